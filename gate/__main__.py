@@ -1,0 +1,5 @@
+import sys
+
+from gate._cli import main
+
+sys.exit(main())

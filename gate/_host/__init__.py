@@ -1,0 +1,1 @@
+"""Processes, environments, polling and redaction: how the gate uses the machine."""

@@ -1,0 +1,41 @@
+"""Overlaps independent work. Leaving the block stops whatever is still going on."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Cancelled(BaseException):
+    pass
+
+
+class _Task(threading.local):
+    cancelled: threading.Event | None = None
+
+
+_task = _Task()
+
+
+def check_cancelled() -> None:
+    """Long waits call this, so that background work ends soon after it is abandoned."""
+    if _task.cancelled and _task.cancelled.is_set():
+        raise Cancelled
+
+
+@contextmanager
+def background(work: Callable[[], T]) -> Iterator[Future[T]]:
+    cancelled = threading.Event()
+
+    def run() -> T:
+        _task.cancelled = cancelled
+        return work()
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            yield pool.submit(run)
+        finally:
+            cancelled.set()

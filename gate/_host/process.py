@@ -1,0 +1,131 @@
+"""The only place that starts a child: always with a deadline, an explicit environment and a cap."""
+
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from gate._host.background import check_cancelled
+from gate._text import last_lines
+
+OUTPUT_LIMIT = 8 * 2**20
+_GRACE_SECONDS = 2.0
+_TICK_SECONDS = 0.05
+
+Ending = Literal["exited", "timed out", "flooded"]
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    ending: Ending
+    stdout: str
+    stderr: str
+    left_children: bool = False  # they have been stopped
+
+    @property
+    def ok(self) -> bool:
+        return self.ending == "exited" and self.status == 0
+
+    @property
+    def outcome(self) -> str:
+        """Completes the sentence "the command ..."."""
+        if self.ending != "exited":
+            return "did not finish in time" if self.ending == "timed out" else "flooded its output"
+        return f"exited with {self.status}" if self.status >= 0 else f"was killed by signal {-self.status}"
+
+    @property
+    def tail(self) -> str:
+        """The child's own last words."""
+        return last_lines(self.stderr, 20) or last_lines(self.stdout, 20)
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str],
+    seconds: float,
+    cwd: Path | None = None,
+    limit: int = OUTPUT_LIMIT,
+    keep_tail: bool = False,
+) -> Finished:
+    """Runs a command to its end, then stops everything left in its process group.
+
+    A stream that passes `limit` bytes ends the command, unless `keep_tail` asks for its last bytes.
+    A command that cannot be started ends with status 127, as in a shell.
+    """
+    try:
+        # A session of its own keeps the terminal's Ctrl-C away: the gate decides when a child stops.
+        child = subprocess.Popen(
+            command,
+            env=env,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    except OSError as error:
+        return Finished(127, "exited", "", f"cannot start {command[0]}: {error.strerror}")
+    streams = bytearray(), bytearray()
+    with child:
+        try:
+            ending = _collect(child, streams, time.monotonic() + seconds, limit, keep_tail)
+            left_children = ending == "exited" and _signal_group(child, 0)
+        finally:
+            _stop_group(child)
+    stdout, stderr = (stream.decode(errors="replace") for stream in streams)
+    return Finished(child.returncode, ending, stdout, stderr, left_children)
+
+
+def _collect(
+    child: "subprocess.Popen[bytes]",
+    streams: Sequence[bytearray],
+    deadline: float,
+    limit: int,
+    keep_tail: bool,
+) -> Ending:
+    with selectors.DefaultSelector() as selector:
+        for pipe, stream in zip((child.stdout, child.stderr), streams, strict=True):
+            assert pipe
+            selector.register(pipe, selectors.EVENT_READ, stream)
+        while time.monotonic() < deadline:
+            check_cancelled()
+            # An orphan may hold the pipes open, so the child's exit decides, not the end of its output.
+            exited = child.poll() is not None
+            ready = selector.select(0 if exited else _TICK_SECONDS if selector.get_map() else 0.002)
+            if exited and not ready:
+                return "exited"
+            for key, _ in ready:
+                if chunk := os.read(key.fd, 2**16):
+                    key.data.extend(chunk)
+                else:
+                    selector.unregister(key.fileobj)
+                if len(key.data) > limit:
+                    if not keep_tail:
+                        return "flooded"
+                    # Cut at a line's end, so that half a secret cannot slip past redaction.
+                    del key.data[: key.data.find(b"\n", len(key.data) - limit) + 1 or len(key.data)]
+    return "timed out"
+
+
+def _signal_group(child: "subprocess.Popen[bytes]", number: int) -> bool:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, number)
+        return True
+    return False
+
+
+def _stop_group(child: "subprocess.Popen[bytes]") -> None:
+    try:
+        if _signal_group(child, signal.SIGTERM):
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_GRACE_SECONDS)
+    finally:
+        _signal_group(child, signal.SIGKILL)

@@ -1,0 +1,64 @@
+"""A Python 3.10 virtual environment."""
+
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from gate._codes import Code
+from gate._host import process
+from gate._host.installer import run_uv
+from gate._host.paths import cache_folder
+from gate._host.python import VERSION
+
+# uv's words for an index that could not be reached, as opposed to requirements that cannot be met.
+_UNREACHABLE = re.compile(
+    r"error sending request|Failed to fetch|HTTP status|network was disabled|Network connectivity is disabled"
+    r"|authentication credentials|No space left|Permission denied|timed out"
+)
+
+
+@dataclass(frozen=True)
+class Venv:
+    path: Path
+
+    @classmethod
+    def create(cls, path: Path, python: Path, *, with_pip: bool) -> "Venv":
+        seed = (
+            ["--no-setuptools", "--no-periodic-update", "--symlink-app-data"] if with_pip else ["--no-seed"]
+        )
+        flags = ["--python", str(python), "--app-data", str(cache_folder() / "virtualenv"), "--clear", *seed]
+        # The path is set in code: as PYTHONPATH it would reach the 3.10 that virtualenv questions.
+        code = f"import sys; sys.path[:] = {sys.path!r}; import virtualenv; virtualenv.cli_run(sys.argv[1:])"
+        command, env = [sys.executable, "-I", "-c", code, *flags, str(path)], {"HOME": str(cache_folder())}
+        if not (made := process.run(command, env=env, cwd=path.parent, seconds=120)).ok:
+            raise Code.INSTALL_FAILED.error(f"virtualenv {made.outcome}", output=made.tail)
+        return cls(path)
+
+    @property
+    def python(self) -> Path:
+        return self.executable("python")
+
+    @property
+    def site_packages(self) -> Path:
+        return self.path / "lib" / f"python{VERSION}" / "site-packages"
+
+    def executable(self, name: str) -> Path:
+        return self.path / "bin" / name
+
+    def install(self, *arguments: str | Path, unresolvable: Code = Code.INSTALL_FAILED) -> None:
+        # Copies, not links: whatever runs here must not be able to edit uv's cache for later runs.
+        flags = ["--python", str(self.python), "--link-mode=copy"]
+        if not (done := run_uv("pip", "install", *flags, *arguments, cwd=self.path)).ok:
+            unfit = done.ending != "exited" or _UNREACHABLE.search(done.stderr)
+            code = Code.INSTALL_FAILED if unfit else unresolvable
+            raise code.error(f"the installer {done.outcome}", output=done.tail)
+
+    def confine_network(self) -> None:
+        """Makes every interpreter of this environment obey the variables of `network_guard`."""
+        guard = Path(__file__).with_name("network_guard.py")
+        (self.site_packages / "_gms_gate_guard.py").write_bytes(guard.read_bytes())
+        # Named to sort first: .pth files run in alphabetical order.
+        (self.site_packages / "!gms_gate_guard.pth").write_text(
+            "import _gms_gate_guard; _gms_gate_guard.install()\n"
+        )

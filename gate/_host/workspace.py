@@ -1,0 +1,106 @@
+"""A run's private temporary folder. Its lock tells a live run from a dead one."""
+
+import fcntl
+import os
+import secrets
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+_PREFIX = "gms-gate-run-"
+_LOCK = "lock"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    path: Path
+
+    @property
+    def id(self) -> str:
+        """Twelve hex digits."""
+        return self.path.name.removeprefix(_PREFIX)
+
+    @classmethod
+    @contextmanager
+    def new(cls) -> Iterator["Workspace"]:
+        workspace = cls(_temporary_folder() / f"{_PREFIX}{secrets.token_hex(6)}")
+        # Locked under another name first, so that `clean` never sees a live run without its lock.
+        with tempfile.TemporaryDirectory() as staging, (Path(staging) / _LOCK).open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            Path(staging).rename(workspace.path)
+            try:
+                yield workspace
+            finally:
+                workspace.remove()
+
+    @classmethod
+    def all(cls) -> list["Workspace"]:
+        """This user's workspaces, live or dead."""
+        folders = sorted(_temporary_folder().glob(_PREFIX + "[0-9a-f]" * 12))
+        return [cls(folder) for folder in folders if _is_own_folder(folder)]
+
+    def is_live(self) -> bool:
+        try:
+            with (self.path / _LOCK).open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except OSError:
+            return True  # held, or another user's: never assume the worse for someone else's run
+        return False
+
+    def folder(self, *parts: str) -> Path:
+        folder = self.path.joinpath(*parts)
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def environment(self, name: str, **variables: str) -> dict[str, str]:
+        """All that a child inherits: no setting of the user's, and an empty home of its own."""
+        return {
+            "PATH": os.defpath,
+            "LANG": "C.UTF-8",
+            "HOME": str(self.folder("children", name, "home")),
+            "TMPDIR": str(self.folder("children", name, "tmp")),
+            **variables,
+        }
+
+    def stop_strays(self, name: str = "") -> int:
+        """Kills the processes that carry one of this workspace's environments, and counts them.
+
+        This finds what a process group cannot: a daemon, or the children of a run that was killed.
+        """
+        marker = f"{self.path / 'children' / name}{os.sep}"
+        strays = [
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get("TMPDIR", "").startswith(marker)
+        ]
+        for stray in strays:
+            with suppress(psutil.Error):
+                stray.kill()
+        return len(strays)
+
+    def remove(self) -> None:
+        self.stop_strays()
+        for parent, folders, _ in os.walk(self.path):
+            for folder in (Path(parent, name) for name in folders):
+                if _is_own_folder(folder):  # a producer may leave folders that cannot be written to
+                    folder.chmod(0o700)
+        shutil.rmtree(self.path, ignore_errors=True)
+
+
+def _temporary_folder() -> Path:
+    return Path(tempfile.gettempdir()).resolve()
+
+
+def _is_own_folder(path: Path) -> bool:
+    with suppress(OSError):
+        status = path.lstat()
+        return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid()
+    return False

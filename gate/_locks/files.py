@@ -1,0 +1,80 @@
+"""Reads the image lock and the CLI lock."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gate._codes import Code, GateError
+from gate._host import schemas
+from gate._host.paths import bundled
+from gate._text import value_sha256
+
+IMAGE_LOCK = bundled("locks", "images.json")
+CLI_LOCK = bundled("locks", "cli.json")
+
+
+@dataclass(frozen=True)
+class Image:
+    repository: str
+    tag: str
+    digest: str  # of the index
+    amd64_digest: str
+
+    @property
+    def reference(self) -> str:
+        return f"{self.repository}:{self.tag}@{self.digest}"
+
+
+@dataclass(frozen=True)
+class Upstream:
+    repository: str
+    version: str
+    commit: str
+    compose_path: str
+    compose_sha256: str
+
+
+@dataclass(frozen=True)
+class ImageLock:
+    upstream: Upstream
+    images: dict[str, Image]  # gms, system-update, kafka, mysql, opensearch
+    sha256: str  # of the content, however the file was saved
+
+    @classmethod
+    def read(cls, path: Path = IMAGE_LOCK) -> "ImageLock":
+        document = read_document(path, "image-lock")
+        images = {role: Image(**image) for role, image in document["images"].items()}
+        return cls(Upstream(**document["upstream"]), images, value_sha256(document))
+
+    @property
+    def official(self) -> bool:
+        """Whether it pins just what the reviewed lock does. A mirror's names do not matter."""
+        return self._pins() == ImageLock.read()._pins()
+
+    def _pins(self) -> object:
+        digests = {role: (image.digest, image.amd64_digest) for role, image in self.images.items()}
+        return digests, self.upstream.version, self.upstream.commit, self.upstream.compose_sha256
+
+
+def read_document(path: Path, schema: str) -> dict[str, Any]:
+    try:
+        document: dict[str, Any] = json.loads(path.read_bytes())
+    except OSError as error:
+        raise Code.LOCK_INVALID.error(f"cannot read the lock: {error.strerror}", file=str(path)) from None
+    except (ValueError, RecursionError) as error:
+        raise Code.LOCK_INVALID.error(f"the lock is not JSON: {error}", file=str(path)) from None
+    if problems := schemas.problems(document, schema):
+        raise GateError(Code.LOCK_INVALID.finding(problem, file=str(path)) for problem in problems)
+    return document
+
+
+def requirements_text(cli_lock: dict[str, Any]) -> str:
+    """The CLI lock as a requirements file with hashes."""
+    return "".join(
+        f"{package['name']}=={package['version']}"
+        + (f" ; {package['marker']}" if "marker" in package else "")
+        + "".join(f" --hash=sha256:{digest}" for digest in package["sha256"])
+        + "\n"
+        for package in cli_lock["packages"]
+    )

@@ -1,0 +1,1 @@
+"""Views of one result: console, JUnit, GitHub and HTML."""

@@ -1,0 +1,119 @@
+"""What a person sees in the terminal. Outside text is always data: no markup, no control characters."""
+
+import itertools
+import sys
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TextIO
+
+from rich.console import Console
+from rich.text import Text
+
+from gate._codes import Finding
+from gate._report.wording import details, tally
+from gate._results import MEANINGS, RunResult, StepResult
+from gate._text import plural, printable
+
+SHOWN_A_CODE = 20
+_PROGRESS_SECONDS = 10
+_MARKS = {"passed": ("ok", "green"), "failed": ("FAIL", "bold red"), "interrupted": ("STOP", "bold yellow")}
+_VERDICT_STYLES = {"conformant": "bold green", "failed": "bold red"}
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        self.quiet = True  # rich would exit here, in the middle of a run
+
+
+def say(*parts: str | tuple[str, str], file: TextIO | None = None) -> None:
+    """Prints one line from plain parts and (text, style) pairs."""
+    pairs = [(part, "") if isinstance(part, str) else part for part in parts]
+    line = Text.assemble(*((_inert(text), style) for text, style in pairs))
+    if line.plain.lstrip().startswith("::"):  # a CI runner would take the line for a command
+        line = Text("| ") + line
+    file = file or sys.stdout
+    encoding = file.encoding or "utf-8"
+    line.plain = line.plain.encode(encoding, "backslashreplace").decode(encoding)
+    with suppress(OSError):  # a closed terminal or a full disk must not stop a teardown
+        _Console(file=file, soft_wrap=True, markup=False, emoji=False, highlight=False).print(line)
+
+
+def _inert(text: str) -> str:
+    return printable(text).replace("##[", "##\\[")
+
+
+def show_findings(findings: Iterable[Finding], file: TextIO | None = None) -> None:
+    """Groups findings by code, so that each piece of advice is given once."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.severity, finding.code), []).append(finding)
+    for group in groups.values():
+        for finding in group[:SHOWN_A_CODE]:
+            _show_finding(finding, file)
+        if len(group) > SHOWN_A_CODE:
+            say(f"and {len(group) - SHOWN_A_CODE:,} more of {group[0].code}", file=file)
+        if not group[0].allowed:
+            say(("next: ", "bold"), group[0].code.advice, file=file)
+
+
+def _show_finding(finding: Finding, file: TextIO | None) -> None:
+    label = "allowed" if finding.allowed else finding.severity
+    style = "bold red" if finding.severity == "error" else "bold yellow"
+    say((f"{label}[{finding.code}]", style), f": {finding.message}", file=file)
+    for name, value in details(finding):
+        say((f"  {name:>8}  ", "dim"), value, file=file)
+    for line in (finding.output or "").splitlines():
+        say(("         |  ", "dim"), line.expandtabs(4), file=file)
+
+
+class ConsoleObserver:
+    """One line a step with its time, and a line of progress now and then while one is slow."""
+
+    def __init__(self) -> None:
+        self._latest = ""
+        self._done = threading.Event()
+
+    def started(self, step: StepResult) -> None:
+        self._latest, self._done = "", threading.Event()
+        threading.Thread(target=self._keep_talking, args=(step, self._done), daemon=True).start()
+
+    def progress(self, step: StepResult, text: str) -> None:
+        self._latest = text
+
+    def finished(self, step: StepResult, findings: Sequence[Finding]) -> None:
+        self._done.set()
+        mark, style = _MARKS[step.status]
+        say(
+            (f"{mark:>4} ", style),
+            f"{step.seconds:6.1f} s  {step.title}",
+            (f"  {step.detail}".rstrip(), "dim"),
+        )
+        show_findings(findings)
+
+    def _keep_talking(self, step: StepResult, done: threading.Event) -> None:
+        began = time.monotonic()
+        while not done.wait(_PROGRESS_SECONDS):
+            say((f" ... {time.monotonic() - began:6.1f} s  {step.title}  {self._latest}".rstrip(), "dim"))
+
+
+def show_result(result: RunResult, evidence: Path | None) -> None:
+    say()
+    skipped = (step for step in result.steps if step.status == "not-run")
+    for variant, steps in itertools.groupby(skipped, lambda step: step.variant):
+        say((f"not run: {f'{variant}: ' if variant else ''}{', '.join(step.name for step in steps)}", "dim"))
+    for outcome in result.variants:
+        say((f"{outcome.name}: ", "bold"), tally(outcome))
+        if outcome.rewrites:
+            say("  known rewrites: ", ", ".join(f"{name} {n:,}" for name, n in outcome.rewrites.items()))
+        if outcome.unverified:
+            say(f"  not verified: {plural(outcome.unverified, 'write')}")
+    if result.findings_omitted:
+        say(f"{plural(result.findings_omitted, 'further finding')} left out")
+    if result.subject and result.subject.caveat:
+        say(result.subject.caveat)
+    if evidence:
+        say(f"evidence: {evidence}")
+    say((result.verdict, _VERDICT_STYLES.get(result.verdict, "bold cyan")), f": {MEANINGS[result.verdict]}")

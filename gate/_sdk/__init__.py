@@ -1,0 +1,1 @@
+"""The official CLI and SDK, in an environment of their own."""

@@ -1,0 +1,38 @@
+"""The one interface behind which Compose and the stand-in both provide a disposable GMS."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, Protocol
+
+from gate._steps import Step
+
+
+class Server(Protocol):
+    """One GMS for one variant. Making one touches nothing, so teardown can be arranged first."""
+
+    url: str  # set by `start`
+    poll_seconds: float
+    settle_seconds: float  # how long the index may still change once the consumers have drained
+
+    def start(self, stage: str, step: Step) -> None:
+        """Runs one of the backend's stages, under that stage's own deadline."""
+
+    def trouble(self) -> str | None:
+        """Why GMS is known to be gone, if it is."""
+
+    def log(self) -> str:
+        """A bounded tail of the GMS log, long enough to explain a lost write."""
+
+    def diagnostics(self, step: Step) -> Iterator[tuple[str, str]]:
+        """File names and texts for the evidence."""
+
+    def teardown(self, step: Step) -> None:
+        """Removes everything and proves it, whatever state `start` reached."""
+
+    def facts(self) -> dict[str, Any] | None: ...
+
+
+class Backend(Protocol):
+    kind: Literal["stand-in", "other-images", "official-images"]
+    stages: Sequence[str]
+
+    def server(self, variant: str) -> Server: ...
