@@ -1,0 +1,60 @@
+"""What a run was made of, as titled lists of names and values."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from gate._results import RunResult, VariantResult
+from gate._text import compact
+
+Facts = list[tuple[str, str]]
+
+SERVERS = {
+    "none": "no server",
+    "stand-in": "the embedded stand-in",
+    "other-images": "images that are not the official ones",
+    "official-images": "the official DataHub images",
+}
+
+
+def provenance(result: RunResult) -> dict[str, Facts]:
+    run = {
+        "id": result.run_id,
+        "started": result.started_at,
+        "gate": result.gate_version,
+        "server": SERVERS[result.server],
+        "allowed": result.allowed,
+        **result.host,
+    }
+    sections = {
+        "Subject": result.subject and asdict(result.subject),
+        "Profile": result.profile and asdict(result.profile),
+        "Run": run,
+        "DataHub CLI": result.cli,
+        **{f"Variant {variant.name}": _of_variant(variant) for variant in result.variants},
+        "Stack": result.stack,
+    }
+    return {title: facts for title, section in sections.items() if (facts := list(_flattened(section)))}
+
+
+def _of_variant(variant: VariantResult) -> dict[str, object]:
+    return {
+        "artifact_sha256": variant.artifact_sha256,
+        "snapshot_sha256": variant.snapshot_sha256,
+        "server": variant.server,
+        **variant.signals,
+        "known rewrite": variant.rewrites,
+        "stack": variant.stack,
+    }
+
+
+def _flattened(value: object, name: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield from _flattened(member, f"{name} {key.replace('_', ' ')}".strip())
+    elif isinstance(value, list) and any(isinstance(member, dict) for member in value):
+        for number, member in enumerate(value, 1):
+            yield from _flattened(member, f"{name} {number}")
+    elif isinstance(value, list):
+        yield from _flattened(", ".join(map(str, value)), name)
+    elif value is not None and value != "":
+        yield name, value if isinstance(value, str) else compact(value)
