@@ -65,7 +65,11 @@ class Graph(_Index):
 
     def index(self, change: Change) -> None:
         new = dict.fromkeys(stated_edges(change.urn, change.aspect, change.new))
-        old = () if change.old is change.new else stated_edges(change.urn, change.aspect, change.old)
+        old = (
+            ()
+            if change.old is None or change.old is change.new
+            else stated_edges(change.urn, change.aspect, change.old)
+        )
         gone = [edge for edge in old if edge not in new]
         if new or gone:
             self._after_refresh(lambda: self._update(gone, new))
@@ -94,9 +98,7 @@ def _ends(edge: Edge) -> tuple[tuple[str, str, str], ...]:
     return (edge.source, "OUTGOING", edge.type), (edge.target, "INCOMING", edge.type)
 
 
-def stated_edges(urn: str, aspect: Aspect, value: Value | None) -> Iterator[Edge]:
-    if value is None:
-        return
+def stated_edges(urn: str, aspect: Aspect, value: Value) -> Iterator[Edge]:
     for steps, relationship in aspect.relationships.items():
         for target in values_at(value, steps):
             yield Edge(urn, relationship["name"], target)

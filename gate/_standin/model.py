@@ -98,6 +98,9 @@ class Model:
         except KeyError:
             raise Invalid(f"Failed to find entity with name {name} in EntityRegistry") from None
 
+    def has_entity_type(self, name: str) -> bool:
+        return name.lower() in self._entity_types
+
     def key_of(self, urn: str) -> tuple[EntityType, Value]:
         name, parts = urns.split(urn)
         entity_type = self.entity_type(name)

@@ -69,8 +69,6 @@ def _aspect(entity_type: EntityType, urn: str, document: Value) -> Aspect:
     if in_urn.lower() != entity_type.name.lower():
         raise Invalid(f"URN entity type does not match MCP entity type {entity_type.name}: {urn}")
     name = document.get("aspectName")
-    if name is None and document["changeType"] == "DELETE":
-        return entity_type.key
     if name not in entity_type.aspects:
         raise Invalid(f"Unknown aspect {name} for entity {entity_type.name}")
     return entity_type.aspects[name]
@@ -81,8 +79,6 @@ def _payload(urn: str, aspect: Aspect, document: Value) -> Any:
     if aspect.is_timeseries and change_type != "UPSERT":
         raise HttpError(500, f"Timeseries aspect {aspect.name} supports only UPSERT, not {change_type}")
     if not envelope:
-        if change_type == "DELETE":
-            return None
         raise HttpError(500, f"The {change_type} of {aspect.name} on {urn} has no aspect")
     try:
         return parse_json(envelope["value"])

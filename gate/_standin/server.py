@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from . import reads
-from .consumer import write_group
+from .consumer import Writer
 from .errors import HttpError, Invalid
 from .index import Graph, Timeseries, conform_point
 from .journal import Journal
@@ -22,6 +22,7 @@ from .topics import Topic, Worker
 from .wire import Listener, Request, Response
 
 WRITE_GROUP_SIZE = 375
+CATCH_UP_SECONDS = 5.0
 
 CONFIG = {
     "versions": {
@@ -64,6 +65,7 @@ class StandIn:
         self._listener: Listener | None = None
         self._consumer = Worker("consumer", self.stopping, self.journal)
         self._indexer = Worker("indexer", self.stopping, self.journal)
+        self._writer = Writer(self.model, self.store, self.journal)
         self._writing = threading.Lock()
 
     @property
@@ -175,8 +177,20 @@ class StandIn:
         else:
             raise HttpError(400, f"POST operation named {action} not supported on /aspects")
         proposals = read_proposals(self.model, documents, uuid.uuid4().hex, self.journal)
-        self._ingest(proposals, asynchronous=str(arguments.get("async")).lower() == "true")
+        try:
+            self._vet(proposals)
+            self._ingest(proposals, asynchronous=str(arguments.get("async")).lower() == "true")
+        except Invalid as error:
+            raise HttpError(422, error) from None
         return "success"
+
+    def _vet(self, proposals: list[Proposal]) -> None:
+        try:
+            self._writer.vet(proposals)
+        except Invalid:
+            # What they need may be in an earlier request. GMS leaves that to a race; here it always counts.
+            self._consumer.catch_up(CATCH_UP_SECONDS)
+            self._writer.vet(proposals)
 
     def _ingest(self, proposals: list[Proposal], asynchronous: bool) -> None:
         # Timeseries points go straight to the indexer; the consumer sees only their entity's key.
@@ -189,14 +203,10 @@ class StandIn:
             replace(each, aspect=each.entity_type.key) if each.aspect.is_timeseries else each
             for each in proposals
         ]
-        try:
-            written = [] if asynchronous else self._write(batch)
-        except Invalid as error:
-            raise HttpError(422, error) from None
-        commit_points = self.topics["mcl-timeseries"].produce(len(points))
         if not asynchronous:
-            self._publish(written, points, commit_points)
+            self._publish(self._write(batch), points, self.topics["mcl-timeseries"].produce(len(points)))
             return
+        commit_points = self.topics["mcl-timeseries"].produce(len(points))
         commit = self.topics["mcp"].produce(len(batch))
 
         def job() -> None:
@@ -211,7 +221,7 @@ class StandIn:
 
     def _write(self, group: list[Proposal]) -> list[Change]:
         with self._writing:
-            return write_group(self.model, self.store, self.journal, group)
+            return self._writer.write(group)
 
     def _publish(
         self, changes: list[Change], points: list[Change], commit_points: Callable[[], None]

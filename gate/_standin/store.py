@@ -28,7 +28,7 @@ class Row(NamedTuple):
 
 
 class Change(NamedTuple):
-    """An entry of the change log, which feeds the indexes. `new` is None for a deletion."""
+    """An entry of the change log, which feeds the indexes."""
 
     urn: str
     aspect: Aspect
@@ -99,11 +99,6 @@ class Transaction:
         self._staged[urn, aspect.name] = Row(old.value, metadata, old.created)
         if aspect.has_lineage:
             self.changes.append(Change(urn, aspect, old.value, old.value, metadata))
-
-    def delete(self, urn: str, aspect: Aspect) -> None:
-        if old := self.row(urn, aspect.name):
-            self._staged[urn, aspect.name] = None
-            self.changes.append(Change(urn, aspect, old.value, None, old.system_metadata))
 
     def commit(self) -> None:
         for (urn, aspect), row in self._staged.items():

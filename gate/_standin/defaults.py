@@ -1,4 +1,4 @@
-"""Aspects that GMS writes although no proposal states them."""
+"""The aspects that GMS gives a new entity although no proposal states them."""
 
 from collections.abc import Iterator
 
