@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from gate._text import did_you_mean
+
 Severity = Literal["error", "warning"]
 
 
@@ -70,7 +72,7 @@ class Code(enum.Enum):
     PRODUCER_TIMEOUT = Exit.WRONG, "Find out what it waits for, or raise `deadlines.generate`."
     PRODUCER_FLOODED = Exit.WRONG, "Write metadata to the output file, and keep the log short."
     PRODUCER_LEFT_CHILD = Exit.WRONG, "Make the command wait for every process that it starts."
-    PRODUCER_NETWORK = Exit.WRONG, "Keep the export offline, or set `allow_network` in a profile of your own."
+    PRODUCER_NETWORK = Exit.WRONG, "Keep the export offline, or set `network` in a profile of your own."
     INPUT_CHANGED = Exit.WRONG, "Make the command leave its inputs as it found them."
     ARTIFACT_MISSING = Exit.WRONG, "Make the command write a regular file at the profile's `{output}`."
     ARTIFACT_CHANGED = Exit.WRONG, "Find out what wrote to the read-only artifact during the run."
@@ -184,6 +186,10 @@ class Finding:
     output: str | None = None  # lines quoted from another program
     allowed: bool = False  # an error that `--allow` turned into a warning
 
+    def to_json(self) -> dict[str, Any]:
+        known = {name: value for name, value in vars(self).items() if value is not None}
+        return known | {"code": str(self.code), "advice": self.code.advice}
+
 
 class GateError(Exception):
     """Ends a step or a command with findings that are ready to show."""
@@ -191,6 +197,15 @@ class GateError(Exception):
     def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = list(findings)
         super().__init__("; ".join(finding.message for finding in self.findings[:3]))
+
+
+def waivable_code(name: str) -> Code:
+    """The code behind `--allow NAME`."""
+    if name not in CODES:
+        raise Code.USAGE.error(f"there is no finding code `{name}`{did_you_mean(name, CODES)}")
+    if not CODES[name].waivable:
+        raise Code.USAGE.error(f"`{name}` cannot be allowed: the specification requires that check")
+    return CODES[name]
 
 
 def exit_status(findings: Iterable[Finding]) -> Exit:

@@ -25,6 +25,8 @@ def install() -> None:
             target = f"{arguments[1][0]}:{arguments[1][1]}"
             # urllib3 binds [::1]:0 when it is imported, only to learn whether IPv6 works.
             allowed = target == peer or (event, target) == ("socket.bind", "::1:0")
+        elif event == "socket.connect" and refusals:  # a Unix socket, where none at all is expected
+            target, allowed = str(arguments[1]), False
         else:
             return
         if not allowed:
