@@ -77,7 +77,7 @@ def _command(name: str, data: str = "", **properties: str) -> None:
 
 def step_summary(result: RunResult) -> str:
     variants = [
-        (code(variant.name), "passed" if variant.passed else "**did not pass**", tally(variant))
+        (code(variant.name), "passed" if variant.passed else "**did not pass**", code(tally(variant)))
         for variant in result.variants
     ]
     steps = [
