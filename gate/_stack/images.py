@@ -1,0 +1,84 @@
+"""Pulls an image by digest, and checks what the engine then holds."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gate._codes import Code, Finding, GateError
+from gate._locks.files import Image
+from gate._results import Observation
+from gate._stack.docker import Docker, EngineError
+from gate._stack.topology import PLATFORM
+
+PULL_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Held:
+    id: str  # of the configuration on the classic store, of the index or manifest on containerd's
+    pulled: bool  # false when the engine had it already
+    amd64_manifest: Observation
+
+
+def obtain(docker: Docker, image: Image) -> Held:
+    """A digest names its content, so an image that is already here costs the registry no request."""
+    try:
+        inspection = _inspect(docker, image)
+        if pulled := inspection is None or any(mismatches(image, inspection)):
+            pull = docker.run(
+                "pull", "--quiet", "--platform", PLATFORM, image.reference, seconds=PULL_SECONDS
+            )
+            # Asked even after a failure: an engine may fetch another platform's image and then object.
+            if (inspection := _inspect(docker, image)) is None or not (pull.ok or _platform(inspection)):
+                code = (
+                    Code.IMAGE_MISMATCH if "no matching manifest" in pull.stderr else Code.IMAGE_UNAVAILABLE
+                )
+                raise code.error(f"cannot get {image.reference}: the pull {pull.outcome}", output=pull.tail)
+    except EngineError as error:
+        raise Code.IMAGE_UNAVAILABLE.error(f"cannot inspect {image.reference}: {error}") from None
+    assert inspection is not None
+    if findings := list(mismatches(image, inspection)):
+        raise GateError(findings)
+    seen = image.amd64_digest in (_manifest_digest(inspection), *_repository_digests(inspection))
+    return Held(inspection["Id"], pulled, "observed" if seen else "not observed")
+
+
+def mismatches(image: Image, inspection: Mapping[str, Any]) -> Iterator[Finding]:
+    def differs(what: str, expected: str, observed: str) -> Finding:
+        message = f"{image.repository}:{image.tag} has another {what}"
+        return Code.IMAGE_MISMATCH.finding(message, expected=expected, observed=observed or "none")
+
+    if image.digest not in (digests := _repository_digests(inspection)):
+        yield differs("digest", image.digest, ", ".join(digests))
+    if _platform(inspection) != PLATFORM:
+        yield differs("platform", PLATFORM, _platform(inspection))
+    if (manifest := _manifest_digest(inspection)) and manifest != image.amd64_digest:
+        yield differs(f"{PLATFORM} manifest", image.amd64_digest, manifest)
+
+
+def _inspect(docker: Docker, image: Image) -> dict[str, Any] | None:
+    found = docker.inspect("image", image.reference)
+    if found and found[0].get("Descriptor"):
+        # The containerd store. From Engine 28.1 on it also shows one platform's own manifest.
+        try:
+            narrowed = docker.inspect("image", "--platform", PLATFORM, image.reference)
+        except EngineError:
+            narrowed = []
+        for key in ("Descriptor", "Os", "Architecture") if narrowed else ():
+            found[0][key] = narrowed[0].get(key)
+    return found[0] if found else None
+
+
+def _platform(inspection: Mapping[str, Any]) -> str:
+    """Empty where the containerd store has the index but none of its images."""
+    return "/".join(filter(None, (inspection.get("Os"), inspection.get("Architecture"))))
+
+
+def _repository_digests(inspection: Mapping[str, Any]) -> list[str]:
+    return [entry.rpartition("@")[2] for entry in inspection.get("RepoDigests") or ()]
+
+
+def _manifest_digest(inspection: Mapping[str, Any]) -> str | None:
+    descriptor = inspection.get("Descriptor") or {}
+    is_manifest = descriptor.get("mediaType", "").endswith((".manifest.v1+json", ".manifest.v2+json"))
+    return descriptor["digest"] if is_manifest else None
