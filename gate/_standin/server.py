@@ -115,8 +115,9 @@ class StandIn:
         try:
             for start in range(0, len(batch), WRITE_GROUP_SIZE):
                 changes += self._write(batch[start : start + WRITE_GROUP_SIZE])
-        except Invalid as error:
-            self.journal.write("ERROR", f"MCP Processor Error: {error}")
+        except Exception as error:  # Whatever it was, the rest of the batch is lost with it.
+            reason = error if isinstance(error, Invalid) else repr(error)
+            self.journal.write("ERROR", f"MCP Processor Error: {reason}")
         return changes
 
     def index(self, changes: list[Change]) -> None:
@@ -139,7 +140,7 @@ class StandIn:
 
     def _route(self, request: Request) -> Response:
         query = Query(request)
-        if (request.method, request.path) == ("GET", "/health"):
+        if request.path == "/health" and request.method in ("GET", "HEAD"):
             return Response(200)
         document = None
         if request.method == "GET":

@@ -1,7 +1,7 @@
 """The types of DataHub's model, and what GMS makes of a value of each."""
 
 import math
-import struct
+from array import array
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -95,10 +95,9 @@ class Real(Shape):
 
 def _single_precision(number: float) -> float:
     """The shortest decimal that names the same 32-bit float, which is what Java prints."""
-    packed = struct.pack("f", number)
-    (exact,) = struct.unpack("f", packed)
+    (exact,) = array("f", [number])
     candidates = (float(f"{exact:.{digits}g}") for digits in range(1, 10))
-    return next(short for short in candidates if struct.pack("f", short) == packed)
+    return next(short for short in candidates if array("f", [short])[0] == exact)
 
 
 @dataclass

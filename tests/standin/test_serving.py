@@ -1,0 +1,185 @@
+"""The server's life, its HTTP, and the seams that other tests use."""
+
+import http.client
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from gate import _standin
+from gate._standin import Edge, Response, StandIn
+from gate._standin.journal import MAX_LINE_LENGTH, MAX_LINES
+from tests.standin.wiring import PRESENT, A, B, Client, lineage, proposal
+
+
+def test_health_and_identity_share_one_connection(gms):
+    health = gms.call("/health")
+    first = gms.connection.sock
+    config = gms.call("/config").json
+    assert (health.status, health.body) == (200, b"")
+    assert config["noCode"] == "true"
+    assert config["versions"]["acryldata/datahub"]["version"] == "v1.7.0"
+    assert gms.call("/nowhere").status == 404
+    assert gms.connection.sock is first
+
+
+def test_stop_closes_connections_and_leaves_no_thread(sdk):
+    before = set(threading.enumerate())
+    server = StandIn(sdk.schema_file)
+    server.consume = lambda batch: server.stopping.wait() and []
+    server.start()
+    client = Client(server)
+    client.post(proposal(A, "status", PRESENT))
+    server.stop()
+    server.stop()
+    assert set(threading.enumerate()) <= before
+    assert client.connection.sock.recv(1) == b""
+    client.connection.close()
+
+
+def test_a_server_that_never_started_can_be_stopped_and_shares_its_model(sdk, server):
+    other = StandIn(sdk.schema_file)
+    other.stop()
+    assert other.model is server.model
+    assert other.store is not server.store
+
+
+@pytest.mark.parametrize(
+    ("target", "headers", "status"),
+    [
+        ("/health?" + "x" * 32_000, {}, 200),
+        ("/health?" + "x" * 200_000, {}, 414),
+        ("/health?" + "x" * 32_000, {"X-More": "x" * 1000}, 431),
+        ("/health", {"Content-Length": "9" * 5000}, 413),
+        ("/health", {"Content-Length": "-1"}, 411),
+    ],
+    ids=["within", "long target", "long head", "huge body", "bad length"],
+)
+def test_request_limits(gms, target, headers, status):
+    assert gms.call(target, headers).status == status
+
+
+def test_a_malformed_request_line_gets_400(gms):
+    with socket.create_connection((gms.connection.host, gms.connection.port)) as raw:
+        raw.sendall(b"nonsense\r\n\r\n")
+        assert raw.recv(100).startswith(b"HTTP/1.1 400 ")
+
+
+def test_the_log_is_bounded_and_no_text_starts_a_line(server):
+    for number in range(MAX_LINES + 1):
+        server.journal.write("WARN", f"{number}\nMCP Processor Error" + "x" * MAX_LINE_LENGTH)
+    lines = server.log().splitlines()
+    assert len(lines) == MAX_LINES
+    assert f"WARN {MAX_LINES}\\nMCP" in lines[-1]
+    assert max(map(len, lines)) < MAX_LINE_LENGTH + 50
+
+
+def test_responses_and_their_bytes_can_be_replaced_while_it_runs(server, gms):
+    server.respond = lambda request: Response(302, {"Location": request.path}, b"moved")
+    assert gms.call("/config").status == 302
+
+    def cut_short(connection, request, response):
+        connection.sendall(response.encode()[:-2])
+        raise OSError
+
+    server.send = cut_short
+    with pytest.raises(http.client.IncompleteRead):
+        gms.call("/config")
+
+
+def test_a_held_consumer_and_indexer_show_as_lag(server, gms):
+    consuming, indexing = threading.Event(), threading.Event()
+    consume, index = server.consume, server.index
+    server.consume = lambda batch: consuming.wait(30) and consume(batch)
+    server.index = lambda changes: indexing.wait(30) and index(changes)
+    gms.post(proposal(A, "upstreamLineage", lineage(B)), proposal(B, "status", PRESENT))
+    offsets = gms.call("/openapi/operations/kafka/mcp/consumer/offsets?detailed=true").json
+    partitions = offsets["generic-mce-consumer-job-client"]["MetadataChangeProposal_v1"]["partitions"]
+    assert sorted(each["lag"] for each in partitions.values()) == [0, 0, 2]
+    assert (gms.lag("mcp"), gms.aspects(A)) == (2, {})
+    consuming.set()
+    while gms.lag("mcp"):
+        pass
+    assert gms.lag("mcl") > 0
+    assert (gms.value(A, "upstreamLineage"), gms.targets(A, "DownstreamOf")) == (lineage(B), [])
+    indexing.set()
+    gms.settle()
+    assert gms.targets(A, "DownstreamOf") == [B]
+
+
+def test_an_edge_shows_only_after_the_refresh_that_follows_zero_lag(gms, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0.0)
+    monkeypatch.setattr("gate._standin.index.time", clock)
+    gms.ingest(proposal(A, "upstreamLineage", lineage(B)))
+    assert gms.targets(A, "DownstreamOf") == []
+    clock.monotonic = lambda: _standin.SETTLE_SECONDS
+    assert gms.targets(A, "DownstreamOf") == [B]
+
+
+def test_store_and_graph_can_be_edited(server, gms):
+    gms.ingest(proposal(A, "upstreamLineage", lineage(B)))
+    gms.settle()
+    server.store.put(A, "upstreamLineage", None)
+    server.graph.remove(Edge(A, "DownstreamOf", B))
+    server.graph.add(Edge(A, "DownstreamOf", A))
+    assert (gms.value(A, "upstreamLineage"), gms.targets(A, "DownstreamOf")) == (None, [A])
+
+
+def test_the_folder_runs_alone_until_sigterm(sdk, tmp_path):
+    shutil.copytree(Path(_standin.__file__).parent, tmp_path / "gms")
+    command = [sys.executable, "-S", "-E", "-m", "gms", "--schema", sdk.schema_file]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            client = Client(SimpleNamespace(url=process.stdout.readline().split()[-1]))
+            assert client.call("/health").status == 200
+        finally:
+            process.terminate()
+        assert process.wait(30) == 0
+    client.connection.close()
+
+
+@pytest.mark.parametrize("content", [None, "", "{}", "[1]", '[{"type": "record"}]'])
+def test_a_bad_schema_file_gets_one_message(tmp_path, content):
+    if content is not None:
+        (tmp_path / "schema.avsc").write_text(content)
+    command = [sys.executable, "-m", "gate._standin", "--schema", tmp_path / "schema.avsc"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    assert done.returncode == 2
+    (line,) = done.stderr.splitlines()
+    assert "schema.avsc" in line
+
+
+def test_the_official_cli_writes_to_it(sdk, gms, tmp_path):
+    text = "café 梨 🍐"
+    patch = [{"op": "add", "path": "/description", "value": text}]
+    unescaped = {"value": json.dumps(patch, ensure_ascii=False), "contentType": "application/json-patch+json"}
+    records = [
+        proposal(A, "datasetProperties", {"description": text}),
+        {**proposal(B, "datasetProperties", None, "PATCH"), "aspect": unescaped},
+    ]
+    (tmp_path / "records.json").write_text(json.dumps(records))
+    environment = {
+        "PATH": os.defpath,
+        "HOME": str(tmp_path),
+        "DATAHUB_GMS_URL": gms.server.url,
+        "DATAHUB_TELEMETRY_ENABLED": "false",
+        "DATAHUB_SKIP_CONFIG": "true",
+        "DATAHUB_CALLER": "tests",
+    }
+    command = [sdk.executable, "ingest", "mcps", tmp_path / "records.json"]
+    subprocess.run(command, env=environment, check=True, capture_output=True, timeout=120)
+    gms.drain()
+    for urn in (A, B):
+        assert gms.value(urn, "datasetProperties") == {
+            "description": text,
+            "customProperties": {},
+            "tags": [],
+        }
+        assert gms.metadata(urn, "datasetProperties")["runId"].startswith("file-")
