@@ -1,5 +1,6 @@
 """The consumer stage: what becomes of proposals after their request was answered."""
 
+from . import urns
 from .defaults import default_aspects
 from .errors import Invalid
 from .hooks import HOOKS, Write, without_repeated_fields
@@ -78,7 +79,7 @@ class Writer:
     def _create_entity(
         self, urn: str, metadata: Value, carried: set[tuple[str, str]], transaction: Transaction
     ) -> None:
-        entity_type = self._model.entity_type(urn.split(":", 3)[2])
+        entity_type = self._model.entity_type(urns.split(urn)[0])
         if transaction.row(urn, entity_type.key.name):
             return
         _, key = self._model.key_of(urn)
@@ -99,7 +100,7 @@ class Writer:
         old = transaction.row(urn, aspect.name)
         value = self._proposed_value(proposal, old)
         # Compared before the hooks run, so an aspect that they rewrite gets a new version on every replay.
-        if old and (value == old.value or aspect.record.explicit(value) == aspect.record.explicit(old.value)):
+        if old and aspect.record.same(value, old.value):
             transaction.touch(urn, aspect, old, metadata)
             return
         if hook := HOOKS.get(aspect.name):

@@ -64,7 +64,7 @@ class EntityType:
     key: Aspect
     aspects: dict[str, Aspect]
 
-    def key_from(self, parts: list[str]) -> Value:
+    def key_from(self, parts: tuple[str, ...]) -> Value:
         fields = self.key.record.fields
         if len(parts) != len(fields):
             raise Invalid(f"a {self.name} key has {len(fields)} parts, not {len(parts)}")
@@ -84,22 +84,19 @@ class Model:
             info["name"]: Aspect(info["name"], record, info.get("type") == "timeseries")
             for info, record in self._declared_aspects
         }
-        self._entity_types = {
+        self.entity_types = {
             info["keyForEntity"].lower(): self._entity_type(info)
             for info, _ in self._declared_aspects
             if "keyForEntity" in info
         }
-        if not self._entity_types:
+        if not self.entity_types:
             raise ValueError("it declares no entity type")
 
     def entity_type(self, name: str) -> EntityType:
         try:
-            return self._entity_types[name.lower()]
+            return self.entity_types[name.lower()]
         except KeyError:
             raise Invalid(f"Failed to find entity with name {name} in EntityRegistry") from None
-
-    def has_entity_type(self, name: str) -> bool:
-        return name.lower() in self._entity_types
 
     def key_of(self, urn: str) -> tuple[EntityType, Value]:
         name, parts = urns.split(urn)

@@ -35,7 +35,7 @@ def entities(model: Model, store: Store, wanted: list[str], query: Query) -> dic
     return results
 
 
-def _parse(urn: str) -> tuple[str, list[str]]:
+def _parse(urn: str) -> tuple[str, tuple[str, ...]]:
     try:
         return urns.split(urn)
     except Invalid as error:

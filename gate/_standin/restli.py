@@ -2,13 +2,15 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any, NoReturn
-from urllib.parse import unquote, unquote_plus
+from urllib.parse import unquote
 
 from .errors import HttpError
 from .wire import Request
 
 _SYNTAX = re.compile(r"[(),:]")
+_unquote = lru_cache(256)(unquote)  # Successive reads tend to name the same entity.
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -43,7 +45,7 @@ class Query:
         return name in self._raw
 
     def decode(self, text: str) -> str:
-        return unquote(text) if self._protocol_2 else unquote_plus(text)
+        return _unquote(text if self._protocol_2 else text.replace("+", " "))
 
     def text(self, name: str, default: str | None = None) -> str:
         if default is not None and name not in self:

@@ -33,9 +33,9 @@ class Shape:
         """The value as it is stored: unknown fields removed, numbers coerced. Raises Invalid."""
         raise NotImplementedError
 
-    def explicit(self, value: Any) -> Any:
-        """A conforming value with every default spelt out."""
-        return value
+    def same(self, one: Any, other: Any) -> bool:
+        """Whether two conforming values differ at most in which defaults they spell out."""
+        return bool(one == other)
 
     def members(self) -> Mapping[str, "Shape"]:
         return {}
@@ -125,8 +125,8 @@ class Array(Shape):
             raise error.within(len(items)) from None
         return items
 
-    def explicit(self, value: Any) -> Any:
-        return [self.item.explicit(item) for item in value]
+    def same(self, one: Any, other: Any) -> bool:
+        return len(one) == len(other) and all(map(self.item.same, one, other))
 
     def members(self) -> Mapping[str, Shape]:
         return {"*": self.item}
@@ -147,8 +147,8 @@ class Map(Shape):
             raise error.within(key) from None
         return entries
 
-    def explicit(self, value: Any) -> Any:
-        return {key: self.item.explicit(item) for key, item in value.items()}
+    def same(self, one: Any, other: Any) -> bool:
+        return one.keys() == other.keys() and all(self.item.same(one[key], other[key]) for key in one)
 
     def members(self) -> Mapping[str, Shape]:
         return {"*": self.item}
@@ -167,10 +167,11 @@ class Union(Shape):
         except Invalid as error:
             raise error.within(member) from None
 
-    def explicit(self, value: Any) -> Any:
-        if type(value) is not dict or not value.keys() <= self.choices.keys():
-            return value  # Avro writes a union's default without its member's name.
-        return {member: self.choices[member].explicit(inner) for member, inner in value.items()}
+    def same(self, one: Any, other: Any) -> bool:
+        # Avro writes a union's default without its member's name, so it may not be a dict.
+        if type(one) is not dict or type(other) is not dict or one.keys() != other.keys():
+            return False
+        return all(self.choices[member].same(one[member], other[member]) for member in one)
 
     def members(self) -> Mapping[str, Shape]:
         return self.choices
@@ -199,12 +200,15 @@ class Record(Shape):
             raise Invalid("field is required but not found and has no default value", f"/{missing}")
         return known
 
-    def explicit(self, value: Any) -> Any:
-        return {
-            name: shape.explicit(item)
-            for name, shape in self.fields.items()
-            if (item := value.get(name, self.declarations[name].get("default"))) is not None
-        }
+    def same(self, one: Any, other: Any) -> bool:
+        if one == other:
+            return True
+        for name, shape in self.fields.items():
+            default = self.declarations[name].get("default")
+            mine, theirs = one.get(name, default), other.get(name, default)
+            if mine != theirs and (mine is None or theirs is None or not shape.same(mine, theirs)):
+                return False
+        return True
 
     def members(self) -> Mapping[str, Shape]:
         return self.fields

@@ -1,6 +1,7 @@
 """URN syntax, and the rules for the URN of an entity that is written."""
 
 import re
+from functools import lru_cache
 from urllib.parse import quote_plus
 
 from .errors import Invalid
@@ -13,7 +14,8 @@ _PUNCTUATION = re.compile(r"[(),]")
 _BLANKS = "".join(map(chr, range(0x21)))
 
 
-def split(urn: str) -> tuple[str, list[str]]:
+@lru_cache(2**16)
+def split(urn: str) -> tuple[str, tuple[str, ...]]:
     """The entity type and the parts of the key."""
     match = _URN.fullmatch(urn)
     if not match:
@@ -34,7 +36,7 @@ def split(urn: str) -> tuple[str, list[str]]:
     parts.append(key[start:].removesuffix(")") if is_tuple else key)
     if not all(parts):
         raise Invalid(f"Failed to parse urn {urn}: empty part disallowed")
-    return entity_type, parts
+    return entity_type, tuple(parts)
 
 
 def join(entity_type: str, *parts: str) -> str:
@@ -46,7 +48,7 @@ def schema_field(parent: str, field_path: str) -> str:
     return join("schemaField", parent, _PUNCTUATION.sub(lambda mark: f"%{ord(mark[0]):02X}", field_path))
 
 
-def check_strictly(urn: str, entity_type: str, parts: list[str]) -> None:
+def check_strictly(urn: str, entity_type: str, parts: tuple[str, ...]) -> None:
     if urn != urn.strip(_BLANKS):
         raise Invalid(f"URN {urn} has leading or trailing whitespace")
     if entity_type != "schemaField" and _encoded_length(urn) > MAX_ENCODED_LENGTH:

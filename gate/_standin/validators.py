@@ -42,7 +42,10 @@ class Validators:
             validator(value)
 
     def _exists(self, urn: str) -> bool:
-        if urn.startswith(_ENTITY_TYPE) and self._model.has_entity_type(urn.removeprefix(_ENTITY_TYPE)):
+        if (
+            urn.startswith(_ENTITY_TYPE)
+            and urn.removeprefix(_ENTITY_TYPE).lower() in self._model.entity_types
+        ):
             return True
         return urn in _DATA_TYPES or bool(_PRESUMED.fullmatch(urn) or self._store.rows(urn))
 
