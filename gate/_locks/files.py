@@ -1,6 +1,7 @@
 """Reads the image lock and the CLI lock."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from gate._text import value_sha256
 
 IMAGE_LOCK = bundled("locks", "images.json")
 CLI_LOCK = bundled("locks", "cli.json")
+_SIZE_LIMIT = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,11 @@ class ImageLock:
 
 def read_document(path: Path, schema: str) -> dict[str, Any]:
     try:
-        document: dict[str, Any] = json.loads(path.read_bytes())
+        with path.open("rb") as file:
+            data = file.read(_SIZE_LIMIT + 1)
+        if len(data) > _SIZE_LIMIT:
+            raise Code.LOCK_INVALID.error("the lock is larger than 4 MiB", file=str(path))
+        document: dict[str, Any] = json.loads(data, object_pairs_hook=_each_key_once)
     except OSError as error:
         raise Code.LOCK_INVALID.error(f"cannot read the lock: {error.strerror}", file=str(path)) from None
     except (ValueError, RecursionError) as error:
@@ -67,6 +73,14 @@ def read_document(path: Path, schema: str) -> dict[str, Any]:
     if problems := schemas.problems(document, schema):
         raise GateError(Code.LOCK_INVALID.finding(problem, file=str(path)) for problem in problems)
     return document
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A reviewer would read the first digest, and the gate the second."""
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"the key `{key}` is repeated")
+    return dict(pairs)
 
 
 def requirements_text(cli_lock: dict[str, Any]) -> str:

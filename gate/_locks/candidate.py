@@ -1,0 +1,107 @@
+"""What a refresh found, kept in a folder until it is reviewed. A stale candidate is never read."""
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from gate._codes import Code, GateError
+from gate._locks.files import read_document
+from gate._text import canonical, value_sha256
+
+# Both locks, or both their paths, under the names of their schemas.
+Locks = dict[str, dict[str, Any]]
+Paths = Mapping[str, Path]
+
+_FILES = {"image-lock": "images.json", "cli-lock": "cli.json"}
+
+
+def read_locks(paths: Paths) -> Locks:
+    return {schema: read_document(path, schema) for schema, path in paths.items()}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    locks: Locks
+    parts: list[str]  # those that were resolved afresh
+    resolved_at: str
+
+
+class CandidateFolder:
+    def __init__(self, path: Path, locks: Paths) -> None:
+        self.path, self._locks = path, locks
+        self.files = {schema: path / name for schema, name in _FILES.items()}
+        self.markdown = path / "review.md"
+        self._origin = path / "origin.json"
+        if {file.resolve() for file in self.files.values()} & {lock.resolve() for lock in locks.values()}:
+            raise Code.USAGE.error(f"the candidate in {path} would overwrite the lock itself")
+        if path.is_file():
+            raise Code.USAGE.error(f"the candidate needs a folder, and {path} is a file")
+
+    def begin(self) -> None:
+        """Comes first, so that however the refresh ends, the earlier candidate is gone."""
+        if not self._is_ours() and any(file.exists() for file in (self._origin, *self.files.values())):
+            raise Code.USAGE.error(f"{self.path} holds files that no refresh wrote; name another --candidate")
+        self.path.mkdir(parents=True, exist_ok=True)
+        _replace(self._origin, canonical({"refresh": "unfinished"}))
+        for file in (*self.files.values(), self.markdown):
+            file.unlink(missing_ok=True)
+
+    def finish(self, present: Locks, resolved: Locks, parts: Sequence[str]) -> None:
+        for schema, file in self.files.items():
+            _replace(file, canonical(resolved[schema]))
+        origin = {"refresh": "finished", "from": value_sha256(present), "to": value_sha256(resolved)}
+        now = f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
+        _replace(self._origin, canonical({**origin, "parts": parts, "resolved_at": now}))
+
+    def read(self, present: Locks) -> Candidate | None:
+        if not any(file.exists() for file in (self._origin, *self.files.values())):
+            return None
+        origin = self._read_origin()
+        if origin.get("refresh") != "finished":
+            raise self._stale("its refresh did not finish")
+        if origin.get("from") != value_sha256(present):
+            raise self._stale("it was made from other locks than these")
+        locks = read_locks(self.files)
+        if origin.get("to") != value_sha256(locks):
+            raise self._stale("it has changed since its refresh")
+        return Candidate(locks, origin.get("parts", []), origin.get("resolved_at", ""))
+
+    def accept(self, present: Locks, candidate: Candidate) -> list[Path]:
+        """Writes the locks that moved, and keeps only the review's Markdown."""
+        moved = [schema for schema in self._locks if candidate.locks[schema] != present[schema]]
+        for schema in moved:
+            _replace(self._locks[schema], canonical(candidate.locks[schema]))
+        for file in (*self.files.values(), self._origin):
+            file.unlink()
+        return [self._locks[schema] for schema in moved]
+
+    def _is_ours(self) -> bool:
+        return "refresh" in self._read_origin()
+
+    def _read_origin(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError, RecursionError):
+            if isinstance(origin := json.loads(self._origin.read_bytes()), dict):
+                return origin
+        return {}
+
+    def _stale(self, reason: str) -> GateError:
+        message = f"the candidate is stale: {reason}. Refresh again, or delete it to audit the locks alone"
+        return Code.LOCK_INVALID.error(message, file=str(self.path))
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """Whole or not at all, and through a symbolic link."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        draft.write_bytes(data)
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
