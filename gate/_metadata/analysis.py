@@ -1,0 +1,88 @@
+"""Every offline check of one metadata file, and the state that the file must leave in DataHub."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from gate._codes import Code, Finding
+from gate._metadata.document import Document
+from gate._metadata.expected import Expected
+from gate._metadata.forecast import forecast
+from gate._metadata.ledger import Ledger
+from gate._metadata.lineage import Lineage
+from gate._metadata.model import Model
+from gate._metadata.properties import property_faults
+from gate._metadata.proposals import Proposal, Reader
+from gate._metadata.rewrites import by_name
+from gate._metadata.urns import UrnRules
+from gate._metadata.validators import validate
+
+
+@dataclass
+class Analysis:
+    document: Document
+    findings: list[Finding]  # in the order of their records
+    records: int  # what the CLI will count as written
+    proposals: list[Proposal] = field(repr=False)  # in file order, snapshots split
+    rewrites: Counter[str]  # uses of the CLI's known rewrites
+    undefined_targets: list[str]  # of lineage edges
+    _ledger: Ledger = field(repr=False)
+    _exact: bool
+
+    @property
+    def unverified(self) -> int:
+        return sum(finding.code is Code.UNVERIFIABLE for finding in self.findings)
+
+    @cached_property
+    def expected(self) -> Expected:
+        return forecast(self._ledger, self._exact)
+
+
+def analyse(
+    document: Document, model: Model, *, preload: Sequence[Document] = (), exact: bool = False
+) -> Analysis:
+    """With `exact`, no rewrite of any kind is allowed, by the CLI or by the server."""
+    rules = UrnRules(model)
+    ledger = Ledger(rules)
+    for earlier in preload:
+        ledger.play(_read(earlier, rules, exact=False).proposals)
+    reader = _read(document, rules, exact)
+    findings = reader.findings
+    for proposal in reader.proposals:
+        findings += map(proposal.locate, validate(proposal, rules))
+    findings += _properties(reader.proposals, ledger)  # before the file's own definitions are played
+    findings += ledger.play(reader.proposals)
+    lineage = Lineage(ledger, rules)
+    findings = _placed(findings + lineage.findings, document)
+    if not reader.written and not any(finding.code is not Code.VALUE_LOST for finding in findings):
+        findings.append(Code.NO_RECORDS.finding("the file has no record to write", file=document.name))
+    rewrites, undefined = by_name(reader.rewrites), sorted(lineage.undefined_targets)
+    return Analysis(document, findings, reader.written, reader.proposals, rewrites, undefined, ledger, exact)
+
+
+def _read(document: Document, rules: UrnRules, exact: bool) -> Reader:
+    reader = Reader(rules, exact)
+    for number, record in enumerate(document.records):
+        reader.read(number, record)
+    return reader
+
+
+def _properties(proposals: list[Proposal], ledger: Ledger) -> Iterator[Finding]:
+    stored = {urn: slot.value for (urn, name), slot in ledger.slots.items() if name == "propertyDefinition"}
+    in_file = {each.urn: each.record for each in reversed(proposals) if each.aspect == "propertyDefinition"}
+    for proposal in proposals:
+        if proposal.aspect == "structuredProperties":
+            yield from map(proposal.locate, property_faults(proposal, stored, in_file))
+
+
+def _placed(findings: list[Finding], document: Document) -> list[Finding]:
+    """In file order, with their lines. Where two checks see one fault, the first speaks."""
+    distinct: dict[object, Finding] = {}
+    for finding in findings:
+        fault = finding.message if finding.path is None or finding.code is Code.OVERWRITTEN else None
+        distinct.setdefault((finding.record, finding.aspect, finding.code, finding.path, fault), finding)
+    return [
+        replace(finding, file=document.name, line=document.line(finding.record or 0))
+        for finding in sorted(distinct.values(), key=lambda finding: finding.record or 0)
+    ]

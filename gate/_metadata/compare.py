@@ -1,0 +1,119 @@
+"""Compares JSON values type-exactly: 1, 1.0 and true all differ."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from gate._text import compact
+
+ABSENT: Any = object()
+Steps = tuple[str | int, ...]
+_STAMP_FIELDS = {"time", "actor", "impersonator", "message"}
+
+
+@dataclass(frozen=True)
+class Difference:
+    path: str  # such as $.a[0].b
+    expected: str | None  # compact JSON; None means absent
+    observed: str | None
+
+
+class Mismatch(NamedTuple):
+    steps: Steps
+    expected: Any
+    observed: Any
+
+    @property
+    def difference(self) -> Difference:
+        expected, observed = (None if side is ABSENT else compact(side) for side in self[1:])
+        return Difference(json_path(self.steps), expected, observed)
+
+
+Excuse = Callable[[Mismatch], object]
+
+
+def json_path(steps: Steps) -> str:
+    return "$" + "".join(
+        f".{step}"
+        if isinstance(step, str) and step.isidentifier()
+        else f"[{json.dumps(step, ensure_ascii=False)}]"
+        for step in steps
+    )
+
+
+def differences(expected: Any, observed: Any) -> Iterator[Difference]:
+    return (mismatch.difference for mismatch in mismatches(expected, observed))
+
+
+def mismatches(expected: Any, observed: Any, at: Steps = ()) -> Iterator[Mismatch]:
+    if isinstance(expected, dict) and isinstance(observed, dict):
+        for key in sorted(expected.keys() | observed.keys()):
+            yield from mismatches(expected.get(key, ABSENT), observed.get(key, ABSENT), (*at, key))
+    elif isinstance(expected, list) and isinstance(observed, list):
+        for index, (one, other) in enumerate(zip_longest(expected, observed, fillvalue=ABSENT)):
+            yield from mismatches(one, other, (*at, index))
+    elif not _same_scalar(expected, observed):
+        yield Mismatch(at, expected, observed)
+
+
+def missing_from(whole: Any, part: Any, excuse: Excuse, at: Steps = ()) -> Iterator[Mismatch]:
+    """What `part` states and `whole` does not hold. Arrays count as sets, and empty ones state nothing."""
+    if whole is ABSENT and part in ([], {}):
+        return
+    if is_stamp(part) and excuse(Mismatch(at, part, whole)):
+        return
+    if isinstance(part, dict) and isinstance(whole, dict):
+        for key, item in part.items():
+            yield from missing_from(whole.get(key, ABSENT), item, excuse, (*at, key))
+    elif isinstance(part, list) and isinstance(whole, list):
+        yield from _missing_elements(whole, part, excuse, at)
+    elif not _same_scalar(part, whole) and not excuse(mismatch := Mismatch(at, part, whole)):
+        yield mismatch
+
+
+def is_stamp(value: Any) -> bool:
+    """Whether this says no more than when something happened, and through whom."""
+    return isinstance(value, dict) and "time" in value and value.keys() <= _STAMP_FIELDS
+
+
+def values_at(value: Any, path: Sequence[str], at: Steps = ()) -> Iterator[tuple[Steps, Any]]:
+    """Whatever stands at a path in which `*` is any index. A value of another shape gives nothing."""
+    if not path:
+        yield at, value
+    elif path[0] == "*" and isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from values_at(item, path[1:], (*at, index))
+    elif isinstance(value, dict) and path[0] in value:
+        yield from values_at(value[path[0]], path[1:], (*at, path[0]))
+
+
+def texts_at(value: Any, *path: str) -> list[str]:
+    return [found for _, found in values_at(value, path) if isinstance(found, str)]
+
+
+def _same_scalar(one: Any, other: Any) -> bool:
+    return type(one) is type(other) and (repr(one) == repr(other) if type(one) is float else one == other)
+
+
+def _missing_elements(whole: list[Any], part: list[Any], excuse: Excuse, at: Steps) -> Iterator[Mismatch]:
+    equal = set(map(compact, whole))
+    unmatched = [(index, element) for index, element in enumerate(part) if compact(element) not in equal]
+    holders = defaultdict(list)  # an element can only be held by one with all its texts; try the rarest
+    for candidate in whole if unmatched else ():
+        for text in set(_texts(candidate)):
+            holders[text].append(candidate)
+    for index, element in unmatched:
+        candidates = min((holders[text] for text in _texts(element)), key=len, default=whole)
+        if all(any(missing_from(candidate, element, excuse, (*at, index))) for candidate in candidates):
+            yield Mismatch((*at, index), element, ABSENT)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict) and not is_stamp(value):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)

@@ -1,0 +1,78 @@
+"""Turns the ledger into what a read-back must find for its latest file."""
+
+from gate._metadata import urns
+from gate._metadata.edges import expected_edges
+from gate._metadata.expected import (
+    Expected,
+    ExpectedAspect,
+    ExpectedSeries,
+    PatchedAspect,
+    ReplaySign,
+    column_pairs,
+    still_held,
+)
+from gate._metadata.ledger import Ledger, Series, Slot, merged
+from gate._metadata.model import Model
+from gate._metadata.patch import FINE_GRAINED
+from gate._metadata.validators import derived_key
+from gate._text import compact
+
+
+def forecast(ledger: Ledger, exact: bool) -> Expected:
+    model = ledger.model
+    return Expected(
+        {
+            key: _aspect(slot, model, exact)
+            for key, slot in ledger.slots.items()
+            if slot.own and slot.value is not None
+        },
+        {
+            key: _series(series, model, exact)
+            for key, series in ledger.series.items()
+            if series.own and series.known
+        },
+        expected_edges(ledger),
+    )
+
+
+def _aspect(slot: Slot, model: Model, exact: bool) -> ExpectedAspect:
+    own, last = slot.own[-1], slot.writes[-1]
+    aspect = model.aspects.get(own.aspect)
+    declared = aspect.type if aspect and not exact else None
+    either_form = len(slot.writes) > 1 and any(write.verbatim for write in slot.writes)
+    place = own.urn, own.aspect, own.record
+    if own.aspect == model.key_aspect(urns.entity_type(own.urn)):
+        key = slot.value if exact else derived_key(own.urn, model) or slot.value
+        return ExpectedAspect(*place, own.value, None, key, declared, derived=key != slot.value)
+    if not slot.patched:
+        return ExpectedAspect(*place, own.value, _replay_sign(slot), slot.value, declared, either_form)
+    foreseen = slot.value
+    if FINE_GRAINED in foreseen and last.patch and not last.patch.form.generic:
+        foreseen = foreseen | {FINE_GRAINED: column_pairs(foreseen[FINE_GRAINED])}
+    restored = set(still_held(slot.removals, slot.value))
+    removals = tuple(removal for removal in slot.removals if removal[1] not in restored)
+    payloads = [write.value for write in slot.own]
+    return PatchedAspect(
+        *place, payloads, _replay_sign(slot), foreseen, declared, either_form, removals=removals
+    )
+
+
+def _replay_sign(slot: Slot) -> ReplaySign | None:
+    """A replay refuses every creation, so the last of the other writes leaves the sign."""
+    for write in reversed(slot.own):
+        if write.change_type not in ("CREATE", "CREATE_ENTITY"):
+            return "run-id-or-time" if write.patch and write.patch.form.generic else "run-id"
+    return None
+
+
+def _series(series: Series, model: Model, exact: bool) -> ExpectedSeries:
+    own, groups = series.own[0], series.points.values()
+    points = [writes[-1].stored if exact else merged(writes) for writes in groups]
+    merges = sum(
+        len(writes) > 1 and compact(point) != compact(writes[-1].stored)
+        for point, writes in zip(points, groups, strict=True)
+    )
+    declared = None if exact else model.aspects[own.aspect].type
+    return ExpectedSeries(
+        own.urn, own.aspect, urns.entity_type(own.urn), own.record, points, declared, merges
+    )
