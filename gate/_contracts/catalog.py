@@ -1,0 +1,110 @@
+"""What the catalog shows of a dataset, in the terms that a contract uses."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote
+
+from gate._metadata.urns import column_name, entity_type, escape
+
+Key = tuple[str, str]
+Aspect = Mapping[str, Any]
+
+
+class Catalog:
+    def __init__(self, aspects: Mapping[Key, Aspect], points: Mapping[Key, list[dict[str, Any]]]) -> None:
+        self.aspects, self.points = aspects, points
+        urns = {urn for urn, _ in (*aspects, *points) if entity_type(urn) == "dataset"}
+        self.datasets = {urn: Dataset(self, urn) for urn in sorted(urns)}
+
+    def aspect(self, urn: str, name: str) -> Aspect:
+        return self.aspects.get((urn, name), {})
+
+    def names_of(self, urn: str) -> set[str]:
+        """What a contract may call a tag, a user or a group, with case folded."""
+        known = [
+            self.aspect(urn, "tagProperties").get("name"),
+            *(self.aspect(urn, name).get("email") for name in ("corpUserInfo", "corpGroupInfo")),
+        ]
+        return {name.casefold() for name in (urn, short_name(urn), *known) if name}
+
+
+def short_name(urn: str) -> str:
+    return unquote(urn.split(":", 3)[-1])
+
+
+@dataclass
+class Column:
+    name: str  # with its parents', joined by dots
+    stored: Aspect | None = None  # None for a parent that only its children's paths show
+    tags: list[str] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str | None:
+        """Such as `String`, from the one member of the type's union."""
+        members = self.stored.get("type", {}).get("type", {}) if self.stored else {}
+        return next((name.rpartition(".")[2].removesuffix("Type") for name in members), None)
+
+
+@dataclass
+class Dataset:
+    catalog: Catalog
+    urn: str
+
+    def aspect(self, name: str) -> Aspect:
+        return self.catalog.aspect(self.urn, name)
+
+    def points(self, name: str) -> list[dict[str, Any]]:
+        return self.catalog.points.get((self.urn, name), [])
+
+    @property
+    def name(self) -> str:
+        return self.urn.partition(",")[2].rpartition(",")[0]
+
+    @property
+    def owners(self) -> list[str]:
+        return list(dict.fromkeys(owner["owner"] for owner in self.aspect("ownership").get("owners", ())))
+
+    def is_owned_by(self, username: str) -> bool:
+        return any(username.casefold() in self.catalog.names_of(owner) for owner in self.owners)
+
+    def is_tagged(self, column: Column, name: str) -> bool:
+        wanted = {name.casefold(), *(f"classification{joint}{name}".casefold() for joint in ":.")}
+        return any(wanted & self.catalog.names_of(tag) for tag in column.tags)
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """Of the fields that share a name, a message's value outranks its key, and a union its members."""
+        columns: dict[str, Column] = {}
+        fields = self.aspect("schemaMetadata").get("fields", ())
+        for each in sorted(fields, key=lambda each: "[key=True]" in each["fieldPath"]):
+            if not (name := column_name(path := each["fieldPath"])):
+                continue
+            for dot in re.finditer(r"(?<=.)\.", name):
+                columns.setdefault(name[: dot.start()], Column(name[: dot.start()]))
+            column = columns.setdefault(name, Column(name))
+            column.stored = column.stored or each
+            entity = f"urn:li:schemaField:({self.urn},{escape(path)})"
+            column.tags += _tags(each.get("globalTags")) + _tags(self.catalog.aspect(entity, "globalTags"))
+        for edit in self.aspect("editableSchemaMetadata").get("editableSchemaFieldInfo", ()):
+            if edited := columns.get(column_name(edit["fieldPath"])):
+                edited.tags += _tags(edit.get("globalTags"))
+        return columns
+
+    def column(self, name: str) -> Column | None:
+        """SQL folds an unquoted name to one case, and connectors often to the other."""
+        spellings = (name, name.swapcase()) if name.isupper() or name.islower() else (name,)
+        return next((self.columns[each] for each in spellings if each in self.columns), None)
+
+    @cached_property
+    def key(self) -> set[str]:
+        """The names of the primary key's columns."""
+        schema = self.aspect("schemaMetadata")
+        marked = [each["fieldPath"] for each in schema.get("fields", ()) if each.get("isPartOfKey")]
+        return {column_name(path) for path in (*marked, *schema.get("primaryKeys", ()))} & self.columns.keys()
+
+
+def _tags(tags: Aspect | None) -> list[str]:
+    return [each["tag"] for each in (tags or {}).get("tags", ())]

@@ -1,0 +1,32 @@
+"""A promise that a contract makes, and what came of measuring it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["passed", "failed", "not-measured"]
+    message: str = ""  # empty where another rule's finding says it all
+    aspect: str | None = None
+    expected: str | None = None
+    observed: str | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str  # stays the same when the promised value changes
+    promise: object
+    line: int
+    outcome: Outcome
+
+
+MET = Outcome("passed")
+
+
+def broken(message: str, aspect: str, expected: str | None = None, observed: str | None = None) -> Outcome:
+    return Outcome("failed", message, aspect, expected, observed)
+
+
+def unmeasured(what: str, reason: str = "the catalog holds nothing to measure it by") -> Outcome:
+    return Outcome("not-measured", f"{what} is not measured: {reason}")
