@@ -12,7 +12,7 @@ from gate._report.layout import Layout, Node, lay_out
 from gate._report.neighbourhood import LINEAGE, is_fault
 from gate._results import Edge
 
-FITS = 1400  # a drawing up to this wide may shrink to the page; a wider one scrolls
+FITS = 1500  # a drawing up to this wide may shrink to the page; a wider one scrolls
 _CELL, _LINE = 7.25, 15  # of the monospace font that the style sheet sets
 _MARGIN, _BETWEEN_NODES, _BETWEEN_LAYERS, _ROOM_FOR_TYPE = 12, 16, 56, 120
 
@@ -24,6 +24,7 @@ class Box:
     urn: str
     label: Label
     corner: Point
+    size: Point
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,6 @@ class Arrow:
 @dataclass(frozen=True)
 class Drawing:
     size: Point
-    box_size: Point
     boxes: list[Box]
     arrows: list[Arrow]
 
@@ -47,7 +47,8 @@ class _Grid:
     """Measures along the flow and across it, so that one drawing serves both directions."""
 
     layout: Layout
-    box: Point  # width and height
+    depths: list[float]  # of each layer's boxes, along the flow
+    breadth: float  # of every box, across it
     gap: float
     downwards: bool
 
@@ -55,40 +56,49 @@ class _Grid:
         along, across = round(along, 1), round(across, 1)
         return (across, along) if self.downwards else (along, across)
 
-    @property
-    def extent(self) -> Point:
-        return self.xy(*self.box)
+    def depth(self, node: Node) -> float:
+        return self.depths[self.layout.layer[node]]
 
     def corner(self, node: Node) -> Point:
-        along = self.layout.layer[node] * (self.extent[0] + self.gap)
-        return _MARGIN + along, _MARGIN + self.layout.offset[node] * (self.extent[1] + _BETWEEN_NODES)
+        along = sum(depth + self.gap for depth in self.depths[: self.layout.layer[node]])
+        return _MARGIN + along, _MARGIN + self.layout.offset[node] * (self.breadth + _BETWEEN_NODES)
 
     @property
     def size(self) -> Point:
-        along, across = map(max, zip(*map(self.corner, self.layout.layer), strict=True))
         loops = any(route[0] == route[-1] for route in self.layout.routes)
-        return self.xy(along + self.extent[0] + _MARGIN + loops * self.gap, across + self.extent[1] + _MARGIN)
+        along = sum(self.depths) + self.gap * (len(self.depths) - 1 + loops) + 2 * _MARGIN
+        across = max(self.corner(node)[1] for node in self.layout.layer) + self.breadth + _MARGIN
+        return self.xy(along, across)
 
 
 def draw(edges: Sequence[Edge]) -> Drawing:
     edges = sorted(edges, key=lambda edge: not is_fault(edge))
     links = [(e.target, e.source) if LINEAGE.get(e.type) else (e.source, e.target) for e in edges]
     labels = {urn: label_of(urn) for link in links for urn in link}
-    cells = max(cell_len(text) for label in labels.values() for text in (label.caption, *label.lines))
-    box = round(max(cells, 8) * _CELL) + 22, 27 + _LINE * max(len(label.lines) for label in labels.values())
     captions = ["" if edge.type in LINEAGE else edge.type for edge in edges]
-
-    layout = lay_out(links)
-    grid = _Grid(layout, box, _ROOM_FOR_TYPE if any(captions) else _BETWEEN_LAYERS, downwards=False)
-    if grid.size[0] > FITS:
-        grid = min(grid, _Grid(layout, box, _BETWEEN_LAYERS, downwards=True), key=lambda grid: grid.size[0])
+    grid = _grid(lay_out(links), labels, _ROOM_FOR_TYPE if any(captions) else _BETWEEN_LAYERS)
     ports = _ports(grid)
     arrows = [
         Arrow(edge, *_curve(grid, number, ports), caption)
         for number, (edge, caption) in enumerate(zip(edges, captions, strict=True))
     ]
-    boxes = [Box(urn, label, grid.xy(*grid.corner(urn))) for urn, label in labels.items()]
-    return Drawing(grid.size, box, boxes, arrows[::-1])  # faults are painted last, on top
+    boxes = [
+        Box(urn, label, grid.xy(*grid.corner(urn)), grid.xy(grid.depth(urn), grid.breadth))
+        for urn, label in labels.items()
+    ]
+    return Drawing(grid.size, boxes, arrows[::-1])  # faults are painted last, on top
+
+
+def _grid(layout: Layout, labels: dict[str, Label], gap: float) -> _Grid:
+    """From left to right, unless that is too wide for the page and downwards is narrower."""
+    widths = [0.0] * (max(layout.layer.values()) + 1)
+    for urn, label in labels.items():
+        cells = max(8, *map(cell_len, (label.caption, *label.lines)))
+        widths[layout.layer[urn]] = max(widths[layout.layer[urn]], round(cells * _CELL) + 22)
+    height = 29 + _LINE * max(len(label.lines) for label in labels.values())
+    rightwards = _Grid(layout, widths, height, gap, downwards=False)
+    downwards = _Grid(layout, [height] * len(widths), max(widths), _BETWEEN_LAYERS, downwards=True)
+    return rightwards if rightwards.size[0] <= max(FITS, downwards.size[0]) else downwards
 
 
 def _ports(grid: _Grid) -> dict[tuple[int, int], Point]:
@@ -104,7 +114,7 @@ def _ports(grid: _Grid) -> dict[tuple[int, int], Point]:
         along, across = grid.corner(node)
         for place, (_, number, end) in enumerate(sorted(meeting)):
             share = 0.1 + 0.8 * (place + 0.5) / len(meeting)
-            ports[number, end] = along + far_side * grid.extent[0], across + share * grid.extent[1]
+            ports[number, end] = along + far_side * grid.depth(node), across + share * grid.breadth
     return ports
 
 
@@ -112,8 +122,9 @@ def _curve(grid: _Grid, number: int, ports: dict[tuple[int, int], Point]) -> tup
     """A route's SVG path, and a place on it for a badge."""
     route = grid.layout.routes[number]
     points = [ports[number, 0]]
-    for along, across in map(grid.corner, route[1:-1]):
-        passage = [(along + side, across + grid.extent[1] / 2) for side in (0, grid.extent[0])]
+    for waypoint in route[1:-1]:
+        along, across = grid.corner(waypoint)
+        passage = [(along + side, across + grid.breadth / 2) for side in (0, grid.depth(waypoint))]
         points += passage if along > points[0][0] else passage[::-1]
     points.append(ports[number, -1])
     path = ["M", *grid.xy(*points[0])]

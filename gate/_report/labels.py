@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len, chop_cells
 
+from gate._metadata.urns import unescape
 from gate._text import printable, shorten
 
 COLUMNS = 24
 _MAX_LINES = 3
 _URN_PREFIX = re.compile(r"urn:li:(\w+):")
-_UNESCAPED = {"%2C": ",", "%28": "(", "%29": ")"}
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,11 @@ def label_of(urn: str) -> Label:
         caption = f"job of {parts[1]}"
     else:
         caption = " · ".join(parts if kind == "dataset" else [kind, *parts[:1]])
-    return Label(kind, _fitted(_readable(caption), COLUMNS), _wrapped(name))
-
-
-def _readable(text: str) -> str:
-    return re.sub("%2[C89]", lambda match: _UNESCAPED[match[0]], printable(text))
+    return Label(kind, _fitted(caption, COLUMNS), _wrapped(name))
 
 
 def _fitted(text: str, cells: int) -> str:
-    limit = cells
+    text, limit = printable(unescape(text)), cells
     while cell_len(fitted := shorten(text, limit)) > cells:
         limit -= 1
     return fitted
@@ -51,7 +47,7 @@ def _fitted(text: str, cells: int) -> str:
 
 def _wrapped(name: str) -> list[str]:
     """Breaks after a separator where it can. A name that is too long loses its middle."""
-    name = _fitted(_readable(name), COLUMNS * _MAX_LINES - _MAX_LINES)
+    name = _fitted(name, COLUMNS * _MAX_LINES - _MAX_LINES)
     lines = [""]
     for word in re.split(r"(?<=[._/: -])", name):
         for piece in chop_cells(word, COLUMNS):

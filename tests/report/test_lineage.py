@@ -53,15 +53,14 @@ def test_any_label_fits_its_box(name):
 @given(graphs(12, 25))
 def test_any_graph_is_drawn_whole_on_the_canvas_without_overlaps(edges):
     drawing = draw(edges)
-    width, height = drawing.box_size
     assert {arrow.edge for arrow in drawing.arrows} == set(edges)
     assert len({arrow.path for arrow in drawing.arrows}) == len(edges)
-    corners = [box.corner for box in drawing.boxes]
-    for x, y in corners + [(x + width, y + height) for x, y in corners] + [a.middle for a in drawing.arrows]:
+    spans = [(b.corner, (b.corner[0] + b.size[0], b.corner[1] + b.size[1])) for b in drawing.boxes]
+    for x, y in [point for span in spans for point in span] + [arrow.middle for arrow in drawing.arrows]:
         assert 0 < x < drawing.size[0]
         assert 0 < y < drawing.size[1]
-    for one, other in combinations(corners, 2):
-        assert abs(one[0] - other[0]) > width or abs(one[1] - other[1]) > height
+    for (start, end), (other_start, other_end) in combinations(spans, 2):
+        assert any(end[axis] < other_start[axis] or other_end[axis] < start[axis] for axis in (0, 1))
 
 
 def test_data_flows_from_left_to_right():
