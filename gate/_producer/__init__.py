@@ -1,0 +1,1 @@
+"""The producer: its profile, its wheel, its two generations and what they must hold."""

@@ -1,0 +1,76 @@
+"""Compares a producer's two generations."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+from gate._codes import Code, Finding
+from gate._metadata.analysis import Analysis
+from gate._metadata.compare import differences
+from gate._metadata.document import Document
+from gate._producer.volatile import ENVELOPE_KEYS, ORDER, Volatile, path_for
+
+
+@dataclass(frozen=True)
+class Generation:
+    data: bytes
+    document: Document
+    analysis: Analysis
+
+
+def nondeterminism(first: Generation, second: Generation, volatile: Volatile) -> list[Finding]:
+    """With nothing declared volatile the bytes must be equal; otherwise everything else must be."""
+    findings = [finding for _, finding in changes(first, second, volatile)]
+    if not findings and not volatile and first.data != second.data:
+        line = line_of_difference(first.data, second.data)
+        return [
+            Code.NOT_DETERMINISTIC.finding("the two runs wrote the same values as different bytes", line=line)
+        ]
+    return findings
+
+
+def line_of_difference(one: bytes, other: bytes) -> int:
+    pairs = zip_longest(one.splitlines(keepends=True), other.splitlines(keepends=True))
+    return next(number for number, (mine, theirs) in enumerate(pairs, 1) if mine != theirs)
+
+
+def changes(
+    first: Generation, second: Generation, volatile: Volatile
+) -> Iterator[tuple[str | None, Finding]]:
+    """Each difference, beside the volatile path that would excuse it."""
+    ones, others = _writes(first), _writes(second)
+    for key in [*(key for key in ones if key not in others), *(key for key in others if key not in ones)]:
+        message = f"only the {'first' if key in ones else 'second'} run wrote this {key[2]}"
+        yield None, Code.NOT_DETERMINISTIC.finding(message, urn=key[0], aspect=key[1])
+    if ones.keys() == others.keys() and list(ones) != list(others) and ORDER not in volatile:
+        yield ORDER, Code.NOT_DETERMINISTIC.finding("the two runs wrote their records in different orders")
+    for key in (key for key in ones if key in others):
+        (record, one), (_, other) = ones[key], others[key]
+        for name in one:
+            for path, expected, observed in _differences(name, one[name], other[name], volatile):
+                excuse = name if name in ENVELOPE_KEYS else path_for(name, path)
+                where = {"record": record, "urn": key[0], "aspect": key[1], "path": path}
+                message = f"the second run differs from the first at `{excuse}`"
+                yield (
+                    excuse,
+                    Code.NOT_DETERMINISTIC.finding(message, expected=expected, observed=observed, **where),
+                )
+
+
+def _differences(name: str, one: Any, other: Any, volatile: Volatile) -> Sequence[tuple[str, str, str]]:
+    found = differences(volatile.masked(name, one), volatile.masked(name, other))
+    return [(each.path, each.expected or "absent", each.observed or "absent") for each in found]
+
+
+def _writes(generation: Generation) -> dict[tuple[str, str, str, int], tuple[int, dict[str, Any]]]:
+    """Each proposal's parts, keyed so that the same write is found in a file of another order."""
+    writes: dict[tuple[str, str, str, int], tuple[int, dict[str, Any]]] = {}
+    seen: dict[tuple[str, str, str], int] = {}
+    for proposal in generation.analysis.proposals:
+        key = proposal.urn, proposal.aspect, proposal.change_type
+        seen[key] = seen.get(key, 0) + 1
+        record = generation.document.records[proposal.record]
+        parts = {proposal.aspect: proposal.value} | {name: record.get(name) for name in ENVELOPE_KEYS}
+        writes[proposal.urn, proposal.aspect, proposal.change_type, seen[key]] = proposal.record, parts
+    return writes

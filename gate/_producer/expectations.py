@@ -1,0 +1,115 @@
+"""Holds an artifact to its profile. Nothing here does I/O."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from gate._codes import Code, Finding
+from gate._metadata.analysis import Analysis
+from gate._metadata.compare import differences
+from gate._producer.determinism import Generation, line_of_difference
+from gate._producer.profile import Entity, Profile, Variant
+from gate._text import canonical, compact
+
+_EXACT_KEYS = ["aspect", "aspectName", "changeType", "entityType", "entityUrn"]
+
+
+def unmet(generation: Generation, profile: Profile, variant: Variant) -> Iterator[Finding]:
+    if profile.producer.canonical and generation.data != (proper := canonical(generation.document.records)):
+        line = line_of_difference(generation.data, proper)
+        expected, observed = (_line(data, line) for data in (proper, generation.data))
+        yield Code.NOT_CANONICAL.finding(
+            "the bytes are not canonical", line=line, expected=expected, observed=observed
+        )
+    if profile.exact:
+        yield from _other_than_upserts(generation)
+    yield from _counts(generation.analysis, variant)
+    if variant.entities:
+        actual = entities_of(generation.analysis)
+        for urn in sorted(actual.keys() | variant.entities.keys()):
+            yield from _entity(urn, variant.entities.get(urn), actual.get(urn))
+
+
+def leaks(data: bytes, sentinels: Sequence[str], decoded: object = None) -> Iterator[Finding]:
+    """Looks in the bytes and in the values, where an escape or a change of case hides nothing."""
+    text = f"{data.decode(errors='replace')}\n{compact(decoded)}".casefold() if sentinels else ""
+    for index, sentinel in enumerate(sentinels):
+        if (form := sentinel.casefold()) in text or compact(form)[1:-1] in text:
+            yield Code.SENTINEL_LEAKED.finding(f"the artifact holds the profile's `sentinels[{index}]`")
+
+
+def entities_of(analysis: Analysis) -> dict[str, Entity]:
+    """What a profile would have to say about this file."""
+    entities: dict[str, Entity] = {}
+    for proposal in analysis.proposals:
+        entity = entities.setdefault(proposal.urn, Entity([]))
+        if proposal.aspect not in entity.aspects:
+            entity.aspects.append(proposal.aspect)
+        if isinstance(proposal.value, dict) and proposal.change_type != "PATCH":
+            entity.values[proposal.aspect] = proposal.value
+    for (source, relationship), edges in sorted(analysis.expected.edges.items()):
+        if edges.targets:
+            entities.setdefault(source, Entity([])).edges[relationship] = sorted(edges.targets)
+    return entities
+
+
+def _line(data: bytes, number: int) -> str:
+    return compact(
+        "".join(line.decode(errors="replace") for line in data.splitlines(True)[number - 1 : number])
+    )
+
+
+def _mismatch(message: str, expected: object, observed: object, **where: object) -> Finding:
+    return Code.PROFILE_MISMATCH.finding(message, expected=str(expected), observed=str(observed), **where)
+
+
+def _other_than_upserts(generation: Generation) -> Iterator[Finding]:
+    for number, record in enumerate(generation.document.records):
+        if not isinstance(record, dict):
+            continue  # the checker has said so
+        if sorted(record) != _EXACT_KEYS:
+            yield _mismatch(
+                "an exact profile takes plain proposals only", _EXACT_KEYS, sorted(record), record=number
+            )
+        elif record["changeType"] != "UPSERT":
+            yield _mismatch(
+                "an exact profile takes UPSERTs only", "UPSERT", record["changeType"], record=number
+            )
+        elif not isinstance(record["aspect"], dict) or list(record["aspect"]) != ["json"]:
+            yield _mismatch(
+                "an exact profile takes `aspect.json` only", "json", "another form", record=number
+            )
+
+
+def _counts(analysis: Analysis, variant: Variant) -> Iterator[Finding]:
+    if variant.proposals not in (None, analysis.records):
+        yield _mismatch("the number of proposals differs", variant.proposals, analysis.records)
+    counts = Counter(proposal.aspect for proposal in analysis.proposals)
+    for name in sorted(counts.keys() | variant.counts.keys()) if variant.counts else ():
+        if counts[name] != variant.counts.get(name, 0):
+            yield _mismatch(
+                "an aspect's count differs", variant.counts.get(name, 0), counts[name], aspect=name
+            )
+
+
+def _entity(urn: str, wanted: Entity | None, actual: Entity | None) -> Iterator[Finding]:
+    if wanted is None or actual is None:
+        message = (
+            "the file lacks an entity of the profile" if wanted else "the profile does not list this entity"
+        )
+        yield Code.PROFILE_MISMATCH.finding(message, urn=urn)
+        return
+    if set(wanted.aspects) != set(actual.aspects):
+        yield _mismatch(
+            "the aspects differ", compact(sorted(wanted.aspects)), compact(sorted(actual.aspects)), urn=urn
+        )
+    for relationship in sorted(wanted.edges.keys() | actual.edges.keys()):
+        listed, stated = (set(entity.edges.get(relationship, ())) for entity in (wanted, actual))
+        for target in sorted(listed - stated):
+            yield _mismatch(f"the file lacks a {relationship} edge", target, "absent", urn=urn)
+        for target in sorted(stated - listed):
+            yield _mismatch(f"the profile does not list this {relationship} edge", "absent", target, urn=urn)
+    for aspect, fields in wanted.values.items():
+        chosen = {name: value for name, value in actual.values.get(aspect, {}).items() if name in fields}
+        for each in differences(fields, chosen):
+            where = {"urn": urn, "aspect": aspect, "path": each.path}
+            yield _mismatch("a value differs", each.expected or "absent", each.observed or "absent", **where)

@@ -1,0 +1,41 @@
+"""The files that a profile hands to its producer."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gate._codes import Code
+from gate._text import sha256
+
+MAX_FILES = 10_000
+_CLUTTER = {".git", "__pycache__", ".DS_Store"}
+
+
+def input_hashes(folder: Path, inputs: Sequence[str]) -> dict[str, str]:
+    """Each input file's path below `folder`, and its SHA-256."""
+    hashes: dict[str, str] = {}
+    for file in (file for entry in inputs for file in _files(folder / entry)):
+        if len(hashes) == MAX_FILES:
+            raise Code.PROFILE_INVALID.error(f"the profile's inputs hold more than {MAX_FILES:,} files")
+        hashes[file.relative_to(folder).as_posix()] = sha256(file.read_bytes())
+    return hashes
+
+
+def copy_inputs(folder: Path, inputs: Sequence[str], destination: Path) -> None:
+    for entry in inputs:
+        if (folder / entry).is_dir():
+            (destination / entry).mkdir(parents=True, exist_ok=True)
+        for file in _files(folder / entry):
+            copy = destination / file.relative_to(folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+            copy.chmod(file.stat().st_mode & 0o777 | 0o600)
+
+
+def _files(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    for parent, folders, names in os.walk(path, followlinks=True):
+        folders[:] = sorted(set(folders) - _CLUTTER)
+        yield from (file for name in sorted(set(names) - _CLUTTER) if (file := Path(parent, name)).is_file())
