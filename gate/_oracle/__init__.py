@@ -1,0 +1,1 @@
+"""Ingests with the official CLI, and reads back what GMS stored."""

@@ -1,0 +1,59 @@
+"""The official `datahub` executable, kept to the gate's own GMS."""
+
+from dataclasses import dataclass
+from importlib.metadata import distributions
+from pathlib import Path
+
+from gate._codes import Code
+from gate._host import process
+from gate._host.python import VERSION
+from gate._host.workspace import Workspace
+from gate._locks.files import CLI_LOCK, read_document
+from gate._sdk.environment import Sdk
+from gate._text import value_sha256
+
+
+@dataclass(frozen=True)
+class OfficialCli:
+    sdk: Sdk
+    workspace: Workspace
+    facts: dict[str, str]  # version, python, lock_sha256
+
+    @classmethod
+    def verified(cls, sdk: Sdk, workspace: Workspace) -> "OfficialCli":
+        lock = read_document(CLI_LOCK, "cli-lock")
+        version = lock["requirement"].partition("==")[2]
+        cli = cls(sdk, workspace, {"version": version, "python": VERSION, "lock_sha256": value_sha256(lock)})
+        cli.require_locked_version()
+        return cli
+
+    def require_locked_version(self) -> None:
+        """By what is installed. Each ingestion's report must then name the same version."""
+        folder = self.sdk.path / "lib" / f"python{VERSION}" / "site-packages"
+        installed = [found.version for found in distributions(name="acryl-datahub", path=[str(folder)])]
+        if installed != [self.facts["version"]]:
+            raise Code.CLI_VERSION.error(
+                f"{self.sdk.path} holds another acryl-datahub than the locked one",
+                expected=self.facts["version"],
+                observed=", ".join(installed) or "none",
+            )
+
+    def ingest(self, file: Path, url: str, seconds: float) -> process.Finished:
+        env = offline_environment(self.workspace) | {
+            "DATAHUB_GMS_URL": url,
+            "GMS_GATE_PEER": url.removeprefix("http://"),  # it looks for updates on every run
+            "DATAHUB_EMIT_MODE": "ASYNC",  # its own fallback; naming it spares a warning
+        }
+        command = [str(self.sdk.executable), "ingest", "mcps", str(file)]
+        return process.run(command, env=env, cwd=Path(env["HOME"]), seconds=seconds, keep_tail=True)
+
+
+def offline_environment(workspace: Workspace) -> dict[str, str]:
+    return workspace.environment(
+        "cli",
+        GMS_GATE_PEER="",
+        PYTHONNOUSERSITE="1",
+        DATAHUB_TELEMETRY_ENABLED="false",
+        DATAHUB_SKIP_CONFIG="true",
+        DATAHUB_CALLER="gms-gate",
+    )

@@ -1,0 +1,27 @@
+"""Waits for GMS, and holds it to the locked identity."""
+
+from gate._codes import Code
+from gate._locks.files import Upstream
+from gate._oracle.gms import Gms
+from gate._oracle.watch import Watch
+from gate._server import Server
+from gate._steps import Step
+
+HEALTH_SECONDS = 180.0
+CONFIG_SECONDS = 30.0
+
+
+def await_health(gms: Gms, server: Server, step: Step) -> None:
+    Watch(server, step, HEALTH_SECONDS).answer(lambda: gms.http.body("/health"))
+    step.summarise(server.url)
+
+
+def require_identity(gms: Gms, server: Server, upstream: Upstream, step: Step) -> dict[str, str]:
+    version, commit = Watch(server, step, CONFIG_SECONDS).answer(gms.identity)
+    if (version, commit) != (upstream.version, upstream.commit):
+        raise Code.SERVER_IDENTITY.error(
+            "/config reports another build",
+            expected=f"{upstream.version} at {upstream.commit}",
+            observed=f"{version} at {commit}",
+        )
+    return {"address": server.url, "version": upstream.version, "commit": upstream.commit}
