@@ -1,0 +1,1 @@
+"""The evidence bundle: writing it, opening it again, and verifying it."""
