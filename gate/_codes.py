@@ -51,7 +51,7 @@ class Code(enum.Enum):
     # The machine
     PYTHON_MISSING = Exit.UNFIT, "Install it with `uv python install 3.10` or `pyenv install 3.10`."
     INSTALL_FAILED = Exit.UNFIT, "Check the network and your index, proxy and certificate settings."
-    CLI_VERSION = Exit.UNFIT, "Delete the cached environment named above; the next run installs it afresh."
+    CLI_VERSION = Exit.UNFIT, "Delete the CLI's environment from the gate's cache; it is installed afresh."
     EVIDENCE_UNWRITABLE = Exit.UNFIT, "Free some space, or give `--evidence` a folder you can write to."
     OUT_OF_TIME = Exit.UNFIT, "See which step took the time. Gate one `--variant` a run on a slow machine."
     MACHINE_ERROR = Exit.UNFIT, "Check free space and permissions in the temporary and cache folders."

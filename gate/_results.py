@@ -114,7 +114,8 @@ class RunResult:
 
     @property
     def exit_status(self) -> Exit:
-        return exit_status(self.findings)
+        """Never 0 beside a failed verdict, even if no finding explains it."""
+        return exit_status(self.findings) or (Exit.UNFIT if self.verdict == "failed" else Exit.PASSED)
 
 
 MEANINGS: dict[Verdict, str] = {

@@ -3,7 +3,7 @@
 import time
 import traceback
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -110,7 +110,7 @@ class Steps:
         step = Step(self, record)
         self.observer.started(record)
         try:
-            with nullcontext() if shielded else interruptible():
+            with interruptible(not shielded):
                 yield step
         except (Exception, Interrupted) as error:
             # Not judged: the step was cut short, so no `--allow` can make it a pass.

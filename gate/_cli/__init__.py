@@ -5,7 +5,7 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from gate._codes import Code, Exit, exit_status
@@ -46,18 +46,32 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def execute(name: str, module_name: str, summary: str, arguments: Sequence[str]) -> int:
-    """Runs one subcommand. Whatever goes wrong ends in a message and an exit status."""
+    """Runs one subcommand."""
+
+    def work() -> int:
+        module = importlib.import_module(f"{__name__}.{module_name}")
+        return int(module.execute(parse(name, summary, module.configure, arguments)))
+
+    return guarded(work)
+
+
+def parse(
+    name: str, summary: str, configure: Callable[[argparse.ArgumentParser], None], arguments: Sequence[str]
+) -> argparse.Namespace:
+    if any(map(_CREDENTIAL_FLAG.match, arguments)):  # before argparse could echo its value
+        raise Code.TOKEN_REFUSED.error("the gate accepts no credential")
+    parser = Parser(f"gms-gate {name}".strip(), description=summary, allow_abbrev=False)
+    parser.set_defaults(command=name)
+    configure(parser)
+    return parser.parse_args(arguments)
+
+
+def guarded(work: Callable[[], int]) -> int:
+    """Whatever goes wrong ends in a message and an exit status, never in a traceback."""
     with caught():
         try:
             with interruptible():
-                own = arguments[: arguments.index("--")] if "--" in arguments else arguments
-                if any(map(_CREDENTIAL_FLAG.match, own)):  # before argparse could echo its value
-                    raise Code.TOKEN_REFUSED.error("the gate accepts no credential")
-                module = importlib.import_module(f"{__name__}.{module_name}")
-                parser = Parser(f"gms-gate {name}".strip(), description=summary, allow_abbrev=False)
-                parser.set_defaults(command=name)
-                module.configure(parser)
-                return int(module.execute(parser.parse_args(arguments)))
+                return int(work())
         except BrokenPipeError:  # the reader has left, as `head` does
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return Exit.UNFIT

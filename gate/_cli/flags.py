@@ -20,7 +20,29 @@ def add_check_flags(parser: argparse.ArgumentParser) -> None:
         "--preload",
         action="append",
         default=[],
-        type=Path,
+        type=path,
         metavar="FILE",
         help="metadata that must be stored first, such as property definitions",
     )
+
+
+def path(text: str) -> Path:
+    """An unset shell variable must not turn into the current folder."""
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text)
+
+
+class Once(argparse.Action):
+    """argparse would keep the last value, and the first would pass unchecked."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        args: argparse.Namespace,
+        value: object,
+        flag: str | None = None,
+    ) -> None:
+        if getattr(args, self.dest) is not None:
+            parser.error(f"{flag} is given twice, and takes one value")
+        setattr(args, self.dest, value)

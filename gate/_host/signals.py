@@ -38,8 +38,8 @@ def undelivered() -> list[Finding]:
 
 
 @contextmanager
-def interruptible() -> Iterator[None]:
-    before, _state.open = _state.open, True
+def interruptible(allowed: bool = True) -> Iterator[None]:
+    before, _state.open = _state.open, allowed
     try:
         _deliver()
         yield

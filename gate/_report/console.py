@@ -14,7 +14,7 @@ from rich.text import Text
 
 from gate._codes import Finding
 from gate._report.wording import details, tally
-from gate._results import MEANINGS, RunResult, StepResult
+from gate._results import MEANINGS, RunResult, StepResult, Verdict
 from gate._text import plural, printable
 
 SHOWN_A_CODE = 20
@@ -116,4 +116,8 @@ def show_result(result: RunResult, evidence: Path | None) -> None:
         say(result.subject.caveat)
     if evidence:
         say(f"evidence: {evidence}")
-    say((result.verdict, _VERDICT_STYLES.get(result.verdict, "bold cyan")), f": {MEANINGS[result.verdict]}")
+    show_verdict(result.verdict)
+
+
+def show_verdict(verdict: Verdict) -> None:
+    say((verdict, _VERDICT_STYLES.get(verdict, "bold cyan")), f": {MEANINGS[verdict]}")

@@ -1,0 +1,1 @@
+"""The one pipeline. The command, the Nox sessions and the public function only call it."""
