@@ -1,14 +1,20 @@
 import json
+import os
+import select
+import shutil
+import socket
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import hypothesis
 import pytest
+from filelock import FileLock
 
 from gate._cli import main
 from gate._sdk.environment import installed_sdk
-
-ROOT = Path(__file__).parents[1]
+from tests.support import CATALOGUE, GMS_GATE, ROOT, VARIANT
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100
@@ -30,10 +36,10 @@ def sdk():
     return installed_sdk()
 
 
-@pytest.fixture(autouse=True)
-def _outside_github(monkeypatch):
+@pytest.fixture(autouse=True, scope="session")
+def _outside_github():
     for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT"):
-        monkeypatch.delenv(name, raising=False)
+        os.environ.pop(name, None)
 
 
 @dataclass
@@ -94,3 +100,108 @@ def gms_gate(request, tmp_path_factory, capfd):
         )
 
     return call
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory, worker_id):
+    """Makes a costly folder once for the whole suite, whichever worker asks first."""
+    base = tmp_path_factory.getbasetemp()
+    base = base if worker_id == "master" else base.parent
+
+    def folder(name, make):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / f"{name}.made").exists():
+                shutil.rmtree(base / name, ignore_errors=True)
+                make(base / name)
+                (base / f"{name}.made").touch()
+        return base / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def bundle_of(once):
+    """The evidence of a passing `gms-gate ARGS`, to read and not to change."""
+
+    def bundle(name, *arguments):
+        def make(folder):
+            done = subprocess.run(
+                [*GMS_GATE, *arguments, "--evidence", folder], capture_output=True, text=True
+            )
+            assert done.returncode == 0, done.stdout + done.stderr
+
+        return once(name, make)
+
+    return bundle
+
+
+@pytest.fixture(scope="session")
+def sample_file(bundle_of):
+    """The sample producer's 15 proposals."""
+    return bundle_of("generated", "generate") / "artifacts" / f"{VARIANT}.json"
+
+
+@pytest.fixture(scope="session")
+def published_wheel(once):
+    def wheel(requirement):
+        download = [
+            sys.executable,
+            "-m",
+            "pip",
+            "download",
+            "--no-deps",
+            "--python-version=3.10",
+            requirement,
+        ]
+        return once(requirement, lambda folder: subprocess.run([*download, "--dest", folder], check=True))
+
+    return wheel
+
+
+@pytest.fixture(scope="session")
+def sqlite_output(bundle_of, published_wheel):
+    """What DataHub's own SQLAlchemy source makes of a small database."""
+    profile = ROOT / "tests/producers/acryl-sqlite/profile.toml"
+    arguments = ["generate", "--wheel", published_wheel("acryl-datahub==1.7.0"), "--profile", profile]
+    return bundle_of("sqlite", *arguments) / "artifacts" / "default.json"
+
+
+@pytest.fixture
+def shared_transit(monkeypatch):
+    """Asks the real SDK about each file only once: faults of the server repeat the same file."""
+    from gate._run import artifact
+
+    def remembered(sdk, file, analysis, **options):
+        key = file.read_bytes(), tuple(map(repr, analysis.proposals))
+        if key not in _TRANSITS:
+            _TRANSITS[key] = real(sdk, file, analysis, **options)
+        return _TRANSITS[key]
+
+    real = artifact.transit_findings
+    monkeypatch.setattr(artifact, "transit_findings", remembered)
+
+
+_TRANSITS = {}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    config.stash[CATALOGUE] = {mark.args[0] for item in items for mark in item.iter_markers("fault")}
+
+
+class Listener:
+    """A loopback port that answers nothing, and knows whether anyone has called."""
+
+    def __init__(self, server):
+        self._server = server
+        self.port = server.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def heard(self):
+        return bool(select.select([self._server], [], [], 0)[0])
+
+
+@pytest.fixture
+def listener():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield Listener(server)
