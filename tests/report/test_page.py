@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from gate._report.html import report_html
-from gate._results import MEANINGS, RunResult
+from gate._results import MEANINGS, RunResult, StepResult
 from gate._text import printable
 from tests.report.results import HOSTILE, chain, dataset, failing, hostile, large, passing
 
@@ -19,6 +19,14 @@ def test_it_leads_with_the_verdict_then_claims_findings_lineage_timeline_and_pro
     assert browser.each("section", "e.id") == ["claims", "findings", "variants", "timeline", "provenance"]
     assert "c" * 64 in browser.each("#provenance dd")
     assert browser.each(".step .time") == ["2.0 s"] * 5
+
+
+def test_steps_that_take_turns_are_gathered_by_variant(browser):
+    result = passing()
+    result.steps.insert(2, StepResult("cli"))
+    browser.show(result)
+    assert browser.each(".lane") == ["The whole run", "main"]
+    assert browser.each(".step .time")[1] == "not run"
 
 
 def test_expected_is_beside_stored_with_the_difference_marked(browser):
