@@ -16,4 +16,5 @@ def execute(_args: argparse.Namespace) -> int:
     redact = Redactor()
     if findings := clean(lambda line: say(redact(line))):
         raise GateError(findings)
+    say("done: nothing more to remove")
     return Exit.PASSED

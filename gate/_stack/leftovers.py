@@ -1,30 +1,48 @@
 """Finds and removes what dead runs left behind, and nothing else."""
 
+import os
 import re
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from gate._codes import Code, Finding
 from gate._host.workspace import Workspace
+from gate._stack import removal
 from gate._stack.docker import Docker, EngineError
 from gate._stack.owner import Owner
-from gate._stack.removal import Removal, names_by_kind
 from gate._text import plural
 
-_PROJECT = re.compile(r"gms-gate-[0-9a-f]{12}-\d+")
+Tell = Callable[[str], None]
+
+_PROJECT = re.compile(r"gms-gate-([0-9a-f]{12})-\d+")
 _LEFT_ALONE = {
     "live": "its run is alive, or another user's",
     "unknown": "its run began on another machine or in another container, and may be alive",
 }
 
 
-def clean(tell: Callable[[str], None]) -> list[Finding]:
+def clean(tell: Tell) -> list[Finding]:
     """Says what it does, and returns what it could not do."""
-    dead = [workspace for workspace in Workspace.all() if not workspace.is_live()]
+    docker, workspaces = None, set(Workspace.all())
+    try:
+        found = Docker.find({})
+        found.require_local()
+        workspaces |= set(_own_workspaces(_projects(found)))
+        docker = found
+    except EngineError as error:
+        tell(f"containers, networks and volumes were not looked for: {error}")
+    dead = sorted((each for each in workspaces if not each.is_live()), key=lambda each: each.path)
     # First, since a Compose client may have outlived its run and still be creating containers.
-    strays = sum(workspace.stop_strays() for workspace in dead)
-    if strays:
+    if strays := sum(workspace.stop_strays() for workspace in dead):
         tell(f"stopped {plural(strays, 'stray process', 'stray processes')}")
-    findings = _clean_engine(tell, stragglers=strays > 0)
+        time.sleep(removal.STRAGGLER_SECONDS if docker else 0)
+    findings: list[Finding] = []
+    try:
+        findings += _remove_projects(docker, tell) if docker else []
+    except EngineError as error:
+        findings.append(Code.TEARDOWN.finding(f"cannot prove that the dead runs' projects are gone: {error}"))
     for workspace in dead:
         workspace.remove()
         if workspace.path.exists():
@@ -34,26 +52,31 @@ def clean(tell: Callable[[str], None]) -> list[Finding]:
     return findings
 
 
-def _clean_engine(tell: Callable[[str], None], *, stragglers: bool) -> list[Finding]:
-    try:
-        docker = Docker.find({})
-        docker.require_local()
-        owners = {each.project: each.owner for each in docker.resources() if each.owner}
-    except EngineError as error:
-        tell(f"containers, networks and volumes were not looked for: {error}")
-        return []
-    findings = []
-    for project, label in sorted(owners.items()):
-        if not (_PROJECT.fullmatch(project) and (owner := Owner.parse(label))):
-            continue
+def _projects(docker: Docker) -> dict[str, Owner]:
+    """Those whose name and owner label agree, as only the gate's own do."""
+    projects = {}
+    for resource in docker.resources():
+        name, owner = _PROJECT.fullmatch(resource.project), Owner.parse(resource.owner)
+        if name and owner and Path(owner.workspace).name == f"gms-gate-run-{name[1]}":
+            projects[resource.project] = owner
+    return projects
+
+
+def _own_workspaces(projects: dict[str, Owner]) -> Iterator[Workspace]:
+    """Finds this user's runs under any TMPDIR."""
+    for path in (Path(owner.workspace) for owner in projects.values()):
+        with suppress(OSError):
+            if not path.is_symlink() and path.stat().st_uid == os.getuid():
+                yield Workspace(path)
+
+
+def _remove_projects(docker: Docker, tell: Tell) -> Iterator[Finding]:
+    for project, owner in sorted(_projects(docker).items()):
         if (fate := owner.fate()) != "dead":
             tell(f"left the project {project} alone: {_LEFT_ALONE[fate]}")
             continue
-        removal = Removal(docker, project)
-        try:
-            findings += removal.findings(removal.sweep(stragglers=stragglers))
-        except EngineError as error:
-            findings.append(Code.TEARDOWN.finding(f"cannot prove that {project} is gone: {error}"))
-        counts = (plural(len(names), kinds[:-1]) for kinds, names in names_by_kind(removal.removed).items())
+        job = removal.Removal(docker, project)
+        yield from job.findings(job.sweep(stragglers=False))
+        removed = removal.names_by_kind(job.removed)
+        counts = (plural(len(names), kinds.removesuffix("s")) for kinds, names in removed.items())
         tell(f"removed from the project {project}: {', '.join(counts)}")
-    return findings

@@ -174,8 +174,9 @@ def _can_fail(test: list[str]) -> bool:
     """Whether the check is one command whose own status decides."""
     form, *words = test
     if form == "CMD-SHELL":
-        lexer = shlex.shlex(" ".join(words), posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
+        script = " ".join(words).strip().replace("\n", " ; ")
+        lexer = shlex.shlex(script, posix=True, punctuation_chars=True)
+        lexer.whitespace_split, lexer.commenters = True, ""
         try:
             words = list(lexer)
         except ValueError:

@@ -35,10 +35,10 @@ class Removal:
         """Returns what could not be removed. Raises EngineError when the engine will not say."""
         watch_until = time.monotonic() + (STRAGGLER_SECONDS if stragglers else 0)
 
-        def done(left: list[Resource]) -> bool:
-            return not left and time.monotonic() >= watch_until
+        def look() -> tuple[bool, list[Resource]]:
+            return time.monotonic() >= watch_until, self._pass()  # a listing is as old as its start
 
-        return poll(self._pass, done, seconds=SWEEP_SECONDS, interval=0.5).last
+        return poll(look, lambda seen: seen == (True, []), seconds=SWEEP_SECONDS, interval=0.5).last[1]
 
     def findings(self, residue: Iterable[Resource]) -> list[Finding]:
         return [
@@ -47,9 +47,9 @@ class Removal:
         ]
 
     def _pass(self) -> list[Resource]:
+        self.remember(self.docker.containers(self.project))
         if not (found := self._listed()):
             return []
-        self.remember(self.docker.containers(self.project))
         for each in found:
             flags = _FLAGS.get(each.kind, ())
             answer = self.docker.run(each.kind, "rm", *flags, each.id, seconds=_REMOVE_SECONDS)
