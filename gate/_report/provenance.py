@@ -25,13 +25,17 @@ def provenance(result: RunResult) -> dict[str, Facts]:
         "allowed": result.allowed,
         **result.host,
     }
+    stack = dict(result.stack or {})
+    images, machine = stack.pop("images", None), stack.pop("preflight", None)
     sections = {
         "Subject": result.subject and asdict(result.subject),
         "Profile": result.profile and asdict(result.profile),
         "Run": run,
         "DataHub CLI": result.cli,
         **{f"Variant {variant.name}": _of_variant(variant) for variant in result.variants},
-        "Stack": result.stack,
+        "Stack": stack,
+        "Images": images,
+        "Docker engine": machine,
     }
     return {title: facts for title, section in sections.items() if (facts := list(_flattened(section)))}
 
@@ -43,7 +47,7 @@ def _of_variant(variant: VariantResult) -> dict[str, object]:
         "server": variant.server,
         **variant.signals,
         "known rewrite": variant.rewrites,
-        "stack": variant.stack,
+        **(variant.stack or {}),
     }
 
 
@@ -52,9 +56,9 @@ def _flattened(value: object, name: str = "") -> Iterator[tuple[str, str]]:
         for key, member in value.items():
             yield from _flattened(member, f"{name} {key.replace('_', ' ')}".strip())
     elif isinstance(value, list) and any(isinstance(member, dict) for member in value):
-        for number, member in enumerate(value, 1):
-            yield from _flattened(member, f"{name} {number}")
+        for member in value:
+            yield name, ", ".join(map(" ".join, _flattened(member)))
     elif isinstance(value, list):
-        yield from _flattened(", ".join(map(str, value)), name)
+        yield name, ", ".join(map(str, value)) or "none"
     elif value is not None and value != "":
         yield name, value if isinstance(value, str) else compact(value)

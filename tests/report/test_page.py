@@ -21,6 +21,16 @@ def test_it_leads_with_the_verdict_then_claims_findings_lineage_timeline_and_pro
     assert browser.each(".step .time") == ["2.0 s"] * 5
 
 
+def test_the_stacks_facts_are_shown_and_an_empty_residue_is_stated(browser):
+    result = replace(passing(), stack={"images": {"gms": {"amd64_digest": "sha256:1"}}, "preflight": None})
+    containers = [{"Service": "mysql", "Health": None, "ExitCode": 0}]
+    result.variants[0].stack = {"containers": containers, "residue": {"volumes": []}}
+    browser.show(result)
+    facts = dict(zip(browser.each(".facts dt"), browser.each(".facts dd"), strict=True))
+    assert facts["gms amd64 digest"] == "sha256:1"
+    assert (facts["containers"], facts["residue volumes"]) == ("Service mysql, ExitCode 0", "none")
+
+
 def test_steps_that_take_turns_are_gathered_by_variant(browser):
     result = passing()
     result.steps.insert(2, StepResult("cli"))
