@@ -3,8 +3,8 @@
 import argparse
 import copy
 from dataclasses import asdict
-from pathlib import Path
 
+from gate._cli.flags import path
 from gate._codes import Code, Exit
 from gate._host import schemas
 from gate._host.paths import bundled
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("--cli-lock", CLI_LOCK, "the CLI's lock (default: locks/cli.json)"),
         ("--candidate", bundled("lock-candidate"), "the candidate's folder (default: lock-candidate/)"),
     ):
-        parser.add_argument(flag, type=Path, default=default, metavar="PATH", help=text)
+        parser.add_argument(flag, type=path, default=default, metavar="PATH", help=text)
     refresh = parser.add_argument_group("for lock-refresh")
     refresh.add_argument("--only", action="append", choices=PARTS, help="resolve just this part; repeatable")
     for flag, address, text in (

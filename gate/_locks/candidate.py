@@ -44,11 +44,12 @@ class CandidateFolder:
 
     def begin(self) -> None:
         """Comes first, so that however the refresh ends, the earlier candidate is gone."""
-        if not self._is_ours() and any(file.exists() for file in (self._origin, *self.files.values())):
+        written = (*self.files.values(), self.markdown)
+        if "refresh" not in self._read_origin() and any(file.exists() for file in (self._origin, *written)):
             raise Code.USAGE.error(f"{self.path} holds files that no refresh wrote; name another --candidate")
         self.path.mkdir(parents=True, exist_ok=True)
         _replace(self._origin, canonical({"refresh": "unfinished"}))
-        for file in (*self.files.values(), self.markdown):
+        for file in written:
             file.unlink(missing_ok=True)
 
     def finish(self, present: Locks, resolved: Locks, parts: Sequence[str]) -> None:
@@ -59,9 +60,12 @@ class CandidateFolder:
         _replace(self._origin, canonical({**origin, "parts": parts, "resolved_at": now}))
 
     def read(self, present: Locks) -> Candidate | None:
-        if not any(file.exists() for file in (self._origin, *self.files.values())):
+        origin, absent = (
+            self._read_origin(),
+            not any(f.exists() for f in (self._origin, *self.files.values())),
+        )
+        if absent or origin.get("refresh") == "accepted":
             return None
-        origin = self._read_origin()
         if origin.get("refresh") != "finished":
             raise self._stale("its refresh did not finish")
         if origin.get("from") != value_sha256(present):
@@ -72,16 +76,14 @@ class CandidateFolder:
         return Candidate(locks, origin.get("parts", []), origin.get("resolved_at", ""))
 
     def accept(self, present: Locks, candidate: Candidate) -> list[Path]:
-        """Writes the locks that moved, and keeps only the review's Markdown."""
+        """Writes the locks that moved, and ends the candidate. The review's Markdown stays."""
         moved = [schema for schema in self._locks if candidate.locks[schema] != present[schema]]
         for schema in moved:
             _replace(self._locks[schema], canonical(candidate.locks[schema]))
-        for file in (*self.files.values(), self._origin):
+        _replace(self._origin, canonical({"refresh": "accepted"}))
+        for file in self.files.values():
             file.unlink()
         return [self._locks[schema] for schema in moved]
-
-    def _is_ours(self) -> bool:
-        return "refresh" in self._read_origin()
 
     def _read_origin(self) -> dict[str, Any]:
         with suppress(OSError, ValueError, RecursionError):

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 
 import pytest
@@ -54,11 +53,3 @@ def checkout(tmp_path, capfd, request, monkeypatch):
     monkeypatch.setattr(http, "BACKOFF_SECONDS", 0)
     with scripted_server() as server:
         yield Checkout(tmp_path, server, capfd, {mark.args[0] for mark in request.node.iter_markers("fault")})
-
-
-@pytest.fixture(scope="session")
-def registry_program():
-    if not (program := shutil.which("docker-registry")):
-        required = os.environ.get("GMS_GATE_REQUIRE_DOCKER") == "1"
-        (pytest.fail if required else pytest.skip)("docker-registry is not installed")
-    return program

@@ -1,13 +1,11 @@
 """A refresh against the real docker-registry, which needs no engine."""
 
 import json
-import re
-import subprocess
+import shutil
 
 import pytest
 import requests
 
-from gate._host.polling import poll
 from tests.locks.servers import (
     DOCKER_LIST,
     DOCKER_MANIFEST,
@@ -17,6 +15,8 @@ from tests.locks.servers import (
     digest,
     document,
 )
+from tests.stack.conftest import unmet
+from tests.stack.registry import Registry
 
 CONFIGS = {
     OCI_MANIFEST: "application/vnd.oci.image.config.v1+json",
@@ -24,7 +24,7 @@ CONFIGS = {
 }
 
 
-class Registry:
+class Publisher:
     def __init__(self, host):
         self.host, self._session = host, requests.Session()
         self._session.trust_env = False
@@ -52,21 +52,11 @@ class Registry:
 
 
 @pytest.fixture(scope="module")
-def registry(registry_program, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("registry")
-    settings = {"storage": {"filesystem": {"rootdirectory": str(folder)}}, "http": {"addr": "127.0.0.1:0"}}
-    (folder / "config.yml").write_text(json.dumps({"version": "0.1", **settings}))
-    command = [registry_program, "serve", folder / "config.yml"]
-    with (folder / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
-        try:
-            listening = re.compile(r"listening on (127\.0\.0\.1:\d+)")
-            found = poll(
-                lambda: listening.search((folder / "log").read_text()), bool, seconds=60, interval=0.05
-            )
-            assert found.done, (folder / "log").read_text()
-            yield Registry(found.last[1])
-        finally:
-            process.terminate()
+def registry(tmp_path_factory):
+    if not shutil.which("docker-registry"):
+        unmet("there is no `docker-registry` on PATH")
+    with Registry.serving(tmp_path_factory.mktemp("registry")) as serving:
+        yield Publisher(serving.address)
 
 
 @pytest.fixture

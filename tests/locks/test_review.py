@@ -48,7 +48,8 @@ def test_only_review_writes_a_lock_and_only_the_one_that_moved(checkout, tmp_pat
     checkout.run("review", "--only=images", "--accept").assert_passed()
     assert (real.read_bytes(), real.stat().st_mode & 0o777) == (candidate, 0o640)
     assert checkout.cli_lock.stat().st_ino == cli.st_ino
-    assert [file.name for file in checkout.candidate.iterdir()] == ["review.md"]
+    assert (checkout.candidate / "review.md").exists()
+    assert "With no candidate" in checkout.run("review").out
     assert not ImageLock.read(real).official
 
 
@@ -135,9 +136,10 @@ def test_how_a_lock_was_saved_changes_nothing(checkout, encoding):
 
 
 @pytest.mark.fault("usage")
-def test_a_refresh_overwrites_nothing_that_it_did_not_write(checkout):
+@pytest.mark.parametrize("name", ["images.json", "origin.json", "review.md"])
+def test_a_refresh_overwrites_nothing_that_it_did_not_write(checkout, name):
     checkout.candidate.mkdir()
-    (mine := checkout.candidate / "images.json").write_text("mine")
+    (mine := checkout.candidate / name).write_text("mine")
     before = checkout.lock.read_bytes()
     for place in (checkout.lock.parent, checkout.lock, checkout.candidate):
         checkout.run("lock-refresh", "--candidate", place).assert_rejected("usage", 2)
@@ -145,7 +147,7 @@ def test_a_refresh_overwrites_nothing_that_it_did_not_write(checkout):
 
 
 @pytest.mark.fault("usage")
-@pytest.mark.parametrize("flag", ["--accept", "--github=ftp://127.0.0.1"])
+@pytest.mark.parametrize("flag", ["--accept", "--candidate=", "--github=ftp://127.0.0.1"])
 def test_a_flag_that_cannot_be_honoured_is_refused(checkout, flag):
     checkout.run("review", flag).assert_rejected("usage", 2)
 
