@@ -1,0 +1,80 @@
+"""Just enough of a GitHub runner to run the jobs' own commands and pass their artifacts on."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import uv
+from ruamel.yaml import YAML
+
+from tests.conftest import ROOT
+
+GITHUB = ROOT / ".github"
+PYTHON = shlex.quote(sys.executable)
+
+
+def load(path):
+    return YAML(typ="safe").load(GITHUB / path)
+
+
+class Runner:
+    def __init__(self, folder):
+        self.folder, self.artifacts, self.env = folder, folder / "artifacts", {}
+        self.summary = folder / "summary.md"
+        (folder / "bin").mkdir()
+        self.program("uv", f'exec {shlex.quote(uv.find_uv_bin())} "$@"')
+        self.program("gms-gate", f'exec {PYTHON} -m gate "$@"')
+
+    def program(self, name, script):
+        """Stands for what a step named "Install ..." would have put on the PATH."""
+        (path := self.folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+
+    def job(self, steps, context=None):
+        """Runs the steps in a new workspace, and returns what the last command did."""
+        self.workspace = self.folder / f"workspace {len(list(self.folder.iterdir()))}"
+        self.workspace.mkdir()
+
+        def filled(values):
+            def evaluate(match):
+                terms = (term[1:-1] if term[0] == "'" else context[term] for term in match[1].split(" || "))
+                return next(filter(None, terms), "")
+
+            return {name: re.sub(r"\$\{\{ (.*?) \}\}", evaluate, str(text)) for name, text in values.items()}
+
+        done = None
+        for step in steps:
+            if done and done.returncode and step.get("if") != "always()":
+                continue
+            if "uses" in step:
+                self._action(step["uses"].partition("@")[0], filled(step.get("with", {})))
+            elif not step["name"].startswith("Install "):
+                done = self._shell(step["run"], filled(step.get("env", {})))
+        return done
+
+    def _shell(self, script, variables):
+        env = os.environ | self.env | variables | {"PATH": f"{self.folder / 'bin'}:{os.environ['PATH']}"}
+        env |= {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": self.summary, "RUNNER_TEMP": self.folder}
+        command = ["bash", "--noprofile", "--norc", "-e", "-c", script]
+        return subprocess.run(command, env=env, cwd=self.workspace, capture_output=True, text=True)
+
+    def _action(self, name, given):
+        if name == "actions/checkout":
+            for entry in ("noxfile.py", "fixtures"):
+                (self.workspace / entry).symlink_to(ROOT / entry)
+        elif name == "actions/upload-artifact":
+            (artifact := self.artifacts / given["name"]).mkdir(parents=True)  # a name can be used once
+            for path in self.workspace.glob(given["path"]):
+                if path.is_dir():
+                    shutil.copytree(path, artifact, dirs_exist_ok=True)
+                else:
+                    shutil.copy(path, artifact)
+        elif name == "actions/download-artifact":
+            found = list(self.artifacts.glob(given.get("name") or given["pattern"]))
+            for artifact in found:
+                shutil.copytree(artifact, self.workspace / given["path"] / (artifact.name * (len(found) > 1)))
+        else:
+            assert name == "actions/setup-python"

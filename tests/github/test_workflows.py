@@ -1,0 +1,139 @@
+"""The workflows' and the action's own commands, run with stand-ins."""
+
+import json
+import re
+import shlex
+import shutil
+
+import pytest
+
+from gate._producer.profile import STREAMT, Profile
+from tests.conftest import ROOT
+from tests.github.runner import GITHUB, PYTHON, Runner, load
+from tests.locks.conftest import checkout  # noqa: F401
+from tests.locks.servers import index_reply
+from tests.stack.conftest import engine, new_site  # noqa: F401
+
+JOBS = load("workflows/ci.yml")["jobs"]
+VARIANTS = JOBS["gate"]["strategy"]["matrix"]["variant"]
+ACTION = load("actions/gate/action.yml")
+
+
+@pytest.fixture
+def runner(tmp_path):
+    (tmp_path / "runner").mkdir()
+    return Runner(tmp_path / "runner")
+
+
+def nox_with(*flags):
+    return f'exec {PYTHON} -m nox "$@" {shlex.join(map(str, flags))}'
+
+
+def assert_ran(done):
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def gate_each_variant(runner):
+    assert_ran(runner.job(JOBS["wheel"]["steps"]))
+    for variant in VARIANTS:
+        assert_ran(gated := runner.job(JOBS["gate"]["steps"], {"matrix.variant": variant}))
+        assert gated.stdout.count("::group::") == gated.stdout.count("::endgroup::") > 0
+        assert f"| `{variant}` | passed |" in runner.summary.read_text()
+    summaries = [json.loads(path.read_bytes()) for path in runner.artifacts.glob("*/summary.json")]
+    assert [summary["subject"]["kind"] for summary in summaries] == ["wheel"] * len(VARIANTS)
+
+    # Whole and merged, but stand-ins must never turn the workflow green.
+    verified = runner.job(JOBS["verify"]["steps"])
+    assert verified.returncode == 1
+    assert re.findall(r"error\[.*", verified.stdout) == [
+        "error[bundle-failed]: the merged verdict is `rehearsed`, and `conformant` is required"
+    ]
+    return {summary["server"] for summary in summaries}
+
+
+def test_the_jobs_fit_together_on_the_embedded_stand_in(runner):
+    runner.program("nox", f'test "$1 $2" = "-s gate" && shift 2 && exec {PYTHON} -m nox -s rehearse "$@"')
+    assert gate_each_variant(runner) == {"stand-in"}
+    shutil.rmtree(runner.artifacts / f"evidence-{VARIANTS[0]}")
+    assert "error[variant-missing]" in runner.job(JOBS["verify"]["steps"]).stdout
+
+
+@pytest.mark.docker
+def test_the_jobs_fit_together_on_stand_in_images(runner, engine, new_site):  # noqa: F811
+    site = new_site("site")
+    lock = engine.images.write_lock(site.folder / "lock.json")
+    runner.env |= site.env
+    runner.program("nox", nox_with("--lock", lock, "--upstream-compose", engine.upstream))
+    assert gate_each_variant(runner) == {"other-images"}
+
+
+def test_a_moved_tag_fails_the_drift_job(runner, checkout):  # noqa: F811
+    upstream, commit = checkout.read(checkout.lock)["upstream"], "a" * 40
+    routes, repository = checkout.server.routes, upstream["repository"]
+    routes[f"/{repository}.git/info/refs"] = 200, {}, f"003e{commit} refs/tags/v1.7.0\n".encode()
+    routes[f"/{repository}/{commit}/{upstream['compose_path']}"] = 200, {}, b"services: {}\n"
+    checkout.settle("images")
+    checkout.settle("upstream")
+    runner.program("nox", nox_with(*checkout.flags))
+    steps = [step for step in load("workflows/lock-drift.yml")["jobs"]["drift"]["steps"] if "if" not in step]
+    assert_ran(runner.job(steps))
+    checkout.serve("gms", index_reply("moved"))
+    assert runner.job(steps).returncode == 1
+    assert "needs a compatibility review" in runner.summary.read_text()
+
+
+def run_action(runner, **given):
+    inputs = {name: given.get(name, spec.get("default", "")) for name, spec in ACTION["inputs"].items()}
+    return runner.job(ACTION["runs"]["steps"], {f"inputs.{name}": value for name, value in inputs.items()})
+
+
+def test_the_action_gates_a_wheel_and_keeps_its_evidence(runner):
+    assert_ran(runner.job(JOBS["wheel"]["steps"]))
+    given = {"wheel": str(runner.artifacts / "wheel"), "profile": str(STREAMT), "variant": VARIANTS[1]}
+    assert_ran(run_action(runner, command="generate", **given))
+    summary = json.loads((runner.artifacts / f"evidence-{VARIANTS[1]}" / "summary.json").read_bytes())
+    assert [variant["name"] for variant in summary["variants"]] == [VARIANTS[1]]
+
+
+def test_the_actions_inputs_stay_data(runner):
+    runner.program("gms-gate", 'printf "%s\\n" "$@"')
+    text = '--a b; $(exit 1) "*"'
+    assert run_action(runner, wheel=text, profile=text).stdout.splitlines() == [
+        "run",
+        f"--wheel={text}",
+        "--evidence=gms-gate-evidence",
+        f"--profile={text}",
+    ]
+
+
+def test_the_action_never_falls_back_to_the_sample(runner):
+    runner.program("gms-gate", "exit 0")
+    done = run_action(runner)
+    assert done.returncode != 0
+    assert "the wheel input is empty" in done.stderr
+
+
+def test_the_action_installs_this_project():
+    (relative,) = re.findall(r'pip install .*"\$GITHUB_ACTION_PATH/(.*)"', ACTION["runs"]["steps"][1]["run"])
+    assert (GITHUB / "actions/gate" / relative).resolve() == ROOT.resolve()
+
+
+def test_the_matrix_names_every_variant_of_the_profile():
+    assert sorted(VARIANTS) == sorted(Profile.read(STREAMT).variants)
+
+
+def test_the_gate_job_keeps_to_the_specification():
+    keep = JOBS["gate"]["steps"][-1]
+    assert JOBS["gate"]["timeout-minutes"] == 45
+    assert (keep["if"], keep["with"]["retention-days"]) == ("always()", 14)
+    assert (JOBS["verify"]["needs"], JOBS["verify"]["if"]) == ("gate", "always()")
+
+
+@pytest.mark.parametrize("path", sorted(GITHUB.rglob("*.yml")), ids=lambda path: path.name)
+def test_actions_are_pinned_by_commit_and_get_no_secret_or_right_to_write(path):
+    text = path.read_text()
+    used = re.findall("uses: (.*)", text)
+    assert used
+    assert all(re.fullmatch(r"actions/[\w-]+@[0-9a-f]{40} # v[\d.]+", action) for action in used)
+    assert not re.search(r"secrets\.|github\.token|: write", text)
+    assert path.name == "action.yml" or load(path)["permissions"] == {"contents": "read"}
