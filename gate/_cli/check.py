@@ -120,7 +120,7 @@ def _report(results: Sequence[_Checked], status: int) -> dict[str, Any]:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """A file is millions of objects without a cycle; searching them for one takes a third of the time."""
+    """A file is millions of objects without a cycle; searching them for one only costs time."""
     enabled = gc.isenabled()
     gc.disable()
     try:

@@ -55,7 +55,7 @@ def analyse(
     findings += ledger.play(reader.proposals)
     lineage = Lineage(ledger, rules)
     findings = _placed(findings + lineage.findings, document)
-    if not reader.written and not any(finding.code is not Code.VALUE_LOST for finding in findings):
+    if not reader.written and all(finding.code.waivable for finding in findings):
         findings.append(Code.NO_RECORDS.finding("the file has no record to write", file=document.name))
     rewrites, undefined = by_name(reader.rewrites), sorted(lineage.undefined_targets)
     return Analysis(document, findings, reader.written, reader.proposals, rewrites, undefined, ledger, exact)

@@ -4,7 +4,9 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import zip_longest
+from operator import getitem
 from typing import Any, NamedTuple
 
 from gate._text import compact
@@ -88,6 +90,13 @@ def values_at(value: Any, path: Sequence[str], at: Steps = ()) -> Iterator[tuple
             yield from values_at(item, path[1:], (*at, index))
     elif isinstance(value, dict) and path[0] in value:
         yield from values_at(value[path[0]], path[1:], (*at, path[0]))
+
+
+def has_path(value: Any, steps: Steps) -> bool:
+    try:
+        return reduce(getitem, steps, value) is not None
+    except (LookupError, TypeError):
+        return False
 
 
 def texts_at(value: Any, *path: str) -> list[str]:

@@ -51,7 +51,8 @@ class Document:
 
     @cached_property
     def _lines(self) -> list[int]:  # only a file with findings pays for this second reading
-        return list(itertools.islice(_record_lines(decode(self.data), json.JSONDecoder()), len(self.records)))
+        text = self.data.removeprefix(codecs.BOM_UTF8).decode("latin-1")  # the same lines, in least memory
+        return list(itertools.islice(_record_lines(text, json.JSONDecoder()), len(self.records)))
 
 
 def parse(data: bytes, name: str) -> Document:
@@ -62,7 +63,9 @@ def parse(data: bytes, name: str) -> Document:
     try:
         text = decode(data)
     except ValueError as error:
-        raise Code.FILE_UNREADABLE.error(str(error), file=name) from None
+        cut = getattr(error.__context__, "reason", "") == "unexpected end of data"
+        message = "the file is cut off in the middle of a character" if cut else str(error)
+        raise Code.FILE_UNREADABLE.error(message, file=name) from None
     if line := too_deep(data):
         raise Code.FILE_TOO_LARGE.error(f"values nest deeper than {MAX_DEPTH} levels", file=name, line=line)
     try:

@@ -10,6 +10,7 @@ from gate._metadata.expected import ExpectedEdges
 from gate._metadata.ledger import Ledger, Slot
 from gate._metadata.model import Aspect
 from gate._metadata.patch import FINE_GRAINED
+from gate._metadata.rewrites import stored_domains
 from gate._metadata.validators import derived_key
 
 _DOWNSTREAM_OF = "DownstreamOf"
@@ -89,6 +90,8 @@ def _gather(
 
 def _edges(urn: str, aspect: Aspect, value: Any) -> dict[Edge, bool]:
     """Each edge, and whether it is a column edge, of which every holder has a row of its own."""
+    if aspect.name == "domains":
+        value = {"domains": stored_domains(value)}
     edges = {
         Edge(urn, rule.name, target): False
         for rule in aspect.relationships

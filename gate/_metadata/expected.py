@@ -1,17 +1,28 @@
 """The state that a file must leave in DataHub, and how to hold what is read back against it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from gate._metadata.compare import Difference, Mismatch, is_stamp, mismatches, missing_from, texts_at
-from gate._metadata.ledger import point_identity
+from gate._metadata.compare import (
+    ABSENT,
+    Difference,
+    Mismatch,
+    is_stamp,
+    json_path,
+    mismatches,
+    missing_from,
+    texts_at,
+)
 from gate._metadata.model import Type
 from gate._metadata.patch import FINE_GRAINED, Draft, Form
 from gate._metadata.rewrites import HOOKS, Rewrite, before_hook, by_name, coercion, is_default
+from gate._metadata.series import point_identity
 from gate._text import compact
 
 ReplaySign = Literal["run-id", "run-id-or-time"]
+Removal = tuple[Form, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -62,7 +73,8 @@ class ExpectedAspect:
         expected, observed = self._before_hook(self.foreseen), self._before_hook(stored_value)
         if observed is not stored_value and self._hook_acted(stored_value, expected, observed):
             allowance.used[HOOKS[self.name]] += 1
-        return Comparison(self._differences(expected, observed, allowance), by_name(allowance.used))
+        found = self._differences(expected, observed, allowance) + self._unremoved(stored_value)
+        return Comparison(found, by_name(allowance.used))
 
     def stable(self, stored_value: Any) -> Any:
         """The stored value, less whatever the server makes, or may reorder or change on a replay."""
@@ -78,12 +90,15 @@ class ExpectedAspect:
     def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
         return allowance.unexcused(expected, observed)
 
+    def _unremoved(self, stored_value: Any) -> list[Difference]:
+        return []
+
 
 @dataclass(frozen=True, slots=True)
 class PatchedAspect(ExpectedAspect):
     """Of a patched aspect only this is sure: what was added is there, and what was removed is not."""
 
-    removals: tuple[tuple[Form, tuple[str, ...]], ...] = ()
+    removals: Sequence[Removal] = ()
 
     def stable(self, stored_value: Any) -> Any:
         value = self._before_hook(stored_value)
@@ -92,10 +107,11 @@ class PatchedAspect(ExpectedAspect):
         return _unordered(value)
 
     def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
-        found = [mismatch.difference for mismatch in missing_from(observed, expected, allowance)]
-        for path in still_held(self.removals, observed):
-            found.append(Difference("$", None, compact(f"/{'/'.join(path)}, which the patch removes")))
-        return found
+        return [mismatch.difference for mismatch in missing_from(observed, expected, allowance)]
+
+    def _unremoved(self, stored_value: Any) -> list[Difference]:
+        held = still_held(self.removals, stored_value)
+        return [Difference(json_path(path), None, compact(value)) for path, value in held.items()]
 
 
 @dataclass(frozen=True)
@@ -166,13 +182,13 @@ class Expected:
     edges: dict[tuple[str, str], ExpectedEdges] = field(default_factory=dict)  # by source and type
 
 
-def still_held(removals: tuple[tuple[Form, tuple[str, ...]], ...], value: Any) -> list[tuple[str, ...]]:
-    """The removed paths that a value has all the same."""
-    held, draft = [], None
+def still_held(removals: Sequence[Removal], value: Any) -> dict[tuple[str, ...], Any]:
+    """What a value has at the paths that were removed."""
+    held, draft = {}, None
     for form, path in removals:
         draft = draft if draft and draft.form == form else Draft(None, form, value)
-        if draft.holds(path):
-            held.append(path)
+        if (found := draft.value_at(path)) not in (ABSENT, [], {}):  # an emptied container may stay
+            held[path] = found
     return held
 
 

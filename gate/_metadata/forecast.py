@@ -1,5 +1,7 @@
 """Turns the ledger into what a read-back must find for its latest file."""
 
+from itertools import takewhile
+
 from gate._metadata import urns
 from gate._metadata.edges import expected_edges
 from gate._metadata.expected import (
@@ -11,9 +13,10 @@ from gate._metadata.expected import (
     column_pairs,
     still_held,
 )
-from gate._metadata.ledger import Ledger, Series, Slot, merged
+from gate._metadata.ledger import Ledger, Slot
 from gate._metadata.model import Model
 from gate._metadata.patch import FINE_GRAINED
+from gate._metadata.series import Series, merged
 from gate._metadata.validators import derived_key
 from gate._text import compact
 
@@ -29,7 +32,7 @@ def forecast(ledger: Ledger, exact: bool) -> Expected:
         {
             key: _series(series, model, exact)
             for key, series in ledger.series.items()
-            if series.own and series.known
+            if series.own and series.verifiable
         },
         expected_edges(ledger),
     )
@@ -49,8 +52,12 @@ def _aspect(slot: Slot, model: Model, exact: bool) -> ExpectedAspect:
     foreseen = slot.value
     if FINE_GRAINED in foreseen and last.patch and not last.patch.form.generic:
         foreseen = foreseen | {FINE_GRAINED: column_pairs(foreseen[FINE_GRAINED])}
-    restored = set(still_held(slot.removals, slot.value))
-    removals = tuple(removal for removal in slot.removals if removal[1] not in restored)
+    patches = takewhile(bool, (write.patch for write in reversed(slot.writes)))
+    removals = [
+        (patch.form, step.path) for patch in patches if patch for step in patch.operations if step.removes
+    ]
+    restored = still_held(removals, slot.value)
+    removals = [removal for removal in removals if removal[1] not in restored]
     payloads = [write.value for write in slot.own]
     return PatchedAspect(
         *place, payloads, _replay_sign(slot), foreseen, declared, either_form, removals=removals

@@ -22,8 +22,8 @@ class Type:
         else:
             self.kind, self._details = reference
             self.name = "string" if self.kind == "urn" else self.kind
-            if self.kind == "union" and "null" in self._details and len(self._details) == 2:
-                self.kind = "optional"
+            if self.kind == "union" and "null" in self._details:
+                self.kind = {1: "null", 2: "optional"}.get(len(self._details), "union")
 
     @cached_property
     def fields(self) -> dict[str, "Field"]:

@@ -13,6 +13,7 @@ By = tuple[str, ...]  # the fields whose values, in a path, pick an array's elem
 _ITSELF: By = ("",)
 _EDGE: By = ("destinationUrn",)
 _PAIR: By = ("transformOperation", "downstreams", "query", "upstreams")
+_TOO_SHORT = "a path into an array keyed by {} is too short"
 _TAGS, _TERMS = {"tags": ("tag",)}, {"terms": ("urn",)}
 
 # The server's templates: the only aspects that take a plain patch, and the keys of their arrays.
@@ -95,7 +96,10 @@ def read_patch(aspect: str, payload: Any) -> Patch:
         raise Refused("a patch is a list of operations, or an object with such a list as `patch`")
     if form is None and aspect not in TEMPLATES:
         raise Refused(f"`{aspect}` takes no plain patch; give `arrayPrimaryKeys` or `forceGenericPatch`")
-    return Patch(form or Form(TEMPLATES[aspect], generic=False), [_operation(entry) for entry in payload])
+    operations = [_operation(entry) for entry in payload]
+    if form is None and aspect == "chartInfo" and any(step.path[0] == "inputs" for step in operations):
+        raise Unsound("the server keeps no more than the last of a chart's `inputs`; patch `inputEdges`")
+    return Patch(form or Form(TEMPLATES[aspect], generic=False), operations)
 
 
 def _operation(entry: Any) -> Operation:
@@ -124,8 +128,10 @@ class Draft:
 
     def __init__(self, declared: Type | None, form: Form, base: Any) -> None:
         self._declared, self.form = declared, form
-        self.merged: list[Any] = []  # elements that another with the same keys has replaced
+        self.merges = False  # whether stored elements had equal keys, so that only the last is kept
+        self._merging = True
         self._root = self._open(base, top=True)
+        self._merging = False  # an array that a patch sets is stored whole
 
     def apply(self, patch: Patch) -> "Draft":
         for removes, path, value in patch.operations:
@@ -136,14 +142,11 @@ class Draft:
                 parent[path[-1]] = self._open_at(self._empty_at(parent, path[-1]), value)
         return self
 
-    def holds(self, path: tuple[str, ...]) -> bool:
+    def value_at(self, path: tuple[str, ...] = ()) -> Any:
         node = self._root
         for step in path:
             node = node.get(step, ABSENT) if isinstance(node, dict) else ABSENT
-        return node is not ABSENT and node not in ([], {})  # the server may leave an emptied container
-
-    def value(self) -> Any:
-        return self._close(self._root)
+        return self._close(node)
 
     def _parent(self, path: tuple[str, ...], create: bool) -> dict[str, Any]:
         node, declared = self._root, self._declared
@@ -178,6 +181,8 @@ class Draft:
         if level is None or not isinstance(value, list | dict):
             return self._open(value)
         if isinstance(value, dict):
+            if level.whole != _ITSELF and not all(isinstance(item, dict) for item in value.values()):
+                raise Unsound(_TOO_SHORT.format(", ".join(level.whole)))
             level.update({key: self._open_at(level.level_below(), item) for key, item in value.items()})
             return level
         for element in _pairs(value) if level.whole == _PAIR else value:
@@ -185,8 +190,9 @@ class Draft:
             keys = [_key(element, field) for field in level.by]
             for key in keys[:-1]:
                 node = node.setdefault(key, node.level_below())
-            if keys[-1] in node and level.whole != _PAIR:
-                self.merged.append(self._close(node[keys[-1]]))
+            if keys[-1] in node and level.whole not in (_PAIR, _ITSELF):
+                self.merges |= self._merging
+                keys[-1] += "" if self._merging else f"/{len(node)}"
             node[keys[-1]] = self._open(element)
         return level
 
@@ -200,18 +206,16 @@ class Draft:
             if isinstance(child, _Keyed):
                 yield from self._elements(child, (*keys, key))
             elif node.by[1:]:
-                raise Unsound(f"a path into an array keyed by {', '.join(node.whole)} is too short")
+                raise Unsound(_TOO_SHORT.format(", ".join(node.whole)))
             elif node.whole == _PAIR:
-                stated = {
-                    name: part for name, part in zip(_PAIR, (*keys, key), strict=False) if part != "NONE"
-                }
-                yield {name: [part] if name.endswith("streams") else part for name, part in stated.items()}
+                stated = [
+                    pair for pair in zip(_PAIR[::-1], (key, *keys[::-1]), strict=False) if pair[1] != "NONE"
+                ]
+                yield {name: [part] if name.endswith("streams") else part for name, part in stated}
+            elif node.by == _ITSELF and not (isinstance(child, dict) and child):
+                yield key
             else:
-                yield (
-                    key
-                    if node.by == _ITSELF and not (isinstance(child, dict) and child)
-                    else self._close(child)
-                )
+                yield self._close(child)
 
 
 def _require_named(node: Any, declared: Type | None, step: str) -> None:

@@ -18,6 +18,11 @@ from gate._metadata.walk import LONE_SURROGATE, SHAPE_CODES, Route, Walk
 from gate._text import did_you_mean
 
 _JSON, _JSON_PATCH = "application/json", "application/json-patch+json"
+_JUDGED_LATER = {
+    ("$.proposedSnapshot", Code.MISSING_FIELD),
+    ("$.entityUrn", Code.URN_INVALID),
+    ("$.entityUrn", Code.VALUE_LOST),
+}
 _PRECONDITIONS = {"if-version-match", "if-modified-since", "if-unmodified-since"}
 
 
@@ -29,6 +34,7 @@ class Proposal:
     aspect: str
     change_type: str = "UPSERT"
     value: Any = None  # what the CLI will send
+    given: Any = None  # what the file says
     stored: Any = None  # what the server makes of it, or what a patch adds; None if nobody can say
     patch: Patch | None = None
     verbatim: bool = False  # the CLI forwards it without rebuilding it
@@ -74,20 +80,18 @@ class Reader:
         else:
             self.written += 1
 
-    def _envelope(
-        self, declared: Type, envelope: dict[str, Any], number: int, without: str = ""
-    ) -> dict[str, Any]:
+    def _envelope(self, declared: Type, envelope: dict[str, Any], number: int) -> dict[str, Any]:
         """The record's own fields, with union tags and nulls gone."""
         read: dict[str, Any] = self._envelopes.read(declared, envelope)
         if self._envelopes.findings:
-            found = [finding for finding in _taken(self._envelopes) if finding.path != f"$.{without}"]
+            found = [f for f in _taken(self._envelopes) if (f.path, f.code) not in _JUDGED_LATER]
             if any(finding.code in SHAPE_CODES for finding in found):
                 raise GateError(found)
             self.findings += (_in_record(finding, number, envelope) for finding in found)
         return read
 
     def _snapshot(self, number: int, record: dict[str, Any]) -> None:
-        self._envelope(self._model.event, record | {"proposedSnapshot": None}, number, "proposedSnapshot")
+        self._envelope(self._model.event, record | {"proposedSnapshot": None}, number)
         walk, union = self._walks[Route.SNAPSHOT], self._model.event.fields["proposedSnapshot"].type
         declared, snapshot = walk.member(union, record["proposedSnapshot"], ("proposedSnapshot",))
         if declared is None:
@@ -219,7 +223,7 @@ class Reader:
 
     def _whole_value(self, proposal: Proposal, declared: Type, payload: Any, walk: Walk) -> None:
         result = walk.read(declared, payload)
-        proposal.value = payload if proposal.verbatim else result
+        proposal.given, proposal.value = payload, payload if proposal.verbatim else result
         proposal.stored = result if self._well_formed(proposal, _taken(walk)) else None
         if self._exact and proposal.value is not payload:
             for change in differences(payload, proposal.value):
@@ -231,13 +235,13 @@ class Reader:
         walk = self._walks[Route.VERBATIM]
         try:
             patch = read_patch(proposal.aspect, proposal.value)
-            added = walk.read(declared, Draft(declared, patch.form, {}).apply(patch).value())
+            added = walk.read(declared, Draft(declared, patch.form, {}).apply(patch).value_at())
         except (Refused, Unsound) as error:
             self._note(proposal, [patch_finding(error)])
             return
         # What it leaves out may be stored already; the ledger will know.
         if self._well_formed(proposal, [f for f in _taken(walk) if f.code is not Code.MISSING_FIELD]):
-            proposal.patch, proposal.stored = patch, added
+            proposal.patch, proposal.given, proposal.stored = patch, added, added
 
     def _well_formed(self, proposal: Proposal, findings: list[Finding]) -> bool:
         self._note(proposal, findings)

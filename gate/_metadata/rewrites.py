@@ -89,13 +89,19 @@ def before_hook(aspect: str, value: Any, sent: Any) -> Any:
     return value
 
 
+def stored_domains(value: Any) -> list[str]:
+    """The hook rebuilds `domains` from the associations."""
+    named = texts_at(value, "domains", "*") + texts_at(value, "domainAssociations", "*", "domain")
+    return list(dict.fromkeys(named))
+
+
 def _domains(value: dict[str, Any], sent: dict[str, Any]) -> dict[str, Any]:
     """Both arrays as sets, less the associations that say no more than `domains` does."""
     domains, associations = value.get("domains", []), value.get("domainAssociations", [])
     if not isinstance(domains, list) or not isinstance(associations, list):
         return value
-    if value is sent and not domains:
-        domains = texts_at(associations, "*", "domain")
+    if value is sent:
+        domains = stored_domains(value)
     named = {compact(domain): domain for domain in domains}
     implied = {compact({"domain": domain}) for domain in domains}
     further = {compact(entry): entry for entry in associations if compact(entry) not in implied}

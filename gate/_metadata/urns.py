@@ -11,6 +11,7 @@ PREFIX = "urn:li:"
 MAX_ENCODED_LENGTH = 512
 _MAX_NESTING = 20
 _PUNCTUATION = re.compile("[(),]")
+_FLAT_TUPLE = re.compile(r"\([^()]*\)")
 _ESCAPES = {"(": "%28", ")": "%29", ",": "%2C"}
 _V2_TOKEN = re.compile(r"\[(?:version|type|key)=[^\]]*\]+(?:\.|$)")
 
@@ -25,6 +26,13 @@ def parts(urn: str) -> list[str]:
     if not urn.startswith(PREFIX):
         raise ValueError(f"it does not start with `{PREFIX}`")
     key = urn[len(PREFIX) :].partition(":")[2]
+    found = key[1:-1].split(",") if _FLAT_TUPLE.fullmatch(key) else _split(key)
+    if "" in found:
+        raise ValueError("a part of its key is empty")
+    return found
+
+
+def _split(key: str) -> list[str]:
     depth, start, found = 0, 1, []
     for mark in _PUNCTUATION.finditer(key):
         depth += {"(": 1, ")": -1, ",": 0}[mark[0]]
@@ -35,10 +43,7 @@ def parts(urn: str) -> list[str]:
             start = mark.end()
     if depth:
         raise ValueError("its parentheses do not pair up")
-    found = [*found, key[start:].removesuffix(")")] if key.startswith("(") else [key]
-    if "" in found:
-        raise ValueError("a part of its key is empty")
-    return found
+    return [*found, key[start:].removesuffix(")")] if key.startswith("(") else [key]
 
 
 def parts_or_none(urn: str, expected_type: str, count: int) -> list[str] | None:

@@ -36,12 +36,13 @@ class Route(enum.Enum):
 class Walk:
     """One way of reading values. Findings and rewrites gather here until the caller takes them."""
 
-    def __init__(self, urns: UrnRules, route: Route) -> None:
+    def __init__(self, urns: UrnRules, route: Route, trial: bool = False) -> None:
         self.urns, self.route = urns, route
         self.findings: list[Finding] = []
         self.rewrites: Counter[Rewrite] = Counter()
         self._verbatim = route is Route.VERBATIM
-        self._untagged = 0  # how many untagged unions lie above: the SDK validates all that is below one
+        self._trial = trial  # only asks whether the SDK would validate a value
+        self._untagged = int(trial)  # untagged unions above; the SDK validates all that is below one
 
     def read(self, declared: Type, value: Any, at: Steps = ()) -> Any:
         return _READERS[declared.kind](self, declared, value, at)
@@ -51,7 +52,7 @@ class Walk:
         tag, inner = self._tagged(value)
         if member := union.members.get(tag):
             return member, inner
-        if self._verbatim or tag.startswith(_SERVER):
+        if self._verbatim or (tag.startswith(_SERVER) and not self._trial):
             self._unknown_member(union, value, at)
             return None, value
         if member := next((member for member in union.members.values() if self._fits(member, value)), None):
@@ -110,7 +111,7 @@ class Walk:
         if self.route is not Route.SNAPSHOT:
             return self.route is Route.PROPOSAL
         scalar = declared.kind not in ("record", "array", "map")
-        return declared.kind == "optional" or (scalar and not self._untagged)
+        return declared.kind in ("optional", "null") or (scalar and not self._untagged)
 
     def _aliased_union(self, record: Type, value: dict[str, Any], at: Steps) -> Any:
         """Avro spells it as a record with a discriminator; the server, as an object with one key."""
@@ -194,8 +195,7 @@ class Walk:
         return tag, inner
 
     def _fits(self, member: Type, value: Any) -> bool:
-        trial = Walk(self.urns, self.route)
-        trial._untagged = 1
+        trial = Walk(self.urns, self.route, trial=True)
         trial.read(member, value)
         return not any(finding.code in SHAPE_CODES for finding in trial.findings)
 
