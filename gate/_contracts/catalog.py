@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from gate._metadata.urns import column_name, entity_type, escape
+from gate._metadata.expected import Expected
+from gate._metadata.urns import column_name, escape, parts, parts_or_none, unescape
 
 Key = tuple[str, str]
 Aspect = Mapping[str, Any]
@@ -16,8 +17,13 @@ Aspect = Mapping[str, Any]
 class Catalog:
     def __init__(self, aspects: Mapping[Key, Aspect], points: Mapping[Key, list[dict[str, Any]]]) -> None:
         self.aspects, self.points = aspects, points
-        urns = {urn for urn, _ in (*aspects, *points) if entity_type(urn) == "dataset"}
-        self.datasets = {urn: Dataset(self, urn) for urn in sorted(urns)}
+        urns = sorted({urn for urn, _ in (*aspects, *points)})
+        self.datasets = {urn: Dataset(self, urn) for urn in urns if parts_or_none(urn, "dataset", 3)}
+
+    @classmethod
+    def foreseen(cls, expected: Expected) -> "Catalog":
+        aspects = {key: aspect.foreseen for key, aspect in expected.aspects.items()}
+        return cls(aspects, {key: series.points for key, series in expected.series.items()})
 
     def aspect(self, urn: str, name: str) -> Aspect:
         return self.aspects.get((urn, name), {})
@@ -42,6 +48,14 @@ class Column:
     tags: list[str] = field(default_factory=list)
 
     @property
+    def native_type(self) -> str:
+        return str((self.stored or {}).get("nativeDataType", ""))
+
+    @property
+    def nullable(self) -> bool:
+        return bool((self.stored or {}).get("nullable"))
+
+    @property
     def kind(self) -> str | None:
         """Such as `String`, from the one member of the type's union."""
         members = self.stored.get("type", {}).get("type", {}) if self.stored else {}
@@ -61,7 +75,7 @@ class Dataset:
 
     @property
     def name(self) -> str:
-        return self.urn.partition(",")[2].rpartition(",")[0]
+        return unescape(parts(self.urn)[1])
 
     @property
     def owners(self) -> list[str]:
@@ -95,8 +109,17 @@ class Dataset:
 
     def column(self, name: str) -> Column | None:
         """SQL folds an unquoted name to one case, and connectors often to the other."""
-        spellings = (name, name.swapcase()) if name.isupper() or name.islower() else (name,)
-        return next((self.columns[each] for each in spellings if each in self.columns), None)
+        if name in self.columns:
+            return self.columns[name]
+        found, parent = None, ""
+        for part in name.split("."):
+            spellings = (part, part.swapcase()) if part.isupper() or part.islower() else (part,)
+            if not (
+                found := next(filter(None, (self.columns.get(parent + each) for each in spellings)), None)
+            ):
+                return None
+            parent = f"{found.name}."
+        return found
 
     @cached_property
     def key(self) -> set[str]:

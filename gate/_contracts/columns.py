@@ -86,16 +86,8 @@ def _primary_key(names: list[str], dataset: Dataset) -> Outcome:
     return broken(f"the primary key differs in {differing}", SCHEMA, expected, observed)
 
 
-def is_nullable(column: Column) -> bool:
-    return bool(column.stored and column.stored.get("nullable"))
-
-
-def native_type(column: Column) -> str:
-    return str((column.stored or {}).get("nativeDataType", ""))
-
-
 def _required(_: bool, column: Column, dataset: Dataset) -> Outcome:
-    if is_nullable(column):
+    if column.nullable:
         return broken(f"the required column `{column.name}` is nullable", SCHEMA, "not nullable", "nullable")
     return MET
 
@@ -103,21 +95,21 @@ def _required(_: bool, column: Column, dataset: Dataset) -> Outcome:
 def logical_type(promise: str, column: Column, dataset: Dataset) -> Outcome | None:
     if column.kind in (None, "Null", "Union"):  # `Null` is what a connector says when it does not know
         return None
-    fractional = promise == "integer" and _FRACTIONAL.match(native_type(column))
+    fractional = promise == "integer" and _FRACTIONAL.match(column.native_type)
     if column.kind in KINDS[promise] and not fractional:
         return MET
-    observed = f"{column.kind} ({native_type(column)})"
+    observed = f"{column.kind} ({column.native_type})"
     return broken(f"the column `{column.name}` has another type", SCHEMA, promise, observed)
 
 
 def physical_type(promise: str, column: Column, dataset: Dataset) -> Outcome:
     """One type has many spellings, so a difference proves nothing."""
     promised, native = (
-        re.sub(r"\s|\w+=|\(\)", "", text).casefold() for text in (promise, native_type(column))
+        re.sub(r"\s|\w+=|\(\)", "", text).casefold() for text in (promise, column.native_type)
     )
     if promised in (native, re.split(r"[(<]", native)[0]):
         return MET
-    reason = f"the catalog says `{native_type(column)}`, which may or may not be `{promise}`"
+    reason = f"the catalog says `{column.native_type}`, which may or may not be `{promise}`"
     return unmeasured(f"`physicalType` of `{column.name}`", reason)
 
 

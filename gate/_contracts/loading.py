@@ -19,7 +19,6 @@ BINDING = "datahubUrn"
 @dataclass(frozen=True)
 class Contract:
     file: Path
-    position: int  # among the documents of its file
     body: Section
 
     @property
@@ -114,12 +113,12 @@ def parse_file(path: Path, data: bytes, env: str | None) -> ContractFile:
         message = f"the contract uses {PLACEHOLDER}; say what it stands for with --env NAME"
         file.findings.append(Code.USAGE.finding(message, file=str(path)))
         return file
-    for position, document in enumerate(documents):
+    for document in documents:
         if document is not None:
             problems = standard.problems(document) or list(_binding_problems(document))
             for line, message in problems:
                 file.reject(message, line)
-            file.contracts += [] if problems else [Contract(path, position, document)]
+            file.contracts += [] if problems else [Contract(path, document)]
     if not file.contracts and not file.findings:
         file.reject("the file is empty")
     return file

@@ -1,0 +1,94 @@
+"""`gms-gate contracts validate` and `gms-gate contracts export`."""
+
+import argparse
+from collections.abc import Iterable
+from datetime import datetime, timezone
+
+from gate._cli.flags import Once, add_check_flags, path
+from gate._codes import Code, Exit, Finding, GateError, exit_status
+from gate._contracts.catalog import Catalog
+from gate._contracts.export import export, kept_but_broken
+from gate._contracts.loading import read_files, require_files
+from gate._host.files import read_file
+from gate._host.redaction import Redactor
+from gate._metadata.analysis import analyse
+from gate._metadata.document import MAX_BYTES, Document, parse
+from gate._metadata.expected import Expected
+from gate._report.console import say, show_findings
+from gate._sdk.environment import installed_sdk
+from gate._sdk.model import load_model
+from gate._steps import bounded, judged, most_telling
+from gate._text import plural
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    def add_action(name: str, summary: str) -> argparse.ArgumentParser:
+        action = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        action.add_argument("--env", metavar="NAME", action=Once, help="what {ENV} in a contract stands for")
+        return action
+
+    action = add_action("validate", "check each YAML file against the ODCS 3.1.0 schema")
+    action.add_argument(
+        "folders", nargs="+", type=path, metavar="DIR", help="a folder of contracts, or one file"
+    )
+    action.set_defaults(action=_validate)
+
+    action = add_action("export", "write a metadata file's datasets as contracts, merged over existing ones")
+    action.add_argument(
+        "files", nargs="+", type=path, metavar="FILE", help="metadata, in the order of ingestion"
+    )
+    action.add_argument(
+        "--out", required=True, type=path, metavar="DIR", action=Once, help="the contracts' folder"
+    )
+    add_check_flags(action)
+    action.set_defaults(action=_export)
+
+
+def execute(args: argparse.Namespace) -> int:
+    return int(args.action(args))
+
+
+def _validate(args: argparse.Namespace) -> int:
+    paths = {each.resolve(): each for folder in args.folders for each in require_files(folder)}
+    files = read_files(paths.values(), args.env or "ENV")  # any name will do to check the form
+    for file in files:
+        _show(file.findings)
+        if file.findings:
+            say(("FAIL", "bold red"), f"  {file.path}: {plural(len(file.findings), 'error')}")
+        else:
+            say(("  ok", "green"), f"  {file.path}: {', '.join(each.id for each in file.contracts)}")
+    say(f"{sum(not file.findings for file in files):,} of {plural(len(files), 'file')} valid")
+    return exit_status(finding for file in files for finding in file.findings)
+
+
+def _export(args: argparse.Namespace) -> int:
+    catalog, now = _catalog(args), datetime.now(timezone.utc)
+    drafts = export(catalog, args.out, args.env, now)
+    for draft in drafts:
+        say((f"{draft.state:>9}", "dim" if draft.state == "unchanged" else "green"), f"  {draft.file.path}")
+    findings = list(judged(kept_but_broken(drafts, catalog, now), args.allow, args.strict))
+    _show(findings)
+    return exit_status(findings)
+
+
+def _catalog(args: argparse.Namespace) -> Catalog:
+    """What DataHub would show once the files were ingested. A file that `check` fails is refused."""
+    model, shown = load_model(installed_sdk()), Expected()
+    earlier: list[Document] = []
+    for number, file in enumerate([*args.preload, *args.files]):
+        document = parse(read_file(file, MAX_BYTES, Code.FILE_TOO_LARGE), str(file))
+        analysis = analyse(document, model, preload=earlier)
+        findings = list(judged(analysis.findings, args.allow, args.strict))
+        if exit_status(findings) is not Exit.PASSED:
+            raise GateError(most_telling(findings))
+        earlier.append(document)
+        if number >= len(args.preload):
+            shown.aspects.update(analysis.expected.aspects)
+            shown.series.update(analysis.expected.series)
+    return Catalog.foreseen(shown)
+
+
+def _show(findings: Iterable[Finding]) -> None:
+    show_findings(bounded(finding, Redactor()) for finding in findings)

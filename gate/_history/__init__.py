@@ -1,0 +1,1 @@
+"""What a shelf of evidence bundles says over time, and what differs between two of them."""

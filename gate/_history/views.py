@@ -1,0 +1,91 @@
+"""Histories and diffs in words."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from gate._history.changes import Change, Diff
+from gate._history.runs import Record, Run
+from gate._history.timeline import GONE, UNSTARTED, Scope, State, Timeline
+from gate._text import plural
+
+Line = tuple[str, str]  # text and style
+
+_TRACKS = {
+    "official-images": "Runs on the official images",
+    "other-images": "Runs on other images",
+    "stand-in": "Rehearsals against the stand-in",
+    "none": "Generations, with no server",
+    UNSTARTED: "Runs that ended before a server started",
+}
+_STYLES = {"failed": "red", "interrupted": "yellow", "not-measured": "yellow", "not-run": "dim", GONE: "dim"}
+_STYLES |= {"added": "green", "removed": "red", "changed": "yellow"}
+_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+_PLURALS = {"entity": "entities"}
+
+
+def heading(scope: Scope) -> Line:
+    subject = {"file": f"the file {scope.file}", "sample": f"the sample producer as {scope.profile}"}
+    return f"{_TRACKS[scope.server]}: {subject.get(scope.subject_kind, scope.profile)}", "bold"
+
+
+def timeline_lines(timeline: Timeline) -> Iterator[Line]:
+    states, latest = timeline.states, timeline.runs[-1]
+    yield heading(timeline.scope)
+    yield f"{plural(len(timeline.runs), 'run')}; the latest is {_named(latest)}: {latest.verdict}", ""
+    for state in states:
+        yield _record_line(state.status, state.record)
+        if remarks := "; ".join(_remarks(state, latest)):
+            yield f"{'':14}  {remarks}", "dim"
+    counts = Counter(state.status for state in states)
+    counts["flipping"] = sum(bool(state.flips or state.value_flips) for state in states)
+    tally = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
+    yield f"{plural(len(states), 'id')}: {tally}", "bold"
+
+
+def _remarks(state: State, latest: Run) -> Iterator[str]:
+    if state.failing_since:
+        yield f"failing since {_named(state.failing_since)}"
+    if state.flips:
+        yield f"flipped {plural(state.flips, 'time')} on an unchanged {_subject(latest)}"
+    if state.value_flips:
+        yield f"its value changed {plural(state.value_flips, 'time')} on an unchanged {_subject(latest)}"
+    if state.run is not latest and state.status != "passed":
+        yield f"last seen in {_named(state.run)}"
+
+
+def _subject(run: Run) -> str:
+    return "file" if run.subject_kind == "file" else "wheel"
+
+
+def run_lines(run: Run, records: Sequence[Record]) -> Iterator[Line]:
+    yield f"{_named(run)}: {run.verdict}  {run.bundle.folder}", ""
+    yield from (_record_line(record.status, record) for record in records)
+
+
+def _record_line(status: str, record: Record) -> Line:
+    return f"  {status:12}  {record.id}", _STYLES.get(status, "")
+
+
+def _named(run: Run) -> str:
+    return f"run {run.id} of {run.time:%Y-%m-%d %H:%M} UTC"
+
+
+def diff_lines(diff: Diff) -> Iterator[Line]:
+    for age, side in (("old", diff.old), ("new", diff.new)):
+        for run in side.runs:
+            digest = f" ({run.subject_sha256[:12]})" if run.subject_sha256 else ""
+            yield f"{age}: {run.subject}{digest}, {_named(run)}: {run.verdict}", "dim"
+    yield from ((f"note: {note}", "dim") for note in diff.notes)
+    for variant, changes in diff.changes.items():
+        yield f"variant {variant}: {_tally(changes)}", "bold"
+        for change in changes:
+            where = " ".join(filter(None, (change.urn, change.name, change.target)))
+            yield f"  {_SIGNS[change.change]} {change.kind:6}  {where}", _STYLES[change.change]
+
+
+def _tally(changes: Iterable[Change]) -> str:
+    counts = Counter((change.kind, change.change) for change in changes)
+    parts = (
+        f"{plural(count, kind, _PLURALS.get(kind))} {change}" for (kind, change), count in counts.items()
+    )
+    return ", ".join(parts) or "no change"
