@@ -33,12 +33,17 @@ dataset.for_field("b").add_tag(model.TagAssociationClass("urn:li:tag:a")).remove
 job = DataJobPatchBuilder(JOB).add_input_dataset(ONE).add_output_dataset(TWO).remove_input_dataset(TWO)
 job.add_input_dataset_field(f"urn:li:schemaField:({ONE},a)").set_fine_grained_lineages([COLUMNS])
 
+link = model.InstitutionalMemoryMetadataClass(
+    "https://example.com/a", "notes", model.AuditStampClass(7, "urn:li:corpuser:bot")
+)
+
 builders = [
     dataset,
     job,
     ChartPatchBuilder(CHART).set_title("title").add_input_edge(ONE).set_access("PUBLIC"),
     DashboardPatchBuilder("urn:li:dashboard:(looker,1)").add_chart_edge(CHART).add_datasets([ONE]),
     DataProductPatchBuilder("urn:li:dataProduct:a").set_name("name").add_asset(ONE).remove_asset(TWO),
+    DataProductPatchBuilder("urn:li:dataProduct:b").add_institutional_memory(link),
     FormPatchBuilder("urn:li:form:a").set_name("name").add_assigned_user("urn:li:corpuser:bot"),
     DatasetPatchBuilder(ONE).set_owners(
         [model.OwnerClass("urn:li:corpuser:bot", "CUSTOM", f"urn:li:ownershipType:{kind}") for kind in "ab"]

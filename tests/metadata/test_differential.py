@@ -104,7 +104,7 @@ def test_whatever_the_sdks_patch_builders_write_is_understood(sdk, analysed):
     made = subprocess.run([sdk.python, "-I", script], env=ENV, capture_output=True, check=True, timeout=120)
     analysis = analysed(*json.loads(made.stdout))
     assert analysis.findings == []
-    assert len(analysis.expected.aspects) >= 15
+    assert len(analysis.expected.aspects) == 15
     stated = {(edges.type, len(edges.targets)) for edges in analysis.expected.edges.values()}
     assert {("Consumes", 2), ("Produces", 1), ("DownstreamOf", 2), ("AssociatedWith", 1)} <= stated
 
