@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from gate._version import __version__ as __version__
+
 __all__ = ["GateFailed", "Outcome", "run_gate"]
-__version__ = "0.1.0"
 
 _Path = str | os.PathLike[str]
 

@@ -96,13 +96,10 @@ def execute(args: argparse.Namespace) -> int:
         variant, seconds = profile.variants["default"], Deadlines().generate
         outputs = [generate(installation, profile, variant, attempt, seconds) for attempt in (1, 2)]
         has_sdk = any(installation.venv.site_packages.glob("acryl_datahub-*.dist-info"))
-    documents = [parse(data, "the producer's file") for data in outputs]
-    first, second = (
-        Generation(data, doc, analyse(doc, model)) for data, doc in zip(outputs, documents, strict=True)
-    )
+    first, second = (Generation(data, analyse(parse(data, "the producer's file"), model)) for data in outputs)
 
     volatile = sorted({excuse for excuse, _ in changes(first, second, Volatile([])) if excuse})
-    is_canonical = first.data == canonical(first.document.records)
+    is_canonical = first.data == canonical(first.analysis.document.records)
     producer = replace(profile.producer, allow_sdk=has_sdk, canonical=is_canonical, volatile=volatile)
     name = re.sub("[^a-z0-9]+", "-", wheel.distribution.lower())[:63]
     text = draft_profile(name, producer, first, entities=not args.counts_only)

@@ -2,10 +2,10 @@
 
 import argparse
 
-from gate import __version__
 from gate._cli import COMMANDS
 from gate._codes import Code
 from gate._text import did_you_mean
+from gate._version import __version__
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

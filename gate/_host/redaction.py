@@ -9,7 +9,10 @@ from urllib.parse import quote, quote_plus
 MASK = "[redacted]"
 
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@\"']{1,2048}(?=@)")
+# A password in any URL, and in a web address a user name too, which may well be a token.
+_URL_CREDENTIALS = re.compile(
+    r"(?:(?<=http://)|(?<=https://)|(?<=://)(?=[^/\s@]{0,256}:))[^/\s@\"']{1,2048}(?=@)"
+)
 _AUTHORIZATION = re.compile(r"(?i)(authorization[\"']?\s?[:=]\s?[\"']?(?:bearer|basic) )[\w.~+/=-]+")
 
 

@@ -2,27 +2,38 @@
 
 import functools
 import json
+import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 from jsonschema.exceptions import best_match
+from jsonschema.protocols import Validator
+from jsonschema.validators import extend
 from referencing import Registry, Resource
 
 from gate._host.paths import bundled
 from gate._text import did_you_mean, shorten
 
 
-def problems(document: object, schema: str) -> list[str]:
+def problems(document: Any, schema: str) -> list[str]:
     """Why the document does not fit schemas/<schema>.schema.json; empty when it does."""
     errors = sorted(_validator(schema).iter_errors(document), key=lambda error: error.json_path)
     return list(dict.fromkeys(text for error in errors for text in _reworded(best_match([error]))))
 
 
+def _pattern(_validator: object, pattern: str, text: object, _schema: object) -> Iterator[ValidationError]:
+    """As JSON Schema means it. Python's `$` would also match before a final newline."""
+    if isinstance(text, str) and not re.search(re.sub(r"\$$", r"\\Z", pattern), text, re.ASCII):
+        yield ValidationError(f"{text!r} does not match {pattern!r}")
+
+
 @functools.cache
-def _validator(schema: str) -> Draft202012Validator:
+def _validator(schema: str) -> Validator:
     files = {path.name: json.loads(path.read_bytes()) for path in bundled("schemas").glob("*.schema.json")}
     resources = [(name, Resource.from_contents(content)) for name, content in files.items()]
-    return Draft202012Validator(files[f"{schema}.schema.json"], registry=Registry().with_resources(resources))
+    strict: type[Validator] = extend(Draft202012Validator, {"pattern": _pattern})  # type: ignore[no-untyped-call]
+    return strict(files[f"{schema}.schema.json"], registry=Registry().with_resources(resources))
 
 
 def _reworded(error: ValidationError) -> Iterator[str]:

@@ -60,6 +60,8 @@ class Watch:
             return silence
 
         polled = poll(look, lambda _: not pending, seconds=self.seconds, interval=self.server.poll_seconds)
+        if pending and (trouble := self.server.trouble()):  # a dead store is not the producer's fault
+            raise Code.SERVER_DOWN.error(trouble)
         if polled.last:
             raise polled.last.code.error(f"{polled.last} ({polled.effort})")
         return Watched(seen, polled.effort)

@@ -8,14 +8,12 @@ from typing import Any
 from gate._codes import Code, Finding
 from gate._metadata.analysis import Analysis
 from gate._metadata.compare import differences
-from gate._metadata.document import Document
 from gate._producer.volatile import ENVELOPE_KEYS, ORDER, Volatile, path_for
 
 
 @dataclass(frozen=True)
 class Generation:
     data: bytes
-    document: Document
     analysis: Analysis
 
 
@@ -70,7 +68,7 @@ def _writes(generation: Generation) -> dict[tuple[str, str, str, int], tuple[int
     for proposal in generation.analysis.proposals:
         key = proposal.urn, proposal.aspect, proposal.change_type
         seen[key] = seen.get(key, 0) + 1
-        record = generation.document.records[proposal.record]
+        record = generation.analysis.document.records[proposal.record]
         parts = {proposal.aspect: proposal.value} | {name: record.get(name) for name in ENVELOPE_KEYS}
         writes[proposal.urn, proposal.aspect, proposal.change_type, seen[key]] = proposal.record, parts
     return writes

@@ -14,7 +14,9 @@ _EXACT_KEYS = ["aspect", "aspectName", "changeType", "entityType", "entityUrn"]
 
 
 def unmet(generation: Generation, profile: Profile, variant: Variant) -> Iterator[Finding]:
-    if profile.producer.canonical and generation.data != (proper := canonical(generation.document.records)):
+    if profile.producer.canonical and generation.data != (
+        proper := canonical(generation.analysis.document.records)
+    ):
         line = line_of_difference(generation.data, proper)
         expected, observed = (_line(data, line) for data in (proper, generation.data))
         yield Code.NOT_CANONICAL.finding(
@@ -63,7 +65,7 @@ def _mismatch(message: str, expected: object, observed: object, **where: object)
 
 
 def _other_than_upserts(generation: Generation) -> Iterator[Finding]:
-    for number, record in enumerate(generation.document.records):
+    for number, record in enumerate(generation.analysis.document.records):
         if not isinstance(record, dict):
             continue  # the checker has said so
         if sorted(record) != _EXACT_KEYS:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from gate._codes import Code, Finding, GateError
 from gate._host import process
-from gate._host.python import VERSION
 from gate._host.venv import Venv
 from gate._host.workspace import Workspace
 from gate._producer.profile import Producer
@@ -90,8 +89,6 @@ def _probe(installation: Installation, wheel: Wheel) -> Iterator[Finding]:
         yield Code.PRODUCER_FAILED.finding(f"importing the wheel's module {done.outcome}", output=done.tail)
         return
     found = json.loads(report.read_bytes())
-    if found["python"] != VERSION:
-        yield Code.PYTHON_MISSING.finding(f"the wheel's environment runs Python {found['python']}")
     if found["sdk"] and not installation.producer.allow_sdk:
         yield Code.SDK_PRESENT.finding("acryl-datahub is in the wheel's environment")
     resolved = executable.resolve()

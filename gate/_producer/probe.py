@@ -9,7 +9,6 @@ from pathlib import Path
 
 
 def main(report: str, entry_module: str, *modules: str) -> None:
-    sdk = any(importlib.metadata.distributions(name="acryl-datahub"))
     if entry_module:
         importlib.import_module(entry_module)
     places = {f"the path entry {index}": entry for index, entry in enumerate(sys.path)}
@@ -19,7 +18,8 @@ def main(report: str, entry_module: str, *modules: str) -> None:
                 iter(spec.submodule_search_locations or []), spec.origin or ""
             )
     for name, module in list(sys.modules.items()):
-        if name != "__main__" and isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and file != __file__:  # multiprocessing gives this script a second name
             places[f"the module {name}"] = file
     # The standard library is the only thing outside the environment that may be used.
     library = Path(json.__file__).resolve().parents[1]
@@ -31,9 +31,9 @@ def main(report: str, entry_module: str, *modules: str) -> None:
         and Path(place).is_absolute()
         and (not any(map(path.is_relative_to, homes)) or path.is_relative_to(library / "site-packages"))
     }
-    found = {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "outside": outside}
-    found |= {"sdk": sdk or "datahub.metadata.schema_classes" in sys.modules}  # type: ignore[dict-item]
-    Path(report).write_text(json.dumps(found))
+    sdk = any(importlib.metadata.distributions(name="acryl-datahub"))
+    sdk = sdk or "datahub.metadata.schema_classes" in sys.modules  # a vendored copy
+    Path(report).write_text(json.dumps({"sdk": sdk, "outside": outside}))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from gate._host.files import read_file
 from gate._host.paths import bundled
 from gate._producer.inputs import input_hashes
 from gate._producer.volatile import Volatile
-from gate._text import decode, value_sha256
+from gate._text import canonical, decode, value_sha256
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -141,9 +141,9 @@ def _unreadable_values(document: dict[str, Any], producer: Producer) -> Iterator
         except InvalidRequirement:
             yield f"`{requirement}` in `producer.requirements` is not a requirement"
     try:
-        value_sha256(document)
-    except TypeError:
-        yield "metadata holds no TOML dates or times; put the value in quotes"
+        canonical(document)
+    except (TypeError, ValueError):
+        yield "a profile holds no dates, times, nan or inf; if the value is text, put it in quotes"
     try:
         Volatile(producer.volatile)
         for name in document.get("checks", {}).get("allow", []):

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.text import Text
 
 from gate._codes import Finding
+from gate._report.prose import by_code, label, output_lines
 from gate._report.wording import details, tally
 from gate._results import MEANINGS, RunResult, StepResult, Verdict
 from gate._text import plural, printable
@@ -47,10 +48,7 @@ def _inert(text: str) -> str:
 
 def show_findings(findings: Iterable[Finding], file: TextIO | None = None) -> None:
     """Groups findings by code, so that each piece of advice is given once."""
-    groups: dict[object, list[Finding]] = {}
-    for finding in findings:
-        groups.setdefault((finding.severity, finding.code), []).append(finding)
-    for group in groups.values():
+    for group in by_code(findings):
         for finding in group[:SHOWN_A_CODE]:
             _show_finding(finding, file)
         if len(group) > SHOWN_A_CODE:
@@ -60,13 +58,12 @@ def show_findings(findings: Iterable[Finding], file: TextIO | None = None) -> No
 
 
 def _show_finding(finding: Finding, file: TextIO | None) -> None:
-    label = "allowed" if finding.allowed else finding.severity
     style = "bold red" if finding.severity == "error" else "bold yellow"
-    say((f"{label}[{finding.code}]", style), f": {finding.message}", file=file)
+    say((f"{label(finding)}[{finding.code}]", style), f": {finding.message}", file=file)
     for name, value in details(finding):
         say((f"  {name:>8}  ", "dim"), value, file=file)
-    for line in (finding.output or "").splitlines():
-        say(("         |  ", "dim"), line.expandtabs(4), file=file)
+    for line in output_lines(finding):
+        say(("         |  ", "dim"), line, file=file)
 
 
 class ConsoleObserver:

@@ -53,9 +53,8 @@ def check(run: Run, toolkit: Toolkit, variant: Variant, outputs: Sequence[bytes]
     documents: list[Document] = []
 
     def examine(data: bytes, name: str) -> Generation:
-        document = parse(data, name)
         return Generation(
-            data, document, analyse(document, toolkit.model, preload=documents, exact=profile.exact)
+            data, analyse(parse(data, name), toolkit.model, preload=documents, exact=profile.exact)
         )
 
     preloads = []
@@ -63,12 +62,15 @@ def check(run: Run, toolkit: Toolkit, variant: Variant, outputs: Sequence[bytes]
         preload = examine(read_file(path, MAX_BYTES, Code.FILE_TOO_LARGE), str(path))
         step.report(preload.analysis.findings)
         preloads.append(_frozen(run, preload, f"{variant.name}.preload-{number}.json"))
-        documents.append(preload.document)
+        documents.append(preload.analysis.document)
 
     name = f"{variant.name}.json"
     first, *others = (examine(data, str(run.plan.file or name)) for data in dict.fromkeys(outputs))
     for generation in (first, *others):
-        values = [generation.document.records, [proposal.value for proposal in generation.analysis.proposals]]
+        values = [
+            generation.analysis.document.records,
+            [proposal.value for proposal in generation.analysis.proposals],
+        ]
         if leaked := list(leaks(b"", profile.producer.sentinels, values)):
             raise GateError(leaked)
     step.report(first.analysis.findings)

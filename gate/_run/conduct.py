@@ -6,7 +6,6 @@ from contextlib import ExitStack, suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
-from gate import __version__
 from gate._codes import Finding
 from gate._evidence.claims import claims, not_claimed
 from gate._evidence.documents import summary_of
@@ -24,6 +23,7 @@ from gate._run.context import Run
 from gate._run.pipeline import announce, run_steps
 from gate._run.plan import Options, Plan
 from gate._steps import Observer, StepFailed, Steps, bounded, findings_of
+from gate._version import __version__
 
 EVIDENCE_ROOT = Path("gms-gate-evidence")
 

@@ -17,8 +17,8 @@ from gate._oracle.watch import Watch
 from gate._results import VariantResult
 from gate._run.artifact import Artifact, Checked
 from gate._run.context import Run, Toolkit
-from gate._run.ledger import Ledger, replay_changes
 from gate._run.plan import Plan
+from gate._run.scorecard import Scorecard, replay_changes
 from gate._server import Backend, Server
 from gate._steps import Step
 from gate._text import plural
@@ -44,7 +44,7 @@ class Lifecycle:
     toolkit: Toolkit
     checked: Checked
     outcome: VariantResult
-    ledger: Ledger
+    scorecard: Scorecard
 
     def prove(self, backend: Backend) -> None:
         steps, name = self.run.steps, self.outcome.name
@@ -99,9 +99,9 @@ class Lifecycle:
             second = self._read_back("replay-", gms, server, reader, witnesses)
 
         with steps("compare", name) as step:
-            snapshot = self.ledger.snapshot(*second)
-            step.report(replay_changes(self.ledger.snapshot(*first), snapshot))
-            outcome.snapshot_sha256 = self.ledger.snapshot_sha256(snapshot)
+            snapshot = self.scorecard.snapshot(*second)
+            step.report(replay_changes(self.scorecard.snapshot(*first), snapshot))
+            outcome.snapshot_sha256 = self.scorecard.snapshot_sha256(snapshot)
             step.summarise(f"snapshot {outcome.snapshot_sha256[:12]}")
         if self.run.plan.contracts:
             with steps("contracts", name) as step:
@@ -141,7 +141,7 @@ class Lifecycle:
     ) -> tuple[AspectReading, IndexReading]:
         steps, outcome, expected = self.run.steps, self.outcome, self.checked.expected
         deadlines = self.checked.artifact.deadlines
-        self.ledger.enter(None, None)
+        self.scorecard.enter(None, None)
         with steps(f"{prefix}aspects", outcome.name) as step:
             aspects = reader.read(Watch(server, step, deadlines.aspects), witnesses)
             self._enter(aspects, None, step)
@@ -163,7 +163,7 @@ class Lifecycle:
         return aspects, index
 
     def _enter(self, aspects: AspectReading, index: IndexReading | None, step: Step) -> None:
-        self.ledger.enter(aspects, index)
+        self.scorecard.enter(aspects, index)
         step.report((index or aspects).findings)
         outcome = self.outcome
         points = f", {plural(outcome.points, 'point')}" if outcome.points else ""

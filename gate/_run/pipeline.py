@@ -23,8 +23,8 @@ from gate._run import lifecycle
 from gate._run.artifact import check
 from gate._run.context import Run, Toolkit
 from gate._run.embedded import EmbeddedBackend
-from gate._run.ledger import Ledger
 from gate._run.plan import Deadlines, Plan
+from gate._run.scorecard import Scorecard
 from gate._sdk.environment import installed_sdk
 from gate._sdk.model import load_model
 from gate._stack.backend import ComposeBackend
@@ -80,8 +80,8 @@ def run_steps(run: Run, cleanup: ExitStack) -> None:
             data = outputs[variant.name][0]
             outcome.artifact_sha256 = sha256(data)
             checked = check(run, toolkit, variant, outputs.pop(variant.name), step)
-            ledger = Ledger(outcome, checked, Volatile(plan.profile.producer.volatile), steps.redactor)
-            lifecycles.append(lifecycle.Lifecycle(run, toolkit, checked, outcome, ledger))
+            scorecard = Scorecard(outcome, checked, Volatile(plan.profile.producer.volatile), steps.redactor)
+            lifecycles.append(lifecycle.Lifecycle(run, toolkit, checked, outcome, scorecard))
             if plan.command == "generate":
                 run.attachments[f"artifacts/{variant.name}.json"] = data
             step.summarise(plural(outcome.records, "proposal"))

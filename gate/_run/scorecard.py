@@ -18,7 +18,7 @@ Key = tuple[str, str]
 Snapshot = dict[Key, Any]
 
 
-class Ledger:
+class Scorecard:
     def __init__(
         self, outcome: VariantResult, checked: Checked, volatile: Volatile, redact: Callable[[str], str]
     ) -> None:
