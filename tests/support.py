@@ -104,7 +104,7 @@ def streamt_wheel(folder, body="pass", *, on_import="", files=None, metadata="",
         f"streamt/{file.name}": file.read_text().replace("sample_producer", "streamt")
         for file in source.glob("*.py")
     }
-    members["streamt/wrapper.py"] = _WRAPPER.format(on_import=on_import, body=body)
+    members["streamt/wrapper.py"] = _WRAPPER.replace("{on_import}", on_import).replace("{body}", body)
     options.setdefault("scripts", {"streamt": "streamt.wrapper:main"})
     return build_wheel(
         folder, "streamt", members | (files or {}), metadata=f"Requires-Dist: pyyaml\n{metadata}", **options

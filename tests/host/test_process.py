@@ -1,0 +1,42 @@
+import sys
+
+import pytest
+
+from gate._host import process
+from gate._host.background import Cancelled, background
+from gate._host.polling import poll
+
+
+def python(code, **options):
+    return process.run([sys.executable, "-c", code], **{"env": {}, "seconds": 60} | options)
+
+
+def test_the_streams_are_kept_apart_and_bad_bytes_do_no_harm():
+    done = python("import os; os.write(1, b'out\\xff'); os.write(2, b'err'); os._exit(3)")
+    assert (done.status, done.ending, done.stdout, done.stderr) == (3, "exited", "out\ufffd", "err")
+
+
+def test_a_tail_starts_on_a_whole_line():
+    done = python("for n in range(50_000): print(f'line {n}')", limit=100, keep_tail=True)
+    assert done.ok
+    assert len(done.stdout) <= 100
+    assert done.stdout.startswith("line ")
+    assert done.stdout.endswith("line 49999\n")
+
+
+def test_a_program_that_is_not_there_is_an_outcome_and_no_crash(tmp_path):
+    done = process.run([tmp_path / "absent"], env={}, seconds=1)
+    assert (done.ok, done.status) == (False, 127)
+
+
+def test_leaving_a_background_block_stops_its_child():
+    with background(lambda: python("import time; time.sleep(600)", seconds=600)) as work:
+        pass
+    with pytest.raises(Cancelled):
+        work.result()
+
+
+def test_a_poll_that_runs_out_gives_what_it_saw_last():
+    seen = []
+    polled = poll(lambda: seen.append(None) or len(seen), lambda _: False, seconds=0.05, interval=0.01)
+    assert (polled.done, polled.last, polled.attempts) == (False, len(seen), len(seen))

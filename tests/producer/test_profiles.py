@@ -1,0 +1,99 @@
+"""Profiles as people write and save them."""
+
+import pytest
+
+from gate._producer.profile import STREAMT, Profile
+from gate._producer.volatile import Volatile, path_for
+from gate._run.plan import Deadlines
+from tests.support import fault, streamt_profile
+
+HEAD = 'schema_version = 1\nname = "mine"\n'
+
+
+@pytest.mark.parametrize(
+    ("code", "text", "said"),
+    [
+        fault(
+            "misspelt-key",
+            "profile-invalid",
+            HEAD + "[producer]\narguements = []",
+            "did you mean `arguments`",
+        ),
+        fault("misspelt-table", "profile-invalid", HEAD + "[varaints.a]", "did you mean `variants`"),
+        fault(
+            "wrong-type",
+            "profile-invalid",
+            HEAD + 'producer.arguments = "a b"',
+            "must be an array of strings",
+        ),
+        fault("no-version", "profile-invalid", 'name = "mine"', "missing key `schema_version`"),
+        fault("newer-version", "profile-invalid", HEAD.replace("1", "2"), "format version"),
+        fault("no-variants", "profile-invalid", HEAD + "[variants]", "at least one variant"),
+        fault("path-as-a-name", "profile-invalid", HEAD + '[variants."../x"]', "lower-case letters"),
+        fault("newline-in-a-name", "profile-invalid", HEAD + '[variants."x\\n"]', "lower-case letters"),
+        fault("not-toml", "profile-invalid", HEAD + "producer = [", "not TOML"),
+        fault("nested-deeply", "profile-invalid", HEAD + "a = " + "[" * 5000 + "]" * 5000, "not TOML"),
+        fault("utf-16", "profile-invalid", HEAD.encode("utf-16"), "UTF-16"),
+        fault("latin-1", "profile-invalid", (HEAD + "# größe").encode("latin-1"), "line 3"),
+        fault(
+            "missing-input", "profile-invalid", HEAD + 'producer.inputs = ["gone"]', "`gone` does not exist"
+        ),
+        fault("input-outside", "profile-invalid", HEAD + 'producer.inputs = [".."]', "must lie in"),
+        fault(
+            "a-flag-as-a-requirement",
+            "profile-invalid",
+            HEAD + 'producer.requirements = ["-e ."]',
+            "not a requirement",
+        ),
+        fault("bad-volatile-path", "profile-invalid", HEAD + 'producer.volatile = ["a[0]"]', "a[0]"),
+        fault(
+            "waives-a-must",
+            "profile-invalid",
+            HEAD + 'checks.allow = ["aspect-differs"]',
+            "cannot be allowed",
+        ),
+        fault(
+            "python-path",
+            "profile-invalid",
+            HEAD + 'producer.environment.PYTHONPATH = "."',
+            "the gate's to set",
+        ),
+        fault("nan-deadline", "profile-invalid", HEAD + "deadlines.ingest = nan", "nan"),
+        fault(
+            "token",
+            "token-refused",
+            HEAD + 'producer.environment.DATAHUB_GMS_TOKEN = "x"',
+            "DATAHUB_GMS_TOKEN",
+        ),
+    ],
+)
+def test_a_bad_profile(gms_gate, tmp_path, code, text, said):
+    (profile := tmp_path / "profile.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    outcome = gms_gate("generate", "--profile", profile)
+    outcome.assert_rejected(code, 2)
+    assert said in outcome.text
+
+
+def test_a_bom_and_crlf_change_nothing_but_an_edited_input_does(tmp_path):
+    profile = streamt_profile(tmp_path)
+    profile.write_bytes(profile.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    assert Profile.read(profile).sha256 == Profile.read(STREAMT).sha256
+    (tmp_path / "project/more.yml").touch()
+    assert Profile.read(profile).sha256 != Profile.read(STREAMT).sha256
+
+
+def test_deadlines_are_the_specifications_and_grow_only_outside_an_exact_profile(tmp_path):
+    exact = Deadlines.of(Profile.read(STREAMT), proposals=15_000)
+    assert (exact.ingest, exact.aspects, exact.relationships, exact.run) == (120, 30, 90, 2400)
+    (tmp_path / "profile.toml").write_text(HEAD + "deadlines.ingest = 7")
+    grown = Deadlines.of(Profile.read(tmp_path / "profile.toml"), proposals=15_000)
+    assert (grown.ingest, grown.aspects, grown.relationships) == (7, 330, 390)
+
+
+def test_a_volatile_path_masks_only_what_it_names():
+    value = {"rows": [{"at": 1, "map": {"a.b[0]": 2, "c": 3}}]}
+    paths = [path_for("aspect", path) for path in ("$.rows[0].at", '$.rows[0].map["a.b[0]"]')]
+    assert Volatile(paths).masked("aspect", value) == {
+        "rows": [{"at": None, "map": {"a.b[0]": None, "c": 3}}]
+    }
+    assert Volatile(paths).masked("other", value) == value

@@ -1,0 +1,100 @@
+"""The passing control: the sample producer, through Nox, from its wheel to its evidence."""
+
+import json
+import subprocess
+
+import pytest
+
+from gate._host import schemas
+from gate._producer.profile import STREAMT, Profile
+from gate._text import canonical, sha256
+from tests.support import NOX, evidence_text
+
+
+@pytest.fixture(scope="module")
+def rehearsal(once):
+    def make(folder):
+        folder.mkdir()
+        done = subprocess.run(
+            [*NOX, "-s", "rehearse", "--", "--evidence", "bundle"], cwd=folder, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        (folder / "console.txt").write_text(done.stdout)
+
+    return once("nox-rehearsal", make)
+
+
+@pytest.fixture(scope="module")
+def summary(rehearsal):
+    return json.loads((rehearsal / "bundle/summary.json").read_bytes())
+
+
+def test_both_variants_are_written_twice_and_read_back(summary):
+    assert (summary["verdict"], summary["claims"], summary["findings"]) == ("rehearsed", [], [])
+    assert [(v["name"], v["written"], v["aspects"], v["relationships"]) for v in summary["variants"]] == [
+        ("with-kafka-instance", [15, 15], 15, 5),
+        ("without-kafka-instance", [12, 12], 12, 5),
+    ]
+    assert all(variant["rewrites"] == {} for variant in summary["variants"])
+
+
+def test_the_steps_run_in_the_specifications_order_and_each_variant_has_its_own_server(summary):
+    steps = summary["steps"]
+    assert [step["started"] for step in steps] == sorted(step["started"] for step in steps)
+    assert " ".join(step["name"] for step in steps if step["variant"] == "with-kafka-instance") == (
+        "generate check stand-in health identity ingest aspects settle relationships "
+        "replay replay-aspects replay-settle replay-relationships compare diagnostics teardown"
+    )
+    assert sum(step["name"] == "stand-in" for step in steps) == 2
+
+
+def test_the_summary_is_canonical_and_fits_its_schema(rehearsal, summary):
+    assert (rehearsal / "bundle/summary.json").read_bytes() == canonical(summary)
+    assert schemas.problems(summary, "summary") == []
+    records = (rehearsal / "bundle/records.jsonl").read_text().splitlines()
+    assert len({json.loads(line)["id"] for line in records}) == len(summary["steps"]) + 15 + 12 + 6 + 6
+    assert [problem for line in records for problem in schemas.problems(json.loads(line), "record")] == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"claims": ["it works"]}, {"verdict": "conformant", "claims": ["it works"]}, {"verdict": "partial"}],
+)
+def test_the_schema_lets_no_rehearsal_claim_anything(summary, change):
+    assert schemas.problems(summary | change, "summary")
+
+
+def test_console_and_evidence_say_that_the_sample_ran_against_a_stand_in(rehearsal, summary):
+    console = (rehearsal / "console.txt").read_text().splitlines()
+    edges = "5 edges (3 Consumes, 2 Produces) read back"
+    assert console[-6:] == [
+        "",
+        f"with-kafka-instance: 15 proposals written twice; 15 aspects and {edges}",
+        f"without-kafka-instance: 12 proposals written twice; 12 aspects and {edges}",
+        "The subject is the gate's own sample producer, not your wheel.",
+        "evidence: bundle",
+        "rehearsed: Everything passed against a stand-in. Nothing is proven about DataHub itself.",
+    ]
+    assert (summary["subject"]["kind"], summary["server"]) == ("sample", "stand-in")
+
+
+def test_equal_inputs_give_equal_hashes(summary, sample_file, bundle_of):
+    again = json.loads(
+        (
+            bundle_of("first-variant", "rehearse", "--variant", "with-kafka-instance") / "summary.json"
+        ).read_bytes()
+    )
+    first, second = summary["variants"]
+    assert (
+        first["artifact_sha256"]
+        == again["variants"][0]["artifact_sha256"]
+        == sha256(sample_file.read_bytes())
+    )
+    assert first["snapshot_sha256"] == again["variants"][0]["snapshot_sha256"] != second["snapshot_sha256"]
+
+
+def test_every_sentinel_is_planted_in_the_project_and_none_reaches_the_evidence(rehearsal):
+    project, evidence = (STREAMT.parent / "project/stream_project.yml").read_text(), evidence_text(rehearsal)
+    for sentinel in Profile.read(STREAMT).producer.sentinels:
+        assert sentinel in project
+        assert sentinel not in evidence
