@@ -96,15 +96,14 @@ class Reader:
         declared, snapshot = walk.member(union, record["proposedSnapshot"], ("proposedSnapshot",))
         if declared is None:
             raise GateError(_taken(walk))
-        urn, entries = (
-            (snapshot.get("urn"), snapshot.get("aspects")) if type(snapshot) is dict else (None, None)
-        )
+        snapshot = snapshot if isinstance(snapshot, dict) else {}
+        urn, entries = snapshot.get("urn"), snapshot.get("aspects")
         if not isinstance(urn, str) or not isinstance(entries, list) or not entries:
             raise Code.RECORD_INVALID.error("a snapshot needs a `urn` and a list of at least one `aspects`")
         _require_sendable(urn)
         whole = Proposal(number, urn, urns.entity_type(urn), "")
         self._note(whole, self._entity_faults(whole))
-        for name in sorted(snapshot.keys() - declared.fields.keys()):
+        for name in (name for name in snapshot if name not in declared.fields and snapshot[name] is not None):
             self._note(whole, [Code.UNKNOWN_FIELD.finding(f"a snapshot has no field `{name}`")])
         for index, entry in enumerate(entries):
             member, payload = walk.member(declared.fields["aspects"].type.item, entry, ("aspects", index))
@@ -172,9 +171,8 @@ class Reader:
             proposal.entity_type = actual
             self._walks[Route.PROPOSAL].rewrites[Rewrite.ENTITY_TYPE_CASE] += 1
             if self._exact:
-                self._note(
-                    proposal, [Code.SDK_REWRITE.finding(f"the CLI would send `{actual}` as `entityType`")]
-                )
+                message = f"the CLI would send `{actual}` as `entityType`"
+                self._note(proposal, [Code.SDK_REWRITE.finding(message)])
 
     def _decoded(self, proposal: Proposal, text: str) -> Any:
         if text.count("[") + text.count("{") > MAX_DEPTH and too_deep(text.encode()):
@@ -226,10 +224,8 @@ class Reader:
         proposal.given, proposal.value = payload, payload if proposal.verbatim else result
         proposal.stored = result if self._well_formed(proposal, _taken(walk)) else None
         if self._exact and proposal.value is not payload:
-            for change in differences(payload, proposal.value):
-                self._note(
-                    proposal, [Code.SDK_REWRITE.finding("the CLI would change this value", **vars(change))]
-                )
+            message, changes = "the CLI would change this value", differences(payload, proposal.value)
+            self._note(proposal, (Code.SDK_REWRITE.finding(message, **vars(change)) for change in changes))
 
     def _patch(self, proposal: Proposal, declared: Type) -> None:
         walk = self._walks[Route.VERBATIM]

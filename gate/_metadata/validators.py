@@ -145,8 +145,8 @@ def _refusal(aspect: str, value: Any) -> tuple[str, str] | None:
     if aspect == "versionProperties" and "isLatest" in value:
         return "isLatest", "the server sets `isLatest` itself, and refuses a proposal that has it"
     if aspect in ("corpUserEditableInfo", "corpGroupEditableInfo"):
-        scheme, found, _ = value.get("pictureLink", "").partition("://")
-        if found and scheme.lower() != "https":
+        link = value.get("pictureLink", "")  # the model's own default is among the bundled assets
+        if link and not link.lower().startswith(("https://", "assets/")):
             return "pictureLink", "the server refuses a picture that is not served over HTTPS"
     if aspect == "domains" and value.get("domains") and value.get("domainAssociations"):
         associated = texts_at(value, "domainAssociations", "*", "domain")

@@ -83,7 +83,7 @@ class Walk:
             if item is None:
                 changes[name] = self._null(field, (*at, name))
             elif field is None:
-                message = f"{_short(record.name)} has no field `{name}`{_suggestion(record, name)}"
+                message = f"{_short(record.name)} has no field `{name}`{_nearest(name, tuple(fields))}"
                 self._report(Code.UNKNOWN_FIELD, message, (*at, name), item)
                 changes[name] = ABSENT
             elif type(item) is str and field.type.present.kind == "string" and item.isascii():
@@ -202,7 +202,7 @@ class Walk:
     def _unknown_member(self, union: Type, value: Any, at: Steps) -> None:
         namespace = _AVRO if self.route is Route.SNAPSHOT else _SERVER
         tags = [tag.replace(_SERVER, namespace, 1) for tag in union.members]
-        hint = did_you_mean(next(iter(value)), tags) if type(value) is dict and value else ""
+        hint = _nearest(next(iter(value)), tuple(tags)) if type(value) is dict and value else ""
         self._wrong(
             f"an object whose one key names a member of its union{hint or f', such as `{tags[0]}`'}",
             value,
@@ -212,7 +212,7 @@ class Walk:
     def _enum(self, declared: Type, value: Any, at: Steps) -> Any:
         if type(value) is str and value in declared.symbols:
             return value
-        hint = did_you_mean(value, declared.symbols) if type(value) is str else ""
+        hint = _nearest(value, tuple(declared.symbols)) if type(value) is str else ""
         return self._wrong(f"one of {shorten(', '.join(declared.symbols), 400)}{hint}", value, at)
 
     def _string(self, declared: Type, value: Any, at: Steps) -> Any:
@@ -283,6 +283,6 @@ def _short(name: str) -> str:
     return name.rpartition(".")[2]
 
 
-@lru_cache(1024)
-def _suggestion(record: Type, name: str) -> str:
-    return did_you_mean(name, record.fields)
+@lru_cache(1024)  # one misspelling tends to be in every record
+def _nearest(name: str, known: tuple[str, ...]) -> str:
+    return did_you_mean(name, known)

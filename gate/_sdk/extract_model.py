@@ -11,7 +11,7 @@ from typing import Any
 from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.metadata import schema_classes as sdk
 
-_ENTITY_OF_URN_CLASS = {f"{name}Urn".lower(): name for name in sdk.KEY_ASPECTS}
+_ENTITY_OF_URN_CLASS = {f"{name}Urn".lower(): name for name in sdk.KEY_ASPECTS} | {"urn": None}
 types: dict[str, Any] = {}
 
 
@@ -21,7 +21,7 @@ def server_name(schema: Any) -> str:
 
 def describe(schema: Any, urn_class: str | None = None) -> Any:
     if schema.type == "string" and urn_class:
-        return ["urn", _ENTITY_OF_URN_CLASS.get(urn_class.lower())]
+        return ["urn", _ENTITY_OF_URN_CLASS.get(urn_class.lower(), urn_class.removesuffix("Urn"))]
     if schema.type in ("array", "map"):
         return [schema.type, describe(schema.items if schema.type == "array" else schema.values, urn_class)]
     if schema.type == "union":

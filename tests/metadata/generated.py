@@ -52,7 +52,9 @@ def value_of(model, declared, random, namespace="com.linkedin."):
         "array": lambda: [below(declared.item)],
         "map": lambda: {"key": below(declared.item)},
         "enum": lambda: random.choice(declared.symbols),
-        "urn": lambda: urn_of(model, declared.urn_entity or "dataset"),
+        "urn": lambda: urn_of(
+            model, declared.urn_entity if declared.urn_entity in model.entities else "dataset"
+        ),
     }.get(declared.kind, lambda: _SCALARS.get(declared.kind, "text"))()
 
 

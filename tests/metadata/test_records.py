@@ -116,7 +116,7 @@ FAULTY = {
         "isLatest",
     ),
     "picture": (
-        proposal("corpUserEditableInfo", {"pictureLink": "http://example.com/a"}, "urn:li:corpuser:a"),
+        proposal("corpUserEditableInfo", {"pictureLink": "example.com/a"}, "urn:li:corpuser:a"),
         "write-refused",
         "HTTPS",
     ),
