@@ -186,9 +186,15 @@ class Finding:
     output: str | None = None  # lines quoted from another program
     allowed: bool = False  # an error that `--allow` turned into a warning
 
+    @property
+    def advice(self) -> str | None:
+        """None where nothing has to be done: for what was allowed, and for a remark on the machine."""
+        remark = self.severity == "warning" and self.code.status is Exit.UNFIT
+        return None if self.allowed or remark else self.code.advice
+
     def to_json(self) -> dict[str, Any]:
-        known = {name: value for name, value in vars(self).items() if value is not None}
-        return known | {"code": str(self.code), "advice": self.code.advice}
+        fields = vars(self) | {"code": str(self.code), "advice": self.advice}
+        return {name: value for name, value in fields.items() if value is not None}
 
 
 class GateError(Exception):

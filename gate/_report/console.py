@@ -53,8 +53,8 @@ def show_findings(findings: Iterable[Finding], file: TextIO | None = None) -> No
             _show_finding(finding, file)
         if len(group) > SHOWN_A_CODE:
             say(f"and {len(group) - SHOWN_A_CODE:,} more of {group[0].code}", file=file)
-        if not group[0].allowed:
-            say(("next: ", "bold"), group[0].code.advice, file=file)
+        if group[0].advice:
+            say(("next: ", "bold"), group[0].advice, file=file)
 
 
 def _show_finding(finding: Finding, file: TextIO | None) -> None:

@@ -10,7 +10,7 @@ from gate._codes import Finding
 from gate._report import markdown
 from gate._report.console import say
 from gate._report.markdown import code
-from gate._report.prose import by_code, describe, explain, meaning
+from gate._report.prose import by_code, explain, meaning
 from gate._report.provenance import provenance
 from gate._report.wording import tally
 from gate._results import RunResult, StepResult
@@ -52,7 +52,7 @@ class GitHubObserver:
         for finding in [group[0] for group in groups] + [rest for group in groups for rest in group[1:]]:
             self._annotated[finding.severity] += 1
             if self._annotated[finding.severity] <= ANNOTATIONS_A_SEVERITY:
-                text = f"{describe(finding)}\nnext: {finding.code.advice}"
+                text = explain([finding])
                 _command(finding.severity, text, title=f"{finding.code} in {step.title}", **_anchor(finding))
 
 

@@ -40,6 +40,6 @@ def by_code(findings: Iterable[Finding]) -> list[list[Finding]]:
 def explain(findings: Iterable[Finding]) -> str:
     """Every finding, and after each group what to do next."""
     return "\n\n".join(
-        "\n".join([*map(describe, group), *([] if group[0].allowed else [f"next: {group[0].code.advice}"])])
+        "\n".join([*map(describe, group), *([f"next: {group[0].advice}"] if group[0].advice else [])])
         for group in by_code(findings)
     )

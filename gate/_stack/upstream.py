@@ -14,9 +14,9 @@ from gate._host.background import check_cancelled
 from gate._host.files import read_file
 from gate._host.paths import cache_folder
 from gate._locks.files import Upstream
+from gate._locks.github import GITHUB_RAW
 from gate._text import sha256
 
-ORIGIN = "https://raw.githubusercontent.com"
 DOWNLOAD_SECONDS = 60
 SIZE_LIMIT = 2**20
 _SILENCE_SECONDS = 15
@@ -33,7 +33,7 @@ def compose_file(upstream: Upstream, given: Path | None) -> tuple[bytes, Source]
     with suppress(OSError):
         if sha256(data := _cached(upstream).read_bytes()) == upstream.compose_sha256:
             return data, "cached"
-    url = f"{ORIGIN}/{upstream.repository}/{upstream.commit}/{upstream.compose_path}"
+    url = f"{GITHUB_RAW}/{upstream.repository}/{upstream.commit}/{upstream.compose_path}"
     data = _checked(_download(url), upstream, url)
     with suppress(OSError):  # a torn copy fails its checksum next time, and is replaced
         _cached(upstream).write_bytes(data)

@@ -49,3 +49,7 @@ def test_a_flood_of_one_finding_hides_no_other():
     assert len(kept) == MAX_FINDINGS_A_STEP + 2
     assert {finding.code for finding in kept} == {finding.code for finding in flood}
     assert "and 180 more of unknown-field" in shown(*kept)
+
+
+def test_a_remark_on_the_machine_asks_for_nothing():
+    assert shown(Code.PREFLIGHT.warning("an old engine")) == "warning[preflight]: an old engine\n"

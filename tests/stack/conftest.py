@@ -155,6 +155,6 @@ def listener():
 @pytest.fixture
 def origin(listener, monkeypatch):
     """Where the upstream file is downloaded from."""
-    monkeypatch.setattr("gate._stack.upstream.ORIGIN", f"http://{listener.address}")
+    monkeypatch.setattr("gate._stack.upstream.GITHUB_RAW", f"http://{listener.address}")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     return listener
