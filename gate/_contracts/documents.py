@@ -1,6 +1,7 @@
 """Reads YAML as the JSON values that the standard describes, each with its line."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ PLACEHOLDER = "{ENV}"
 # To YAML the placeholder is a mapping. It is parsed under a mask that is plain text wherever it stands.
 MASK = "\ue000ENV\ue000"
 
+_STRAY_SPACE = re.compile(r"(?m)(?:^ *-?|:)[\xa0\u2000-\u200b\u202f\u3000]")  # as pasted from a web page
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {f"{_TAG}{name}" for name in ("str", "timestamp", "value", "merge")}  # JSON has no dates
 _VALUE_TAGS = {f"{_TAG}{name}" for name in ("int", "float", "bool", "null")}
@@ -45,10 +47,12 @@ class Section(dict[str, Any]):
 
 def read_documents(text: str, env: str) -> list[Any]:
     """Each document of the text; an empty one is None."""
+    if (room := MAX_BYTES - len(text.encode())) < 0:
+        raise Malformed(f"the file is larger than the limit of {MAX_BYTES:,} bytes")
     yaml = YAML(typ="safe", pure=True)
     with _in_plain_words(text):
         nodes = list(yaml.compose_all(text.replace(PLACEHOLDER, MASK)))
-        builder = _Builder(yaml, env, MAX_BYTES - len(text.encode()))
+        builder = _Builder(yaml, env, room)
         return [builder.build(node, 0) for node in nodes]
 
 
@@ -70,6 +74,9 @@ def _in_plain_words(text: str) -> Iterator[None]:
             problem = "it has a tab where YAML takes only spaces"
         elif "character '`'" in problem:
             problem = "it has a backtick outside quotes, as a Markdown fence does"
+        elif stray := _STRAY_SPACE.search(text):
+            line = text.count("\n", 0, stray.start()) + 1
+            problem += f"; line {line} has the unusual space U+{ord(stray[0][-1]):04X}"
         raise Malformed(f"the file is not YAML: {problem}", mark and mark.line + 1) from None
     except (YAMLError, AssertionError, ValueError, OverflowError) as error:  # a directive or an escape
         raise Malformed(f"the file is not YAML: {shorten(str(error), 200)}") from None

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
@@ -74,8 +75,9 @@ def _apply(document: Any, edits: Sequence[Edit]) -> list[Any]:
     removed: list[Any] = []
     removals = [edit for edit in reversed(edits) if edit.action == "remove"]  # so that no position shifts
     for action, (*route, last), value in [*(edit for edit in edits if edit.action != "remove"), *removals]:
-        parent, owner = document, "contract"
+        holder, parent, owner = None, document, "contract"
         for step in route:
+            holder = parent
             parent = parent[step] if isinstance(step, int) or step in parent else parent.setdefault(step, {})
             owner = parent.get("name", owner) if isinstance(parent, Mapping) else owner
         if action == "set":
@@ -85,6 +87,9 @@ def _apply(document: Any, edits: Sequence[Edit]) -> list[Any]:
         else:
             removed.insert(0, {owner: [parent[last]] if isinstance(last, int) else {last: parent[last]}})
             del parent[last]
+            if not parent and isinstance(holder, CommentedMap):  # a comment before `[]` would break the file
+                holder.ca.items.pop(route[-1], None)
+                holder[route[-1]] = type(parent)()
     return removed
 
 

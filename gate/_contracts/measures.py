@@ -51,7 +51,8 @@ _CLOCK_SKEW = 300
 
 def quality_rules(element: Section, dataset: Dataset, column: str | None = None) -> Iterator[Rule]:
     for rule in element.get("quality", ()):
-        kind = rule.get("metric") or rule.get("type", "text")
+        kind = rule.get("type", "library" if "metric" in rule else "text")
+        kind = rule["metric"] if kind == "library" else kind
         comparison = next((name for name in _COMPARISONS if name in rule), None)
         label = rule.get("id") or rule.get("name") or ".".join(filter(None, (kind, comparison)))
         what = f"the quality rule `{label}`" + (f" of `{column}`" if column else "")
