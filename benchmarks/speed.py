@@ -30,17 +30,16 @@ NOX = [sys.executable, "-m", "nox", "--noxfile", Path(__file__).parents[1] / "no
 
 
 def proposals(count: int) -> Iterator[dict[str, object]]:
-    """A chain of jobs between topics with eight columns: six proposals and three edges a link."""
+    """A chain of jobs between topics: four small proposals and two edges a link.
+
+    Small aspects are the hard case: they cost the CLI least, and the gate most reads.
+    """
 
     def topic(number: int) -> str:
         return f"urn:li:dataset:(urn:li:dataPlatform:kafka,bench.topic-{number},PROD)"
 
     flow, platform = "urn:li:dataFlow:(bench,chain,PROD)", "urn:li:dataPlatform:kafka"
-    column = {"type": {"type": {"com.linkedin.schema.StringType": {}}}, "nativeDataType": "string"}
-    schema = {"schemaName": "s", "platform": platform, "version": 0, "hash": ""}
-    schema |= {"platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}}}
-    schema |= {"fields": [{"fieldPath": f"column_{number}", **column} for number in range(8)]}
-    for number in range(count // 6):
+    for number in range(count // 4):
         job, source, target = f"urn:li:dataJob:({flow},job-{number})", topic(number), topic(number + 1)
         edges = {
             "inputDatasetEdges": [{"destinationUrn": source}],
@@ -49,8 +48,6 @@ def proposals(count: int) -> Iterator[dict[str, object]]:
         for urn, aspect, value in (
             (target, "datasetProperties", {"name": f"topic {number}", "customProperties": {}, "tags": []}),
             (target, "dataPlatformInstance", {"platform": platform}),
-            (target, "schemaMetadata", schema),
-            (target, "upstreamLineage", {"upstreams": [{"dataset": source, "type": "TRANSFORMED"}]}),
             (job, "dataJobInfo", {"name": f"job {number}", "type": {"string": "flink"}, "flowUrn": flow}),
             (job, "dataJobInputOutput", {"inputDatasets": [], "outputDatasets": [], **edges}),
         ):

@@ -95,9 +95,13 @@ class Code(enum.Enum):
     ASPECT_NOT_OF_ENTITY = Exit.WRONG, "Move the aspect to an entity type that has it.", WAIVABLE
     UNKNOWN_FIELD = Exit.WRONG, "Rename or remove the field; it is dropped without a word.", WAIVABLE
     VALUE_LOST = Exit.WRONG, "Write the value in a form that survives the trip.", WAIVABLE
-    URN_INVALID = Exit.WRONG, "Build URNs from the key's parts, with `(`, `)` and `,` escaped.", WAIVABLE
+    URN_INVALID = (
+        Exit.WRONG,
+        "Use a URN of the right type, with `(`, `)` and `,` escaped in its parts.",
+        WAIVABLE,
+    )
     FIELD_PATH_INVALID = Exit.WRONG, "Give every column a path of its own.", WAIVABLE
-    OVERWRITTEN = Exit.WRONG, "Merge the writes into one, or make the later one a PATCH.", WAIVABLE
+    OVERWRITTEN = Exit.WRONG, "Merge the two, use a PATCH, or give each point its own `messageId`.", WAIVABLE
     PROPERTY_UNDEFINED = Exit.WRONG, "Put the definition in a file of its own and `--preload` it.", WAIVABLE
     WRITE_REFUSED = Exit.WRONG, "Change the proposal so that the server's validators accept it.", WAIVABLE
     UNVERIFIABLE = (

@@ -17,7 +17,7 @@ from gate._metadata.document import parse
 from gate._producer.determinism import Generation, changes, nondeterminism
 from gate._producer.draft import draft_profile
 from gate._producer.generate import generate
-from gate._producer.install import install
+from gate._producer.install import install, new_environment
 from gate._producer.profile import Profile
 from gate._producer.volatile import Volatile
 from gate._producer.wheel import Wheel, find_wheel
@@ -91,7 +91,7 @@ def execute(args: argparse.Namespace) -> int:
     with Workspace.new() as workspace:
         wheel = Wheel.read(source, workspace)
         say(f"installing {wheel.path.name}")
-        installation = install(wheel, profile.producer, find_python(), workspace)
+        installation = install(wheel, profile.producer, new_environment(find_python(), workspace), workspace)
         say(f"running {installation.executable.name}, and again to learn what differs")
         variant, seconds = profile.variants["default"], Deadlines().generate
         outputs = [generate(installation, profile, variant, attempt, seconds) for attempt in (1, 2)]

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from gate._contracts.editing import Edit, edited_file, edited_value, new_file
 from gate._contracts.loading import BINDING, Contract, ContractFile, find_files, parse_file, read_files
 from gate._contracts.merging import owner_edits, table_edits
 from gate._contracts.rules import bindings, hold_to_contracts
+from gate._host.files import replace_file
 from gate._metadata.urns import parts
 from gate._text import compact, value_sha256
 
@@ -143,20 +143,8 @@ def _path(folder: Path, name: str) -> Path:
 
 
 def _write(path: Path, data: bytes) -> None:
-    """All or nothing. A link stays a link, and a file keeps its mode."""
-    path = path.resolve()
-    staged = path.with_name(f".gms-gate-{os.getpid()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with staged.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            if path.exists():
-                shutil.copymode(path, staged)
-            staged.replace(path)
-        finally:
-            staged.unlink(missing_ok=True)
+        replace_file(path, data)
     except OSError as error:
         raise Code.MACHINE_ERROR.error(f"cannot write {path}: {error.strerror}") from None

@@ -7,7 +7,7 @@ from gate._results import Verdict
 
 Summary = Mapping[str, Any]
 
-_OFFLINE_STEPS = {"check"}
+_OFFLINE_STEPS = {"check", "reconstruct"}
 _ROUND = ("aspects", "settle", "relationships")
 _LIVE_STEPS = {
     *_OFFLINE_STEPS,

@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from rich.console import Console
 
 from gate._history.views import Line
-from gate._text import printable
+from gate._report.console import inert
 
 
 def show(lines: Iterable[Line]) -> None:
-    """Each line starts with the gate's own words, so only `##[` could read as a CI runner's command."""
-    console, encoding = Console(file=sys.stdout), sys.stdout.encoding or "utf-8"
+    """Each line starts with the gate's own words, so none can start with a CI runner's `::`."""
+    console = Console(file=sys.stdout)
     coloured = console.color_system is not None and not console.no_color
     for text, style in lines:
-        text = printable(text).replace("##[", "##\\[").encode(encoding, "backslashreplace").decode(encoding)
+        text = inert(text, sys.stdout)
         sys.stdout.write(f"{console.get_style(style).render(text) if style and coloured else text}\n")
     sys.stdout.flush()
 

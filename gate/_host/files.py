@@ -1,5 +1,8 @@
-"""Reads users' files, within a limit."""
+"""Reads users' files within a limit, and replaces them whole or not at all."""
 
+import os
+import secrets
+import shutil
 from pathlib import Path
 
 from gate._codes import Code
@@ -15,3 +18,19 @@ def read_file(path: Path, limit: int, too_large: Code) -> bytes:
         raise Code.USAGE.error(f"cannot read {path}: {error.strerror}") from None
     size = f"{limit // 2**20} MiB" if limit % 2**20 == 0 else f"{limit:,} bytes"
     raise too_large.error(f"the file is larger than the limit of {size}", file=str(path))
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """A link stays a link, and a file keeps its mode."""
+    path = path.resolve()
+    staged = path.with_name(f".gms-gate-{secrets.token_hex(6)}.tmp")
+    try:
+        with staged.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, staged)
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)

@@ -1,7 +1,6 @@
 """What a refresh found, kept in a folder until it is reviewed. A stale candidate is never read."""
 
 import json
-import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gate._codes import Code, GateError
+from gate._host.files import replace_file
 from gate._locks.files import read_document
 from gate._text import canonical, value_sha256
 
@@ -48,16 +48,16 @@ class CandidateFolder:
         if "refresh" not in self._read_origin() and any(file.exists() for file in (self._origin, *written)):
             raise Code.USAGE.error(f"{self.path} holds files that no refresh wrote; name another --candidate")
         self.path.mkdir(parents=True, exist_ok=True)
-        _replace(self._origin, canonical({"refresh": "unfinished"}))
+        replace_file(self._origin, canonical({"refresh": "unfinished"}))
         for file in written:
             file.unlink(missing_ok=True)
 
     def finish(self, present: Locks, resolved: Locks, parts: Sequence[str]) -> None:
         for schema, file in self.files.items():
-            _replace(file, canonical(resolved[schema]))
+            replace_file(file, canonical(resolved[schema]))
         origin = {"refresh": "finished", "from": value_sha256(present), "to": value_sha256(resolved)}
         now = f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
-        _replace(self._origin, canonical({**origin, "parts": parts, "resolved_at": now}))
+        replace_file(self._origin, canonical({**origin, "parts": parts, "resolved_at": now}))
 
     def read(self, present: Locks) -> Candidate | None:
         origin, absent = (
@@ -79,8 +79,8 @@ class CandidateFolder:
         """Writes the locks that moved, and ends the candidate. The review's Markdown stays."""
         moved = [schema for schema in self._locks if candidate.locks[schema] != present[schema]]
         for schema in moved:
-            _replace(self._locks[schema], canonical(candidate.locks[schema]))
-        _replace(self._origin, canonical({"refresh": "accepted"}))
+            replace_file(self._locks[schema], canonical(candidate.locks[schema]))
+        replace_file(self._origin, canonical({"refresh": "accepted"}))
         for file in self.files.values():
             file.unlink()
         return [self._locks[schema] for schema in moved]
@@ -94,16 +94,3 @@ class CandidateFolder:
     def _stale(self, reason: str) -> GateError:
         message = f"the candidate is stale: {reason}. Refresh again, or delete it to audit the locks alone"
         return Code.LOCK_INVALID.error(message, file=str(self.path))
-
-
-def _replace(path: Path, data: bytes) -> None:
-    """Whole or not at all, and through a symbolic link."""
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.new")
-    try:
-        draft.write_bytes(data)
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -8,13 +8,14 @@ from typing import Generic, TypeVar
 
 from gate._codes import Code, GateError
 from gate._host.polling import poll
-from gate._oracle.http import CONNECTIONS, Unavailable
+from gate._oracle.http import Unavailable
 from gate._server import Server
 from gate._steps import Step
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
+CONNECTIONS = 4
 _LAST_ATTEMPT_SECONDS = 5.0  # for an attempt that began just before the deadline
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gate._codes import Code, Finding, GateError
 from gate._host import process
+from gate._host.background import background
 from gate._host.venv import Venv
 from gate._host.workspace import Workspace
 from gate._producer.profile import Producer
@@ -41,17 +42,23 @@ class Installation:
         return self.workspace.environment(name, **variables)
 
 
-def install(wheel: Wheel, producer: Producer, python: Path, workspace: Workspace) -> Installation:
+def new_environment(python: Path, workspace: Workspace) -> Venv:
     venv = Venv.create(workspace.path / "producer", python, with_pip=True)
     venv.confine_network()
+    return venv
+
+
+def install(wheel: Wheel, producer: Producer, venv: Venv, workspace: Workspace) -> Installation:
     # Alone first, to tell a wheel that does not fit from dependencies that do not.
     venv.install("--no-deps", wheel.path, unresolvable=Code.WHEEL_INVALID)
     extras = f"[{','.join(producer.extras)}]" if producer.extras else ""
     venv.install(f"{wheel.path}{extras}", *producer.requirements, unresolvable=Code.DEPENDENCIES_BROKEN)
 
     installation = Installation(venv, venv.executable(_script(wheel, producer)), producer, workspace)
-    if findings := [*_pip_check(installation), *_probe(installation, wheel)]:
-        raise GateError(findings)
+    with background(lambda: list(_pip_check(installation))) as pip_check:
+        findings = list(_probe(installation, wheel))
+        if findings := pip_check.result() + findings:
+            raise GateError(findings)
     return installation
 
 

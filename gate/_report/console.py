@@ -31,19 +31,19 @@ class _Console(Console):
 
 def say(*parts: str | tuple[str, str], file: TextIO | None = None) -> None:
     """Prints one line from plain parts and (text, style) pairs."""
+    file = file or sys.stdout
     pairs = [(part, "") if isinstance(part, str) else part for part in parts]
-    line = Text.assemble(*((_inert(text), style) for text, style in pairs))
+    line = Text.assemble(*((inert(text, file), style) for text, style in pairs))
     if line.plain.lstrip().startswith("::"):  # a CI runner would take the line for a command
         line = Text("| ") + line
-    file = file or sys.stdout
-    encoding = file.encoding or "utf-8"
-    line.plain = line.plain.encode(encoding, "backslashreplace").decode(encoding)
     with suppress(OSError):  # a closed terminal or a full disk must not stop a teardown
         _Console(file=file, soft_wrap=True, markup=False, emoji=False, highlight=False).print(line)
 
 
-def _inert(text: str) -> str:
-    return printable(text).replace("##[", "##\\[")
+def inert(text: str, file: TextIO) -> str:
+    """Text that steers no terminal or CI runner, and that the file's encoding can hold."""
+    encoding = file.encoding or "utf-8"
+    return printable(text).replace("##[", "##\\[").encode(encoding, "backslashreplace").decode(encoding)
 
 
 def show_findings(findings: Iterable[Finding], file: TextIO | None = None) -> None:

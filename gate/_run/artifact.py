@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gate._codes import Code, GateError
+from gate._codes import Code, Finding, GateError
 from gate._host.files import read_file
 from gate._metadata.analysis import Analysis, analyse
 from gate._metadata.document import MAX_BYTES, Document, cli_bytes, parse
@@ -78,11 +78,17 @@ def check(run: Run, toolkit: Toolkit, variant: Variant, outputs: Sequence[bytes]
         step.report(nondeterminism(first, other, Volatile(profile.producer.volatile)))
     step.report(unmet(first, profile, variant))
 
-    artifact = _frozen(run, first, name)
-    for frozen in () if step.failed else (*preloads, artifact):
-        env, seconds = offline_environment(run.workspace), frozen.deadlines.ingest
-        step.report(transit_findings(toolkit.cli.sdk, frozen.path, frozen.analysis, env=env, seconds=seconds))
-    return Checked(artifact, preloads, _to_read_back(first.analysis.expected, profile.exact))
+    return Checked(_frozen(run, first, name), preloads, _to_read_back(first.analysis.expected, profile.exact))
+
+
+def reconstruct(run: Run, toolkit: Toolkit, checked: Checked) -> list[Finding]:
+    """Has the pinned SDK itself confirm that the CLI will send what the checks foresaw."""
+    sdk, env = toolkit.cli.sdk, offline_environment(run.workspace)
+    return [
+        finding
+        for each in (*checked.preloads, checked.artifact)
+        for finding in transit_findings(sdk, each.path, each.analysis, env=env, seconds=each.deadlines.ingest)
+    ]
 
 
 def _frozen(run: Run, generation: Generation, name: str) -> Artifact:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -15,14 +17,14 @@ from gate._host.workspace import Workspace
 from gate._metadata.document import MAX_BYTES
 from gate._oracle.cli import OfficialCli
 from gate._producer.generate import generate
-from gate._producer.install import install
+from gate._producer.install import install, new_environment
 from gate._producer.volatile import Volatile
 from gate._producer.wheel import Wheel, build_sample
 from gate._results import Subject
-from gate._run import lifecycle
-from gate._run.artifact import check
+from gate._run.artifact import check, reconstruct
 from gate._run.context import Run, Toolkit
 from gate._run.embedded import EmbeddedBackend
+from gate._run.lifecycle import Lifecycle, step_names
 from gate._run.plan import Deadlines, Plan
 from gate._run.scorecard import Scorecard
 from gate._sdk.environment import installed_sdk
@@ -39,14 +41,14 @@ def announce(plan: Plan, steps: Steps) -> None:
     for variant in () if plan.file else plan.variants:
         steps.plan(["generate"], variant.name)
     steps.plan(["cli"])
-    for variant in plan.variants:
-        steps.plan(["check"], variant.name)
+    for name, variant in product(("check", "reconstruct"), plan.variants):
+        steps.plan([name], variant.name)
     if plan.command == "generate":
         return
     steps.plan(["bootstrap"] if plan.command == "run" else [])
     stages = ComposeBackend.stages if plan.command == "run" else EmbeddedBackend.stages
     for variant in plan.variants:
-        steps.plan([*stages, *lifecycle.step_names(plan)], variant.name)
+        steps.plan([*stages, *step_names(plan)], variant.name)
 
 
 def run_steps(run: Run, cleanup: ExitStack) -> None:
@@ -67,24 +69,14 @@ def run_steps(run: Run, cleanup: ExitStack) -> None:
     if compose:
         pending_images = cleanup.enter_context(background(lambda: compose.bootstrap(pulls.append)))
 
-    outputs = _read_file(run, plan.file) if plan.file else _produce(run, python)
+    outputs = _read_file(run, plan.file) if plan.file else _produce(run, python, cleanup)
 
     with steps("cli") as step:
         toolkit = pending_toolkit.result()
         result.cli = toolkit.cli.facts
         step.summarise(f"acryl-datahub {result.cli['version']} on Python {result.cli['python']}")
 
-    lifecycles = []
-    for variant, outcome in zip(plan.variants, result.variants, strict=True):
-        with steps("check", variant.name) as step:
-            data = outputs[variant.name][0]
-            outcome.artifact_sha256 = sha256(data)
-            checked = check(run, toolkit, variant, outputs.pop(variant.name), step)
-            scorecard = Scorecard(outcome, checked, Volatile(plan.profile.producer.volatile), steps.redactor)
-            lifecycles.append(lifecycle.Lifecycle(run, toolkit, checked, outcome, scorecard))
-            if plan.command == "generate":
-                run.attachments[f"artifacts/{variant.name}.json"] = data
-            step.summarise(plural(outcome.records, "proposal"))
+    lifecycles = _check(run, toolkit, outputs, cleanup)
     if plan.command == "generate":
         return
 
@@ -98,6 +90,30 @@ def run_steps(run: Run, cleanup: ExitStack) -> None:
         each.prove(backend)
         if exit_status(result.findings):  # a teardown that failed: start nothing beside its remains
             return
+
+
+def _check(
+    run: Run, toolkit: Toolkit, outputs: dict[str, list[bytes]], cleanup: ExitStack
+) -> list[Lifecycle]:
+    plan, steps, lifecycles, reconstructions = run.plan, run.steps, [], {}
+    for variant, outcome in zip(plan.variants, steps.result.variants, strict=True):
+        with steps("check", variant.name) as step:
+            data = outputs[variant.name][0]
+            outcome.artifact_sha256 = sha256(data)
+            checked = check(run, toolkit, variant, outputs.pop(variant.name), step)
+            scorecard = Scorecard(outcome, checked, Volatile(plan.profile.producer.volatile), steps.redactor)
+            if plan.command == "generate":
+                run.attachments[f"artifacts/{variant.name}.json"] = data
+            step.summarise(plural(outcome.records, "proposal"))
+        lifecycles.append(Lifecycle(run, toolkit, checked, outcome, scorecard))
+        reconstructions[variant.name] = cleanup.enter_context(
+            background(partial(reconstruct, run, toolkit, checked))
+        )
+    for name, pending in reconstructions.items():
+        with steps("reconstruct", name) as step:
+            step.report(pending.result())
+            step.summarise("by the pinned SDK")
+    return lifecycles
 
 
 def _awaited(pending: Future[str], meanwhile: Callable[[], None]) -> str:
@@ -119,9 +135,10 @@ def _read_file(run: Run, file: Path) -> dict[str, list[bytes]]:
     return {run.plan.variants[0].name: [data]}
 
 
-def _produce(run: Run, python: Path) -> dict[str, list[bytes]]:
+def _produce(run: Run, python: Path, cleanup: ExitStack) -> dict[str, list[bytes]]:
     """Each variant's two generations."""
     plan, steps, path = run.plan, run.steps, run.plan.wheel
+    pending_venv = cleanup.enter_context(background(lambda: new_environment(python, run.workspace)))
     if path is None:
         with steps("build") as step:
             path = build_sample(python, run.workspace)
@@ -130,7 +147,7 @@ def _produce(run: Run, python: Path) -> dict[str, list[bytes]]:
         wheel = Wheel.read(path, run.workspace)
         kind: Literal["wheel", "sample"] = "wheel" if plan.wheel else "sample"
         steps.result.subject = Subject(kind, path.name, wheel.sha256, wheel.distribution, wheel.version)
-        installation = install(wheel, plan.profile.producer, python, run.workspace)
+        installation = install(wheel, plan.profile.producer, pending_venv.result(), run.workspace)
         step.summarise(f"{wheel.distribution} {wheel.version}")
     outputs, seconds = {}, Deadlines.of(plan.profile).generate
     for variant in plan.variants:

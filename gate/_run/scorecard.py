@@ -29,7 +29,7 @@ class Scorecard:
         emitted = {key: aspect.value for key, aspect in expected.aspects.items()}
         emitted |= {key: series.points for key, series in expected.series.items()}
         self._hashes = {key: value_sha256(self._masked(key, value)) for key, value in emitted.items()}
-        self._offline_rewrites = analysis.rewrites
+        self._cli_rewrites, self._server_rewrites = analysis.rewrites, Counter[str]()
         self.enter(None, None)
 
     def enter(self, aspects: AspectReading | None, index: IndexReading | None) -> None:
@@ -52,8 +52,9 @@ class Scorecard:
         outcome.points = sum(len(series.points) for series in right)
         verified = Counter(edge.type for edge in outcome.edges if edge.state == "verified")
         outcome.relationships, outcome.relationship_types = verified.total(), dict(sorted(verified.items()))
-        rewrites = sum((reading.rewrites for reading in (aspects, index) if reading), self._offline_rewrites)
-        outcome.rewrites = dict(sorted(rewrites.items()))
+        # The most that either round needed: a replay may undo a rewrite, or be the first to cause it.
+        self._server_rewrites |= sum((reading.rewrites for reading in (aspects, index) if reading), Counter())
+        outcome.rewrites = dict(sorted((self._cli_rewrites + self._server_rewrites).items()))
 
     def snapshot(self, aspects: AspectReading, index: IndexReading) -> Snapshot:
         """What is stored, less what the server stamps or may reorder."""

@@ -2,11 +2,11 @@
 
 import json
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from gate._codes import Code
+from gate._host.files import replace_file
 from gate._metadata.model import Model
 from gate._sdk.environment import Sdk
 from gate._text import sha256
@@ -19,10 +19,8 @@ def load_model(sdk: Sdk) -> Model:
     with suppress(OSError, ValueError):  # absent or damaged
         return Model(json.loads(cached.read_bytes()))
     text = _extract(sdk)
-    with suppress(OSError), tempfile.TemporaryDirectory(dir=sdk.path) as folder:  # it may be read-only
-        staged = Path(folder, cached.name)
-        staged.write_text(text, encoding="utf-8")
-        staged.replace(cached)
+    with suppress(OSError):  # the cache may be read-only
+        replace_file(cached, text.encode())
     return Model(json.loads(text))
 
 

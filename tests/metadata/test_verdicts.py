@@ -49,9 +49,32 @@ def test_real_files_fail_only_for_what_datahub_would_lose(gms_gate, shared):
     assert len(report["files"]) > 25
 
 
+@pytest.mark.parametrize("case", sorted(CASES.glob("*.json")), ids=lambda case: case.stem)
+def test_each_case_gets_the_same_verdict_from_a_rehearsal(gms_gate, case):
+    outcome = gms_gate("rehearse", "--file", case)
+    stated = CASE_FINDINGS.get(case.stem)
+    found = [(f["severity"], f["code"], f.get("record")) for f in outcome.summary["findings"]]
+    assert found == ([stated] if stated else [])
+    assert outcome.status == bool(stated and stated[0] == "error")
+
+
+def test_the_kafka_connect_sources_file_is_read_back_whole(gms_gate, shared):
+    outcome = gms_gate("rehearse", "--file", shared / "corpus/kafka-connect.json")
+    outcome.assert_passed("rehearsed")
+    [variant] = outcome.summary["variants"]
+    assert (variant["written"], variant["relationship_types"]) == ([64, 64], {"Consumes": 15, "Produces": 16})
+    assert "no provenance was proven" in outcome.summary["subject"]["caveat"]
+
+
+@pytest.mark.parametrize("name", ["dbt-patch-lineage", "gx-value-form", "looker", "mysql"])
+def test_real_patches_points_dashboards_and_snapshots_rehearse(gms_gate, shared, name):
+    gms_gate("rehearse", "--strict", "--file", shared / "corpus" / f"{name}.json").assert_passed("rehearsed")
+
+
 @pytest.mark.parametrize("name", ["snowflake-structured-properties", "unity-federation"])
 def test_real_property_files_pass_with_their_definitions_preloaded(gms_gate, shared, tmp_path, name):
     file, definitions = shared / "corpus" / f"{name}.json", tmp_path / "definitions.json"
     records = json.loads(file.read_bytes())
     definitions.write_text(json.dumps([r for r in records if r["aspectName"] == "propertyDefinition"]))
     gms_gate("check", "--strict", "--preload", definitions, file).assert_passed()
+    gms_gate("rehearse", "--preload", definitions, "--file", file).assert_passed("rehearsed")

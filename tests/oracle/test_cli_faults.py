@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate._host.process import Finished
+from gate._metadata.analysis import analyse
 from gate._oracle.cli_report import judge
-from gate._run import pipeline
+from gate._run import artifact, pipeline
 from gate._sdk.environment import Sdk
 from gate._standin import Response
 from tests.oracle.faulty import route
@@ -113,6 +114,18 @@ def test_an_environment_that_holds_another_version(rehearse, monkeypatch, tmp_pa
     monkeypatch.setattr(pipeline, "installed_sdk", lambda: Sdk(tmp_path))
     [finding] = rehearse().assert_rejected("cli-version", 3, "cli")
     assert finding["observed"] == "1.7.1"
+
+
+@pytest.mark.fault("sdk-rewrite")
+def test_the_sdk_has_the_last_word_on_what_is_sent(rehearse, monkeypatch):
+    def mistaken(*arguments, **options):
+        analysis = analyse(*arguments, **options)
+        analysis.proposals[0].value = analysis.proposals[0].value | {"description": "foreseen wrongly"}
+        return analysis
+
+    monkeypatch.setattr(artifact, "analyse", mistaken)
+    [finding] = rehearse().assert_rejected("sdk-rewrite", 1, "reconstruct")
+    assert finding["path"] == "$.description"
 
 
 @pytest.mark.fault("artifact-changed")

@@ -257,6 +257,19 @@ def test_a_server_that_is_only_slow_to_converge_passes(rehearse, faulty_server):
     }
 
 
+def test_a_server_that_drops_idle_connections_passes(rehearse, faulty_server):
+    def spoil(server):
+        def send(*arguments):
+            honest(*arguments)
+            raise ConnectionAbortedError
+
+        honest = server.send
+        server.send = lambda *given: (honest if "user-agent" in given[1].headers else send)(*given)
+
+    faulty_server(spoil)
+    rehearse(deadlines="").assert_passed("rehearsed")
+
+
 def test_no_key_aspect_no_system_metadata_and_no_lag_routes_pass_as_not_observed(rehearse, faulty_server):
     def terse(entity):
         kept = {name: aspect for name, aspect in entity["aspects"].items() if not name.endswith("Key")}

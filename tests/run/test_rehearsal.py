@@ -42,7 +42,7 @@ def test_the_steps_run_in_the_specifications_order_and_each_variant_has_its_own_
     steps = summary["steps"]
     assert [step["started"] for step in steps] == sorted(step["started"] for step in steps)
     assert " ".join(step["name"] for step in steps if step["variant"] == "with-kafka-instance") == (
-        "generate check stand-in health identity ingest aspects settle relationships "
+        "generate check reconstruct stand-in health identity ingest aspects settle relationships "
         "replay replay-aspects replay-settle replay-relationships compare diagnostics teardown"
     )
     assert sum(step["name"] == "stand-in" for step in steps) == 2
