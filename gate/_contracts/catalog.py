@@ -44,22 +44,38 @@ def short_name(urn: str) -> str:
 @dataclass
 class Column:
     name: str  # with its parents', joined by dots
-    stored: Aspect | None = None  # None for a parent that only its children's paths show
+    fields: list[Aspect] = field(default_factory=list)  # several, when a union's records each have it
     tags: list[str] = field(default_factory=list)
 
     @property
+    def stored(self) -> Aspect | None:
+        """None for a parent that only its children's paths show."""
+        return next(iter(self.fields), None)
+
+    @property
     def native_type(self) -> str:
-        return str((self.stored or {}).get("nativeDataType", ""))
+        return " | ".join(dict.fromkeys(each.get("nativeDataType", "") for each in self.fields))
 
     @property
     def nullable(self) -> bool:
-        return bool((self.stored or {}).get("nullable"))
+        return any(each.get("nullable") for each in self.fields)
 
     @property
     def kind(self) -> str | None:
         """Such as `String`, from the one member of the type's union."""
-        members = self.stored.get("type", {}).get("type", {}) if self.stored else {}
-        return next((name.rpartition(".")[2].removesuffix("Type") for name in members), None)
+        names = {name for each in self.fields for name in each.get("type", {}).get("type", {})}
+        kinds = [name.rpartition(".")[2].removesuffix("Type") for name in names]
+        return "Union" if len(kinds) > 1 else next(iter(kinds), None)
+
+    def add(self, namesake: Aspect) -> None:
+        """A message's value outranks its key, and a union its members; both come first."""
+        path, last = namesake["fieldPath"], self.fields and self.fields[-1]["fieldPath"]
+        if not last or (_in_key(path) == _in_key(last) and not path.startswith(last.rpartition(".")[0])):
+            self.fields.append(namesake)
+
+
+def _in_key(path: str) -> bool:
+    return "[key=True]" in path
 
 
 @dataclass
@@ -90,16 +106,15 @@ class Dataset:
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        """Of the fields that share a name, a message's value outranks its key, and a union its members."""
         columns: dict[str, Column] = {}
         fields = self.aspect("schemaMetadata").get("fields", ())
-        for each in sorted(fields, key=lambda each: "[key=True]" in each["fieldPath"]):
+        for each in sorted(fields, key=lambda each: _in_key(each["fieldPath"])):
             if not (name := column_name(path := each["fieldPath"])):
                 continue
             for dot in re.finditer(r"(?<=.)\.", name):
                 columns.setdefault(name[: dot.start()], Column(name[: dot.start()]))
             column = columns.setdefault(name, Column(name))
-            column.stored = column.stored or each
+            column.add(each)
             entity = f"urn:li:schemaField:({self.urn},{escape(path)})"
             column.tags += _tags(each.get("globalTags")) + _tags(self.catalog.aspect(entity, "globalTags"))
         for edit in self.aspect("editableSchemaMetadata").get("editableSchemaFieldInfo", ()):
@@ -122,6 +137,11 @@ class Dataset:
         return found
 
     @cached_property
+    def profiles(self) -> list[tuple[Aspect, dict[str, int | None]]]:
+        """Those of the whole table, each with its null counts. A partition's or a sample's say nothing."""
+        return [(each, _null_counts(each)) for each in self.points("datasetProfile") if _is_whole_table(each)]
+
+    @cached_property
     def key(self) -> set[str]:
         """The names of the primary key's columns."""
         schema = self.aspect("schemaMetadata")
@@ -131,3 +151,13 @@ class Dataset:
 
 def _tags(tags: Aspect | None) -> list[str]:
     return [each["tag"] for each in (tags or {}).get("tags", ())]
+
+
+def _is_whole_table(profile: Aspect) -> bool:
+    spec = profile.get("partitionSpec")
+    return spec is None or (spec.get("type") == "FULL_TABLE" and spec["partition"] == "FULL_TABLE_SNAPSHOT")
+
+
+def _null_counts(profile: Aspect) -> dict[str, int | None]:
+    fields = reversed(profile.get("fieldProfiles", ()))
+    return {column_name(each["fieldPath"]): each.get("nullCount") for each in fields}

@@ -24,7 +24,8 @@ KINDS = {
     "object": ("Record", "Map"),
     "array": ("Array",),
 }
-_FRACTIONAL = re.compile(r"(?i)(float|double|real)|(decimal|numeric|number)\(\D*\d+,\D*[1-9]")
+_FRACTIONAL = re.compile(r"(?i)float|double|real|money")
+_DECIMAL = re.compile(r"(?i)(?:decimal|numeric|number)\d*(?:\(\D*(\d+)(?:,\D*(\d+))?)?")  # precision, scale
 _MOST_TO_SEARCH = 2000  # for a near name, which takes a pass over every column
 
 
@@ -95,11 +96,19 @@ def _required(_: bool, column: Column, dataset: Dataset) -> Outcome:
 def logical_type(promise: str, column: Column, dataset: Dataset) -> Outcome | None:
     if column.kind in (None, "Null", "Union"):  # `Null` is what a connector says when it does not know
         return None
-    fractional = promise == "integer" and _FRACTIONAL.match(column.native_type)
-    if column.kind in KINDS[promise] and not fractional:
-        return MET
+    fits = column.kind in KINDS[promise] and (promise != "integer" or is_whole(column.native_type))
+    if fits is None:
+        return None
     observed = f"{column.kind} ({column.native_type})"
-    return broken(f"the column `{column.name}` has another type", SCHEMA, promise, observed)
+    return MET if fits else broken(f"the column `{column.name}` has another type", SCHEMA, promise, observed)
+
+
+def is_whole(native_type: str) -> bool | None:
+    """None for a decimal that gives no precision, which some databases take as whole and others not."""
+    decimals = _DECIMAL.findall(native_type)
+    if _FRACTIONAL.search(native_type) or any(scale.strip("0") for _, scale in decimals):
+        return False
+    return all(precision for precision, _ in decimals) or None
 
 
 def physical_type(promise: str, column: Column, dataset: Dataset) -> Outcome:
@@ -107,7 +116,7 @@ def physical_type(promise: str, column: Column, dataset: Dataset) -> Outcome:
     promised, native = (
         re.sub(r"\s|\w+=|\(\)", "", text).casefold() for text in (promise, column.native_type)
     )
-    if promised in (native, re.split(r"[(<]", native)[0]):
+    if promised == native or (len(column.fields) == 1 and promised == re.split(r"[(<]", native)[0]):
         return MET
     reason = f"the catalog says `{column.native_type}`, which may or may not be `{promise}`"
     return unmeasured(f"`physicalType` of `{column.name}`", reason)

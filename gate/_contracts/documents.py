@@ -2,6 +2,7 @@
 
 import math
 import re
+import secrets
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,8 +19,9 @@ MAX_BYTES = 2_000_000
 MAX_DEPTH = 100
 
 PLACEHOLDER = "{ENV}"
-# To YAML the placeholder is a mapping. It is parsed under a mask that is plain text wherever it stands.
-MASK = "\ue000ENV\ue000"
+# To YAML the placeholder is a mapping. It is parsed under a mask that is plain text wherever it stands:
+# as many private-use characters, drawn by chance so that no file holds them.
+MASK = "".join(chr(0xE000 + secrets.randbelow(0x1900)) for _ in PLACEHOLDER)
 
 _STRAY_SPACE = re.compile(r"(?m)(?:^ *-?|:)[\xa0\u2000-\u200b\u202f\u3000]")  # as pasted from a web page
 _TAG = "tag:yaml.org,2002:"

@@ -26,7 +26,7 @@ _PLAIN = re.compile(r"(?i)(?!(y|n|yes|no|on|off|true|false|null)$)[^\W\d][\w .,:
 
 
 class Edit(NamedTuple):
-    action: Literal["set", "append", "remove"]
+    action: Literal["set", "replace", "append", "remove"]  # what is replaced or removed is kept
     place: Place  # in the document as it is before any edit
     value: Any = None
 
@@ -80,12 +80,13 @@ def _apply(document: Any, edits: Sequence[Edit]) -> list[Any]:
             holder = parent
             parent = parent[step] if isinstance(step, int) or step in parent else parent.setdefault(step, {})
             owner = parent.get("name", owner) if isinstance(parent, Mapping) else owner
-        if action == "set":
+        if action in ("replace", "remove"):
+            removed.insert(0, {owner: [parent[last]] if isinstance(last, int) else {last: parent[last]}})
+        if action in ("set", "replace"):
             parent[last] = value
         elif action == "append":
             parent.setdefault(last, []).append(value)
         else:
-            removed.insert(0, {owner: [parent[last]] if isinstance(last, int) else {last: parent[last]}})
             del parent[last]
             if not parent and isinstance(holder, CommentedMap):  # a comment before `[]` would break the file
                 holder.ca.items.pop(route[-1], None)

@@ -12,11 +12,12 @@ from typing import Any, Literal
 from ruamel.yaml.error import YAMLError
 
 from gate._codes import Code, Finding, GateError
+from gate._contracts.binding import bindings
 from gate._contracts.catalog import Catalog, Dataset, short_name
 from gate._contracts.editing import Edit, edited_file, edited_value, new_file
 from gate._contracts.loading import BINDING, Contract, ContractFile, find_files, parse_file, read_files
 from gate._contracts.merging import owner_edits, table_edits
-from gate._contracts.rules import bindings, hold_to_contracts
+from gate._contracts.rules import hold_to_contracts
 from gate._host.files import replace_file
 from gate._metadata.urns import parts
 from gate._text import compact, value_sha256
@@ -78,8 +79,9 @@ def _bound(contract: Contract, datasets: Mapping[str, Dataset]) -> Iterator[tupl
 
 
 def _edits(contract: Contract, datasets: Mapping[str, Dataset], now: datetime) -> Iterator[Edit]:
+    binds_one = sum(bool(urns) for _, urns in bindings(contract)) == 1
     for position, dataset in _bound(contract, datasets):
-        if sum(bool(urns) for _, urns in bindings(contract)) == 1:  # a team is the whole contract's
+        if binds_one:  # a team is the whole contract's
             yield from owner_edits(contract.body, dataset, now)
         if position is not None:
             yield from table_edits(contract.objects[position], ("schema", position), dataset)

@@ -1,7 +1,7 @@
 """Finds the contracts in a folder and reads each, whatever is wrong with the others."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from gate._codes import Code, Finding, GateError
 from gate._contracts import standard
 from gate._contracts.documents import MASK, MAX_BYTES, PLACEHOLDER, Malformed, Section, read_documents
+from gate._contracts.team import date_problems
 from gate._host.files import read_file
 from gate._metadata.urns import parts_or_none
 from gate._text import compact, decode, shorten
@@ -26,8 +27,9 @@ class Contract:
         return str(self.body["id"])
 
     @property
-    def objects(self) -> list[Section]:
-        return list(self.body.get("schema", ()))
+    def objects(self) -> Sequence[Section]:
+        objects: Sequence[Section] = self.body.get("schema", ())
+        return objects
 
 
 @dataclass
@@ -115,7 +117,7 @@ def parse_file(path: Path, data: bytes, env: str | None) -> ContractFile:
         return file
     for document in documents:
         if document is not None:
-            problems = standard.problems(document) or list(_binding_problems(document))
+            problems = standard.problems(document) or [*_binding_problems(document), *date_problems(document)]
             for line, message in problems:
                 file.reject(message, line)
             file.contracts += [] if problems else [Contract(path, document)]

@@ -9,7 +9,6 @@ from typing import Any
 from gate._contracts.catalog import Aspect, Dataset
 from gate._contracts.documents import Section
 from gate._contracts.outcomes import MET, Outcome, Rule, broken, unmeasured
-from gate._metadata.urns import column_name
 from gate._text import compact
 
 # The standard defines "between" as greater than the one and less than the other.
@@ -70,11 +69,11 @@ def _counted(rule: Section, comparison: str, what: str, dataset: Dataset, column
     percent = column is not None and unit in ("percent", "%")
     if rule.get("arguments") or not (percent or unit in ("rows", "row", "records", "count")):
         return unmeasured(what, "a profile counts rows, with no other unit and no arguments")
+    name = column and (found.name if (found := dataset.column(column)) else column)
     readings = [
         (profile["timestampMillis"], value)
-        for profile in dataset.points("datasetProfile")
-        if _is_whole_table(profile)
-        and (value := _nulls(profile, dataset, column, percent) if column else profile.get("rowCount"))
+        for profile, nulls in dataset.profiles
+        if (value := _nulls(nulls.get(name), profile, percent) if name else profile.get("rowCount"))
         is not None
     ]
     if not readings:
@@ -88,26 +87,21 @@ def _counted(rule: Section, comparison: str, what: str, dataset: Dataset, column
     return MET
 
 
-def _is_whole_table(profile: Aspect) -> bool:
-    """A partition's or a sample's counts say nothing of the table's."""
-    spec = profile.get("partitionSpec")
-    return spec is None or (spec.get("type") == "FULL_TABLE" and spec["partition"] == "FULL_TABLE_SNAPSHOT")
-
-
-def _nulls(profile: Aspect, dataset: Dataset, name: str, percent: bool) -> float | None:
-    name = column.name if (column := dataset.column(name)) else name
-    fields = (each for each in profile.get("fieldProfiles", ()) if column_name(each["fieldPath"]) == name)
-    count: int | None = next((each.get("nullCount") for each in fields), None)
+def _nulls(count: int | None, profile: Aspect, percent: bool) -> float | None:
     if count is None or not percent:
         return count
     return 100 * count / profile["rowCount"] if profile.get("rowCount") else None
 
 
-def service_level_rule(level: Section, dataset: Dataset, now: datetime) -> Rule:
+def service_level_rule(level: Section, stray_element: str | None, dataset: Dataset, now: datetime) -> Rule:
     name = level["property"]
     what = f"the service level `{name}`"
-    is_latency = name.lower() in ("latency", "ly", "freshness")
-    outcome = _latency(level, what, dataset, now) if is_latency else unmeasured(what)
+    if stray_element:
+        outcome = unmeasured(what, f"`{stray_element}` names no schema object")
+    elif name.lower() in ("latency", "ly", "freshness"):
+        outcome = _latency(level, what, dataset, now)
+    else:
+        outcome = unmeasured(what)
     return Rule(f"sla/{level.get('id', name)}", level, level.line, outcome)
 
 

@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any
 
 from gate._contracts.catalog import Column, Dataset, short_name
-from gate._contracts.columns import logical_type, physical_name, physical_type
+from gate._contracts.columns import is_whole, logical_type, physical_name, physical_type
 from gate._contracts.editing import Edit, Place
 from gate._contracts.outcomes import MET
-from gate._contracts.rules import is_owner, members
+from gate._contracts.team import is_owner, members
 
 Element = Mapping[str, Any]
 
@@ -63,7 +63,7 @@ class _Columns:
                 yield Edit("remove", place)
                 continue
             changes = self._changes(element, column)
-            yield from _edits(changes, place)
+            yield from _edits(element, changes, place)
             kept = {key: value for key, value in {**element, **changes}.items() if value is not None}
             self._covered.add(column.name)
             if (route := _route_to_children(kept)) and column.stored:
@@ -129,12 +129,14 @@ class _Columns:
 
 
 def _logical_type(column: Column) -> str | None:
-    whole = column.kind == "Number" and _WHOLE.match(column.native_type)
+    whole = column.kind == "Number" and _WHOLE.match(column.native_type) and is_whole(column.native_type)
     return "integer" if whole else _LOGICAL_TYPES.get(column.kind or "")
 
 
-def _edits(changes: Mapping[str, Any], at: Place) -> Iterator[Edit]:
-    return (Edit("remove" if value is None else "set", (*at, key), value) for key, value in changes.items())
+def _edits(element: Element, changes: Mapping[str, Any], at: Place) -> Iterator[Edit]:
+    for key, value in changes.items():
+        is_theirs = key == "classification" and key in element  # a person's judgement, not a column's fact
+        yield Edit("remove" if value is None else "replace" if is_theirs else "set", (*at, key), value)
 
 
 def _route_to_children(element: Element) -> tuple[str, ...]:

@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from gate._codes import Code, Finding
+from gate._contracts.binding import bindings, service_levels
 from gate._contracts.catalog import Aspect, Catalog, Dataset, Key
-from gate._contracts.columns import column_rules, physical_name
+from gate._contracts.columns import column_rules
 from gate._contracts.documents import Section
-from gate._contracts.loading import BINDING, Contract, bound_urns
+from gate._contracts.loading import BINDING, Contract
 from gate._contracts.measures import quality_rules, service_level_rule
 from gate._contracts.outcomes import MET, Outcome, Rule, broken, unmeasured
+from gate._contracts.team import is_owner, members
 from gate._results import Check
 from gate._text import did_you_mean, value_sha256
 
@@ -56,28 +57,8 @@ def _finding(contract: Contract, urn: str, rule: Rule, bound: bool) -> Finding:
     )
 
 
-def bindings(contract: Contract) -> list[tuple[int | None, list[str]]]:
-    """Each schema object's position and URNs; None stands for the contract, if no object takes its URNs."""
-    objects = contract.objects
-    urns = [bound_urns(table) for table in objects]
-    taken = {urn for each in urns for urn in each}
-    if not (own := bound_urns(contract.body)) or taken.intersection(own):
-        return list(enumerate(urns))
-    free = [position for position, each in enumerate(urns) if not each]
-    if not free:
-        return [*enumerate(urns), (None, own)]
-    names = {urn.rpartition(",")[0].replace(",", ".").casefold() for urn in own}
-    named = (
-        position
-        for position in free
-        if any(name.endswith(f".{physical_name(objects[position]).casefold()}") for name in names)
-    )
-    urns[next(named, free[0])] = own
-    return list(enumerate(urns))
-
-
 def _rules(contract: Contract, catalog: Catalog, now: datetime) -> Iterator[tuple[str, Rule]]:
-    objects, bound = contract.objects, bindings(contract)
+    objects, bound, levels = contract.objects, bindings(contract), service_levels(contract)
     if not any(urns for _, urns in bound):
         outcome = Outcome("failed", f"the contract has no custom property `{BINDING}`")
         yield "", Rule(_BOUND, None, contract.body.line, outcome)
@@ -92,6 +73,8 @@ def _rules(contract: Contract, catalog: Catalog, now: datetime) -> Iterator[tupl
             yield urns[0], Rule(_BOUND, urns, table.line, _unbound(urns[0], catalog.datasets))
         for dataset in present:
             yield from ((dataset.urn, rule) for rule in _dataset_rules(contract, table, dataset, now))
+            for level, stray in levels[position]:
+                yield dataset.urn, service_level_rule(level, stray, dataset, now)
 
 
 def _unbound(urn: str, datasets: Collection[str]) -> Outcome:
@@ -113,41 +96,9 @@ def _dataset_rules(contract: Contract, table: Section, dataset: Dataset, now: da
             yield Rule(
                 f"owner/{member['username']}", member["username"], member.line, _owned(member, dataset)
             )
-    yield from _service_levels(contract, table, dataset, now)
-
-
-def members(body: Mapping[str, Any]) -> list[Section]:
-    """Before 3.1.0 the team was a bare list, which the standard still takes."""
-    team = body.get("team", [])
-    return list(team if isinstance(team, list) else team.get("members", ()))
-
-
-def is_owner(member: Mapping[str, Any], now: datetime) -> bool:
-    today = now.date().isoformat()
-    serving = member.get("dateIn", "")[:10] <= today < (member.get("dateOut") or "9")[:10]
-    return serving and "owner" in member.get("role", "").lower()
 
 
 def _owned(member: Section, dataset: Dataset) -> Outcome:
     if dataset.is_owned_by(username := member["username"]):
         return MET
     return broken(f"`{username}` is not an owner", "ownership", username, ", ".join(dataset.owners) or "none")
-
-
-def _service_levels(contract: Contract, table: Section, dataset: Dataset, now: datetime) -> Iterator[Rule]:
-    """A service level is for the objects that its `element` names, or else for all."""
-    objects = contract.objects
-    for level in contract.body.get("slaProperties", ()):
-        element = level.get("element") or contract.body.get("slaDefaultElement")
-        parts = [part.strip() for part in element.split(",")] if element and len(objects) > 1 else []
-        rule = service_level_rule(level, dataset, now)
-        if not parts or any(_is_in(table, part) for part in parts):
-            yield rule
-        elif not all(any(_is_in(other, part) for other in objects) for part in parts):
-            reason = f"`{element}` names no schema object"
-            yield replace(rule, outcome=unmeasured(f"the service level `{level['property']}`", reason))
-
-
-def _is_in(table: Section, element: str) -> bool:
-    names = (table[key] for key in ("name", "physicalName", "id") if key in table)
-    return any(f"{element}.".casefold().startswith(f"{name}.".casefold()) for name in names)

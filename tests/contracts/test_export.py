@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from gate._contracts.catalog import Catalog
@@ -14,7 +14,7 @@ from gate._contracts.rules import hold_to_contracts
 from gate._metadata.analysis import analyse
 from gate._metadata.document import parse
 from gate._sdk.model import load_model
-from tests.contracts.builders import HEAD, NOW, OTHER, URN, field, owned, records, schema
+from tests.contracts.builders import HEAD, NOW, OTHER, URN, field, owned, records, schema, tagged
 from tests.support import write_json
 
 WRITTEN = f"""\
@@ -157,6 +157,13 @@ def test_what_the_metadata_no_longer_shows_is_kept_as_a_comment(run_export, fold
     ] == []
 
 
+def test_and_so_is_a_classification_that_another_tag_replaces(run_export, folder):
+    (file := folder / "ours.yml").write_text(WRITTEN.replace("real\n", "real\n    classification: secret\n"))
+    run_export(ID, LEGACY, AMOUNT | {"globalTags": tagged("Gold")}).assert_passed()
+    assert "    classification: Gold\n" in file.read_text()
+    assert file.read_text().endswith("# amount:\n#   classification: secret\n")
+
+
 def test_a_file_that_is_silent_on_columns_and_owners_takes_none_out(run_export, folder):
     (folder / "ours.yml").write_text(WRITTEN)
     outcome = run_export(status={"removed": False})
@@ -242,7 +249,8 @@ def annotate(file):
     return [f"# {side} {n}." for side in ("above", "beside") for n in range(len(lines))]
 
 
-@settings(max_examples=30)
+@settings(max_examples=30, phases=[Phase.explicit, Phase.generate])  # shrinking takes minutes
+@example([([ID | {"description": "\ue000ENV\ue000"}], [])])
 @example([([ID, field("a", "Record"), field("a.b")], ["corpuser:a"]), ([field("a", "Record")], [])])
 @given(st.lists(st.tuples(_SCHEMAS, _OWNERS), min_size=2, max_size=2))
 def test_any_dataset_exported_over_any_other_passes_keeps_comments_and_then_rests(datasets):

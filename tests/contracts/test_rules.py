@@ -28,6 +28,12 @@ def test_extra_columns_are_allowed_and_a_missing_one_is_one_finding():
         ({"logicalType": "date"}, {"kind": "Time"}, PASSED),
         ({"logicalType": "integer"}, {"kind": "Number", "native": "NUMBER(38,0)"}, PASSED),
         ({"logicalType": "integer"}, {"kind": "Number", "native": "NUMERIC(precision=9, scale=2)"}, FAILED),
+        ({"logicalType": "integer"}, {"kind": "Number", "native": "Nullable(Float64)"}, FAILED),
+        ({"logicalType": "integer"}, {"kind": "Number", "native": "BINARY_DOUBLE"}, FAILED),
+        ({"logicalType": "integer"}, {"kind": "Number", "native": "decimal128(10, 2)"}, FAILED),
+        ({"logicalType": "integer"}, {"kind": "Number", "native": "BIGNUMERIC(40, 10)"}, FAILED),
+        ({"logicalType": "integer"}, {"kind": "Number", "native": "DECIMAL(10)"}, PASSED),
+        ({"logicalType": "integer"}, {"kind": "Number", "native": "NUMERIC"}, UNMEASURED),
         ({"logicalType": "integer"}, {"kind": "String"}, FAILED),
         ({"logicalType": "string"}, {"kind": "Null"}, UNMEASURED),
         ({"physicalType": "varchar(9)"}, {"native": "VARCHAR(length=9)"}, PASSED),
@@ -97,6 +103,23 @@ def test_a_messages_key_does_not_vouch_for_its_value():
     key = field("[version=2.0].[key=True].[type=Key].[type=long].id", nullable=False)
     value = field(f"{V2}.[type=long].id", nullable=True)
     assert hold(contract({"name": "id", "required": True}), key, value)[0]["required/id"] == FAILED
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_record_of_a_union_does_not_vouch_for_another(order):
+    fields = [
+        field("[version=2.0].[type=union].[type=Placed].[type=long].id", "Number", "long(8)"),
+        field("[version=2.0].[type=union].[type=Paid].[type=string].id", nullable=True),
+    ]
+    body = contract({"name": "id", "required": True, "logicalType": "number", "physicalType": "long"})
+    statuses, _ = hold(body, *fields[::order])
+    assert list(statuses.values())[2:] == [FAILED, UNMEASURED, UNMEASURED]
+
+
+def test_a_union_speaks_for_its_members():
+    union = field(f"{V2}.[type=array].[type=union].ids", "Array")
+    member = field(f"{V2}.[type=array].[type=union].[type=long].ids", "Number", nullable=True)
+    assert hold(contract({"name": "ids", "required": True, "logicalType": "array"}), union, member)[1] == []
 
 
 @pytest.mark.parametrize(
@@ -182,6 +205,18 @@ def test_the_contracts_urn_goes_to_the_object_of_that_name():
         "dataset": PASSED,
         "column/of_orders": PASSED,
     }
+
+
+def test_each_of_the_contracts_urns_goes_to_the_object_of_its_name():
+    tables = [
+        {"name": name, "physicalName": f"t{number}", "properties": [{"name": f"of_{name}"}]}
+        for number, name in enumerate(("refunds", "orders"))
+    ]
+    body = contract(schema=tables, **binding([URN, OTHER]))
+    refunds = {(OTHER, "schemaMetadata"): schema(field("of_refunds"))}
+    assert hold(body, field("of_orders"), aspects=refunds)[1] == []
+    [finding] = hold(body, field("of_orders"))[1]
+    assert (str(finding.code), finding.urn) == ("contract-unbound", OTHER)
 
 
 def count(**rule):

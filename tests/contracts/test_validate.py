@@ -247,3 +247,10 @@ def test_no_contract_is_no_pass(gms_gate, tmp_path, name, words):
     outcome = gms_gate("contracts", "validate", tmp_path / name)
     outcome.assert_rejected("usage", 2)
     assert words in outcome.err
+
+
+@pytest.mark.parametrize("written", ["dateOut: 12/31/2030", "dateIn: 31.01.2020", "dateIn: 2026-13-01"])
+def test_a_date_that_cannot_be_read_excuses_no_owner(written):
+    [(line, message)] = problems(f"{HEAD}team:\n- username: a\n  role: owner\n  {written}\n")
+    assert (line, "must be a date like 2026-03-01" in message) == (9, True)
+    assert problems(f"{HEAD}team:\n- username: a\n  role: reader\n  {written}\n") == []
