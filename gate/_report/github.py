@@ -1,5 +1,6 @@
 """GitHub Actions: a fold for each step, annotations for findings, and the step summary."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -57,10 +58,11 @@ class GitHubObserver:
 
 
 def _anchor(finding: Finding) -> dict[str, str]:
-    """GitHub can pin an annotation only to a file of the checkout."""
+    """GitHub can pin an annotation only to a file of the checkout, whichever folder the step runs in."""
     with suppress(OSError, ValueError):
         if finding.file and Path(finding.file).is_file():
-            file = Path(finding.file).resolve().relative_to(Path.cwd())
+            checkout = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
+            file = Path(finding.file).resolve().relative_to(checkout)
             return {"file": str(file), "line": str(finding.line or 1)}
     return {}
 

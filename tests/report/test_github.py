@@ -66,9 +66,12 @@ def test_a_flood_of_one_code_leaves_an_annotation_for_another(log):
 
 
 def test_only_a_file_of_the_checkout_gets_its_annotation_pinned(log, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "a,b.json").touch()
-    assert ",file=a%2Cb.json,line=7::" in log([Code.WRONG_TYPE.finding("no", file="a,b.json", line=7)])[-1]
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
+    (folder := tmp_path / "etl").mkdir()
+    monkeypatch.chdir(folder)
+    (folder / "a,b.json").touch()
+    lines = log([Code.WRONG_TYPE.finding("no", file="a,b.json", line=7)])
+    assert ",file=etl/a%2Cb.json,line=7::" in lines[-1]
     for elsewhere in (__file__, "generated.json"):
         assert ",file=" not in log([Code.WRONG_TYPE.finding("no", file=elsewhere, line=7)])[-1]
 
@@ -104,9 +107,8 @@ def test_a_cell_holds_exactly_its_text(text):
 
 def test_the_summary_stays_under_githubs_limit_and_counts_what_it_left_out():
     details = {"output": "\x00" * 6000, "urn": "雪" * 2000}
-    result = failed_at(
-        passing(), "ingest", *[(code, "雪" * 2000, details) for code in Code for _ in range(6)]
-    )
+    codes = list(Code)[:8]  # five findings of each would take 1.4 MB
+    result = failed_at(passing(), "ingest", *[(code, "雪" * 2000, details) for code in codes * 6])
     summary = step_summary(result)
     assert len(summary.encode()) < 2**20
     assert f"{len(result.findings) - summary.count('error[')} further findings left out" in summary
