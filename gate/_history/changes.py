@@ -41,7 +41,6 @@ class Side:
     folder: Path
     runs: list[Run]
     variants: dict[str, Emitted] = field(default_factory=dict)
-    declared: set[str] = field(default_factory=set)  # the profile's variants, run or not
 
     @classmethod
     def read(cls, folder: Path) -> "Side":
@@ -52,7 +51,6 @@ class Side:
         for run in side.runs:
             summary, records = run.bundle.json(SUMMARY), run.records()
             with as_written(run.bundle, SUMMARY):
-                side.declared.update(map(text, summary["profile"]["variants"]))
                 for variant in summary["variants"]:
                     if text(variant["name"]) in side.variants:
                         raise several
@@ -127,7 +125,7 @@ def _pairs(old: Side, new: Side) -> Iterator[tuple[str, Emitted | None, Emitted 
 
 
 def _variant(side: Side, name: str) -> Emitted | None:
-    return side.variants.get(name) if name in side.declared else Emitted()
+    return side.variants.get(name) if name in side.runs[0].variants else Emitted()
 
 
 def _notes(name: str, before: Emitted, after: Emitted) -> Iterator[str]:

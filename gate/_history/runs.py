@@ -45,6 +45,7 @@ class Run:
     subject_sha256: str | None
     profile: str
     profile_sha256: str
+    variants: frozenset[str]  # the profile's, run or not
     lock_sha256: str | None
     allowed: tuple[str, ...]
 
@@ -68,6 +69,7 @@ class Run:
                 subject=text(subject["name"]),
                 profile=text(profile["name"]),
                 profile_sha256=text(profile["sha256"]),
+                variants=frozenset(map(text, profile["variants"])),
             )
 
     def records(self) -> list[Record]:

@@ -27,7 +27,7 @@ class Scope(NamedTuple):
 class State:
     record: Record  # the latest
     run: Run
-    gone: bool = False  # a later run has records of its kind, and not this one
+    gone: bool = False  # a later run has records of its kind and not this one, or no such variant
     runs: int = 0
     failing_since: Run | None = None
     flips: int = 0  # between passed and failed, while the inputs stayed the same
@@ -52,6 +52,9 @@ class State:
             if inputs:
                 self.flips += self._statuses.get(inputs, record.status) != record.status
                 self._statuses[inputs] = record.status
+
+    def retire(self) -> None:
+        self.gone, self.failing_since = True, None
 
     def to_json(self) -> dict[str, Any]:
         record = {name: value for name, value in self.record._asdict().items() if name != "targets"}
@@ -86,6 +89,10 @@ class Timeline:
         )
 
     def enter(self, run: Run, records: Sequence[Record]) -> None:
+        if self.runs and (dropped := self.runs[-1].variants - run.variants):
+            for each in self._states.values():
+                if each.record.variant in dropped:
+                    each.retire()
         self.runs.append(run)
         inputs = run.subject_sha256 and (run.subject_sha256, run.profile_sha256, run.allowed)
         rules = frozenset((record.id, record.sha256) for record in records if record.kind == "contract")
@@ -110,8 +117,7 @@ class Timeline:
         self, present: dict[tuple[str | None, str], set[str]], variant: str | None, kind: str
     ) -> None:
         for identity in self._current.pop((variant, kind), set()) - present.get((variant, kind), set()):
-            state = self._states[identity]
-            state.gone, state.failing_since = True, None
+            self._states[identity].retire()
 
 
 @dataclass

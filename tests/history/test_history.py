@@ -92,7 +92,11 @@ def test_a_flip_needs_an_unchanged_wheel(rerun, state, runs, flips):
 
 
 @pytest.mark.parametrize(
-    "change", [{"profile": {"name": "streamt", "sha256": "0" * 64}}, {"allowed": ["overwritten"]}]
+    "change",
+    [
+        {"profile": {"name": "streamt", "sha256": "0" * 64, "variants": [VARIANT]}},
+        {"allowed": ["overwritten"]},
+    ],
 )
 def test_and_an_unchanged_profile_and_waivers(rerun, state, change):
     rerun(1, status("failed"))
@@ -120,6 +124,16 @@ def test_an_id_is_gone_only_once_a_whole_file_lacks_it(rerun, state):
     assert (state()["status"], state()["failing_since"]) == ("gone", None)
     rerun(4)
     assert (state()["status"], state()["runs"]) == ("passed", 2)
+
+
+def test_or_the_profile_has_dropped_its_variant(rerun, state):
+    old = "streamt/old/step/check"
+    profile = {"name": "streamt", "sha256": "0" * 64, "variants": [VARIANT, "old"]}
+    rerun(1, {old: {"variant": "old", "kind": "step", "status": "failed"}}, profile=profile)
+    rerun(2, profile=profile)
+    assert (state(old)["status"], state(old)["failing_since"]) == ("failed", "r1")
+    rerun(3)
+    assert (state(old)["status"], state(old)["failing_since"]) == ("gone", None)
 
 
 def test_a_pass_elsewhere_never_hides_an_official_failure(rerun, timelines):
