@@ -2,15 +2,27 @@
 
 from collections.abc import Iterable
 
-from gate._codes import Finding
+from gate._codes import Exit, Finding
 from gate._report.wording import details
 from gate._results import MEANINGS, RunResult
 from gate._text import printable
 
+_CAUSES = {
+    Exit.USAGE: "The invocation or the profile is wrong.",
+    Exit.UNFIT: "The machine or the stack was unfit.",
+    Exit.RESIDUE: "Teardown is not proven: something may be left on the machine.",
+    **dict.fromkeys((Exit.SIGINT, Exit.SIGTERM), "The run was interrupted."),
+}
+
+
+def caveats(result: RunResult) -> list[str]:
+    """What a reader must know beside the verdict, lest they blame or trust the wrong thing."""
+    of_subject = result.subject.caveat if result.subject else None
+    return list(filter(None, (_CAUSES.get(result.exit_status), of_subject)))
+
 
 def meaning(result: RunResult) -> str:
-    caveat = result.subject.caveat if result.subject else None
-    return f"{MEANINGS[result.verdict]} {caveat or ''}".strip()
+    return " ".join([MEANINGS[result.verdict], *caveats(result)])
 
 
 def label(finding: Finding) -> str:

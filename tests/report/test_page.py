@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from gate._codes import Code
 from gate._report.html import report_html
 from gate._results import MEANINGS, RunResult, StepResult
 from gate._text import printable
-from tests.report.results import HOSTILE, chain, dataset, failing, hostile, large, passing
+from tests.report.results import HOSTILE, chain, dataset, failed_at, failing, hostile, large, passing
 
 UNFOLD = "document.querySelectorAll('details').forEach(e => e.open = true)"
 
@@ -19,6 +20,15 @@ def test_it_leads_with_the_verdict_then_claims_findings_lineage_timeline_and_pro
     assert browser.each("section", "e.id") == ["claims", "findings", "variants", "timeline", "provenance"]
     assert "c" * 64 in browser.each("#provenance dd")
     assert browser.each(".step .time") == ["2.0 s"] * 5
+
+
+def test_a_failure_that_is_not_the_producers_says_so_at_the_top(browser):
+    browser.show(failing())
+    assert browser.each(".caveat") == []
+    result = failed_at(passing(), "ingest", (Code.TERMINATED, "stopped by SIGTERM", {}))
+    next(step for step in result.steps if step.status == "failed").status = "interrupted"
+    browser.show(result)
+    assert browser.each(".caveat, .variant small") == ["The run was interrupted.", "interrupted at ingest"]
 
 
 def test_the_stacks_facts_are_shown_and_an_empty_residue_is_stated(browser):
