@@ -55,25 +55,23 @@ class CandidateFolder:
     def finish(self, present: Locks, resolved: Locks, parts: Sequence[str]) -> None:
         for schema, file in self.files.items():
             replace_file(file, canonical(resolved[schema]))
-        origin = {"refresh": "finished", "from": value_sha256(present), "to": value_sha256(resolved)}
-        now = f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
-        replace_file(self._origin, canonical({**origin, "parts": parts, "resolved_at": now}))
+        facts = {"parts": parts, "resolved_at": f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"}
+        hashes = {"from": value_sha256(present), "to": value_sha256([resolved, *facts.values()])}
+        replace_file(self._origin, canonical({"refresh": "finished", **hashes, **facts}))
 
     def read(self, present: Locks) -> Candidate | None:
-        origin, absent = (
-            self._read_origin(),
-            not any(f.exists() for f in (self._origin, *self.files.values())),
-        )
+        origin = self._read_origin()
+        absent = not any(file.exists() for file in (self._origin, *self.files.values()))
         if absent or origin.get("refresh") == "accepted":
             return None
         if origin.get("refresh") != "finished":
             raise self._stale("its refresh did not finish")
         if origin.get("from") != value_sha256(present):
             raise self._stale("it was made from other locks than these")
-        locks = read_locks(self.files)
-        if origin.get("to") != value_sha256(locks):
+        content: list[Any] = [read_locks(self.files), origin.get("parts"), origin.get("resolved_at")]
+        if origin.get("to") != value_sha256(content):
             raise self._stale("it has changed since its refresh")
-        return Candidate(locks, origin.get("parts", []), origin.get("resolved_at", ""))
+        return Candidate(*content)
 
     def accept(self, present: Locks, candidate: Candidate) -> list[Path]:
         """Writes the locks that moved, and ends the candidate. The review's Markdown stays."""

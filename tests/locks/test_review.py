@@ -167,3 +167,11 @@ def test_nox_runs_both_sessions_with_one_list_of_flags(checkout):
     checkout.serve("gms", (404, {}, b""))
     failed = nox("--accept")
     assert (failed.returncode, "moved" in failed.stdout) == (3, False), failed
+
+
+@pytest.mark.fault("lock-invalid")
+@pytest.mark.parametrize("parts", [[7], ["images", "upstream"]])
+def test_a_candidate_cannot_claim_more_than_was_resolved(checkout, parts):
+    checkout.refresh().assert_passed()
+    checkout.edit(checkout.candidate / "origin.json", lambda origin: origin.update(parts=parts))
+    checkout.run("review").assert_rejected("lock-invalid", 2)
