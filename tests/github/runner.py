@@ -23,7 +23,7 @@ def load(path):
 class Runner:
     def __init__(self, folder):
         self.folder, self.artifacts, self.env = folder, folder / "artifacts", {}
-        self.summary = folder / "summary.md"
+        self.summary, self.output = folder / "summary.md", folder / "output"
         (folder / "bin").mkdir()
         self.program("uv", f'exec {shlex.quote(uv.find_uv_bin())} "$@"')
         self.program("gms-gate", f'exec {PYTHON} -m gate "$@"')
@@ -37,6 +37,7 @@ class Runner:
         """Runs the steps in a new workspace, and returns what the last command did."""
         self.workspace = self.folder / f"workspace {len(list(self.folder.iterdir()))}"
         self.workspace.mkdir()
+        context = dict(context or {})
 
         def filled(values):
             def evaluate(match):
@@ -47,17 +48,22 @@ class Runner:
 
         done = None
         for step in steps:
-            if done and done.returncode and step.get("if") != "always()":
+            status, *outputs = step.get("if", "").split(" && ")
+            if (done and done.returncode and status != "always()") or not all(map(context.get, outputs)):
                 continue
             if "uses" in step:
                 self._action(step["uses"].partition("@")[0], filled(step.get("with", {})))
             elif not step["name"].startswith("Install "):
                 done = self._shell(step["run"], filled(step.get("env", {})))
+                for name, value in re.findall(r"(\w+)=(.*)", self.output.read_text()):
+                    context[f"steps.{step['id']}.outputs.{name}"] = value
         return done
 
     def _shell(self, script, variables):
         env = os.environ | self.env | variables | {"PATH": f"{self.folder / 'bin'}:{os.environ['PATH']}"}
         env |= {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": self.summary, "RUNNER_TEMP": self.folder}
+        env["GITHUB_OUTPUT"] = self.output
+        self.output.write_text("")
         command = ["bash", "--noprofile", "--norc", "-e", "-c", script]
         return subprocess.run(command, env=env, cwd=self.workspace, capture_output=True, text=True)
 

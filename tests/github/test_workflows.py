@@ -13,6 +13,7 @@ from tests.github.runner import GITHUB, PYTHON, Runner, load
 from tests.locks.conftest import checkout  # noqa: F401
 from tests.locks.servers import index_reply
 from tests.stack.conftest import engine, new_site  # noqa: F401
+from tests.support import streamt_wheel
 
 JOBS = load("workflows/ci.yml")["jobs"]
 VARIANTS = JOBS["gate"]["strategy"]["matrix"]["variant"]
@@ -87,12 +88,22 @@ def run_action(runner, **given):
     return runner.job(ACTION["runs"]["steps"], {f"inputs.{name}": value for name, value in inputs.items()})
 
 
-def test_the_action_gates_a_wheel_and_keeps_its_evidence(runner):
-    assert_ran(runner.job(JOBS["wheel"]["steps"]))
-    given = {"wheel": str(runner.artifacts / "wheel"), "profile": str(STREAMT), "variant": VARIANTS[1]}
+def test_the_action_gates_a_wheel_and_keeps_its_evidence(runner, tmp_path):
+    wheel = streamt_wheel(tmp_path / "dist")
+    given = {"wheel": str(wheel.parent), "profile": str(STREAMT), "variant": VARIANTS[1]}
     assert_ran(run_action(runner, command="generate", **given))
     summary = json.loads((runner.artifacts / f"evidence-{VARIANTS[1]}" / "summary.json").read_bytes())
     assert [variant["name"] for variant in summary["variants"]] == [VARIANTS[1]]
+
+
+def test_the_action_publishes_no_folder_that_the_gate_refused(runner, tmp_path):
+    (tmp_path / "ours").mkdir()
+    (tmp_path / "ours/.env").touch()
+    runner.program("gms-gate", "exit 2")
+    assert run_action(runner, wheel="dist", evidence=str(tmp_path / "ours")).returncode == 2
+    assert not runner.artifacts.exists()
+    run_action(runner, wheel="dist")
+    assert (runner.artifacts / "evidence-all").exists()
 
 
 def test_the_actions_inputs_stay_data(runner):

@@ -35,9 +35,11 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
     - name: Gate
+      id: gate
       shell: bash
       # GitHub does not enforce `required`, and with no wheel the gate would take its own sample.
       run: |
+        test -n "$(ls -A -- "$EVIDENCE" 2>/dev/null)" || echo "fresh=true" >>"$GITHUB_OUTPUT"
         export PATH="$RUNNER_TEMP/gms-gate/bin:$PATH"
         exec gms-gate "$COMMAND" "--wheel=${WHEEL:?the wheel input is empty}" "--evidence=$EVIDENCE" \
           ${PROFILE:+"--profile=$PROFILE"} ${VARIANT:+"--variant=$VARIANT"}
@@ -48,7 +50,8 @@ runs:
         VARIANT: ${{ inputs.variant }}
         EVIDENCE: ${{ inputs.evidence }}
     - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
-      if: always()
+      # The gate refuses a folder that already holds files, and those are not ours to publish.
+      if: always() && steps.gate.outputs.fresh
       with:
         name: ${{ inputs.artifact }}-${{ inputs.variant || 'all' }}
         path: ${{ inputs.evidence }}
