@@ -77,9 +77,9 @@ def _properties(proposals: list[Proposal], ledger: Ledger) -> Iterator[Finding]:
 
 
 def _placed(findings: list[Finding], document: Document) -> list[Finding]:
-    """In file order, with their lines. Where two checks see one fault, the first speaks."""
+    """In file order, with their lines. Where two checks see one fault, the first error speaks."""
     distinct: dict[object, Finding] = {}
-    for finding in findings:
+    for finding in sorted(findings, key=lambda finding: finding.severity != "error"):
         fault = finding.message if finding.path is None or finding.code is Code.OVERWRITTEN else None
         distinct.setdefault((finding.record, finding.aspect, finding.code, finding.path, fault), finding)
     return [

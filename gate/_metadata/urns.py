@@ -1,7 +1,9 @@
 """Takes URNs apart as the server does, and says why it would not accept one."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
+from itertools import starmap
 from urllib.parse import quote_plus
 
 from gate._metadata.model import Field, Model
@@ -9,7 +11,6 @@ from gate._text import did_you_mean, plural
 
 PREFIX = "urn:li:"
 MAX_ENCODED_LENGTH = 512
-_MAX_NESTING = 20
 _PUNCTUATION = re.compile("[(),]")
 _FLAT_TUPLE = re.compile(r"\([^()]*\)")
 _ESCAPES = {"(": "%28", ")": "%29", ",": "%2C"}
@@ -78,31 +79,50 @@ class UrnRules:
         self.model = model
         self._entities = {name.lower(): entity for name, entity in model.entities.items()}
         self.as_entity = cache(self._as_entity)
-        self.in_value = cache(self._in_value)
+        self.as_key = cache(self._as_key)
+        self._malformed = cache(self._why_malformed)
         self.suggest_type = cache(lambda name: did_you_mean(name, model.entities))
 
-    def _in_value(self, urn: str) -> str | None:
-        """The consumer's looser check: the URN parses and fits the key of a known type."""
-        if urn.count(PREFIX) > _MAX_NESTING:
-            return f"it holds more than {_MAX_NESTING} other URNs"
-        try:
-            found = parts(urn)
-        except ValueError as error:
-            return str(error)
-        kind = entity_type(urn)
+    def in_value(self, urn: str, urn_class: str | None = None) -> str | None:
+        """The consumer's check. It looks into the parts only in a field of a class such as DatasetUrn."""
+        reason = self.as_key(urn)
+        if urn_class is None:
+            return reason and self._malformed(urn)
+        return reason or (None if entity_type(urn) == urn_class else f"only a {urn_class} URN may stand here")
+
+    def _key(self, urn: str) -> Iterator[tuple[Field, str]]:
+        """Each part with its field. The ValueError for a URN that fits no key says why."""
+        found, kind = parts(urn), entity_type(urn)
         if not (entity := self._entities.get(kind.lower())):
-            return f"`{kind}` is no entity type{self.suggest_type(kind)}"
+            raise ValueError(f"`{kind}` is no entity type{self.suggest_type(kind)}")
         fields = entity.key.type.fields
         if len(found) != len(fields):
-            return f"it has {plural(len(found), 'part')}, and a {kind} has {len(fields)}: {', '.join(fields)}"
-        return next(filter(None, map(self._misfit, fields.values(), found)), None)
+            counted = plural(len(found), "part")
+            raise ValueError(f"it has {counted}, and a {kind} has {len(fields)}: {', '.join(fields)}")
+        return zip(fields.values(), found, strict=True)
+
+    def _why_malformed(self, urn: str) -> str | None:
+        try:
+            self._key(urn)
+        except ValueError as error:
+            return str(error)
+        return None
+
+    def _as_key(self, urn: str) -> str | None:
+        """Whether each part is what the key aspect declares."""
+        try:
+            return next(filter(None, starmap(self._misfit, self._key(urn))), None)
+        except ValueError as error:
+            return str(error)
 
     def _misfit(self, field: Field, part: str) -> str | None:
-        if field.type.kind == "enum" and part.upper() not in field.type.symbols:
+        if field.type.kind == "enum" and part not in field.type.symbols:
+            if part.upper() in field.type.symbols:
+                return f"its {field.name} `{part}` must be written `{part.upper()}`"
             return f"its {field.name} `{part}` is none of {', '.join(field.type.symbols)}"
         if field.type.kind != "urn":
             return None
-        if reason := self.in_value(part):
+        if reason := self._malformed(part):
             return f"its {field.name} `{part}` is no valid URN: {reason}"
         wanted = {"platform": "dataPlatform", "flow": "dataFlow"}.get(field.name)
         return f"its {field.name} is not a {wanted} URN" if wanted and wanted != entity_type(part) else None
@@ -111,18 +131,16 @@ class UrnRules:
         """The strict check, which a URN must pass for its proposal not to be dropped."""
         if urn != urn.strip():
             return "it starts or ends with white space"
-        if reason := self.in_value(urn):
+        if reason := self.as_key(urn):
             return reason
         if "\u241f" in urn:
             return "it holds the reserved character U+241F"
-        kind, found = entity_type(urn), parts(urn)
-        if kind != "schemaField" and (length := _encoded_length(urn)) > MAX_ENCODED_LENGTH:
+        if entity_type(urn) != "schemaField" and (length := _encoded_length(urn)) > MAX_ENCODED_LENGTH:
             return f"URL-encoded it is {length:,} characters long, and the limit is {MAX_ENCODED_LENGTH}"
-        if len(found) == 1 and "," in found[0]:
+        key = list(self._key(urn))
+        if len(key) == 1 and "," in key[0][1]:
             return "its key holds a raw comma; write `%2C`"
-        for field, part in zip(self._entities[kind.lower()].key.type.fields.values(), found, strict=True):
-            if field.type.kind == "enum" and part not in field.type.symbols:
-                return f"its {field.name} `{part}` must be written `{part.upper()}`"
+        for field, part in key:
             exempt = part.startswith(PREFIX) or "%28" in part or "%29" in part
             if not exempt and _PUNCTUATION.search(part):
                 return f"its {field.name} holds raw parentheses; write `{escape(part)}`"

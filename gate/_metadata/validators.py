@@ -14,6 +14,7 @@ from gate._metadata.proposals import Proposal
 from gate._text import compact
 
 _COLUMNS = {"schemaMetadata": "fields", "editableSchemaMetadata": "editableSchemaFieldInfo"}
+_CHART_INPUTS = ["inputs", "*", "string"]  # DatasetUrns, which Avro cannot say of a union's member
 _STRICT_ASPECTS = ("assertionInfo", "assertionRunEvent", "propertyDefinition")
 
 
@@ -51,8 +52,9 @@ def _at(code: Code, message: str, steps: Steps, value: Any) -> Finding:
 
 def _edge_targets(aspect: Aspect, value: Any, rules: urns.UrnRules) -> Iterator[Finding]:
     for path, name, allowed, _ in aspect.relationships:
+        urn_class = "dataset" if path == _CHART_INPUTS else None
         for steps, target in values_at(value, path):
-            reason = rules.in_value(target)
+            reason = rules.in_value(target, urn_class)
             if not reason and allowed and urns.entity_type(target) not in allowed:
                 reason = f"{name} leads only to a {' or '.join(allowed)}"
             if reason:
@@ -108,9 +110,8 @@ def _point(declared: Type, value: Any) -> Iterator[Finding]:
         message = f"a `partitionSpec` needs just one of `partition` and `timePartition`, {lost}"
         yield _at(Code.WRITE_REFUSED, message, ("partitionSpec",), spec)
     for name, field in declared.fields.items():
-        if field.collection_key:
-            key = (field.collection_key,) if field.type.present.item.kind == "record" else ()
-            for steps, text, first in _repeats(value, (name, "*", *key)):
+        if field.collection_key and field.type.present.item.kind == "record":  # the indexer skips the rest
+            for steps, text, first in _repeats(value, (name, "*", field.collection_key)):
                 yield _at(Code.WRITE_REFUSED, f"this repeats {json_path(first)}, {lost}", steps, text)
 
 

@@ -15,7 +15,7 @@ from gate._codes import Code, Finding, Severity
 from gate._metadata.compare import ABSENT, Steps, json_path
 from gate._metadata.model import Field, Type
 from gate._metadata.rewrites import Rewrite, float32
-from gate._metadata.urns import UrnRules, entity_type
+from gate._metadata.urns import UrnRules
 from gate._text import compact, did_you_mean, shorten
 
 SHAPE_CODES = (Code.WRONG_TYPE, Code.MISSING_FIELD)
@@ -228,11 +228,11 @@ class Walk:
     def _urn(self, declared: Type, value: Any, at: Steps) -> Any:
         if type(value) is not str:
             return self._wrong("a URN", value, at)
-        reason = self.urns.in_value(value)
-        if not reason and declared.urn_entity not in (None, entity_type(value)):
-            reason = f"only a {declared.urn_entity} URN may stand here"
-        if reason:
+        if reason := self.urns.in_value(value, declared.urn_entity):
             self._report(Code.URN_INVALID, f"the server refuses a URN in the value: {reason}", at, value)
+        elif reason := self.urns.as_key(value):
+            message = f"the server stores this URN, but no entity can have it: {reason}"
+            self._report(Code.URN_INVALID, message, at, value, "warning")
         return self._string(declared, value, at)
 
     def _boolean(self, _: Type, value: Any, at: Steps) -> Any:

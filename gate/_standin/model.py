@@ -75,6 +75,7 @@ class Model:
     def __init__(self, schema: list[Any]) -> None:
         # The same URNs come by again and again. The caches are bounded, as a model outlives its servers.
         self.check_reference = lru_cache(2**16)(self._check_reference)
+        self.check_parts = lru_cache(2**16)(self._check_parts)
         self.check_entity_urn = lru_cache(2**16)(self._check_entity_urn)
         self._named: dict[str, Shape] = {}
         self._declared_aspects: list[tuple[Value, Record]] = []
@@ -118,23 +119,22 @@ class Model:
         """The loose check, for a URN inside a value. Gives its entity type."""
         name, parts = urns.split(urn)
         try:
-            entity_type = self.entity_type(name)
-            key = entity_type.key_from(parts)
-            for field, shape in entity_type.key.record.fields.items():
-                if isinstance(shape, shapes.UrnText):
-                    urns.split(key[field])
-                else:
-                    shape.conform(key[field])
+            self.entity_type(name).key_from(parts)
         except Invalid as error:
             raise Invalid(f"Provided urn {urn} is invalid: {error}") from None
         return name
 
+    def _check_parts(self, urn: str) -> str:
+        """What a class such as DatasetUrn adds to that: it coerces each part to its type."""
+        name = self.check_reference(urn)
+        entity_type, key = self.key_of(urn)
+        self.conform(entity_type.key, key)
+        return name
+
     def _check_entity_urn(self, urn: str) -> None:
         """The strict check, for the URN that a proposal is about."""
-        name, parts = urns.split(urn)
-        entity_type = self.entity_type(name)
-        self.conform(entity_type.key, entity_type.key_from(parts))
-        urns.check_strictly(urn, name, parts)
+        self.check_parts(urn)
+        urns.check_strictly(urn, *urns.split(urn))
 
     def _entity_type(self, info: Value) -> EntityType:
         names = [info["name"], *info["entityAspects"]]
@@ -143,7 +143,8 @@ class Model:
 
     def _shape(self, node: Any, urn_class: str | None = None) -> Shape:
         if node == "string" and urn_class:
-            return shapes.UrnText(self.check_reference, urn_class.removesuffix("Urn").lower())
+            entity_type = urn_class.removesuffix("Urn").lower()
+            return shapes.UrnText(self.check_parts if entity_type else self.check_reference, entity_type)
         if isinstance(node, str):
             return _PRIMITIVES.get(node) or self._named[node]
         if isinstance(node, list):

@@ -146,6 +146,15 @@ SOUND = {
     "actor type in another case": properties(created={"time": 1, "actor": "urn:li:corpUser:bot"}),
     "loose URN in a value": tags("a,b"),
     "strict field": assertion(CRATES),
+    "dataset affected twice": proposal(
+        "operation",
+        {
+            "timestampMillis": 1,
+            "operationType": "INSERT",
+            "lastUpdatedTimestamp": 1,
+            "affectedDatasets": [CRATES] * 2,
+        },
+    ),
     "largest long": r.point(rowCount=2**63 - 1),
     "default picture": proposal("corpUserEditableInfo", {"title": "a"}, "urn:li:corpuser:a"),
     "last column entry incomplete": r.lineage(CRATES, columns=[KILOS, NO_UPSTREAMS]),

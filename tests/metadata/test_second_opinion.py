@@ -45,6 +45,8 @@ HISTORIES = [
     ],
 ]
 OTHERS = [
+    r.job(inputDatasetEdges=[{"destinationUrn": r.dataset("a", "prod")}]),
+    r.status(r.column(r.dataset("a", "prod"), "b")),
     proposal(
         "datasetKey",
         {"platform": "urn:li:dataPlatform:kafka", "name": "a,b", "origin": "PROD"},

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate._metadata import urns
-from tests.metadata.records import CRATES, JOB, column, dataset
+from tests.metadata.records import CRATES, JOB, column, dataset, job, lineage, proposal
 
 PARTS = st.text("ab(),% :/é", min_size=1, max_size=8).map(urns.escape)
 TUPLES = st.recursive(
@@ -47,10 +47,10 @@ def test_any_text_gets_a_verdict_and_the_strict_one_is_no_looser(rules, pieces):
         ("urn:li:datset:x", "did you mean `dataset`", True),
         (dataset("a,b"), "4 parts", True),
         (dataset("a(b"), "parentheses", True),
-        (dataset("a", "LIVE"), "none of", True),
-        ("urn:li:dataset:(kafka,a,PROD)", "no valid URN", True),
-        (f"urn:li:dataJob:({CRATES},a)", "not a dataFlow", True),
-        ("urn:li:schemaField:(" * 2000 + CRATES + ",a)" * 2000, "other URNs", True),
+        (dataset("a", "LIVE"), "none of", False),
+        ("urn:li:dataset:(kafka,a,PROD)", "no valid URN", False),
+        (f"urn:li:dataJob:({CRATES},a)", "not a dataFlow", False),
+        (column(dataset("a,b"), "c"), "4 parts", False),
         (dataset("a", "prod"), "`PROD`", False),
         (dataset("a(b)"), "a%28b%29", False),
         ("urn:li:tag:a,b", "comma", False),
@@ -74,6 +74,22 @@ def test_what_the_server_drops(rules, urn, reason, also_in_a_value):
 )
 def test_what_the_server_keeps(rules, urn):
     assert rules.as_entity(urn) is None
+
+
+def test_urns_inside_urns_are_followed_no_further_than_the_server_does(rules):
+    assert rules.as_entity("urn:li:schemaField:(" * 2000 + CRATES + ",a)" * 2000) is None
+
+
+@pytest.mark.parametrize("urn", [dataset("a", "prod"), dataset("a", "LIVE"), "urn:li:dataset:(kafka,a,PROD)"])
+def test_a_part_that_misfits_is_refused_only_in_a_field_of_the_urns_class(analysed, urn):
+    chart = {"title": "", "description": "", "lastModified": {}, "inputs": [{"string": urn}]}
+    for record, severity in [
+        (lineage(urn), "error"),
+        (proposal("chartInfo", chart, "urn:li:chart:(a,b)"), "error"),
+        (job(inputDatasetEdges=[{"destinationUrn": urn}]), "warning"),
+        (proposal("siblings", {"siblings": [urn], "primary": True}), "warning"),
+    ]:
+        assert [(str(f.code), f.severity) for f in analysed(record).findings] == [("urn-invalid", severity)]
 
 
 @pytest.mark.parametrize(

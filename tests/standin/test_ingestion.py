@@ -126,6 +126,7 @@ LOST = {
     "urn of unknown type": proposal(
         A, "deprecation", {"deprecated": True, "note": "", "actor": "urn:li:x:y"}
     ),
+    "part that its class refuses": proposal(A, "upstreamLineage", lineage(A.replace("PROD", "prod"))),
     "urn of another class": proposal(A, "upstreamLineage", lineage(JOB)),
     "forbidden target": proposal(A, "container", {"container": B}),
     "hook throws": proposal(
