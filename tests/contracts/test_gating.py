@@ -6,7 +6,16 @@ import time
 import pytest
 
 from tests.contracts.builders import OTHER, binding, contract, field, records, schema
-from tests.support import BOARDINGS, VARIANT, streamt_profile, write_json
+from tests.support import write_json
+
+PROFILE = """\
+schema_version = 1
+name = "shop"
+[variants.default]
+[checks]
+contracts = "contracts"
+env = "PROD"
+"""
 
 
 def rules(outcome):
@@ -76,8 +85,9 @@ def measured(tmp_path):
     return ["--file", write_json(tmp_path / "m.json", metadata), "--env", "PROD", "--contracts", folder]
 
 
-def test_points_are_read_back_and_what_is_not_measured_is_only_a_warning(gms_gate, measured):
-    outcome = gms_gate("rehearse", *measured)
+def test_a_profiles_contracts_are_measured_by_points_and_the_rest_is_a_warning(gms_gate, measured, tmp_path):
+    (profile := tmp_path / "profile.toml").write_text(PROFILE)
+    outcome = gms_gate("rehearse", *measured[:2], "--profile", profile)
     outcome.assert_passed("rehearsed")
     assert rules(outcome) == {
         "orders/dataset": "passed",
@@ -96,15 +106,6 @@ def test_an_unbound_contract_fails_and_so_does_an_unmeasured_rule_under_strict(g
     [finding] = outcome.assert_rejected("contract-unbound", 1, "contracts")
     assert (finding["urn"], rules(outcome)["refunds/dataset"]) == (OTHER, "failed")
     outcome.assert_rejected("contract-not-measured", 1, "contracts")
-
-
-def test_a_profile_names_the_contracts_and_the_environment(gms_gate, tmp_path):
-    profile = streamt_profile(tmp_path, '[checks]\ncontracts = "odcs"\nenv = "PROD"')
-    (tmp_path / "odcs").mkdir()
-    write_json(tmp_path / "odcs/c.yaml", contract(**binding(BOARDINGS.replace("PROD", "{ENV}"))))
-    outcome = gms_gate("rehearse", "--profile", profile, "--variant", VARIANT)
-    outcome.assert_passed("rehearsed")
-    assert rules(outcome) == {"orders/dataset": "passed"}
 
 
 @pytest.mark.fault("contract-invalid")
