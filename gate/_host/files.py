@@ -20,6 +20,14 @@ def read_file(path: Path, limit: int, too_large: Code) -> bytes:
     raise too_large.error(f"the file is larger than the limit of {size}", file=str(path))
 
 
+def require_readable(path: Path) -> None:
+    """Without opening it, which would use up a pipe."""
+    if not os.access(path, os.F_OK):
+        raise Code.USAGE.error(f"{path} does not exist")
+    if path.is_dir() or not os.access(path, os.R_OK):
+        raise Code.USAGE.error(f"{path} {'is a folder, not a file' if path.is_dir() else 'may not be read'}")
+
+
 def replace_file(path: Path, data: bytes) -> None:
     """A link stays a link, and a file keeps its mode."""
     path = path.resolve()

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import psutil
+
 from gate._host.background import check_cancelled
 from gate._text import last_lines
 
@@ -54,17 +56,19 @@ def run(
     cwd: Path | None = None,
     limit: int = OUTPUT_LIMIT,
     keep_tail: bool = False,
+    linger: float | None = None,
 ) -> Finished:
     """Runs a command to its end, then stops everything left in its process group.
 
     A stream that passes `limit` bytes ends the command, unless `keep_tail` asks for its last bytes.
+    With `linger`, what it leaves in its group has that many seconds to end, or counts as left.
     A command that cannot be started ends with status 127, as in a shell.
     """
     try:
         # A session of its own keeps the terminal's Ctrl-C away: the gate decides when a child stops.
         child = subprocess.Popen(
-            command,
-            env=env,
+            [_encoded(word) for word in command],
+            env={_encoded(name): _encoded(value) for name, value in env.items()},
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -77,11 +81,18 @@ def run(
     with child:
         try:
             ending = _collect(child, streams, time.monotonic() + seconds, limit, keep_tail)
-            left_children = ending == "exited" and _signal_group(child, 0)
+            left_children = ending == "exited" and linger is not None and _outlived(child, linger)
         finally:
             _stop_group(child)
     stdout, stderr = (stream.decode(errors="replace") for stream in streams)
     return Finished(child.returncode, ending, stdout, stderr, left_children)
+
+
+def _encoded(text: str | Path) -> bytes:
+    try:
+        return os.fsencode(text)
+    except UnicodeEncodeError:  # a profile's text, under an ASCII locale; the child's own is UTF-8
+        return str(text).encode(errors="surrogateescape")
 
 
 def _collect(
@@ -113,6 +124,22 @@ def _collect(
                     # Cut at a line's end, so that half a secret cannot slip past redaction.
                     del key.data[: key.data.find(b"\n", len(key.data) - limit) + 1 or len(key.data)]
     return "timed out"
+
+
+def _outlived(child: "subprocess.Popen[bytes]", seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while _signal_group(child, 0) and any(_works_in(child.pid, pid) for pid in psutil.pids()):
+        if time.monotonic() > deadline:
+            return True
+        time.sleep(_TICK_SECONDS)
+    return False
+
+
+def _works_in(group: int, pid: int) -> bool:
+    """A zombie does not, and a container without an init keeps its zombies."""
+    with suppress(OSError, psutil.Error):
+        return os.getpgid(pid) == group and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def _signal_group(child: "subprocess.Popen[bytes]", number: int) -> bool:

@@ -33,7 +33,23 @@ class Venv:
         command, env = [sys.executable, "-I", "-c", code, *flags, str(path)], {"HOME": str(cache_folder())}
         if not (made := process.run(command, env=env, cwd=path.parent, seconds=120)).ok:
             raise Code.INSTALL_FAILED.error(f"virtualenv {made.outcome}", output=made.tail)
-        return cls(path)
+        venv = cls(path)
+        if with_pip:
+            venv._set_pip_aside()
+        return venv
+
+    def _set_pip_aside(self) -> None:
+        """It is a link into the cache, through which an install of another pip would spoil later runs."""
+        self.pip.parents[1].mkdir()
+        for entry in list(self.site_packages.glob("pip*")):
+            entry.rename(self.pip.parents[1] / entry.name)
+        for script in list(self.path.glob("bin/pip*")):
+            script.unlink()
+
+    @property
+    def pip(self) -> Path:
+        """A script that runs pip on this environment, in which pip is not installed."""
+        return self.path / "aside" / "pip" / "__pip-runner__.py"
 
     @property
     def python(self) -> Path:

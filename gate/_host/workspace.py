@@ -88,11 +88,15 @@ class Workspace:
 
     def remove(self) -> None:
         self.stop_strays()
-        for parent, folders, _ in os.walk(self.path):
-            for folder in (Path(parent, name) for name in folders):
-                if _is_own_folder(folder):  # a producer may leave folders that cannot be written to
-                    folder.chmod(0o700)
-        shutil.rmtree(self.path, ignore_errors=True)
+        remove_tree(self.path, ignore_errors=True)
+
+
+def remove_tree(path: Path, *, ignore_errors: bool = False) -> None:
+    for parent, folders, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in folders):
+            if _is_own_folder(folder):  # a producer may leave folders that cannot be written to
+                folder.chmod(0o700)
+    shutil.rmtree(path, ignore_errors=ignore_errors)
 
 
 def _temporary_folder() -> Path:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from gate._codes import Code, Finding
 from gate._metadata.analysis import Analysis
-from gate._metadata.compare import differences
+from gate._metadata.compare import differences, texts_at
 from gate._producer.determinism import Generation, line_of_difference
 from gate._producer.profile import Entity, Profile, Variant
 from gate._text import canonical, compact
@@ -24,6 +24,7 @@ def unmet(generation: Generation, profile: Profile, variant: Variant) -> Iterato
         )
     if profile.exact:
         yield from _other_than_upserts(generation)
+        yield from _repeated_edges(generation.analysis)
     yield from _counts(generation.analysis, variant)
     if variant.entities:
         actual = entities_of(generation.analysis)
@@ -80,6 +81,27 @@ def _other_than_upserts(generation: Generation) -> Iterator[Finding]:
             yield _mismatch(
                 "an exact profile takes `aspect.json` only", "json", "another form", record=number
             )
+
+
+def _repeated_edges(analysis: Analysis) -> Iterator[Finding]:
+    """The graph keeps one row for them, so no read-back would show the repeat."""
+    for proposal in analysis.proposals:
+        for array in ("inputDatasetEdges", "outputDatasetEdges"):
+            for target, count in Counter(texts_at(proposal.value, array, "*", "destinationUrn")).items():
+                if count > 1:
+                    message = f"an exact profile takes each edge once, unlike that to {target}"
+                    yield proposal.locate(_mismatch(message, 1, count, path=f"$.{array}"))
+
+
+def unread(analysis: Analysis) -> Iterator[Finding]:
+    """The proposals that no read-back would be held to, of which an exact profile takes none."""
+    expected = analysis.expected
+    held = {(key, compact(aspect.foreseen)) for key, aspect in expected.aspects.items()}
+    held |= {(key, compact(point)) for key, series in expected.series.items() for point in series.points}
+    for proposal in analysis.proposals:
+        if ((proposal.urn, proposal.aspect), compact(proposal.value)) not in held:
+            message = "an exact profile reads every proposal back as emitted, and this one cannot be"
+            yield proposal.locate(Code.PROFILE_MISMATCH.finding(message))
 
 
 def _counts(analysis: Analysis, variant: Variant) -> Iterator[Finding]:

@@ -1,18 +1,19 @@
 """Runs the installed producer once, and watches how it behaves."""
 
 import re
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from gate._codes import Code, Finding, GateError
 from gate._host import process
 from gate._host.files import read_file
+from gate._host.workspace import remove_tree
 from gate._metadata.document import MAX_BYTES
 from gate._producer.inputs import copy_inputs, input_hashes
 from gate._producer.install import Installation
 from gate._producer.profile import Profile, Variant
 
+_LINGER_SECONDS = 1.0  # multiprocessing's helpers end only once their parent has
 _ENDINGS = {
     "exited": Code.PRODUCER_FAILED,
     "timed out": Code.PRODUCER_TIMEOUT,
@@ -44,7 +45,8 @@ def generate(
     env = installation.environment("generate") | {"PYTHONHASHSEED": str(attempt)}
     env |= {name: filled(value) for name, value in (producer.environment | variant.environment).items()}
     arguments = map(filled, [*producer.arguments, *variant.arguments])
-    done = process.run([installation.executable, *arguments], env=env, cwd=inputs, seconds=seconds)
+    command = [str(installation.executable), *arguments]
+    done = process.run(command, env=env, cwd=inputs, seconds=seconds, linger=_LINGER_SECONDS)
     left_children = bool(workspace.stop_strays("generate")) or done.left_children
 
     findings = list(_misbehaviour(installation, done, left_children, seconds))
@@ -64,7 +66,7 @@ def generate(
         raise GateError(findings)
     data = read_file(output, MAX_BYTES, Code.FILE_TOO_LARGE)
     for used in (output.parent, Path(env["TMPDIR"]).parent):
-        shutil.rmtree(used)
+        remove_tree(used)
     return data
 
 

@@ -97,10 +97,14 @@ class Profile:
             raise GateError(Code.PROFILE_INVALID.finding(problem, file=str(path)) for problem in problems)
         producer = Producer(**document.get("producer", {}))
         tables = document.get("variants", {"default": {}})
+        try:
+            inputs = input_hashes(path.parent, producer.inputs)
+        except OSError as error:
+            raise Code.PROFILE_INVALID.error(f"cannot read an input: {error}", file=str(path)) from None
         return cls(
             name=document["name"],
             folder=path.parent.resolve(),
-            sha256=value_sha256([document, input_hashes(path.parent, producer.inputs)]),
+            sha256=value_sha256([document, inputs]),
             exact=document.get("exact", False),
             producer=producer,
             checks=Checks(**document.get("checks", {})),

@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 from gate._codes import Code
+from gate._host.files import require_readable
 from gate._host.installer import run_uv
 from gate._host.paths import bundled
 from gate._host.workspace import Workspace
@@ -62,6 +63,7 @@ def find_wheel(paths: list[Path]) -> Path:
         raise Code.WHEEL_COUNT.error(f"found {plural(len(wheels), 'wheel')}: {where}")
     if wheels[0].suffix != ".whl":
         raise Code.WHEEL_COUNT.error(f"{wheels[0]} is not a wheel: its name does not end in .whl")
+    require_readable(wheels[0])
     return wheels[0]
 
 

@@ -11,7 +11,7 @@ from gate._metadata.document import MAX_BYTES, Document, cli_bytes, parse
 from gate._metadata.expected import Expected
 from gate._oracle.cli import offline_environment
 from gate._producer.determinism import Generation, nondeterminism
-from gate._producer.expectations import leaks, unmet
+from gate._producer.expectations import leaks, unmet, unread
 from gate._producer.profile import Variant
 from gate._producer.volatile import Volatile
 from gate._run.context import Run, Toolkit
@@ -77,6 +77,8 @@ def check(run: Run, toolkit: Toolkit, variant: Variant, outputs: Sequence[bytes]
     for other in others:
         step.report(nondeterminism(first, other, Volatile(profile.producer.volatile)))
     step.report(unmet(first, profile, variant))
+    if profile.exact and not step.failed:  # so that no `--allow` takes a proposal out of the read-back
+        step.report(unread(first.analysis))
 
     return Checked(_frozen(run, first, name), preloads, _to_read_back(first.analysis.expected, profile.exact))
 

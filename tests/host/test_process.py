@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -40,3 +41,19 @@ def test_a_poll_that_runs_out_gives_what_it_saw_last():
     seen = []
     polled = poll(lambda: seen.append(None) or len(seen), lambda _: False, seconds=0.05, interval=0.01)
     assert (polled.done, polled.last, polled.attempts) == (False, len(seen), len(seen))
+
+
+def test_text_reaches_a_child_as_utf_8_where_the_locale_cannot_spell_it(monkeypatch):
+    monkeypatch.setattr(
+        os, "fsencode", lambda text: text if type(text) is bytes else str(text).encode("ascii")
+    )
+    done = process.run(["/bin/sh", "-c", 'printf %s "$0 $NOTE"', "æ"], env={"NOTE": "größe"}, seconds=60)
+    assert done.stdout == "æ größe"
+
+
+def test_only_a_child_that_stays_counts_as_left():
+    def left(script, linger):
+        return process.run(["/bin/sh", "-c", script], env={}, seconds=60, linger=linger).left_children
+
+    assert not left("sleep 0.1 &", 60)
+    assert left("sleep 600 &", 0)

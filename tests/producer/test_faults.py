@@ -1,8 +1,11 @@
 """Faulty producers, as real wheels, under the streamt profile."""
 
+import tempfile
+
 import psutil
 import pytest
 
+from gate._run import pipeline
 from tests.support import (
     BOARDINGS,
     FLOW,
@@ -39,6 +42,30 @@ def test_a_wheel_under_streamts_own_names_passes(gms_gate, tmp_path):
     outcome.assert_passed("generated")
     assert outcome.summary["subject"]["distribution"] == "streamt"
     assert [variant["records"] for variant in outcome.summary["variants"]] == [15, 12]
+
+
+def test_an_unusual_but_sound_wheel_passes_on_an_unusual_python(generate, tmp_path, monkeypatch):
+    def new_environment(*arguments):
+        venv = honest(*arguments)
+        (tmp_path / "etc").mkdir()
+        (tmp_path / "etc/customize.py").touch()
+        (venv.site_packages / "distribution.pth").write_text(f"{tmp_path / 'etc'}\nimport customize\n")
+        return venv
+
+    honest = pipeline.new_environment
+    monkeypatch.setattr(pipeline, "new_environment", new_environment)
+    (temporary := tmp_path / "a #é%41[b]?").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    body = "multiprocessing.get_context('spawn').Lock(); "
+    body += "Path('kept/cache').mkdir(parents=True); Path('kept').chmod(0o500)"
+    wheel = streamt_wheel(
+        tmp_path / "dist",
+        body,
+        on_import="import multiprocessing, pip; assert pip.__version__ == '24.0'",
+        metadata="Requires-Dist: pip==24.0",
+    )
+    generate(wheel).assert_passed("generated")
+    assert list(temporary.iterdir()) == []
 
 
 @pytest.mark.fault("wheel-count")
@@ -217,6 +244,12 @@ def retyped(old, new):
             "profile-mismatch",
             edit(JOB, "dataJobInputOutput", f"v['inputDatasetEdges'] = {TO_NOTICES}"),
             "lacks a Consumes edge",
+        ),
+        fault(
+            "edge-stated-twice",
+            "profile-mismatch",
+            edit(JOB, "dataJobInputOutput", "v['inputDatasetEdges'] *= 2"),
+            "each edge once",
         ),
         fault(
             "edge-in-the-deprecated-array",

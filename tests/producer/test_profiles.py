@@ -1,11 +1,14 @@
 """Profiles as people write and save them."""
 
+import os
+
 import pytest
 
+from gate._producer import inputs
 from gate._producer.profile import STREAMT, Profile
 from gate._producer.volatile import Volatile, path_for
 from gate._run.plan import Deadlines
-from tests.support import fault, streamt_profile
+from tests.support import SCANS, fault, proposal, streamt_profile, write_json
 
 HEAD = 'schema_version = 1\nname = "mine"\n'
 
@@ -72,6 +75,23 @@ def test_a_bad_profile(gms_gate, tmp_path, code, text, said):
     outcome = gms_gate("generate", "--profile", profile)
     outcome.assert_rejected(code, 2)
     assert said in outcome.text
+
+
+@pytest.mark.fault("profile-invalid")
+def test_an_input_that_cannot_be_read(gms_gate, monkeypatch):
+    monkeypatch.setattr(inputs, "sha256", lambda _: os.open("", os.O_RDONLY))  # root could read any file
+    gms_gate("generate").assert_rejected("profile-invalid", 2)
+
+
+@pytest.mark.fault("profile-mismatch")
+def test_no_allow_takes_a_proposal_out_of_an_exact_read_back(gms_gate, tmp_path):
+    (profile := tmp_path / "profile.toml").write_text(HEAD + "exact = true")
+    file = write_json(
+        tmp_path / "f.json", [proposal(SCANS, "status", {"removed": on}) for on in (True, False)]
+    )
+    outcome = gms_gate("rehearse", "--file", file, "--profile", profile, "--allow", "overwritten")
+    [finding] = outcome.assert_rejected("profile-mismatch", 1, "check")
+    assert finding["record"] == 0
 
 
 def test_a_bom_and_crlf_change_nothing_but_an_edited_input_does(tmp_path):
