@@ -1,8 +1,8 @@
 """`gms-gate verify`."""
 
 import argparse
-from pathlib import Path
 
+from gate._cli.flags import path
 from gate._codes import Code, exit_status
 from gate._evidence.reader import find_bundles
 from gate._evidence.verify import verify
@@ -11,7 +11,7 @@ from gate._report.console import say, show_findings, show_verdict
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "folders", nargs="+", type=Path, metavar="DIR", help="a bundle, or a folder of bundles"
+        "folders", nargs="+", type=path, metavar="DIR", help="a bundle, or a folder of bundles"
     )
     parser.add_argument(
         "--require", choices=["conformant"], help="fail on a lesser verdict too, such as that of a rehearsal"

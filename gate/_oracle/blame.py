@@ -18,8 +18,8 @@ def log_entries(log: str) -> list[str]:
     for line in log.splitlines():
         if marker := _MARKERS.search(line):
             entries.append(current := [line[marker.start() :]])
-        elif cause := _CAUSE.match(line.partition(" | ")[2] or line):  # Compose prefixes each line
-            current += [cause.string] if len(current) < 4 else []
+        elif _CAUSE.match(line):
+            current += [line] if len(current) < 4 else []
         elif re.search(r"\b(TRACE|DEBUG|INFO|WARN|ERROR)\b", line):
             current = []
     return list(dict.fromkeys("\n".join(entry) for entry in entries))[-_MOST_ENTRIES:]

@@ -17,6 +17,8 @@ def judge(done: Finished, records: int, version: str) -> tuple[int | None, list[
     """The count that the sink reports as written, and every way in which the run falls short."""
     if done.ending == "timed out":
         return None, [Code.INGEST_TIMEOUT.finding("the CLI did not finish in time", output=done.tail)]
+    if done.status < 0 or done.status in (126, 127):  # killed, as for want of memory, or never started
+        return None, [Code.MACHINE_ERROR.finding(f"the CLI {done.outcome}", output=done.tail)]
     blocks = {name: _last_block(done.stdout, heading) for name, heading in _HEADINGS.items()}
     cli, source, sink = blocks.values()
     if cli is None or source is None or sink is None:

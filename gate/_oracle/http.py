@@ -113,7 +113,7 @@ def _status_error(target: str, status: int, body: bytes) -> Exception:
     message = f"{_route(target)} answered {status}{_reason(body)}"
     if status >= 500:
         return Unavailable(message)
-    if status in (400, 404, 414, 422, 431):  # about what was asked for
+    if status in (400, 404, 414, 422, 431) and target != "/config":  # about a URN of the file
         return Code.READ_REFUSED.error(message)
     return Code.SERVER_PROTOCOL.error(
         message + ("; redirects are not followed" if status // 100 == 3 else "")

@@ -1,8 +1,9 @@
 """Waits for GMS, and holds it to the locked identity."""
 
-from gate._codes import Code
+from gate._codes import Code, GateError
 from gate._locks.files import Upstream
 from gate._oracle.gms import Gms
+from gate._oracle.http import Unavailable
 from gate._oracle.watch import Watch
 from gate._server import Server
 from gate._steps import Step
@@ -12,7 +13,13 @@ CONFIG_SECONDS = 30.0
 
 
 def await_health(gms: Gms, server: Server, step: Step) -> None:
-    Watch(server, step, HEALTH_SECONDS).answer(lambda: gms.http.body("/health"))
+    def health() -> None:
+        try:
+            gms.http.body("/health")
+        except GateError as error:  # a server that is still starting may answer anything
+            raise Unavailable(str(error)) from None
+
+    Watch(server, step, HEALTH_SECONDS).answer(health)
     step.summarise(server.url)
 
 

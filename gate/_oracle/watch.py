@@ -52,10 +52,13 @@ class Watch:
         deadline = time.monotonic() + self.seconds + _LAST_ATTEMPT_SECONDS
 
         def look() -> Unavailable | None:
-            answers, silence = _read_all(read, list(batches(pending)), deadline)
+            answers, silence, cut_short = _read_all(read, list(batches(pending)), deadline)
+            seen.update(answers)
+            # A long last attempt that was getting answers must not hide what the earlier ones saw.
+            if cut_short and not (answers and len(seen) == total):
+                silence = silence or Unavailable("GMS did not answer every read in time")
             if silence and (trouble := self.server.trouble()):
                 raise Code.SERVER_DOWN.error(trouble)
-            seen.update(answers)
             pending[:] = [key for key in pending if key not in answers or not settled(key, answers[key])]
             self.step.progress(str(silence or f"waiting for {len(pending):,} of {total:,}"))
             return silence
@@ -70,7 +73,8 @@ class Watch:
 
 def _read_all(
     read: Callable[[Sequence[K]], Mapping[K, V]], batches: Sequence[Sequence[K]], deadline: float
-) -> tuple[dict[K, V], Unavailable | None]:
+) -> tuple[dict[K, V], Unavailable | None, bool]:
+    """The answers, why the server gave no more, and whether the deadline cut the reading short."""
     answers: dict[K, V] = {}
     queue = list(reversed(batches))
 
@@ -92,9 +96,11 @@ def _read_all(
     for error in errors:
         if not isinstance(error, Unavailable):
             raise error
-    if late:
-        errors.append(Unavailable("GMS did not answer every read in time"))
-    return dict(answers), next((error for error in errors if isinstance(error, Unavailable)), None)
+    return (
+        dict(answers),
+        next((error for error in errors if isinstance(error, Unavailable)), None),
+        bool(late),
+    )
 
 
 def _take(queue: list[Sequence[K]]) -> Sequence[K]:

@@ -31,7 +31,8 @@ class _Console(Console):
 
 def say(*parts: str | tuple[str, str], file: TextIO | None = None) -> None:
     """Prints one line from plain parts and (text, style) pairs."""
-    file = file or sys.stdout
+    if not (file := file or sys.stdout):  # closed before the gate started
+        return
     pairs = [(part, "") if isinstance(part, str) else part for part in parts]
     line = Text.assemble(*((inert(text, file), style) for text, style in pairs))
     if line.plain.lstrip().startswith("::"):  # a CI runner would take the line for a command

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gate._codes import Code, waivable_code
+from gate._host.files import require_readable
 from gate._locks.files import IMAGE_LOCK, ImageLock
 from gate._producer.profile import STREAMT, Profile, Variant
 from gate._producer.wheel import find_wheel
@@ -89,10 +90,7 @@ class Plan:
         if preload and profile.exact:
             raise Code.USAGE.error(f"the profile `{profile.name}` is exact, so nothing may be preloaded")
         for path in filter(None, [options.file, options.upstream_compose, *preload]):
-            if path.is_dir() or not path.exists():
-                raise Code.USAGE.error(
-                    f"{path} {'is a folder, not a file' if path.is_dir() else 'does not exist'}"
-                )
+            require_readable(path)
         return cls(
             command=options.command,
             profile=profile,

@@ -33,8 +33,9 @@ class Sdk:
 def installed_sdk() -> Sdk:
     """The cached environment. Finding it there costs no heavy import, which `check` relies on."""
     guard = Path(__file__).parents[1] / "_host" / "network_guard.py"
-    key = sha256(bundled("locks", "cli.json").read_bytes() + guard.read_bytes())
-    sdk = Sdk(cache_folder() / f"cli-{key[:16]}")
+    cache = cache_folder()  # part of the key: scripts name their interpreter, so a moved copy is useless
+    key = sha256(bundled("locks", "cli.json").read_bytes() + guard.read_bytes() + bytes(cache))
+    sdk = Sdk(cache / f"cli-{key[:16]}")
     if not sdk.is_ready:
         _install(sdk)
     return sdk

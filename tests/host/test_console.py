@@ -1,7 +1,7 @@
 import io
 
 from gate._codes import Code
-from gate._report.console import show_findings
+from gate._report.console import say, show_findings
 from gate._steps import MAX_FINDINGS_A_STEP, most_telling
 
 
@@ -53,3 +53,8 @@ def test_a_flood_of_one_finding_hides_no_other():
 
 def test_a_remark_on_the_machine_asks_for_nothing():
     assert shown(Code.PREFLIGHT.warning("an old engine")) == "warning[preflight]: an old engine\n"
+
+
+def test_a_closed_output_is_no_error(monkeypatch):
+    monkeypatch.setattr("sys.stdout", None)
+    assert say("nobody listens") is None

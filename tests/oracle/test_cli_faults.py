@@ -92,6 +92,13 @@ def test_a_spotless_report_proves_nothing_without_the_read_back(rehearse, cli_is
     rehearse(deadlines="[deadlines]\naspects = 0.2").assert_rejected("aspect-missing", 1, "aspects")
 
 
+@pytest.mark.fault("machine-error")
+@pytest.mark.parametrize("script", ["kill -9 $$", "exec ./no-interpreter"], ids=["killed", "cannot-start"])
+def test_a_cli_that_the_machine_stops_is_no_verdict_on_the_file(rehearse, cli_is, script):
+    cli_is(script)
+    rehearse().assert_rejected("machine-error", 3, "ingest")
+
+
 @pytest.mark.fault("ingest-timeout")
 def test_retries_that_outlast_the_deadline(rehearse, faulty_server):
     faulty_server(

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from gate._oracle import http, startup, watch
+from gate._oracle.gms import encode
 from gate._standin import Response
 from tests.oracle.faulty import route
 from tests.support import BOARDINGS, FLOW, JOB, NOTICES, SCANS, VARIANT, fault, proposal, write_json
@@ -186,6 +187,28 @@ def test_another_build_is_refused_before_anything_is_sent(rehearse, faulty_serve
     assert outcome.summary["variants"][0]["written"] == []
 
 
+@pytest.mark.fault("server-protocol")
+def test_a_refused_config_is_no_verdict_on_the_file(rehearse, faulty_server):
+    faulty_server(lambda server: server.answer(route("/config"), lambda *_: Response(404)))
+    rehearse().assert_rejected("server-protocol", 3, "identity")
+
+
+@pytest.mark.fault("aspect-missing")
+def test_a_last_attempt_that_is_cut_short_hides_no_difference(rehearse, faulty_server, monkeypatch):
+    def spoil(server):
+        def stall(request, response):
+            server.stopping.wait(None if next(calls) else 0)
+            return response
+
+        calls = itertools.count()
+        server.on_ingestion(1, lambda honest, batch: [])
+        server.answer(route(f"/entitiesV2/{encode(FLOW)}"), stall)
+
+    monkeypatch.setattr(watch, "_LAST_ATTEMPT_SECONDS", 0)
+    faulty_server(spoil)
+    assert len(rehearse().assert_rejected("aspect-missing", 1, "aspects")) == 15
+
+
 @pytest.mark.fault("server-down")
 def test_a_server_that_never_turns_healthy(rehearse, faulty_server, monkeypatch):
     monkeypatch.setattr(startup, "HEALTH_SECONDS", 0.3)
@@ -242,8 +265,8 @@ def slow_to_converge(server):
     server.edit_page(
         JOB, "Consumes", first_times(3, lambda page: page.update(relationships=[], total=0, count=0))
     )
-    for prefix in ("/health", "/entitiesV2", "/relationships"):
-        failing = first_times(2, lambda: Response(503))
+    for prefix, status in [("/health", 404), ("/health", 503), ("/entitiesV2", 503), ("/relationships", 503)]:
+        failing = first_times(4 if status == 404 else 2, lambda status=status: Response(status))
         server.answer(route(prefix), lambda request, response, failing=failing: failing() or response)
 
 

@@ -11,6 +11,7 @@ import gate
 from gate._host import python
 from gate._producer.profile import tomllib
 from gate._run import conduct, pipeline
+from gate._sdk import environment
 from tests.support import (
     NOX,
     ROOT,
@@ -39,6 +40,7 @@ from tests.support import (
         ),
         fault("empty-variant", "usage", ["rehearse", "--variant", ""], "has no variant"),
         fault("empty-wheel", "usage", ["rehearse", "--wheel", ""], "path is empty"),
+        fault("empty-bundle", "usage", ["verify", ""], "path is empty"),
         fault("wheel-and-file", "usage", ["rehearse", "--wheel", "a.whl", "--file", "a.json"], "not both"),
         fault("two-files", "usage", ["rehearse", "--file", "a.json", "--file", "b.json"], "given twice"),
         fault("missing-file", "usage", ["rehearse", "--file", "absent.json"], "does not exist"),
@@ -143,6 +145,23 @@ def small_file(tmp_path):
 def test_a_cache_that_cannot_be_made(gms_gate, small_file, monkeypatch):
     monkeypatch.setenv("GMS_GATE_CACHE", str(small_file / "cache"))
     gms_gate("rehearse", "--file", small_file).assert_rejected("machine-error", 3, "cli")
+
+
+@pytest.mark.fault("usage")
+@pytest.mark.parametrize("flag", ["--file", "--wheel"])
+def test_a_subject_that_may_not_be_read(gms_gate, tmp_path, monkeypatch, flag):
+    (subject := tmp_path / "subject.whl").touch()
+    monkeypatch.setattr(
+        os, "access", lambda path, mode, **_: (path, mode) != (subject, os.R_OK)
+    )  # also for root
+    gms_gate("rehearse", flag, subject).assert_rejected("usage", 2)
+
+
+def test_a_moved_cache_is_not_taken_for_an_installed_cli(sdk, monkeypatch, tmp_path):
+    (tmp_path / sdk.path.name).symlink_to(sdk.path)
+    monkeypatch.setenv("GMS_GATE_CACHE", str(tmp_path))
+    monkeypatch.setattr(environment, "_install", (installed := []).append)
+    assert [environment.installed_sdk()] == installed
 
 
 @pytest.mark.fault("internal-error")
