@@ -20,6 +20,11 @@ _LIVE_STEPS = {
     "teardown",
 }
 _LIVE_STEPS |= {*_ROUND, *(f"replay-{name}" for name in _ROUND)}
+_STEPS = {
+    "generate": _OFFLINE_STEPS,
+    "rehearse": _LIVE_STEPS,
+    "run": {*_LIVE_STEPS, "topology", "stores", "system-update", "gms"},
+}
 
 
 def variant_passed(summary: Summary, variant: Mapping[str, Any]) -> bool:
@@ -29,10 +34,18 @@ def variant_passed(summary: Summary, variant: Mapping[str, Any]) -> bool:
     }
     if set(statuses.values()) != {"passed"} or not (variant["artifact_sha256"] and variant["records"]):
         return False
-    if summary["command"] == "generate":
-        return statuses.keys() >= _OFFLINE_STEPS
+    if not statuses.keys() >= _STEPS[summary["command"]]:
+        return False
+    if summary["subject"]["kind"] != "file" and "generate" not in statuses:
+        return False
+    if summary["command"] == "run" and not _torn_down(variant["stack"]):
+        return False
     written_twice = variant["written"] == [variant["records"]] * 2
-    return statuses.keys() >= _LIVE_STEPS and written_twice and variant["snapshot_sha256"] is not None
+    return summary["command"] == "generate" or (written_twice and variant["snapshot_sha256"] is not None)
+
+
+def _torn_down(stack: Mapping[str, Any] | None) -> bool:
+    return stack is not None and stack["residue"] is not None and not any(stack["residue"].values())
 
 
 def verdict_of(summary: Summary) -> Verdict:

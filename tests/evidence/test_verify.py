@@ -51,6 +51,15 @@ def as_official(summary, digest=None):
         },
     }
     summary.update(command="run", server="official-images", verdict="partial")
+    stages = ("topology", "stores", "system-update", "gms")
+    summary["steps"] += [summary["steps"][-1] | {"name": name} for name in stages]
+    summary["variants"][0]["stack"] = {
+        "project": f"gms-gate-{summary['run_id']}-1",
+        "loopback": None,
+        "containers": [],
+        "cleanup": [],
+        "residue": {"containers": [], "networks": [], "volumes": []},
+    }
 
 
 def test_two_single_variant_rehearsals_merge(gms_gate, bundles, tmp_path):
@@ -84,8 +93,8 @@ def test_one_changed_byte_in_any_file_is_refused(gms_gate, bundles):
         file.write_bytes(original)
 
 
-def drop_step(summary):
-    summary["steps"] = [step for step in summary["steps"] if step["name"] != "teardown"]
+def without(name):
+    return lambda summary: summary.update(steps=[step for step in summary["steps"] if step["name"] != name])
 
 
 @pytest.mark.parametrize(
@@ -110,7 +119,7 @@ def drop_step(summary):
             lambda b: forge(b, lambda s: s.update(verdict="conformant")),
             "schema",
         ),
-        fault("step-left-out", "bundle-damaged", lambda b: forge(b, drop_step), "justify `failed`"),
+        fault("step-left-out", "bundle-damaged", lambda b: forge(b, without("teardown")), "justify `failed`"),
         fault(
             "short-count",
             "bundle-damaged",
@@ -178,7 +187,24 @@ def test_only_every_variant_on_the_reviewed_images_is_conformant(gms_gate, bundl
     ],
 )
 def test_the_verdict_follows_from_the_images_and_the_variants(bundles, server, all_variants, verdict):
-    summary = json.loads((bundles[0] / "summary.json").read_bytes()) | {"command": "run", "server": server}
+    as_official(summary := json.loads((bundles[0] / "summary.json").read_bytes()))
+    summary["server"] = server
     if all_variants:
         summary["profile"]["variants"] = ["with-kafka-instance"]
     assert verdict_of(summary) == verdict
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        without("generate"),
+        without("system-update"),
+        lambda summary: summary["variants"][0].update(stack=None),
+        lambda summary: summary["variants"][0]["stack"].update(residue=None),
+        lambda summary: summary["variants"][0]["stack"]["residue"].update(volumes=["left"]),
+    ],
+)
+def test_no_verdict_without_the_generation_the_stack_and_the_proof_of_teardown(bundles, change):
+    as_official(summary := json.loads((bundles[0] / "summary.json").read_bytes()))
+    change(summary)
+    assert verdict_of(summary) == "failed"
