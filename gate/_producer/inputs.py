@@ -9,7 +9,8 @@ from gate._codes import Code
 from gate._text import sha256
 
 MAX_FILES = 10_000
-_CLUTTER = {".git", "__pycache__", ".DS_Store"}
+EVIDENCE_ROOT = "gms-gate-evidence"  # under `inputs = ["."]` every run would change the profile's hash
+_CLUTTER = {".git", "__pycache__", ".DS_Store", EVIDENCE_ROOT}
 
 
 def input_hashes(folder: Path, inputs: Sequence[str]) -> dict[str, str]:
@@ -37,5 +38,7 @@ def _files(path: Path) -> Iterator[Path]:
     if path.is_file():
         yield path
     for parent, folders, names in os.walk(path, followlinks=True):
+        if any(above.samefile(parent) for above in Path(parent).parents if above.is_relative_to(path)):
+            raise Code.PROFILE_INVALID.error(f"the input {parent} is a link to a folder that holds it")
         folders[:] = sorted(set(folders) - _CLUTTER)
         yield from (file for name in sorted(set(names) - _CLUTTER) if (file := Path(parent, name)).is_file())

@@ -14,6 +14,7 @@ from gate._evidence.writer import BundleWriter
 from gate._host.redaction import Redactor
 from gate._host.signals import Interrupted, interruptible, undelivered
 from gate._host.workspace import Workspace
+from gate._producer.inputs import EVIDENCE_ROOT
 from gate._report.console import ConsoleObserver, show_findings, show_result
 from gate._report.github import GitHubObserver, step_summary
 from gate._report.html import report_html
@@ -25,15 +26,13 @@ from gate._run.plan import Options, Plan
 from gate._steps import Observer, StepFailed, Steps, bounded, findings_of
 from gate._version import __version__
 
-EVIDENCE_ROOT = Path("gms-gate-evidence")
-
 
 def conduct(options: Options) -> tuple[RunResult, Path]:
     """The result and its evidence folder. It raises only before the first step, when there is neither."""
     plan = Plan.of(options)
     with interruptible(False), Workspace.new() as workspace:
         now = datetime.now(timezone.utc)
-        bundle = BundleWriter(options.evidence or EVIDENCE_ROOT / f"{now:%Y%m%d-%H%M%S}-{workspace.id}")
+        bundle = BundleWriter(options.evidence or Path(EVIDENCE_ROOT, f"{now:%Y%m%d-%H%M%S}-{workspace.id}"))
         result = _new_result(plan, workspace.id, now)
         redactor = Redactor()
         for sentinel in plan.profile.producer.sentinels:

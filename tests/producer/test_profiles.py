@@ -94,6 +94,19 @@ def test_no_allow_takes_a_proposal_out_of_an_exact_read_back(gms_gate, tmp_path)
     assert finding["record"] == 0
 
 
+@pytest.mark.fault("profile-invalid")
+def test_a_whole_folder_as_input_leaves_out_the_evidence_and_refuses_a_loop(gms_gate, tmp_path):
+    (profile := tmp_path / "profile.toml").write_text(HEAD + 'producer.inputs = ["."]')
+    before = Profile.read(profile).sha256
+    (tmp_path / "gms-gate-evidence").mkdir()
+    (tmp_path / "gms-gate-evidence/summary.json").touch()
+    assert Profile.read(profile).sha256 == before
+    (tmp_path / "again").symlink_to(".")
+    outcome = gms_gate("generate", "--profile", profile)
+    outcome.assert_rejected("profile-invalid", 2)
+    assert "a link to a folder that holds it" in outcome.text
+
+
 def test_a_bom_and_crlf_change_nothing_but_an_edited_input_does(tmp_path):
     profile = streamt_profile(tmp_path)
     profile.write_bytes(profile.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
