@@ -42,6 +42,8 @@ def _gaps(summary: Summary) -> Iterator[str]:
         )
     if allowed := sorted({finding["code"] for finding in summary["findings"] if finding["allowed"]}):
         yield f"Whatever these allowed findings concern: {', '.join(allowed)}."
+    if any(step["name"] == "preload" for step in summary["steps"]):
+        yield "That a DataHub without the preloaded metadata would keep the same."
     unobserved = {
         name for v in summary["variants"] for name, seen in v["signals"].items() if seen != "observed"
     }

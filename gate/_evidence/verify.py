@@ -106,8 +106,10 @@ def _mixtures(summaries: Mapping[Path, Summary]) -> Iterator[Finding]:
 
 
 def _on_reviewed_images(summary: Summary) -> bool:
-    reviewed = {role: image.digest for role, image in ImageLock.read().images.items()}
-    return reviewed == {role: image["digest"] for role, image in summary["stack"]["images"].items()}
+    lock, stack = ImageLock.read(), summary["stack"]
+    reviewed = {role: image.digest for role, image in lock.images.items()}
+    same_upstream = stack["upstream"].items() <= vars(lock.upstream).items()
+    return same_upstream and reviewed == {role: image["digest"] for role, image in stack["images"].items()}
 
 
 def _gaps(summaries: Sequence[Summary]) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import pytest
 
+from gate._evidence.claims import not_claimed
 from gate._evidence.documents import statement_of
 from gate._evidence.verdict import verdict_of
 from gate._locks.files import ImageLock
@@ -208,3 +209,18 @@ def test_no_verdict_without_the_generation_the_stack_and_the_proof_of_teardown(b
     as_official(summary := json.loads((bundles[0] / "summary.json").read_bytes()))
     change(summary)
     assert verdict_of(summary) == "failed"
+
+
+@pytest.mark.fault("bundles-mixed")
+def test_the_reviewed_images_under_another_compose_file_are_not_the_reviewed_stack(gms_gate, bundles):
+    for bundle in bundles:
+        forge(bundle, as_official)
+        forge(bundle, lambda summary: summary["stack"]["upstream"].update(compose_sha256="0" * 64))
+    gms_gate("verify", *bundles).assert_rejected("bundles-mixed", 1)
+
+
+def test_a_preload_limits_what_is_claimed(bundles):
+    summary = json.loads((bundles[0] / "summary.json").read_bytes())
+    assert "preloaded" not in str(not_claimed([summary]))
+    summary["steps"].append({"name": "preload"})
+    assert "preloaded" in str(not_claimed([summary]))
