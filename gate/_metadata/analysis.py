@@ -1,7 +1,7 @@
 """Every offline check of one metadata file, and the state that the file must leave in DataHub."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from gate._metadata.forecast import forecast
 from gate._metadata.ledger import Ledger
 from gate._metadata.lineage import Lineage
 from gate._metadata.model import Model
-from gate._metadata.properties import property_faults
+from gate._metadata.properties import presupposed
 from gate._metadata.proposals import Proposal, Reader
 from gate._metadata.rewrites import by_name
 from gate._metadata.urns import UrnRules
@@ -51,7 +51,7 @@ def analyse(
     findings = reader.findings
     for proposal in reader.proposals:
         findings += map(proposal.locate, validate(proposal, rules))
-    findings += _properties(reader.proposals, ledger)  # before the file's own definitions are played
+    findings += presupposed(reader.proposals, ledger)  # before the file's own definitions are played
     findings += ledger.play(reader.proposals)
     lineage = Lineage(ledger, rules)
     findings = _placed(findings + lineage.findings, document)
@@ -66,14 +66,6 @@ def _read(document: Document, rules: UrnRules, exact: bool) -> Reader:
     for number, record in enumerate(document.records):
         reader.read(number, record)
     return reader
-
-
-def _properties(proposals: list[Proposal], ledger: Ledger) -> Iterator[Finding]:
-    stored = {urn: slot.value for (urn, name), slot in ledger.slots.items() if name == "propertyDefinition"}
-    in_file = {each.urn: each.record for each in reversed(proposals) if each.aspect == "propertyDefinition"}
-    for proposal in proposals:
-        if proposal.aspect == "structuredProperties":
-            yield from map(proposal.locate, property_faults(proposal, stored, in_file))
 
 
 def _placed(findings: list[Finding], document: Document) -> list[Finding]:

@@ -23,6 +23,7 @@ _JUDGED_LATER = {
     ("$.entityUrn", Code.URN_INVALID),
     ("$.entityUrn", Code.VALUE_LOST),
 }
+_RECORDS_A_REQUEST = 100
 _PRECONDITIONS = {"if-version-match", "if-modified-since", "if-unmodified-since"}
 
 
@@ -39,6 +40,11 @@ class Proposal:
     patch: Patch | None = None
     verbatim: bool = False  # the CLI forwards it without rebuilding it
     if_absent: bool = False  # a header says that an existing aspect is to be left alone
+
+    @property
+    def request(self) -> int:
+        """Which of the CLI's requests takes it, unless the CLI holds records back to keep their order."""
+        return self.record // _RECORDS_A_REQUEST
 
     def locate(self, finding: Finding) -> Finding:
         return replace(finding, record=self.record, urn=self.urn or None, aspect=self.aspect or None)

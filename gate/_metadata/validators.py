@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from functools import cache
+from ipaddress import ip_address
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from gate._codes import Code, Finding
 from gate._metadata import urns
@@ -147,10 +148,22 @@ def _refusal(aspect: str, value: Any) -> tuple[str, str] | None:
         return "isLatest", "the server sets `isLatest` itself, and refuses a proposal that has it"
     if aspect in ("corpUserEditableInfo", "corpGroupEditableInfo"):
         link = value.get("pictureLink", "")  # the model's own default is among the bundled assets
-        if link and not link.lower().startswith(("https://", "assets/")):
-            return "pictureLink", "the server refuses a picture that is not served over HTTPS"
+        if link and not link.startswith("assets/") and not _is_public_https(link):
+            return "pictureLink", "the server refuses a picture that no public host serves over HTTPS"
     if aspect == "domains" and value.get("domains") and value.get("domainAssociations"):
         associated = texts_at(value, "domainAssociations", "*", "domain")
         if set(value["domains"]) != set(associated):
             return "domainAssociations", "the server refuses associations that disagree with `domains`"
     return None
+
+
+def _is_public_https(link: str) -> bool:
+    """As far as the text tells: the server also resolves the name."""
+    try:
+        address = urlsplit(link)
+        host = address.hostname or ""
+        if ":" in host or host.replace(".", "").isdigit():
+            return address.scheme == "https" and ip_address(host).is_global
+    except ValueError:
+        return False
+    return address.scheme == "https" and "." in host and not host.endswith(".localhost")

@@ -33,7 +33,7 @@ class Writer:
                 elif proposal.change_type == "PATCH" and proposal.aspect.name in _TRIED_EARLY:
                     self._proposed_value(proposal, self._store.row(proposal.urn, proposal.aspect.name))
             except Invalid as error:
-                raise Invalid(f"Failed to validate the {proposal}: {error}") from None
+                raise type(error)(f"Failed to validate the {proposal}: {error}") from None
 
     def write(self, group: list[Proposal]) -> list[Change]:
         """Store a write group whole, or raise Invalid and store none of it."""

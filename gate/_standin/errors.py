@@ -22,3 +22,7 @@ class HttpError(Exception):
     def __init__(self, status: int, message: object) -> None:
         super().__init__(str(message))
         self.status = status
+
+
+class Undefined(Invalid):
+    """A value's definition is not stored, though a request that is under way may hold it."""

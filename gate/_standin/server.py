@@ -3,14 +3,16 @@
 import re
 import socket
 import threading
+import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from . import reads
 from .consumer import Writer
-from .errors import HttpError, Invalid
+from .errors import HttpError, Invalid, Undefined
 from .index import Graph, Timeseries, conform_point
 from .journal import Journal
 from .model import load_model
@@ -23,6 +25,7 @@ from .wire import Listener, Request, Response
 
 WRITE_GROUP_SIZE = 375
 CATCH_UP_SECONDS = 5.0
+OVERTAKEN_SECONDS = 1.5  # The CLI sends requests side by side, so a short one can arrive first.
 
 CONFIG = {
     "versions": {
@@ -186,12 +189,17 @@ class StandIn:
         return "success"
 
     def _vet(self, proposals: list[Proposal]) -> None:
-        try:
-            self._writer.vet(proposals)
-        except Invalid:
-            # What they need may be in an earlier request. GMS leaves that to a race; here it always counts.
+        """What they need may be in an earlier request. GMS leaves that to a race; here it counts."""
+        with suppress(Invalid):
+            return self._writer.vet(proposals)
+        deadline = time.monotonic() + OVERTAKEN_SECONDS
+        while True:
             self._consumer.catch_up(CATCH_UP_SECONDS)
-            self._writer.vet(proposals)
+            try:
+                return self._writer.vet(proposals)
+            except Undefined:
+                if self.stopping.is_set() or time.monotonic() > deadline:
+                    raise
 
     def _ingest(self, proposals: list[Proposal], asynchronous: bool) -> None:
         # Timeseries points go straight to the indexer; the consumer sees only their entity's key.

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import date
 from urllib.parse import urlsplit
 
-from .errors import Invalid
+from .errors import Invalid, Undefined
 from .model import Aspect, Model
 from .shapes import Value, values_at
 from .store import Store
@@ -67,7 +67,7 @@ class Validators:
         assignments = value["properties"]
         definitions = [self._store.value(each["propertyUrn"], "propertyDefinition") for each in assignments]
         if assignments and not any(definitions):
-            raise Invalid(f"No structured property has a stored definition: {assignments[0]['propertyUrn']}")
+            raise Undefined(f"No property has a stored definition: {assignments[0]['propertyUrn']}")
         for assignment, definition in zip(assignments, definitions, strict=True):
             try:
                 if definition:

@@ -120,6 +120,11 @@ FAULTY = {
         "write-refused",
         "HTTPS",
     ),
+    "private picture": (
+        proposal("corpUserEditableInfo", {"pictureLink": "https://localhost/a"}, "urn:li:corpuser:a"),
+        "write-refused",
+        "public host",
+    ),
     "domains disagree": (
         proposal(
             "domains", {"domains": ["urn:li:domain:a"], "domainAssociations": [{"domain": "urn:li:domain:b"}]}
@@ -156,6 +161,9 @@ SOUND = {
         },
     ),
     "largest long": r.point(rowCount=2**63 - 1),
+    "public picture": proposal(
+        "corpUserEditableInfo", {"pictureLink": "https://example.com/a"}, "urn:li:corpuser:a"
+    ),
     "default picture": proposal("corpUserEditableInfo", {"title": "a"}, "urn:li:corpuser:a"),
     "last column entry incomplete": r.lineage(CRATES, columns=[KILOS, NO_UPSTREAMS]),
     "create if absent": status(change="CREATE", headers={"If-None-Match": "*"}),
@@ -222,20 +230,3 @@ def test_a_known_rewrite_is_counted_and_an_error_when_exact(analysed, record, re
 def test_a_value_that_needs_no_rewrite_is_exact(analysed):
     analysis = analysed(status(systemMetadata={"lastObserved": 1}), as_text(tags("a")), exact=True)
     assert (analysis.findings, analysis.rewrites) == ([], {})
-
-
-@pytest.mark.parametrize(
-    ("fields", "values", "words"),
-    [
-        ({}, [{"string": "a"}, {"string": "b"}], "single value"),
-        ({}, [{"double": 1.0}], "`string` values"),
-        ({"valueType": "urn:li:dataType:datahub.number"}, [{"string": "1"}], "`double` values"),
-        ({"allowedValues": [{"value": {"string": "a"}}]}, [{"string": "b"}], "allowedValues"),
-    ],
-)
-def test_property_values_are_held_to_their_stored_definition(analysed, fields, values, words):
-    (finding,) = analysed(r.assignment(*values), preload=[r.definition(**fields)]).findings
-    assert (str(finding.code), words in finding.message) == ("write-refused", True)
-    fitting = r.definition(cardinality="MULTIPLE", allowedValues=[{"value": value} for value in values])
-    if "string" in values[0]:
-        assert analysed(r.assignment(*values), preload=[fitting]).findings == []
