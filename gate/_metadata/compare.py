@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import zip_longest
 from operator import getitem
 from typing import Any, NamedTuple
@@ -61,19 +61,35 @@ def mismatches(expected: Any, observed: Any, at: Steps = ()) -> Iterator[Mismatc
         yield Mismatch(at, expected, observed)
 
 
-def missing_from(whole: Any, part: Any, excuse: Excuse, at: Steps = ()) -> Iterator[Mismatch]:
-    """What `part` states and `whole` does not hold. Arrays count as sets, and empty ones state nothing."""
-    if whole is ABSENT and part in ([], {}):
-        return
-    if is_stamp(part) and excuse(Mismatch(at, part, whole)):
-        return
-    if isinstance(part, dict) and isinstance(whole, dict):
-        for key, item in part.items():
-            yield from missing_from(whole.get(key, ABSENT), item, excuse, (*at, key))
-    elif isinstance(part, list) and isinstance(whole, list):
-        yield from _missing_elements(whole, part, excuse, at)
-    elif not _same_scalar(part, whole) and not excuse(mismatch := Mismatch(at, part, whole)):
-        yield mismatch
+class Whole:
+    """A value against which many parts can be held, at the cost of reading each of its arrays once."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self._arrays: dict[int, _Elements] = {}  # by the identity of an array in the value
+
+    def lacks(self, part: Any, excuse: Excuse) -> list[Mismatch]:
+        """What `part` states and this does not hold. Arrays count as sets, and empty ones state nothing."""
+        return list(self._missing(self.value, part, excuse, ()))
+
+    def _missing(self, whole: Any, part: Any, excuse: Excuse, at: Steps) -> Iterator[Mismatch]:
+        if whole is ABSENT and part in ([], {}):
+            return
+        if is_stamp(part) and excuse(Mismatch(at, part, whole)):
+            return
+        if isinstance(part, dict) and isinstance(whole, dict):
+            for key, item in part.items():
+                yield from self._missing(whole.get(key, ABSENT), item, excuse, (*at, key))
+        elif isinstance(part, list) and isinstance(whole, list):
+            held = self._arrays.get(id(whole)) or self._arrays.setdefault(id(whole), _Elements(whole))
+            for index, element in enumerate(part):
+                here = (*at, index)
+                if compact(element) not in held.exactly and all(
+                    any(self._missing(candidate, element, excuse, here)) for candidate in held.like(element)
+                ):
+                    yield Mismatch(here, element, ABSENT)
+        elif not _same_scalar(part, whole) and not excuse(mismatch := Mismatch(at, part, whole)):
+            yield mismatch
 
 
 def is_stamp(value: Any) -> bool:
@@ -107,17 +123,22 @@ def _same_scalar(one: Any, other: Any) -> bool:
     return type(one) is type(other) and (repr(one) == repr(other) if type(one) is float else one == other)
 
 
-def _missing_elements(whole: list[Any], part: list[Any], excuse: Excuse, at: Steps) -> Iterator[Mismatch]:
-    equal = set(map(compact, whole))
-    unmatched = [(index, element) for index, element in enumerate(part) if compact(element) not in equal]
-    holders = defaultdict(list)  # an element can only be held by one with all its texts; try the rarest
-    for candidate in whole if unmatched else ():
-        for text in set(_texts(candidate)):
-            holders[text].append(candidate)
-    for index, element in unmatched:
-        candidates = min((holders[text] for text in _texts(element)), key=len, default=whole)
-        if all(any(missing_from(candidate, element, excuse, (*at, index))) for candidate in candidates):
-            yield Mismatch((*at, index), element, ABSENT)
+class _Elements:
+    def __init__(self, array: list[Any]) -> None:
+        self._array = array
+        self.exactly = set(map(compact, array))
+
+    def like(self, element: Any) -> list[Any]:
+        """An element can only be held by one with all its texts; these have the rarest."""
+        return min((self._holders[text] for text in _texts(element)), key=len, default=self._array)
+
+    @cached_property
+    def _holders(self) -> dict[str, list[Any]]:
+        holders = defaultdict(list)
+        for candidate in self._array:
+            for text in set(_texts(candidate)):
+                holders[text].append(candidate)
+        return holders
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -9,14 +9,13 @@ from gate._metadata.compare import (
     ABSENT,
     Difference,
     Mismatch,
+    Whole,
     is_stamp,
     json_path,
     mismatches,
-    missing_from,
-    texts_at,
 )
 from gate._metadata.model import Type
-from gate._metadata.patch import FINE_GRAINED, Draft, Form
+from gate._metadata.patch import FINE_GRAINED, Draft, Form, column_pairs
 from gate._metadata.rewrites import HOOKS, Rewrite, before_hook, by_name, coercion, is_default
 from gate._metadata.series import point_identity
 from gate._text import compact
@@ -107,7 +106,7 @@ class PatchedAspect(ExpectedAspect):
         return _unordered(value)
 
     def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
-        return [mismatch.difference for mismatch in missing_from(observed, expected, allowance)]
+        return [mismatch.difference for mismatch in Whole(observed).lacks(expected, allowance)]
 
     def _unremoved(self, stored_value: Any) -> list[Difference]:
         held = still_held(self.removals, stored_value)
@@ -190,16 +189,6 @@ def still_held(removals: Sequence[Removal], value: Any) -> dict[tuple[str, ...],
         if (found := draft.value_at(path)) not in (ABSENT, [], {}):  # an emptied container may stay
             held[path] = found
     return held
-
-
-def column_pairs(entries: Any) -> list[dict[str, list[str]]]:
-    """Fine-grained lineage as the pairs it links, which a patch cannot regroup."""
-    return [
-        {"downstreams": [downstream], "upstreams": [upstream]}
-        for entry in (entries if isinstance(entries, list) else ())
-        for downstream in texts_at(entry, "downstreams", "*")
-        for upstream in texts_at(entry, "upstreams", "*")
-    ]
 
 
 def _unordered(value: Any) -> Any:

@@ -10,12 +10,11 @@ from gate._metadata.expected import (
     ExpectedSeries,
     PatchedAspect,
     ReplaySign,
-    column_pairs,
     still_held,
 )
 from gate._metadata.ledger import Ledger, Slot
 from gate._metadata.model import Model
-from gate._metadata.patch import FINE_GRAINED
+from gate._metadata.patch import FINE_GRAINED, column_pairs
 from gate._metadata.series import Series, merged
 from gate._metadata.validators import derived_key
 from gate._text import compact

@@ -1,20 +1,24 @@
 """Plays proposals in order against an empty DataHub, to learn what they leave and what they erase."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from gate._codes import Code, Finding
 from gate._metadata import urns
-from gate._metadata.compare import ABSENT, missing_from
-from gate._metadata.losses import erasures, lost_in
-from gate._metadata.patch import FINE_GRAINED, SELF_STARTING, Draft, Form, Refused, Unsound
+from gate._metadata.compare import ABSENT, Whole
+from gate._metadata.losses import Kept, erasures
+from gate._metadata.patch import FINE_GRAINED, SELF_STARTING, Draft, Form, Refused, Unsound, can_be_keyed
 from gate._metadata.proposals import Proposal, patch_finding
 from gate._metadata.rewrites import stored_domains
 from gate._metadata.series import Series
 from gate._metadata.walk import SHAPE_CODES, Route, Walk
 
 _ADDED_BY_SERVER = ("browsePathsV2", "dataPlatformInstance")
+_COMPLETED_BY_TEMPLATE = re.compile(
+    rf"\$\.({FINE_GRAINED}\[.*|editableSchemaFieldInfo\[\d+\]\.glossaryTerms\.auditStamp)"
+)
 
 Key = tuple[str, str]  # URN and aspect name
 
@@ -39,13 +43,17 @@ class Ledger:
         self.series: dict[Key, Series] = {}
         self.entities: dict[str, Proposal] = {}  # with the first proposal to each
         self.keyed: set[str] = set()  # those whose key aspect is stored
+        self._preloaded: set[Proposal] = set()
+        self._kept: dict[Key, Kept] = {}  # what refused creations were last held against
         self._drafts: dict[Key, Draft] = {}  # kept open, so that many patches cost no more than one long one
 
     def play(self, proposals: Iterable[Proposal]) -> list[Finding]:
         """Adds one file, and returns what is wrong with it."""
         for slot in self.slots.values():
+            self._preloaded.update(slot.own)
             slot.own = []
         for series in self.series.values():
+            self._preloaded.update(series.own)
             series.own = []
         findings: list[Finding] = []
         for proposal in proposals:
@@ -75,22 +83,30 @@ class Ledger:
         findings = self._close(key) if key in self._drafts else []
         creates = proposal.change_type in ("CREATE", "CREATE_ENTITY") and proposal.stored is not None
         if creates and slot.writes:
-            return findings + list(self._refused_creation(slot, proposal))
+            return findings + list(self._refused_creation(key, slot, proposal))
         slot.writes.append(proposal)
         slot.value = proposal.stored
         if creates and first is not proposal and (doubt := _race(proposal, first)):
-            slot.value = None
-            findings.append(Code.UNVERIFIABLE.finding(doubt))
+            if (
+                proposal.request == first.request and first not in self._preloaded
+            ):  # seldom parted: read it back
+                findings.append(Code.VALUE_LOST.warning(doubt))
+            else:
+                slot.value = None
+                findings.append(Code.UNVERIFIABLE.finding(doubt))
         return findings
 
-    def _refused_creation(self, slot: Slot, proposal: Proposal) -> Iterator[Finding]:
-        if slot.value is not None and (lost := lost_in(slot.value, proposal, self.model)):
+    def _refused_creation(self, key: Key, slot: Slot, proposal: Proposal) -> Iterator[Finding]:
+        if key not in self._kept or self._kept[key].value is not slot.value:
+            self._kept[key] = Kept(proposal.aspect, slot.value, self.model)
+        if slot.value is not None and (lost := self._kept[key].lacks(proposal)):
             earlier = slot.writes[-1]
-            source = f"record {earlier.record}" if earlier in slot.own else "a preloaded file"
+            is_own = earlier not in self._preloaded
+            source = f"record {earlier.record}" if is_own else "a preloaded file"
             message = f"the server ignores this {proposal.change_type}, since {source} wrote the aspect"
             if not proposal.if_absent:
                 yield Code.WRITE_REFUSED.finding(message, **vars(lost[0].difference))
-            elif earlier in slot.own:
+            elif is_own:
                 yield Code.VALUE_LOST.warning(message, **vars(lost[0].difference))
 
     def _patch(self, key: Key, slot: Slot, proposal: Proposal) -> list[Finding]:
@@ -102,12 +118,14 @@ class Ledger:
         slot.writes.append(proposal)
         if absent:
             slot.value = {}
-            findings += self._validated(proposal.aspect, proposal.stored)[1]
+            findings += self._validated(proposal.aspect, form, proposal.stored)[1]
         if slot.value is None:
             return findings
         try:
             if key not in self._drafts:
                 base = _domains_base(slot.value, form) if proposal.aspect == "domains" else slot.value
+                if not form.generic and not can_be_keyed(base.get(FINE_GRAINED)):
+                    raise Refused("a stored fine-grained lineage entry has other than one downstream")
                 self._drafts[key] = Draft(self.model.aspects[proposal.aspect].type, form, base)
                 findings += _collateral(self._drafts[key], base)
             self._drafts[key].apply(proposal.patch)
@@ -120,12 +138,12 @@ class Ledger:
     def _close(self, key: Key) -> list[Finding]:
         slot, draft = self.slots[key], self._drafts.pop(key)
         try:
-            slot.value, findings = self._validated(key[1], draft.value_at())
+            slot.value, findings = self._validated(key[1], draft.form, draft.value_at())
         except Unsound as error:
             slot.value, findings = None, [patch_finding(error)]
         return [slot.writes[-1].locate(finding) for finding in findings]
 
-    def _validated(self, aspect: str, patched: Any) -> tuple[Any, list[Finding]]:
+    def _validated(self, aspect: str, form: Form, patched: Any) -> tuple[Any, list[Finding]]:
         """A patched value less its unknown fields, and where it breaks the schema."""
         walk, declared = Walk(self._rules, Route.VERBATIM), self.model.aspects[aspect].type
         value = walk.read(declared, patched)
@@ -137,7 +155,7 @@ class Ledger:
             for fault in walk.findings
             if fault.code in SHAPE_CODES
             and fault.path not in supplied
-            and not str(fault.path).startswith(f"$.{FINE_GRAINED}[")
+            and (form.generic or not _COMPLETED_BY_TEMPLATE.fullmatch(str(fault.path)))
         ]
         mistyped = any(fault.code is Code.WRONG_TYPE for fault in walk.findings)
         return None if mistyped else value, faults
@@ -156,15 +174,16 @@ def _race(proposal: Proposal, first: Proposal) -> str | None:
     if proposal.change_type == "CREATE_ENTITY":
         return "a CREATE_ENTITY after the entity's first write is stored only if both share a batch"
     if proposal.aspect in _ADDED_BY_SERVER and first.change_type != "UPDATE":
-        return f"the server may add its own `{proposal.aspect}` first, and would then ignore this CREATE"
+        return (
+            f"the server adds its own `{proposal.aspect}` and ignores this CREATE, "
+            "unless it shares a batch with the entity's first write"
+        )
     return None
 
 
 def _collateral(draft: Draft, base: Any) -> Iterator[Finding]:
     """What a patch does to the parts of the stored value that it does not name."""
-    if not draft.form.generic and any(len(e.get("downstreams", ())) != 1 for e in base.get(FINE_GRAINED, ())):
-        raise Refused("a stored fine-grained lineage entry has other than one downstream")
-    if draft.merges and (lost := list(missing_from(draft.value_at(), base, lambda _: False))):
+    if draft.merges and (lost := Whole(draft.value_at()).lacks(base, lambda _: False)):
         lost = [loss for loss in lost if loss.steps[0] != FINE_GRAINED and loss.observed is ABSENT]
         for loss in lost[:1]:
             message = "the patch makes the server merge stored elements that have equal keys, and one is lost"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
+from itertools import islice
 from typing import Any
 
 from gate._codes import Code, Finding
@@ -28,6 +29,7 @@ class Lineage:
     def __init__(self, ledger: Ledger, rules: urns.UrnRules) -> None:
         self._ledger, self._rules = ledger, rules
         self._column = cache(lambda urn: urns.parts_or_none(urn, "schemaField", 2))
+        self._nearest = cache(lambda target: list(islice(self._near(target), 3)))  # one may be the source
         self._schema = cache(self._read_schema)
         self.undefined_targets: set[str] = set()
         self.findings: list[Finding] = []
@@ -46,7 +48,7 @@ class Lineage:
             if target in self._ledger.entities:
                 continue
             self.undefined_targets.add(target)
-            if near := next((match for match in self._near(target) if match[0] != source), None):
+            if near := next((match for match in self._nearest(target) if match[0] != source), None):
                 message = f"the edge's target differs only in its {near[1]} from {near[0]}, which is defined"
                 yield _warning(Code.NEAR_MISS_TARGET, message, steps, target)
             elif not self._rules.in_value(target) and (reason := self._rules.as_entity(target)):
@@ -121,7 +123,7 @@ class Lineage:
                 dataset = (self._column(urn) or [urn])[0]
                 if dataset not in linked and urns.entity_type(dataset) == "dataset":
                     linked.add(dataset)
-                    if not any(dataset in inputs for inputs in self._job_inputs.get(holder, ())):
+                    if self._jobs[holder, "Produces"].isdisjoint(self._jobs[dataset, "Consumes"]):
                         message = f"a column edge involves {dataset}, but no table-level edge does"
                         yield _warning(Code.COLUMN_WITHOUT_TABLE_EDGE, message, steps, urn)
 
@@ -130,14 +132,13 @@ class Lineage:
         return {target for rule in rules if rule.name == edge_type for target in texts_at(value, *rule.path)}
 
     @cached_property
-    def _job_inputs(self) -> dict[str, list[set[str]]]:
-        """For each dataset, the inputs of the jobs that produce it."""
-        found = defaultdict(list)
-        for (_, name), slot in self._ledger.slots.items():
-            if name == "dataJobInputOutput":
-                inputs = self._job_datasets(slot.value, "Consumes")
-                for output in self._job_datasets(slot.value, "Produces"):
-                    found[output].append(inputs)
+    def _jobs(self) -> dict[tuple[str, str], set[str]]:
+        """The jobs that have an edge to a dataset, by that dataset and the edge's type."""
+        found = defaultdict(set)
+        for (job, name), slot in self._ledger.slots.items():
+            for edge_type in ("Consumes", "Produces") if name == "dataJobInputOutput" else ():
+                for dataset in self._job_datasets(slot.value, edge_type):
+                    found[dataset, edge_type].add(job)
         return found
 
 

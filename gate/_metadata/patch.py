@@ -99,7 +99,21 @@ def read_patch(aspect: str, payload: Any) -> Patch:
     operations = [_operation(entry) for entry in payload]
     if form is None and aspect == "chartInfo" and any(step.path[0] == "inputs" for step in operations):
         raise Unsound("the server keeps no more than the last of a chart's `inputs`; patch `inputEdges`")
+    set_whole = (step.value for step in operations if step.path == (FINE_GRAINED,))
+    if form is None and not all(map(can_be_keyed, set_whole)):
+        raise Unsound("it stores a column entry with other than one downstream, so its own replay fails")
     return Patch(form or Form(TEMPLATES[aspect], generic=False), operations)
+
+
+def can_be_keyed(entries: Any) -> bool:
+    """Whether a plain patch can open this fine-grained lineage."""
+    return all(len(texts_at(entry, "downstreams", "*")) == 1 for _, entry in values_at(entries, "*"))
+
+
+def column_pairs(entries: Any) -> list[dict[str, list[str]]]:
+    """Fine-grained lineage as the pairs it links, which a patch cannot regroup."""
+    pairs = _pairs(entries if isinstance(entries, list) else [])
+    return [{side: [pair[side]] for side in ("downstreams", "upstreams")} for pair in pairs]
 
 
 def _operation(entry: Any) -> Operation:

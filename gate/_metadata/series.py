@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Any
 
 from gate._codes import Code, Finding
-from gate._metadata.compare import missing_from, values_at
+from gate._metadata.compare import Whole, values_at
 from gate._metadata.losses import overwritten
 from gate._metadata.proposals import Proposal
 from gate._text import compact
@@ -46,9 +45,9 @@ class Series:
             message = f"the series has {len(self.points):,} points, and only {MAX_POINTS:,} can be read back"
             yield self.own[-1].locate(Code.UNVERIFIABLE.finding(message))
         for writes in self.points.values():
-            point = merged(writes)
+            point = Whole(merged(writes))
             for earlier in (write for write in writes[:-1] if write in own):
-                if lost := list(missing_from(point, earlier.stored, lambda m: m.expected == m.observed)):
+                if lost := point.lacks(earlier.stored, lambda m: m.expected == m.observed):
                     yield overwritten(earlier, writes[-1], "has the time, partition and message id of", lost)
 
 
@@ -58,10 +57,16 @@ def point_identity(point: Any) -> str:
 
 def merged(writes: list[Proposal]) -> Any:
     """The one point that the index keeps for colliding ones: objects merge, all else is replaced."""
-    return reduce(_merge, (write.stored for write in writes))
+    if len(writes) == 1:
+        return writes[0].stored
+    point: dict[str, Any] = {}
+    for write in writes:
+        _merge_into(point, write.stored)
+    return point
 
 
-def _merge(old: Any, new: Any) -> Any:
-    if not isinstance(old, dict) or not isinstance(new, dict):
-        return new
-    return old | {name: _merge(old.get(name), item) for name, item in new.items()}
+def _merge_into(point: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    for name, item in new.items():
+        below = point[name] if isinstance(point.get(name), dict) else {}
+        point[name] = _merge_into(below, item) if isinstance(item, dict) else item
+    return point

@@ -29,6 +29,7 @@ dataset.set_upstream_lineages([model.UpstreamClass(ONE, "COPY")]).add_fine_grain
 dataset.set_custom_properties({"a": "1"}).add_custom_property("b/c", "2").remove_custom_property("a")
 dataset.set_description("text").add_sibling(ONE, primary=True)
 dataset.for_field("b").add_tag(model.TagAssociationClass("urn:li:tag:a")).remove_term("urn:li:glossaryTerm:b")
+dataset.for_field("c").add_term(model.GlossaryTermAssociationClass("urn:li:glossaryTerm:a"))
 
 job = DataJobPatchBuilder(JOB).add_input_dataset(ONE).add_output_dataset(TWO).remove_input_dataset(TWO)
 job.add_input_dataset_field(f"urn:li:schemaField:({ONE},a)").set_fine_grained_lineages([COLUMNS])

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from gate._metadata.compare import Difference, differences, missing_from
+from gate._metadata.compare import Difference, Whole, differences
 from gate._metadata.expected import ExpectedEdges
 from gate._text import compact
 from tests.metadata.generated import mutated
@@ -58,13 +58,13 @@ def test_a_difference_gives_its_path_and_both_sides(expected, observed, differen
 def test_a_reordered_superset_lacks_nothing(part, more, seeded):
     whole = [{"element": element, "more": 1} for element in part + more]
     seeded.shuffle(whole)
-    assert list(missing_from(whole, [{"element": element} for element in part], lambda _: False)) == []
+    assert Whole(whole).lacks([{"element": element} for element in part], lambda _: False) == []
 
 
 def test_an_element_is_not_held_by_pieces_of_two_others():
     whole = [{"a": "1", "b": "x"}, {"a": "2", "b": "y"}]
     assert [
-        lost.steps for lost in missing_from(whole, [{"a": "2"}, {"a": "1", "b": "y"}], lambda _: False)
+        lost.steps for lost in Whole(whole).lacks([{"a": "2"}, {"a": "1", "b": "y"}], lambda _: False)
     ] == [(1,)]
 
 

@@ -140,6 +140,15 @@ def test_an_erasure_names_both_records_and_what_is_lost(analysed, writes, lost):
     assert all(words in finding.message for words in ("record 0", "record 1", lost))
 
 
+@pytest.mark.parametrize("change", ["UPSERT", "CREATE"])
+def test_a_large_value_is_read_once_however_many_writes_are_held_against_it(analysed, monkeypatch, change):
+    read = []
+    monkeypatch.setattr("gate._metadata.compare.compact", lambda value: read.append(value) or compact(value))
+    small, large = [tags(number, change=change) for number in range(100)], tags(*range(100))
+    assert analysed(*([large, *small] if change == "CREATE" else [*small, large])).findings == []
+    assert 100 < len(read) < 300
+
+
 def test_replacing_what_was_preloaded_is_no_loss_and_only_the_file_is_read_back(analysed):
     analysis = analysed(tags("b"), preload=[tags("a"), status()])
     assert (analysis.findings, only_aspect(analysis).foreseen) == ([], tag_list("b"))
@@ -157,11 +166,14 @@ def test_a_creation_is_ignored_where_the_aspect_exists(analysed):
     assert (analysis.findings, only_aspect(analysis).foreseen) == ([], tag_list("a"))
 
 
-def test_a_creation_that_depends_on_timing_is_unverifiable(analysed):
+def test_a_creation_that_depends_on_timing_is_read_back_only_beside_the_first_write(analysed):
     instance = proposal("dataPlatformInstance", {"platform": "urn:li:dataPlatform:kafka"}, change="CREATE")
     for creation in (tags("a", change="CREATE_ENTITY"), instance):
         assert codes(analysed(creation, status())) == []
-        assert codes(analysed(status(), creation)) == ["unverifiable"]
+        beside = analysed(status(), creation)
+        assert ([f.severity for f in beside.findings], len(beside.expected.aspects)) == (["warning"], 2)
+        assert codes(analysed(*[status()] * 100, creation)) == ["unverifiable"]
+        assert codes(analysed(creation, preload=[status()])) == ["unverifiable"]
 
 
 @pytest.mark.parametrize(

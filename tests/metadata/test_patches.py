@@ -17,6 +17,10 @@ def add_tag(name, path="/tags/"):
     return add(f"{path}urn:li:tag:{name}", {"tag": f"urn:li:tag:{name}"})
 
 
+def set_columns(*entries):
+    return patch("upstreamLineage", add("/fineGrainedLineages", list(entries)), urn=YIELD)
+
+
 def owner(kind):
     return {"owner": "urn:li:corpuser:a", "type": "CUSTOM", "typeUrn": f"urn:li:ownershipType:{kind}"}
 
@@ -115,6 +119,21 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
             "overwritten",
             "equal keys",
         ),
+        (
+            [tags("a"), patch("globalTags", add("/tags", tag_list("b")["tags"]))],
+            "overwritten",
+            "urn:li:tag:a",
+        ),
+        (
+            [
+                patch("datasetProperties", add(path, value))
+                for path, value in [("/customProperties/a", "1"), ("/customProperties", {"b": "2"})]
+            ],
+            "overwritten",
+            "all the `customProperties` of record 0",
+        ),
+        ([r.lineage(CRATES, columns=[r.column_edge([UP], [DOWN])]), set_columns()], "overwritten", UP),
+        ([set_columns(r.column_edge([UP], [DOWN, UP]))], "unverifiable", "its own replay fails"),
         ([patch("datasetProperties", add("/name", 1))], "wrong-type", "`name`"),
         ([patch("datasetProperties", add("/nmae", "a"))], "unknown-field", "did you mean `name`"),
         ([patch("globalTags", add("/tags/a", {"tag": "a"}))], "urn-invalid", "does not start"),
@@ -141,6 +160,13 @@ def test_a_faulty_patch_gets_one_error_that_says_why(analysed, records, code, wo
     analysis = analysed(*records)
     assert codes(analysis) == [code]
     assert (analysis.findings[0].record, words in analysis.findings[0].message) == (len(records) - 1, True)
+
+
+def test_a_patch_may_set_a_whole_array_that_keeps_the_files_entries(patched):
+    patched(tags("a"), patch("globalTags", add("/tags", tag_list("b", "a")["tags"])))
+    patched(patch("globalTags", add("/tags", [])), preload=[tags("a")])
+    entry = r.column_edge([UP], [DOWN])
+    patched(r.lineage(CRATES, columns=[entry]), set_columns(entry))
 
 
 def test_a_patch_may_rely_on_a_preloaded_base(patched):

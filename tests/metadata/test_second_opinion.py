@@ -17,6 +17,7 @@ BEYOND_THE_GENERATOR = {
     *("assertionRunEvent", "corpGroupEditableInfo", "corpUserEditableInfo", "datasetUpstreamLineage"),
     *("domains", "propertyDefinition", "status", "structuredProperties", "versionSetProperties"),
 }
+TERM = "urn:li:glossaryTerm:a"
 DOMAINS = proposal("domains", {"domains": [A]})
 NAMED = proposal("datasetProperties", {"name": "a"})
 AVRO_SCHEMA = r.schema()["aspect"]["json"] | {"platformSchema": {f"{r.AVRO}schema.Schemaless": {}}}
@@ -35,6 +36,12 @@ HISTORIES = [
         patch("datasetProperties", add("/name", "a")),
         proposal("datasetProperties", {"name": "a", "uri": None}),
     ],
+    [
+        patch(
+            "editableSchemaMetadata",
+            add(f"/editableSchemaFieldInfo/a/glossaryTerms/terms/{TERM}", {"urn": TERM}),
+        )
+    ],
     [NAMED, NAMED | {"changeType": "UPDATE"}],
     [tags("a", change="CREATE"), tags("b"), tags("a", "b")],
     [r.snapshot(("common.GlobalTags", r.tag_list("a"))), r.status(entityType="DATASET")],
@@ -45,6 +52,8 @@ HISTORIES = [
     ],
 ]
 OTHERS = [
+    r.status(r.WEATHER, change="CREATE_ENTITY"),
+    proposal("browsePathsV2", {"path": []}, r.WEATHER, "CREATE"),
     r.job(inputDatasetEdges=[{"destinationUrn": r.dataset("a", "prod")}]),
     r.status(r.column(r.dataset("a", "prod"), "b")),
     proposal(
