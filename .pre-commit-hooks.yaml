@@ -3,5 +3,5 @@
   description: Finds what the DataHub CLI or server would drop or refuse, without a server.
   entry: gms-gate check
   language: python
-  # The names that DataHub's own connectors give such files. Set `files` for yours.
-  files: '(?i)(mcps?|mces?|golden)[^/]*\.json$'
+  # The names that DataHub's own connectors give such files, which `mcp.json` is not. Set `files` for yours.
+  files: '(?i)((^|[/_.-])(mc[pe]s|golden)[^/]*|_mc[pe])\.json$'

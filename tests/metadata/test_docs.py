@@ -38,5 +38,6 @@ def test_the_hook_runs_check_on_metadata_files_only(gms_gate):
     (hook,) = YAML(typ="safe").load(ROOT / ".pre-commit-hooks.yaml")
     program, *arguments = shlex.split(hook["entry"])
     assert (program, gms_gate(*arguments, CASES / "unknown-field.json").status) == ("gms-gate", 1)
-    names = ["out/kafka_mces_golden.json", "MCPs.json", "package.json", "mcp/tsconfig.json", "mcps.py"]
-    assert [bool(re.search(hook["files"], name)) for name in names] == [True, True, False, False, False]
+    taken = ["out/kafka_mces_golden.json", "MCPs.json", "bootstrap_mce.json"]
+    left = ["package.json", "mcps/tsconfig.json", "mcps.py", ".mcp.json", "mcp-config.json", "tinymce.json"]
+    assert [name for name in taken + left if re.search(hook["files"], name)] == taken
