@@ -87,9 +87,8 @@ class Ledger:
         slot.writes.append(proposal)
         slot.value = proposal.stored
         if creates and first is not proposal and (doubt := _race(proposal, first)):
-            if (
-                proposal.request == first.request and first not in self._preloaded
-            ):  # seldom parted: read it back
+            together = proposal.request == first.request and first not in self._preloaded
+            if together:  # then they are seldom parted, and the read-back can tell
                 findings.append(Code.VALUE_LOST.warning(doubt))
             else:
                 slot.value = None

@@ -97,12 +97,22 @@ def read_patch(aspect: str, payload: Any) -> Patch:
     if form is None and aspect not in TEMPLATES:
         raise Refused(f"`{aspect}` takes no plain patch; give `arrayPrimaryKeys` or `forceGenericPatch`")
     operations = [_operation(entry) for entry in payload]
-    if form is None and aspect == "chartInfo" and any(step.path[0] == "inputs" for step in operations):
-        raise Unsound("the server keeps no more than the last of a chart's `inputs`; patch `inputEdges`")
-    set_whole = (step.value for step in operations if step.path == (FINE_GRAINED,))
-    if form is None and not all(map(can_be_keyed, set_whole)):
-        raise Unsound("it stores a column entry with other than one downstream, so its own replay fails")
-    return Patch(form or Form(TEMPLATES[aspect], generic=False), operations)
+    patch = Patch(form or Form(TEMPLATES[aspect], generic=False), operations)
+    _require_sound(aspect, patch)
+    return patch
+
+
+def _require_sound(aspect: str, patch: Patch) -> None:
+    plain, set_whole = not patch.form.generic, set()
+    for removes, path, value in patch.operations:
+        if plain and (aspect, path[0]) == ("chartInfo", "inputs"):
+            raise Unsound("the server keeps no more than the last of a chart's `inputs`; patch `inputEdges`")
+        if plain and path == (FINE_GRAINED,) and not can_be_keyed(value):
+            raise Unsound("it stores a column entry with other than one downstream, so its own replay fails")
+        if path[:-1] and path[0] in set_whole:
+            raise Unsound(f"it sets `{path[0]}` to an array, which has no keys until the next patch")
+        if not path[:-1] and not removes and isinstance(value, list):
+            set_whole.add(path[0])
 
 
 def can_be_keyed(entries: Any) -> bool:
@@ -154,7 +164,15 @@ class Draft:
                 parent.pop(path[-1], None)
             else:
                 parent[path[-1]] = self._open_at(self._empty_at(parent, path[-1]), value)
+        for name in {step.path[0] for step in patch.operations if len(step.path) == 1}:
+            self._require_kept(name)
         return self
+
+    def _require_kept(self, name: str) -> None:
+        field = self._declared and self._declared.fields.get(name)
+        refilled = not self.form.generic and name in self.form.arrays and name not in self._root
+        if field and field.default is ABSENT and self._root.get(name) is None and not refilled:
+            raise Refused(f"it takes a field away, and the aspect requires `{name}`")
 
     def value_at(self, path: tuple[str, ...] = ()) -> Any:
         node = self._root

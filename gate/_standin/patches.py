@@ -75,7 +75,17 @@ def _form(patch: Any) -> Value:
 
 
 def _are_joinable(*pair: Proposal) -> bool:
-    return all(
-        each.change_type == "PATCH" and not each.headers and _operations(each.payload) is not None
-        for each in pair
-    ) and _form(pair[0].payload) == _form(pair[1].payload)
+    earlier, later = pair
+    return (
+        all(
+            each.change_type == "PATCH" and not each.headers and _operations(each.payload) is not None
+            for each in pair
+        )
+        and _form(earlier.payload) == _form(later.payload)
+        and not any(map(_sets_an_array, _operations(earlier.payload) or ()))
+    )
+
+
+def _sets_an_array(operation: Any) -> bool:
+    """Only the next patch finds that array folded into a map."""
+    return isinstance(operation, dict) and isinstance(operation.get("value"), list)

@@ -42,6 +42,7 @@ HISTORIES = [
             add(f"/editableSchemaFieldInfo/a/glossaryTerms/terms/{TERM}", {"urn": TERM}),
         )
     ],
+    [patch("globalTags", step) for step in (remove("/tags"), add("/tags", []), add_tag("a"))],
     [NAMED, NAMED | {"changeType": "UPDATE"}],
     [tags("a", change="CREATE"), tags("b"), tags("a", "b")],
     [r.snapshot(("common.GlobalTags", r.tag_list("a"))), r.status(entityType="DATASET")],
