@@ -124,14 +124,14 @@ def test_an_environment_that_holds_another_version(rehearse, monkeypatch, tmp_pa
 
 
 @pytest.mark.fault("sdk-rewrite")
-def test_the_sdk_has_the_last_word_on_what_is_sent(rehearse, monkeypatch):
+def test_the_sdk_has_the_last_word_on_what_is_sent(gms_gate, sample_file, monkeypatch):
     def mistaken(*arguments, **options):
         analysis = analyse(*arguments, **options)
         analysis.proposals[0].value = analysis.proposals[0].value | {"description": "foreseen wrongly"}
         return analysis
 
     monkeypatch.setattr(artifact, "analyse", mistaken)
-    [finding] = rehearse().assert_rejected("sdk-rewrite", 1, "reconstruct")
+    [finding] = gms_gate("rehearse", "--file", sample_file).assert_rejected("sdk-rewrite", 1, "reconstruct")
     assert finding["path"] == "$.description"
 
 
