@@ -49,6 +49,7 @@ class VariantResult:
     name: str
     passed: bool = False
     artifact_sha256: str | None = None
+    preload_sha256: list[str] = field(default_factory=list)
     records: int = 0
     written: list[int] = field(default_factory=list)  # one count an ingestion
     aspects: int = 0

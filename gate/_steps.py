@@ -98,6 +98,10 @@ class Steps:
     def elapsed(self) -> float:
         return round(time.monotonic() - self._began, 3)
 
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.result.findings if finding.severity == "error"]
+
     def plan(self, names: Iterable[str], variant: str | None = None) -> None:
         """Announces steps, so that those that never run are seen not to have run."""
         self.result.steps += (StepResult(name, variant) for name in names)

@@ -18,13 +18,16 @@ _AUTHORIZATION = re.compile(r"(?i)(authorization[\"']?\s?[:=]\s?[\"']?(?:bearer|
 
 class Redactor:
     def __init__(self) -> None:
-        self._forms: list[str] = []
+        self._forms: set[str] = set()
+        self._hidden = re.compile("(?!)")
 
     def hide(self, secret: str) -> None:
-        """From now on hides this text, also as a URL, a JSON string or Base64 would spell it."""
-        forms = {secret, secret.upper(), quote(secret, safe=""), quote_plus(secret), json.dumps(secret)[1:-1]}
+        """From now on hides this text in any letter case, also as a URL, JSON or Base64 spells it."""
+        forms = {secret, quote(secret, safe=""), quote_plus(secret), json.dumps(secret)[1:-1]}
         forms.add(base64.b64encode(secret.encode()).decode().rstrip("="))
-        self._forms = sorted(forms.union(self._forms) - {""}, key=len, reverse=True)
+        self._forms |= forms - {""}
+        longest_first = sorted(self._forms, key=len, reverse=True)
+        self._hidden = re.compile("|".join(map(re.escape, longest_first)) or "(?!)", re.IGNORECASE)
 
     def new_secret(self, size: int) -> str:
         """`size` random bytes in hex, hidden before anyone can print them."""
@@ -33,7 +36,5 @@ class Redactor:
         return secret
 
     def __call__(self, text: str) -> str:
-        text = _ANSI.sub("", text)  # first: a colour code may sit inside a secret
-        for form in self._forms:
-            text = text.replace(form, MASK)
+        text = self._hidden.sub(MASK, _ANSI.sub("", text))  # a colour code may sit inside a secret
         return _AUTHORIZATION.sub(rf"\1{MASK}", _URL_CREDENTIALS.sub(MASK, text))

@@ -60,7 +60,8 @@ class Watch:
             if silence and (trouble := self.server.trouble()):
                 raise Code.SERVER_DOWN.error(trouble)
             pending[:] = [key for key in pending if key not in answers or not settled(key, answers[key])]
-            self.step.progress(str(silence or f"waiting for {len(pending):,} of {total:,}"))
+            if pending:
+                self.step.progress(str(silence or f"waiting for {len(pending):,} of {total:,}"))
             return silence
 
         polled = poll(look, lambda _: not pending, seconds=self.seconds, interval=self.server.poll_seconds)

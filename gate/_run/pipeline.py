@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Literal
 
-from gate._codes import Code, exit_status
+from gate._codes import Code, Exit
 from gate._host.background import background
 from gate._host.files import read_file
 from gate._host.python import find_python
@@ -30,7 +30,7 @@ from gate._run.scorecard import Scorecard
 from gate._sdk.environment import installed_sdk
 from gate._sdk.model import load_model
 from gate._stack.backend import ComposeBackend
-from gate._steps import Steps
+from gate._steps import StepFailed, Steps
 from gate._text import plural, sha256
 
 
@@ -88,27 +88,33 @@ def run_steps(run: Run, cleanup: ExitStack) -> None:
     limit_time(max(1, max(each.checked.artifact.deadlines.run for each in lifecycles) - steps.elapsed))
     for each in lifecycles:
         each.prove(backend)
-        if exit_status(result.findings):  # a teardown that failed: start nothing beside its remains
+        if steps.errors:  # a teardown that failed: start nothing beside its remains
             return
 
 
 def _check(
     run: Run, toolkit: Toolkit, outputs: dict[str, list[bytes]], cleanup: ExitStack
 ) -> list[Lifecycle]:
-    plan, steps, lifecycles, reconstructions = run.plan, run.steps, [], {}
+    """Every variant is checked even if one is wrong: it is cheap, and `diff` needs the records of all."""
+    plan, steps, lifecycles = run.plan, run.steps, []
     for variant, outcome in zip(plan.variants, steps.result.variants, strict=True):
-        with steps("check", variant.name) as step:
+        with suppress(StepFailed), steps("check", variant.name) as step:
             data = outputs[variant.name][0]
             outcome.artifact_sha256 = sha256(data)
             checked = check(run, toolkit, variant, outputs.pop(variant.name), step)
             scorecard = Scorecard(outcome, checked, Volatile(plan.profile.producer.volatile), steps.redactor)
+            lifecycles.append(Lifecycle(run, toolkit, checked, outcome, scorecard))
             if plan.command == "generate":
                 run.attachments[f"artifacts/{variant.name}.json"] = data
             step.summarise(plural(outcome.records, "proposal"))
-        lifecycles.append(Lifecycle(run, toolkit, checked, outcome, scorecard))
-        reconstructions[variant.name] = cleanup.enter_context(
-            background(partial(reconstruct, run, toolkit, checked))
-        )
+        if any(found.code.status is not Exit.WRONG for found in steps.errors):
+            break
+    if steps.errors:
+        raise StepFailed
+    reconstructions = {
+        each.outcome.name: cleanup.enter_context(background(partial(reconstruct, run, toolkit, each.checked)))
+        for each in lifecycles
+    }
     for name, pending in reconstructions.items():
         with steps("reconstruct", name) as step:
             step.report(pending.result())

@@ -24,6 +24,7 @@ class Scorecard:
     ) -> None:
         expected, analysis = checked.expected, checked.artifact.analysis
         outcome.records, outcome.unverified = analysis.records, analysis.unverified
+        outcome.preload_sha256 = [preload.sha256 for preload in checked.preloads]
         outcome.undefined_targets = analysis.undefined_targets
         self._outcome, self._expected, self._volatile, self._redact = outcome, expected, volatile, redact
         emitted = {key: aspect.value for key, aspect in expected.aspects.items()}

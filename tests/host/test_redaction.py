@@ -18,7 +18,13 @@ def test_a_secret_survives_in_no_spelling_and_no_colour(secret, before, after, c
     redactor = Redactor()
     redactor.hide(secret)
     encoded = base64.b64encode(secret.encode()).decode()
-    for spelling in (secret, secret.upper(), encoded, f"{secret[:cut]}\x1b[31m{secret[cut:]}"):
+    for spelling in (
+        secret,
+        secret.upper(),
+        secret.title(),
+        encoded,
+        f"{secret[:cut]}\x1b[31m{secret[cut:]}",
+    ):
         shown = redactor(f"{before} {spelling}{after}")
         assert secret not in shown.lower()
         assert encoded not in shown

@@ -296,3 +296,15 @@ def test_a_leaked_sentinel_is_found_and_not_repeated(generate, tmp_path, spellin
     outcome = generate(streamt_wheel(tmp_path, retyped("Who boards", spelling)))
     outcome.assert_rejected("sentinel-leaked", 1, "check")
     assert "entinel_owner" not in (outcome.text + evidence_text(outcome.evidence)).lower()
+
+
+@pytest.mark.fault("profile-mismatch")
+def test_every_variant_is_checked_so_that_diff_can_name_what_a_rejected_wheel_adds(
+    gms_gate, sample_file, tmp_path
+):
+    wheel = streamt_wheel(tmp_path, f"records.append({proposal(FLOW, 'status', {'removed': False})}); save()")
+    outcome = gms_gate("generate", "--wheel", wheel)
+    assert len({found["variant"] for found in outcome.assert_rejected("profile-mismatch", 1, "check")}) == 2
+    compared = gms_gate("diff", sample_file.parents[1], outcome.evidence)
+    compared.assert_passed()
+    assert compared.out.count("1 aspect added") == 2
