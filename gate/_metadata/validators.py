@@ -137,7 +137,7 @@ def _key(proposal: Proposal, model: Model) -> Iterator[Finding]:
             message = (
                 "the server discards a key aspect and derives its own from the URN, which says otherwise"
             )
-            yield Code.VALUE_LOST.finding(
+            yield Code.VALUE_LOST.warning(  # the entity is where its URN says, so no metadata goes missing
                 message, path=json_path((name,)), expected=compact(stated), observed=compact(part)
             )
 

@@ -213,3 +213,11 @@ def test_points_match_in_any_order_and_every_change_is_found(analysed):
 def test_a_series_too_long_to_read_back_is_unverifiable(analysed):
     analysis = analysed(*map(point, range(MAX_POINTS + 1)))
     assert (codes(analysis), analysis.expected.series) == (["unverifiable"], {})
+
+
+def test_a_key_that_contradicts_its_urn_warns_and_is_read_back_as_the_urn_says(analysed):
+    analysis = analysed(proposal("datasetKey", KEY | {"name": "boxes"}, r.dataset("crates")))
+    [finding] = analysis.findings
+    assert (str(finding.code), finding.severity, finding.path) == ("value-lost", "warning", "$.name")
+    assert only_aspect(analysis).compare(KEY | {"name": "crates"}).differences == []
+    assert only_aspect(analysis).compare(KEY | {"name": "boxes"}).differences

@@ -80,7 +80,6 @@ FAULTY = {
         "subTypes",
     ),
     "unknown aspect in a snapshot": (snapshot(("common.Statu", {})), "unknown-aspect", "common.Status"),
-    "key against URN": (proposal("datasetKey", KEY | {"name": "boxes"}), "value-lost", "derives"),
     "URN of another class": (proposal("globalTags", {"tags": [{"tag": CRATES}]}), "urn-invalid", "tag"),
     "forbidden target": (
         r.job(inputDatasetEdges=[{"destinationUrn": r.JOB}]),
