@@ -14,8 +14,7 @@ from gate._producer.profile import STREAMT
 
 ROOT = Path(__file__).parents[1]
 GMS_GATE = [sys.executable, "-m", "gate"]
-# `--script-mode none`: this environment has the gate's dependencies already.
-NOX = [sys.executable, "-m", "nox", "--noxfile", str(ROOT / "noxfile.py"), "--script-mode", "none"]
+NOX = [sys.executable, "-m", "nox", "--noxfile", str(ROOT / "noxfile.py")]
 CATALOGUE = pytest.StashKey()  # the codes that the collected tests provoke
 
 VARIANT = "with-kafka-instance"

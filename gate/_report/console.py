@@ -1,6 +1,5 @@
 """What a person sees in the terminal. Outside text is always data: no markup, no control characters."""
 
-import itertools
 import sys
 import threading
 import time
@@ -99,9 +98,8 @@ class ConsoleObserver:
 
 def show_result(result: RunResult, evidence: Path | None) -> None:
     say()
-    skipped = (step for step in result.steps if step.status == "not-run")
-    for variant, steps in itertools.groupby(skipped, lambda step: step.variant):
-        say((f"not run: {f'{variant}: ' if variant else ''}{', '.join(step.name for step in steps)}", "dim"))
+    if skipped := [step for step in result.steps if step.status == "not-run"]:
+        say((f"not run: {plural(len(skipped), 'step')}, starting with {skipped[0].title}", "dim"))
     for outcome in result.variants:
         say((f"{outcome.name}: ", "bold"), tally(outcome))
         if outcome.rewrites:

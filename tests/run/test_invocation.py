@@ -1,7 +1,6 @@
 """Wrong invocations and unfit machines: one clear message, the right status, and never a green run."""
 
 import os
-import re
 import subprocess
 import sys
 
@@ -9,12 +8,10 @@ import pytest
 
 import gate
 from gate._host import python
-from gate._producer.profile import tomllib
 from gate._run import conduct, pipeline
 from gate._sdk import environment
 from tests.support import (
     NOX,
-    ROOT,
     SCANS,
     VARIANT,
     fault,
@@ -112,13 +109,6 @@ def test_no_nox_flag_turns_a_session_green(no_python, tmp_path, flags):
 )
 def test_an_empty_selection_is_no_pass(tmp_path, selection):
     assert subprocess.run([*NOX, *selection], cwd=tmp_path, capture_output=True).returncode == 3
-
-
-def test_the_noxfile_asks_for_the_packages_dependencies():
-    block = re.search(r"# /// script\n(.*?)# ///", (ROOT / "noxfile.py").read_text(), re.DOTALL)[1]
-    listed = tomllib.loads(block.replace("# ", ""))["dependencies"]
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert [name for name in listed if not name.startswith("nox")] == project["dependencies"]
 
 
 @pytest.mark.fault("install-failed")
