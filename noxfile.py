@@ -16,7 +16,6 @@ ROOT = Path(__file__).resolve().parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 
 nox.needs_version = ">=2025.10.14"
-nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.download_python = "never"
 nox.options.error_on_missing_interpreters = True
 
@@ -55,14 +54,14 @@ def review(session: nox.Session) -> None:
     _command(session, "review")
 
 
-@nox.session
+@nox.session(venv_backend="uv|virtualenv")
 def tests(session: nox.Session) -> None:
     """Run the tests. Those that need Docker or Chromium are skipped, with a reason, where it is absent."""
     session.install("-e", ".", *nox.project.dependency_groups(PROJECT, "tests"))
     session.run("pytest", "-n", "auto", "--dist", "loadgroup", *session.posargs)
 
 
-@nox.session
+@nox.session(venv_backend="uv|virtualenv")
 def lint(session: nox.Session) -> None:
     """Check style, formatting and the direction of imports."""
     session.install("-e", ".", *nox.project.dependency_groups(PROJECT, "lint"))
@@ -71,7 +70,7 @@ def lint(session: nox.Session) -> None:
     session.run("lint-imports")
 
 
-@nox.session
+@nox.session(venv_backend="uv|virtualenv")
 def types(session: nox.Session) -> None:
     """Check the source with strict mypy."""
     session.install("-e", ".", *nox.project.dependency_groups(PROJECT, "types"))
