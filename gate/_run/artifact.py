@@ -26,6 +26,7 @@ class Artifact:
     """A read-only copy, under a name that the official CLI is sure to read."""
 
     path: Path
+    size: int
     sha256: str
     analysis: Analysis
     deadlines: Deadlines
@@ -98,7 +99,7 @@ def _frozen(run: Run, generation: Generation, name: str) -> Artifact:
     path.write_bytes(data)
     path.chmod(0o444)
     deadlines = Deadlines.of(run.plan.profile, len(generation.analysis.proposals), len(data))
-    return Artifact(path, sha256(data), generation.analysis, deadlines)
+    return Artifact(path, len(data), sha256(data), generation.analysis, deadlines)
 
 
 def _to_read_back(expected: Expected, exact: bool) -> Expected:

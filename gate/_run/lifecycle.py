@@ -66,11 +66,7 @@ class Lifecycle:
         steps, outcome, artifact = self.run.steps, self.outcome, self.checked.artifact
         name = outcome.name
         with steps("health", name) as step:
-            size = sum(
-                frozen.path.stat().st_size
-                for frozen in (artifact, *self.checked.preloads)
-                if frozen.path.exists()
-            )
+            size = sum(frozen.size for frozen in (artifact, *self.checked.preloads))
             gms = Gms(Http(server.url, _BODY_LIMIT + 4 * size))
             await_health(gms, server, step)
         with closing(gms.http):

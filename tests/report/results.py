@@ -31,7 +31,9 @@ def chain(jobs):
 def passing(name="main", edges=None):
     edges = chain(2) if edges is None else edges
     checks = [Check("aspect", edge.target, "datasetProperties", "passed", "0" * 64) for edge in edges]
-    variant = VariantResult(name, True, "a" * 64, 9, [9, 9], 9, edges=edges, checks=checks)
+    variant = VariantResult(
+        name, True, "a" * 64, records=9, written=[9, 9], aspects=9, edges=edges, checks=checks
+    )
     variant.relationships, variant.snapshot_sha256 = len(edges), "b" * 64
     steps = [StepResult("install", None, "passed", 0, 2, "one wheel")]
     steps += [StepResult(step, name, "passed", 2 + 2 * at, 2) for at, step in enumerate(STEPS)]
