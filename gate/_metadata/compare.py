@@ -22,6 +22,15 @@ class Difference:
     expected: str | None  # compact JSON; None means absent
     observed: str | None
 
+    @property
+    def details(self) -> dict[str, str]:
+        """For a finding, with an absent side spelt out."""
+        return {
+            "path": self.path,
+            "expected": self.expected or "absent",
+            "observed": self.observed or "absent",
+        }
+
 
 class Mismatch(NamedTuple):
     steps: Steps

@@ -71,9 +71,7 @@ class AspectReader:
                 reading.findings.append(
                     Code.ASPECT_DIFFERS.finding(
                         f"the stored value still differs after {watched.effort}",
-                        path=difference.path,
-                        expected=difference.expected or "absent",
-                        observed=difference.observed or "absent",
+                        **difference.details,
                         **where,
                     )
                 )

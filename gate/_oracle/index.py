@@ -81,9 +81,7 @@ def _point_findings(expected: ExpectedSeries, points: list[dict[str, Any]], effo
             record=expected.record,
             urn=expected.urn,
             aspect=expected.name,
-            path=difference.path,
-            expected=difference.expected or "absent",
-            observed=difference.observed or "absent",
+            **difference.details,
         )
 
 

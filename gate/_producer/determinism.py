@@ -1,6 +1,6 @@
 """Compares a producer's two generations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
@@ -45,20 +45,12 @@ def changes(
         yield ORDER, Code.NOT_DETERMINISTIC.finding("the two runs wrote their records in different orders")
     for key in (key for key in ones if key in others):
         (record, one), (_, other) = ones[key], others[key]
+        where = {"record": record, "urn": key[0], "aspect": key[1]}
         for name in one:
-            for path, expected, observed in _differences(name, one[name], other[name], volatile):
-                excuse = name if name in ENVELOPE_KEYS else path_for(name, path)
-                where = {"record": record, "urn": key[0], "aspect": key[1], "path": path}
+            for each in differences(volatile.masked(name, one[name]), volatile.masked(name, other[name])):
+                excuse = name if name in ENVELOPE_KEYS else path_for(name, each.path)
                 message = f"the second run differs from the first at `{excuse}`"
-                yield (
-                    excuse,
-                    Code.NOT_DETERMINISTIC.finding(message, expected=expected, observed=observed, **where),
-                )
-
-
-def _differences(name: str, one: Any, other: Any, volatile: Volatile) -> Sequence[tuple[str, str, str]]:
-    found = differences(volatile.masked(name, one), volatile.masked(name, other))
-    return [(each.path, each.expected or "absent", each.observed or "absent") for each in found]
+                yield excuse, Code.NOT_DETERMINISTIC.finding(message, **where, **each.details)
 
 
 def _writes(generation: Generation) -> dict[tuple[str, str, str, int], tuple[int, dict[str, Any]]]:

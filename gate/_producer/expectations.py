@@ -135,5 +135,4 @@ def _entity(urn: str, wanted: Entity | None, actual: Entity | None) -> Iterator[
     for aspect, fields in wanted.values.items():
         chosen = {name: value for name, value in actual.values.get(aspect, {}).items() if name in fields}
         for each in differences(fields, chosen):
-            where = {"urn": urn, "aspect": aspect, "path": each.path}
-            yield _mismatch("a value differs", each.expected or "absent", each.observed or "absent", **where)
+            yield Code.PROFILE_MISMATCH.finding("a value differs", urn=urn, aspect=aspect, **each.details)

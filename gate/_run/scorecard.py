@@ -95,9 +95,7 @@ def replay_changes(first: Snapshot, second: Snapshot) -> Iterator[Finding]:
                 "the second ingestion changed what is stored",
                 urn=key[0],
                 aspect=key[1],
-                path=each.path,
-                expected=each.expected or "absent",
-                observed=each.observed or "absent",
+                **each.details,
             )
 
 
