@@ -20,8 +20,8 @@ from pathlib import Path
 from gate._host.paths import bundled
 from gate._host.python import find_python
 from gate._host.workspace import Workspace
-from gate._oracle.cli import OfficialCli, offline_environment
 from gate._producer.profile import STREAMT, Profile
+from gate._readback.cli import OfficialCli, offline_environment
 from gate._sdk.environment import installed_sdk
 from gate._text import canonical
 

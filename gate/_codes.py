@@ -47,6 +47,8 @@ class Code(enum.Enum):
     PROFILE_INVALID = Exit.USAGE, "Correct the profile; docs/profiles.md lists its keys."
     LOCK_INVALID = Exit.USAGE, "Restore the lock from version control, or refresh and review it."
     WHEEL_COUNT = Exit.USAGE, "Give `--wheel` exactly one wheel, or a folder that holds exactly one."
+    CONFIG_INVALID = Exit.USAGE, "Correct `[tool.gms-gate]`; docs/check.md lists its keys."
+    BASELINE_INVALID = Exit.USAGE, "Restore the baseline, or write it afresh with `--update-baseline`."
 
     # The machine
     PYTHON_MISSING = Exit.UNFIT, "Install it with `uv python install 3.10` or `pyenv install 3.10`."
@@ -86,6 +88,7 @@ class Code(enum.Enum):
     FILE_TOO_LARGE = Exit.WRONG, "Split the file, or flatten the value that nests so deep."
     DUPLICATE_KEY = Exit.WRONG, "Write each key once; a reader keeps only the last."
     NO_RECORDS = Exit.WRONG, "Find out why the producer wrote nothing."
+    FILE_SKIPPED = Exit.WRONG, "Save one JSON array, without a BOM, under a name ending in `.json`.", WAIVABLE
     RECORD_INVALID = Exit.WRONG, "Write each record as a change proposal or a snapshot."
     WRONG_TYPE = Exit.WRONG, "Give the field a value of the type that DataHub's model declares."
     MISSING_FIELD = Exit.WRONG, "Add the field; DataHub's model requires it."
@@ -112,6 +115,21 @@ class Code(enum.Enum):
     NEAR_MISS_TARGET = Exit.WRONG, "Build the edge's target as the dataset's own URN is built.", WAIVABLE
     COLUMN_NOT_IN_SCHEMA = Exit.WRONG, "Name the column as its dataset's schema does.", WAIVABLE
     COLUMN_WITHOUT_TABLE_EDGE = Exit.WRONG, "State the edge between the two datasets as well.", WAIVABLE
+    TIME_IN_SECONDS = Exit.WRONG, "Give the time in milliseconds since 1970, or 0 if it is unknown.", WAIVABLE
+    PARENT_CYCLE = Exit.WRONG, "Take the parent away from the entity that is the root.", WAIVABLE
+    BROWSE_PATH_WRONG = Exit.WRONG, "Emit `browsePathsV2` with each container's URN once, in order.", WAIVABLE
+    PLATFORM_CONTRADICTED = Exit.WRONG, "Name the same platform in the aspect as in the URN.", WAIVABLE
+    RUN_WITHOUT_PARENT = Exit.WRONG, "Set `parentTemplate` to the job or the flow that ran.", WAIVABLE
+    URN_PREFIXED_TWICE = Exit.WRONG, "Use the inner URN as it is, without building another on it.", WAIVABLE
+    SIBLINGS_EMPTY = Exit.WRONG, "Leave the aspect out, or name the sibling in it.", WAIVABLE
+    BASELINE_STALE = Exit.WRONG, "Drop the mended entries with `--update-baseline`.", WAIVABLE
+
+    # An upgrade
+    EDIT_ERASED = Exit.WRONG, "Send a PATCH of what the producer owns, not the whole aspect.", WAIVABLE
+    ENTITY_RENAMED = Exit.WRONG, "Keep the URN, or migrate the old entity and soft-delete it.", WAIVABLE
+    ENTITY_LEFT_BEHIND = Exit.WRONG, "Emit it again, or soft-delete it with `status.removed`.", WAIVABLE
+    ASPECT_LEFT_BEHIND = Exit.WRONG, "Emit it again, or clear it with an empty value or a PATCH.", WAIVABLE
+    COLUMN_STRANDED = Exit.WRONG, "Keep the column's path, or move what still names it.", WAIVABLE
 
     # The stack
     PREFLIGHT = Exit.UNFIT, "Meet these needs, or run `rehearse`, which needs no Docker."
@@ -152,6 +170,14 @@ class Code(enum.Enum):
     REPLAY_UNPROCESSED = Exit.WRONG, "Look for consumer errors in the GMS log.", WAIVABLE
     CONSUMERS_LAGGING = Exit.UNFIT, "The consumers are stuck or slow. Read the GMS log.", WAIVABLE
 
+    # The stand-in
+    NOT_MODELLED = (
+        Exit.UNFIT,
+        "Test this call against a real DataHub; the stand-in cannot answer it.",
+        WAIVABLE,
+    )
+    RECORDING_DIFFERS = Exit.WRONG, "Please report it, with the file that this run wrote."
+
     # Locks
     REGISTRY_FAILED = Exit.UNFIT, "Try again later; the lock is untouched."
     LOCK_DRIFT = Exit.WRONG, "Review what moved, then accept it with `nox -s review -- --accept`."
@@ -161,6 +187,7 @@ class Code(enum.Enum):
     BUNDLE_FAILED = Exit.WRONG, "Open the bundle's report.html and mend its findings."
     BUNDLES_MIXED = Exit.WRONG, "Give bundles of one profile, one wheel and one lock."
     VARIANT_MISSING = Exit.WRONG, "Gate the missing variant, and give its bundle too."
+    REQUIREMENT_UNMET = Exit.WRONG, "Gate a real wheel under the unaltered profile, with `gms-gate run`."
 
     # Data contracts
     CONTRACT_INVALID = Exit.WRONG, "Correct the contract against ODCS 3.1.0."

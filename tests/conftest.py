@@ -169,7 +169,7 @@ def sqlite_output(bundle_of, published_wheel):
 @pytest.fixture
 def shared_transit(monkeypatch):
     """Asks the real SDK about each file only once: faults of the server repeat the same file."""
-    from gate._run import artifact
+    from gate._engine import artifact
 
     def remembered(sdk, file, analysis, **options):
         key = file.read_bytes(), tuple(map(repr, analysis.proposals))

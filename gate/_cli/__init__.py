@@ -21,6 +21,8 @@ COMMANDS = {
     "rehearse": ("gating", "the same steps against an embedded stand-in; needs no Docker"),
     "generate": ("gating", "install a wheel, generate twice and run every offline check"),
     "check": ("check", "run the offline checks on ready metadata files"),
+    "explain": ("explain", "give a finding code's cause, an example and the cure"),
+    "serve": ("serve", "run the stand-in for a producer to push to, and report what it would lose"),
     "init": ("init", "run a producer once and write a profile for review"),
     "verify": ("verify", "check evidence bundles offline and merge their verdicts"),
     "history": ("history", "show how each check has fared across bundles"),

@@ -10,16 +10,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from gate._analysis.analysis import analyse
 from gate._cli.flags import add_check_flags
 from gate._codes import Code, Finding, GateError, exit_status
+from gate._files.document import MAX_BYTES, Document, parse
 from gate._host.files import read_file
 from gate._host.redaction import Redactor
-from gate._metadata.analysis import analyse
-from gate._metadata.document import MAX_BYTES, Document, parse
-from gate._metadata.model import Model
 from gate._report.console import say, show_findings
+from gate._schema.types import Schema
 from gate._sdk.environment import installed_sdk
-from gate._sdk.model import load_model
+from gate._sdk.schema import load_schema
 from gate._steps import bounded, judged, most_telling
 from gate._text import plural, shorten
 
@@ -46,12 +46,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    model = load_model(installed_sdk())
+    schema = load_schema(installed_sdk())
     preloaded: list[Document] = []
     results = []
     for index, path in enumerate([*args.preload, *args.files]):
         with _collector_paused():
-            results.append(_check(path, model, preloaded, args, keep=index < len(args.preload)))
+            results.append(_check(path, schema, preloaded, args, keep=index < len(args.preload)))
         if not args.json:
             _show(results[-1])
     status = exit_status(finding for result in results for finding in result.findings)
@@ -61,13 +61,13 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _check(
-    path: Path, model: Model, preloaded: list[Document], args: argparse.Namespace, keep: bool
+    path: Path, schema: Schema, preloaded: list[Document], args: argparse.Namespace, keep: bool
 ) -> _Checked:
     try:
         document = parse(read_file(path, MAX_BYTES, Code.FILE_TOO_LARGE), str(path))
     except GateError as error:
         return _counted(path, [replace(finding, file=str(path)) for finding in error.findings])
-    analysis = analyse(document, model, preload=preloaded)
+    analysis = analyse(document, schema, preload=preloaded)
     if keep:
         preloaded.append(document)
     return replace(

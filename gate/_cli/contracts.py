@@ -4,19 +4,19 @@ import argparse
 from collections.abc import Iterable
 from datetime import datetime, timezone
 
+from gate._analysis.analysis import analyse
+from gate._analysis.expected import Expected
 from gate._cli.flags import Once, add_check_flags, path
 from gate._codes import Code, Exit, Finding, GateError, exit_status
 from gate._contracts.catalog import Catalog
 from gate._contracts.export import export, kept_but_broken
 from gate._contracts.loading import read_files, require_files
+from gate._files.document import MAX_BYTES, Document, parse
 from gate._host.files import read_file
 from gate._host.redaction import Redactor
-from gate._metadata.analysis import analyse
-from gate._metadata.document import MAX_BYTES, Document, parse
-from gate._metadata.expected import Expected
 from gate._report.console import say, show_findings
 from gate._sdk.environment import installed_sdk
-from gate._sdk.model import load_model
+from gate._sdk.schema import load_schema
 from gate._steps import bounded, judged, most_telling
 from gate._text import plural
 
@@ -75,11 +75,11 @@ def _export(args: argparse.Namespace) -> int:
 
 def _catalog(args: argparse.Namespace) -> Catalog:
     """What DataHub would show once the files were ingested. A file that `check` fails is refused."""
-    model, shown = load_model(installed_sdk()), Expected()
+    schema, shown = load_schema(installed_sdk()), Expected()
     earlier: list[Document] = []
     for number, file in enumerate([*args.preload, *args.files]):
         document = parse(read_file(file, MAX_BYTES, Code.FILE_TOO_LARGE), str(file))
-        analysis = analyse(document, model, preload=earlier)
+        analysis = analyse(document, schema, preload=earlier)
         findings = list(judged(analysis.findings, args.allow, args.strict))
         if exit_status(findings) is not Exit.PASSED:
             raise GateError(most_telling(findings))

@@ -8,9 +8,9 @@ from typing import get_args
 from gate._cli import guarded, parse
 from gate._cli.flags import Once, add_check_flags, path
 from gate._codes import Code
+from gate._engine.conduct import conduct
+from gate._engine.plan import Options
 from gate._results import Command, Verdict
-from gate._run.conduct import conduct
-from gate._run.plan import Options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

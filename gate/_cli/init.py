@@ -7,13 +7,14 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
+from gate._analysis.analysis import analyse
 from gate._cli.flags import path
 from gate._codes import Code, exit_status
+from gate._engine.plan import Deadlines
+from gate._files.document import parse
 from gate._host.python import find_python
 from gate._host.redaction import Redactor
 from gate._host.workspace import Workspace
-from gate._metadata.analysis import analyse
-from gate._metadata.document import parse
 from gate._producer.determinism import Generation, changes, nondeterminism
 from gate._producer.draft import draft_profile
 from gate._producer.generate import generate
@@ -22,9 +23,8 @@ from gate._producer.profile import Profile
 from gate._producer.volatile import Volatile
 from gate._producer.wheel import Wheel, find_wheel
 from gate._report.console import say, show_findings
-from gate._run.plan import Deadlines
 from gate._sdk.environment import installed_sdk
-from gate._sdk.model import load_model
+from gate._sdk.schema import load_schema
 from gate._steps import bounded, most_telling
 from gate._text import canonical, plural
 
@@ -87,7 +87,7 @@ def execute(args: argparse.Namespace) -> int:
         )
         raise Code.USAGE.error(f"{args.profile} {problem}")
     profile, source = _profile(args), find_wheel([args.wheel])
-    model = load_model(installed_sdk())
+    schema = load_schema(installed_sdk())
     with Workspace.new() as workspace:
         wheel = Wheel.read(source, workspace)
         say(f"installing {wheel.path.name}")
@@ -96,7 +96,9 @@ def execute(args: argparse.Namespace) -> int:
         variant, seconds = profile.variants["default"], Deadlines().generate
         outputs = [generate(installation, profile, variant, attempt, seconds) for attempt in (1, 2)]
         has_sdk = any(installation.venv.site_packages.glob("acryl_datahub-*.dist-info"))
-    first, second = (Generation(data, analyse(parse(data, "the producer's file"), model)) for data in outputs)
+    first, second = (
+        Generation(data, analyse(parse(data, "the producer's file"), schema)) for data in outputs
+    )
 
     volatile = sorted({excuse for excuse, _ in changes(first, second, Volatile([])) if excuse})
     is_canonical = first.data == canonical(first.analysis.document.records)

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from gate._contracts.documents import Section
 from gate._contracts.loading import Contract, bound_urns
-from gate._metadata.urns import parts, unescape
+from gate._schema.urns import parts, unescape
 
 Position = int | None  # of a schema object; None stands for the contract itself
 _MOST_DOTS = 20  # in an object's name

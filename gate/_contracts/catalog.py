@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from gate._metadata.expected import Expected
-from gate._metadata.urns import column_name, escape, parts, parts_or_none, unescape
+from gate._analysis.expected import Expected
+from gate._schema.urns import column_name, escape, parts, parts_or_none, unescape
 
 Key = tuple[str, str]
 Aspect = Mapping[str, Any]

@@ -19,7 +19,7 @@ from gate._contracts.loading import BINDING, Contract, ContractFile, find_files,
 from gate._contracts.merging import owner_edits, table_edits
 from gate._contracts.rules import hold_to_contracts
 from gate._host.files import replace_file
-from gate._metadata.urns import parts
+from gate._schema.urns import parts
 from gate._text import compact, value_sha256
 
 _LONGEST_ID = 120

@@ -11,7 +11,7 @@ from gate._contracts import standard
 from gate._contracts.documents import MASK, MAX_BYTES, PLACEHOLDER, Malformed, Section, read_documents
 from gate._contracts.team import date_problems
 from gate._host.files import read_file
-from gate._metadata.urns import parts_or_none
+from gate._schema.urns import parts_or_none
 from gate._text import compact, decode, shorten
 
 BINDING = "datahubUrn"

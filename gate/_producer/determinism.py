@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
+from gate._analysis.analysis import Analysis
 from gate._codes import Code, Finding
-from gate._metadata.analysis import Analysis
-from gate._metadata.compare import differences
 from gate._producer.volatile import ENVELOPE_KEYS, ORDER, Volatile, path_for
+from gate._values import differences
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from gate._analysis.analysis import Analysis
 from gate._codes import Code, Finding
-from gate._metadata.analysis import Analysis
-from gate._metadata.compare import differences, texts_at
 from gate._producer.determinism import Generation, line_of_difference
 from gate._producer.profile import Entity, Profile, Variant
 from gate._text import canonical, compact
+from gate._values import differences, texts_at
 
 _EXACT_KEYS = ["aspect", "aspectName", "changeType", "entityType", "entityUrn"]
 

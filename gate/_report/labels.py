@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len, chop_cells
 
-from gate._metadata.urns import unescape
+from gate._schema.urns import unescape
 from gate._text import printable, shorten
 
 COLUMNS = 24

@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gate._analysis.analysis import Analysis
+from gate._analysis.proposals import Proposal
 from gate._codes import Code, Finding
 from gate._host import process
-from gate._metadata.analysis import Analysis
-from gate._metadata.compare import differences
-from gate._metadata.proposals import Proposal
 from gate._sdk.environment import Sdk
 from gate._text import compact, plural
+from gate._values import differences
 
 _SCRIPT = Path(__file__).with_name("rebuild_records.py")
 

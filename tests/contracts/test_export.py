@@ -7,13 +7,13 @@ import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
+from gate._analysis.analysis import analyse
 from gate._contracts.catalog import Catalog
 from gate._contracts.export import export
 from gate._contracts.loading import bound_urns, load_contracts
 from gate._contracts.rules import hold_to_contracts
-from gate._metadata.analysis import analyse
-from gate._metadata.document import parse
-from gate._sdk.model import load_model
+from gate._files.document import parse
+from gate._sdk.schema import load_schema
 from tests.contracts.builders import HEAD, NOW, OTHER, URN, field, owned, records, schema, tagged
 from tests.support import write_json
 
@@ -271,7 +271,7 @@ def test_any_dataset_exported_over_any_other_passes_keeps_comments_and_then_rest
 @pytest.mark.parametrize("name", ["kafka", "iceberg-profile", "dbt-patch-lineage", "patch-complex", "looker"])
 def test_real_connectors_output_meets_its_own_export_in_full(shared, sdk, folder, name):
     data = (shared / "corpus" / f"{name}.json").read_bytes()
-    catalog = Catalog.foreseen(analyse(parse(data, name), load_model(sdk)).expected)
+    catalog = Catalog.foreseen(analyse(parse(data, name), load_schema(sdk)).expected)
     findings, checks = assert_exports_faithfully(catalog, folder)
     assert (findings, {check.urn for check in checks}) == ([], catalog.datasets.keys())
     assert all(json.dumps(urn).encode() in data for urn in catalog.datasets)

@@ -5,7 +5,7 @@ import tempfile
 import psutil
 import pytest
 
-from gate._run import pipeline
+from gate._engine import pipeline
 from tests.support import (
     BOARDINGS,
     FLOW,

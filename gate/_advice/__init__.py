@@ -1,0 +1,1 @@
+"""What DataHub stores without complaint, and a person would not want."""

@@ -1,0 +1,202 @@
+"""The state that a file must leave in DataHub, and how to hold what is read back against it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from gate._analysis.patch import FINE_GRAINED, Draft, Form, column_pairs
+from gate._analysis.rewrites import HOOKS, Rewrite, before_hook, by_name, coercion, is_default
+from gate._analysis.series import point_identity
+from gate._schema.types import Type
+from gate._text import compact
+from gate._values import (
+    ABSENT,
+    Difference,
+    Mismatch,
+    Whole,
+    is_stamp,
+    json_path,
+    mismatches,
+)
+
+ReplaySign = Literal["run-id", "run-id-or-time"]
+Removal = tuple[Form, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    differences: list[Difference]
+    rewrites: Counter[str]  # the server's known rewrites that were needed
+
+
+class _Allowance:
+    """Excuses the mismatches that a known rewrite explains, and counts them. Without a type, none."""
+
+    def __init__(self, declared: Type | None, either_form: bool = False) -> None:
+        self._declared, self._either_form = declared, either_form
+        self.used: Counter[Rewrite] = Counter()
+
+    def __call__(self, mismatch: Mismatch) -> bool:
+        if self._declared is None:
+            return False
+        rewrite = coercion(self._declared, mismatch)
+        if self._either_form and is_default(self._declared, mismatch):
+            rewrite = Rewrite.EARLIER_FORM
+        if rewrite:
+            self.used[rewrite] += 1
+        return rewrite is not None
+
+    def unexcused(self, expected: Any, observed: Any, at: tuple[int, ...] = ()) -> list[Difference]:
+        if compact(expected) == compact(observed):
+            return []
+        found = (mismatch for mismatch in mismatches(expected, observed) if not self(mismatch))
+        return [mismatch._replace(steps=(*at, *mismatch.steps)).difference for mismatch in found]
+
+
+@dataclass(frozen=True, slots=True)
+class ExpectedAspect:
+    urn: str
+    name: str
+    record: int
+    value: Any  # what the producer emitted; for a patched aspect, the list of its payloads
+    replay_sign: ReplaySign | None
+    foreseen: Any  # what must be stored; for a patched aspect, what must be among it
+    declared: Type | None = None  # None where no rewrite is allowed
+    either_form: bool = False  # an earlier write may have left a default spelt the other way
+    derived: bool = False  # a key aspect, which the server spells as the URN does
+
+    def compare(self, stored_value: Any) -> Comparison:
+        allowance = _Allowance(self.declared, self.either_form)
+        allowance.used[Rewrite.KEY_FROM_URN] += self.derived
+        expected, observed = self._before_hook(self.foreseen), self._before_hook(stored_value)
+        if observed is not stored_value and self._hook_acted(stored_value, expected, observed):
+            allowance.used[HOOKS[self.name]] += 1
+        found = self._differences(expected, observed, allowance) + self._unremoved(stored_value)
+        return Comparison(found, by_name(allowance.used))
+
+    def stable(self, stored_value: Any) -> Any:
+        """The stored value, less whatever the server makes, or may reorder or change on a replay."""
+        return self._before_hook(stored_value)
+
+    def _before_hook(self, value: Any) -> Any:
+        return before_hook(self.name, value, self.foreseen) if self.declared and self.name in HOOKS else value
+
+    def _hook_acted(self, stored_value: Any, expected: Any, observed: Any) -> bool:
+        """Whether setting the hook's part aside has hidden any mismatch."""
+        return len(list(mismatches(self.foreseen, stored_value))) > len(list(mismatches(expected, observed)))
+
+    def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
+        return allowance.unexcused(expected, observed)
+
+    def _unremoved(self, stored_value: Any) -> list[Difference]:
+        return []
+
+
+@dataclass(frozen=True, slots=True)
+class PatchedAspect(ExpectedAspect):
+    """Of a patched aspect only this is sure: what was added is there, and what was removed is not."""
+
+    removals: Sequence[Removal] = ()
+
+    def stable(self, stored_value: Any) -> Any:
+        value = self._before_hook(stored_value)
+        if isinstance(value, dict) and FINE_GRAINED in value:
+            value = value | {FINE_GRAINED: column_pairs(value[FINE_GRAINED])}
+        return _unordered(value)
+
+    def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
+        return [mismatch.difference for mismatch in Whole(observed).lacks(expected, allowance)]
+
+    def _unremoved(self, stored_value: Any) -> list[Difference]:
+        held = still_held(self.removals, stored_value)
+        return [Difference(json_path(path), None, compact(value)) for path, value in held.items()]
+
+
+@dataclass(frozen=True)
+class ExpectedSeries:
+    urn: str
+    name: str
+    entity_type: str
+    record: int
+    points: list[dict[str, Any]]
+    declared: Type | None = None  # None where no rewrite is allowed
+    merges: int = 0
+
+    def compare(self, stored_points: list[Any]) -> Comparison:
+        allowance = _Allowance(self.declared)
+        allowance.used[Rewrite.POINTS_MERGED] += self.merges
+        stored: dict[str, list[Any]] = {}
+        for point in stored_points:
+            stored.setdefault(point_identity(point), []).append(point)
+        found = []
+        for index, point in enumerate(self.points):
+            if matches := stored.get(point_identity(point)):
+                found += allowance.unexcused(point, matches.pop(), (index,))
+            else:
+                found.append(Difference(f"$[{index}]", compact(point), None))
+        found += [Difference("$", None, compact(point)) for rest in stored.values() for point in rest]
+        return Comparison(found, by_name(allowance.used))
+
+    def stable(self, stored_points: list[Any]) -> list[Any]:
+        return sorted(stored_points, key=compact)
+
+
+@dataclass(frozen=True)
+class EdgeComparison:
+    missing: list[str]
+    extra: list[str]
+    duplicated: list[str]
+
+    @property
+    def matches(self) -> bool:
+        return not (self.missing or self.extra or self.duplicated)
+
+
+@dataclass(frozen=True, slots=True)
+class ExpectedEdges:
+    """The outgoing edges of one entity and one type."""
+
+    source: str
+    type: str
+    targets: frozenset[str]  # stated by the file
+    implied: frozenset[str] = frozenset()  # must be present too, but come from a key or a preloaded file
+    optional: frozenset[str] = frozenset()  # stated and then removed, so they may be present or not
+    repeats: bool = False  # equal rows are fine
+    required: bool = False  # the specification demands this set
+
+    def compare(self, rows: list[str]) -> EdgeComparison:
+        counts, wanted = Counter(rows), self.targets | self.implied
+        return EdgeComparison(
+            missing=sorted(wanted - counts.keys()),
+            extra=sorted(counts.keys() - wanted - self.optional),
+            duplicated=[] if self.repeats else sorted(row for row, count in counts.items() if count > 1),
+        )
+
+
+@dataclass(frozen=True)
+class Expected:
+    aspects: dict[tuple[str, str], ExpectedAspect] = field(default_factory=dict)  # by URN and name
+    series: dict[tuple[str, str], ExpectedSeries] = field(default_factory=dict)
+    edges: dict[tuple[str, str], ExpectedEdges] = field(default_factory=dict)  # by source and type
+
+
+def still_held(removals: Sequence[Removal], value: Any) -> dict[tuple[str, ...], Any]:
+    """What a value has at the paths that were removed."""
+    held, draft = {}, None
+    for form, path in removals:
+        draft = draft if draft and draft.form == form else Draft(None, form, value)
+        if (found := draft.value_at(path)) not in (ABSENT, [], {}):  # an emptied container may stay
+            held[path] = found
+    return held
+
+
+def _unordered(value: Any) -> Any:
+    """Arrays as sets, without the stamps and the empty arrays that the server may have made."""
+    if isinstance(value, dict):
+        kept = {name: _unordered(item) for name, item in value.items() if not is_stamp(item)}
+        return {name: item for name, item in kept.items() if item != []}
+    if isinstance(value, list):
+        distinct = {compact(item): item for item in map(_unordered, value)}
+        return [distinct[text] for text in sorted(distinct)]
+    return value

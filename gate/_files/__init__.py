@@ -1,0 +1,1 @@
+"""Metadata files, as the official CLI reads and sends them."""

@@ -1,0 +1,1 @@
+"""DataHub's schema: entity types, aspects, URNs, and what fits them."""

@@ -1,0 +1,135 @@
+import pytest
+
+from tests.analysis import records as r
+from tests.analysis.records import CRATES, FLOW, JOB, WEATHER, YIELD, codes, column, dataset, proposal, status
+
+UP, DOWN = column(CRATES, "kilos"), column(YIELD, "kilos")
+KILOS = r.column_edge([UP], [DOWN])
+CHART = "urn:li:chart:(looker,1)"
+
+
+def targets(analysis):
+    return {key: set(edges.targets) for key, edges in analysis.expected.edges.items()}
+
+
+def test_a_job_has_its_edges_from_both_array_forms_and_its_key(analysed):
+    edge_form = [{"destinationUrn": CRATES}, {"destinationUrn": WEATHER}]
+    analysis = analysed(r.job([CRATES], inputDatasetEdges=edge_form, inputDatasetFields=[UP]))
+    assert targets(analysis) == {
+        (JOB, "Consumes"): {CRATES, WEATHER, UP},
+        (JOB, "Produces"): set(),
+        (JOB, "DownstreamOf"): set(),
+        (JOB, "IsPartOf"): set(),
+    }
+    edges = analysis.expected.edges
+    assert edges[JOB, "IsPartOf"].implied == {FLOW}
+    assert [kind for (_, kind), each in edges.items() if each.required] == ["Consumes", "Produces"]
+    assert not any(each.repeats for each in edges.values())
+    assert analysis.undefined_targets == [CRATES, WEATHER]
+
+
+def test_an_update_adds_no_key_and_so_no_key_edge(analysed):
+    edges = analysed(status(JOB, change="UPDATE")).expected.edges[JOB, "IsPartOf"]
+    assert (edges.implied, edges.optional) == (set(), {FLOW})
+
+
+def test_column_lineage_starts_at_the_column_and_each_holder_has_a_row(analysed):
+    analysis = analysed(
+        r.lineage(CRATES, columns=[KILOS]), r.job([CRATES], [YIELD], fineGrainedLineages=[KILOS])
+    )
+    assert targets(analysis)[YIELD, "DownstreamOf"] == {CRATES, UP}
+    assert targets(analysis)[JOB, "DownstreamOf"] == set()
+    assert analysis.expected.edges[DOWN, "DownstreamOf"].compare([UP, UP]).matches
+
+
+def test_a_charts_inputs_and_input_fields(analysed):
+    field = r.schema("sum(a,b)")["aspect"]["json"]["fields"][0] | {"globalTags": r.tag_list("a")}
+    info = {"title": "", "description": "", "lastModified": {}, "inputs": [CRATES]}
+    fields = {"fields": [{"schemaFieldUrn": UP, "schemaField": field}]}
+    assert targets(analysed(proposal("chartInfo", info, CHART), proposal("inputFields", fields, CHART))) == {
+        (CHART, "Consumes"): {CRATES},
+        (CHART, "consumesField"): {UP},
+        (CHART, "SchemaFieldTaggedWith"): {"urn:li:tag:a"},
+        (column(CHART, "sum%28a%2Cb%29"), "DownstreamOf"): {UP},
+    }
+
+
+def test_a_set_is_the_union_over_all_aspects_preloaded_ones_included(analysed):
+    domain, application = "urn:li:domain:a", "urn:li:application:a"
+    preload = [proposal("domains", {"domains": [domain]}), r.tags("a")]
+    (edges,) = analysed(
+        proposal("applications", {"applications": [application]}), preload=preload
+    ).expected.edges.values()
+    assert (edges.type, edges.targets, edges.implied) == ("AssociatedWith", {application}, {domain})
+
+
+def test_a_removed_edge_may_linger_and_an_added_one_must_be_there(analysed):
+    removal = r.patch("upstreamLineage", r.remove(f"/upstreams/{WEATHER}"), urn=YIELD)
+    for later in (r.lineage(CRATES), removal):
+        edges = analysed(r.lineage(CRATES, WEATHER), later).expected.edges[YIELD, "DownstreamOf"]
+        assert (edges.targets, edges.optional) == ({CRATES}, {WEATHER})
+    edges = analysed(r.lineage(CRATES), r.lineage(CRATES, WEATHER)).expected.edges[YIELD, "DownstreamOf"]
+    assert (edges.targets, edges.optional) == ({CRATES, WEATHER}, set())
+
+
+def test_sets_that_the_server_feeds_or_nobody_can_foresee_are_left_out(analysed):
+    unsound = r.patch("upstreamLineage", r.remove("/upstreams/0"), urn=YIELD)
+    assert (
+        targets(
+            analysed(proposal("siblings", {"siblings": [YIELD], "primary": True}), r.lineage(CRATES), unsound)
+        )
+        == {}
+    )
+
+
+@pytest.mark.parametrize(
+    ("defined", "target", "difference"),
+    [
+        (dataset("db.crates"), dataset("DB.Crates"), "letter case"),
+        (CRATES, CRATES.replace("kafka", "Kafka"), "letter case"),
+        (CRATES, dataset("crates", "DEV"), "environment"),
+        (dataset("main.crates"), CRATES, "platform instance"),
+        (CRATES, dataset("main.crates"), "platform instance"),
+        (dataset("east.crates"), dataset("west.crates"), None),
+        (CRATES, CRATES.replace("kafka", "hive"), None),
+        (YIELD, dataset("yield", "DEV"), None),  # a copy of itself from another environment
+    ],
+)
+def test_a_target_that_nearly_matches_a_dataset(analysed, defined, target, difference):
+    analysis = analysed(status(defined), r.lineage(target))
+    assert analysis.undefined_targets == [target]
+    found = [(f.severity, f"its {difference} from {defined}" in f.message) for f in analysis.findings]
+    assert found == ([("warning", True)] if difference else [])
+    assert analysed(status(defined), r.lineage(target), preload=[status(target)]).findings == []
+
+
+def test_an_instance_may_have_dots_in_its_name(analysed):
+    platform = "urn:li:dataPlatform:kafka"
+    instance = {"platform": platform, "instance": f"urn:li:dataPlatformInstance:({platform},eu.main)"}
+    defined = proposal("dataPlatformInstance", instance, dataset("eu.main.crates"))
+    assert codes(analysed(defined, r.lineage(CRATES))) == ["near-miss-target"]
+
+
+def test_a_target_that_no_entity_can_be_is_a_warning(analysed):
+    (finding,) = analysed(r.lineage(dataset("a(b)"))).findings
+    assert (str(finding.code), finding.severity) == ("urn-invalid", "warning")
+
+
+@pytest.mark.parametrize(
+    ("in_schema", "in_edge", "found"),
+    [
+        ("[version=2.0].[type=struct].a.[type=int].b", "a.b", True),
+        ("a.b", "[version=2.0].[type=struct].a.[type=int].b", True),
+        ("sum(a,b)", "sum%28a%2Cb%29", True),
+        ("Kilos", "kilos", False),
+    ],
+)
+def test_a_column_is_found_in_either_spelling(analysed, in_schema, in_edge, found):
+    edge = r.column_edge([column(CRATES, in_edge)], [DOWN])
+    findings = analysed(r.schema(in_schema), r.lineage(CRATES, columns=[edge])).findings
+    assert ["did you mean `Kilos`" in finding.message for finding in findings] == ([] if found else [True])
+
+
+def test_a_table_edge_may_come_from_a_job(analysed):
+    assert codes(analysed(r.lineage(columns=[KILOS]), r.job([CRATES], [YIELD]))) == []
+    assert codes(analysed(r.job([CRATES], fineGrainedLineages=[KILOS]))) == ["column-without-table-edge"]

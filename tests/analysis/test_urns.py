@@ -1,0 +1,107 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gate._schema import urns
+from tests.analysis.records import CRATES, JOB, column, dataset, job, lineage, proposal
+
+PARTS = st.text("ab(),% :/é", min_size=1, max_size=8).map(urns.escape)
+TUPLES = st.recursive(
+    PARTS, lambda inner: st.lists(inner, min_size=2, max_size=3).map(lambda p: f"urn:li:x:({','.join(p)})")
+)
+
+
+@pytest.fixture(scope="module")
+def rules(schema):
+    return urns.UrnRules(schema)
+
+
+@given(st.lists(TUPLES, min_size=2, max_size=4))
+def test_a_urn_comes_apart_into_what_it_was_made_of(parts):
+    urn = f"urn:li:thing:({','.join(parts)})"
+    assert (urns.entity_type(urn), urns.parts(urn)) == ("thing", parts)
+    for broken in (urn[:-1], f"{urn})", urn.replace("(", "(,", 1)):
+        with pytest.raises(ValueError, match=r"parentheses|empty"):
+            urns.parts(broken)
+
+
+@given(st.text("ab(),: é", min_size=1, max_size=12))
+def test_any_escaped_name_makes_a_valid_urn(rules, name):
+    assert rules.as_entity(column(dataset(urns.escape(name)), urns.escape(name))) is None
+    assert urns.unescape(urns.escape(name)) == name
+
+
+@given(
+    st.lists(st.sampled_from(["urn:li:", "dataset:", "tag:", "(", ")", ",", "PROD", " ", "\ud800", CRATES]))
+)
+def test_any_text_gets_a_verdict_and_the_strict_one_is_no_looser(rules, pieces):
+    urn = "".join(pieces)
+    assert rules.as_entity(urn) or not rules.in_value(urn)
+
+
+@pytest.mark.parametrize(
+    ("urn", "reason", "also_in_a_value"),
+    [
+        ("dataset:x", "does not start", True),
+        ("urn:li:corpuser:", "empty", True),
+        ("urn:li:datset:x", "did you mean `dataset`", True),
+        (dataset("a,b"), "4 parts", True),
+        (dataset("a(b"), "parentheses", True),
+        (dataset("a", "LIVE"), "none of", False),
+        ("urn:li:dataset:(kafka,a,PROD)", "no valid URN", False),
+        (f"urn:li:dataJob:({CRATES},a)", "not a dataFlow", False),
+        (column(dataset("a,b"), "c"), "4 parts", False),
+        (dataset("a", "prod"), "`PROD`", False),
+        (dataset("a(b)"), "a%28b%29", False),
+        ("urn:li:tag:a,b", "comma", False),
+        ("urn:li:tag:a ", "white space", False),
+        ("urn:li:tag:a\u241fb", "U+241F", False),
+        ("urn:li:tag:" + "a" * 496, "513 characters", False),
+        ("urn:li:tag:" + "~" * 166, "515 characters", False),
+        ("urn:li:tag:" + "é" * 83, "515 characters", False),
+    ],
+    ids=lambda value: ascii(value)[:40],
+)
+def test_what_the_server_drops(rules, urn, reason, also_in_a_value):
+    assert reason in rules.as_entity(urn)
+    assert bool(rules.in_value(urn)) == also_in_a_value
+
+
+@pytest.mark.parametrize(
+    "urn",
+    [JOB, dataset("a b/é:%2C"), dataset("a%28(b)"), "urn:li:tag:" + "a" * 495, column(CRATES, "a" * 600)],
+    ids=lambda urn: ascii(urn)[:60],
+)
+def test_what_the_server_keeps(rules, urn):
+    assert rules.as_entity(urn) is None
+
+
+def test_urns_inside_urns_are_followed_no_further_than_the_server_does(rules):
+    assert rules.as_entity("urn:li:schemaField:(" * 2000 + CRATES + ",a)" * 2000) is None
+
+
+@pytest.mark.parametrize("urn", [dataset("a", "prod"), dataset("a", "LIVE"), "urn:li:dataset:(kafka,a,PROD)"])
+def test_a_part_that_misfits_is_refused_only_in_a_field_of_the_urns_class(analysed, urn):
+    chart = {"title": "", "description": "", "lastModified": {}, "inputs": [{"string": urn}]}
+    for record, severity in [
+        (lineage(urn), "error"),
+        (proposal("chartInfo", chart, "urn:li:chart:(a,b)"), "error"),
+        (job(inputDatasetEdges=[{"destinationUrn": urn}]), "warning"),
+        (proposal("siblings", {"siblings": [urn], "primary": True}), "warning"),
+    ]:
+        assert [(str(f.code), f.severity) for f in analysed(record).findings] == [("urn-invalid", severity)]
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        ("a.b", "a.b"),
+        ("a[0].b", "a[0].b"),
+        ("[version=2.0].[type=struct].a.[type=int].b", "a.b"),
+        ("[version=2.0].[key=True].[type=com.example.Key].[type=string].id", "id"),
+        ("[version=2.0].[type=union].[type=array].a.[type=map[string]].b", "a.b"),
+        ("[version=2.0].[type=struct].a.[type=string]", "a"),
+    ],
+)
+def test_column_names(path, name):
+    assert urns.column_name(path) == name

@@ -1,0 +1,157 @@
+"""Servers whose graph or timeseries index differs from what the file states."""
+
+from dataclasses import replace
+from urllib.parse import parse_qs, urlencode
+
+import pytest
+
+from gate._standin import Edge, Response
+from tests.readback.faulty import route
+from tests.support import BOARDINGS, JOB, NOTICES, PUBLIC, SCANS, SINK, fault, proposal, write_json
+
+
+def with_edge(*edge):
+    return lambda server: server.graph.add(Edge(*edge))
+
+
+def rows(change):
+    def edit(page):
+        page["relationships"] = change(page["relationships"])
+        page["count"] = page["total"] = len(page["relationships"])
+
+    return lambda server: server.edit_page(JOB, "Consumes", edit)
+
+
+@pytest.mark.parametrize(
+    ("code", "spoil", "source", "target"),
+    [
+        fault("missing", "edge-missing", rows(lambda found: []), JOB, SCANS),
+        fault("duplicate", "edge-duplicate", rows(lambda found: found * 2), JOB, SCANS),
+        fault("extra-output-of-a-sink", "edge-extra", with_edge(SINK, "Produces", NOTICES), SINK, NOTICES),
+        fault("transitive", "edge-extra", with_edge(SINK, "Consumes", BOARDINGS), SINK, BOARDINGS),
+        fault("self", "edge-extra", with_edge(JOB, "Consumes", JOB), JOB, JOB),
+        fault("stale", "edge-extra", with_edge(JOB, "Produces", PUBLIC), JOB, PUBLIC),
+    ],
+)
+def test_an_edge_set_must_be_exact(rehearse, faulty_server, code, spoil, source, target):
+    faulty_server(spoil)
+    [finding] = rehearse().assert_rejected(code, 1, "relationships")
+    assert finding["urn"] == source
+    assert target in (finding["expected"], finding["observed"])
+
+
+@pytest.mark.parametrize(
+    ("code", "spoil", "said"),
+    [
+        fault(
+            "wrong-type",
+            "server-protocol",
+            rows(lambda found: [row | {"type": "Produces"} for row in found]),
+            "OUTGOING Produces",
+        ),
+        fault(
+            "wrong-direction",
+            "server-protocol",
+            rows(lambda found: [row | {"direction": "INCOMING"} for row in found]),
+            "INCOMING",
+        ),
+        fault(
+            "page-without-progress",
+            "server-protocol",
+            lambda s: s.edit_page(JOB, "Consumes", lambda page: page.update(total=2)),
+            "no progress",
+        ),
+    ],
+)
+def test_a_bad_page(rehearse, faulty_server, code, spoil, said):
+    faulty_server(spoil)
+    outcome = rehearse()
+    outcome.assert_rejected(code, 3, "relationships")
+    assert said in outcome.text
+
+
+def test_a_server_with_small_pages_is_read_to_the_end(gms_gate, faulty_server, tmp_path):
+    def spoil(server):
+        def respond(request):
+            if request.path == "/relationships":
+                request = replace(
+                    request, query=urlencode(parse_qs(request.query) | {"count": 40}, doseq=True)
+                )
+            return honest(request)
+
+        honest, server.respond = server.respond, respond
+
+    faulty_server(spoil)
+    inputs = [SCANS.replace("gate-scans", f"t{number}") for number in range(250)]
+    file = write_json(
+        tmp_path / "f.json",
+        [proposal(JOB, "dataJobInputOutput", {"inputDatasets": inputs, "outputDatasets": []})],
+    )
+    outcome = gms_gate("rehearse", "--file", file)
+    outcome.assert_passed("rehearsed")
+    assert outcome.summary["variants"][0]["relationship_types"] == {"Consumes": 250}
+
+
+@pytest.fixture
+def tagged_and_profiled(gms_gate, tmp_path):
+    records = [
+        proposal(SCANS, "globalTags", {"tags": [{"tag": "urn:li:tag:ferry"}]}),
+        proposal(SCANS, "datasetProfile", {"timestampMillis": 1, "rowCount": 7}),
+    ]
+    profile = tmp_path / "profile.toml"
+    profile.write_text('schema_version = 1\nname = "short"\ndeadlines.relationships = 1')
+    return lambda *flags: gms_gate(
+        "rehearse", "--file", write_json(tmp_path / "f.json", records), "--profile", profile, *flags
+    )
+
+
+@pytest.mark.fault("point-differs")
+@pytest.mark.fault("relationship-differs")
+def test_a_lost_index_batch_is_found_with_the_servers_reason(tagged_and_profiled, faulty_server):
+    def spoil(server):
+        server.index = lambda changes: server.journal.write("ERROR", "Failed to execute hook: disk is full")
+
+    faulty_server(spoil)
+    outcome = tagged_and_profiled()
+    outcome.assert_rejected("point-differs", 1, "relationships")
+    outcome.assert_rejected("relationship-differs", 1, "relationships")
+    assert "disk is full" in outcome.text
+
+
+def test_a_check_beyond_the_specification_can_be_allowed_and_is_then_not_counted(
+    tagged_and_profiled, faulty_server
+):
+    faulty_server(
+        lambda s: s.edit_page(SCANS, "TaggedWith", lambda page: page.update(relationships=[], total=0))
+    )
+    outcome = tagged_and_profiled("--allow", "relationship-differs")
+    outcome.assert_passed("rehearsed")
+    summary = outcome.summary
+    assert {(found["code"], found["allowed"]) for found in summary["findings"]} == {
+        ("relationship-differs", True)
+    }
+    assert (summary["variants"][0]["relationships"], summary["variants"][0]["points"]) == (0, 1)
+    assert any("relationship-differs" in gap for gap in summary["not_claimed"])
+
+
+def test_a_large_file_is_read_in_batches_and_singly_where_those_are_refused(
+    gms_gate, faulty_server, tmp_path
+):
+    singles = []
+
+    def spoil(server):
+        server.answer(lambda request: "t7.v1" in request.query, lambda *_: Response.error(400, "bad id"))
+        server.answer(
+            route("/entitiesV2/"), lambda request, response: singles.append(request.path) or response
+        )
+
+    faulty_server(spoil)
+    urns = [SCANS.replace("gate-scans", f"t{number}") for number in range(300)]
+    outcome = gms_gate(
+        "rehearse",
+        "--file",
+        write_json(tmp_path / "f.json", [proposal(urn, "status", {"removed": False}) for urn in urns]),
+    )
+    outcome.assert_passed("rehearsed")
+    assert outcome.summary["variants"][0]["aspects"] == 300
+    assert len(set(singles)) == 100
