@@ -44,6 +44,30 @@ class Check:
     targets: tuple[str, ...] = ()  # of an edge set
 
 
+@dataclass(frozen=True)
+class Replaced:
+    """An aspect that people can edit in DataHub, and that the producer writes whole."""
+
+    entity_type: str
+    aspect: str
+    entities: int
+
+
+@dataclass(frozen=True)
+class LineageChange:
+    upstream: str
+    downstream: str
+    state: Literal["kept", "added", "removed", "stale"]  # a stale edge stays, though no longer emitted
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    """What a release does to a filled catalog, beside its findings."""
+
+    replaced: list[Replaced]  # empty where the edits are known
+    lineage: list[LineageChange]
+
+
 @dataclass
 class VariantResult:
     name: str
