@@ -14,7 +14,8 @@ import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from gate._evidence.documents import MANIFEST, RECORDS, STATEMENT, SUMMARY, statement_of
+from gate._evidence.documents import statement_of
+from gate._formats.bundle import MANIFEST, RECORDS, STATEMENT, SUMMARY
 from gate._text import canonical, sha256
 
 GMS_GATE = Path(sys.executable).with_name("gms-gate")

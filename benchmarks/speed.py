@@ -17,10 +17,10 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from gate._formats.profile import STREAMT, Profile
 from gate._host.paths import bundled
 from gate._host.python import find_python
 from gate._host.workspace import Workspace
-from gate._producer.profile import STREAMT, Profile
 from gate._readback.cli import OfficialCli, offline_environment
 from gate._sdk.environment import installed_sdk
 from gate._text import canonical

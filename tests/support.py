@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from gate._producer.profile import STREAMT
+from gate._formats.profile import STREAMT
 
 ROOT = Path(__file__).parents[1]
 GMS_GATE = [sys.executable, "-m", "gate"]

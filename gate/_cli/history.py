@@ -9,7 +9,7 @@ from typing import Any
 
 from gate._cli.flags import Once, path
 from gate._codes import Code, Exit
-from gate._evidence.reader import find_bundles
+from gate._formats.bundle import find_bundles
 from gate._history.printing import show, show_json
 from gate._history.runs import Record, Run
 from gate._history.timeline import TRACKS, History, Scope, Timeline, history

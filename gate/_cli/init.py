@@ -12,6 +12,8 @@ from gate._cli.flags import path
 from gate._codes import Code, exit_status
 from gate._engine.plan import Deadlines
 from gate._files.document import parse
+from gate._formats.profile import Profile
+from gate._formats.volatile import Volatile
 from gate._host.python import find_python
 from gate._host.redaction import Redactor
 from gate._host.workspace import Workspace
@@ -19,8 +21,6 @@ from gate._producer.determinism import Generation, changes, nondeterminism
 from gate._producer.draft import draft_profile
 from gate._producer.generate import generate
 from gate._producer.install import install, new_environment
-from gate._producer.profile import Profile
-from gate._producer.volatile import Volatile
 from gate._producer.wheel import Wheel, find_wheel
 from gate._report.console import say, show_findings
 from gate._sdk.environment import installed_sdk

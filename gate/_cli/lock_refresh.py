@@ -6,10 +6,10 @@ from dataclasses import asdict
 
 from gate._cli.flags import path
 from gate._codes import Code, Exit
+from gate._formats.locks import CLI_LOCK, IMAGE_LOCK, Image, Upstream
 from gate._host import schemas
 from gate._host.paths import bundled
 from gate._locks.candidate import CandidateFolder, Locks, Paths, read_locks
-from gate._locks.files import CLI_LOCK, IMAGE_LOCK, Image, Upstream
 from gate._locks.github import GITHUB, GITHUB_RAW, resolve_upstream
 from gate._locks.http import is_secure
 from gate._locks.packages import resolve_packages

@@ -4,8 +4,8 @@ import argparse
 
 from gate._cli.flags import path
 from gate._codes import Code, exit_status
-from gate._evidence.reader import find_bundles
 from gate._evidence.verify import verify
+from gate._formats.bundle import find_bundles
 from gate._report.console import say, show_findings, show_verdict
 
 

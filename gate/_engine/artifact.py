@@ -10,11 +10,11 @@ from gate._codes import Code, Finding, GateError
 from gate._engine.context import Run, Toolkit
 from gate._engine.plan import Deadlines
 from gate._files.document import MAX_BYTES, Document, cli_bytes, parse
+from gate._formats.profile import Variant
+from gate._formats.volatile import Volatile
 from gate._host.files import read_file
 from gate._producer.determinism import Generation, nondeterminism
 from gate._producer.expectations import leaks, unmet, unread
-from gate._producer.profile import Variant
-from gate._producer.volatile import Volatile
 from gate._readback.cli import offline_environment
 from gate._sdk.transit import transit_findings
 from gate._steps import Step

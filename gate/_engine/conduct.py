@@ -14,10 +14,10 @@ from gate._evidence.claims import claims, not_claimed
 from gate._evidence.documents import summary_of
 from gate._evidence.verdict import variant_passed, verdict_of
 from gate._evidence.writer import BundleWriter
+from gate._formats.inputs import EVIDENCE_ROOT
 from gate._host.redaction import Redactor
 from gate._host.signals import Interrupted, interruptible, undelivered
 from gate._host.workspace import Workspace
-from gate._producer.inputs import EVIDENCE_ROOT
 from gate._report.console import ConsoleObserver, show_findings, show_result
 from gate._report.github import GitHubObserver, step_summary
 from gate._report.html import report_html

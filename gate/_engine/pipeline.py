@@ -16,6 +16,7 @@ from gate._engine.lifecycle import Lifecycle, step_names
 from gate._engine.plan import Deadlines, Plan
 from gate._engine.scorecard import Scorecard
 from gate._files.document import MAX_BYTES
+from gate._formats.volatile import Volatile
 from gate._host.background import background
 from gate._host.files import read_file
 from gate._host.python import find_python
@@ -23,7 +24,6 @@ from gate._host.signals import limit_time
 from gate._host.workspace import Workspace
 from gate._producer.generate import generate
 from gate._producer.install import install, new_environment
-from gate._producer.volatile import Volatile
 from gate._producer.wheel import Wheel, build_sample
 from gate._readback.cli import OfficialCli
 from gate._results import Subject

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gate._codes import Code, waivable_code
+from gate._formats.locks import IMAGE_LOCK, ImageLock
+from gate._formats.profile import STREAMT, Profile, Variant
 from gate._host.files import require_readable
-from gate._locks.files import IMAGE_LOCK, ImageLock
-from gate._producer.profile import STREAMT, Profile, Variant
 from gate._producer.wheel import find_wheel
 from gate._results import Command
 from gate._text import did_you_mean

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from gate._codes import Code, Finding
 from gate._engine.artifact import Checked
-from gate._producer.volatile import Volatile
+from gate._formats.volatile import Volatile
 from gate._readback.aspects import AspectReading
 from gate._readback.index import IndexReading
 from gate._results import Check, Edge, VariantResult

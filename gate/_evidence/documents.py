@@ -5,11 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from gate._evidence.verdict import Summary
+from gate._formats.bundle import SCHEMA_VERSION, STATEMENT
 from gate._results import RunResult
-
-SCHEMA_VERSION = 1
-SUMMARY, RECORDS, STATEMENT, MANIFEST = "summary.json", "records.jsonl", "statement.json", "manifest.json"
-IN_PROGRESS = "run-in-progress"  # there only until the bundle is complete
 
 _MOST_TARGETS = 100
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from gate._codes import Code, Finding, GateError
 from gate._evidence.claims import claims, not_claimed
-from gate._evidence.documents import MANIFEST, STATEMENT, SUMMARY, statement_of
-from gate._evidence.reader import Bundle, damaged
+from gate._evidence.documents import statement_of
 from gate._evidence.verdict import Summary, passing_verdict, verdict_of
+from gate._formats.bundle import MANIFEST, STATEMENT, SUMMARY, Bundle, damaged
+from gate._formats.locks import ImageLock
 from gate._host import schemas
-from gate._locks.files import ImageLock
 from gate._results import Verdict
 from gate._text import canonical
 

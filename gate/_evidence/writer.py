@@ -5,17 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from gate._codes import Code
-from gate._evidence.documents import (
-    IN_PROGRESS,
-    MANIFEST,
-    RECORDS,
-    SCHEMA_VERSION,
-    STATEMENT,
-    SUMMARY,
-    records_of,
-    statement_of,
-    summary_of,
-)
+from gate._evidence.documents import records_of, statement_of, summary_of
+from gate._formats.bundle import IN_PROGRESS, MANIFEST, RECORDS, SCHEMA_VERSION, STATEMENT, SUMMARY
 from gate._host import schemas
 from gate._results import RunResult
 from gate._text import canonical, compact, sha256

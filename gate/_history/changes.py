@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from gate._codes import Code, Finding
-from gate._evidence.documents import SUMMARY
-from gate._evidence.reader import find_bundles
+from gate._formats.bundle import SUMMARY, find_bundles
 from gate._history.runs import Record, Run, as_written, text
 from gate._text import plural
 

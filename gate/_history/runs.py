@@ -9,8 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gate._evidence.documents import RECORDS, SUMMARY
-from gate._evidence.reader import Bundle, damaged
+from gate._formats.bundle import RECORDS, SUMMARY, Bundle, damaged
 
 KINDS = ("step", "aspect", "edges", "contract")
 STATUSES = ("failed", "interrupted", "not-measured", "not-run", "passed")  # the most telling first

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from gate._codes import Code, GateError
+from gate._formats.locks import read_document
 from gate._host.files import replace_file
-from gate._locks.files import read_document
 from gate._text import canonical, value_sha256
 
 # Both locks, or both their paths, under the names of their schemas.

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
+from gate._formats.locks import Upstream
 from gate._locks import http
-from gate._locks.files import Upstream
 from gate._text import sha256
 
 GITHUB = "https://github.com"

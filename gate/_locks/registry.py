@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 
 from requests.utils import parse_dict_header
 
+from gate._formats.locks import Image
 from gate._locks import http
-from gate._locks.files import Image
 from gate._text import sha256
 
 DOCKER_HUB = "https://registry-1.docker.io"

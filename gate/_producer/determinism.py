@@ -7,7 +7,7 @@ from typing import Any
 
 from gate._analysis.analysis import Analysis
 from gate._codes import Code, Finding
-from gate._producer.volatile import ENVELOPE_KEYS, ORDER, Volatile, path_for
+from gate._formats.volatile import ENVELOPE_KEYS, ORDER, Volatile, path_for
 from gate._values import differences
 
 

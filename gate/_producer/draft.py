@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from gate._formats.profile import Producer
 from gate._producer.determinism import Generation
 from gate._producer.expectations import entities_of
-from gate._producer.profile import Producer
 
 _COMMENTS = {
     "executable": "A program in the wheel's environment.",

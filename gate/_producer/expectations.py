@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from gate._analysis.analysis import Analysis
 from gate._codes import Code, Finding
+from gate._formats.profile import Entity, Profile, Variant
 from gate._producer.determinism import Generation, line_of_difference
-from gate._producer.profile import Entity, Profile, Variant
 from gate._text import canonical, compact
 from gate._values import differences, texts_at
 

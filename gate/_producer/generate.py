@@ -6,12 +6,12 @@ from pathlib import Path
 
 from gate._codes import Code, Finding, GateError
 from gate._files.document import MAX_BYTES
+from gate._formats.inputs import copy_inputs, input_hashes
+from gate._formats.profile import Profile, Variant
 from gate._host import process
 from gate._host.files import read_file
 from gate._host.workspace import remove_tree
-from gate._producer.inputs import copy_inputs, input_hashes
 from gate._producer.install import Installation
-from gate._producer.profile import Profile, Variant
 
 _LINGER_SECONDS = 1.0  # multiprocessing's helpers end only once their parent has
 _ENDINGS = {

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from gate._codes import Code, Finding, GateError
+from gate._formats.profile import Producer
 from gate._host import process
 from gate._host.background import background
 from gate._host.venv import Venv
 from gate._host.workspace import Workspace
-from gate._producer.profile import Producer
 from gate._producer.wheel import Wheel
 
 _PROBE_SECONDS = 120

@@ -5,10 +5,10 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from gate._codes import Code
+from gate._formats.locks import CLI_LOCK, read_document
 from gate._host import process
 from gate._host.python import VERSION
 from gate._host.workspace import Workspace
-from gate._locks.files import CLI_LOCK, read_document
 from gate._sdk.environment import Sdk
 from gate._text import value_sha256
 

@@ -1,7 +1,7 @@
 """Waits for GMS, and holds it to the locked identity."""
 
 from gate._codes import Code, GateError
-from gate._locks.files import Upstream
+from gate._formats.locks import Upstream
 from gate._readback.gms import Gms
 from gate._readback.http import Unavailable
 from gate._readback.watch import Watch

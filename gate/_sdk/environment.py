@@ -44,10 +44,10 @@ def installed_sdk() -> Sdk:
 def _install(sdk: Sdk) -> None:
     from filelock import FileLock, Timeout
 
+    from gate._formats.locks import CLI_LOCK, read_document, requirements_text
     from gate._host.background import check_cancelled
     from gate._host.python import find_python
     from gate._host.venv import Venv
-    from gate._locks.files import CLI_LOCK, read_document, requirements_text
 
     requirements = requirements_text(read_document(CLI_LOCK, "cli-lock"))
     while not sdk.is_ready:

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gate._codes import GateError
+from gate._formats.locks import ImageLock
 from gate._host.background import background
 from gate._host.polling import poll
 from gate._host.redaction import Redactor
 from gate._host.workspace import Workspace
-from gate._locks.files import ImageLock
 from gate._stack import images, preflight, upstream
 from gate._stack.compose import Tools
 from gate._stack.owner import Owner

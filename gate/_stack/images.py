@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gate._codes import Code, Finding, GateError
-from gate._locks.files import Image
+from gate._formats.locks import Image
 from gate._results import Observation
 from gate._stack.docker import Docker, EngineError
 from gate._stack.topology import PLATFORM

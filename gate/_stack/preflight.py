@@ -15,8 +15,8 @@ from typing import Any
 import psutil
 
 from gate._codes import Code, Finding
+from gate._formats.locks import ImageLock
 from gate._host.workspace import Workspace
-from gate._locks.files import ImageLock
 from gate._stack.compose import Compose, Tools
 from gate._stack.docker import Docker, EngineError
 from gate._text import last_lines

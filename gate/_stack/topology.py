@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gate._formats.locks import ImageLock
 from gate._host.redaction import Redactor
-from gate._locks.files import ImageLock
 
 PLATFORM = "linux/amd64"
 LOOPBACK = "127.0.0.1"

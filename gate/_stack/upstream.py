@@ -10,10 +10,10 @@ import requests
 import urllib3
 
 from gate._codes import Code
+from gate._formats.locks import Upstream
 from gate._host.background import check_cancelled
 from gate._host.files import read_file
 from gate._host.paths import cache_folder
-from gate._locks.files import Upstream
 from gate._locks.github import GITHUB_RAW
 from gate._text import sha256
 

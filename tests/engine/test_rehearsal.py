@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from gate._formats.profile import STREAMT, Profile
 from gate._host import schemas
-from gate._producer.profile import STREAMT, Profile
 from gate._text import canonical, sha256
 from tests.support import NOX, evidence_text
 

@@ -9,7 +9,7 @@ import pytest
 from gate._evidence.claims import not_claimed
 from gate._evidence.documents import statement_of
 from gate._evidence.verdict import verdict_of
-from gate._locks.files import ImageLock
+from gate._formats.locks import ImageLock
 from gate._text import canonical, sha256
 from tests.support import fault, write_json
 

@@ -5,8 +5,8 @@ The bundle is from a run on stand-in images, less its logs and reports.
 
 from pathlib import Path
 
-from gate._locks.files import ImageLock, read_document, requirements_text
-from gate._producer.profile import Entity, Profile
+from gate._formats.locks import ImageLock, read_document, requirements_text
+from gate._formats.profile import Entity, Profile
 
 V1 = Path(__file__).with_name("v1")
 

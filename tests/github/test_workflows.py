@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from gate._producer.profile import STREAMT, Profile
+from gate._formats.profile import STREAMT, Profile
 from tests.conftest import ROOT
 from tests.github.runner import GITHUB, PYTHON, Runner, load
 from tests.locks.conftest import checkout  # noqa: F401

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from gate._cli import execute
+from gate._formats.locks import CLI_LOCK, IMAGE_LOCK
 from gate._locks import http
-from gate._locks.files import CLI_LOCK, IMAGE_LOCK
 from tests.conftest import Outcome
 from tests.locks.servers import index_reply, scripted_server
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gate._locks.files import ImageLock
+from gate._formats.locks import ImageLock
 from tests.conftest import ROOT
 from tests.locks.servers import digest, index_reply
 

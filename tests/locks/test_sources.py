@@ -7,8 +7,8 @@ import zipfile
 import pytest
 from packaging.markers import Marker
 
+from gate._formats.locks import requirements_text
 from gate._host.installer import run_uv
-from gate._locks.files import requirements_text
 from gate._locks.packages import PLATFORMS
 from gate._text import sha256
 

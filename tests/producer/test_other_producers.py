@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from gate._producer.profile import Profile
+from gate._formats.profile import Profile
 from tests.support import NOTICES, ROOT, SCANS, build_wheel, proposal
 
 PRODUCERS = ROOT / "tests/producers"

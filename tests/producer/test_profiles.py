@@ -5,9 +5,9 @@ import os
 import pytest
 
 from gate._engine.plan import Deadlines
-from gate._producer import inputs
-from gate._producer.profile import STREAMT, Profile
-from gate._producer.volatile import Volatile, path_for
+from gate._formats import inputs
+from gate._formats.profile import STREAMT, Profile
+from gate._formats.volatile import Volatile, path_for
 from tests.support import SCANS, fault, proposal, streamt_profile, write_json
 
 HEAD = 'schema_version = 1\nname = "mine"\n'

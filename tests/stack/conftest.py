@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from gate._formats.locks import Image, ImageLock
 from gate._host.workspace import Workspace
-from gate._locks.files import Image, ImageLock
 from gate._stack import compose
 from gate._stack.preflight import survey
 from tests.stack.harness import Site, docker

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import gate
-from gate._locks.files import IMAGE_LOCK, Image
+from gate._formats.locks import IMAGE_LOCK, Image
 from gate._sdk.environment import installed_sdk
 from tests.stack.registry import Layer, Registry
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pytest
 
 from gate._codes import Code, GateError
+from gate._formats.locks import ImageLock
 from gate._host.process import Finished
-from gate._locks.files import ImageLock
 from gate._stack.docker import Docker
 from gate._stack.images import Held, obtain
 

@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from gate._locks.files import Image
+from gate._formats.locks import Image
 from gate._stack.removal import Removal
 from gate._stack.topology import GMS, OPENSEARCH, SYSTEM_UPDATE
 from tests.stack.harness import docker

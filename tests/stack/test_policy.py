@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from gate._formats.locks import ImageLock
 from gate._host.redaction import Redactor
-from gate._locks.files import ImageLock
 from gate._stack.owner import OWNER_LABEL
 from gate._stack.policy import breaches
 from gate._stack.topology import GMS, KAFKA, MYSQL, OPENSEARCH, STORES, SYSTEM_UPDATE, Plan, new_secrets

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+from gate._formats.locks import ImageLock
 from gate._host.workspace import Workspace
-from gate._locks.files import ImageLock
 from gate._stack.preflight import GIB, Machine, judge, survey
 from tests.stack.harness import docker, write_proposal, write_script
 

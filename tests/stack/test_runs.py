@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from gate._locks.files import Image
+from gate._formats.locks import Image
 from gate._stack.topology import GMS, MYSQL, ROLES, STORES, SYSTEM_UPDATE
 from tests.stack.harness import docker
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from gate._codes import Code, GateError
-from gate._locks.files import ImageLock
+from gate._formats.locks import ImageLock
 from gate._stack import upstream
 from gate._text import sha256
 

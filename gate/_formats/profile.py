@@ -10,11 +10,11 @@ from typing import Any, Literal
 from packaging.requirements import InvalidRequirement, Requirement
 
 from gate._codes import Code, GateError, waivable_code
+from gate._formats.inputs import input_hashes
+from gate._formats.volatile import Volatile
 from gate._host import schemas
 from gate._host.files import read_file
 from gate._host.paths import bundled
-from gate._producer.inputs import input_hashes
-from gate._producer.volatile import Volatile
 from gate._text import canonical, decode, value_sha256
 
 if sys.version_info >= (3, 11):

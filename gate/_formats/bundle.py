@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from gate._codes import Code, GateError
-from gate._evidence.documents import IN_PROGRESS, MANIFEST, RECORDS, SCHEMA_VERSION, SUMMARY
 from gate._host.files import read_file
 from gate._text import canonical, sha256
 
+SCHEMA_VERSION = 1
+SUMMARY, RECORDS, STATEMENT, MANIFEST = "summary.json", "records.jsonl", "statement.json", "manifest.json"
+IN_PROGRESS = "run-in-progress"  # there only until the bundle is complete
 MAX_FILE_BYTES = 2**30
 
 
