@@ -26,6 +26,25 @@ def add_check_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_upgrade_flags(parser: argparse.ArgumentParser, sources: str) -> None:
+    """`sources` lists what this command takes as the previous release."""
+    parser.add_argument(
+        "--previous",
+        action=Once,
+        type=path,
+        metavar="PATH",
+        help=f"what the previous release wrote, to be stored first: {sources}",
+    )
+    parser.add_argument(
+        "--edits",
+        action="append",
+        default=[],
+        type=path,
+        metavar="FILE",
+        help="what people then changed in DataHub; may be repeated",
+    )
+
+
 def path(text: str) -> Path:
     """An unset shell variable must not turn into the current folder."""
     if not text:

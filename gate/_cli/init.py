@@ -10,7 +10,6 @@ from pathlib import Path
 from gate._analysis.analysis import analyse
 from gate._cli.flags import path
 from gate._codes import Code, exit_status
-from gate._engine.plan import Deadlines
 from gate._files.document import parse
 from gate._formats.profile import Profile
 from gate._formats.volatile import Volatile
@@ -22,6 +21,7 @@ from gate._producer.draft import draft_profile
 from gate._producer.generate import generate
 from gate._producer.install import install, new_environment
 from gate._producer.wheel import Wheel, find_wheel
+from gate._readback.deadlines import Deadlines
 from gate._report.console import say, show_findings
 from gate._sdk.environment import installed_sdk
 from gate._sdk.schema import load_schema

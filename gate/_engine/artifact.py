@@ -8,7 +8,6 @@ from gate._analysis.analysis import Analysis, analyse
 from gate._analysis.expected import Expected
 from gate._codes import Code, Finding, GateError
 from gate._engine.context import Run, Toolkit
-from gate._engine.plan import Deadlines
 from gate._files.document import MAX_BYTES, Document, cli_bytes, parse
 from gate._formats.profile import Variant
 from gate._formats.volatile import Volatile
@@ -16,6 +15,7 @@ from gate._host.files import read_file
 from gate._producer.determinism import Generation, nondeterminism
 from gate._producer.expectations import leaks, unmet, unread
 from gate._readback.cli import offline_environment
+from gate._readback.deadlines import Deadlines
 from gate._sdk.transit import transit_findings
 from gate._steps import Step
 from gate._text import sha256

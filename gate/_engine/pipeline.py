@@ -13,7 +13,7 @@ from gate._engine.artifact import check, reconstruct
 from gate._engine.context import Run, Toolkit
 from gate._engine.embedded import EmbeddedBackend
 from gate._engine.lifecycle import Lifecycle, step_names
-from gate._engine.plan import Deadlines, Plan
+from gate._engine.plan import Plan
 from gate._engine.scorecard import Scorecard
 from gate._files.document import MAX_BYTES
 from gate._formats.volatile import Volatile
@@ -26,6 +26,7 @@ from gate._producer.generate import generate
 from gate._producer.install import install, new_environment
 from gate._producer.wheel import Wheel, build_sample
 from gate._readback.cli import OfficialCli
+from gate._readback.deadlines import Deadlines
 from gate._results import Subject
 from gate._sdk.environment import installed_sdk
 from gate._sdk.schema import load_schema

@@ -1,7 +1,7 @@
 """From what was asked to what will run. A wrong invocation ends here, before anything is touched."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,30 +34,6 @@ class Options:
     preload: Sequence[Path] = ()
     contracts: Path | None = None
     env: str | None = None
-
-
-@dataclass(frozen=True)
-class Deadlines:
-    """In seconds. These are the specification's."""
-
-    generate: float = 120
-    ingest: float = 120
-    aspects: float = 30
-    relationships: float = 90
-    run: float = 40 * 60  # which leaves 5 of the 45 minutes to diagnostics and teardown
-
-    @classmethod
-    def of(cls, profile: Profile, proposals: int = 0, size: int = 0) -> "Deadlines":
-        """Outside an exact profile, those of the server's work grow with the file."""
-        base, more = cls(), 0 if profile.exact else proposals / 50 + size / 2**19
-        grown = cls(
-            base.generate,
-            base.ingest + more,
-            base.aspects + more,
-            base.relationships + more,
-            base.run + 4 * more,
-        )
-        return replace(grown, **profile.deadlines)
 
 
 @dataclass(frozen=True)

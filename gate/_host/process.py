@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import psutil
-
 from gate._host.background import check_cancelled
 from gate._text import last_lines
 
@@ -128,17 +126,21 @@ def _collect(
 
 def _outlived(child: "subprocess.Popen[bytes]", seconds: float) -> bool:
     deadline = time.monotonic() + seconds
-    while _signal_group(child, 0) and any(_works_in(child.pid, pid) for pid in psutil.pids()):
+    while _signal_group(child, 0) and _at_work(child.pid):
         if time.monotonic() > deadline:
             return True
         time.sleep(_TICK_SECONDS)
     return False
 
 
-def _works_in(group: int, pid: int) -> bool:
-    """A zombie does not, and a container without an init keeps its zombies."""
-    with suppress(OSError, psutil.Error):
-        return os.getpgid(pid) == group and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+def _at_work(group: int) -> bool:
+    """A zombie is not, and a container without an init keeps its zombies."""
+    import psutil  # here: the noxfile starts children with nothing but Nox installed
+
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if os.getpgid(pid) == group and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                return True
     return False
 
 

@@ -1,4 +1,4 @@
-"""A Python 3.10 virtual environment."""
+"""A virtual environment."""
 
 import re
 import sys
@@ -9,7 +9,9 @@ from gate._codes import Code
 from gate._host import process
 from gate._host.installer import run_uv
 from gate._host.paths import cache_folder
-from gate._host.python import VERSION
+from gate._host.python import linker_settings
+
+WITH_PIP, BARE = ("--no-setuptools", "--symlink-app-data"), ("--no-seed",)  # flags of virtualenv
 
 # uv's words for an index that could not be reached, as opposed to requirements that cannot be met.
 _UNREACHABLE = re.compile(
@@ -24,18 +26,23 @@ class Venv:
 
     @classmethod
     def create(cls, path: Path, python: Path, *, with_pip: bool) -> "Venv":
-        seed = (
-            ["--no-setuptools", "--no-periodic-update", "--symlink-app-data"] if with_pip else ["--no-seed"]
-        )
-        flags = ["--python", str(python), "--app-data", str(cache_folder() / "virtualenv"), "--clear", *seed]
-        # The path is set in code: as PYTHONPATH it would reach the 3.10 that virtualenv questions.
+        flags = ["--python", str(python), "--app-data", str(cache_folder() / "virtualenv"), "--clear"]
+        flags += ["--no-periodic-update", *(WITH_PIP if with_pip else BARE)]
+        # The path is set in code: as PYTHONPATH it would reach the interpreter that virtualenv questions.
         code = f"import sys; sys.path[:] = {sys.path!r}; import virtualenv; virtualenv.cli_run(sys.argv[1:])"
-        command, env = [sys.executable, "-I", "-c", code, *flags, str(path)], {"HOME": str(cache_folder())}
+        command = [sys.executable, "-I", "-c", code, *flags, str(path)]
+        env = {"HOME": str(cache_folder()), **linker_settings()}
         if not (made := process.run(command, env=env, cwd=path.parent, seconds=120)).ok:
             raise Code.INSTALL_FAILED.error(f"virtualenv {made.outcome}", output=made.tail)
         venv = cls(path)
         if with_pip:
             venv._set_pip_aside()
+        return venv
+
+    @classmethod
+    def for_producer(cls, path: Path, python: Path) -> "Venv":
+        venv = cls.create(path, python, with_pip=True)
+        venv.confine_network()
         return venv
 
     def _set_pip_aside(self) -> None:
@@ -57,7 +64,7 @@ class Venv:
 
     @property
     def site_packages(self) -> Path:
-        return self.path / "lib" / f"python{VERSION}" / "site-packages"
+        return next(self.path.glob("lib/python*/site-packages"))
 
     def executable(self, name: str) -> Path:
         return self.path / "bin" / name

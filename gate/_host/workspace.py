@@ -13,6 +13,8 @@ from pathlib import Path
 
 import psutil
 
+from gate._host.python import linker_settings
+
 _PREFIX = "gms-gate-run-"
 _LOCK = "lock"
 
@@ -67,6 +69,7 @@ class Workspace:
             "LANG": "C.UTF-8",
             "HOME": str(self.folder("children", name, "home")),
             "TMPDIR": str(self.folder("children", name, "tmp")),
+            **linker_settings(),
             **variables,
         }
 

@@ -1,5 +1,6 @@
 """What a person sees in the terminal. Outside text is always data: no markup, no control characters."""
 
+import os
 import sys
 import threading
 import time
@@ -7,9 +8,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
-
-from rich.console import Console
-from rich.text import Text
 
 from gate._codes import Finding
 from gate._report.prose import by_code, label, output_lines
@@ -19,25 +17,40 @@ from gate._text import plural, printable
 
 SHOWN_A_CODE = 20
 _PROGRESS_SECONDS = 10
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _MARKS = {"passed": ("ok", "green"), "failed": ("FAIL", "bold red"), "interrupted": ("STOP", "bold yellow")}
 _VERDICT_STYLES = {"conformant": "bold green", "failed": "bold red"}
-
-
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        self.quiet = True  # rich would exit here, in the middle of a run
 
 
 def say(*parts: str | tuple[str, str], file: TextIO | None = None) -> None:
     """Prints one line from plain parts and (text, style) pairs."""
     if not (file := file or sys.stdout):  # closed before the gate started
         return
-    pairs = [(part, "") if isinstance(part, str) else part for part in parts]
-    line = Text.assemble(*((inert(text, file), style) for text, style in pairs))
-    if line.plain.lstrip().startswith("::"):  # a CI runner would take the line for a command
-        line = Text("| ") + line
+    pairs = [
+        (inert(part, file), "") if isinstance(part, str) else (inert(part[0], file), part[1])
+        for part in parts
+    ]
+    line = "".join(text for text, _ in pairs)
+    if line.lstrip().startswith("::"):  # a CI runner would take the line for a command
+        line = f"| {line}"
+    elif _is_terminal(file) and not os.environ.get("NO_COLOR"):
+        line = "".join(_styled(text, style) for text, style in pairs)
+    _write(f"{line}\n", file)
+
+
+def _is_terminal(file: TextIO) -> bool:
+    return file.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _styled(text: str, style: str) -> str:
+    codes = ";".join(str(_STYLES[word]) for word in style.split())
+    return f"\x1b[{codes}m{text}\x1b[0m" if codes else text
+
+
+def _write(text: str, file: TextIO) -> None:
     with suppress(OSError):  # a closed terminal or a full disk must not stop a teardown
-        _Console(file=file, soft_wrap=True, markup=False, emoji=False, highlight=False).print(line)
+        file.write(text)
+        file.flush()
 
 
 def inert(text: str, file: TextIO) -> str:

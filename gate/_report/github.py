@@ -35,7 +35,7 @@ class GitHubObserver:
         self._latest = ""
 
     def started(self, step: StepResult) -> None:
-        _command("group", printable(step.title))
+        command("group", printable(step.title))
         self._latest = ""
         self._inner.started(step)
 
@@ -46,7 +46,7 @@ class GitHubObserver:
         self._inner.progress(step, text)
 
     def finished(self, step: StepResult, findings: Sequence[Finding]) -> None:
-        _command("endgroup")
+        command("endgroup")
         self._inner.finished(step, findings)
         groups = by_code(findings)
         # One of each code first, so that a flood of one cannot use up the annotations.
@@ -54,10 +54,10 @@ class GitHubObserver:
             self._annotated[finding.severity] += 1
             if self._annotated[finding.severity] <= ANNOTATIONS_A_SEVERITY:
                 text = explain([finding])
-                _command(finding.severity, text, title=f"{finding.code} in {step.title}", **_anchor(finding))
+                command(finding.severity, text, title=f"{finding.code} in {step.title}", **anchor(finding))
 
 
-def _anchor(finding: Finding) -> dict[str, str]:
+def anchor(finding: Finding) -> dict[str, str]:
     """GitHub can pin an annotation only to a file of the checkout, whichever folder the step runs in."""
     with suppress(OSError, ValueError):
         if finding.file and Path(finding.file).is_file():
@@ -67,7 +67,7 @@ def _anchor(finding: Finding) -> dict[str, str]:
     return {}
 
 
-def _command(name: str, data: str = "", **properties: str) -> None:
+def command(name: str, data: str = "", **properties: str) -> None:
     pairs = (f"{key}={printable(value).translate(_PROPERTY_ESCAPES)}" for key, value in properties.items())
     head = f"{name} {','.join(pairs)}".rstrip()
     line = f"::{head}::{data.translate(_DATA_ESCAPES)}\n".replace("##[", "##\\[")

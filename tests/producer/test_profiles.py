@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from gate._engine.plan import Deadlines
 from gate._formats import inputs
 from gate._formats.profile import STREAMT, Profile
 from gate._formats.volatile import Volatile, path_for
+from gate._readback.deadlines import Deadlines
 from tests.support import SCANS, fault, proposal, streamt_profile, write_json
 
 HEAD = 'schema_version = 1\nname = "mine"\n'
