@@ -191,9 +191,9 @@ class Code(enum.Enum):
 
     # Data contracts
     CONTRACT_INVALID = Exit.WRONG, "Correct the contract against ODCS 3.1.0."
-    CONTRACT_UNBOUND = Exit.WRONG, "Set its `datahubUrn` property to a dataset of this run.", WAIVABLE
+    CONTRACT_UNBOUND = Exit.WRONG, "Name a dataset of this run in its `servers` or its `datahubUrn`.", WAIVABLE
     CONTRACT_BROKEN = Exit.WRONG, "Make the producer emit what the contract promises.", WAIVABLE
-    CONTRACT_NOT_MEASURED = Exit.WRONG, "Emit the profile or operation that measures the rule.", WAIVABLE
+    CONTRACT_NOT_MEASURED = Exit.WRONG, "Emit the aspect that would measure the rule.", WAIVABLE
 
 
 CODES = {str(code): code for code in Code}

@@ -4,23 +4,40 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
+from gate._contracts.catalog import MOST_DOTS, Catalog, endings
 from gate._contracts.documents import Section
 from gate._contracts.loading import Contract, bound_urns
-from gate._schema.urns import parts, unescape
+from gate._contracts.servers import candidates
 
 Position = int | None  # of a schema object; None stands for the contract itself
-_MOST_DOTS = 20  # in an object's name
 
 
-def bindings(contract: Contract) -> list[tuple[Position, list[str]]]:
-    """Each object's URNs. The contract has an entry only if no object takes its own."""
+def bindings(contract: Contract, catalog: Catalog) -> list[tuple[Position, list[str]]]:
+    """Each object's URNs: those that the contract states, or else those that its servers identify."""
+    return [
+        (position, urns if urns or position is None else _identified(contract, position, catalog))
+        for position, urns in stated_bindings(contract)
+    ]
+
+
+def by_server(contract: Contract, position: int, catalog: Catalog) -> list[list[str]]:
+    table = contract.objects[position]
+    return [candidates(server, table, catalog) for server in contract.body.get("servers", ())]
+
+
+def _identified(contract: Contract, position: int, catalog: Catalog) -> list[str]:
+    return list(dict.fromkeys(urns[0] for urns in by_server(contract, position, catalog) if len(urns) == 1))
+
+
+def stated_bindings(contract: Contract) -> list[tuple[Position, list[str]]]:
+    """The contract has an entry only if no object takes its own URN."""
     objects = contract.objects
     urns = [bound_urns(table) for table in objects]
     holders = {urn: position for position, each in enumerate(urns) for urn in each}
     free = [position for position, each in enumerate(urns) if not each]
     named, own = _by_name(objects, free, ("physicalName", "name")), bound_urns(contract.body)
     for urn in own:
-        if urn not in holders and (found := [named[end][0] for end in _endings(urn) if end in named]):
+        if urn not in holders and (found := [named[end][0] for end in endings(urn) if end in named]):
             holders[urn] = found[0]
     default = next(iter([*(holders[urn] for urn in own if urn in holders), *free]), None)
     if default is None:
@@ -62,10 +79,4 @@ def _by_name(objects: Sequence[Section], among: Iterable[int], keys: tuple[str, 
 
 def _beginnings(element: str) -> Iterator[str]:
     """`shop.orders.at` gives `shop`, `shop.orders` and itself."""
-    return accumulate(element.strip().casefold().split(".", _MOST_DOTS), "{}.{}".format)
-
-
-def _endings(urn: str) -> Iterator[str]:
-    """A dataset named `shop.orders` gives that, and then `orders`."""
-    words = unescape(parts(urn)[1]).casefold().rsplit(".", _MOST_DOTS)
-    return (".".join(words[start:]) for start in range(len(words)))
+    return accumulate(element.strip().casefold().split(".", MOST_DOTS), "{}.{}".format)

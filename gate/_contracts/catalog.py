@@ -1,7 +1,8 @@
 """What the catalog shows of a dataset, in the terms that a contract uses."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,8 @@ from gate._schema.urns import column_name, escape, parts, parts_or_none, unescap
 
 Key = tuple[str, str]
 Aspect = Mapping[str, Any]
+
+MOST_DOTS = 20  # in a schema object's name
 
 
 class Catalog:
@@ -28,6 +31,23 @@ class Catalog:
     def aspect(self, urn: str, name: str) -> Aspect:
         return self.aspects.get((urn, name), {})
 
+    @cached_property
+    def by_last_word(self) -> dict[str, list["Dataset"]]:
+        found = defaultdict(list)
+        for dataset in self.datasets.values():
+            found[re.split("[./]", dataset.name.casefold().strip("/"))[-1]].append(dataset)
+        return found
+
+    @cached_property
+    def assertions(self) -> dict[str, dict[str, Aspect]]:
+        """The `assertionInfo` of each assertion that is not removed, by its dataset."""
+        found: dict[str, dict[str, Aspect]] = defaultdict(dict)
+        for (urn, name), info in self.aspects.items():
+            if name == "assertionInfo" and not self.aspect(urn, "status").get("removed"):
+                for kind in (each for key, each in info.items() if key.endswith("Assertion")):
+                    found[kind.get("entity") or kind.get("dataset")][urn] = info
+        return found
+
     def names_of(self, urn: str) -> set[str]:
         """What a contract may call a tag, a user or a group, with case folded."""
         known = [
@@ -39,6 +59,17 @@ class Catalog:
 
 def short_name(urn: str) -> str:
     return unquote(urn.split(":", 3)[-1])
+
+
+def endings(urn: str) -> Iterator[str]:
+    """A dataset named `shop.orders` gives that, and then `orders`."""
+    _, name, _ = parts_or_none(urn, "dataset", 3) or ("", "", "")
+    words = unescape(name).casefold().rsplit(".", MOST_DOTS)
+    return (".".join(words[start:]) for start in range(len(words)))
+
+
+def physical_name(element: Mapping[str, Any]) -> str:
+    return str(element.get("physicalName") or element["name"])
 
 
 @dataclass
@@ -94,6 +125,22 @@ class Dataset:
         return unescape(parts(self.urn)[1])
 
     @property
+    def platform(self) -> str:
+        return short_name(parts(self.urn)[0]).casefold()
+
+    @property
+    def fabric(self) -> str:
+        return parts(self.urn)[2]
+
+    @property
+    def is_removed(self) -> bool:
+        return bool(self.aspect("status").get("removed"))
+
+    @property
+    def assertions(self) -> dict[str, Aspect]:
+        return self.catalog.assertions.get(self.urn, {})
+
+    @property
     def owners(self) -> list[str]:
         return list(dict.fromkeys(owner["owner"] for owner in self.aspect("ownership").get("owners", ())))
 
@@ -137,9 +184,11 @@ class Dataset:
         return found
 
     @cached_property
-    def profiles(self) -> list[tuple[Aspect, dict[str, int | None]]]:
-        """Those of the whole table, each with its null counts. A partition's or a sample's say nothing."""
-        return [(each, _null_counts(each)) for each in self.points("datasetProfile") if _is_whole_table(each)]
+    def profiles(self) -> list[tuple[Aspect, dict[str, Aspect]]]:
+        """Those of the whole table, each with its fields by name. A partition's or a sample's say nothing."""
+        return [
+            (each, _field_profiles(each)) for each in self.points("datasetProfile") if _is_whole_table(each)
+        ]
 
     @cached_property
     def key(self) -> set[str]:
@@ -147,6 +196,17 @@ class Dataset:
         schema = self.aspect("schemaMetadata")
         marked = [each["fieldPath"] for each in schema.get("fields", ()) if each.get("isPartOfKey")]
         return {column_name(path) for path in (*marked, *schema.get("primaryKeys", ()))} & self.columns.keys()
+
+    @cached_property
+    def partition_key(self) -> list[str]:
+        marked = (
+            each for each in self.columns.values() if each.stored and each.stored.get("isPartitioningKey")
+        )
+        return [column.name for column in marked]
+
+    def is_unique(self, names: Iterable[str]) -> bool:
+        """Whether these columns hold the whole key."""
+        return bool(self.key) and self.key <= {found.name for name in names if (found := self.column(name))}
 
 
 def _tags(tags: Aspect | None) -> list[str]:
@@ -158,6 +218,6 @@ def _is_whole_table(profile: Aspect) -> bool:
     return spec is None or (spec.get("type") == "FULL_TABLE" and spec["partition"] == "FULL_TABLE_SNAPSHOT")
 
 
-def _null_counts(profile: Aspect) -> dict[str, int | None]:
+def _field_profiles(profile: Aspect) -> dict[str, Aspect]:
     fields = reversed(profile.get("fieldProfiles", ()))
-    return {column_name(each["fieldPath"]): each.get("nullCount") for each in fields}
+    return {column_name(each["fieldPath"]): each for each in fields}

@@ -1,13 +1,16 @@
 """Holds a dataset's schema to what a schema object promises of its columns."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from gate._contracts.catalog import Column, Dataset, short_name
+from gate._contracts.catalog import Column, Dataset, physical_name, short_name
 from gate._contracts.documents import Section
-from gate._contracts.measures import quality_rules
+from gate._contracts.native import Native, is_whole, item_type
+from gate._contracts.options import type_options
 from gate._contracts.outcomes import MET, Outcome, Rule, broken, unmeasured
+from gate._contracts.profiles import Profiled, newest
+from gate._contracts.quality import PROFILE, quality_rules
+from gate._contracts.relationships import relationships
 from gate._text import did_you_mean
 
 SCHEMA = "schemaMetadata"
@@ -24,16 +27,10 @@ KINDS = {
     "object": ("Record", "Map"),
     "array": ("Array",),
 }
-_FRACTIONAL = re.compile(r"(?i)float|double|real|money")
-_DECIMAL = re.compile(r"(?i)(?:decimal|numeric|number)\d*(?:\(\D*(\d+)(?:,\D*(\d+))?)?")  # precision, scale
 _MOST_TO_SEARCH = 2000  # for a near name, which takes a pass over every column
 
 
-def physical_name(element: Mapping[str, Any]) -> str:
-    return str(element.get("physicalName") or element["name"])
-
-
-def column_rules(table: Section, dataset: Dataset) -> Iterator[Rule]:
+def column_rules(table: Section, objects: Sequence[Section], dataset: Dataset) -> Iterator[Rule]:
     promised = list(_flattened(table, ""))
     missing = {name for name, _, _ in promised if not dataset.column(name)}
     for name, element, is_item in promised:
@@ -41,15 +38,18 @@ def column_rules(table: Section, dataset: Dataset) -> Iterator[Rule]:
         if not is_item:
             outcome = MET if column else _missing(name, dataset, missing)
             yield Rule(f"column/{name}", name, element.line, outcome)
-        for key, measure in _MEASURES.items():
+        for key in (*_MEASURES, "relationships"):
             if not (promise := element.get(key)) or (is_item and promise == "object"):
                 continue
+            subject = _items(column, key) if column and is_item else column
             if column is None:
                 outcome = Outcome("failed")
-            elif (is_item and key != "classification") or column.stored is None:
-                outcome = unmeasured(f"`{key}` of `{label}`", "the schema has no field of its own for it")
+            elif subject is None or subject.stored is None:
+                outcome = unmeasured(f"`{key}` of `{label}`", f"a field of its own in `{SCHEMA}` would")
+            elif key == "relationships":
+                outcome = relationships(promise, objects, dataset, column.name)
             else:
-                outcome = measure(promise, column, dataset) or unmeasured(f"`{key}` of `{label}`")
+                outcome = _MEASURES[key](promise, subject, dataset)
             yield Rule(f"{key}/{label}", promise, element.line_of(key), outcome)
         yield from quality_rules(element, dataset, label)
     if key_columns := {name: element for name, element, _ in promised if element.get("primaryKey")}:
@@ -66,6 +66,19 @@ def _flattened(parent: Section, name: str) -> Iterator[tuple[str, Section, bool]
     if "items" in parent:
         yield name, parent["items"], True
         yield from _flattened(parent["items"], name)
+
+
+def _items(array: Column, key: str) -> Column | None:
+    """An array's items share its tags, and its type may name theirs."""
+    if key == "classification":
+        return array
+    if key not in ("logicalType", "physicalType") or array.stored is None:
+        return None
+    nested = array.stored["type"]["type"].get("com.linkedin.schema.ArrayType", {}).get("nestedType") or []
+    native = item_type(array.native_type) or (nested[0] if len(nested) == 1 else "")
+    if not (logical := Native.parse(native).logical):
+        return None
+    return Column(f"{array.name}[]", [{"nativeDataType": native, "type": {"type": {KINDS[logical][0]: {}}}}])
 
 
 def _missing(name: str, dataset: Dataset, missing: set[str]) -> Outcome:
@@ -93,33 +106,33 @@ def _required(_: bool, column: Column, dataset: Dataset) -> Outcome:
     return MET
 
 
-def logical_type(promise: str, column: Column, dataset: Dataset) -> Outcome | None:
+def logical_type(promise: str, column: Column, dataset: Dataset) -> Outcome:
+    what = f"`logicalType` of `{column.name}`"
     if column.kind in (None, "Null", "Union"):  # `Null` is what a connector says when it does not know
-        return None
+        return unmeasured(what, f"one known `type` in `{SCHEMA}` would")
     fits = column.kind in KINDS[promise] and (promise != "integer" or is_whole(column.native_type))
     if fits is None:
-        return None
-    observed = f"{column.kind} ({column.native_type})"
-    return MET if fits else broken(f"the column `{column.name}` has another type", SCHEMA, promise, observed)
-
-
-def is_whole(native_type: str) -> bool | None:
-    """None for a decimal that gives no precision, which some databases take as whole and others not."""
-    decimals = _DECIMAL.findall(native_type)
-    if _FRACTIONAL.search(native_type) or any(scale.strip("0") for _, scale in decimals):
-        return False
-    return all(precision for precision, _ in decimals) or None
+        return unmeasured(what, f"a `nativeDataType` with its precision in `{SCHEMA}` would")
+    return MET if fits else _other_type(column, promise, f"{column.kind} ({column.native_type})")
 
 
 def physical_type(promise: str, column: Column, dataset: Dataset) -> Outcome:
-    """One type has many spellings, so a difference proves nothing."""
-    promised, native = (
-        re.sub(r"\s|\w+=|\(\)", "", text).casefold() for text in (promise, column.native_type)
-    )
-    if promised == native or (len(column.fields) == 1 and promised == re.split(r"[(<]", native)[0]):
+    """Databases map one type to another of its kind, so only another kind or size proves a difference."""
+    promised, native = Native.parse(promise), Native.parse(column.native_type)
+    same_name, alone = promised.name == native.name, len(column.fields) == 1
+    if promised == native or (alone and same_name and not promised.sizes):
         return MET
-    reason = f"the catalog says `{column.native_type}`, which may or may not be `{promise}`"
+    kinds = {frozenset(KINDS[each.logical]) for each in (promised, native) if each.logical}
+    sizes = list(zip(promised.sizes, native.sizes, strict=False))
+    other_size = same_name and any(one != other and (one + other).isdigit() for one, other in sizes)
+    if alone and (other_size or (len(kinds) == 2 and promised.logical != "boolean" != native.logical)):
+        return _other_type(column, promise, column.native_type)
+    reason = f"`{SCHEMA}` says `{column.native_type}`, which may or may not be `{promise}`"
     return unmeasured(f"`physicalType` of `{column.name}`", reason)
+
+
+def _other_type(column: Column, expected: str, observed: str) -> Outcome:
+    return broken(f"the column `{column.name}` has another type", SCHEMA, expected, observed)
 
 
 def _classification(promise: str, column: Column, dataset: Dataset) -> Outcome:
@@ -129,20 +142,34 @@ def _classification(promise: str, column: Column, dataset: Dataset) -> Outcome:
     return broken(f"the column `{column.name}` lacks its classification's tag", SCHEMA, promise, observed)
 
 
-def _critical(_: bool, column: Column, dataset: Dataset) -> Outcome | None:
-    return MET if dataset.is_tagged(column, "criticalDataElement") else None
+def _critical(_: bool, column: Column, dataset: Dataset) -> Outcome:
+    if dataset.is_tagged(column, "criticalDataElement"):
+        return MET
+    return unmeasured(f"`criticalDataElement` of `{column.name}`", "a tag of that name in `globalTags` would")
 
 
-def _unique(_: bool, column: Column, dataset: Dataset) -> Outcome | None:
-    return MET if dataset.key == {column.name} else None  # a profile's distinct counts may be estimates
+def _unique(_: bool, column: Column, dataset: Dataset) -> Outcome:
+    counts = newest(dataset, column.name, Profiled.duplicates)
+    if dataset.is_unique([column.name]) or (counts and not any(count.most for count in counts)):
+        return MET
+    if rows := max((count.least for count in counts), default=0):
+        return broken(
+            f"the column `{column.name}` is not unique", PROFILE, "unique", f"at least {rows:,} repeats"
+        )
+    reason = f"a primary key would, or a `{PROFILE}` with `rowCount`, `nullCount` and an exact `uniqueCount`"
+    return unmeasured(f"`unique` of `{column.name}`", reason)
 
 
-def _partitioned(_: bool, column: Column, dataset: Dataset) -> Outcome | None:
-    return MET if column.stored and column.stored.get("isPartitioningKey") else None
+def _partitioned(_: bool, column: Column, dataset: Dataset) -> Outcome:
+    keys = dataset.partition_key
+    if not keys:
+        return unmeasured(f"`partitioned` of `{column.name}`", f"`isPartitioningKey` in `{SCHEMA}` would")
+    if column.name in keys:
+        return MET
+    return broken(f"the column `{column.name}` is no partitioning key", SCHEMA, column.name, ", ".join(keys))
 
 
-# None stands for "not measured".
-_MEASURES: dict[str, Callable[[Any, Column, Dataset], Outcome | None]] = {
+_MEASURES: dict[str, Callable[[Any, Column, Dataset], Outcome]] = {
     "required": _required,
     "logicalType": logical_type,
     "physicalType": physical_type,
@@ -150,6 +177,5 @@ _MEASURES: dict[str, Callable[[Any, Column, Dataset], Outcome | None]] = {
     "criticalDataElement": _critical,
     "unique": _unique,
     "partitioned": _partitioned,
-    "logicalTypeOptions": lambda *_: None,
-    "relationships": lambda *_: None,
+    "logicalTypeOptions": type_options,
 }

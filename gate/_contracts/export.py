@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -33,9 +33,7 @@ class Draft:
 
 def export(catalog: Catalog, folder: Path, env: str | None, now: datetime) -> list[Draft]:
     """Writes nothing unless every file is ready. A file that binds none of the datasets is not touched."""
-    datasets = {
-        urn: each for urn, each in catalog.datasets.items() if not each.aspect("status").get("removed")
-    }
+    datasets = {urn: each for urn, each in catalog.datasets.items() if not each.is_removed}
     if not datasets:
         raise Code.NO_RECORDS.error("the metadata has no dataset to export")
     if os.path.lexists(folder) and not folder.is_dir():
@@ -43,12 +41,12 @@ def export(catalog: Catalog, folder: Path, env: str | None, now: datetime) -> li
     existing = read_files(find_files(folder) if folder.exists() else [], env)
     _require_valid(existing)  # a file that cannot be read may bind any dataset
     contracts = [contract for file in existing for contract in file.contracts]
-    bound = {urn for contract in contracts for _, urns in bindings(contract) for urn in urns}
+    bound = {urn for contract in contracts for _, urns in bindings(contract, catalog) for urn in urns}
     taken = {contract.id.casefold() for contract in contracts}
     drafts = [
-        _merged(file, datasets, env, now)
+        _merged(file, catalog, env, now)
         for file in existing
-        if any(any(_bound(contract, datasets)) for contract in file.contracts)
+        if any(any(_bound(contract, catalog)) for contract in file.contracts)
     ]
     for dataset in (dataset for urn, dataset in datasets.items() if urn not in bound):
         name = _free_name(dataset, folder, taken)
@@ -72,15 +70,16 @@ def _require_valid(files: Sequence[ContractFile]) -> None:
         raise GateError(replace(each, message=f"{each.message}; nothing was written") for each in findings)
 
 
-def _bound(contract: Contract, datasets: Mapping[str, Dataset]) -> Iterator[tuple[int | None, Dataset]]:
-    for position, urns in bindings(contract):
-        if dataset := next((datasets[urn] for urn in urns if urn in datasets), None):
+def _bound(contract: Contract, catalog: Catalog) -> Iterator[tuple[int | None, Dataset]]:
+    for position, urns in bindings(contract, catalog):
+        present = (catalog.datasets[urn] for urn in urns if urn in catalog.datasets)
+        if dataset := next((each for each in present if not each.is_removed), None):
             yield position, dataset
 
 
-def _edits(contract: Contract, datasets: Mapping[str, Dataset], now: datetime) -> Iterator[Edit]:
-    binds_one = sum(bool(urns) for _, urns in bindings(contract)) == 1
-    for position, dataset in _bound(contract, datasets):
+def _edits(contract: Contract, catalog: Catalog, now: datetime) -> Iterator[Edit]:
+    binds_one = sum(bool(urns) for _, urns in bindings(contract, catalog)) == 1
+    for position, dataset in _bound(contract, catalog):
         if binds_one:  # a team is the whole contract's
             yield from owner_edits(contract.body, dataset, now)
         if position is not None:
@@ -89,8 +88,8 @@ def _edits(contract: Contract, datasets: Mapping[str, Dataset], now: datetime) -
             yield Edit("append", ("schema",), _table(dataset))
 
 
-def _merged(file: ContractFile, datasets: Mapping[str, Dataset], env: str | None, now: datetime) -> Draft:
-    edits = {contract.body.line: list(_edits(contract, datasets, now)) for contract in file.contracts}
+def _merged(file: ContractFile, catalog: Catalog, env: str | None, now: datetime) -> Draft:
+    edits = {contract.body.line: list(_edits(contract, catalog, now)) for contract in file.contracts}
     if not any(edits.values()):
         return Draft("unchanged", file)
     meant = [edited_value(contract.body, edits[contract.body.line]) for contract in file.contracts]

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from gate._contracts.catalog import Column, Dataset, short_name
-from gate._contracts.columns import is_whole, logical_type, physical_name, physical_type
+from gate._contracts.catalog import Column, Dataset, physical_name, short_name
+from gate._contracts.columns import logical_type, physical_type
 from gate._contracts.editing import Edit, Place
+from gate._contracts.native import is_whole
 from gate._contracts.outcomes import MET
 from gate._contracts.team import is_owner, members
 
@@ -116,8 +117,7 @@ class _Columns:
         changes: dict[str, Any] = {}
         logical, physical = element.get("logicalType"), element.get("physicalType")
         if logical:
-            outcome = logical_type(logical, column, self._dataset)
-            stale = outcome is not None and outcome != MET
+            stale = logical_type(logical, column, self._dataset).status == "failed"
         else:
             stale = not element.keys() & {"logicalTypeOptions", "properties", "items"}
         if stale and ((live := _logical_type(column)) or logical):

@@ -1,5 +1,6 @@
 """A promise that a contract makes, and what came of measuring it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,5 +29,12 @@ def broken(message: str, aspect: str, expected: str | None = None, observed: str
     return Outcome("failed", message, aspect, expected, observed)
 
 
-def unmeasured(what: str, reason: str = "the catalog holds nothing to measure it by") -> Outcome:
+def unmeasured(what: str, reason: str) -> Outcome:
+    """The reason names the aspect that would measure it."""
     return Outcome("not-measured", f"{what} is not measured: {reason}")
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    """Of a promise with several parts."""
+    order = ("failed", "not-measured", "passed")
+    return min(outcomes, key=lambda outcome: order.index(outcome.status), default=MET)

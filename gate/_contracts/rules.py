@@ -6,13 +6,15 @@ from datetime import datetime
 from typing import Any
 
 from gate._codes import Code, Finding
-from gate._contracts.binding import bindings, service_levels
+from gate._contracts.binding import bindings, by_server, service_levels, stated_bindings
 from gate._contracts.catalog import Aspect, Catalog, Dataset, Key
 from gate._contracts.columns import column_rules
 from gate._contracts.documents import Section
+from gate._contracts.levels import service_level_rule
 from gate._contracts.loading import BINDING, Contract
-from gate._contracts.measures import quality_rules, service_level_rule
 from gate._contracts.outcomes import MET, Outcome, Rule, broken, unmeasured
+from gate._contracts.quality import quality_rules
+from gate._contracts.relationships import relationships
 from gate._contracts.team import is_owner, members
 from gate._results import Check
 from gate._text import did_you_mean, value_sha256
@@ -58,16 +60,18 @@ def _finding(contract: Contract, urn: str, rule: Rule, bound: bool) -> Finding:
 
 
 def _rules(contract: Contract, catalog: Catalog, now: datetime) -> Iterator[tuple[str, Rule]]:
-    objects, bound, levels = contract.objects, bindings(contract), service_levels(contract)
-    if not any(urns for _, urns in bound):
-        outcome = Outcome("failed", f"the contract has no custom property `{BINDING}`")
-        yield "", Rule(_BOUND, None, contract.body.line, outcome)
+    objects, levels = contract.objects, service_levels(contract)
+    states_urns = any(urns for _, urns in stated_bindings(contract))
+    if not states_urns and not (objects and contract.body.get("servers")):
+        message = f"the contract has no custom property `{BINDING}`, and no `servers` with a schema object"
+        yield "", Rule(_BOUND, None, contract.body.line, Outcome("failed", message))
         return
-    for position, urns in bound:
+    for position, urns in bindings(contract, catalog):
         table = Section(contract.body.line) if position is None else objects[position]
         present = [catalog.datasets[urn] for urn in urns if urn in catalog.datasets]
-        if not urns:
-            outcome = unmeasured(f"the schema object `{table['name']}`", f"it has no `{BINDING}`")
+        if position is not None and not urns:
+            what, reason = f"the schema object `{table['name']}`", _why_unbound(contract, position, catalog)
+            outcome = unmeasured(what, reason) if states_urns else Outcome("failed", f"{what}: {reason}")
             yield "", Rule(f"object/{table['name']}", table["name"], table.line, outcome)
         elif not present:
             yield urns[0], Rule(_BOUND, urns, table.line, _unbound(urns[0], catalog.datasets))
@@ -77,19 +81,25 @@ def _rules(contract: Contract, catalog: Catalog, now: datetime) -> Iterator[tupl
                 yield dataset.urn, service_level_rule(level, stray, dataset, now)
 
 
+def _why_unbound(contract: Contract, position: int, catalog: Catalog) -> str:
+    if several := max(by_server(contract, position, catalog), key=len, default=None):
+        examples = " and ".join(several[:2])
+        return f"it has no `{BINDING}`, and `servers` fit {len(several)} datasets, such as {examples}"
+    return f"it has no `{BINDING}`, and `servers` and `physicalName` fit no dataset of this run"
+
+
 def _unbound(urn: str, datasets: Collection[str]) -> Outcome:
     near = did_you_mean(urn, datasets) if len(datasets) <= _MOST_TO_SEARCH else ""
     return Outcome("failed", f"its dataset is not in this run{near}")
 
 
 def _dataset_rules(contract: Contract, table: Section, dataset: Dataset, now: datetime) -> Iterator[Rule]:
-    removed = dataset.aspect("status").get("removed")
-    outcome = broken("the dataset is marked as removed", "status") if removed else MET
+    outcome = broken("the dataset is marked as removed", "status") if dataset.is_removed else MET
     yield Rule(_BOUND, dataset.urn, table.line, outcome)
-    yield from column_rules(table, dataset)
+    yield from column_rules(table, contract.objects, dataset)
     yield from quality_rules(table, dataset)
     if promise := table.get("relationships"):
-        outcome = unmeasured(f"`relationships` of `{table['name']}`")
+        outcome = relationships(promise, contract.objects, dataset)
         yield Rule("relationships", promise, table.line_of("relationships"), outcome)
     for member in members(contract.body):
         if is_owner(member, now):

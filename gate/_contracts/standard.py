@@ -1,7 +1,6 @@
 """Holds a document to the standard's own JSON Schema, and words the problems for people."""
 
 import functools
-import importlib.util
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -36,11 +35,7 @@ _TYPES = {
 
 @functools.cache
 def schema() -> dict[str, Any]:
-    """Found without importing its package, which would load pydantic."""
-    spec = importlib.util.find_spec("open_data_contract_standard")
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError("open-data-contract-standard is not installed")
-    return dict(json.loads(Path(spec.origin).with_name("schema.json").read_bytes()))
+    return dict(json.loads(Path(__file__).with_name("odcs").joinpath("schema.json").read_bytes()))
 
 
 def problems(document: object) -> list[Problem]:

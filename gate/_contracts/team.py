@@ -17,7 +17,7 @@ def members(body: Mapping[str, Any]) -> list[Section]:
 
 
 def is_owner(member: Mapping[str, Any], now: datetime) -> bool:
-    first, last = (_day(member.get(key, "")) for key in ("dateIn", "dateOut"))
+    first, last = (day(member.get(key, "")) for key in ("dateIn", "dateOut"))
     return _has_owners_role(member) and (first or date.min) <= now.date() < (last or date.max)
 
 
@@ -25,7 +25,7 @@ def date_problems(body: Section) -> Iterator[Problem]:
     """The standard's schema lets any text through, and an owner's dates decide whether the rule applies."""
     for member in filter(_has_owners_role, members(body)):
         for key in ("dateIn", "dateOut"):
-            if member.get(key) and not _day(member[key]):
+            if member.get(key) and not day(member[key]):
                 shown = shorten(compact(member[key]), 80)
                 yield member.line_of(key), f"an owner's `{key}` must be a date like 2026-03-01, not {shown}"
 
@@ -34,7 +34,7 @@ def _has_owners_role(member: Mapping[str, Any]) -> bool:
     return "owner" in member.get("role", "").lower()
 
 
-def _day(text: str) -> date | None:
+def day(text: str) -> date | None:
     with suppress(ValueError):
         return datetime.strptime(text[:10], "%Y-%m-%d").date()
     return None

@@ -54,15 +54,15 @@ def records(urn=URN, **aspects):
     return [proposal(urn, name, value) for name, value in aspects.items()]
 
 
-def hold(body, *fields, aspects=None, **points):
+def hold(body, *fields, urn=URN, aspects=None, series=None, **points):
     """Each rule's status by its name less the contract's id, and the findings."""
     file = parse_file(Path("orders.yaml"), json.dumps(body, indent=1).encode(), None)
     assert not file.findings
     given = {"schemaMetadata": schema(*fields)} | (aspects or {})
     findings, checks = hold_to_contracts(
         file.contracts,
-        {key if isinstance(key, tuple) else (URN, key): value for key, value in given.items()},
-        {(URN, name): series for name, series in points.items()},
+        {key if isinstance(key, tuple) else (urn, key): value for key, value in given.items()},
+        {(urn, name): each for name, each in points.items()} | (series or {}),
         NOW,
     )
     assert len({(check.urn, check.name) for check in checks}) == len(checks)

@@ -2,8 +2,6 @@ import codecs
 import copy
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -44,12 +42,8 @@ def problems(text, env=None):
     return [(each.line, each.message) for each in parse_file(Path("c.yaml"), data, env).findings]
 
 
-def test_the_schema_is_that_of_3_1_0_and_comes_without_pydantic():
+def test_the_schema_is_that_of_3_1_0():
     assert standard.schema()["properties"]["apiVersion"]["enum"][0] == "v3.1.0"
-    probe = (
-        "from gate._contracts.standard import schema; schema(); import sys; print('pydantic' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "False\n"
 
 
 @pytest.mark.fault("contract-invalid")

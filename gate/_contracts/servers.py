@@ -1,0 +1,67 @@
+"""Finds a schema object's dataset from the contract's `servers`."""
+
+import re
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+from gate._contracts.catalog import Catalog, Dataset, physical_name, short_name
+
+Server = Mapping[str, Any]
+
+# Where DataHub's platform has another name than the standard's type of server.
+_PLATFORMS = {
+    "azure": ("abs", "adlsgen1", "adlsgen2"),
+    "cloudsql": ("postgres", "mysql", "mssql"),
+    "local": ("file",),
+    "postgresql": ("postgres",),
+    "sqlserver": ("mssql",),
+    "synapse": ("mssql",),
+}
+_QUALIFIERS = ("project", "catalog", "database", "dataset", "schema")  # the widest first
+_FABRICS = {"PRODUCTION": "PROD", "DEVELOPMENT": "DEV", "STAGING": "STG"}
+
+
+def candidates(server: Server, table: Mapping[str, Any], catalog: Catalog) -> list[str]:
+    """The datasets that fit best. The server identifies one only if there is exactly one."""
+    platforms = _PLATFORMS.get(server["type"], (server["type"],))
+    names, fabric = _names(server, physical_name(table).casefold()), server.get("environment", "").upper()
+    for name in names:
+        found = [
+            dataset
+            for dataset in catalog.by_last_word.get(re.split("[./]", name)[-1], ())
+            if server["type"] == "custom" or dataset.platform in platforms
+            if _is_called(dataset, name, is_whole=name == names[0] and _is_qualified(server))
+        ]
+        in_environment = [each for each in found if each.fabric == _FABRICS.get(fabric, fabric)]
+        if found:
+            return [dataset.urn for dataset in in_environment or found]
+    return []
+
+
+def _is_qualified(server: Server) -> bool:
+    return any(server.get(key) for key in _QUALIFIERS)
+
+
+def _names(server: Server, table: str) -> list[str]:
+    """What a connector may call the table, the fullest name first."""
+    if not _is_qualified(server) and (place := server.get("location") or server.get("path")):
+        folder = re.sub(r"^\w+://|/[^/]*[*{].*", "", place.casefold()).strip("/")
+        is_the_table = PurePosixPath(folder).stem == table
+        return [f"{folder}/{table}", *([folder] if is_the_table else [])]
+    qualifiers = [server[key].casefold() for key in _QUALIFIERS if server.get(key)]
+    if server["type"] == "duckdb" and qualifiers:
+        qualifiers[0] = PurePosixPath(qualifiers[0]).stem
+    if qualifiers and table.startswith(f"{qualifiers[-1]}."):  # the physical name has its schema
+        table = table.partition(".")[2]
+    return [".".join([*qualifiers[start:], table]) for start in range(len(qualifiers) + 1)]
+
+
+def _is_called(dataset: Dataset, name: str, is_whole: bool) -> bool:
+    """A platform instance may come first. Before a whole name, whatever stands there is one."""
+    own = dataset.name.casefold().strip("/")
+    if is_whole and own.endswith(f".{name}"):
+        return True
+    instance = dataset.aspect("dataPlatformInstance").get("instance", "")
+    prefix = short_name(instance).casefold().rpartition(",")[2].removesuffix(")")
+    return own in (name, f"{prefix}.{name}")
