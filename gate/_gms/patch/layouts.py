@@ -1,0 +1,173 @@
+"""How a patch sees an array: as nested maps, with one level for each of its keys."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gate._gms.patch.operations import PatchError, Path
+from gate._text import compact
+
+NESTING = "\u241f"  # between the steps of a key that lies in a nested record
+ANY_MEMBER = "*"  # as such a step: whichever member a union holds
+FINE_GRAINED = "fineGrainedLineages"
+_UNNAMED = "NONE"
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """An array of records. Without `keys` it is one of texts, each of which is its own key."""
+
+    keys: tuple[str, ...] = ()
+    element: "Record | None" = field(default=None, hash=False)
+
+    @property
+    def depth(self) -> int:
+        """How many steps of a path pick one element."""
+        return len(self.keys) or 1
+
+    def key(self, element: Any) -> Path:
+        if not self.keys:
+            return (element if isinstance(element, str) else "",)
+        return tuple(_key_text(element, key) for key in self.keys)
+
+    def fold(self, array: list[Any]) -> dict[str, Any]:
+        """Records with equal keys become one, in which the later one's fields win."""
+        folded: dict[str, Any] = {}
+        for element in array:
+            *above, last = self.key(element)
+            level = _level(folded, above)
+            if self.keys and not isinstance(element, dict):
+                raise PatchError("`arrayPrimaryKeys` names keys for an array whose elements have no fields")
+            level[last] = level[last] | element if self.keys and last in level else element
+        if self.element:
+            return {key: self.element.fold(element) for key, element in folded.items()}
+        return folded
+
+    def unfold(self, folded: dict[str, Any], stamp: Any) -> list[Any]:
+        elements = list(_elements(folded, self.keys) if self.keys else folded.values())
+        return [self.element.unfold(each, stamp) for each in elements] if self.element else elements
+
+
+@dataclass(frozen=True)
+class ColumnLineage(Keyed):
+    """Keyed by operation, downstream and query, below which each upstream is a key of its own."""
+
+    keys: tuple[str, ...] = ("transformOperation", "downstreams", "query")
+
+    def key(self, element: Any) -> Path:
+        entry = element if isinstance(element, dict) else {}
+        downstreams = entry.get("downstreams")
+        downstream = downstreams[0] if isinstance(downstreams, list) and downstreams else ""
+        return (
+            str(entry.get("transformOperation", _UNNAMED)),
+            str(downstream),
+            str(entry.get("query", _UNNAMED)),
+        )
+
+    def fold(self, array: list[Any]) -> dict[str, Any]:
+        folded: dict[str, Any] = {}
+        for entry in array:
+            if len(entry.get("downstreams", ())) != 1:
+                raise PatchError(
+                    "the stored aspect has a column entry with several downstreams or none, which no plain "
+                    "patch can open; give each downstream an entry of its own",
+                    (FINE_GRAINED,),
+                )
+            _level(folded, self.key(entry)).update(dict.fromkeys(entry.get("upstreams", ()), entry))
+        return folded
+
+    def unfold(self, folded: dict[str, Any], stamp: Any) -> list[Any]:
+        return [
+            _column_entry(operation, downstream, query, upstreams)
+            for operation, downstreams in folded.items()
+            for downstream, queries in _column_level(downstreams).items()
+            for query, upstreams in _column_level(queries).items()
+            if _column_level(upstreams)
+        ]
+
+
+@dataclass(frozen=True)
+class Record:
+    """A record with folded fields. An absent array comes back empty, unless it is `optional`."""
+
+    fields: Mapping[str, "Keyed | Record"] = field(default_factory=dict)
+    optional: tuple[str, ...] = ()
+    stamped: str | None = None  # a required audit stamp, which the server makes if there is none
+
+    def fold(self, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        folded = dict(value)
+        for name, layout in self.fields.items():
+            if isinstance(layout, Keyed) and (name in value or name not in self.optional):
+                folded[name] = layout.fold(value[name] if isinstance(value.get(name), list) else [])
+            elif name in value:
+                folded[name] = layout.fold(value[name])
+        return folded
+
+    def unfold(self, folded: Any, stamp: Any) -> Any:
+        """Without a `stamp`, none is made."""
+        if not isinstance(folded, dict):
+            return folded
+        value = dict(folded)
+        for name, layout in self.fields.items():
+            if isinstance(folded.get(name), dict):
+                value[name] = layout.unfold(folded[name], stamp)
+            elif isinstance(layout, Keyed) and folded.get(name) is None and name not in self.optional:
+                value[name] = []
+        if self.stamped and stamp:
+            value.setdefault(self.stamped, stamp)
+        return value
+
+
+def _key_text(node: Any, key: str) -> str:
+    for step in key.split(NESTING):
+        if not isinstance(node, dict):
+            return ""
+        node = next(iter(node.values()), "") if step == ANY_MEMBER else node.get(step, "")
+    if isinstance(node, dict | list):
+        return ""
+    return node if isinstance(node, str) else compact(node)
+
+
+def _level(node: dict[str, Any], keys: Path | list[str]) -> dict[str, Any]:
+    for key in keys:
+        node = node.setdefault(key, {})
+    return node
+
+
+def _elements(node: Any, keys: tuple[str, ...]) -> Iterator[Any]:
+    """An element that a deep path has made gets its keys from that path."""
+    if not keys:
+        yield from node if isinstance(node, list) else [node]
+    elif isinstance(node, list):
+        for child in node:
+            yield from _elements(child, keys[1:])
+    elif isinstance(node, dict):
+        for text, child in node.items():
+            for element in _elements(child, keys[1:]):
+                lacks_key = isinstance(element, dict) and keys[0] not in element and NESTING not in keys[0]
+                yield element | {keys[0]: text} if text and lacks_key else element
+
+
+def _column_level(node: Any) -> dict[str, Any]:
+    if not isinstance(node, dict):
+        message = f"a path into `{FINE_GRAINED}` has four keys: operation, downstream, query and upstream"
+        raise PatchError(message, (FINE_GRAINED,))
+    return node
+
+
+def _column_entry(operation: str, downstream: str, query: str, upstreams: dict[str, Any]) -> dict[str, Any]:
+    entry = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD"}
+    confidence = 1.0
+    for details in map(_column_level, upstreams.values()):
+        entry |= {name: details[name] for name in entry if name in details}
+        score = details.get("confidenceScore", 1.0)
+        confidence = min(confidence, score if type(score) in (int, float) else 0.0)
+    return entry | {
+        "upstreams": list(upstreams),
+        "downstreams": [downstream],
+        "transformOperation": operation,
+        "confidenceScore": confidence,
+        **({"query": query} if query.strip() and query != _UNNAMED else {}),
+    }

@@ -1,0 +1,82 @@
+"""The server's templates: which aspects take a plain patch, by which keys, and how an absent one starts."""
+
+from typing import Any
+
+from gate._gms.patch.layouts import ANY_MEMBER, FINE_GRAINED, NESTING, ColumnLineage, Keyed, Record
+
+_TEXTS = Keyed()
+_EDGES = Keyed(("destinationUrn",))
+_TAGS = Record({"tags": Keyed(("tag",))})
+_TERMS = Record({"terms": Keyed(("urn",))}, stamped="auditStamp")
+_COLUMN_EDITS = Keyed(("fieldPath",), Record({"globalTags": _TAGS, "glossaryTerms": _TERMS}))
+
+TEMPLATES = {
+    "chartInfo": Record({"inputEdges": _EDGES, "inputs": _TEXTS}),  # `inputs` are no texts, so share one key
+    "dashboardInfo": Record(
+        {
+            "chartEdges": _EDGES,
+            "datasetEdges": _EDGES,
+            "dashboards": _EDGES,
+            "charts": _TEXTS,
+            "datasets": _TEXTS,
+        }
+    ),
+    "dataFlowInfo": Record(),
+    "dataJobInfo": Record(),
+    "dataJobInputOutput": Record(
+        {
+            **dict.fromkeys(("inputDatajobEdges", "inputDatasetEdges", "outputDatasetEdges"), _EDGES),
+            **dict.fromkeys(("inputDatasetFields", "outputDatasetFields"), _TEXTS),
+            FINE_GRAINED: ColumnLineage(),
+        }
+    ),
+    "dataProductProperties": Record({"assets": _EDGES}),
+    "datasetProperties": Record({"tags": _TEXTS}),
+    "documentation": Record({"documentations": Keyed((f"attribution{NESTING}source",))}),
+    "domains": Record({"domains": _TEXTS}),
+    "editableContainerProperties": Record(),
+    "editableDatasetProperties": Record(),
+    "editableMlModelGroupProperties": Record(),
+    "editableSchemaMetadata": Record({"editableSchemaFieldInfo": _COLUMN_EDITS}),
+    "formInfo": Record({"prompts": Keyed(("id",)), "actors": Record({"users": _TEXTS, "groups": _TEXTS})}),
+    "globalTags": _TAGS,
+    "glossaryTerms": _TERMS,
+    "ownership": Record({"owners": Keyed(("owner", "type"))}),
+    "propertyDefinition": Record(
+        {
+            "entityTypes": _TEXTS,
+            "allowedPlatforms": _TEXTS,
+            "allowedValues": Keyed((f"value{NESTING}{ANY_MEMBER}",)),
+        },
+        optional=("allowedPlatforms", "allowedValues"),
+    ),
+    "siblings": Record({"siblings": _TEXTS}),
+    "status": Record(),
+    "structuredProperties": Record({"properties": Keyed(("propertyUrn",))}),
+    "upstreamLineage": Record({"upstreams": Keyed(("dataset",)), FINE_GRAINED: ColumnLineage()}),
+    "versionProperties": Record(),
+}
+
+
+def starting_value(aspect: str, stamp: dict[str, Any]) -> dict[str, Any] | None:
+    """What a patch of either form finds where the aspect is absent. None if its template gives nothing."""
+    stamps = {"created": stamp, "lastModified": stamp}
+    untitled = {"title": "", "description": "", "lastModified": stamps}
+    beside_arrays: dict[str, dict[str, Any]] = {
+        "chartInfo": untitled,
+        "dashboardInfo": untitled,
+        "dataFlowInfo": {"customProperties": {}},
+        "dataJobInfo": {"customProperties": {}},
+        "dataJobInputOutput": {"inputDatasets": [], "outputDatasets": [], "inputDatajobs": []},
+        "datasetProperties": {"customProperties": {}},
+        "editableSchemaMetadata": stamps,
+        "formInfo": {"name": ""},
+        "ownership": {"lastModified": stamp},
+        "propertyDefinition": {"qualifiedName": "", "valueType": "urn:li:dataType:datahub.string"},
+        "siblings": {"primary": False},
+        "status": {"removed": False},
+    }
+    if aspect not in TEMPLATES or aspect == "versionProperties":
+        return None
+    start: dict[str, Any] = TEMPLATES[aspect].unfold(beside_arrays.get(aspect, {}), stamp)
+    return start
