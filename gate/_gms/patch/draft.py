@@ -9,6 +9,7 @@ from gate._gms.patch.templates import starting_value
 from gate._schema.types import Aspect
 
 Value = dict[str, Any]
+Long = LongArray | LongMap
 _SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system"
 _LONG = 32  # elements or entries; anything shorter is patched whole
 
@@ -25,7 +26,7 @@ class Draft:
         self._aspect = aspect
         self._stamp = {"time": now, "actor": _SYSTEM_ACTOR}
         self._short = starting_value(aspect.name, self._stamp) if stored is None else stored
-        self._long: dict[str, LongArray | LongMap] = {}
+        self._long: dict[str, Long] = {}
         self._fresh = True
 
     def apply(self, payload: Any) -> Value:
@@ -33,41 +34,43 @@ class Draft:
 
         The first patch returns all of it. One that raises PatchError changes nothing.
         """
-        patch = read_patch(self._aspect.name, payload)
-        if self._short is None and not patch.generic:
-            raise PatchError(
-                f"`{self._aspect.name}` takes a plain patch only once it is stored; {MAKE_GENERIC}"
-            )
-        before = dict(self._short or {})
         if not self._fresh:
-            self._set_long_fields_aside(before)
-        cut = {}
-        for name, part in self._long.items():
-            excerpt = part.excerpt(patch.layout.fields.get(name), _reaching(patch, name))
-            before[name] = part.whole() if excerpt is None else excerpt
-            if excerpt is not None:
-                cut[name] = part
-        after = self._patched(before, patch)
+            self._set_long_fields_aside()
+        after, cut = self._patched_excerpt(payload, trial=False)
         for name, part in cut.items():
             part.put_back(after[name])
         self._short, self._long, self._fresh = after, cut, False
         return after
 
+    def tried(self, payload: Any) -> Value:
+        """The excerpt that a patch would give. The draft stays as it is."""
+        self._set_long_fields_aside()
+        return self._patched_excerpt(payload, trial=True)[0]
+
     def value(self) -> Value:
         return (self._short or {}) | {name: part.whole() for name, part in self._long.items()}
 
-    def _patched(self, value: Value, patch: Patch) -> Value:
+    def _patched_excerpt(self, payload: Any, trial: bool) -> tuple[Value, dict[str, Long]]:
+        """With the long fields of which it holds only a part."""
+        patch = read_patch(self._aspect.name, payload)
+        if self._short is None and not patch.generic:
+            raise PatchError(f"this aspect takes a plain patch only once it is stored; {MAKE_GENERIC}")
+        value, cut = dict(self._short or {}), {}
+        for name, part in self._long.items():
+            excerpt = part.excerpt(patch.layout.fields.get(name), _reaching(patch, name), trial)
+            value[name] = part.whole() if excerpt is None else excerpt
+            if excerpt is not None:
+                cut[name] = part
         try:
             folded = apply_operations(patch.layout.fold(value), patch.operations)
         except RecursionError:
             raise PatchError("the patch nests values too deeply") from None
         if not isinstance(folded, dict):
             raise PatchError("the patch leaves no object in the aspect's place")
-        result: Value = patch.layout.unfold(folded, self._stamp)
-        return result
+        return patch.layout.unfold(folded, self._stamp), cut
 
-    def _set_long_fields_aside(self, value: Value) -> None:
-        for name, item in value.items():
+    def _set_long_fields_aside(self) -> None:
+        for name, item in (self._short or {}).items():
             if name not in self._long and isinstance(item, list | dict) and len(item) > _LONG:
                 declared = self._aspect.type.at((name,))
                 if declared and declared.kind in ("array", "map"):

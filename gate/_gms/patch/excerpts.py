@@ -20,7 +20,9 @@ class LongMap:
     def whole(self) -> dict[str, Any]:
         return dict(self._entries)
 
-    def excerpt(self, layout: Keyed | Record | None, operations: list[Operation]) -> dict[str, Any] | None:
+    def excerpt(
+        self, layout: Keyed | Record | None, operations: list[Operation], trial: bool
+    ) -> dict[str, Any] | None:
         if layout or not all(operation.path for operation in operations):
             return None
         self._out = [operation.path[0] for operation in operations if operation.path[0] in self._entries]
@@ -46,7 +48,9 @@ class LongArray:
     def whole(self) -> list[Any]:
         return list(self._elements.values())
 
-    def excerpt(self, layout: Keyed | Record | None, operations: list[Operation]) -> list[Any] | None:
+    def excerpt(
+        self, layout: Keyed | Record | None, operations: list[Operation], trial: bool
+    ) -> list[Any] | None:
         if not isinstance(layout, Keyed):
             self._out = []
             return [] if all(operation[:2] == ("add", ("-",)) for operation in operations) else None
@@ -56,7 +60,8 @@ class LongArray:
             self._indexes[layout] = _Index(layout, self._elements)
         index = self._indexes[layout]
         keys = {operation.path[: layout.depth] for operation in operations}
-        keys |= {layout.key(self._elements[place]) for place in index.unfolded}
+        if not trial:  # which cannot settle them, and would pay for them every time
+            keys |= {layout.key(self._elements[place]) for place in index.unfolded}
         self._layout, self._out = layout, sorted({place for key in keys for place in index.below(key)})
         return [self._elements[place] for place in self._out]
 
