@@ -3,7 +3,8 @@
 import sys
 from typing import TYPE_CHECKING
 
-from gate._cli import COMMANDS, execute
+from gate._cli import COMMANDS
+from gate._cli.dispatch import execute
 
 if TYPE_CHECKING:
     import nox

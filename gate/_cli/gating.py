@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from gate._cli import guarded, parse
+from gate._cli.dispatch import guarded, parse
 from gate._cli.flags import Once, add_check_flags, path
 from gate._codes import Code
 from gate._engine.conduct import conduct

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from gate._cli import execute
+from gate._cli.dispatch import execute
 from gate._formats.locks import CLI_LOCK, IMAGE_LOCK
 from gate._locks import http
 from tests.conftest import Outcome
