@@ -1,0 +1,1 @@
+"""`check`: finds the files, analyses them, and reports what settings and baseline leave."""

@@ -1,0 +1,147 @@
+"""One run of `check`, from its settings to its report."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gate._codes import Code, Exit
+from gate._host.redaction import Redactor
+from gate._lint.baseline import Baseline, Entries, entries_of, sift
+from gate._lint.ingestion import Found, Ingestion
+from gate._lint.report import FINDINGS_LIMIT, Checked, Report
+from gate._lint.settings import Settings
+from gate._lint.sources import STDIN, Source, find, is_folder
+from gate._lint.workers import spread
+from gate._schema.types import Schema
+from gate._sdk.schema import RELEASES, load_schema
+from gate._steps import bounded, judged
+from gate._text import plural
+
+_BASELINE_HINT = "`--baseline FILE --update-baseline` accepts today's findings, so that only new ones fail."
+
+
+class _Outcome(NamedTuple):
+    path: Path
+    checked: Checked
+    entries: Entries | None  # to write under `--update-baseline`, else the stale ones; None if unknown
+
+
+def lint(settings: Settings) -> Report:
+    baseline = _open_baseline(settings)
+    preloads, subjects = find(settings.preload), _subjects(settings)
+    # Each finding must be built to be held against a baseline, or a new one could hide among the counted.
+    ingestion = Ingestion(schema_of(settings.datahub), None if baseline else FINDINGS_LIMIT)
+
+    def judge(found: Found | None) -> _Outcome | None:
+        return found and _judge(found, settings, baseline)
+
+    before = [judge(ingestion.alone(source, store=True)) for source in preloads]
+    if settings.together or settings.previous or settings.edits:
+        after = list(map(judge, ingestion.together(subjects)))
+    else:
+        after = spread(lambda index: judge(ingestion.alone(subjects[index])), _sizes(subjects))
+
+    outcomes = list(filter(None, before + after))
+    skipped = [
+        source.name for source, each in zip(preloads + subjects, before + after, strict=True) if not each
+    ]
+    report = Report([outcome.checked for outcome in outcomes], skipped, upgrade=ingestion.upgrade)
+    folders = list(filter(is_folder, settings.paths))
+    if folders and not any(after):
+        where = ", ".join(map(str, folders))
+        report.general.append(Code.NO_RECORDS.finding(f"there is no metadata file in {where}"))
+    if baseline and settings.update_baseline:
+        _update(baseline, outcomes, folders, report)
+    elif baseline:
+        _report_stale(baseline, outcomes, folders, settings, report)
+    elif folders and any(after) and report.exit_status is Exit.WRONG:
+        report.notes.append(_BASELINE_HINT)
+    if (release := ingestion.schema.release) != RELEASES[0]:
+        report.notes.append(f"The schema is that of v{release}; the rules beyond it are v{RELEASES[0]}'s.")
+    return report
+
+
+def schema_of(release: str | None) -> Schema:
+    name = (release or RELEASES[0]).removeprefix("v")
+    if not (known := [each for each in RELEASES if name in (each, each.removesuffix(".0"))]):
+        raise Code.USAGE.error(f"DataHub `{release}` is none of the known releases: {', '.join(RELEASES)}")
+    return load_schema(known[0])
+
+
+def _subjects(settings: Settings) -> list[Source]:
+    """A folder may also hold the baseline, and files that have another part in this run."""
+    compared = set(map(os.path.realpath, settings.paths))
+    previous = [path for path in settings.previous if os.path.realpath(path) not in compared]
+    others = {source.identity for source in find([*settings.preload, *previous, *settings.edits])}
+    baseline = settings.baseline and os.path.realpath(settings.baseline)
+    return [
+        source
+        for source in find(settings.paths, settings.exclude)
+        if source.identity != baseline and (source.named or source.identity not in others)
+    ]
+
+
+def _sizes(sources: Sequence[Source]) -> list[int]:
+    """A worker has no standard input, so with it among the files none is worth sharing."""
+    piped = any(source.path == STDIN for source in sources)
+    return [0 if piped else source.size for source in sources]
+
+
+def _open_baseline(settings: Settings) -> Baseline | None:
+    if settings.baseline is None:
+        if settings.update_baseline:
+            raise Code.USAGE.error("`--update-baseline` needs a file; name one with `--baseline`")
+        return None
+    if settings.update_baseline:
+        return Baseline.read_to_update(settings.baseline)
+    return Baseline.read(settings.baseline) if settings.baseline.exists() else Baseline(settings.baseline, {})
+
+
+def _judge(found: Found, settings: Settings, baseline: Baseline | None) -> _Outcome:
+    source, findings, entries = found.source, found.findings, None
+    allowed = settings.allowed(source.path)
+    if baseline and settings.update_baseline:
+        accepted = entries_of(finding for finding in findings if finding.code not in allowed)
+        findings = sift(findings, accepted)[0]
+        entries = accepted if found.facts or accepted else None
+    elif baseline:
+        findings, unused = sift(findings, baseline.accepted(source.path))
+        entries = unused if found.facts else None
+    facts = found.facts | {"baselined": len(found.findings) - len(findings), "named": source.named}
+    checked = Checked.of(
+        source.name, findings, allow=allowed, strict=settings.strict, omitted=found.omitted, **facts
+    )
+    return _Outcome(source.path, checked, entries)
+
+
+def _by_file(baseline: Baseline, outcomes: Sequence[_Outcome]) -> dict[str, Entries]:
+    return {baseline.key(each.path): each.entries for each in outcomes if each.entries is not None}
+
+
+def _update(
+    baseline: Baseline, outcomes: Sequence[_Outcome], folders: Sequence[Path], report: Report
+) -> None:
+    if report.exit_status:
+        report.notes.append(f"{baseline.path} is left as it was, since not everything could be checked.")
+        return
+    gone = baseline.unchecked((each.path for each in outcomes), folders)
+    baseline.update({key: Counter() for key in gone} | _by_file(baseline, outcomes))
+    held = sum(entries.total() for entries in baseline.files.values())
+    report.notes.append(f"{baseline.path} now accepts {plural(held, 'finding')}.")
+
+
+def _report_stale(
+    baseline: Baseline,
+    outcomes: Sequence[_Outcome],
+    folders: Sequence[Path],
+    settings: Settings,
+    report: Report,
+) -> None:
+    gone = baseline.unchecked((each.path for each in outcomes), folders)
+    stale = baseline.stale(_by_file(baseline, outcomes) | {key: baseline.files[key] for key in gone})
+    redactor = Redactor()
+    report.general += (bounded(each, redactor) for each in judged(stale, settings.allow, settings.strict))
+    if not baseline.path.exists():
+        report.notes.append(f"There is no baseline at {baseline.path} yet; `--update-baseline` writes it.")

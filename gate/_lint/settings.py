@@ -1,0 +1,128 @@
+"""What to check and how to judge it: the flags, over `[tool.gms-gate]` in pyproject.toml."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gate._codes import Code, GateError, waivable_code
+from gate._host.files import read_file
+from gate._lint.patterns import Pattern
+from gate._text import decode, did_you_mean
+
+_MAX_BYTES = 2**22
+_MENTION = re.compile(rb"tool\b[^=]*gms[-_]gate|^\s*[\"']?gms-gate[\"']?\s*[=.]", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Settings:
+    paths: Sequence[Path] = ()
+    exclude: Sequence[Pattern] = ()
+    preload: Sequence[Path] = ()
+    previous: Sequence[Path] = ()
+    edits: Sequence[Path] = ()
+    together: bool = False
+    datahub: str | None = None
+    strict: bool = False
+    allow: Sequence[Code] = ()
+    per_file_allow: Sequence[tuple[Pattern, Sequence[Code]]] = ()
+    baseline: Path | None = None
+    update_baseline: bool = False
+
+    def allowed(self, file: Path) -> set[Code]:
+        return set(self.allow).union(*(codes for files, codes in self.per_file_allow if files.matches(file)))
+
+
+def configured() -> Settings:
+    """From the nearest pyproject.toml that has the table, in this folder or above it."""
+    for levels in range(len(Path.cwd().parts)):
+        file = Path(*[".."] * levels, "pyproject.toml")
+        try:
+            if file.is_file() and (table := _table(file)) is not None:
+                return Settings(**dict(_setting(key, value, file.parent) for key, value in table.items()))
+        except ValueError as error:
+            raise Code.CONFIG_INVALID.error(str(error), file=str(file)) from None
+    return Settings()
+
+
+def _table(file: Path) -> dict[str, Any] | None:
+    data = read_file(file, _MAX_BYTES, Code.CONFIG_INVALID)
+    if not _MENTION.search(data.replace(b"\0", b"")):  # someone else's file is not ours to find fault with
+        return None
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    tools = tomllib.loads(decode(data)).get("tool", {})
+    if not isinstance(tools, dict):
+        return None
+    if "gms_gate" in tools:
+        raise ValueError("the table is named `[tool.gms-gate]`, with a hyphen")
+    if not isinstance(table := tools.get("gms-gate"), dict | None):
+        raise ValueError("`tool.gms-gate` must be a table")
+    return table
+
+
+def _setting(key: str, value: Any, folder: Path) -> tuple[str, Any]:
+    if key not in _READERS:
+        raise ValueError(f"`[tool.gms-gate]` has no key `{key}`{did_you_mean(key, _READERS)}")
+    try:
+        return key.replace("-", "_"), _READERS[key](value, folder)
+    except (ValueError, GateError) as error:
+        raise ValueError(f"`{key}`: {error}") from None
+
+
+def _switch(value: Any, _folder: Path) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("it must be `true` or `false`, without quotes")
+    return value
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise ValueError("it must be a string in quotes, and not an empty one")
+    if re.search(r"[\\\x00-\x1f]", value):
+        raise ValueError(f"{value!r} has a backslash; write paths with `/`")
+    return value
+
+
+def _texts(value: Any) -> list[str]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise ValueError('it must be a list of strings, such as ["a", "b"]')
+    return list(map(_text, value))
+
+
+def _paths(value: Any, folder: Path) -> list[Path]:
+    paths = []
+    for text in _texts(value):
+        is_glob = re.search(r"[*?[]", text) and not (folder / text).exists()
+        start = Path(Path(text).anchor) if Path(text).is_absolute() else folder
+        # A glob without a match stays as it is, and is reported as a path that does not exist.
+        paths += (is_glob and sorted(start.glob(text.lstrip("/")))) or [folder / text]
+    return paths
+
+
+def _codes(value: Any, _folder: Path) -> list[Code]:
+    return list(map(waivable_code, _texts(value)))
+
+
+def _allowances(value: Any, folder: Path) -> list[tuple[Pattern, list[Code]]]:
+    if not isinstance(value, dict):
+        raise ValueError('it must be a table, such as { "old/*.json" = ["overwritten"] }')
+    return [(Pattern(_text(files), folder), _codes(codes, folder)) for files, codes in value.items()]
+
+
+_READERS: dict[str, Callable[[Any, Path], Any]] = {
+    "paths": _paths,
+    "exclude": lambda value, folder: [Pattern(text, folder) for text in _texts(value)],
+    "preload": _paths,
+    "together": _switch,
+    "datahub": lambda value, _: _text(value),
+    "strict": _switch,
+    "allow": _codes,
+    "per-file-allow": _allowances,
+    "baseline": lambda value, folder: folder / _text(value),
+}

@@ -1,0 +1,99 @@
+"""Turns the paths that a user names into metadata files."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gate._codes import Code
+from gate._files.document import MAX_BYTES, Document, parse, parse_if_metadata
+from gate._host.files import read_file
+from gate._lint.patterns import Pattern
+
+STDIN = Path("-")
+_SUFFIXES = (".json", ".json.gz")
+_FOREIGN_FOLDERS = {"node_modules", "site-packages", "__pycache__", "gms-gate-evidence"}
+_GZIP_RATIO = 20
+
+
+class Source(NamedTuple):
+    path: Path
+    named: bool = True  # a file that was only met in a folder may be any JSON
+    content: bytes | None = None  # of records that are in no file
+
+    @property
+    def name(self) -> str:
+        return "<stdin>" if self.path == STDIN else str(self.path)
+
+    @property
+    def identity(self) -> str:
+        return os.path.realpath(self.path)
+
+    @property
+    def size(self) -> int:
+        """A guess at the bytes of JSON."""
+        size = self.path.stat().st_size if os.path.isfile(self.path) else 0  # noqa: PTH113 (never raises)
+        return size * _GZIP_RATIO if self.path.suffix == ".gz" else size
+
+    def read(self) -> Document | None:
+        """None for a file in a folder that is not metadata."""
+        if self.content is not None:
+            data = self.content
+        elif self.path != STDIN:
+            data = read_file(self.path, MAX_BYTES, Code.FILE_TOO_LARGE)
+        elif sys.stdin and not sys.stdin.isatty():
+            data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        else:
+            raise Code.USAGE.error("`-` stands for standard input, and nothing is piped there")
+        return parse(data, self.name) if self.named else parse_if_metadata(data, self.name)
+
+
+def find(paths: Iterable[Path], exclude: Sequence[Pattern] = ()) -> list[Source]:
+    """Each file once, in the order given; a folder's files in the order of their names."""
+    found: dict[str, Source] = {}
+    for path in paths:
+        sources = [Source(file, False) for file in _search(path, exclude, set())] if is_folder(path) else None
+        for source in [Source(path)] if sources is None else sources:
+            if not found.setdefault(source.identity, source).named and source.named:
+                found[source.identity] = source
+    return list(found.values())
+
+
+def is_folder(path: Path) -> bool:
+    return path != STDIN and os.path.isdir(path)  # noqa: PTH112 (never raises)
+
+
+def read_release(path: Path, variant: str | None = None) -> list[Document]:
+    """What an earlier release wrote: a file, the metadata in a folder, or a file in an evidence bundle."""
+    from gate._formats.bundle import emitted, is_bundle
+
+    if path.suffix == ".whl":
+        raise Code.USAGE.error(f"{path} is a wheel, which only `rehearse` and `run` can run")
+    if is_folder(path) and is_bundle(path):
+        path = emitted(path).file(variant)
+    if not (documents := [document for source in find([path]) if (document := source.read())]):
+        raise Code.USAGE.error(f"{path} holds no metadata file")
+    return documents
+
+
+def _search(folder: Path, exclude: Sequence[Pattern], seen: set[Path]) -> Iterator[Path]:
+    seen.add(folder.resolve())  # links may lead in a circle
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError as error:
+        raise Code.USAGE.error(f"cannot search {folder}: {error.strerror}") from None
+    for entry in entries:
+        path = folder / entry.name
+        if entry.name.startswith(".") or any(pattern.matches(path) for pattern in exclude):
+            continue
+        if is_folder(path):
+            if not _is_foreign(path) and path.resolve() not in seen:
+                yield from _search(path, exclude, seen)
+        elif entry.name.lower().endswith(_SUFFIXES) and (entry.is_symlink() or entry.is_file()):
+            yield path
+
+
+def _is_foreign(folder: Path) -> bool:
+    return folder.name in _FOREIGN_FOLDERS or os.access(folder / "pyvenv.cfg", os.F_OK)
