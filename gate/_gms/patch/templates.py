@@ -79,4 +79,5 @@ def starting_value(aspect: str, stamp: dict[str, Any]) -> dict[str, Any] | None:
     if aspect not in TEMPLATES or aspect == "versionProperties":
         return None
     start: dict[str, Any] = TEMPLATES[aspect].unfold(beside_arrays.get(aspect, {}), stamp)
+    start.pop("dashboards", None)  # the one keyed array that a default lacks
     return start
