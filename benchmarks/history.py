@@ -14,8 +14,8 @@ import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from gate._evidence.documents import statement_of
 from gate._formats.bundle import MANIFEST, RECORDS, STATEMENT, SUMMARY
+from gate._formats.bundle_v2 import statement
 from gate._text import canonical, sha256
 
 GMS_GATE = Path(sys.executable).with_name("gms-gate")
@@ -44,7 +44,15 @@ def clone(source: Path, folder: Path, number: int) -> None:
         for old, new in swaps.items():
             text = text.replace(old, new)
         write(name, text.encode())
-    write(STATEMENT, canonical(statement_of(json.loads((folder / SUMMARY).read_bytes()), manifest["files"])))
+    write(
+        STATEMENT,
+        canonical(
+            statement(
+                json.loads((folder / SUMMARY).read_bytes()),
+                {name: digest for name, digest in manifest["files"].items() if name != STATEMENT},
+            )
+        ),
+    )
     (folder / MANIFEST).write_bytes(canonical(manifest))
 
 

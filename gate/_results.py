@@ -7,6 +7,7 @@ from gate._codes import Exit, Finding, exit_status
 
 Command = Literal["run", "rehearse", "generate"]
 Verdict = Literal["conformant", "partial", "rehearsed", "generated", "failed"]
+SubjectKind = Literal["wheel", "sample", "file", "requirement", "project", "command"]
 Observation = Literal["observed", "not observed"]
 
 
@@ -68,12 +69,21 @@ class Upgrade:
     lineage: list[LineageChange]
 
 
+@dataclass(frozen=True)
+class FileFacts:
+    name: str
+    sha256: str
+
+
 @dataclass
 class VariantResult:
     name: str
     passed: bool = False
     artifact_sha256: str | None = None
     preload_sha256: list[str] = field(default_factory=list)
+    previous: list[FileFacts] = field(default_factory=list)  # what the last release wrote
+    edits: list[FileFacts] = field(default_factory=list)  # what people then changed
+    upgrade: Upgrade | None = None
     records: int = 0
     written: list[int] = field(default_factory=list)  # one count an ingestion
     aspects: int = 0
@@ -94,9 +104,9 @@ class VariantResult:
 
 @dataclass
 class Subject:
-    kind: Literal["wheel", "sample", "file"]
-    name: str  # the wheel's or the file's name
-    sha256: str | None = None
+    kind: SubjectKind
+    name: str
+    sha256: str | None = None  # of the wheel, file or program; for the other kinds, of the installed files
     distribution: str | None = None
     version: str | None = None
 
@@ -105,6 +115,9 @@ class Subject:
         return {
             "sample": "The subject is the gate's own sample producer, not your wheel.",
             "file": "The subject is a ready file: no provenance was proven.",
+            "requirement": "The subject is what an index served for a requirement, not a wheel of yours.",
+            "project": "The subject was built from a project folder; the wheel that you release may differ.",
+            "command": "The subject is a plain command: no provenance was proven.",
         }.get(self.kind)
 
 
@@ -113,6 +126,24 @@ class ProfileFacts:
     name: str
     sha256: str  # of the profile and its inputs
     variants: list[str]  # all that it has, selected or not
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What a run was held to, by its profile and its flags together. The waivers are `RunResult.allowed`."""
+
+    exact: bool
+    strict: bool
+    deadlines: dict[str, float]  # before they grow, as they do outside an exact profile
+    volatile: list[str]
+    canonical: bool
+    sentinels: int
+    expectations: dict[str, list[str]]  # by variant: which of proposals, counts and entities it is held to
+    python: str
+    allow_sdk: bool
+    network: str
+    pushing: list[str]  # the variants whose command is given a server
+    contracts: bool
 
 
 @dataclass
@@ -126,12 +157,14 @@ class RunResult:
     server: Literal["none", "stand-in", "other-images", "official-images"] = "none"
     subject: Subject | None = None
     profile: ProfileFacts | None = None
+    policy: Policy | None = None
     host: dict[str, str] = field(default_factory=dict)  # platform, python
     cli: dict[str, str] = field(default_factory=dict)  # version, python, lock_sha256
     stack: dict[str, Any] | None = None
     allowed: list[str] = field(default_factory=list)
     claims: list[str] = field(default_factory=list)  # only under `conformant`
     not_claimed: list[str] = field(default_factory=list)
+    departures: list[str] = field(default_factory=list)  # from the specification's own gate
     steps: list[StepResult] = field(default_factory=list)
     variants: list[VariantResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)

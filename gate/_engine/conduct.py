@@ -10,9 +10,8 @@ from gate._codes import Finding
 from gate._engine.context import Run
 from gate._engine.pipeline import announce, run_steps
 from gate._engine.plan import Options, Plan
-from gate._evidence.claims import claims, not_claimed
-from gate._evidence.documents import summary_of
-from gate._evidence.verdict import variant_passed, verdict_of
+from gate._evidence.conclusion import concluded
+from gate._evidence.policy import policy_of
 from gate._evidence.writer import BundleWriter
 from gate._formats.inputs import EVIDENCE_ROOT
 from gate._host.redaction import Redactor
@@ -65,6 +64,7 @@ def _new_result(plan: Plan, run_id: str, now: datetime) -> RunResult:
         if given
         else Subject("sample", "the sample producer"),
         profile=ProfileFacts(plan.profile.name, plan.profile.sha256, list(plan.profile.variants)),
+        policy=policy_of(plan.profile, strict=plan.strict, contracts=bool(plan.contracts)),
         host={"platform": f"{platform.system()} {platform.machine()}", "python": platform.python_version()},
         allowed=sorted(map(str, plan.allowed)),
         variants=[VariantResult(variant.name) for variant in plan.variants],
@@ -102,9 +102,4 @@ def _leave_evidence(run: Run, bundle: BundleWriter) -> bool:
 
 
 def _conclude(result: RunResult) -> None:
-    summary = summary_of(result)
-    for outcome, variant in zip(result.variants, summary["variants"], strict=True):
-        outcome.passed = variant_passed(summary, variant)
-    result.verdict = verdict_of(summary)
-    result.claims = claims([summary]) if result.verdict == "conformant" else []
-    result.not_claimed = not_claimed([summary])
+    vars(result).update(vars(concluded(result)))

@@ -105,8 +105,7 @@ def _check(
             checked = check(run, toolkit, variant, outputs.pop(variant.name), step)
             scorecard = Scorecard(outcome, checked, Volatile(plan.profile.producer.volatile), steps.redactor)
             lifecycles.append(Lifecycle(run, toolkit, checked, outcome, scorecard))
-            if plan.command == "generate":
-                run.attachments[f"artifacts/{variant.name}.json"] = data
+            run.attachments[f"artifacts/{variant.name}.json"] = data
             step.summarise(plural(outcome.records, "proposal"))
         if any(found.code.status is not Exit.WRONG for found in steps.errors):
             break

@@ -3,65 +3,63 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from gate._evidence import steps
+from gate._formats.bundle import Summary
 from gate._results import Verdict
 
-Summary = Mapping[str, Any]
-
-_OFFLINE_STEPS = {"check", "reconstruct"}
-_ROUND = ("aspects", "settle", "relationships")
-_LIVE_STEPS = {
-    *_OFFLINE_STEPS,
-    "health",
-    "identity",
-    "ingest",
-    "replay",
-    "compare",
-    "diagnostics",
-    "teardown",
-}
-_LIVE_STEPS |= {*_ROUND, *(f"replay-{name}" for name in _ROUND)}
-_STEPS = {
-    "generate": _OFFLINE_STEPS,
-    "rehearse": _LIVE_STEPS,
-    "run": {*_LIVE_STEPS, "topology", "stores", "system-update", "gms"},
-}
-
-
-def variant_passed(summary: Summary, variant: Mapping[str, Any]) -> bool:
-    """Nothing that was not checked counts: each step must be there, and must have passed."""
-    statuses = {
-        step["name"]: step["status"] for step in summary["steps"] if step["variant"] == variant["name"]
-    }
-    if set(statuses.values()) != {"passed"} or not (variant["artifact_sha256"] and variant["records"]):
-        return False
-    if not statuses.keys() >= _STEPS[summary["command"]]:
-        return False
-    if summary["subject"]["kind"] != "file" and "generate" not in statuses:
-        return False
-    if summary["command"] == "run" and not _torn_down(variant["stack"]):
-        return False
-    written_twice = variant["written"] == [variant["records"]] * 2
-    return summary["command"] == "generate" or (written_twice and variant["snapshot_sha256"] is not None)
-
-
-def _torn_down(stack: Mapping[str, Any] | None) -> bool:
-    return stack is not None and stack["residue"] is not None and not any(stack["residue"].values())
+_SERVERS = {"generate": {"none"}, "rehearse": {"stand-in"}, "run": {"other-images", "official-images"}}
 
 
 def verdict_of(summary: Summary) -> Verdict:
-    if (
-        any(finding["severity"] == "error" for finding in summary["findings"])
-        or any(step["status"] != "passed" for step in summary["steps"])
-        or not all(variant_passed(summary, variant) for variant in summary["variants"])
-    ):
-        return "failed"
-    return passing_verdict(summary, [variant["name"] for variant in summary["variants"]])
+    variants = summary["variants"]
+    if _run_passed(summary) and all(variant_passed(summary, variant) for variant in variants):
+        return passing_verdict(summary, [variant["name"] for variant in variants])
+    return "failed"
 
 
 def passing_verdict(summary: Summary, variants: Collection[str]) -> Verdict:
     """The verdict when those variants have passed under the summary's conditions."""
     if summary["command"] == "generate":
         return "generated"
-    if (summary["command"], summary["server"]) != ("run", "official-images"):
+    if summary["server"] != "official-images":
         return "rehearsed"
     return "conformant" if set(variants) == set(summary["profile"]["variants"]) else "partial"
+
+
+def variant_passed(summary: Summary, variant: Mapping[str, Any]) -> bool:
+    """Nothing that was not checked counts: each step must be there, and must have passed."""
+    if not _all_passed(summary, variant["name"], steps.of_variant(summary, variant)):
+        return False
+    if not variant["artifact_sha256"] or not variant["records"]:
+        return False
+    if summary["command"] == "generate":
+        return True
+    if summary["command"] == "run" and not _torn_down(variant["stack"]):
+        return False
+    return variant["written"] == [variant["records"]] * 2 and variant["snapshot_sha256"] is not None
+
+
+def _run_passed(summary: Summary) -> bool:
+    variants = {variant["name"] for variant in summary["variants"]}
+    return (
+        _all_passed(summary, None, steps.of_run(summary))
+        and all(_tolerated(finding, summary["allowed"]) for finding in summary["findings"])
+        and summary["server"] in _SERVERS[summary["command"]]
+        and summary["subject"]["sha256"] is not None
+        and "lock_sha256" in summary["cli"]
+        and variants <= set(summary["profile"]["variants"])
+        and variants == {step["variant"] for step in summary["steps"]} - {None}
+    )
+
+
+def _all_passed(summary: Summary, variant: str | None, required: set[str]) -> bool:
+    taken = [step for step in summary["steps"] if step["variant"] == variant]
+    return all(step["status"] == "passed" for step in taken) and required <= {step["name"] for step in taken}
+
+
+def _tolerated(finding: Mapping[str, Any], waivers: Collection[str]) -> bool:
+    return finding["severity"] != "error" and (not finding["allowed"] or finding["code"] in waivers)
+
+
+def _torn_down(stack: Mapping[str, Any] | None) -> bool:
+    return stack is not None and stack["residue"] is not None and not any(stack["residue"].values())

@@ -7,19 +7,20 @@ from pathlib import Path
 
 from gate._codes import Code, Finding, GateError
 from gate._evidence.claims import claims, not_claimed
-from gate._evidence.documents import statement_of
-from gate._evidence.verdict import Summary, passing_verdict, verdict_of
-from gate._formats.bundle import MANIFEST, STATEMENT, SUMMARY, Bundle, damaged
-from gate._formats.locks import ImageLock
-from gate._host import schemas
+from gate._evidence.integrity import intact_summary
+from gate._evidence.policy import departures
+from gate._evidence.verdict import passing_verdict
+from gate._formats.bundle import Summary
+from gate._formats.locks import is_reviewed
 from gate._results import Verdict
-from gate._text import canonical
 
 # What must be the same in every bundle, most telling first.
 _SHARED: dict[str, Callable[[Summary], object]] = {
     "servers: a stand-in or a bare generation never adds to an official run": lambda s: s["server"],
     "wheels": lambda s: f"{s['subject']['name']} ({s['subject']['sha256']})",
+    "kinds of subject": lambda s: s["subject"]["kind"],
     "profiles": lambda s: f"{s['profile']['name']} ({s['profile']['sha256']})",
+    "lists of variants": lambda s: ", ".join(s["profile"]["variants"]),
     "image locks": lambda s: s["stack"] and s["stack"]["lock_sha256"],
     "CLI locks": lambda s: s["cli"].get("lock_sha256"),
 }
@@ -34,55 +35,34 @@ class Merged:
     not_claimed: list[str] = field(default_factory=list)
 
 
-def verify(folders: Sequence[Path]) -> Merged:
+def verify(folders: Sequence[Path], required: str | None = None) -> Merged:
     merged = Merged()
     for folder in folders:
         try:
             merged.summaries[folder] = intact_summary(folder)
         except GateError as error:
             merged.findings += error.findings
-    merged.findings = (
-        merged.findings or list(_failures(merged.summaries)) or list(_mixtures(merged.summaries))
-    )
+    for obstacles in (_failures, _mixtures, _gaps):
+        merged.findings = merged.findings or list(obstacles(merged.summaries))
+    if merged.findings:
+        return merged
     summaries = list(merged.summaries.values())
-    merged.findings = merged.findings or list(_gaps(summaries))
+    verdict = passing_verdict(summaries[0], summaries[0]["profile"]["variants"])
+    merged.findings = list(_unmet(required, verdict, summaries))
+    merged.not_claimed = not_claimed(summaries)
     if not merged.findings:
-        merged.verdict = passing_verdict(summaries[0], summaries[0]["profile"]["variants"])
-        merged.claims = claims(summaries) if merged.verdict == "conformant" else []
-        merged.not_claimed = not_claimed(summaries)
+        merged.verdict = verdict
+        merged.claims = claims(summaries) if verdict == "conformant" else []
     return merged
 
 
-def intact_summary(folder: Path) -> Summary:
-    """The summary of a bundle whose every file, and whose verdict, is what it should be."""
-    bundle = Bundle.open(folder)
-    _require_listed_files(bundle)
-    summary: Summary = bundle.json(SUMMARY)
-    if problems := schemas.problems(summary, "summary"):
-        raise damaged(folder, f"{SUMMARY} does not fit its schema: {problems[0]}")
-    if summary["verdict"] != (justified := verdict_of(summary)):
-        raise damaged(
-            folder, f"its verdict is `{summary['verdict']}`, but its contents justify `{justified}`"
-        )
-    statement = statement_of(summary, bundle.hashes)
-    if statement and bundle.read(STATEMENT) != canonical(statement):
-        raise damaged(folder, f"{STATEMENT} does not agree with the rest of the bundle")
-    return summary
-
-
-def _require_listed_files(bundle: Bundle) -> None:
-    paths = (path for path in bundle.folder.rglob("*") if path.is_symlink() or not path.is_dir())
-    present = {path.relative_to(bundle.folder).as_posix() for path in paths} - {MANIFEST}
-    findings: list[Finding] = []
-    for name in sorted(present | bundle.hashes.keys()):
-        try:
-            if name not in present:  # so no name in a manifest can lead outside its folder
-                raise damaged(bundle.folder, f"{name} is missing")
-            bundle.read(name)
-        except GateError as error:
-            findings += error.findings
-    if findings:
-        raise GateError(findings)
+def _unmet(required: str | None, verdict: Verdict, summaries: Sequence[Summary]) -> Iterator[Finding]:
+    lesser = f"the merged verdict is `{verdict}`, and `conformant` is required"
+    if required == "conformant" and verdict != "conformant":
+        yield Code.BUNDLE_FAILED.finding(lesser)
+    if required == "specification":
+        reasons = departures(summaries) if verdict == "conformant" else [lesser, *departures(summaries)]
+        yield from (Code.REQUIREMENT_UNMET.finding(reason) for reason in reasons)
 
 
 def _failures(summaries: Mapping[Path, Summary]) -> Iterator[Finding]:
@@ -100,19 +80,17 @@ def _mixtures(summaries: Mapping[Path, Summary]) -> Iterator[Finding]:
             listing = "\n".join(f"{folder}: {read(summary)}" for folder, summary in summaries.items())
             yield Code.BUNDLES_MIXED.finding(f"the bundles come from different {what}", output=listing)
     for folder, summary in summaries.items():
-        if summary["server"] == "official-images" and not _on_reviewed_images(summary):
-            message = "it calls its images official, but they are not those of this gate's reviewed lock"
+        stack = summary["stack"]
+        if summary["server"] == "official-images" and not is_reviewed(stack["upstream"], stack["images"]):
+            message = (
+                "it calls its images official, but they are not those of this gate's reviewed lock;"
+                f" if the lock has moved since, verify it with gms-gate {summary['gate_version']}"
+            )
             yield Code.BUNDLES_MIXED.finding(message, file=str(folder))
 
 
-def _on_reviewed_images(summary: Summary) -> bool:
-    lock, stack = ImageLock.read(), summary["stack"]
-    reviewed = {role: image.digest for role, image in lock.images.items()}
-    same_upstream = stack["upstream"].items() <= vars(lock.upstream).items()
-    return same_upstream and reviewed == {role: image["digest"] for role, image in stack["images"].items()}
-
-
-def _gaps(summaries: Sequence[Summary]) -> Iterator[Finding]:
+def _gaps(by_folder: Mapping[Path, Summary]) -> Iterator[Finding]:
+    summaries = list(by_folder.values())
     runs = Counter(variant["name"] for summary in summaries for variant in summary["variants"])
     for name in summaries[0]["profile"]["variants"]:
         if not runs[name]:

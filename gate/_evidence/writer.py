@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from gate._codes import Code
-from gate._evidence.documents import records_of, statement_of, summary_of
-from gate._formats.bundle import IN_PROGRESS, MANIFEST, RECORDS, SCHEMA_VERSION, STATEMENT, SUMMARY
+from gate._formats.bundle import IN_PROGRESS, MANIFEST, RECORDS, STATEMENT, SUMMARY
+from gate._formats.bundle_v2 import VERSION, encode_records, encode_summary, statement
 from gate._host import schemas
 from gate._results import RunResult
 from gate._text import canonical, compact, sha256
@@ -31,17 +31,15 @@ class BundleWriter:
 
     def write(self, result: RunResult, attachments: Mapping[str, bytes]) -> None:
         """Writes the summary last, so that a bundle which was cut short holds no verdict."""
-        summary, records = _valid(summary_of(result), "summary"), list(records_of(result))
+        summary, records = _valid(encode_summary(result), "summary"), list(encode_records(result))
         # Records of one kind and status differ only in their strings, and there may be 100,000.
         for record in {(record["kind"], record["status"]): record for record in records}.values():
             _valid(record, "record")
         lines = "".join(f"{compact(record)}\n" for record in records)
         files = {**attachments, RECORDS: lines.encode(errors="backslashreplace"), SUMMARY: canonical(summary)}
-        if statement := statement_of(summary, _hashes(files)):
-            files[STATEMENT] = canonical(_valid(statement, "statement"))
-        files[MANIFEST] = canonical(
-            _valid({"schema_version": SCHEMA_VERSION, "files": _hashes(files)}, "manifest")
-        )
+        if result.subject and result.subject.sha256:
+            files[STATEMENT] = canonical(_valid(statement(summary, _hashes(files)), "statement"))
+        files[MANIFEST] = canonical(_valid({"schema_version": VERSION, "files": _hashes(files)}, "manifest"))
         try:
             for name in sorted(files, key=lambda name: name == SUMMARY):
                 self._written.append(path := self.folder / name)

@@ -2,17 +2,19 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gate._codes import Code, GateError
-from gate._host import schemas
+from gate._codes import Code
+from gate._formats.versions import Codec, decoded
 from gate._host.paths import bundled
 from gate._text import value_sha256
 
 IMAGE_LOCK = bundled("locks", "images.json")
 CLI_LOCK = bundled("locks", "cli.json")
+CODECS = {"image-lock": {1: Codec("image-lock")}, "cli-lock": {1: Codec("cli-lock")}}
 _SIZE_LIMIT = 4 * 2**20
 
 
@@ -51,28 +53,32 @@ class ImageLock:
 
     @property
     def official(self) -> bool:
-        """Whether it pins just what the reviewed lock does. A mirror's names do not matter."""
-        return self._pins() == ImageLock.read()._pins()
-
-    def _pins(self) -> object:
-        digests = {role: (image.digest, image.amd64_digest) for role, image in self.images.items()}
-        return digests, self.upstream.version, self.upstream.commit, self.upstream.compose_sha256
+        return is_reviewed(vars(self.upstream), {role: vars(image) for role, image in self.images.items()})
 
 
-def read_document(path: Path, schema: str) -> dict[str, Any]:
+def is_reviewed(upstream: Mapping[str, str], images: Mapping[str, Mapping[str, str]]) -> bool:
+    """Whether a lock, or a run, pins just what this gate's own lock does. A mirror's names do not matter."""
+    reviewed = read_document(IMAGE_LOCK, "image-lock")
+    return _pins(upstream, images) == _pins(reviewed["upstream"], reviewed["images"])
+
+
+def _pins(upstream: Mapping[str, str], images: Mapping[str, Mapping[str, str]]) -> object:
+    digests = {role: (image["digest"], image["amd64_digest"]) for role, image in images.items()}
+    return digests, upstream["version"], upstream["commit"], upstream["compose_sha256"]
+
+
+def read_document(path: Path, kind: str) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             data = file.read(_SIZE_LIMIT + 1)
         if len(data) > _SIZE_LIMIT:
             raise Code.LOCK_INVALID.error("the lock is larger than 4 MiB", file=str(path))
-        document: dict[str, Any] = json.loads(data, object_pairs_hook=_each_key_once)
+        document = json.loads(data, object_pairs_hook=_each_key_once)
     except OSError as error:
         raise Code.LOCK_INVALID.error(f"cannot read the lock: {error.strerror}", file=str(path)) from None
     except (ValueError, RecursionError) as error:
         raise Code.LOCK_INVALID.error(f"the lock is not JSON: {error}", file=str(path)) from None
-    if problems := schemas.problems(document, schema):
-        raise GateError(Code.LOCK_INVALID.finding(problem, file=str(path)) for problem in problems)
-    return document
+    return decoded(document, CODECS[kind], Code.LOCK_INVALID, path)
 
 
 def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

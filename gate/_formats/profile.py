@@ -1,33 +1,29 @@
 """A profile: how to run a producer, and the reviewed expectations of what it writes."""
 
-import re
-import sys
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from packaging.requirements import InvalidRequirement, Requirement
-
-from gate._codes import Code, GateError, waivable_code
+from gate._codes import Code, GateError
 from gate._formats.inputs import input_hashes
-from gate._formats.volatile import Volatile
-from gate._host import schemas
+from gate._formats.profile_rules import problems
+from gate._formats.toml import parse_toml
+from gate._formats.versions import Codec, decoded
 from gate._host.files import read_file
 from gate._host.paths import bundled
-from gate._text import canonical, decode, value_sha256
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from gate._text import value_sha256
 
 STREAMT = bundled("fixtures", "streamt", "profile.toml")
 MAX_BYTES = 64 * 2**20
-
-_CREDENTIAL = re.compile(r"DATAHUB_\w*(TOKEN|PASSWORD|SECRET)\w*", re.IGNORECASE)
-# These would let the command out of its environment, or out of the gate's sight.
-_RESERVED = re.compile(r"PYTHON(PATH|HOME|USERBASE)|TMPDIR|GMS_GATE_\w+")
+CODECS = {1: Codec("profile")}
+# The specification's, in seconds. `run` leaves 5 of its 45 minutes to diagnostics and teardown.
+DEADLINES: dict[str, float] = {
+    "generate": 120,
+    "ingest": 120,
+    "aspects": 30,
+    "relationships": 90,
+    "run": 2400,
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +41,7 @@ class Variant:
     proposals: int | None = None
     counts: dict[str, int] = field(default_factory=dict)
     entities: dict[str, Entity] = field(default_factory=dict)
+    aspects: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -60,6 +57,10 @@ class Producer:
     canonical: bool = False
     volatile: list[str] = field(default_factory=list)
     sentinels: list[str] = field(default_factory=list)
+    requirement: str | None = None
+    project: str | None = None
+    command: list[str] = field(default_factory=list)
+    python: str = "3.10"
 
 
 @dataclass(frozen=True)
@@ -85,16 +86,16 @@ class Profile:
     @classmethod
     def read(cls, path: Path) -> "Profile":
         try:
-            document = tomllib.loads(decode(read_file(path, MAX_BYTES, Code.PROFILE_INVALID)))
-        except (ValueError, RecursionError) as error:
+            document = parse_toml(read_file(path, MAX_BYTES, Code.PROFILE_INVALID))
+        except ValueError as error:
             raise Code.PROFILE_INVALID.error(f"the profile is not TOML: {error}", file=str(path)) from None
         return cls.of(document, path)
 
     @classmethod
-    def of(cls, document: dict[str, Any], path: Path) -> "Profile":
-        problems = schemas.problems(document, "profile") or list(_problems(document, path.parent))
-        if problems:
-            raise GateError(Code.PROFILE_INVALID.finding(problem, file=str(path)) for problem in problems)
+    def of(cls, stored: dict[str, Any], path: Path) -> "Profile":
+        document = decoded(stored, CODECS, Code.PROFILE_INVALID, path)
+        if found := list(problems(document, path.parent)):
+            raise GateError(Code.PROFILE_INVALID.finding(problem, file=str(path)) for problem in found)
         producer = Producer(**document.get("producer", {}))
         tables = document.get("variants", {"default": {}})
         try:
@@ -104,7 +105,7 @@ class Profile:
         return cls(
             name=document["name"],
             folder=path.parent.resolve(),
-            sha256=value_sha256([document, inputs]),
+            sha256=value_sha256([stored, inputs]),
             exact=document.get("exact", False),
             producer=producer,
             checks=Checks(**document.get("checks", {})),
@@ -112,45 +113,22 @@ class Profile:
             variants={name: _variant(name, table, document) for name, table in tables.items()},
         )
 
+    def arguments(self, variant: Variant) -> list[str]:
+        return [*self.producer.command[1:], *self.producer.arguments, *variant.arguments]
+
+    def environment(self, variant: Variant) -> dict[str, str]:
+        return self.producer.environment | variant.environment
+
+    def mentions(self, variant: Variant, placeholder: str) -> bool:
+        return any(
+            placeholder in text for text in (*self.arguments(variant), *self.environment(variant).values())
+        )
+
+    def pushes(self, variant: Variant) -> bool:
+        """Whether its command is given a server."""
+        return self.mentions(variant, "{gms}")
+
 
 def _variant(name: str, table: dict[str, Any], document: dict[str, Any]) -> Variant:
     entities = document.get("entities", {}) | table.get("entities", {})
     return replace(Variant(name, **table), entities={urn: Entity(**entry) for urn, entry in entities.items()})
-
-
-def _problems(document: dict[str, Any], folder: Path) -> Iterator[str]:
-    """What a schema cannot say."""
-    producer = Producer(**document.get("producer", {}))
-    variants = document.get("variants", {}).values()
-    for name in [
-        *producer.environment,
-        *(name for table in variants for name in table.get("environment", {})),
-    ]:
-        if _CREDENTIAL.fullmatch(name):
-            raise Code.TOKEN_REFUSED.error(f"the profile sets {name}, and the gate accepts no credential")
-        if _RESERVED.fullmatch(name):
-            yield f"the variable {name} is the gate's to set"
-    for entry in producer.inputs:
-        if Path(entry).is_absolute() or ".." in Path(entry).parts:
-            yield f"the input `{entry}` must lie in the profile's folder or below it"
-        elif not (folder / entry).exists():
-            yield f"the input `{entry}` does not exist in {folder}"
-    yield from _unreadable_values(document, producer)
-
-
-def _unreadable_values(document: dict[str, Any], producer: Producer) -> Iterator[str]:
-    for requirement in producer.requirements:
-        try:
-            Requirement(requirement)
-        except InvalidRequirement:
-            yield f"`{requirement}` in `producer.requirements` is not a requirement"
-    try:
-        canonical(document)
-    except (TypeError, ValueError):
-        yield "a profile holds no dates, times, nan or inf; if the value is text, put it in quotes"
-    try:
-        Volatile(producer.volatile)
-        for name in document.get("checks", {}).get("allow", []):
-            waivable_code(name)
-    except (ValueError, GateError) as error:
-        yield str(error)

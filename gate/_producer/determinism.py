@@ -7,8 +7,8 @@ from typing import Any
 
 from gate._analysis.analysis import Analysis
 from gate._codes import Code, Finding
-from gate._formats.volatile import ENVELOPE_KEYS, ORDER, Volatile, path_for
-from gate._values import differences
+from gate._formats.volatile import ENVELOPE_KEYS, ORDER, Volatile, path_for, path_for_patch
+from gate._values import Steps, mismatches
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,16 @@ def changes(
         (record, one), (_, other) = ones[key], others[key]
         where = {"record": record, "urn": key[0], "aspect": key[1]}
         for name in one:
-            for each in differences(volatile.masked(name, one[name]), volatile.masked(name, other[name])):
-                excuse = name if name in ENVELOPE_KEYS else path_for(name, each.path)
-                message = f"the second run differs from the first at `{excuse}`"
-                yield excuse, Code.NOT_DETERMINISTIC.finding(message, **where, **each.details)
+            for each in mismatches(*(volatile.of_write(name, key[2], run[name]) for run in (one, other))):
+                excuse = _excuse(name, key[2], one[name], each.steps)
+                message = "the second run differs from the first" + (f" at `{excuse}`" if excuse else "")
+                yield excuse, Code.NOT_DETERMINISTIC.finding(message, **where, **each.difference.details)
+
+
+def _excuse(name: str, change_type: str, value: Any, steps: Steps) -> str | None:
+    if name in ENVELOPE_KEYS:
+        return name
+    return path_for_patch(name, value, steps) if change_type == "PATCH" else path_for(name, steps)
 
 
 def _writes(generation: Generation) -> dict[tuple[str, str, str, int], tuple[int, dict[str, Any]]]:

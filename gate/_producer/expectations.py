@@ -108,6 +108,8 @@ def _counts(analysis: Analysis, variant: Variant) -> Iterator[Finding]:
     if variant.proposals not in (None, analysis.records):
         yield _mismatch("the number of proposals differs", variant.proposals, analysis.records)
     counts = Counter(proposal.aspect for proposal in analysis.proposals)
+    for name in sorted(set(variant.aspects) - counts.keys()):
+        yield Code.PROFILE_MISMATCH.finding("the producer no longer writes this aspect", aspect=name)
     for name in sorted(counts.keys() | variant.counts.keys()) if variant.counts else ():
         if counts[name] != variant.counts.get(name, 0):
             yield _mismatch(

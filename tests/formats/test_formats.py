@@ -23,10 +23,14 @@ def test_a_version_1_bundle(gms_gate):
 
 def test_a_version_1_profile():
     profile = Profile.read(V1 / "profile.toml")
-    assert all(vars(profile.producer).values())
+    assert [key for key, value in vars(profile.producer).items() if not value] == [
+        "requirement",
+        "project",
+        "command",
+    ]
     assert all(vars(profile.checks).values())
     assert list(profile.deadlines.values()) == [1, 2, 3, 4, 5]
-    assert all(vars(profile.variants["main"]).values())
+    assert [key for key, value in vars(profile.variants["main"]).items() if not value] == ["aspects"]
     assert profile.variants["main"].entities["urn:li:tag:shared"] == Entity(["tagProperties"])
 
 

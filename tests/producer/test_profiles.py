@@ -125,7 +125,7 @@ def test_deadlines_are_the_specifications_and_grow_only_outside_an_exact_profile
 
 def test_a_volatile_path_masks_only_what_it_names():
     value = {"rows": [{"at": 1, "map": {"a.b[0]": 2, "c": 3}}]}
-    paths = [path_for("aspect", path) for path in ("$.rows[0].at", '$.rows[0].map["a.b[0]"]')]
+    paths = [path_for("aspect", path) for path in (("rows", 0, "at"), ("rows", 0, "map", "a.b[0]"))]
     assert Volatile(paths).masked("aspect", value) == {
         "rows": [{"at": None, "map": {"a.b[0]": None, "c": 3}}]
     }

@@ -1,0 +1,92 @@
+"""Holds one bundle to itself: each file to the manifest, and the verdict to what the files record."""
+
+import json
+from pathlib import Path
+
+from gate._codes import Finding, GateError
+from gate._evidence.claims import claims
+from gate._evidence.policy import departures
+from gate._evidence.verdict import verdict_of
+from gate._formats.bundle import (
+    MANIFEST,
+    RECORDS,
+    STATEMENT,
+    SUMMARY,
+    Bundle,
+    Summary,
+    artifact_name,
+    damaged,
+)
+from gate._host import schemas
+from gate._text import canonical
+from gate._version import __version__
+
+
+def intact_summary(folder: Path) -> Summary:
+    """The summary of a bundle whose every file, and whose verdict, is what it should be."""
+    bundle = Bundle.open(folder)
+    _require_listed_files(bundle)
+    if problems := schemas.problems(bundle.json(SUMMARY), "summary"):
+        raise damaged(folder, f"{SUMMARY} does not fit its schema: {problems[0]}")
+    summary = bundle.summary()
+    for disagreement in (_of_verdict, _of_claims, _of_statement, _of_records, _of_artifacts):
+        if problem := disagreement(bundle, summary):
+            raise damaged(folder, problem)
+    return summary
+
+
+def _require_listed_files(bundle: Bundle) -> None:
+    paths = (path for path in bundle.folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    present = {path.relative_to(bundle.folder).as_posix() for path in paths} - {MANIFEST}
+    findings: list[Finding] = []
+    for name in sorted(present | bundle.hashes.keys()):
+        try:
+            bundle.read(name)
+        except GateError as error:
+            findings += error.findings
+    if findings:
+        raise GateError(findings)
+
+
+def _of_verdict(bundle: Bundle, summary: Summary) -> str | None:
+    if summary["verdict"] != (justified := verdict_of(summary)):
+        return f"its verdict is `{summary['verdict']}`, but its contents justify `{justified}`"
+    return None
+
+
+def _of_claims(bundle: Bundle, summary: Summary) -> str | None:
+    if bundle.version == 1 or summary["gate_version"] != __version__:
+        return None  # another release words them in its own way; `verify` prints only its own
+    justified = claims([summary]) if summary["verdict"] == "conformant" else []
+    if (summary["claims"], summary["departures"]) != (justified, departures([summary])):
+        return "its claims are not those that its subject and its policy justify"
+    return None
+
+
+def _of_statement(bundle: Bundle, summary: Summary) -> str | None:
+    others = {name: digest for name, digest in bundle.hashes.items() if name != STATEMENT}
+    if summary["subject"]["sha256"] is None:
+        agrees = STATEMENT not in bundle.hashes
+    else:
+        agrees = bundle.read(STATEMENT) == canonical(bundle.codec.statement(summary, others))
+    return None if agrees else f"{STATEMENT} does not agree with the rest of the bundle"
+
+
+def _of_records(bundle: Bundle, summary: Summary) -> str | None:
+    with bundle.as_written(RECORDS):
+        records = [json.loads(line) for line in bundle.read(RECORDS).splitlines()]
+        steps = [
+            (each["variant"], each["name"], each["status"]) for each in records if each["kind"] == "step"
+        ]
+    if steps != [(step["variant"], step["name"], step["status"]) for step in summary["steps"]]:
+        return f"{RECORDS} and {SUMMARY} do not list the same steps"
+    return None
+
+
+def _of_artifacts(bundle: Bundle, summary: Summary) -> str | None:
+    required = summary["verdict"] != "failed" and bundle.codec.keeps_artifacts(summary)
+    for variant in summary["variants"]:
+        name = artifact_name(variant["name"])
+        if (required or name in bundle.hashes) and bundle.hashes.get(name) != variant["artifact_sha256"]:
+            return f"{name} is missing, or is not the file that was gated"
+    return None
