@@ -236,13 +236,17 @@ class GateError(Exception):
         super().__init__("; ".join(finding.message for finding in self.findings[:3]))
 
 
-def waivable_code(name: str) -> Code:
-    """The code behind `--allow NAME`."""
+def code_named(name: str) -> Code:
     if name not in CODES:
         raise Code.USAGE.error(f"there is no finding code `{name}`{did_you_mean(name, CODES)}")
-    if not CODES[name].waivable:
-        raise Code.USAGE.error(f"`{name}` cannot be allowed: the specification requires that check")
     return CODES[name]
+
+
+def waivable_code(name: str) -> Code:
+    """The code behind `--allow NAME`."""
+    if not (code := code_named(name)).waivable:
+        raise Code.USAGE.error(f"`{name}` cannot be allowed: the specification requires that check")
+    return code
 
 
 def exit_status(findings: Iterable[Finding]) -> Exit:

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "commands:\n" + "\n".join(f"  {name:<11}{text}" for name, (_, text) in COMMANDS.items())
     parser.add_argument("--version", action="version", version=f"gms-gate {__version__}")
     parser.add_argument("name", metavar="COMMAND", help="one of those below; each has its own --help")
-    parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS).required = False
 
 
 def execute(args: argparse.Namespace) -> int:
