@@ -22,7 +22,8 @@ services:
     <<: *service
     profiles: !reset []
     image: ${GATE_IMAGE_KAFKA:?}
-    mem_limit: 1g
+    # Its health check starts a second JVM beside the broker's.
+    mem_limit: 1536m
     ports: !reset []
 
   mysql:
@@ -41,6 +42,9 @@ services:
     image: ${GATE_IMAGE_OPENSEARCH:?}
     mem_limit: 2g
     ports: !reset []
+    environment:
+      # Otherwise it stops indexing when the engine's disk is nearly full, however much room that leaves.
+      cluster.routing.allocation.disk.threshold_enabled: "false"
     healthcheck:
       # Upstream's own check, quoted. Unquoted, `&` sends curl to the background and the check always passes.
       test: !override
@@ -53,12 +57,14 @@ services:
     image: ${GATE_IMAGE_SYSTEM_UPDATE:?}
     mem_limit: 2g
     volumes: !reset []
-    # Its bootstrap validates a URL, which takes DNS.
+    # The specification puts it on both.
     networks: { default: null, bootstrap: null }
     environment:
       DATAHUB_TELEMETRY_ENABLED: "false"
       EBEAN_DATASOURCE_PASSWORD: ${GATE_DATABASE_PASSWORD:?}
       JAVA_OPTS: -Xms512m -Xmx1g
+      # Otherwise it looks up the host of the root user's avatar, and fails without DNS. GMS still validates.
+      MCP_VALIDATION_URL_ENABLED: "false"
 
   datahub-gms-quickstart:
     <<: *service
@@ -72,6 +78,8 @@ services:
     ports: !override ["127.0.0.1::8080"]
     environment:
       EBEAN_DATASOURCE_PASSWORD: ${GATE_DATABASE_PASSWORD:?}
+      # Its debug log takes 40% of its time. Lost writes are logged all the same.
+      LOGGING_LEVEL_COM_LINKEDIN: INFO
       USAGE_AGGREGATION_ENABLED: "false"
     # Upstream gives up after 93 s; the gate allows 180 s.
     healthcheck: { interval: 2s, timeout: 5s, retries: 45, start_period: 90s }

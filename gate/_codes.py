@@ -139,7 +139,7 @@ class Code(enum.Enum):
     IMAGE_MISMATCH = Exit.UNFIT, "The registry's image is not the locked one. Review the lock."
     TOPOLOGY = Exit.UNFIT, "Restore the overlay in compose/, and use Compose 2.24.4 or newer."
     STORE_UNHEALTHY = Exit.UNFIT, "Read the service's log in the evidence; it may be short of memory."
-    SYSTEM_UPDATE_FAILED = Exit.UNFIT, "Read its log in the evidence. It needs working DNS."
+    SYSTEM_UPDATE_FAILED = Exit.UNFIT, "Read its log in the evidence; it may be short of memory."
     SERVER_DOWN = Exit.UNFIT, "Read the GMS log in the evidence; it may be short of memory."
     SERVER_IDENTITY = Exit.UNFIT, "Only DataHub v1.7.0 at the locked commit is supported. Review the lock."
     SERVER_PROTOCOL = Exit.UNFIT, "GMS does not answer as v1.7.0 does. Read its log in the evidence."

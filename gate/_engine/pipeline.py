@@ -84,6 +84,7 @@ def run_steps(run: Run, cleanup: ExitStack) -> None:
     if compose:
         with steps("bootstrap") as step:
             step.summarise(_awaited(pending_images, lambda: step.progress(pulls[-1])))
+            step.report(compose.warnings)
     backend = compose or EmbeddedBackend(toolkit.cli.sdk)
     result.server = backend.kind
     limit_time(max(1, max(each.checked.artifact.deadlines.run for each in lifecycles) - steps.elapsed))

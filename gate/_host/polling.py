@@ -25,6 +25,15 @@ class Polled(Generic[T]):
         return f"{plural(self.attempts, 'attempt')} in {self.seconds:.1f} s"
 
 
+def pause(seconds: float) -> None:
+    """A sleep that can be cancelled."""
+    end = time.monotonic() + seconds
+    check_cancelled()
+    while (left := end - time.monotonic()) > 0:
+        time.sleep(min(left, 0.2))
+        check_cancelled()
+
+
 def poll(look: Callable[[], T], done: Callable[[T], bool], *, seconds: float, interval: float) -> Polled[T]:
     """Looks until `done`, at least once, and never sleeps past the deadline. An exception ends it."""
     began = time.monotonic()

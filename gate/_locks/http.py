@@ -12,6 +12,8 @@ import tenacity
 import urllib3
 
 from gate._codes import Code, GateError
+from gate._host.background import check_cancelled
+from gate._host.polling import pause
 from gate._text import plural
 
 ATTEMPTS = 4
@@ -79,6 +81,7 @@ def _retried(url: str, headers: dict[str, str], limit: int) -> Reply:
         retry=tenacity.retry_if_result(lambda reply: reply.status in (0, 429) or reply.status >= 500),
         stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_before_delay(DEADLINE_SECONDS),
         wait=wait,
+        sleep=pause,
         retry_error_callback=lambda state: state.outcome and state.outcome.result(),
     )
     reply = retrying(_once, url, headers, limit, deadline)
@@ -108,6 +111,7 @@ def _once(url: str, headers: dict[str, str], limit: int, deadline: float) -> Rep
 def _body(response: requests.Response, limit: int, deadline: float) -> bytes:
     body = bytearray()
     while chunk := response.raw.read1(2**16, decode_content=True):
+        check_cancelled()
         body += chunk
         if len(body) > limit:
             raise refused(response.url, f"the answer is larger than {limit // 2**20} MiB")

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
-from gate._codes import GateError
+from gate._codes import Finding, GateError
 from gate._formats.locks import ImageLock
 from gate._host.background import background
 from gate._host.polling import poll
@@ -55,6 +55,11 @@ class ComposeBackend:
         pulled = sum(held.pulled for held in self._held.values())
         return f"Compose file {self._source}; {plural(len(self._held), 'image')} by digest, {pulled} pulled"
 
+    @property
+    def warnings(self) -> list[Finding]:
+        """Of a bootstrap that has passed."""
+        return list(images.unconfirmed(self._lock.images, self._held))
+
     def server(self, variant: str) -> ComposeServer:
         # Numbered, not named after the variant: a container's name has to fit in one DNS label.
         project = f"gms-gate-{self._workspace.id}-{next(self._numbers)}"
@@ -71,7 +76,7 @@ class ComposeBackend:
                 key: getattr(self._lock.upstream, key) for key in ("version", "commit", "compose_sha256")
             },
             "images": {
-                role: asdict(image) | (asdict(held[role]) if role in held else {})
+                role: asdict(image) | (held[role].facts if role in held else {})
                 for role, image in self._lock.images.items()
             },
         }

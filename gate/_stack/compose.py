@@ -11,7 +11,8 @@ from gate._stack.docker import ANSWER_SECONDS, Docker
 from gate._stack.topology import Plan
 
 OVERLAY = bundled("compose", "overlay.yml")
-DOWN_SECONDS = 120
+DOWN_SECONDS, LOG_SECONDS = 120, 60
+_LOG_BYTES = 40 * 2**20  # as much as the overlay lets the engine keep
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,10 @@ class Project:
         flags = "--detach", "--no-deps", "--no-build", "--pull", "never"
         return self._with_files("up", *flags, *services, seconds=seconds)
 
-    def logs(self, service: str, lines: int, limit: int) -> process.Finished:
-        flags = "--no-color", "--no-log-prefix", "--tail", str(lines)
-        return self._by_label("logs", *flags, service, seconds=ANSWER_SECONDS, limit=limit)
+    def logs(self, service: str) -> process.Finished:
+        """All that the engine has kept: an error can lie far from the end."""
+        flags = "--no-color", "--no-log-prefix"
+        return self._by_label("logs", *flags, service, seconds=LOG_SECONDS, limit=_LOG_BYTES)
 
     def down(self) -> process.Finished:
         # Nothing here is worth a graceful stop, and a cancelled CI job has only seconds left.

@@ -18,6 +18,11 @@ class Held:
     id: str  # of the configuration on the classic store, of the index or manifest on containerd's
     pulled: bool  # false when the engine had it already
     amd64_manifest: Observation
+    other_manifest: str | None = None  # what the engine shows in the place of the locked one
+
+    @property
+    def facts(self) -> dict[str, object]:
+        return {"id": self.id, "pulled": self.pulled, "amd64_manifest": self.amd64_manifest}
 
 
 def obtain(docker: Docker, image: Image) -> Held:
@@ -40,7 +45,22 @@ def obtain(docker: Docker, image: Image) -> Held:
     if findings := list(mismatches(image, inspection)):
         raise GateError(findings)
     seen = image.amd64_digest in (_manifest_digest(inspection), *_repository_digests(inspection))
-    return Held(inspection["Id"], pulled, "observed" if seen else "not observed")
+    if seen:
+        return Held(inspection["Id"], pulled, "observed")
+    return Held(inspection["Id"], pulled, "not observed", _manifest_digest(inspection))
+
+
+def unconfirmed(locked: Mapping[str, Image], held: Mapping[str, Held]) -> Iterator[Finding]:
+    """Only warnings: the index digest matched, and that fixes every manifest below it."""
+    unseen = [role for role in locked if held[role].amd64_manifest == "not observed"]
+    for role in unseen:
+        if shown := held[role].other_manifest:
+            message = f"the index of {role} is the locked one, but the lock names another {PLATFORM} manifest"
+            yield Code.IMAGE_MISMATCH.warning(message, expected=locked[role].amd64_digest, observed=shown)
+    if hidden := [role for role in unseen if not held[role].other_manifest]:
+        yield Code.IMAGE_MISMATCH.warning(
+            f"the index digests match, but this engine cannot confirm the {PLATFORM} digest of {', '.join(hidden)}"
+        )
 
 
 def mismatches(image: Image, inspection: Mapping[str, Any]) -> Iterator[Finding]:
@@ -52,8 +72,6 @@ def mismatches(image: Image, inspection: Mapping[str, Any]) -> Iterator[Finding]
         yield differs("digest", image.digest, ", ".join(digests))
     if _platform(inspection) != PLATFORM:
         yield differs("platform", PLATFORM, _platform(inspection))
-    if (manifest := _manifest_digest(inspection)) and manifest != image.amd64_digest:
-        yield differs(f"{PLATFORM} manifest", image.amd64_digest, manifest)
 
 
 def _inspect(docker: Docker, image: Image) -> dict[str, Any] | None:

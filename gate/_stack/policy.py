@@ -25,26 +25,25 @@ Section = Mapping[str, Any]
 MAX_MEMORY = 2 * 2**30
 _INTERNAL, _BRIDGE = "default", "bootstrap"
 # A list of what may be set, because Compose keeps gaining ways to reach the host.
-_SERVICE_KEYS = {"command", "depends_on", "environment", "healthcheck", "hostname", "image", "labels"}
-_SERVICE_KEYS |= {
-    "logging",
-    "mem_limit",
-    "networks",
-    "platform",
-    "ports",
-    "pull_policy",
-    "restart",
-    "volumes",
-}
+_SERVICE_KEYS = (
+    *("command", "depends_on", "environment", "healthcheck", "hostname", "image", "labels", "logging"),
+    *("mem_limit", "networks", "platform", "ports", "pull_policy", "restart", "volumes"),
+)
 _HEAP_VARIABLES = {
     KAFKA: "KAFKA_HEAP_OPTS",
     OPENSEARCH: "OPENSEARCH_JAVA_OPTS",
     SYSTEM_UPDATE: "JAVA_OPTS",
     GMS: "JAVA_OPTS",
 }
-_SWITCHED_OFF = {
-    SYSTEM_UPDATE: ("DATAHUB_TELEMETRY_ENABLED",),
-    GMS: ("DATAHUB_TELEMETRY_ENABLED", "USAGE_AGGREGATION_ENABLED"),
+_HEAP_OPTION = re.compile(r"-Xmx(\d+)([kmgKMG]?)")
+_UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
+_FIXED_VARIABLES = {
+    SYSTEM_UPDATE: {"DATAHUB_TELEMETRY_ENABLED": "false"},
+    GMS: {
+        "DATAHUB_TELEMETRY_ENABLED": "false",
+        "USAGE_AGGREGATION_ENABLED": "false",
+        "LOGGING_LEVEL_COM_LINKEDIN": "INFO",
+    },
 }
 _DATAHUB_SECRETS = {
     "DATAHUB_TOKEN_SERVICE_SIGNING_KEY": "DATAHUB_TOKEN_SERVICE_SIGNING_KEY",
@@ -124,13 +123,15 @@ def _memory(name: str, service: Section, _plan: Plan) -> Iterator[str]:
     if not 0 < limit <= MAX_MEMORY:
         yield f"must have a `mem_limit` of at most {MAX_MEMORY // 2**30} GiB"
     elif variable := _HEAP_VARIABLES.get(name):
-        options = _section(service, "environment").get(variable) or ""
-        heaps = [
-            int(number) * 1024 ** " kmg".index(unit.lower() or " ")
-            for number, unit in re.findall(r"(?<!\S)-Xmx(\d+)([kmgKMG]?)(?!\S)", options)
-        ]
+        heaps = _heap_sizes(_section(service, "environment").get(variable) or "")
         if not heaps or max(heaps) >= limit:
             yield f"must bound its heap below its `mem_limit`, with -Xmx in {variable}"
+
+
+def _heap_sizes(java_options: str) -> list[int]:
+    """In bytes, one for each -Xmx."""
+    options = filter(None, map(_HEAP_OPTION.fullmatch, java_options.split()))
+    return [int(option[1]) * _UNITS[option[2].lower()] for option in options]
 
 
 def _reach(name: str, service: Section, _plan: Plan) -> Iterator[str]:
@@ -155,9 +156,9 @@ def _mounts(_name: str, service: Section, _plan: Plan) -> Iterator[str]:
 
 def _environment(name: str, service: Section, plan: Plan) -> Iterator[str]:
     environment = _section(service, "environment")
-    for variable in _SWITCHED_OFF.get(name, ()):
-        if environment.get(variable) != "false":
-            yield f"must set {variable} to false"
+    for variable, value in _FIXED_VARIABLES.get(name, {}).items():
+        if environment.get(variable) != value:
+            yield f"must set {variable} to {value}"
     for variable, secret in _SECRETS.get(name, {}).items():
         if environment.get(variable) != plan.secrets[secret]:
             yield f"must take {variable} from this run's secrets"

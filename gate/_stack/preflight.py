@@ -22,7 +22,8 @@ from gate._stack.docker import Docker, EngineError
 from gate._text import last_lines
 
 GIB = 2**30
-MEMORY_NEEDED, DISK_NEEDED = 8 * GIB, 13 * GIB
+MEMORY_NEEDED, MEMORY_ADVISED = 6 * GIB, 8 * GIB
+DISK_NEEDED = 13 * GIB
 OLDEST_COMPOSE = 2, 24, 4  # for !override
 OLDEST_ENGINE = 20, 10  # services find each other by `hostname`
 INFO_SECONDS = 20  # Docker Desktop may have to wake its machine
@@ -96,25 +97,29 @@ def judge(machine: Machine, *, official: bool) -> Iterator[Finding]:
 
 
 def _judge_memory(machine: Machine) -> Iterator[Finding]:
-    needed, available = f"{_gib(MEMORY_NEEDED)} of memory is needed", machine.memory_available_bytes
-    if machine.memory_bytes + _KERNEL_SHARE < MEMORY_NEEDED:
-        yield Code.PREFLIGHT.finding(f"{needed}; the engine has {_gib(machine.memory_bytes)}")
-    elif available is not None and available < MEMORY_NEEDED:
-        yield Code.PREFLIGHT.finding(f"{needed}; {_gib(available)} is available")
+    if (available := machine.memory_available_bytes) is not None:
+        usable, measured = available, f"{_gib(available)} is available"
+    else:
+        usable, measured = (
+            machine.memory_bytes + _KERNEL_SHARE,
+            f"the engine has {_gib(machine.memory_bytes)}",
+        )
+    if usable < MEMORY_NEEDED:
+        yield Code.PREFLIGHT.finding(f"{_gib(MEMORY_NEEDED)} of memory is needed; {measured}")
+    elif usable < MEMORY_ADVISED:
+        yield Code.PREFLIGHT.warning(
+            f"with under {_gib(MEMORY_ADVISED)} of memory a service may be killed; {measured}"
+        )
 
 
 def _judge_disk(machine: Machine) -> Iterator[Finding]:
-    free, size = machine.disk_free_bytes, machine.disk_bytes
+    free = machine.disk_free_bytes
     room = max(DISK_NEEDED - machine.images_present_bytes, 2 * GIB)
     needed = f"{_gib(room)} of free disk is needed"
-    if free is None or size is None:
+    if free is None:
         yield Code.PREFLIGHT.warning(f"{needed}; the engine's disk cannot be measured from here")
     elif free < room:
         yield Code.PREFLIGHT.finding(f"{needed}; the engine has {_gib(free)}")
-    elif free < size / 10:
-        yield Code.PREFLIGHT.warning(
-            "the engine's disk is over 90% full, where OpenSearch may refuse to index"
-        )
 
 
 def _info(docker: Docker) -> dict[str, Any]:

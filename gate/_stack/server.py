@@ -14,6 +14,7 @@ from gate._host.redaction import Redactor
 from gate._stack import policy
 from gate._stack.compose import Project, Tools
 from gate._stack.docker import Container, EngineError, Resource
+from gate._stack.logs import digest
 from gate._stack.removal import Removal, names_by_kind
 from gate._stack.topology import GMS, GMS_PORT, LOOPBACK, ROLES, STORES, SYSTEM_UPDATE, Plan
 from gate._steps import Step
@@ -23,8 +24,6 @@ from gate._text import last_lines, plural
 DEADLINES = {"up": 120.0, "stores": 300.0, "system-update": 480.0, "gms": 20.0}
 _FINISH_UP_SECONDS = 20
 _WATCH_SECONDS = 0.5
-_EVIDENCE_TAIL = 1000, 200 * 2**10  # lines and bytes a service
-_SEARCHED_TAIL = 20_000, 8 * 2**20
 
 Containers = dict[str, Container]
 
@@ -33,6 +32,7 @@ class ComposeServer:
     url = ""
     poll_seconds = 2.0
     settle_seconds = 5.0
+    lag_is_exact = False  # Kafka leaves out a partition that has had no commit yet
 
     def __init__(self, tools: Tools, plan: Plan, upstream_file: Path, redactor: Redactor) -> None:
         self._docker, self._plan, self._redactor = tools.docker, plan, redactor
@@ -66,7 +66,7 @@ class ComposeServer:
         return None
 
     def log(self) -> str:
-        return self._redactor(self._project.logs(GMS, *_SEARCHED_TAIL).stdout)
+        return self._log_of(GMS)
 
     def diagnostics(self, step: Step) -> Iterator[tuple[str, str]]:
         self._clients.close()
@@ -75,8 +75,9 @@ class ComposeServer:
         except EngineError as error:
             raise Code.DIAGNOSTICS_INCOMPLETE.error(f"cannot list the containers: {error}") from None
         for service in (service for service in ROLES if service in containers):
-            if (logs := self._project.logs(service, *_EVIDENCE_TAIL)).ok:
-                yield f"{ROLES[service]}.log", self._redactor(logs.stdout)
+            if (logs := self._project.logs(service)).ok:
+                kept = digest(self._redactor(logs.stdout), errors=50, lines=1000, characters=200_000)
+                yield f"{ROLES[service]}.log", kept
             else:
                 message = f"cannot read the log of {service}: Compose {logs.outcome}"
                 step.report([Code.DIAGNOSTICS_INCOMPLETE.finding(message, output=logs.tail)])
@@ -198,8 +199,12 @@ class ComposeServer:
         self._containers = {container.service: container for container in found}
         return self._containers
 
+    def _log_of(self, service: str) -> str:
+        """Redacted before anything cuts it."""
+        return self._redactor(self._project.logs(service).stdout)
+
     def _blame(self, code: Code, service: str, when: str = "") -> Finding:
-        output = self._project.logs(service, 20, 2**16).stdout.strip()
+        output = digest(self._log_of(service), errors=3, lines=20, characters=2500)
         if (container := self._containers.get(service)) and container.last_check.strip():
             output += f"\nhealth check: {last_lines(container.last_check, 3)}"
         return code.finding(_condition(self._containers, service) + when, output=output.strip() or None)

@@ -1,25 +1,20 @@
 """DataHub's own Compose file, by checksum: given, cached or downloaded."""
 
 import codecs
-import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-import requests
-import urllib3
-
-from gate._codes import Code
+from gate._codes import Code, GateError
 from gate._formats.locks import Upstream
-from gate._host.background import check_cancelled
 from gate._host.files import read_file
 from gate._host.paths import cache_folder
+from gate._locks import http
 from gate._locks.github import GITHUB_RAW
 from gate._text import sha256
 
-DOWNLOAD_SECONDS = 60
 SIZE_LIMIT = 2**20
-_SILENCE_SECONDS = 15
 
 Source = Literal["given", "cached", "downloaded"]
 
@@ -55,20 +50,10 @@ def _checked(data: bytes, upstream: Upstream, place: str) -> bytes:
 
 
 def _download(url: str) -> bytes:
-    """Stops just past the size limit, where the checksum cannot match."""
-    deadline, data = time.monotonic() + DOWNLOAD_SECONDS, b""
     try:
-        # An `auth` that adds nothing keeps .netrc out, while proxy and certificate settings still apply.
-        with requests.get(
-            url, auth=lambda request: request, timeout=_SILENCE_SECONDS, stream=True, allow_redirects=False
-        ) as response:
-            if response.status_code != 200:
-                raise OSError(f"HTTP {response.status_code}")
-            while len(data) <= SIZE_LIMIT and (chunk := response.raw.read1(2**16, decode_content=True)):
-                check_cancelled()
-                if time.monotonic() > deadline:
-                    raise OSError(f"not finished after {DOWNLOAD_SECONDS} s")
-                data += chunk
-    except (OSError, urllib3.exceptions.HTTPError) as error:
-        raise Code.UPSTREAM_UNAVAILABLE.error(f"cannot download {url}", output=str(error)) from None
-    return data
+        return http.get(url, SIZE_LIMIT).content()
+    except GateError as error:
+        raise GateError(
+            replace(found, code=Code.UPSTREAM_UNAVAILABLE, message=f"cannot download {found.message}")
+            for found in error.findings
+        ) from None

@@ -156,5 +156,5 @@ def listener():
 def origin(listener, monkeypatch):
     """Where the upstream file is downloaded from."""
     monkeypatch.setattr("gate._stack.upstream.GITHUB_RAW", f"http://{listener.address}")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("gate._locks.http.BACKOFF_SECONDS", 0)
     return listener

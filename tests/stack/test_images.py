@@ -9,7 +9,7 @@ from gate._codes import Code, GateError
 from gate._formats.locks import ImageLock
 from gate._host.process import Finished
 from gate._stack.docker import Docker
-from gate._stack.images import Held, obtain
+from gate._stack.images import obtain, unconfirmed
 
 IMAGE = ImageLock.read().images["mysql"]
 OTHER = "sha256:" + "0" * 64
@@ -42,16 +42,21 @@ class Store(Docker):
 
 
 @pytest.mark.parametrize(
-    ("answers", "seen"),
+    ("answers", "seen", "warned"),
     [
-        ([CLASSIC], "not observed"),
-        ([INDEX], "not observed"),
-        ([INDEX, manifest(IMAGE.amd64_digest)], "observed"),
+        ([CLASSIC], "not observed", ["cannot confirm"]),
+        ([INDEX], "not observed", ["cannot confirm"]),
+        ([INDEX, manifest(OTHER)], "not observed", ["names another linux/amd64 manifest"]),
+        ([INDEX, manifest(IMAGE.amd64_digest)], "observed", []),
     ],
-    ids=["classic", "containerd before 28.1", "containerd"],
+    ids=["classic", "containerd before 28.1", "a wrong pin", "containerd"],
 )
-def test_the_amd64_manifest_counts_as_observed_only_where_it_is_shown(answers, seen):
-    assert obtain(Store("docker", {}, *answers), IMAGE) == Held("id", False, seen)
+def test_an_amd64_digest_that_is_not_confirmed_is_a_warning(answers, seen, warned):
+    held = obtain(Store("docker", {}, *answers), IMAGE)
+    assert held.facts == {"id": "id", "pulled": False, "amd64_manifest": seen}
+    for finding, words in zip(unconfirmed({"mysql": IMAGE}, {"mysql": held}), warned, strict=True):
+        assert finding.severity == "warning"
+        assert words in finding.message
 
 
 @pytest.mark.parametrize(
@@ -60,7 +65,7 @@ def test_the_amd64_manifest_counts_as_observed_only_where_it_is_shown(answers, s
         ([CLASSIC | {"RepoDigests": [f"mysql@{OTHER}"]}], Code.IMAGE_MISMATCH, "another digest"),
         ([CLASSIC | {"RepoDigests": None}], Code.IMAGE_MISMATCH, "another digest"),
         ([CLASSIC | {"Os": "windows"}], Code.IMAGE_MISMATCH, "another platform"),
-        ([INDEX, manifest(OTHER)], Code.IMAGE_MISMATCH, "another linux/amd64 manifest"),
+        ([INDEX | {"RepoDigests": []}, manifest(IMAGE.amd64_digest)], Code.IMAGE_MISMATCH, "another digest"),
         ([BARE_INDEX, None, "no matching manifest for linux/amd64"], Code.IMAGE_MISMATCH, "cannot get"),
         ([BARE_INDEX, None, "toomanyrequests"], Code.IMAGE_UNAVAILABLE, "cannot get"),
     ],

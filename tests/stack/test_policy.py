@@ -22,6 +22,7 @@ def sound():
     datahub = {name: value for name, value in PLAN.secrets.items() if name.startswith("DATAHUB")}
     datahub |= {"EBEAN_DATASOURCE_PASSWORD": password, "JAVA_OPTS": "-Xms1g -Xmx1g"}
     datahub |= {"DATAHUB_TELEMETRY_ENABLED": "false", "USAGE_AGGREGATION_ENABLED": "false"}
+    datahub |= {"LOGGING_LEVEL_COM_LINKEDIN": "INFO"}
 
     def service(name, environment, **settings):
         return owned | {
@@ -142,6 +143,7 @@ BREACHES = [
             (GMS, "DATAHUB_TELEMETRY_ENABLED", "true"),
             (SYSTEM_UPDATE, "DATAHUB_TELEMETRY_ENABLED", GONE),
             (GMS, "USAGE_AGGREGATION_ENABLED", "true"),
+            (GMS, "LOGGING_LEVEL_COM_LINKEDIN", "DEBUG"),
             (GMS, "DATAHUB_TOKEN_SERVICE_SALT", ""),
             (SYSTEM_UPDATE, "DATAHUB_TOKEN_SERVICE_SIGNING_KEY", GONE),
             (GMS, "EBEAN_DATASOURCE_PASSWORD", "datahub"),

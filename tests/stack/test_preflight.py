@@ -102,19 +102,25 @@ def test_v1_earlier_on_the_path_does_not_hide_v2(no_engine, tmp_path, monkeypatc
     ("changes", "expected"),
     [
         ({}, None),
+        ({"disk_bytes": 1000 * GIB}, None),
         ({"memory_bytes": int(7.65 * GIB), "memory_available_bytes": None}, None),
         ({"disk_free_bytes": 8 * GIB, "images_present_bytes": 5 * GIB}, None),
         ({"architecture": "aarch64"}, ("error", "not linux on aarch64")),
         ({"os": "windows"}, ("error", "not windows on x86_64")),
         ({"engine_version": "19.03.15"}, ("error", "20.10 or newer")),
-        ({"memory_bytes": 4 * GIB}, ("error", "8 GiB of memory is needed; the engine has 4 GiB")),
-        ({"memory_available_bytes": 8 * GIB - 1}, ("error", "7.9 GiB is available")),
+        ({"memory_bytes": 4 * GIB, "memory_available_bytes": None}, ("error", "the engine has 4 GiB")),
+        ({"memory_bytes": 6 * GIB, "memory_available_bytes": None}, ("warning", "the engine has 6 GiB")),
+        (
+            {"memory_available_bytes": 6 * GIB - 1},
+            ("error", "6 GiB of memory is needed; 5.9 GiB is available"),
+        ),
+        ({"memory_bytes": 7 * GIB, "memory_available_bytes": 6 * GIB}, ("warning", "6 GiB is available")),
+        ({"memory_available_bytes": 8 * GIB - 1}, ("warning", "under 8 GiB")),
         ({"disk_free_bytes": 13 * GIB - 1}, ("error", "13 GiB of free disk is needed; the engine has 12.9")),
         ({"engine_version": "27.5.1"}, ("warning", "network segment")),
         ({"limits_memory": False}, ("warning", "cgroup v2")),
         ({"outside_our_container": True}, ("warning", "beside the engine")),
         ({"disk_bytes": None, "disk_free_bytes": None}, ("warning", "cannot be measured")),
-        ({"disk_bytes": 1000 * GIB}, ("warning", "90% full")),
     ],
     ids=str,
 )
@@ -127,6 +133,6 @@ def test_each_need(changes, expected):
 
 
 def test_only_the_official_images_need_so_much_room():
-    small = replace(FIT, memory_bytes=2 * GIB, disk_free_bytes=GIB, architecture="aarch64")
+    small = replace(FIT, memory_available_bytes=2 * GIB, disk_free_bytes=GIB, architecture="aarch64")
     assert len(list(judge(small, official=True))) == 3
     assert len(list(judge(small, official=False))) == 1

@@ -8,6 +8,7 @@ import pytest
 
 from gate._codes import Code, GateError
 from gate._formats.locks import ImageLock
+from gate._locks import http
 from gate._stack import upstream
 from gate._text import sha256
 
@@ -62,25 +63,33 @@ def test_no_credential_of_netrc_is_sent(origin, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("answer", "code"),
+    ("answer", "code", "requests"),
     [
-        ({"status": 404}, Code.UPSTREAM_UNAVAILABLE),
-        ({"status": 302, "headers": {"Location": "/elsewhere"}}, Code.UPSTREAM_UNAVAILABLE),
-        ({"headers": {"Content-Length": 999}}, Code.UPSTREAM_UNAVAILABLE),
-        ({"headers": {"Content-Encoding": "gzip"}}, Code.UPSTREAM_UNAVAILABLE),
-        ({"body": b"<html>Sign in to this network</html>"}, Code.UPSTREAM_CHECKSUM),
-        ({"body": CONTENT + b" " * 2 * upstream.SIZE_LIMIT}, Code.UPSTREAM_CHECKSUM),
+        ({"status": 404}, Code.UPSTREAM_UNAVAILABLE, 1),
+        ({"status": 503}, Code.UPSTREAM_UNAVAILABLE, 4),
+        ({"status": 302, "headers": {"Location": "/again"}}, Code.UPSTREAM_UNAVAILABLE, 6),
+        ({"headers": {"Content-Length": 999}}, Code.UPSTREAM_UNAVAILABLE, 4),
+        ({"headers": {"Content-Encoding": "gzip"}}, Code.UPSTREAM_UNAVAILABLE, 4),
+        ({"body": b"<html>Sign in to this network</html>"}, Code.UPSTREAM_CHECKSUM, 1),
+        ({"body": CONTENT + b" " * 2 * upstream.SIZE_LIMIT}, Code.UPSTREAM_UNAVAILABLE, 1),
     ],
-    ids=["missing", "redirected", "cut short", "garbled", "another page", "huge"],
+    ids=["missing", "down", "redirected for ever", "cut short", "garbled", "another page", "huge"],
 )
-def test_a_bad_answer_is_refused_and_not_cached(origin, cache, answer, code):
+def test_a_bad_answer_is_refused_and_not_cached(origin, cache, answer, code, requests):
     vars(origin).update(answer)
     assert code_of() == code
-    assert (len(origin.requests), list(cache.iterdir())) == (1, [])
+    assert (len(origin.requests), list(cache.iterdir())) == (requests, [])
+
+
+def test_a_download_that_fails_at_first_is_tried_again(origin, monkeypatch):
+    origin.status = 503
+    monkeypatch.setattr(http, "pause", lambda seconds: setattr(origin, "status", 200))
+    assert upstream.compose_file(LOCKED, None) == (CONTENT, "downloaded")
+    assert len(origin.requests) == 2
 
 
 def test_a_download_has_a_deadline(monkeypatch):
-    monkeypatch.setattr(upstream, "DOWNLOAD_SECONDS", -1)
+    monkeypatch.setattr(http, "DEADLINE_SECONDS", -1)
     assert code_of() == Code.UPSTREAM_UNAVAILABLE
 
 
