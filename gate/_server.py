@@ -12,6 +12,7 @@ class Server(Protocol):
     url: str  # set by `start`
     poll_seconds: float
     settle_seconds: float  # how long the index may still change once the consumers have drained
+    lag_is_exact: bool  # so that what is wrong at a lag of 0 need not be asked for again
 
     def start(self, stage: str, step: Step) -> None:
         """Runs one of the backend's stages, under that stage's own deadline."""

@@ -13,6 +13,7 @@ class EmbeddedServer:
     url = ""
     poll_seconds = 0.05
     settle_seconds: float = SETTLE_SECONDS
+    lag_is_exact = True
 
     def __init__(self, sdk: Sdk) -> None:
         self._sdk = sdk

@@ -1,29 +1,25 @@
 """One variant's life on its own server: start, ingest, read back, replay, read back, tear down."""
 
-from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
+from gate._analysis.expected import Expected
 from gate._codes import Code
 from gate._engine.artifact import Artifact, Checked
 from gate._engine.context import Run, Toolkit
 from gate._engine.plan import Plan
 from gate._engine.scorecard import Scorecard, replay_changes
-from gate._readback.aspects import AspectReader, AspectReading
+from gate._readback.aspects import AspectReading
 from gate._readback.cli_report import judge
-from gate._readback.gms import Gms, StoredAspect, Topic
-from gate._readback.http import Http
-from gate._readback.index import IndexReading, read_index
-from gate._readback.settle import settle
-from gate._readback.startup import await_health, require_identity
-from gate._readback.watch import Watch
+from gate._readback.gms import Gms
+from gate._readback.index import IndexReading
+from gate._readback.reader import Reader
+from gate._readback.startup import healthy_gms, identity
 from gate._results import VariantResult
 from gate._server import Backend, Server
 from gate._steps import Step
 from gate._text import plural
-
-_BODY_LIMIT = 16 * 2**20  # and a few times the file on top, for a batch of large aspects
 
 
 def step_names(plan: Plan) -> list[str]:
@@ -67,11 +63,11 @@ class Lifecycle:
         name = outcome.name
         with steps("health", name) as step:
             size = sum(frozen.size for frozen in (artifact, *self.checked.preloads))
-            gms = Gms(Http(server.url, _BODY_LIMIT + 4 * size))
-            await_health(gms, server, step)
-        with closing(gms.http):
+            gms = healthy_gms(server, step, size)
+            step.summarise(server.url)
+        with closing(gms):
             with steps("identity", name) as step:
-                outcome.server = require_identity(gms, server, self.run.plan.lock.upstream, step)
+                outcome.server = identity(gms, server, self.run.plan.lock.upstream, step)
                 self.toolkit.cli.require_locked_version()
                 step.summarise(
                     f"GMS reports {outcome.server['version']}; CLI {self.toolkit.cli.facts['version']}"
@@ -80,19 +76,15 @@ class Lifecycle:
                 with steps("preload", name) as step:
                     self._preload(gms, server, step)
 
-            reader = AspectReader(
-                gms, self.checked.expected.aspects, self.toolkit.schema, self.run.plan.profile.exact
-            )
+            reader = self._reader(gms, server, self.checked.expected, artifact, self.run.plan.profile.exact)
             with steps("ingest", name) as step:
                 outcome.written += self._ingest(artifact, server, step, "ingest")
-            first = self._read_back("", gms, server, reader, {})
+            first = self._read_back("", reader, None)
 
-            # Ingestion is asynchronous: without these, a read could pass before the replay was processed.
-            witnesses = reader.witnesses(first[0])
             outcome.signals["replay_run_ids"] = "not observed"
             with steps("replay", name) as step:
                 outcome.written += self._ingest(artifact, server, step, "replay")
-            second = self._read_back("replay-", gms, server, reader, witnesses)
+            second = self._read_back("replay-", reader, first[0])
 
         with steps("compare", name) as step:
             snapshot = self.scorecard.snapshot(*second)
@@ -117,52 +109,55 @@ class Lifecycle:
         step.summarise(f"{written:,} of {artifact.analysis.records:,} written" if written is not None else "")
         return [] if written is None else [written]
 
+    def _reader(
+        self, gms: Gms, server: Server, expected: Expected, artifact: Artifact, exact: bool
+    ) -> Reader:
+        deadlines = artifact.deadlines
+        return Reader(
+            gms,
+            server,
+            expected,
+            self.toolkit.schema,
+            exact=exact,
+            aspect_seconds=deadlines.aspects,
+            index_seconds=deadlines.relationships,
+        )
+
     def _preload(self, gms: Gms, server: Server, step: Step) -> None:
         for number, preload in enumerate(self.checked.preloads, 1):
             self._ingest(preload, server, step, f"preload-{number}")
             if not step.failed:
-                reader = AspectReader(
-                    gms, preload.analysis.expected.aspects, self.toolkit.schema, exact=False
+                step.report(
+                    self._reader(gms, server, preload.analysis.expected, preload, False).settle(step).findings
                 )
-                step.report(reader.read(Watch(server, step, preload.deadlines.aspects)).findings)
             if step.failed:
                 return
-        settle(gms, server, ("mcp", "mcl"), self.checked.artifact.deadlines.relationships, step)
 
     def _read_back(
-        self,
-        prefix: str,
-        gms: Gms,
-        server: Server,
-        reader: AspectReader,
-        witnesses: Mapping[tuple[str, str], StoredAspect],
+        self, prefix: str, reader: Reader, replaying: AspectReading | None
     ) -> tuple[AspectReading, IndexReading]:
-        steps, outcome, expected = self.run.steps, self.outcome, self.checked.expected
-        deadlines = self.checked.artifact.deadlines
+        steps, outcome = self.run.steps, self.outcome
         self.scorecard.enter(None, None)
         with steps(f"{prefix}aspects", outcome.name) as step:
-            aspects = reader.read(Watch(server, step, deadlines.aspects), witnesses)
+            aspects = reader.aspects(step, replaying)
+            step.report(aspects.findings)
             self._enter(aspects, None, step)
-            if witnesses and not aspects.findings:
+            if aspects.replay_seen:
                 outcome.signals["replay_run_ids"] = "observed"
         with steps(f"{prefix}settle", outcome.name) as step:
-            topics: list[Topic] = ["mcp", "mcl", "mcl-timeseries"] if expected.series else ["mcp", "mcl"]
-            drained = settle(gms, server, topics, deadlines.relationships, step)
-            outcome.signals["consumer_lag"] = "observed" if drained else "not observed"
-            # Again, now that nothing is in flight: a value may have been right only for a moment.
-            aspects = reader.read(Watch(server, step, deadlines.aspects))
-            self._enter(aspects, None, step)
-            step.summarise("consumers drained" if drained else "consumer lag not observed")
+            settled = reader.settle(step)
+            step.report(settled.findings)
+            outcome.signals["consumer_lag"] = "observed" if settled.drained else "not observed"
+            self._enter(settled.aspects, None, step)
+            step.summarise("consumers drained" if settled.drained else "consumer lag not observed")
         with steps(f"{prefix}relationships", outcome.name) as step:
-            index = read_index(
-                gms, expected.edges, expected.series, Watch(server, step, deadlines.relationships)
-            )
-            self._enter(aspects, index, step)
-        return aspects, index
+            index = reader.index(step)
+            step.report(index.findings)
+            self._enter(settled.aspects, index, step)
+        return settled.aspects, index
 
     def _enter(self, aspects: AspectReading, index: IndexReading | None, step: Step) -> None:
         self.scorecard.enter(aspects, index)
-        step.report((index or aspects).findings)
         outcome = self.outcome
         points = f", {plural(outcome.points, 'point')}" if outcome.points else ""
         step.summarise(

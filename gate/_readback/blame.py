@@ -1,55 +1,52 @@
-"""Says whether a missing write is late or lost, and finds the server's reason in its log."""
+"""Finds in the GMS log why a write was lost, and tells the culprit from what was lost with it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from gate._codes import Code, Finding
+from gate._host.java_logs import entries
 
-_DROPPED = "Invalid proposal, skipping"
-_MARKERS = re.compile(f"{_DROPPED}|MCP Processor Error|mce-consumer batch exceptions|Failed to execute hook")
-_CAUSE = re.compile(r"(Caused by: )?[\w.$]+(Exception|Error)\b")
+_BATCH_LOST, _UNINDEXED = "MCP Processor Error", "Failed to execute hook"
+_MARKERS = re.compile(f"Invalid proposal, skipping|mce-consumer batch exceptions|{_BATCH_LOST}|{_UNINDEXED}")
 _MOST_ENTRIES = 50
 
-
-def log_entries(log: str) -> list[str]:
-    """The last entries that mark a lost write, each with its exceptions but without stack frames."""
-    entries: list[list[str]] = []
-    current: list[str] = []
-    for line in log.splitlines():
-        if marker := _MARKERS.search(line):
-            entries.append(current := [line[marker.start() :]])
-        elif _CAUSE.match(line):
-            current += [line] if len(current) < 4 else []
-        elif re.search(r"\b(TRACE|DEBUG|INFO|WARN|ERROR)\b", line):
-            current = []
-    return list(dict.fromkeys("\n".join(entry) for entry in entries))[-_MOST_ENTRIES:]
+Key = tuple[str, str]
 
 
-def explain_missing(
-    missing: Collection[tuple[str, str]], lag: int | None, log: str, effort: str
-) -> dict[tuple[str, str], Finding]:
-    entries = log_entries(log)
-    own = {key: entry for key in missing for entry in entries if _names(entry, *key)}
-    batch_errors = [entry for entry in entries if entry.startswith("MCP Processor Error")]
-    culprit = next((key for key, entry in own.items() if entry in batch_errors), None)
-    code, reason, output = Code.ASPECT_MISSING, "the server does not say whether it is late or lost", None
-    if lag:
-        code, reason = Code.WRITE_LATE, f"it is late: the consumer still has {lag:,} to process"
-    elif culprit:
-        reason = f"it was probably lost with the batch in which {culprit[1]} of {culprit[0]} was rejected"
-    elif batch_errors:
-        reason, output = "it was probably lost with a batch that the consumer rejected", batch_errors[-1]
-    elif lag == 0:
-        reason = "it is lost: the consumer has drained, and the log gives no reason"
+def explain_missing(missing: Collection[Key], log: str, effort: str, *, final: bool) -> dict[Key, Finding]:
+    """Culprits come first: they are what someone has to mend. `final` says that nothing is queued."""
+    losses = _losses(log)
+    own = {key: entry for key in missing for entry in losses if _names(entry, *key)}
+    lost_batches = [entry for entry in losses if entry.startswith(_BATCH_LOST)]
+    culprits = [key for key, entry in own.items() if entry in lost_batches]
+    message, output = f"not stored after {effort}", None
+    if culprits:
+        urn, aspect = culprits[0]
+        message += f"; it was probably lost with the batch in which {aspect} of {urn} was rejected"
+    elif lost_batches:
+        message += "; it was probably lost with a batch that the consumer rejected"
+        output = lost_batches[-1]
+    elif final:
+        message += "; it is lost: the consumer has drained, and the log gives no reason"
 
-    def explained(key: tuple[str, str]) -> Finding:
-        where = {"urn": key[0], "aspect": key[1]}
-        if key in own:
-            return Code.ASPECT_MISSING.finding("it is lost: the server rejected it", output=own[key], **where)
-        return code.finding(f"not stored after {effort}; {reason}", output=output, **where)
+    def finding(key: Key, text: str, quoted: str | None) -> Finding:
+        return Code.ASPECT_MISSING.finding(text, urn=key[0], aspect=key[1], output=quoted)
 
-    # Culprits first: they are what someone has to mend.
-    return {key: explained(key) for key in sorted(missing, key=lambda key: key not in own)}
+    rejected = {key: finding(key, "not stored: the server rejected it", entry) for key, entry in own.items()}
+    return rejected | {key: finding(key, message, output) for key in missing if key not in own}
+
+
+def explain_unindexed(code: Code, log: str) -> Iterator[Finding]:
+    if errors := [entry for entry in _losses(log) if entry.startswith(_UNINDEXED)]:
+        yield code.finding("the indexer reports errors", output="\n".join(errors[-3:]))
+
+
+def _losses(log: str) -> list[str]:
+    """The last entries that mark a lost write, from their marker on."""
+    marked = [
+        entry[marker.start() :] for entry in entries(log, _MARKERS) if (marker := _MARKERS.search(entry))
+    ]
+    return list(dict.fromkeys(marked))[-_MOST_ENTRIES:]
 
 
 def _names(entry: str, urn: str, aspect: str) -> bool:

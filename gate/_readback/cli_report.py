@@ -9,7 +9,7 @@ from gate._codes import Code, Finding
 from gate._host.process import Finished
 from gate._text import compact, plural
 
-_HEADINGS = {"cli": "Cli report:", "source": "Source (file) report:", "sink": "Sink (datahub-rest) report:"}
+_HEADINGS = "Cli report:", "Source (file) report:", "Sink (datahub-rest) report:"
 _SUCCESS = re.compile(r"Pipeline finished successfully; produced (\d+) events? in .*")
 
 
@@ -19,31 +19,26 @@ def judge(done: Finished, records: int, version: str) -> tuple[int | None, list[
         return None, [Code.INGEST_TIMEOUT.finding("the CLI did not finish in time", output=done.tail)]
     if done.status < 0 or done.status in (126, 127):  # killed, as for want of memory, or never started
         return None, [Code.MACHINE_ERROR.finding(f"the CLI {done.outcome}", output=done.tail)]
-    blocks = {name: _last_block(done.stdout, heading) for name, heading in _HEADINGS.items()}
-    cli, source, sink = blocks.values()
+    cli, source, sink = (_last_block(done.stdout, heading) for heading in _HEADINGS)
     if cli is None or source is None or sink is None:
         code = Code.SERVER_DOWN if "Failed to connect to DataHub" in done.tail else Code.INGEST_FAILED
         return None, [code.finding(f"the CLI {done.outcome} without a complete report", output=done.tail)]
 
-    findings = [*_complaints("source", source), *_complaints("sink", sink)]
-    required = [
-        (Code.CLI_VERSION, "cli", "cli_version", version),
-        (Code.CLI_VERSION, "cli", "models_version", "bundled"),
-        (Code.INGEST_FAILED, "source", "events_produced", records),
-        (Code.INGEST_FAILED, "source", "num_files_completed", 1),
-        (Code.INGEST_FAILED, "sink", "total_records_written", records),
-        (Code.INGEST_FAILED, "sink", "pending_requests", 0),
-        (Code.INGEST_FAILED, "sink", "mode", "ASYNC_BATCH"),
+    sent = {"total_records_written": records, "pending_requests": 0, "mode": "ASYNC_BATCH"}
+    findings = [
+        *_complaints("source", source),
+        *_complaints("sink", sink),
+        *_departures(Code.CLI_VERSION, "cli", cli, {"cli_version": version, "models_version": "bundled"}),
+        *_departures(
+            Code.INGEST_FAILED, "source", source, {"events_produced": records, "num_files_completed": 1}
+        ),
+        *_departures(Code.INGEST_FAILED, "sink", sink, sent),
     ]
-    for code, block, key, value in required:
-        if (found := repr((blocks[block] or {}).get(key))) != repr(value):
-            findings.append(
-                code.finding(f"the {block} report's `{key}` is wrong", expected=repr(value), observed=found)
-            )
+    if not findings:  # otherwise these would only repeat what the report has said
+        findings += _other_signs(done, records)
     written = sink.get("total_records_written")
-    return written if type(written) is int and written >= 0 else None, findings or list(
-        _other_signs(done, records)
-    )
+    is_count = type(written) is int and written >= 0
+    return (written if is_count else None), findings
 
 
 def _last_block(stdout: str, heading: str) -> dict[str, Any] | None:
@@ -54,6 +49,13 @@ def _last_block(stdout: str, heading: str) -> dict[str, Any] | None:
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
     return block if found and isinstance(block, dict) else None
+
+
+def _departures(code: Code, name: str, block: dict[str, Any], wanted: dict[str, object]) -> Iterator[Finding]:
+    for key, value in wanted.items():
+        expected, observed = repr(value), repr(block.get(key))  # as text, since 15.0 == 15
+        if observed != expected:
+            yield code.finding(f"the {name} report's `{key}` is wrong", expected=expected, observed=observed)
 
 
 def _complaints(name: str, block: dict[str, Any]) -> Iterator[Finding]:

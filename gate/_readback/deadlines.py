@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 from gate._formats.profile import Profile
 
+_SLOWEST_RATE = 5  # proposals a second; a GMS on two cores consumed 20 to 55
+
 
 @dataclass(frozen=True)
 class Deadlines:
@@ -17,13 +19,10 @@ class Deadlines:
 
     @classmethod
     def of(cls, profile: Profile, proposals: int = 0, size: int = 0) -> "Deadlines":
-        """Outside an exact profile, those of the server's work grow with the file."""
-        base, more = cls(), 0 if profile.exact else proposals / 50 + size / 2**19
-        grown = cls(
-            base.generate,
-            base.ingest + more,
-            base.aspects + more,
-            base.relationships + more,
-            base.run + 4 * more,
-        )
-        return replace(grown, **profile.deadlines)
+        """Outside an exact profile they grow with the file, unless progress is what they count."""
+        base = cls()
+        if not profile.exact:
+            sending = proposals / 50 + size / 2**19
+            consuming = proposals / _SLOWEST_RATE
+            base = replace(base, ingest=base.ingest + sending, run=base.run + 2 * (sending + consuming))
+        return replace(base, **profile.deadlines)

@@ -1,16 +1,14 @@
-"""JSON over HTTP to the gate's own GMS: no redirect, no proxy, no credential, everything bounded.
-
-It uses `http.client`, which knows none of those. A large file takes tens of thousands of small reads,
-and each costs less than half of what it does through `requests`.
-"""
+"""JSON over HTTP to the gate's own GMS: no redirect, no proxy, no credential, everything bounded."""
 
 import json
 import re
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Mapping
-from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import Any
+
+import requests
+import urllib3
 
 from gate._codes import Code, GateError
 from gate._text import compact, shorten
@@ -18,6 +16,7 @@ from gate._text import compact, shorten
 REQUEST_SECONDS = 15.0
 
 _ADDRESS = re.compile(r"http://(?:datahub-gms:8080|127\.0\.0\.1:([1-9][0-9]{0,4}))")
+_ABOUT_A_URN = 400, 404, 414, 422, 431
 
 
 def is_own_address(url: str) -> bool:
@@ -34,75 +33,74 @@ class Unavailable(Exception):
         self.code = code
 
 
+class _PlainSession(requests.Session):
+    def __init__(self) -> None:
+        super().__init__()
+        self.trust_env = False  # no proxy and no .netrc
+
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """Even when it does not follow a redirect, requests would read its whole body."""
+
+
 class Http:
     def __init__(self, url: str, body_limit: int) -> None:
         if not is_own_address(url):
             raise Code.TOPOLOGY.error(f"GMS must listen on 127.0.0.1 alone, not at {url}")
-        self._address, self._body_limit = url.removeprefix("http://"), body_limit
-        self._idle: deque[HTTPConnection] = deque()
+        self._url, self._body_limit = url, body_limit
+        self._session = _PlainSession()
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        self._session.close()
 
-    def json(self, target: str, headers: Mapping[str, str] = {}, post: object = None) -> dict[str, Any]:
-        body = self.body(target, headers, post)
+    def json(self, target: str, headers: Mapping[str, str] = {}, post: object = None) -> Any:
+        body = self.body(target, headers, None if post is None else json.dumps(post).encode())
         try:
-            document = json.loads(body, object_pairs_hook=_unique_keys, parse_constant=_refuse)
+            return _DECODER.decode(body.decode(errors="surrogatepass"))
         except (ValueError, RecursionError) as error:
             raise protocol_error(target, f"is not sound JSON: {error}") from None
-        if not isinstance(document, dict):
-            raise protocol_error(target, "is not a JSON object")
-        return document
 
-    def body(self, target: str, headers: Mapping[str, str] = {}, post: object = None) -> bytes:
-        """The body of a 200. `target` is sent as it stands, so the caller encodes it exactly once."""
+    def body(self, target: str, headers: Mapping[str, str] = {}, post: bytes | None = None) -> bytes:
+        """The body of a 200. It must be a read, since it may be asked for twice."""
         try:
-            connection = self._idle.pop()
-        except IndexError:
-            connection = HTTPConnection(self._address, timeout=REQUEST_SECONDS)
-        try:
-            deadline = time.monotonic() + REQUEST_SECONDS
-            with _ask(connection, target, headers, post) as response:
-                body = self._read(response, target, deadline)
-        except BaseException as error:
-            connection.close()
-            if isinstance(error, OSError | HTTPException):
-                raise Unavailable(f"{_route(target)} got no answer: {error!r}") from None
-            raise
-        self._idle.append(connection)
-        if response.status != 200:
-            raise _status_error(target, response.status, body)
+            status, body = self.exchange(target, headers, post)
+        except _HungUp:  # probably on a connection that had been idle
+            status, body = self.exchange(target, headers, post)
+        if status != 200:
+            raise _status_error(target, status, body)
         return body
 
-    def _read(self, response: HTTPResponse, target: str, deadline: float) -> bytes:
+    def exchange(self, target: str, headers: Mapping[str, str], post: bytes | None) -> tuple[int, bytes]:
+        """One request's status and body. `target` is sent as it stands, so the caller encodes it."""
+        # Prepared by hand: `Session.request` would quote the target again, and double the cost of a read.
+        request = requests.PreparedRequest()
+        request.method, request.url = "GET" if post is None else "POST", self._url + target
+        request.prepare_headers(headers if post is None else {**headers, "Content-Type": "application/json"})
+        request.prepare_body(post, None)
+        deadline = time.monotonic() + REQUEST_SECONDS
+        try:
+            with self._session.send(
+                request, timeout=REQUEST_SECONDS, stream=True, allow_redirects=False, proxies={}
+            ) as response:
+                return response.status_code, self._read(response, target, deadline)
+        except requests.RequestException as error:
+            kind = Unavailable if isinstance(error, requests.Timeout) else _HungUp
+            raise kind(f"{_route(target)} got no answer: {_first_cause(error)!r}") from None
+        except urllib3.exceptions.HTTPError:
+            raise Unavailable(f"the answer to {_route(target)} was cut short") from None
+
+    def _read(self, response: requests.Response, target: str, deadline: float) -> bytes:
         body = bytearray()
-        while chunk := response.read1(2**16):
+        while chunk := response.raw.read1(2**16):
             body += chunk
             if len(body) > self._body_limit:
                 raise protocol_error(target, f"is larger than the limit of {self._body_limit:,} bytes")
             if time.monotonic() > deadline:
                 raise Unavailable(f"the answer to {_route(target)} trickles in", Code.SERVER_PROTOCOL)
-        if response.length:
-            raise Unavailable(f"the answer to {_route(target)} was cut short")
         return bytes(body)
 
 
-def _ask(connection: HTTPConnection, target: str, headers: Mapping[str, str], post: object) -> HTTPResponse:
-    kept_alive = connection.sock is not None
-    try:
-        if post is None:
-            connection.request("GET", target, headers=headers)
-        else:
-            connection.request(
-                "POST", target, json.dumps(post).encode(), {**headers, "Content-Type": "application/json"}
-            )
-        return connection.getresponse()
-    except ConnectionError:
-        if not kept_alive:
-            raise
-    connection.close()  # the server had closed it while it was idle; every request here is a read
-    return _ask(connection, target, headers, post)
+class _HungUp(Unavailable):
+    pass
 
 
 def protocol_error(target: str, problem: str, **details: Any) -> GateError:
@@ -113,11 +111,11 @@ def _status_error(target: str, status: int, body: bytes) -> Exception:
     message = f"{_route(target)} answered {status}{_reason(body)}"
     if status >= 500:
         return Unavailable(message)
-    if status in (400, 404, 414, 422, 431) and target != "/config":  # about a URN of the file
+    if status in _ABOUT_A_URN and target != "/config":
         return Code.READ_REFUSED.error(message)
-    return Code.SERVER_PROTOCOL.error(
-        message + ("; redirects are not followed" if status // 100 == 3 else "")
-    )
+    if 300 <= status < 400:
+        message += "; redirects are not followed"
+    return Code.SERVER_PROTOCOL.error(message)
 
 
 def _reason(body: bytes) -> str:
@@ -129,8 +127,17 @@ def _reason(body: bytes) -> str:
     return f": {message}" if isinstance(message, str) else ""
 
 
+def _first_cause(error: BaseException) -> BaseException:
+    """The socket's own error, which the libraries wrap in their addresses and the whole target."""
+    while error.__context__:
+        error = error.__context__
+    return error
+
+
 def _route(target: str) -> str:
-    return re.sub(r"^(/entitiesV2)/.*|\?.*", r"\1", target)
+    """The path without the URN, which a finding names by itself."""
+    path = target.partition("?")[0]
+    return "/entitiesV2" if path.startswith("/entitiesV2/") else path
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -142,3 +149,6 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _refuse(constant: str) -> None:
     raise ValueError(f"it holds {constant}")
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_constant=_refuse)

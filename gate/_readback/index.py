@@ -1,15 +1,17 @@
 """Reads back what lives in the search index: graph edges and timeseries points."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from gate._analysis.expected import ExpectedEdges, ExpectedSeries
+from gate._analysis.expected import Expected, ExpectedEdges, ExpectedSeries
 from gate._codes import Code, Finding, GateError
-from gate._readback.blame import log_entries
-from gate._readback.gms import Gms
-from gate._readback.watch import Watch, about
+from gate._readback.blame import explain_unindexed
+from gate._readback.gms import Gms, Topic
+from gate._readback.http import Unavailable
+from gate._readback.watch import Watched, about
 
 Key = tuple[str, str]
 
@@ -23,38 +25,69 @@ class IndexReading:
     rewrites: Counter[str] = field(default_factory=Counter)
 
 
-def read_index(
-    gms: Gms, edges: Mapping[Key, ExpectedEdges], series: Mapping[Key, ExpectedSeries], watch: Watch
-) -> IndexReading:
-    def fetch(keys: Sequence[Key]) -> dict[Key, list[Any]]:
-        [key] = keys
+@dataclass(frozen=True, slots=True)
+class _Seen:
+    rows: list[Any]  # targets or points
+    is_right: bool
+
+
+def index_topics(expected: Expected) -> Sequence[Topic]:
+    """All that a file passes through, in order."""
+    return ("mcp", "mcl", "mcl-timeseries") if expected.series else ("mcp", "mcl")
+
+
+class Index:
+    """The expected edge sets and series."""
+
+    def __init__(self, gms: Gms, expected: Expected, batching: bool) -> None:
+        self._gms, self._edges, self._series, self._batching = gms, expected.edges, expected.series, batching
+        self.topics = index_topics(expected)
+        self.keys = [*self._edges, *self._series]
+
+    def batches(self, keys: Sequence[Key]) -> Iterable[Sequence[Key]]:
+        """One entity's edge sets go together, unless a second decoding of its URN would make it another's."""
+        batches: dict[object, list[Key]] = {}
+        for key in keys:
+            together = self._batching and key in self._edges and not {"%", "+"} & set(key[0])
+            batches.setdefault(key[0] if together else key, []).append(key)
+        return batches.values()
+
+    def read(self, batch: Sequence[Key]) -> dict[Key, _Seen]:
+        """A batch can only confirm. Whatever it does not, the specification's own request decides."""
+        confirmed = self._confirmed(batch) if len(batch) > 1 else {}
+        return {key: confirmed.get(key) or self._read_one(key) for key in batch}
+
+    def reading(self, watched: Watched[Key, _Seen], log: Callable[[], str]) -> IndexReading:
+        rows = {key: watched.seen[key].rows for key in self._edges}
+        points = {key: watched.seen[key].rows for key in self._series}
+        findings: list[Finding] = []
+        for key in watched.pending:
+            if key in rows:
+                findings += _edge_findings(self._edges[key], rows[key], watched.effort)
+            else:
+                findings += _point_findings(self._series[key], points[key], watched.effort)
+        if absent := [found for found in findings if found.observed == "absent"]:
+            findings[:0] = explain_unindexed(absent[0].code, log())
+        rewrites = sum((self._series[key].compare(points[key]).rewrites for key in points), Counter[str]())
+        return IndexReading(rows, points, watched.blamed(findings), set(watched.pending), rewrites)
+
+    def _confirmed(self, keys: Sequence[Key]) -> dict[Key, _Seen]:
+        with suppress(GateError, Unavailable):
+            related = self._gms.related(keys[0][0], [relationship for _, relationship in keys])
+            right = [key for key in keys if self._edges[key].compare(related[key[1]]).matches]
+            return {key: _Seen(related[key[1]], True) for key in right}
+        return {}
+
+    def _read_one(self, key: Key) -> _Seen:
+        urn, name = key
         try:
-            return {
-                key: gms.targets(*key)
-                if key in edges
-                else gms.points(key[0], series[key].entity_type, key[1])
-            }
+            if edges := self._edges.get(key):
+                targets = self._gms.targets(urn, name)
+                return _Seen(targets, edges.compare(targets).matches)
+            points = self._gms.points(urn, self._series[key].entity_type, name)
+            return _Seen(points, not self._series[key].compare(points).differences)
         except GateError as error:
-            raise about(error, key[0]) from None
-
-    def findings(key: Key, seen: list[Any], effort: str = "") -> list[Finding]:
-        if key in edges:
-            return list(_edge_findings(edges[key], seen, effort))
-        return list(_point_findings(series[key], seen, effort))
-
-    watched = watch.until([*edges, *series], fetch, lambda key, seen: not findings(key, seen))
-    reading = IndexReading(
-        {key: watched.seen[key] for key in edges}, {key: watched.seen[key] for key in series}
-    )
-    for key in [*edges, *series]:
-        if found := findings(key, watched.seen[key], watched.effort):
-            reading.wrong.add(key)
-            reading.findings += found
-    for key, points in reading.points.items():
-        reading.rewrites += series[key].compare(points).rewrites
-    if reading.wrong:
-        reading.findings[:0] = _circumstances(gms, watch, reading.findings)
-    return reading
+            raise about(error, urn) from None
 
 
 def _edge_findings(expected: ExpectedEdges, rows: list[str], effort: str) -> Iterator[Finding]:
@@ -82,16 +115,4 @@ def _point_findings(expected: ExpectedSeries, points: list[dict[str, Any]], effo
             urn=expected.urn,
             aspect=expected.name,
             **difference.details,
-        )
-
-
-def _circumstances(gms: Gms, watch: Watch, findings: Sequence[Finding]) -> Iterator[Finding]:
-    """What the server says about its indexer, if something never arrived."""
-    if not (absent := next((found for found in findings if found.observed == "absent"), None)):
-        return
-    if lag := (gms.lag("mcl") or 0) + (gms.lag("mcl-timeseries") or 0):
-        yield Code.WRITE_LATE.finding(f"the index is late: its consumer still has {lag:,} to process")
-    elif errors := [entry for entry in log_entries(watch.server.log()) if "hook" in entry]:
-        yield absent.code.finding(
-            "index writes are lost: the indexer reports errors", output="\n".join(errors[-3:])
         )

@@ -1,118 +1,121 @@
-"""Polls many reads at once under one deadline, and asks again only for what has not converged."""
+"""Reads until what is stored is right, or is known not to be. It asks again only for what is not."""
 
-import time
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from concurrent import futures
-from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Generic, Protocol, TypeVar
 
-from gate._codes import Code, GateError
-from gate._host.polling import poll
+from gate._codes import Finding, GateError
+from gate._readback.consumers import Backlog, Consumers, require_running
+from gate._readback.fanout import Attempt, read_all
+from gate._readback.gms import Topic
 from gate._readback.http import Unavailable
+from gate._readback.patience import Patience
 from gate._server import Server
 from gate._steps import Step
+from gate._text import plural
 
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
-
-CONNECTIONS = 4
-_LAST_ATTEMPT_SECONDS = 5.0  # for an attempt that began just before the deadline
+_LAST_ATTEMPT_SECONDS = 5.0  # for an attempt that begins just before the deadline
 
 
-def _singly(keys: Sequence[K]) -> list[Sequence[K]]:
-    return [[key] for key in keys]
+class Sighting(Protocol):
+    @property
+    def is_right(self) -> bool: ...
 
 
-@dataclass(frozen=True)
+K = TypeVar("K")
+V = TypeVar("V", bound=Sighting, covariant=True)
+
+
+class Subject(Protocol[K, V]):
+    """Something to read back, in parts."""
+
+    topics: Sequence[Topic]  # whose consumers write it
+    keys: list[K]
+
+    def batches(self, keys: Sequence[K]) -> Iterable[Sequence[K]]: ...
+    def read(self, batch: Sequence[K]) -> Mapping[K, V]: ...
+
+
+@dataclass
 class Watched(Generic[K, V]):
-    seen: dict[K, V]  # the last answer for every key
-    effort: str
+    pending: list[K]  # not seen to be right
+    seen: dict[K, V] = field(default_factory=dict)  # the last answer for each key
+    backlog: Backlog | None = None  # from before the oldest wrong answer; without one, they are final
+    failure: Unavailable | None = None
+    attempts: int = 0
+    seconds: float = 0.0
+
+    @property
+    def effort(self) -> str:
+        return f"{plural(self.attempts, 'attempt')} in {self.seconds:.1f} s"
+
+    def blamed(self, findings: list[Finding]) -> list[Finding]:
+        """The producer is not to blame for what the server may still be working on."""
+        return self.backlog.excuse(findings) if self.backlog else findings
+
+    def add(self, attempt: Attempt[K, V], backlog: Backlog | None) -> None:
+        self.attempts += 1
+        self.seen |= attempt.answers
+        self.pending = [key for key in self.pending if key not in self.seen or not self.seen[key].is_right]
+        # An attempt that the deadline cuts short leaves the earlier answers standing, if there are any.
+        self.backlog = backlog or (self.backlog if attempt.cut_short else None)
+        self.failure = attempt.failure
+        answered = attempt.answers and all(key in self.seen for key in self.pending)
+        if attempt.cut_short and not answered and not self.failure:
+            self.failure = Unavailable("GMS did not answer every read in time")
 
 
 @dataclass(frozen=True)
 class Watch:
     server: Server
-    step: Step
+    consumers: Consumers
     seconds: float
+    fixed: bool  # the deadline holds whatever progress is made
 
-    def answer(self, read: Callable[[], V]) -> V:
-        """One read, repeated until the server answers it."""
-        return self.until([""], lambda _: {"": read()}, lambda _key, _seen: True).seen[""]
+    def until_right(self, subject: Subject[K, V], step: Step) -> Watched[K, V]:
+        """A server that stays silent is an error."""
+        watched = Watched[K, V](subject.keys)
+        if not subject.keys:
+            return watched
+        # Reads slow the consumers down, so they wait, unless the specification says when to make them.
+        look = self.consumers.backlog if self.fixed else partial(self.consumers.drain, step=step)
+        backlog = look(subject.topics)
+        patience = Patience(self.seconds, fixed=self.fixed)
+        while True:
+            wrong = len(watched.pending)
+            watched.add(self._attempt(subject, watched.pending, patience, step), backlog)
+            if len(watched.pending) < wrong:
+                patience.note_progress()
+            if not watched.pending or patience.spent or self._is_hopeless(watched):
+                break
+            if watched.failure:
+                require_running(self.server)
+            step.progress(
+                str(watched.failure or f"waiting for {len(watched.pending):,} of {len(subject.keys):,}")
+            )
+            patience.pause(self.server.poll_seconds)
+            backlog = look(subject.topics)
+        watched.seconds = patience.elapsed
+        if watched.pending:
+            require_running(self.server)
+        if watched.failure:
+            raise watched.failure.code.error(f"{watched.failure} ({watched.effort})")
+        return watched
 
-    def until(
-        self,
-        keys: Iterable[K],
-        read: Callable[[Sequence[K]], Mapping[K, V]],
-        settled: Callable[[K, V], bool],
-        batches: Callable[[Sequence[K]], Iterable[Sequence[K]]] = _singly,
-    ) -> Watched[K, V]:
-        """Reads until every key has settled or time is up. A server that stays silent is an error."""
-        pending = list(keys)
-        total, seen = len(pending), dict[K, V]()
-        deadline = time.monotonic() + self.seconds + _LAST_ATTEMPT_SECONDS
+    def _attempt(
+        self, subject: Subject[K, V], keys: list[K], patience: Patience, step: Step
+    ) -> Attempt[K, V]:
+        seconds = max(patience.left, 0) if self.fixed else self.seconds
+        allowance = Patience(seconds + _LAST_ATTEMPT_SECONDS, fixed=self.fixed)
+        return read_all(subject.read, list(subject.batches(keys)), allowance, step)
 
-        def look() -> Unavailable | None:
-            answers, silence, cut_short = _read_all(read, list(batches(pending)), deadline)
-            seen.update(answers)
-            # A long last attempt that was getting answers must not hide what the earlier ones saw.
-            if cut_short and not (answers and len(seen) == total):
-                silence = silence or Unavailable("GMS did not answer every read in time")
-            if silence and (trouble := self.server.trouble()):
-                raise Code.SERVER_DOWN.error(trouble)
-            pending[:] = [key for key in pending if key not in answers or not settled(key, answers[key])]
-            if pending:
-                self.step.progress(str(silence or f"waiting for {len(pending):,} of {total:,}"))
-            return silence
-
-        polled = poll(look, lambda _: not pending, seconds=self.seconds, interval=self.server.poll_seconds)
-        if pending and (trouble := self.server.trouble()):  # a dead store is not the producer's fault
-            raise Code.SERVER_DOWN.error(trouble)
-        if polled.last:
-            raise polled.last.code.error(f"{polled.last} ({polled.effort})")
-        return Watched(seen, polled.effort)
-
-
-def _read_all(
-    read: Callable[[Sequence[K]], Mapping[K, V]], batches: Sequence[Sequence[K]], deadline: float
-) -> tuple[dict[K, V], Unavailable | None, bool]:
-    """The answers, why the server gave no more, and whether the deadline cut the reading short."""
-    answers: dict[K, V] = {}
-    queue = list(reversed(batches))
-
-    def work() -> None:
-        try:
-            while batch := _take(queue):
-                answers.update(read(batch))
-        finally:
-            queue.clear()  # after one failure the rest can wait for the next attempt
-
-    pool = futures.ThreadPoolExecutor(CONNECTIONS)
-    try:
-        workers = [pool.submit(work) for _ in batches[:CONNECTIONS]]
-        done, late = futures.wait(workers, timeout=deadline - time.monotonic())
-    finally:
-        queue.clear()
-        pool.shutdown(wait=False)  # a worker stuck on a silent server ends with that server
-    errors = [error for worker in done if (error := worker.exception())]
-    for error in errors:
-        if not isinstance(error, Unavailable):
-            raise error
-    return (
-        dict(answers),
-        next((error for error in errors if isinstance(error, Unavailable)), None),
-        bool(late),
-    )
+    def _is_hopeless(self, watched: Watched[K, V]) -> bool:
+        if watched.backlog:
+            return bool(watched.backlog.waiting) and not self.fixed  # draining gave up on it
+        return self.server.lag_is_exact and not watched.failure
 
 
-def _take(queue: list[Sequence[K]]) -> Sequence[K]:
-    try:
-        return queue.pop()
-    except IndexError:
-        return ()
-
-
-def about(error: GateError, urn: str, aspect: str | None = None) -> GateError:
+def about(error: GateError, urn: str) -> GateError:
     """The same error, naming what was being read."""
-    return GateError(
-        replace(found, urn=found.urn or urn, aspect=found.aspect or aspect) for found in error.findings
-    )
+    return GateError(replace(found, urn=found.urn or urn) for found in error.findings)

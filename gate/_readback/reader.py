@@ -1,0 +1,65 @@
+"""Reads one file back after an ingestion: its aspects, then again once GMS is at rest, then the index."""
+
+from dataclasses import dataclass
+
+from gate._analysis.expected import Expected
+from gate._codes import Code, Finding
+from gate._readback.aspects import AspectReading, Aspects
+from gate._readback.consumers import Consumers
+from gate._readback.gms import Gms
+from gate._readback.index import Index, IndexReading, index_topics
+from gate._readback.watch import Watch
+from gate._schema.types import Schema
+from gate._server import Server
+from gate._steps import Step
+
+# A small file is read only by the requests that are known to work on the official images.
+BATCH_FROM_ASPECTS = 200
+
+
+@dataclass(frozen=True)
+class Settled:
+    drained: bool  # every consumer reported a lag of 0
+    aspects: AspectReading
+    findings: list[Finding]  # the reading's among them
+
+
+class Reader:
+    """Under an exact profile the deadlines are fixed. Otherwise they count the time without progress."""
+
+    def __init__(
+        self,
+        gms: Gms,
+        server: Server,
+        expected: Expected,
+        schema: Schema,
+        *,
+        exact: bool,
+        aspect_seconds: float,
+        index_seconds: float,
+    ) -> None:
+        self._gms, self._server, self._expected, self._schema = gms, server, expected, schema
+        self._batching = not exact and len(expected.aspects) >= BATCH_FROM_ASPECTS
+        # The longer deadline: a lag stands still until a whole consumer batch is done and committed.
+        self._drain_seconds = index_seconds if exact else max(aspect_seconds, index_seconds)
+        self._consumers = Consumers(gms, server, self._drain_seconds, fixed=exact)
+        self._aspect_watch = Watch(server, self._consumers, aspect_seconds, exact)
+        self._index_watch = Watch(server, self._consumers, index_seconds, exact)
+
+    def aspects(self, step: Step, replaying: AspectReading | None = None) -> AspectReading:
+        """Without the earlier reading, this one could pass before a replay was even processed."""
+        before = replaying.stored if replaying else {}
+        aspects = Aspects(self._gms, self._expected.aspects, self._schema, self._batching, before)
+        return aspects.reading(self._aspect_watch.until_right(aspects, step), self._server.log)
+
+    def settle(self, step: Step) -> Settled:
+        backlog = self._consumers.settle(index_topics(self._expected), step)
+        findings = []
+        if backlog and backlog.waiting:
+            findings.append(Code.CONSUMERS_LAGGING.finding(f"{backlog} after {self._drain_seconds:g} s"))
+        aspects = self.aspects(step)  # again: a value may have been right only for a moment
+        return Settled(backlog is None, aspects, findings + aspects.findings)
+
+    def index(self, step: Step) -> IndexReading:
+        index = Index(self._gms, self._expected, self._batching)
+        return index.reading(self._index_watch.until_right(index, step), self._server.log)
