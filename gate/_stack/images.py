@@ -59,7 +59,7 @@ def unconfirmed(locked: Mapping[str, Image], held: Mapping[str, Held]) -> Iterat
             yield Code.IMAGE_MISMATCH.warning(message, expected=locked[role].amd64_digest, observed=shown)
     if hidden := [role for role in unseen if not held[role].other_manifest]:
         yield Code.IMAGE_MISMATCH.warning(
-            f"the index digests match, but this engine cannot confirm the {PLATFORM} digest of {', '.join(hidden)}"
+            f"the index digests match, but the engine cannot confirm the amd64 one of {', '.join(hidden)}"
         )
 
 

@@ -11,8 +11,8 @@ FRAMES = [f"\tat com.example.Class.method(Class.java:{line})" for line in range(
 SHUTDOWN = [f"10:00:02 [hook] INFO  o.a.k.Client - closing {number}" for number in range(2000)]
 
 
-def kept(lines, **limits):
-    return digest("\n".join(lines), **{"errors": 3, "lines": 2, "characters": 1000} | limits).splitlines()
+def kept(log, **limits):
+    return digest("\n".join(log), **{"errors": 3, "lines": 2, "characters": 1000} | limits).splitlines()
 
 
 def test_the_error_that_ended_a_service_outlives_its_shutdown():
