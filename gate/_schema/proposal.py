@@ -1,5 +1,6 @@
 """One change proposal, as it travels to the server."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,12 +8,37 @@ from typing import Any, NamedTuple
 from gate._values import ABSENT
 
 JSON, JSON_PATCH = "application/json", "application/json-patch+json"
+NO_SUCH_NUMBER = "it holds NaN, an infinity or an endless number, which JSON does not have"
 
 
 class NotJson(NamedTuple):
     """A payload that does not parse."""
 
     reason: str
+    status: int = 500  # with which the server refuses the request, where it parses the payload at once
+
+
+def payload(text: str) -> Any:
+    """What the server makes of an `aspect.value`, each of whose characters it takes for one byte."""
+    try:
+        if not text.isascii():
+            text = text.encode("latin-1").decode(errors="replace")
+        return _WITHOUT_NAN.decode(text)
+    except UnicodeEncodeError:
+        return NotJson("it holds a character past U+00FF that is not escaped", 400)
+    except json.JSONDecodeError as error:
+        return NotJson(str(error))
+    except RecursionError:
+        return NotJson("it nests too deep")
+    except ValueError:
+        return NotJson(NO_SUCH_NUMBER)
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(constant)
+
+
+_WITHOUT_NAN = json.JSONDecoder(parse_constant=_refuse)
 
 
 @dataclass(slots=True, eq=False)
@@ -28,7 +54,8 @@ class Proposal:
     headers: Mapping[str, str] | None = None  # names in lower case
     system_metadata: Mapping[str, Any] | None = None
     key: Any = None  # the parsed `entityKeyAspect`
-    size: int = 0  # of the payload's text in bytes; may be left 0 for one that is far below every limit
+    size: int = 0  # of the payload's text in bytes; below 30,000 it may leave out spaces and escapes
+    proven: bool = False  # `conform` would return the value itself, and find nothing
 
     # Where it comes from. The server's rules read none of these.
     record: int = 0  # counted from 0, in its file or among all that was pushed

@@ -1,16 +1,19 @@
 """Takes URNs apart as the server does, and says why it would not accept one."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
-from itertools import starmap
+from functools import lru_cache
+from typing import TYPE_CHECKING
 from urllib.parse import quote_plus
 
-from gate._schema.types import Field, Schema
-from gate._text import did_you_mean, plural
+from gate._text import plural
+
+if TYPE_CHECKING:
+    from gate._schema.types import Aspect, Field, Schema
 
 PREFIX = "urn:li:"
 MAX_ENCODED_LENGTH = 512
+_REMEMBERED = 2**16  # URNs; bounded, since a schema outlives the files and servers that use it
+_BLANKS = "".join(map(chr, range(0x21)))  # what Java trims, which a no-break space is not
 _PUNCTUATION = re.compile("[(),]")
 _FLAT_TUPLE = re.compile(r"\([^()]*\)")
 _ESCAPES = {"(": "%28", ")": "%29", ",": "%2C"}
@@ -55,6 +58,14 @@ def parts_or_none(urn: str, expected_type: str, count: int) -> list[str] | None:
         return None
 
 
+def join(kind: str, *key: str) -> str:
+    return f"{PREFIX}{kind}:{key[0]}" if len(key) == 1 else f"{PREFIX}{kind}:({','.join(key)})"
+
+
+def schema_field(parent: str, field_path: str) -> str:
+    return join("schemaField", parent, escape(field_path))
+
+
 def escape(part: str) -> str:
     return _PUNCTUATION.sub(lambda mark: _ESCAPES[mark[0]], part)
 
@@ -75,33 +86,41 @@ def column_name(field_path: str) -> str:
 class UrnRules:
     """The server's checks. Each gives the reason against a URN, or None, and remembers it."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: "Schema") -> None:
         self.schema = schema
-        self._entities = {name.lower(): entity for name, entity in schema.entities.items()}
-        self.as_entity = cache(self._as_entity)
-        self.as_key = cache(self._as_key)
-        self._malformed = cache(self._why_malformed)
-        self.suggest_type = cache(lambda name: did_you_mean(name, schema.entities))
+        self.as_entity = lru_cache(_REMEMBERED)(self._as_entity)
+        self.as_key = lru_cache(_REMEMBERED)(self._as_key)
+        self.in_value = lru_cache(_REMEMBERED)(self._in_value)
 
-    def in_value(self, urn: str, urn_class: str | None = None) -> str | None:
+    def suggest_type(self, name: str) -> str:
+        return self.schema.hint(name, self.schema.entities)
+
+    def _in_value(self, urn: str, urn_class: str | None = None) -> str | None:
         """The consumer's check. It looks into the parts only in a field of a class such as DatasetUrn."""
         reason = self.as_key(urn)
         if urn_class is None:
             return reason and self._malformed(urn)
-        return reason or (None if entity_type(urn) == urn_class else f"only a {urn_class} URN may stand here")
+        if reason:
+            return reason
+        if entity_type(urn) != urn_class:
+            return f"only a {urn_class} URN may stand here"
+        platform = (self.schema.key_of(urn) or {}).get("platform")
+        if platform and entity_type(platform) != "dataPlatform":
+            return "its platform is not a dataPlatform URN"
+        return None
 
-    def _key(self, urn: str) -> Iterator[tuple[Field, str]]:
-        """Each part with its field. The ValueError for a URN that fits no key says why."""
+    def _key(self, urn: str) -> tuple["Aspect", list[str]]:
+        """The key aspect and the parts for it. The ValueError for a URN that fits no key says why."""
         found, kind = parts(urn), entity_type(urn)
-        if not (entity := self._entities.get(kind.lower())):
+        if not (entity := self.schema.entity(kind)):
             raise ValueError(f"`{kind}` is no entity type{self.suggest_type(kind)}")
         fields = entity.key.type.fields
         if len(found) != len(fields):
             counted = plural(len(found), "part")
             raise ValueError(f"it has {counted}, and a {kind} has {len(fields)}: {', '.join(fields)}")
-        return zip(fields.values(), found, strict=True)
+        return entity.key, found
 
-    def _why_malformed(self, urn: str) -> str | None:
+    def _malformed(self, urn: str) -> str | None:
         try:
             self._key(urn)
         except ValueError as error:
@@ -111,11 +130,15 @@ class UrnRules:
     def _as_key(self, urn: str) -> str | None:
         """Whether each part is what the key aspect declares."""
         try:
-            return next(filter(None, starmap(self._misfit, self._key(urn))), None)
+            key, found = self._key(urn)
         except ValueError as error:
             return str(error)
+        for field, part in zip(key.type.fields.values(), found, strict=True):
+            if field.type.kind != "string" and (reason := self._misfit(field, part)):
+                return reason
+        return None
 
-    def _misfit(self, field: Field, part: str) -> str | None:
+    def _misfit(self, field: "Field", part: str) -> str | None:
         if field.type.kind == "enum" and part not in field.type.symbols:
             if part.upper() in field.type.symbols:
                 return f"its {field.name} `{part}` must be written `{part.upper()}`"
@@ -124,12 +147,14 @@ class UrnRules:
             return None
         if reason := self._malformed(part):
             return f"its {field.name} `{part}` is no valid URN: {reason}"
-        wanted = {"platform": "dataPlatform", "flow": "dataFlow"}.get(field.name)
-        return f"its {field.name} is not a {wanted} URN" if wanted and wanted != entity_type(part) else None
+        allowed = field.annotations.get("Relationship", {}).get("entityTypes")
+        if allowed and entity_type(part) not in allowed:
+            return f"its {field.name} is not a {' or '.join(allowed)} URN"
+        return None
 
     def _as_entity(self, urn: str) -> str | None:
         """The strict check, which a URN must pass for its proposal not to be dropped."""
-        if urn != urn.strip():
+        if urn != urn.strip(_BLANKS):
             return "it starts or ends with white space"
         if reason := self.as_key(urn):
             return reason
@@ -137,13 +162,12 @@ class UrnRules:
             return "it holds the reserved character U+241F"
         if entity_type(urn) != "schemaField" and (length := _encoded_length(urn)) > MAX_ENCODED_LENGTH:
             return f"URL-encoded it is {length:,} characters long, and the limit is {MAX_ENCODED_LENGTH}"
-        key = list(self._key(urn))
-        if len(key) == 1 and "," in key[0][1]:
+        key, found = self._key(urn)
+        if len(found) == 1 and "," in found[0]:
             return "its key holds a raw comma; write `%2C`"
-        for field, part in key:
-            exempt = part.startswith(PREFIX) or "%28" in part or "%29" in part
-            if not exempt and _PUNCTUATION.search(part):
-                return f"its {field.name} holds raw parentheses; write `{escape(part)}`"
+        for name, part in zip(key.type.fields, found, strict=True):
+            if _PUNCTUATION.search(part) and not (part.startswith(PREFIX) or "%28" in part or "%29" in part):
+                return f"its {name} holds raw parentheses; write `{escape(part)}`"
         return None
 
 

@@ -1,34 +1,68 @@
-"""DataHub's model, read from the pinned SDK once and then from a file beside it."""
+"""DataHub's schema for a release: read from that release's SDK once, and then from the cache."""
 
-import json
-import os
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from gate._codes import Code
-from gate._host.files import replace_file
+from gate._host.paths import bundled, cache_folder
+from gate._schema import avro
 from gate._schema.types import Schema
 from gate._sdk.environment import Sdk
 from gate._text import sha256
 
-_EXTRACTOR = Path(__file__).with_name("extract_model.py")
+PINNED = "1.7.0"
+RELEASES = (PINNED, "1.6.0", "1.5.0")  # of the server, whose SDKs have the same numbers
+SDK_LOCK = bundled("locks", "schemas.json")
 
 
-def load_schema(sdk: Sdk) -> Schema:
-    cached = sdk.path / f"model-{sha256(_EXTRACTOR.read_bytes())[:16]}.json"
-    with suppress(OSError, ValueError):  # absent or damaged
-        return Schema(json.loads(cached.read_bytes()))
-    text = _extract(sdk)
+def load_schema(source: Sdk | str = PINNED) -> Schema:
+    """From the pinned CLI's environment, or for one of the `RELEASES`."""
+    if not isinstance(source, Sdk) and source not in RELEASES:
+        raise Code.USAGE.error(f"there is no schema for DataHub {source}; choose from {', '.join(RELEASES)}")
+    release = PINNED if isinstance(source, Sdk) else source
+    sdks = msgspec.json.decode(SDK_LOCK.read_bytes())["sdks"]
+    position = [sdk["version"] for sdk in sdks].index(release)
+    wheel = sdks[position]["sha256"]
+    if isinstance(source, Sdk):
+        description = _cached(source.path, wheel, partial(_from_environment, source))
+    else:
+        description = _cached(cache_folder(), wheel, partial(_from_anywhere, release, wheel))
+    newer = {name: sdk["version"] for sdk in reversed(sdks[position + 1 :]) for name in sdk["adds"]}
+    return Schema(description, release, newer)
+
+
+def _cached(folder: Path, wheel: str, describe: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    file = folder / f"schema-{sha256(wheel.encode() + Path(avro.__file__).read_bytes())[:16]}.json"
+    with suppress(OSError, msgspec.DecodeError):  # absent or damaged
+        return msgspec.json.decode(file.read_bytes(), type=dict[str, Any])
+    from gate._host.files import replace_file
+
+    description = describe()
     with suppress(OSError):  # the cache may be read-only
-        replace_file(cached, text.encode())
-    return Schema(json.loads(text))
+        replace_file(file, msgspec.json.encode(description))
+    return description
 
 
-def _extract(sdk: Sdk) -> str:
-    from gate._host import process  # `check` seldom needs it, and must start quickly
+def _from_environment(sdk: Sdk) -> dict[str, Any]:
+    try:
+        return avro.describe(sdk.schema_file)
+    except (OSError, StopIteration, ValueError) as error:
+        reason = str(error) or "it has no schema.avsc"
+        raise Code.CLI_VERSION.error(f"cannot read DataHub's schema from {sdk.path}: {reason}") from None
 
-    env = {"PATH": os.defpath, "DATAHUB_TELEMETRY_ENABLED": "false", "GMS_GATE_PEER": ""}
-    if not (done := process.run([sdk.python, "-I", _EXTRACTOR], env=env, seconds=120)).ok:
-        message = f"reading DataHub's model from the SDK in {sdk.path} {done.outcome}"
-        raise Code.CLI_VERSION.error(message, output=done.tail)
-    return done.stdout
+
+def _from_anywhere(release: str, wheel: str) -> dict[str, Any]:
+    """An installed CLI of that release saves the download. The wheel alone needs no Python 3.10."""
+    for folder in cache_folder().glob("cli-*"):
+        if Sdk(folder).is_ready and any(
+            folder.glob(f"lib/*/site-packages/acryl_datahub-{release}.dist-info")
+        ):
+            return _from_environment(Sdk(folder))
+    from gate._sdk.releases import describe_wheel
+
+    return describe_wheel(release, wheel)
