@@ -1,57 +1,93 @@
-"""The gate's sessions. `pip install nox` is all that they need; their flags go after `--`."""
+"""The gate's sessions. `pip install nox` is all that they need; their flags go after `--`.
 
-import hashlib
+Nox creates the two Python 3.10 environments, outside the checkout: that of `official-cli`, which is
+reused, and the gating session's own, which is new on every run and takes the wheel.
+"""
+
+import logging
 import sys
-import sysconfig
-import tempfile
-from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from subprocess import run
 
 import nox
-from packaging.requirements import Requirement
 
 ROOT = Path(__file__).resolve().parent
+sys.path.insert(0, str(ROOT))
+
+from gate._sessions import Sessions  # noqa: E402
+
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
+SESSIONS = Sessions(ROOT, PROJECT["project"]["dependencies"])
 
 nox.needs_version = ">=2025.10.14"
 nox.options.download_python = "never"
 nox.options.error_on_missing_interpreters = True
+nox.options.envdir = SESSIONS.envdir
+
+# Nox remarks on a missing uv in every session, even in one that has no use for it.
+logging.getLogger("nox").addFilter(lambda record: record.funcName != "uv_version")
+
+DEPENDENCIES = ["dependencies"] if SESSIONS.lacks_dependencies else []
+BOTH = [*DEPENDENCIES, "official-cli"]
 
 
-# These sessions have no environment of Nox's and start nothing through it, so none of its flags can
-# skip their work. The gate makes its two Python 3.10 environments itself, outside the checkout.
-
-
-@nox.session(python=False, default=False)
+@nox.session(python=SESSIONS.python, venv_params=SESSIONS.WHEEL_PARAMS, requires=BOTH, default=False)
 def gate(session: nox.Session) -> None:
     """Gate a wheel on the locked DataHub stack, under Docker Compose."""
-    _command(session, "run")
+    SESSIONS.run(session, "run")
 
 
-@nox.session(python=False, default=False)
+@nox.session(python=SESSIONS.python, venv_params=SESSIONS.WHEEL_PARAMS, requires=BOTH, default=False)
 def rehearse(session: nox.Session) -> None:
     """Take the same steps against the embedded stand-in; needs no Docker."""
-    _command(session, "rehearse")
+    SESSIONS.run(session, "rehearse")
 
 
-@nox.session(name="generate-only", python=False, default=False)
+@nox.session(
+    name="generate-only",
+    python=SESSIONS.python,
+    venv_params=SESSIONS.WHEEL_PARAMS,
+    requires=BOTH,
+    default=False,
+)
 def generate_only(session: nox.Session) -> None:
     """Install a wheel, generate twice, run every offline check and keep the artifacts."""
-    _command(session, "generate")
+    SESSIONS.run(session, "generate")
 
 
-@nox.session(name="lock-refresh", python=False, default=False)
+@nox.session(python=False, requires=DEPENDENCIES, default=False)
+def calibrate(session: nox.Session) -> None:
+    """Replay the recordings of a real GMS on the locked stack; `-- --stand-in` needs no Docker."""
+    SESSIONS.run(session, "calibrate")
+
+
+@nox.session(name="lock-refresh", python=False, requires=DEPENDENCIES, default=False)
 def lock_refresh(session: nox.Session) -> None:
     """Resolve the locks afresh and write a candidate."""
-    _command(session, "lock-refresh")
+    SESSIONS.run(session, "lock-refresh")
 
 
-@nox.session(python=False, default=False)
+@nox.session(python=False, requires=DEPENDENCIES, default=False)
 def review(session: nox.Session) -> None:
     """Show how the candidate differs from the locks; `-- --accept` writes them."""
-    _command(session, "review")
+    SESSIONS.run(session, "review")
+
+
+@nox.session(
+    name="official-cli",
+    python=SESSIONS.python,
+    venv_params=SESSIONS.CLI_PARAMS,
+    reuse_venv=True,
+    default=False,
+)
+def official_cli(session: nox.Session) -> None:
+    """(Run for you.) Provide the official CLI's environment, which the gate fills from the lock."""
+    SESSIONS.provide_cli(session)
+
+
+@nox.session(venv_backend="uv|virtualenv", reuse_venv=True, default=False)
+def dependencies(session: nox.Session) -> None:
+    """(Run for you.) Install the gate's own dependencies, if Nox's environment lacks them."""
+    SESSIONS.provide_dependencies(session)
 
 
 @nox.session(venv_backend="uv|virtualenv")
@@ -75,44 +111,3 @@ def types(session: nox.Session) -> None:
     """Check the source with strict mypy."""
     session.install("-e", ".", *nox.project.dependency_groups(PROJECT, "types"))
     session.run("mypy")
-
-
-def _command(session: nox.Session, name: str) -> None:
-    dependencies = PROJECT["project"]["dependencies"]
-    if not all(map(_is_met, dependencies)):
-        sys.path.insert(0, _installed(session, dependencies))
-    sys.path.insert(0, str(ROOT))
-    from gate._sessions import run_command
-
-    run_command(session, name)
-
-
-def _is_met(dependency: str) -> bool:
-    wanted = Requirement(dependency)
-    with suppress(PackageNotFoundError):
-        return (
-            bool(wanted.marker and not wanted.marker.evaluate()) or version(wanted.name) in wanted.specifier
-        )
-    return False
-
-
-def _installed(session: nox.Session, dependencies: list[str]) -> str:
-    """The gate's dependencies for Nox's own Python, installed once. Script mode would run pip every time."""
-    key = hashlib.sha256(repr([sys.version, dependencies]).encode()).hexdigest()[:16]
-    folder = session.cache_dir.resolve() / f"gate-{key}"
-    if not folder.exists():
-        session.log("Installing the gate's dependencies")
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            staged = Path(scratch, "venv")
-            create = [sys.executable, "-m", "virtualenv", "--quiet", "--no-periodic-update", str(staged)]
-            if (
-                run(create).returncode
-                or run([staged / "bin/python", "-m", "pip", "install", "-q", *dependencies]).returncode
-            ):
-                session.warn(
-                    "The install failed. Check the network and your index, proxy and certificate settings."
-                )
-                sys.exit(3)
-            with suppress(OSError):  # another run was quicker
-                staged.rename(folder)
-    return sysconfig.get_path("purelib", "posix_prefix", {"base": str(folder)})

@@ -1,6 +1,7 @@
 """The one result of a run. The summary, the console and every report are views of it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from gate._codes import Exit, Finding, exit_status
@@ -8,6 +9,7 @@ from gate._codes import Exit, Finding, exit_status
 Command = Literal["run", "rehearse", "generate"]
 Verdict = Literal["conformant", "partial", "rehearsed", "generated", "failed"]
 SubjectKind = Literal["wheel", "sample", "file", "requirement", "project", "command"]
+ServerKind = Literal["none", "stand-in", "other-images", "official-images"]
 Observation = Literal["observed", "not observed"]
 
 
@@ -154,7 +156,7 @@ class RunResult:
     started_at: str  # UTC, ISO 8601
     seconds: float = 0.0
     verdict: Verdict = "failed"
-    server: Literal["none", "stand-in", "other-images", "official-images"] = "none"
+    server: ServerKind = "none"
     subject: Subject | None = None
     profile: ProfileFacts | None = None
     policy: Policy | None = None
@@ -174,6 +176,12 @@ class RunResult:
     def exit_status(self) -> Exit:
         """Never 0 beside a failed verdict, even if no finding explains it."""
         return exit_status(self.findings) or (Exit.UNFIT if self.verdict == "failed" else Exit.PASSED)
+
+
+@dataclass(frozen=True)
+class Report:
+    result: RunResult
+    evidence: Path | None  # None if not even a bare bundle could be written
 
 
 MEANINGS: dict[Verdict, str] = {

@@ -1,24 +1,104 @@
-"""Runs a command inside a Nox session. This is the only module that knows Nox."""
+"""Hands what Nox has created to a command of the gate. It imports nothing that Nox alone lacks."""
 
+import fcntl
+import itertools
+import signal
+import subprocess
 import sys
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Literal
 
-from gate._cli import COMMANDS
-from gate._cli.dispatch import execute
+import nox
+from packaging.requirements import Requirement
 
-if TYPE_CHECKING:
-    import nox
+from gate._codes import Code, Exit
+from gate._host.paths import cache_folder
+from gate._host.python import BARE, WITH_PIP, installed_python
+from gate._text import sha256
 
-_COMMANDS = COMMANDS | {
-    "lock-refresh": ("lock_refresh", "resolve the locks afresh and write a candidate"),
-    "review": ("review", "show how the candidate differs from the locks, or audit the locks"),
-}
+_SKIPPING_FLAG = "--no-error-on-m"  # the shortest form of --no-error-on-missing-interpreters
+_CHILD = "import sys; sys.path[0] = sys.argv.pop(1); from gate._cli.session import main; sys.exit(main())"
 
 
-def run_command(session: "nox.Session", name: str) -> None:
-    """In Nox's own process: Nox kills a child half a second after Ctrl-C, and teardown takes longer."""
-    module, summary = _COMMANDS[name]
-    with session.chdir(session.invoked_from):
-        status = execute(name, module, summary, session.posargs)
-    if status:
-        sys.exit(status)  # `session.error` would make every status 1, and let later sessions run
+class Sessions:
+    WHEEL_PARAMS, CLI_PARAMS = WITH_PIP, BARE
+
+    def __init__(self, root: Path, dependencies: list[str]) -> None:
+        self._root, self._dependencies = root, dependencies
+        self._interpreter, self._cli = sys.executable, ""
+        self.lacks_dependencies = not all(map(_is_met, dependencies))
+        self.envdir = self._claim_envdir()
+
+        # Nox counts a session that it skips for want of an interpreter as a success. Where it could,
+        # the sessions ask for none, and the gate makes the environments or says why it cannot.
+        may_skip = any(argument.startswith(_SKIPPING_FLAG) for argument in sys.argv)
+        found = None if may_skip else installed_python()
+        self.python: str | Literal[False] = str(found) if found else False
+
+    def provide_cli(self, session: nox.Session) -> None:
+        self._cli = _location(session)
+
+    def provide_dependencies(self, session: nox.Session) -> None:
+        if not (location := _location(session)):
+            session.error("The gate's dependencies need a virtual environment, or `pip install .` first.")
+        self._interpreter = f"{location}/bin/python"
+        mark, wanted = Path(location, "requirements.txt"), "\n".join(self._dependencies)
+        if mark.exists() and mark.read_text() == wanted:
+            return
+        session.log("Installing the gate's dependencies")
+        try:
+            session.install(*self._dependencies, log=False)
+        except nox.command.CommandFailed:
+            session.warn(Code.INSTALL_FAILED.advice)
+            sys.exit(Exit.UNFIT)
+        mark.write_text(wanted)
+
+    def run(self, session: nox.Session, command: str) -> None:
+        """Not through `session.run`: flags skip that, and it kills a teardown half a second after Ctrl-C."""
+        start = [self._interpreter, "-c", _CHILD, str(self._root)]
+        arguments = [command, _location(session), self._cli, *session.posargs]
+        with subprocess.Popen([*start, *arguments], cwd=session.invoked_from) as child:
+            status = _wait_and_forward_signals(child)
+        if status:
+            # `session.error` would make every status 1, and let later sessions run.
+            sys.exit(status if status > 0 else 128 - status)
+
+    def _claim_envdir(self) -> str:
+        """This checkout's folder in the cache, or its next if another Nox is using that one."""
+        with suppress(OSError):  # the gate will say what is wrong with the cache
+            for number in itertools.count(1):
+                folder = cache_folder() / f"nox-{sha256(bytes(self._root))[:8]}-{number}"
+                folder.mkdir(exist_ok=True)
+                self._claim = (folder / "lock").open("w")  # held until this process ends
+                with suppress(BlockingIOError):
+                    fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    return str(folder)
+                self._claim.close()
+        return ".nox"
+
+
+def _location(session: nox.Session) -> str:
+    """Of the session's environment; empty if it has none."""
+    return "" if session.venv_backend == "none" else str(Path(session.bin).parent)
+
+
+def _is_met(dependency: str) -> bool:
+    wanted = Requirement(dependency)
+    if wanted.marker and not wanted.marker.evaluate():
+        return True
+    try:
+        return version(wanted.name) in wanted.specifier
+    except PackageNotFoundError:
+        return False
+
+
+def _wait_and_forward_signals(child: "subprocess.Popen[bytes]") -> int:
+    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    previous = {each: signal.signal(each, lambda number, _: child.send_signal(number)) for each in numbers}
+    try:
+        return child.wait()
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

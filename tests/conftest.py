@@ -169,7 +169,7 @@ def sqlite_output(bundle_of, published_wheel):
 @pytest.fixture
 def shared_transit(monkeypatch):
     """Asks the real SDK about each file only once: faults of the server repeat the same file."""
-    from gate._engine import artifact
+    from gate._engine import checking
 
     def remembered(sdk, file, analysis, **options):
         key = file.read_bytes(), tuple(map(repr, analysis.proposals))
@@ -177,8 +177,8 @@ def shared_transit(monkeypatch):
             _TRANSITS[key] = real(sdk, file, analysis, **options)
         return _TRANSITS[key]
 
-    real = artifact.transit_findings
-    monkeypatch.setattr(artifact, "transit_findings", remembered)
+    real = checking.transit_findings
+    monkeypatch.setattr(checking, "transit_findings", remembered)
 
 
 _TRANSITS = {}

@@ -1,1 +1,1 @@
-"""The one pipeline. The command, the Nox sessions and the public function only call it."""
+"""One run of the gate: `conduct.run(request, observer)` takes the steps of `table.TABLE`."""

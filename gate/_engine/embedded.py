@@ -1,9 +1,8 @@
 """The embedded stand-in, behind the same interface as the Compose stack."""
 
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterator
 
-from gate._sdk.environment import Sdk
+from gate._engine.preparing import Toolkit
 from gate._standin import SETTLE_SECONDS, StandIn
 from gate._steps import Step
 from gate._text import last_lines
@@ -15,8 +14,8 @@ class EmbeddedServer:
     settle_seconds: float = SETTLE_SECONDS
     lag_is_exact = True
 
-    def __init__(self, sdk: Sdk) -> None:
-        self._sdk = sdk
+    def __init__(self, toolkit: Toolkit) -> None:
+        self._sdk = toolkit.cli.sdk
         self._stand_in: StandIn | None = None
 
     def start(self, stage: str, step: Step) -> None:
@@ -39,14 +38,3 @@ class EmbeddedServer:
 
     def facts(self) -> None:
         return None
-
-
-class EmbeddedBackend:
-    kind: Literal["stand-in", "other-images", "official-images"] = "stand-in"
-    stages: Sequence[str] = ("stand-in",)
-
-    def __init__(self, sdk: Sdk) -> None:
-        self._sdk = sdk
-
-    def server(self, variant: str) -> EmbeddedServer:
-        return EmbeddedServer(self._sdk)

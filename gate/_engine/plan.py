@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from gate._codes import Code, waivable_code
+from gate._engine.environments import Environments
+from gate._engine.request import Request
 from gate._formats.locks import IMAGE_LOCK, ImageLock
 from gate._formats.profile import STREAMT, Profile, Variant
+from gate._formats.volatile import Volatile
 from gate._host.files import require_readable
 from gate._producer.wheel import find_wheel
 from gate._results import Command
@@ -17,23 +21,6 @@ if TYPE_CHECKING:
     from gate._contracts.loading import Contract
 
 _FOR_A_FILE = {"schema_version": 1, "name": "file", "variants": {"file": {}}}
-
-
-@dataclass(frozen=True)
-class Options:
-    command: Command
-    wheel: Sequence[Path] = ()
-    file: Path | None = None
-    profile: Path | None = None
-    variant: Sequence[str] = ()
-    evidence: Path | None = None
-    lock: Path | None = None
-    upstream_compose: Path | None = None
-    allow: Sequence[Code] = ()
-    strict: bool = False
-    preload: Sequence[Path] = ()
-    contracts: Path | None = None
-    env: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,45 +36,53 @@ class Plan:
     strict: bool
     preload: list[Path]
     contracts: "list[Contract]"
+    environments: Environments
+
+    @cached_property
+    def volatile(self) -> Volatile:
+        return Volatile(self.profile.producer.volatile)
 
     @classmethod
-    def of(cls, options: Options) -> "Plan":
-        _require_sense(options)
-        if options.file and not options.profile and not options.variant:
+    def of(cls, request: Request) -> "Plan":
+        _require_sense(request)
+        if request.file and not request.profile and not request.variant:
             profile = Profile.of(_FOR_A_FILE, Path("file"))
         else:
-            profile = Profile.read(options.profile or STREAMT)
-        variants = _selected(profile, options.variant)
-        if options.file and len(variants) > 1:
+            profile = Profile.read(request.profile or STREAMT)
+        variants = _selected(profile, request.variant)
+        if request.file and len(variants) > 1:
             raise Code.USAGE.error(
                 f"a file is one variant; choose it with --variant: {', '.join(profile.variants)}"
             )
-        preload = [*(profile.folder / path for path in profile.checks.preload), *options.preload]
+        preload = [*(profile.folder / path for path in profile.checks.preload), *request.preload]
         if preload and profile.exact:
             raise Code.USAGE.error(f"the profile `{profile.name}` is exact, so nothing may be preloaded")
-        for path in filter(None, [options.file, options.upstream_compose, *preload]):
+        for path in filter(None, [request.file, request.upstream_compose, *preload]):
             require_readable(path)
         return cls(
-            command=options.command,
+            command=request.command,
             profile=profile,
             variants=variants,
-            wheel=find_wheel(list(options.wheel)) if options.wheel else None,
-            file=options.file,
-            lock=ImageLock.read(options.lock or IMAGE_LOCK),
-            upstream_compose=options.upstream_compose,
-            allowed=frozenset([*options.allow, *map(waivable_code, profile.checks.allow)]),
-            strict=options.strict or profile.checks.strict,
+            wheel=find_wheel(list(request.wheel)) if request.wheel else None,
+            file=request.file,
+            lock=ImageLock.read(request.lock or IMAGE_LOCK),
+            upstream_compose=request.upstream_compose,
+            allowed=frozenset([*request.allow, *map(waivable_code, profile.checks.allow)]),
+            strict=request.strict or profile.checks.strict,
             preload=preload,
-            contracts=_contracts(options, profile),
+            contracts=_contracts(request, profile),
+            environments=request.environments,
         )
 
 
-def _require_sense(options: Options) -> None:
-    if options.wheel and options.file:
+def _require_sense(request: Request) -> None:
+    if request.command not in get_args(Command):
+        raise Code.USAGE.error(f"`{request.command}` is not one of {', '.join(get_args(Command))}")
+    if request.wheel and request.file:
         raise Code.USAGE.error("give a wheel or a file, not both")
-    if options.command == "generate" and (options.file or options.contracts):
+    if request.command == "generate" and (request.file or request.contracts):
         raise Code.USAGE.error("`generate` takes no file and no contracts; `check` and `rehearse` do")
-    if options.command != "run" and (options.lock or options.upstream_compose):
+    if request.command != "run" and (request.lock or request.upstream_compose):
         raise Code.USAGE.error("only `run` starts a stack, so only it takes a lock or a Compose file")
 
 
@@ -99,14 +94,14 @@ def _selected(profile: Profile, names: Sequence[str]) -> list[Variant]:
     return [variant for name, variant in profile.variants.items() if name in names or not names]
 
 
-def _contracts(options: Options, profile: Profile) -> "list[Contract]":
-    folder = options.contracts or (
+def _contracts(request: Request, profile: Profile) -> "list[Contract]":
+    folder = request.contracts or (
         profile.folder / profile.checks.contracts if profile.checks.contracts else None
     )
-    if folder is None and options.env:
+    if folder is None and request.env:
         raise Code.USAGE.error("--env fills in contracts, and none are given")
-    if folder is None or options.command == "generate":
+    if folder is None or request.command == "generate":
         return []
     from gate._contracts.loading import load_contracts  # only a run that asks for them pays for YAML
 
-    return load_contracts(folder, options.env or profile.checks.env)
+    return load_contracts(folder, request.env or profile.checks.env)

@@ -6,6 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from gate._host.signals import check_time
+
 T = TypeVar("T")
 
 
@@ -21,7 +23,8 @@ _task = _Task()
 
 
 def check_cancelled() -> None:
-    """Long waits call this, so that background work ends soon after it is abandoned."""
+    """Long waits call this, so that work ends soon after it is abandoned or its run is out of time."""
+    check_time()
     if _task.cancelled and _task.cancelled.is_set():
         raise Cancelled
 

@@ -8,6 +8,7 @@ from gate._codes import Code
 from gate._host import process
 
 VERSION = "3.10"  # of the official CLI, and of a producer whose profile names no other
+WITH_PIP, BARE = ("--no-setuptools", "--symlink-app-data"), ("--no-seed",)  # flags of virtualenv
 _PROBE = (
     "import os, sys;"
     "print(sys.implementation.name, '%d.%d' % sys.version_info[:2], os.path.realpath(sys.executable))"

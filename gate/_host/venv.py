@@ -9,9 +9,9 @@ from gate._codes import Code
 from gate._host import process
 from gate._host.installer import run_uv
 from gate._host.paths import cache_folder
-from gate._host.python import linker_settings
+from gate._host.python import BARE, WITH_PIP, linker_settings
 
-WITH_PIP, BARE = ("--no-setuptools", "--symlink-app-data"), ("--no-seed",)  # flags of virtualenv
+_SEEDED = re.compile(r"pip(-[\d.]+\.(dist-info|virtualenv))?|_virtualenv\.(py|pth)|__pycache__")
 
 # uv's words for an index that could not be reached, as opposed to requirements that cannot be met.
 _UNREACHABLE = re.compile(
@@ -34,24 +34,29 @@ class Venv:
         env = {"HOME": str(cache_folder()), **linker_settings()}
         if not (made := process.run(command, env=env, cwd=path.parent, seconds=120)).ok:
             raise Code.INSTALL_FAILED.error(f"virtualenv {made.outcome}", output=made.tail)
-        venv = cls(path)
-        if with_pip:
-            venv._set_pip_aside()
-        return venv
+        return cls(path)
 
     @classmethod
     def for_producer(cls, path: Path, python: Path) -> "Venv":
-        venv = cls.create(path, python, with_pip=True)
-        venv.confine_network()
-        return venv
+        return cls.create(path, python, with_pip=True).prepared_for_producer()
 
-    def _set_pip_aside(self) -> None:
-        """It is a link into the cache, through which an install of another pip would spoil later runs."""
+    def prepared_for_producer(self) -> "Venv":
+        # pip is a link into a cache, through which an install of another pip would spoil later runs.
         self.pip.parents[1].mkdir()
         for entry in list(self.site_packages.glob("pip*")):
             entry.rename(self.pip.parents[1] / entry.name)
         for script in list(self.path.glob("bin/pip*")):
             script.unlink()
+        self.confine_network()
+        return self
+
+    def runs(self, version: str) -> bool:
+        return self.python.exists() and (self.path / "lib" / f"python{version}").is_dir()
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it holds only what virtualenv put there."""
+        return all(_SEEDED.fullmatch(entry.name) for entry in self.site_packages.iterdir())
 
     @property
     def pip(self) -> Path:

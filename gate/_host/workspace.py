@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 
+from gate._codes import Code
 from gate._host.python import linker_settings
 
 _PREFIX = "gms-gate-run-"
@@ -103,7 +104,11 @@ def remove_tree(path: Path, *, ignore_errors: bool = False) -> None:
 
 
 def _temporary_folder() -> Path:
-    return Path(tempfile.gettempdir()).resolve()
+    try:
+        return Path(tempfile.gettempdir()).resolve()
+    except FileNotFoundError:  # it tries to write a few bytes to each candidate
+        message = "every temporary folder is full or read-only; free some room, or set TMPDIR to another"
+        raise Code.MACHINE_ERROR.error(message) from None
 
 
 def _is_own_folder(path: Path) -> bool:

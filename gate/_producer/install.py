@@ -44,9 +44,7 @@ class Installation:
 
 
 def new_environment(python: Path, workspace: Workspace) -> Venv:
-    venv = Venv.create(workspace.path / "producer", python, with_pip=True)
-    venv.confine_network()
-    return venv
+    return Venv.for_producer(workspace.path / "producer", python)
 
 
 def install(wheel: Wheel, producer: Producer, venv: Venv, workspace: Workspace) -> Installation:

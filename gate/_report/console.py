@@ -1,6 +1,7 @@
 """What a person sees in the terminal. Outside text is always data: no markup, no control characters."""
 
 import os
+import shutil
 import sys
 import threading
 import time
@@ -12,11 +13,13 @@ from typing import TextIO
 from gate._codes import Finding
 from gate._report.prose import by_code, label, output_lines
 from gate._report.wording import details, tally
-from gate._results import MEANINGS, RunResult, StepResult, Verdict
+from gate._results import MEANINGS, Report, RunResult, StepResult, Verdict
 from gate._text import plural, printable
 
 SHOWN_A_CODE = 20
-_PROGRESS_SECONDS = 10
+_PROGRESS_SECONDS = 15
+_STATUS_SECONDS = 0.2
+_ERASE_LINE = "\r\x1b[K"
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _MARKS = {"passed": ("ok", "green"), "failed": ("FAIL", "bold red"), "interrupted": ("STOP", "bold yellow")}
 _VERDICT_STYLES = {"conformant": "bold green", "failed": "bold red"}
@@ -80,37 +83,57 @@ def _show_finding(finding: Finding, file: TextIO | None) -> None:
 
 
 class ConsoleObserver:
-    """One line a step with its time, and a line of progress now and then while one is slow."""
+    """Shows the steps that have findings, or all if `verbose`, and says now and then what a slow one does."""
 
-    def __init__(self) -> None:
+    def __init__(self, verbose: bool = False) -> None:
+        self._verbose = verbose
         self._latest = ""
         self._done = threading.Event()
+        self._ticker: threading.Thread | None = None
+        self._has_spoken = False
 
     def started(self, step: StepResult) -> None:
         self._latest, self._done = "", threading.Event()
-        threading.Thread(target=self._keep_talking, args=(step, self._done), daemon=True).start()
+        tick = self._keep_status if sys.stdout and _is_terminal(sys.stdout) else self._keep_talking
+        self._ticker = threading.Thread(target=tick, args=(step, time.monotonic()), daemon=True)
+        self._ticker.start()
 
     def progress(self, step: StepResult, text: str) -> None:
         self._latest = text
 
     def finished(self, step: StepResult, findings: Sequence[Finding]) -> None:
         self._done.set()
-        mark, style = _MARKS[step.status]
-        say(
-            (f"{mark:>4} ", style),
-            f"{step.seconds:6.1f} s  {step.title}",
-            (f"  {step.detail}".rstrip(), "dim"),
-        )
-        show_findings(findings)
+        if self._ticker:
+            self._ticker.join()
+        if self._verbose or findings:
+            mark, style = _MARKS[step.status]
+            detail = f"  {step.detail}".rstrip()
+            say((f"{mark:>4} ", style), f"{step.seconds:6.1f} s  {step.title}", (detail, "dim"))
+            show_findings(findings)
+            self._has_spoken = True
 
-    def _keep_talking(self, step: StepResult, done: threading.Event) -> None:
-        began = time.monotonic()
-        while not done.wait(_PROGRESS_SECONDS):
-            say((f" ... {time.monotonic() - began:6.1f} s  {step.title}  {self._latest}".rstrip(), "dim"))
+    def concluded(self, report: Report) -> None:
+        show_findings(finding for finding in report.result.findings if finding.step is None)
+        if self._has_spoken:
+            say()
+        _show_result(report.result, report.evidence)
+
+    def _status(self, step: StepResult, began: float) -> str:
+        return f" ... {time.monotonic() - began:6.1f} s  {step.title}  {self._latest}".rstrip()
+
+    def _keep_talking(self, step: StepResult, began: float) -> None:
+        while not self._done.wait(_PROGRESS_SECONDS):
+            say(self._status(step, began))
+
+    def _keep_status(self, step: StepResult, began: float) -> None:
+        """A terminal gets one line that is written over, and is gone when the step ends."""
+        while not self._done.wait(_STATUS_SECONDS):
+            status = inert(self._status(step, began), sys.stdout)[: shutil.get_terminal_size().columns - 1]
+            _write(f"{_ERASE_LINE}{status}", sys.stdout)
+        _write(_ERASE_LINE, sys.stdout)
 
 
-def show_result(result: RunResult, evidence: Path | None) -> None:
-    say()
+def _show_result(result: RunResult, evidence: Path | None) -> None:
     if skipped := [step for step in result.steps if step.status == "not-run"]:
         say((f"not run: {plural(len(skipped), 'step')}, starting with {skipped[0].title}", "dim"))
     for outcome in result.variants:

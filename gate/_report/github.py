@@ -14,7 +14,7 @@ from gate._report.markdown import code
 from gate._report.prose import by_code, explain, meaning
 from gate._report.provenance import provenance
 from gate._report.wording import tally
-from gate._results import RunResult, StepResult
+from gate._results import Report, RunResult, StepResult
 from gate._steps import Observer
 from gate._text import plural, printable
 
@@ -55,6 +55,9 @@ class GitHubObserver:
             if self._annotated[finding.severity] <= ANNOTATIONS_A_SEVERITY:
                 text = explain([finding])
                 command(finding.severity, text, title=f"{finding.code} in {step.title}", **anchor(finding))
+
+    def concluded(self, report: Report) -> None:
+        self._inner.concluded(report)
 
 
 def anchor(finding: Finding) -> dict[str, str]:

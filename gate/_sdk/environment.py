@@ -25,40 +25,46 @@ class Sdk:
     def schema_file(self) -> Path:
         return next(self.path.glob("lib/*/site-packages/datahub/metadata/schema.avsc"))
 
-    @property
-    def is_ready(self) -> bool:
-        return (self.path / _READY).exists() and self.python.exists()  # its interpreter may be uninstalled
+    def holds(self, key: str) -> bool:
+        try:
+            marked = (self.path / _READY).read_text() or self.path.name  # an empty mark is the folder's name
+        except OSError:
+            return False
+        return marked == key and self.python.exists()  # its interpreter may be uninstalled
 
 
-def installed_sdk() -> Sdk:
-    """The cached environment. Finding it there costs no heavy import, which `check` relies on."""
+def installed_sdk(environment: Path | None = None) -> Sdk:
+    """In that environment, or else in one of the cache. Finding it ready costs no heavy import."""
     guard = Path(__file__).parents[1] / "_host" / "network_guard.py"
-    cache = cache_folder()  # part of the key: scripts name their interpreter, so a moved copy is useless
-    key = sha256(bundled("locks", "cli.json").read_bytes() + guard.read_bytes() + bytes(cache))
-    sdk = Sdk(cache / f"cli-{key[:16]}")
-    if not sdk.is_ready:
-        _install(sdk)
+    # The place is part of the key: scripts name their interpreter, so a moved copy is useless.
+    place = environment or cache_folder()
+    key = "cli-" + sha256(bundled("locks", "cli.json").read_bytes() + guard.read_bytes() + bytes(place))[:16]
+    sdk = Sdk(environment or place / key)
+    if not sdk.holds(key):
+        _install(sdk, key)
     return sdk
 
 
-def _install(sdk: Sdk) -> None:
+def _install(sdk: Sdk, key: str) -> None:
     from filelock import FileLock, Timeout
 
     from gate._formats.locks import CLI_LOCK, read_document, requirements_text
     from gate._host.background import check_cancelled
-    from gate._host.python import find_python
+    from gate._host.python import VERSION, find_python
     from gate._host.venv import Venv
 
     requirements = requirements_text(read_document(CLI_LOCK, "cli-lock"))
-    while not sdk.is_ready:
+    while not sdk.holds(key):
         try:
             with FileLock(f"{sdk.path}.lock", timeout=0.2):
-                if sdk.is_ready:
+                if sdk.holds(key):
                     return
-                venv = Venv.create(sdk.path, find_python(), with_pip=False)
+                venv = Venv(sdk.path)
+                if not (venv.runs(VERSION) and venv.is_new):
+                    Venv.create(sdk.path, find_python(), with_pip=False)
                 (sdk.path / "requirements.txt").write_text(requirements)
                 venv.install("--require-hashes", "--compile-bytecode", "-r", "requirements.txt")
                 venv.confine_network()
-                (sdk.path / _READY).touch()
+                (sdk.path / _READY).write_text(key)
         except Timeout:  # another run is installing it
             check_cancelled()

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from gate._engine.embedded import EmbeddedServer
-from gate._steps import Steps
+from gate._report.console import ConsoleObserver
 from tests.support import GMS_GATE, NOX, VARIANT, fault, streamt_wheel
 
 SIGNALS = [fault("SIGINT", "interrupted", signal.SIGINT), fault("SIGTERM", "terminated", signal.SIGTERM)]
@@ -25,13 +25,13 @@ def signal_at(monkeypatch):
     """Sends this process a signal just as a step begins its work."""
 
     def arrange(step_name, number):
-        def started(steps, name, *arguments, **options):
-            if name == step_name:
+        def started(observer, step):
+            if step.name == step_name:
                 signal.raise_signal(number)
-            return real(steps, name, *arguments, **options)
+            real(observer, step)
 
-        real = Steps.__call__
-        monkeypatch.setattr(Steps, "__call__", started)
+        real = ConsoleObserver.started
+        monkeypatch.setattr(ConsoleObserver, "started", started)
 
     return arrange
 

@@ -7,8 +7,9 @@ import sys
 import pytest
 
 import gate
-from gate._engine import conduct, pipeline
+from gate._engine import checking
 from gate._host import python
+from gate._report.formats import FORMATS
 from gate._sdk import environment
 from tests.support import (
     NOX,
@@ -148,15 +149,16 @@ def test_a_subject_that_may_not_be_read(gms_gate, tmp_path, monkeypatch, flag):
 
 
 def test_a_moved_cache_is_not_taken_for_an_installed_cli(sdk, monkeypatch, tmp_path):
+    installed = []
     (tmp_path / sdk.path.name).symlink_to(sdk.path)
     monkeypatch.setenv("GMS_GATE_CACHE", str(tmp_path))
-    monkeypatch.setattr(environment, "_install", (installed := []).append)
+    monkeypatch.setattr(environment, "_install", lambda sdk, key: installed.append(sdk))
     assert [environment.installed_sdk()] == installed
 
 
 @pytest.mark.fault("internal-error")
 def test_a_crash_of_the_gate_is_no_verdict_on_the_producer(gms_gate, small_file, monkeypatch):
-    monkeypatch.setattr(pipeline, "check", lambda *_: 1 / 0)
+    monkeypatch.setattr(checking, "analyse", lambda *_, **__: 1 / 0)
     gms_gate("rehearse", "--file", small_file).assert_rejected("internal-error", 3, "check")
 
 
@@ -176,7 +178,7 @@ def test_a_pass_without_its_evidence_is_no_pass(gms_gate, tmp_path, monkeypatch,
         (tmp_path / "bundle/report.html").mkdir()
         return ""
 
-    monkeypatch.setattr(conduct, "junit_xml", obstruct)
+    monkeypatch.setitem(FORMATS, "junit.xml", obstruct)
     outcome = gms_gate(
         "generate",
         "--wheel",

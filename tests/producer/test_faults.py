@@ -5,7 +5,7 @@ import tempfile
 import psutil
 import pytest
 
-from gate._engine import pipeline
+from gate._engine import preparing
 from tests.support import (
     BOARDINGS,
     FLOW,
@@ -52,8 +52,8 @@ def test_an_unusual_but_sound_wheel_passes_on_an_unusual_python(generate, tmp_pa
         (venv.site_packages / "distribution.pth").write_text(f"{tmp_path / 'etc'}\nimport customize\n")
         return venv
 
-    honest = pipeline.new_environment
-    monkeypatch.setattr(pipeline, "new_environment", new_environment)
+    honest = preparing.producer_environment
+    monkeypatch.setattr(preparing, "producer_environment", new_environment)
     (temporary := tmp_path / "a #é%41[b]?").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     body = "multiprocessing.get_context('spawn').Lock(); "

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate._analysis.analysis import analyse
-from gate._engine import artifact, pipeline
+from gate._engine import checking, environments
 from gate._host.process import Finished
 from gate._readback.cli_report import judge
 from gate._sdk.environment import Sdk
@@ -118,7 +118,7 @@ def test_an_environment_that_holds_another_version(rehearse, monkeypatch, tmp_pa
     info = tmp_path / "lib/python3.10/site-packages/acryl_datahub-1.7.1.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: acryl-datahub\nVersion: 1.7.1\n")
-    monkeypatch.setattr(pipeline, "installed_sdk", lambda: Sdk(tmp_path))
+    monkeypatch.setattr(environments, "installed_sdk", lambda _: Sdk(tmp_path))
     [finding] = rehearse().assert_rejected("cli-version", 3, "cli")
     assert finding["observed"] == "1.7.1"
 
@@ -130,7 +130,7 @@ def test_the_sdk_has_the_last_word_on_what_is_sent(gms_gate, sample_file, monkey
         analysis.proposals[0].value = analysis.proposals[0].value | {"description": "foreseen wrongly"}
         return analysis
 
-    monkeypatch.setattr(artifact, "analyse", mistaken)
+    monkeypatch.setattr(checking, "analyse", mistaken)
     [finding] = gms_gate("rehearse", "--file", sample_file).assert_rejected("sdk-rewrite", 1, "reconstruct")
     assert finding["path"] == "$.description"
 

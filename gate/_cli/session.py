@@ -1,0 +1,29 @@
+"""The command that a Nox session starts: COMMAND WHEEL_ENVIRONMENT CLI_ENVIRONMENT [FLAG...]."""
+
+import sys
+from pathlib import Path
+
+from gate._cli import COMMANDS
+from gate._cli.dispatch import execute, guarded, parse
+
+_COMMANDS = {
+    "calibrate": ("calibrate", "replay the recordings of a real GMS, and list where this server differs"),
+    "lock-refresh": ("lock_refresh", "resolve the locks afresh and write a candidate"),
+    "review": ("review", "show how the candidate differs from the locks, or audit the locks"),
+} | COMMANDS
+
+
+def main() -> int:
+    name, wheel, cli, *flags = sys.argv[1:]
+    module, summary = _COMMANDS[name]
+    if module != "gating":
+        return execute(name, module, summary, flags)
+
+    def gate() -> int:
+        from gate._cli import gating
+        from gate._engine.environments import Environments
+
+        provided = Environments(Path(wheel) if wheel else None, Path(cli) if cli else None)
+        return gating.execute(parse(name, summary, gating.configure, flags), provided)
+
+    return guarded(gate)

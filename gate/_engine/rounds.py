@@ -1,0 +1,126 @@
+"""The live steps: the official CLI writes, and the gate reads back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from gate._analysis.expected import Expected
+from gate._codes import Code, Finding
+from gate._engine import checking, preparing, serving
+from gate._engine.artifact import Artifact
+from gate._engine.scope import Run
+from gate._engine.scorecard import masked
+from gate._readback.aspects import AspectReading
+from gate._readback.cli_report import judge
+from gate._readback.deadlines import Deadlines
+from gate._readback.index import IndexReading
+from gate._readback.reader import Reader, Settled
+from gate._steps import Step
+from gate._text import plural, value_sha256
+from gate._values import differences
+
+Snapshot = dict[tuple[str, str], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """The four steps of one ingestion of the subject."""
+
+    repeats: "Round | None" = None
+
+    def ingest(self, run: Run, step: Step) -> int | None:
+        return _ingest(run, step, run[checking.check].subject, log_name=step.result.name)
+
+    def aspects(self, run: Run, step: Step) -> AspectReading:
+        replaying = run[self.repeats.settle].aspects if self.repeats else None
+        reading = run.need(_subjects_reader).aspects(step, replaying)
+        step.report(reading.findings)
+        step.summarise(plural(len(reading.stored.keys() - reading.wrong), "aspect"))
+        return reading
+
+    def settle(self, run: Run, step: Step) -> Settled:
+        settled = run.need(_subjects_reader).settle(step)
+        step.report(settled.findings)
+        step.summarise("consumers drained" if settled.drained else "consumer lag not observed")
+        return settled
+
+    def relationships(self, run: Run, step: Step) -> IndexReading:
+        expected, reading = run[checking.check].subject.expected, run.need(_subjects_reader).index(step)
+        step.report(reading.findings)
+        edges = sum(len(each.targets.intersection(reading.rows[key])) for key, each in expected.edges.items())
+        points = sum(len(each.points) for key, each in expected.series.items() if key not in reading.wrong)
+        step.summarise(plural(edges, "edge") + (f", {plural(points, 'point')}" if points else ""))
+        return reading
+
+    def snapshot(self, run: Run) -> Snapshot:
+        """What is stored, less what the server stamps or may reorder."""
+        expected = run[checking.check].subject.expected
+        aspects, index = run[self.settle].aspects, run[self.relationships]
+        state = {key: expected.aspects[key].stable(stored.value) for key, stored in aspects.stored.items()}
+        state |= {key: expected.series[key].stable(points) for key, points in index.points.items()}
+        state |= {key: sorted(set(rows) - expected.edges[key].optional) for key, rows in index.rows.items()}
+        return state
+
+
+FIRST = Round()
+REPLAY = Round(repeats=FIRST)
+
+
+def preload(run: Run, step: Step) -> None:
+    for each in run[checking.check].preloads:
+        _ingest(run, step, each, log_name=each.label)
+        if not step.failed:
+            step.report(_reader(run, each.expected, each.deadlines).settle(step).findings)
+        if step.failed:
+            return
+
+
+def compare(run: Run, step: Step) -> str:
+    """The hash of what is stored."""
+    second, expected = REPLAY.snapshot(run), run[checking.check].subject.expected
+    step.report(_changes(FIRST.snapshot(run), second))
+    digest = value_sha256(
+        [[*key, masked(expected, run.plan.volatile, key, second[key])] for key in sorted(second)]
+    )
+    step.summarise(f"snapshot {digest[:12]}")
+    return digest
+
+
+def _changes(first: Snapshot, second: Snapshot) -> Iterator[Finding]:
+    for key in sorted(first.keys() | second.keys()):
+        for each in differences(first.get(key), second.get(key)):
+            message = "the second ingestion changed what is stored"
+            yield Code.REPLAY_CHANGED.finding(message, urn=key[0], aspect=key[1], **each.details)
+
+
+def _ingest(run: Run, step: Step, artifact: Artifact, log_name: str) -> int | None:
+    """The count that the CLI reports as written, if it reports one."""
+    cli, server, records = run[preparing.cli].cli, run.need(serving.server), artifact.analysis.records
+    artifact.require_unchanged()
+    done = cli.ingest(artifact.path, server.url, artifact.deadlines.ingest)
+    step.attach_log(f"{log_name}.stdout.log", done.stdout)
+    step.attach_log(f"{log_name}.stderr.log", done.stderr)
+    written, findings = judge(done, records, cli.facts["version"])
+    if findings and (trouble := server.trouble()):
+        step.report([Code.SERVER_DOWN.finding(trouble)])
+    step.report(findings)
+    artifact.require_unchanged()
+    step.summarise("" if written is None else f"{written:,} of {records:,} written")
+    return written
+
+
+def _subjects_reader(run: Run) -> Reader:
+    subject = run[checking.check].subject
+    return _reader(run, subject.expected, subject.deadlines)
+
+
+def _reader(run: Run, expected: Expected, deadlines: Deadlines) -> Reader:
+    return Reader(
+        run[serving.health],
+        run.need(serving.server),
+        expected,
+        run[preparing.cli].schema,
+        exact=run.plan.profile.exact,
+        aspect_seconds=deadlines.aspects,
+        index_seconds=deadlines.relationships,
+    )

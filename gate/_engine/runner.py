@@ -1,0 +1,119 @@
+"""Takes the steps of a table, and keeps their times, findings and values."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from gate._codes import Exit, Finding
+from gate._engine.scope import Run
+from gate._host.disk import full_disk
+from gate._host.signals import Interrupted, interruptible
+from gate._results import StepResult
+from gate._steps import Observer, Step, bounded, findings_of, most_telling
+
+Condition = Callable[[Run], bool]
+
+
+def _always(run: Run) -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    work: Callable[[Run, Step], object]
+    when: Condition = _always
+    shielded: bool = False  # once its stage has begun it is taken whatever failed, and no signal stops it
+
+
+class Stage:
+    """Steps that are taken together: once, or for one variant after another.
+
+    The first error ends the run, but a `thorough` stage goes on to the other variants of a wrong producer.
+    """
+
+    def __init__(
+        self, *rows: Row, each_variant: bool = False, thorough: bool = False, when: Condition = _always
+    ) -> None:
+        self.rows, self.each_variant, self.thorough, self.when = rows, each_variant, thorough, when
+
+
+class Runner:
+    def __init__(self, table: Sequence[Stage], run: Run, observer: Observer) -> None:
+        self.run = run
+        self.variants = [run.of(variant) for variant in run.plan.variants]
+        self.findings: list[Finding] = []
+        self.findings_omitted = 0
+        self.attachments: dict[str, bytes] = {}
+        self.callers_exception: BaseException | None = None  # such as the SystemExit of a signal handler
+        self._table, self._observer = table, observer
+        self._taken: dict[tuple[str, str | None], StepResult] = {}
+        self._began = time.monotonic()
+
+    @property
+    def elapsed(self) -> float:
+        return round(time.monotonic() - self._began, 3)
+
+    @property
+    def steps(self) -> list[StepResult]:
+        """Those that never ran too, so that they are seen not to have run."""
+        keys = [_key(row, run) for stage, run in self._passes() for row in stage.rows if row.when(run)]
+        return [self._taken.get(key, StepResult(*key)) for key in keys]
+
+    def take_all(self) -> None:
+        begun = None
+        for stage, run in self._passes():
+            statuses = {found.code.status for found in self.findings if found.severity == "error"}
+            if statuses and not (stage is begun and stage.thorough and statuses == {Exit.WRONG}):
+                return
+            begun, passed = stage, True
+            for row in stage.rows:
+                if (passed or row.shielded) and row.when(run):
+                    passed &= self._take(row, run)
+
+    def add(self, findings: Sequence[Finding]) -> None:
+        """Findings that belong to no step."""
+        self.findings += (bounded(finding, self.run.redactor) for finding in findings)
+
+    def _passes(self) -> Iterator[tuple[Stage, Run]]:
+        for stage in self._table:
+            if stage.when(self.run):
+                yield from ((stage, run) for run in (self.variants if stage.each_variant else [self.run]))
+
+    def _take(self, row: Row, run: Run) -> bool:
+        record = StepResult(*_key(row, run), started=self.elapsed)
+        step = Step(record, self._observer, run.redactor, run.plan.allowed, run.plan.strict)
+        self._observer.started(record)
+        try:
+            with interruptible(not row.shielded):
+                run.values[row.work] = row.work(run, step)
+        except BaseException as error:
+            # Not judged: the step was cut short, so no `--allow` can make it a pass.
+            step.findings += findings_of(error)
+            if not isinstance(error, Exception | Interrupted):
+                self.callers_exception = error
+        if step.failed:
+            step.findings[:0] = full_disk(step.findings)
+        self._finish(step)
+        return not step.failed
+
+    def _finish(self, step: Step) -> None:
+        stopped = any(finding.code.status in (Exit.SIGINT, Exit.SIGTERM) for finding in step.findings)
+        record = replace(
+            step.result,
+            status="interrupted" if stopped else "failed" if step.failed else "passed",
+            seconds=round(self.elapsed - step.result.started, 3),
+        )
+        kept = [
+            bounded(replace(finding, variant=record.variant, step=record.name), self.run.redactor)
+            for finding in most_telling(step.findings)
+        ]
+        self._taken[record.name, record.variant] = record
+        self.findings += kept
+        self.findings_omitted += len(step.findings) - len(kept)
+        self.attachments |= step.attachments
+        self._observer.finished(record, kept)
+
+
+def _key(row: Row, run: Run) -> tuple[str, str | None]:
+    return row.name, run.selected.name if run.selected else None

@@ -1,0 +1,64 @@
+"""What a step is handed: the plan, the run's resources, and the values of the steps before it."""
+
+from collections import ChainMap
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar, cast
+
+from gate._engine.plan import Plan
+from gate._formats.profile import Variant
+from gate._host.background import background, check_cancelled
+from gate._host.redaction import Redactor
+from gate._host.workspace import Workspace
+from gate._steps import Step
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Run:
+    """The whole run, or one variant's view of it, which also sees the whole run's values."""
+
+    plan: Plan
+    workspace: Workspace
+    redactor: Redactor
+    cleanup: ExitStack  # closed after the last step, whatever happened
+    selected: Variant | None = None
+    values: ChainMap[Callable[..., Any], Any] = field(default_factory=ChainMap)
+
+    @property
+    def variant(self) -> Variant:
+        assert self.selected, "only the steps of a variant have one"
+        return self.selected
+
+    def of(self, variant: Variant) -> "Run":
+        return replace(self, selected=variant, values=self.values.new_child())
+
+    def __getitem__(self, step: Callable[["Run", Step], T]) -> T:
+        """What an earlier step returned."""
+        return cast(T, self.values[step])
+
+    def get(self, work: Callable[..., T]) -> T | None:
+        """What a step or a part returned, or None if it has not."""
+        value = self.values.get(work)
+        if isinstance(value, Future):
+            value = value.result() if value.done() and not value.exception() else None
+        return cast(T | None, value)
+
+    def begin(self, part: Callable[["Run"], object]) -> None:
+        """Starts work in the background, for a later step to `need`."""
+        self.values[part] = self.cleanup.enter_context(background(lambda: part(self)))
+
+    def need(self, part: Callable[["Run"], T], meanwhile: Callable[[], None] = lambda: None) -> T:
+        """The value of work that is no step of its own. It is done once: now, unless it was begun."""
+        if part not in self.values:
+            self.values[part] = part(self)
+        value = self.values[part]
+        if not isinstance(value, Future):
+            return cast(T, value)
+        while not wait([value], timeout=0.2).done:
+            check_cancelled()
+            meanwhile()
+        return cast(T, value.result())
