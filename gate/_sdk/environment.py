@@ -25,12 +25,13 @@ class Sdk:
     def schema_file(self) -> Path:
         return next(self.path.glob("lib/*/site-packages/datahub/metadata/schema.avsc"))
 
+    @property
+    def is_ready(self) -> bool:
+        return (self.path / _READY).exists() and self.python.exists()  # its interpreter may be uninstalled
+
     def holds(self, key: str) -> bool:
-        try:
-            marked = (self.path / _READY).read_text() or self.path.name  # an empty mark is the folder's name
-        except OSError:
-            return False
-        return marked == key and self.python.exists()  # its interpreter may be uninstalled
+        """The cache names a folder after the key. Nox's is reused when the lock changes, so it is marked."""
+        return self.is_ready and (self.path.name == key or (self.path / _READY).read_text() == key)
 
 
 def installed_sdk(environment: Path | None = None) -> Sdk:
