@@ -11,7 +11,7 @@ from gate._analysis.patch import Draft, Patch, Refused, Unsound, read_patch
 from gate._analysis.rewrites import Rewrite
 from gate._analysis.walk import LONE_SURROGATE, SHAPE_CODES, Route, Walk
 from gate._codes import Code, Finding, GateError
-from gate._files.document import MAX_DEPTH, STRICT_JSON, RepeatedKey, too_deep
+from gate._files.syntax import MAX_DEPTH, STRICT_JSON, RepeatedKey, too_deep
 from gate._schema import urns
 from gate._schema.types import Aspect, Type
 from gate._text import did_you_mean

@@ -1,146 +1,189 @@
 """Reads a metadata file as people save it, and names the cause and the place when it cannot."""
 
 import codecs
-import itertools
+import io
 import json
-import operator
 import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
 from typing import Any
 
-from gate._codes import Code
-from gate._text import decode, shorten
+import msgspec
+
+from gate._codes import Code, Finding, GateError
+from gate._files import syntax
+from gate._files.syntax import MAX_DEPTH
+from gate._text import decode
 
 MAX_BYTES = 256 * 2**20
-MAX_DEPTH = 100
+STDIN = "<stdin>"
 _CLI_STREAMS_FROM = 100_000_000  # bytes
+_GZIP = b"\x1f\x8b"
+_RECORDS_AT_ONCE = 500  # when they are encoded again; bounds the memory that this takes
 
-_DEPTH_STEPS = bytes.maketrans(b"[{]}\n", b"\x01\x01\xff\xff\x00")
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}\n'))
-_BETWEEN_RECORDS = re.compile(r"[\s,]*")
-_CUT_TOKEN = re.compile(r"[\w.+\\-]{0,9}\s*")
-
-
-class RepeatedKey(Exception):
-    pass
+_SINGLE_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
+_MARKS = (b'"aspectName"', b'"entityUrn"', b'"proposedSnapshot"')
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    made = dict(pairs)
-    if len(made) < len(pairs):
-        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise RepeatedKey(f"one object has the key `{shorten(key, 200)}` more than once")
-    return made
-
-
-STRICT_JSON = json.JSONDecoder(object_pairs_hook=_object)
-
-
-@dataclass
 class Document:
-    name: str
-    records: list[Any] = field(repr=False)
-    data: bytes = field(repr=False)
+    def __init__(self, name: str, records: list[Any], data: bytes) -> None:
+        self.name, self.records = name, records
+        self.data = data  # as it was saved, but decompressed
+        self._lines: list[int] = []
+        self._more_lines = _record_lines(data)  # only a file with findings pays for this second reading
+
+    @classmethod
+    def of(cls, records: Iterable[Any], name: str = "<records>") -> "Document":
+        """Of JSON values in memory, as if they had been saved one a line. They are not kept, nor changed."""
+        try:
+            return parse(f"[{_one_a_line(records)}]".encode(), name)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise Code.FILE_UNREADABLE.error(f"the records are not JSON: {error}", file=name) from None
 
     def line(self, record: int) -> int:
         """The line on which a record starts."""
+        while len(self._lines) <= record:
+            self._lines.append(next(self._more_lines))
         return self._lines[record]
 
-    @cached_property
-    def _lines(self) -> list[int]:  # only a file with findings pays for this second reading
-        text = self.data.removeprefix(codecs.BOM_UTF8).decode("latin-1")  # the same lines, in least memory
-        return list(itertools.islice(_record_lines(text, json.JSONDecoder()), len(self.records)))
+    def skipped_by_cli(self) -> Iterator[Finding]:
+        """What the gate mends in its own copy, while `datahub ingest mcps` would write nothing."""
+        name = self.name.removesuffix(".gz")  # which nobody expects the CLI to read before it is unpacked
+        if not name.endswith(".json") and not name.startswith(("<", "/dev/", "/proc/")):
+            message = f"the CLI reads only names that end in `.json`, so it would skip {PurePath(name).name}"
+            yield Code.FILE_SKIPPED.warning(f"{message} and exit 0")
+        if len(self.data) >= _CLI_STREAMS_FROM:
+            streams = f"the CLI streams a file of {_CLI_STREAMS_FROM:,} bytes or more, and then"
+            if self.data.startswith(codecs.BOM_UTF8):
+                yield Code.FILE_SKIPPED.finding(f"{streams} fails on its byte order mark (BOM)")
+            if _SINGLE_OBJECT.match(self.data):
+                yield Code.FILE_SKIPPED.finding(f"{streams} finds no record in a single object, and exits 0")
+
+
+def read(path: Path) -> Document:
+    """`-` is standard input."""
+    return parse(*load(path))
+
+
+def load(path: Path) -> tuple[bytes, str]:
+    """The arguments for `parse`. A pipe will do; a path that cannot be read is the invocation's fault."""
+    try:
+        if str(path) == "-":
+            return sys.stdin.buffer.read(MAX_BYTES + 1), STDIN
+        with path.open("rb") as file:
+            if path.stat().st_size > MAX_BYTES:
+                raise _too_large(str(path))
+            return file.read(MAX_BYTES + 1), str(path)
+    except OSError as error:
+        raise Code.USAGE.error(f"cannot read {path}: {error.strerror}", file=str(path)) from None
 
 
 def parse(data: bytes, name: str) -> Document:
+    """`name` is the file's, or stands in angle brackets if there is no file."""
+    data = _unpacked(data, name)
+    content = _parse_ordinary(data) or _parse_carefully(syntax.with_line_feeds(data), name)
+    if not isinstance(content, list | dict):
+        raise Code.FILE_UNREADABLE.error("the file holds one bare value, not records", file=name, line=1)
+    return Document(name, content if isinstance(content, list) else [content], data)
+
+
+def parse_if_metadata(data: bytes, name: str) -> Document | None:
+    """None for other JSON, which is seldom even parsed. Broken metadata raises, as in `parse`."""
+    data = _unpacked(data, name)
+    narrowed = data.replace(b"\0", b"")  # UTF-16 is to be reported, not passed over
+    if not any(mark in narrowed for mark in _MARKS):
+        return None
+    document = parse(data, name)
+    return document if any(map(_is_meant_as_record, document.records)) else None
+
+
+def cli_bytes(data: bytes) -> bytes:
+    """The same records, in a form that the CLI reads."""
+    data = _unpacked(data, "")
+    if len(data) < _CLI_STREAMS_FROM:
+        return data
+    data = data.removeprefix(codecs.BOM_UTF8)
+    return b"[%b]" % data if _SINGLE_OBJECT.match(data) else data
+
+
+def _is_meant_as_record(record: Any) -> bool:
+    keys = record.keys() if isinstance(record, dict) else set()
+    return "proposedSnapshot" in keys or bool(
+        keys & {"aspect", "aspectName"} and keys & {"entityUrn", "entityType", "changeType"}
+    )
+
+
+def _one_a_line(records: Iterable[Any]) -> str:
+    return ",\n".join(map(json.dumps, records))
+
+
+def _too_large(name: str) -> GateError:
+    return Code.FILE_TOO_LARGE.error(f"the file is larger than the limit of {MAX_BYTES >> 20} MiB", file=name)
+
+
+def _unpacked(data: bytes, name: str) -> bytes:
+    if data.startswith(_GZIP) and len(data) <= MAX_BYTES:
+        import gzip
+        import zlib
+
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+        except EOFError:
+            raise Code.FILE_UNREADABLE.error("the gzip file is cut off", file=name) from None
+        except (OSError, zlib.error) as error:
+            raise Code.FILE_UNREADABLE.error(f"the gzip file is damaged: {error}", file=name) from None
     if len(data) > MAX_BYTES:
-        raise Code.FILE_TOO_LARGE.error(
-            f"the file is larger than the limit of {MAX_BYTES >> 20} MiB", file=name
-        )
+        raise _too_large(name)
+    return data
+
+
+def _parse_ordinary(data: bytes) -> Any:
+    """The fast path. None unless the careful one would give the same."""
+    try:
+        content = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8))
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+    if not isinstance(content, list) or b"\\u003" in data:  # an escaped colon would upset the count
+        return None
+    # msgspec keeps the last of two equal keys without a word, but the other one's colon is then missing.
+    colons = 0
+    for start in range(0, len(content), _RECORDS_AT_ONCE):
+        try:
+            again = msgspec.json.encode(content[start : start + _RECORDS_AT_ONCE])
+        except RecursionError:
+            return None
+        if syntax.too_deep(again):
+            return None
+        colons += again.count(b":")
+    return content if colons == data.count(b":") else None
+
+
+def _parse_carefully(data: bytes, name: str) -> Any:
+    """As the CLI parses, so NaN and half a surrogate pair get through, to be judged where they stand."""
     try:
         text = decode(data)
     except ValueError as error:
         cut = getattr(error.__context__, "reason", "") == "unexpected end of data"
         message = "the file is cut off in the middle of a character" if cut else str(error)
         raise Code.FILE_UNREADABLE.error(message, file=name) from None
-    if line := too_deep(data):
+    if line := syntax.too_deep(data):
         raise Code.FILE_TOO_LARGE.error(f"values nest deeper than {MAX_DEPTH} levels", file=name, line=line)
     try:
-        content = STRICT_JSON.decode(text)
+        return syntax.STRICT_JSON.decode(text)
     except json.JSONDecodeError as error:
-        cause, position = _syntax_fault(error)
+        cause, position = syntax.syntax_fault(error)
         place = json.JSONDecodeError("", text, position)
         message = f"{cause} (line {place.lineno}, column {place.colno})"
         raise Code.FILE_UNREADABLE.error(message, file=name, line=place.lineno) from None
-    except RepeatedKey as error:
-        raise Code.DUPLICATE_KEY.error(str(error), file=name, **_failing_record(text)) from None
+    except syntax.RepeatedKey as error:
+        raise Code.DUPLICATE_KEY.error(str(error), file=name, **syntax.failing_record(text)) from None
     except ValueError:
         message = "a number has more digits than can be read"
-        raise Code.FILE_UNREADABLE.error(message, file=name, **_failing_record(text)) from None
-    if not isinstance(content, list | dict):
-        raise Code.FILE_UNREADABLE.error("the file holds one bare value, not records", file=name, line=1)
-    return Document(name, content if isinstance(content, list) else [content], data)
+        raise Code.FILE_UNREADABLE.error(message, file=name, **syntax.failing_record(text)) from None
 
 
-def cli_bytes(data: bytes) -> bytes:
-    """The CLI streams a large file, and then fails on a BOM and finds nothing in a single object."""
-    if len(data) < _CLI_STREAMS_FROM:
-        return data
-    data = data.removeprefix(codecs.BOM_UTF8)
-    return b"[%b]" % data if re.match(rb"\s*\{", data) else data
-
-
-def too_deep(data: bytes) -> int | None:
-    """The line on which JSON text passes the limit. No parser is involved, so no stack can overflow."""
-    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_DEPTH_STEPS, _NOT_STRUCTURE)
-    steps = re.sub(rb'"[^"]*(?:"|\Z)', b"", marks.replace(b'""', b""))
-    try:
-        position = operator.indexOf(itertools.accumulate(memoryview(steps).cast("b")), MAX_DEPTH + 1)
-    except ValueError:
-        return None
-    return steps.count(0, 0, position) + 1
-
-
-def _record_lines(text: str, decoder: json.JSONDecoder) -> Iterator[int]:
-    """Yields each record's line before reading it. The caller knows when to stop."""
-    line, counted = 1, 0
-    position = opening.end() if (opening := re.match(r"\s*\[", text)) else 0
-    while gap := _BETWEEN_RECORDS.match(text, position):
-        line, counted = line + text.count("\n", counted, gap.end()), gap.end()
-        yield line
-        position = decoder.raw_decode(text, counted)[1]
-
-
-def _failing_record(text: str) -> dict[str, int]:
-    place = {}
-    try:
-        for record, line in enumerate(_record_lines(text, STRICT_JSON)):
-            place = {"record": record, "line": line}
-    except (RepeatedKey, ValueError):
-        pass
-    return place
-
-
-def _syntax_fault(error: json.JSONDecodeError) -> tuple[str, int]:
-    text, position = error.doc, error.pos
-    ahead, behind = text[position : position + 2], text[:position].rstrip()
-    if not text.strip():
-        return "the file is empty", 0
-    if error.msg == "Extra data" and ahead.startswith(("{", "[", ",")):
-        return "a second value follows the first, as in JSON Lines; the records belong in one array", position
-    if "trailing comma" in error.msg:  # Python 3.13 sees it by itself
-        return "a trailing comma", position
-    if behind.endswith(",") and ahead.startswith(("]", "}")):
-        return "a trailing comma", len(behind) - 1
-    ends_here = behind and error.msg != "Extra data" and _CUT_TOKEN.fullmatch(text, position)
-    if ends_here or error.msg.startswith("Unterminated string"):
-        return "the file is cut off before its JSON ends", len(text.rstrip())
-    if ahead.startswith(("//", "/*", "#")):
-        return "a comment, which JSON does not have", position
-    if ahead.startswith(("'", "\u201c", "\u201d")):
-        return "a string that is not in plain double quotes", position
-    found = f", found {text[position : position + 20]!r}"
-    return f"not JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')}{found}", position
+def _record_lines(data: bytes) -> Iterator[int]:
+    # Latin-1 gives the same lines, in the least memory.
+    text = syntax.with_line_feeds(data.removeprefix(codecs.BOM_UTF8)).decode("latin-1")
+    yield from syntax.record_lines(text, json.JSONDecoder())

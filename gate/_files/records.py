@@ -1,0 +1,283 @@
+"""Turns one record into the proposals that the official CLI makes of it."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from gate._codes import Code, Finding, GateError
+from gate._files.rebuild import ENTITY_TYPE_CASE, QuickRebuild, Rebuild
+from gate._files.syntax import MAX_DEPTH, STRICT_JSON, RepeatedKey, too_deep
+from gate._schema import urns
+from gate._schema.proposal import JSON, NO_SUCH_NUMBER, NotJson, Proposal, payload
+from gate._schema.scalars import is_whole_text
+from gate._schema.shortcut import Unusual
+from gate._schema.types import AVRO, SERVER, Aspect, Schema, Type, server_name
+from gate._text import compact
+from gate._values import Steps, differences, json_path
+
+_EXACT_SIZE_FROM = 30_000  # bytes
+_NAMES = frozenset(("entityType", "entityUrn", "changeType", "aspectName"))
+_encode = msgspec.json.Encoder().encode
+
+
+class Aborted(GateError):
+    """The CLI crashes on this record, and sends none after it."""
+
+
+class RecordReader:
+    """A record that the CLI refuses raises a GateError. What it loses of another gathers in `losses`."""
+
+    def __init__(self, schema: Schema, exact: bool) -> None:
+        self._schema, self._exact = schema, exact
+        self._payloads, self._snapshots = QuickRebuild(avro=False), QuickRebuild(avro=True)
+        self.losses: list[Finding] = []
+        self.rewrites = self._snapshots.rewrites = self._payloads.rewrites
+        envelopes = QuickRebuild(avro=True)  # apart, since its rewrites touch no metadata
+        self._envelope_fields = {
+            name: envelopes.compile(schema.proposal.fields[name].type, {})
+            for name in ("aspect", "systemMetadata", "headers")
+        }
+        self._change_types = frozenset(schema.proposal.fields["changeType"].type.symbols)
+
+    def proposal(self, number: int, record: dict[str, Any]) -> Proposal:
+        wrapper = record["aspect"]
+        inline = wrapper.get("json") if type(wrapper) is dict else None
+        if inline and len(wrapper) > 1:
+            self._beside_json(wrapper)
+        elif inline in ({}, []) and "value" not in wrapper:
+            raise Code.RECORD_INVALID.error(
+                "the CLI refuses an empty `aspect.json`; write it as `aspect.value`"
+            )
+        envelope = self._plain_envelope(record, inline) or self._envelope(
+            self._schema.proposal, record | {"aspect": None} if inline else record
+        )
+        proposal = self._addressed(number, envelope)
+        generic = None if inline else envelope.get("aspect")
+        if generic:
+            proposal.content_type = generic["contentType"]
+        aspect = self._schema.aspects.get(proposal.aspect)
+        rebuilt = proposal.change_type == "UPSERT" and proposal.content_type == JSON and proposal.key is None
+        if not inline and not generic:
+            proposal.verbatim = not rebuilt
+        elif rebuilt and aspect:
+            self._match_entity_type(proposal)
+            self._rebuild(proposal, aspect, _decoded(generic["value"]) if generic else inline, avro=False)
+        else:
+            self._forward(proposal, generic["value"] if generic else None, inline)
+        return proposal
+
+    def snapshot(self, number: int, record: dict[str, Any]) -> list[Proposal]:
+        rest = {name: item for name, item in record.items() if name != "proposedSnapshot"}
+        metadata = self._envelope(self._schema.event, rest, but="$.proposedSnapshot").get("systemMetadata")
+        union = self._schema.event.fields["proposedSnapshot"].type
+        declared, snapshot = self._member(union, record["proposedSnapshot"], ("proposedSnapshot",))
+        snapshot = snapshot if isinstance(snapshot, dict) else {}
+        urn, entries = snapshot.get("urn"), snapshot.get("aspects")
+        if not isinstance(urn, str) or not isinstance(entries, list) or not entries:
+            raise Code.RECORD_INVALID.error("a snapshot needs a `urn` and a list of at least one `aspects`")
+        _require_sendable(urn)
+        for name in (name for name in snapshot if name not in declared.fields and snapshot[name] is not None):
+            self.losses.append(Code.UNKNOWN_FIELD.finding(f"a snapshot has no field `{name}`", urn=urn))
+        proposals: list[Proposal] = []
+        refusals: list[Finding] = []
+        for index, entry in enumerate(entries):
+            name = None
+            try:
+                member, value = self._member(declared.fields["aspects"].type.item, entry, ("aspects", index))
+                aspect = self._schema.aspect_of_type[member.name]
+                name = aspect.name
+                proposals.append(
+                    Proposal(urn, urns.entity_type(urn), name, system_metadata=metadata, record=number)
+                )
+                self._rebuild(proposals[-1], aspect, value, avro=True)
+            except Aborted as error:
+                raise Aborted(replace(finding, urn=urn, aspect=name) for finding in error.findings) from None
+            except GateError as error:
+                refusals += (replace(finding, urn=urn, aspect=name) for finding in error.findings)
+        if refusals:
+            raise GateError(refusals)
+        return proposals
+
+    def _plain_envelope(self, record: dict[str, Any], inline: Any) -> dict[str, Any] | None:
+        """The fast path for `_envelope`."""
+        envelope = record.copy()
+        try:
+            for name, item in record.items():
+                if name not in _NAMES:
+                    envelope[name] = (
+                        item if inline and name == "aspect" else self._envelope_fields[name](item)
+                    )
+                elif type(item) is not str:
+                    return None
+            return envelope if "entityType" in record and record["changeType"] in self._change_types else None
+        except (KeyError, Unusual):
+            return None
+
+    def _envelope(self, declared: Type, record: dict[str, Any], but: str = "") -> dict[str, Any]:
+        """The record's own fields, with union tags and nulls gone."""
+        if record.get("auditHeader") is not None:
+            message = "the CLI refuses any `auditHeader`, as it takes no text for its `messageId`; drop it"
+            raise Code.RECORD_INVALID.error(message, path="$.auditHeader")
+        walk = Rebuild(avro=True)
+        envelope: dict[str, Any] = walk.read(declared, record)
+        self.losses += walk.losses
+        if faults := [fault for fault in walk.faults if fault.path != but]:
+            raise GateError(faults)
+        return envelope
+
+    def _beside_json(self, wrapper: dict[str, Any]) -> None:
+        """Once there is a `json`, the CLI looks at nothing else in `aspect`."""
+        for name, item in wrapper.items():
+            if name == "value" and item is not None and not _same_json(item, wrapper["json"]):
+                message = "the CLI sends `aspect.json` and ignores `aspect.value`, which says something else"
+                self.losses.append(Code.VALUE_LOST.finding(message, path="$.aspect.value"))
+            elif name not in ("json", "value", "contentType") and item is not None:
+                message = f"the CLI ignores `{name}` beside `aspect.json`"
+                self.losses.append(Code.UNKNOWN_FIELD.finding(message, path=json_path(("aspect", name))))
+
+    def _addressed(self, number: int, envelope: dict[str, Any]) -> Proposal:
+        urn, name, key = (
+            envelope.get("entityUrn"),
+            envelope.get("aspectName"),
+            envelope.get("entityKeyAspect"),
+        )
+        if key and not urn:
+            message = "the CLI crashes when only `entityKeyAspect` names the entity; give `entityUrn`"
+            raise Aborted([Code.RECORD_INVALID.finding(message)])
+        if not urn or not name:
+            raise Code.RECORD_INVALID.error("a proposal needs an `entityUrn` and an `aspectName`")
+        _require_sendable(urn)
+        proposal = Proposal(urn, envelope["entityType"], name, envelope["changeType"], record=number)
+        proposal.system_metadata = envelope.get("systemMetadata")
+        if headers := envelope.get("headers"):
+            proposal.headers = {header.lower(): value for header, value in headers.items()}
+        if key:
+            proposal.key = payload(key["value"]) or {}
+        return proposal
+
+    def _match_entity_type(self, proposal: Proposal) -> None:
+        stated, actual = proposal.entity_type, urns.entity_type(proposal.urn)
+        if stated == actual:
+            return
+        if stated.lower() != actual.lower():
+            raise Code.RECORD_INVALID.error(f"`entityType` is `{stated}`, but the URN is of a `{actual}`")
+        proposal.entity_type = actual
+        self.rewrites.append(ENTITY_TYPE_CASE)
+        if self._exact:
+            self.losses.append(Code.SDK_REWRITE.finding(f"the CLI would send `{actual}` as `entityType`"))
+
+    def _member(self, union: Type, value: Any, at: Steps) -> tuple[Type, Any]:
+        """Of the union of snapshots, or of one snapshot's aspects."""
+        tag = next(iter(value)) if type(value) is dict and len(value) == 1 else ""
+        if tag.startswith(AVRO) and server_name(tag) in union.members:
+            return union.members[server_name(tag)], value[tag]
+        walk = Rebuild(avro=True)
+        member, inner = walk.member(union, value, at)
+        if member:
+            self.rewrites += walk.rewrites
+            return member, inner
+        (fault,) = walk.faults
+        aspect = self._schema.aspect_of_type.get(server_name(tag))
+        if at[0] == "aspects" and tag.startswith(SERVER) and not aspect:
+            fault = replace(fault, code=Code.UNKNOWN_ASPECT)
+        elif at[0] == "aspects" and aspect and aspect.type.name not in union.members:
+            message = f"this snapshot cannot hold `{aspect.name}`; write it as a proposal of its own"
+            fault = replace(fault, code=Code.ASPECT_NOT_OF_ENTITY, message=message)
+        raise GateError([fault])
+
+    def _rebuild(self, proposal: Proposal, aspect: Aspect, given: Any, avro: bool) -> None:
+        noted = len(self.rewrites)
+        try:
+            sent = (self._snapshots if avro else self._payloads)[aspect](given)
+            proposal.proven, proposal.size = True, len(_encode(sent))
+            proposal.value, proposal.given = sent, given
+            if proposal.size >= _EXACT_SIZE_FROM:
+                _measure(proposal)
+        except Unusual:
+            del self.rewrites[noted:]
+            walk = Rebuild(avro)
+            proposal.value = sent = walk.read(aspect.type, given)
+            proposal.given = given
+            self._lose(proposal, walk.losses)
+            if walk.faults:
+                raise GateError(walk.faults) from None
+            self.rewrites += walk.rewrites
+            _measure(proposal)
+        if aspect.name == "subTypes":
+            _require_reportable(sent["typeNames"])
+        if self._exact and sent is not given:
+            message, changes = "the CLI would change this value", differences(given, sent)
+            self._lose(proposal, (Code.SDK_REWRITE.finding(message, **vars(change)) for change in changes))
+
+    def _forward(self, proposal: Proposal, text: str | None, inline: Any) -> None:
+        proposal.verbatim = True
+        if text is None:
+            proposal.value = proposal.given = inline
+            _measure(proposal)
+            return
+        _require_shallow(text)
+        proposal.value, proposal.size = payload(text), len(text)
+        if isinstance(proposal.value, NotJson):
+            return
+        proposal.given = _decoded(text)
+        if not text.isascii():
+            message = (
+                "the server reads a forwarded `aspect.value` a byte a character; escape what is not ASCII"
+            )
+            self.losses.append(Code.VALUE_LOST.finding(message))
+
+    def _lose(self, proposal: Proposal, losses: Iterable[Finding]) -> None:
+        self.losses += (replace(loss, urn=proposal.urn, aspect=proposal.aspect) for loss in losses)
+
+
+def _measure(proposal: Proposal) -> None:
+    """Writes the payload out as the CLI does."""
+    try:
+        proposal.size = len(json.dumps(proposal.value, allow_nan=False))
+    except ValueError:
+        proposal.value = NotJson(NO_SUCH_NUMBER)
+
+
+def _decoded(text: str) -> Any:
+    _require_shallow(text)
+    try:
+        return STRICT_JSON.decode(text)
+    except RepeatedKey as error:
+        raise Code.DUPLICATE_KEY.error(f"in `aspect.value`, {error}") from None
+    except ValueError as error:
+        reason = str(error) if isinstance(error, json.JSONDecodeError) else "a number is too long"
+        raise Code.RECORD_INVALID.error(f"`aspect.value` is not JSON: {reason}") from None
+
+
+def _same_json(text: Any, value: Any) -> bool:
+    try:
+        return compact(_decoded(text) if isinstance(text, str) else text) == compact(value)
+    except GateError:
+        return False
+
+
+def _require_shallow(text: str) -> None:
+    if text.count("[") + text.count("{") > MAX_DEPTH and too_deep(text.encode(errors="replace")):
+        raise Code.FILE_TOO_LARGE.error(f"`aspect.value` nests deeper than {MAX_DEPTH} levels")
+
+
+def _require_sendable(urn: str) -> None:
+    if not urn.startswith(urns.PREFIX):
+        raise Code.URN_INVALID.error(f"the entity's URN does not start with `{urns.PREFIX}`", urn=urn)
+    if not is_whole_text(urn):
+        raise Code.RECORD_INVALID.error("the entity's URN holds half a surrogate pair", urn=urn)
+
+
+def _require_reportable(subtypes: list[str]) -> None:
+    """The CLI's own report takes an entity's first subtype, and keeps it in SQLite."""
+    if not subtypes:
+        message = (
+            "the CLI crashes on an empty `typeNames`, and sends no record after it; leave the aspect out"
+        )
+        raise Aborted([Code.RECORD_INVALID.finding(message, path="$.typeNames", observed="[]")])
+    if not is_whole_text(subtypes[0]):
+        message = "the CLI crashes on half a surrogate pair in the first subtype"
+        raise Aborted([Code.RECORD_INVALID.finding(message, path="$.typeNames[0]")])
