@@ -1,120 +1,147 @@
 """`gms-gate init`."""
 
 import argparse
+import codecs
+import difflib
 import os
 import re
 import shlex
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from gate._analysis.analysis import analyse
 from gate._cli.flags import path
-from gate._codes import Code, exit_status
-from gate._files.document import parse
+from gate._codes import Code, Finding, GateError, exit_status, waivable_code
 from gate._formats.profile import Profile
+from gate._formats.toml import parse_toml, toml_text
 from gate._formats.volatile import Volatile
-from gate._host.python import find_python
+from gate._host.files import replace_file
 from gate._host.redaction import Redactor
-from gate._host.workspace import Workspace
-from gate._producer.determinism import Generation, changes, nondeterminism
+from gate._producer.determinism import changes, nondeterminism
 from gate._producer.draft import draft_profile
-from gate._producer.generate import generate
-from gate._producer.install import install, new_environment
-from gate._producer.wheel import Wheel, find_wheel
-from gate._readback.deadlines import Deadlines
+from gate._producer.editing import edited
+from gate._producer.refresh import refreshed
+from gate._producer.source import Source
+from gate._producer.trial import Runs, try_out
 from gate._report.console import say, show_findings
-from gate._sdk.environment import installed_sdk
-from gate._sdk.schema import load_schema
-from gate._steps import bounded, most_telling
-from gate._text import canonical, plural
+from gate._steps import bounded, judged, most_telling
+from gate._text import compact, plural
+
+_FOR_UPDATE = {"command", "update", "wheel", "profile"}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--wheel", required=True, type=path, metavar="PATH", help="the wheel, or a folder with one")
-    add(
-        "--profile",
-        type=path,
-        default=Path("gms-gate.toml"),
-        metavar="PATH",
-        help="the new file (%(default)s)",
-    )
-    add("--executable", metavar="NAME", help="the program to run; by default the wheel's console script")
-    add(
-        "--input",
-        action="append",
-        default=[],
-        type=path,
-        metavar="PATH",
-        help="a file or folder that it reads",
-    )
-    add(
-        "--set",
-        action="append",
-        default=[],
-        type=_variable,
-        metavar="NAME=VALUE",
-        help="a variable to give it",
-    )
-    add("--extra", action="append", default=[], metavar="NAME", help="an extra of the wheel to install")
-    add(
-        "--with",
-        action="append",
-        default=[],
-        dest="requirements",
-        metavar="REQUIREMENT",
-        help="install this too",
-    )
-    add(
-        "--network",
-        choices=["forbidden", "blocked", "allowed"],
-        default="blocked",
-        help="default: %(default)s",
-    )
+
+    def add_many(flag: str, metavar: str, text: str, **options: Any) -> None:
+        add(flag, action="append", default=[], metavar=metavar, help=text, **options)
+
+    add("--profile", type=path, default=Path("gms-gate.toml"), metavar="PATH", help="default: %(default)s")
+    add("--update", action="store_true", help="rewrite the expectations of the profile, and show the change")
+    add("--name", help="the profile's name; by default the producer's")
+    origin = parser.add_mutually_exclusive_group().add_argument
+    origin("--wheel", type=path, metavar="PATH", help="the producer's wheel, or a folder with one")
+    origin("--requirement", help="or a requirement to install")
+    origin("--project", type=path, metavar="DIR", help="or a project to build; with none, give a command")
+    add("--python", metavar="VERSION", help="the version of its environment; by default 3.10")
+    add("--executable", metavar="NAME", help="the program to run; by default the package's console script")
+    add_many("--input", "PATH", "a file or folder that it reads", type=path)
+    add_many("--set", "NAME=VALUE", "a variable to give it", type=_variable)
+    add_many("--extra", "NAME", "an extra of the package to install")
+    add_many("--with", "REQUIREMENT", "install this too")
+    add_many("--preload", "FILE", "metadata that must be stored first", type=path)
+    add("--network", choices=["forbidden", "blocked", "allowed"], help="default: blocked")
     add("--counts-only", action="store_true", help="expect counts, and list no entities")
-    add(
-        "arguments",
-        nargs="*",
-        metavar="ARGUMENT",
-        help="its arguments, after `--`; {output} is the file to write",
-    )
+    meaning = "its arguments, after `--`; {output} is the file to write, or {gms} the server to push to"
+    add("arguments", nargs="*", metavar="ARGUMENT", help=meaning)
 
 
 def execute(args: argparse.Namespace) -> int:
-    if args.profile.exists() or not args.profile.parent.is_dir():
-        problem = (
-            "exists, and is never overwritten" if args.profile.exists() else "is in no folder that exists"
+    return _update(args) if args.update else _draft(args)
+
+
+def _draft(args: argparse.Namespace) -> int:
+    if args.profile.exists():
+        raise Code.USAGE.error(f"{args.profile} exists, and is never overwritten; `--update` refreshes it")
+    if not args.profile.parent.is_dir():
+        raise Code.USAGE.error(f"{args.profile} is in no folder that exists")
+    document = _stated(args)
+    profile = Profile.of(document, args.profile)
+    if not any(profile.mentions(profile.variants["default"], place) for place in ("{output}", "{gms}")):
+        raise Code.USAGE.error(
+            "say where the producer writes: put {output} or {gms} in an argument or in a --set value,"
+            " such as --set 'DATAHUB_GMS_URL={gms}'"
         )
-        raise Code.USAGE.error(f"{args.profile} {problem}")
-    profile, source = _profile(args), find_wheel([args.wheel])
-    schema = load_schema(installed_sdk())
-    with Workspace.new() as workspace:
-        wheel = Wheel.read(source, workspace)
-        say(f"installing {wheel.path.name}")
-        installation = install(wheel, profile.producer, new_environment(find_python(), workspace), workspace)
-        say(f"running {installation.executable.name}, and again to learn what differs")
-        variant, seconds = profile.variants["default"], Deadlines().generate
-        outputs = [generate(installation, profile, variant, attempt, seconds) for attempt in (1, 2)]
-        has_sdk = any(installation.venv.site_packages.glob("acryl_datahub-*.dist-info"))
-    first, second = (
-        Generation(data, analyse(parse(data, "the producer's file"), schema)) for data in outputs
-    )
+    trial = try_out(Source.of(profile, [args.wheel] if args.wheel else []), profile, say)
+    runs, producer = trial.variants["default"], document["producer"]
 
-    volatile = sorted({excuse for excuse, _ in changes(first, second, Volatile([])) if excuse})
-    is_canonical = first.data == canonical(first.analysis.document.records)
-    producer = replace(profile.producer, allow_sdk=has_sdk, canonical=is_canonical, volatile=volatile)
-    name = re.sub("[^a-z0-9]+", "-", wheel.distribution.lower())[:63]
-    text = draft_profile(name, producer, first, entities=not args.counts_only)
+    volatile = sorted({excuse for excuse, _ in changes(runs.first, runs.second, Volatile([])) if excuse})
+    producer |= {"volatile": volatile} if volatile else {}
+    producer["allow_sdk"] = trial.has_sdk
+    if "command" in producer:
+        del producer["allow_sdk"]
+    document["name"] = args.name or _slug(trial.subject.distribution or Path(trial.subject.name).stem)
     with args.profile.open("x", encoding="utf-8", errors="backslashreplace") as file:
-        file.write(text)
+        file.write(draft_profile(document, runs, entities=not args.counts_only))
 
-    findings = most_telling([*first.analysis.findings, *nondeterminism(first, second, Volatile(volatile))])
-    show_findings(bounded(finding, Redactor()) for finding in findings)
-    say(f"wrote {args.profile}, expecting {plural(first.analysis.records, 'proposal')}. Review it, then run:")
-    say(
-        "  ", shlex.join(["gms-gate", "rehearse", "--wheel", str(args.wheel), "--profile", str(args.profile)])
-    )
+    findings = _shown(_findings(runs, volatile), Redactor())
+    say(f"wrote {args.profile} from {plural(runs.first.analysis.records, 'proposal')}. Review it, then run:")
+    wheel = ["--wheel", str(args.wheel)] if args.wheel else []
+    say("  ", shlex.join(["gms-gate", "rehearse", *wheel, "--profile", str(args.profile)]))
     return exit_status(findings)
+
+
+def _update(args: argparse.Namespace) -> int:
+    if any(value for name, value in vars(args).items() if name not in _FOR_UPDATE):
+        raise Code.USAGE.error(
+            "--update runs the producer as the profile says: give only --profile and --wheel"
+        )
+    profile, stored = Profile.read(args.profile), args.profile.read_bytes()
+    source = Source.of(profile, [args.wheel] if args.wheel else [])
+    if source.subject.kind == "sample":
+        raise Code.USAGE.error("the profile names no requirement, project or command, so give --wheel")
+    redactor = Redactor()
+    for sentinel in profile.producer.sentinels:
+        redactor.hide(sentinel)
+    try:
+        variants = try_out(source, profile, say).variants
+    except GateError as error:
+        raise GateError(bounded(finding, redactor) for finding in error.findings) from None
+
+    found = (each for runs in variants.values() for each in _findings(runs, profile.producer.volatile))
+    allowed = [waivable_code(name) for name in profile.checks.allow]
+    if status := exit_status(_shown(judged(found, allowed, profile.checks.strict), redactor)):
+        say(f"{args.profile} is unchanged: mend the producer first")
+        return status
+    old = parse_toml(stored)
+    if compact(new := refreshed(old, variants)) == compact(old):
+        say(f"{args.profile} is up to date")
+        return 0
+    before = toml_text(stored).replace("\r\n", "\n")
+    after = edited(before, old, new)
+    replace_file(args.profile, _saved_like(stored, after))
+    for line in difflib.unified_diff(before.split("\n"), after.split("\n"), "before", "after", lineterm=""):
+        say((redactor(line), _DIFF_STYLES.get(line[:1], "")))
+    say(f"updated {args.profile}. Review the change: it says what the producer does now, right or wrong.")
+    return 0
+
+
+def _findings(runs: Runs, volatile: list[str]) -> list[Finding]:
+    return [*runs.findings, *nondeterminism(runs.first, runs.second, Volatile(volatile))]
+
+
+def _shown(findings: Iterable[Finding], redactor: Redactor) -> list[Finding]:
+    kept = [bounded(finding, redactor) for finding in most_telling(list(findings))]
+    show_findings(kept)
+    return kept
+
+
+def _saved_like(original: bytes, text: str) -> bytes:
+    """With the original's line ends and byte order mark."""
+    ending = re.search(rb"\r\n?|\n|$", original)
+    mark = codecs.BOM_UTF8 if original.startswith(codecs.BOM_UTF8) else b""
+    return mark + text.encode().replace(b"\n", (ending and ending[0]) or b"\n")
 
 
 def _variable(text: str) -> tuple[str, str]:
@@ -124,19 +151,35 @@ def _variable(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _profile(args: argparse.Namespace) -> Profile:
+def _slug(name: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", name.lower()).strip("-")[:63] or "producer"
+
+
+def _stated(args: argparse.Namespace) -> dict[str, Any]:
     """The part of the profile that the flags state."""
+
+    def relative(entry: Path) -> str:
+        return os.path.relpath(entry, args.profile.parent)
+
+    is_packaged = args.wheel or args.requirement or args.project
+    if not is_packaged and (args.executable or not args.arguments):
+        raise Code.USAGE.error("give --wheel, --requirement or --project, or else a whole command after `--`")
     producer = {
-        "arguments": args.arguments,
-        "inputs": [os.path.relpath(entry, args.profile.parent) for entry in args.input],
+        "requirement": args.requirement,
+        "project": args.project and relative(args.project),
+        "python": args.python,
+        "executable": args.executable,
+        "arguments" if is_packaged else "command": args.arguments,
+        "inputs": list(map(relative, args.input)),
         "environment": dict(args.set),
         "extras": args.extra,
-        "requirements": args.requirements,
-        "network": args.network,
-        "allow_sdk": True,
-    } | ({"executable": args.executable} if args.executable else {})
-    if not any("{output}" in text for text in [*args.arguments, *dict(args.set).values()]):
-        raise Code.USAGE.error(
-            "say where the producer writes: put {output} in an argument or in a --set value"
-        )
-    return Profile.of({"schema_version": 1, "name": "draft", "producer": producer}, args.profile)
+        "requirements": vars(args)["with"],
+        "network": args.network or "blocked",
+        "allow_sdk": True,  # until the trial has shown whether it must be
+    }
+    return {
+        "schema_version": 1,
+        "name": args.name or "draft",
+        "producer": {key: value for key, value in producer.items() if value},
+        "checks": {"preload": list(map(relative, args.preload))},
+    }

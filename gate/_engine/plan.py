@@ -13,7 +13,7 @@ from gate._formats.locks import IMAGE_LOCK, ImageLock
 from gate._formats.profile import STREAMT, Profile, Variant
 from gate._formats.volatile import Volatile
 from gate._host.files import require_readable
-from gate._producer.wheel import find_wheel
+from gate._producer.source import find_wheel
 from gate._results import Command
 from gate._text import did_you_mean
 
@@ -28,7 +28,7 @@ class Plan:
     command: Command
     profile: Profile
     variants: list[Variant]
-    wheel: Path | None  # with neither a wheel nor a file, the sample producer is built
+    source: Source | None  # of the producer; None with a ready file
     file: Path | None
     lock: ImageLock
     upstream_compose: Path | None

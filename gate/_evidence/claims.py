@@ -74,8 +74,10 @@ def _claims_of_policy(summary: Summary) -> Iterator[str]:
         return
     apart = ", apart from the volatile paths" if policy["volatile"] else ""
     yield f"Two runs of the producer emitted the same{apart}."
-    if all("entities" in policy["expectations"].get(each["name"], ()) for each in summary["variants"]):
-        yield "It emitted exactly the entities, aspects and edges that its profile lists."
+    expectations = [policy["expectations"].get(variant["name"], ()) for variant in summary["variants"]]
+    if all("entities" in keys for keys in expectations):
+        extent = "at least" if any("at_least" in keys for keys in expectations) else "exactly"
+        yield f"It emitted {extent} the entities, aspects and edges that its profile lists."
     if kind == "wheel":
         without = "" if policy["allow_sdk"] else ", without DataHub's SDK"
         yield f"It ran from the wheel, in a new Python {policy['python']} environment{without}."

@@ -40,7 +40,7 @@ def policy_of(profile: Profile, *, strict: bool = False, contracts: bool = False
 
 def _expectations(variant: Variant) -> list[str]:
     stated = {"proposals": variant.proposals is not None, "counts": variant.counts}
-    stated |= {"aspects": variant.aspects, "entities": variant.entities}
+    stated |= {"entities": variant.entities, "at_least": variant.at_least}
     return [name for name, expectation in stated.items() if expectation]
 
 

@@ -41,7 +41,7 @@ class Variant:
     proposals: int | None = None
     counts: dict[str, int] = field(default_factory=dict)
     entities: dict[str, Entity] = field(default_factory=dict)
-    aspects: list[str] = field(default_factory=list)
+    at_least: bool = False
 
 
 @dataclass(frozen=True)

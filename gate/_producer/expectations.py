@@ -1,7 +1,7 @@
 """Holds an artifact to its profile. Nothing here does I/O."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from gate._analysis.analysis import Analysis
 from gate._codes import Code, Finding
@@ -27,9 +27,7 @@ def unmet(generation: Generation, profile: Profile, variant: Variant) -> Iterato
         yield from _repeated_edges(generation.analysis)
     yield from _counts(generation.analysis, variant)
     if variant.entities:
-        actual = entities_of(generation.analysis)
-        for urn in sorted(actual.keys() | variant.entities.keys()):
-            yield from _entity(urn, variant.entities.get(urn), actual.get(urn))
+        yield from _entities(entities_of(generation.analysis), variant)
 
 
 def leaks(data: bytes, sentinels: Sequence[str], decoded: object = None) -> Iterator[Finding]:
@@ -38,6 +36,10 @@ def leaks(data: bytes, sentinels: Sequence[str], decoded: object = None) -> Iter
     for index, sentinel in enumerate(sentinels):
         if (form := sentinel.casefold()) in text or compact(form)[1:-1] in text:
             yield Code.SENTINEL_LEAKED.finding(f"the artifact holds the profile's `sentinels[{index}]`")
+
+
+def counts_of(analysis: Analysis) -> Counter[str]:
+    return Counter(proposal.aspect for proposal in analysis.proposals)
 
 
 def entities_of(analysis: Analysis) -> dict[str, Entity]:
@@ -105,34 +107,36 @@ def unread(analysis: Analysis) -> Iterator[Finding]:
 
 
 def _counts(analysis: Analysis, variant: Variant) -> Iterator[Finding]:
-    if variant.proposals not in (None, analysis.records):
+    def met(wanted: int, actual: int) -> bool:
+        return actual >= wanted if variant.at_least else actual == wanted
+
+    if variant.proposals is not None and not met(variant.proposals, analysis.records):
         yield _mismatch("the number of proposals differs", variant.proposals, analysis.records)
-    counts = Counter(proposal.aspect for proposal in analysis.proposals)
-    for name in sorted(set(variant.aspects) - counts.keys()):
-        yield Code.PROFILE_MISMATCH.finding("the producer no longer writes this aspect", aspect=name)
-    for name in sorted(counts.keys() | variant.counts.keys()) if variant.counts else ():
-        if counts[name] != variant.counts.get(name, 0):
-            yield _mismatch(
-                "an aspect's count differs", variant.counts.get(name, 0), counts[name], aspect=name
-            )
+    wanted, actual = Counter(variant.counts), counts_of(analysis)
+    for name in sorted(wanted.keys() | actual.keys()) if wanted else ():
+        if not met(wanted[name], actual[name]):
+            yield _mismatch("an aspect's count differs", wanted[name], actual[name], aspect=name)
 
 
-def _entity(urn: str, wanted: Entity | None, actual: Entity | None) -> Iterator[Finding]:
-    if wanted is None or actual is None:
-        message = (
-            "the file lacks an entity of the profile" if wanted else "the profile does not list this entity"
-        )
-        yield Code.PROFILE_MISMATCH.finding(message, urn=urn)
-        return
-    if set(wanted.aspects) != set(actual.aspects):
-        yield _mismatch(
-            "the aspects differ", compact(sorted(wanted.aspects)), compact(sorted(actual.aspects)), urn=urn
-        )
+def _entities(actual: Mapping[str, Entity], variant: Variant) -> Iterator[Finding]:
+    for urn, wanted in sorted(variant.entities.items()):
+        if urn in actual:
+            yield from _entity(urn, wanted, actual[urn], variant.at_least)
+        else:
+            yield Code.PROFILE_MISMATCH.finding("the file lacks an entity of the profile", urn=urn)
+    for urn in () if variant.at_least else sorted(actual.keys() - variant.entities.keys()):
+        yield Code.PROFILE_MISMATCH.finding("the profile does not list this entity", urn=urn)
+
+
+def _entity(urn: str, wanted: Entity, actual: Entity, at_least: bool) -> Iterator[Finding]:
+    listed, stated = set(wanted.aspects), set(actual.aspects)
+    if listed - stated or (stated - listed and not at_least):
+        yield _mismatch("the aspects differ", compact(sorted(listed)), compact(sorted(stated)), urn=urn)
     for relationship in sorted(wanted.edges.keys() | actual.edges.keys()):
         listed, stated = (set(entity.edges.get(relationship, ())) for entity in (wanted, actual))
         for target in sorted(listed - stated):
             yield _mismatch(f"the file lacks a {relationship} edge", target, "absent", urn=urn)
-        for target in sorted(stated - listed):
+        for target in () if at_least else sorted(stated - listed):
             yield _mismatch(f"the profile does not list this {relationship} edge", "absent", target, urn=urn)
     for aspect, fields in wanted.values.items():
         chosen = {name: value for name, value in actual.values.get(aspect, {}).items() if name in fields}

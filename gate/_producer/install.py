@@ -1,116 +1,145 @@
-"""Installs the wheel into a new environment, and proves that nothing else is in play."""
+"""Makes a producer ready to run: installs its package into a new environment, or finds its command."""
 
-import json
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import secrets
+import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from urllib.parse import urlsplit
 
-from gate._codes import Code, Finding, GateError
+from packaging.requirements import Requirement
+
+from gate._codes import Code, GateError
 from gate._formats.profile import Producer
-from gate._host import process
-from gate._host.background import background
+from gate._host import network_guard
 from gate._host.venv import Venv
 from gate._host.workspace import Workspace
-from gate._producer.wheel import Wheel
-
-_PROBE_SECONDS = 120
+from gate._producer.package import Package, installed_sha256
+from gate._producer.provenance import Inspector
+from gate._producer.source import Source
+from gate._results import Subject
+from gate._text import sha256
 
 
 @dataclass(frozen=True)
 class Installation:
-    venv: Venv
-    executable: Path
+    subject: Subject
+    program: str  # absolute, or relative to the copy of the inputs
     producer: Producer
+    venv: Venv | None
     workspace: Workspace
+
+    @property
+    def detail(self) -> str:
+        subject = self.subject
+        return f"{subject.distribution} {subject.version}" if subject.distribution else self.program
 
     @property
     def refusals(self) -> Path:
         """Where the network guard lists what it refused."""
         return self.workspace.path / "refusals.txt"
 
-    def environment(self, name: str) -> dict[str, str]:
+    def environment(self, name: str, gms: str | None = None) -> dict[str, str]:
+        folders = [str(self.venv.python.parent)] if self.venv else []
+        folders += _users_path() if self.subject.kind == "command" else [os.defpath]
         variables = {
-            "PATH": f"{self.executable.parent}{os.pathsep}{os.defpath}",
+            "PATH": os.pathsep.join(folders),
             "PYTHONNOUSERSITE": "1",
             "DATAHUB_TELEMETRY_ENABLED": "false",
         }
         if self.producer.network != "allowed":
-            variables["GMS_GATE_PEER"] = ""
+            variables["GMS_GATE_PEER"] = urlsplit(gms).netloc if gms else ""
+            if not self.venv:
+                variables["PYTHONPATH"] = str(_guard_folder(self.workspace))
         if self.producer.network == "forbidden":
             variables["GMS_GATE_REFUSALS"] = str(self.refusals)
         return self.workspace.environment(name, **variables)
 
 
-def new_environment(python: Path, workspace: Workspace) -> Venv:
-    return Venv.for_producer(workspace.path / "producer", python)
+def install(source: Source, producer: Producer, venv: Venv | None, workspace: Workspace) -> Installation:
+    """`venv` is new and empty. It may be None where the source needs no environment."""
+    pending = Installation(
+        source.subject, "", producer, venv if source.needs_environment else None, workspace
+    )
+    if source.subject.kind == "command":
+        return _find_command(source, pending)
+    assert venv
+    inspector = Inspector(venv, pending.environment("install"))
+    pythons_own = inspector.pythons_own()
+    if source.path:
+        package, subject = _install_wheel(source.path, pending, venv)
+    else:
+        package, subject = _install_requirement(pending, venv)
+    executable = venv.executable(_script(package, producer))
+    if findings := inspector.findings(package, executable, pythons_own, producer.allow_sdk):
+        raise GateError(findings)
+    subject = replace(subject, distribution=package.distribution, version=package.version)
+    return replace(pending, subject=subject, program=str(executable))
 
 
-def install(wheel: Wheel, producer: Producer, venv: Venv, workspace: Workspace) -> Installation:
-    installation = Installation(venv, venv.executable(_script(wheel, producer)), producer, workspace)
-    # Not the wheel's doing: Debian keeps its sitecustomize in /etc, and Homebrew's extends the path.
-    pythons_own = list(_probe(installation, "")["outside"].values())
-
-    path = os.path.relpath(wheel.path, venv.path)  # uv would read a `#` or a `${` in TMPDIR as syntax
+def _install_wheel(given: Path, pending: Installation, venv: Venv) -> tuple[Package, Subject]:
+    # A private copy, so that what is hashed is what is installed.
+    wheel = shutil.copyfile(given, pending.workspace.folder("wheel", secrets.token_hex(4)) / given.name)
+    package, producer, digest = Package.in_wheel(wheel), pending.producer, sha256(wheel.read_bytes())
+    path = os.path.relpath(wheel, venv.path)  # uv would read a `#` or a `${` in TMPDIR as syntax
     # Alone first, to tell a wheel that does not fit from dependencies that do not.
     venv.install("--no-deps", path, unresolvable=Code.WHEEL_INVALID)
     extras = f"[{','.join(producer.extras)}]" if producer.extras else ""
     venv.install(path + extras, *producer.requirements, unresolvable=Code.DEPENDENCIES_BROKEN)
-
-    with background(lambda: list(_pip_check(installation))) as pip_check:
-        try:
-            findings = list(_provenance(installation, wheel, pythons_own))
-        except GateError as error:  # broken dependencies may be why, so they are listed first
-            findings = error.findings
-        if findings := pip_check.result() + findings:
-            raise GateError(findings)
-    return installation
+    if pending.subject.kind == "project":
+        digest = installed_sha256(venv.site_packages, package.distribution)
+    return package, replace(pending.subject, sha256=digest)
 
 
-def _script(wheel: Wheel, producer: Producer) -> str:
-    if producer.executable:
-        return producer.executable
-    candidates = [wheel.distribution] if wheel.distribution in wheel.scripts else sorted(wheel.scripts)
+def _install_requirement(pending: Installation, venv: Venv) -> tuple[Package, Subject]:
+    producer = pending.producer
+    requirement = Requirement(producer.requirement or "")
+    requirement.extras |= set(producer.extras)
+    venv.install(str(requirement), *producer.requirements, unresolvable=Code.DEPENDENCIES_BROKEN)
+    package = Package.installed(requirement.name, venv.site_packages)
+    name = f"{package.distribution}=={package.version}"
+    return package, Subject("requirement", name, installed_sha256(venv.site_packages, requirement.name))
+
+
+def _script(package: Package, producer: Producer) -> str:
+    if named := producer.command[0] if producer.command else producer.executable:
+        if "/" in named:
+            raise Code.COMMAND_MISSING.error(
+                f"`{named}` is a path, not a program of the package's environment"
+            )
+        return named
+    candidates = (
+        [package.distribution] if package.distribution in package.scripts else sorted(package.scripts)
+    )
     if len(candidates) != 1:
         declared = f"the console scripts {', '.join(candidates)}" if candidates else "no console script"
-        raise Code.COMMAND_MISSING.error(f"the wheel declares {declared}, and the profile names none")
+        raise Code.COMMAND_MISSING.error(f"the package declares {declared}, and the profile names none")
     return candidates[0]
 
 
-def _run_python(installation: Installation, *arguments: str | Path) -> process.Finished:
-    env = installation.environment("install")
-    command = [installation.venv.python, "-I", *arguments]
-    return process.run(command, env=env, cwd=Path(env["HOME"]), seconds=_PROBE_SECONDS)
+def _find_command(source: Source, pending: Installation) -> Installation:
+    venv, name = pending.venv, pending.producer.command[0]
+    if venv:
+        venv.install(*pending.producer.requirements, unresolvable=Code.DEPENDENCIES_BROKEN)
+    found = shutil.which(source.path or name, path=pending.environment("install")["PATH"])
+    if found is None:
+        problem = "is no executable file" if "/" in name else "is not on PATH"
+        raise Code.COMMAND_MISSING.error(f"the command `{name}` {problem}")
+    if venv and Path(found).is_relative_to(venv.path):
+        digest = installed_sha256(venv.site_packages)
+    else:
+        digest = sha256(Path(found).read_bytes())
+    subject = replace(pending.subject, sha256=digest)
+    return replace(pending, subject=subject, program=name if source.path else str(found))
 
 
-def _pip_check(installation: Installation) -> Iterator[Finding]:
-    if not (done := _run_python(installation, installation.venv.pip, "check")).ok:
-        yield Code.DEPENDENCIES_BROKEN.finding(f"`pip check` {done.outcome}", output=done.stdout or done.tail)
+def _users_path() -> list[str]:
+    return [str(Path(folder).absolute()) for folder in os.get_exec_path()]
 
 
-def _probe(installation: Installation, entry_module: str, *modules: str) -> dict[str, Any]:
-    report = installation.workspace.path / "probe.json"
-    report.unlink(missing_ok=True)
-    done = _run_python(installation, Path(__file__).with_name("probe.py"), report, entry_module, *modules)
-    if not done.ok or not report.exists():
-        raise Code.PRODUCER_FAILED.error(f"importing the wheel's module {done.outcome}", output=done.tail)
-    found: dict[str, Any] = json.loads(report.read_bytes())
-    return found
-
-
-def _provenance(installation: Installation, wheel: Wheel, pythons_own: Sequence[str]) -> Iterator[Finding]:
-    executable = installation.executable
-    if not executable.is_file():
-        yield Code.COMMAND_MISSING.finding(f"the wheel's environment has no program `{executable.name}`")
-        return
-    found = _probe(installation, wheel.scripts.get(executable.name, ""), *wheel.modules)
-    if found["sdk"] and not installation.producer.allow_sdk:
-        yield Code.SDK_PRESENT.finding("acryl-datahub is in the wheel's environment")
-    resolved = executable.resolve()
-    if not resolved.is_relative_to(installation.venv.path) and resolved != installation.venv.python.resolve():
-        found["outside"][f"the program {executable.name}"] = str(resolved)
-    for what, place in found["outside"].items():
-        if not any(map(Path(place).is_relative_to, pythons_own)):
-            message = f"{what} resolves outside the new environment"
-            yield Code.RESOLVES_OUTSIDE.finding(message, observed=place)
+def _guard_folder(workspace: Workspace) -> Path:
+    """On PYTHONPATH, this guards a Python whose environment is not the gate's to change."""
+    folder = workspace.folder("guard")
+    shutil.copyfile(network_guard.__file__, folder / "_gms_gate_guard.py")
+    (folder / "sitecustomize.py").write_text("import _gms_gate_guard; _gms_gate_guard.install()\n")
+    return folder

@@ -30,7 +30,7 @@ def test_a_version_1_profile():
     ]
     assert all(vars(profile.checks).values())
     assert list(profile.deadlines.values()) == [1, 2, 3, 4, 5]
-    assert [key for key, value in vars(profile.variants["main"]).items() if not value] == ["aspects"]
+    assert [key for key, value in vars(profile.variants["main"]).items() if not value] == ["at_least"]
     assert profile.variants["main"].entities["urn:li:tag:shared"] == Entity(["tagProperties"])
 
 

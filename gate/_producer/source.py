@@ -1,0 +1,108 @@
+"""Where a producer comes from: a wheel, a requirement, a project folder, a plain command or the sample."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from gate._codes import Code
+from gate._formats.profile import Profile
+from gate._host.files import require_readable
+from gate._host.installer import run_uv
+from gate._host.paths import bundled
+from gate._host.workspace import Workspace
+from gate._results import Subject
+from gate._text import plural, sha256
+
+_SAMPLE = bundled("fixtures", "sample-producer")
+
+
+@dataclass(frozen=True)
+class Source:
+    subject: Subject  # as far as it is known before the installation
+    path: Path | None = (
+        None  # the wheel, the folder that it will be built from, or a program among the inputs
+    )
+    needs_environment: bool = True
+
+    @classmethod
+    def of(cls, profile: Profile, wheels: Sequence[Path] = ()) -> "Source":
+        """A wheel that is given takes the place of whatever the profile names."""
+        producer = profile.producer
+        if wheels:
+            wheel = find_wheel(list(wheels))
+            return cls(Subject("wheel", wheel.name, sha256(wheel.read_bytes())), wheel)
+        if producer.requirement:
+            # Only its name: a URL in it might hold a password.
+            return cls(Subject("requirement", Requirement(producer.requirement).name))
+        if producer.project:
+            folder = _project(profile.folder / producer.project)
+            return cls(Subject("project", folder.name), folder)
+        if producer.command:
+            program = producer.command[0]
+            return cls(
+                Subject("command", program), _among_inputs(program, profile), bool(producer.requirements)
+            )
+        return cls(Subject("sample", "the sample producer"), _SAMPLE)
+
+    @property
+    def is_built(self) -> bool:
+        return self.subject.kind in ("sample", "project")
+
+
+def build(source: Source, python: Path, workspace: Workspace) -> Source:
+    """The source with a wheel in place of its folder."""
+    assert source.path
+    scratch = Path(tempfile.mkdtemp(dir=workspace.folder("build")))
+    if source.subject.kind == "sample":
+        # A copy, since the gate may be installed where nothing can be written.
+        ignored = shutil.ignore_patterns("__pycache__", "dist")
+        what: list[str | Path] = ["--wheel", shutil.copytree(source.path, scratch / "sample", ignore=ignored)]
+        failure = Code.INSTALL_FAILED
+    else:
+        # By way of an sdist, so that nothing stale in the project's build/ folder can reach the wheel.
+        what, failure = [source.path], Code.WHEEL_INVALID
+    done = run_uv("build", "--python", python, "--out-dir", scratch / "dist", *what, cwd=scratch)
+    if not done.ok:
+        raise failure.error(f"building {source.subject.name} {done.outcome}", output=done.tail)
+    wheel = find_wheel([scratch / "dist"])
+    return Source(replace(source.subject, name=wheel.name), wheel)
+
+
+def find_wheel(paths: list[Path]) -> Path:
+    """The one wheel among these files and folders."""
+    for path in paths:
+        if not path.exists():
+            raise Code.WHEEL_COUNT.error(f"{path} does not exist")
+    wheels = [wheel for path in paths for wheel in (sorted(path.glob("*.whl")) if path.is_dir() else [path])]
+    if len(wheels) != 1:
+        where = ", ".join(map(str, wheels or paths))
+        hint = "; a project folder goes in the profile, as `project`" if any(map(_is_project, paths)) else ""
+        raise Code.WHEEL_COUNT.error(f"found {plural(len(wheels), 'wheel')}: {where}{hint}")
+    if wheels[0].suffix != ".whl":
+        raise Code.WHEEL_COUNT.error(f"{wheels[0]} is not a wheel: its name does not end in .whl")
+    require_readable(wheels[0])
+    return wheels[0]
+
+
+def _is_project(folder: Path) -> bool:
+    return (folder / "pyproject.toml").is_file() or (folder / "setup.py").is_file()
+
+
+def _project(folder: Path) -> Path:
+    if not _is_project(folder):
+        raise Code.PROFILE_INVALID.error(
+            f"the project {folder} is no folder with a pyproject.toml or a setup.py"
+        )
+    return folder.resolve()
+
+
+def _among_inputs(program: str, profile: Profile) -> Path | None:
+    if "/" not in program or Path(program).is_absolute():
+        return None
+    if not any(map(Path(program).is_relative_to, profile.producer.inputs)):
+        raise Code.PROFILE_INVALID.error(f"the command runs in a copy of `inputs`, so list `{program}` there")
+    return profile.folder / program
