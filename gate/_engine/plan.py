@@ -13,7 +13,7 @@ from gate._formats.locks import IMAGE_LOCK, ImageLock
 from gate._formats.profile import STREAMT, Profile, Variant
 from gate._formats.volatile import Volatile
 from gate._host.files import require_readable
-from gate._producer.source import find_wheel
+from gate._producer.source import Source
 from gate._results import Command
 from gate._text import did_you_mean
 
@@ -63,7 +63,7 @@ class Plan:
             command=request.command,
             profile=profile,
             variants=variants,
-            wheel=find_wheel(list(request.wheel)) if request.wheel else None,
+            source=None if request.file else Source.of(profile, request.wheel),
             file=request.file,
             lock=ImageLock.read(request.lock or IMAGE_LOCK),
             upstream_compose=request.upstream_compose,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gate._engine.scope import Run
-from gate._host.python import VERSION, find_python
+from gate._host.python import find_python
 from gate._host.venv import Venv
 from gate._readback.cli import OfficialCli
 from gate._schema.types import Schema
@@ -25,10 +25,10 @@ def preflight(run: Run, step: Step) -> Path:
     """The producer's interpreter. Slow work that later steps need begins here, side by side."""
     if run.plan.command == "run":
         run.need(compose).preflight(step)
-    python = find_python()
+    python = find_python(run.plan.profile.producer.python)
     if not step.failed:
         run.begin(toolkit)
-        if not run.plan.file:
+        if run.plan.source and run.plan.source.needs_environment:
             run.begin(producer_environment)
         if run.plan.command == "run":
             run.need(_pulls)
@@ -55,7 +55,9 @@ def toolkit(run: Run) -> Toolkit:
 
 
 def producer_environment(run: Run) -> Venv:
-    return run.plan.environments.for_producer(VERSION, run.workspace.path / "producer")
+    return run.plan.environments.for_producer(
+        run.plan.profile.producer.python, run.workspace.path / "producer"
+    )
 
 
 def compose(run: Run) -> ComposeBackend:

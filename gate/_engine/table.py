@@ -34,7 +34,7 @@ TABLE = (
     Stage(
         Row("preflight", preparing.preflight),
         Row("read", producing.read, when=_has_file),
-        Row("build", producing.build, when=lambda run: _has_producer(run) and not run.plan.wheel),
+        Row("build", producing.build, when=lambda run: bool(run.plan.source and run.plan.source.is_built)),
         Row("install", producing.install, when=_has_producer),
     ),
     Stage(Row("generate", producing.generate), each_variant=True, when=_has_producer),

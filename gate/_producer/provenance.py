@@ -21,7 +21,7 @@ class Inspector:
     env: dict[str, str]
 
     def pythons_own(self) -> list[str]:
-        """Ask while the environment is empty: Debian keeps its sitecustomize in /etc, Homebrew's adds paths."""
+        """Ask before installing: Debian keeps its sitecustomize in /etc, and Homebrew's adds paths."""
         return list(self._probe("")["outside"].values())
 
     def findings(

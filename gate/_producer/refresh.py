@@ -59,7 +59,7 @@ def _keep_own(variant: Table, entries: Table, shared: Table) -> None:
 def _entry(old: Table, actual: Entity) -> Table:
     entry: Table = {"aspects": _reordered(actual.aspects, old.get("aspects", []))}
     listed = old.get("edges", {})
-    stated = {kind: [] for kind, targets in listed.items() if not targets} | actual.edges
+    stated: Table = {kind: [] for kind, targets in listed.items() if not targets} | actual.edges
     if stated:
         entry["edges"] = {kind: _reordered(targets, listed.get(kind, [])) for kind, targets in stated.items()}
     pinned = {
