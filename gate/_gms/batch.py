@@ -1,0 +1,111 @@
+"""One transaction of the consumer: the rows that it writes, and the change log that they give."""
+
+from collections.abc import Container, Sequence
+
+from gate._codes import Code
+from gate._gms import limits
+from gate._gms.defaults import DEFAULTS
+from gate._gms.faults import Breach, Fault, Reach
+from gate._gms.registry import RULES, Change, Effect
+from gate._gms.store import NO_RUN_ID, Row, Store, Transaction
+from gate._schema import urns
+from gate._schema.proposal import Proposal
+from gate._schema.types import Aspect, Schema
+from gate._text import compact
+
+_TWO_VALUES = limits.MESSAGE_BYTES - 2 * limits.ENVELOPE_BYTES
+
+
+class Batch:
+    def __init__(self, schema: Schema, store: Store, now: int, proposals: Sequence[Proposal] = ()) -> None:
+        self._schema, self._store, self._now = schema, store, now
+        self.proposals = proposals
+        self.transaction = Transaction(store)
+        self.changes: list[Change] = []
+        self.faults: list[Fault] = []
+        self._carried = {(each.urn, each.aspect) for each in proposals if each.aspect in DEFAULTS}
+
+    def fail(self, breach: Breach, culprit: Proposal, reach: Reach) -> None:
+        company = self.proposals if (breach.reach or reach) is Reach.BATCH else ()
+        self.faults.append(breach.fault(culprit, reach, company))
+
+    def create(
+        self, urn: str, cause: Proposal, run_id: str, stated_later: Container[tuple[str, str]] = ()
+    ) -> None:
+        """Gives a new entity its key and its default aspects."""
+        entity, key = self._schema.entities[urns.entity_type(urn)], self._schema.key_of(urn)
+        assert key is not None
+        rows, now = self.transaction.open(urn), self._now
+        self.stage(urn, entity.key, Row(key, cause, False, run_id, now, now))
+        for name, default in DEFAULTS.items():
+            if name in entity.aspects and name not in rows and (urn, name) not in self._carried:
+                try:
+                    if value := default(entity.name, key):
+                        self.stage(
+                            urn, self._schema.aspects[name], Row(value, cause, False, run_id, now, now)
+                        )
+                except Breach as breach:
+                    breach.certain = (urn, name) not in stated_later
+                    self.fail(breach, cause, Reach.BATCH)
+
+    def cause(self, effect: Effect, cause: Proposal, run_id: str = NO_RUN_ID) -> None:
+        """Makes one of the server's own writes. It gives up quietly on one that it could not accept."""
+        urn, name, value = effect
+        entity = self._schema.entities.get(urns.entity_type(urn))
+        if not entity or name not in entity.aspects or self._schema.urns.as_entity(urn):
+            return
+        if entity.key.name not in self.transaction.rows(urn):
+            known = len(self.faults)
+            self.create(urn, cause, run_id)
+            del self.faults[known:]
+        row = Row(value, cause, False, run_id, self._now, self._now)
+        if old := self.transaction.row(urn, name):
+            self.succeed(urn, name, old, row, changes=value != old.value)
+        self.stage(urn, self._schema.aspects[name], row)
+
+    def succeed(self, urn: str, aspect: str, old: Row, row: Row, *, changes: bool) -> None:
+        """Makes a row that is not yet staged the successor of another."""
+        committed = self._store.row(urn, aspect)
+        row.earlier, row.last_run_id = old, committed.run_id if committed else NO_RUN_ID
+        if changes:
+            row.version += old.version
+        else:
+            row.version, row.created, row.searchable = old.version, old.created, old.searchable
+
+    def stage(self, urn: str, aspect: Aspect, row: Row) -> None:
+        self.transaction.open(urn)[aspect.name] = row
+        if row.size > limits.TERM_BYTES and not self._fits_the_indexes(aspect, row):
+            return
+        if rules := RULES.get(aspect.name):
+            for names in rules.claims:
+                for name in names(row.value):
+                    self._store.claimants.setdefault(name, {})[urn] = None
+        if aspect.relationships or (rules and rules.follows):
+            # A write that changes nothing reaches the indexer only if its aspect can hold lineage.
+            if row.earlier is None or row.changed or any(each.is_lineage for each in aspect.relationships):
+                self.changes.append(Change(urn, aspect, row))
+
+    def _fits_the_indexes(self, aspect: Aspect, row: Row) -> bool:
+        """False if the change cannot be logged at all."""
+        if not row.changed:
+            return True
+        if (together := row.size + (row.earlier.size if row.earlier else 0)) > _TWO_VALUES:
+            message = (
+                f"the value is stored but never indexed: with the one it replaces it has {together:,} bytes, "
+                f"and a change may have {limits.MESSAGE_BYTES:,}; shorten it"
+            )
+            self.fail(Breach(message, code=Code.VALUE_LOST), row.cause, Reach.INDEX)
+            row.searchable = False
+            return False
+        if overlong := limits.overlong_term(aspect.find(lambda _, field: bool(field.searchable)), row.value):
+            message = (
+                f"the value is stored, but search does not learn of it: this text has {overlong[1]:,} bytes, "
+                f"and the index takes {limits.TERM_BYTES:,}; shorten it"
+            )
+            self.fail(Breach(message, overlong[0], code=Code.VALUE_LOST, minor=True), row.cause, Reach.INDEX)
+            row.searchable = False
+        return True
+
+
+def patched_size(value: object, bound: int) -> int:
+    return bound if bound <= limits.TERM_BYTES else limits.utf8_length(compact(value))

@@ -1,0 +1,211 @@
+"""The consumer stage: what becomes of proposals after their request was answered."""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+from gate._codes import Code
+from gate._gms import limits
+from gate._gms.batch import Batch, patched_size
+from gate._gms.faults import Breach, Fault, Reach
+from gate._gms.patch import Draft, PatchError, is_generic
+from gate._gms.preconditions import CREATIONS, check_headers, is_new
+from gate._gms.registry import RULES, WRITES, Rules, Write
+from gate._gms.request import unsupported, vetted
+from gate._gms.rewrites import Rewrite, coercions
+from gate._gms.store import NO_RUN_ID, Row, Store, Value
+from gate._schema import urns
+from gate._schema.conform import conform, same
+from gate._schema.proposal import Proposal
+from gate._schema.types import Aspect, Schema
+from gate._text import compact
+from gate._values import json_path
+
+# So many patches of one aspect are stored one by one. Later ones are checked singly and stored together,
+# which keeps the cost linear.
+_STORED_SINGLY = 8
+_ALWAYS_SINGLY = ("domains", "propertyDefinition", "status", "versionProperties")  # each step is judged
+_NO_RULES = Rules()
+
+Key = tuple[str, str]  # URN and aspect name
+
+
+class Consumer:
+    """Consumes the batches of one sender. With `before`, the store as it was at first, it carries on."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        store: Store,
+        now: int,
+        run_id: str | None = None,
+        before: Store | None = None,
+        stated: Container[Key] = (),
+    ) -> None:
+        self._schema, self._store, self._now, self._run_id = schema, store, now, run_id
+        self._before, self._stated = before, stated
+        self._patches: Counter[Key] = Counter()
+        self._drafts: dict[Key, tuple[Draft, list[Proposal]]] = {}
+        self._batch = Batch(schema, store, now)
+        self._notes: dict[Any, Any] = {}
+
+    def consume(self, proposals: Sequence[Proposal], *, last: bool = True) -> Batch:
+        """The batch, for the caller to commit. Unless it is the last, a long run of patches stays open."""
+        aspects = self._schema.aspects
+        at_stake = [each for each in proposals if not aspects[each.aspect].timeseries]
+        batch = self._batch = Batch(self._schema, self._store, self._now, at_stake)
+        for proposal in proposals:
+            try:
+                self._take(proposal, aspects[proposal.aspect])
+            except Breach as breach:
+                batch.fail(breach, proposal, Reach.BATCH)
+        for key in list(self._drafts) if last else ():
+            self._close(key)
+        return batch
+
+    def _take(self, proposal: Proposal, aspect: Aspect) -> None:
+        urn, kind, batch = proposal.urn, proposal.change_type, self._batch
+        if kind != "PATCH" and kind not in WRITES:
+            raise Breach(unsupported(kind), status=500)
+        rows = batch.transaction.open(urn)
+        if not rows and len(urn) > limits.URN_CHARACTERS:
+            message = f"the URN has {len(urn):,} characters, and the database takes {limits.URN_CHARACTERS}"
+            batch.fail(
+                Breach(f"{message}; shorten it", code=Code.URN_INVALID, status=500), proposal, Reach.BATCH
+            )
+        key_aspect = self._schema.entities[urns.entity_type(urn)].key
+        if key_aspect.name not in rows and kind != "UPDATE":
+            batch.create(urn, proposal, self._run_of(proposal), self._stated)
+        if aspect.timeseries:
+            return  # the point itself went straight to the indexer
+        if kind == "PATCH":
+            if aspect is not key_aspect:
+                self._patch(proposal, aspect)
+            return
+        if self._drafts and (urn, aspect.name) in self._drafts:
+            self._close((urn, aspect.name))
+        value = proposal.value if proposal.proven else self._conformed(proposal, aspect, proposal.value)
+        if value is None or (self._before is None and not self._passes_again(proposal)):
+            return
+        if aspect is key_aspect:
+            self._compare_key(proposal, value)
+        else:
+            self._write(proposal, aspect, value, proposal.size)
+
+    def _run_of(self, proposal: Proposal) -> str:
+        return self._run_id or (proposal.system_metadata or {}).get("runId") or NO_RUN_ID
+
+    def _conformed(
+        self, proposal: Proposal, aspect: Aspect, value: Any, *, tell: bool = True
+    ) -> Value | None:
+        """The value as it is stored; None if it breaks the schema."""
+        conformed, batch = conform(aspect, value), self._batch
+        if conformed.faults:
+            batch.faults += [
+                Fault.of(each, proposal, Reach.BATCH, batch.proposals) for each in conformed.faults
+            ]
+            return None
+        if tell:
+            batch.faults += [Fault.of(each, proposal, Reach.PART) for each in conformed.losses]
+        stored: Value = conformed.value
+        return stored
+
+    def _passes_again(self, proposal: Proposal) -> bool:
+        """The consumer repeats the request's validators, on what is stored by now."""
+        if proposal.aspect not in RULES:
+            return True
+        write = Write(proposal, proposal.value, None, self._schema, self._store, self._notes)
+        faults = vetted(write, Reach.BATCH, self._batch.proposals, None)
+        self._batch.faults += faults
+        return not faults
+
+    def _compare_key(self, proposal: Proposal, stated: Value) -> None:
+        message = "the server discards a key aspect and derives its own from the URN, which says otherwise"
+        for name, part in (self._schema.key_of(proposal.urn) or {}).items():
+            if unquote(stated.get(name, part)) != unquote(part):
+                details = json_path((name,)), compact(stated[name]), compact(part)
+                self._batch.faults.append(
+                    Fault(Code.VALUE_LOST, message, proposal, Reach.PART, (), *details, minor=True)
+                )
+
+    def _patch(self, proposal: Proposal, aspect: Aspect) -> None:
+        key = proposal.urn, aspect.name
+        self._patches[key] += 1
+        singly = self._patches[key] <= _STORED_SINGLY or aspect.name in _ALWAYS_SINGLY or proposal.headers
+        if singly and key in self._drafts:
+            self._close(key)
+        try:
+            if key in self._drafts:
+                draft, run = self._drafts[key]
+            else:
+                draft, run = Draft(aspect, self._batch.transaction.value(*key), self._now), []
+            if self._conformed(proposal, aspect, draft.tried(proposal.value)) is None:
+                return
+            draft.apply(proposal.value)
+        except PatchError as error:
+            raise Breach(error.message, error.steps or None, status=error.status) from None
+        run.append(proposal)
+        self._drafts[key] = draft, run
+        if singly:
+            self._close(key)
+
+    def _close(self, key: Key) -> None:
+        draft, run = self._drafts.pop(key)
+        aspect, last, old = self._schema.aspects[key[1]], run[-1], self._batch.transaction.row(*key)
+        try:
+            if (value := self._conformed(last, aspect, draft.value(), tell=False)) is not None:
+                bound = sum(each.size for each in run) + (old.size if old else 0)
+                self._write(last, aspect, value, patched_size(value, bound), tuple(run[:-1]))
+        except PatchError as error:
+            self._batch.fail(
+                Breach(error.message, error.steps or None, status=error.status), last, Reach.BATCH
+            )
+        except Breach as breach:
+            self._batch.fail(breach, last, Reach.BATCH)
+
+    def _write(
+        self, proposal: Proposal, aspect: Aspect, value: Value, size: int, folded: tuple[Proposal, ...] = ()
+    ) -> None:
+        urn, batch, is_patch = proposal.urn, self._batch, proposal.change_type == "PATCH"
+        run_id = NO_RUN_ID if is_patch and is_generic(proposal.value) else self._run_of(proposal)
+        row = Row(value, proposal, True, run_id, self._now, self._now, size=size)
+        if folded:
+            row.folded, row.version = folded, len(folded) + 1
+        if value is not proposal.value and not is_patch:
+            row.rewrites = coercions(proposal.value, value)
+        if old := batch.transaction.open(urn).get(aspect.name):
+            # Compared before the hooks run, so an aspect that they rewrite gets a new version on every replay.
+            changes = value != old.value and not same(aspect.type, value, old.value)
+            batch.succeed(urn, aspect.name, old, row, changes=changes)
+            if not changes and value != old.value:
+                row.value, row.rewrites = old.value, (*row.rewrites, Rewrite.EARLIER_FORM)
+        rules = RULES.get(aspect.name, _NO_RULES)
+        if rules.hooks or rules.admits or proposal.headers or proposal.change_type in CREATIONS:
+            if not self._abides(rules, row, aspect):
+                return
+        batch.stage(urn, aspect, row)
+
+    def _abides(self, rules: Rules, row: Row, aspect: Aspect) -> bool:
+        """Runs the hooks on a new row, and says whether it is to be stored."""
+        proposal, old, batch = row.cause, row.earlier, self._batch
+        write = Write(proposal, row.value, old.value if old else None, self._schema, self._store, self._notes)
+        for hook in rules.hooks:
+            hook(write)
+        row.value, row.rewrites = write.value, row.rewrites + write.rewrites
+        for effect in write.effects:
+            batch.cause(effect, proposal, row.run_id)
+        validators = [is_new, *rules.admits] if proposal.change_type in CREATIONS else rules.admits
+        if proposal.headers:
+            validators = [lambda _: check_headers(proposal, old), *validators]
+        for validator in validators:
+            if breach := write.breach_of(validator, self._before, batch.transaction):
+                batch.fail(breach, proposal, Reach.ALONE)
+                if old and batch.faults[-1].reach is Reach.ALONE and same(aspect.type, row.value, old.value):
+                    batch.faults[-1] = replace(batch.faults[-1], harmless=True)
+                if breach.certain or self._before is None:
+                    return False
+        for loss in write.losses:
+            batch.fail(loss, proposal, Reach.PART)
+        return True

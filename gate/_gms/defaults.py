@@ -1,0 +1,54 @@
+"""The aspects that the server gives a new entity although no proposal states them."""
+
+from collections.abc import Callable
+
+from gate._codes import Code
+from gate._gms.faults import Breach
+from gate._gms.store import Value
+from gate._schema import urns
+
+_PLATFORM = "urn:li:dataPlatform:"
+_SPLIT_AT_SLASHES = {
+    _PLATFORM + name for name in ("adlsGen1", "adlsGen2", "dagster", "excel", "gcs", "hdfs", "s3")
+}
+_WITH_A_PLATFORM_URN = {"dataset", "mlModel", "mlModelGroup", "mlModelDeployment", "mlFeatureTable"}
+_TOOL_FIELDS = {
+    "chart": "dashboardTool",
+    "dashboard": "dashboardTool",
+    "dataFlow": "orchestrator",
+    "dataProcess": "orchestrator",
+}
+_NO_FOLDER = {"path": [{"id": "Default"}]}
+
+
+def _browse_path(entity_type: str, key: Value) -> Value:
+    if entity_type == "dataJob":
+        return {"path": [{"id": key["flow"], "urn": key["flow"]}]}
+    if entity_type != "dataset":
+        return _NO_FOLDER
+    delimiter = "/" if key["platform"] in _SPLIT_AT_SLASHES else "."
+    if not (name := key["name"].rstrip(delimiter)):
+        message = (
+            f"the dataset's name is nothing but `{delimiter}`, from which the server cannot build "
+            "a browse path; give it a name, or state `browsePathsV2` with its first write"
+        )
+        raise Breach(message, code=Code.URN_INVALID)
+    folders = [{"id": folder} for folder in name.split(delimiter)[:-1] if folder]
+    return {"path": folders} if folders else _NO_FOLDER
+
+
+def _platform_instance(entity_type: str, key: Value) -> Value | None:
+    if entity_type in _WITH_A_PLATFORM_URN:
+        return {"platform": key["platform"]}
+    if entity_type == "dataJob":
+        return {"platform": _PLATFORM + urns.parts(key["flow"])[0].lower()}
+    if entity_type in _TOOL_FIELDS:
+        return {"platform": _PLATFORM + key[_TOOL_FIELDS[entity_type]].lower()}
+    return None
+
+
+# Each is added if the entity type has the aspect, and the batch of its first write does not state it.
+DEFAULTS: dict[str, Callable[[str, Value], Value | None]] = {
+    "browsePathsV2": _browse_path,
+    "dataPlatformInstance": _platform_instance,
+}

@@ -1,0 +1,182 @@
+"""The rules that belong to one aspect, by the stage at which the server applies them.
+
+A rule is a function in gate/_gms/rules under one of this module's decorators.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from gate._gms.faults import Breach
+from gate._gms.rewrites import Rewrite
+from gate._gms.store import Row, Store, Value
+from gate._schema.proposal import Proposal
+from gate._schema.types import Aspect, Schema
+
+WRITES = frozenset({"UPSERT", "UPDATE", "CREATE", "CREATE_ENTITY"})
+
+
+class Effect(NamedTuple):
+    """A write that the server makes of its own accord."""
+
+    urn: str
+    aspect: str
+    value: Value
+
+
+class Change(NamedTuple):
+    """An entry of the change log, which feeds the indexes. The value before it is `row.earlier`'s."""
+
+    urn: str
+    aspect: Aspect
+    row: Row
+
+
+class Write:
+    """What a rule sees of a proposal. `old` includes the batch's earlier writes, and `store` does not."""
+
+    __slots__ = (
+        "_store",
+        "consulted",
+        "effects",
+        "losses",
+        "notes",
+        "old",
+        "proposal",
+        "rewrites",
+        "schema",
+        "value",
+    )
+
+    def __init__(
+        self,
+        proposal: Proposal,
+        value: Value,
+        old: Value | None,
+        schema: Schema,
+        store: Store,
+        notes: dict[Any, Any],
+    ) -> None:
+        self.proposal, self.value, self.old, self.schema = proposal, value, old, schema
+        self.notes = notes  # shared by the writes of a request or a batch
+        self._store, self.consulted = store, False
+        self.rewrites: tuple[Rewrite, ...] = ()
+        self.losses: tuple[Breach, ...] = ()
+        self.effects: tuple[Effect, ...] = ()
+
+    @property
+    def urn(self) -> str:
+        return self.proposal.urn
+
+    @property
+    def store(self) -> Store:
+        self.consulted = True
+        return self._store
+
+    def rewrite(self, value: Value, name: Rewrite) -> None:
+        if value != self.value:
+            self.value, self.rewrites = value, (*self.rewrites, name)
+
+    def lose(self, loss: Breach) -> None:
+        """Records a loss that does not stop the write."""
+        self.losses += (loss,)
+
+    def cause(self, urn: str, aspect: str, value: Value) -> None:
+        """Writes another aspect in the same transaction, even if this write is then left out."""
+        self.effects += (Effect(urn, aspect, value),)
+
+    def rival(self, name: Hashable) -> str | None:
+        """Another entity whose stored value of this aspect claims the name."""
+        aspect = self.proposal.aspect
+        for urn in self.store.claimants.get(name, ()):
+            value = self.store.value(urn, aspect)
+            if urn != self.urn and value and any(name in names(value) for names in RULES[aspect].claims):
+                return urn
+        return None
+
+    def breach_of(self, rule: "Rule", before: Store | None = None, *later: Store) -> Breach | None:
+        """Applies a rule. Given what else the store may hold by then, says whether the outcome is certain."""
+        self.consulted = False
+        breach = self._attempt(rule, self._store)
+        if before is None or not self.consulted:
+            return breach
+        slow = self._attempt(rule, before)
+        if breach and slow:
+            return breach
+        if (
+            possible := breach
+            or slow
+            or next(filter(None, (self._attempt(rule, each) for each in later)), None)
+        ):
+            possible.certain = False
+        return possible
+
+    def _attempt(self, rule: "Rule", store: Store) -> Breach | None:
+        actual, self._store = self._store, store
+        try:
+            rule(self)
+        except Breach as breach:
+            return breach.with_traceback(None)
+        finally:
+            self._store = actual
+        return None
+
+
+Rule = Callable[[Write], None]
+FollowUp = Callable[[Change, Store, Schema], Iterator[Effect]]
+Claims = Callable[[Value], Iterable[Hashable]]
+View = Callable[[Value, Store], Value]
+_Function = TypeVar("_Function")
+
+
+@dataclass(slots=True)
+class Rules:
+    vets: list[Rule] = field(default_factory=list)
+    hooks: list[Rule] = field(default_factory=list)
+    admits: list[Rule] = field(default_factory=list)
+    follows: list[FollowUp] = field(default_factory=list)
+    claims: list[Claims] = field(default_factory=list)
+    shows: list[View] = field(default_factory=list)
+
+
+RULES: dict[str, Rules] = defaultdict(Rules)
+
+
+def _register(stage: str, aspects: Sequence[str]) -> Callable[[_Function], _Function]:
+    def register(function: _Function) -> _Function:
+        for aspect in aspects:
+            getattr(RULES[aspect], stage).append(function)
+        return function
+
+    return register
+
+
+def vets(*aspects: str) -> Callable[[Rule], Rule]:
+    """Sees the unchecked payload of any write but a patch. A breach refuses the request."""
+    return _register("vets", aspects)
+
+
+def hooks(*aspects: str) -> Callable[[Rule], Rule]:
+    """Sees a valid value, patched or not, and may rewrite it. A breach loses the batch."""
+    return _register("hooks", aspects)
+
+
+def admits(*aspects: str) -> Callable[[Rule], Rule]:
+    """Sees the value that is about to be stored. A breach leaves out this write alone."""
+    return _register("admits", aspects)
+
+
+def follows(*aspects: str) -> Callable[[FollowUp], FollowUp]:
+    """Sees a change when it is indexed, and yields what the server then writes."""
+    return _register("follows", aspects)
+
+
+def claims(*aspects: str) -> Callable[[Claims], Claims]:
+    """Gives the names in a stored value that `Write.rival` looks up."""
+    return _register("claims", aspects)
+
+
+def shows(*aspects: str) -> Callable[[View], View]:
+    """Gives what a reader sees of a stored value."""
+    return _register("shows", aspects)

@@ -1,0 +1,193 @@
+"""The request stage: the little that the server checks before it answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gate._codes import Code
+from gate._gms import limits
+from gate._gms.faults import Breach, Fault, Reach
+from gate._gms.patch import Draft, PatchError
+from gate._gms.registry import RULES, WRITES, Write
+from gate._gms.store import Store, Value
+from gate._schema import urns
+from gate._schema.conform import conform
+from gate._schema.proposal import JSON, JSON_PATCH, NotBytes, NotJson, Proposal
+from gate._schema.types import Aspect, Entity, Schema
+from gate._values import ABSENT
+
+_CHANGE_TYPES = WRITES | {"PATCH", "DELETE", "RESTATE"}
+# A privilege check needs the outcome of a patch of these, so the request tries it on the stored value.
+_TRIED_EARLY = ("globalTags", "schemaMetadata", "editableSchemaMetadata", "dataProductProperties")
+_LARGE = limits.MESSAGE_BYTES - limits.ENVELOPE_BYTES
+
+
+@dataclass(frozen=True)
+class Receipt:
+    status: int
+    queued: list[Proposal]  # for `consume`; of a synchronous write, what was applied
+    faults: list[Fault]
+
+    @property
+    def refusal(self) -> Fault | None:
+        """The fault that the answer tells of."""
+        refusals = (fault for fault in self.faults if fault.reach is Reach.REQUEST)
+        return next((fault for fault in refusals if fault.status == self.status), None)
+
+
+class Doorman:
+    """Checks the requests of one sender. With `before`, the store as it was at first, it carries on."""
+
+    def __init__(self, schema: Schema, store: Store, now: int, before: Store | None = None) -> None:
+        self._schema, self._store, self._now, self._before = schema, store, now, before
+        self._sound: dict[str, Entity] = {}  # by URN
+        self._notes: dict[Any, Any] = {}
+        self._drafts: dict[tuple[str, str], tuple[Value | None, Draft]] = {}
+
+    def accept(self, request: Sequence[Proposal], *, queues: bool = True) -> Receipt:
+        queued, faults, oversized = [], [], []
+        for proposal in request:
+            try:
+                found = self._faults(proposal, request)
+            except Breach as breach:
+                company = () if breach.reach is Reach.SKIPPED else request
+                faults.append(breach.fault(proposal, Reach.REQUEST, company))
+                continue
+            if found:
+                faults += found
+                if self._before is None or any(fault.certain for fault in found):
+                    continue
+            if proposal.size > _LARGE and queues:
+                oversized.append(_oversized(proposal))  # the others are in Kafka by then
+            else:
+                queued.append(proposal)
+        statuses = [fault.status for fault in faults if fault.reach is Reach.REQUEST]
+        if statuses and self._before is None:
+            return Receipt(_first_to_strike(statuses), [], faults)
+        return Receipt(500 if oversized else 200, queued, faults + oversized)
+
+    def _faults(self, proposal: Proposal, request: Sequence[Proposal]) -> Sequence[Fault]:
+        entity = self._sound.get(proposal.urn)
+        if entity is None or entity.name != proposal.entity_type or proposal.aspect not in entity.aspects:
+            self._address(proposal)
+        usual = proposal.proven and proposal.change_type == "UPSERT" and proposal.content_type == JSON
+        if not usual or proposal.size > _LARGE:
+            _envelope(proposal, self._schema.aspects[proposal.aspect])
+        if proposal.change_type == "PATCH":
+            return self._try_patch(proposal, request) if proposal.aspect in _TRIED_EARLY else ()
+        if proposal.aspect in RULES and RULES[proposal.aspect].vets and proposal.change_type in WRITES:
+            write = Write(proposal, proposal.value, None, self._schema, self._store, self._notes)
+            return vetted(write, Reach.REQUEST, request, self._before)
+        return ()
+
+    def _address(self, proposal: Proposal) -> None:
+        """Whether the proposal names an entity and one of its aspects."""
+        schema, kind, aspect = self._schema, proposal.entity_type, proposal.aspect
+        if not (entity := schema.entity(kind)):
+            message = f"`{kind}` is no entity type{schema.hint(kind, schema.entities)}"
+            raise Breach(message, code=Code.UNKNOWN_ENTITY_TYPE)
+        urn = proposal.urn = proposal.urn or _urn_from_key(entity, proposal.key)
+        if reason := schema.urns.as_entity(urn):
+            try:
+                urns.parts(urn)
+            except ValueError:
+                raise Breach(
+                    f"the URN cannot be parsed: {reason}", code=Code.URN_INVALID, status=500
+                ) from None
+        named = urns.entity_type(urn)
+        if named != entity.name and named.lower() != entity.name.lower():
+            message = f"`entityType` is `{kind}`, but the URN is a {named}'s; make the two agree"
+            raise Breach(message, code=Code.URN_INVALID)
+        if aspect not in schema.aspects:
+            raise Breach(
+                f"`{aspect}` is no aspect{schema.hint(aspect, entity.aspects)}", code=Code.UNKNOWN_ASPECT
+            )
+        if aspect not in entity.aspects:
+            raise Breach(f"a {entity.name} has no aspect `{aspect}`", code=Code.ASPECT_NOT_OF_ENTITY)
+        if named != entity.name:
+            reason = f"its entity type must be written `{entity.name}`"
+        if reason:
+            raise Breach(f"the URN is invalid: {reason}", code=Code.URN_INVALID, reach=Reach.SKIPPED)
+        self._sound[urn] = entity
+
+    def _try_patch(self, proposal: Proposal, request: Sequence[Proposal]) -> Sequence[Fault]:
+        key, aspect = (proposal.urn, proposal.aspect), self._schema.aspects[proposal.aspect]
+        stored = self._store.value(*key)
+        try:
+            if key not in self._drafts or self._drafts[key][0] is not stored:
+                self._drafts[key] = stored, Draft(aspect, stored, self._now)
+            excerpt = self._drafts[key][1].tried(proposal.value)
+        except PatchError as error:
+            raise Breach(error.message, error.steps or None, status=error.status) from None
+        return [Fault.of(each, proposal, Reach.REQUEST, request) for each in conform(aspect, excerpt).faults]
+
+
+def vetted(write: Write, reach: Reach, company: Sequence[Proposal], before: Store | None) -> Sequence[Fault]:
+    """What the aspect's validators have against a payload that nothing has checked yet."""
+    proposal, faults = write.proposal, []
+    for rule in RULES[proposal.aspect].vets:
+        try:
+            breach = write.breach_of(rule, before)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            # The validator has read a field that breaks the schema.
+            if not (misfits := conform(write.schema.aspects[proposal.aspect], proposal.value).faults):
+                raise
+            return [replace(Fault.of(each, proposal, reach, company), status=500) for each in misfits]
+        if breach:
+            faults.append(breach.fault(proposal, reach, company))
+            if breach.certain:
+                break
+    return faults
+
+
+def _urn_from_key(entity: Entity, key: Any) -> str:
+    parts = [key.get(name) if isinstance(key, dict) else None for name in entity.key.type.fields]
+    texts = [part for part in parts if isinstance(part, str)]
+    if len(texts) < len(parts):
+        raise Breach("the proposal names no entity; add `entityUrn`", code=Code.RECORD_INVALID, status=500)
+    return urns.join(entity.name, *texts)
+
+
+def _envelope(proposal: Proposal, aspect: Aspect) -> None:
+    kind, value, invalid = proposal.change_type, proposal.value, Code.RECORD_INVALID
+    if kind not in _CHANGE_TYPES:
+        raise Breach(f"`{kind}` is no change type; write UPSERT", code=invalid, status=400)
+    if isinstance(value, NotBytes):
+        raise Breach(f"`aspect.value` cannot be read: {value.reason}", code=invalid, status=400)
+    if proposal.size >= limits.STRING_CHARACTERS:
+        message = (
+            f"the value has {proposal.size:,} bytes, and the limit is {limits.MESSAGE_BYTES:,}; shorten it"
+        )
+        raise Breach(message, status=400)
+    if aspect.timeseries and kind != "UPSERT":
+        raise Breach(f"a timeseries aspect takes no {kind}; write the point as an UPSERT", status=500)
+    if value is ABSENT and kind == "DELETE":
+        raise Breach(unsupported(kind), status=500)
+    if value is ABSENT:
+        raise Breach("the proposal has no value; add `aspect`", code=invalid, status=500)
+    if proposal.content_type not in (JSON, JSON_PATCH) or (kind in WRITES and proposal.content_type != JSON):
+        message = f"the content type `{proposal.content_type}` is not understood; write `{JSON}`"
+        raise Breach(message, code=invalid, status=400)
+    if kind in WRITES and isinstance(value, NotJson):
+        raise Breach(f"`aspect.value` is not JSON: {value.reason}", code=invalid, status=500)
+    if kind in WRITES and not isinstance(value, dict):
+        raise Breach("an aspect's value must be a JSON object", (), value, code=Code.WRONG_TYPE, status=500)
+
+
+def unsupported(change_type: str) -> str:
+    instead = (
+        "soft-delete with `status.removed`, or write an empty value" if change_type == "DELETE" else "UPSERT"
+    )
+    return f"a proposal cannot be a {change_type}; {instead} instead"
+
+
+def _oversized(proposal: Proposal) -> Fault:
+    message = (
+        f"the value has {proposal.size:,} bytes, and a proposal may have {limits.MESSAGE_BYTES:,}; shorten it"
+    )
+    return Breach(message, status=500).fault(proposal, Reach.REQUEST)
+
+
+def _first_to_strike(statuses: list[int]) -> int:
+    """The body is parsed first, and a validator's exception ends the request before its verdicts are read."""
+    return min(statuses, key=lambda status: (status != 400, status != 500))

@@ -1,0 +1,138 @@
+"""The model of DataHub's server: three stages that a caller drives, and what they leave to be read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from gate._gms import limits, rules  # noqa: F401 (importing the rules registers them)
+from gate._gms.batch import Batch
+from gate._gms.consumer import Consumer
+from gate._gms.defaults import DEFAULTS
+from gate._gms.faults import Fault, Reach
+from gate._gms.graph import Graph, edges_of
+from gate._gms.registry import RULES, Change
+from gate._gms.request import Doorman, Receipt
+from gate._gms.store import NO_RUN_ID, Row, Store
+from gate._gms.timeseries import Timeseries
+from gate._schema.proposal import Proposal
+from gate._schema.types import Schema
+
+
+class Gms:
+    """It does no I/O and takes no lock. `clock` gives the time in milliseconds since 1970."""
+
+    def __init__(self, schema: Schema, clock: Callable[[], int]) -> None:
+        self.schema, self.clock = schema, clock
+        self.store, self.graph, self.timeseries = Store(), Graph(), Timeseries()
+        self.unindexed: list[Change] = []
+        self.unindexed_points: list[Change] = []
+
+    def accept(self, request: Sequence[Proposal]) -> Receipt:
+        """Answers an asynchronous request. What it queues is for `consume`."""
+        receipt = Doorman(self.schema, self.store, self.clock()).accept(request)
+        self._log_points(receipt.queued)
+        return receipt
+
+    def consume(self, batch: Sequence[Proposal]) -> list[Fault]:
+        """Stores one poll of the consumer. If a write group throws, it and those after it are lost."""
+        faults: list[Fault] = []
+        for start in range(0, len(batch), limits.WRITE_GROUP):
+            group = Consumer(self.schema, self.store, self.clock()).consume(batch[start:][: limits.WRITE_GROUP])
+            if fatal := [fault for fault in group.faults if fault.reach is Reach.BATCH]:
+                lost = [each for each in batch[start:] if not self.schema.aspects[each.aspect].timeseries]
+                return faults + [replace(fault, company=lost) for fault in fatal]
+            faults += self._commit(group)
+        return faults
+
+    def index(self) -> list[Fault]:
+        """Works off the change logs: edges, points, and what the server writes in answer to a change."""
+        return self._index(carry_on=False)
+
+    def write(self, request: Sequence[Proposal]) -> Receipt:
+        """Answers a synchronous request, which is stored whole or refused. It still has to be indexed."""
+        receipt = Doorman(self.schema, self.store, self.clock()).accept(request, queues=False)
+        if receipt.status != 200:
+            return receipt
+        batch = Consumer(self.schema, self.store, self.clock()).consume(receipt.queued)
+        failures = [each for each in batch.faults if each.reach in (Reach.BATCH, Reach.ALONE) and not each.silent]
+        if refusals = [replace(each, reach=Reach.REQUEST, company=request) for each in failures]:
+            return Receipt(refusals[0].status, [], receipt.faults + refusals)
+        self._log_points(receipt.queued)
+        return Receipt(200, receipt.queued, receipt.faults + self._commit(batch))
+
+    def ingest(self, requests: Sequence[Sequence[Proposal]], run_id: str | None = None) -> list[Fault]:
+        """Takes a file through all three stages and carries on: a fault drops only its culprit.
+
+        A fault that depends on how far the consumers have got is not `certain`, and drops nothing.
+        """
+        before, now = self.store.fork(), self.clock()
+        stated = {(each.urn, each.aspect) for request in requests for each in request if each.aspect in DEFAULTS}
+        doorman = Doorman(self.schema, self.store, now, before)
+        consumer = Consumer(self.schema, self.store, now, run_id, before, stated)
+        faults: list[Fault] = []
+        for count, request in enumerate(requests, 1):
+            receipt = doorman.accept(request)
+            self._log_points(receipt.queued, run_id)
+            faults += receipt.faults
+            faults += self._commit(consumer.consume(receipt.queued, last=count == len(requests)))
+        return faults + self._index(carry_on=True)
+
+    def read(self, urn: str) -> dict[str, Row]:
+        """An entity's aspects as a reader gets them, which is not always as they are stored."""
+        rows = dict(self.store.rows(urn))
+        for name in rows.keys() & RULES.keys():
+            for view in RULES[name].shows:
+                rows[name] = replace(rows[name], value=view(rows[name].value, self.store))
+        return rows
+
+    def delete(self, urn: str) -> tuple[int, int]:
+        """Hard-deletes an entity with every edge from and to it. Returns how many aspects and points went."""
+        rows = self.store.rows(urn)
+        for name in rows:
+            self.delete_aspect(urn, name)
+        self.graph.update(remove=self.graph.outgoing(urn) + self.graph.incoming(urn))
+        self.unindexed_points = [change for change in self.unindexed_points if change.urn != urn]
+        series = [name for name, aspect in self.schema.aspects.items() if aspect.timeseries]
+        return len(rows), sum(self.timeseries.delete(urn, name) for name in series)
+
+    def delete_aspect(self, urn: str, aspect: str) -> bool:
+        """Hard-deletes one aspect with its edges. Returns whether there was one."""
+        if not (row := self.store.row(urn, aspect)):
+            return False
+        self.store.put(urn, aspect, None)
+        self.unindexed = [each for each in self.unindexed if (each.urn, each.aspect.name) != (urn, aspect)]
+        for version in row.history():
+            self.graph.update(remove=edges_of(urn, self.schema.aspects[aspect], version.value))
+        return True
+
+    def fork(self) -> "Gms":
+        """A server that holds the same, and goes its own way from here."""
+        fork = Gms(self.schema, self.clock)
+        fork.store, fork.graph, fork.timeseries = self.store.fork(), self.graph.fork(), self.timeseries.fork()
+        fork.unindexed, fork.unindexed_points = self.unindexed.copy(), self.unindexed_points.copy()
+        return fork
+
+    def _log_points(self, proposals: Sequence[Proposal], run_id: str | None = None) -> None:
+        """Points bypass the consumer, which only hears of their entity."""
+        aspects, now = self.schema.aspects, self.clock()
+        for point in [each for each in proposals if aspects[each.aspect].timeseries]:
+            run = run_id or (point.system_metadata or {}).get("runId") or NO_RUN_ID
+            row = Row(point.value, point, True, run, now, now)
+            self.unindexed_points.append(Change(point.urn, aspects[point.aspect], row))
+
+    def _commit(self, batch: Batch) -> list[Fault]:
+        batch.transaction.commit()
+        self.unindexed += batch.changes
+        return batch.faults
+
+    def _index(self, *, carry_on: bool) -> list[Fault]:
+        while changes := self.unindexed:
+            self.unindexed = []
+            self.graph.index(changes)
+            batch = Batch(self.schema, self.store, self.clock())
+            for change in changes:
+                for follow in RULES[change.aspect.name].follows if change.aspect.name in RULES else ():
+                    for effect in follow(change, batch.transaction, self.schema):
+                        batch.cause(effect, change.row.cause)
+            self._commit(batch)
+        points, self.unindexed_points = self.unindexed_points, []
+        return self.timeseries.index(points, carry_on=carry_on)

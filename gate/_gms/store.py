@@ -1,0 +1,114 @@
+"""Primary storage: the latest version of each aspect, as the server keeps it in SQL."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gate._gms.rewrites import Rewrite
+from gate._schema.proposal import Proposal
+
+Value = dict[str, Any]
+
+SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system"
+NO_RUN_ID = "no-run-id-provided"
+NO_ROWS: Mapping[str, "Row"] = {}
+
+
+@dataclass(slots=True, eq=False)
+class Row:
+    """One aspect of one entity. Stores share rows and values, so neither is ever edited."""
+
+    value: Value
+    cause: Proposal
+    stated: bool  # False if the server made the value itself, in answer to `cause`
+    run_id: str
+    time: int  # of this write
+    created: int  # the time of the last write that changed the value
+    version: int = 1
+    last_run_id: str = NO_RUN_ID
+    earlier: "Row | None" = None  # what this write replaced
+    rewrites: tuple[Rewrite, ...] = ()
+    size: int = 0  # in bytes; exact only near a limit
+    searchable: bool = True  # False if the search index did not take this value
+    folded: tuple[Proposal, ...] = ()  # patches before `cause`, of a long run, that have no row of their own
+
+    @property
+    def writer(self) -> Proposal | None:
+        """The proposal that last wrote the aspect; None if the server did."""
+        return self.cause if self.stated else None
+
+    @property
+    def changed(self) -> bool:
+        return self.earlier is None or self.earlier.version != self.version
+
+    @property
+    def system_metadata(self) -> Value:
+        given = self.cause.system_metadata if self.run_id != NO_RUN_ID or self.stated else None
+        metadata = {**(given or {}), "runId": self.run_id, "lastRunId": self.last_run_id}
+        metadata["version"] = str(self.version)
+        metadata["lastObserved"] = metadata.get("lastObserved") or self.time
+        if not self.changed:
+            metadata["properties"] = {**(metadata.get("properties") or {}), "isNoOp": "true"}
+        return metadata
+
+    def history(self) -> Iterator["Row"]:
+        """The row of each write that took effect, from this one back to the first."""
+        row: Row | None = self
+        while row:
+            yield row
+            row = row.earlier
+
+
+class Store:
+    def __init__(self) -> None:
+        self.entities: dict[str, Mapping[str, Row]] = {}  # an entity's mapping is replaced, never edited
+        # Who has ever claimed a name that must be unique. Readers check each hit, so forks can share this.
+        self.claimants: dict[Hashable, dict[str, None]] = {}
+
+    def rows(self, urn: str) -> Mapping[str, Row]:
+        return self.entities.get(urn, NO_ROWS)
+
+    def row(self, urn: str, aspect: str) -> Row | None:
+        return self.rows(urn).get(aspect)
+
+    def value(self, urn: str, aspect: str) -> Value | None:
+        row = self.rows(urn).get(aspect)
+        return row.value if row else None
+
+    def is_removed(self, urn: str) -> bool:
+        """Whether the entity is soft-deleted."""
+        return bool((self.value(urn, "status") or {}).get("removed"))
+
+    def put(self, urn: str, aspect: str, row: Row | None) -> None:
+        """Replaces a row behind the server's back, or with None deletes it."""
+        rows = {name: kept for name, kept in {**self.rows(urn), aspect: row}.items() if kept}
+        if rows:
+            self.entities[urn] = rows
+        else:
+            self.entities.pop(urn, None)
+
+    def fork(self) -> "Store":
+        fork = Store()
+        fork.entities, fork.claimants = self.entities.copy(), self.claimants
+        return fork
+
+
+class Transaction(Store):
+    """Writes that see each other, and reach the store together or not at all."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self.claimants = store, store.claimants
+        self.staged: dict[str, dict[str, Row]] = {}
+
+    def rows(self, urn: str) -> Mapping[str, Row]:
+        return self.staged.get(urn) or self._store.rows(urn)
+
+    def open(self, urn: str) -> dict[str, Row]:
+        """An entity's rows, to write to."""
+        rows = self.staged.get(urn)
+        if rows is None:
+            rows = self.staged[urn] = dict(self._store.entities.get(urn, NO_ROWS))
+        return rows
+
+    def commit(self) -> None:
+        self._store.entities.update({urn: rows for urn, rows in self.staged.items() if rows})

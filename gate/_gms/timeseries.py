@@ -1,0 +1,131 @@
+"""The timeseries index, which keeps points by their time, granularity, message id and partition."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any
+
+from gate._codes import Code
+from gate._gms import limits
+from gate._gms.faults import Breach, Fault, Reach
+from gate._gms.registry import Change
+from gate._gms.rewrites import Rewrite, coercions
+from gate._gms.store import Row, Value
+from gate._schema.conform import conform
+from gate._schema.types import Aspect
+from gate._values import Steps, json_path
+
+Key = tuple[str, str]  # URN and aspect name
+
+
+class Timeseries:
+    """A point is a Row, whose `earlier` is the point that it was merged into."""
+
+    def __init__(self) -> None:
+        self._series: dict[Key, dict[Hashable, Row]] = {}
+
+    @property
+    def series(self) -> Mapping[Key, Mapping[Hashable, Row]]:
+        return self._series
+
+    def points(self, urn: str, aspect: str, start: float = -math.inf, end: float = math.inf) -> list[Row]:
+        """Those from `start` to `end` inclusive, newest first."""
+        points = self._series.get((urn, aspect), {}).values()
+        return sorted((point for point in points if start <= _time(point) <= end), key=_time, reverse=True)
+
+    def delete(self, urn: str, aspect: str, start: float = -math.inf, end: float = math.inf) -> int:
+        doomed = self.points(urn, aspect, start, end)
+        for point in doomed:
+            del self._series[urn, aspect][identity(point.value)]
+        return len(doomed)
+
+    def fork(self) -> "Timeseries":
+        fork = Timeseries()
+        fork._series = {key: points.copy() for key, points in self._series.items()}
+        return fork
+
+    def index(self, changes: Iterable[Change], *, carry_on: bool) -> list[Fault]:
+        """A point that the indexer cannot read takes those of its series with it."""
+        grouped: dict[Key, list[Change]] = defaultdict(list)
+        for change in changes:
+            grouped[change.urn, change.aspect.name].append(change)
+        faults: list[Fault] = []
+        for key, group in grouped.items():
+            company = [change.row.cause for change in group]
+            readable, is_broken = [], False
+            for _, aspect, row in group:
+                point, found = _read(aspect, row, company)
+                faults += found
+                is_broken |= any(fault.company for fault in found)
+                readable += [point] if point else []
+            for point in readable if carry_on or not is_broken else ():
+                self._add(key, point)
+        return faults
+
+    def _add(self, key: Key, point: Row) -> None:
+        points, place = self._series.setdefault(key, {}), identity(point.value)
+        if earlier := points.get(place):
+            merged = _merged(earlier.value, point.value)
+            if merged != point.value:
+                point.value, point.rewrites = merged, (*point.rewrites, Rewrite.POINTS_MERGED)
+            point.earlier, point.version = earlier, earlier.version + 1
+        points[place] = point
+
+
+def identity(point: Value) -> Hashable:
+    """Points that agree in this are one document."""
+    granularity = point.get("eventGranularity")
+    return (
+        point["timestampMillis"],
+        granularity and (granularity["unit"], granularity.get("multiple")),
+        point.get("messageId"),
+        point.get("partitionSpec", {}).get("partition", "FULL_TABLE_SNAPSHOT"),
+    )
+
+
+def _time(point: Row) -> int:
+    return int(point.value["timestampMillis"])
+
+
+def _read(aspect: Aspect, sent: Row, company: list[Any]) -> tuple[Row | None, list[Fault]]:
+    proposal, value, faults = sent.cause, sent.value, []
+    if not proposal.proven:
+        value, misfits, losses = conform(aspect, value)
+        if misfits:
+            return None, [Fault.of(each, proposal, Reach.INDEX, company) for each in misfits]
+        faults = [Fault.of(each, proposal, Reach.PART) for each in losses]
+    if unreadable := next(_unreadable(aspect, value), None):
+        return None, [unreadable.fault(proposal, Reach.INDEX, company)]
+    if proposal.size > limits.TERM_BYTES and (overlong := limits.overlong_term(_indexed(aspect), value)):
+        message = (
+            f"the point is lost: this text has {overlong[1]:,} bytes, "
+            f"and the index takes {limits.TERM_BYTES:,}; shorten it"
+        )
+        return None, [Breach(message, overlong[0], code=Code.VALUE_LOST).fault(proposal, Reach.INDEX)]
+    rewrites = coercions(sent.value, value)
+    return Row(value, proposal, True, sent.run_id, sent.time, sent.time, rewrites=rewrites), faults
+
+
+def _indexed(aspect: Aspect) -> Any:
+    return aspect.find(lambda _, field: field.timeseries or field.name in ("messageId", "partition"))
+
+
+def _unreadable(aspect: Aspect, value: Value) -> Iterator[Breach]:
+    if "timePartition" in value.get("partitionSpec", ()):
+        message = (
+            "the point is lost: `partitionSpec` has both `partition` and `timePartition`; drop the latter"
+        )
+        yield Breach(message, ("partitionSpec", "timePartition"))
+    for keys in aspect.collection_keys:
+        seen: dict[Any, Steps] = {}
+        for steps, key in keys.located(value):
+            if seen.setdefault(key, steps) != steps:
+                message = f"the point is lost: this repeats {json_path(seen[key])}; merge the two entries"
+                yield Breach(message, steps, key)
+
+
+def _merged(earlier: Any, later: Any) -> Any:
+    """OpenSearch's partial update: objects are merged, and anything else is replaced."""
+    if not (isinstance(earlier, dict) and isinstance(later, dict)):
+        return later
+    return {**earlier, **{name: _merged(earlier.get(name), item) for name, item in later.items()}}
