@@ -9,6 +9,7 @@ MESSAGE_BYTES = 5_242_880  # one Kafka message
 STRING_CHARACTERS = 16_000_000  # one string in a request
 WRITE_GROUP = 375  # proposals in one transaction
 ENVELOPE_BYTES = 550  # about what a message holds beside its values
+VALUE_BYTES = MESSAGE_BYTES - ENVELOPE_BYTES
 
 
 def utf8_length(text: str) -> int:

@@ -124,7 +124,7 @@ class Write:
 
 
 Rule = Callable[[Write], None]
-FollowUp = Callable[[Change, Store, Schema], Iterator[Effect]]
+FollowUp = Callable[[Change, Store, Schema], Iterator[Effect | Breach]]
 Claims = Callable[[Value], Iterable[Hashable]]
 View = Callable[[Value, Store], Value]
 _Function = TypeVar("_Function")
@@ -168,7 +168,7 @@ def admits(*aspects: str) -> Callable[[Rule], Rule]:
 
 
 def follows(*aspects: str) -> Callable[[FollowUp], FollowUp]:
-    """Sees a change when it is indexed, and yields what the server then writes."""
+    """Sees a change when it is indexed, and yields what the server then writes, or what it cannot use."""
     return _register("follows", aspects)
 
 

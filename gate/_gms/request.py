@@ -12,14 +12,13 @@ from gate._gms.registry import RULES, WRITES, Write
 from gate._gms.store import Store, Value
 from gate._schema import urns
 from gate._schema.conform import conform
-from gate._schema.proposal import JSON, JSON_PATCH, NotBytes, NotJson, Proposal
+from gate._schema.proposal import JSON, JSON_PATCH, NotJson, Proposal
 from gate._schema.types import Aspect, Entity, Schema
 from gate._values import ABSENT
 
 _CHANGE_TYPES = WRITES | {"PATCH", "DELETE", "RESTATE"}
 # A privilege check needs the outcome of a patch of these, so the request tries it on the stored value.
 _TRIED_EARLY = ("globalTags", "schemaMetadata", "editableSchemaMetadata", "dataProductProperties")
-_LARGE = limits.MESSAGE_BYTES - limits.ENVELOPE_BYTES
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,11 @@ class Doorman:
                 faults += found
                 if self._before is None or any(fault.certain for fault in found):
                     continue
-            if proposal.size > _LARGE and queues:
+            if proposal.size > limits.VALUE_BYTES and queues:
                 oversized.append(_oversized(proposal))  # the others are in Kafka by then
-            else:
-                queued.append(proposal)
+                if not self._schema.aspects[proposal.aspect].timeseries:  # and so is a point's entity
+                    continue
+            queued.append(proposal)
         statuses = [fault.status for fault in faults if fault.reach is Reach.REQUEST]
         if statuses and self._before is None:
             return Receipt(_first_to_strike(statuses), [], faults)
@@ -71,7 +71,7 @@ class Doorman:
         if entity is None or entity.name != proposal.entity_type or proposal.aspect not in entity.aspects:
             self._address(proposal)
         usual = proposal.proven and proposal.change_type == "UPSERT" and proposal.content_type == JSON
-        if not usual or proposal.size > _LARGE:
+        if not usual or proposal.size > limits.VALUE_BYTES:
             _envelope(proposal, self._schema.aspects[proposal.aspect])
         if proposal.change_type == "PATCH":
             return self._try_patch(proposal, request) if proposal.aspect in _TRIED_EARLY else ()
@@ -152,7 +152,7 @@ def _envelope(proposal: Proposal, aspect: Aspect) -> None:
     kind, value, invalid = proposal.change_type, proposal.value, Code.RECORD_INVALID
     if kind not in _CHANGE_TYPES:
         raise Breach(f"`{kind}` is no change type; write UPSERT", code=invalid, status=400)
-    if isinstance(value, NotBytes):
+    if isinstance(value, NotJson) and value.status == 400:
         raise Breach(f"`aspect.value` cannot be read: {value.reason}", code=invalid, status=400)
     if proposal.size >= limits.STRING_CHARACTERS:
         message = (

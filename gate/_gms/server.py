@@ -7,7 +7,7 @@ from gate._gms import limits, rules  # noqa: F401 (importing the rules registers
 from gate._gms.batch import Batch
 from gate._gms.consumer import Consumer
 from gate._gms.defaults import DEFAULTS
-from gate._gms.faults import Fault, Reach
+from gate._gms.faults import Breach, Fault, Reach
 from gate._gms.graph import Graph, edges_of
 from gate._gms.registry import RULES, Change
 from gate._gms.request import Doorman, Receipt
@@ -117,7 +117,8 @@ class Gms:
         for point in [each for each in proposals if aspects[each.aspect].timeseries]:
             run = run_id or (point.system_metadata or {}).get("runId") or NO_RUN_ID
             row = Row(point.value, point, True, run, now, now)
-            self.unindexed_points.append(Change(point.urn, aspects[point.aspect], row))
+            if point.size <= limits.VALUE_BYTES:
+                self.unindexed_points.append(Change(point.urn, aspects[point.aspect], row))
 
     def _commit(self, batch: Batch) -> list[Fault]:
         batch.transaction.commit()
@@ -125,6 +126,7 @@ class Gms:
         return batch.faults
 
     def _index(self, *, carry_on: bool) -> list[Fault]:
+        faults: list[Fault] = []
         while changes := self.unindexed:
             self.unindexed = []
             self.graph.index(changes)
@@ -132,7 +134,10 @@ class Gms:
             for change in changes:
                 for follow in RULES[change.aspect.name].follows if change.aspect.name in RULES else ():
                     for effect in follow(change, batch.transaction, self.schema):
-                        batch.cause(effect, change.row.cause)
-            self._commit(batch)
+                        if isinstance(effect, Breach):
+                            batch.fail(effect, change.row.cause, Reach.INDEX)
+                        else:
+                            batch.cause(effect, change.row.cause)
+            faults += self._commit(batch)
         points, self.unindexed_points = self.unindexed_points, []
-        return self.timeseries.index(points, carry_on=carry_on)
+        return faults + self.timeseries.index(points, carry_on=carry_on)

@@ -68,6 +68,9 @@ class Store:
     def rows(self, urn: str) -> Mapping[str, Row]:
         return self.entities.get(urn, NO_ROWS)
 
+    def urns(self) -> list[str]:
+        return list(self.entities)
+
     def row(self, urn: str, aspect: str) -> Row | None:
         return self.rows(urn).get(aspect)
 
@@ -102,6 +105,9 @@ class Transaction(Store):
 
     def rows(self, urn: str) -> Mapping[str, Row]:
         return self.staged.get(urn) or self._store.rows(urn)
+
+    def urns(self) -> list[str]:
+        return list({**self._store.entities, **self.staged})
 
     def open(self, urn: str) -> dict[str, Row]:
         """An entity's rows, to write to."""

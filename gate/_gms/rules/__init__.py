@@ -1,1 +1,14 @@
 """The rules of single aspects, one module a subject. Importing a module registers its rules."""
+
+from gate._gms.rules import (  # noqa: F401
+    columns,
+    definitions,
+    forms,
+    governance,
+    incidents,
+    lifecycle,
+    lineage,
+    payloads,
+    properties,
+    versions,
+)

@@ -1,0 +1,44 @@
+"""The entities that a new DataHub has before anything is ingested, as far as a rule asks for them."""
+
+import re
+from functools import cache
+
+from gate._schema.types import Schema
+
+DATA_TYPES = ("date", "number", "rich_text", "string", "urn")
+
+# No schema lists these: they come from the server's bootstrap data.
+_PLATFORMS = """
+    abinitio adlsGen1 adlsGen2 airflow ambry athena azure-data-factory bigquery cassandra clickhouse
+    cockroachdb controlm couchbase csv dagster databricks datahub dataplex db2 dbt delta-lake doris dremio
+    druid dynamodb elasticsearch excel external fabric-onelake feast file fivetran flink gcs glue
+    google_sheets grafana great-expectations hana hdfs hex hive hudi iceberg informatica kafka kafka-connect
+    kusto looker mariadb metabase microsoft-teams mlflow mode mongodb mssql mysql neo4j nifi notion OpenApi
+    oracle pinot postgres powerbi prefect preset presto presto-on-hive pulsar qlik-sense redash redshift s3
+    sac sagemaker salesforce sigma slack snaplogic snowflake snowplow spark streamlit superset tableau
+    teradata trino unknown vertexai vertica voldemort
+"""
+
+
+@cache
+def _urns(schema: Schema) -> frozenset[str]:
+    return frozenset(
+        [f"urn:li:dataType:datahub.{name}" for name in DATA_TYPES]
+        + [f"urn:li:entityType:datahub.{name}" for name in schema.entities]
+        + [f"urn:li:dataPlatform:{name}" for name in _PLATFORMS.split()]
+    )
+
+
+def exists(urn: str, schema: Schema) -> bool:
+    return urn in _urns(schema)
+
+
+def spelling_hint(urn: str, schema: Schema) -> str:
+    """A clause to append to a message about a URN that is not built in."""
+    meant = next((known for known in _urns(schema) if _gist(known) == _gist(urn)), None)
+    return f"; did you mean `{meant}`?" if meant else "; use one that is built in, or ingest it first"
+
+
+def _gist(urn: str) -> tuple[list[str], str]:
+    words = re.split("[:.]", urn.lower())
+    return words[:3], words[-1]

@@ -1,0 +1,83 @@
+"""Schemas, their columns, and the tags on either."""
+
+from typing import Any
+
+from gate._codes import Code
+from gate._gms.faults import Breach, Reach
+from gate._gms.registry import Write, hooks, vets
+from gate._schema import urns
+from gate._schema.finder import Finder
+from gate._values import json_path
+
+_COLUMNS = {"schemaMetadata": "fields", "editableSchemaMetadata": "editableSchemaFieldInfo"}
+_TAGS = {
+    "globalTags": Finder([("tags", "*", "tag")]),
+    **{
+        aspect: Finder([(array, "*", "globalTags", "tags", "*", "tag")]) for aspect, array in _COLUMNS.items()
+    },
+}
+
+
+@vets(*_TAGS)
+def tags_are_tags(write: Write) -> None:
+    """The privilege check reads each tag before anything has validated it."""
+    if write.proposal.proven:
+        return
+    if write.proposal.aspect == "globalTags":
+        _ = [association["tag"] for association in write.value["tags"]]
+    for steps, tag in _TAGS[write.proposal.aspect].located(write.value):
+        if not urns.parts_or_none(tag, "tag", 1):
+            message = "this is no tag's URN; write `urn:li:tag:` and the tag's name"
+            raise Breach(message, steps, tag, code=Code.URN_INVALID, status=500)
+
+
+@vets(*_COLUMNS)
+def paths_are_distinct(write: Write) -> None:
+    array = _COLUMNS[write.proposal.aspect]
+    paths = [column["fieldPath"] for column in write.value[array]]
+    if all(paths) and len(set(paths)) == len(paths):
+        return
+    first: dict[str, int] = {}
+    for index, path in enumerate(paths):
+        if not path:
+            message = "a column has an empty path"
+        elif first.setdefault(path, index) != index:
+            message = f"the column `{path}` is at {json_path((array, first[path], 'fieldPath'))} already"
+        else:
+            continue
+        raise Breach(message, (array, index, "fieldPath"), path, code=Code.FIELD_PATH_INVALID)
+
+
+@hooks(*_COLUMNS)
+def first_of_equal_paths(write: Write) -> None:
+    if write.proposal.change_type != "PATCH":
+        return
+    array = _COLUMNS[write.proposal.aspect]
+    first: dict[str, Any] = {}
+    for column in write.value[array]:
+        if first.setdefault(column["fieldPath"], column) != column:
+            message = f"the patch leaves two columns `{column['fieldPath']}`, and the server keeps the first"
+            write.lose(Breach(message, (array,), code=Code.FIELD_PATH_INVALID))
+    if len(first) < len(write.value[array]):
+        write.value = {**write.value, array: list(first.values())}
+
+
+@vets("logicalParent")
+def both_columns_exist(write: Write) -> None:
+    parent = write.value.get("parent", {}).get("destinationUrn", "")
+    columns = [urns.parts_or_none(urn, "schemaField", 2) for urn in (write.urn, parent)]
+    for dataset, path in filter(None, columns) if all(columns) else ():
+        fields = (write.store.value(dataset, "schemaMetadata") or {}).get("fields", ())
+        if urns.unescape(path) not in (field["fieldPath"] for field in fields):
+            message = f"no stored schema of {dataset} has the column `{path}`; ingest both schemas first"
+            raise Breach(message, ("parent", "destinationUrn"), parent)
+
+
+@hooks("inputFields")
+def input_fields_are_named(write: Write) -> None:
+    for index, field in enumerate(write.value["fields"]):
+        if "schemaField" in field and not field["schemaField"]["fieldPath"]:
+            message = "the value is stored, but an empty path leaves it without any edge; name the field"
+            steps = "fields", index, "schemaField", "fieldPath"
+            write.lose(Breach(message, steps, "", code=Code.VALUE_LOST, reach=Reach.INDEX, minor=True))
+            return

@@ -1,0 +1,91 @@
+"""The definitions and settings of structured properties."""
+
+import re
+
+from gate._gms.built_in import exists, spelling_hint
+from gate._gms.faults import Breach
+from gate._gms.registry import Write, admits, vets
+from gate._gms.store import Value
+from gate._text import compact
+
+_VERSION = re.compile("[0-9]{14}")
+_SHOWN = ("showInSearchFilters", "showInAssetSummary", "showAsAssetBadge", "showInColumnsTable")
+
+
+@vets("propertyDefinition")
+def references_exist(write: Write) -> None:
+    for finder, _ in write.schema.aspects["propertyDefinition"].strict_urns:
+        for steps, urn in finder.located(write.value):
+            if not exists(urn, write.schema) and not write.store.rows(urn):
+                raise Breach(f"{urn} does not exist{spelling_hint(urn, write.schema)}", steps, urn)
+
+
+@vets("propertyDefinition")
+def search_fields_differ(write: Write) -> None:
+    name, proposal = write.value["qualifiedName"], write.proposal
+    other = write.notes.setdefault(("search field", name.replace(".", "_")), proposal)
+    if other is proposal:
+        return
+    if other.urn == proposal.urn:
+        message = f"record {other.record} defines this property too; state it once"
+    else:
+        message = f"record {other.record} defines a name that is the same once `.` becomes `_`; rename one"
+    raise Breach(message, ("qualifiedName",), name, certain=other.request == proposal.request)
+
+
+@admits("propertyDefinition")
+def is_well_formed(write: Write) -> None:
+    name, version = write.value["qualifiedName"], write.value.get("version")
+    if " " in write.urn:
+        raise Breach("a property's URN may hold no space")
+    if " " in name:
+        raise Breach("a qualified name may hold no space", ("qualifiedName",), name)
+    if version is not None and not _VERSION.fullmatch(version):
+        raise Breach("a version must be 14 digits, such as 20240229100000", ("version",), version)
+    for index, urn in enumerate(write.value.get("typeQualifier", {}).get("allowedTypes", ())):
+        if not urn.startswith("urn:li:entityType:") or not (
+            exists(urn, write.schema) or write.store.rows(urn)
+        ):
+            hint = spelling_hint(f"urn:li:entityType:{urn}", write.schema)
+            raise Breach(f"this is no entity type's URN{hint}", ("typeQualifier", "allowedTypes", index), urn)
+
+
+@admits("propertyDefinition")
+def is_not_soft_deleted(write: Write) -> None:
+    if write.store.is_removed(write.urn):
+        raise Breach("the property is soft-deleted; restore it with `status` in an earlier ingestion")
+
+
+@admits("propertyDefinition")
+def stays_compatible(write: Write) -> None:
+    old, new = write.old, write.value
+    if old is None:
+        return
+    if new["qualifiedName"] != old["qualifiedName"]:
+        message = f"a property keeps its qualified name, `{old['qualifiedName']}`; define a new one instead"
+        raise Breach(message, ("qualifiedName",), new["qualifiedName"])
+    if new.get("version", "") > old.get("version", ""):
+        return
+    if new["valueType"] != old["valueType"]:
+        field, change = "valueType", f"the stored definition has the type {old['valueType']}"
+    elif old.get("cardinality") == "MULTIPLE" != new.get("cardinality"):
+        field, change = "cardinality", "the stored definition allows many values"
+    elif "allowedValues" in new and "allowedValues" not in old:
+        field, change = "allowedValues", "the stored definition allows any value"
+    elif "allowedValues" in new and (dropped := allowed_values(old) - allowed_values(new)):
+        field, change = "allowedValues", f"the stored definition also allows {min(dropped)}"
+    else:
+        return
+    raise Breach(f"{change}; keep that, or give the new one a higher `version`", (field,))
+
+
+def allowed_values(definition: Value) -> set[str]:
+    """As JSON, since the server tells 30 from 30.0."""
+    return {compact(entry["value"]) for entry in definition["allowedValues"]}
+
+
+@vets("structuredPropertySettings")
+def hidden_is_not_shown(write: Write) -> None:
+    for name in _SHOWN if write.value.get("isHidden") else ():
+        if write.value.get(name):
+            raise Breach("a hidden property cannot be shown; set this or `isHidden` to false", (name,), True)

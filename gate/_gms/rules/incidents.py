@@ -1,0 +1,42 @@
+"""The summary of incidents that the server keeps on each entity that they name."""
+
+from collections.abc import Iterator
+
+from gate._gms.registry import Change, Effect, follows
+from gate._gms.store import Store, Value
+from gate._schema.types import Schema
+
+_LISTS = {"ACTIVE": "activeIncidentDetails", "RESOLVED": "resolvedIncidentDetails"}
+_MOST_IN_A_LIST = 100
+
+
+@follows("incidentInfo")
+def summarise(change: Change, store: Store, _: Schema) -> Iterator[Effect]:
+    incident, earlier = change.row.value, change.row.earlier
+    if incident["type"] == "CUSTOM" and "customType" not in incident:
+        return  # the hook fails on it, and the incident itself stays
+    for entity in earlier.value["entities"] if earlier else ():
+        if entity not in incident["entities"]:
+            yield Effect(entity, "incidentsSummary", _summary_without(change.urn, entity, store))
+    name, details = _LISTS[incident["status"]["state"]], _details(change.urn, incident)
+    for entity in incident["entities"]:
+        summary = _summary_without(change.urn, entity, store)
+        newest = sorted(summary[name], key=lambda each: each["createdAt"])[1 - _MOST_IN_A_LIST :]
+        yield Effect(entity, "incidentsSummary", {**summary, name: [*newest, details]})
+
+
+def _summary_without(incident: str, entity: str, store: Store) -> Value:
+    summary = store.value(entity, "incidentsSummary") or {}
+    return summary | {
+        name: [each for each in summary.get(name, ()) if each["urn"] != incident] for name in _LISTS.values()
+    }
+
+
+def _details(urn: str, incident: Value) -> Value:
+    kind = incident["customType"] if incident["type"] == "CUSTOM" else incident["type"]
+    details = {"urn": urn, "type": kind, "createdAt": incident["created"]["time"]}
+    if "priority" in incident:
+        details["priority"] = incident["priority"]
+    if incident["status"]["state"] == "RESOLVED":
+        details["resolvedAt"] = incident["status"]["lastUpdated"]["time"]
+    return details

@@ -1,0 +1,47 @@
+"""Lifecycle stages, and the states that an execution cannot leave."""
+
+from gate._codes import Code
+from gate._gms.faults import Breach
+from gate._gms.registry import Write, admits, hooks, vets
+from gate._schema import urns
+
+_NO_STAGE = "urn:li:lifecycleStageType:__NONE__"
+_FINAL = ("ABORTED", "CANCELLED", "DUPLICATE", "SUCCESS")
+
+
+@vets("status")
+def stage_is_defined(write: Write) -> None:
+    if (stage := write.value.get("lifecycleStage")) is None:
+        return
+    if not (definition := write.store.value(stage, "lifecycleStageTypeInfo")):
+        message = (
+            f"{stage} is not stored, and no stage is built in; ingest its `lifecycleStageTypeInfo` first"
+        )
+        raise Breach(message, ("lifecycleStage",), stage)
+    kind = urns.entity_type(write.urn)
+    if kind not in definition.get("entityTypes", [kind]):
+        message = f"{stage} is not for a {kind}; add that to the stage's `entityTypes`, or use another"
+        raise Breach(message, ("lifecycleStage",), stage)
+
+
+@hooks("status")
+def forbidden_move_is_reverted(write: Write) -> None:
+    if (stage := write.value.get("lifecycleStage")) is None:
+        return
+    previous = (write.old or {}).get("lifecycleStage", _NO_STAGE)
+    definition = write.store.value(stage, "lifecycleStageTypeInfo") or {}
+    allowed = definition.get("transitionPolicy", {}).get("allowedPreviousStages", [previous])
+    if stage == previous or previous in allowed:
+        return
+    write.value = {**write.value, "lifecycleStage": previous}
+    if previous == _NO_STAGE:
+        del write.value["lifecycleStage"]
+    message = f"the server undoes this move: only {' or '.join(allowed) or 'nothing'} may precede the stage"
+    write.lose(Breach(message, ("lifecycleStage",), stage, code=Code.VALUE_LOST))
+
+
+@admits("dataHubExecutionRequestResult")
+def final_result_stays(write: Write) -> None:
+    if write.old and write.old["status"] in _FINAL:
+        message = f"the stored result is {write.old['status']}, which is final; report under a new execution"
+        raise Breach(message, silent=True)

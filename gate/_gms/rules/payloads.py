@@ -1,0 +1,68 @@
+"""Strings that a validator looks into: strict URNs, picture links and compressed text."""
+
+import binascii
+import zlib
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from gate._codes import Code
+from gate._gms.faults import Breach
+from gate._gms.registry import Write, vets
+from gate._schema import urns
+
+_GZIP = 16 + zlib.MAX_WBITS
+_CHUNK = 2**20
+_MOST_CHUNKS = 256  # past this the rest is taken on trust
+
+
+@vets("assertionInfo", "assertionRunEvent", "propertyDefinition")
+def annotated_urns_are_strict(write: Write) -> None:
+    for finder, allowed in write.schema.aspects[write.proposal.aspect].strict_urns:
+        for steps, urn in finder.located(write.value):
+            reason = write.schema.urns.as_entity(urn)
+            if not reason and urns.entity_type(urn) not in allowed:
+                reason = f"only a {' or '.join(allowed)} may stand here"
+            if reason:
+                raise Breach(f"a URN in the value is invalid: {reason}", steps, urn, code=Code.URN_INVALID)
+
+
+@vets("corpUserEditableInfo", "corpGroupEditableInfo")
+def picture_is_public(write: Write) -> None:
+    link = write.value.get("pictureLink", "")  # the schema's own default is among the bundled assets
+    if link.strip() and not link.startswith("assets/") and not _is_public_https(link):
+        raise Breach("a picture must be served over HTTPS by a public host", ("pictureLink",), link)
+
+
+def _is_public_https(link: str) -> bool:
+    """As far as the text tells: the server also resolves the name."""
+    from ipaddress import ip_address  # seldom needed, and `check` must start quickly
+
+    try:
+        address = urlsplit(link)
+        host = address.hostname or ""
+        if ":" in host or host.replace(".", "").isdigit():
+            return address.scheme == "https" and ip_address(host).is_global
+    except ValueError:
+        return False
+    return address.scheme == "https" and "." in host and not host.endswith(".localhost") and " " not in link
+
+
+@vets("serviceDefinition")
+def compressed_text_inflates(write: Write) -> None:
+    text = write.value.get("rawSpec", {})
+    if text.get("compression") == "GZIP" and not _inflates(text["blob"]):
+        message = "this is not gzip in base64, as `compression` says; compress it, or say NONE"
+        raise Breach(message, ("rawSpec", "blob"))
+
+
+def _inflates(blob: str) -> bool:
+    with suppress(ValueError, zlib.error):
+        if blob.split() != [blob]:  # Python's decoder would skip white space
+            return False
+        inflater, rest = zlib.decompressobj(_GZIP), binascii.a2b_base64(blob + "==")
+        for _ in range(_MOST_CHUNKS):
+            if not inflater.decompress(rest, _CHUNK) or inflater.eof:
+                return inflater.eof
+            rest = inflater.unconsumed_tail
+        return True
+    return False

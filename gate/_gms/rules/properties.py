@@ -1,0 +1,139 @@
+"""The values of structured properties."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from gate._codes import Code
+from gate._gms import limits
+from gate._gms.faults import Breach
+from gate._gms.registry import Change, Write, admits, follows, shows, vets
+from gate._gms.rules.definitions import allowed_values
+from gate._gms.store import Store, Value
+from gate._schema import urns
+from gate._schema.types import Schema
+from gate._text import compact
+from gate._values import Steps
+
+# What Java parses as a double, and as a date; it does not ask whether the month has that day.
+_NUMBER = re.compile(
+    r"[\x00- ]*[+-]?(NaN|Infinity|((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|0[xX][\da-fA-F.]+[pP][+-]?\d+)[dDfF]?)[\x00- ]*",
+    re.ASCII,
+)
+_DATE = re.compile(r"[1-9]\d{3}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])", re.ASCII)
+
+
+@vets("structuredProperties")
+def values_fit_their_definitions(write: Write) -> None:
+    if write.proposal.change_type == "UPDATE":
+        return
+    assignments = write.value["properties"]
+    places: dict[str, int] = {}
+    for index, urn in enumerate(each["propertyUrn"] for each in assignments):
+        steps = "properties", index, "propertyUrn"
+        if not urn.startswith("urn:li:structuredProperty:"):
+            raise Breach("this is no structured property's URN", steps, urn, code=Code.URN_INVALID)
+        if places.setdefault(urn, index) != index:
+            raise Breach(f"{urn} is assigned twice; give it one entry with all its values", steps, urn)
+    definitions = {urn: found for urn in places if (found := write.store.value(urn, "propertyDefinition"))}
+    if places and not definitions:
+        message = f"{next(iter(places))} has no definition that is stored when its value arrives"
+        raise Breach(message, ("properties", 0), code=Code.PROPERTY_UNDEFINED)
+    for urn, definition in definitions.items():
+        at: Steps = "properties", places[urn]
+        if reason := _against_entity(write, urn, definition):
+            raise Breach(f"{urn} {reason}", at)
+        values = assignments[places[urn]]["values"]
+        if len(values) > 1 and definition.get("cardinality") != "MULTIPLE":
+            message = f"{urn} takes a single value; give one, or define it as MULTIPLE"
+            raise Breach(message, (*at, "values"), values)
+        for index, union in enumerate(values):
+            if reason := _against_type(union, definition) or _against_list(write, union, definition):
+                raise Breach(f"{urn} {reason}", (*at, "values", index), union)
+
+
+def _against_entity(write: Write, urn: str, definition: Value) -> str | None:
+    if write.store.is_removed(urn):
+        return "is soft-deleted; restore it first, or leave its value out"
+    if not (allowed := definition.get("allowedPlatforms")):
+        return None
+    owner = write.urn
+    if column := urns.parts_or_none(owner, "schemaField", 2):
+        owner = column[0]
+    platform = (write.store.value(owner, "dataPlatformInstance") or {}).get("platform")
+    if platform in allowed:
+        return None
+    cause = f"this entity's is {platform}" if platform else "this entity has none stored yet; ingest it first"
+    return f"is only for the platform {' or '.join(allowed)}, and {cause}"
+
+
+def _against_type(union: Value, definition: Value) -> str | None:
+    kind, text = _last_name(definition["valueType"]), union.get("string")
+    if kind == "number":
+        return None if "double" in union or _NUMBER.fullmatch(union["string"]) else "takes only a number"
+    if text is None:
+        return f"takes only a {kind}, written as a string"
+    if kind == "date":
+        return None if _DATE.fullmatch(text) else "takes only a date as YYYY-MM-DD, without a time"
+    if kind == "urn":
+        return _against_urn(text, definition.get("typeQualifier", {}).get("allowedTypes"))
+    if len(text) * 4 > limits.TERM_BYTES and (length := limits.utf8_length(text)) > limits.TERM_BYTES:
+        return f"takes at most {limits.TERM_BYTES:,} bytes, and this has {length:,}"
+    return None
+
+
+def _against_urn(text: str, allowed_types: list[str] | None) -> str | None:
+    try:
+        urns.parts(text)
+    except ValueError as error:
+        return f"takes only a URN, and {error}"
+    allowed = [_last_name(urn) for urn in allowed_types or ()]
+    if allowed_types is not None and urns.entity_type(text).lower() not in map(str.lower, allowed):
+        return f"takes only the URN of a {' or '.join(allowed) or 'type among its `allowedTypes`'}"
+    return None
+
+
+def _against_list(write: Write, union: Value, definition: Value) -> str | None:
+    if "allowedValues" not in definition:
+        return None
+    note = "allowed values", id(definition)
+    if note not in write.notes:
+        write.notes[note] = allowed_values(definition), definition  # which keeps its id from being reused
+    allowed, number = write.notes[note][0], union.get("double")
+    if compact(union) in allowed:
+        return None
+    if type(number) is int and f'{{"double":{number}.0}}' in allowed:
+        return f"allows {number}.0, which the server tells from {number}; write it with its fraction"
+    return "does not have this among its `allowedValues`"
+
+
+def _last_name(urn: str) -> str:
+    return re.split("[:.]", urn)[-1]
+
+
+@admits("structuredProperties")
+def immutable_values_stay(write: Write) -> None:
+    stated: dict[str, Any] = {each["propertyUrn"]: each for each in write.value["properties"]}
+    for stored in write.old["properties"] if write.old else ():
+        urn = stored["propertyUrn"]
+        if stated.get(urn) != stored and (write.store.value(urn, "propertyDefinition") or {}).get(
+            "immutable"
+        ):
+            message = f"{urn} is immutable; state it exactly as it is stored, {compact(stored['values'])}"
+            raise Breach(message, ("properties",))
+
+
+@follows("structuredProperties")
+def undefined_values_are_idle(change: Change, store: Store, _: Schema) -> Iterator[Breach]:
+    for index, urn in enumerate(each["propertyUrn"] for each in change.row.value["properties"]):
+        if not store.row(urn, "propertyDefinition"):
+            message = f"{urn} has no definition; the server stores its value unchecked, and cannot show it"
+            yield Breach(message, ("properties", index), code=Code.PROPERTY_UNDEFINED, minor=True)
+
+
+@shows("structuredProperties")
+def without_the_soft_deleted(value: Value, store: Store) -> Value:
+    return {
+        **value,
+        "properties": [each for each in value["properties"] if not store.is_removed(each["propertyUrn"])],
+    }

@@ -1,0 +1,98 @@
+"""Versioned entities and their version sets."""
+
+import re
+from collections.abc import Hashable, Iterator
+
+from gate._gms.faults import Breach, Reach
+from gate._gms.registry import Change, Effect, Write, admits, claims, follows, hooks, vets
+from gate._gms.rewrites import Rewrite
+from gate._gms.store import Store, Value
+from gate._schema import urns
+from gate._schema.types import Schema
+
+_VERSION, _SET = "versionProperties", "versionSetProperties"
+_GENERATED, _GENERATED_ID = "ALPHANUMERIC_GENERATED_BY_DATAHUB", re.compile("[A-Z]{8}")
+
+
+def _scheme(value: Value) -> str:
+    return str(value.get("versioningScheme", "LEXICOGRAPHIC_STRING"))
+
+
+@vets(_VERSION)
+def latest_is_not_preset(write: Write) -> None:
+    if "isLatest" in write.value and write.proposal.change_type != "CREATE_ENTITY":
+        raise Breach(
+            "the server sets `isLatest` itself; leave it out", ("isLatest",), write.value["isLatest"]
+        )
+
+
+@hooks(_VERSION)
+def highest_becomes_latest(write: Write) -> None:
+    """It sees only what earlier batches stored, and acts before the version itself is judged."""
+    version = write.value
+    if "versionTag" not in version["version"]:
+        raise Breach("a version needs a label; add `versionTag`", ("version",), status=500)
+    latest = (write.store.value(version["versionSet"], _SET) or {}).get("latest")
+    former = write.store.value(latest, _VERSION) if latest else None
+    if latest == write.urn or (former and former["sortId"] >= version["sortId"]):
+        return
+    write.rewrite({**version, "isLatest": True}, Rewrite.IS_LATEST)
+    write.cause(version["versionSet"], _SET, {"latest": write.urn, "versioningScheme": _scheme(version)})
+    if latest and former:
+        write.cause(latest, _VERSION, {**former, "isLatest": False})
+
+
+@admits(_VERSION)
+def fits_its_set(write: Write) -> None:
+    version, kind = write.value, urns.entity_type(write.urn)
+    if (wanted := (write.schema.key_of(version["versionSet"]) or {}).get("entityType")) != kind:
+        message = f"the version set is one of {wanted}s; end its URN in `{kind}`"
+        raise Breach(message, ("versionSet",), version["versionSet"])
+    if not (version_set := write.store.value(version["versionSet"], _SET)):
+        return
+    if _scheme(version) != _scheme(version_set):
+        message = f"the version set's scheme is {_scheme(version_set)}; state the same"
+        raise Breach(message, ("versioningScheme",), _scheme(version))
+    if _scheme(version) == _GENERATED and not _GENERATED_ID.fullmatch(version["sortId"]):
+        raise Breach("in this scheme a sort id is eight capital letters", ("sortId",), version["sortId"])
+
+
+@claims(_VERSION)
+def sort_id_and_label(value: Value) -> list[Hashable]:
+    return [
+        ("sort id", value["versionSet"], value["sortId"]),
+        ("label", value["versionSet"], value["version"]["versionTag"]),
+    ]
+
+
+@admits(_VERSION)
+def is_unique_in_its_set(write: Write) -> None:
+    sort_id, label = sort_id_and_label(write.value)
+    for name, what, steps in ((sort_id, "sort id", ("sortId",)), (label, "label", ("version", "versionTag"))):
+        if rival := write.rival(name):
+            raise Breach(f"{rival} has this {what} in the same version set; give each version its own", steps)
+
+
+@vets(_SET)
+def scheme_stays(write: Write) -> None:
+    stored = write.store.value(write.urn, _SET)
+    if stored and _scheme(stored) != _scheme(write.value):
+        message = f"a version set keeps its scheme, {_scheme(stored)}; start a new set instead"
+        raise Breach(message, ("versioningScheme",), _scheme(write.value))
+
+
+@admits(_SET)
+def latest_is_a_version(write: Write) -> None:
+    if not write.store.row(latest := write.value["latest"], _VERSION):
+        message = f"{latest} has no stored version yet; leave this aspect out, as the server writes it itself"
+        raise Breach(message, ("latest",), latest, status=500, reach=Reach.BATCH)
+
+
+@follows(_SET)
+def mark_the_latest(change: Change, store: Store, _: Schema) -> Iterator[Effect]:
+    row = change.row
+    marks = {row.earlier.value["latest"]: False} if row.earlier else {}
+    for urn, is_latest in {**marks, row.value["latest"]: True}.items() if row.stated else ():
+        version = store.value(urn, _VERSION)
+        if version and version.get("isLatest") is not is_latest:
+            yield Effect(urn, _VERSION, {**version, "isLatest": is_latest})
