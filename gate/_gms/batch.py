@@ -80,10 +80,11 @@ class Batch:
             for names in rules.claims:
                 for name in names(row.value):
                     self._store.claimants.setdefault(name, {})[urn] = None
-        if aspect.relationships or (rules and rules.follows):
-            # A write that changes nothing reaches the indexer only if its aspect can hold lineage.
-            if row.earlier is None or row.changed or any(each.is_lineage for each in aspect.relationships):
-                self.changes.append(Change(urn, aspect, row))
+        if not (aspect.relationships or (rules and rules.follows)):
+            return
+        # A write that changes nothing reaches the indexer only if its aspect can hold lineage.
+        if row.changed or any(each.is_lineage for each in aspect.relationships):
+            self.changes.append(Change(urn, aspect, row))
 
     def _fits_the_indexes(self, aspect: Aspect, row: Row) -> bool:
         """False if the change cannot be logged at all."""

@@ -176,16 +176,15 @@ class Consumer:
         if value is not proposal.value and not is_patch:
             row.rewrites = coercions(proposal.value, value)
         if old := batch.transaction.open(urn).get(aspect.name):
-            # Compared before the hooks run, so an aspect that they rewrite gets a new version on every replay.
+            # Compared before the hooks run, so what they rewrite gets a new version on every replay.
             changes = value != old.value and not same(aspect.type, value, old.value)
             batch.succeed(urn, aspect.name, old, row, changes=changes)
             if not changes and value != old.value:
                 row.value, row.rewrites = old.value, (*row.rewrites, Rewrite.EARLIER_FORM)
         rules = RULES.get(aspect.name, _NO_RULES)
-        if rules.hooks or rules.admits or proposal.headers or proposal.change_type in CREATIONS:
-            if not self._abides(rules, row, aspect):
-                return
-        batch.stage(urn, aspect, row)
+        is_ruled = rules.hooks or rules.admits or proposal.headers or proposal.change_type in CREATIONS
+        if not is_ruled or self._abides(rules, row, aspect):
+            batch.stage(urn, aspect, row)
 
     def _abides(self, rules: Rules, row: Row, aspect: Aspect) -> bool:
         """Runs the hooks on a new row, and says whether it is to be stored."""

@@ -37,7 +37,7 @@ def _browse_path(entity_type: str, key: Value) -> Value:
     return {"path": folders} if folders else _NO_FOLDER
 
 
-def _platform_instance(entity_type: str, key: Value) -> Value | None:
+def platform_instance(entity_type: str, key: Value) -> Value | None:
     if entity_type in _WITH_A_PLATFORM_URN:
         return {"platform": key["platform"]}
     if entity_type == "dataJob":
@@ -50,5 +50,5 @@ def _platform_instance(entity_type: str, key: Value) -> Value | None:
 # Each is added if the entity type has the aspect, and the batch of its first write does not state it.
 DEFAULTS: dict[str, Callable[[str, Value], Value | None]] = {
     "browsePathsV2": _browse_path,
-    "dataPlatformInstance": _platform_instance,
+    "dataPlatformInstance": platform_instance,
 }

@@ -21,7 +21,7 @@ def coercions(sent: object, stored: object) -> tuple[Rewrite, ...]:
     """What became of a value's numbers when they took the types that the schema declares."""
     if sent is stored:
         return ()
-    names = {}
+    names: dict[Rewrite, None] = {}
     for _, one, other in mismatches(sent, stored):
         if type(one) in (int, float) and one == other:
             names[Rewrite.NUMBER_TYPE] = None

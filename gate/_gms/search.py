@@ -39,7 +39,7 @@ def _meets(criterion: Value, urn: str, store: Store, schema: Schema) -> bool:
         met = any(test(one, other) for one in held for other in wanted)
     else:
         return False
-    return met != bool(criterion.get("negated"))
+    return not met if criterion.get("negated") else met
 
 
 def _values(field: str, urn: str, store: Store, schema: Schema) -> list[str]:

@@ -36,7 +36,9 @@ class Gms:
         """Stores one poll of the consumer. If a write group throws, it and those after it are lost."""
         faults: list[Fault] = []
         for start in range(0, len(batch), limits.WRITE_GROUP):
-            group = Consumer(self.schema, self.store, self.clock()).consume(batch[start:][: limits.WRITE_GROUP])
+            group = Consumer(self.schema, self.store, self.clock()).consume(
+                batch[start:][: limits.WRITE_GROUP]
+            )
             if fatal := [fault for fault in group.faults if fault.reach is Reach.BATCH]:
                 lost = [each for each in batch[start:] if not self.schema.aspects[each.aspect].timeseries]
                 return faults + [replace(fault, company=lost) for fault in fatal]
@@ -53,8 +55,10 @@ class Gms:
         if receipt.status != 200:
             return receipt
         batch = Consumer(self.schema, self.store, self.clock()).consume(receipt.queued)
-        failures = [each for each in batch.faults if each.reach in (Reach.BATCH, Reach.ALONE) and not each.silent]
-        if refusals = [replace(each, reach=Reach.REQUEST, company=request) for each in failures]:
+        failures = [
+            each for each in batch.faults if each.reach in (Reach.BATCH, Reach.ALONE) and not each.silent
+        ]
+        if refusals := [replace(each, reach=Reach.REQUEST, company=request) for each in failures]:
             return Receipt(refusals[0].status, [], receipt.faults + refusals)
         self._log_points(receipt.queued)
         return Receipt(200, receipt.queued, receipt.faults + self._commit(batch))
@@ -65,7 +69,9 @@ class Gms:
         A fault that depends on how far the consumers have got is not `certain`, and drops nothing.
         """
         before, now = self.store.fork(), self.clock()
-        stated = {(each.urn, each.aspect) for request in requests for each in request if each.aspect in DEFAULTS}
+        stated = {
+            (each.urn, each.aspect) for request in requests for each in request if each.aspect in DEFAULTS
+        }
         doorman = Doorman(self.schema, self.store, now, before)
         consumer = Consumer(self.schema, self.store, now, run_id, before, stated)
         faults: list[Fault] = []

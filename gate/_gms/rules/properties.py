@@ -6,6 +6,7 @@ from typing import Any
 
 from gate._codes import Code
 from gate._gms import limits
+from gate._gms.defaults import platform_instance
 from gate._gms.faults import Breach
 from gate._gms.registry import Change, Write, admits, follows, shows, vets
 from gate._gms.rules.definitions import allowed_values
@@ -17,7 +18,7 @@ from gate._values import Steps
 
 # What Java parses as a double, and as a date; it does not ask whether the month has that day.
 _NUMBER = re.compile(
-    r"[\x00- ]*[+-]?(NaN|Infinity|((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|0[xX][\da-fA-F.]+[pP][+-]?\d+)[dDfF]?)[\x00- ]*",
+    r"\s*[+-]?(NaN|Infinity|((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|0[xX][\da-fA-F.]+[pP][+-]?\d+)[dDfF]?)\s*",
     re.ASCII,
 )
 _DATE = re.compile(r"[1-9]\d{3}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])", re.ASCII)
@@ -57,10 +58,12 @@ def _against_entity(write: Write, urn: str, definition: Value) -> str | None:
         return "is soft-deleted; restore it first, or leave its value out"
     if not (allowed := definition.get("allowedPlatforms")):
         return None
-    owner = write.urn
-    if column := urns.parts_or_none(owner, "schemaField", 2):
-        owner = column[0]
-    platform = (write.store.value(owner, "dataPlatformInstance") or {}).get("platform")
+    column = urns.parts_or_none(write.urn, "schemaField", 2)
+    if column and not write.schema.urns.as_key(column[0]):
+        instance = platform_instance(urns.entity_type(column[0]), write.schema.key_of(column[0]) or {})
+    else:
+        instance = write.store.value(write.urn, "dataPlatformInstance")
+    platform = (instance or {}).get("platform")
     if platform in allowed:
         return None
     cause = f"this entity's is {platform}" if platform else "this entity has none stored yet; ingest it first"
