@@ -10,6 +10,7 @@ Command = Literal["run", "rehearse", "generate"]
 Verdict = Literal["conformant", "partial", "rehearsed", "generated", "failed"]
 SubjectKind = Literal["wheel", "sample", "file", "requirement", "project", "command"]
 ServerKind = Literal["none", "stand-in", "other-images", "official-images"]
+Change = Literal["kept", "added", "removed", "stale"]  # a stale edge stays, though no longer emitted
 Observation = Literal["observed", "not observed"]
 
 
@@ -32,7 +33,7 @@ class Edge:
     source: str
     type: str
     target: str
-    state: Literal["verified", "missing", "extra", "unchecked"]
+    state: Literal["verified", "missing", "extra", "unchecked"] | Change
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Replaced:
 class LineageChange:
     upstream: str
     downstream: str
-    state: Literal["kept", "added", "removed", "stale"]  # a stale edge stays, though no longer emitted
+    state: Change
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import TextIO
 
 from gate._codes import Finding
 from gate._report.prose import by_code, label, output_lines
-from gate._report.wording import details, tally
+from gate._report.wording import details, tally, upgrade_tally
 from gate._results import MEANINGS, Report, RunResult, StepResult, Verdict
 from gate._text import plural, printable
 
@@ -140,6 +140,10 @@ def _show_result(result: RunResult, evidence: Path | None) -> None:
         say((f"{outcome.name}: ", "bold"), tally(outcome))
         if outcome.rewrites:
             say("  known rewrites: ", ", ".join(f"{name} {n:,}" for name, n in outcome.rewrites.items()))
+        if outcome.upgrade:
+            say("  upgrade: ", upgrade_tally(outcome.upgrade))
+            if replaced := sorted({each.aspect for each in outcome.upgrade.replaced}):
+                say("  replaced whole, with any edit that people made: ", ", ".join(replaced))
         if outcome.unverified:
             say(f"  not verified: {plural(outcome.unverified, 'write')}")
     if result.findings_omitted:

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from gate._report.labels import Label, label_of
 from gate._report.layout import Layout, Node, lay_out
-from gate._report.neighbourhood import LINEAGE, is_fault
+from gate._report.neighbourhood import LINEAGE, stands_out
 from gate._results import Edge
 
 FITS = 1500  # a drawing up to this wide may shrink to the page; a wider one scrolls
@@ -72,7 +72,7 @@ class _Grid:
 
 
 def draw(edges: Sequence[Edge]) -> Drawing:
-    edges = sorted(edges, key=lambda edge: not is_fault(edge))
+    edges = sorted(edges, key=lambda edge: not stands_out(edge))
     links = [(e.target, e.source) if LINEAGE.get(e.type) else (e.source, e.target) for e in edges]
     labels = {urn: label_of(urn) for link in links for urn in link}
     captions = ["" if edge.type in LINEAGE else edge.type for edge in edges]

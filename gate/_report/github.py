@@ -13,14 +13,20 @@ from gate._report.console import say
 from gate._report.markdown import code
 from gate._report.prose import by_code, explain, meaning
 from gate._report.provenance import provenance
-from gate._report.wording import tally
-from gate._results import Report, RunResult, StepResult
+from gate._report.wording import lineage_changes, tally, upgrade_tally
+from gate._results import LineageChange, Report, RunResult, StepResult
 from gate._steps import Observer
-from gate._text import plural, printable
+from gate._text import plural, printable, shorten
 
 ANNOTATIONS_A_SEVERITY = 10  # GitHub drops the rest
 _SHOWN_A_CODE = 5
 _FINDINGS_BYTES = 500_000  # GitHub refuses a summary over 1 MiB
+_UPGRADE_ROWS = 100
+_BEFORE_AND_AFTER = {
+    "added": ("absent", "added"),
+    "removed": ("there", "removed"),
+    "stale": ("there", "**stays**, though no longer emitted"),
+}
 _ALERTS = {"conformant": "TIP", "rehearsed": "WARNING", "failed": "CAUTION"}
 _DATA_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY_ESCAPES = _DATA_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
@@ -102,6 +108,7 @@ def step_summary(result: RunResult) -> str:
             markdown.alert(_ALERTS.get(result.verdict, "NOTE"), meaning(result)),
             markdown.table(("Variant", "Outcome", "Counts"), variants) if variants else None,
             *_findings(result),
+            *_upgrades(result),
             _sentences("What this run claims", result.claims),
             _sentences("What this run does not claim", result.not_claimed),
             markdown.folded("Steps", markdown.table(("Step", "Status", "Time", "Detail"), steps)),
@@ -120,6 +127,29 @@ def _findings(result: RunResult) -> Iterator[str]:
             yield text
     if left_out:
         yield f"{plural(left_out, 'further finding')} left out here; see `report.html` in the evidence."
+
+
+def _upgrades(result: RunResult) -> Iterator[str]:
+    upgrades = {variant.name: variant.upgrade for variant in result.variants if variant.upgrade}
+    if upgrades:
+        yield "### Upgrade"
+    rows = _UPGRADE_ROWS // max(len(upgrades), 1)
+    for name, upgrade in upgrades.items():
+        yield f"{code(name)}: {upgrade_tally(upgrade)}."
+        if changes := lineage_changes(upgrade):
+            yield markdown.table(("Upstream", "Downstream", "Before", "After"), map(_change, changes[:rows]))
+        if len(changes) > rows:
+            yield f"{plural(len(changes) - rows, 'further change')} left out here."
+        if replaced := [
+            (code(each.entity_type), code(each.aspect), f"{each.entities:,}") for each in upgrade.replaced
+        ]:
+            yield "People can edit these aspects in DataHub, and this producer replaces them whole:"
+            yield markdown.table(("Entity type", "Aspect", "Entities"), replaced)
+
+
+def _change(change: LineageChange) -> tuple[str, ...]:
+    ends = (code(shorten(urn, 300)) for urn in (change.upstream, change.downstream))
+    return (*ends, *_BEFORE_AND_AFTER[change.state])
 
 
 def _sentences(title: str, sentences: Sequence[str]) -> str | None:

@@ -13,9 +13,10 @@ from markupsafe import Markup
 from gate._codes import Finding
 from gate._report import prose
 from gate._report.drawing import FITS, Drawing, draw
-from gate._report.neighbourhood import Neighbourhood, is_fault, neighbourhood
+from gate._report.neighbourhood import Neighbourhood, neighbourhood, stands_out
 from gate._report.provenance import SERVERS, provenance
-from gate._report.wording import place, tally
+from gate._report.upgrade import before_and_after
+from gate._report.wording import lineage_changes, place, tally, upgrade_tally
 from gate._results import MEANINGS, Check, Edge, RunResult, VariantResult
 from gate._text import plural, printable, shorten
 
@@ -51,7 +52,8 @@ def report_html(result: RunResult) -> str:
         "count": "{:,}".format,
     }
     environment.globals |= {"prose": prose, "place": place, "tally": tally, "contrast": _contrast}
-    environment.globals |= {"is_fault": is_fault, "MAX_ROWS": MAX_ROWS, "FITS": FITS}
+    environment.globals |= {"MAX_ROWS": MAX_ROWS, "FITS": FITS, "before_and_after": before_and_after}
+    environment.globals |= {"lineage_changes": lineage_changes, "upgrade_tally": upgrade_tally}
     style = environment.get_template("report.css").render()
     return environment.get_template("report.html").render(
         result=result,
@@ -74,7 +76,7 @@ def _variant_view(variant: VariantResult, findings: list[Finding]) -> _VariantVi
         Counter(edge.state for edge in variant.edges),
         near,
         draw(near.edges) if near.edges else None,
-        sorted(variant.edges, key=lambda edge: (not is_fault(edge), edge.state == "verified")),
+        sorted(variant.edges, key=lambda edge: (not stands_out(edge), edge.state == "verified")),
         sorted(variant.checks, key=lambda check: _WORST_FIRST.index(check.status)),
         named,
     )

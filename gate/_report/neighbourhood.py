@@ -22,13 +22,14 @@ class Neighbourhood:
     edges_left_out: Counter[tuple[str, str]]  # by state and type
 
 
-def is_fault(edge: Edge) -> bool:
-    return edge.state in ("missing", "extra")
+def stands_out(edge: Edge) -> bool:
+    """A fault, or a change that an upgrade makes."""
+    return edge.state not in ("verified", "unchecked", "kept")
 
 
 def neighbourhood(edges: Sequence[Edge], named: Collection[str]) -> Neighbourhood:
     """`named` are the URNs of the findings. Sound edges of other kinds give way to lineage."""
-    lineage = [edge for edge in edges if edge.type in LINEAGE or is_fault(edge)] or list(edges)
+    lineage = [edge for edge in edges if edge.type in LINEAGE or stands_out(edge)] or list(edges)
     if len(lineage) > MAX_EDGES or len(_ends(lineage)) > MAX_ENTITIES:
         lineage = _as_many_as_fit(_nearest_first(lineage, named))
     drawn = dict.fromkeys(lineage)
@@ -45,7 +46,7 @@ def _nearest_first(edges: Sequence[Edge], named: Collection[str]) -> Iterator[Ed
     for edge in edges:
         touching[edge.source].append(edge)
         touching[edge.target].append(edge)
-    faults = list(filter(is_fault, edges))
+    faults = list(filter(stands_out, edges))
     yield from faults
     centres = [urn for urn in (*_ends(faults), *named) if urn in touching]
     for starts in [centres] if centres else ([urn] for urn in touching):

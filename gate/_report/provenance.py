@@ -30,6 +30,7 @@ def provenance(result: RunResult) -> dict[str, Facts]:
     sections = {
         "Subject": result.subject and asdict(result.subject),
         "Profile": result.profile and asdict(result.profile),
+        "Policy": result.policy and asdict(result.policy),
         "Run": run,
         "DataHub CLI": result.cli,
         **{f"Variant {variant.name}": _of_variant(variant) for variant in result.variants},
@@ -41,8 +42,10 @@ def provenance(result: RunResult) -> dict[str, Facts]:
 
 
 def _of_variant(variant: VariantResult) -> dict[str, object]:
+    stored_first = {"previous": variant.previous, "edits": variant.edits}
     return {
         "artifact_sha256": variant.artifact_sha256,
+        **{name: list(map(asdict, files)) for name, files in stored_first.items() if files},
         "snapshot_sha256": variant.snapshot_sha256,
         "server": variant.server,
         **variant.signals,

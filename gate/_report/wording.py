@@ -1,8 +1,12 @@
 """The words that every view shares."""
 
+from collections import Counter
+
 from gate._codes import Finding
-from gate._results import VariantResult
+from gate._results import Change, LineageChange, Upgrade, VariantResult
 from gate._text import plural
+
+_CHANGES: tuple[Change, ...] = ("stale", "removed", "added")
 
 
 def place(finding: Finding) -> list[tuple[str, str]]:
@@ -40,3 +44,17 @@ def tally(variant: VariantResult) -> str:
     read += [plural(variant.points, "timeseries point")] if variant.points else []
     edges = plural(variant.relationships, "edge") + (f" ({types})" if types else "")
     return f"{text}; {', '.join(read)} and {edges} read back"
+
+
+def upgrade_tally(upgrade: Upgrade) -> str:
+    states = Counter(change.state for change in upgrade.lineage)
+    before, after = states.total() - states["added"], states.total() - states["removed"]
+    changes = ", ".join(f"{states[state]:,} {state}" for state in _CHANGES if states[state])
+    return f"{plural(before, 'lineage edge')} before and {after:,} after" + (
+        f": {changes}" if changes else ""
+    )
+
+
+def lineage_changes(upgrade: Upgrade) -> list[LineageChange]:
+    """The worst first."""
+    return [change for state in _CHANGES for change in upgrade.lineage if change.state == state]

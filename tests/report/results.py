@@ -1,7 +1,19 @@
 """Results for the views to show."""
 
 from gate._codes import Code
-from gate._results import Check, Edge, ProfileFacts, RunResult, StepResult, Subject, VariantResult
+from gate._results import (
+    Check,
+    Edge,
+    FileFacts,
+    LineageChange,
+    ProfileFacts,
+    Replaced,
+    RunResult,
+    StepResult,
+    Subject,
+    Upgrade,
+    VariantResult,
+)
 
 # One of everything that HTML, SVG, XML, Markdown, a workflow command or a terminal would act on.
 HOSTILE = (
@@ -78,12 +90,23 @@ def failing():
     )
 
 
+def upgraded():
+    result = passing()
+    states = ("kept", "added", "removed", "stale")
+    lineage = [LineageChange(dataset(state), dataset("orders"), state) for state in states]
+    result.variants[0].upgrade = Upgrade([Replaced("dataset", "globalTags", 1200)], lineage)
+    result.variants[0].previous = [FileFacts("1.0.json", "e" * 64)]
+    return result
+
+
 def hostile(text=HOSTILE):
     """Every field that a producer, a profile or a server can fill holds the text."""
     edges = [Edge(job(text), text, dataset(text, text), "missing"), Edge(text, "Produces", text, "extra")]
     result = passing(text, edges)
     variant = result.variants[0]
     variant.checks.append(Check("contract", text, text, "failed", text))
+    variant.previous = variant.edits = [FileFacts(text, text)]
+    variant.upgrade = Upgrade([Replaced(text, text, 1)], [LineageChange(text, dataset(text), "stale")])
     variant.relationship_types = variant.rewrites = {text: 1}
     variant.undefined_targets = result.claims = result.not_claimed = result.allowed = [text]
     variant.server = result.host = result.cli = {text: text}

@@ -11,7 +11,7 @@ from gate._report.console import ConsoleObserver
 from gate._report.github import GitHubObserver, step_summary
 from gate._results import StepResult
 from gate._text import printable
-from tests.report.results import HOSTILE, failed_at, failing, hostile, passing
+from tests.report.results import HOSTILE, failed_at, failing, hostile, passing, upgraded
 
 GFM = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -112,3 +112,16 @@ def test_the_summary_stays_under_githubs_limit_and_counts_what_it_left_out():
     summary = step_summary(result)
     assert len(summary.encode()) < 2**20
     assert f"{len(result.findings) - summary.count('error[')} further findings left out" in summary
+
+
+def test_the_summary_has_the_lineage_before_and_after_an_upgrade():
+    part = step_summary(upgraded()).partition("### Upgrade")[2].partition("<details>")[0]
+    assert "3 lineage edges before and 3 after: 1 stale, 1 removed, 1 added." in part
+    rows = [line.strip("| ").split(" | ") for line in part.splitlines() if line.startswith("| `")]
+    assert [row[2:] for row in rows] == [
+        ["there", "**stays**, though no longer emitted"],
+        ["there", "removed"],
+        ["absent", "added"],
+        ["1,200"],
+    ]
+    assert "Upgrade" not in step_summary(passing())

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from gate._report.drawing import draw
 from gate._report.labels import COLUMNS, label_of
-from gate._report.neighbourhood import MAX_EDGES, MAX_ENTITIES, is_fault, neighbourhood
+from gate._report.neighbourhood import MAX_EDGES, MAX_ENTITIES, neighbourhood, stands_out
 from gate._results import Edge
 from tests.report.results import chain, dataset, job
 
@@ -73,7 +73,7 @@ def test_data_flows_from_left_to_right():
 def test_faults_are_drawn_first_and_every_other_edge_is_counted(some, jobs):
     edges = chain(jobs) + some
     near = neighbourhood(edges, [])
-    assert set(filter(is_fault, edges)) <= set(near.edges)
+    assert set(filter(stands_out, edges)) <= set(near.edges)
     assert 0 < len(near.edges) <= MAX_EDGES
     assert len(draw(near.edges).boxes) <= MAX_ENTITIES
     assert len(near.edges) + near.edges_left_out.total() == len(edges)

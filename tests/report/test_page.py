@@ -9,17 +9,35 @@ from gate._codes import Code
 from gate._report.html import report_html
 from gate._results import MEANINGS, RunResult, StepResult
 from gate._text import printable
-from tests.report.results import HOSTILE, chain, dataset, failed_at, failing, hostile, large, passing
+from tests.report.results import (
+    HOSTILE,
+    chain,
+    dataset,
+    failed_at,
+    failing,
+    hostile,
+    large,
+    passing,
+    upgraded,
+)
 
 UNFOLD = "document.querySelectorAll('details').forEach(e => e.open = true)"
 
 
-def test_it_leads_with_the_verdict_then_claims_findings_lineage_timeline_and_provenance(browser):
+def test_it_leads_with_the_verdict_then_findings_claims_lineage_timeline_and_provenance(browser):
     browser.show(failing())
     assert browser.each("h1, .meaning") == ["Failed", MEANINGS["failed"]]
-    assert browser.each("section", "e.id") == ["claims", "findings", "variants", "timeline", "provenance"]
+    assert browser.each("section", "e.id") == ["findings", "claims", "variants", "timeline", "provenance"]
     assert "c" * 64 in browser.each("#provenance dd")
     assert browser.each(".step .time") == ["2.0 s"] * 5
+
+
+def test_an_upgrade_shows_the_lineage_before_and_after(browser):
+    browser.show(upgraded())
+    assert browser.each("section", "e.id")[:2] == ["upgrade", "claims"]
+    states = browser.each(".sides figure", "[...e.querySelectorAll('.edge')].map(g => g.classList[1]).sort()")
+    assert states == [["kept", "kept", "removed"], ["added", "kept", "stale"]]
+    assert browser.each("#upgrade details[open] td") == ["dataset", "globalTags", "1,200"]
 
 
 def test_a_failure_that_is_not_the_producers_says_so_at_the_top(browser):
