@@ -1,0 +1,88 @@
+"""Whether a server agrees with a recording: in its answers, its values, its edges and its points."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from gate._recordings.scenarios import Recording, State
+from gate._text import compact, shorten
+from gate._values import ABSENT, json_path, mismatches
+
+# What v1.7.0 may add, and the recorded server did not.
+_LATER_ASPECTS = ("aliases", "assertionRunSummary")
+_LATER_FIELDS = {"assertionInfo": [("entityUrn",), ("fieldAssertion", "fieldPath")]}
+_SERVER_TIME = "<time:"
+_SHOWN_CHARACTERS = 300
+
+
+class Disagreement(NamedTuple):
+    moment: str  # the name of a send, or of a state
+    subject: str
+    recorded: str
+    observed: str
+
+    def __str__(self) -> str:
+        return f"{self.moment}: {self.subject}: recorded {self.recorded}, observed {self.observed}"
+
+
+def differences(
+    recording: Recording, sends: Mapping[str, tuple[int, Sequence[int]]], states: Mapping[str, State]
+) -> list[Disagreement]:
+    """`sends` holds exit and HTTP statuses, and `states` the server's own times. What is left out differs."""
+    found = []
+    for name, send in recording.sends.items():
+        observed = [sends[name][0], list(sends[name][1])] if name in sends else ABSENT
+        if observed != list(send):
+            found.append(Disagreement(name, "exit status and HTTP statuses", _shown(send), _shown(observed)))
+    for name, recorded in recording.states.items():
+        if name not in states:
+            found.append(Disagreement(name, "the state", "present", "absent"))
+            continue
+        for subject, one, other in _compare(recorded, states[name], name == "second"):
+            found.append(Disagreement(name, subject, _shown(one), _shown(other)))
+    return found
+
+
+def _compare(recorded: State, observed: State, is_replay: bool) -> Iterator[tuple[str, Any, Any]]:
+    for urn, aspect, row, seen in _paired(recorded["entities"], observed["entities"]):
+        if row is None and aspect in _LATER_ASPECTS:
+            continue
+        if row is None or seen is None:
+            yield f"{aspect} of {urn}", *(each["value"] if each else ABSENT for each in (row, seen))
+            continue
+        for steps, one, other in mismatches(_ordered(row["value"]), _ordered(seen["value"])):
+            is_later = one is ABSENT and steps in _LATER_FIELDS.get(aspect, ())
+            is_time = isinstance(one, str) and one.startswith(_SERVER_TIME) and type(other) is int
+            if not is_later and not is_time:
+                yield f"{json_path(steps)} in {aspect} of {urn}", one, other
+        # The read-back knows that a replay has arrived by its run id.
+        if is_replay and (row.get("runId") == "second") != (seen.get("runId") == "second"):
+            yield f"the run id in {aspect} of {urn}", row.get("runId", ABSENT), seen.get("runId", ABSENT)
+    for part in ("edges", "points"):
+        for urn, name, *sides in _paired(recorded[part], observed[part]):
+            one, other = (sorted(side or (), key=compact) for side in sides)
+            if compact(one) != compact(other):
+                yield f"{name} {part} of {urn}", one, other
+
+
+def _paired(one: Mapping[str, Any], other: Mapping[str, Any]) -> Iterator[tuple[str, str, Any, Any]]:
+    for urn in sorted(one.keys() | other.keys()):
+        these, those = one.get(urn, {}), other.get(urn, {})
+        for name in sorted(these.keys() | those.keys()):
+            yield urn, name, these.get(name), those.get(name)
+
+
+def _ordered(value: dict[str, Any]) -> dict[str, Any]:
+    """With the arrays sorted that come out of a hash table."""
+    value = dict(value)
+    if "ownerTypes" in value:
+        value["ownerTypes"] = {kind: sorted(owners) for kind, owners in value["ownerTypes"].items()}
+    if "fineGrainedLineages" in value:
+        value["fineGrainedLineages"] = [
+            {**entry, "upstreams": sorted(entry["upstreams"])} if "upstreams" in entry else entry
+            for entry in value["fineGrainedLineages"]
+        ]
+    return value
+
+
+def _shown(value: Any) -> str:
+    return "absent" if value is ABSENT else shorten(compact(value), _SHOWN_CHARACTERS)
