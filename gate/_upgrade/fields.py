@@ -1,0 +1,90 @@
+"""The fields in which two values of an aspect differ. Array elements are matched by their keys."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from gate._schema.urns import PREFIX
+from gate._text import compact
+from gate._values import ABSENT, json_path
+
+# An element is known by the first of these that it has, or else by its first URN, or else by its place.
+_KEY_FIELDS = ("fieldPath", "path", "downstreams", "url", "id", "tag", "propertyUrn", "urn", "name", "key")
+
+
+class Element(NamedTuple):
+    """A step into an array."""
+
+    field: str | None  # the key's; None for a scalar or a place
+    key: str  # as JSON
+    repeat: int = 0  # how many earlier elements have the same key
+
+    def __str__(self) -> str:
+        name = f"{self.field}={self.key}" if self.field else self.key
+        return f"[{name}#{self.repeat + 1}]" if self.repeat else f"[{name}]"
+
+
+Route = tuple[str | Element, ...]
+
+
+class FieldChange(NamedTuple):
+    route: Route
+    old: Any  # ABSENT where a side lacks it
+    new: Any
+    reordered: bool = False  # then `old` and `new` list the keys that both arrays have
+
+    @property
+    def path(self) -> str:
+        """Such as `$.fields[fieldPath="id"].nullable`."""
+        steps = (str(step) if isinstance(step, Element) else json_path((step,))[1:] for step in self.route)
+        return "$" + "".join(steps)
+
+
+def field_changes(old: Any, new: Any, route: Route = ()) -> Iterator[FieldChange]:
+    """Type-exact. A field that holds an empty array or map differs in nothing from an absent one."""
+    kinds = {type(side) for side in (old, new) if side is not ABSENT}
+    is_whole_element = bool(route) and isinstance(route[-1], Element) and (old is ABSENT or new is ABSENT)
+    if kinds == {list} and not is_whole_element:
+        yield from _array_changes(elements(old), elements(new), route)
+    elif kinds == {dict} and not is_whole_element and not _swaps_member(old, new):
+        before, after = ({} if side is ABSENT else side for side in (old, new))
+        for name in before | after:
+            yield from field_changes(before.get(name, ABSENT), after.get(name, ABSENT), (*route, name))
+    elif type(old) is not type(new) or old != new:
+        yield FieldChange(route, old, new)
+
+
+def _swaps_member(old: Any, new: Any) -> bool:
+    """A union's member may be an empty record, as a column's type is: then its name is the value."""
+    names = [list(side) if side is not ABSENT else [] for side in (old, new)]
+    return names[0] != names[1] and any(each and each[0].startswith("com.linkedin.") for each in names)
+
+
+def _array_changes(old: dict[Element, Any], new: dict[Element, Any], route: Route) -> Iterator[FieldChange]:
+    for step in old | new:
+        yield from field_changes(old.get(step, ABSENT), new.get(step, ABSENT), (*route, step))
+    before, after = ([str(step) for step in side if step in old and step in new] for side in (old, new))
+    if before != after:
+        yield FieldChange(route, before, after, reordered=True)
+
+
+def elements(array: Any) -> dict[Element, Any]:
+    seen: Counter[tuple[str | None, str]] = Counter()
+    found = {}
+    for place, element in enumerate([] if array is ABSENT else array):
+        identity = _identity(element) or (None, str(place))
+        found[Element(*identity, seen[identity])] = element
+        seen[identity] += 1
+    return found
+
+
+def _identity(element: Any) -> tuple[str | None, str] | None:
+    if not isinstance(element, dict):
+        return None, compact(element)
+    if "owner" in element:  # one owner may have several roles
+        return "owner", compact(f"{element['owner']} as {element.get('typeUrn') or element.get('type')}")
+    urns = (name for name in sorted(element) if str(element[name]).startswith(PREFIX))
+    field = next((name for name in _KEY_FIELDS if name in element), None) or next(urns, None)
+    if field is None and len(element) == 1:  # a member of a union
+        return None, compact(element)
+    return (field, compact(element[field])) if field else None
