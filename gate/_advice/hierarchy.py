@@ -1,0 +1,96 @@
+"""Entities that are stored, and that browsing does not find where they belong."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from gate._advice.subject import Subject, about
+from gate._codes import Code, Finding
+from gate._schema import urns
+from gate._schema.finder import Finder
+from gate._schema.types import Relationship
+from gate._text import shorten
+
+_UPWARDS = re.compile(r"PartOf|ChildOf|^parent")  # in a relationship's name, or in its field's
+_ENTRIES = Finder([("path", "*")])
+
+
+def cycles(subject: Subject) -> Iterator[Finding]:
+    for aspect in subject.aspects:
+        for rule in aspect.relationships:
+            if any(map(_UPWARDS.search, (rule.name, *rule.path))):
+                yield from _cycles_of(subject, aspect.name, rule)
+
+
+def _cycles_of(subject: Subject, aspect: str, rule: Relationship) -> Iterator[Finding]:
+    def parents(urn: str) -> list[str]:
+        return [each for each in rule.targets.values(subject.value(urn, aspect)) if type(each) is str]
+
+    # Only what is a parent can be on a loop, and few entities are.
+    starts = {each for write in subject.writes(aspect) for each in parents(write.urn)}
+    for loop in _loops(sorted(starts), parents):
+        if writes := list(filter(None, (subject.write(urn, aspect) for urn in sorted(loop)))):
+            at = loop.index(writes[0].urn)
+            others = loop[at + 1 :] + loop[:at]
+            message = "the entity is its own parent"
+            if others:
+                message = f"the entity is its own ancestor, through {shorten(', '.join(others), 600)}"
+            parent = (others or loop)[0]
+            steps = next(steps for steps, urn in rule.targets.located(writes[0].value) if urn == parent)
+            yield about(Code.PARENT_CYCLE, writes[0], message, steps, parent)
+
+
+def _loops(starts: Iterable[str], parents: Callable[[str], list[str]]) -> Iterator[list[str]]:
+    """A depth-first search. No entity is on two of the loops that it gives, which keeps it linear."""
+    done: set[str] = set()
+    for start in starts:
+        trail = {} if start in done else {start: parents(start)}  # each with the parents still to try
+        while trail:
+            urn, untried = trail.popitem()
+            if not untried:
+                done.add(urn)
+                continue
+            trail[urn] = untried
+            if (parent := untried.pop()) in trail:
+                loop = [trail.popitem()[0]]
+                while loop[-1] != parent:
+                    loop.append(trail.popitem()[0])
+                done.update(loop)
+                yield loop[::-1]
+            elif parent not in done:
+                trail[parent] = parents(parent)
+
+
+def browse_paths(subject: Subject) -> Iterator[Finding]:
+    paths = {write.urn: write for write in subject.writes("browsePathsV2")}
+    for urn, write in ({write.urn: write for write in subject.writes("container")} | paths).items():
+        entity = subject.schema.entity(urns.entity_type(urn))
+        if not entity or "browsePathsV2" not in entity.aspects:
+            continue
+        folders = list(map(_folder, _ENTRIES.values(subject.value(urn, "browsePathsV2"))))
+        container = subject.value(urn, "container").get("container")
+        if container and container not in folders:
+            message = f"the browse path lacks the entity's container, {container}"
+            if urn in paths:
+                yield about(Code.BROWSE_PATH_WRONG, write, message, ("path",), folders)
+            else:
+                message = "no `browsePathsV2` leads through this container, so browsing does not look there"
+                yield about(Code.BROWSE_PATH_WRONG, write, message, ("container",), container)
+        elif urn in paths and len({urn, *folders}) <= len(folders):
+            counted = Counter(folder for folder in (urn, *folders) if folder.startswith(urns.PREFIX))
+            if twice := [folder for folder, count in counted.items() if count > 1]:
+                message = f"the browse path shows {twice[0]} as a folder inside itself"
+                yield about(Code.BROWSE_PATH_WRONG, write, message, ("path",), twice[0])
+
+
+def _folder(entry: object) -> str:
+    return str(entry.get("urn") or entry.get("id")) if isinstance(entry, dict) else ""
+
+
+def orphaned_runs(subject: Subject) -> Iterator[Finding]:
+    """An event alone is no orphan: it may end a run that an earlier file began."""
+    for write in subject.writes("dataProcessInstanceProperties"):
+        related = subject.value(write.urn, "dataProcessInstanceRelationships")
+        if not (related.get("parentTemplate") or related.get("parentInstance") or subject.value(write.urn, "container")):
+            message = "the run has no `parentTemplate` and no container, so no job or flow lists it"
+            yield about(Code.RUN_WITHOUT_PARENT, write, message)

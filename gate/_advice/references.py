@@ -1,0 +1,109 @@
+"""URNs that DataHub takes, but that probably do not name the entity that was meant."""
+
+import re
+from collections.abc import Iterator
+
+from gate._advice.lineage import lineage_targets
+from gate._advice.lookalikes import Twin
+from gate._advice.subject import Subject, about
+from gate._codes import Code, Finding
+from gate._schema import urns
+from gate._schema.types import Schema
+
+_COLUMN, _JOB = f"{urns.PREFIX}schemaField:", f"{urns.PREFIX}dataJob:"
+# The aspects by which an entity's own producer says what it is.
+_DESCRIBING = re.compile(r"(?!editable|structured)\w+(Properties|Info)|schemaMetadata|propertyDefinition")
+_RIGHTLY_NESTED = ("urn:li:dataset:(urn:li:dataPlatform:", "urn:li:dataJob:(urn:li:dataFlow:")
+_DEEPEST = 20  # URNs in one; more is no slip, and would take long to take apart
+_NAMED_AFTER_URNS = ("dataHub", "query", "platformResource")  # entity types whose ids may well hold one
+
+
+def near_misses(subject: Subject) -> Iterator[Finding]:
+    """References to an undefined entity that is nearly a defined one, in values and inside other URNs."""
+    missed = {urn: miss for urn in subject.named - subject.defined if (miss := _missed(subject, urn))}
+    for write, located in subject.naming(missed):
+        # A copy from another environment is no near miss of the dataset that it feeds.
+        upstream = lineage_targets(subject.schema.aspects[write.aspect], write.value)
+        seen = {_holder(write.urn)}  # which the entity itself is warned of
+        for steps, urn in located:
+            target, twins = missed[urn]
+            twins = [twin for twin in twins if twin.urn != write.urn or target not in upstream]
+            if twins and target not in seen:
+                seen.add(target)
+                yield about(Code.NEAR_MISS_TARGET, write, _differs("the target", twins[0]), steps, target)
+    for urn in subject.entities:
+        if (holder := _holder(urn)) and holder not in subject.defined and (miss := _missed(subject, holder)):
+            message = _differs(f"the {urns.entity_type(miss[0])} in this URN", miss[1][0])
+            yield subject.about_entity(Code.NEAR_MISS_TARGET, urn, message, miss[0])
+
+
+def mistaken_entities(subject: Subject) -> Iterator[Finding]:
+    """Writes that make a second, empty entity beside the one that they were meant for."""
+    described = {
+        write.urn
+        for aspect in subject.aspects
+        if _DESCRIBING.fullmatch(aspect.name)
+        for write in subject.writes(aspect.name)
+    }
+    for urn in subject.entities:
+        if urn in described or urn.startswith(_COLUMN) or _is_described(subject, urn) or subject.is_removed(urn):
+            continue
+        for twin in subject.twins(urn):
+            if twin.urn in described or _is_described(subject, twin.urn):
+                message = _differs("nothing says what this entity is, and it", twin)
+                yield subject.about_entity(Code.NEAR_MISS_TARGET, urn, message)
+                break
+
+
+def doubled_prefixes(subject: Subject) -> Iterator[Finding]:
+    wrapped = {
+        urn: inner for urn in subject.named.union(subject.entities) if (inner := _wrapped(urn, subject.schema))
+    }
+    for urn in sorted(wrapped.keys() & subject.entities.keys()):
+        message = f"the entity's URN has another URN, {wrapped[urn]}, in place of a name"
+        yield subject.about_entity(Code.URN_PREFIXED_TWICE, urn, message)
+    for write, located in subject.naming(wrapped):
+        for urn, steps in {urn: steps for steps, urn in reversed(located) if urn not in write.urn}.items():
+            message = f"this URN has another URN, {wrapped[urn]}, in place of a name"
+            yield about(Code.URN_PREFIXED_TWICE, write, message, steps, urn)
+
+
+def _wrapped(urn: str, schema: Schema) -> str | None:
+    """The part that holds a URN where the key takes a plain name."""
+    count = urn.count(urns.PREFIX)
+    if count < 2 or (count == 2 and urn.startswith(_RIGHTLY_NESTED)) or count > _DEEPEST:
+        return None
+    kind = urns.entity_type(urn)
+    if kind.startswith(_NAMED_AFTER_URNS) or not (entity := schema.entity(kind)):
+        return None
+    for name, part in (schema.key_of(urn) or {}).items():
+        if entity.key.type.fields[name].type.kind == "urn":
+            if inner := _wrapped(part, schema):
+                return inner
+        elif urns.PREFIX in part:
+            return part
+    return None
+
+
+def _missed(subject: Subject, urn: str) -> tuple[str, list[Twin]] | None:
+    """The undefined entity that a URN names, or names a part of, if others are nearly that one."""
+    if urn.startswith(_COLUMN):
+        urn = _holder(urn)
+    for target in (urn, _holder(urn)) if urn not in subject.defined else ():
+        if target and target not in subject.defined and (twins := subject.twins(target)):
+            return target, twins
+    return None
+
+
+def _holder(urn: str) -> str:
+    """The dataset of a column, or the flow of a job."""
+    found = urn.startswith((_COLUMN, _JOB)) and urns.parts_or_none(urn, urns.entity_type(urn), 2)
+    return found[0] if found else ""
+
+
+def _is_described(subject: Subject, urn: str) -> bool:
+    return any(map(_DESCRIBING.fullmatch, subject.catalog.rows(urn)))
+
+
+def _differs(what: str, twin: Twin) -> str:
+    return f"{what} differs only in its {twin.difference} from {twin.urn}, which is defined"
