@@ -1,9 +1,9 @@
 """`gate.check`, for tests."""
 
-import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -20,6 +20,7 @@ class _SdkObject(Protocol):
 
 _Item = str | os.PathLike[str] | Mapping[str, Any] | _SdkObject
 _Metadata = _Item | Iterable[_Item]
+_schema_of = cache(schema_of)  # a test suite calls `check` many times
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def check(
     """
     try:
         allowed = set(map(_codes.waivable_code, [allow] if isinstance(allow, str) else allow))
-        ingestion = Ingestion(schema_of(datahub), FINDINGS_LIMIT)
+        ingestion = Ingestion(_schema_of(datahub), FINDINGS_LIMIT)
         before = [ingestion.alone(source, store=True) for source in _sources(preload, "<preload>")]
         after = [ingestion.alone(source) for source in _sources(metadata, "<records>")]
     except _codes.GateError as error:
@@ -70,18 +71,14 @@ def _sources(metadata: _Metadata, name: str) -> list[Source]:
     single = isinstance(metadata, str | os.PathLike | Mapping) or not isinstance(metadata, Iterable)
     items: list[Any] = [metadata] if single else list(metadata)  # type: ignore[arg-type]
     paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
-    records = [item for item in items if not isinstance(item, str | os.PathLike)]
-    # Through JSON, as the producer's own file would go: a tuple becomes an array, a key a string.
-    text = json.dumps(records, default=_plain)
-    return find(paths) + [Source(Path(name), content=text.encode())] * bool(records)
+    records = [_plain(item) for item in items if not isinstance(item, str | os.PathLike)]
+    return find(paths) + ([Source(Path(name), records=records)] if records else [])
 
 
-def _plain(value: Any) -> Any:
-    if hasattr(value, "to_obj"):
-        return value.to_obj()
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"a record cannot be or hold a {type(value).__name__}, which JSON does not have")
+def _plain(record: Any) -> Any:
+    if hasattr(record, "to_obj"):
+        return record.to_obj()
+    return dict(record) if isinstance(record, Mapping) else record
 
 
 def _public(finding: _codes.Finding) -> Finding:

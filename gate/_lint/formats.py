@@ -40,7 +40,7 @@ def _full(report: Report, file: TextIO) -> None:
         if checked.named:
             _show_remarks(checked, file)
     show_findings(report.general, file)
-    _show_upgrade(report, file)
+    _show_replaced(report, file)
     if report.general or report.skipped or len(report.files) != 1 or not report.files[0].named:
         say(file=file)
         _show_totals(report, file)
@@ -76,10 +76,10 @@ def _show_remarks(checked: Checked, file: TextIO) -> None:
         say((f"      {line}", "dim"), file=file)
 
 
-def _show_upgrade(report: Report, file: TextIO) -> None:
-    if report.upgrade and report.upgrade.replaced:
+def _show_replaced(report: Report, file: TextIO) -> None:
+    if report.replaced:
         say("People can edit these aspects in DataHub, and each ingestion replaces them whole:", file=file)
-        for each in report.upgrade.replaced:
+        for each in report.replaced:
             entities = plural(each.entities, f"{each.entity_type} entity", f"{each.entity_type} entities")
             say(f"  {each.aspect} of {entities}", file=file)
 
@@ -110,7 +110,7 @@ def _show_ending(report: Report, file: TextIO) -> None:
     if report.omitted:
         limit = f"{FINDINGS_LIMIT:,} of a code in a file"
         say(f"{plural(report.omitted, 'further finding')} left out, past {limit}", file=file)
-    _show_upgrade(report, file)
+    _show_replaced(report, file)
     _show_totals(report, file)
     _show_notes(report, file)
 
@@ -150,13 +150,12 @@ def _json(report: Report, file: TextIO) -> None:
         "findings": [finding.to_json() for finding in report.findings],
         "findings_omitted": report.omitted,
         "notes": report.notes,
+        "replaced": list(map(asdict, report.replaced)),
         "skipped": report.skipped,
         "totals": {},
     }
     for (code, kind), count in report.totals.items():
         document["totals"].setdefault(str(code), {})[kind] = count
-    if report.upgrade:
-        document["upgrade"] = asdict(report.upgrade)
     file.write(json.dumps(document, indent=2, sort_keys=True) + "\n")
 
 

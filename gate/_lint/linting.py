@@ -30,7 +30,7 @@ class _Outcome(NamedTuple):
 
 def lint(settings: Settings) -> Report:
     baseline = _open_baseline(settings)
-    preloads, subjects = find(settings.preload), _subjects(settings)
+    preloads, edits, subjects = find(settings.preload), find(settings.edits), _subjects(settings)
     # Each finding must be built to be held against a baseline, or a new one could hide among the counted.
     ingestion = Ingestion(schema_of(settings.datahub), None if baseline else FINDINGS_LIMIT)
 
@@ -38,16 +38,19 @@ def lint(settings: Settings) -> Report:
         return found and _judge(found, settings, baseline)
 
     before = [judge(ingestion.alone(source, store=True)) for source in preloads]
-    if settings.together or settings.previous or settings.edits:
+    if settings.previous or edits:
+        past, faults = ingestion.store_past(settings.previous, edits)
+        before += map(judge, faults)
+        after = list(map(judge, ingestion.together(subjects, past)))
+    elif settings.together:
         after = list(map(judge, ingestion.together(subjects)))
     else:
         after = spread(lambda index: judge(ingestion.alone(subjects[index])), _sizes(subjects))
 
     outcomes = list(filter(None, before + after))
-    skipped = [
-        source.name for source, each in zip(preloads + subjects, before + after, strict=True) if not each
-    ]
-    report = Report([outcome.checked for outcome in outcomes], skipped, upgrade=ingestion.upgrade)
+    paired = zip(preloads + edits + subjects, before + after, strict=True)
+    skipped = [source.name for source, outcome in paired if not outcome]
+    report = Report([outcome.checked for outcome in outcomes], skipped, replaced=ingestion.replaced)
     folders = list(filter(is_folder, settings.paths))
     if folders and not any(after):
         where = ", ".join(map(str, folders))

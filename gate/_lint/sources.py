@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate._codes import Code
-from gate._files.document import MAX_BYTES, Document, parse, parse_if_metadata
-from gate._host.files import read_file
+from gate._files.document import Document, load, parse, parse_if_metadata
 from gate._lint.patterns import Pattern
 
 STDIN = Path("-")
@@ -20,7 +19,7 @@ _GZIP_RATIO = 20
 class Source(NamedTuple):
     path: Path
     named: bool = True  # a file that was only met in a folder may be any JSON
-    content: bytes | None = None  # of records that are in no file
+    records: Sequence[object] | None = None  # that are in no file
 
     @property
     def name(self) -> str:
@@ -38,15 +37,11 @@ class Source(NamedTuple):
 
     def read(self) -> Document | None:
         """None for a file in a folder that is not metadata."""
-        if self.content is not None:
-            data = self.content
-        elif self.path != STDIN:
-            data = read_file(self.path, MAX_BYTES, Code.FILE_TOO_LARGE)
-        elif sys.stdin and not sys.stdin.isatty():
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        else:
+        if self.records is not None:
+            return Document.of(self.records, self.name)
+        if self.path == STDIN and (not sys.stdin or sys.stdin.isatty()):
             raise Code.USAGE.error("`-` stands for standard input, and nothing is piped there")
-        return parse(data, self.name) if self.named else parse_if_metadata(data, self.name)
+        return (parse if self.named else parse_if_metadata)(*load(self.path))
 
 
 def find(paths: Iterable[Path], exclude: Sequence[Pattern] = ()) -> list[Source]:
