@@ -12,6 +12,7 @@ from gate._schema.types import Schema
 
 _RULES = (
     references.near_misses,
+    references.misplaced_parts,
     references.mistaken_entities,
     references.doubled_prefixes,
     lineage.impossible_targets,

@@ -91,6 +91,10 @@ def orphaned_runs(subject: Subject) -> Iterator[Finding]:
     """An event alone is no orphan: it may end a run that an earlier file began."""
     for write in subject.writes("dataProcessInstanceProperties"):
         related = subject.value(write.urn, "dataProcessInstanceRelationships")
-        if not (related.get("parentTemplate") or related.get("parentInstance") or subject.value(write.urn, "container")):
+        if not (
+            related.get("parentTemplate")
+            or related.get("parentInstance")
+            or subject.value(write.urn, "container")
+        ):
             message = "the run has no `parentTemplate` and no container, so no job or flow lists it"
             yield about(Code.RUN_WITHOUT_PARENT, write, message)

@@ -27,10 +27,14 @@ def lineage_targets(aspect: Aspect, value: Any, edge_type: str | None = None) ->
 
 def undefined_targets(subject: Subject) -> set[str]:
     undefined = subject.named - subject.defined
+    aspects = {
+        aspect.name: aspect for aspect in subject.aspects if any(r.is_lineage for r in aspect.relationships)
+    }
     return {
         target
         for write in subject.writes_naming(undefined)
-        for target in lineage_targets(subject.schema.aspects[write.aspect], write.value) & undefined
+        if write.aspect in aspects
+        for target in lineage_targets(aspects[write.aspect], write.value) & undefined
     }
 
 

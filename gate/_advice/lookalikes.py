@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -18,7 +17,7 @@ _ALIASES = {
     "bigquery": ("bq", "googlebigquery"),
     "elasticsearch": ("elastic",),
     "gcs": ("gs",),
-    "hana": ("saphana", "sap"),
+    "hana": ("saphana",),
     "hive": ("hive2",),
     "mongodb": ("mongo",),
     "mssql": ("sqlserver", "mssqlserver", "tsql"),
@@ -34,7 +33,8 @@ _PLATFORM_FIELDS = {"platform", "orchestrator", "dashboardTool", "notebookTool"}
 _ENVIRONMENT_FIELDS = {"origin", "cluster"}
 _NOISE = re.compile(r"^\s*(?:\w+://)?/*|(?<=/)/+|[\"`\[\]]")
 _NOISY = re.compile(r"[/\"`\[%\s]")
-_ENOUGH = 4  # candidates; one may be the holder itself, or be ruled out otherwise
+_PLAIN_DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataplatform:(\w+),([\w.-]+),\w+\)")
+_ENOUGH = 12  # candidates, of which some are in other environments or soft-deleted
 
 
 class Spelling(NamedTuple):
@@ -51,47 +51,55 @@ class Twin(NamedTuple):
     difference: str  # what sets it apart
 
 
-class _Known(NamedTuple):
-    urn: str
-    spelling: Spelling
-
-
 Key = tuple[str, str, str]  # a spelling's platform, name and rest, less what people get wrong
+Index = dict[Key, list[str]]
 
 
 class Lookalikes:
     def __init__(self, schema: Schema, entities: Iterable[str], catalog: Store) -> None:
         self._schema, self._entities, self._catalog = schema, entities, catalog
-        self._indices: dict[str, tuple[dict[Key, list[_Known]], dict[Key, list[_Known]]]] = {}
+        self._indices: dict[str, tuple[Index, Index]] = {}
 
     def of(self, urn: str) -> Iterator[Twin]:
-        kind = urns.entity_type(urn)
         if not (spelling := spell(urn, self._schema)):
             return
-        if kind not in self._indices:
+        if (kind := urns.entity_type(urn)) not in self._indices:
             self._indices[kind] = self._index(kind)
         whole, bare = self._indices[kind]
         platform, name, rest = key = _key(spelling)
-        for other in islice(whole.get(key, ()), _ENOUGH):
-            if other.urn != urn:
-                yield Twin(other.urn, _difference(spelling, other.spelling))
-        for candidates in (bare.get(key), whole.get((platform, name.partition(".")[2], rest))) if platform else ():
-            for other in islice(candidates or (), _ENOUGH):
-                if other.spelling.environment.lower() == spelling.environment.lower():
-                    yield Twin(other.urn, "platform instance")
+        for other, spelt in self._some(whole, key):
+            if other != urn:
+                yield Twin(other, _difference(spelling, spelt))
+        if platform:
+            shorter = platform, name.partition(".")[2], rest
+            for other, spelt in (*self._some(bare, key), *self._some(whole, shorter)):
+                if spelt.environment.lower() == spelling.environment.lower():
+                    yield Twin(other, "platform instance")
 
-    def _index(self, kind: str) -> tuple[dict[Key, list[_Known]], dict[Key, list[_Known]]]:
+    def _some(self, index: Index, key: Key) -> Iterator[tuple[str, Spelling]]:
+        for urn in index.get(key, [])[:_ENOUGH]:
+            if spelling := spell(urn, self._schema):
+                yield urn, spelling
+
+    def _index(self, kind: str) -> tuple[Index, Index]:
         """The entities of a type by their whole names, and by those less a platform instance."""
         whole, bare = defaultdict(list), defaultdict(list)
         prefix = f"{urns.PREFIX}{kind}:"
-        for urn in sorted(urn for urn in self._entities if urn.startswith(prefix)):
-            if spelling := spell(urn, self._schema):
-                platform, name, rest = key = _key(spelling)
-                whole[key].append(known := _Known(urn, spelling))
-                if platform and "." in name:
-                    start = f"{self._instance(urn).lower()}."
-                    short = name[len(start) :] if name.startswith(start) else name.partition(".")[2]
-                    bare[platform, short, rest].append(known)
+        for urn in sorted([urn for urn in self._entities if urn.startswith(prefix)]):
+            if plain := _PLAIN_DATASET.fullmatch(
+                urn.lower()
+            ):  # as most are; spelling takes five times as long
+                key = usual_platform(plain[1]), plain[2], ""
+            elif spelling := spell(urn, self._schema):
+                key = _key(spelling)
+            else:
+                continue
+            whole[key].append(urn)
+            platform, name, rest = key
+            if platform and "." in name:
+                start = f"{self._instance(urn).lower()}."
+                short = name[len(start) :] if name.startswith(start) else name.partition(".")[2]
+                bare[platform, short, rest].append(urn)
         return whole, bare
 
     def _instance(self, urn: str) -> str:

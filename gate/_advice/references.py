@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from gate._advice.lineage import lineage_targets
-from gate._advice.lookalikes import Twin
+from gate._advice.lookalikes import Twin, platform_name, usual_platform
 from gate._advice.subject import Subject, about
 from gate._codes import Code, Finding
 from gate._schema import urns
 from gate._schema.types import Schema
 
 _COLUMN, _JOB = f"{urns.PREFIX}schemaField:", f"{urns.PREFIX}dataJob:"
+_USUAL_HOLDER = re.compile(r"[\w:]+\(([\w:]+\([^()]*\)),")
 # The aspects by which an entity's own producer says what it is.
 _DESCRIBING = re.compile(r"(?!editable|structured)\w+(Properties|Info)|schemaMetadata|propertyDefinition")
 _RIGHTLY_NESTED = ("urn:li:dataset:(urn:li:dataPlatform:", "urn:li:dataJob:(urn:li:dataFlow:")
@@ -19,7 +21,7 @@ _NAMED_AFTER_URNS = ("dataHub", "query", "platformResource")  # entity types who
 
 
 def near_misses(subject: Subject) -> Iterator[Finding]:
-    """References to an undefined entity that is nearly a defined one, in values and inside other URNs."""
+    """References to an undefined entity that is nearly a defined one."""
     missed = {urn: miss for urn in subject.named - subject.defined if (miss := _missed(subject, urn))}
     for write, located in subject.naming(missed):
         # A copy from another environment is no near miss of the dataset that it feeds.
@@ -31,33 +33,61 @@ def near_misses(subject: Subject) -> Iterator[Finding]:
             if twins and target not in seen:
                 seen.add(target)
                 yield about(Code.NEAR_MISS_TARGET, write, _differs("the target", twins[0]), steps, target)
-    for urn in subject.entities:
-        if (holder := _holder(urn)) and holder not in subject.defined and (miss := _missed(subject, holder)):
-            message = _differs(f"the {urns.entity_type(miss[0])} in this URN", miss[1][0])
-            yield subject.about_entity(Code.NEAR_MISS_TARGET, urn, message, miss[0])
+
+
+def misplaced_parts(subject: Subject) -> Iterator[Finding]:
+    """Jobs and columns whose own URNs name such a flow or dataset."""
+    holders = {urn: _holder(urn) for urn in subject.entities if urn.startswith((_COLUMN, _JOB))}
+    missed = {holder: _missed(subject, holder) for holder in set(holders.values())}
+    for urn, holder in holders.items():
+        if (miss := missed[holder]) and not subject.is_removed(urn):
+            target, twins = miss
+            message = _differs(f"the {urns.entity_type(target)} in this URN", twins[0])
+            yield subject.about_entity(Code.NEAR_MISS_TARGET, urn, message, target)
 
 
 def mistaken_entities(subject: Subject) -> Iterator[Finding]:
-    """Writes that make a second, empty entity beside the one that they were meant for."""
+    """Writes that make a second entity beside the one that they were meant for."""
     described = {
         write.urn
         for aspect in subject.aspects
         if _DESCRIBING.fullmatch(aspect.name)
         for write in subject.writes(aspect.name)
     }
+
+    def is_described(urn: str) -> bool:
+        return urn in described or any(map(_DESCRIBING.fullmatch, subject.catalog.rows(urn)))
+
     for urn in subject.entities:
-        if urn in described or urn.startswith(_COLUMN) or _is_described(subject, urn) or subject.is_removed(urn):
+        if urn.startswith(_COLUMN):
             continue
-        for twin in subject.twins(urn):
-            if twin.urn in described or _is_described(subject, twin.urn):
-                message = _differs("nothing says what this entity is, and it", twin)
-                yield subject.about_entity(Code.NEAR_MISS_TARGET, urn, message)
-                break
+        if not is_described(urn):
+            what = "nothing says what this entity is, and it"
+            twins = [twin for twin in subject.twins(urn) if is_described(twin.urn)]
+        elif _has_odd_platform(urn):  # two real entities may be as alike in every other way
+            what = "this entity"
+            twins = [twin for twin in subject.twins(urn) if not _has_odd_platform(twin.urn)]
+        else:
+            continue
+        if twins and not subject.is_removed(urn):
+            yield subject.about_entity(Code.NEAR_MISS_TARGET, urn, _differs(what, twins[0]))
+
+
+def _has_odd_platform(urn: str) -> bool:
+    return "," in urn and _is_odd(urn.partition(",")[0])
+
+
+@lru_cache(256)
+def _is_odd(head: str) -> bool:
+    platform = platform_name(head.rpartition("(")[2])
+    return platform.replace("-", "").replace("_", "") != usual_platform(platform)
 
 
 def doubled_prefixes(subject: Subject) -> Iterator[Finding]:
     wrapped = {
-        urn: inner for urn in subject.named.union(subject.entities) if (inner := _wrapped(urn, subject.schema))
+        urn: inner
+        for urn in subject.named.union(subject.entities)
+        if (inner := _wrapped(urn, subject.schema))
     }
     for urn in sorted(wrapped.keys() & subject.entities.keys()):
         message = f"the entity's URN has another URN, {wrapped[urn]}, in place of a name"
@@ -97,12 +127,12 @@ def _missed(subject: Subject, urn: str) -> tuple[str, list[Twin]] | None:
 
 def _holder(urn: str) -> str:
     """The dataset of a column, or the flow of a job."""
-    found = urn.startswith((_COLUMN, _JOB)) and urns.parts_or_none(urn, urns.entity_type(urn), 2)
+    if not urn.startswith((_COLUMN, _JOB)):
+        return ""
+    if usual := _USUAL_HOLDER.match(urn):
+        return usual[1]
+    found = urns.parts_or_none(urn, urns.entity_type(urn), 2)
     return found[0] if found else ""
-
-
-def _is_described(subject: Subject, urn: str) -> bool:
-    return any(map(_DESCRIBING.fullmatch, subject.catalog.rows(urn)))
 
 
 def _differs(what: str, twin: Twin) -> str:

@@ -26,8 +26,12 @@ def mistaken_units(subject: Subject) -> Iterator[Finding]:
                     fields.add(field)
                     yield about(Code.TIME_IN_SECONDS, write, message, steps, time)
     for proposal in subject.proposals:
-        if proposal.system_metadata and (message := _misread(time := proposal.system_metadata.get("lastObserved"))):
-            yield about(Code.TIME_IN_SECONDS, proposal, f"in `systemMetadata.lastObserved`, {message}", (), time)
+        if proposal.system_metadata and (
+            message := _misread(time := proposal.system_metadata.get("lastObserved"))
+        ):
+            yield about(
+                Code.TIME_IN_SECONDS, proposal, f"in `systemMetadata.lastObserved`, {message}", (), time
+            )
 
 
 def _misread(time: object) -> str | None:

@@ -66,7 +66,9 @@ class Ingestion:
         shares = _shares(analysis, findings, {source.name: source for source in sources})
         return [shares[each.name] if isinstance(each, Document) else each for each in read]
 
-    def store_past(self, previous: Sequence[Path], edits: Sequence[Source]) -> tuple[Past, list[Found | None]]:
+    def store_past(
+        self, previous: Sequence[Path], edits: Sequence[Source]
+    ) -> tuple[Past, list[Found | None]]:
         """A fault of the previous release is history, and just lost. One in the edits is to be mended."""
         past = Past(self._stored, [], [])
         with collector_paused():
@@ -102,7 +104,9 @@ def _remarks(analysis: Analysis) -> dict[str, Any]:
     return {"rewrites": dict(analysis.rewrites), "undefined_targets": analysis.undefined_targets}
 
 
-def _shares(analysis: Analysis, findings: Sequence[Finding], sources: Mapping[str, Source]) -> dict[str, Found]:
+def _shares(
+    analysis: Analysis, findings: Sequence[Finding], sources: Mapping[str, Source]
+) -> dict[str, Found]:
     """Each file's part of one ingestion. What is said of the whole goes with the last."""
     proposals = Counter(proposal.record for proposal in analysis.proposals)
     shares, first = {}, 0
