@@ -66,6 +66,10 @@ def _draft(args: argparse.Namespace) -> int:
         raise Code.USAGE.error(f"{args.profile} exists, and is never overwritten; `--update` refreshes it")
     if not args.profile.parent.is_dir():
         raise Code.USAGE.error(f"{args.profile} is in no folder that exists")
+    if args.name is not None and not re.fullmatch("[a-z0-9][a-z0-9-]{0,62}", args.name):
+        raise Code.USAGE.error(
+            f"--name takes lower-case letters, digits and hyphens, such as {_slug(args.name)}"
+        )
     document = _stated(args)
     profile = Profile.of(document, args.profile)
     if not any(profile.mentions(profile.variants["default"], place) for place in ("{output}", "{gms}")):

@@ -94,7 +94,7 @@ class Profile:
     @classmethod
     def of(cls, stored: dict[str, Any], path: Path) -> "Profile":
         document = decoded(stored, CODECS, Code.PROFILE_INVALID, path)
-        if found := list(problems(document, path.parent)):
+        if found := dict.fromkeys(problems(document, path.parent)):
             raise GateError(Code.PROFILE_INVALID.finding(problem, file=str(path)) for problem in found)
         producer = Producer(**document.get("producer", {}))
         tables = document.get("variants", {"default": {}})

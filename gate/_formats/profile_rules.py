@@ -60,7 +60,8 @@ def _places(producer: Table, checks: Table, folder: Path) -> Iterator[str]:
         elif not (folder / entry).exists():
             yield _windows_path(entry) or f"the input `{entry}` does not exist in {folder}"
     # These may be missing as long as nothing needs them.
-    for entry in filter(None, [*checks.get("preload", []), checks.get("contracts"), producer.get("project")]):
+    others = [*checks.get("preload", []), checks.get("contracts"), producer.get("project")]
+    for entry in filter(None, [*others, *producer.get("command", [])[:1]]):
         if (problem := _windows_path(entry)) and not (folder / entry).exists():
             yield problem
 

@@ -30,14 +30,14 @@ def parse_toml(data: bytes) -> dict[str, Any]:
     """The ValueError for anything else names the cause and the line."""
     text = toml_text(data)
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text + "\n")  # so that a fault on the last line has a place
     except RecursionError:
         raise ValueError("its values nest too deeply") from None
     except tomllib.TOMLDecodeError as error:
         if not (place := _PLACE.search(str(error))):
             raise
         number, column = int(place[1]), int(place[2])
-        line = text.replace("\r\n", "\n").split("\n")[number - 1]
+        line = f"{text}\n".replace("\r\n", "\n").split("\n")[number - 1]
         if cause := _cause(str(error), line, column - 1):
             raise ValueError(f"on line {number}, {cause}") from None
         raise
@@ -56,7 +56,7 @@ def _cause(error: str, line: str, at: int) -> str | None:
         return f"column {at + 1} holds a {name} (U+{ord(found):04X}); type a plain space, or delete it"
     if "\\" in line and re.search("Unescaped|hex value|Unicode scalar", error):
         return _BACKSLASH
-    if not found and (curly := re.search(f"[{_CURLY_QUOTES}]", line)):
+    if (curly := re.search(f"[{_CURLY_QUOTES}]", line[:at])) and (not found or line.count('"') % 2):
         return f"a string is not closed, and {curly[0]} is a curly quote; type a straight one"
     if not found and '\\"' in line:
         return _BACKSLASH

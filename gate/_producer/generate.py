@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from gate._codes import Code, Finding
 from gate._files.document import Document
@@ -10,8 +11,6 @@ from gate._producer.command import Command
 from gate._producer.install import Installation
 from gate._schema.types import Schema
 from gate._text import plural
-
-SEEDS = (1, 2)
 
 
 @dataclass(frozen=True)
@@ -36,20 +35,25 @@ def produce(
     variant: Variant,
     seconds: float,
     catalog: Catalog | None = None,
+    runs: Literal[1, 2] = 2,
 ) -> Production:
     """`catalog` is needed where `profile.pushes(variant)`."""
-    command = Command(installation, profile, variant, seconds)
-    if profile.pushes(variant):
-        from gate._producer.pushing import push  # only such a producer pays for the stand-in
+    command, seeds = Command(installation, profile, variant, seconds), range(1, runs + 1)
+    often = "once" if runs == 1 else "twice"
+    if not profile.pushes(variant):
+        outputs = [_written(command, seed) for seed in seeds]
+        return Production(outputs, f"{often}, {plural(len(outputs[0]), 'byte')}")
 
-        assert catalog
-        one, other = (push(command, seed, catalog.schema, catalog.stored) for seed in SEEDS)
-        findings = list(dict.fromkeys([*one.findings, *other.findings]))
-        if one.first != other.first:
-            findings.append(Code.NOT_DETERMINISTIC.finding("the two runs sent different definitions"))
-        return Production([one.file, other.file], f"twice, {one.detail}", one.first, findings)
-    outputs = [_written(command, seed) for seed in SEEDS]
-    return Production(outputs, f"twice, {plural(len(outputs[0]), 'byte')}")
+    from gate._producer.pushing import push  # only such a producer pays for the stand-in
+
+    assert catalog
+    pushes = [push(command, seed, catalog.schema, catalog.stored) for seed in seeds]
+    findings = list(dict.fromkeys(finding for each in pushes for finding in each.findings))
+    if pushes[0].first != pushes[-1].first:
+        findings.append(Code.NOT_DETERMINISTIC.finding("the two runs sent different definitions"))
+    return Production(
+        [each.file for each in pushes], f"{often}, {pushes[0].detail}", pushes[0].first, findings
+    )
 
 
 def _written(command: Command, seed: int) -> bytes:

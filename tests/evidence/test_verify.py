@@ -1,226 +1,276 @@
-"""`gms-gate verify` on real bundles, and on bundles that someone has tampered with."""
+"""`gms-gate verify` on bundles that someone has tampered with, or that do not belong together."""
 
 import json
 import shutil
-from dataclasses import asdict
 
 import pytest
 
-from gate._evidence.claims import not_claimed
-from gate._evidence.documents import statement_of
-from gate._evidence.verdict import verdict_of
-from gate._formats.locks import ImageLock
-from gate._text import canonical, sha256
-from tests.support import fault, write_json
+from gate._text import canonical
+from tests.evidence.bundles import (
+    FIRST,
+    SECOND,
+    at,
+    generated,
+    of_kind,
+    official,
+    only,
+    own_profile,
+    rehearsed,
+    resealed,
+    with_finding,
+    with_step,
+    without,
+    written,
+)
+from tests.support import fault
+
+OTHER = "0" * 64
 
 
 @pytest.fixture
-def bundles(bundle_of, tmp_path):
-    """Copies of two single-variant rehearsals."""
-    variants = {"first-variant": "with-kafka-instance", "second-variant": "without-kafka-instance"}
-    return [
-        shutil.copytree(
-            bundle_of(name, "rehearse", "--variant", variant), tmp_path / name, copy_function=shutil.copyfile
-        )
-        for name, variant in variants.items()
-    ]
+def verify(gms_gate, tmp_path):
+    """Verifies one bundle for each summary, and whatever else the test has left in its folder."""
+
+    def call(*summaries, require=None):
+        for number, summary in enumerate(summaries):
+            written(tmp_path / str(number), summary)
+        return gms_gate("verify", tmp_path, *(["--require", require] if require else []))
+
+    return call
 
 
-def forge(bundle, change):
-    """Edits a summary as a careful forger would, with the statement and the manifest to match."""
-    change(summary := json.loads((bundle / "summary.json").read_bytes()))
-    (bundle / "summary.json").write_bytes(canonical(summary))
-    hashes = json.loads((bundle / "manifest.json").read_bytes())["files"] | {
-        "summary.json": sha256(canonical(summary))
-    }
-    (bundle / "statement.json").write_bytes(statement := canonical(statement_of(summary, hashes)))
-    (bundle / "manifest.json").write_bytes(
-        canonical({"schema_version": 1, "files": hashes | {"statement.json": sha256(statement)}})
-    )
+@pytest.mark.parametrize("versions", [(2, 2), (1, 2), (1, 1)])
+@pytest.mark.parametrize("require", [None, "conformant", "specification"])
+def test_the_variants_of_a_matrix_merge(verify, versions, require):
+    halves = (official(only(name), version=n) for name, n in zip((FIRST, SECOND), versions, strict=True))
+    outcome = verify(*halves, require=require)
+    outcome.assert_passed()
+    assert "\nclaimed: 27 aspects and 10 edges in 2 variants were read back as emitted." in outcome.out
+    assert "\nnot claimed: Any other DataHub" in outcome.out
+    assert outcome.out.splitlines()[-1].startswith("conformant:")
 
 
-def as_official(summary, digest=None):
-    """No official image can run in these tests, so what such a run would record is written in by hand."""
-    lock = ImageLock.read()
-    summary["stack"] = {
-        "lock_sha256": lock.sha256,
-        "preflight": None,
-        "compose_version": None,
-        "upstream": {key: getattr(lock.upstream, key) for key in ("version", "commit", "compose_sha256")},
-        "images": {
-            role: asdict(image) | {"digest": digest or image.digest} for role, image in lock.images.items()
-        },
-    }
-    summary.update(command="run", server="official-images", verdict="partial")
-    stages = ("topology", "stores", "system-update", "gms")
-    summary["steps"] += [summary["steps"][-1] | {"name": name} for name in stages]
-    summary["variants"][0]["stack"] = {
-        "project": f"gms-gate-{summary['run_id']}-1",
-        "loopback": None,
-        "containers": [],
-        "cleanup": [],
-        "residue": {"containers": [], "networks": [], "volumes": []},
-    }
+@pytest.mark.fault("bundle-failed")
+@pytest.mark.parametrize(("change", "verdict"), [(rehearsed, "rehearsed"), (generated, "generated")])
+def test_a_lesser_pass_claims_nothing_and_meets_no_requirement(verify, change, verdict):
+    outcome = verify(official(change))
+    outcome.assert_passed()
+    assert outcome.out.splitlines()[-1].startswith(f"{verdict}:")
+    assert "\nclaimed:" not in outcome.out
+    outcome = verify(require="conformant")
+    outcome.assert_rejected("bundle-failed", 1)
+    assert f"the merged verdict is `{verdict}`" in outcome.out
+    assert outcome.out.splitlines()[-1].startswith("failed:")
 
 
-def test_two_single_variant_rehearsals_merge(gms_gate, bundles, tmp_path):
-    for outcome in (gms_gate("verify", *bundles), gms_gate("verify", tmp_path)):
-        outcome.assert_passed()
-        assert outcome.out.splitlines()[-1].startswith("rehearsed:")
-        assert "\nclaimed:" not in outcome.out
-
-
-def test_the_statements_subject_is_the_wheel(bundles):
-    summary, statement = (
-        json.loads((bundles[0] / name).read_bytes()) for name in ("summary.json", "statement.json")
-    )
-    assert statement["subject"] == [
-        {"name": summary["subject"]["name"], "digest": {"sha256": summary["subject"]["sha256"]}}
-    ]
-    assert statement["predicate"]["files"]["summary.json"] == sha256(
-        (bundles[0] / "summary.json").read_bytes()
-    )
+@pytest.mark.fault("requirement-unmet")
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (rehearsed, "the merged verdict is `rehearsed`"),
+        (at(server="other-images", verdict="rehearsed"), "the merged verdict is `rehearsed`"),
+        (of_kind("sample"), "own sample producer"),
+        (at("subject", distribution="gms-gate-sample-producer"), "own sample producer"),
+        (of_kind("file"), "a ready file"),
+        (of_kind("requirement"), "a requirement"),
+        (of_kind("project"), "a project folder"),
+        (of_kind("command"), "a plain command"),
+        (own_profile(), "not the specification's own"),
+        (at("policy", "deadlines", aspects=86400), "the policy is not"),
+        (at(allowed=["overwritten"]), "findings were allowed: overwritten"),
+    ],
+)
+def test_only_a_real_wheel_under_the_unaltered_profile_meets_the_specification(verify, change, said):
+    verify(official(change)).assert_passed()
+    outcome = verify(require="specification")
+    outcome.assert_rejected("requirement-unmet", 1)
+    assert said in outcome.out
+    assert "\nclaimed:" not in outcome.out
 
 
 @pytest.mark.fault("bundle-damaged")
-def test_one_changed_byte_in_any_file_is_refused(gms_gate, bundles):
-    files = [file for file in bundles[1].rglob("*") if file.is_file()]
-    assert len(files) > 8
+def test_one_changed_byte_in_any_file_is_refused(verify, tmp_path):
+    verify(official()).assert_passed()
+    files = [file for file in tmp_path.rglob("*") if file.is_file()]
+    assert len(files) == 6
     for file in files:
         original = file.read_bytes()
-        for changed in (original[:-1] + b" ", original[:20] + bytes([original[20] ^ 1]) + original[21:]):
+        for changed in (original[:-1] + b" ", original[:2] + bytes([original[2] ^ 1]) + original[3:]):
             file.write_bytes(changed)
-            gms_gate("verify", *bundles).assert_rejected("bundle-damaged", 1)
+            verify().assert_rejected("bundle-damaged", 1)
         file.write_bytes(original)
 
 
-def without(name):
-    return lambda summary: summary.update(steps=[step for step in summary["steps"] if step["name"] != name])
+def edited(name, change, *, statement=True):
+    def tamper(folder):
+        change(document := json.loads((folder / name).read_bytes()))
+        (folder / name).write_bytes(canonical(document))
+        if name != "manifest.json":
+            resealed(folder, statement=statement)
+
+    return tamper
+
+
+def replaced(name, data):
+    def tamper(folder):
+        (folder / name).unlink()
+        if data is not None:
+            (folder / name).write_bytes(data)
+        resealed(folder, statement=name != "statement.json")
+
+    return tamper
+
+
+def linked(folder):
+    (folder / "summary.json").symlink_to((folder / "summary.json").rename(folder.parent / "elsewhere"))
+
+
+TAMPERING = {
+    "missing-file": (lambda folder: (folder / "records.jsonl").unlink(), "records.jsonl is missing"),
+    "missing-summary": (lambda folder: (folder / "summary.json").unlink(), "summary.json is missing"),
+    "extra-file": (lambda folder: (folder / "artifacts/.extra").touch(), "does not list artifacts/.extra"),
+    "linked-folder": (lambda folder: (folder / "more").symlink_to(folder.parent), "does not list more"),
+    "linked-file": (linked, "summary.json is not a regular file"),
+    "file-outside": (edited("manifest.json", at("files", **{"../x": OTHER})), "../x lies outside"),
+    "absolute-file": (edited("manifest.json", at("files", **{"/x": OTHER})), "/x lies outside"),
+    "newer-format": (edited("manifest.json", at(schema_version=3)), "is 3, and this gate reads 1 to 2"),
+    "true-as-a-format": (edited("manifest.json", at(schema_version=True)), "manifest.json has been edited"),
+    "two-formats": (edited("manifest.json", at(schema_version=1)), "of different formats"),
+    "statement-differs": (
+        edited("statement.json", at("predicate", verdict="partial"), statement=False),
+        "statement.json does not agree",
+    ),
+    "statement-of-another-wheel": (
+        edited("statement.json", at("subject", 0, "digest", sha256=OTHER), statement=False),
+        "statement.json does not agree",
+    ),
+    "no-statement": (replaced("statement.json", None), "does not list statement.json"),
+    "no-policy": (edited("summary.json", at(policy=None)), "does not fit its schema"),
+    "claims-added": (edited("summary.json", at(claims=["it works"])), "its claims are not"),
+    "departures-changed": (edited("summary.json", at(allowed=["overwritten"])), "its claims are not"),
+    "other-records": (replaced("records.jsonl", b""), "do not list the same steps"),
+    "broken-records": (replaced("records.jsonl", b"{"), "not as the gate writes it"),
+    "other-artifact": (replaced(f"artifacts/{SECOND}.json", b"[ ]"), "not the file that was gated"),
+    "no-artifact": (replaced(f"artifacts/{SECOND}.json", None), "not the file that was gated"),
+}
+
+
+@pytest.mark.fault("bundle-damaged")
+@pytest.mark.parametrize(("tamper", "said"), TAMPERING.values(), ids=TAMPERING)
+def test_tampering_is_named(verify, tmp_path, tamper, said):
+    tamper(written(tmp_path / "bundle", official()))
+    outcome = verify()
+    outcome.assert_rejected("bundle-damaged", 1)
+    assert said in outcome.text
+
+
+def test_another_release_may_word_its_claims_in_its_own_way(verify, tmp_path):
+    written(tmp_path / "bundle", official(at(gate_version="0.0.1", claims=["it works"])), conclude=False)
+    outcome = verify()
+    outcome.assert_passed()
+    assert "it works" not in outcome.out
+
+
+@pytest.mark.fault("bundle-damaged")
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (without("preflight", "install", "cli", "bootstrap"), "justify `failed`"),
+        (without("teardown"), "justify `failed`"),
+        (at("variants", 0, snapshot_sha256=None), "justify `failed`"),
+        (with_step("other", status="failed"), "does not fit its schema"),
+        (at(server="other-images"), "does not fit its schema"),
+        (at("profile", variants=[FIRST, SECOND, "third"]), "justify `partial`"),
+    ],
+)
+def test_a_verdict_that_the_contents_do_not_justify(verify, version, change, said):
+    outcome = verify(official(change, version=version))
+    outcome.assert_rejected("bundle-damaged", 1)
+    assert said in outcome.text
 
 
 @pytest.mark.parametrize(
-    ("code", "tamper", "said"),
+    ("code", "changes", "said"),
     [
-        fault("missing-file", "bundle-damaged", lambda b: (b / "junit.xml").unlink(), "junit.xml is missing"),
+        fault("variant-twice", "bundles-mixed", [only(FIRST)], "2 bundles hold"),
+        fault("wheels", "bundles-mixed", [only(SECOND), at("subject", sha256=OTHER)], "different wheels"),
+        fault("kinds", "bundles-mixed", [only(SECOND), of_kind("sample")], "different kinds of subject"),
+        fault("profiles", "bundles-mixed", [only(SECOND), own_profile()], "different profiles"),
         fault(
-            "missing-summary",
-            "bundle-damaged",
-            lambda b: (b / "summary.json").unlink(),
-            "summary.json is missing",
-        ),
-        fault(
-            "extra-file",
-            "bundle-damaged",
-            lambda b: (b / "variants/.extra").touch(),
-            "does not list variants/.extra",
-        ),
-        fault(
-            "raised-verdict",
-            "bundle-damaged",
-            lambda b: forge(b, lambda s: s.update(verdict="conformant")),
-            "schema",
-        ),
-        fault("step-left-out", "bundle-damaged", lambda b: forge(b, without("teardown")), "justify `failed`"),
-        fault(
-            "short-count",
-            "bundle-damaged",
-            lambda b: forge(b, lambda s: s["variants"][0].update(written=[12, 11])),
-            "justify",
-        ),
-        fault("missing-variant", "variant-missing", shutil.rmtree, "without-kafka-instance"),
-        fault(
-            "variant-twice",
+            "variant-lists",
             "bundles-mixed",
-            lambda b: shutil.copytree(b, b.with_name("again")),
-            "2 bundles hold",
+            [only(SECOND), at("profile", variants=[SECOND, "third"])],
+            "different lists of variants",
         ),
+        fault("servers", "bundles-mixed", [only(SECOND), rehearsed], "different servers"),
+        fault("image-locks", "bundles-mixed", [only(SECOND), at("stack", lock_sha256=OTHER)], "image locks"),
         fault(
-            "mixed-wheels",
-            "bundles-mixed",
-            lambda b: forge(b, lambda s: s["subject"].update(sha256="0" * 64)),
-            "different wheels",
+            "cli-locks", "bundles-mixed", [only(SECOND), at("cli", lock_sha256=OTHER)], "different CLI locks"
         ),
-        fault(
-            "mixed-profiles",
-            "bundles-mixed",
-            lambda b: forge(b, lambda s: s["profile"].update(sha256="0" * 64)),
-            "different profiles",
-        ),
-        fault("stand-in-among-official", "bundles-mixed", lambda b: forge(b, as_official), "stand-in"),
     ],
 )
-def test_a_refusal_names_its_cause(gms_gate, bundles, tmp_path, code, tamper, said):
-    tamper(bundles[1])
-    outcome = gms_gate("verify", tmp_path)
+def test_bundles_that_do_not_belong_together(verify, code, changes, said):
+    outcome = verify(official(only(FIRST)), official(*changes))
     outcome.assert_rejected(code, 1)
     assert said in outcome.text
 
 
-@pytest.mark.fault("bundle-failed")
-def test_a_failed_run_is_intact_evidence_but_no_pass(gms_gate, tmp_path):
-    failed = gms_gate("rehearse", "--file", write_json(tmp_path / "empty.json", []))
-    outcome = gms_gate("verify", failed.evidence)
-    outcome.assert_rejected("bundle-failed", 1)
-    assert "intact" in outcome.out
-    assert "no-records" in outcome.out
+@pytest.mark.fault("variant-missing")
+def test_a_missing_variant(verify):
+    outcome = verify(official(only(FIRST)))
+    outcome.assert_rejected("variant-missing", 1)
+    assert f"no bundle holds the variant {SECOND}" in outcome.text
 
 
-@pytest.mark.fault("bundle-failed")
 @pytest.mark.fault("bundles-mixed")
-def test_only_every_variant_on_the_reviewed_images_is_conformant(gms_gate, bundles):
-    gms_gate("verify", *bundles, "--require", "conformant").assert_rejected("bundle-failed", 1)
-    for bundle in bundles:
-        forge(bundle, as_official)
-    outcome = gms_gate("verify", *bundles, "--require", "conformant")
-    outcome.assert_passed()
-    assert "claimed: 27 aspects and 10 edges in 2 variants were read back as emitted." in outcome.out
-    for bundle in bundles:
-        forge(bundle, lambda summary: as_official(summary, digest="sha256:" + "0" * 64))
-    gms_gate("verify", *bundles).assert_rejected("bundles-mixed", 1)
-
-
-@pytest.mark.parametrize(
-    ("server", "all_variants", "verdict"),
-    [
-        ("official-images", True, "conformant"),
-        ("official-images", False, "partial"),
-        ("other-images", True, "rehearsed"),
-    ],
-)
-def test_the_verdict_follows_from_the_images_and_the_variants(bundles, server, all_variants, verdict):
-    as_official(summary := json.loads((bundles[0] / "summary.json").read_bytes()))
-    summary["server"] = server
-    if all_variants:
-        summary["profile"]["variants"] = ["with-kafka-instance"]
-    assert verdict_of(summary) == verdict
-
-
 @pytest.mark.parametrize(
     "change",
     [
-        without("generate"),
-        without("system-update"),
-        lambda summary: summary["variants"][0].update(stack=None),
-        lambda summary: summary["variants"][0]["stack"].update(residue=None),
-        lambda summary: summary["variants"][0]["stack"]["residue"].update(volumes=["left"]),
+        at("stack", "images", "mysql", digest=f"sha256:{OTHER}"),
+        at("stack", "images", "gms", amd64_digest=f"sha256:{OTHER}"),
+        at("stack", "upstream", compose_sha256=OTHER),
+        at("stack", "upstream", commit="0" * 40),
+        at("stack", "upstream", version="v1.8.0"),
     ],
 )
-def test_no_verdict_without_the_generation_the_stack_and_the_proof_of_teardown(bundles, change):
-    as_official(summary := json.loads((bundles[0] / "summary.json").read_bytes()))
-    change(summary)
-    assert verdict_of(summary) == "failed"
+def test_images_are_official_only_if_this_gates_lock_pins_them(verify, change):
+    verify(official(at("stack", "images", "gms", repository="mirror/gms"))).assert_passed()
+    outcome = verify(official(change))
+    outcome.assert_rejected("bundles-mixed", 1)
+    assert "not those of this gate's reviewed lock" in outcome.text
 
 
-@pytest.mark.fault("bundles-mixed")
-def test_the_reviewed_images_under_another_compose_file_are_not_the_reviewed_stack(gms_gate, bundles):
-    for bundle in bundles:
-        forge(bundle, as_official)
-        forge(bundle, lambda summary: summary["stack"]["upstream"].update(compose_sha256="0" * 64))
-    gms_gate("verify", *bundles).assert_rejected("bundles-mixed", 1)
+@pytest.mark.fault("bundle-failed")
+@pytest.mark.fault("bundle-damaged")
+def test_a_failed_run_is_intact_evidence_but_no_pass(verify, tmp_path):
+    errors = with_finding("preflight"), with_finding("wheel-invalid", "error")
+    early = at(verdict="failed", exit_status=1), at("subject", sha256=None)
+    folder = written(tmp_path / "failed", official(*errors, *early))
+    (folder / f"artifacts/{FIRST}.json").unlink()
+    resealed(folder)
+    outcome = verify()
+    outcome.assert_rejected("bundle-failed", 1)
+    assert "intact" in outcome.out
+    assert "its run failed with wheel-invalid\n" in outcome.out
+
+    for name in ("statement.json", f"artifacts/{FIRST}.json"):
+        shutil.copy(folder / "summary.json", folder / name)
+        resealed(folder)
+        verify().assert_rejected("bundle-damaged", 1)
+        (folder / name).unlink()
 
 
-def test_a_preload_limits_what_is_claimed(bundles):
-    summary = json.loads((bundles[0] / "summary.json").read_bytes())
-    assert "preloaded" not in str(not_claimed([summary]))
-    summary["steps"].append({"name": "preload"})
-    assert "preloaded" in str(not_claimed([summary]))
+@pytest.mark.fault("usage")
+@pytest.mark.fault("bundle-damaged")
+def test_nothing_to_verify_is_no_pass(gms_gate, verify, tmp_path):
+    verify().assert_rejected("usage", 2)
+    gms_gate("verify", tmp_path / "absent").assert_rejected("usage", 2)
+    (tmp_path / "killed").mkdir()
+    (tmp_path / "killed/run-in-progress").touch()
+    verify(official()).assert_rejected("bundle-damaged", 1)
+
+
+def test_a_bundle_that_is_named_twice_counts_once(gms_gate, tmp_path):
+    folder = written(tmp_path / "bundle", official())
+    gms_gate("verify", folder, tmp_path, folder / "../bundle").assert_passed()

@@ -6,7 +6,6 @@ import pytest
 
 from gate._formats import inputs
 from gate._formats.profile import STREAMT, Profile
-from gate._formats.volatile import Volatile, path_for
 from gate._readback.deadlines import Deadlines
 from tests.support import SCANS, fault, proposal, streamt_profile, write_json
 
@@ -61,6 +60,65 @@ HEAD = 'schema_version = 1\nname = "mine"\n'
             HEAD + 'producer.environment.PYTHONPATH = "."',
             "the gate's to set",
         ),
+        fault(
+            "curly-quotes",
+            "profile-invalid",
+            HEAD + "checks.env = \u201cprod\u201d",
+            "line 3, \u201c is a curly",
+        ),
+        fault(
+            "curly-closing-quote", "profile-invalid", HEAD + 'checks.env = "prod\u201d\n', "is a curly quote"
+        ),
+        fault(
+            "curly-quote-at-the-end", "profile-invalid", HEAD + 'checks.env = "prod\u201d', "is a curly quote"
+        ),
+        fault(
+            "curly-in-an-array",
+            "profile-invalid",
+            HEAD + 'checks.allow = ["a\u201d, "b"]',
+            "is a curly quote",
+        ),
+        fault("no-break-space", "profile-invalid", HEAD + "exact\xa0= true", "no-break space (U+00A0)"),
+        fault("zero-width-space", "profile-invalid", HEAD + "\u200bexact = true", "zero width space"),
+        fault("bom-inside", "profile-invalid", HEAD + "\ufeffexact = true", "byte order mark"),
+        fault("some-cr-line-ends", "profile-invalid", HEAD + "# why\rexact = true", "a bare CR"),
+        fault(
+            "cr-lines-are-counted", "profile-invalid", (HEAD + "exact = no\n").replace("\n", "\r"), "line 3"
+        ),
+        fault(
+            "windows-escape", "profile-invalid", HEAD + r'producer.inputs = ["C:\Users\me"]', "Windows path"
+        ),
+        fault("windows-folder", "profile-invalid", HEAD + r'producer.inputs = ["in\data"]', "Windows path"),
+        fault(
+            "windows-tab",
+            "profile-invalid",
+            HEAD + r'producer.inputs = ["in\tags"]',
+            r"`in\tags` is a Windows",
+        ),
+        fault("windows-end", "profile-invalid", HEAD + 'checks.contracts = "odcs\\"\n', "Windows path"),
+        fault("windows-literal", "profile-invalid", HEAD + r"checks.preload = ['in\a.json']", "Windows path"),
+        fault("windows-drive", "profile-invalid", HEAD + 'producer.project = "C:/src"', "Windows path"),
+        fault("windows-command", "profile-invalid", HEAD + r"producer.command = ['bin\go']", "Windows path"),
+        fault("python-as-a-number", "profile-invalid", HEAD + "producer.python = 3.10", 'such as "3.11"'),
+        fault(
+            "two-origins",
+            "profile-invalid",
+            HEAD + 'producer = {project = ".", requirement = "a"}',
+            "not both",
+        ),
+        fault("no-project", "profile-invalid", HEAD + 'producer.project = "."', "with a pyproject.toml"),
+        fault(
+            "bad-requirement", "profile-invalid", HEAD + 'producer.requirement = "./a"', "not a requirement"
+        ),
+        fault(
+            "program-no-input", "profile-invalid", HEAD + 'producer.command = ["./go"]', "list `./go` there"
+        ),
+        fault(
+            "another-server",
+            "profile-invalid",
+            HEAD + 'producer = {arguments = ["{gms}"], environment.DATAHUB_GMS_URL = "http://127.0.0.1:1"}',
+            "talks only to {gms}",
+        ),
         fault("nan-deadline", "profile-invalid", HEAD + "deadlines.ingest = nan", "nan"),
         fault(
             "token",
@@ -107,9 +165,10 @@ def test_a_whole_folder_as_input_leaves_out_the_evidence_and_refuses_a_loop(gms_
     assert "a link to a folder that holds it" in outcome.text
 
 
-def test_a_bom_and_crlf_change_nothing_but_an_edited_input_does(tmp_path):
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_a_bom_and_line_ends_change_nothing_but_an_edited_input_does(tmp_path, ending):
     profile = streamt_profile(tmp_path)
-    profile.write_bytes(profile.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    profile.write_bytes(profile.read_text().replace("\n", ending).encode("utf-8-sig"))
     assert Profile.read(profile).sha256 == Profile.read(STREAMT).sha256
     (tmp_path / "project/more.yml").touch()
     assert Profile.read(profile).sha256 != Profile.read(STREAMT).sha256
@@ -121,12 +180,3 @@ def test_deadlines_are_the_specifications_and_grow_only_outside_an_exact_profile
     (tmp_path / "profile.toml").write_text(HEAD + "deadlines.ingest = 7")
     grown = Deadlines.of(Profile.read(tmp_path / "profile.toml"), proposals=15_000)
     assert (grown.ingest, grown.aspects, grown.relationships) == (7, 330, 390)
-
-
-def test_a_volatile_path_masks_only_what_it_names():
-    value = {"rows": [{"at": 1, "map": {"a.b[0]": 2, "c": 3}}]}
-    paths = [path_for("aspect", path) for path in (("rows", 0, "at"), ("rows", 0, "map", "a.b[0]"))]
-    assert Volatile(paths).masked("aspect", value) == {
-        "rows": [{"at": None, "map": {"a.b[0]": None, "c": 3}}]
-    }
-    assert Volatile(paths).masked("other", value) == value

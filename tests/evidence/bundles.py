@@ -1,0 +1,143 @@
+"""Bundles that no test can earn, as no official image runs here. They start from a stored real run."""
+
+import json
+from dataclasses import asdict
+
+from gate._evidence.claims import claims
+from gate._evidence.policy import departures, policy_of
+from gate._formats import bundle_v1, bundle_v2
+from gate._formats.locks import ImageLock
+from gate._formats.profile import STREAMT, Profile
+from gate._text import canonical, compact, sha256
+from gate._version import __version__
+from tests.support import ROOT
+
+ARTIFACT = b"[]\n"
+PROFILE = Profile.read(STREAMT)
+FIRST, SECOND = PROFILE.variants
+WHEEL = "streamt-1.0-py3-none-any.whl"
+_LOCK = ImageLock.read()
+_STORED = (ROOT / "tests/formats/v1/bundle/summary.json").read_bytes()
+
+
+def official(*changes, version=2):
+    """The summary of the specification's own gate, passed by a real wheel, and then changed."""
+    summary = json.loads(_STORED)
+    if version == 2:
+        summary = bundle_v1.decode_summary(summary) | {"schema_version": 2, "gate_version": __version__}
+        summary["policy"] = asdict(policy_of(PROFILE))
+    summary.update(server="official-images", verdict="conformant", findings=[])
+    summary["subject"].update(kind="wheel", name=WHEEL, distribution="streamt", version="1.0", caveat=None)
+    summary["stack"]["images"] = {role: asdict(image) for role, image in _LOCK.images.items()}
+    for variant in summary["variants"]:
+        variant["artifact_sha256"] = sha256(ARTIFACT)
+    for change in (without("build"), *changes):
+        change(summary)
+    return summary
+
+
+def written(folder, summary, *, conclude=True):
+    """A bundle whose every hash is right, as a careful forger would leave it."""
+    codec = {1: bundle_v1, 2: bundle_v2}[summary["schema_version"]]
+    if conclude:
+        decoded = codec.decode_summary(summary)
+        summary["claims"] = claims([decoded]) if summary["verdict"] == "conformant" else []
+        summary |= {"departures": departures([decoded])} if codec is bundle_v2 else {}
+    records = "".join(f"{compact(step | {'kind': 'step'})}\n" for step in summary["steps"])
+    files = {"summary.json": canonical(summary), "records.jsonl": records.encode()}
+    if codec is bundle_v2:
+        files |= {f"artifacts/{variant['name']}.json": ARTIFACT for variant in summary["variants"]}
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    return resealed(folder)
+
+
+def resealed(folder, *, statement=True):
+    summary = json.loads((folder / "summary.json").read_bytes())
+    version = summary["schema_version"]
+
+    def hashes(*left_out):
+        names = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
+        return {name: sha256((folder / name).read_bytes()) for name in names if name not in left_out}
+
+    if statement and summary["subject"]["sha256"]:
+        codec = {1: bundle_v1, 2: bundle_v2}[version]
+        stated = codec.statement(summary, hashes("manifest.json", "statement.json"))
+        (folder / "statement.json").write_bytes(canonical(stated))
+    manifest = {"schema_version": version, "files": hashes("manifest.json")}
+    (folder / "manifest.json").write_bytes(canonical(manifest))
+    return folder
+
+
+def at(*path, **values):
+    """A change that sets these keys of the table at that path."""
+
+    def change(summary):
+        for step in path:
+            summary = summary[step]
+        summary.update(values)
+
+    return change
+
+
+def last_variant(**values):
+    return at("variants", -1, **values)
+
+
+def own_profile(**policy):
+    def change(summary):
+        summary["profile"]["sha256"] = "1" * 64
+        summary["policy"].update(policy)
+
+    return change
+
+
+def without(*names):
+    return lambda summary: summary.update(steps=[s for s in summary["steps"] if s["name"] not in names])
+
+
+def with_step(name, variant=None, status="passed"):
+    step = {"name": name, "variant": variant, "status": status, "started": 0, "seconds": 0, "detail": ""}
+    return lambda summary: summary["steps"].append(step)
+
+
+def with_finding(code, severity="warning", allowed=False):
+    finding = {"code": code, "severity": severity, "message": "", "allowed": allowed}
+    return lambda summary: summary["findings"].append(finding)
+
+
+def only(variant):
+    def change(summary):
+        summary["variants"] = [each for each in summary["variants"] if each["name"] == variant]
+        summary["steps"] = [step for step in summary["steps"] if step["variant"] in (variant, None)]
+        summary["verdict"] = "partial"
+
+    return change
+
+
+def of_kind(kind):
+    def change(summary):
+        summary["subject"]["kind"] = kind
+        if kind == "file":
+            without("install", "generate")(summary)
+        if first := {"file": "read", "sample": "build", "project": "build"}.get(kind):
+            with_step(first)(summary)
+
+    return change
+
+
+def rehearsed(summary):
+    summary.update(command="rehearse", server="stand-in", stack=None, verdict="rehearsed")
+    without("bootstrap", "topology", "stores", "system-update", "gms")(summary)
+    for variant in summary["variants"]:
+        with_step("stand-in", variant["name"])(summary)
+        variant["stack"] = None
+
+
+def generated(summary):
+    summary.update(command="generate", server="none", stack=None, verdict="generated")
+    offline = ("preflight", "install", "generate", "cli", "check", "reconstruct")
+    summary["steps"] = [step for step in summary["steps"] if step["name"] in offline]
+    for variant in summary["variants"]:
+        variant.update(stack=None, written=[], snapshot_sha256=None, signals={})
