@@ -1,6 +1,7 @@
 """One transaction of the consumer: the rows that it writes, and the change log that they give."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 
 from gate._codes import Code
 from gate._gms import limits
@@ -28,6 +29,29 @@ class Batch:
     def fail(self, breach: Breach, culprit: Proposal, reach: Reach) -> None:
         company = self.proposals if (breach.reach or reach) is Reach.BATCH else ()
         self.faults.append(breach.fault(culprit, reach, company))
+
+    def leave_out(self, breach: Breach, culprit: Proposal, *, is_stored: bool) -> None:
+        """The server sorts out refused writes by entity and aspect, so others of the same go with one."""
+        if breach.reach is Reach.BATCH:
+            self.fail(breach, culprit, Reach.BATCH)
+            return
+        company = []
+        if breach.certain and not breach.silent:
+            company = [
+                each for each in self.proposals if (each.urn, each.aspect) == (culprit.urn, culprit.aspect)
+            ]
+        harmless = is_stored and all(each.value == culprit.value for each in company)
+        self.faults.append(replace(breach.fault(culprit, Reach.ALONE, company), harmless=harmless))
+
+    def drop_bystanders(self) -> None:
+        for fault in self.faults:
+            if fault.reach is Reach.ALONE and len(fault.company) > 1:
+                key = urn, aspect = fault.culprit.urn, fault.culprit.aspect
+                rows = self.transaction.open(urn)
+                rows.pop(aspect, None)
+                if committed := self._store.row(urn, aspect):
+                    rows[aspect] = committed
+                self.changes = [each for each in self.changes if (each.urn, each.aspect.name) != key]
 
     def create(
         self, urn: str, cause: Proposal, run_id: str, stated_later: Container[tuple[str, str]] = ()

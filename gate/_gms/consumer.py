@@ -2,18 +2,17 @@
 
 from collections import Counter
 from collections.abc import Container, Sequence
-from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
 from gate._codes import Code
 from gate._gms import limits
 from gate._gms.batch import Batch, patched_size
-from gate._gms.faults import Breach, Fault, Reach
+from gate._gms.faults import Breach, Reach
 from gate._gms.patch import Draft, PatchError, is_generic
 from gate._gms.preconditions import CREATIONS, check_headers, is_new
 from gate._gms.registry import RULES, WRITES, Rules, Write
-from gate._gms.request import unsupported, vetted
+from gate._gms.request import patch_breach, unsupported, vetted
 from gate._gms.rewrites import Rewrite, coercions
 from gate._gms.store import NO_RUN_ID, Row, Store, Value
 from gate._schema import urns
@@ -21,7 +20,6 @@ from gate._schema.conform import conform, same
 from gate._schema.proposal import Proposal
 from gate._schema.types import Aspect, Schema
 from gate._text import compact
-from gate._values import json_path
 
 # So many patches of one aspect are stored one by one. Later ones are checked singly and stored together,
 # which keeps the cost linear.
@@ -63,6 +61,8 @@ class Consumer:
                 batch.fail(breach, proposal, Reach.BATCH)
         for key in list(self._drafts) if last else ():
             self._close(key)
+        if self._before is None:
+            batch.drop_bystanders()
         return batch
 
     def _take(self, proposal: Proposal, aspect: Aspect) -> None:
@@ -72,9 +72,8 @@ class Consumer:
         rows = batch.transaction.open(urn)
         if not rows and len(urn) > limits.URN_CHARACTERS:
             message = f"the URN has {len(urn):,} characters, and the database takes {limits.URN_CHARACTERS}"
-            batch.fail(
-                Breach(f"{message}; shorten it", code=Code.URN_INVALID, status=500), proposal, Reach.BATCH
-            )
+            breach = Breach(f"{message}; shorten it", code=Code.URN_INVALID, status=500)
+            batch.fail(breach, proposal, Reach.BATCH)
         key_aspect = self._schema.entities[urns.entity_type(urn)].key
         if key_aspect.name not in rows and kind != "UPDATE":
             batch.create(urn, proposal, self._run_of(proposal), self._stated)
@@ -101,14 +100,19 @@ class Consumer:
         self, proposal: Proposal, aspect: Aspect, value: Any, *, tell: bool = True
     ) -> Value | None:
         """The value as it is stored; None if it breaks the schema."""
-        conformed, batch = conform(aspect, value), self._batch
+        conformed = conform(aspect, value)
+        for misfit in conformed.faults:
+            self._batch.fail(Breach.of(misfit), proposal, Reach.BATCH)
         if conformed.faults:
-            batch.faults += [
-                Fault.of(each, proposal, Reach.BATCH, batch.proposals) for each in conformed.faults
-            ]
             return None
-        if tell:
-            batch.faults += [Fault.of(each, proposal, Reach.PART) for each in conformed.losses]
+        for loss in conformed.losses if tell else ():
+            # A doubt about a value that a patch only leaves in place is not that patch's.
+            if (
+                loss.severity == "error"
+                or value is proposal.value
+                or str(loss.observed) in compact(proposal.value)
+            ):
+                self._batch.fail(Breach.of(loss), proposal, Reach.PART)
         stored: Value = conformed.value
         return stored
 
@@ -125,10 +129,9 @@ class Consumer:
         message = "the server discards a key aspect and derives its own from the URN, which says otherwise"
         for name, part in (self._schema.key_of(proposal.urn) or {}).items():
             if unquote(stated.get(name, part)) != unquote(part):
-                details = json_path((name,)), compact(stated[name]), compact(part)
-                self._batch.faults.append(
-                    Fault(Code.VALUE_LOST, message, proposal, Reach.PART, (), *details, minor=True)
-                )
+                breach = Breach(message, (name,), part, code=Code.VALUE_LOST, minor=True)
+                breach.expected = compact(stated[name])
+                self._batch.fail(breach, proposal, Reach.PART)
 
     def _patch(self, proposal: Proposal, aspect: Aspect) -> None:
         key = proposal.urn, aspect.name
@@ -145,7 +148,7 @@ class Consumer:
                 return
             draft.apply(proposal.value)
         except PatchError as error:
-            raise Breach(error.message, error.steps or None, status=error.status) from None
+            raise patch_breach(error) from None
         run.append(proposal)
         self._drafts[key] = draft, run
         if singly:
@@ -159,9 +162,7 @@ class Consumer:
                 bound = sum(each.size for each in run) + (old.size if old else 0)
                 self._write(last, aspect, value, patched_size(value, bound), tuple(run[:-1]))
         except PatchError as error:
-            self._batch.fail(
-                Breach(error.message, error.steps or None, status=error.status), last, Reach.BATCH
-            )
+            self._batch.fail(patch_breach(error), last, Reach.BATCH)
         except Breach as breach:
             self._batch.fail(breach, last, Reach.BATCH)
 
@@ -200,9 +201,9 @@ class Consumer:
             validators = [lambda _: check_headers(proposal, old), *validators]
         for validator in validators:
             if breach := write.breach_of(validator, self._before, batch.transaction):
-                batch.fail(breach, proposal, Reach.ALONE)
-                if old and batch.faults[-1].reach is Reach.ALONE and same(aspect.type, row.value, old.value):
-                    batch.faults[-1] = replace(batch.faults[-1], harmless=True)
+                batch.leave_out(
+                    breach, proposal, is_stored=bool(old and same(aspect.type, row.value, old.value))
+                )
                 if breach.certain or self._before is None:
                     return False
         for loss in write.losses:

@@ -44,7 +44,15 @@ class Breach(Exception):
         self.message, self.code, self.status, self.reach = message, code, status, reach
         self.certain, self.minor, self.silent = certain, minor, silent
         self.path = None if steps is None else json_path(steps)
+        self.expected: str | None = None
         self.observed = None if observed is ABSENT else shorten(compact(observed), _SHOWN_CHARACTERS)
+
+    @classmethod
+    def of(cls, finding: Finding, status: int = 422) -> "Breach":
+        """From what the schema has against a value."""
+        breach = cls(finding.message, code=finding.code, status=status, minor=finding.severity == "warning")
+        breach.path, breach.expected, breach.observed = finding.path, finding.expected, finding.observed
+        return breach
 
     def fault(self, culprit: Proposal, reach: Reach, company: Sequence[Proposal] = ()) -> "Fault":
         return Fault(
@@ -54,6 +62,7 @@ class Breach(Exception):
             self.reach or reach,
             company,
             path=self.path,
+            expected=self.expected,
             observed=self.observed,
             status=self.status,
             certain=self.certain,
@@ -77,15 +86,6 @@ class Fault:
     minor: bool = False  # certain, but the metadata itself is kept
     silent: bool = False  # the server skips the write without failing it, not even a synchronous one
     harmless: bool = False  # the write is left out, but what it states is stored already
-
-    @classmethod
-    def of(
-        cls, finding: Finding, culprit: Proposal, reach: Reach, company: Sequence[Proposal] = ()
-    ) -> "Fault":
-        """From what the schema has against a value."""
-        details = finding.path, finding.expected, finding.observed
-        minor = finding.severity == "warning"
-        return cls(finding.code, finding.message, culprit, reach, company, *details, minor=minor)
 
     @property
     def bystanders(self) -> list[Proposal]:

@@ -43,6 +43,16 @@ def edges_of(urn: str, aspect: Aspect, value: Value) -> list[Edge]:
     return list(dict.fromkeys(edges))
 
 
+def doubtful_edges(urn: str, aspect: Aspect, value: Value) -> list[Edge]:
+    """Those that the recorded server draws, and whose annotation v1.7.0's schema has dropped."""
+    admins = value["admins"] if aspect.name == "corpGroupInfo" else ()
+    return [Edge(urn, "OwnedBy", admin) for admin in admins]
+
+
+def drawn(urn: str, aspect: Aspect, value: Value) -> list[Edge]:
+    return edges_of(urn, aspect, value) + doubtful_edges(urn, aspect, value)
+
+
 class Graph:
     def __init__(self) -> None:
         self._pending: list[Change] = []
@@ -79,8 +89,8 @@ class Graph:
         """Each change deletes the edges that only the old value has, whoever else states them."""
         for urn, aspect, row in self._pending:
             replaced = row.earlier and row.earlier.value is not row.value
-            old = edges_of(urn, aspect, row.earlier.value) if row.earlier and replaced else ()
-            self._update(edges_of(urn, aspect, row.value), old)
+            old = drawn(urn, aspect, row.earlier.value) if row.earlier and replaced else ()
+            self._update(drawn(urn, aspect, row.value), old)
         self._pending = []
 
     def _update(self, add: Iterable[Edge], remove: Iterable[Edge]) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from gate._gms.faults import Breach, Reach
 from gate._gms.registry import Write
-from gate._gms.store import Row
+from gate._gms.store import Row, Transaction
 from gate._schema import urns
 from gate._schema.proposal import Proposal
 
@@ -19,15 +19,15 @@ def is_new(write: Write) -> None:
     proposal = write.proposal
     if proposal.change_type == "CREATE":
         row = write.store.row(write.urn, proposal.aspect)
-        what = (
-            "the aspect exists already" if row and row.stated else "the server has added this aspect itself"
-        )
+        when = "the aspect is stored" if row and row.stated else "the server has added its own default"
     else:
         row = write.store.row(write.urn, write.schema.key_aspect(urns.entity_type(write.urn)))
-        what = "the entity exists already"
+        when = "the entity is stored"
+        if row and row.cause is proposal and isinstance(write.store, Transaction) and write.old is None:
+            return  # this very write has made the key
     if row:
         if_absent = (proposal.headers or {}).get("if-none-match") == "*"
-        message = f"{what}, so a {proposal.change_type} has no effect; write an UPSERT"
+        message = f"a {proposal.change_type} has no effect once {when}; write an UPSERT"
         raise Breach(message, minor=if_absent, silent=if_absent)
 
 

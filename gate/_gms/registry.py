@@ -38,12 +38,12 @@ class Write:
 
     __slots__ = (
         "_store",
-        "consulted",
         "effects",
         "losses",
         "notes",
         "old",
         "proposal",
+        "reads",
         "rewrites",
         "schema",
         "value",
@@ -60,7 +60,7 @@ class Write:
     ) -> None:
         self.proposal, self.value, self.old, self.schema = proposal, value, old, schema
         self.notes = notes  # shared by the writes of a request or a batch
-        self._store, self.consulted = store, False
+        self._store, self.reads = store, 0
         self.rewrites: tuple[Rewrite, ...] = ()
         self.losses: tuple[Breach, ...] = ()
         self.effects: tuple[Effect, ...] = ()
@@ -71,7 +71,7 @@ class Write:
 
     @property
     def store(self) -> Store:
-        self.consulted = True
+        self.reads += 1
         return self._store
 
     def rewrite(self, value: Value, name: Rewrite) -> None:
@@ -97,9 +97,9 @@ class Write:
 
     def breach_of(self, rule: "Rule", before: Store | None = None, *later: Store) -> Breach | None:
         """Applies a rule. Given what else the store may hold by then, says whether the outcome is certain."""
-        self.consulted = False
+        reads = self.reads
         breach = self._attempt(rule, self._store)
-        if before is None or not self.consulted:
+        if before is None or self.reads == reads:
             return breach
         slow = self._attempt(rule, before)
         if breach and slow:

@@ -9,7 +9,7 @@ from gate._gms import limits
 from gate._gms.faults import Breach, Fault, Reach
 from gate._gms.patch import Draft, PatchError
 from gate._gms.registry import RULES, WRITES, Write
-from gate._gms.store import Store, Value
+from gate._gms.store import Store
 from gate._schema import urns
 from gate._schema.conform import conform
 from gate._schema.proposal import JSON, JSON_PATCH, NotJson, Proposal
@@ -41,43 +41,64 @@ class Doorman:
         self._schema, self._store, self._now, self._before = schema, store, now, before
         self._sound: dict[str, Entity] = {}  # by URN
         self._notes: dict[Any, Any] = {}
-        self._drafts: dict[tuple[str, str], tuple[Value | None, Draft]] = {}
+        self._conditional: list[tuple[Proposal, Sequence[Proposal]]] = []  # passed, given what was stored
 
     def accept(self, request: Sequence[Proposal], *, queues: bool = True) -> Receipt:
-        queued, faults, oversized = [], [], []
+        queued: list[Proposal] = []
+        faults: list[Fault] = []
         for proposal in request:
             try:
                 found = self._faults(proposal, request)
             except Breach as breach:
-                company = () if breach.reach is Reach.SKIPPED else request
-                faults.append(breach.fault(proposal, Reach.REQUEST, company))
-                continue
-            if found:
-                faults += found
-                if self._before is None or any(fault.certain for fault in found):
-                    continue
-            if proposal.size > limits.VALUE_BYTES and queues:
-                oversized.append(_oversized(proposal))  # the others are in Kafka by then
-                if not self._schema.aspects[proposal.aspect].timeseries:  # and so is a point's entity
-                    continue
-            queued.append(proposal)
+                found = [breach.fault(proposal, Reach.REQUEST, () if breach.reach else request)]
+            faults += found
+            if not found or (self._before is not None and not any(fault.certain for fault in found)):
+                queued.append(proposal)
         statuses = [fault.status for fault in faults if fault.reach is Reach.REQUEST]
         if statuses and self._before is None:
             return Receipt(_first_to_strike(statuses), [], faults)
-        return Receipt(500 if oversized else 200, queued, faults + oversized)
+        if queues and any(proposal.size > limits.VALUE_BYTES for proposal in queued):
+            return self._refused_by_kafka(queued, faults)
+        return Receipt(200, queued, faults)
+
+    def second_thoughts(self) -> list[Fault]:
+        """What the validators would refuse if it were all sent again."""
+        notes: dict[Any, Any] = {}
+        return [
+            replace(fault, message=f"on a second ingestion, {fault.message}")
+            for proposal, request in self._conditional
+            for fault in vetted(self._write(proposal, notes), Reach.REQUEST, request, None)
+        ]
+
+    def _refused_by_kafka(self, queued: list[Proposal], faults: list[Fault]) -> Receipt:
+        """The others are sent all the same, unless a point fails: points and their entities go first."""
+        points = {each for each in queued if self._schema.aspects[each.aspect].timeseries}
+        large = [each for each in queued if each.size > limits.VALUE_BYTES]
+        unsent = [each for each in queued if each not in points] if points.intersection(large) else []
+        for proposal in large:
+            faults.append(Breach(_too_large(proposal), status=500).fault(proposal, Reach.REQUEST, unsent))
+        dropped = {*large, *(unsent if self._before is None else ())} - points
+        return Receipt(500, [each for each in queued if each not in dropped], faults)
+
+    def _write(self, proposal: Proposal, notes: dict[Any, Any]) -> Write:
+        return Write(proposal, proposal.value, None, self._schema, self._store, notes)
 
     def _faults(self, proposal: Proposal, request: Sequence[Proposal]) -> Sequence[Fault]:
-        entity = self._sound.get(proposal.urn)
+        entity, kind = self._sound.get(proposal.urn), proposal.change_type
         if entity is None or entity.name != proposal.entity_type or proposal.aspect not in entity.aspects:
             self._address(proposal)
-        usual = proposal.proven and proposal.change_type == "UPSERT" and proposal.content_type == JSON
+        usual = proposal.proven and kind == "UPSERT" and proposal.content_type == JSON
         if not usual or proposal.size > limits.VALUE_BYTES:
             _envelope(proposal, self._schema.aspects[proposal.aspect])
-        if proposal.change_type == "PATCH":
-            return self._try_patch(proposal, request) if proposal.aspect in _TRIED_EARLY else ()
-        if proposal.aspect in RULES and RULES[proposal.aspect].vets and proposal.change_type in WRITES:
-            write = Write(proposal, proposal.value, None, self._schema, self._store, self._notes)
-            return vetted(write, Reach.REQUEST, request, self._before)
+        if kind == "PATCH" and proposal.aspect in _TRIED_EARLY:
+            if breach := self._write(proposal, self._notes).breach_of(self._try_patch, self._before):
+                raise breach
+        elif proposal.aspect in RULES and RULES[proposal.aspect].vets and kind in WRITES:
+            write = self._write(proposal, self._notes)
+            if faults := vetted(write, Reach.REQUEST, request, self._before):
+                return faults
+            if write.reads:
+                self._conditional.append((proposal, request))
         return ()
 
     def _address(self, proposal: Proposal) -> None:
@@ -91,35 +112,40 @@ class Doorman:
             try:
                 urns.parts(urn)
             except ValueError:
-                raise Breach(
-                    f"the URN cannot be parsed: {reason}", code=Code.URN_INVALID, status=500
-                ) from None
+                message = f"the URN cannot be parsed: {reason}"
+                raise Breach(message, code=Code.URN_INVALID, status=500) from None
         named = urns.entity_type(urn)
         if named != entity.name and named.lower() != entity.name.lower():
             message = f"`entityType` is `{kind}`, but the URN is a {named}'s; make the two agree"
             raise Breach(message, code=Code.URN_INVALID)
         if aspect not in schema.aspects:
-            raise Breach(
-                f"`{aspect}` is no aspect{schema.hint(aspect, entity.aspects)}", code=Code.UNKNOWN_ASPECT
-            )
+            message = f"`{aspect}` is no aspect{schema.hint(aspect, entity.aspects)}"
+            raise Breach(message, code=Code.UNKNOWN_ASPECT)
         if aspect not in entity.aspects:
-            raise Breach(f"a {entity.name} has no aspect `{aspect}`", code=Code.ASPECT_NOT_OF_ENTITY)
+            message = f"a {entity.name} has no aspect `{aspect}`{schema.hint(aspect, (), entity.name)}"
+            raise Breach(message, code=Code.ASPECT_NOT_OF_ENTITY)
         if named != entity.name:
             reason = f"its entity type must be written `{entity.name}`"
         if reason:
             raise Breach(f"the URN is invalid: {reason}", code=Code.URN_INVALID, reach=Reach.SKIPPED)
         self._sound[urn] = entity
 
-    def _try_patch(self, proposal: Proposal, request: Sequence[Proposal]) -> Sequence[Fault]:
-        key, aspect = (proposal.urn, proposal.aspect), self._schema.aspects[proposal.aspect]
-        stored = self._store.value(*key)
+    def _try_patch(self, write: Write) -> None:
+        aspect = self._schema.aspects[write.proposal.aspect]
+        stored = write.store.value(write.urn, aspect.name)
+        note = "draft", aspect.name, id(stored)
         try:
-            if key not in self._drafts or self._drafts[key][0] is not stored:
-                self._drafts[key] = stored, Draft(aspect, stored, self._now)
-            excerpt = self._drafts[key][1].tried(proposal.value)
+            if note not in write.notes:
+                write.notes[note] = Draft(aspect, stored, self._now), stored  # which keeps its id its own
+            excerpt = write.notes[note][0].tried(write.value)
         except PatchError as error:
-            raise Breach(error.message, error.steps or None, status=error.status) from None
-        return [Fault.of(each, proposal, Reach.REQUEST, request) for each in conform(aspect, excerpt).faults]
+            raise patch_breach(error) from None
+        for misfit in conform(aspect, excerpt).faults:
+            raise Breach.of(misfit)
+
+
+def patch_breach(error: PatchError) -> Breach:
+    return Breach(error.message, error.steps or None, status=error.status)
 
 
 def vetted(write: Write, reach: Reach, company: Sequence[Proposal], before: Store | None) -> Sequence[Fault]:
@@ -132,7 +158,7 @@ def vetted(write: Write, reach: Reach, company: Sequence[Proposal], before: Stor
             # The validator has read a field that breaks the schema.
             if not (misfits := conform(write.schema.aspects[proposal.aspect], proposal.value).faults):
                 raise
-            return [replace(Fault.of(each, proposal, reach, company), status=500) for each in misfits]
+            return [Breach.of(each, 500).fault(proposal, reach, company) for each in misfits]
         if breach:
             faults.append(breach.fault(proposal, reach, company))
             if breach.certain:
@@ -155,10 +181,7 @@ def _envelope(proposal: Proposal, aspect: Aspect) -> None:
     if isinstance(value, NotJson) and value.status == 400:
         raise Breach(f"`aspect.value` cannot be read: {value.reason}", code=invalid, status=400)
     if proposal.size >= limits.STRING_CHARACTERS:
-        message = (
-            f"the value has {proposal.size:,} bytes, and the limit is {limits.MESSAGE_BYTES:,}; shorten it"
-        )
-        raise Breach(message, status=400)
+        raise Breach(_too_large(proposal), status=400)
     if aspect.timeseries and kind != "UPSERT":
         raise Breach(f"a timeseries aspect takes no {kind}; write the point as an UPSERT", status=500)
     if value is ABSENT and kind == "DELETE":
@@ -175,17 +198,15 @@ def _envelope(proposal: Proposal, aspect: Aspect) -> None:
 
 
 def unsupported(change_type: str) -> str:
-    instead = (
-        "soft-delete with `status.removed`, or write an empty value" if change_type == "DELETE" else "UPSERT"
-    )
-    return f"a proposal cannot be a {change_type}; {instead} instead"
+    if change_type == "DELETE":
+        return "a proposal cannot delete; set `status.removed`, or write an empty value"
+    return f"a proposal cannot be a {change_type}; write an UPSERT"
 
 
-def _oversized(proposal: Proposal) -> Fault:
-    message = (
+def _too_large(proposal: Proposal) -> str:
+    return (
         f"the value has {proposal.size:,} bytes, and a proposal may have {limits.MESSAGE_BYTES:,}; shorten it"
     )
-    return Breach(message, status=500).fault(proposal, Reach.REQUEST)
 
 
 def _first_to_strike(statuses: list[int]) -> int:

@@ -8,7 +8,7 @@ from gate._gms.batch import Batch
 from gate._gms.consumer import Consumer
 from gate._gms.defaults import DEFAULTS
 from gate._gms.faults import Breach, Fault, Reach
-from gate._gms.graph import Graph, edges_of
+from gate._gms.graph import Graph, drawn
 from gate._gms.registry import RULES, Change
 from gate._gms.request import Doorman, Receipt
 from gate._gms.store import NO_RUN_ID, Row, Store
@@ -37,7 +37,7 @@ class Gms:
         faults: list[Fault] = []
         for start in range(0, len(batch), limits.WRITE_GROUP):
             group = Consumer(self.schema, self.store, self.clock()).consume(
-                batch[start:][: limits.WRITE_GROUP]
+                batch[start : start + limits.WRITE_GROUP]
             )
             if fatal := [fault for fault in group.faults if fault.reach is Reach.BATCH]:
                 lost = [each for each in batch[start:] if not self.schema.aspects[each.aspect].timeseries]
@@ -80,7 +80,7 @@ class Gms:
             self._log_points(receipt.queued, run_id)
             faults += receipt.faults
             faults += self._commit(consumer.consume(receipt.queued, last=count == len(requests)))
-        return faults + self._index(carry_on=True)
+        return faults + self._index(carry_on=True) + doorman.second_thoughts()
 
     def read(self, urn: str) -> dict[str, Row]:
         """An entity's aspects as a reader gets them, which is not always as they are stored."""
@@ -107,7 +107,7 @@ class Gms:
         self.store.put(urn, aspect, None)
         self.unindexed = [each for each in self.unindexed if (each.urn, each.aspect.name) != (urn, aspect)]
         for version in row.history():
-            self.graph.update(remove=edges_of(urn, self.schema.aspects[aspect], version.value))
+            self.graph.update(remove=drawn(urn, self.schema.aspects[aspect], version.value))
         return True
 
     def fork(self) -> "Gms":

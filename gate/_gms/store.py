@@ -43,7 +43,9 @@ class Row:
 
     @property
     def system_metadata(self) -> Value:
-        given = self.cause.system_metadata if self.run_id != NO_RUN_ID or self.stated else None
+        # The server's later writes carry none of their cause's, and a generic patch drops its own.
+        keeps_given = self.run_id != NO_RUN_ID or (self.stated and self.cause.change_type != "PATCH")
+        given = self.cause.system_metadata if keeps_given else None
         metadata = {**(given or {}), "runId": self.run_id, "lastRunId": self.last_run_id}
         metadata["version"] = str(self.version)
         metadata["lastObserved"] = metadata.get("lastObserved") or self.time

@@ -12,6 +12,8 @@ from gate._gms.registry import Change
 from gate._gms.rewrites import Rewrite, coercions
 from gate._gms.store import Row, Value
 from gate._schema.conform import conform
+from gate._schema.finder import Finder
+from gate._schema.proposal import Proposal
 from gate._schema.types import Aspect
 from gate._values import Steps, json_path
 
@@ -45,12 +47,12 @@ class Timeseries:
         return fork
 
     def index(self, changes: Iterable[Change], *, carry_on: bool) -> list[Fault]:
-        """A point that the indexer cannot read takes those of its series with it."""
-        grouped: dict[Key, list[Change]] = defaultdict(list)
+        """A point that the indexer cannot read takes those of its series and request with it."""
+        grouped: dict[tuple[Key, int], list[Change]] = defaultdict(list)
         for change in changes:
-            grouped[change.urn, change.aspect.name].append(change)
+            grouped[(change.urn, change.aspect.name), change.row.cause.request].append(change)
         faults: list[Fault] = []
-        for key, group in grouped.items():
+        for (key, _), group in grouped.items():
             company = [change.row.cause for change in group]
             readable, is_broken = [], False
             for _, aspect, row in group:
@@ -87,13 +89,13 @@ def _time(point: Row) -> int:
     return int(point.value["timestampMillis"])
 
 
-def _read(aspect: Aspect, sent: Row, company: list[Any]) -> tuple[Row | None, list[Fault]]:
+def _read(aspect: Aspect, sent: Row, company: list[Proposal]) -> tuple[Row | None, list[Fault]]:
     proposal, value, faults = sent.cause, sent.value, []
     if not proposal.proven:
         value, misfits, losses = conform(aspect, value)
         if misfits:
-            return None, [Fault.of(each, proposal, Reach.INDEX, company) for each in misfits]
-        faults = [Fault.of(each, proposal, Reach.PART) for each in losses]
+            return None, [Breach.of(each).fault(proposal, Reach.INDEX, company) for each in misfits]
+        faults = [Breach.of(each).fault(proposal, Reach.PART) for each in losses]
     if unreadable := next(_unreadable(aspect, value), None):
         return None, [unreadable.fault(proposal, Reach.INDEX, company)]
     if proposal.size > limits.TERM_BYTES and (overlong := limits.overlong_term(_indexed(aspect), value)):
@@ -106,7 +108,7 @@ def _read(aspect: Aspect, sent: Row, company: list[Any]) -> tuple[Row | None, li
     return Row(value, proposal, True, sent.run_id, sent.time, sent.time, rewrites=rewrites), faults
 
 
-def _indexed(aspect: Aspect) -> Any:
+def _indexed(aspect: Aspect) -> Finder:
     return aspect.find(lambda _, field: field.timeseries or field.name in ("messageId", "partition"))
 
 

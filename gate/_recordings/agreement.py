@@ -47,7 +47,7 @@ def _compare(recorded: State, observed: State, is_replay: bool) -> Iterator[tupl
         if row is None and aspect in _LATER_ASPECTS:
             continue
         if row is None or seen is None:
-            yield f"{aspect} of {urn}", *(each["value"] if each else ABSENT for each in (row, seen))
+            yield f"{aspect} of {urn}", row["value"] if row else ABSENT, seen["value"] if seen else ABSENT
             continue
         for steps, one, other in mismatches(_ordered(row["value"]), _ordered(seen["value"])):
             is_later = one is ABSENT and steps in _LATER_FIELDS.get(aspect, ())
