@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import zip_longest
@@ -13,7 +13,6 @@ from gate._text import compact
 
 ABSENT: Any = object()
 Steps = tuple[str | int, ...]
-_STAMP_FIELDS = {"time", "actor", "impersonator", "message"}
 
 
 @dataclass(frozen=True)
@@ -77,33 +76,34 @@ class Whole:
         self.value = value
         self._arrays: dict[int, _Elements] = {}  # by the identity of an array in the value
 
-    def lacks(self, part: Any, excuse: Excuse) -> list[Mismatch]:
-        """What `part` states and this does not hold. Arrays count as sets, and empty ones state nothing."""
-        return list(self._missing(self.value, part, excuse, ()))
+    def lacks(self, part: Any, excuse: Excuse, units: Iterable[Any] = ()) -> list[Mismatch]:
+        """What `part` states and this does not hold. Arrays count as sets, and empty ones state nothing.
 
-    def _missing(self, whole: Any, part: Any, excuse: Excuse, at: Steps) -> Iterator[Mismatch]:
+        `units` are objects within `part` that `excuse` may excuse whole, such as its audit stamps.
+        """
+        return list(self._missing(self.value, part, excuse, set(map(id, units)), ()))
+
+    def _missing(
+        self, whole: Any, part: Any, excuse: Excuse, units: Container[int], at: Steps
+    ) -> Iterator[Mismatch]:
         if whole is ABSENT and part in ([], {}):
             return
-        if is_stamp(part) and excuse(Mismatch(at, part, whole)):
+        if id(part) in units and excuse(Mismatch(at, part, whole)):
             return
         if isinstance(part, dict) and isinstance(whole, dict):
             for key, item in part.items():
-                yield from self._missing(whole.get(key, ABSENT), item, excuse, (*at, key))
+                yield from self._missing(whole.get(key, ABSENT), item, excuse, units, (*at, key))
         elif isinstance(part, list) and isinstance(whole, list):
             held = self._arrays.get(id(whole)) or self._arrays.setdefault(id(whole), _Elements(whole))
             for index, element in enumerate(part):
                 here = (*at, index)
                 if compact(element) not in held.exactly and all(
-                    any(self._missing(candidate, element, excuse, here)) for candidate in held.like(element)
+                    any(self._missing(candidate, element, excuse, units, here))
+                    for candidate in held.like(element, units)
                 ):
                     yield Mismatch(here, element, ABSENT)
         elif not _same_scalar(part, whole) and not excuse(mismatch := Mismatch(at, part, whole)):
             yield mismatch
-
-
-def is_stamp(value: Any) -> bool:
-    """Whether this says no more than when something happened, and through whom."""
-    return isinstance(value, dict) and "time" in value and value.keys() <= _STAMP_FIELDS
 
 
 def values_at(value: Any, path: Sequence[str], at: Steps = ()) -> Iterator[tuple[Steps, Any]]:
@@ -137,9 +137,9 @@ class _Elements:
         self._array = array
         self.exactly = set(map(compact, array))
 
-    def like(self, element: Any) -> list[Any]:
+    def like(self, element: Any, units: Container[int]) -> list[Any]:
         """An element can only be held by one with all its texts; these have the rarest."""
-        return min((self._holders[text] for text in _texts(element)), key=len, default=self._array)
+        return min((self._holders[text] for text in _texts(element, units)), key=len, default=self._array)
 
     @cached_property
     def _holders(self) -> dict[str, list[Any]]:
@@ -150,9 +150,9 @@ class _Elements:
         return holders
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _texts(value: Any, skipped: Container[int] = ()) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, list | dict) and not is_stamp(value):
+    elif isinstance(value, list | dict) and id(value) not in skipped:
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+            yield from _texts(item, skipped)

@@ -1,80 +1,170 @@
-"""Every offline check of one metadata file, and the state that the file must leave in DataHub."""
+"""Every offline check of an ingestion, and the state that it must leave in DataHub."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from gate._analysis.expected import Expected
-from gate._analysis.forecast import forecast
-from gate._analysis.ledger import Ledger
-from gate._analysis.lineage import Lineage
-from gate._analysis.properties import presupposed
-from gate._analysis.proposals import Proposal, Reader
-from gate._analysis.rewrites import by_name
-from gate._analysis.validators import validate
+from gate._analysis.forecast import earlier_writes, forecast
+from gate._analysis.ingestion import Ingestion, empty_server
+from gate._analysis.judge import Judge
+from gate._analysis.sources import Kind, Sources, Tally
 from gate._codes import Code, Finding
 from gate._files.document import Document
+from gate._files.sending import Sending, send
+from gate._gms.faults import Fault, Reach
+from gate._gms.server import Gms
+from gate._gms.store import Store
+from gate._schema.proposal import Proposal
 from gate._schema.types import Schema
-from gate._schema.urns import UrnRules
 
 
 @dataclass
 class Analysis:
-    document: Document
+    """With several documents, `Proposal.record` counts on through them, and `place` turns it back."""
+
     findings: list[Finding]  # in the order of their records
+    omitted: Counter[Kind]  # findings past the limit
     records: int  # what the CLI will count as written
-    proposals: list[Proposal] = field(repr=False)  # in file order, snapshots split
     rewrites: Counter[str]  # uses of the CLI's known rewrites
     undefined_targets: list[str]  # of lineage edges
-    _ledger: Ledger = field(repr=False)
+    _sources: Sources = field(repr=False)
+    _first: Ingestion = field(repr=False)
+    _replay: Ingestion = field(repr=False)
     _exact: bool
 
     @property
+    def documents(self) -> Sequence[Document]:
+        return self._sources.documents
+
+    @property
+    def document(self) -> Document:
+        return self.documents[0]
+
+    @property
+    def proposals(self) -> Sequence[Proposal]:
+        """In file order, snapshots split."""
+        return self._first.proposals
+
+    @property
+    def catalog(self) -> Store:
+        """What is stored after one ingestion."""
+        return self._first.server.store
+
+    @property
     def unverified(self) -> int:
-        return sum(finding.code is Code.UNVERIFIABLE for finding in self.findings)
+        kept = sum(finding.code is Code.UNVERIFIABLE for finding in self.findings)
+        return kept + self.omitted[Code.UNVERIFIABLE, "error"]
 
     @cached_property
     def expected(self) -> Expected:
-        return forecast(self._ledger, self._exact)
+        return forecast(self._first, self._first.slots(), self._exact, self._replay.dropped)
+
+    @cached_property
+    def untouched(self) -> Expected:
+        """What earlier files stated, and this one leaves alone."""
+        writes = earlier_writes(self._first)
+        history = Ingestion(writes, [], self._first.server, Store())
+        return forecast(history, history.slots(), self._exact, set(writes))
+
+    @cached_property
+    def lost(self) -> set[int]:
+        """The records that the CLI or the server refuses or may refuse, and those that fall with them."""
+        faults = [fault for fault in self._first.faults if _spoils(fault)]
+        companies = {id(fault.company): fault.company for fault in faults}
+        lost = {fault.culprit.record for fault in faults}
+        lost |= {proposal.record for company in companies.values() for proposal in company}
+        every_record = range(sum(len(document.records) for document in self.documents))
+        return lost | set(every_record).difference(proposal.record for proposal in self.proposals)
+
+    def wrote(self, proposal: Proposal) -> bool:
+        return proposal in self._own
+
+    def place(self, finding: Finding) -> Finding:
+        return self._sources.place(finding)
+
+    @cached_property
+    def _own(self) -> set[Proposal]:
+        return set(self.proposals)
 
 
 def analyse(
-    document: Document, schema: Schema, *, preload: Sequence[Document] = (), exact: bool = False
+    document: Document | Sequence[Document],
+    schema: Schema,
+    *,
+    preload: Sequence[Document] = (),
+    after: Analysis | None = None,
+    exact: bool = False,
+    limit: int | None = None,
 ) -> Analysis:
-    """With `exact`, no rewrite of any kind is allowed, by the CLI or by the server."""
-    rules = UrnRules(schema)
-    ledger = Ledger(rules)
+    """Plays one ingestion on what `after` and then `preload` have left.
+
+    With `exact`, no rewrite of any kind is allowed, by the CLI or by the server. At most `limit` findings
+    are built of each code and severity.
+    """
+    server = after._first.server if after else empty_server(schema)
     for earlier in preload:
-        ledger.play(_read(earlier, rules, exact=False).proposals)
-    reader = _read(document, rules, exact)
-    findings = reader.findings
-    for proposal in reader.proposals:
-        findings += map(proposal.locate, validate(proposal, rules))
-    findings += presupposed(reader.proposals, ledger)  # before the file's own definitions are played
-    findings += ledger.play(reader.proposals)
-    lineage = Lineage(ledger, rules)
-    findings = _placed(findings + lineage.findings, document)
-    if not reader.written and all(finding.code.waivable for finding in findings):
-        findings.append(Code.NO_RECORDS.finding("the file has no record to write", file=document.name))
-    rewrites, undefined = by_name(reader.rewrites), sorted(lineage.undefined_targets)
-    return Analysis(document, findings, reader.written, reader.proposals, rewrites, undefined, ledger, exact)
+        server = Ingestion.play(send(earlier, schema, limit=0).requests, server).server
+    sources, tally = Sources([document] if isinstance(document, Document) else document), Tally(limit)
+    sendings = [send(each, schema, exact=exact, limit=limit) for each in sources.documents]
+    for each, sending, start in zip(sources.documents, sendings, sources.starts, strict=True):
+        _number_on(sending, start)
+        tally.omitted += sending.omitted
+        for finding in sending.findings:
+            tally.add(replace(finding, file=each.name))
+        if not (sending.written or sending.omitted) and all(
+            found.code.waivable for found in sending.findings
+        ):
+            tally.add(Code.NO_RECORDS.finding("the file has no record to write", file=each.name))
+    requests = [request for sending in sendings for request in sending.requests]
+    first = Ingestion.play(requests, server)
+    replay = first.replay(requests)
+    judge = Judge(first, sources, tally)
+    judge.file(replay)
+    return Analysis(
+        undefined_targets=judge.advise(),
+        findings=tally.placed(sources),
+        omitted=tally.omitted,
+        records=sum(sending.written for sending in sendings),
+        rewrites=sum((sending.rewrites for sending in sendings), Counter()),
+        _sources=sources,
+        _first=first,
+        _replay=replay,
+        _exact=exact,
+    )
 
 
-def _read(document: Document, rules: UrnRules, exact: bool) -> Reader:
-    reader = Reader(rules, exact)
-    for number, record in enumerate(document.records):
-        reader.read(number, record)
-    return reader
+def review(
+    proposals: Sequence[Proposal],
+    faults: Sequence[Fault],
+    server: Gms,
+    *,
+    informed: Container[Proposal] = (),
+    limit: int | None = None,
+) -> list[Finding]:
+    """The findings of a push that a running model has taken.
+
+    The sender of an `informed` write had read the aspect before, so what that write leaves out is no loss.
+    """
+    sources, tally = Sources(), Tally(limit)
+    judge = Judge(Ingestion(proposals, faults, server, Store()), sources, tally)
+    judge.push(informed)
+    judge.advise()
+    return tally.placed(sources)
 
 
-def _placed(findings: list[Finding], document: Document) -> list[Finding]:
-    """In file order, with their lines. Where two checks see one fault, the first error speaks."""
-    distinct: dict[object, Finding] = {}
-    for finding in sorted(findings, key=lambda finding: finding.severity != "error"):
-        fault = finding.message if finding.path is None or finding.code is Code.OVERWRITTEN else None
-        distinct.setdefault((finding.record, finding.aspect, finding.code, finding.path, fault), finding)
-    return [
-        replace(finding, file=document.name, line=document.line(finding.record or 0))
-        for finding in sorted(distinct.values(), key=lambda finding: finding.record or 0)
-    ]
+def _number_on(sending: Sending, start: int) -> None:
+    if start:
+        for proposal in sending.proposals:
+            proposal.record += start
+        sending.findings = [
+            each if each.record is None else replace(each, record=each.record + start)
+            for each in sending.findings
+        ]
+
+
+def _spoils(fault: Fault) -> bool:
+    """Whether a read-back could miss the write."""
+    is_stored = fault.reach in (Reach.PART, Reach.INDEX) and (fault.minor or fault.code is Code.UNKNOWN_FIELD)
+    return not (is_stored or fault.harmless or fault.silent)

@@ -1,117 +1,113 @@
-"""The graph edges that the stored aspects give, as the server derives them."""
+"""The edges that a read-back must find, for each entity and type that the file touches."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
 
-from gate._analysis.expected import ExpectedEdges
-from gate._analysis.ledger import Ledger, Slot
-from gate._analysis.patch import FINE_GRAINED
-from gate._analysis.rewrites import stored_domains
-from gate._analysis.validators import derived_key
+from gate._analysis.expected import ExpectedAspect, ExpectedEdges
+from gate._analysis.ingestion import Ingestion, Key, Slot
+from gate._gms.graph import Edge, edges_of
+from gate._gms.store import Row
 from gate._schema import urns
 from gate._schema.types import Aspect
-from gate._values import texts_at, values_at
 
-_DOWNSTREAM_OF = "DownstreamOf"
 _FED_BY_SERVER = {"SiblingOf", "IncidentOn", "ActiveIncidents", "ResolvedIncidents", "VersionOf"}
 _SPECIFIED = {("dataJob", "Consumes"), ("dataJob", "Produces")}
 
 
-class Edge(NamedTuple):
-    source: str
-    type: str
-    target: str
+@dataclass(slots=True)
+class _Targets:
+    stated: set[str] = field(default_factory=set)
+    implied: set[str] = field(default_factory=set)
+    optional: set[str] = field(default_factory=set)
+    repeats: bool = False
 
 
-class _Gathered:
-    __slots__ = ("implied", "optional", "repeats", "stated")
-
-    def __init__(self) -> None:
-        self.stated: set[str] = set()
-        self.implied: set[str] = set()
-        self.optional: set[str] = set()
-        self.repeats = False
-
-
-def expected_edges(ledger: Ledger) -> dict[tuple[str, str], ExpectedEdges]:
-    sets: dict[tuple[str, str], _Gathered] = defaultdict(_Gathered)
+def expected_edges(
+    ingestion: Ingestion, slots: Mapping[Key, Slot], aspects: Mapping[Key, ExpectedAspect]
+) -> dict[Key, ExpectedEdges]:
+    sets: dict[Key, _Targets] = defaultdict(_Targets)
     asked, unsafe = set(), set()
-    for (urn, name), slot in ledger.slots.items():
-        aspect = ledger.schema.aspects.get(name)
-        if not aspect or not aspect.relationships or name == ledger.schema.key_aspect(urns.entity_type(urn)):
-            continue
-        touched = _gather(sets, urn, aspect, slot)
-        if slot.value is None:
+    for urn, aspect, row in _holders(ingestion, slots):
+        slot, expected = slots.get((urn, aspect.name)), aspects.get((urn, aspect.name))
+        touched = _gather(sets, urn, aspect, row, slot, expected)
+        if slot and not expected:
             unsafe |= touched | {(urn, rule.name) for rule in aspect.relationships}
-        elif slot.own:
+        elif slot:
             asked |= touched | {(urn, rule.name) for rule in aspect.relationships if rule.is_lineage}
-    written = {urn for (urn, _), entry in (ledger.slots | ledger.series).items() if entry.own}
-    for edge in _key_edges(ledger):
-        gathered = sets[edge[:2]]
-        (gathered.implied if edge.source in ledger.keyed else gathered.optional).add(edge.target)
-        if edge.source in written:
-            asked.add(edge[:2])
+    for edge, is_stored in _key_edges(ingestion, {urn for urn, _ in slots}):
+        (sets[edge[:2]].implied if is_stored else sets[edge[:2]].optional).add(edge.target)
+        asked.add(edge[:2])
     return {key: _expected(*key, sets[key]) for key in sorted(asked - unsafe) if key[1] not in _FED_BY_SERVER}
 
 
-def _expected(source: str, kind: str, found: _Gathered) -> ExpectedEdges:
+def _holders(ingestion: Ingestion, slots: Mapping[Key, Slot]) -> Iterator[tuple[str, Aspect, Row | None]]:
+    """Every stored or stated aspect that can have edges, but the keys."""
+    schema, store = ingestion.schema, ingestion.server.store
+    keys = {entity.key for entity in schema.entities.values()}
+    stored = ((urn, name) for urn, rows in store.entities.items() for name in rows)
+    for urn, name in dict.fromkeys((*slots, *stored)):
+        aspect = schema.aspects.get(name)
+        if aspect and aspect.relationships and not aspect.timeseries and aspect not in keys:
+            yield urn, aspect, store.row(urn, name)
+
+
+def _gather(
+    sets: dict[Key, _Targets],
+    urn: str,
+    aspect: Aspect,
+    row: Row | None,
+    slot: Slot | None,
+    expected: ExpectedAspect | None,
+) -> set[Key]:
+    """Adds one aspect's edges, and returns the sets that it has ever touched."""
+    stored = _edges(urn, aspect, row.value) if row else set()
+    final = (
+        stored
+        if not expected or (row and expected.foreseen is row.value)
+        else _edges(urn, aspect, expected.foreseen)
+    )
+    removed = _removed(urn, aspect, row) if row and row.earlier else set()
+    inherited: set[Edge] = final
+    if slot:  # what a patch finds and leaves is not the file's
+        inherited = _edges(urn, aspect, slot.claims.inherited) if expected and slot.is_patched else set()
+    if row and not row.stated and not slot:
+        removed, final = removed | final, set()  # the server's own doing, which may come late
+    for edge in final | (stored if expected else set()):
+        targets = sets[edge[:2]]
+        (targets.implied if edge in inherited or edge not in final else targets.stated).add(edge.target)
+        targets.repeats |= edge.source != urn or bool(edge.holder)
+    for edge in removed:
+        sets[edge[:2]].optional.add(edge.target)
+    return {edge[:2] for edge in final | stored | removed}
+
+
+def _removed(urn: str, aspect: Aspect, row: Row) -> set[Edge]:
+    """The edges that some write has deleted, which the index may show for a while or for good."""
+    versions = [_edges(urn, aspect, version.value) for version in row.history()]
+    return {edge for later, earlier in pairwise(versions) for edge in earlier - later}
+
+
+def _edges(urn: str, aspect: Aspect, value: Any) -> set[Edge]:
+    try:
+        return {edge for edge in edges_of(urn, aspect, value) if isinstance(edge.target, str)}
+    except (AttributeError, LookupError, TypeError):  # it breaks the schema, which is a finding already
+        return set()
+
+
+def _key_edges(ingestion: Ingestion, written: set[str]) -> Iterator[tuple[Edge, bool]]:
+    """An UPDATE stores no key, and so gives none of its edges."""
+    for urn in written:
+        entity = ingestion.schema.entities.get(urns.entity_type(urn))
+        if entity and entity.key.relationships:
+            is_stored = ingestion.server.store.row(urn, entity.key.name) is not None
+            yield from ((edge, is_stored) for edge in _edges(urn, entity.key, ingestion.schema.key_of(urn)))
+
+
+def _expected(source: str, kind: str, found: _Targets) -> ExpectedEdges:
     targets = frozenset(found.stated - found.optional)
     implied = frozenset(found.implied - found.optional - targets)
     required = (urns.entity_type(source), kind) in _SPECIFIED
     return ExpectedEdges(source, kind, targets, implied, frozenset(found.optional), found.repeats, required)
-
-
-def _gather(
-    sets: dict[tuple[str, str], _Gathered], urn: str, aspect: Aspect, slot: Slot
-) -> set[tuple[str, str]]:
-    """Adds one aspect's edges, and returns the sets that it has ever touched."""
-    final = _edges(urn, aspect, slot.value)
-    stated = final if slot.own else {}
-    removed: set[Edge] = set()
-    if len(slot.writes) > 1 or slot.value is None or slot.writes[0] not in slot.own[:1]:
-        held: set[Edge] = set()
-        for write in slot.writes:
-            edges = _edges(urn, aspect, write.stored).keys()
-            if not write.patch:
-                removed |= held - edges
-                held.clear()
-            held.update(edges)
-        removed |= held - final.keys()
-        stated = {edge: True for write in slot.own for edge in _edges(urn, aspect, write.stored)}
-    for edge, by_holder in final.items():
-        gathered = sets[edge[:2]]
-        (gathered.stated if edge in stated else gathered.implied).add(edge.target)
-        gathered.repeats |= by_holder
-    for edge in removed:
-        sets[edge[:2]].optional.add(edge.target)
-    return {edge[:2] for edge in (*final, *removed)}
-
-
-def _edges(urn: str, aspect: Aspect, value: Any) -> dict[Edge, bool]:
-    """Each edge, and whether it is a column edge, of which every holder has a row of its own."""
-    if aspect.name == "domains":
-        value = {"domains": stored_domains(value)}
-    edges = {
-        Edge(urn, rule.name, target): False
-        for rule in aspect.relationships
-        for target in texts_at(value, *rule.path)
-    }
-    for _, entry in values_at(value, (FINE_GRAINED, "*")):
-        if "upstreams" not in entry or "downstreams" not in entry:
-            break  # as the server does
-        edges |= {
-            Edge(down, _DOWNSTREAM_OF, up): True for down in entry["downstreams"] for up in entry["upstreams"]
-        }
-    for _, entry in values_at(value, ("fields", "*")) if aspect.name == "inputFields" else ():
-        for path in texts_at(entry, "schemaField", "fieldPath"):
-            column = f"urn:li:schemaField:({urn},{urns.escape(path)})"
-            edges |= {Edge(column, _DOWNSTREAM_OF, up): True for up in texts_at(entry, "schemaFieldUrn")}
-    return edges
-
-
-def _key_edges(ledger: Ledger) -> Iterator[Edge]:
-    for urn in ledger.entities:
-        entity = ledger.schema.entities.get(urns.entity_type(urn))
-        if entity and entity.key.relationships:
-            yield from _edges(urn, entity.key, derived_key(urn, ledger.schema))

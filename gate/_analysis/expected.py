@@ -1,27 +1,27 @@
 """The state that a file must leave in DataHub, and how to hold what is read back against it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from gate._analysis.patch import FINE_GRAINED, Draft, Form, column_pairs
-from gate._analysis.rewrites import HOOKS, Rewrite, before_hook, by_name, coercion, is_default
-from gate._analysis.series import point_identity
-from gate._schema.types import Type
-from gate._text import compact
-from gate._values import (
-    ABSENT,
-    Difference,
-    Mismatch,
-    Whole,
-    is_stamp,
-    json_path,
-    mismatches,
+from gate._analysis.claims import Removal, as_column_pairs, still_held
+from gate._analysis.rewrites import (
+    HOOKS,
+    before_hook,
+    by_name,
+    coercion,
+    is_default,
+    is_undeclared,
+    without_server_stamps,
 )
+from gate._gms.rewrites import Rewrite
+from gate._gms.timeseries import identity
+from gate._schema.types import Aspect, Type
+from gate._text import compact
+from gate._values import Difference, Mismatch, Whole, json_path, mismatches
 
 ReplaySign = Literal["run-id", "run-id-or-time"]
-Removal = tuple[Form, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class _Allowance:
             rewrite = Rewrite.EARLIER_FORM
         if rewrite:
             self.used[rewrite] += 1
-        return rewrite is not None
+        return rewrite is not None or is_undeclared(self._declared, mismatch)
 
     def unexcused(self, expected: Any, observed: Any, at: tuple[int, ...] = ()) -> list[Difference]:
         if compact(expected) == compact(observed):
@@ -98,19 +98,30 @@ class PatchedAspect(ExpectedAspect):
     """Of a patched aspect only this is sure: what was added is there, and what was removed is not."""
 
     removals: Sequence[Removal] = ()
+    aspect: Aspect = field(kw_only=True)
 
     def stable(self, stored_value: Any) -> Any:
-        value = self._before_hook(stored_value)
-        if isinstance(value, dict) and FINE_GRAINED in value:
-            value = value | {FINE_GRAINED: column_pairs(value[FINE_GRAINED])}
-        return _unordered(value)
+        value = without_server_stamps(self.aspect, self._before_hook(stored_value))
+        return _unordered(as_column_pairs(value))
 
     def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
-        return [mismatch.difference for mismatch in Whole(observed).lacks(expected, allowance)]
+        lacking = Whole(as_column_pairs(observed)).lacks(as_column_pairs(expected), allowance)
+        return [mismatch.difference for mismatch in lacking]
 
     def _unremoved(self, stored_value: Any) -> list[Difference]:
         held = still_held(self.removals, stored_value)
-        return [Difference(json_path(path), None, compact(value)) for path, value in held.items()]
+        return [Difference(json_path(removal.path), None, compact(value)) for removal, value in held]
+
+
+@dataclass(frozen=True, slots=True)
+class AmendedAspect(ExpectedAspect):
+    """The server adds to it in answer to another write, as to a summary, so it need only hold what is stated."""
+
+    def stable(self, stored_value: Any) -> Any:
+        return self.foreseen
+
+    def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
+        return [mismatch.difference for mismatch in Whole(observed).lacks(expected, allowance)]
 
 
 @dataclass(frozen=True)
@@ -126,12 +137,12 @@ class ExpectedSeries:
     def compare(self, stored_points: list[Any]) -> Comparison:
         allowance = _Allowance(self.declared)
         allowance.used[Rewrite.POINTS_MERGED] += self.merges
-        stored: dict[str, list[Any]] = {}
+        stored: dict[Hashable, list[Any]] = {}
         for point in stored_points:
-            stored.setdefault(point_identity(point), []).append(point)
+            stored.setdefault(_identity(point), []).append(point)
         found = []
         for index, point in enumerate(self.points):
-            if matches := stored.get(point_identity(point)):
+            if matches := stored.get(_identity(point)):
                 found += allowance.unexcused(point, matches.pop(), (index,))
             else:
                 found.append(Difference(f"$[{index}]", compact(point), None))
@@ -181,20 +192,17 @@ class Expected:
     edges: dict[tuple[str, str], ExpectedEdges] = field(default_factory=dict)  # by source and type
 
 
-def still_held(removals: Sequence[Removal], value: Any) -> dict[tuple[str, ...], Any]:
-    """What a value has at the paths that were removed."""
-    held, draft = {}, None
-    for form, path in removals:
-        draft = draft if draft and draft.form == form else Draft(None, form, value)
-        if (found := draft.value_at(path)) not in (ABSENT, [], {}):  # an emptied container may stay
-            held[path] = found
-    return held
+def _identity(point: Any) -> Hashable:
+    try:
+        return compact(identity(point))
+    except (AttributeError, LookupError, TypeError):  # then it matches only its very like
+        return compact(point)
 
 
 def _unordered(value: Any) -> Any:
-    """Arrays as sets, without the stamps and the empty arrays that the server may have made."""
+    """Arrays as sets, without the empty ones that a patch may have added."""
     if isinstance(value, dict):
-        kept = {name: _unordered(item) for name, item in value.items() if not is_stamp(item)}
+        kept = {name: _unordered(item) for name, item in value.items()}
         return {name: item for name, item in kept.items() if item != []}
     if isinstance(value, list):
         distinct = {compact(item): item for item in map(_unordered, value)}

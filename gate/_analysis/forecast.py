@@ -1,84 +1,122 @@
-"""Turns the ledger into what a read-back must find for its latest file."""
+"""Works out what a read-back must find: the stated value, and for a patched aspect the model's."""
 
-from itertools import takewhile
+from collections.abc import Container, Iterable
 
+from gate._analysis.claims import still_held
 from gate._analysis.edges import expected_edges
 from gate._analysis.expected import (
+    AmendedAspect,
     Expected,
     ExpectedAspect,
     ExpectedSeries,
     PatchedAspect,
     ReplaySign,
-    still_held,
 )
-from gate._analysis.ledger import Ledger, Slot
-from gate._analysis.patch import FINE_GRAINED, column_pairs
-from gate._analysis.series import Series, merged
-from gate._analysis.validators import derived_key
+from gate._analysis.ingestion import NOW, Ingestion, Slot, is_late_creation, writes_of
+from gate._analysis.rewrites import HOOKS, without_server_stamps
+from gate._gms.patch import is_generic
+from gate._gms.preconditions import CREATIONS
+from gate._gms.registry import WRITES
+from gate._gms.rewrites import Rewrite
 from gate._schema import urns
-from gate._schema.types import Schema
-from gate._text import compact
+from gate._schema.proposal import Proposal
+
+MAX_POINTS = 10_000  # the server returns no more, and cannot page
 
 
-def forecast(ledger: Ledger, exact: bool) -> Expected:
-    schema = ledger.schema
-    return Expected(
-        {
-            key: _aspect(slot, schema, exact)
-            for key, slot in ledger.slots.items()
-            if slot.own and slot.value is not None
-        },
-        {
-            key: _series(series, schema, exact)
-            for key, series in ledger.series.items()
-            if series.own and series.verifiable
-        },
-        expected_edges(ledger),
-    )
+def forecast(
+    ingestion: Ingestion, slots: Iterable[Slot], exact: bool, unrenewed: Container[Proposal]
+) -> Expected:
+    """`unrenewed` are the writes that will leave no sign of a replay."""
+    expected, by_key = Expected(), {}
+    for slot in slots:
+        by_key[slot.key] = slot
+        if slot.is_series and (series := _series(slot, ingestion, exact)):
+            expected.series[slot.key] = series
+        elif not slot.is_series and (aspect := expected_aspect(slot, ingestion, exact, unrenewed)):
+            expected.aspects[slot.key] = aspect
+    expected.edges.update(expected_edges(ingestion, by_key, expected.aspects))
+    return expected
 
 
-def _aspect(slot: Slot, schema: Schema, exact: bool) -> ExpectedAspect:
-    own, last = slot.own[-1], slot.writes[-1]
-    aspect = schema.aspects.get(own.aspect)
-    declared = aspect.type if aspect and not exact else None
-    either_form = len(slot.writes) > 1 and any(write.verbatim for write in slot.writes)
-    place = own.urn, own.aspect, own.record
-    if own.aspect == schema.key_aspect(urns.entity_type(own.urn)):
-        key = slot.value if exact else derived_key(own.urn, schema) or slot.value
-        return ExpectedAspect(*place, own.value, None, key, declared, derived=key != slot.value)
-    if not slot.patched:
-        return ExpectedAspect(*place, own.value, _replay_sign(slot), slot.value, declared, either_form)
-    foreseen = slot.value
-    if FINE_GRAINED in foreseen and last.patch and not last.patch.form.generic:
-        foreseen = foreseen | {FINE_GRAINED: column_pairs(foreseen[FINE_GRAINED])}
-    patches = takewhile(bool, (write.patch for write in reversed(slot.writes)))
-    removals = [
-        (patch.form, step.path) for patch in patches if patch for step in patch.operations if step.removes
+def earlier_writes(ingestion: Ingestion) -> list[Proposal]:
+    """The writes of earlier files to all that this ingestion leaves alone."""
+    touched = {(proposal.urn, proposal.aspect) for proposal in ingestion.proposals}
+    server = ingestion.server
+    rows = [row for each in server.store.entities.values() for row in each.values() if row.stated]
+    rows += [point for series in server.timeseries.series.values() for point in series.values()]
+    return [
+        write for row in rows if (row.cause.urn, row.cause.aspect) not in touched for write in writes_of(row)
     ]
-    restored = still_held(removals, slot.value)
-    removals = [removal for removal in removals if removal[1] not in restored]
-    payloads = [write.value for write in slot.own]
+
+
+def expected_aspect(
+    slot: Slot, ingestion: Ingestion, exact: bool = False, unrenewed: Container[Proposal] = ()
+) -> ExpectedAspect | None:
+    """A write that the model refuses is expected all the same, so that the server has the last word."""
+    (urn, name), aspect, row = slot.key, slot.aspect, slot.row
+    writes = [write for write in slot.writes if not _stands_back(write, slot, ingestion)]
+    last = writes[-1] if writes else slot.writes[-1]
+    if slot.doubts or not urn or (last.change_type == "PATCH" and last in ingestion.dropped):
+        return None
+    place, sign = (urn, name, slot.writes[-1].record), _replay_sign(slot, unrenewed)
+    declared = aspect.type if aspect and not exact else None
+    either_form = bool(row and row.earlier)
+    if name == ingestion.schema.key_aspect(urns.entity_type(urn)):
+        key = last.value if exact else ingestion.schema.key_of(urn) or last.value
+        return ExpectedAspect(*place, last.value, None, key, declared, derived=key != last.value)
+    if writes and last.change_type != "PATCH":
+        if not isinstance(last.value, dict) or last.change_type not in WRITES:
+            return None
+        if row and not row.stated and declared and name not in HOOKS and last not in ingestion.dropped:
+            return AmendedAspect(*place, last.value, None, last.value, declared, either_form)
+        return ExpectedAspect(*place, last.value, sign, last.value, declared, either_form)
+    if not row or not aspect:
+        return None
+    removals = slot.claims.removals
+    restored = {id(removal) for removal, _ in still_held(removals, row.value)}
     return PatchedAspect(
-        *place, payloads, _replay_sign(slot), foreseen, declared, either_form, removals=removals
+        *place,
+        [write.value for write in slot.writes] if writes else last.value,
+        sign,
+        without_server_stamps(aspect, row.value, NOW),
+        declared,
+        either_form,
+        removals=[removal for removal in removals if id(removal) not in restored],
+        aspect=aspect,
     )
 
 
-def _replay_sign(slot: Slot) -> ReplaySign | None:
+def count_points(slot: Slot, ingestion: Ingestion) -> int:
+    return len(ingestion.server.timeseries.series.get(slot.key, ()))
+
+
+def _stands_back(write: Proposal, slot: Slot, ingestion: Ingestion) -> bool:
+    """Whether it is a creation that gives way to what is stored."""
+    fault = ingestion.dropped.get(write)
+    return fault is not None and is_late_creation(fault) and (slot.row is not None or fault.silent)
+
+
+def _replay_sign(slot: Slot, unrenewed: Container[Proposal]) -> ReplaySign | None:
     """A replay refuses every creation, so the last of the other writes leaves the sign."""
-    for write in reversed(slot.own):
-        if write.change_type not in ("CREATE", "CREATE_ENTITY"):
-            return "run-id-or-time" if write.patch and write.patch.form.generic else "run-id"
+    for write in reversed(slot.writes):
+        if write.change_type not in CREATIONS and write not in unrenewed:
+            return "run-id-or-time" if write.change_type == "PATCH" and is_generic(write.value) else "run-id"
     return None
 
 
-def _series(series: Series, schema: Schema, exact: bool) -> ExpectedSeries:
-    own, groups = series.own[0], series.points.values()
-    points = [writes[-1].stored if exact else merged(writes) for writes in groups]
-    merges = sum(
-        len(writes) > 1 and compact(point) != compact(writes[-1].stored)
-        for point, writes in zip(points, groups, strict=True)
-    )
-    declared = None if exact else schema.aspects[own.aspect].type
+def _series(slot: Slot, ingestion: Ingestion, exact: bool) -> ExpectedSeries | None:
+    assert slot.aspect
+    if count_points(slot, ingestion) > MAX_POINTS or not all(
+        isinstance(each.value, dict) for each in slot.writes
+    ):
+        return None
+    rows = ingestion.server.timeseries.series.get(slot.key, {}).values()
+    merged = {row for row in rows if Rewrite.POINTS_MERGED in row.rewrites and not exact}
+    points = [row.value if row in merged else row.cause.value for row in rows]
+    indexed = {each.cause for row in rows for each in row.history()}
+    points += [write.value for write in slot.writes if write not in indexed]
+    (urn, name), declared = slot.key, None if exact else slot.aspect.type
     return ExpectedSeries(
-        own.urn, own.aspect, urns.entity_type(own.urn), own.record, points, declared, merges
+        urn, name, urns.entity_type(urn), slot.writes[0].record, points, declared, len(merged)
     )

@@ -1,87 +1,167 @@
-"""What a later write erases of an earlier one."""
+"""What a sender states and the model does not hold in the end, although it refused nothing."""
 
-from collections.abc import Container, Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
 
-from gate._analysis.patch import FINE_GRAINED, column_pairs
-from gate._analysis.proposals import Proposal
-from gate._analysis.rewrites import before_hook, is_default
-from gate._codes import Code, Finding
-from gate._schema.types import Schema
-from gate._text import plural, shorten
-from gate._values import ABSENT, Mismatch, Whole, has_path, is_stamp
+from gate._analysis.claims import Claim, as_column_pairs, still_held
+from gate._analysis.forecast import expected_aspect
+from gate._analysis.ingestion import Ingestion, Slot
+from gate._analysis.rewrites import before_hook, is_default, is_servers_own
+from gate._analysis.sources import Sources, located
+from gate._codes import Code, Finding, Severity
+from gate._gms.patch.operations import pointer
+from gate._gms.store import Row
+from gate._schema.conform import conform
+from gate._schema.finder import Finder
+from gate._schema.proposal import Proposal
+from gate._schema.types import Aspect
+from gate._text import compact, plural, shorten
+from gate._values import ABSENT, Difference, Mismatch, Whole, has_path
 
 _LOSSES_NAMED = 3
 
 
+class Loss(NamedTuple):
+    """Reads as `{write} {does} {victim}, which loses {lost}`."""
+
+    code: Code
+    write: Proposal
+    does: str
+    lost: list[Difference]
+    victim: Proposal | None = None
+    severity: Severity = "error"
+
+    def finding(self, sources: Sources) -> Finding:
+        lost = [each for each in self.lost if each.expected] or self.lost  # or else what came in addition
+        named, verb = lost[:_LOSSES_NAMED], "loses" if lost[0].expected else "leaves"
+        listed = "; ".join(
+            f"{shorten(str(each.expected or each.observed), 200)} at {each.path}" for each in named
+        )
+        if more := len(lost) - len(named):
+            listed += f", and {plural(more, 'more value')}"
+        victim = f" {sources.name(self.victim)}" if self.victim else ""
+        message = f"{sources.name(self.write)} {self.does}{victim}, which {verb} {listed}"
+        return located(Finding(self.code, message, self.severity, **vars(named[0])), self.write)
+
+
 class Kept:
-    """A value of an aspect, to hold earlier writes against."""
+    """A value of an aspect, to hold earlier statements against."""
 
-    def __init__(self, aspect: str, value: Any, schema: Schema) -> None:
-        self.value, self._aspect = value, schema.aspects.get(aspect)
-        self._whole = Whole(before_hook(aspect, value, value))
+    def __init__(self, aspect: Aspect, value: Any) -> None:
+        self._aspect, self._value = aspect, value
+        self._whole = Whole(before_hook(aspect.name, value, value))
 
-    def lacks(self, write: Proposal) -> list[Mismatch]:
-        """What the write states and this lacks. A newer stamp, a blank or an unstated default is no loss."""
+    def lacks(self, part: Any, given: Any) -> list[Difference]:
+        """A newer stamp, a blank, and a default that `given` does not spell out are no loss."""
+        if part == self._value:
+            return []
+        part = conform(self._aspect, part).value
+        part = before_hook(self._aspect.name, part, part)
+        stamps = {id(stamp): stamp for stamp in _stamps(self._aspect).values(part)}
 
         def harmless(mismatch: Mismatch) -> bool:
             steps, old, new = mismatch
-            if old in ("", new) or (is_stamp(old) and is_stamp(new) and (new["time"] or not old["time"])):
+            if old in ("", new):
                 return True
-            new = new if has_path(write.given, steps) else ABSENT
-            return bool(self._aspect and is_default(self._aspect.type, Mismatch(steps, old, new)))
+            if id(old) in stamps and isinstance(new, dict) and (new.get("time") or not old.get("time")):
+                return True
+            return is_default(
+                self._aspect.type, Mismatch(steps, old, new if has_path(given, steps) else ABSENT)
+            )
 
-        if write.stored == self.value:
-            return []
-        return self._whole.lacks(before_hook(write.aspect, write.stored, write.stored), harmless)
+        return [mismatch.difference for mismatch in self._whole.lacks(part, harmless, stamps.values())]
 
 
-def erasures(
-    writes: list[Proposal], own: Container[Proposal], final: Any, schema: Schema
-) -> Iterator[Finding]:
-    """What a file's writes to one aspect erase of its earlier ones, unless a later one restores it."""
-    if not (writes := [write for write in writes if write in own and write.stored is not None]):
+def losses(slot: Slot, ingestion: Ingestion) -> Iterator[Loss]:
+    if slot.aspect is None or not slot.taken or slot.doubts:
         return
-    last = max((index for index, write in enumerate(writes) if not write.patch), default=0)
-    replacing, in_the_end = (Kept(writes[0].aspect, value, schema) for value in (writes[last].stored, final))
-    for earlier in writes[:last]:
-        lost = replacing.lacks(earlier)
-        if lost and writes[-1].patch:
-            still = {mismatch.steps for mismatch in in_the_end.lacks(earlier)}
-            lost = [mismatch for mismatch in lost if mismatch.steps in still]
-        if lost:
-            yield overwritten(earlier, writes[last], "replaces the aspect of", lost)
-    yield from _by_patches(writes[last:], final, schema)
+    if slot.is_series:
+        yield from _collisions(slot, slot.aspect, ingestion)
+    elif slot.row is None:
+        yield Loss(Code.VALUE_LOST, slot.taken[-1], "is not stored", [Difference("$", "its value", None)])
+    elif slot.is_patched:
+        yield from _of_patches(slot, slot.aspect, slot.row)
+    else:
+        yield from _of_replacements(slot, slot.aspect, slot.row, ingestion)
 
 
-def _by_patches(writes: list[Proposal], final: Any, schema: Schema) -> Iterator[Finding]:
-    """A patch that sets a whole array or map erases entries that it does not name."""
-    setters = {
-        step.path[0]: index
-        for index, write in enumerate(writes)
-        for step in (write.patch.operations if write.patch else ())
-        if len(step.path) == 1 and not step.removes and index
-    }
-    for name, index in setters.items():
-        declared = schema.aspects[writes[0].aspect].type.at((name,))
-        if declared and declared.kind in ("array", "map"):
-            kept = Kept(writes[0].aspect, _only(name, final), schema)
-            for earlier in writes[:index]:
-                lacking = kept.lacks(replace(earlier, stored=_only(name, earlier.stored)))
-                if lost := [mismatch for mismatch in lacking if mismatch.observed is ABSENT]:
-                    yield overwritten(earlier, writes[index], f"replaces all the `{name}` of", lost)
+def replay_losses(slot: Slot, first: Ingestion, replay: Ingestion) -> Iterator[Loss]:
+    """`slot` is of the first ingestion, and has no finding so far."""
+    again = replay.server.store.row(*slot.key)
+    if slot.row and again and again.value != slot.row.value and (expected := expected_aspect(slot, first)):
+        does = "has another outcome when the file is ingested again"
+        if lost := expected.compare(again.value).differences:
+            yield Loss(Code.VALUE_LOST, slot.writes[-1], does, lost)
+        elif (before := expected.stable(slot.row.value)) != (after := expected.stable(again.value)):
+            yield Loss(
+                Code.VALUE_LOST, slot.writes[-1], does, [Difference("$", compact(before), compact(after))]
+            )
 
 
-def _only(name: str, value: dict[str, Any]) -> dict[str, Any]:
-    if name not in value:
-        return {}
-    return {name: column_pairs(value[name]) if name == FINE_GRAINED else value[name]}
+def _of_replacements(slot: Slot, aspect: Aspect, row: Row, ingestion: Ingestion) -> Iterator[Loss]:
+    last = slot.taken[-1]
+    if before_hook(aspect.name, row.value, last.value) != before_hook(aspect.name, last.value, last.value):
+        expected = expected_aspect(slot, ingestion)
+        if lost := expected and expected.compare(row.value).differences:
+            yield Loss(Code.VALUE_LOST, last, "is stored otherwise than it is stated", lost)
+    if len(slot.taken) > 1:
+        yield from _unheld(slot, aspect, conform(aspect, last.value).value)
 
 
-def overwritten(earlier: Proposal, later: Proposal, does: str, lost: list[Mismatch]) -> Finding:
-    named = [mismatch.difference for mismatch in lost[:_LOSSES_NAMED]]
-    losses = "; ".join(f"{shorten(str(loss.expected), 200)} at {loss.path}" for loss in named)
-    more = f", and {plural(len(lost) - len(named), 'more value')}" if len(lost) > len(named) else ""
-    message = f"record {later.record} {does} record {earlier.record}, which loses {losses}{more}"
-    return later.locate(Code.OVERWRITTEN.finding(message, **vars(named[0])))
+def _of_patches(slot: Slot, aspect: Aspect, row: Row) -> Iterator[Loss]:
+    yield from _unheld(slot, aspect, row.value)
+    if lost := Kept(aspect, as_column_pairs(row.value)).lacks(slot.claims.inherited, None):
+        does = "makes the server merge stored elements with equal keys"
+        yield Loss(Code.OVERWRITTEN, slot.taken[0], does, lost, severity="warning")
+    for removal, found in still_held([each for each in slot.claims.removals if each.final], row.value):
+        if not is_servers_own(aspect, removal.path, found):
+            lost = [Difference(pointer(removal.path), None, compact(found))]
+            yield Loss(Code.VALUE_LOST, removal.write, "has no effect", lost)
+
+
+def _unheld(slot: Slot, aspect: Aspect, final: Any) -> Iterator[Loss]:
+    """A claim that a later write restores is held."""
+    as_stored, as_pairs = Kept(aspect, final), Kept(aspect, as_column_pairs(final))
+    for claim in slot.claims.stated:
+        kept = as_pairs if claim.in_pairs else as_stored
+        given = claim.part if claim.write.change_type == "PATCH" else claim.write.given
+        if (claim.replacer or slot.is_patched) and (lost := kept.lacks(claim.part, given)):
+            yield _blamed(claim, lost, slot)
+
+
+def _blamed(claim: Claim, lost: list[Difference], slot: Slot) -> Loss:
+    if claim.replacer is None:
+        later = slot.taken[-1]
+        if later is claim.write:
+            return Loss(Code.VALUE_LOST, later, "is stored otherwise than it is stated", lost)
+        return Loss(
+            Code.OVERWRITTEN,
+            later,
+            "or an earlier patch merges elements with equal keys of",
+            lost,
+            claim.write,
+        )
+    what = f"all the `{next(iter(claim.part))}`" if claim.replacer.change_type == "PATCH" else "the aspect"
+    return Loss(Code.OVERWRITTEN, claim.replacer, f"replaces {what} of", lost, claim.write)
+
+
+def _collisions(slot: Slot, aspect: Aspect, ingestion: Ingestion) -> Iterator[Loss]:
+    own = set(slot.taken)
+    for point in ingestion.server.timeseries.series.get(slot.key, {}).values():
+        if point.earlier is None:
+            continue
+        merged = Whole(point.value)
+        for earlier in point.earlier.history():
+            if earlier.cause not in own:
+                continue
+            stated = conform(aspect, earlier.cause.value).value
+            if lost := [each.difference for each in merged.lacks(stated, lambda _: False)]:
+                does = "has the time, partition and message id of"
+                yield Loss(Code.OVERWRITTEN, point.cause, does, lost, earlier.cause)
+
+
+@cache
+def _stamps(aspect: Aspect) -> Finder:
+    """Of the records that say no more than when something happened, and through whom."""
+    return aspect.find(lambda _, field: field.type.present.short_name in ("AuditStamp", "TimeStamp"))

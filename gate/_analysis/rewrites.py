@@ -1,36 +1,20 @@
-"""The known rewrites: every way in which what is stored may differ from the file, and still pass."""
+"""How far a stored value may differ from the stated one, and still pass.
 
-import enum
-import math
-import struct
+This is written apart from the model's hooks on purpose: a hook that loses something is not excused by itself.
+"""
+
 from collections import Counter
 from typing import Any
 
-from gate._schema.types import Type
+from gate._gms.rewrites import Rewrite
+from gate._gms.store import SYSTEM_ACTOR
+from gate._schema.scalars import float32
+from gate._schema.types import Aspect, Type
 from gate._text import compact
-from gate._values import ABSENT, Mismatch, texts_at
-
-
-class Rewrite(enum.Enum):
-    # By the CLI
-    DEFAULT_FILLED = "default-filled"
-    NULL_DROPPED = "null-dropped"
-    UNION_NAMESPACE = "union-namespace"
-    UNION_FORM = "union-form"
-    ENTITY_TYPE_CASE = "entity-type-case"
-    # By the server
-    NUMBER_TYPE = "number-type"
-    FLOAT32 = "float32"
-    EARLIER_FORM = "earlier-form"
-    KEY_FROM_URN = "key-from-urn"
-    POINTS_MERGED = "points-merged"
-    OWNER_TYPES = "owner-types"
-    DOMAIN_ASSOCIATIONS = "domain-associations"
-    IS_LATEST = "is-latest"
-    ASSERTION_FIELDS = "assertion-fields"
-
+from gate._values import ABSENT, Mismatch, Steps, texts_at
 
 _NUMBER_TYPES = {"int": "int", "long": "int", "float": "float", "double": "float"}
+_KEPT_BY_HOOKS = ("ownerTypes", "isLatest", "domainAssociations", "domains")
 HOOKS = {
     "ownership": Rewrite.OWNER_TYPES,
     "domains": Rewrite.DOMAIN_ASSOCIATIONS,
@@ -41,13 +25,6 @@ HOOKS = {
 
 def by_name(uses: Counter[Rewrite]) -> Counter[str]:
     return Counter({rewrite.value: uses[rewrite] for rewrite in Rewrite if uses[rewrite]})
-
-
-def float32(number: float) -> float:
-    try:
-        return float(struct.unpack("f", struct.pack("f", float(number)))[0])
-    except OverflowError:
-        return math.inf
 
 
 def coercion(aspect_type: Type, mismatch: Mismatch) -> Rewrite | None:
@@ -70,6 +47,31 @@ def is_default(aspect_type: Type, mismatch: Mismatch) -> bool:
     return default is not ABSENT and compact(default) == compact(other if one is ABSENT else one)
 
 
+def is_undeclared(aspect_type: Type, mismatch: Mismatch) -> bool:
+    """Whether the stored value merely lacks an unknown field, which is a finding of its own."""
+    return mismatch.observed is ABSENT and aspect_type.at(mismatch.steps) is None
+
+
+def is_servers_own(aspect: Aspect, path: tuple[str, ...], value: Any) -> bool:
+    """Whether the server puts this value at a path by itself, so that no patch removes it for good."""
+    if path[0] in _KEPT_BY_HOOKS:
+        return True
+    is_stamp = isinstance(value, dict) and value.get("actor") == SYSTEM_ACTOR
+    return is_stamp or value == aspect.type.default_at(path)
+
+
+def without_server_stamps(aspect: Aspect, value: Any, time: int | None = None) -> Any:
+    """The value less the audit stamps that name the server as their actor, and if given, this time."""
+    for steps, stamp in reversed(aspect.stamps.located(value)):
+        if (
+            isinstance(stamp, dict)
+            and stamp.get("actor") == SYSTEM_ACTOR
+            and time in (None, stamp.get("time"))
+        ):
+            value = _without_path(value, steps)
+    return value
+
+
 def before_hook(aspect: str, value: Any, sent: Any) -> Any:
     """The value less what the aspect's write hook makes of `sent`. Applies to `sent` itself as well."""
     if not isinstance(value, dict) or not isinstance(sent, dict):
@@ -89,7 +91,7 @@ def before_hook(aspect: str, value: Any, sent: Any) -> Any:
     return value
 
 
-def stored_domains(value: Any) -> list[str]:
+def _named_domains(value: Any) -> list[str]:
     """The hook rebuilds `domains` from the associations."""
     named = texts_at(value, "domains", "*") + texts_at(value, "domainAssociations", "*", "domain")
     return list(dict.fromkeys(named))
@@ -101,7 +103,7 @@ def _domains(value: dict[str, Any], sent: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(domains, list) or not isinstance(associations, list):
         return value
     if value is sent:
-        domains = stored_domains(value)
+        domains = _named_domains(value)
     named = {compact(domain): domain for domain in domains}
     implied = {compact({"domain": domain}) for domain in domains}
     further = {compact(entry): entry for entry in associations if compact(entry) not in implied}
@@ -111,3 +113,12 @@ def _domains(value: dict[str, Any], sent: dict[str, Any]) -> dict[str, Any]:
 
 def _without(value: dict[str, Any], field: str) -> dict[str, Any]:
     return {name: item for name, item in value.items() if name != field}
+
+
+def _without_path(value: Any, steps: Steps) -> Any:
+    rest = value.copy()
+    if steps[1:]:
+        rest[steps[0]] = _without_path(value[steps[0]], steps[1:])
+    else:
+        del rest[steps[0]]
+    return rest

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from gate._analysis.analysis import Analysis
+from gate._analysis.sources import located
 from gate._codes import Code, Finding
 from gate._formats.profile import Entity, Profile, Variant
 from gate._producer.determinism import Generation, line_of_difference
@@ -92,7 +93,7 @@ def _repeated_edges(analysis: Analysis) -> Iterator[Finding]:
             for target, count in Counter(texts_at(proposal.value, array, "*", "destinationUrn")).items():
                 if count > 1:
                     message = f"an exact profile takes each edge once, unlike that to {target}"
-                    yield proposal.locate(_mismatch(message, 1, count, path=f"$.{array}"))
+                    yield located(_mismatch(message, 1, count, path=f"$.{array}"), proposal)
 
 
 def unread(analysis: Analysis) -> Iterator[Finding]:
@@ -103,7 +104,7 @@ def unread(analysis: Analysis) -> Iterator[Finding]:
     for proposal in analysis.proposals:
         if ((proposal.urn, proposal.aspect), compact(proposal.value)) not in held:
             message = "an exact profile reads every proposal back as emitted, and this one cannot be"
-            yield proposal.locate(Code.PROFILE_MISMATCH.finding(message))
+            yield located(Code.PROFILE_MISMATCH.finding(message), proposal)
 
 
 def _counts(analysis: Analysis, variant: Variant) -> Iterator[Finding]:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from gate._analysis.analysis import Analysis
-from gate._analysis.proposals import Proposal
+from gate._analysis.sources import located
 from gate._codes import Code, Finding
 from gate._host import process
+from gate._schema.proposal import Proposal
 from gate._sdk.environment import Sdk
 from gate._text import compact, plural
 from gate._values import differences
@@ -49,7 +50,7 @@ def _disagreements(foreseen: list[Proposal], sent: str | list[dict[str, Any]]) -
         yield Code.SDK_REWRITE.finding(message)
     else:
         for proposal, actual in zip(foreseen, sent, strict=True):
-            yield from map(proposal.locate, _changes(proposal, actual))
+            yield from (located(finding, proposal) for finding in _changes(proposal, actual))
 
 
 def _changes(proposal: Proposal, sent: dict[str, Any]) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from gate._text import compact, shorten
 from gate._values import ABSENT, Steps
 
 Path = tuple[str, ...]
-MAX_STEPS = 100
+_MAX_STEPS = 100
 _MAX_COPIED = 16_000_000  # characters; no aspect can be larger
 _OPERANDS = {
     "add": "value",
@@ -28,6 +28,10 @@ class PatchError(Exception):
         self.message, self.steps, self.status = message, steps, status
 
 
+class PathTooLong(PatchError):
+    """Past the gate's own limit, rather than the server's."""
+
+
 class Operation(NamedTuple):
     verb: str
     path: Path
@@ -35,7 +39,7 @@ class Operation(NamedTuple):
     source: Path | None = None
 
     def __str__(self) -> str:
-        return f"`{self.verb}` at `{shorten(pointer(self.path), 300)}`"
+        return f"`{self.verb}` at " + (f"`{shorten(pointer(self.path), 300)}`" if self.path else "the root")
 
 
 def pointer(path: Path) -> str:
@@ -55,8 +59,8 @@ def read_operation(entry: Any) -> Operation:
 def _path(text: Any) -> Path:
     if not isinstance(text, str) or text[:1] not in ("", "/"):
         raise PatchError(f"a path starts with `/`, and {shorten(compact(text), 200)} does not")
-    if text.count("/") > MAX_STEPS:
-        raise PatchError(f"a path has more than {MAX_STEPS} steps")
+    if text.count("/") > _MAX_STEPS:
+        raise PathTooLong(f"a patch's path has more than {_MAX_STEPS} steps")
     return tuple(step.replace("~1", "/").replace("~0", "~") for step in text.split("/")[1:])
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from gate._gms.patch.layouts import Keyed, Record
 from gate._gms.patch.operations import Operation, PatchError, read_operation
 from gate._gms.patch.templates import TEMPLATES
+from gate._schema.proposal import NotJson
 from gate._values import texts_at
 
 MAKE_GENERIC = 'send `{"forceGenericPatch": true, "patch": […]}`, with `arrayPrimaryKeys` for its arrays'
@@ -24,6 +25,8 @@ def is_generic(payload: Any) -> bool:
 
 
 def read_patch(aspect: str, payload: Any) -> Patch:
+    if isinstance(payload, NotJson):
+        raise PatchError(f"the patch is not JSON: {payload.reason}")
     entries = payload.get("patch") if isinstance(payload, dict) else payload
     if not isinstance(entries, list):
         raise PatchError("a patch is a list of operations, or an object with such a list as `patch`")

@@ -1,0 +1,112 @@
+"""Writes of which nothing sure follows, whatever the server holds, and patch paths that have gone astray."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from gate._gms.patch import Operation, Patch, PatchError, read_patch
+from gate._gms.patch.layouts import ColumnLineage, Keyed, Record
+from gate._gms.patch.operations import pointer
+from gate._schema.proposal import Proposal
+from gate._schema.types import Aspect, Type
+from gate._text import shorten
+
+_PRECONDITIONS = {"if-version-match", "if-modified-since", "if-unmodified-since"}
+_FREE_TEXT_KEYS = {"id", "fieldPath"}  # which may well be a number
+
+
+class _Stop(NamedTuple):
+    """One step of a patch's path."""
+
+    step: str
+    within: Type | None  # None where the path has left the schema
+    key: str | None  # the name of the array's key that this step gives; "" for a map's, or a text itself
+
+
+def doubt_of(aspect: Aspect, proposal: Proposal) -> str | None:
+    """Of a write that the server takes."""
+    if conditions := sorted(_PRECONDITIONS.intersection(proposal.headers or ())):
+        return f"the header `{conditions[0]}` makes the write depend on the server's own versions and clock"
+    if proposal.change_type != "PATCH":
+        return None
+    try:
+        patch = read_patch(aspect.name, proposal.value)
+    except PatchError as error:  # which the server never sees in a patch of a key aspect
+        return error.message
+    for operation in patch.operations:
+        if reason := _doubt(aspect, patch, operation):
+            return f"this patch cannot be verified: {operation} {reason}"
+    return None
+
+
+def advice_on(aspect: Aspect, patch: Patch) -> str | None:
+    """The likely cause of a fault in a patch, where its paths give one away."""
+    for operation in patch.operations:
+        stops = list(_stops(aspect, patch.layout, operation))
+        if hint := _slash_hint(operation, stops):
+            return hint
+        if reason := _misfit(patch, operation):
+            return f"{operation} {reason}"
+    return None
+
+
+def _slash_hint(operation: Operation, stops: list[_Stop]) -> str | None:
+    for index, (stop, following) in enumerate(pairwise(stops)):
+        if stop.key is not None and following.within is None:
+            key = shorten(pointer(operation.path[index:])[1:], 200)
+            return f"if `{key}` is one key, write each `/` in it as `~1`"
+    return None
+
+
+def _doubt(aspect: Aspect, patch: Patch, operation: Operation) -> str | None:
+    if operation.verb in ("move", "copy") or not operation.path:
+        return "states no value of a field; use `add`, `replace` and `remove` below the root"
+    stops = list(_stops(aspect, patch.layout, operation))
+    if any(map(_is_position, stops)):
+        return "gives a position in an array, so a replay need not leave the same value"
+    if operation.verb == "remove" and (hint := _slash_hint(operation, stops)):
+        return f"leads to no field; {hint}"
+    return _misfit(patch, operation)
+
+
+def _misfit(patch: Patch, operation: Operation) -> str | None:
+    """How an addition disagrees with the keys of its array."""
+    layout = patch.layout.fields.get(operation.path[0]) if operation.path[1:] else None
+    if operation.verb not in ("add", "replace") or not isinstance(layout, Keyed):
+        return None
+    if len(operation.path) <= len(_key_names(layout)):
+        return f"has too few keys for an array that is keyed by {', '.join(_key_names(layout))}"
+    if operation.path[0] == "inputs" and not patch.generic:
+        return "makes the server drop the chart's other `inputs`; patch `inputEdges`"
+    if layout.keys or isinstance(operation.value, str):
+        return None
+    if patch.generic:
+        return "adds a record to an array for which it names no keys, so each replay adds it again"
+    return "needs its own key as its value, where the SDK's `add_*_dataset_field` sends `{}`"
+
+
+def _is_position(stop: _Stop) -> bool:
+    if stop.within is None or stop.within.kind != "array":
+        return False
+    if stop.key is None or stop.step == "-":
+        return True
+    return stop.step.isdigit() and stop.key != "" and stop.key not in _FREE_TEXT_KEYS
+
+
+def _stops(aspect: Aspect, layout: Keyed | Record | None, operation: Operation) -> Iterator[_Stop]:
+    here: Type | None = aspect.type
+    steps = iter(operation.path)
+    for step in steps:
+        if isinstance(layout, Keyed):
+            names = _key_names(layout)
+            yield _Stop(step, here, names[0])
+            yield from (_Stop(further, here, name) for name, further in zip(names[1:], steps, strict=False))
+            layout, here = layout.element, here and here.at((0,))
+        else:
+            below = here and here.at((step,))
+            yield _Stop(step, below and here, "" if here and here.kind == "map" else None)
+            layout, here = layout.fields.get(step) if layout else None, below
+
+
+def _key_names(layout: Keyed) -> tuple[str, ...]:
+    return (*layout.keys, "upstreams") if isinstance(layout, ColumnLineage) else layout.keys or ("",)

@@ -1,0 +1,159 @@
+"""What the model made of a sender's proposals, sorted by the aspect that they write."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from gate._analysis.claims import Claims, claims_of
+from gate._analysis.doubts import doubt_of
+from gate._gms.faults import Fault, Reach
+from gate._gms.preconditions import CREATIONS
+from gate._gms.registry import RULES
+from gate._gms.server import Gms
+from gate._gms.store import Row, Store
+from gate._schema.proposal import Proposal
+from gate._schema.types import Aspect, Schema
+
+Key = tuple[str, str]  # URN and aspect name
+Requests = Sequence[Sequence[Proposal]]
+
+NOW = time.time_ns() // 1_000_000  # the model's clock stands still, so that its stamps can be told apart
+_LARGE = 1_000_000  # bytes; two such values can be too much for one change log
+# Common aspects whose rules cannot refuse or change on a replay what they took the first time.
+_SELF_CONTAINED = {
+    "assertionInfo",
+    "assertionRunEvent",
+    "dataJobInputOutput",
+    "editableSchemaMetadata",
+    "globalTags",
+    "inputFields",
+    "ownership",
+    "schemaMetadata",
+    "upstreamLineage",
+}
+
+
+def empty_server(schema: Schema) -> Gms:
+    return Gms(schema, lambda: NOW)
+
+
+@dataclass
+class Slot:
+    """One aspect of one entity, and the sender's writes to it."""
+
+    aspect: Aspect | None  # None if the schema has none of that name
+    writes: list[Proposal]
+    taken: list[Proposal]  # those that the model did not drop
+    row: Row | None
+    before: Row | None
+
+    @property
+    def key(self) -> Key:
+        return self.writes[0].urn, self.writes[0].aspect
+
+    @property
+    def is_series(self) -> bool:
+        return self.aspect is not None and self.aspect.timeseries
+
+    @property
+    def is_patched(self) -> bool:
+        return bool(self.taken) and self.taken[-1].change_type == "PATCH"
+
+    @cached_property
+    def doubts(self) -> dict[Proposal, str]:
+        """Why writes cannot be verified."""
+        return {
+            write: doubt for write in self.taken if self.aspect and (doubt := doubt_of(self.aspect, write))
+        }
+
+    @cached_property
+    def claims(self) -> Claims:
+        assert self.aspect
+        return claims_of(self.aspect, self.taken, self.before.value if self.before else None)
+
+
+class Ingestion:
+    """`before` is what was stored at first, and `server` has all that is stored now."""
+
+    def __init__(
+        self, proposals: Sequence[Proposal], faults: Sequence[Fault], server: Gms, before: Store
+    ) -> None:
+        self.proposals, self.faults, self.server, self.before = proposals, faults, server, before
+        self.schema = server.schema
+        self.dropped = {fault.culprit: fault for fault in reversed(faults) if _drops(fault)}
+
+    @classmethod
+    def play(cls, requests: Requests, server: Gms) -> "Ingestion":
+        """On a fork, so that the server stays as it is."""
+        fork = server.fork()
+        faults = fork.ingest(requests)
+        return cls([proposal for request in requests for proposal in request], faults, fork, server.store)
+
+    def replay(self, requests: Requests) -> "Ingestion":
+        """A second ingestion of as much as can go otherwise than the first."""
+        keys = {(each.urn, each.aspect) for each in self.proposals if _replay_matters(each)}
+        if not keys:
+            return Ingestion([], [], self.server, self.server.store)
+        cut = [[each for each in request if (each.urn, each.aspect) in keys] for request in requests]
+        replay = Ingestion.play([request for request in cut if request], self.server)
+        if any(fault.company and fault.culprit not in self.dropped for fault in replay.faults):
+            return Ingestion.play(requests, self.server)  # only the whole file shows who falls with a culprit
+        return replay
+
+    def slots(self) -> Iterator[Slot]:
+        return self.slots_of(self.proposals)
+
+    def eventful_slots(self) -> Iterator[Slot]:
+        """All but those with one write, whose very value is stored. Most files have few."""
+        rows, keys = self.server.store.rows, set()
+        for proposal in self.proposals:
+            row = rows(proposal.urn).get(proposal.aspect)
+            if (
+                row is None
+                or row.cause is not proposal
+                or row.value is not proposal.value
+                or proposal.headers
+            ):
+                keys.add((proposal.urn, proposal.aspect))
+        names = {name for _, name in keys}
+        return self.slots_of(
+            each for each in self.proposals if each.aspect in names and (each.urn, each.aspect) in keys
+        )
+
+    def slots_of(self, proposals: Iterable[Proposal]) -> Iterator[Slot]:
+        grouped: dict[Key, list[Proposal]] = defaultdict(list)
+        for proposal in proposals:
+            grouped[proposal.urn, proposal.aspect].append(proposal)
+        for key, writes in grouped.items():
+            taken = [write for write in writes if write not in self.dropped] if self.dropped else writes
+            aspect = self.schema.aspects.get(key[1])
+            yield Slot(aspect, writes, taken, self.server.store.row(*key), self.before.row(*key))
+
+
+def is_late_creation(fault: Fault) -> bool:
+    """Whether the server leaves a write out that was only meant for an absent aspect or entity."""
+    return fault.reach is Reach.ALONE and fault.culprit.change_type in CREATIONS
+
+
+def writes_of(row: Row) -> Iterator[Proposal]:
+    """Every write that has taken effect on a row's aspect, from the first."""
+    for version in reversed(list(row.history())):
+        if version.stated:
+            yield from (*version.folded, version.cause)
+
+
+def _replay_matters(proposal: Proposal) -> bool:
+    """Whether what is stored can decide what becomes of a write. Any rule is taken to make it so."""
+    if proposal.change_type == "PATCH" or proposal.headers or proposal.size > _LARGE:
+        return True
+    if proposal.aspect == "status":
+        return isinstance(proposal.value, dict) and "lifecycleStage" in proposal.value
+    return proposal.aspect in RULES and proposal.aspect not in _SELF_CONTAINED
+
+
+def _drops(fault: Fault) -> bool:
+    if fault.reach is Reach.INDEX:
+        return bool(fault.company)
+    return fault.certain and fault.reach is not Reach.PART

@@ -1,0 +1,89 @@
+"""Gathers what is wrong with an ingestion: faults, doubts, losses, what its replay does, and advice."""
+
+from collections.abc import Container, Iterable
+
+from gate._advice import advise
+from gate._analysis import refusals
+from gate._analysis.forecast import MAX_POINTS, count_points
+from gate._analysis.ingestion import Ingestion, Key, Slot, writes_of
+from gate._analysis.losses import Loss, losses, replay_losses
+from gate._analysis.sources import Sources, Tally, located
+from gate._codes import Code
+from gate._gms.faults import Fault, Reach
+from gate._schema.proposal import Proposal
+
+
+class Judge:
+    """A write that has a fault gets no second finding for what follows from it."""
+
+    def __init__(self, ingestion: Ingestion, sources: Sources, tally: Tally) -> None:
+        self._ingestion, self._sources, self._tally = ingestion, sources, tally
+        self._explained: set[Key] = set()  # aspects whose value a fault has changed already
+        self._overwriting: set[Proposal] = set()
+
+    def file(self, replay: Ingestion) -> None:
+        first = self._ingestion
+        again = list(refusals.new_on_replay(first, replay))
+        self._explain(first.faults)
+        failing_again = {fault.culprit for fault in again}
+        for slot in first.eventful_slots():
+            self._doubt(slot, failing_again)
+            self._lose(slot, losses(slot, first))
+        self._explained.update((write.urn, write.aspect) for write in failing_again)
+        for slot in first.slots_of(replay.proposals):
+            if slot.taken == slot.writes:
+                self._lose(slot, replay_losses(slot, first, replay))
+        self._refuse([*refusals.worth_telling(first, self._overwriting), *again])
+
+    def push(self, informed: Container[Proposal]) -> None:
+        ingestion = self._ingestion
+        self._explain(ingestion.faults)
+        for slot in ingestion.eventful_slots():
+            if not slot.is_series:
+                slot.taken = _since_last_read(slot, informed)
+            self._lose(slot, losses(slot, ingestion))
+        self._refuse(refusals.worth_telling(ingestion, self._overwriting))
+
+    def advise(self) -> list[str]:
+        """Returns the targets of lineage edges that nothing defines."""
+        ingestion = self._ingestion
+        proposals = ingestion.proposals
+        if ingestion.dropped:
+            proposals = [proposal for proposal in proposals if proposal not in ingestion.dropped]
+        advice = advise(ingestion.server.store, proposals, ingestion.schema)
+        for finding in advice.findings:
+            self._tally.add(finding)
+        return sorted(advice.undefined_targets)
+
+    def _explain(self, faults: Iterable[Fault]) -> None:
+        culprits = (fault.culprit for fault in faults if fault.reach is Reach.PART or not fault.certain)
+        self._explained.update((culprit.urn, culprit.aspect) for culprit in culprits)
+
+    def _refuse(self, faults: Iterable[Fault]) -> None:
+        refusals.report(faults, self._ingestion.schema, self._sources, self._tally)
+
+    def _doubt(self, slot: Slot, refused: Container[Proposal]) -> None:
+        doubts = slot.doubts
+        if slot.is_series and (points := count_points(slot, self._ingestion)) > MAX_POINTS:
+            doubts = {
+                slot.writes[-1]: f"the series has {points:,} points, and only {MAX_POINTS:,} can be read back"
+            }
+        for write, doubt in doubts.items():
+            if write not in refused and self._tally.has_room(Code.UNVERIFIABLE):
+                self._tally.add(located(Code.UNVERIFIABLE.finding(doubt), write))
+
+    def _lose(self, slot: Slot, found: Iterable[Loss]) -> None:
+        for loss in found:
+            if loss.code is Code.OVERWRITTEN:
+                self._overwriting.add(loss.write)
+            elif slot.key in self._explained:
+                continue
+            if self._tally.has_room(loss.code, loss.severity):
+                self._tally.add(loss.finding(self._sources))
+
+
+def _since_last_read(slot: Slot, informed: Container[Proposal]) -> list[Proposal]:
+    """The writes that took effect, back to a deletion or to one whose sender knew what it replaces."""
+    stored = set(writes_of(slot.row)) if slot.row else set()
+    taken = [write for write in slot.writes if write in stored]
+    return taken[max((index for index, write in enumerate(taken) if write in informed), default=0) :]

@@ -1,0 +1,83 @@
+"""Turns the model's faults into findings, one for each cause."""
+
+from collections.abc import Container, Hashable, Iterable, Iterator
+from dataclasses import replace
+
+from gate._analysis.doubts import advice_on
+from gate._analysis.ingestion import Ingestion, is_late_creation
+from gate._analysis.sources import Sources, Tally
+from gate._codes import Code, Finding
+from gate._gms.faults import Fault
+from gate._gms.patch import PatchError, read_patch
+from gate._gms.patch.operations import PathTooLong
+from gate._schema.proposal import Proposal
+from gate._schema.types import Schema
+from gate._text import plural
+
+_MESSAGES_JOINED = 4
+_OF_THE_ENTITY = (Code.URN_INVALID, Code.UNKNOWN_ENTITY_TYPE)
+
+
+def worth_telling(ingestion: Ingestion, settled: Container[Proposal]) -> Iterator[Fault]:
+    """`settled` are writes with an error that timing cannot change, and that says it all."""
+    for fault in ingestion.faults:
+        earlier = ingestion.before.row(fault.culprit.urn, fault.culprit.aspect)
+        as_intended = fault.silent and is_late_creation(fault) and earlier and earlier.stated  # If-None-Match
+        overruled = not fault.certain and (fault.culprit in settled or fault.culprit in ingestion.dropped)
+        if not (fault.harmless or as_intended or overruled):
+            yield fault
+
+
+def new_on_replay(first: Ingestion, replay: Ingestion) -> Iterator[Fault]:
+    known = {fault.culprit for fault in first.faults}
+    for fault in replay.faults:
+        if not (fault.culprit in known or fault.harmless or is_late_creation(fault)):
+            yield replace(fault, message=f"when the file is ingested again, {fault.message}")
+
+
+def report(faults: Iterable[Fault], schema: Schema, sources: Sources, tally: Tally) -> None:
+    causes: dict[Hashable, list[Fault]] = {}
+    for fault in faults:
+        causes.setdefault(_cause(fault), []).append(fault)
+    for fault, *repeats in causes.values():
+        if fault.culprit.change_type == "PATCH":
+            messages = dict.fromkeys(each.message for each in (fault, *repeats))
+            fault = _of_patch(replace(fault, message="; ".join(list(messages)[:_MESSAGES_JOINED])), schema)
+        if tally.has_room(fault.code, fault.severity):
+            tally.add(_finding(fault, repeats, sources))
+
+
+def _cause(fault: Fault) -> Hashable:
+    culprit = fault.culprit
+    if fault.path is None and fault.code in _OF_THE_ENTITY:
+        return culprit.urn, fault.message
+    if culprit.change_type == "PATCH" and fault.code in (Code.MISSING_FIELD, Code.WRONG_TYPE):
+        return culprit  # one wrong path or value can leave a whole element unfit
+    return culprit, fault.code, fault.path, fault.message if fault.path is None else fault.observed
+
+
+def _of_patch(fault: Fault, schema: Schema) -> Fault:
+    try:
+        patch = read_patch(fault.culprit.aspect, fault.culprit.value)
+    except PathTooLong as error:
+        return replace(fault, code=Code.FILE_TOO_LARGE, message=error.message, company=())
+    except PatchError:
+        return fault
+    aspect = schema.aspects.get(fault.culprit.aspect)
+    if fault.code is Code.MISSING_FIELD:  # the patch need not have named that field at all
+        fault = replace(fault, code=Code.WRITE_REFUSED, message=f"after this patch, {fault.message}")
+    if hint := aspect and advice_on(aspect, patch):
+        return replace(fault, message=f"{fault.message}; {hint}")
+    return fault
+
+
+def _finding(fault: Fault, repeats: list[Fault], sources: Sources) -> Finding:
+    record = fault.culprit.record
+    if others := {each.culprit.record for each in repeats} - {record}:
+        fault = replace(fault, message=f"{fault.message} (as in {plural(len(others), 'later record')})")
+    if start := sources.start_of(record):  # so that bystanders have the numbers of their own file
+        company = [
+            replace(each, record=each.record - start) for each in fault.company if each.record >= start
+        ]
+        fault = replace(fault, culprit=replace(fault.culprit, record=record - start), company=company)
+    return replace(fault.finding(), record=record)
