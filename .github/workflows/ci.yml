@@ -36,11 +36,19 @@ jobs:
         run: |
           python -m pip install nox
           sudo apt-get update
-          sudo apt-get install --yes --no-install-recommends docker-registry
+          sudo apt-get install --yes --no-install-recommends busybox-static docker-registry
+      - name: Download the locked Compose file
+        run: |
+          place=$(jq --raw-output '.upstream | "\(.repository)/\(.commit)/\(.compose_path)"' locks/images.json)
+          curl --fail --silent --show-error --retry 4 --output "$RUNNER_TEMP/upstream.yml" \
+            "https://raw.githubusercontent.com/$place"
       - name: Lint and test
         run: nox -s lint types tests review
         env:
+          # With these, a test that lacks Docker or Chromium fails where it would otherwise be skipped.
           GMS_GATE_REQUIRE_BROWSER: "1"
+          GMS_GATE_REQUIRE_DOCKER: "1"
+          GMS_GATE_UPSTREAM_COMPOSE: ${{ runner.temp }}/upstream.yml
 
   wheel:
     name: Build the wheel

@@ -62,7 +62,7 @@ class Runner:
     def _shell(self, script, variables):
         env = os.environ | self.env | variables | {"PATH": f"{self.folder / 'bin'}:{os.environ['PATH']}"}
         env |= {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": self.summary, "RUNNER_TEMP": self.folder}
-        env["GITHUB_OUTPUT"] = self.output
+        env |= {"GITHUB_OUTPUT": self.output, "GITHUB_ACTION_PATH": GITHUB / "actions/gate"}
         self.output.write_text("")
         command = ["bash", "--noprofile", "--norc", "-e", "-c", script]
         return subprocess.run(command, env=env, cwd=self.workspace, capture_output=True, text=True)

@@ -108,20 +108,35 @@ def test_the_action_publishes_no_folder_that_the_gate_refused(runner, tmp_path):
 
 def test_the_actions_inputs_stay_data(runner):
     runner.program("gms-gate", 'printf "%s\\n" "$@"')
-    text = '--a b; $(exit 1) "*"'
-    assert run_action(runner, wheel=text, profile=text).stdout.splitlines() == [
-        "run",
-        f"--wheel={text}",
-        "--evidence=gms-gate-evidence",
-        f"--profile={text}",
+    text = '--a b; $(exit 1) "*" \\n'
+    flags = ["wheel", "profile", "variant", "previous", "edits", "lock", "upstream-compose"]
+    given = dict.fromkeys(flags, text) | {"strict": "true", "evidence": text}
+    assert run_action(runner, **given).stdout.splitlines() == [
+        *("run", "--strict"),
+        *(f"--{flag}={text}" for flag in [*flags, "evidence"]),
+    ]
+    given = {"command": "check", "file": f"{text}\nout\n", "baseline": "known.json", "sarif": "out.sarif"}
+    assert run_action(runner, **given).stdout.splitlines() == [
+        *("check", "--baseline=known.json", "--sarif=out.sarif", "--format=github"),
+        *("--", text, "out"),
     ]
 
 
-def test_the_action_never_falls_back_to_the_sample(runner):
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [({}, "wheel input is empty"), ({"wheel": "\n"}, "is empty"), ({"wheel": "d", "strict": "yes"}, "true or")],
+)
+def test_the_action_never_falls_back_to_the_sample_or_to_leniency(runner, given, words):
     runner.program("gms-gate", "exit 0")
-    done = run_action(runner)
-    assert done.returncode != 0
-    assert "the wheel input is empty" in done.stderr
+    done = run_action(runner, **given)
+    assert done.returncode == 2
+    assert words in done.stdout
+
+
+def test_the_workflow_cannot_skip_the_docker_tests():
+    tests = JOBS["test"]["steps"][-1]
+    assert "tests" in tests["run"].split()
+    assert tests["env"]["GMS_GATE_REQUIRE_DOCKER"] == "1"
 
 
 def test_the_action_installs_this_project():

@@ -2,16 +2,32 @@ name: DataHub GMS gate
 description: Prove that a locked DataHub v1.7.0 keeps exactly the metadata that your wheel emits.
 
 inputs:
+  command:
+    description: "`run`, `rehearse`, `generate` or `check`."
+    default: run
   wheel:
     description: The wheel, or a folder that holds exactly one.
-    required: true
+  file:
+    description: A metadata file, in the place of a wheel. For `check`, files or folders, one a line.
   profile:
     description: The producer's profile. The default is the bundled one, for streamt.
   variant:
     description: The one variant to gate. The default is all of them.
-  command:
-    description: "`run`, `rehearse` or `generate`."
-    default: run
+  previous:
+    description: What the last release emitted, to prove the upgrade from it.
+  edits:
+    description: Files of what people have changed in the catalog since, one a line.
+  strict:
+    description: "`true` turns warnings into errors."
+    default: "false"
+  lock:
+    description: Another image lock, such as one that names a mirror.
+  upstream-compose:
+    description: A copy of DataHub's Compose file, in the place of the download.
+  baseline:
+    description: For `check`, the file of findings that are known already.
+  sarif:
+    description: For `check`, a file to write the findings to as SARIF.
   evidence:
     description: A new or empty folder for the evidence.
     default: gms-gate-evidence
@@ -37,20 +53,24 @@ runs:
     - name: Gate
       id: gate
       shell: bash
-      # GitHub does not enforce `required`, and with no wheel the gate would take its own sample.
       run: |
-        test -n "$(ls -A -- "$EVIDENCE" 2>/dev/null)" || echo "fresh=true" >>"$GITHUB_OUTPUT"
         export PATH="$RUNNER_TEMP/gms-gate/bin:$PATH"
-        exec gms-gate "$COMMAND" "--wheel=${WHEEL:?the wheel input is empty}" "--evidence=$EVIDENCE" \
-          ${PROFILE:+"--profile=$PROFILE"} ${VARIANT:+"--variant=$VARIANT"}
+        exec bash "$GITHUB_ACTION_PATH/gate.sh"
       env:
         COMMAND: ${{ inputs.command }}
         WHEEL: ${{ inputs.wheel }}
+        FILE: ${{ inputs.file }}
         PROFILE: ${{ inputs.profile }}
         VARIANT: ${{ inputs.variant }}
+        PREVIOUS: ${{ inputs.previous }}
+        EDITS: ${{ inputs.edits }}
+        STRICT: ${{ inputs.strict }}
+        LOCK: ${{ inputs.lock }}
+        UPSTREAM_COMPOSE: ${{ inputs.upstream-compose }}
+        BASELINE: ${{ inputs.baseline }}
+        SARIF: ${{ inputs.sarif }}
         EVIDENCE: ${{ inputs.evidence }}
     - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
-      # The gate refuses a folder that already holds files, and those are not ours to publish.
       if: always() && steps.gate.outputs.fresh
       with:
         name: ${{ inputs.artifact }}-${{ inputs.variant || 'all' }}

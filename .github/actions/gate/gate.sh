@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Turns the action's inputs, which arrive as variables, into one call of the gate.
+set -euo pipefail
+
+arguments=("$COMMAND")
+
+# One argument for each line of an input, so an empty input gives none.
+add() {
+  local line
+  while IFS= read -r line; do
+    if [[ -n $line ]]; then arguments+=("$1$line"); fi
+  done <<<"$2"
+}
+
+refuse() {
+  echo "::error::$1"
+  exit 2
+}
+
+case $STRICT in
+  true) arguments+=(--strict) ;;
+  false) ;;
+  *) refuse "the strict input must be true or false" ;;
+esac
+
+# Every input is passed on, so that the gate refuses one that its command does not take.
+add --wheel= "$WHEEL"
+add --profile= "$PROFILE"
+add --variant= "$VARIANT"
+add --previous= "$PREVIOUS"
+add --edits= "$EDITS"
+add --lock= "$LOCK"
+add --upstream-compose= "$UPSTREAM_COMPOSE"
+add --baseline= "$BASELINE"
+add --sarif= "$SARIF"
+
+if [[ $COMMAND == check ]]; then
+  arguments+=(--format=github --)
+  add "" "$FILE"
+else
+  # With neither, the gate would take its own sample, and pass.
+  [[ -n ${WHEEL//$'\n'/}${FILE//$'\n'/} ]] || refuse "the wheel input is empty, and so is the file input"
+  add --file= "$FILE"
+  arguments+=("--evidence=$EVIDENCE")
+  # The gate refuses a folder that already holds files, and those are not ours to publish.
+  [[ -n $(ls -A -- "$EVIDENCE" 2>/dev/null) ]] || echo "fresh=true" >>"$GITHUB_OUTPUT"
+fi
+
+# With `exec`, a cancellation reaches the gate, and teardown starts.
+exec gms-gate "${arguments[@]}"
