@@ -14,8 +14,10 @@ from gate._formats.locks import Image, ImageLock
 from gate._host.workspace import Workspace
 from gate._stack import compose
 from gate._stack.preflight import survey
-from tests.stack.harness import Site, docker
+from gate._stack.server import ComposeServer
+from tests.stack.harness import QUICK_SERVER, Site, docker
 from tests.stack.standin_images import StandInImages
+from tests.support import ROOT
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,10 @@ def engine(request, tmp_path_factory):
         f"there is no `{name}` on PATH" for name in ("docker-registry", "busybox") if not shutil.which(name)
     ]
     needs += ["the stand-in images are made of a Linux host's own programs"] * (sys.platform != "linux")
-    try:
-        upstream = request.getfixturevalue("shared") / "upstream" / Path(lock.upstream.compose_path).name
-        needs += [f"there is no {upstream}"] * (not upstream.is_file())
-    except pytest.skip.Exception as skipped:
-        needs.append(f"the upstream Compose file is absent: {skipped}")
+    beside_the_checkout = ROOT.parent / "shared/upstream" / Path(lock.upstream.compose_path).name
+    upstream = Path(os.environ.get("GMS_GATE_UPSTREAM_COMPOSE") or beside_the_checkout).absolute()
+    if not upstream.is_file():
+        needs.append("GMS_GATE_UPSTREAM_COMPOSE does not name a copy of DataHub's Compose file")
     if needs:
         unmet("; ".join(needs))
     schema_file = request.getfixturevalue("sdk").schema_file
@@ -58,8 +59,8 @@ def new_site(request, engine, tmp_path):
     faults = {mark.args[0] for mark in request.node.iter_markers("fault")}
     sites = []
 
-    def make(name):
-        sites.append(Site(tmp_path / name, engine, faults))
+    def make(name, **options):
+        sites.append(Site(tmp_path / name, engine, faults, **options))
         return sites[-1]
 
     yield make
@@ -74,6 +75,8 @@ def site(new_site, monkeypatch):
     for name, value in site.env.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(tempfile, "tempdir", str(site.temporary))
+    for name, seconds in QUICK_SERVER.items():
+        monkeypatch.setattr(ComposeServer, name, seconds)
     return site
 
 

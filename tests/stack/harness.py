@@ -10,7 +10,7 @@ import threading
 import psutil
 
 from gate._host.polling import poll
-from gate._stack.topology import GMS
+from gate._stack.topology import GMS, STORES
 from tests.conftest import ROOT, Outcome
 
 PROPOSAL = {
@@ -20,8 +20,19 @@ PROPOSAL = {
     "aspectName": "status",
     "aspect": {"json": {"removed": False}},
 }
+# Stand-in images are ready, and have indexed a write, at once. A site that is not `quick` waits as on real ones.
+QUICK_SERVER = {"poll_seconds": 0.2, "settle_seconds": 0.0}
+QUICK_CHECKS = {"services": {name: {"healthcheck": {"interval": "1s"}} for name in STORES}}
+QUICK_GATE = f"""
+import sys
+from gate._cli import main
+from gate._stack.server import ComposeServer
+for name, seconds in {QUICK_SERVER}.items():
+    setattr(ComposeServer, name, seconds)
+sys.exit(main())
+"""
 LAUNCHERS = {
-    "gms-gate": [sys.executable, "-m", "gate", "run"],
+    "gms-gate": [sys.executable, "-c", QUICK_GATE, "run"],
     "nox": [sys.executable, "-m", "nox", "--noxfile", ROOT / "noxfile.py", "-s", "gate", "--"],
 }
 # The real Compose, behind a script that lists its calls and lets a test step in before one of them.
@@ -35,6 +46,11 @@ case "$*" in *" down "* | *" up "*{gms})  # anonymous volumes can be told only b
     done >> "$here/mounted"
 esac
 . "$here/hooks"
+for argument; do
+    shift
+    set -- "$@" "$argument"
+    case $argument in */overlay.yml) test ! -e "$here/quick.yml" || set -- "$@" --file "$here/quick.yml";; esac
+done
 exec {compose} "$@"
 """
 
@@ -66,12 +82,14 @@ def write_proposal(folder):
 class Site:
     """One user's corner of the machine. Whatever a run from here makes is labelled with its folder."""
 
-    def __init__(self, folder, engine, faults):
+    def __init__(self, folder, engine, faults, quick=True):
         self.folder, self._engine, self._faults = folder, engine, faults
         self.temporary, self.evidence = folder / "tmp", folder / "evidence"
         self.temporary.mkdir(parents=True)
         for name in ("calls", "mounted", "hooks"):
             (folder / name).touch()
+        if quick:
+            (folder / "quick.yml").write_text(json.dumps(QUICK_CHECKS))
         plugin = PLUGIN.format(folder=shlex.quote(str(folder)), compose=shlex.quote(engine.compose), gms=GMS)
         write_script(folder / "docker/cli-plugins/docker-compose", plugin)
         self.env = {"TMPDIR": str(self.temporary), "DOCKER_CONFIG": str(folder / "docker")}
