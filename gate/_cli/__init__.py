@@ -18,6 +18,7 @@ COMMANDS = {
     "history": ("history", "show how each check has fared across bundles"),
     "diff": ("diff", "show what one release's metadata adds, removes or changes against another's"),
     "contracts": ("contracts", "validate or export ODCS data contracts"),
+    "calibrate": ("calibrate", "replay the recordings of a real GMS, and list where this server differs"),
     "clean": ("clean", "remove what killed runs left behind"),
 }
 

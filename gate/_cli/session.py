@@ -7,7 +7,6 @@ from gate._cli import COMMANDS
 from gate._cli.dispatch import execute, guarded, parse
 
 _COMMANDS = {
-    "calibrate": ("calibrate", "replay the recordings of a real GMS, and list where this server differs"),
     "lock-refresh": ("lock_refresh", "resolve the locks afresh and write a candidate"),
     "review": ("review", "show how the candidate differs from the locks, or audit the locks"),
 } | COMMANDS

@@ -15,7 +15,7 @@ Key = tuple[str, str]
 
 def explain_missing(missing: Collection[Key], log: str, effort: str, *, final: bool) -> dict[Key, Finding]:
     """Culprits come first: they are what someone has to mend. `final` says that nothing is queued."""
-    losses = _losses(log)
+    losses = logged_losses(log)[-_MOST_ENTRIES:]
     own = {key: entry for key in missing for entry in losses if _names(entry, *key)}
     lost_batches = [entry for entry in losses if entry.startswith(_BATCH_LOST)]
     culprits = [key for key, entry in own.items() if entry in lost_batches]
@@ -37,16 +37,16 @@ def explain_missing(missing: Collection[Key], log: str, effort: str, *, final: b
 
 
 def explain_unindexed(code: Code, log: str) -> Iterator[Finding]:
-    if errors := [entry for entry in _losses(log) if entry.startswith(_UNINDEXED)]:
+    if errors := [entry for entry in logged_losses(log) if entry.startswith(_UNINDEXED)]:
         yield code.finding("the indexer reports errors", output="\n".join(errors[-3:]))
 
 
-def _losses(log: str) -> list[str]:
-    """The last entries that mark a lost write, from their marker on."""
+def logged_losses(log: str) -> list[str]:
+    """The entries that mark a lost write, from their marker on."""
     marked = [
         entry[marker.start() :] for entry in entries(log, _MARKERS) if (marker := _MARKERS.search(entry))
     ]
-    return list(dict.fromkeys(marked))[-_MOST_ENTRIES:]
+    return list(dict.fromkeys(marked))
 
 
 def _names(entry: str, urn: str, aspect: str) -> bool:

@@ -48,7 +48,7 @@ def read_all(
         workers = [pool.submit(work) for _ in range(min(CONNECTIONS, len(batches)))]
         while futures.wait(workers, _TICK_SECONDS).not_done and not patience.spent:
             check_cancelled()
-            step.progress(f"read {len(answers):,} of {total:,}")
+            step.progress(f"read {len(answers) * 10 // total * 10}% of {total:,}")
     finally:
         queue.clear()
         pool.shutdown(wait=False)  # a worker stuck on a silent server ends with that server

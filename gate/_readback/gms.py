@@ -10,6 +10,7 @@ from gate._codes import Code, GateError
 from gate._readback.http import Http, Unavailable, protocol_error
 
 Topic = Literal["mcp", "mcl", "mcl-timeseries"]
+TOPICS: tuple[Topic, ...] = "mcp", "mcl", "mcl-timeseries"  # each feeds the next
 
 _RESTLI_2 = {"X-RestLi-Protocol-Version": "2.0.0"}
 _PAGE = 100

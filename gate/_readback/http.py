@@ -33,6 +33,14 @@ class Unavailable(Exception):
         self.code = code
 
 
+class ServerError(Unavailable):
+    """A 5xx, which is also how GMS answers a URN that it cannot parse."""
+
+
+class _HungUp(Unavailable):
+    pass
+
+
 class _PlainSession(requests.Session):
     def __init__(self) -> None:
         super().__init__()
@@ -99,10 +107,6 @@ class Http:
         return bytes(body)
 
 
-class _HungUp(Unavailable):
-    pass
-
-
 def protocol_error(target: str, problem: str, **details: Any) -> GateError:
     return Code.SERVER_PROTOCOL.error(f"the answer to {_route(target)} {problem}", **details)
 
@@ -110,7 +114,7 @@ def protocol_error(target: str, problem: str, **details: Any) -> GateError:
 def _status_error(target: str, status: int, body: bytes) -> Exception:
     message = f"{_route(target)} answered {status}{_reason(body)}"
     if status >= 500:
-        return Unavailable(message)
+        return ServerError(message)
     if status in _ABOUT_A_URN and target != "/config":
         return Code.READ_REFUSED.error(message)
     if 300 <= status < 400:

@@ -9,7 +9,7 @@ from typing import Any
 from gate._analysis.expected import Expected, ExpectedEdges, ExpectedSeries
 from gate._codes import Code, Finding, GateError
 from gate._readback.blame import explain_unindexed
-from gate._readback.gms import Gms, Topic
+from gate._readback.gms import TOPICS, Gms, Topic
 from gate._readback.http import Unavailable
 from gate._readback.watch import Watched, about
 
@@ -32,8 +32,8 @@ class _Seen:
 
 
 def index_topics(expected: Expected) -> Sequence[Topic]:
-    """All that a file passes through, in order."""
-    return ("mcp", "mcl", "mcl-timeseries") if expected.series else ("mcp", "mcl")
+    """Those that a file passes through."""
+    return TOPICS if expected.series else ("mcp", "mcl")
 
 
 class Index:

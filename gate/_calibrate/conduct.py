@@ -1,0 +1,83 @@
+"""Conducts one calibration: all the recordings together, then alone those that differed."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from gate._calibrate.steps import PREPARATION, Difference, Pass
+from gate._codes import Exit, Finding, exit_status
+from gate._engine import preparing
+from gate._engine.plan import Plan
+from gate._engine.request import Request
+from gate._engine.runner import Runner, Stage
+from gate._engine.scope import Run
+from gate._formats.profile import Variant
+from gate._host.redaction import Redactor
+from gate._host.signals import interruptible, undelivered
+from gate._host.workspace import Workspace
+from gate._recordings.scenarios import Recording
+from gate._steps import Observer
+
+
+@dataclass(frozen=True)
+class Calibration:
+    server: str  # `stand-in`, `other-images` or `official-images`
+    stack: dict[str, Any] | None
+    recordings: int
+    together: list[Difference] | None  # None for a pass that was not finished
+    alone: list[Difference] | None
+    troubles: list[Finding]  # of the machine, the stack or the teardown
+    logs: dict[str, bytes]
+
+    @property
+    def differing(self) -> list[Difference]:
+        return (self.together or []) if self.alone is None else self.alone
+
+    @property
+    def exit_status(self) -> Exit:
+        return exit_status([*self.troubles, *(each.finding() for each in self.differing)])
+
+
+def calibrate(request: Request, recordings: Sequence[Recording], observer: Observer) -> Calibration:
+    """The request names the server: a `run`'s, or a rehearsal's."""
+    plan = Plan.of(request)
+    with interruptible(False), Workspace.new() as workspace, ExitStack() as cleanup:
+        run = Run(plan, workspace, Redactor(), cleanup)
+        conductor = _Conductor(run, observer)
+        conductor.take(PREPARATION, "")
+        together = conductor.play(Pass(recordings, each_alone=False), "together")
+        # A loss that is new on this server has taken bystanders with it. Alone, they agree again.
+        doubtful = [each.recording for each in together or ()]
+        alone = conductor.play(Pass(doubtful, each_alone=True), "alone") if together else together
+        compose = run.get(preparing.compose)
+        return Calibration(
+            server=compose.kind if compose else "stand-in",
+            stack=compose.facts() if compose else None,
+            recordings=len(recordings),
+            together=together,
+            alone=alone,
+            troubles=conductor.findings + undelivered(),
+            logs=conductor.logs,
+        )
+
+
+@dataclass
+class _Conductor:
+    run: Run
+    observer: Observer
+    findings: list[Finding] = field(default_factory=list)
+    logs: dict[str, bytes] = field(default_factory=dict)
+
+    def take(self, table: Sequence[Stage], name: str) -> Run:
+        """The values of its steps. Each pass is a variant to the engine, and so gets its own server."""
+        plan = replace(self.run.plan, variants=[Variant(name)])
+        runner = Runner(table, replace(self.run, plan=plan), self.observer)
+        if exit_status(self.findings) is Exit.PASSED:
+            runner.take_all()
+        self.findings += runner.findings
+        self.logs |= runner.attachments
+        return runner.variants[0]
+
+    def play(self, one: Pass, name: str) -> list[Difference] | None:
+        return self.take(one.table, name).get(one.replay)

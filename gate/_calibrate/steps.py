@@ -1,0 +1,99 @@
+"""The steps of a calibration. Those of the server are a run's own, so it starts and ends the same way."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from gate._calibrate.posting import encode
+from gate._calibrate.replay import Files, Replay
+from gate._codes import Code, Finding
+from gate._engine import preparing, serving
+from gate._engine.runner import Row, Stage
+from gate._engine.scope import Run
+from gate._readback import startup
+from gate._readback.blame import logged_losses
+from gate._readback.cli import offline_environment
+from gate._recordings.agreement import Disagreement, differences
+from gate._recordings.scenarios import Recording
+from gate._stack.backend import ComposeBackend
+from gate._steps import Step
+from gate._text import plural, shorten
+
+_LARGEST_FILE = 20 * 2**20
+_SHOWN = 3  # disagreements, and log entries, of one recording
+
+
+@dataclass(frozen=True)
+class Difference:
+    recording: Recording
+    disagreements: list[Disagreement]
+    log: list[str]  # the losses that GMS logged under its URNs
+
+    def finding(self) -> Finding:
+        count = plural(len(self.disagreements), "difference")
+        return Code.RECORDING_DIFFERS.finding(
+            f"{self.recording.name} has {count}. {self.recording.about}",
+            severity="error" if self.recording.steady else "warning",
+            output="\n".join([*map(str, self.disagreements[:_SHOWN]), *self.log]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """Some recordings, on a new server."""
+
+    recordings: Sequence[Recording]
+    each_alone: bool
+
+    @property
+    def table(self) -> Sequence[Stage]:
+        return (
+            Stage(Row("encode", self.encode)),
+            Stage(
+                Row("stand-in", serving.start, when=lambda run: not _on_compose(run)),
+                *(Row(name, serving.start, when=_on_compose) for name in ComposeBackend.stages),
+                Row("replay", self.replay),
+                Row("diagnostics", serving.diagnostics, shielded=True),
+                Row("teardown", serving.teardown, shielded=True),
+                each_variant=True,
+            ),
+        )
+
+    def encode(self, run: Run, step: Step) -> Files:
+        sends = [(each, send) for each in self.recordings for send in each.sends if send != "second"]
+        sdk, env = run[preparing.cli].cli.sdk, offline_environment(run.workspace)
+        encoded = encode([recording.files[send] for recording, send in sends], sdk, env)
+        files = {(each.name, send): file for (each, send), file in zip(sends, encoded, strict=True)}
+        step.summarise(f"{plural(len(files), 'file')}, as the official CLI would post them")
+        return files | {(each.name, "second"): files[each.name, "first"] for each in self.recordings}
+
+    def replay(self, run: Run, step: Step) -> list[Difference]:
+        server = run.need(serving.server)
+        with closing(startup.healthy_gms(server, step, _LARGEST_FILE)) as gms:
+            startup.identity(gms, server, run.plan.lock.upstream, step)
+            replay = Replay(gms, server, run[preparing.cli].schema, run[self.encode], step)
+            played = replay.play(self.recordings, lambda each: self.each_alone or each.outcome != "kept")
+        losses, differing = logged_losses(server.log()), []
+        for each in self.recordings:
+            if found := differences(each, played[each.name].sends, played[each.name].states):
+                log = [shorten(entry, 2000) for entry in losses if any(urn in entry for urn in each.urns)]
+                differing.append(Difference(each, found, log[:_SHOWN]))
+        step.summarise(f"{len(self.recordings) - len(differing):,} of {len(self.recordings):,} agree")
+        return differing
+
+
+def _on_compose(run: Run) -> bool:
+    return run.plan.command == "run"
+
+
+def _preflight(run: Run, step: Step) -> None:
+    run.need(preparing.compose).preflight(step)
+
+
+PREPARATION = (
+    Stage(
+        Row("preflight", _preflight, when=_on_compose),
+        Row("cli", preparing.cli),
+        Row("bootstrap", preparing.bootstrap, when=_on_compose),
+    ),
+)
