@@ -1,10 +1,13 @@
+import functools
 import json
 import os
 import select
+import shlex
 import shutil
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +16,14 @@ import pytest
 from filelock import FileLock
 
 from gate._cli import main
-from gate._sdk.environment import installed_sdk
-from tests.support import CATALOGUE, GMS_GATE, ROOT, VARIANT
+from gate._codes import CODES
+from gate._host.workspace import Workspace
+from gate._readback.cli import offline_environment
+from gate._sdk.environment import Sdk, installed_sdk
+from tests.catalogue import Catalogue
+from tests.support import GMS_GATE, ROOT, VARIANT
+
+_REAL_EXECUTABLE = Sdk.executable
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100
@@ -80,12 +89,46 @@ class Outcome:
         return found
 
 
+@pytest.fixture(scope="session")
+def warm_cli(tmp_path_factory):
+    """Gives a `datahub` that starts at once. It is prepared when it is first asked for."""
+    script = ROOT / "tests/warm_cli.py"
+
+    @functools.cache
+    def executable():
+        folder = tmp_path_factory.mktemp("warm-cli")
+        env = offline_environment(Workspace(folder)) | {"DATAHUB_EMIT_MODE": "ASYNC"}
+        del env["GMS_GATE_PEER"]  # each fork is confined to its own peer
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        command = [installed_sdk().python, "-I", script, "serve"]
+        server = stack.enter_context(subprocess.Popen(command, cwd=folder, env=env, **pipes))
+        assert server.stdout.readline() == b"ready\n"
+        call = shlex.join(map(str, [sys.executable, "-I", "-S", script, "call", folder]))
+        (path := folder / "datahub").write_text(f'#!/bin/sh\nexec {call} "$@"\n')
+        path.chmod(0o755)
+        return path
+
+    with ExitStack() as stack:
+        yield executable
+
+
+@pytest.fixture
+def quick_cli(warm_cli, sdk, monkeypatch):
+    def executable(self):
+        return warm_cli() if self == sdk else self.path / "bin/datahub"
+
+    if Sdk.executable is _REAL_EXECUTABLE:  # unless the test has put a CLI of its own there
+        monkeypatch.setattr(Sdk, "executable", property(executable))
+
+
 @pytest.fixture
 def gms_gate(request, tmp_path_factory, capfd):
     """Calls `gms-gate ARGS` in this process; a command that leaves evidence gets a new folder for it."""
 
     def call(*arguments):
         arguments = [str(argument) for argument in arguments]
+        if arguments[:1] in (["run"], ["rehearse"]):
+            request.getfixturevalue("quick_cli")
         evidence = None
         if "--evidence" in arguments:
             evidence = Path(arguments[arguments.index("--evidence") + 1])
@@ -184,9 +227,8 @@ def shared_transit(monkeypatch):
 _TRANSITS = {}
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    config.stash[CATALOGUE] = {mark.args[0] for item in items for mark in item.iter_markers("fault")}
+def pytest_configure(config):
+    config.pluginmanager.register(Catalogue(CODES))
 
 
 class Listener:

@@ -15,7 +15,6 @@ from gate._formats.profile import STREAMT
 ROOT = Path(__file__).parents[1]
 GMS_GATE = [sys.executable, "-m", "gate"]
 NOX = [sys.executable, "-m", "nox", "--noxfile", str(ROOT / "noxfile.py")]
-CATALOGUE = pytest.StashKey()  # the codes that the collected tests provoke
 
 VARIANT = "with-kafka-instance"
 FLOW = "urn:li:dataFlow:(streamt,ferries,PROD)"

@@ -11,7 +11,7 @@ from pathlib import Path
 from gate._codes import Code, Finding
 from gate._host.paths import cache_folder
 
-_NEARLY_NOTHING = 2**20
+_NEARLY_NOTHING, _LITTLE = 2**20, 2**30
 _NO_ROOM = os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT)
 
 
@@ -24,7 +24,7 @@ def full_disk(findings: Sequence[Finding]) -> list[Finding]:
         folders = {"temporary": Path(tempfile.gettempdir()), "cache": cache_folder()}
         free = {kind: shutil.disk_usage(folder).free for kind, folder in folders.items()}
         kind = min(free, key=lambda kind: free[kind])
-        if complained or free[kind] < _NEARLY_NOTHING:
+        if free[kind] < (_LITTLE if complained else _NEARLY_NOTHING):
             variable = "TMPDIR" if kind == "temporary" else "GMS_GATE_CACHE"
             message = (
                 f"the {kind} folder {folders[kind]} ran out of room, with {free[kind] / 2**20:,.0f} MiB free"
