@@ -3,65 +3,77 @@
 import json
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gate._analysis.analysis import Analysis
-from gate._analysis.sources import located
+import msgspec
+
 from gate._codes import Code, Finding
+from gate._files.document import Document
 from gate._host import process
-from gate._schema.proposal import Proposal
+from gate._schema.proposal import NotJson, Proposal, payload
 from gate._sdk.environment import Sdk
-from gate._text import compact, plural
-from gate._values import differences
+from gate._text import plural
+from gate._values import ABSENT, differences
+
+Sent = str | list[list[Any]]  # of one record: why the SDK refuses it, or its proposals
 
 _SCRIPT = Path(__file__).with_name("rebuild_records.py")
+_ENVELOPE = ("entityUrn", "entityType", "aspectName", "changeType")
+_canonical = msgspec.json.Encoder(order="sorted").encode
 
 
-def transit_findings(
-    sdk: Sdk, file: Path, analysis: Analysis, *, env: Mapping[str, str], seconds: float
-) -> list[Finding]:
-    """An `sdk-rewrite` wherever the SDK refuses a record, or would send other than `analysis.proposals`."""
-    foreseen = defaultdict(list)
-    for proposal in analysis.proposals:
-        foreseen[proposal.record].append(proposal)
-    document = analysis.document
+def rebuild(sdk: Sdk, file: Path, *, env: Mapping[str, str], seconds: float) -> list[Sent]:
     with tempfile.TemporaryDirectory(dir=env.get("TMPDIR")) as folder:
-        output = Path(folder, "sent.jsonl")
+        output = Path(folder, "sent.json")
         done = process.run([sdk.python, "-I", _SCRIPT, file, output], env=env, seconds=seconds)
         if not done.ok:
             code = Code.OUT_OF_TIME if done.ending == "timed out" else Code.MACHINE_ERROR
             raise code.error(f"the pinned SDK {done.outcome} while reading the file", output=done.tail)
-        with output.open(encoding="ascii") as lines:
-            return [
-                replace(finding, file=document.name, record=number, line=document.line(number))
-                for number, line in zip(range(len(document.records)), lines, strict=True)
-                for finding in _disagreements(foreseen[number], json.loads(line))
-            ]
+        return list(json.loads(output.read_bytes()))
 
 
-def _disagreements(foreseen: list[Proposal], sent: str | list[dict[str, Any]]) -> Iterator[Finding]:
+def transit_findings(sent: list[Sent], document: Document, proposals: Iterable[Proposal]) -> list[Finding]:
+    """An `sdk-rewrite` wherever the SDK refuses a record, or would send other than these proposals."""
+    foreseen = defaultdict(list)
+    for proposal in proposals:
+        foreseen[proposal.record].append(proposal)
+    return [
+        replace(finding, file=document.name, record=number, line=document.line(number))
+        for number, actual in zip(range(len(document.records)), sent, strict=True)
+        for finding in _disagreements(foreseen[number], actual)
+    ]
+
+
+def _disagreements(foreseen: list[Proposal], sent: Sent) -> Iterator[Finding]:
     if isinstance(sent, str):
         yield Code.SDK_REWRITE.finding("the pinned SDK refuses the record", output=sent)
     elif len(sent) != len(foreseen):
         message = f"the pinned SDK makes {plural(len(sent), 'proposal')} of the record, not {len(foreseen)}"
         yield Code.SDK_REWRITE.finding(message)
     else:
-        for proposal, actual in zip(foreseen, sent, strict=True):
-            yield from (located(finding, proposal) for finding in _changes(proposal, actual))
+        for proposal, (*envelope, text) in zip(foreseen, sent, strict=True):
+            ours = [proposal.urn, proposal.entity_type, proposal.aspect, proposal.change_type]
+            if ours != envelope:
+                named = (dict(zip(_ENVELOPE, side, strict=True)) for side in (ours, envelope))
+                yield from _changes(proposal, "proposal", *named)
+            value = ABSENT if text is None else payload(text)
+            if not _surely_same(proposal.value, value):
+                yield from _changes(proposal, "value", proposal.value, value)
 
 
-def _changes(proposal: Proposal, sent: dict[str, Any]) -> Iterator[Finding]:
-    value = sent.pop("aspect")
-    envelope = {
-        "entityUrn": proposal.urn,
-        "entityType": proposal.entity_type,
-        "aspectName": proposal.aspect,
-        "changeType": proposal.change_type,
-    }
-    for what, ours, theirs in (("proposal", envelope, sent), ("value", proposal.value, value)):
-        if compact(ours) != compact(theirs):
-            for change in differences(ours, theirs):
-                yield Code.SDK_REWRITE.finding(f"the pinned SDK would send another {what}", **vars(change))
+def _surely_same(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, NotJson) and isinstance(theirs, NotJson):
+        return True
+    try:
+        return _canonical(ours) == _canonical(theirs)
+    except (TypeError, UnicodeError):  # no payload, or half a surrogate pair
+        return False
+
+
+def _changes(proposal: Proposal, what: str, ours: Any, theirs: Any) -> Iterator[Finding]:
+    message = f"the pinned SDK would send another {what}"
+    for change in differences(ours, theirs):
+        yield Code.SDK_REWRITE.finding(message, urn=proposal.urn, aspect=proposal.aspect, **vars(change))
