@@ -214,14 +214,14 @@ def shared_transit(monkeypatch):
     """Asks the real SDK about each file only once: faults of the server repeat the same file."""
     from gate._engine import checking
 
-    def remembered(sdk, file, analysis, **options):
-        key = file.read_bytes(), tuple(map(repr, analysis.proposals))
+    def remembered(sdk, file, **options):
+        key = file.read_bytes()
         if key not in _TRANSITS:
-            _TRANSITS[key] = real(sdk, file, analysis, **options)
+            _TRANSITS[key] = real(sdk, file, **options)
         return _TRANSITS[key]
 
-    real = checking.transit_findings
-    monkeypatch.setattr(checking, "transit_findings", remembered)
+    real = checking.rebuild
+    monkeypatch.setattr(checking, "rebuild", remembered)
 
 
 _TRANSITS = {}

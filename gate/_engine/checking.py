@@ -14,7 +14,7 @@ from gate._host.signals import extend_time_limit
 from gate._producer.determinism import Generation, nondeterminism
 from gate._producer.expectations import leaks, unmet, unread
 from gate._readback.cli import offline_environment
-from gate._sdk.transit import transit_findings
+from gate._sdk.transit import rebuild, transit_findings
 from gate._steps import Step
 from gate._text import plural
 
@@ -66,7 +66,8 @@ def reconstruct(run: Run, step: Step) -> None:
     """Has the pinned SDK itself confirm that the CLI will send what the checks foresaw."""
     sdk, env = run[preparing.cli].cli.sdk, offline_environment(run.workspace)
     for each in run[check].files:
-        step.report(transit_findings(sdk, each.path, each.analysis, env=env, seconds=each.deadlines.ingest))
+        sent = rebuild(sdk, each.path, env=env, seconds=each.deadlines.ingest)
+        step.report(transit_findings(sent, each.analysis.document, each.analysis.proposals))
     step.summarise("by the pinned SDK")
 
 

@@ -161,7 +161,10 @@ class Rebuild(Walk):
 
     def _optional(self, optional: Type, value: Any, at: Steps) -> Any:
         tag, inner = self._tagged(value)
-        if tag == "null":
+        if tag == "null" and inner is None:
+            self.rewrites.append(NULL_DROPPED)
+            return None
+        if tag == "null" and (not self._untagged or self._fits(optional.item, value)):
             self._lose(Code.VALUE_LOST, "the CLI takes the lone key `null` for no value at all", value, at)
             return None
         if tag == avro_name(optional.item.name):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from gate._analysis.expected import ExpectedEdges
 from gate._text import compact
 from gate._values import Difference, Whole, differences
-from tests.analysis.generated import mutated
+from tests.files.generated import mutated
 
 SCALARS = (
     st.none()

@@ -7,7 +7,7 @@ import pytest
 from gate._analysis.series import MAX_POINTS
 from gate._text import compact
 from tests.analysis import records as r
-from tests.analysis.generated import mutated
+from tests.files.generated import mutated
 from tests.analysis.records import CRATES, STAMP, codes, point, proposal, status, tag_list, tags
 
 OWNERS = {"owners": [{"owner": "urn:li:corpuser:a", "type": "NONE"}], "ownerTypes": {}, "lastModified": STAMP}

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from tests.analysis import records as r
-from tests.analysis.generated import mutated
+from tests.files.generated import mutated
 from tests.analysis.records import CRATES, STAMP, YIELD, add, codes, patch, proposal, remove, tag_list, tags
 
 UP, DOWN = r.column(CRATES, "kilos"), r.column(YIELD, "kilos")

@@ -8,7 +8,7 @@ from operator import getitem
 from gate._analysis.rewrites import Rewrite
 from gate._values import values_at
 from tests.analysis import records as r
-from tests.analysis.generated import urn_of, value_of
+from tests.files.generated import urn_of, value_of
 from tests.analysis.records import CRATES, YIELD, add, patch, point, proposal, remove, tags
 from tests.analysis.test_patches import ADD_PAIR, BY_DOMAIN, BY_SOURCE, DOWN, UP, A, B, add_tag, owner
 

@@ -3,7 +3,7 @@
 import copy
 
 from gate._values import ABSENT
-from tests.analysis.records import AVRO
+from tests.analysis.records import AVRO, as_text, proposal
 
 _SCALARS = {"boolean": True, "int": 7, "long": 2**40, "float": 0.1, "double": 2.5}
 _ODD = [None, True, 0, 2**31, 2**70, 1.0, 1.5, float("nan"), "", "text", "größe \ud83c", [], [None], ["text"]]
@@ -14,6 +14,12 @@ _ODD += [
     {"array": []},
     {"null": "x"},
     {"fieldDiscriminator": "a", "a": "b"},
+    {"fieldDiscriminator": "a"},
+    {"com.linkedin.a": None},
+    {"com.linkedin.a": "b"},
+    {f"{AVRO}a": "b"},
+    {f"{AVRO}a": "b", "c": None},
+    {"map": {"a": "b"}},
 ]
 
 
@@ -66,10 +72,10 @@ def places(value):
 
 
 def mutated(record, random):
-    """A copy with one thing removed, replaced, renamed, wrapped or unwrapped."""
+    """A copy with one thing added, removed, replaced, renamed, wrapped or unwrapped."""
     record = copy.deepcopy(record)
     container, key = random.choice(list(places(record)))
-    item, how = container[key], random.randrange(8)
+    item, how = container[key], random.randrange(10)
     if how == 0:
         del container[key]
     elif how == 1:
@@ -83,6 +89,21 @@ def mutated(record, random):
         container[key] = {
             {str: "string", int: "long", bool: "boolean", list: "array"}.get(type(item), "map"): item
         }
+    elif how in (5, 6) and isinstance(container, dict):
+        container[random.choice(["other", "value", "auditHeader"])] = random.choice([None, None, "text"])
     else:
         container[key] = copy.deepcopy(random.choice(_ODD))
     return record
+
+
+def whole_model(schema, random):
+    """A well-formed record for every aspect, and three for every kind of snapshot."""
+    records = []
+    holders = {name: kind for kind, entity in schema.entities.items() for name in entity.aspects}
+    for name, kind in sorted(holders.items()):
+        record = proposal(name, value_of(schema, schema.aspects[name].type, random), urn_of(schema, kind))
+        records.append(record if record["aspect"]["json"] and len(records) % 4 else as_text(record))
+    for tag, declared in 3 * [*schema.event.fields["proposedSnapshot"].type.members.items()]:
+        snapshot = value_of(schema, declared, random, AVRO)
+        records.append({"proposedSnapshot": {tag.replace("com.linkedin.", AVRO): snapshot}})
+    return records

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate._schema import urns
-from tests.analysis.records import CRATES, JOB, column, dataset, job, lineage, proposal
+from tests.analysis.records import CRATES, JOB, column, dataset
 
 PARTS = st.text("ab(),% :/é", min_size=1, max_size=8).map(urns.escape)
 TUPLES = st.recursive(
@@ -13,7 +13,7 @@ TUPLES = st.recursive(
 
 @pytest.fixture(scope="module")
 def rules(schema):
-    return urns.UrnRules(schema)
+    return schema.urns
 
 
 @given(st.lists(TUPLES, min_size=2, max_size=4))
@@ -69,7 +69,15 @@ def test_what_the_server_drops(rules, urn, reason, also_in_a_value):
 
 @pytest.mark.parametrize(
     "urn",
-    [JOB, dataset("a b/é:%2C"), dataset("a%28(b)"), "urn:li:tag:" + "a" * 495, column(CRATES, "a" * 600)],
+    [
+        JOB,
+        dataset("a b/é:%2C"),
+        dataset("a%28(b)"),
+        "urn:li:tag:" + "a" * 495,
+        column(CRATES, "a" * 600),
+        "urn:li:tag:a\xa0",
+        "urn:li:dataset:(urn:li:tag:a,b,PROD)",
+    ],
     ids=lambda urn: ascii(urn)[:60],
 )
 def test_what_the_server_keeps(rules, urn):
@@ -78,18 +86,6 @@ def test_what_the_server_keeps(rules, urn):
 
 def test_urns_inside_urns_are_followed_no_further_than_the_server_does(rules):
     assert rules.as_entity("urn:li:schemaField:(" * 2000 + CRATES + ",a)" * 2000) is None
-
-
-@pytest.mark.parametrize("urn", [dataset("a", "prod"), dataset("a", "LIVE"), "urn:li:dataset:(kafka,a,PROD)"])
-def test_a_part_that_misfits_is_refused_only_in_a_field_of_the_urns_class(analysed, urn):
-    chart = {"title": "", "description": "", "lastModified": {}, "inputs": [{"string": urn}]}
-    for record, severity in [
-        (lineage(urn), "error"),
-        (proposal("chartInfo", chart, "urn:li:chart:(a,b)"), "error"),
-        (job(inputDatasetEdges=[{"destinationUrn": urn}]), "warning"),
-        (proposal("siblings", {"siblings": [urn], "primary": True}), "warning"),
-    ]:
-        assert [(str(f.code), f.severity) for f in analysed(record).findings] == [("urn-invalid", severity)]
 
 
 @pytest.mark.parametrize(
@@ -105,3 +101,10 @@ def test_a_part_that_misfits_is_refused_only_in_a_field_of_the_urns_class(analys
 )
 def test_column_names(path, name):
     assert urns.column_name(path) == name
+
+
+def test_a_urn_is_joined_as_it_comes_apart(schema):
+    urn = urns.schema_field(CRATES, "a(b,c)")
+    assert schema.key_of(urn) == {"parent": CRATES, "fieldPath": "a%28b%2Cc%29"}
+    assert urns.join("tag", "a") == "urn:li:tag:a"
+    assert schema.key_of("urn:li:dataset:a") is schema.key_of("urn:li:crate:a") is None

@@ -1,0 +1,183 @@
+import codecs
+import gzip
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+from gate._codes import GateError
+from gate._files import document
+from gate._files.document import Document, cli_bytes, parse, parse_if_metadata, read
+from tests.analysis.records import file_bytes, status, tags
+
+RECORDS = [status(), tags('größe "[{\\', "🍎")]
+TEXT = json.dumps(RECORDS, indent=2, ensure_ascii=False)
+
+
+def refusal(data):
+    with pytest.raises(GateError) as raised:
+        parse(data, "name")
+    (finding,) = raised.value.findings
+    assert finding.file == "name"
+    return finding
+
+
+@pytest.mark.parametrize(
+    ("data", "lines"),
+    [
+        (TEXT.encode(), [2, 13]),
+        (TEXT.encode("utf-8-sig"), [2, 13]),
+        (TEXT.replace("\n", "\r\n").encode(), [2, 13]),
+        (b"\n\n" + json.dumps(RECORDS, indent="\t").encode() + b"\n\n", [4, 15]),
+        (TEXT.replace("\n", "\r").encode(), [2, 13]),
+        (gzip.compress(TEXT.encode("utf-8-sig")), [2, 13]),
+        (TEXT.replace("urn:", "urn\\u003a").encode(), [2, 13]),
+        (json.dumps(RECORDS).encode(), [1, 1]),
+    ],
+    ids=range(8),
+)
+def test_however_it_was_saved_it_reads_the_same(data, lines):
+    parsed = parse(data, "name")
+    assert parsed.records == RECORDS
+    assert [parsed.line(1), parsed.line(0)] == lines[::-1]
+
+
+def test_a_single_object_is_one_record():
+    parsed = parse(b"\n" + json.dumps(status()).encode(), "name")
+    assert (parsed.records, parsed.line(0)) == ([status()], 2)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause", "line"),
+    [
+        (TEXT.encode("utf-16"), "UTF-16", None),
+        (TEXT.encode("utf-16-be"), "UTF-16", None),
+        (TEXT.encode("cp1252", "replace"), "byte 0xf6", None),
+        (b'{"a": 1}\n{"a": 2}\n', "JSON Lines", 2),
+        (b"[]\n[]", "second value", 2),
+        (b'[\n{"a": 1},\n]', "trailing comma (line 2, column 9)", 2),
+        (b'[\n{"a": 1,\n}]', "trailing comma", 2),
+        (b" \n", "empty", 1),
+        (b"[\n// note\n]", "comment", 2),
+        (b"[\n{'a': 1}]", "double quotes", 2),
+        (b'[\n{"a": True}]', "found 'True", 2),
+        (b'[\n{"a": "x\ny"}]', "control character", 2),
+        (b"source:\n  type: file", "YAML, not JSON; convert", 1),
+        (b"# tags\r\n---\r\n- entityType: tag", "YAML", 1),
+        (b'[\r{"a": 1},\r]', "trailing comma (line 2, column 9)", 2),
+        (b"<html>", "not JSON", 1),
+        (gzip.compress(TEXT.encode(), mtime=0)[:-20], "gzip file is cut off", None),
+        (b"\x1f\x8b" + 20 * b"x", "gzip file is damaged", None),
+        (b"42", "bare value", 1),
+    ],
+)
+def test_what_the_cli_cannot_read_gets_its_cause_and_place(data, cause, line):
+    finding = refusal(data)
+    assert (str(finding.code), finding.line) == ("file-unreadable", line)
+    assert cause in finding.message
+
+
+def test_a_file_cut_anywhere_is_called_cut_off():
+    data = json.dumps([*RECORDS, {"a": [None, -1.5e-30]}], indent=1).encode()
+    for length in range(1, len(data)):
+        assert "cut off" in refusal(data[:length]).message, data[:length]
+
+
+def test_a_file_cut_inside_a_character_is_called_cut_off():
+    data = TEXT.encode()
+    assert "cut off" in refusal(data[: data.index("🍎".encode()) + 2]).message
+
+
+def test_a_repeated_key_is_named_with_its_record():
+    finding = refusal(file_bytes([status(), {"a": {"b": 1, "c": 2}}]).replace(b'"c"', b'"b"'))
+    assert (str(finding.code), finding.record, finding.line) == ("duplicate-key", 1, 3)
+    assert "`b`" in finding.message
+
+
+def test_an_endless_number_is_no_crash():
+    finding = refusal(b"[1,\n" + b"9" * 5000 + b"]")
+    assert (str(finding.code), finding.record) == ("file-unreadable", 1)
+
+
+def test_nesting_is_limited_to_a_hundred_levels_and_strings_do_not_count():
+    assert parse(b"[" * 100 + b"]" * 100, "name")
+    assert parse(json.dumps(["\\", '"' + "[" * 500, "{" * 500]).encode(), "name")
+    for data in (b'["\\\\",\n' + b'{"a":' * 100, b"\n" + b"[" * 1_000_000):
+        finding = refusal(data)
+        assert (str(finding.code), finding.line) == ("file-too-large", 2)
+
+
+def test_only_a_file_that_the_cli_streams_is_restaged(monkeypatch):
+    single = codecs.BOM_UTF8 + b' {"a": 1}'
+    assert cli_bytes(single) is single
+    monkeypatch.setattr(document, "_CLI_STREAMS_FROM", 4)
+    assert cli_bytes(single) == b'[ {"a": 1}]'
+    assert cli_bytes(codecs.BOM_UTF8 + b"[{}]") == cli_bytes(b"[{}]") == b"[{}]"
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "severity", "cause"),
+    [
+        ("crates.JSON", b"[]", "warning", "skip crates.JSON"),
+        ("out/crates_mcps", b"[]", "warning", "skip crates_mcps"),
+        ("crates.txt.gz", b"[]", "warning", "end in `.json`"),
+        ("a.json", codecs.BOM_UTF8 + b"[]" + 20 * b" ", "error", "BOM"),
+        ("a.json", b"{}" + 20 * b" ", "error", "single object"),
+    ],
+)
+def test_what_the_cli_would_skip_is_said(monkeypatch, name, data, severity, cause):
+    monkeypatch.setattr(document, "_CLI_STREAMS_FROM", 20)
+    (finding,) = parse(data, name).skipped_by_cli()
+    assert (str(finding.code), finding.severity) == ("file-skipped", severity)
+    assert cause in finding.message
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.json.gz", "<stdin>", "/dev/fd/63"])
+def test_what_the_cli_reads_or_is_never_given_is_not_called_skipped(name):
+    assert list(parse(codecs.BOM_UTF8 + b"{}", name).skipped_by_cli()) == []
+
+
+def test_an_escaped_colon_cannot_hide_a_repeated_key():
+    assert str(refusal(b'[{"a": 1, "a": "\\u003A"}]').code) == "duplicate-key"
+
+
+def test_numbers_are_read_as_the_cli_reads_them():
+    for text in ("[18446744073709551617, -0.0, 1E2, 0.1, 1e-400]", "[NaN, 1e400]"):
+        assert repr(parse(text.encode(), "name").records) == repr(json.loads(text))
+
+
+def test_a_gzip_file_is_held_to_the_limit_when_unpacked(monkeypatch):
+    monkeypatch.setattr(document, "MAX_BYTES", 2**20)
+    assert str(refusal(gzip.compress(b" " * 2**22)).code) == "file-too-large"
+    assert cli_bytes(gzip.compress(b"[]")) == b"[]"
+
+
+def test_a_dash_is_standard_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(TEXT.encode())))
+    piped = read(Path("-"))
+    assert (piped.name, piped.records) == ("<stdin>", RECORDS)
+
+
+def test_records_in_memory_are_copied_and_must_be_json():
+    held = Document.of(iter(RECORDS))
+    assert (held.records, held.line(1)) == (RECORDS, 2)
+    assert held.records[0] is not RECORDS[0]
+    with pytest.raises(GateError, match="not JSON: Object of type set"):
+        Document.of([{"a": {1}}])
+
+
+@pytest.mark.parametrize(
+    "other",
+    [b"", b"[]", b"{not json", b'{"name": "a"}', b'{"data": {"entityUrn": "a"}}', b'[{"entityUrn": "a"}, 1]'],
+)
+def test_other_json_is_no_metadata(other):
+    assert parse_if_metadata(other, "name") is None
+
+
+def test_metadata_is_known_even_when_it_is_broken():
+    assert parse_if_metadata(gzip.compress(TEXT.encode()), "name").records == RECORDS
+    assert parse_if_metadata(b'[1, {"proposedSnapshot": null}]', "name")
+    for broken in (TEXT[:200].encode(), TEXT.encode("utf-16")):
+        with pytest.raises(GateError):
+            parse_if_metadata(broken, "name")
