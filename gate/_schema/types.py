@@ -159,9 +159,6 @@ class Relationship:
         self.is_lineage: bool = annotation.get("isLineage", False)
         self.is_upstream: bool = annotation.get("isUpstream", True)
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter((list(self.path), self.name, self.entity_types, self.is_lineage))
-
 
 class Aspect:
     def __init__(self, name: str, declared: Type, timeseries: bool) -> None:

@@ -28,6 +28,7 @@ BEYOND_THE_SDK = (
     "the CLI crashes",
     "the entity's URN",
     "a proposal needs",
+    "`entityType` is ``",
     "MetadataChangeProposal requires",
 )
 
