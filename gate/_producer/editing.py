@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import MutableMapping
+from contextlib import suppress
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array, InlineTable
 
 from gate._codes import Code
 from gate._formats.toml import parse_toml
 from gate._producer.draft import toml_value
 from gate._text import compact
+
+Table = MutableMapping[str, Any]
 
 # To tomlkit the lines above a header end the table before it: they would go with that table, and its new keys
 # would come after them. So they are set aside during the edit, under a numbered comment on their header.
@@ -20,27 +24,30 @@ _NO_VALUE = re.compile(r"[ \t]*(#.*)?")
 _MARKED = re.compile(r"(.*) #\ue000(\d+)")
 
 
-def edited(text: str, old: dict[str, Any], new: dict[str, Any]) -> str:
+def edited(text: str, old: Table, new: Table) -> str:
     """`old` is what the text says now. Its lines end in LF."""
     marked, aside = _set_aside(text)
-    document = tomlkit.parse(marked)
-    _change(document, old, new, [])
-    result = _put_back(tomlkit.dumps(document), aside)
-    if compact(_pruned(parse_toml(result.encode()))) != compact(_pruned(new)):
-        raise Code.PROFILE_INVALID.error("the profile's layout cannot be edited in place; it is unchanged")
-    return result
+    # A new entity reads best under a header of its own, which cannot stand among dotted keys.
+    for headers in (True, False):
+        with suppress(TOMLKitError, ValueError):
+            document = tomlkit.parse(marked)
+            _change(document, old, new, [], headers)
+            result = _put_back(tomlkit.dumps(document), aside)
+            if compact(_pruned(parse_toml(result.encode()))) == compact(_pruned(new)):
+                return result
+    raise Code.PROFILE_INVALID.error("the profile's layout cannot be edited in place; it is unchanged")
 
 
-def _change(
-    table: MutableMapping[str, Any], old: dict[str, Any], new: dict[str, Any], path: list[str]
-) -> None:
+def _change(table: Table, old: Table, new: Table, path: list[str], headers: bool) -> None:
     for key, value in new.items():
         if key not in old:
-            _add(table, key, value, path)
+            table[key] = _new_item(value, [*path, key]) if headers else _inline(value)
         elif compact(value) == compact(old[key]):
             continue
-        elif isinstance(value, dict) and isinstance(old[key], dict):
-            _change(table[key], old[key], value, [*path, key])
+        elif (
+            isinstance(value, dict) and isinstance(old[key], dict) and not isinstance(table[key], InlineTable)
+        ):
+            _change(table[key], old[key], value, [*path, key], headers)
         elif isinstance(table[key], Array) and "values" not in path:
             _change_names(table[key], old[key], value)
         else:
@@ -49,19 +56,18 @@ def _change(
         del table[key]
 
 
-def _add(table: MutableMapping[str, Any], key: str, value: Any, path: list[str]) -> None:
-    if isinstance(table, InlineTable) or "entities" not in (key, *path[-1:]):
-        table[key] = _inline(value)
-    elif key == "entities":
-        table[key] = tomlkit.table(is_super_table=True)
-        _change(table[key], {}, value, [*path, key])
-    else:
-        entity = tomlkit.table()
-        entity["aspects"] = _inline(value["aspects"])
-        for name in ("edges", "values"):
-            for inner, item in value.get(name, {}).items():
-                entity.add(tomlkit.key([name, inner]), _inline(item))
-        table[key] = entity
+def _new_item(value: Any, path: list[str]) -> Any:
+    if path[-1] == "entities":
+        entities = tomlkit.table(is_super_table=True)
+        entities.update({urn: _new_item(entry, [*path, urn]) for urn, entry in value.items()})
+        return entities
+    if path[-2] != "entities":
+        return _inline(value)
+    entity = tomlkit.table().add("aspects", _inline(value["aspects"]))
+    for name in ("edges", "values"):
+        for key, item in value.get(name, {}).items():
+            entity.add(tomlkit.key([name, key]), _inline(item))
+    return entity
 
 
 def _change_names(array: Array, old: list[str], new: list[str]) -> None:

@@ -150,11 +150,12 @@ def test_an_update_changes_the_expectations_and_no_other_byte(gms_gate, profile,
     assert profile.read_bytes().decode() == AFTER.replace("\n", ending).encode(encoding).decode()
 
 
+ONE = '[variants.one]\narguments = ["one"]\n'
 LAYOUTS = {
-    "inline": f'[variants]\none = {{ arguments = ["one"], entities = {{ "{C}" = {{ aspects = [] }} }} }}',
-    "dotted": f'[variants.one]\narguments = ["one"]\nentities."{C}".aspects = []\nentities."{A}".aspects = []',
-    "one-line-each": f'[variants.one]\narguments = ["one"]\n[variants.one.entities]\n"{C}" = {{ aspects = [] }}',
-    "scattered": f"""[variants.one.entities."{C}"]\naspects = []\n[checks]\n[variants.one]\narguments = ["one"]
+    "inline": f'[variants]\none = {{ arguments = ["one"], entities."{C}".aspects = [] }}',
+    "dotted": f'{ONE}entities."{C}".aspects = []\nentities."{A}".aspects = []',
+    "one-line-each": f'{ONE}[variants.one.entities]\n"{C}" = {{ aspects = [] }}',
+    "scattered": f"""[variants.one.entities."{C}"]\naspects = []\n[checks]\n{ONE}
         [variants.one.entities."{BOARDINGS}"]\naspects = []
         [variants.one.entities."{BOARDINGS}".edges]\nOther = ["{A}"]
         [variants.one.entities."{C}".values.tagProperties]\nname = "gone" """,

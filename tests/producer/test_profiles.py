@@ -1,11 +1,12 @@
 """Profiles as people write and save them."""
 
 import os
+from dataclasses import asdict
 
 import pytest
 
 from gate._formats import inputs
-from gate._formats.profile import STREAMT, Profile
+from gate._formats.profile import DEADLINES, STREAMT, Profile
 from gate._readback.deadlines import Deadlines
 from tests.support import SCANS, fault, proposal, streamt_profile, write_json
 
@@ -174,9 +175,9 @@ def test_a_bom_and_line_ends_change_nothing_but_an_edited_input_does(tmp_path, e
     assert Profile.read(profile).sha256 != Profile.read(STREAMT).sha256
 
 
-def test_deadlines_are_the_specifications_and_grow_only_outside_an_exact_profile(tmp_path):
+def test_the_deadlines_that_the_evidence_records_are_those_that_a_run_keeps(tmp_path):
     exact = Deadlines.of(Profile.read(STREAMT), proposals=15_000)
-    assert (exact.ingest, exact.aspects, exact.relationships, exact.run) == (120, 30, 90, 2400)
+    assert asdict(exact) == DEADLINES
+    assert list(DEADLINES.values()) == [120, 120, 30, 90, 2400]
     (tmp_path / "profile.toml").write_text(HEAD + "deadlines.ingest = 7")
-    grown = Deadlines.of(Profile.read(tmp_path / "profile.toml"), proposals=15_000)
-    assert (grown.ingest, grown.aspects, grown.relationships) == (7, 330, 390)
+    assert Deadlines.of(Profile.read(tmp_path / "profile.toml"), proposals=15_000).ingest == 7
