@@ -1,6 +1,7 @@
 """One transaction of the consumer: the rows that it writes, and the change log that they give."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from gate._codes import Code
@@ -11,8 +12,7 @@ from gate._gms.registry import RULES, Change, Effect
 from gate._gms.store import NO_RUN_ID, Row, Store, Transaction
 from gate._schema import urns
 from gate._schema.proposal import Proposal
-from gate._schema.types import Aspect, Schema
-from gate._text import compact
+from gate._schema.types import Aspect, Entity, Schema
 
 _TWO_VALUES = limits.MESSAGE_BYTES - 2 * limits.ENVELOPE_BYTES
 
@@ -53,24 +53,16 @@ class Batch:
                     rows[aspect] = committed
                 self.changes = [each for each in self.changes if (each.urn, each.aspect.name) != key]
 
-    def create(
-        self, urn: str, cause: Proposal, run_id: str, stated_later: Container[tuple[str, str]] = ()
-    ) -> None:
+    def create(self, urn: str, entity: Entity, cause: Proposal, run_id: str) -> None:
         """Gives a new entity its key and its default aspects."""
-        entity, key = self._schema.entities[urns.entity_type(urn)], self._schema.key_of(urn)
-        assert key is not None
-        rows, now = self.transaction.open(urn), self._now
-        self.stage(urn, entity.key, Row(key, cause, False, run_id, now, now))
-        for name, default in DEFAULTS.items():
-            if name in entity.aspects and name not in rows and (urn, name) not in self._carried:
-                try:
-                    if value := default(entity.name, key):
-                        self.stage(
-                            urn, self._schema.aspects[name], Row(value, cause, False, run_id, now, now)
-                        )
-                except Breach as breach:
-                    breach.certain = (urn, name) not in stated_later
-                    self.fail(breach, cause, Reach.BATCH)
+        rows, key, now = self.transaction.open(urn), self._schema.key_of(urn) or {}, self._now
+        row = rows[entity.key.name] = Row(key, cause, False, run_id, now, now)
+        if entity.key.relationships:
+            self.changes.append(Change(urn, entity.key, row))
+        for name, default in DEFAULTS.items():  # none of which has an edge or a rule
+            is_wanted = name in entity.aspects and name not in rows and (urn, name) not in self._carried
+            if is_wanted and (value := default(entity.name, key)):
+                rows[name] = Row(value, cause, False, run_id, now, now)
 
     def cause(self, effect: Effect, cause: Proposal, run_id: str = NO_RUN_ID) -> None:
         """Makes one of the server's own writes. It gives up quietly on one that it could not accept."""
@@ -79,9 +71,8 @@ class Batch:
         if not entity or name not in entity.aspects or self._schema.urns.as_entity(urn):
             return
         if entity.key.name not in self.transaction.rows(urn):
-            known = len(self.faults)
-            self.create(urn, cause, run_id)
-            del self.faults[known:]
+            with suppress(Breach):
+                self.create(urn, entity, cause, run_id)
         row = Row(value, cause, False, run_id, self._now, self._now)
         if old := self.transaction.row(urn, name):
             self.succeed(urn, name, old, row, changes=value != old.value)
@@ -107,7 +98,7 @@ class Batch:
         if not (aspect.relationships or (rules and rules.follows)):
             return
         # A write that changes nothing reaches the indexer only if its aspect can hold lineage.
-        if row.changed or any(each.is_lineage for each in aspect.relationships):
+        if row.earlier is None or row.changed or any(each.is_lineage for each in aspect.relationships):
             self.changes.append(Change(urn, aspect, row))
 
     def _fits_the_indexes(self, aspect: Aspect, row: Row) -> bool:
@@ -130,7 +121,3 @@ class Batch:
             self.fail(Breach(message, overlong[0], code=Code.VALUE_LOST, minor=True), row.cause, Reach.INDEX)
             row.searchable = False
         return True
-
-
-def patched_size(value: object, bound: int) -> int:
-    return bound if bound <= limits.TERM_BYTES else limits.utf8_length(compact(value))

@@ -7,25 +7,24 @@ from urllib.parse import unquote
 
 from gate._codes import Code
 from gate._gms import limits
-from gate._gms.batch import Batch, patched_size
+from gate._gms.batch import Batch
 from gate._gms.faults import Breach, Reach
 from gate._gms.patch import Draft, PatchError, is_generic
 from gate._gms.preconditions import CREATIONS, check_headers, is_new
 from gate._gms.registry import RULES, WRITES, Rules, Write
 from gate._gms.request import patch_breach, unsupported, vetted
 from gate._gms.rewrites import Rewrite, coercions
-from gate._gms.store import NO_RUN_ID, Row, Store, Value
+from gate._gms.store import NO_RUN_ID, Row, Store, Value, run_id_of
 from gate._schema import urns
 from gate._schema.conform import conform, same
 from gate._schema.proposal import Proposal
-from gate._schema.types import Aspect, Schema
+from gate._schema.types import Aspect, Entity, Schema
 from gate._text import compact
 
 # So many patches of one aspect are stored one by one. Later ones are checked singly and stored together,
 # which keeps the cost linear.
 _STORED_SINGLY = 8
 _ALWAYS_SINGLY = ("domains", "propertyDefinition", "status", "versionProperties")  # each step is judged
-_NO_RULES = Rules()
 
 Key = tuple[str, str]  # URN and aspect name
 
@@ -40,10 +39,10 @@ class Consumer:
         now: int,
         run_id: str | None = None,
         before: Store | None = None,
-        stated: Container[Key] = (),
+        with_paths: Container[str] = (),
     ) -> None:
         self._schema, self._store, self._now, self._run_id = schema, store, now, run_id
-        self._before, self._stated = before, stated
+        self._before, self._with_paths = before, with_paths
         self._patches: Counter[Key] = Counter()
         self._drafts: dict[Key, tuple[Draft, list[Proposal]]] = {}
         self._batch = Batch(schema, store, now)
@@ -66,21 +65,19 @@ class Consumer:
         return batch
 
     def _take(self, proposal: Proposal, aspect: Aspect) -> None:
-        urn, kind, batch = proposal.urn, proposal.change_type, self._batch
-        if kind != "PATCH" and kind not in WRITES:
+        urn, kind = proposal.urn, proposal.change_type
+        if kind not in WRITES and kind != "PATCH":
             raise Breach(unsupported(kind), status=500)
-        rows = batch.transaction.open(urn)
-        if not rows and len(urn) > limits.URN_CHARACTERS:
-            message = f"the URN has {len(urn):,} characters, and the database takes {limits.URN_CHARACTERS}"
-            breach = Breach(f"{message}; shorten it", code=Code.URN_INVALID, status=500)
-            batch.fail(breach, proposal, Reach.BATCH)
-        key_aspect = self._schema.entities[urns.entity_type(urn)].key
-        if key_aspect.name not in rows and kind != "UPDATE":
-            batch.create(urn, proposal, self._run_of(proposal), self._stated)
+        entity = (
+            self._schema.entities.get(proposal.entity_type) or self._schema.entities[urns.entity_type(urn)]
+        )
+        rows = self._batch.transaction.open(urn)
+        if entity.key.name not in rows:
+            self._create(proposal, entity, is_new=not rows)
         if aspect.timeseries:
             return  # the point itself went straight to the indexer
         if kind == "PATCH":
-            if aspect is not key_aspect:
+            if aspect is not entity.key:
                 self._patch(proposal, aspect)
             return
         if self._drafts and (urn, aspect.name) in self._drafts:
@@ -88,13 +85,27 @@ class Consumer:
         value = proposal.value if proposal.proven else self._conformed(proposal, aspect, proposal.value)
         if value is None or (self._before is None and not self._passes_again(proposal)):
             return
-        if aspect is key_aspect:
+        if aspect is entity.key:
             self._compare_key(proposal, value)
-        else:
-            self._write(proposal, aspect, value, proposal.size)
+            return
+        row = Row(value, proposal, True, self._run_id or run_id_of(proposal), self._now, self._now)
+        row.size = proposal.size
+        if value is not proposal.value:
+            row.rewrites = coercions(proposal.value, value)
+        self._write(row, aspect, rows.get(aspect.name))
 
-    def _run_of(self, proposal: Proposal) -> str:
-        return self._run_id or (proposal.system_metadata or {}).get("runId") or NO_RUN_ID
+    def _create(self, proposal: Proposal, entity: Entity, *, is_new: bool) -> None:
+        urn = proposal.urn
+        if is_new and len(urn) > limits.URN_CHARACTERS:
+            message = f"the URN has {len(urn):,} characters, and the database takes {limits.URN_CHARACTERS}"
+            breach = Breach(f"{message}; shorten it", code=Code.URN_INVALID, status=500)
+            self._batch.fail(breach, proposal, Reach.BATCH)
+        try:
+            if proposal.change_type != "UPDATE":
+                self._batch.create(urn, entity, proposal, self._run_id or run_id_of(proposal))
+        except Breach as breach:
+            breach.certain = urn not in self._with_paths  # a later request may still share the batch
+            self._batch.fail(breach, proposal, Reach.BATCH)
 
     def _conformed(
         self, proposal: Proposal, aspect: Aspect, value: Any, *, tell: bool = True
@@ -158,34 +169,33 @@ class Consumer:
         draft, run = self._drafts.pop(key)
         aspect, last, old = self._schema.aspects[key[1]], run[-1], self._batch.transaction.row(*key)
         try:
-            if (value := self._conformed(last, aspect, draft.value(), tell=False)) is not None:
-                bound = sum(each.size for each in run) + (old.size if old else 0)
-                self._write(last, aspect, value, patched_size(value, bound), tuple(run[:-1]))
+            if (value := self._conformed(last, aspect, draft.value(), tell=False)) is None:
+                return
+            run_id = NO_RUN_ID if is_generic(last.value) else self._run_id or run_id_of(last)
+            row = Row(value, last, True, run_id, self._now, self._now, len(run), folded=tuple(run[:-1]))
+            row.size = sum(each.size for each in run) + (old.size if old else 0)
+            if row.size > limits.TERM_BYTES:
+                row.size = limits.utf8_length(compact(value))
+            self._write(row, aspect, old)
         except PatchError as error:
             self._batch.fail(patch_breach(error), last, Reach.BATCH)
         except Breach as breach:
             self._batch.fail(breach, last, Reach.BATCH)
 
-    def _write(
-        self, proposal: Proposal, aspect: Aspect, value: Value, size: int, folded: tuple[Proposal, ...] = ()
-    ) -> None:
-        urn, batch, is_patch = proposal.urn, self._batch, proposal.change_type == "PATCH"
-        run_id = NO_RUN_ID if is_patch and is_generic(proposal.value) else self._run_of(proposal)
-        row = Row(value, proposal, True, run_id, self._now, self._now, size=size)
-        if folded:
-            row.folded, row.version = folded, len(folded) + 1
-        if value is not proposal.value and not is_patch:
-            row.rewrites = coercions(proposal.value, value)
-        if old := batch.transaction.open(urn).get(aspect.name):
+    def _write(self, row: Row, aspect: Aspect, old: Row | None) -> None:
+        proposal = row.cause
+        if old:
             # Compared before the hooks run, so what they rewrite gets a new version on every replay.
-            changes = value != old.value and not same(aspect.type, value, old.value)
-            batch.succeed(urn, aspect.name, old, row, changes=changes)
-            if not changes and value != old.value:
+            changes = not same(aspect.type, row.value, old.value)
+            self._batch.succeed(proposal.urn, aspect.name, old, row, changes=changes)
+            if not changes and row.value != old.value:
                 row.value, row.rewrites = old.value, (*row.rewrites, Rewrite.EARLIER_FORM)
-        rules = RULES.get(aspect.name, _NO_RULES)
-        is_ruled = rules.hooks or rules.admits or proposal.headers or proposal.change_type in CREATIONS
-        if not is_ruled or self._abides(rules, row, aspect):
-            batch.stage(urn, aspect, row)
+        rules = RULES.get(aspect.name)
+        is_ruled = (
+            (rules and rules.concern(row.value)) or proposal.headers or proposal.change_type in CREATIONS
+        )
+        if not is_ruled or self._abides(rules or Rules(), row, aspect):
+            self._batch.stage(proposal.urn, aspect, row)
 
     def _abides(self, rules: Rules, row: Row, aspect: Aspect) -> bool:
         """Runs the hooks on a new row, and says whether it is to be stored."""

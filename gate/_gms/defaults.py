@@ -5,7 +5,6 @@ from collections.abc import Callable
 from gate._codes import Code
 from gate._gms.faults import Breach
 from gate._gms.store import Value
-from gate._schema import urns
 
 _PLATFORM = "urn:li:dataPlatform:"
 _SPLIT_AT_SLASHES = {
@@ -41,7 +40,8 @@ def platform_instance(entity_type: str, key: Value) -> Value | None:
     if entity_type in _WITH_A_PLATFORM_URN:
         return {"platform": key["platform"]}
     if entity_type == "dataJob":
-        return {"platform": _PLATFORM + urns.parts(key["flow"])[0].lower()}
+        orchestrator = key["flow"].partition("(")[2].partition(",")[0]
+        return {"platform": _PLATFORM + orchestrator.lower()}
     if entity_type in _TOOL_FIELDS:
         return {"platform": _PLATFORM + key[_TOOL_FIELDS[entity_type]].lower()}
     return None

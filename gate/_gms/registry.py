@@ -5,7 +5,6 @@ A rule is a function in gate/_gms/rules under one of this module's decorators.
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from gate._gms.faults import Breach
@@ -130,41 +129,50 @@ View = Callable[[Value, Store], Value]
 _Function = TypeVar("_Function")
 
 
-@dataclass(slots=True)
 class Rules:
-    vets: list[Rule] = field(default_factory=list)
-    hooks: list[Rule] = field(default_factory=list)
-    admits: list[Rule] = field(default_factory=list)
-    follows: list[FollowUp] = field(default_factory=list)
-    claims: list[Claims] = field(default_factory=list)
-    shows: list[View] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.vets: list[Rule] = []
+        self.hooks: list[Rule] = []
+        self.admits: list[Rule] = []
+        self.follows: list[FollowUp] = []
+        self.claims: list[Claims] = []
+        self.shows: list[View] = []
+        self.triggers: set[str | None] = set()  # the fields that its rules are about; None for any
+
+    def concern(self, value: Value) -> bool:
+        """Whether a rule that sees a write can have anything to say about this value."""
+        return None in self.triggers or not self.triggers.isdisjoint(value)
 
 
 RULES: dict[str, Rules] = defaultdict(Rules)
 
 
-def _register(stage: str, aspects: Sequence[str]) -> Callable[[_Function], _Function]:
+def _register(stage: str, aspects: Sequence[str], *triggers: str | None) -> Callable[[_Function], _Function]:
     def register(function: _Function) -> _Function:
         for aspect in aspects:
             getattr(RULES[aspect], stage).append(function)
+            RULES[aspect].triggers.update(triggers)
         return function
 
     return register
 
 
-def vets(*aspects: str) -> Callable[[Rule], Rule]:
-    """Sees the unchecked payload of any write but a patch. A breach refuses the request."""
-    return _register("vets", aspects)
+def vets(*aspects: str, about: str | None = None) -> Callable[[Rule], Rule]:
+    """Sees the unchecked payload of any write but a patch. A breach refuses the request.
+
+    `about` names a field without which the rule may be skipped.
+    """
+    return _register("vets", aspects, about)
 
 
-def hooks(*aspects: str) -> Callable[[Rule], Rule]:
+def hooks(*aspects: str, about: str | None = None) -> Callable[[Rule], Rule]:
     """Sees a valid value, patched or not, and may rewrite it. A breach loses the batch."""
-    return _register("hooks", aspects)
+    return _register("hooks", aspects, about)
 
 
 def admits(*aspects: str) -> Callable[[Rule], Rule]:
     """Sees the value that is about to be stored. A breach leaves out this write alone."""
-    return _register("admits", aspects)
+    return _register("admits", aspects, None)
 
 
 def follows(*aspects: str) -> Callable[[FollowUp], FollowUp]:

@@ -93,7 +93,12 @@ class Doorman:
         if kind == "PATCH" and proposal.aspect in _TRIED_EARLY:
             if breach := self._write(proposal, self._notes).breach_of(self._try_patch, self._before):
                 raise breach
-        elif proposal.aspect in RULES and RULES[proposal.aspect].vets and kind in WRITES:
+        elif (
+            kind in WRITES
+            and (rules := RULES.get(proposal.aspect))
+            and rules.vets
+            and rules.concern(proposal.value)
+        ):
             write = self._write(proposal, self._notes)
             if faults := vetted(write, Reach.REQUEST, request, self._before):
                 return faults

@@ -6,12 +6,11 @@ from dataclasses import replace
 from gate._gms import limits, rules  # noqa: F401 (importing the rules registers them)
 from gate._gms.batch import Batch
 from gate._gms.consumer import Consumer
-from gate._gms.defaults import DEFAULTS
 from gate._gms.faults import Breach, Fault, Reach
 from gate._gms.graph import Graph, drawn
 from gate._gms.registry import RULES, Change
 from gate._gms.request import Doorman, Receipt
-from gate._gms.store import NO_RUN_ID, Row, Store
+from gate._gms.store import Row, Store, run_id_of
 from gate._gms.timeseries import Timeseries
 from gate._schema.proposal import Proposal
 from gate._schema.types import Schema
@@ -69,11 +68,9 @@ class Gms:
         A fault that depends on how far the consumers have got is not `certain`, and drops nothing.
         """
         before, now = self.store.fork(), self.clock()
-        stated = {
-            (each.urn, each.aspect) for request in requests for each in request if each.aspect in DEFAULTS
-        }
+        with_paths = {each.urn for request in requests for each in request if each.aspect == "browsePathsV2"}
         doorman = Doorman(self.schema, self.store, now, before)
-        consumer = Consumer(self.schema, self.store, now, run_id, before, stated)
+        consumer = Consumer(self.schema, self.store, now, run_id, before, with_paths)
         faults: list[Fault] = []
         for count, request in enumerate(requests, 1):
             receipt = doorman.accept(request)
@@ -121,9 +118,8 @@ class Gms:
         """Points bypass the consumer, which only hears of their entity."""
         aspects, now = self.schema.aspects, self.clock()
         for point in [each for each in proposals if aspects[each.aspect].timeseries]:
-            run = run_id or (point.system_metadata or {}).get("runId") or NO_RUN_ID
-            row = Row(point.value, point, True, run, now, now)
             if point.size <= limits.VALUE_BYTES:
+                row = Row(point.value, point, True, run_id or run_id_of(point), now, now)
                 self.unindexed_points.append(Change(point.urn, aspects[point.aspect], row))
 
     def _commit(self, batch: Batch) -> list[Fault]:

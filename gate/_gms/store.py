@@ -14,6 +14,10 @@ NO_RUN_ID = "no-run-id-provided"
 NO_ROWS: Mapping[str, "Row"] = {}
 
 
+def run_id_of(proposal: Proposal) -> str:
+    return (proposal.system_metadata or {}).get("runId") or NO_RUN_ID
+
+
 @dataclass(slots=True, eq=False)
 class Row:
     """One aspect of one entity. Stores share rows and values, so neither is ever edited."""
@@ -115,7 +119,7 @@ class Transaction(Store):
         """An entity's rows, to write to."""
         rows = self.staged.get(urn)
         if rows is None:
-            rows = self.staged[urn] = dict(self._store.entities.get(urn, NO_ROWS))
+            rows = self.staged[urn] = {**self._store.entities.get(urn, NO_ROWS)}
         return rows
 
     def commit(self) -> None:

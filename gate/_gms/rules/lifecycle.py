@@ -9,7 +9,7 @@ _NO_STAGE = "urn:li:lifecycleStageType:__NONE__"
 _FINAL = ("ABORTED", "CANCELLED", "DUPLICATE", "SUCCESS")
 
 
-@vets("status")
+@vets("status", about="lifecycleStage")
 def stage_is_defined(write: Write) -> None:
     if (stage := write.value.get("lifecycleStage")) is None:
         return
@@ -24,7 +24,7 @@ def stage_is_defined(write: Write) -> None:
         raise Breach(message, ("lifecycleStage",), stage)
 
 
-@hooks("status")
+@hooks("status", about="lifecycleStage")
 def forbidden_move_is_reverted(write: Write) -> None:
     if (stage := write.value.get("lifecycleStage")) is None:
         return

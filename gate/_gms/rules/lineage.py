@@ -12,7 +12,7 @@ from gate._schema.types import Schema
 _DBT_DATASET = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
 
 
-@hooks(*WITH_COLUMN_LINEAGE)
+@hooks(*WITH_COLUMN_LINEAGE, about="fineGrainedLineages")
 def column_edges_are_all_drawn(write: Write) -> None:
     entries = write.value.get("fineGrainedLineages", ())
     for index, entry in enumerate(entries):
