@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gate._engine.preparing import Toolkit
+from gate._sdk.schema import load_schema
 from gate._standin import SETTLE_SECONDS, StandIn
 from gate._steps import Step
 from gate._text import last_lines
@@ -19,7 +20,7 @@ class EmbeddedServer:
         self._stand_in: StandIn | None = None
 
     def start(self, stage: str, step: Step) -> None:
-        self._stand_in = StandIn(self._sdk.schema_file)
+        self._stand_in = StandIn(load_schema(self._sdk))
         self._stand_in.start()
         self.url = self._stand_in.url
 

@@ -19,7 +19,7 @@ class _SdkObject(Protocol):
 
 
 _Item = str | os.PathLike[str] | Mapping[str, Any] | _SdkObject
-_Metadata = _Item | Iterable[_Item]
+Metadata = _Item | Iterable[_Item]
 _schema_of = cache(schema_of)  # a test suite calls `check` many times
 
 
@@ -41,9 +41,9 @@ class Finding:
 
 
 def check(
-    metadata: _Metadata,
+    metadata: Metadata,
     *,
-    preload: _Metadata = (),
+    preload: Metadata = (),
     allow: Iterable[str] = (),
     datahub: str | None = None,
 ) -> list[Finding]:
@@ -56,18 +56,18 @@ def check(
     try:
         allowed = set(map(_codes.waivable_code, [allow] if isinstance(allow, str) else allow))
         ingestion = Ingestion(_schema_of(datahub), FINDINGS_LIMIT)
-        before = [ingestion.alone(source, store=True) for source in _sources(preload, "<preload>")]
-        after = [ingestion.alone(source) for source in _sources(metadata, "<records>")]
+        before = [ingestion.alone(source, store=True) for source in sources_of(preload, "<preload>")]
+        after = [ingestion.alone(source) for source in sources_of(metadata, "<records>")]
     except _codes.GateError as error:
         wrong_argument = error.findings[0].code.status is _codes.Exit.USAGE
         raise (ValueError if wrong_argument else RuntimeError)(str(error)) from None
     findings = [finding for found in filter(None, before + after) for finding in found.findings]
     if not any(after):
         findings.append(_codes.Code.NO_RECORDS.finding("there is no metadata to check"))
-    return [_public(finding) for finding in findings if finding.code not in allowed]
+    return [public(finding) for finding in findings if finding.code not in allowed]
 
 
-def _sources(metadata: _Metadata, name: str) -> list[Source]:
+def sources_of(metadata: Metadata, name: str) -> list[Source]:
     single = isinstance(metadata, str | os.PathLike | Mapping) or not isinstance(metadata, Iterable)
     items: list[Any] = [metadata] if single else list(metadata)  # type: ignore[arg-type]
     paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
@@ -81,7 +81,7 @@ def _plain(record: Any) -> Any:
     return dict(record) if isinstance(record, Mapping) else record
 
 
-def _public(finding: _codes.Finding) -> Finding:
+def public(finding: _codes.Finding) -> Finding:
     known = {field.name: getattr(finding, field.name) for field in fields(Finding)}
     in_memory = finding.file in ("<preload>", "<records>")
     return Finding(**known | {"code": str(finding.code)} | ({"line": None} if in_memory else {}))

@@ -8,7 +8,8 @@ from gate._files.document import Document
 from gate._producer.command import Command
 from gate._schema.types import Schema
 from gate._standin import StandIn
-from gate._standin.push import findings, recording
+from gate._standin.push import findings
+from gate._standin.recording import recording
 
 # Warnings that the recording cannot show again, as it holds only the writes that took effect.
 _OF_THE_PUSH = {Code.OVERWRITTEN, Code.WRITE_REFUSED, Code.NOT_MODELLED}
@@ -31,5 +32,5 @@ def push(command: Command, seed: int, schema: Schema, stored: Sequence[Document]
         except GateError as error:  # a refusal may be why
             raise GateError([*error.findings, *findings(stand_in)]) from None
         found = [each for each in findings(stand_in) if each.severity == "error" or each.code in _OF_THE_PUSH]
-        sent = recording(stand_in)
+        sent = recording(stand_in, by_urn=True)
     return Push(sent.file, sent.first, found, "pushed to a stand-in")

@@ -1,12 +1,8 @@
-"""A small HTTP server that behaves as DataHub v1.7.0's GMS is known to.
+"""The model of DataHub's server behind HTTP. It has no rule of its own about what is stored."""
 
-It uses the standard library and relative imports only, so this folder runs alone on a bare Python.
-"""
+from gate._standin.server import StandIn
+from gate._standin.wire import Request, Response
 
-from .index import SETTLE_SECONDS, Edge
-from .proposals import Proposal
-from .server import StandIn
-from .store import Change, Row
-from .wire import Request, Response
+__all__ = ["SETTLE_SECONDS", "Request", "Response", "StandIn"]
 
-__all__ = ["SETTLE_SECONDS", "Change", "Edge", "Proposal", "Request", "Response", "Row", "StandIn"]
+SETTLE_SECONDS = 0.0  # a lag of zero means that everything is indexed

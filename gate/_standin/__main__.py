@@ -5,7 +5,8 @@ import signal
 import sys
 from pathlib import Path
 
-from .server import StandIn
+from gate._schema.avro import read_schema
+from gate._standin.server import StandIn
 
 STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
 
@@ -19,7 +20,7 @@ def main() -> None:
     # Blocked before any thread exists, so that only sigwait receives them, also as a container's PID 1.
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     try:
-        server = StandIn(options.schema, options.host, options.port)
+        server = StandIn(read_schema(options.schema), options.host, options.port)
         server.journal.echo = sys.stdout
         server.start()
     except (OSError, OverflowError, ValueError) as error:

@@ -1,28 +1,15 @@
-"""The two ways in which the server says no."""
-
-
-class Invalid(Exception):
-    """A URN, value or patch that GMS does not accept. What that costs depends on who finds it."""
-
-    def __init__(self, reason: str, path: str = "") -> None:
-        super().__init__(reason)
-        self.reason = reason
-        self.path = path
-
-    def within(self, step: object) -> "Invalid":
-        return Invalid(self.reason, f"/{step}{self.path}")
-
-    def __str__(self) -> str:
-        return f"{self.path} :: {self.reason}" if self.path else self.reason
+"""The ways in which a request ends without its answer."""
 
 
 class HttpError(Exception):
-    """Ends a request with this status and a Rest.li error body."""
-
-    def __init__(self, status: int, message: object) -> None:
-        super().__init__(str(message))
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
         self.status = status
 
 
-class Undefined(Invalid):
-    """A value's definition is not stored, though a request that is under way may hold it."""
+class NotModelled(HttpError):
+    """DataHub would answer, and the stand-in cannot know what. It must never guess."""
+
+    def __init__(self, what: str, *, writes: bool = False) -> None:
+        super().__init__(501, f"the stand-in does not model {what}")
+        self.writes = writes

@@ -5,8 +5,19 @@ import time
 from collections import deque
 from typing import TextIO
 
+from gate._gms.faults import Fault, Reach
+from gate._text import printable, shorten
+
 MAX_LINES = 1000
 MAX_LINE_LENGTH = 2000
+
+# The words by which a lost write is found in GMS's log.
+_MARKERS = {
+    Reach.SKIPPED: "Invalid proposal, skipping",
+    Reach.BATCH: "MCP Processor Error",
+    Reach.ALONE: "mce-consumer batch exceptions",
+    Reach.INDEX: "Failed to execute hook",
+}
 
 
 class Journal:
@@ -15,18 +26,30 @@ class Journal:
         self._lines: deque[str] = deque(maxlen=MAX_LINES)
         self._lock = threading.Lock()
 
-    def write(self, level: str, message: str) -> None:
-        # Messages quote the producer's text, which must not be able to start a line of its own.
-        text = message[:MAX_LINE_LENGTH]
-        if not text.isprintable():
-            text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-        line = f"{time.strftime('%Y-%m-%d %H:%M:%S', time.gmtime())} {level} {text[:MAX_LINE_LENGTH]}\n"
+    def write(self, level: str, message: str, cause: str | None = None) -> None:
+        lines = [f"{time.strftime('%Y-%m-%d %H:%M:%S', time.gmtime())} {level} {_line(message)}"]
+        if cause:
+            lines.append(f" Cause: ERROR :: {_line(cause)}")
         with self._lock:
-            self._lines.append(line)
+            self._lines += lines
             if self.echo:
-                self.echo.write(line)
+                self.echo.writelines(lines)
                 self.echo.flush()
+
+    def write_fault(self, fault: Fault) -> None:
+        if fault.reach not in _MARKERS or fault.silent or fault.minor:
+            return
+        write = f"{fault.culprit.change_type} of {fault.culprit.aspect} on {fault.culprit.urn}"
+        if fault.path:
+            self.write("ERROR", f"{_MARKERS[fault.reach]}: {write}", f"{fault.path} :: {fault.message}")
+        else:
+            self.write("ERROR", f"{_MARKERS[fault.reach]}: {write}: {fault.message}")
 
     def text(self) -> str:
         with self._lock:
             return "".join(self._lines)
+
+
+def _line(text: str) -> str:
+    """The producer's text must not be able to start a line of its own."""
+    return f"{shorten(printable(shorten(text, MAX_LINE_LENGTH)), MAX_LINE_LENGTH)}\n"

@@ -1,30 +1,34 @@
 """HTTP/1.1 over sockets: one thread for each kept-alive connection, one write for each response."""
 
 import json
+import re
 import selectors
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from http.client import responses
+from http import HTTPStatus
 from io import BufferedIOBase
 
-from .errors import HttpError
+import msgspec
+
+from gate._standin.errors import HttpError
 
 MAX_HEAD_BYTES = 32_768
-MAX_BODY_BYTES = 256 * 2**20
+MAX_BODY_BYTES = 64 * 2**20
 JOIN_SECONDS = 5.0
-
-# Keys are sorted because GMS does not keep their order either.
-_encode = json.JSONEncoder(
-    ensure_ascii=False, check_circular=False, sort_keys=True, separators=(",", ":")
-).encode
+_LINGER_SECONDS = 5.0
+_CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,16})(;.*)?\r?\n")
 
 
 def to_json(document: object) -> bytes:
-    # A lone surrogate has no UTF-8 form; its backslash escape is valid JSON.
-    return _encode(document).encode("utf-8", "backslashreplace")
+    """Keys are sorted, because GMS does not keep their order either."""
+    try:
+        return msgspec.json.encode(document, order="deterministic")
+    except UnicodeEncodeError:  # half a surrogate pair can only be written as an escape
+        return json.dumps(document, sort_keys=True).encode()
 
 
 @dataclass(frozen=True)
@@ -52,52 +56,83 @@ class Response:
 
     @classmethod
     def error(cls, status: int, message: str) -> "Response":
-        exception = "com.linkedin.restli.server.RestLiServiceException"
-        return cls.json({"exceptionClass": exception, "message": message, "status": status}, status)
+        """Rest.li's clients read `message`, and OpenAPI's `error`."""
+        return cls.json({"status": status, "error": HTTPStatus(status).phrase, "message": message}, status)
+
+    def with_header(self, name: str, value: str) -> "Response":
+        return Response(self.status, {**self.headers, name: value}, self.body)
 
     def encode(self) -> bytes:
         headers = {"Content-Length": str(len(self.body)), **self.headers}
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        head = f"HTTP/1.1 {self.status} {responses.get(self.status, '')}\r\n{lines}\r\n"
+        head = f"HTTP/1.1 {self.status} {HTTPStatus(self.status).phrase}\r\n{lines}\r\n"
         return head.encode("latin-1") + self.body
 
 
-def read_request(stream: BufferedIOBase) -> Request | None:
-    """The next request of a connection, or None once the client has gone."""
+def _read_request(stream: BufferedIOBase, connection: socket.socket) -> Request:
+    """The next request of a connection. Raises EOFError once the client has gone."""
+    first, *lines = _read_head(stream)
+    try:
+        method, target, version = first.split()
+    except ValueError:
+        raise HttpError(400, "the request line is not HTTP") from None
+    headers = {"connection": "close"} if version == "HTTP/1.0" else {}
+    for line in lines:
+        name, _, value = line.partition(":")
+        headers[name.lower()] = value.strip()
+    length = _body_length(headers)
+    if headers.get("expect", "").lower() == "100-continue":
+        connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
+    body = _read_chunks(stream) if "transfer-encoding" in headers else _read_exactly(stream, length)
+    path, _, query = target.partition("?")
+    return Request(method, path, query, headers, body)
+
+
+def _read_head(stream: BufferedIOBase) -> list[str]:
     lines: list[str] = []
     room = MAX_HEAD_BYTES
     while True:
         line = stream.readline(room + 1)
         room -= len(line)
         if room < 0:
-            raise HttpError(431 if lines else 414, f"The request's head exceeds {MAX_HEAD_BYTES} bytes")
+            raise HttpError(431 if lines else 414, f"a request's head is over {MAX_HEAD_BYTES:,} bytes")
         if not line.endswith(b"\n"):
-            return None
+            raise EOFError
         if not line.isspace():
             lines.append(line.decode("utf-8", "replace"))
         elif lines:
-            break
-    try:
-        method, target, version = lines[0].split()
-    except ValueError:
-        raise HttpError(400, "Malformed request line") from None
-    headers = {"connection": "close"} if version == "HTTP/1.0" else {}
-    for header in lines[1:]:
-        name, _, value = header.partition(":")
-        headers[name.lower()] = value.strip()
-    path, _, query = target.partition("?")
-    length = _body_length(headers)
-    body = stream.read(length)
-    return Request(method, path, query, headers, body) if len(body) == length else None
+            return lines
 
 
 def _body_length(headers: dict[str, str]) -> int:
     length = headers.get("content-length", "0")
-    if "transfer-encoding" in headers or not length.isdecimal():
-        raise HttpError(411, "A body needs a Content-Length")
-    if len(length) > len(str(MAX_BODY_BYTES)) or int(length) > MAX_BODY_BYTES:
-        raise HttpError(413, f"The request's body exceeds {MAX_BODY_BYTES} bytes")
-    return int(length)
+    if headers.get("transfer-encoding", "chunked").lower() != "chunked" or not length.isdecimal():
+        raise HttpError(411, "a request's body needs a Content-Length, or chunks")
+    return _within_limit(int(length[:20]))
+
+
+def _within_limit(length: int) -> int:
+    if length > MAX_BODY_BYTES:
+        raise HttpError(413, f"a request's body is over the limit of {MAX_BODY_BYTES // 2**20} MiB")
+    return length
+
+
+def _read_exactly(stream: BufferedIOBase, length: int) -> bytes:
+    if len(data := stream.read(length)) < length:
+        raise EOFError
+    return data
+
+
+def _read_chunks(stream: BufferedIOBase) -> bytes:
+    body = bytearray()
+    while chunk := _CHUNK_SIZE.fullmatch(stream.readline(MAX_HEAD_BYTES)):
+        size = int(chunk[1], 16)
+        _within_limit(len(body) + size)
+        body += _read_exactly(stream, size)
+        stream.readline(2)
+        if not size:
+            return bytes(body)
+    raise HttpError(400, "a chunk of the request's body has no size")
 
 
 class Listener:
@@ -108,9 +143,9 @@ class Listener:
         address: tuple[str, int],
         respond: Callable[[Request], Response],
         send: Callable[[socket.socket, Request, Response], None],
+        refused: Callable[[HttpError], None],
     ) -> None:
-        self._respond = respond
-        self._send = send
+        self._respond, self._send, self._refused = respond, send, refused
         self._socket = socket.create_server(address, backlog=128)
         self._socket.setblocking(False)
         self.port: int = self._socket.getsockname()[1]
@@ -146,22 +181,25 @@ class Listener:
                 thread.start()
 
     def _serve(self, connection: socket.socket) -> None:
-        with suppress(OSError), connection, connection.makefile("rb") as stream:
+        with suppress(OSError, EOFError), connection, connection.makefile("rb") as stream:
             connection.setblocking(True)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             try:
-                while request := read_request(stream):
+                while True:
+                    request = _read_request(stream, connection)
                     self._send(connection, request, self._respond(request))
                     if request.headers.get("connection", "").lower() == "close":
                         break
             except HttpError as error:
+                self._refused(error)
                 _refuse(connection, error)
 
 
 def _refuse(connection: socket.socket, error: HttpError) -> None:
-    connection.sendall(Response(error.status, {"Connection": "close"}, str(error).encode()).encode())
+    connection.sendall(Response.error(error.status, str(error)).with_header("Connection", "close").encode())
     connection.shutdown(socket.SHUT_WR)
     # Closing with unread input would reset the connection, and the client might never see the status.
     connection.settimeout(1)
-    while connection.recv(2**16):
+    deadline = time.monotonic() + _LINGER_SECONDS
+    while connection.recv(2**20) and time.monotonic() < deadline:
         pass

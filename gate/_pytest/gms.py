@@ -1,0 +1,75 @@
+"""What the `datahub_gms` fixture gives a test."""
+
+import copy
+from typing import Any, Literal
+
+from gate import _codes
+from gate._lint.api import Finding, Metadata, public, sources_of
+from gate._report.prose import explain
+from gate._standin import StandIn
+from gate._standin.push import findings
+from gate._steps import most_telling
+
+
+class DataHubGms:
+    """A stand-in for DataHub's server. Each read first waits for the writes that are still queued."""
+
+    def __init__(self, server: StandIn, allowed: set[_codes.Code]) -> None:
+        self._server, self._allowed = server, allowed
+
+    def __repr__(self) -> str:
+        return f"<DataHubGms {self.url}>"
+
+    @property
+    def url(self) -> str:
+        return self._server.url
+
+    def preload(self, metadata: Metadata) -> None:
+        """Stores files, folders or records, as `gate.check` takes them. ValueError if any would be lost."""
+        try:
+            for document in filter(None, (source.read() for source in sources_of(metadata, "<preload>"))):
+                self._server.preload(document, self._allowed)
+        except _codes.GateError as error:
+            raise ValueError(explain(most_telling(error.findings))) from None
+
+    def allow(self, *codes: str) -> None:
+        """Lets this test pass in spite of findings with these codes."""
+        try:
+            self._allowed.update(map(_codes.waivable_code, codes))
+        except _codes.GateError as error:
+            raise ValueError(str(error)) from None
+
+    def urns(self) -> list[str]:
+        """Of every stored entity, sorted."""
+        with self._server.lock:
+            self._server.drain()
+            return sorted(self._server.gms.store.entities)
+
+    def aspects(self, urn: str) -> dict[str, dict[str, Any]]:
+        """The entity's aspects by name, as JSON, with those that the server added. Empty if it has none."""
+        with self._server.lock:
+            self._server.drain()
+            return {name: copy.deepcopy(row.value) for name, row in self._server.gms.read(str(urn)).items()}
+
+    def points(self, urn: str, aspect: str) -> list[dict[str, Any]]:
+        """Of a timeseries aspect, newest first."""
+        with self._server.lock:
+            self._server.drain()
+            return [copy.deepcopy(row.value) for row in self._server.gms.timeseries.points(str(urn), aspect)]
+
+    def edges(
+        self, urn: str, direction: Literal["outgoing", "incoming"] = "outgoing"
+    ) -> list[tuple[str, str]]:
+        """Sorted pairs of a relationship, such as `DownstreamOf`, and the URN at its other end."""
+        if direction not in ("outgoing", "incoming"):
+            raise ValueError(f"the direction is `outgoing` or `incoming`, not `{direction}`")
+        with self._server.lock:
+            self._server.drain()
+            graph = self._server.gms.graph
+            if direction == "outgoing":
+                return sorted({(edge.type, edge.target) for edge in graph.outgoing(str(urn))})
+            return sorted({(edge.type, edge.source) for edge in graph.incoming(str(urn))})
+
+    def findings(self) -> list[Finding]:
+        """The errors and warnings of what was sent so far, the allowed ones included."""
+        return [public(finding) for finding in findings(self._server)]

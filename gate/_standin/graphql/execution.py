@@ -1,0 +1,99 @@
+"""Runs a GraphQL request against the part of DataHub's schema that is modelled."""
+
+import re
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from graphql import (
+    DocumentNode,
+    GraphQLError,
+    GraphQLSchema,
+    OperationType,
+    build_schema,
+    execute_sync,
+    get_operation_ast,
+    parse,
+    validate,
+)
+from msgspec import Struct
+
+from gate._gms.store import Value
+from gate._standin.arguments import body
+from gate._standin.errors import HttpError, NotModelled
+from gate._standin.graphql import mutations, queries
+from gate._standin.service import Service
+from gate._standin.wire import Request
+
+_MAX_TOKENS = 20_000
+_OUTSIDE_THE_SCHEMA = re.compile(r"Cannot query field|Unknown (type|argument)|is not defined by type")
+_ROOT = queries.RESOLVERS | mutations.RESOLVERS
+
+
+class _Operation(Struct, rename="camel"):
+    query: str
+    variables: Value | None = None
+    operation_name: str | None = None
+
+
+def answer(service: Service, request: Request) -> Value:
+    asked = body(request, _Operation)
+    try:
+        document, errors = _document(asked.query)
+    except GraphQLError as error:
+        return _failed([error])
+    except RecursionError:
+        raise HttpError(400, "the query nests too deep") from None
+    try:
+        return _failed(errors) if errors else _executed(service, document, asked)
+    except NotModelled as error:
+        operation = get_operation_ast(document, asked.operation_name)
+        error.writes = bool(operation and operation.operation is OperationType.MUTATION)
+        raise
+
+
+def _executed(service: Service, document: DocumentNode, asked: _Operation) -> Value:
+    root = {name: partial(_resolve, resolver, service) for name, resolver in _ROOT.items()}
+    result = execute_sync(
+        _schema(), document, root, None, asked.variables, asked.operation_name, middleware=[_no_introspection]
+    )
+    return {"data": result.data, **(_failed(result.errors) if result.errors else {})}
+
+
+@cache
+def _schema() -> GraphQLSchema:
+    return build_schema(Path(__file__).with_name("schema.graphql").read_text(encoding="utf-8"))
+
+
+@lru_cache(32)
+def _document(text: str) -> tuple[DocumentNode, list[GraphQLError]]:
+    document = parse(text, max_tokens=_MAX_TOKENS)
+    return document, validate(_schema(), document)
+
+
+def _resolve(resolver: Any, service: Service, _: object, /, **arguments: Any) -> Any:
+    return resolver(service, **_present(arguments))
+
+
+def _present(value: Any) -> Any:
+    """To GMS a null is the same as no value."""
+    if isinstance(value, dict):
+        return {name: _present(item) for name, item in value.items() if item is not None}
+    return [_present(item) for item in value] if isinstance(value, list) else value
+
+
+def _no_introspection(resolve: Any, parent: Any, info: Any, /, **arguments: Any) -> Any:
+    """A client would take this part of the schema for the whole, and silently drop the rest of its query."""
+    if info.field_name == "__schema" or (info.field_name == "__type" and arguments["name"] != "SearchFlags"):
+        raise NotModelled(f"GraphQL introspection of `{arguments.get('name', 'the schema')}`")
+    return resolve(parent, info, **arguments)
+
+
+def _failed(errors: list[GraphQLError]) -> Value:
+    for error in errors:
+        cause = error.original_error
+        if isinstance(cause, NotModelled) or (cause and not isinstance(cause, HttpError | GraphQLError)):
+            raise cause
+        if not isinstance(cause, HttpError) and _OUTSIDE_THE_SCHEMA.search(error.message):
+            raise NotModelled(f"this part of GraphQL: {error.message.partition(' Did you mean')[0]}")
+    return {"errors": [error.formatted for error in errors]}

@@ -1,0 +1,128 @@
+"""Writes a push down as a metadata file whose ingestion, once or twice, ends in the same state."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from gate._codes import Code
+from gate._files.document import Document
+from gate._files.sending import send
+from gate._gms.faults import Fault, Reach
+from gate._gms.preconditions import CREATIONS
+from gate._gms.server import Gms
+from gate._gms.store import Row, Value
+from gate._schema import urns
+from gate._schema.proposal import JSON_PATCH, NotJson, Proposal
+from gate._standin.service import Service
+from gate._text import canonical, plural
+from gate._values import ABSENT
+
+_DEFINITIONS = ("structuredProperty", "lifecycleStageType")
+_CONNECTION = "dataHubConnection"
+
+
+@dataclass(frozen=True)
+class Recording:
+    file: bytes
+    records: int
+    first: bytes | None  # what must be stored before the file is ingested
+    notes: list[str]  # on what a file cannot say
+
+
+def recording(service: Service, *, by_urn: bool = False) -> Recording:
+    """In the order of the push, or `by_urn`, which parallel requests do not change."""
+    with service.lock:
+        service.drain()
+        gms, before, traffic = service.gms, service.preloaded, service.traffic
+        values = dict(_in_effect(gms, traffic.proposals))
+        failed = _failed(traffic.faults) - values.keys()
+        values |= {proposal: proposal.value for proposal in failed}
+        kept = [each for each in traffic.proposals if each in values and not _is_private(each.urn, gms)]
+        if by_urn:
+            kept.sort(key=lambda proposal: proposal.urn)
+        records = [_record(each, values[each], as_sent=each in failed) for each in kept]
+        first = None if failed else _prerequisites(records, before)
+        return Recording(
+            canonical(records), len(records), canonical(first) if first else None, list(_notes(gms, before))
+        )
+
+
+def _in_effect(gms: Gms, sent: Sequence[Proposal]) -> Iterator[tuple[Proposal, object]]:
+    """The writes that the final state is made of, each with the value to record."""
+    for (urn, aspect), last in {(each.urn, each.aspect): each for each in sent}.items():
+        if row := gms.store.row(urn, aspect):
+            is_key = aspect == gms.schema.key_aspect(urns.entity_type(urn))
+            yield from ((each, each.value) for each in ([last] if is_key else _since_whole_write(row)))
+        for point in gms.timeseries.series.get((urn, aspect), {}).values():
+            yield point.cause, point.value if point.earlier else point.cause.value
+
+
+def _since_whole_write(latest: Row) -> Iterator[Proposal]:
+    for row in latest.history():
+        if row.stated:
+            yield from (row.cause, *row.folded)
+            if row.cause.change_type != "PATCH":
+                return
+
+
+def _failed(faults: Iterable[Fault]) -> set[Proposal]:
+    """They stay, so that the replay fails as the push did. An unmet condition would be met in a file."""
+    lost = [each for each in faults if each.severity == "error" and each.reach is not Reach.PART]
+    companies = {id(fault.company): fault.company for fault in lost}.values()
+    failed = {fault.culprit for fault in lost}.union(*companies)
+    unmet = (
+        each.culprit for each in lost if each.code is Code.WRITE_REFUSED and _is_conditional(each.culprit)
+    )
+    return failed.difference(unmet)
+
+
+def _is_conditional(proposal: Proposal) -> bool:
+    return proposal.change_type in CREATIONS or any(name.startswith("if-") for name in proposal.headers or ())
+
+
+def _is_private(urn: str, gms: Gms) -> bool:
+    """The CLI's reports on its own run hold the recipe and the log, and a connection holds secrets."""
+    if urn.startswith("urn:li:dataHubExecutionRequest:"):
+        source = (gms.store.value(urn, "dataHubExecutionRequestInput") or {}).get("source")
+        return not source or source["type"] == "CLI_INGESTION_SOURCE"
+    return urn.startswith(("urn:li:dataHubIngestionSource:cli-", f"urn:li:{_CONNECTION}:"))
+
+
+def _record(proposal: Proposal, value: object, *, as_sent: bool) -> Value:
+    """A conditional write that took effect becomes a plain one, which a second ingestion can repeat."""
+    kind = proposal.change_type if as_sent or proposal.change_type == "PATCH" else "UPSERT"
+    record: Value = {"entityType": proposal.entity_type, "entityUrn": proposal.urn, "changeType": kind}
+    record["aspectName"] = proposal.aspect
+    if value is ABSENT or isinstance(value, NotJson):
+        return record
+    if kind == "PATCH":
+        return record | {"aspect": {"value": json.dumps(value), "contentType": JSON_PATCH}}
+    return record | {"aspect": {"json": value}}
+
+
+def _prerequisites(records: list[Value], before: Gms) -> list[Value] | None:
+    """A push can wait until a definition is stored before it sends a value. A file cannot."""
+    dependents = _failing(records, before.fork())
+    if not dependents:
+        return None
+    sound = [record for number, record in enumerate(records) if number not in dependents]
+    for first in ([record for record in sound if record["entityType"] in _DEFINITIONS], sound):
+        gms = before.fork()
+        if first and not _failing(first, gms) and not _failing(records, gms):
+            return first
+    return None
+
+
+def _failing(records: list[Value], gms: Gms) -> Collection[int]:
+    faults = gms.ingest(send(Document.of(records), gms.schema, limit=0).requests) if records else ()
+    stopped = (fault for fault in faults if fault.reach not in (Reach.PART, Reach.INDEX))
+    return {fault.culprit.record for fault in stopped if not fault.harmless}
+
+
+def _notes(gms: Gms, before: Gms) -> Iterator[str]:
+    stored = gms.store.entities
+    if deleted := [urn for urn, rows in before.store.entities.items() if rows.keys() - stored.get(urn, {})]:
+        counted = plural(len(deleted), "preloaded entity", "preloaded entities")
+        yield f"a file cannot hard-delete, so a replay keeps what the push deleted of {counted}: {deleted[0]}"
+    if any(urns.entity_type(urn) == _CONNECTION for urn in stored):
+        yield "connections are left out of the recording, because they hold secrets"

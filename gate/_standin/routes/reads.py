@@ -1,0 +1,210 @@
+"""The routes that read aspects and points by URN."""
+
+import math
+from collections.abc import Collection, Mapping
+from functools import partial
+from typing import Any
+
+from gate._gms.store import SYSTEM_ACTOR, Row, Value
+from gate._schema import urns
+from gate._schema.types import Aspect, Entity
+from gate._standin.arguments import Arguments, body, json_body, query, shaped
+from gate._standin.errors import HttpError, NotModelled
+from gate._standin.routes.table import route
+from gate._standin.search.filters import Filter, Reader, compile_filter
+from gate._standin.search.scrolls import capped
+from gate._standin.service import Service
+from gate._standin.wire import Request, to_json
+from gate._values import values_at
+
+_FIELDS_OF_EVERY_POINT = ("timestampMillis", "messageId", "partitionSpec.partition", "partitionSpec.type")
+
+
+def require_urn(urn: str, status: int = 500) -> None:
+    try:
+        urns.parts(urn)
+    except ValueError as error:
+        raise HttpError(status, f"`{urn}` is no URN: {error}") from None
+
+
+def _entity_and_key(service: Service, urn: str) -> tuple[Entity, Value]:
+    require_urn(urn)
+    entity, key = service.schema.entity(urns.entity_type(urn)), service.schema.key_of(urn)
+    if not entity or not key:
+        raise HttpError(400, f"`{urn}` names no entity: {service.schema.urns.as_key(urn)}")
+    return entity, key
+
+
+class _OneAspect(Arguments):
+    aspect: str
+    version: int = 0
+
+
+@route("GET /aspects/{urn}")
+def aspect(service: Service, request: Request, urn: str) -> object:
+    asked = query(request, _OneAspect)
+    require_urn(urn)
+    if asked.version < 0:
+        raise NotModelled("a version that is counted back from the latest")
+    row = service.read(urn, [asked.aspect]).get(asked.aspect)
+    if row and asked.version:  # the latest has only the number 0
+        row = next((each for each in row.history() if each.version == asked.version < row.version), None)
+    is_key = asked.aspect == service.schema.key_aspect(urns.entity_type(urn))
+    built_in = service.schema.key_of(urn) if is_key and service.is_built_in(urn) else None
+    if (value := row.value if row else built_in) is None:
+        raise HttpError(404, f"{urn} has no such `{asked.aspect}`")
+    return {"version": asked.version, "aspect": {service.schema.aspects[asked.aspect].type.name: value}}
+
+
+class _Aspects(Arguments):
+    aspects: list[str] | None = None
+    always_include_key_aspect: bool = True
+
+
+class _Ids(_Aspects, kw_only=True):
+    ids: list[str]
+
+
+@route("GET /entitiesV2/{urn}")
+def entity(service: Service, request: Request, urn: str) -> object:
+    asked = query(request, _Aspects)
+    if asked.aspects == []:
+        raise HttpError(404, "an empty list of aspects yields no entity")
+    return _restli_entity(service, urn, asked)
+
+
+@route("GET /entitiesV2")
+def entities(service: Service, request: Request) -> object:
+    asked = query(request, _Ids)
+    results = {} if asked.aspects == [] else {urn: _restli_entity(service, urn, asked) for urn in asked.ids}
+    return {"results": results, "statuses": {}, "errors": {}}
+
+
+def _restli_entity(service: Service, urn: str, asked: _Aspects) -> Value:
+    """An entity that was never written still gets a key, worked out from its URN."""
+    kind, key = _entity_and_key(service, urn)
+    aspects = {
+        name: _envelope(name, row.value, row.created) | {"systemMetadata": row.system_metadata}
+        for name, row in service.read(urn, asked.aspects or ()).items()
+    }
+    if asked.always_include_key_aspect and kind.key.name not in aspects:
+        aspects[kind.key.name] = _envelope(kind.key.name, key, service.gms.clock())
+    return {"entityName": kind.name, "urn": urn, "aspects": aspects}
+
+
+def _envelope(name: str, value: Value, time: int) -> Value:
+    created = {"actor": SYSTEM_ACTOR, "time": time}
+    return {"name": name, "type": "VERSIONED", "version": 0, "value": value, "created": created}
+
+
+def openapi_aspects(service: Service, urn: str, names: Collection[str], with_metadata: bool) -> Value:
+    """Those aspects, or all."""
+    require_urn(urn, 400)
+    for name in names:
+        if name in service.schema.aspects and service.schema.aspects[name].timeseries:
+            raise NotModelled(f"reading the timeseries aspect `{name}` through OpenAPI")
+    return {
+        name: {"value": row.value, "systemMetadata": row.system_metadata}
+        if with_metadata
+        else {"value": row.value}
+        for name, row in service.read(urn, names).items()
+    }
+
+
+class _Metadata(Arguments):
+    system_metadata: bool = False
+
+
+class _Choice(_Metadata):
+    aspects: list[str] = []  # noqa: RUF012
+
+
+@route("GET /openapi/v3/entity/{type}/{urn}")
+def openapi_entity(service: Service, request: Request, entity_type: str, urn: str) -> object:
+    asked = query(request, _Choice)
+    if not (aspects := openapi_aspects(service, urn, asked.aspects, asked.system_metadata)):
+        raise HttpError(404, f"{urn} has no such aspects")
+    return {"urn": urn, **aspects}
+
+
+@route("POST /openapi/v3/entity/{type}/batchGet")
+def openapi_entities(service: Service, request: Request, entity_type: str) -> object:
+    with_metadata, found = query(request, _Metadata).system_metadata, []
+    for asked in shaped(json_body(request), list[Value]):
+        urn = shaped(asked.pop("urn", None), str)
+        if any(asked.values()):
+            raise NotModelled("reading an aspect under a condition")
+        if aspects := openapi_aspects(service, urn, asked, with_metadata):
+            found.append({"urn": urn, **aspects})
+    return found
+
+
+class _SecondVersion(Arguments):
+    urns: list[str]
+    aspect_names: list[str] | None = None
+    with_system_metadata: bool = False
+
+
+@route("POST /openapi/v2/entity/batch/{type}")
+def openapi_v2_entities(service: Service, request: Request, entity_type: str) -> object:
+    asked, found = body(request, _SecondVersion), []
+    for urn in asked.urns:
+        aspects = openapi_aspects(service, urn, asked.aspect_names or (), asked.with_system_metadata)
+        kind, key = _entity_and_key(service, urn)
+        found.append({"urn": urn, "aspects": {kind.key.name: {"value": key}} | aspects})
+    return {"entities": found}
+
+
+class Window(Arguments):
+    urn: str
+    start_time_millis: int | None = None
+    end_time_millis: int | None = None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        start, end = self.start_time_millis, self.end_time_millis
+        return -math.inf if start is None else start, math.inf if end is None else end
+
+
+class _Points(Window, kw_only=True):
+    entity: str
+    aspect: str
+    limit: int | None = None
+    latest_value: bool = False
+    filter: Filter | None = None
+
+
+@route("POST /aspects?action=getTimeseriesAspectValues")
+def points(service: Service, request: Request) -> object:
+    asked = body(request, _Points)
+    require_urn(asked.urn)
+    declared = service.schema.aspects.get(asked.aspect)
+    if not declared or not declared.timeseries:
+        raise HttpError(400, f"`{asked.aspect}` is no timeseries aspect")
+    if (limit := 1 if asked.latest_value else asked.limit) is None:
+        raise HttpError(500, "GMS needs a `limit`, although it declares it optional")
+    matches = compile_filter(asked.filter.alternatives if asked.filter else None, partial(_reader, declared))
+    found = list(filter(matches, service.gms.timeseries.points(asked.urn, asked.aspect, *asked.bounds)))
+    window = {"startTimeMillis": asked.start_time_millis, "endTimeMillis": asked.end_time_millis}
+    answer: Value = {name: time for name, time in window.items() if time is not None}
+    answer |= {"entityName": asked.entity, "aspectName": asked.aspect, "limit": limit}
+    return {"value": answer | {"values": [_point(row) for row in found[: capped(limit)]]}}
+
+
+def _reader(declared: Aspect, name: str) -> Reader[Row]:
+    field = declared.type.fields.get(name)
+    is_indexed = field and field.timeseries and field.type.present.kind != "record"
+    if not is_indexed and name not in _FIELDS_OF_EVERY_POINT:
+        raise NotModelled(f"a filter on `{name}` of the timeseries aspect `{declared.name}`")
+
+    def read(point: Row) -> list[Any]:
+        values = [found for _, found in values_at(point.value, name.split("."))]
+        return values[0] if values and isinstance(values[0], list) else values
+
+    return read
+
+
+def _point(row: Row) -> Mapping[str, Any]:
+    """Rest.li writes bytes as text, one character for each."""
+    aspect = {"value": to_json(row.value).decode("latin-1"), "contentType": "application/json"}
+    return {"aspect": aspect, "systemMetadata": row.system_metadata}

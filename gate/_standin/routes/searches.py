@@ -1,0 +1,153 @@
+"""The routes that find, list and count entities."""
+
+import fnmatch
+from collections.abc import Callable, Collection, Sequence
+from typing import Literal, TypeVar
+
+from msgspec import field
+
+from gate._gms.store import Value
+from gate._schema import urns
+from gate._standin.arguments import Arguments, body, query
+from gate._standin.routes.reads import openapi_aspects
+from gate._standin.routes.table import route
+from gate._standin.search.filters import Conjunction, Criterion, Filter
+from gate._standin.search.index import Index, entity_types
+from gate._standin.search.scrolls import capped
+from gate._standin.service import Service
+from gate._standin.wire import Request
+
+T = TypeVar("T")
+_Order = Literal["ASCENDING", "DESCENDING"]
+_LIKE_AS_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
+
+
+class _Sort(Arguments):
+    field: str
+    order: _Order = "ASCENDING"
+
+
+def _order(criteria: Sequence[_Sort]) -> list[tuple[str, bool]]:
+    return [(each.field, each.order == "DESCENDING") for each in criteria]
+
+
+class _Listing(Arguments):
+    entity: str
+    start: int
+    count: int
+
+    def cut(self, found: list[str]) -> list[str]:
+        return found[max(0, self.start) :][: capped(self.count)]
+
+
+class _Search(_Listing):
+    input: str
+    filter: Filter | None = None
+    sort: _Sort | None = None
+
+
+@route("POST /entities?action=search")
+def search(service: Service, request: Request) -> object:
+    asked = body(request, _Search)
+    found = Index(service.gms).search(
+        entity_types(service.schema, [asked.entity]),
+        asked.input,
+        asked.filter.alternatives if asked.filter else None,
+        order=_order([asked.sort] if asked.sort else []),
+    )
+    page = {"numEntities": len(found), "from": asked.start, "pageSize": asked.count}
+    return {"value": page | {"entities": [{"entity": urn} for urn in asked.cut(found)]}}
+
+
+@route("POST /entities?action=listUrns")
+def list_urns(service: Service, request: Request) -> object:
+    """It reads the database, and so lists soft-deleted entities too."""
+    asked = body(request, _Listing)
+    types = entity_types(service.schema, [asked.entity])
+    found = sorted(urn for urn in service.gms.store.entities if urns.entity_type(urn) in types)
+    shown = asked.cut(found)
+    return {"value": {"entities": shown, "start": asked.start, "count": len(shown), "total": len(found)}}
+
+
+class _Count(Arguments):
+    aspect: str
+    urn_like: str = "%"
+
+
+@route("POST /aspects?action=getCount")
+def count_aspects(service: Service, request: Request) -> object:
+    asked = body(request, _Count)
+    holders = [urn for urn, rows in service.gms.store.entities.items() if asked.aspect in rows]
+    return {"value": len(fnmatch.filter(holders, asked.urn_like.translate(_LIKE_AS_GLOB)))}
+
+
+class Scroll(Arguments):
+    count: int = 10
+    scroll_id: str | None = None
+    include_soft_delete: bool = False
+    pit_keep_alive: str = ""
+
+    def page(self, service: Service, find: Callable[[], Sequence[T]]) -> tuple[Sequence[T], Value]:
+        results, next_id, total = service.scrolls.page(find, self.scroll_id, self.count)
+        return results, {"totalCount": total} | ({"scrollId": next_id} if next_id else {})
+
+
+class _Clause(Arguments):
+    criteria: list[Criterion]
+
+
+class OpenApiFilter(Arguments):
+    clauses: list[_Clause] = field(name="and")  # alternatives, in spite of the name
+
+    @property
+    def alternatives(self) -> list[Conjunction]:
+        return [Conjunction(clause.criteria) for clause in self.clauses]
+
+
+class _EntityScroll(Scroll):
+    query: str = "*"
+    aspects: list[str] | None = None
+    sort: str = "urn"
+    sort_order: _Order = "ASCENDING"
+    system_metadata: bool = False
+    skip_cache: bool = False
+    skip_aggregation: bool = True
+
+
+class _Scope(Arguments):
+    entities: list[str] | None = None
+    aspects: list[str] | None = None
+    filter: OpenApiFilter | None = None
+    sort_criteria: list[_Sort] | None = None
+
+
+@route("GET /openapi/v3/entity/{type}")
+def scroll_one_type(service: Service, request: Request, entity_type: str) -> object:
+    asked = query(request, _EntityScroll)
+    return _scroll(service, asked, _Scope(entities=[entity_type]), asked.aspects or ())
+
+
+@route("POST /openapi/v3/entity/scroll")
+def scroll_entities(service: Service, request: Request) -> object:
+    scope = body(request, _Scope)
+    return _scroll(service, query(request, _EntityScroll), scope, scope.aspects)
+
+
+def _scroll(service: Service, asked: _EntityScroll, scope: _Scope, aspects: Collection[str] | None) -> Value:
+    """No list of aspects gives none of them, and an empty list all."""
+
+    def find() -> list[str]:
+        return Index(service.gms).search(
+            entity_types(service.schema, scope.entities or service.schema.entities),
+            asked.query,
+            scope.filter.alternatives if scope.filter else None,
+            with_removed=asked.include_soft_delete,
+            order=_order(scope.sort_criteria or [_Sort(asked.sort, asked.sort_order)]),
+        )
+
+    def entity(urn: str) -> Value:
+        found = {} if aspects is None else openapi_aspects(service, urn, aspects, asked.system_metadata)
+        return {"urn": urn, **found}
+
+    shown, page = asked.page(service, find)
+    return page | {"entities": [entity(urn) for urn in shown]}

@@ -1,0 +1,48 @@
+"""Which function answers which request."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from gate._standin import arguments
+from gate._standin.errors import NotModelled
+from gate._standin.wire import Request
+
+Handler = TypeVar("Handler", bound=Callable[..., object])
+
+
+class Route(NamedTuple):
+    path: re.Pattern[str]
+    handler: Callable[
+        ..., object
+    ]  # of the service, the request and the path's keys; gives JSON or a Response
+    waits: bool  # for the consumers, so that a client finds what it has written
+    writes: bool
+
+
+_ROUTES: dict[tuple[str, str | None], list[Route]] = {}  # by method and Rest.li action
+
+
+def route(target: str, *, waits: bool = True, writes: bool = False) -> Callable[[Handler], Handler]:
+    """Registers a handler for a target such as `POST /aspects/{urn}?action=name`."""
+    method, _, rest = target.partition(" ")
+    path, _, action = rest.partition("?action=")
+    pattern = re.compile(re.sub(r"\{\w+\}", "([^/]+)", path) + "/?")
+
+    def register(handler: Handler) -> Handler:
+        _ROUTES.setdefault((method, action or None), []).append(Route(pattern, handler, waits, writes))
+        return handler
+
+    return register
+
+
+def find(request: Request) -> tuple[Route, list[str]]:
+    for candidate in _ROUTES.get((request.method, arguments.action(request)), ()):
+        if match := candidate.path.fullmatch(request.path):
+            return candidate, [arguments.path_key(request, key) for key in match.groups()]
+    raise NotModelled(describe(request), writes=request.method in ("PUT", "PATCH", "DELETE"))
+
+
+def describe(request: Request) -> str:
+    action = arguments.action(request)
+    return f"{request.method} {request.path}{f'?action={action}' if action else ''}"

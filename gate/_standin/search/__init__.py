@@ -1,0 +1,1 @@
+"""What the search index and the lineage service would answer, worked out from the model when asked."""

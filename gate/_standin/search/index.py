@@ -1,0 +1,138 @@
+"""Finds entities by the fields that the search index would hold of them."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from gate._gms.server import Gms
+from gate._gms.store import Value
+from gate._schema import urns
+from gate._schema.types import Schema
+from gate._standin.errors import HttpError, NotModelled
+from gate._standin.search.fields import sources
+from gate._standin.search.filters import Conjunction, Reader, Test, compile_filter, field_names
+from gate._standin.search.text import compile_text
+
+# What a GraphQL search covers when it names no type.
+DEFAULT_TYPES = frozenset(
+    """application businessAttribute chart container corpGroup corpuser dashboard dataFlow dataJob dataProduct
+    dataset document domain glossaryNode glossaryTerm mlFeature mlFeatureTable mlModel mlModelGroup
+    mlPrimaryKey notebook role schemaField tag""".split()  # noqa: SIM905
+)
+# A filter on one of these also looks at the others.
+_ALSO = {
+    "tags": ("fieldTags", "editedFieldTags"),
+    "glossaryTerms": ("fieldGlossaryTerms", "editedFieldGlossaryTerms"),
+    "fieldTags": ("editedFieldTags",),
+    "fieldGlossaryTerms": ("editedFieldGlossaryTerms",),
+    "fieldDescriptions": ("editedFieldDescriptions",),
+    "description": ("editedDescription",),
+    "origin": ("env",),
+    "env": ("origin",),
+}
+_BUILT_IN_TYPES = {"dataHubPolicy", "dataHubRole", "dataPlatform", "dataType", "entityType"}
+_PROPERTY = "structuredProperties."
+
+
+def graphql_type(urn: str) -> str:
+    words = re.sub("(?=[A-Z])", "_", urns.entity_type(urn).replace("corpuser", "corpUser")).upper()
+    return re.sub("^ML_", "ML", words.removeprefix("DATA_HUB_"))
+
+
+def entity_types(schema: Schema, names: Iterable[str]) -> set[str]:
+    """From the names that any of the APIs use."""
+    found = set()
+    for name in names:
+        plain = name.replace("_", "")
+        if not (entity := schema.entity(plain) or schema.entity(f"dataHub{plain}")):
+            raise HttpError(400, f"`{name}` is no entity type")
+        found.add(entity.name)
+    return found
+
+
+class Index:
+    def __init__(self, gms: Gms) -> None:
+        self._store, self._sources = gms.store, sources(gms.schema)
+
+    def search(
+        self,
+        types: Collection[str],
+        text: str = "*",
+        alternatives: Sequence[Conjunction] | None = None,
+        *,
+        with_removed: bool = False,
+        with_hidden: bool = False,
+        order: Sequence[tuple[str, bool]] = (),
+    ) -> list[str]:
+        """Sorted by URN, unless `order` gives fields, each with whether it descends."""
+        if set(types) <= _BUILT_IN_TYPES:
+            raise NotModelled(f"a search among DataHub's built-in entities of the type `{min(types)}`")
+        tests = [
+            self.shown(alternatives, with_removed=with_removed, with_hidden=with_hidden),
+            compile_filter(alternatives, self.reader),
+            compile_text(text, self._exact_reader),
+        ]
+        candidates = (urn for urn in self._store.entities if urns.entity_type(urn) in types)
+        found = sorted(urn for urn in candidates if all(test(urn) for test in tests))
+        for name, descends in reversed(order):
+            found = _sorted(found, self.reader(name.removesuffix(".keyword")), descends)
+        return found
+
+    def shown(
+        self, alternatives: Sequence[Conjunction] | None, *, with_removed: bool, with_hidden: bool
+    ) -> Test[str]:
+        """A search leaves out soft-deleted entities and hidden stages, unless its filter names them."""
+        named = field_names(alternatives)
+        with_removed |= "removed" in named
+        with_hidden |= "lifecycleStage" in named
+
+        def test(urn: str) -> bool:
+            status = self._indexed(urn, "status") or {}
+            stage = self._store.value(status.get("lifecycleStage", ""), "lifecycleStageTypeInfo") or {}
+            is_hidden = stage.get("settings", {}).get("hideInSearch")
+            return (with_removed or not status.get("removed")) and (with_hidden or not is_hidden)
+
+        return test
+
+    def reader(self, name: str) -> Reader[str]:
+        if name == "urn":
+            return lambda urn: [urn]
+        if name == "_entityType":
+            return lambda urn: [graphql_type(urn), urns.entity_type(urn), urns.entity_type(urn).lower()]
+        if name.startswith(_PROPERTY):
+            return lambda urn: self._property(urn, urns.join("structuredProperty", name[len(_PROPERTY) :]))
+        if name not in self._sources:
+            raise NotModelled(f"the search field `{name}`")
+        feeding = [source for each in (name, *_ALSO.get(name, ())) for source in self._sources[each]]
+
+        def read(urn: str) -> list[Any]:
+            values = ((source, self._indexed(urn, source.aspect)) for source in feeding)
+            return [found for source, value in values if value is not None for found in source.read(value)]
+
+        if name == "browsePathV2":  # indexed as one text
+            return lambda urn: ["".join(f"\u241f{step}" for step in steps)] if (steps := read(urn)) else []
+        return read
+
+    def _exact_reader(self, name: str) -> Reader[str]:
+        if any(source.is_analysed for source in self._sources.get(name, ())):
+            raise NotModelled(f"a search text on `{name}`, which is split into words; name `{name}.keyword`")
+        return self.reader(name.removesuffix(".keyword"))
+
+    def _indexed(self, urn: str, aspect: str) -> Value | None:
+        row = self._store.row(urn, aspect)
+        while row and not row.searchable:
+            row = row.earlier
+        return row.value if row else None
+
+    def _property(self, urn: str, wanted: str) -> list[Any]:
+        assigned = (self._indexed(urn, "structuredProperties") or {}).get("properties", ())
+        tagged = [value for each in assigned if each["propertyUrn"] == wanted for value in each["values"]]
+        return [value for union in tagged for value in union.values()]
+
+
+def _sorted(found: list[str], read: Reader[str], descends: bool) -> list[str]:
+    """Those without a value come last, in either direction."""
+    keys = {urn: [(isinstance(value, str), value) for value in read(urn)] for urn in found}
+    pick = max if descends else min
+    valued = sorted(filter(keys.__getitem__, found), key=lambda urn: pick(keys[urn]), reverse=descends)
+    return valued + [urn for urn in found if not keys[urn]]

@@ -1,0 +1,165 @@
+"""The model at work: writes come from many threads, and the consumers follow on one of their own."""
+
+import threading
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from gate._codes import Code, GateError
+from gate._files.document import Document
+from gate._gms import built_in
+from gate._gms.faults import Fault, Reach
+from gate._gms.request import Receipt
+from gate._gms.server import Gms
+from gate._gms.store import Row
+from gate._schema.proposal import Proposal
+from gate._schema.types import Schema
+from gate._standin.consumers import Consumers
+from gate._standin.errors import HttpError, NotModelled
+from gate._standin.journal import Journal
+from gate._standin.search.scrolls import Scrolls
+from gate._standin.traffic import Traffic
+from gate._steps import findings_of
+
+# Rest.li's proposals drop a bad URN silently; its snapshots and OpenAPI refuse it.
+Door = Literal["proposals", "snapshot", "openapi"]
+
+_ROOT_USER = "urn:li:corpuser:datahub"
+_SYSTEM_OWNERSHIP = "urn:li:ownershipType:__system__"
+
+
+class Refused(HttpError):
+    """A write that the model refused, and whose faults are noted."""
+
+
+class Service:
+    """To inject a fault, override `consume` or `index`, or change `gms` while holding `lock`."""
+
+    catch_up_seconds: float = 10  # how long a read waits for consumers that make no progress
+
+    def __init__(self, schema: Schema, clock: Callable[[], float]) -> None:
+        self.schema = schema
+        self.lock = threading.Condition()
+        self.consumers = Consumers(
+            self.lock, lambda batch: self._stage(lambda: self.consume(batch)), lambda: self._stage(self.index)
+        )
+        self.stopping = self.consumers.stopping  # an override that stalls should wait on this
+        self.journal = Journal()
+        self._clock = clock
+        self.reset()
+
+    def reset(self) -> None:
+        with self.lock:
+            self.drain()
+            self.gms = Gms(self.schema, lambda: int(self._clock() * 1000))
+            self.preloaded = self.gms.fork()  # what a replay would start from
+            self.traffic, self.scrolls = Traffic(), Scrolls()
+
+    def preload(self, document: Document, allow: Collection[Code] = ()) -> None:
+        """Stores a file as the official CLI's ingestion would, whole or not at all. It is no traffic."""
+        from gate._files.sending import send
+
+        sending = send(document, self.schema)
+        with self.lock:
+            self.drain()
+            trial = self.gms.fork()
+            findings = sending.findings + [fault.finding() for fault in trial.ingest(sending.requests)]
+            if errors := [each for each in findings if each.severity == "error" and each.code not in allow]:
+                raise GateError(
+                    replace(each, file=document.name, line=_line(document, each.record)) for each in errors
+                )
+            self.gms = trial
+            self.preloaded.ingest(sending.requests)
+
+    def drain(self, seconds: float = 60) -> bool:
+        """Waits until the consumers are idle. False if they stood still for that long."""
+        with self.lock:
+            return self.consumers.catch_up(seconds)
+
+    def faults(self) -> list[Fault]:
+        """Every certain refusal and loss so far."""
+        with self.lock:
+            return [each for each in self.traffic.faults if each.severity == "error" and not each.harmless]
+
+    def unmodelled(self) -> list[str]:
+        with self.lock:
+            return list(self.traffic.unmodelled)
+
+    def log(self) -> str:
+        return self.journal.text()
+
+    def consume(self, batch: Sequence[Proposal]) -> list[Fault]:
+        """Stores one asynchronous request."""
+        with self.lock:
+            return self.gms.consume(batch)
+
+    def index(self) -> list[Fault]:
+        with self.lock:
+            return self.gms.index()
+
+    # The rest is for the routes, which hold the lock.
+
+    def read(self, urn: str, aspects: Collection[str] = ()) -> dict[str, Row]:
+        """Those aspects, or all."""
+        rows = self.gms.read(urn)
+        if not rows and self.is_built_in(urn) and all(name.endswith("Info") for name in aspects):
+            raise NotModelled(f"what DataHub's own start-up stores on {urn}")
+        self.traffic.note_read(urn, aspects or rows)
+        return {name: rows[name] for name in aspects if name in rows} if aspects else rows
+
+    def is_built_in(self, urn: str) -> bool:
+        return urn == _ROOT_USER or urn.startswith(_SYSTEM_OWNERSHIP) or built_in.exists(urn, self.schema)
+
+    def write(self, request: Sequence[Proposal], door: Door = "proposals", *, queued: bool = False) -> None:
+        if not queued:
+            self.consumers.catch_up(self.catch_up_seconds)
+        self.traffic.number(request)
+        receipt = self._receipt(request, door, queued)
+        refusal = receipt.refusal
+        if not (refusal and refusal.status == 500 and self.traffic.is_retry(request, refusal)):
+            self.traffic.note_write(request)
+            self._note(receipt.faults)
+        if queued and receipt.queued:
+            self.consumers.submit(receipt.queued)
+        elif receipt.queued:
+            self._stage(self.index)
+        if refusal:
+            where = " ".join(filter(None, (refusal.culprit.urn, refusal.culprit.aspect, refusal.path)))
+            raise Refused(receipt.status, f"{where}: {refusal.message}")
+
+    def _receipt(self, request: Sequence[Proposal], door: Door, queued: bool) -> Receipt:
+        if door != "proposals" and (
+            bad := [each for each in request if self.schema.urns.as_entity(each.urn)]
+        ):
+            faults = self.gms.accept(bad).faults
+            return Receipt(
+                400, [], [replace(f, reach=Reach.REQUEST, status=400, company=request) for f in faults]
+            )
+        receipt = self.gms.accept(request) if queued else self.gms.write(request)
+        if door == "openapi" and receipt.status == 422:
+            return Receipt(400, [], [replace(fault, status=400) for fault in receipt.faults])
+        return receipt
+
+    def _stage(self, work: Callable[[], Iterable[Fault] | None]) -> None:
+        try:
+            faults = work() or ()
+        except Exception as error:
+            self.crashed(error)
+        else:
+            with self.lock:
+                self._note(faults)
+
+    def _note(self, faults: Iterable[Fault]) -> None:
+        for fault in faults:
+            self.traffic.faults.append(fault)
+            self.journal.write_fault(fault)
+
+    def crashed(self, error: Exception) -> None:
+        """A fault of the stand-in's own must not pass for a write that was kept."""
+        self.journal.write("ERROR", f"The stand-in failed: {error!r}")
+        with self.lock:
+            self.traffic.mishaps += findings_of(error)
+
+
+def _line(document: Document, record: int | None) -> int | None:
+    return None if record is None else document.line(record)
