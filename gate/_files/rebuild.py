@@ -49,16 +49,20 @@ class Rebuild(Walk):
             self.rewrites.append(UNION_FORM)
             return fitting[0], value
         self._bad_tag(union, fitting, value, at)
-        return None, value
+        if not fitting:
+            return None, value
+        known = fitting[0].fields  # what it loses with the rest has just been said
+        return fitting[0], {name: item for name, item in value.items() if name in known}
 
     def _bad_tag(self, union: Type, fitting: list[Type], value: Any, at: Steps) -> None:
+        """The SDK takes a value whose tag it does not know for the first member that it fits."""
         tags = [avro_name(tag) if self._avro else tag for tag in union.members]
         given = [key for key, item in value.items() if item is not None] if type(value) is dict else []
         effect = f"the CLI would send it as {fitting[0].short_name}" if fitting else "the CLI refuses it"
         if len(given) == 1 and given[0] in tags:
             message = f"with a null beside it this tag goes unseen, and {effect}; remove the null"
         elif len(given) == 1 and (member := union.members.get(server_name(given[0]))):
-            if self._misspelt:
+            if self._misspelt and (fitting or self.faults):
                 return
             self._misspelt = True
             rule = "a snapshot needs" if self._avro else "only a snapshot takes"
@@ -67,9 +71,11 @@ class Rebuild(Walk):
         elif fitting and not any(key.startswith(SERVER) for key in given):
             message = f"this has no tag to say what it is, so {effect}; wrap it, as in `{tags[0]}`"
         else:
-            self._no_member(union, tags, value, at)
-            return
-        self._refuse(Code.WRONG_TYPE, message, value, at)
+            message = self._no_member(union, tags, value, at)
+        if fitting:
+            self._lose(Code.WRONG_TYPE, message, value, at)
+        else:
+            self._refuse(Code.WRONG_TYPE, message, value, at)
 
     def _entries(self, value: dict[str, Any]) -> dict[str, Any]:
         """One object as the SDK's reader gets it: a lone key in Avro's namespace, or else without nulls."""

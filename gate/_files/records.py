@@ -64,7 +64,9 @@ class RecordReader:
             proposal.verbatim = not rebuilt
         elif rebuilt and aspect:
             self._match_entity_type(proposal)
-            self._rebuild(proposal, aspect, _decoded(generic["value"]) if generic else inline, avro=False)
+            self._rebuild(
+                proposal, aspect, self._decoded(generic["value"]) if generic else inline, avro=False
+            )
         else:
             self._forward(proposal, generic["value"] if generic else None, inline)
         return proposal
@@ -86,7 +88,9 @@ class RecordReader:
         for index, entry in enumerate(entries):
             name = None
             try:
-                member, value = self._member(declared.fields["aspects"].type.item, entry, ("aspects", index))
+                member, value = self._member(
+                    declared.fields["aspects"].type.item, entry, ("aspects", index), urn
+                )
                 aspect = self._schema.aspect_of_type[member.name]
                 name = aspect.name
                 proposals.append(
@@ -169,24 +173,29 @@ class RecordReader:
         if self._exact:
             self.losses.append(Code.SDK_REWRITE.finding(f"the CLI would send `{actual}` as `entityType`"))
 
-    def _member(self, union: Type, value: Any, at: Steps) -> tuple[Type, Any]:
+    def _member(self, union: Type, value: Any, at: Steps, urn: str | None = None) -> tuple[Type, Any]:
         """Of the union of snapshots, or of one snapshot's aspects."""
         tag = next(iter(value)) if type(value) is dict and len(value) == 1 else ""
         if tag.startswith(AVRO) and server_name(tag) in union.members:
             return union.members[server_name(tag)], value[tag]
         walk = Rebuild(avro=True)
         member, inner = walk.member(union, value, at)
-        if member:
-            self.rewrites += walk.rewrites
-            return member, inner
-        (fault,) = walk.faults
-        aspect = self._schema.aspect_of_type.get(server_name(tag))
-        if at[0] == "aspects" and tag.startswith(SERVER) and not aspect:
-            fault = replace(fault, code=Code.UNKNOWN_ASPECT)
-        elif at[0] == "aspects" and aspect and aspect.type.name not in union.members:
-            message = f"this snapshot cannot hold `{aspect.name}`; write it as a proposal of its own"
-            fault = replace(fault, code=Code.ASPECT_NOT_OF_ENTITY, message=message)
-        raise GateError([fault])
+        findings = walk.faults + walk.losses
+        if at[0] == "aspects" and tag.startswith(SERVER):
+            findings = [self._foreign_aspect(finding, tag, union) for finding in findings]
+        if member is None:
+            raise GateError(findings)
+        self.losses += (replace(finding, urn=urn) for finding in findings)
+        self.rewrites += walk.rewrites
+        return member, inner
+
+    def _foreign_aspect(self, finding: Finding, tag: str, union: Type) -> Finding:
+        if not (aspect := self._schema.aspect_of_type.get(server_name(tag))):
+            return replace(finding, code=Code.UNKNOWN_ASPECT)
+        if aspect.type.name in union.members:
+            return finding
+        message = f"this snapshot cannot hold `{aspect.name}`; write it as a proposal of its own"
+        return replace(finding, code=Code.ASPECT_NOT_OF_ENTITY, message=message)
 
     def _rebuild(self, proposal: Proposal, aspect: Aspect, given: Any, avro: bool) -> None:
         noted = len(self.rewrites)
@@ -222,12 +231,25 @@ class RecordReader:
         proposal.value, proposal.size = payload(text), len(text)
         if isinstance(proposal.value, NotJson):
             return
-        proposal.given = _decoded(text)
+        proposal.given = self._decoded(text)
         if not text.isascii():
             message = (
                 "the server reads a forwarded `aspect.value` a byte a character; escape what is not ASCII"
             )
             self.losses.append(Code.VALUE_LOST.finding(message))
+
+    def _decoded(self, text: str) -> Any:
+        """As the SDK parses a payload, keeping the last of two equal keys. The server keeps the first."""
+        _require_shallow(text)
+        try:
+            try:
+                return STRICT_JSON.decode(text)
+            except RepeatedKey as error:
+                self.losses.append(Code.DUPLICATE_KEY.finding(f"in `aspect.value`, {error}"))
+                return json.loads(text)
+        except ValueError as error:
+            reason = str(error) if isinstance(error, json.JSONDecodeError) else "a number is too long"
+            raise Code.RECORD_INVALID.error(f"`aspect.value` is not JSON: {reason}") from None
 
     def _lose(self, proposal: Proposal, losses: Iterable[Finding]) -> None:
         self.losses += (replace(loss, urn=proposal.urn, aspect=proposal.aspect) for loss in losses)
@@ -241,21 +263,10 @@ def _measure(proposal: Proposal) -> None:
         proposal.value = NotJson(NO_SUCH_NUMBER)
 
 
-def _decoded(text: str) -> Any:
-    _require_shallow(text)
-    try:
-        return STRICT_JSON.decode(text)
-    except RepeatedKey as error:
-        raise Code.DUPLICATE_KEY.error(f"in `aspect.value`, {error}") from None
-    except ValueError as error:
-        reason = str(error) if isinstance(error, json.JSONDecodeError) else "a number is too long"
-        raise Code.RECORD_INVALID.error(f"`aspect.value` is not JSON: {reason}") from None
-
-
 def _same_json(text: Any, value: Any) -> bool:
     try:
-        return compact(_decoded(text) if isinstance(text, str) else text) == compact(value)
-    except GateError:
+        return compact(json.loads(text) if isinstance(text, str) else text) == compact(value)
+    except (ValueError, RecursionError):
         return False
 
 

@@ -120,7 +120,9 @@ class _Consumer(Walk):
                 f'the server needs `{at[-1]}` as {{"string": …}}, and the CLI takes that tag off in an UPSERT'
             )
             return self._refuse(Code.WRITE_REFUSED, message, value, at)
-        return self._no_member(union, list(union.members), value, at)
+        return self._refuse(
+            Code.WRONG_TYPE, self._no_member(union, list(union.members), value, at), value, at
+        )
 
     def _string(self, _: Type, value: Any, at: Steps) -> Any:
         if type(value) is not str:

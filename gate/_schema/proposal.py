@@ -23,7 +23,7 @@ def payload(text: str) -> Any:
     try:
         if not text.isascii():
             text = text.encode("latin-1").decode(errors="replace")
-        return _WITHOUT_NAN.decode(text)
+        return _AS_THE_SERVER.decode(text)
     except UnicodeEncodeError:
         return NotJson("it holds a character past U+00FF that is not escaped", 400)
     except json.JSONDecodeError as error:
@@ -38,7 +38,12 @@ def _refuse(constant: str) -> None:
     raise ValueError(constant)
 
 
-_WITHOUT_NAN = json.JSONDecoder(parse_constant=_refuse)
+def _first_wins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    made = dict(pairs)
+    return made if len(made) == len(pairs) else dict(reversed(pairs))
+
+
+_AS_THE_SERVER = json.JSONDecoder(parse_constant=_refuse, object_pairs_hook=_first_wins)
 
 
 @dataclass(slots=True, eq=False)

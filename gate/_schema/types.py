@@ -273,6 +273,8 @@ class Schema:
 
     def key_of(self, urn: str) -> dict[str, str] | None:
         """The key aspect that the server derives from a URN."""
+        if match := self.urns.ordinary(urn):
+            return match.groupdict()
         kind = urns.entity_type(urn)
         fields = entity.key.type.fields if (entity := self.entity(kind)) else {}
         found = urns.parts_or_none(urn, kind, len(fields))

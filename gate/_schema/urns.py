@@ -15,6 +15,7 @@ MAX_ENCODED_LENGTH = 512
 _REMEMBERED = 2**16  # URNs; bounded, since a schema outlives the files and servers that use it
 _BLANKS = "".join(map(chr, range(0x21)))  # what Java trims, which a no-break space is not
 _PUNCTUATION = re.compile("[(),]")
+_PLAIN_PART = "[^(),]+"
 _FLAT_TUPLE = re.compile(r"\([^()]*\)")
 _ESCAPES = {"(": "%28", ")": "%29", ",": "%2C"}
 _V2_TOKEN = re.compile(r"\[(?:version|type|key)=[^\]]*\]+(?:\.|$)")
@@ -91,12 +92,34 @@ class UrnRules:
         self.as_entity = lru_cache(_REMEMBERED)(self._as_entity)
         self.as_key = lru_cache(_REMEMBERED)(self._as_key)
         self.in_value = lru_cache(_REMEMBERED)(self._in_value)
+        self._patterns: dict[str, re.Pattern[str]] = {}
 
     def suggest_type(self, name: str) -> str:
         return self.schema.hint(name, self.schema.entities)
 
+    def ordinary(self, urn: str) -> re.Match[str] | None:
+        """The fast path: a match fits its key in every part, and its groups are the key's fields."""
+        kind = urn[len(PREFIX) : urn.find(":", len(PREFIX))]
+        if kind not in self._patterns:
+            if kind not in self.schema.entities:
+                return None
+            self._patterns[kind] = re.compile(self._pattern(kind, outermost=True))
+        return self._patterns[kind].fullmatch(urn)
+
+    def _pattern(self, kind: str, outermost: bool = False) -> str:
+        found = []
+        for name, field in self.schema.entities[kind].key.type.fields.items():
+            part = "|".join(field.type.symbols) if field.type.kind == "enum" else _PLAIN_PART
+            if field.type.kind == "urn":
+                usual = _allowed(field) or ["dataPlatform" if name == "platform" else "dataset"]
+                part = self._pattern(usual[0])
+            found.append(f"(?P<{name}>{part})" if outermost else f"(?:{part})")
+        return f"{PREFIX}{kind}:" + (found[0] if len(found) == 1 else rf"\({','.join(found)}\)")
+
     def _in_value(self, urn: str, urn_class: str | None = None) -> str | None:
         """The consumer's check. It looks into the parts only in a field of a class such as DatasetUrn."""
+        if self.ordinary(urn) and urn_class in (None, entity_type(urn)):
+            return None
         reason = self.as_key(urn)
         if urn_class is None:
             return reason and self._malformed(urn)
@@ -129,6 +152,8 @@ class UrnRules:
 
     def _as_key(self, urn: str) -> str | None:
         """Whether each part is what the key aspect declares."""
+        if self.ordinary(urn):
+            return None
         try:
             key, found = self._key(urn)
         except ValueError as error:
@@ -147,8 +172,7 @@ class UrnRules:
             return None
         if reason := self._malformed(part):
             return f"its {field.name} `{part}` is no valid URN: {reason}"
-        allowed = field.annotations.get("Relationship", {}).get("entityTypes")
-        if allowed and entity_type(part) not in allowed:
+        if (allowed := _allowed(field)) and entity_type(part) not in allowed:
             return f"its {field.name} is not a {' or '.join(allowed)} URN"
         return None
 
@@ -160,8 +184,10 @@ class UrnRules:
             return reason
         if "\u241f" in urn:
             return "it holds the reserved character U+241F"
-        if entity_type(urn) != "schemaField" and (length := _encoded_length(urn)) > MAX_ENCODED_LENGTH:
+        if (length := _encoded_length(urn)) > MAX_ENCODED_LENGTH and entity_type(urn) != "schemaField":
             return f"URL-encoded it is {length:,} characters long, and the limit is {MAX_ENCODED_LENGTH}"
+        if self.ordinary(urn):
+            return None
         key, found = self._key(urn)
         if len(found) == 1 and "," in found[0]:
             return "its key holds a raw comma; write `%2C`"
@@ -169,6 +195,10 @@ class UrnRules:
             if _PUNCTUATION.search(part) and not (part.startswith(PREFIX) or "%28" in part or "%29" in part):
                 return f"its {name} holds raw parentheses; write `{escape(part)}`"
         return None
+
+
+def _allowed(field: "Field") -> list[str]:
+    return list(field.annotations.get("Relationship", {}).get("entityTypes", ()))
 
 
 def _encoded_length(urn: str) -> int:

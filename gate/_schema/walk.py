@@ -32,9 +32,7 @@ class Walk:
         self.losses.append(_finding(code, message, severity, value, at))
 
     def _wrong(self, wanted: str, value: Any, at: Steps) -> Any:
-        subject = next((f"`{step}`" for step in reversed(at) if isinstance(step, str)), "the value")
-        subject = f"each element of {subject}" if at and isinstance(at[-1], int) else subject
-        return self._refuse(Code.WRONG_TYPE, f"{subject} must be {wanted}", value, at)
+        return self._refuse(Code.WRONG_TYPE, f"{_subject(at)} must be {wanted}", value, at)
 
     def _hint(self, owner: Type, name: str, known: Iterable[str]) -> str:
         if len(self.faults) + len(self.losses) >= _HINTS:
@@ -50,10 +48,11 @@ class Walk:
         message = f"{record.short_name} requires `{field.name}`"
         self._refuse(Code.MISSING_FIELD, message, ABSENT, (*at, field.name))
 
-    def _no_member(self, union: Type, tags: list[str], value: Any, at: Steps) -> Any:
+    def _no_member(self, union: Type, tags: list[str], value: Any, at: Steps) -> str:
+        """The message for a value that names no member of its union."""
         hint = self._hint(union, next(iter(value)), tags) if type(value) is dict and value else ""
         wanted = f"an object whose one key names a member of its union{hint or f', such as `{tags[0]}`'}"
-        return self._wrong(wanted, value, at)
+        return f"{_subject(at)} must be {wanted}"
 
     def _array(self, array: Type, value: Any, at: Steps) -> Any:
         if type(value) is not list:
@@ -78,6 +77,11 @@ def same_or(value: dict[str, Any], rebuilt: dict[str, Any]) -> dict[str, Any]:
     """The value itself, if the rebuilt one holds the very same objects."""
     same = len(value) == len(rebuilt) and all(value.get(key, ABSENT) is item for key, item in rebuilt.items())
     return value if same else rebuilt
+
+
+def _subject(at: Steps) -> str:
+    subject = next((f"`{step}`" for step in reversed(at) if isinstance(step, str)), "the value")
+    return f"each element of {subject}" if at and isinstance(at[-1], int) else subject
 
 
 def _finding(code: Code, message: str, severity: Severity, value: Any, at: Steps) -> Finding:

@@ -52,16 +52,6 @@ REFUSED = {
     "other entity type": (status(entityType="chart"), "record-invalid", "`chart`"),
     "no URN": (status(entityUrn="crates"), "urn-invalid", "does not start"),
     "value is no JSON": (with_payload("{removed}"), "record-invalid", "not JSON"),
-    "value repeats a key": (
-        with_payload('{"removed": true, "removed": false}'),
-        "duplicate-key",
-        "`removed`",
-    ),
-    "forwarded value repeats a key": (
-        with_payload('{"a": 1, "a": 1}', change="UPDATE"),
-        "duplicate-key",
-        "`a`",
-    ),
     "value nests deep": (with_payload("[" * 5000), "file-too-large", "100 levels"),
     "surrogate in URN": (status(r.dataset("\ud800")), "record-invalid", "surrogate"),
     "empty snapshot": (snapshot(), "record-invalid", "at least one"),
@@ -87,6 +77,23 @@ REFUSED = {
         "wrong-type",
         "not even a null one",
     ),
+    "discriminator": (properties(customProperties={"fieldDiscriminator": "a"}), "value-lost", "fails on it"),
+    "no subtype": (proposal("subTypes", {"typeNames": []}), "record-invalid", "crashes"),
+    "half a subtype": (proposal("subTypes", {"typeNames": ["\ud800"]}), "record-invalid", "crashes"),
+    "key only": (status(entityUrn=None, entityKeyAspect=GENERIC_KEY), "record-invalid", "crashes"),
+}
+OPERATION = {"timestampMillis": 1, "operationType": "INSERT", "lastUpdatedTimestamp": 1}
+LOST = {
+    "value repeats a key": (
+        with_payload('{"removed": true, "removed": false}'),
+        "duplicate-key",
+        "`removed`",
+    ),
+    "forwarded value repeats a key": (
+        with_payload('{"a": 1, "a": 1}', change="UPDATE"),
+        "duplicate-key",
+        "`a`",
+    ),
     "null beside a tag": (column_of({NUMBER: {}, "other": None}), "wrong-type", "send it as BooleanType"),
     "no tag": (column_of({}), "wrong-type", "no tag"),
     "no tag in a snapshot": (untagged({}), "wrong-type", "no tag"),
@@ -107,13 +114,6 @@ REFUSED = {
         "subTypes",
     ),
     "unknown in a snapshot": (snapshot(("common.Statu", {})), "unknown-aspect", "common.Status"),
-    "discriminator": (properties(customProperties={"fieldDiscriminator": "a"}), "value-lost", "fails on it"),
-    "no subtype": (proposal("subTypes", {"typeNames": []}), "record-invalid", "crashes"),
-    "half a subtype": (proposal("subTypes", {"typeNames": ["\ud800"]}), "record-invalid", "crashes"),
-    "key only": (status(entityUrn=None, entityKeyAspect=GENERIC_KEY), "record-invalid", "crashes"),
-}
-OPERATION = {"timestampMillis": 1, "operationType": "INSERT", "lastUpdatedTimestamp": 1}
-LOST = {
     "field": (properties(descripton="a"), "unknown-field", "did you mean `description`"),
     "envelope field": (status(header={}), "unknown-field", "did you mean `headers`"),
     "newer field": (
@@ -170,7 +170,11 @@ def test_a_refused_record_gets_one_error_that_says_why(sent, record, code, words
 def test_a_record_that_loses_something_is_sent_and_gets_one_error(sent, record, code, words):
     sending = sent(record)
     (finding,) = sending.findings
-    assert (str(finding.code), finding.severity, finding.urn) == (code, "error", record["entityUrn"])
+    assert (str(finding.code), finding.severity, finding.urn) == (
+        code,
+        "error",
+        record.get("entityUrn", CRATES),
+    )
     assert words in finding.message
     assert sending.written == 1
 

@@ -1,9 +1,12 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gate._schema import urns
-from tests.analysis.records import CRATES, JOB, column, dataset
+from tests.analysis.records import CRATES, FLOW, JOB, column, dataset
+from tests.files.generated import urn_of
 
 PARTS = st.text("ab(),% :/é", min_size=1, max_size=8).map(urns.escape)
 TUPLES = st.recursive(
@@ -108,3 +111,19 @@ def test_a_urn_is_joined_as_it_comes_apart(schema):
     assert schema.key_of(urn) == {"parent": CRATES, "fieldPath": "a%28b%2Cc%29"}
     assert urns.join("tag", "a") == "urn:li:tag:a"
     assert schema.key_of("urn:li:dataset:a") is schema.key_of("urn:li:crate:a") is None
+
+
+PIECES = ["urn:li:", "dataset:", "schemaField:", "dataJob:", "tag:", "(", ")", ",", "a", " ", CRATES, FLOW]
+
+
+def test_the_fast_path_passes_nothing_that_the_rules_refuse(schema, monkeypatch):
+    seeded, quick, careful = random.Random(3), urns.UrnRules(schema), urns.UrnRules(schema)
+    monkeypatch.setattr(careful, "ordinary", lambda _: None)
+    sound = [urn_of(schema, kind) for kind in schema.entities]
+    assert all(map(quick.ordinary, sound))
+    for urn in 30 * sound:
+        cut = seeded.randrange(len(urn) + 1)
+        urn = urn[:cut] + seeded.choice(PIECES) + urn[cut + seeded.randrange(3) :]
+        verdicts = [(r.as_entity(urn), r.in_value(urn), r.in_value(urn, "dataset")) for r in (quick, careful)]
+        assert verdicts[0] == verdicts[1], urn
+        assert not (match := quick.ordinary(urn)) or list(match.groups()) == urns.parts(urn)
