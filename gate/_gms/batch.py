@@ -9,7 +9,7 @@ from gate._gms import limits
 from gate._gms.defaults import DEFAULTS
 from gate._gms.faults import Breach, Fault, Reach
 from gate._gms.registry import RULES, Change, Effect
-from gate._gms.store import NO_RUN_ID, Row, Store, Transaction
+from gate._gms.store import NO_RUN_ID, Row, Store, Transaction, Value
 from gate._schema import urns
 from gate._schema.proposal import Proposal
 from gate._schema.types import Aspect, Entity, Schema
@@ -77,6 +77,13 @@ class Batch:
         if old := self.transaction.row(urn, name):
             self.succeed(urn, name, old, row, changes=value != old.value)
         self.stage(urn, self._schema.aspects[name], row)
+
+    def to_be_patched(self, urn: str, aspect: str) -> Value | None:
+        """The server applies all of a batch's patches before it runs any hook."""
+        row = self.transaction.row(urn, aspect)
+        if row and row.unhooked and row is not self._store.row(urn, aspect):
+            return row.unhooked
+        return row.value if row else None
 
     def succeed(self, urn: str, aspect: str, old: Row, row: Row, *, changes: bool) -> None:
         """Makes a row that is not yet staged the successor of another."""

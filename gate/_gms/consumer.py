@@ -10,13 +10,13 @@ from gate._gms import limits
 from gate._gms.batch import Batch
 from gate._gms.faults import Breach, Reach
 from gate._gms.patch import Draft, PatchError, is_generic
-from gate._gms.preconditions import CREATIONS, check_headers, is_new
-from gate._gms.registry import RULES, WRITES, Rules, Write
+from gate._gms.registry import RULES, WRITES, Notes, Write
 from gate._gms.request import patch_breach, unsupported, vetted
-from gate._gms.rewrites import Rewrite, coercions
+from gate._gms.rewrites import coercions
 from gate._gms.store import NO_RUN_ID, Row, Store, Value, run_id_of
+from gate._gms.writer import Writer
 from gate._schema import urns
-from gate._schema.conform import conform, same
+from gate._schema.conform import conform
 from gate._schema.proposal import Proposal
 from gate._schema.types import Aspect, Entity, Schema
 from gate._text import compact
@@ -46,7 +46,8 @@ class Consumer:
         self._patches: Counter[Key] = Counter()
         self._drafts: dict[Key, tuple[Draft, list[Proposal]]] = {}
         self._batch = Batch(schema, store, now)
-        self._notes: dict[Any, Any] = {}
+        self._notes: Notes = {}
+        self._writer = Writer(schema, store, before)
 
     def consume(self, proposals: Sequence[Proposal], *, last: bool = True) -> Batch:
         """The batch, for the caller to commit. Unless it is the last, a long run of patches stays open."""
@@ -68,9 +69,8 @@ class Consumer:
         urn, kind = proposal.urn, proposal.change_type
         if kind not in WRITES and kind != "PATCH":
             raise Breach(unsupported(kind), status=500)
-        entity = (
-            self._schema.entities.get(proposal.entity_type) or self._schema.entities[urns.entity_type(urn)]
-        )
+        entities = self._schema.entities
+        entity = entities.get(proposal.entity_type) or entities[urns.entity_type(urn)]
         rows = self._batch.transaction.open(urn)
         if entity.key.name not in rows:
             self._create(proposal, entity, is_new=not rows)
@@ -92,7 +92,7 @@ class Consumer:
         row.size = proposal.size
         if value is not proposal.value:
             row.rewrites = coercions(proposal.value, value)
-        self._write(row, aspect, rows.get(aspect.name))
+        self._writer.write(self._batch, row, aspect, rows.get(aspect.name))
 
     def _create(self, proposal: Proposal, entity: Entity, *, is_new: bool) -> None:
         urn = proposal.urn
@@ -131,7 +131,7 @@ class Consumer:
         """The consumer repeats the request's validators, on what is stored by now."""
         if proposal.aspect not in RULES:
             return True
-        write = Write(proposal, proposal.value, None, self._schema, self._store, self._notes)
+        write = Write(proposal, proposal.value, self._schema, self._store, self._notes)
         faults = vetted(write, Reach.BATCH, self._batch.proposals, None)
         self._batch.faults += faults
         return not faults
@@ -154,7 +154,7 @@ class Consumer:
             if key in self._drafts:
                 draft, run = self._drafts[key]
             else:
-                draft, run = Draft(aspect, self._batch.transaction.value(*key), self._now), []
+                draft, run = Draft(aspect, self._batch.to_be_patched(*key), self._now), []
             if self._conformed(proposal, aspect, draft.tried(proposal.value)) is None:
                 return
             draft.apply(proposal.value)
@@ -176,46 +176,8 @@ class Consumer:
             row.size = sum(each.size for each in run) + (old.size if old else 0)
             if row.size > limits.TERM_BYTES:
                 row.size = limits.utf8_length(compact(value))
-            self._write(row, aspect, old)
+            self._writer.write(self._batch, row, aspect, old)
         except PatchError as error:
             self._batch.fail(patch_breach(error), last, Reach.BATCH)
         except Breach as breach:
             self._batch.fail(breach, last, Reach.BATCH)
-
-    def _write(self, row: Row, aspect: Aspect, old: Row | None) -> None:
-        proposal = row.cause
-        if old:
-            # Compared before the hooks run, so what they rewrite gets a new version on every replay.
-            changes = not same(aspect.type, row.value, old.value)
-            self._batch.succeed(proposal.urn, aspect.name, old, row, changes=changes)
-            if not changes and row.value != old.value:
-                row.value, row.rewrites = old.value, (*row.rewrites, Rewrite.EARLIER_FORM)
-        rules = RULES.get(aspect.name)
-        is_ruled = (
-            (rules and rules.concern(row.value)) or proposal.headers or proposal.change_type in CREATIONS
-        )
-        if not is_ruled or self._abides(rules or Rules(), row, aspect):
-            self._batch.stage(proposal.urn, aspect, row)
-
-    def _abides(self, rules: Rules, row: Row, aspect: Aspect) -> bool:
-        """Runs the hooks on a new row, and says whether it is to be stored."""
-        proposal, old, batch = row.cause, row.earlier, self._batch
-        write = Write(proposal, row.value, old.value if old else None, self._schema, self._store, self._notes)
-        for hook in rules.hooks:
-            hook(write)
-        row.value, row.rewrites = write.value, row.rewrites + write.rewrites
-        for effect in write.effects:
-            batch.cause(effect, proposal, row.run_id)
-        validators = [is_new, *rules.admits] if proposal.change_type in CREATIONS else rules.admits
-        if proposal.headers:
-            validators = [lambda _: check_headers(proposal, old), *validators]
-        for validator in validators:
-            if breach := write.breach_of(validator, self._before, batch.transaction):
-                batch.leave_out(
-                    breach, proposal, is_stored=bool(old and same(aspect.type, row.value, old.value))
-                )
-                if breach.certain or self._before is None:
-                    return False
-        for loss in write.losses:
-            batch.fail(loss, proposal, Reach.PART)
-        return True

@@ -5,9 +5,8 @@ from datetime import datetime
 
 from gate._gms.faults import Breach, Reach
 from gate._gms.registry import Write
-from gate._gms.store import Row, Transaction
+from gate._gms.store import Transaction
 from gate._schema import urns
-from gate._schema.proposal import Proposal
 
 CREATIONS = ("CREATE", "CREATE_ENTITY")
 _INSTANT = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{0,9}))?(Z|[+-]\d\d:\d\d)", re.ASCII | re.I)
@@ -23,7 +22,7 @@ def is_new(write: Write) -> None:
     else:
         row = write.store.row(write.urn, write.schema.key_aspect(urns.entity_type(write.urn)))
         when = "the entity is stored"
-        if row and row.cause is proposal and isinstance(write.store, Transaction) and write.old is None:
+        if row and row.cause is proposal and isinstance(write.store, Transaction):
             return  # this very write has made the key
     if row:
         if_absent = (proposal.headers or {}).get("if-none-match") == "*"
@@ -31,10 +30,9 @@ def is_new(write: Write) -> None:
         raise Breach(message, minor=if_absent, silent=if_absent)
 
 
-def check_headers(proposal: Proposal, old: Row | None) -> None:
-    headers = proposal.headers or {}
-    if proposal.change_type in CREATIONS:
-        old = None
+def meets_headers(write: Write) -> None:
+    proposal, headers = write.proposal, write.proposal.headers or {}
+    old = None if proposal.change_type in CREATIONS else write.store.row(write.urn, proposal.aspect)
     since, until = (
         _instant(headers.get(name), name) for name in ("if-modified-since", "if-unmodified-since")
     )

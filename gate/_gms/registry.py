@@ -15,6 +15,8 @@ from gate._schema.types import Aspect, Schema
 
 WRITES = frozenset({"UPSERT", "UPDATE", "CREATE", "CREATE_ENTITY"})
 
+Notes = dict[Any, Any]
+
 
 class Effect(NamedTuple):
     """A write that the server makes of its own accord."""
@@ -33,32 +35,11 @@ class Change(NamedTuple):
 
 
 class Write:
-    """What a rule sees of a proposal. `old` includes the batch's earlier writes, and `store` does not."""
+    """What a rule sees of a proposal. `store` and `old` hold nothing of its own batch."""
 
-    __slots__ = (
-        "_store",
-        "effects",
-        "losses",
-        "notes",
-        "old",
-        "proposal",
-        "reads",
-        "rewrites",
-        "schema",
-        "value",
-    )
-
-    def __init__(
-        self,
-        proposal: Proposal,
-        value: Value,
-        old: Value | None,
-        schema: Schema,
-        store: Store,
-        notes: dict[Any, Any],
-    ) -> None:
-        self.proposal, self.value, self.old, self.schema = proposal, value, old, schema
-        self.notes = notes  # shared by the writes of a request or a batch
+    def __init__(self, proposal: Proposal, value: Value, schema: Schema, store: Store, notes: Notes) -> None:
+        self.proposal, self.value, self.schema = proposal, value, schema
+        self.notes = notes  # shared by the writes of one sender
         self._store, self.reads = store, 0
         self.rewrites: tuple[Rewrite, ...] = ()
         self.losses: tuple[Breach, ...] = ()
@@ -72,6 +53,10 @@ class Write:
     def store(self) -> Store:
         self.reads += 1
         return self._store
+
+    @property
+    def old(self) -> Value | None:
+        return self.store.value(self.urn, self.proposal.aspect)
 
     def rewrite(self, value: Value, name: Rewrite) -> None:
         if value != self.value:

@@ -1,14 +1,14 @@
 """The request stage: the little that the server checks before it answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from gate._codes import Code
 from gate._gms import limits
 from gate._gms.faults import Breach, Fault, Reach
 from gate._gms.patch import Draft, PatchError
-from gate._gms.registry import RULES, WRITES, Write
+from gate._gms.registry import RULES, WRITES, Notes, Write
 from gate._gms.store import Store
 from gate._schema import urns
 from gate._schema.conform import conform
@@ -40,8 +40,7 @@ class Doorman:
     def __init__(self, schema: Schema, store: Store, now: int, before: Store | None = None) -> None:
         self._schema, self._store, self._now, self._before = schema, store, now, before
         self._sound: dict[str, Entity] = {}  # by URN
-        self._notes: dict[Any, Any] = {}
-        self._conditional: list[tuple[Proposal, Sequence[Proposal]]] = []  # passed, given what was stored
+        self._notes: Notes = {}
 
     def accept(self, request: Sequence[Proposal], *, queues: bool = True) -> Receipt:
         queued: list[Proposal] = []
@@ -61,15 +60,6 @@ class Doorman:
             return self._refused_by_kafka(queued, faults)
         return Receipt(200, queued, faults)
 
-    def second_thoughts(self) -> list[Fault]:
-        """What the validators would refuse if it were all sent again."""
-        notes: dict[Any, Any] = {}
-        return [
-            replace(fault, message=f"on a second ingestion, {fault.message}")
-            for proposal, request in self._conditional
-            for fault in vetted(self._write(proposal, notes), Reach.REQUEST, request, None)
-        ]
-
     def _refused_by_kafka(self, queued: list[Proposal], faults: list[Fault]) -> Receipt:
         """The others are sent all the same, unless a point fails: points and their entities go first."""
         points = {each for each in queued if self._schema.aspects[each.aspect].timeseries}
@@ -80,8 +70,8 @@ class Doorman:
         dropped = {*large, *(unsent if self._before is None else ())} - points
         return Receipt(500, [each for each in queued if each not in dropped], faults)
 
-    def _write(self, proposal: Proposal, notes: dict[Any, Any]) -> Write:
-        return Write(proposal, proposal.value, None, self._schema, self._store, notes)
+    def _write(self, proposal: Proposal) -> Write:
+        return Write(proposal, proposal.value, self._schema, self._store, self._notes)
 
     def _faults(self, proposal: Proposal, request: Sequence[Proposal]) -> Sequence[Fault]:
         entity, kind = self._sound.get(proposal.urn), proposal.change_type
@@ -90,20 +80,12 @@ class Doorman:
         usual = proposal.proven and kind == "UPSERT" and proposal.content_type == JSON
         if not usual or proposal.size > limits.VALUE_BYTES:
             _envelope(proposal, self._schema.aspects[proposal.aspect])
-        if kind == "PATCH" and proposal.aspect in _TRIED_EARLY:
-            if breach := self._write(proposal, self._notes).breach_of(self._try_patch, self._before):
-                raise breach
-        elif (
-            kind in WRITES
-            and (rules := RULES.get(proposal.aspect))
-            and rules.vets
-            and rules.concern(proposal.value)
-        ):
-            write = self._write(proposal, self._notes)
-            if faults := vetted(write, Reach.REQUEST, request, self._before):
-                return faults
-            if write.reads:
-                self._conditional.append((proposal, request))
+        rules = RULES.get(proposal.aspect)
+        if rules and rules.vets and kind in WRITES and rules.concern(proposal.value):
+            return vetted(self._write(proposal), Reach.REQUEST, request, self._before)
+        is_tried = kind == "PATCH" and proposal.aspect in _TRIED_EARLY
+        if is_tried and (breach := self._write(proposal).breach_of(self._try_patch, self._before)):
+            raise breach
         return ()
 
     def _address(self, proposal: Proposal) -> None:
@@ -136,8 +118,7 @@ class Doorman:
         self._sound[urn] = entity
 
     def _try_patch(self, write: Write) -> None:
-        aspect = self._schema.aspects[write.proposal.aspect]
-        stored = write.store.value(write.urn, aspect.name)
+        aspect, stored = self._schema.aspects[write.proposal.aspect], write.old
         note = "draft", aspect.name, id(stored)
         try:
             if note not in write.notes:

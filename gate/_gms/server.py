@@ -77,7 +77,7 @@ class Gms:
             self._log_points(receipt.queued, run_id)
             faults += receipt.faults
             faults += self._commit(consumer.consume(receipt.queued, last=count == len(requests)))
-        return faults + self._index(carry_on=True) + doorman.second_thoughts()
+        return faults + self._index(carry_on=True)
 
     def read(self, urn: str) -> dict[str, Row]:
         """An entity's aspects as a reader gets them, which is not always as they are stored."""

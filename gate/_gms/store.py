@@ -32,6 +32,7 @@ class Row:
     last_run_id: str = NO_RUN_ID
     earlier: "Row | None" = None  # what this write replaced
     rewrites: tuple[Rewrite, ...] = ()
+    unhooked: Value | None = None  # the value before the hooks, if they changed it
     size: int = 0  # in bytes; exact only near a limit
     searchable: bool = True  # False if the search index did not take this value
     folded: tuple[Proposal, ...] = ()  # patches before `cause`, of a long run, that have no row of their own

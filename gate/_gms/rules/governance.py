@@ -50,7 +50,9 @@ def domains_follow_associations(write: Write) -> None:
         if erased:
             _warn_of_empty_domains(write, "erases the stored ones")
     elif domains != old["domains"] and domains and set(domains) != {each["domain"] for each in associations}:
-        message = "`domains` and `domainAssociations` name different domains; state the same in both"
+        message = (
+            "`domains` and `domainAssociations` both change, to different domains; state the same in both"
+        )
         raise Breach(message, ("domainAssociations",))
     elif associations and not domains:
         _warn_of_empty_domains(write, "is stored, and erased when it is ingested again")

@@ -1,0 +1,81 @@
+"""Takes a valid value past the hooks and the last validators, into a batch."""
+
+from gate._gms.batch import Batch
+from gate._gms.faults import Breach, Reach
+from gate._gms.patch import PatchError, patched
+from gate._gms.preconditions import CREATIONS, is_new, meets_headers
+from gate._gms.registry import RULES, Notes, Rules, Write
+from gate._gms.rewrites import Rewrite
+from gate._gms.store import Row, Store, Value
+from gate._schema.conform import same
+from gate._schema.proposal import Proposal
+from gate._schema.types import Aspect, Schema
+
+
+class Writer:
+    """With `before`, the store as it was when the sender began, a doubtful write is stored all the same."""
+
+    def __init__(self, schema: Schema, store: Store, before: Store | None) -> None:
+        self._schema, self._store, self._before = schema, store, before
+        self._notes: Notes = {}
+
+    def write(self, batch: Batch, row: Row, aspect: Aspect, old: Row | None) -> None:
+        """Raises Breach if a hook throws."""
+        proposal = row.cause
+        if old:
+            # Compared before the hooks run, so what they rewrite gets a new version on every replay.
+            changes = not same(aspect.type, row.value, old.value)
+            batch.succeed(proposal.urn, aspect.name, old, row, changes=changes)
+            if not changes and row.value != old.value:
+                row.value, row.rewrites = old.value, (*row.rewrites, Rewrite.EARLIER_FORM)
+        rules = RULES.get(aspect.name)
+        is_conditional = proposal.headers or proposal.change_type in CREATIONS
+        is_ruled = is_conditional or (rules and rules.concern(row.value))
+        if not is_ruled or self._abides(batch, rules or Rules(), row, aspect):
+            batch.stage(proposal.urn, aspect, row)
+
+    def _abides(self, batch: Batch, rules: Rules, row: Row, aspect: Aspect) -> bool:
+        """Runs the hooks on a new row, and says whether it is to be stored."""
+        proposal = row.cause
+        write = self._hooked(rules, proposal, row.value, self._store)
+        if write.reads and not write.losses:
+            write.losses = self._risks(rules, row, aspect)
+        if write.value is not row.value:
+            row.value, row.unhooked, row.rewrites = write.value, row.value, row.rewrites + write.rewrites
+        for effect in write.effects:
+            batch.cause(effect, proposal, row.run_id)
+        validators = [meets_headers] if proposal.headers else []
+        if proposal.change_type in CREATIONS:
+            validators.append(is_new)
+        for validator in [*validators, *rules.admits]:
+            if breach := write.breach_of(validator, self._before, batch.transaction):
+                is_stored = row.earlier is not None and same(aspect.type, row.value, row.earlier.value)
+                batch.leave_out(breach, proposal, is_stored=is_stored)
+                if breach.certain or self._before is None:
+                    return False
+        for loss in write.losses:
+            batch.fail(loss, proposal, Reach.PART)
+        return True
+
+    def _hooked(self, rules: Rules, proposal: Proposal, value: Value, store: Store) -> Write:
+        write = Write(proposal, value, self._schema, store, self._notes)
+        for hook in rules.hooks:
+            hook(write)
+        return write
+
+    def _risks(self, rules: Rules, row: Row, aspect: Aspect) -> tuple[Breach, ...]:
+        """What the hooks do if this write shares its batch with one of the aspect in an earlier request."""
+        proposal, value, earlier = row.cause, row.value, self._store.row(row.cause.urn, aspect.name)
+        if self._before is None or not earlier or earlier is self._before.row(proposal.urn, aspect.name):
+            return ()
+        try:
+            if proposal.change_type == "PATCH" and earlier.unhooked and earlier is row.earlier:
+                value = patched(aspect, earlier.unhooked, proposal.value, row.time)
+            risks = self._hooked(rules, proposal, value, self._before).losses
+        except PatchError:
+            return ()
+        except Breach as breach:
+            breach.reach, risks = Reach.BATCH, (breach,)
+        for risk in risks:
+            risk.certain = False
+        return risks
