@@ -212,7 +212,7 @@ def sqlite_output(bundle_of, published_wheel):
 @pytest.fixture
 def shared_transit(monkeypatch):
     """Asks the real SDK about each file only once: faults of the server repeat the same file."""
-    from gate._engine import checking
+    from gate._engine import artifact
 
     def remembered(sdk, file, **options):
         key = file.read_bytes()
@@ -220,8 +220,8 @@ def shared_transit(monkeypatch):
             _TRANSITS[key] = real(sdk, file, **options)
         return _TRANSITS[key]
 
-    real = checking.rebuild
-    monkeypatch.setattr(checking, "rebuild", remembered)
+    real = artifact.rebuild
+    monkeypatch.setattr(artifact, "rebuild", remembered)
 
 
 _TRANSITS = {}

@@ -1,15 +1,20 @@
 """A metadata file on its way to the server."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from gate._analysis.analysis import Analysis
+from gate._analysis.analysis import Analysis, analyse
 from gate._analysis.expected import Expected
 from gate._codes import Code
+from gate._engine import preparing
 from gate._engine.scope import Run
-from gate._files.document import cli_bytes
+from gate._files.document import Document, cli_bytes
+from gate._host.background import background
+from gate._readback.cli import offline_environment
 from gate._readback.deadlines import Deadlines
+from gate._sdk.transit import Sent, rebuild
 from gate._text import sha256
 
 
@@ -17,22 +22,35 @@ from gate._text import sha256
 class Artifact:
     """A read-only copy, under a name that the official CLI is sure to read."""
 
-    label: str  # such as `preload-1`; its logs are named after it
     path: Path
     size: int
     sha256: str
     analysis: Analysis
     deadlines: Deadlines
     exact: bool
+    rebuilt: Future[list[Sent]] | None  # what the pinned SDK makes of the copy
 
     @classmethod
-    def frozen(cls, run: Run, label: str, data: bytes, analysis: Analysis) -> "Artifact":
-        profile, data = run.plan.profile, cli_bytes(data)
-        path = run.workspace.folder("artifacts", run.variant.name) / f"{label}.json"
-        path.write_bytes(data)
-        path.chmod(0o444)
-        deadlines = Deadlines.of(profile, len(analysis.proposals), len(data))
-        return cls(label, path, len(data), sha256(data), analysis, deadlines, profile.exact)
+    def of(
+        cls, run: Run, label: str, document: Document, after: "Artifact | None", *, exact: bool = False
+    ) -> "Artifact":
+        """Analyses the document on what `after` leaves, while the SDK reads the copy."""
+        path, sdk = _frozen(run, label, document), run.need(preparing.toolkit).cli.sdk
+        seconds = Deadlines.of(run.plan.profile, len(document.records), len(document.data)).ingest
+        work = partial(rebuild, sdk, path, env=offline_environment(run.workspace), seconds=seconds)
+        rebuilt = run.cleanup.enter_context(background(work))
+        return replace(cls._at(run, path, examine(run, document, after, exact=exact), exact), rebuilt=rebuilt)
+
+    @classmethod
+    def unconfirmed(cls, run: Run, label: str, analysis: Analysis) -> "Artifact":
+        """For a file on which no verdict is given, and so none is asked of the SDK."""
+        return cls._at(run, _frozen(run, label, analysis.document), analysis, exact=False)
+
+    @classmethod
+    def _at(cls, run: Run, path: Path, analysis: Analysis, exact: bool) -> "Artifact":
+        data = cli_bytes(analysis.document.data)
+        deadlines = Deadlines.of(run.plan.profile, len(analysis.proposals), len(data))
+        return cls(path, len(data), sha256(data), analysis, deadlines, exact, None)
 
     @cached_property
     def expected(self) -> Expected:
@@ -48,3 +66,17 @@ class Artifact:
             raise Code.ARTIFACT_CHANGED.error(
                 "the bytes are not those that were checked", file=self.path.name
             )
+
+
+def examine(
+    run: Run, document: Document | list[Document], after: Artifact | None, *, exact: bool = False
+) -> Analysis:
+    schema = run.need(preparing.toolkit).schema
+    return analyse(document, schema, after=after.analysis if after else None, exact=exact)
+
+
+def _frozen(run: Run, label: str, document: Document) -> Path:
+    path = run.workspace.folder("artifacts", run.variant.name) / f"{label}.json"
+    path.write_bytes(cli_bytes(document.data))
+    path.chmod(0o444)
+    return path

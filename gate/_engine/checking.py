@@ -1,53 +1,64 @@
 """The offline steps: every check of a variant's files, and the pinned SDK's confirmation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gate._analysis.analysis import Analysis, analyse
-from gate._codes import Code, Finding, GateError
+from gate._codes import Finding, GateError
 from gate._engine import preparing, producing
-from gate._engine.artifact import Artifact
+from gate._engine.artifact import Artifact, examine
+from gate._engine.filling import Filling, filling, last_of
 from gate._engine.scope import Run
-from gate._files.document import MAX_BYTES, parse
-from gate._host.files import read_file
+from gate._files.document import parse
+from gate._formats.bundle import artifact_name
+from gate._host.background import awaited
 from gate._host.signals import extend_time_limit
 from gate._producer.determinism import Generation, nondeterminism
 from gate._producer.expectations import leaks, unmet, unread
-from gate._readback.cli import offline_environment
-from gate._sdk.transit import rebuild, transit_findings
+from gate._readback.deadlines import Deadlines
+from gate._report.wording import upgrade_tally
+from gate._results import Upgrade
+from gate._sdk.transit import transit_findings
 from gate._steps import Step
 from gate._text import plural
+from gate._upgrade import Comparison
 
 
 @dataclass(frozen=True)
 class Checked:
-    """A variant's files, in the order in which they are sent."""
-
-    preloads: list[Artifact]
+    filling: Filling
+    definitions: list[Artifact]  # what a push sent that must be stored before the rest of it, if anything
     subject: Artifact
 
     @property
     def files(self) -> list[Artifact]:
-        return [*self.preloads, self.subject]
+        """In the order in which they are sent."""
+        return [*self.filling.files, *self.definitions, self.subject]
 
 
 def check(run: Run, step: Step) -> Checked:
     profile, outputs = run.plan.profile, list(dict.fromkeys(producing.outputs(run)))
     sentinels, name = profile.producer.sentinels, str(run.plan.file or f"{run.variant.name}.json")
-    _refuse_leaks([found for data in outputs for found in leaks(data, sentinels)])
+    _refuse_leaks(found for data in outputs for found in leaks(data, sentinels))
 
-    preloads: list[Artifact] = []
-    for number, path in enumerate(run.plan.preload, 1):
-        data = read_file(path, MAX_BYTES, Code.FILE_TOO_LARGE)
-        analysis = _examine(run, data, str(path), preloads)
-        step.report(analysis.findings)
-        preloads.append(Artifact.frozen(run, f"preload-{number}", data, analysis))
+    filled, definitions = run.need(filling), []
+    step.report(filled.findings)
+    if first_part := producing.definitions(run):
+        document = parse(first_part, "<definitions>")
+        _refuse_leaks(leaks(first_part, sentinels, document.records))
+        definitions.append(Artifact.of(run, "definitions", document, last_of(filled.files)))
+        step.report(definitions[0].analysis.findings)
+        step.attachments[f"variants/{run.variant.name}/definitions.json"] = first_part
 
-    first, *others = (Generation(data, _examine(run, data, name, preloads)) for data in outputs)
+    before = last_of([*filled.files, *definitions])
+    subject = Artifact.of(run, "subject", parse(outputs[0], name), before, exact=profile.exact)
+    first = Generation(outputs[0], subject.analysis)
+    others = [
+        Generation(data, examine(run, parse(data, name), before, exact=profile.exact)) for data in outputs[1:]
+    ]
     for each in (first, *others):
         decoded = [each.analysis.document.records, [proposal.value for proposal in each.analysis.proposals]]
-        _refuse_leaks(list(leaks(b"", sentinels, decoded)))
-    step.attachments[f"artifacts/{run.variant.name}.json"] = first.data
+        _refuse_leaks(leaks(b"", sentinels, decoded))
+    step.attachments[artifact_name(run.variant.name)] = first.data
 
     step.report(first.analysis.findings)
     for other in others:
@@ -57,25 +68,41 @@ def check(run: Run, step: Step) -> Checked:
         step.report(unread(first.analysis))
     step.summarise(plural(first.analysis.records, "proposal"))
 
-    subject = Artifact.frozen(run, run.variant.name, first.data, first.analysis)
-    extend_time_limit(subject.deadlines.run)
-    return Checked(preloads, subject)
+    checked = Checked(filled, definitions, subject)
+    proposals = sum(len(each.analysis.proposals) for each in checked.files)
+    extend_time_limit(Deadlines.of(profile, proposals, sum(each.size for each in checked.files)).run)
+    return checked
+
+
+def upgrade(run: Run, step: Step) -> Upgrade:
+    checked = run[check]
+    filled, release = checked.filling, checked.subject.analysis
+    if checked.definitions:  # they are the new release's too
+        documents = [each.analysis.document for each in (*checked.definitions, checked.subject)]
+        release = examine(run, documents, last_of(filled.files))
+    comparison = Comparison(
+        run[preparing.cli].schema,
+        filled.preloads[-1].analysis if filled.preloads else None,
+        [each.analysis for each in filled.previous],
+        [each.analysis for each in filled.edits],
+        release,
+    )
+    step.report(comparison.findings())
+    summary = comparison.summary()
+    step.summarise(upgrade_tally(summary))
+    return summary
 
 
 def reconstruct(run: Run, step: Step) -> None:
     """Has the pinned SDK itself confirm that the CLI will send what the checks foresaw."""
-    sdk, env = run[preparing.cli].cli.sdk, offline_environment(run.workspace)
     for each in run[check].files:
-        sent = rebuild(sdk, each.path, env=env, seconds=each.deadlines.ingest)
-        step.report(transit_findings(sent, each.analysis.document, each.analysis.proposals))
+        if each.rebuilt:
+            step.report(
+                transit_findings(awaited(each.rebuilt), each.analysis.document, each.analysis.proposals)
+            )
     step.summarise("by the pinned SDK")
 
 
-def _examine(run: Run, data: bytes, name: str, stored: Sequence[Artifact]) -> Analysis:
-    before = [each.analysis.document for each in stored]
-    return analyse(parse(data, name), run[preparing.cli].schema, preload=before, exact=run.plan.profile.exact)
-
-
-def _refuse_leaks(leaked: list[Finding]) -> None:
-    if leaked:
-        raise GateError(dict.fromkeys(leaked))  # at once: no other finding may quote this file
+def _refuse_leaks(findings: Iterable[Finding]) -> None:
+    if leaked := dict.fromkeys(findings):
+        raise GateError(leaked)  # at once: no other finding may quote this file

@@ -12,11 +12,13 @@ from gate._engine.scope import Run
 from gate._engine.table import TABLE
 from gate._evidence.writer import BundleWriter
 from gate._formats.inputs import EVIDENCE_ROOT
+from gate._host.background import background
 from gate._host.redaction import Redactor
 from gate._host.signals import interruptible, time_limit, undelivered
 from gate._host.workspace import Workspace
 from gate._readback.deadlines import Deadlines
 from gate._report.formats import FORMATS
+from gate._report.html import templates
 from gate._results import Report
 from gate._steps import Observer, findings_of
 
@@ -31,6 +33,7 @@ def run(request: Request, observer: Observer) -> Report:
         now = datetime.now(timezone.utc)
         bundle = BundleWriter(request.evidence or Path(EVIDENCE_ROOT, f"{now:%Y%m%d-%H%M%S}-{workspace.id}"))
         with time_limit(Deadlines.of(plan.profile).run), ExitStack() as cleanup:
+            cleanup.enter_context(background(templates))
             runner = Runner(TABLE, Run(plan, workspace, redactor, cleanup), observer)
             runner.take_all()
         workspace.remove()  # before the evidence, which may need the room

@@ -27,6 +27,7 @@ _FOR_A_FILE = {"schema_version": 1, "name": "file", "variants": {"file": {}}}
 class Plan:
     command: Command
     profile: Profile
+    has_profile: bool  # or else a ready file stands alone
     variants: list[Variant]
     source: Source | None  # of the producer; None with a ready file
     file: Path | None
@@ -35,6 +36,8 @@ class Plan:
     allowed: frozenset[Code]
     strict: bool
     preload: list[Path]
+    previous: Path | Source | None  # what it wrote, or its wheel
+    edits: list[Path]
     contracts: "list[Contract]"
     environments: Environments
 
@@ -45,10 +48,10 @@ class Plan:
     @classmethod
     def of(cls, request: Request) -> "Plan":
         _require_sense(request)
-        if request.file and not request.profile and not request.variant:
-            profile = Profile.of(_FOR_A_FILE, Path("file"))
-        else:
-            profile = Profile.read(request.profile or STREAMT)
+        has_profile = bool(request.profile or request.variant or not request.file)
+        profile = (
+            Profile.read(request.profile or STREAMT) if has_profile else Profile.of(_FOR_A_FILE, Path("file"))
+        )
         variants = _selected(profile, request.variant)
         if request.file and len(variants) > 1:
             raise Code.USAGE.error(
@@ -57,11 +60,12 @@ class Plan:
         preload = [*(profile.folder / path for path in profile.checks.preload), *request.preload]
         if preload and profile.exact:
             raise Code.USAGE.error(f"the profile `{profile.name}` is exact, so nothing may be preloaded")
-        for path in filter(None, [request.file, request.upstream_compose, *preload]):
+        for path in filter(None, [request.file, request.upstream_compose, *preload, *request.edits]):
             require_readable(path)
         return cls(
             command=request.command,
             profile=profile,
+            has_profile=has_profile,
             variants=variants,
             source=None if request.file else Source.of(profile, request.wheel),
             file=request.file,
@@ -70,6 +74,8 @@ class Plan:
             allowed=frozenset([*request.allow, *map(waivable_code, profile.checks.allow)]),
             strict=request.strict or profile.checks.strict,
             preload=preload,
+            previous=_previous(request.previous, profile, has_profile),
+            edits=list(request.edits),
             contracts=_contracts(request, profile),
             environments=request.environments,
         )
@@ -82,6 +88,8 @@ def _require_sense(request: Request) -> None:
         raise Code.USAGE.error("give a wheel or a file, not both")
     if request.command == "generate" and (request.file or request.contracts):
         raise Code.USAGE.error("`generate` takes no file and no contracts; `check` and `rehearse` do")
+    if request.command == "generate" and (request.previous or request.edits):
+        raise Code.USAGE.error("`generate` gates no upgrade; `check`, `rehearse` and `run` do")
     if request.command != "run" and (request.lock or request.upstream_compose):
         raise Code.USAGE.error("only `run` starts a stack, so only it takes a lock or a Compose file")
 
@@ -92,6 +100,20 @@ def _selected(profile: Profile, names: Sequence[str]) -> list[Variant]:
             hint = did_you_mean(name, profile.variants) or f"; it has {', '.join(profile.variants)}"
             raise Code.USAGE.error(f"the profile `{profile.name}` has no variant `{name}`{hint}")
     return [variant for name, variant in profile.variants.items() if name in names or not names]
+
+
+def _previous(path: Path | None, profile: Profile, has_profile: bool) -> Path | Source | None:
+    if path is None:
+        return None
+    if not path.is_dir():
+        require_readable(path)
+    if path.suffix != ".whl" and not any(path.glob("*.whl")):
+        return path
+    if not has_profile:
+        raise Code.USAGE.error(
+            "the previous release is a wheel, so give the --profile that says how to run it"
+        )
+    return Source.of(profile, [path])
 
 
 def _contracts(request: Request, profile: Profile) -> "list[Contract]":

@@ -2,6 +2,7 @@
 
 from gate._codes import Code
 from gate._engine import preparing
+from gate._engine.filling import catalog_of, filling
 from gate._engine.scope import Run
 from gate._files.document import MAX_BYTES
 from gate._host.files import read_file
@@ -39,7 +40,8 @@ def install(run: Run, step: Step) -> installing.Installation:
 
 def generate(run: Run, step: Step) -> Production:
     profile = run.plan.profile
-    made = produce(run[install], profile, run.variant, Deadlines.of(profile).generate)
+    catalog = catalog_of(run, run.need(filling).files) if profile.pushes(run.variant) else None
+    made = produce(run[install], profile, run.variant, Deadlines.of(profile).generate, catalog)
     step.report(made.findings)
     step.summarise(made.detail)
     return made
@@ -49,6 +51,11 @@ def outputs(run: Run) -> list[bytes]:
     """A ready file, or a variant's two generations; nothing if the run did not get that far."""
     data, made = run.get(read), run.get(generate)
     return (made.outputs if made else []) if data is None else [data]
+
+
+def definitions(run: Run) -> bytes | None:
+    made = run.get(generate)
+    return made.first if made else None
 
 
 def subject(run: Run) -> Subject:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from gate._engine import checking, contracts, preparing, producing, serving
+from gate._engine.filling import facts_of
 from gate._engine.rounds import FIRST, REPLAY, Round, compare
 from gate._engine.runner import Runner
 from gate._engine.scope import Run
@@ -13,7 +14,15 @@ from gate._engine.scorecard import Scorecard
 from gate._evidence.conclusion import concluded
 from gate._evidence.policy import policy_of
 from gate._readback.aspects import AspectReading
-from gate._results import Observation, ProfileFacts, RunResult, ServerKind, VariantResult
+from gate._results import (
+    LineageChange,
+    Observation,
+    ProfileFacts,
+    RunResult,
+    ServerKind,
+    Upgrade,
+    VariantResult,
+)
 from gate._text import sha256
 from gate._version import __version__
 
@@ -64,7 +73,10 @@ def _variant_result(run: Run) -> VariantResult:
     verified = Counter(edge.type for edge in edges if edge.state == "verified")
     return replace(
         produced,
-        preload_sha256=[each.sha256 for each in checked.preloads],
+        preload_sha256=[each.sha256 for each in checked.filling.preloads],
+        previous=[facts_of(document) for document in checked.filling.released],
+        edits=[facts_of(each.analysis.document) for each in checked.filling.edits],
+        upgrade=_upgrade(run),
         records=analysis.records,
         written=[count for each in (FIRST, REPLAY) if (count := run.get(each.ingest)) is not None],
         aspects=card.right_aspects,
@@ -81,6 +93,17 @@ def _variant_result(run: Run) -> VariantResult:
         edges=edges,
         checks=[*card.checks(), *(run.get(contracts.hold) or [])],
     )
+
+
+def _upgrade(run: Run) -> Upgrade | None:
+    """Redacted, since nothing has held the previous release to the sentinels."""
+    if (upgrade := run.get(checking.upgrade)) is None:
+        return None
+    redact = run.redactor
+    lineage = [
+        LineageChange(redact(each.upstream), redact(each.downstream), each.state) for each in upgrade.lineage
+    ]
+    return replace(upgrade, lineage=lineage)
 
 
 def _aspects(run: Run, ingestion: Round) -> AspectReading | None:

@@ -29,7 +29,7 @@ class Round:
     repeats: "Round | None" = None
 
     def ingest(self, run: Run, step: Step) -> int | None:
-        return _ingest(run, step, run[checking.check].subject, log_name=step.result.name)
+        return ingest_file(run, step, run[checking.check].subject, log_name=step.result.name)
 
     def aspects(self, run: Run, step: Step) -> AspectReading:
         replaying = run[self.repeats.settle].aspects if self.repeats else None
@@ -66,15 +66,6 @@ FIRST = Round()
 REPLAY = Round(repeats=FIRST)
 
 
-def preload(run: Run, step: Step) -> None:
-    for each in run[checking.check].preloads:
-        _ingest(run, step, each, log_name=each.label)
-        if not step.failed:
-            step.report(_reader(run, each.expected, each.deadlines).settle(step).findings)
-        if step.failed:
-            return
-
-
 def compare(run: Run, step: Step) -> str:
     """The hash of what is stored."""
     second, expected = REPLAY.snapshot(run), run[checking.check].subject.expected
@@ -93,7 +84,7 @@ def _changes(first: Snapshot, second: Snapshot) -> Iterator[Finding]:
             yield Code.REPLAY_CHANGED.finding(message, urn=key[0], aspect=key[1], **each.details)
 
 
-def _ingest(run: Run, step: Step, artifact: Artifact, log_name: str) -> int | None:
+def ingest_file(run: Run, step: Step, artifact: Artifact, log_name: str) -> int | None:
     """The count that the CLI reports as written, if it reports one."""
     cli, server, records = run[preparing.cli].cli, run.need(serving.server), artifact.analysis.records
     artifact.require_unchanged()
@@ -111,10 +102,10 @@ def _ingest(run: Run, step: Step, artifact: Artifact, log_name: str) -> int | No
 
 def _subjects_reader(run: Run) -> Reader:
     subject = run[checking.check].subject
-    return _reader(run, subject.expected, subject.deadlines)
+    return reader_of(run, subject.expected, subject.deadlines)
 
 
-def _reader(run: Run, expected: Expected, deadlines: Deadlines) -> Reader:
+def reader_of(run: Run, expected: Expected, deadlines: Deadlines) -> Reader:
     return Reader(
         run[serving.health],
         run.need(serving.server),

@@ -2,14 +2,14 @@
 
 from collections import ChainMap
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 from gate._engine.plan import Plan
 from gate._formats.profile import Variant
-from gate._host.background import background, check_cancelled
+from gate._host.background import awaited, background
 from gate._host.redaction import Redactor
 from gate._host.workspace import Workspace
 from gate._steps import Step
@@ -56,9 +56,4 @@ class Run:
         if part not in self.values:
             self.values[part] = part(self)
         value = self.values[part]
-        if not isinstance(value, Future):
-            return cast(T, value)
-        while not wait([value], timeout=0.2).done:
-            check_cancelled()
-            meanwhile()
-        return cast(T, value.result())
+        return cast(T, awaited(value, meanwhile) if isinstance(value, Future) else value)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -27,6 +27,13 @@ def check_cancelled() -> None:
     check_time()
     if _task.cancelled and _task.cancelled.is_set():
         raise Cancelled
+
+
+def awaited(future: Future[T], meanwhile: Callable[[], None] = lambda: None) -> T:
+    while not wait([future], timeout=0.2).done:
+        check_cancelled()
+        meanwhile()
+    return future.result()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """report.html: one file that needs no script and may load nothing."""
 
 import base64
+import functools
 import hashlib
 from collections import Counter
 from collections.abc import Iterable
@@ -36,7 +37,9 @@ class _VariantView:
     named: dict[str, None]  # the URNs of its findings, in order
 
 
-def report_html(result: RunResult) -> str:
+@functools.cache
+def templates() -> jinja2.Environment:
+    """All compiled, which takes far longer than to fill them in."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("gate._report"),
         autoescape=True,
@@ -54,6 +57,13 @@ def report_html(result: RunResult) -> str:
     environment.globals |= {"prose": prose, "place": place, "tally": tally, "contrast": _contrast}
     environment.globals |= {"MAX_ROWS": MAX_ROWS, "FITS": FITS, "before_and_after": before_and_after}
     environment.globals |= {"lineage_changes": lineage_changes, "upgrade_tally": upgrade_tally}
+    for name in environment.list_templates():
+        environment.get_template(name)
+    return environment
+
+
+def report_html(result: RunResult) -> str:
+    environment = templates()
     style = environment.get_template("report.css").render()
     return environment.get_template("report.html").render(
         result=result,

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import gate
-from gate._engine import checking
+from gate._engine import artifact
 from gate._host import python
 from gate._report.formats import FORMATS
 from gate._sdk import environment
@@ -158,7 +158,7 @@ def test_a_moved_cache_is_not_taken_for_an_installed_cli(sdk, monkeypatch, tmp_p
 
 @pytest.mark.fault("internal-error")
 def test_a_crash_of_the_gate_is_no_verdict_on_the_producer(gms_gate, small_file, monkeypatch):
-    monkeypatch.setattr(checking, "analyse", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(artifact, "analyse", lambda *_, **__: 1 / 0)
     gms_gate("rehearse", "--file", small_file).assert_rejected("internal-error", 3, "check")
 
 

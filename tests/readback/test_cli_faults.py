@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate._analysis.analysis import analyse
-from gate._engine import checking, environments
+from gate._engine import artifact, environments
 from gate._host.process import Finished
 from gate._readback.cli_report import judge
 from gate._sdk.environment import Sdk
@@ -130,7 +130,7 @@ def test_the_sdk_has_the_last_word_on_what_is_sent(gms_gate, sample_file, monkey
         analysis.proposals[0].value = analysis.proposals[0].value | {"description": "foreseen wrongly"}
         return analysis
 
-    monkeypatch.setattr(checking, "analyse", mistaken)
+    monkeypatch.setattr(artifact, "analyse", mistaken)
     [finding] = gms_gate("rehearse", "--file", sample_file).assert_rejected("sdk-rewrite", 1, "reconstruct")
     assert finding["path"] == "$.description"
 
