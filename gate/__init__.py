@@ -9,10 +9,13 @@ from gate._version import __version__ as __version__
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
     from gate._api import GateFailed, Outcome, run_gate
+    from gate._lint.api import Finding, check
 
-__all__ = ["GateFailed", "Outcome", "run_gate"]
+__all__ = ["Finding", "GateFailed", "Outcome", "check", "run_gate"]
 
 _HOMES = {
+    "Finding": "gate._lint.api",
+    "check": "gate._lint.api",
     "GateFailed": "gate._api",
     "Outcome": "gate._api",
     "run_gate": "gate._api",

@@ -1,5 +1,7 @@
 """The live steps around the subject's: what is stored before it, and whether it leaves that alone."""
 
+from dataclasses import replace
+
 from gate._engine import checking, rounds
 from gate._engine.artifact import Artifact
 from gate._engine.scope import Run
@@ -45,10 +47,11 @@ def _store(run: Run, step: Step, files: list[Artifact]) -> None:
     for each in files:
         rounds.ingest_file(run, step, each, log_name=each.path.stem)
         reader = rounds.reader_of(run, each.expected, each.deadlines)
-        if not step.failed:
-            step.report(reader.settle(step).findings)
-        if not step.failed:
-            step.report(reader.index(step).findings)
+        for read in (reader.settle, reader.index):
+            if not step.failed:
+                # No record's number: the previous release's may have shifted.
+                name = each.analysis.document.name
+                step.report(replace(found, file=name, record=None) for found in read(step).findings)
         if step.failed:
             return
     step.summarise(f"{plural(sum(each.analysis.records for each in files), 'proposal')} stored")
