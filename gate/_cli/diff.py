@@ -3,24 +3,45 @@
 import argparse
 import sys
 
-from gate._cli.flags import path
+from gate._cli.flags import Once, path
 from gate._codes import exit_status
-from gate._history.changes import Side, diff
+from gate._formats.profile import Profile
+from gate._formats.volatile import Volatile
+from gate._history.changes import diff
 from gate._history.printing import show, show_json
+from gate._history.sides import Side
 from gate._history.views import diff_lines
 from gate._report.console import show_findings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", type=path, metavar="OLD", help="a bundle, or a folder with one a variant")
-    parser.add_argument("new", type=path, metavar="NEW", help="the same for the newer producer")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add = parser.add_argument
+    add("old", type=path, metavar="OLD", help="a metadata file, a folder of them, or evidence bundles")
+    add("new", type=path, metavar="NEW", help="the same for the newer producer")
+    add("--profile", type=path, metavar="FILE", action=Once, help="ignore this profile's volatile paths")
+    add(
+        "--volatile",
+        action="append",
+        default=[],
+        type=_volatile_path,
+        metavar="PATH",
+        help="ignore this path too, such as 'upstreamLineage.upstreams[*].auditStamp'",
+    )
+    add("--json", action="store_true", help="print JSON")
+
+
+def _volatile_path(text: str) -> str:
+    try:
+        return Volatile([text]).paths[0]
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def execute(args: argparse.Namespace) -> int:
-    found = diff(Side.read(args.old), Side.read(args.new))
+    volatile = args.volatile + (Profile.read(args.profile).producer.volatile if args.profile else [])
+    found = diff(Side.read(args.old), Side.read(args.new), volatile)
     if args.json:
-        changes = {name: [change._asdict() for change in each] for name, each in found.changes.items()}
+        changes = {name: [change.to_json() for change in each] for name, each in found.changes.items()}
         show_json(
             {
                 "old": [run.to_json() for run in found.old.runs],

@@ -1,15 +1,13 @@
 """The little that `history` and `diff` need of a bundle, checked as it is read."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gate._formats.bundle import RECORDS, SUMMARY, Bundle, damaged
+from gate._formats.bundle import RECORDS, SUMMARY, Bundle
 
 KINDS = ("step", "aspect", "edges", "contract")
 STATUSES = ("failed", "interrupted", "not-measured", "not-run", "passed")  # the most telling first
@@ -51,8 +49,8 @@ class Run:
     @classmethod
     def read(cls, folder: Path) -> "Run":
         bundle = Bundle.open(folder)
-        summary = bundle.json(SUMMARY)
-        with as_written(bundle, SUMMARY):
+        summary = bundle.summary()
+        with bundle.as_written(SUMMARY):
             subject, profile = summary["subject"], summary["profile"]
             return cls(
                 bundle,
@@ -73,7 +71,7 @@ class Run:
 
     def records(self) -> list[Record]:
         lines = self.bundle.read(RECORDS).splitlines()
-        with as_written(self.bundle, RECORDS):
+        with self.bundle.as_written(RECORDS):
             rows = json.loads(b"[%b]" % b",".join(lines))  # twice as quick as a line at a time
             records = [Record._make((*_FIELDS(row), row.get("targets", []))) for row in rows]
             ids, kinds, names, statuses, *optional, targets = zip(*records, strict=True)
@@ -105,12 +103,3 @@ def text(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError
     return value
-
-
-@contextmanager
-def as_written(bundle: Bundle, name: str) -> Iterator[None]:
-    """Stands in for the file's JSON Schema, which would take longer than all the rest."""
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
-        raise damaged(bundle.folder, f"{name} is not as the gate writes it") from None

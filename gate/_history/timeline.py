@@ -42,9 +42,7 @@ class State:
     def enter(self, record: Record, run: Run, inputs: object) -> None:
         self.record, self.run, self.gone = record, run, False
         self.runs += 1
-        if inputs and record.kind == "contract":
-            inputs = inputs, record.sha256  # a rule is an input too
-        elif inputs:
+        if inputs and record.kind != "contract":  # a rule's hash is of the rule, not of what was emitted
             self.value_flips += self._values.get(inputs, record.sha256) != record.sha256
             self._values[inputs] = record.sha256
         if record.status in ("passed", "failed"):  # no other status starts or ends a failure
@@ -94,13 +92,12 @@ class Timeline:
                 if each.record.variant in dropped:
                     each.retire()
         self.runs.append(run)
-        inputs = run.subject_sha256 and (run.subject_sha256, run.profile_sha256, run.allowed)
-        rules = frozenset((record.id, record.sha256) for record in records if record.kind == "contract")
+        inputs_of = _inputs(run, records)
         present: dict[tuple[str | None, str], set[str]] = {}
         for record in records:
-            if (state := self._states.get(record.id)) is None:
-                state = self._states[record.id] = State(record, run)
-            state.enter(record, run, inputs and (inputs, rules) if record.name == "contracts" else inputs)
+            if record.id not in self._states:
+                self._states[record.id] = State(record, run)
+            self._states[record.id].enter(record, run, inputs_of(record))
             if record.kind != "step":
                 present.setdefault((record.variant, record.kind), set()).add(record.id)
         # Only a step that passed is sure to have recorded everything, except that rules fail in their step.
@@ -118,6 +115,21 @@ class Timeline:
     ) -> None:
         for identity in self._current.pop((variant, kind), set()) - present.get((variant, kind), set()):
             self._states[identity].retire()
+
+
+def _inputs(run: Run, records: Sequence[Record]) -> Callable[[Record], object]:
+    """What must stay the same for a record's change to be a flip; None if the subject is not known."""
+    shared = run.subject_sha256, run.profile_sha256, run.allowed
+    rules = frozenset((record.id, record.sha256) for record in records if record.kind == "contract")
+
+    def inputs_of(record: Record) -> object:
+        if run.subject_sha256 is None:
+            return None
+        if record.kind == "contract":
+            return shared, record.sha256
+        return (shared, rules) if record.name == "contracts" else shared
+
+    return inputs_of
 
 
 @dataclass

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from gate._history.changes import Change, Diff
 from gate._history.runs import Record, Run
 from gate._history.timeline import GONE, UNSTARTED, Scope, State, Timeline
-from gate._text import plural
+from gate._text import compact, plural, shorten
+from gate._upgrade.fields import FieldChange
+from gate._values import ABSENT
 
 Line = tuple[str, str]  # text and style
 
@@ -72,6 +74,8 @@ def _named(run: Run) -> str:
 
 def diff_lines(diff: Diff) -> Iterator[Line]:
     for age, side in (("old", diff.old), ("new", diff.new)):
+        if not side.runs:
+            yield f"{age}: {side.path}", "dim"
         for run in side.runs:
             digest = f" ({run.subject_sha256[:12]})" if run.subject_sha256 else ""
             yield f"{age}: {run.subject}{digest}, {_named(run)}: {run.verdict}", "dim"
@@ -81,6 +85,14 @@ def diff_lines(diff: Diff) -> Iterator[Line]:
         for change in changes:
             where = " ".join(filter(None, (change.urn, change.name, change.target)))
             yield f"  {_SIGNS[change.change]} {change.kind:6}  {where}", _STYLES[change.change]
+            yield from map(_field_line, change.fields)
+
+
+def _field_line(change: FieldChange) -> Line:
+    old, new = (
+        "absent" if side is ABSENT else shorten(compact(side), 200) for side in (change.old, change.new)
+    )
+    return f"{'':12}{change.path}{' is reordered' if change.reordered else ''}: {old} -> {new}", ""
 
 
 def _tally(changes: Iterable[Change]) -> str:

@@ -47,7 +47,7 @@ def field_changes(old: Any, new: Any, route: Route = ()) -> Iterator[FieldChange
     if kinds == {list} and not is_whole_element:
         yield from _array_changes(elements(old), elements(new), route)
     elif kinds == {dict} and not is_whole_element and not _swaps_member(old, new):
-        before, after = ({} if side is ABSENT else side for side in (old, new))
+        before, after = {} if old is ABSENT else old, {} if new is ABSENT else new
         for name in before | after:
             yield from field_changes(before.get(name, ABSENT), after.get(name, ABSENT), (*route, name))
     elif type(old) is not type(new) or old != new:

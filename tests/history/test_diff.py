@@ -32,13 +32,21 @@ def report(gms_gate):
 
 def test_exactly_the_one_changed_aspect_is_named(gms_gate, generation, rehearsal, report):
     new = generation(f"value({JOB!r}, 'dataJobInfo')['description'] = 'Changed.'; save()", 0)
+    records = json.loads((rehearsal / "artifacts" / f"{VARIANT}.json").read_bytes())
+    [old] = [
+        each["aspect"]["json"]["description"]
+        for each in records
+        if (each["entityUrn"], each["aspectName"]) == (JOB, "dataJobInfo")
+    ]
     outcome = gms_gate("diff", rehearsal, new)
     assert (outcome.status, outcome.err) == (0, "")
     assert outcome.out.splitlines()[2:] == [
         f"variant {VARIANT}: 1 aspect changed",
         f"  ~ aspect  {JOB} dataJobInfo",
+        f'            $.description: {json.dumps(old)} -> "Changed."',
     ]
     change = {"change": "changed", "kind": "aspect", "urn": JOB, "name": "dataJobInfo", "target": None}
+    change["fields"] = [{"path": "$.description", "old": old, "new": "Changed."}]
     assert report(rehearsal, new)["variants"] == {VARIANT: [change]}
 
 
@@ -48,10 +56,13 @@ def test_a_wheel_that_its_profile_rejects_is_still_compared(gms_gate, generation
     save()"""
     outcome = gms_gate("diff", rehearsal, generation(body, 1))
     assert (outcome.status, outcome.err) == (0, "")
+    edges = '            $.inputDatasetEdges[destinationUrn="{0}"]: '
     assert outcome.out.splitlines()[3:] == [
         f"  + entity  {NEW}",
         f"  - entity  {NOTICES}",
         f"  ~ aspect  {JOB} dataJobInputOutput",
+        edges.format(SCANS) + f'{{"destinationUrn":"{SCANS}"}} -> absent',
+        edges.format(NEW) + f'absent -> {{"destinationUrn":"{NEW}"}}',
         f"  + aspect  {NEW} dataPlatformInstance",
         f"  + aspect  {NEW} datasetProperties",
         f"  - aspect  {NOTICES} dataPlatformInstance",

@@ -1,0 +1,54 @@
+"""Reads metadata files into the values that `diff` compares."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gate._analysis.analysis import analyse
+from gate._codes import Code, GateError
+from gate._formats.volatile import Volatile
+from gate._history.sides import Emitted
+from gate._lint.sources import read_release
+from gate._schema.proposal import Proposal
+from gate._sdk.schema import load_schema
+from gate._steps import most_telling
+
+
+def with_values(side: Emitted, path: Path, volatile: Volatile) -> Emitted:
+    """A folder's files are one ingestion, in the order of their names."""
+    schema = load_schema()
+    analysis = analyse(read_release(path), schema)
+    errors = (finding for finding in analysis.findings if finding.severity == "error")
+    if unread := [
+        finding for finding in errors if not finding.code.waivable and finding.code is not Code.NO_RECORDS
+    ]:
+        raise GateError(most_telling(unread))  # a record that cannot be read would show as removed
+    writes = defaultdict(list)
+    for proposal in analysis.proposals:
+        writes[proposal.urn, proposal.aspect].append(proposal)
+    series = {name for name, aspect in schema.aspects.items() if aspect.timeseries}
+    aspects = {key: (_points if key[1] in series else _value)(each, volatile) for key, each in writes.items()}
+    edge_sets = analysis.expected.edges.values()
+    edges = {(each.source, each.type, target) for each in edge_sets for target in each.targets}
+    return replace(side, aspects=aspects, edges=edges, unverified=0)
+
+
+def _points(proposals: Sequence[Proposal], volatile: Volatile) -> dict[str, Any]:
+    return {"points": [volatile.masked(each.aspect, each.value) for each in proposals]}
+
+
+def _value(proposals: Sequence[Proposal], volatile: Volatile) -> dict[str, Any]:
+    """The last whole value, with the operations of the patches after it under `patch`."""
+    value: dict[str, Any] = {}
+    for each in proposals:
+        payload = volatile.of_write(each.aspect, each.change_type, each.value)
+        fields = payload if isinstance(payload, dict) else {}
+        if each.change_type == "PATCH":
+            operations, earlier = fields.get("patch", payload), value.get("patch")
+            value |= fields | {"patch": earlier if isinstance(earlier, list) else []}
+            value["patch"] += operations if isinstance(operations, list) else []
+        else:
+            value = fields | ({} if each.change_type == "UPSERT" else {"changeType": each.change_type})
+    return value

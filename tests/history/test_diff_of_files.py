@@ -1,0 +1,99 @@
+import json
+
+import pytest
+
+from tests.contracts.builders import OTHER, URN, field, owned, schema
+from tests.support import ROOT, VARIANT, proposal, write_json
+
+
+@pytest.fixture
+def fields(gms_gate, tmp_path):
+    """The changed fields of two files with these records."""
+
+    def compare(old, new, *flags):
+        files = write_json(tmp_path / "old.json", old), write_json(tmp_path / "new.json", new)
+        outcome = gms_gate("diff", *files, "--json", *flags)
+        assert outcome.status == 0, outcome.text
+        return [each for change in json.loads(outcome.out)["variants"]["file"] for each in change["fields"]]
+
+    return compare
+
+
+def columns(*fields):
+    return [proposal(URN, "schemaMetadata", schema(*fields))]
+
+
+def test_a_column_put_first_changes_no_other(fields):
+    old, new = (
+        columns(field("a"), field("b")),
+        columns(field("new"), field("a"), field("b", "Number", nullable=True)),
+    )
+    added, *changed = sorted(fields(old, new), key=lambda each: "old" in each)
+    assert (added["path"], added["new"]["fieldPath"]) == ('$.fields[fieldPath="new"]', "new")
+    assert {each["path"]: (each["old"], each["new"]) for each in changed} == {
+        '$.fields[fieldPath="b"].nullable': (False, True),
+        '$.fields[fieldPath="b"].type.type': (
+            {"com.linkedin.schema.StringType": {}},
+            {"com.linkedin.schema.NumberType": {}},
+        ),
+    }
+
+
+def test_a_new_order_is_one_change(fields):
+    old, new = (owned(*(f"corpuser:{name}" for name in names)) for names in ("abc", "cab"))
+    [change] = fields([proposal(URN, "ownership", old)], [proposal(URN, "ownership", new)])
+    assert (change["path"], change["reordered"]) == ("$.owners", True)
+
+
+def test_a_default_that_is_spelt_out_is_no_change(fields):
+    assert fields(columns(field("a")), columns(field("a", nullable=False))) == []
+
+
+def test_volatile_paths_reach_into_patches(fields):
+    def patch(time, kind):
+        value = {"dataset": OTHER, "type": kind, "auditStamp": {"time": time, "actor": "urn:li:corpuser:a"}}
+        return [
+            proposal(
+                URN,
+                "upstreamLineage",
+                [{"op": "add", "path": f"/upstreams/{OTHER}", "value": value}],
+                "PATCH",
+            )
+        ]
+
+    old, new, place = patch(1, "COPY"), patch(2, "VIEW"), f'$.patch[path="/upstreams/{OTHER}"].value'
+    assert {each["path"] for each in fields(old, new)} == {f"{place}.type", f"{place}.auditStamp.time"}
+    profile = ROOT / "tests/producers/acryl-sqlite/profile.toml"
+    for flags in (["--volatile", "upstreamLineage.upstreams[*].auditStamp.time"], ["--profile", profile]):
+        assert fields(old, new, *flags) == [{"path": f"{place}.type", "old": "COPY", "new": "VIEW"}]
+
+
+def test_a_folder_and_a_bundle_compare_with_a_file(gms_gate, rehearsal, tmp_path):
+    records = json.loads((rehearsal / "artifacts" / f"{VARIANT}.json").read_bytes())
+    (folder := tmp_path / "parts").mkdir()
+    write_json(folder / "1.json", records[:4])
+    write_json(folder / "2.json", records[4:])
+    write_json(folder / "summary.json", {"not": "metadata"})
+    whole = write_json(tmp_path / "whole.json", records)
+    for other in (folder, rehearsal):
+        assert gms_gate("diff", other, whole).out.endswith("variant file: no change\n")
+
+
+@pytest.mark.fault("wrong-type")
+def test_a_record_that_cannot_be_read_is_no_removal(gms_gate, tmp_path):
+    good = write_json(
+        tmp_path / "good.json", [proposal(URN, "status", {"removed": False}), *columns(field("a"))]
+    )
+    bad = write_json(
+        tmp_path / "bad.json", [proposal(URN, "status", {"removed": "no"}), *columns(field("a"))]
+    )
+    outcome = gms_gate("diff", good, bad)
+    outcome.assert_rejected("wrong-type", 1)
+    assert "removed" not in outcome.out
+
+
+@pytest.mark.fault("usage")
+def test_hashes_do_not_compare_with_a_file(gms_gate, rehearsal, rerun):
+    outcome = gms_gate("diff", rerun(1), rehearsal / "artifacts" / f"{VARIANT}.json")
+    outcome.assert_rejected("usage", 2)
+    assert "holds only hashes" in outcome.text
