@@ -52,7 +52,7 @@ class Subject:
         return self._last[aspect].get(urn) if aspect in self._last else None
 
     def value(self, urn: str, aspect: str) -> Any:
-        """Empty if nobody has written the aspect. A write that was refused counts, since it will be mended."""
+        """Empty if nobody has written the aspect. A refused write counts, since it will be mended."""
         write = self.write(urn, aspect)
         return write.value if write else self.catalog.value(urn, aspect) or {}
 

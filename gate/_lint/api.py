@@ -20,6 +20,7 @@ class _SdkObject(Protocol):
 
 _Item = str | os.PathLike[str] | Mapping[str, Any] | _SdkObject
 Metadata = _Item | Iterable[_Item]
+_PRELOAD, _RECORDS = "<preload>", "<records>"
 _schema_of = cache(schema_of)  # a test suite calls `check` many times
 
 
@@ -56,8 +57,8 @@ def check(
     try:
         allowed = set(map(_codes.waivable_code, [allow] if isinstance(allow, str) else allow))
         ingestion = Ingestion(_schema_of(datahub), FINDINGS_LIMIT)
-        before = [ingestion.alone(source, store=True) for source in sources_of(preload, "<preload>")]
-        after = [ingestion.alone(source) for source in sources_of(metadata, "<records>")]
+        before = [ingestion.alone(source, store=True) for source in sources_of(preload, _PRELOAD)]
+        after = [ingestion.alone(source) for source in sources_of(metadata, _RECORDS)]
     except _codes.GateError as error:
         wrong_argument = error.findings[0].code.status is _codes.Exit.USAGE
         raise (ValueError if wrong_argument else RuntimeError)(str(error)) from None
@@ -82,6 +83,8 @@ def _plain(record: Any) -> Any:
 
 
 def public(finding: _codes.Finding) -> Finding:
-    known = {field.name: getattr(finding, field.name) for field in fields(Finding)}
-    in_memory = finding.file in ("<preload>", "<records>")
-    return Finding(**known | {"code": str(finding.code)} | ({"line": None} if in_memory else {}))
+    known: dict[str, Any] = {field.name: getattr(finding, field.name) for field in fields(Finding)}
+    known["code"] = str(finding.code)
+    if finding.file in (_PRELOAD, _RECORDS):
+        known["line"] = None
+    return Finding(**known)

@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from gate._analysis.analysis import Analysis, analyse
 from gate._codes import Code, Finding, GateError, Severity
 from gate._files.document import Document
-from gate._lint.sources import Source, read_release
+from gate._lint.sources import Source
 from gate._results import Replaced
 from gate._schema.types import Schema
 
@@ -67,14 +66,13 @@ class Ingestion:
         return [shares[each.name] if isinstance(each, Document) else each for each in read]
 
     def store_past(
-        self, previous: Sequence[Path], edits: Sequence[Source]
+        self, previous: Sequence[Document], edits: Sequence[Source]
     ) -> tuple[Past, list[Found | None]]:
         """A fault of the previous release is history, and just lost. One in the edits is to be mended."""
         past = Past(self._stored, [], [])
-        with collector_paused():
-            for path in previous:
-                self._stored = analyse(read_release(path), self.schema, after=self._stored, limit=0)
-                past.previous.append(self._stored)
+        if previous:
+            self._stored = analyse(previous, self.schema, after=self._stored, limit=0)
+            past.previous.append(self._stored)
         faults = []
         for source in edits:
             if found := self.alone(source, store=True):

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from gate._codes import Code, Exit
 from gate._host.redaction import Redactor
 from gate._lint.baseline import Baseline, Entries, entries_of, sift
-from gate._lint.ingestion import Found, Ingestion
+from gate._lint.ingestion import Found, Ingestion, collector_paused
 from gate._lint.report import FINDINGS_LIMIT, Checked, Report
 from gate._lint.settings import Settings
-from gate._lint.sources import STDIN, Source, find, is_folder
+from gate._lint.sources import STDIN, Source, find, is_folder, read_release
 from gate._lint.workers import spread
 from gate._schema.types import Schema
 from gate._sdk.schema import RELEASES, load_schema
@@ -35,11 +35,13 @@ def lint(settings: Settings) -> Report:
     ingestion = Ingestion(schema_of(settings.datahub), None if baseline else FINDINGS_LIMIT)
 
     def judge(found: Found | None) -> _Outcome | None:
-        return found and _judge(found, settings, baseline)
+        return _judge(found, settings, baseline) if found else None
 
     before = [judge(ingestion.alone(source, store=True)) for source in preloads]
     if settings.previous or edits:
-        past, faults = ingestion.store_past(settings.previous, edits)
+        with collector_paused():
+            previous = read_release(settings.previous, settings.variant) if settings.previous else []
+        past, faults = ingestion.store_past(previous, edits)
         before += map(judge, faults)
         after = list(map(judge, ingestion.together(subjects, past)))
     elif settings.together:
@@ -76,7 +78,7 @@ def schema_of(release: str | None) -> Schema:
 def _subjects(settings: Settings) -> list[Source]:
     """A folder may also hold the baseline, and files that have another part in this run."""
     compared = set(map(os.path.realpath, settings.paths))
-    previous = [path for path in settings.previous if os.path.realpath(path) not in compared]
+    previous = [path for path in [settings.previous] if path and os.path.realpath(path) not in compared]
     others = {source.identity for source in find([*settings.preload, *previous, *settings.edits])}
     baseline = settings.baseline and os.path.realpath(settings.baseline)
     return [

@@ -21,7 +21,8 @@ class Settings:
     paths: Sequence[Path] = ()
     exclude: Sequence[Pattern] = ()
     preload: Sequence[Path] = ()
-    previous: Sequence[Path] = ()
+    previous: Path | None = None
+    variant: str | None = None  # of the bundle that `previous` is
     edits: Sequence[Path] = ()
     together: bool = False
     datahub: str | None = None
