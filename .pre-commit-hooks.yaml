@@ -1,7 +1,17 @@
+# Both hooks follow [tool.gms-gate]. `check` spreads the files over the cores itself, and prints one total.
 - id: gms-gate-check
   name: check DataHub metadata files
-  description: Finds what the DataHub CLI or server would drop or refuse, without a server.
+  description: Finds what DataHub would lose, refuse or show wrongly in the changed files, without a server.
   entry: gms-gate check
   language: python
+  require_serial: true
   # The names that DataHub's own connectors give such files, which `mcp.json` is not. Set `files` for yours.
-  files: '(?i)((^|[/_.-])(mc[pe]s|golden)[^/]*|_mc[pe])\.json$'
+  files: '(?i)((^|[/_.-])(mc[pe]s|golden)[^/]*|_mc[pe])\.json(\.gz)?$'
+
+- id: gms-gate-check-project
+  name: check the project's DataHub metadata
+  description: Checks all the `paths` of [tool.gms-gate] whenever a JSON file or the settings change.
+  entry: gms-gate check
+  language: python
+  pass_filenames: false
+  files: '(?i)\.json(\.gz)?$|(^|/)pyproject\.toml$'

@@ -13,7 +13,7 @@ from gate._lint.patterns import Pattern
 from gate._text import decode, did_you_mean
 
 _MAX_BYTES = 2**22
-_MENTION = re.compile(rb"tool\b[^=]*gms[-_]gate|^\s*[\"']?gms-gate[\"']?\s*[=.]", re.MULTILINE)
+_MENTION = re.compile(rb"(?<![\w-])gms[-_]gate[\"']?[ \t]*[].=]")  # as a key, and not as a requirement
 
 
 @dataclass(frozen=True)

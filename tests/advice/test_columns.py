@@ -17,7 +17,9 @@ def edge(path):
 
 
 def note(path):
-    return proposal("editableSchemaMetadata", {"editableSchemaFieldInfo": [{"fieldPath": path, "description": "x"}]})
+    return proposal(
+        "editableSchemaMetadata", {"editableSchemaFieldInfo": [{"fieldPath": path, "description": "x"}]}
+    )
 
 
 def patched_tag(path):
@@ -30,7 +32,9 @@ def profile(path):
 
 
 def usage(path):
-    return proposal("datasetUsageStatistics", {"timestampMillis": 0, "fieldCounts": [{"fieldPath": path, "count": 1}]})
+    return proposal(
+        "datasetUsageStatistics", {"timestampMillis": 0, "fieldCounts": [{"fieldPath": path, "count": 1}]}
+    )
 
 
 def column_entity(path):

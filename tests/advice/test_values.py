@@ -11,7 +11,8 @@ TIMES = {
         "operation", {"timestampMillis": 0, "operationType": "INSERT", "lastUpdatedTimestamp": time}
     ),
     "deprecation": lambda time: proposal(
-        "deprecation", {"deprecated": True, "note": "", "actor": "urn:li:corpuser:a", "decommissionTime": time}
+        "deprecation",
+        {"deprecated": True, "note": "", "actor": "urn:li:corpuser:a", "decommissionTime": time},
     ),
     "stamps-in-an-array": lambda time: r.job(
         inputDatasetEdges=[

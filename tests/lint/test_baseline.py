@@ -121,13 +121,15 @@ def test_a_baseline_must_be_named_and_exist(saved, gms_gate):
 
 def test_format_1_is_read(saved, checked):
     entry = {"code": "unknown-field", "urn": CRATES, "aspect": "status", "path": "$.remove"}
-    files = {"metadata.json": [entry | {"digest": "DIGEST", "count": 1}]}
+    files = {"metadata.json": [entry | {"digest": "87291107effb", "count": 1}]}
     saved(json.dumps({"gms-gate-baseline": 1, "files": files}), "accepted.json")
     assert checked(saved([typo(CRATES)]), *BASELINE)["found"] == []
 
 
 def test_a_repository_of_real_files_turns_green_and_red_again(saved, gms_gate, shared):
-    shutil.copytree(shared / "corpus", "golden", ignore=shutil.ignore_patterns("large*"), copy_function=shutil.copyfile)
+    shutil.copytree(
+        shared / "corpus", "golden", ignore=shutil.ignore_patterns("large*"), copy_function=shutil.copyfile
+    )
     Path("golden").chmod(0o755)
     saved('[tool.gms-gate]\npaths = ["golden"]\nbaseline = "accepted.json"\nstrict = true', "pyproject.toml")
     assert [gms_gate("check", *flags).status for flags in ([], ["--update-baseline"], [])] == [1, 0, 0]

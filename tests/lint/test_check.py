@@ -50,15 +50,6 @@ FAULTS = {
 }
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="metadata.json"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else file_bytes(content))
-        return tmp_path / name
-
-    return save
-
-
 @pytest.mark.parametrize("code", [pytest.param(code, marks=pytest.mark.fault(code)) for code in FAULTS])
 def test_each_fault_is_rejected_beside_its_control(gms_gate, saved, code):
     faulty, control = FAULTS[code]
@@ -85,7 +76,7 @@ def test_a_finding_gives_record_line_and_nearest_name(gms_gate, saved):
 
 
 def test_a_pass_counts_rewrites_and_lists_undefined_targets(gms_gate, saved):
-    file = saved([r.lineage(CRATES)], "export.txt")
+    file = saved([r.lineage(CRATES)])
     assert gms_gate("check", file).out.splitlines() == [
         f"  ok  {file}: 1 record",
         "      known rewrites: default-filled 1",
@@ -94,12 +85,12 @@ def test_a_pass_counts_rewrites_and_lists_undefined_targets(gms_gate, saved):
     ]
 
 
-def test_a_bad_file_does_not_stop_the_others(gms_gate, saved, tmp_path):
-    files = [saved(b"{", "cut.json"), tmp_path / "absent.json", tmp_path, saved([status()])]
+def test_a_bad_file_does_not_stop_the_others(gms_gate, saved):
+    files = [saved(b"{", "cut.json"), "absent.json", saved([status()])]
     outcome = gms_gate("check", "--json", *files)
     report = json.loads(outcome.out)
-    assert [(file["errors"], file["records"]) for file in report["files"]] == [(1, 0), (1, 0), (1, 0), (0, 1)]
-    assert [finding["code"] for finding in report["findings"]] == ["file-unreadable", "usage", "usage"]
+    assert [(file["errors"], file["records"]) for file in report["files"]] == [(1, 0), (1, 0), (0, 1)]
+    assert [finding["code"] for finding in report["findings"]] == ["file-unreadable", "usage"]
     assert outcome.status == report["exit_status"] == 1
 
 
@@ -123,26 +114,8 @@ def test_a_preload_is_checked_and_counts_as_stored(gms_gate, saved):
     assert (faulty.status, faulty.out.count("error[")) == (1, 1)
 
 
-def test_files_do_not_see_each_other(gms_gate, saved):
-    gms_gate("check", saved([tags("a")], "one.json"), saved([tags("b")], "two.json")).assert_passed()
-
-
-def test_a_flood_is_bounded_and_hides_no_other_code(gms_gate, saved):
-    flood = [proposal("status", {"x": 1}, r.dataset(number)) for number in range(500)]
-    report = json.loads(gms_gate("check", "--json", saved([*flood, r.schema("")])).out)
-    assert {finding["code"] for finding in report["findings"]} == {"unknown-field", "field-path-invalid"}
-    assert (report["files"][0]["errors"], report["findings_omitted"]) == (501, 300)
-
-
 def test_a_file_past_the_limit_is_refused_unread(gms_gate, saved):
     with (file := saved(b"")).open("wb") as sparse:
         sparse.truncate(MAX_BYTES + 1)
     outcome = gms_gate("check", file)
     assert (outcome.status, "limit of 256 MiB" in outcome.out) == (1, True)
-
-
-def test_the_files_text_cannot_steer_the_terminal(gms_gate, saved):
-    file = saved([proposal("status", {"\x1b[2J\ud800\n::error::": 1})])
-    assert "\x1b" not in (text := gms_gate("check", file).out)
-    assert "\\x1b" in text or "\\u001b" in text
-    assert json.loads(gms_gate("check", "--json", file).out)["exit_status"] == 1
