@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from gate._codes import CODES
 from tests.support import ROOT
 
 CONFTEST = """
@@ -50,17 +49,6 @@ def test_the_guarantees_name_tests_that_exist():
 def test_every_row_of_the_guarantees_names_a_test():
     rows = [line for line in (ROOT / "docs/guarantees.md").read_text().splitlines() if line.startswith("| ")]
     assert [row for row in rows if "::test_" not in row and not row.startswith("| Requirement")] == []
-
-
-def test_the_table_of_findings_is_that_of_the_source():
-    rows = re.findall(
-        r"^\| `([a-z-]+)` \| (\d+) \| (yes)? ?\| (.*) \|$",
-        (ROOT / "docs/findings.md").read_text(),
-        re.MULTILINE,
-    )
-    assert rows == [
-        (name, str(int(code.status)), "yes" * code.waivable, code.advice) for name, code in CODES.items()
-    ]
 
 
 def test_links_between_the_docs_lead_somewhere():

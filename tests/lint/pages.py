@@ -28,13 +28,14 @@ error[aspect-differs]: the stored value still differs after 15 attempts in 28.1 
 next: Emit the value in the form that DataHub stores.
 ```
 
-Records are counted from 0, as the official CLI counts them; lines from 1. The path is inside the aspect. A step of a run
-reports all its findings; the evidence keeps 200 a step, and at least one of each code. The console shows 20 of each code.
+Records are counted from 0, as the official CLI counts them; lines from 1. The path is inside the aspect. A
+step of a run reports all its findings; the evidence keeps 200 a step, and at least one of each code. The
+console shows 20 of each code.
 
-`gms-gate explain CODE` prints a row of these tables, and for a fault of the metadata a file that has it. The status is the
-[exit status](running.md#exit-status) when the code is the first error. A code with ✓ goes beyond the specification:
-`--allow CODE` records it as a warning, which the evidence lists under what the run does not claim, and `--strict` makes it
-an error.
+`gms-gate explain CODE` prints a row of these tables, and for a fault of the metadata a file that has it.
+The status is the [exit status](running.md#exit-status) when the code is the first error. A code with ✓ goes
+beyond the specification: `--allow CODE` records it as a warning, which the evidence lists under what the
+run does not claim, and `--strict` makes it an error.
 """
 COMMAND_REFERENCE = """\
 # Commands
