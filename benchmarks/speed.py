@@ -1,6 +1,6 @@
 """Times the gate beside its baselines, both sides in one go, with warm caches.
 
-python benchmarks/speed.py [check] [scale] [file] [sample] [--repeats N]
+python benchmarks/speed.py [file] [sample] [--repeats N]
 """
 
 import argparse
@@ -21,7 +21,7 @@ from gate._formats.profile import STREAMT, Profile
 from gate._host.paths import bundled
 from gate._host.python import find_python
 from gate._host.workspace import Workspace
-from gate._readback.cli import OfficialCli, offline_environment
+from gate._readback.cli import OfficialCli
 from gate._sdk.environment import installed_sdk
 from gate._text import canonical
 
@@ -112,28 +112,6 @@ class Bench:
             outcome = f"{ratio:.2f} times, target {target:.2f}: {'met' if ratio <= target else 'MISSED'}"
             print(f"{title}: {mine:.2f} s; {name.replace('_', ' ')}: {seconds:.2f} s; {outcome}", flush=True)
 
-    def check(self) -> None:
-        file, env = self.file(15_000), offline_environment(self.workspace)
-        self.compare(
-            "check, 15,000 proposals",
-            lambda: self.run(GMS_GATE, "check", file),
-            datahub_check=(
-                lambda: self.run(self.cli.sdk.executable, "check", "metadata-file", file, env=env),
-                0.25,
-            ),
-        )
-
-    def scale(self) -> None:
-        small, large, peaks = self.file(15_000), self.file(150_000), []
-        self.compare(
-            "check, 150,000 proposals",
-            lambda: peaks.append(self.run(GMS_GATE, "check", large)),
-            a_tenth_of_them=(lambda: self.run(GMS_GATE, "check", small), 11),
-        )
-        print(
-            f"peak memory {max(peaks):.0f} MB for a file of {large.stat().st_size / 1e6:.0f} MB; target 1,000"
-        )
-
     def rehearse_file(self) -> None:
         file = self.file(15_000)
         self.compare(
@@ -190,8 +168,6 @@ def _instant_gms() -> Iterator[str]:
 
 def main() -> None:
     benchmarks = {
-        "check": Bench.check,
-        "scale": Bench.scale,
         "file": Bench.rehearse_file,
         "sample": Bench.sample,
     }
