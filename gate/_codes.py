@@ -62,8 +62,11 @@ class Code(enum.Enum):
     TERMINATED = Exit.SIGTERM, "Run it again; if CI stopped the job, give it more time."
 
     # The wheel and its command
-    WHEEL_INVALID = Exit.WRONG, "Rebuild the wheel, for Python 3.10."
-    DEPENDENCIES_BROKEN = Exit.WRONG, "Correct the wheel's requirements until `pip check` is clean."
+    WHEEL_INVALID = Exit.WRONG, "Rebuild the wheel, for Python 3.10 or for the profile's `python`."
+    DEPENDENCIES_BROKEN = (
+        Exit.WRONG,
+        "Correct the requirements, or the profile's `python`, until `pip check` is clean.",
+    )
     SDK_PRESENT = Exit.WRONG, "Drop the dependency, or set `allow_sdk` in a profile of your own."
     RESOLVES_OUTSIDE = (
         Exit.WRONG,
@@ -191,7 +194,11 @@ class Code(enum.Enum):
 
     # Data contracts
     CONTRACT_INVALID = Exit.WRONG, "Correct the contract against ODCS 3.1.0."
-    CONTRACT_UNBOUND = Exit.WRONG, "Name a dataset of this run in its `servers` or its `datahubUrn`.", WAIVABLE
+    CONTRACT_UNBOUND = (
+        Exit.WRONG,
+        "Name a dataset of this run in its `servers` or its `datahubUrn`.",
+        WAIVABLE,
+    )
     CONTRACT_BROKEN = Exit.WRONG, "Make the producer emit what the contract promises.", WAIVABLE
     CONTRACT_NOT_MEASURED = Exit.WRONG, "Emit the aspect that would measure the rule.", WAIVABLE
 

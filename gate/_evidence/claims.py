@@ -91,8 +91,8 @@ def _gaps_of_run(summary: Summary) -> Iterator[str]:
         yield origin
     if waived := _waived(summary):
         yield f"Whatever these allowed findings concern: {', '.join(waived)}."
-    if unverified := sum(variant["unverified"] for variant in variants):
-        yield f"That {plural(unverified, 'write')} which could not be verified took effect."
+    if any(finding["code"] == "unverifiable" for finding in summary["findings"]):
+        yield "That the writes which could not be verified took effect."
     if any(variant["preload_sha256"] for variant in variants):
         yield "That a DataHub without the preloaded metadata would keep the same."
     if any(variant["previous"] or variant["edits"] for variant in variants):

@@ -1,6 +1,7 @@
 """Makes a producer ready to run: installs its package into a new environment, or finds its command."""
 
 import os
+import re
 import secrets
 import shutil
 from dataclasses import dataclass, replace
@@ -19,6 +20,10 @@ from gate._producer.provenance import Inspector
 from gate._producer.source import Source
 from gate._results import Subject
 from gate._text import sha256
+
+_OTHER_PYTHON = re.compile(
+    r"does not satisfy\s+Python|Python (ABI|implementation)|you're using CPython"
+)  # uv's
 
 
 @dataclass(frozen=True)
@@ -83,9 +88,9 @@ def _install_wheel(given: Path, pending: Installation, venv: Venv) -> tuple[Pack
     package, producer, digest = Package.in_wheel(wheel), pending.producer, sha256(wheel.read_bytes())
     path = os.path.relpath(wheel, venv.path)  # uv would read a `#` or a `${` in TMPDIR as syntax
     # Alone first, to tell a wheel that does not fit from dependencies that do not.
-    venv.install("--no-deps", path, unresolvable=Code.WHEEL_INVALID)
+    _install(venv, Code.WHEEL_INVALID, "--no-deps", path)
     extras = f"[{','.join(producer.extras)}]" if producer.extras else ""
-    venv.install(path + extras, *producer.requirements, unresolvable=Code.DEPENDENCIES_BROKEN)
+    _install(venv, Code.DEPENDENCIES_BROKEN, path + extras, *producer.requirements)
     if pending.subject.kind == "project":
         digest = installed_sha256(venv.site_packages, package.distribution)
     return package, replace(pending.subject, sha256=digest)
@@ -95,10 +100,21 @@ def _install_requirement(pending: Installation, venv: Venv) -> tuple[Package, Su
     producer = pending.producer
     requirement = Requirement(producer.requirement or "")
     requirement.extras |= set(producer.extras)
-    venv.install(str(requirement), *producer.requirements, unresolvable=Code.DEPENDENCIES_BROKEN)
+    _install(venv, Code.DEPENDENCIES_BROKEN, str(requirement), *producer.requirements)
     package = Package.installed(requirement.name, venv.site_packages)
     name = f"{package.distribution}=={package.version}"
     return package, Subject("requirement", name, installed_sha256(venv.site_packages, requirement.name))
+
+
+def _install(venv: Venv, unresolvable: Code, *arguments: str) -> None:
+    try:
+        venv.install(*arguments, unresolvable=unresolvable)
+    except GateError as error:
+        finding = error.findings[0]
+        if not _OTHER_PYTHON.search(finding.output or ""):
+            raise
+        message = "it needs another Python; name that as `python` in the profile, or with `init --python`"
+        raise GateError([replace(finding, message=message)]) from None
 
 
 def _script(package: Package, producer: Producer) -> str:
@@ -120,7 +136,7 @@ def _script(package: Package, producer: Producer) -> str:
 def _find_command(source: Source, pending: Installation) -> Installation:
     venv, name = pending.venv, pending.producer.command[0]
     if venv:
-        venv.install(*pending.producer.requirements, unresolvable=Code.DEPENDENCIES_BROKEN)
+        _install(venv, Code.DEPENDENCIES_BROKEN, *pending.producer.requirements)
     found = shutil.which(source.path or name, path=pending.environment("install")["PATH"])
     if found is None:
         problem = "is no executable file" if "/" in name else "is not on PATH"

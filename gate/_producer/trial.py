@@ -17,7 +17,6 @@ from gate._producer.generate import Catalog, produce
 from gate._producer.install import Installation, install
 from gate._producer.source import Source, build
 from gate._results import Subject
-from gate._sdk.environment import installed_sdk
 from gate._sdk.schema import load_schema
 
 
@@ -38,7 +37,7 @@ class Trial:
 def try_out(source: Source, profile: Profile, tell: Callable[[str], None]) -> Trial:
     preloads = [profile.folder / name for name in profile.checks.preload]
     stored = [parse(read_file(path, MAX_BYTES, Code.FILE_TOO_LARGE), str(path)) for path in preloads]
-    catalog = Catalog(load_schema(installed_sdk()), stored)
+    catalog = Catalog(load_schema(), stored)
     with Workspace.new() as workspace:
         venv = None
         if source.needs_environment:

@@ -132,7 +132,7 @@ def test_format_1_claims_nothing_that_rests_on_an_unknown_policy():
         ([rehearsed, at(allowed=["overwritten"])], ["the official images did not run"]),
         ([generated, own_profile(exact=False)], ["the official images did not run"]),
         ([rehearsed, of_kind("file"), own_profile(pushing=[FIRST])], ["did not run", "Where the file came"]),
-        ([last_variant(unverified=2)], ["2 writes which could not be verified"]),
+        ([with_finding("unverifiable")], ["the writes which could not be verified"]),
         ([at("variants", -1, "signals", replay_run_ids="not observed")], ["its run ids were not observed"]),
         ([at("variants", -1, "signals", consumer_lag="not observed")], ["consumer lag was not observed"]),
     ],
