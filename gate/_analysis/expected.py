@@ -115,7 +115,7 @@ class PatchedAspect(ExpectedAspect):
 
 @dataclass(frozen=True, slots=True)
 class AmendedAspect(ExpectedAspect):
-    """The server adds to it in answer to another write, as to a summary, so it need only hold what is stated."""
+    """The server adds to it in answer to another write, so it need only hold what is stated."""
 
     def stable(self, stored_value: Any) -> Any:
         return self.foreseen
