@@ -127,16 +127,16 @@ class _Backwards:
 
     def _note(self, write: Proposal, operation: Operation, tree: dict[str, Any]) -> None:
         name, declared = operation.path[0], self._aspect.type.at(operation.path[:1])
+        twin = _TWINS.get(name) if self._aspect.name == "domains" else None
         is_collection = declared is not None and declared.kind in ("array", "map")
         if len(operation.path) == 1 and _adds(operation) and is_collection:
-            self._setters[name] = write
+            self._setters |= dict.fromkeys((name, twin or name), write)
             for key in operation.value if isinstance(operation.value, dict) else ():
                 _mark(tree, (name, key))
         else:
             _mark(tree, operation.path)
-        takes_away = len(operation.path) == 1 or not _adds(operation)
-        if self._aspect.name == "domains" and name in _TWINS and takes_away:
-            _mark(tree, (_TWINS[name],))
+        if twin and not _adds(operation):
+            _mark(tree, (twin,))
 
     def _unnamed(self, part: Value) -> Value:
         for layout, tree in self._named.values():

@@ -7,7 +7,7 @@ from gate._analysis.doubts import advice_on
 from gate._analysis.ingestion import Ingestion, is_late_creation
 from gate._analysis.sources import Sources, Tally
 from gate._codes import Code, Finding
-from gate._gms.faults import Fault
+from gate._gms.faults import Fault, Reach
 from gate._gms.patch import PatchError, read_patch
 from gate._gms.patch.operations import PathTooLong
 from gate._schema.proposal import Proposal
@@ -60,7 +60,7 @@ def _of_patch(fault: Fault, schema: Schema) -> Fault:
     try:
         patch = read_patch(fault.culprit.aspect, fault.culprit.value)
     except PathTooLong as error:
-        return replace(fault, code=Code.FILE_TOO_LARGE, message=error.message, company=())
+        return replace(fault, code=Code.FILE_TOO_LARGE, message=error.message, reach=Reach.PART)
     except PatchError:
         return fault
     aspect = schema.aspects.get(fault.culprit.aspect)

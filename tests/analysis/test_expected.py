@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from gate._analysis.series import MAX_POINTS
+from gate._analysis.forecast import MAX_POINTS
 from gate._text import compact
 from tests.analysis import records as r
 from tests.files.generated import mutated
