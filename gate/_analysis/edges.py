@@ -8,7 +8,7 @@ from typing import Any
 
 from gate._analysis.expected import ExpectedAspect, ExpectedEdges
 from gate._analysis.ingestion import Ingestion, Key, Slot
-from gate._gms.graph import Edge, edges_of
+from gate._gms.graph import Edge, doubtful_edges, edges_of
 from gate._gms.store import Row
 from gate._schema import urns
 from gate._schema.types import Aspect
@@ -73,6 +73,7 @@ def _gather(
     inherited: set[Edge] = final
     if slot:  # what a patch finds and leaves is not the file's
         inherited = _edges(urn, aspect, slot.claims.inherited) if expected and slot.is_patched else set()
+    removed.update(doubtful_edges(urn, aspect, row.value) if row else ())
     if row and not row.stated and not slot:
         removed, final = removed | final, set()  # the server's own doing, which may come late
     for edge in final | (stored if expected else set()):

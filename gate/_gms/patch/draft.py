@@ -1,6 +1,6 @@
 """Applies patches to an aspect: one, or many at a cost that does not grow with the aspect."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from gate._gms.patch.excerpts import LongArray, LongMap
 from gate._gms.patch.operations import Operation, PatchError, apply_operations
@@ -16,42 +16,57 @@ _LONG = 32  # elements or entries; anything shorter is patched whole
 
 def patched(aspect: Aspect, stored: Value | None, payload: Any, now: int) -> Value:
     """What a patch makes of the stored value, before validation and hooks. Raises PatchError."""
-    return Draft(aspect, stored, now).apply(payload)
+    draft = Draft(aspect, stored, now)
+    draft.apply(payload)
+    return draft.value()
+
+
+class _Outcome(NamedTuple):
+    payload: Any
+    value: Value  # with only a part of each field in `cut`
+    cut: dict[str, Long]
+    excerpt: Value
 
 
 class Draft:
-    """An aspect that is open for patches. `stored` is None if it is absent, and is never changed."""
+    """An aspect that is open for patches. `stored` is None if it is absent, and is never changed.
+
+    An excerpt is the patched aspect less what the patch left alone of its arrays and maps. If the aspect was
+    valid before, it is valid now just if the excerpt is.
+    """
 
     def __init__(self, aspect: Aspect, stored: Value | None, now: int) -> None:
         self._aspect = aspect
         self._stamp = {"time": now, "actor": _SYSTEM_ACTOR}
         self._short = starting_value(aspect.name, self._stamp) if stored is None else stored
         self._long: dict[str, Long] = {}
-        self._fresh = True
+        self._is_fresh = True
+        self._tried: _Outcome | None = None
 
     def apply(self, payload: Any) -> Value:
-        """Returns an excerpt to validate: the patched aspect, less parts that the patch left alone.
-
-        The first patch returns all of it. One that raises PatchError changes nothing.
-        """
-        if not self._fresh:
+        """Returns the excerpt. A patch that raises PatchError changes nothing."""
+        if self._is_fresh:  # so that a lone patch leaves the server's very order
+            self._long.clear()
+        else:
             self._set_long_fields_aside()
-        after, cut = self._patched_excerpt(payload, trial=False)
-        for name, part in cut.items():
-            part.put_back(after[name])
-        self._short, self._long, self._fresh = after, cut, False
-        return after
+        tried, self._tried = self._tried, None
+        is_known = tried is not None and tried.payload is payload and not tried.cut
+        outcome = tried if tried and is_known else self._outcome(payload, trial=False)
+        for name, part in outcome.cut.items():
+            part.put_back(outcome.value[name])
+        self._short, self._long, self._is_fresh = outcome.value, outcome.cut, False
+        return outcome.excerpt
 
     def tried(self, payload: Any) -> Value:
-        """The excerpt that a patch would give. The draft stays as it is."""
+        """The excerpt that a patch would give. The draft's value stays as it is."""
         self._set_long_fields_aside()
-        return self._patched_excerpt(payload, trial=True)[0]
+        self._tried = self._outcome(payload, trial=True)
+        return self._tried.excerpt
 
     def value(self) -> Value:
         return (self._short or {}) | {name: part.whole() for name, part in self._long.items()}
 
-    def _patched_excerpt(self, payload: Any, trial: bool) -> tuple[Value, dict[str, Long]]:
-        """With the long fields of which it holds only a part."""
+    def _outcome(self, payload: Any, trial: bool) -> _Outcome:
         patch = read_patch(self._aspect.name, payload)
         if self._short is None and not patch.generic:
             raise PatchError(f"this aspect takes a plain patch only once it is stored; {MAKE_GENERIC}")
@@ -67,14 +82,26 @@ class Draft:
             raise PatchError("the patch nests values too deeply") from None
         if not isinstance(folded, dict):
             raise PatchError("the patch leaves no object in the aspect's place")
-        return patch.layout.unfold(folded, self._stamp), cut
+        after = patch.layout.unfold(folded, self._stamp)
+        return _Outcome(payload, after, cut, after | self._left_alone(value, after))
+
+    def _left_alone(self, before: Value, after: Value) -> Value:
+        """The arrays and maps that are the very same as before, emptied."""
+        return {
+            name: type(item)()
+            for name, item in after.items()
+            if item and item is before.get(name) and self._is_collection(name)
+        }
+
+    def _is_collection(self, name: str) -> bool:
+        field = self._aspect.type.fields.get(name)
+        return field is not None and field.type.present.kind in ("array", "map")
 
     def _set_long_fields_aside(self) -> None:
         for name, item in (self._short or {}).items():
-            if name not in self._long and isinstance(item, list | dict) and len(item) > _LONG:
-                declared = self._aspect.type.at((name,))
-                if declared and declared.kind in ("array", "map"):
-                    self._long[name] = LongArray(item) if isinstance(item, list) else LongMap(item)
+            is_long = isinstance(item, (list, dict)) and len(item) > _LONG
+            if is_long and name not in self._long and self._is_collection(name):
+                self._long[name] = LongArray(item) if isinstance(item, list) else LongMap(item)
 
 
 def _reaching(patch: Patch, name: str) -> list[Operation]:

@@ -121,6 +121,8 @@ class Record:
 
 
 def _key_text(node: Any, key: str) -> str:
+    if isinstance(node, dict) and isinstance(text := node.get(key), str):  # by far the commonest case
+        return text
     for step in key.split(NESTING):
         if not isinstance(node, dict):
             return ""

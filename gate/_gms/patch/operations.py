@@ -61,6 +61,8 @@ def _path(text: Any) -> Path:
         raise PatchError(f"a path starts with `/`, and {shorten(compact(text), 200)} does not")
     if text.count("/") > _MAX_STEPS:
         raise PathTooLong(f"a patch's path has more than {_MAX_STEPS} steps")
+    if "~" not in text:
+        return tuple(text.split("/")[1:])
     return tuple(step.replace("~1", "/").replace("~0", "~") for step in text.split("/")[1:])
 
 
