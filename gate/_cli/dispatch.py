@@ -82,7 +82,10 @@ def parse(
     ours = arguments[: arguments.index("--")] if name == "serve" and "--" in arguments else arguments
     if any(map(_CREDENTIAL_FLAG.match, ours)):  # before argparse could echo its value
         raise Code.TOKEN_REFUSED.error("the gate accepts no credential")
-    return _parser(name, summary, configure).parse_args(arguments)
+    parser = _parser(name, summary, configure)
+    if name == "check" and "--" not in arguments:  # paths may stand between its flags
+        return parser.parse_intermixed_args(arguments)
+    return parser.parse_args(arguments)
 
 
 def guarded(work: Callable[[], int]) -> int:
