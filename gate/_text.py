@@ -1,7 +1,6 @@
 """Canonical JSON, hashes, and text that is safe to show."""
 
 import codecs
-import difflib
 import hashlib
 import json
 import re
@@ -67,6 +66,8 @@ def plural(count: int, noun: str, many: str | None = None) -> str:
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A clause to append to a message; empty when nothing is near."""
+    import difflib  # only a mistake pays for it
+
     by_folded = {candidate.lower(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.lower()[:200], by_folded, n=1)
     return f"; did you mean `{by_folded[nearest[0]]}`?" if nearest else ""

@@ -24,12 +24,26 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Without `argv`, the process is the command's own."""
     try:
-        from gate._cli.dispatch import dispatch
-
-        return dispatch(sys.argv[1:] if argv is None else argv)
+        return _main_of_process() if argv is None else _dispatch(argv)
     except (KeyboardInterrupt, RuntimeError) as error:  # up to 3.11, one inside a class body is wrapped
         if not isinstance(error.__cause__ or error, KeyboardInterrupt):
             raise
         sys.stderr.write("error[interrupted]: interrupted by SIGINT\n")
         return 130
+
+
+def _main_of_process() -> int:
+    import gc
+
+    gc.set_threshold(50_000)  # more objects than the imports make, among which there is no garbage to find
+    status = _dispatch(sys.argv[1:])
+    gc.freeze()  # nor is it worth a search just before the exit
+    return status
+
+
+def _dispatch(argv: list[str]) -> int:
+    from gate._cli.dispatch import dispatch
+
+    return dispatch(argv)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from gate._codes import Code, Exit
 from gate._host.redaction import Redactor
 from gate._lint.baseline import Baseline, Entries, entries_of, sift
-from gate._lint.ingestion import Found, Ingestion, collector_paused
+from gate._lint.ingestion import Found, Ingestion
 from gate._lint.report import FINDINGS_LIMIT, Checked, Report
 from gate._lint.settings import Settings
-from gate._lint.sources import STDIN, Source, find, is_folder, read_release
+from gate._lint.sources import STDIN, Source, find, is_folder
 from gate._lint.workers import spread
 from gate._schema.types import Schema
 from gate._sdk.schema import RELEASES, load_schema
@@ -39,11 +39,8 @@ def lint(settings: Settings) -> Report:
 
     before = [judge(ingestion.alone(source, store=True)) for source in preloads]
     if settings.previous or edits:
-        with collector_paused():
-            previous = read_release(settings.previous, settings.variant) if settings.previous else []
-        past, faults = ingestion.store_past(previous, edits)
-        before += map(judge, faults)
-        after = list(map(judge, ingestion.together(subjects, past)))
+        faults, found = ingestion.upgrade(settings.previous, settings.variant, edits, subjects)
+        before, after = [*before, *map(judge, faults)], list(map(judge, found))
     elif settings.together:
         after = list(map(judge, ingestion.together(subjects)))
     else:

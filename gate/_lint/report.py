@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from gate._codes import Code, Exit, Finding, Severity, exit_status
 from gate._host.redaction import Redactor
-from gate._results import Replaced
 from gate._steps import bounded, judged
+
+if TYPE_CHECKING:
+    from gate._results import Replaced
 
 FINDINGS_LIMIT = 10_000  # of one code and severity in one file
 
@@ -72,7 +74,7 @@ class Report:
     skipped: list[str] = field(default_factory=list)  # JSON in a folder that is not metadata
     general: list[Finding] = field(default_factory=list)  # of no checked file; judged and bounded already
     notes: list[str] = field(default_factory=list)
-    replaced: Sequence[Replaced] = ()  # under `--previous`
+    replaced: Sequence["Replaced"] = ()  # under `--previous`
 
     @property
     def findings(self) -> list[Finding]:
