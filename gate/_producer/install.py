@@ -37,7 +37,7 @@ class Installation:
     @property
     def detail(self) -> str:
         subject = self.subject
-        return f"{subject.distribution} {subject.version}" if subject.distribution else self.program
+        return f"{subject.distribution} {subject.version}" if subject.distribution else subject.name
 
     @property
     def refusals(self) -> Path:

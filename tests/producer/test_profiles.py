@@ -6,8 +6,9 @@ from dataclasses import asdict
 import pytest
 
 from gate._formats import inputs
-from gate._formats.profile import DEADLINES, STREAMT, Profile
+from gate._formats.profile import DEADLINES, STREAMT, Checks, Producer, Profile, Variant
 from gate._readback.deadlines import Deadlines
+from tests.producer import pages
 from tests.support import SCANS, fault, proposal, streamt_profile, write_json
 
 HEAD = 'schema_version = 1\nname = "mine"\n'
@@ -181,3 +182,15 @@ def test_the_deadlines_that_the_evidence_records_are_those_that_a_run_keeps(tmp_
     assert list(DEADLINES.values()) == [120, 120, 30, 90, 2400]
     (tmp_path / "profile.toml").write_text(HEAD + "deadlines.ingest = 7")
     assert Deadlines.of(Profile.read(tmp_path / "profile.toml"), proposals=15_000).ingest == 7
+
+
+def test_the_page_of_keys_is_the_schemas_and_its_defaults_are_true():
+    assert pages.PAGE.read_text() == pages.page(), "run `python -m tests.producer.pages`"
+    actual = {
+        "`[producer]`": vars(Producer()),
+        "`[variants.NAME]`": vars(Variant("")),
+        "`[checks]`": vars(Checks()),
+    }
+    for heading, values in (actual | {"`[deadlines]`": DEADLINES}).items():
+        stated = {name: key.get("default") or None for name, key in pages.sections()[heading].items()}
+        assert stated == {name: value or None for name, value in values.items() if name != "name"}
