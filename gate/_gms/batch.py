@@ -24,6 +24,7 @@ class Batch:
         self.transaction = Transaction(store)
         self.changes: list[Change] = []
         self.faults: list[Fault] = []
+        self.effects: list[tuple[Effect, Row]] = []  # of hooks, each with the row that it answers
         self._carried = {(each.urn, each.aspect) for each in proposals if each.aspect in DEFAULTS}
 
     def fail(self, breach: Breach, culprit: Proposal, reach: Reach) -> None:
@@ -61,7 +62,7 @@ class Batch:
             self.changes.append(Change(urn, entity.key, row))
         for name, default in DEFAULTS.items():  # none of which has an edge or a rule
             is_wanted = name in entity.aspects and name not in rows and (urn, name) not in self._carried
-            if is_wanted and (value := default(entity.name, key)):
+            if is_wanted and (value := default(entity.name, key, self._store)):
                 rows[name] = Row(value, cause, False, run_id, now, now)
 
     def cause(self, effect: Effect, cause: Proposal, run_id: str = NO_RUN_ID) -> None:

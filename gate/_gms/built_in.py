@@ -5,7 +5,7 @@ from functools import cache
 
 from gate._schema.types import Schema
 
-DATA_TYPES = ("date", "number", "rich_text", "string", "urn")
+_DATA_TYPES = ("date", "number", "rich_text", "string", "urn")
 
 # No schema lists these: they come from the server's bootstrap data.
 _PLATFORMS = """
@@ -21,24 +21,23 @@ _PLATFORMS = """
 
 
 @cache
-def _urns(schema: Schema) -> frozenset[str]:
-    return frozenset(
-        [f"urn:li:dataType:datahub.{name}" for name in DATA_TYPES]
-        + [f"urn:li:entityType:datahub.{name}" for name in schema.entities]
-        + [f"urn:li:dataPlatform:{name}" for name in _PLATFORMS.split()]
-    )
+def _by_gist(schema: Schema) -> dict[tuple[str, ...], str]:
+    built_in = [f"urn:li:dataType:datahub.{name}" for name in _DATA_TYPES]
+    built_in += [f"urn:li:entityType:datahub.{name}" for name in schema.entities]
+    built_in += [f"urn:li:dataPlatform:{name}" for name in _PLATFORMS.split()]
+    return {_gist(urn): urn for urn in built_in}
 
 
 def exists(urn: str, schema: Schema) -> bool:
-    return urn in _urns(schema)
+    return _by_gist(schema).get(_gist(urn)) == urn
 
 
 def spelling_hint(urn: str, schema: Schema) -> str:
     """A clause to append to a message about a URN that is not built in."""
-    meant = next((known for known in _urns(schema) if _gist(known) == _gist(urn)), None)
+    meant = _by_gist(schema).get(_gist(urn))
     return f"; did you mean `{meant}`?" if meant else "; use one that is built in, or ingest it first"
 
 
-def _gist(urn: str) -> tuple[list[str], str]:
+def _gist(urn: str) -> tuple[str, ...]:
     words = re.split("[:.]", urn.lower())
-    return words[:3], words[-1]
+    return *words[:3], words[-1]

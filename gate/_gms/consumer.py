@@ -63,6 +63,8 @@ class Consumer:
             self._close(key)
         if self._before is None:
             batch.drop_bystanders()
+        for effect, row in batch.effects:
+            batch.cause(effect, row.cause, row.run_id)
         return batch
 
     def _take(self, proposal: Proposal, aspect: Aspect) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from gate._codes import Code
 from gate._gms.faults import Breach
-from gate._gms.store import Value
+from gate._gms.store import Store, Value
 
 _PLATFORM = "urn:li:dataPlatform:"
 _SPLIT_AT_SLASHES = {
@@ -20,12 +20,15 @@ _TOOL_FIELDS = {
 _NO_FOLDER = {"path": [{"id": "Default"}]}
 
 
-def _browse_path(entity_type: str, key: Value) -> Value:
+def _browse_path(entity_type: str, key: Value, store: Store) -> Value:
     if entity_type == "dataJob":
         return {"path": [{"id": key["flow"], "urn": key["flow"]}]}
     if entity_type != "dataset":
         return _NO_FOLDER
     delimiter = "/" if key["platform"] in _SPLIT_AT_SLASHES else "."
+    if key["platform"] in store.entities:
+        platform = store.value(key["platform"], "dataPlatformInfo") or {}
+        delimiter = platform.get("datasetNameDelimiter", "")[:1] or delimiter
     if not (name := key["name"].rstrip(delimiter)):
         message = (
             f"the dataset's name is nothing but `{delimiter}`, from which the server cannot build "
@@ -48,7 +51,7 @@ def platform_instance(entity_type: str, key: Value) -> Value | None:
 
 
 # Each is added if the entity type has the aspect, and the batch of its first write does not state it.
-DEFAULTS: dict[str, Callable[[str, Value], Value | None]] = {
+DEFAULTS: dict[str, Callable[[str, Value, Store], Value | None]] = {
     "browsePathsV2": _browse_path,
-    "dataPlatformInstance": platform_instance,
+    "dataPlatformInstance": lambda entity_type, key, _: platform_instance(entity_type, key),
 }

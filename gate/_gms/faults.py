@@ -109,7 +109,8 @@ class Fault:
             }[self.reach]
         records = sorted({proposal.record for proposal in self.company} - {self.culprit.record})
         if outcome and records:
-            outcome += f", and with it {plural(len(records), 'other record')} ({_spans(records)})"
+            usually = ", as a rule," if self.reach is Reach.BATCH else ""  # a batch is not always one request
+            outcome += f", and with it{usually} {plural(len(records), 'other record')} ({_spans(records)})"
         if outcome and not self.certain:
             outcome = f"Timing decides. At worst: {outcome[0].lower()}{outcome[1:]}"
         return outcome

@@ -16,6 +16,7 @@ from gate._schema.types import Aspect, Schema
 WRITES = frozenset({"UPSERT", "UPDATE", "CREATE", "CREATE_ENTITY"})
 
 Notes = dict[Any, Any]
+_Derived = TypeVar("_Derived")
 
 
 class Effect(NamedTuple):
@@ -67,8 +68,16 @@ class Write:
         self.losses += (loss,)
 
     def cause(self, urn: str, aspect: str, value: Value) -> None:
-        """Writes another aspect in the same transaction, even if this write is then left out."""
+        """Writes another aspect at the end of the same batch, even if this write is then left out."""
         self.effects += (Effect(urn, aspect, value),)
+
+    def derived(self, source: Any, derive: Callable[[Any], _Derived]) -> _Derived:
+        """`derive(source)`, worked out once for all the writes that meet the same stored value."""
+        note = derive, id(source)
+        if note not in self.notes:
+            self.notes[note] = derive(source), source  # which keeps its id from being reused
+        result: _Derived = self.notes[note][0]
+        return result
 
     def rival(self, name: Hashable) -> str | None:
         """Another entity whose stored value of this aspect claims the name."""

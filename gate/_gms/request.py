@@ -1,7 +1,8 @@
 """The request stage: the little that the server checks before it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from gate._codes import Code
@@ -19,6 +20,7 @@ from gate._values import ABSENT
 _CHANGE_TYPES = WRITES | {"PATCH", "DELETE", "RESTATE"}
 # A privilege check needs the outcome of a patch of these, so the request tries it on the stored value.
 _TRIED_EARLY = ("globalTags", "schemaMetadata", "editableSchemaMetadata", "dataProductProperties")
+_MOST_HINTS = 200
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Doorman:
         self._schema, self._store, self._now, self._before = schema, store, now, before
         self._sound: dict[str, Entity] = {}  # by URN
         self._notes: Notes = {}
+        self._drafters = {name: partial(Draft, schema.aspects[name], now=now) for name in _TRIED_EARLY}
+        self._misspelt: set[str] = set()
 
     def accept(self, request: Sequence[Proposal], *, queues: bool = True) -> Receipt:
         queued: list[Proposal] = []
@@ -56,14 +60,19 @@ class Doorman:
         statuses = [fault.status for fault in faults if fault.reach is Reach.REQUEST]
         if statuses and self._before is None:
             return Receipt(_first_to_strike(statuses), [], faults)
-        if queues and any(proposal.size > limits.VALUE_BYTES for proposal in queued):
-            return self._refused_by_kafka(queued, faults)
-        return Receipt(200, queued, faults)
+        large = [
+            each for each in queued if each.size > limits.VALUE_BYTES and (queues or self._is_point(each))
+        ]
+        return self._refused_by_kafka(large, queued, faults) if large else Receipt(200, queued, faults)
 
-    def _refused_by_kafka(self, queued: list[Proposal], faults: list[Fault]) -> Receipt:
+    def _is_point(self, proposal: Proposal) -> bool:
+        return self._schema.aspects[proposal.aspect].timeseries
+
+    def _refused_by_kafka(
+        self, large: list[Proposal], queued: list[Proposal], faults: list[Fault]
+    ) -> Receipt:
         """The others are sent all the same, unless a point fails: points and their entities go first."""
-        points = {each for each in queued if self._schema.aspects[each.aspect].timeseries}
-        large = [each for each in queued if each.size > limits.VALUE_BYTES]
+        points = set(filter(self._is_point, queued))
         unsent = [each for each in queued if each not in points] if points.intersection(large) else []
         for proposal in large:
             faults.append(Breach(_too_large(proposal), status=500).fault(proposal, Reach.REQUEST, unsent))
@@ -92,7 +101,7 @@ class Doorman:
         """Whether the proposal names an entity and one of its aspects."""
         schema, kind, aspect = self._schema, proposal.entity_type, proposal.aspect
         if not (entity := schema.entity(kind)):
-            message = f"`{kind}` is no entity type{schema.hint(kind, schema.entities)}"
+            message = f"`{kind}` is no entity type{self._hint(kind, schema.entities)}"
             raise Breach(message, code=Code.UNKNOWN_ENTITY_TYPE)
         urn = proposal.urn = proposal.urn or _urn_from_key(entity, proposal.key)
         if reason := schema.urns.as_entity(urn):
@@ -106,10 +115,10 @@ class Doorman:
             message = f"`entityType` is `{kind}`, but the URN is a {named}'s; make the two agree"
             raise Breach(message, code=Code.URN_INVALID)
         if aspect not in schema.aspects:
-            message = f"`{aspect}` is no aspect{schema.hint(aspect, entity.aspects)}"
+            message = f"`{aspect}` is no aspect{self._hint(aspect, entity.aspects)}"
             raise Breach(message, code=Code.UNKNOWN_ASPECT)
         if aspect not in entity.aspects:
-            message = f"a {entity.name} has no aspect `{aspect}`{schema.hint(aspect, (), entity.name)}"
+            message = f"a {entity.name} has no aspect `{aspect}`{self._hint(aspect, (), entity.name)}"
             raise Breach(message, code=Code.ASPECT_NOT_OF_ENTITY)
         if named != entity.name:
             reason = f"its entity type must be written `{entity.name}`"
@@ -117,13 +126,16 @@ class Doorman:
             raise Breach(f"the URN is invalid: {reason}", code=Code.URN_INVALID, reach=Reach.SKIPPED)
         self._sound[urn] = entity
 
+    def _hint(self, name: str, known: Iterable[str], owner: str = "") -> str:
+        """Each new name costs a millisecond, and nobody reads thousands of suggestions."""
+        if len(self._misspelt) < _MOST_HINTS:
+            self._misspelt.add(name)
+        return self._schema.hint(name, known, owner) if name in self._misspelt else ""
+
     def _try_patch(self, write: Write) -> None:
-        aspect, stored = self._schema.aspects[write.proposal.aspect], write.old
-        note = "draft", aspect.name, id(stored)
+        aspect = self._schema.aspects[write.proposal.aspect]
         try:
-            if note not in write.notes:
-                write.notes[note] = Draft(aspect, stored, self._now), stored  # which keeps its id its own
-            excerpt = write.notes[note][0].tried(write.value)
+            excerpt = write.derived(write.old, self._drafters[aspect.name]).tried(write.value)
         except PatchError as error:
             raise patch_breach(error) from None
         for misfit in conform(aspect, excerpt).faults:

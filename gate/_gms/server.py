@@ -52,7 +52,7 @@ class Gms:
         """Answers a synchronous request, which is stored whole or refused. It still has to be indexed."""
         receipt = Doorman(self.schema, self.store, self.clock()).accept(request, queues=False)
         if receipt.status != 200:
-            return receipt
+            return replace(receipt, queued=[])
         batch = Consumer(self.schema, self.store, self.clock()).consume(receipt.queued)
         failures = [
             each for each in batch.faults if each.reach in (Reach.BATCH, Reach.ALONE) and not each.silent

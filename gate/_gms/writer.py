@@ -42,8 +42,7 @@ class Writer:
             write.losses = self._risks(rules, row, aspect)
         if write.value is not row.value:
             row.value, row.unhooked, row.rewrites = write.value, row.value, row.rewrites + write.rewrites
-        for effect in write.effects:
-            batch.cause(effect, proposal, row.run_id)
+        batch.effects += [(effect, row) for effect in write.effects]
         validators = [meets_headers] if proposal.headers else []
         if proposal.change_type in CREATIONS:
             validators.append(is_new)

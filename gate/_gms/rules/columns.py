@@ -5,6 +5,7 @@ from typing import Any
 from gate._codes import Code
 from gate._gms.faults import Breach, Reach
 from gate._gms.registry import Write, hooks, vets
+from gate._gms.store import Value
 from gate._schema import urns
 from gate._schema.finder import Finder
 from gate._values import json_path
@@ -67,10 +68,13 @@ def both_columns_exist(write: Write) -> None:
     parent = write.value.get("parent", {}).get("destinationUrn", "")
     columns = [urns.parts_or_none(urn, "schemaField", 2) for urn in (write.urn, parent)]
     for dataset, path in filter(None, columns) if all(columns) else ():
-        fields = (write.store.value(dataset, "schemaMetadata") or {}).get("fields", ())
-        if urns.unescape(path) not in (field["fieldPath"] for field in fields):
+        if urns.unescape(path) not in write.derived(write.store.value(dataset, "schemaMetadata"), _paths):
             message = f"no stored schema of {dataset} has the column `{path}`; ingest both schemas first"
             raise Breach(message, ("parent", "destinationUrn"), parent)
+
+
+def _paths(schema: Value | None) -> set[str]:
+    return {column["fieldPath"] for column in schema["fields"]} if schema else set()
 
 
 @hooks("inputFields")

@@ -33,7 +33,10 @@ def values_fit_their_definitions(write: Write) -> None:
     for index, urn in enumerate(each["propertyUrn"] for each in assignments):
         steps = "properties", index, "propertyUrn"
         if not urn.startswith("urn:li:structuredProperty:"):
-            raise Breach("this is no structured property's URN", steps, urn, code=Code.URN_INVALID)
+            status = 422 if urns.entity_type(urn) else 500
+            raise Breach(
+                "this is no structured property's URN", steps, urn, code=Code.URN_INVALID, status=status
+            )
         if places.setdefault(urn, index) != index:
             raise Breach(f"{urn} is assigned twice; give it one entry with all its values", steps, urn)
     definitions = {urn: found for urn in places if (found := write.store.value(urn, "propertyDefinition"))}
@@ -86,6 +89,7 @@ def _against_type(union: Value, definition: Value) -> str | None:
 
 
 def _against_urn(text: str, allowed_types: list[str] | None) -> str | None:
+    text = re.sub("^urn:[^:]+:", urns.PREFIX, text)  # any namespace will do here
     try:
         urns.parts(text)
     except ValueError as error:
@@ -99,10 +103,7 @@ def _against_urn(text: str, allowed_types: list[str] | None) -> str | None:
 def _against_list(write: Write, union: Value, definition: Value) -> str | None:
     if "allowedValues" not in definition:
         return None
-    note = "allowed values", id(definition)
-    if note not in write.notes:
-        write.notes[note] = allowed_values(definition), definition  # which keeps its id from being reused
-    allowed, number = write.notes[note][0], union.get("double")
+    allowed, number = write.derived(definition, allowed_values), union.get("double")
     if compact(union) in allowed:
         return None
     if type(number) is int and f'{{"double":{number}.0}}' in allowed:
