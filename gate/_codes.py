@@ -101,6 +101,7 @@ class Code(enum.Enum):
     ASPECT_NOT_OF_ENTITY = Exit.WRONG, "Move the aspect to an entity type that has it.", WAIVABLE
     UNKNOWN_FIELD = Exit.WRONG, "Rename or remove the field; it is dropped without a word.", WAIVABLE
     VALUE_LOST = Exit.WRONG, "Write the value in a form that survives the trip.", WAIVABLE
+    NOT_SEARCHABLE = Exit.WRONG, "Shorten the text to 32,766 bytes, or search will not find the entity by it."
     URN_INVALID = (
         Exit.WRONG,
         "Use a URN of the right type, with `(`, `)` and `,` escaped in its parts.",

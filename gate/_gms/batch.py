@@ -124,8 +124,9 @@ class Batch:
         if overlong := limits.overlong_term(aspect.find(lambda _, field: bool(field.searchable)), row.value):
             message = (
                 f"the value is stored, but search does not learn of it: this text has {overlong[1]:,} bytes, "
-                f"and the index takes {limits.TERM_BYTES:,}; shorten it"
+                f"and the index takes {limits.TERM_BYTES:,}"
             )
-            self.fail(Breach(message, overlong[0], code=Code.VALUE_LOST, minor=True), row.cause, Reach.INDEX)
+            breach = Breach(message, overlong[0], code=Code.NOT_SEARCHABLE, minor=True)
+            self.fail(breach, row.cause, Reach.INDEX)
             row.searchable = False
         return True

@@ -18,13 +18,18 @@ _PLATFORMS = """
     sac sagemaker salesforce sigma slack snaplogic snowflake snowplow spark streamlit superset tableau
     teradata trino unknown vertexai vertica voldemort
 """
+# The pinned SDK has connectors for these too, and DataHub adds a platform along with its connector.
+_PRESUMED_PLATFORMS = """
+    aerospike airbyte bigid confluence cube dlt fabric-data-factory github kinesis matillion matillion-dpc
+    microstrategy omni pinecone quicksight sap-datasphere starrocks thoughtspot tidb timescaledb
+"""
 
 
 @cache
 def _by_gist(schema: Schema) -> dict[tuple[str, ...], str]:
     built_in = [f"urn:li:dataType:datahub.{name}" for name in _DATA_TYPES]
     built_in += [f"urn:li:entityType:datahub.{name}" for name in schema.entities]
-    built_in += [f"urn:li:dataPlatform:{name}" for name in _PLATFORMS.split()]
+    built_in += [f"urn:li:dataPlatform:{name}" for name in (_PLATFORMS + _PRESUMED_PLATFORMS).split()]
     return {_gist(urn): urn for urn in built_in}
 
 

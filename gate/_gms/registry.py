@@ -97,11 +97,8 @@ class Write:
         slow = self._attempt(rule, before)
         if breach and slow:
             return breach
-        if (
-            possible := breach
-            or slow
-            or next(filter(None, (self._attempt(rule, each) for each in later)), None)
-        ):
+        doubts = [breach, slow, *(self._attempt(rule, store) for store in later)]
+        if possible := next(filter(None, doubts), None):
             possible.certain = False
         return possible
 

@@ -35,9 +35,7 @@ class Gms:
         """Stores one poll of the consumer. If a write group throws, it and those after it are lost."""
         faults: list[Fault] = []
         for start in range(0, len(batch), limits.WRITE_GROUP):
-            group = Consumer(self.schema, self.store, self.clock()).consume(
-                batch[start : start + limits.WRITE_GROUP]
-            )
+            group = self._consumer().consume(batch[start : start + limits.WRITE_GROUP])
             if fatal := [fault for fault in group.faults if fault.reach is Reach.BATCH]:
                 lost = [each for each in batch[start:] if not self.schema.aspects[each.aspect].timeseries]
                 return faults + [replace(fault, company=lost) for fault in fatal]
@@ -53,7 +51,7 @@ class Gms:
         receipt = Doorman(self.schema, self.store, self.clock()).accept(request, queues=False)
         if receipt.status != 200:
             return replace(receipt, queued=[])
-        batch = Consumer(self.schema, self.store, self.clock()).consume(receipt.queued)
+        batch = self._consumer().consume(receipt.queued)
         failures = [
             each for each in batch.faults if each.reach in (Reach.BATCH, Reach.ALONE) and not each.silent
         ]
@@ -113,6 +111,9 @@ class Gms:
         fork.store, fork.graph, fork.timeseries = self.store.fork(), self.graph.fork(), self.timeseries.fork()
         fork.unindexed, fork.unindexed_points = self.unindexed.copy(), self.unindexed_points.copy()
         return fork
+
+    def _consumer(self) -> Consumer:
+        return Consumer(self.schema, self.store, self.clock())
 
     def _log_points(self, proposals: Sequence[Proposal], run_id: str | None = None) -> None:
         """Points bypass the consumer, which only hears of their entity."""
