@@ -83,9 +83,7 @@ class Bench:
     def scale(self) -> None:
         large, tenth = self.chain(150_000), self.chain(15_000)
         peak = self.compare("150,000 proposals, and 15,000", [*CHECK, large], [[*CHECK, tenth]], 11)
-        print(
-            f"peak memory in MiB for a file of {large.stat().st_size >> 20}: {_judged(peak, MEMORY_TARGET, '.0f')}"
-        )
+        print(f"peak MiB for a file of {large.stat().st_size >> 20}: {_judged(peak, MEMORY_TARGET, '.0f')}")
 
     def small(self) -> None:
         file = self.chain(16)

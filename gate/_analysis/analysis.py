@@ -75,7 +75,7 @@ class Analysis:
         companies = {id(fault.company): fault.company for fault in faults}
         lost = {fault.culprit.record for fault in faults}
         lost |= {proposal.record for company in companies.values() for proposal in company}
-        every_record = range(sum(len(document.records) for document in self.documents))
+        every_record = range(sum(document.count for document in self.documents))
         return lost | set(every_record).difference(proposal.record for proposal in self.proposals)
 
     def wrote(self, proposal: Proposal) -> bool:

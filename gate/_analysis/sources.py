@@ -18,7 +18,7 @@ class Sources:
 
     def __init__(self, documents: Sequence[Document] = ()) -> None:
         self.documents = documents
-        self.starts = list(accumulate((len(each.records) for each in documents[:-1]), initial=0))
+        self.starts = list(accumulate((each.count for each in documents[:-1]), initial=0))
 
     def start_of(self, record: int) -> int:
         return self.starts[self._index(record)]

@@ -36,7 +36,7 @@ class Artifact:
     ) -> "Artifact":
         """Analyses the document on what `after` leaves, while the SDK reads the copy."""
         path, sdk = _frozen(run, label, document), run.need(preparing.toolkit).cli.sdk
-        seconds = Deadlines.of(run.plan.profile, len(document.records), len(document.data)).ingest
+        seconds = Deadlines.of(run.plan.profile, document.count, len(document.data)).ingest
         work = partial(rebuild, sdk, path, env=offline_environment(run.workspace), seconds=seconds)
         rebuilt = run.cleanup.enter_context(background(work))
         return replace(cls._at(run, path, examine(run, document, after, exact=exact), exact), rebuilt=rebuilt)

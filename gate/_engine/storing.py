@@ -16,8 +16,8 @@ def preload(run: Run, step: Step) -> None:
 def previous(run: Run, step: Step) -> None:
     filled = run[checking.check].filling
     _store(run, step, filled.previous)
-    sent = sum(len(each.analysis.document.records) for each in filled.previous)
-    if left_out := sum(len(each.records) for each in filled.released) - sent:
+    sent = sum(each.analysis.document.count for each in filled.previous)
+    if left_out := sum(each.count for each in filled.released) - sent:
         step.summarise(
             f"{step.result.detail}; {plural(left_out, 'record')} left out, which DataHub would lose"
         )

@@ -9,8 +9,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
-import msgspec
-
 from gate._codes import Code, Finding, GateError
 from gate._files import syntax
 from gate._files.syntax import MAX_DEPTH
@@ -20,6 +18,8 @@ MAX_BYTES = 256 * 2**20
 STDIN = "<stdin>"
 _CLI_STREAMS_FROM = 100_000_000  # bytes
 _GZIP = b"\x1f\x8b"
+_WORTH_MSGSPEC = 2**20  # bytes; a smaller file is parsed in less time than that import takes
+_WORTH_FORGETTING = 2**24  # bytes
 _RECORDS_AT_ONCE = 500  # when they are encoded again; bounds the memory that this takes
 
 _SINGLE_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
@@ -28,7 +28,8 @@ _MARKS = (b'"aspectName"', b'"entityUrn"', b'"proposedSnapshot"')
 
 class Document:
     def __init__(self, name: str, records: list[Any], data: bytes) -> None:
-        self.name, self.records = name, records
+        self.name, self.count = name, len(records)
+        self._records: list[Any] | None = records
         self.data = data  # as it was saved, but decompressed
         self._lines: list[int] = []
         self._more_lines = _record_lines(data)  # only a file with findings pays for this second reading
@@ -40,6 +41,17 @@ class Document:
             return parse(f"[{_one_a_line(records)}]".encode(), name)
         except (TypeError, ValueError, RecursionError) as error:
             raise Code.FILE_UNREADABLE.error(f"the records are not JSON: {error}", file=name) from None
+
+    @property
+    def records(self) -> list[Any]:
+        if self._records is None:
+            self._records = parse(self.data, self.name).records
+        return self._records
+
+    def forget_records(self) -> None:
+        """Frees what a large file's proposals do not share with them. They are parsed again on demand."""
+        if len(self.data) >= _WORTH_FORGETTING:
+            self._records = None
 
     def line(self, record: int) -> int:
         """The line on which a record starts."""
@@ -140,6 +152,10 @@ def _unpacked(data: bytes, name: str) -> bytes:
 
 def _parse_ordinary(data: bytes) -> Any:
     """The fast path. None unless the careful one would give the same."""
+    if len(data) < _WORTH_MSGSPEC:
+        return None
+    import msgspec
+
     try:
         content = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8))
     except (ValueError, msgspec.DecodeError, RecursionError):

@@ -1,11 +1,10 @@
 """Turns one record into the proposals that the official CLI makes of it."""
 
 import json
+import marshal
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
-
-import msgspec
 
 from gate._codes import Code, Finding, GateError
 from gate._files.rebuild import ENTITY_TYPE_CASE, QuickRebuild, Rebuild
@@ -19,8 +18,6 @@ from gate._text import compact
 from gate._values import Steps, differences, json_path
 
 _EXACT_SIZE_FROM = 30_000  # bytes
-_NAMES = frozenset(("entityType", "entityUrn", "changeType", "aspectName"))
-_encode = msgspec.json.Encoder().encode
 
 
 class Aborted(GateError):
@@ -36,26 +33,17 @@ class RecordReader:
         self.losses: list[Finding] = []
         self.rewrites = self._snapshots.rewrites = self._payloads.rewrites
         envelopes = QuickRebuild(avro=True)  # apart, since its rewrites touch no metadata
-        self._envelope_fields = {
-            name: envelopes.compile(schema.proposal.fields[name].type, {})
-            for name in ("aspect", "systemMetadata", "headers")
-        }
-        self._change_types = frozenset(schema.proposal.fields["changeType"].type.symbols)
+        self._metadata = envelopes.compile(schema.proposal.fields["systemMetadata"].type, {})
+        self._generic = envelopes.compile(schema.proposal.fields["aspect"].type, {})
+        self._change_types = {name: name for name in schema.proposal.fields["changeType"].type.symbols}
+        self._prefixes = {name: f"{urns.PREFIX}{name}:" for name in schema.entities}
+        self._urn = ""  # of the record before
 
     def proposal(self, number: int, record: dict[str, Any]) -> Proposal:
         wrapper = record["aspect"]
         inline = wrapper.get("json") if type(wrapper) is dict else None
-        if inline and len(wrapper) > 1:
-            self._beside_json(wrapper)
-        elif inline in ({}, []) and "value" not in wrapper:
-            raise Code.RECORD_INVALID.error(
-                "the CLI refuses an empty `aspect.json`; write it as `aspect.value`"
-            )
-        envelope = self._plain_envelope(record, inline) or self._envelope(
-            self._schema.proposal, record | {"aspect": None} if inline else record
-        )
-        proposal = self._addressed(number, envelope)
-        generic = None if inline else envelope.get("aspect")
+        proposal, generic = self._ordinary(record, inline) or self._unusual(record, inline)
+        proposal.record = number
         if generic:
             proposal.content_type = generic["contentType"]
         aspect = self._schema.aspects.get(proposal.aspect)
@@ -63,10 +51,9 @@ class RecordReader:
         if not inline and not generic:
             proposal.verbatim = not rebuilt
         elif rebuilt and aspect:
-            self._match_entity_type(proposal)
-            self._rebuild(
-                proposal, aspect, self._decoded(generic["value"]) if generic else inline, avro=False
-            )
+            if not proposal.urn.startswith(self._prefixes.get(proposal.entity_type, ())):
+                self._match_entity_type(proposal)
+            self._rebuild(proposal, aspect, self._decoded(generic["value"]) if generic else inline, False)
         else:
             self._forward(proposal, generic["value"] if generic else None, inline)
         return proposal
@@ -105,20 +92,35 @@ class RecordReader:
             raise GateError(refusals)
         return proposals
 
-    def _plain_envelope(self, record: dict[str, Any], inline: Any) -> dict[str, Any] | None:
-        """The fast path for `_envelope`."""
-        envelope = record.copy()
+    def _ordinary(self, record: dict[str, Any], inline: Any) -> tuple[Proposal, Any] | None:
+        """The fast path for `_unusual`. Equal names become one object, which saves memory and hashing."""
+        urn, schema = record.get("entityUrn"), self._schema
+        if urn != self._urn:
+            if type(urn) is not str or not urn.startswith(urns.PREFIX) or not is_whole_text(urn):
+                return None
+            self._urn = urn
         try:
-            for name, item in record.items():
-                if name not in _NAMES:
-                    envelope[name] = (
-                        item if inline and name == "aspect" else self._envelope_fields[name](item)
-                    )
-                elif type(item) is not str:
-                    return None
-            return envelope if "entityType" in record and record["changeType"] in self._change_types else None
-        except (KeyError, Unusual):
+            entity, aspect = schema.entities[record["entityType"]], schema.aspects[record["aspectName"]]
+            proposal = Proposal(self._urn, entity.name, aspect.name, self._change_types[record["changeType"]])
+            if len(record) == 6:
+                proposal.system_metadata = self._metadata(record["systemMetadata"])
+            if len(record) > 6 or not urn:
+                return None
+            if inline and len(record["aspect"]) == 1:
+                return proposal, None
+            return proposal, self._generic(record["aspect"])
+        except (KeyError, TypeError, Unusual):
             return None
+
+    def _unusual(self, record: dict[str, Any], inline: Any) -> tuple[Proposal, Any]:
+        """The proposal less its payload, and the record's `aspect` if that holds the payload as text."""
+        if inline:
+            self._beside_json(record["aspect"])
+        elif inline in ({}, []) and "value" not in record["aspect"]:
+            message = "the CLI refuses an empty `aspect.json`; write it as `aspect.value`"
+            raise Code.RECORD_INVALID.error(message)
+        envelope = self._envelope(self._schema.proposal, record | {"aspect": None} if inline else record)
+        return _addressed(envelope), envelope.get("aspect")
 
     def _envelope(self, declared: Type, record: dict[str, Any], but: str = "") -> dict[str, Any]:
         """The record's own fields, with union tags and nulls gone."""
@@ -141,26 +143,6 @@ class RecordReader:
             elif name not in ("json", "value", "contentType") and item is not None:
                 message = f"the CLI ignores `{name}` beside `aspect.json`"
                 self.losses.append(Code.UNKNOWN_FIELD.finding(message, path=json_path(("aspect", name))))
-
-    def _addressed(self, number: int, envelope: dict[str, Any]) -> Proposal:
-        urn, name, key = (
-            envelope.get("entityUrn"),
-            envelope.get("aspectName"),
-            envelope.get("entityKeyAspect"),
-        )
-        if key and not urn:
-            message = "the CLI crashes when only `entityKeyAspect` names the entity; give `entityUrn`"
-            raise Aborted([Code.RECORD_INVALID.finding(message)])
-        if not urn or not name:
-            raise Code.RECORD_INVALID.error("a proposal needs an `entityUrn` and an `aspectName`")
-        _require_sendable(urn)
-        proposal = Proposal(urn, envelope["entityType"], name, envelope["changeType"], record=number)
-        proposal.system_metadata = envelope.get("systemMetadata")
-        if headers := envelope.get("headers"):
-            proposal.headers = {header.lower(): value for header, value in headers.items()}
-        if key:
-            proposal.key = payload(key["value"]) or {}
-        return proposal
 
     def _match_entity_type(self, proposal: Proposal) -> None:
         stated, actual = proposal.entity_type, urns.entity_type(proposal.urn)
@@ -201,8 +183,8 @@ class RecordReader:
         noted = len(self.rewrites)
         try:
             sent = (self._snapshots if avro else self._payloads)[aspect](given)
-            proposal.proven, proposal.size = True, len(_encode(sent))
-            proposal.value, proposal.given = sent, given
+            proposal.value, proposal.given, proposal.proven = sent, given, True
+            proposal.size = len(marshal.dumps(sent, 2))  # much the size of its JSON, in a tenth of the time
             if proposal.size >= _EXACT_SIZE_FROM:
                 _measure(proposal)
         except Unusual:
@@ -253,6 +235,27 @@ class RecordReader:
 
     def _lose(self, proposal: Proposal, losses: Iterable[Finding]) -> None:
         self.losses += (replace(loss, urn=proposal.urn, aspect=proposal.aspect) for loss in losses)
+
+
+def _addressed(envelope: dict[str, Any]) -> Proposal:
+    urn, name, key = (
+        envelope.get("entityUrn"),
+        envelope.get("aspectName"),
+        envelope.get("entityKeyAspect"),
+    )
+    if key and not urn:
+        message = "the CLI crashes when only `entityKeyAspect` names the entity; give `entityUrn`"
+        raise Aborted([Code.RECORD_INVALID.finding(message)])
+    if not urn or not name:
+        raise Code.RECORD_INVALID.error("a proposal needs an `entityUrn` and an `aspectName`")
+    _require_sendable(urn)
+    proposal = Proposal(urn, envelope["entityType"], name, envelope["changeType"])
+    proposal.system_metadata = envelope.get("systemMetadata")
+    if headers := envelope.get("headers"):
+        proposal.headers = {header.lower(): value for header, value in headers.items()}
+    if key:
+        proposal.key = payload(key["value"]) or {}
+    return proposal
 
 
 def _measure(proposal: Proposal) -> None:

@@ -47,6 +47,7 @@ def send(document: Document, schema: Schema, *, exact: bool = False, limit: int 
     sender.sending.findings += document.skipped_by_cli()
     for number, record in enumerate(document.records):
         sender.take(number, record)
+    document.forget_records()
     return sender.finish()
 
 

@@ -56,7 +56,7 @@ class Ingestion:
         analysis = analyse(document, self.schema, after=self._stored, limit=self._limit)
         if store:
             self._stored = analysis
-        facts = {"records": len(document.records), "proposals": len(analysis.proposals)}
+        facts = {"records": document.count, "proposals": len(analysis.proposals)}
         return Found(source, analysis.findings, analysis.omitted, facts | _remarks(analysis))
 
     @collector_paused()
@@ -106,7 +106,7 @@ class _Played:
         shares, by_name, first = [], {}, 0
         for source, each in zip(self._sources, self.read, strict=True):
             if isinstance(each, Document):
-                records = range(first, first := first + len(each.records))
+                records = range(first, first := first + each.count)
                 facts = {"records": len(records), "proposals": sum(map(proposals.__getitem__, records))}
                 each = last = by_name[source.name] = Found(source, [], facts=facts)
             shares.append(each)

@@ -59,7 +59,9 @@ class Proposal:
     headers: Mapping[str, str] | None = None  # names in lower case
     system_metadata: Mapping[str, Any] | None = None
     key: Any = None  # the parsed `entityKeyAspect`
-    size: int = 0  # of the payload's text in bytes; below 30,000 it may leave out spaces and escapes
+    size: int = (
+        0  # of the payload's text in bytes; below 30,000 an estimate, and no less than any string in it
+    )
     proven: bool = False  # `conform` would return the value itself, and find nothing
 
     # Where it comes from. The server's rules read none of these.

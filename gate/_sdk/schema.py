@@ -1,12 +1,11 @@
 """DataHub's schema for a release: read from that release's SDK once, and then from the cache."""
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from gate._codes import Code
 from gate._host.paths import bundled, cache_folder
@@ -25,7 +24,7 @@ def load_schema(source: Sdk | str = PINNED) -> Schema:
     if not isinstance(source, Sdk) and source not in RELEASES:
         raise Code.USAGE.error(f"there is no schema for DataHub {source}; choose from {', '.join(RELEASES)}")
     release = PINNED if isinstance(source, Sdk) else source
-    sdks = msgspec.json.decode(SDK_LOCK.read_bytes())["sdks"]
+    sdks = json.loads(SDK_LOCK.read_bytes())["sdks"]
     position = [sdk["version"] for sdk in sdks].index(release)
     wheel = sdks[position]["sha256"]
     if isinstance(source, Sdk):
@@ -38,13 +37,13 @@ def load_schema(source: Sdk | str = PINNED) -> Schema:
 
 def _cached(folder: Path, wheel: str, describe: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     file = folder / f"schema-{sha256(wheel.encode() + Path(avro.__file__).read_bytes())[:16]}.json"
-    with suppress(OSError, msgspec.DecodeError):  # absent or damaged
-        return msgspec.json.decode(file.read_bytes(), type=dict[str, Any])
+    with suppress(OSError, ValueError, TypeError):  # absent or damaged
+        return dict(json.loads(file.read_bytes()))
     from gate._host.files import replace_file
 
     description = describe()
     with suppress(OSError):  # the cache may be read-only
-        replace_file(file, msgspec.json.encode(description))
+        replace_file(file, json.dumps(description, separators=(",", ":")).encode())
     return description
 
 

@@ -42,7 +42,7 @@ def transit_findings(sent: list[Sent], document: Document, proposals: Iterable[P
         foreseen[proposal.record].append(proposal)
     return [
         replace(finding, file=document.name, record=number, line=document.line(number))
-        for number, actual in zip(range(len(document.records)), sent, strict=True)
+        for number, actual in zip(range(document.count), sent, strict=True)
         for finding in _disagreements(foreseen[number], actual)
     ]
 

@@ -96,7 +96,7 @@ def test_the_fast_paths_change_no_result(readings, schema, monkeypatch):
         ]
 
     monkeypatch.setattr(QuickRebuild, "__missing__", unusual)
-    monkeypatch.setattr("gate._files.records.RecordReader._plain_envelope", lambda *_: None)
+    monkeypatch.setattr("gate._files.records.RecordReader._ordinary", lambda *_: None)
     slow = send(readings.document, schema, limit=None)
     assert (slow.findings, slow.rewrites) == (readings.ours.findings, readings.ours.rewrites)
     assert summary(slow) == summary(readings.ours)

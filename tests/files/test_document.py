@@ -15,6 +15,12 @@ RECORDS = [status(), tags('größe "[{\\', "🍎")]
 TEXT = json.dumps(RECORDS, indent=2, ensure_ascii=False)
 
 
+@pytest.fixture(autouse=True)
+def _fast_path_first(monkeypatch):
+    """As for a large file. The careful parser still gets whatever the fast one passes up."""
+    monkeypatch.setattr(document, "_WORTH_MSGSPEC", 0)
+
+
 def refusal(data):
     with pytest.raises(GateError) as raised:
         parse(data, "name")
@@ -181,3 +187,12 @@ def test_metadata_is_known_even_when_it_is_broken():
     for broken in (TEXT[:200].encode(), TEXT.encode("utf-16")):
         with pytest.raises(GateError):
             parse_if_metadata(broken, "name")
+
+
+def test_records_that_were_let_go_are_read_again(monkeypatch):
+    monkeypatch.setattr(document, "_WORTH_FORGETTING", 0)
+    parsed = parse(TEXT.encode(), "name")
+    first = parsed.records
+    parsed.forget_records()
+    assert (parsed.count, parsed.records) == (2, RECORDS)
+    assert parsed.records is not first
