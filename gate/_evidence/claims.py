@@ -1,4 +1,7 @@
-"""What a verdict claims, and what it does not. Each sentence rests on the subject and the policy."""
+"""What a verdict claims, and what it does not. Each sentence rests on the subject and the policy.
+
+`verify` holds a bundle of this gate's version to these very claims, so other words need another version.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any

@@ -52,17 +52,17 @@ class Command:
         env |= {"DATAHUB_GMS_URL": gms} if gms else {}
         env |= {name: filled(value) for name, value in self.profile.environment(self.variant).items()}
         words = [self.installation.program, *map(filled, self.profile.arguments(self.variant))]
-        try:
-            done = process.run(words, env=env, cwd=inputs, seconds=self.seconds, linger=_LINGER_SECONDS)
-            left_children = bool(workspace.stop_strays("generate")) or done.left_children
-            changed = _changed_inputs(before, input_hashes(inputs, listed))
-            if findings := [*self._misbehaviour(done, left_children), *changed]:
-                raise GateError(findings)
-            wrote = output.is_file() and not output.is_symlink()
-            return Attempt(read_file(output, MAX_BYTES, Code.FILE_TOO_LARGE) if wrote else None, done.tail)
-        finally:
-            for used in (output.parent, Path(env["TMPDIR"]).parent):
-                remove_tree(used, ignore_errors=True)
+        done = process.run(words, env=env, cwd=inputs, seconds=self.seconds, linger=_LINGER_SECONDS)
+        left_children = bool(workspace.stop_strays("generate")) or done.left_children
+
+        changed = _changed_inputs(before, input_hashes(inputs, listed))
+        if findings := [*self._misbehaviour(done, left_children), *changed]:
+            raise GateError(findings)
+        wrote = output.is_file() and not output.is_symlink()
+        data = read_file(output, MAX_BYTES, Code.FILE_TOO_LARGE) if wrote else None
+        for used in (output.parent, Path(env["TMPDIR"]).parent):
+            remove_tree(used)
+        return Attempt(data, done.tail)
 
     def _misbehaviour(self, done: process.Finished, left_children: bool) -> Iterator[Finding]:
         name, refusals = Path(self.installation.program).name, self.installation.refusals
