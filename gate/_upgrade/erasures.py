@@ -57,7 +57,8 @@ def _finding(
     message = f"this release erases what people changed: {listed([in_words(edit) for edit, _ in undone])}"
     writes = history.subject.of(urn).get(aspect.name, [])
     if writes and writes[-1].change_type == "UPSERT":
-        message += f"; {_cure(aspect, writes[-1].value, history.edited.value(urn, aspect.name), edits)}"
+        patches = _patches(aspect, writes[-1].value, [edit for edit, _ in undone])
+        message += f"; {_cure(aspect, patches, history.edited.value(urn, aspect.name), edits)}"
     _, change = undone[0]
     return Code.EDIT_ERASED.warning(
         message,
@@ -74,20 +75,20 @@ def _shown(value: Any) -> str:
     return "absent" if value is ABSENT else compact(value)
 
 
-def _cure(aspect: Aspect, stated: Any, edited: Value | None, edits: Sequence[FieldChange]) -> str:
+def _cure(aspect: Aspect, patches: Iterator[Any], edited: Value | None, edits: Sequence[FieldChange]) -> str:
     """A patch is offered only once the model has applied it and the edits have survived."""
-    if not isinstance(stated, dict) or not says_something(aspect, stated):
-        return "leave the aspect out to keep it"
-    for payload in _patches(aspect, stated, edits):
+    for payload in patches:
         with suppress(PatchError):
             if not _undone(edits, meant_changes(aspect, edited, patched(aspect, edited, payload, 0))):
                 return f"a PATCH would keep it: {_abridged(payload)}"
     return "leave the aspect out, or read it and merge, to keep it"
 
 
-def _patches(aspect: Aspect, stated: Value, edits: Sequence[FieldChange]) -> Iterator[Any]:
-    """What the release states beside the edits: as a plain patch, and then as a generic one."""
-    taken = {route for edit in edits for route in (edit.route, edit.route[:2])}
+def _patches(aspect: Aspect, stated: Any, undone: Sequence[FieldChange]) -> Iterator[Any]:
+    """What the release states beside the edits that it undoes: as a plain patch, then as a generic one."""
+    if not isinstance(stated, dict) or not says_something(aspect, stated):
+        return
+    taken = {route for edit in undone for route in (edit.route, edit.route[:2])}
     template = TEMPLATES.get(aspect.name)
     operations, keys = [], {}
     for name in dict.fromkeys(str(change.route[0]) for change in meant_changes(aspect, None, stated)):

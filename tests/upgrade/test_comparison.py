@@ -130,6 +130,14 @@ def test_an_erased_edit_is_named_and_the_offered_patch_keeps_it(aspect, stated, 
         assert found(release, edit, [proposal(TREES, aspect, cure, "PATCH")]) == []
 
 
+def test_the_offered_patch_has_what_people_and_the_release_agree_on():
+    release = [proposal(TREES, "globalTags", tagged("a"))]
+    [(_, message)] = found(
+        [named(TREES)], [proposal(TREES, "globalTags", tagged("a", "b"))], [*release, named(TREES)]
+    )
+    assert message.endswith('[{"op":"add","path":"/tags/urn:li:tag:a","value":{"tag":"urn:li:tag:a"}}]')
+
+
 def test_a_soft_delete_by_people_is_an_edit():
     release = [named(TREES), removed(TREES, False)]
     [(code, message)] = found(release, [removed(TREES)], release)
@@ -206,6 +214,24 @@ def test_a_container_is_known_by_its_name_and_a_platform_instance_by_its_aspect(
     assert [(code, "by the platform instance;" in message) for code, message in findings] == [
         ("entity-renamed", True)
     ] * 2
+
+
+def test_a_query_is_known_by_its_statement():
+    def query(name, statement):
+        value = {
+            "statement": {"value": statement},
+            "source": "SYSTEM",
+            "created": STAMP,
+            "lastModified": STAMP,
+        }
+        return proposal(f"urn:li:query:{name}", "queryProperties", value)
+
+    findings = found(
+        [query("a", "select 1"), query("b", "select 2")],
+        [],
+        [query("c", "select 1"), query("b2", "select 3")],
+    )
+    assert [code for code, _ in findings] == ["entity-renamed", "entity-left-behind"]
 
 
 def test_a_rename_is_clean_once_the_old_entity_is_retired_and_its_edits_are_carried_over():
