@@ -68,7 +68,7 @@ def case(name):
 def test_check_names_each_kind_of_damage(gms_gate, code, table, words):
     flags = "--previous", CASES / "previous.json", "--edits", CASES / "edits.json"
     outcome = gms_gate("check", CASES / "next.json", *flags, "--strict", "--format", "json")
-    findings = [finding for file in json.loads(outcome.out)["files"] for finding in file["findings"]]
+    findings = json.loads(outcome.out)["findings"]
     [finding] = [each for each in findings if each["code"] == code]
     assert (outcome.status, len(findings), finding["severity"]) == (1, 5, "error")
     assert (finding["urn"], words in finding["message"]) == (dataset(f"orchard.{table}"), True)
