@@ -24,7 +24,6 @@ from gate._text import compact
 # So many patches of one aspect are stored one by one. Later ones are checked singly and stored together,
 # which keeps the cost linear.
 _STORED_SINGLY = 8
-_ALWAYS_SINGLY = ("domains", "propertyDefinition", "status", "versionProperties")  # each step is judged
 
 Key = tuple[str, str]  # URN and aspect name
 
@@ -50,7 +49,10 @@ class Consumer:
         self._writer = Writer(schema, store, before)
 
     def consume(self, proposals: Sequence[Proposal], *, last: bool = True) -> Batch:
-        """The batch, for the caller to commit. Unless it is the last, a long run of patches stays open."""
+        """The batch, for the caller to commit. Unless it is the last, a long run of patches stays open.
+
+        It does so only if it began on a committed value, which is what the hooks will hold it against.
+        """
         aspects = self._schema.aspects
         at_stake = [each for each in proposals if not aspects[each.aspect].timeseries]
         batch = self._batch = Batch(self._schema, self._store, self._now, at_stake)
@@ -59,8 +61,9 @@ class Consumer:
                 self._take(proposal, aspects[proposal.aspect])
             except Breach as breach:
                 batch.fail(breach, proposal, Reach.BATCH)
-        for key in list(self._drafts) if last else ():
-            self._close(key)
+        for key in list(self._drafts):
+            if last or batch.transaction.row(*key) is not self._store.row(*key):
+                self._close(key)
         if self._before is None:
             batch.drop_bystanders()
         for effect, row in batch.effects:
@@ -149,7 +152,7 @@ class Consumer:
     def _patch(self, proposal: Proposal, aspect: Aspect) -> None:
         key = proposal.urn, aspect.name
         self._patches[key] += 1
-        singly = self._patches[key] <= _STORED_SINGLY or aspect.name in _ALWAYS_SINGLY or proposal.headers
+        singly = self._patches[key] <= _STORED_SINGLY or proposal.headers
         if singly and key in self._drafts:
             self._close(key)
         try:

@@ -185,10 +185,10 @@ def _envelope(proposal: Proposal, aspect: Aspect) -> None:
     if value is ABSENT and kind == "DELETE":
         raise Breach(unsupported(kind), status=500)
     if value is ABSENT:
-        raise Breach("the proposal has no value; add `aspect`", code=invalid, status=500)
+        raise Breach("the proposal has no value; add `aspect`", status=500)
     if proposal.content_type not in (JSON, JSON_PATCH) or (kind in WRITES and proposal.content_type != JSON):
         message = f"the content type `{proposal.content_type}` is not understood; write `{JSON}`"
-        raise Breach(message, code=invalid, status=400)
+        raise Breach(message, status=400)
     if kind in WRITES and isinstance(value, NotJson):
         raise Breach(f"`aspect.value` is not JSON: {value.reason}", code=invalid, status=500)
     if kind in WRITES and not isinstance(value, dict):

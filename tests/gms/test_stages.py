@@ -220,8 +220,19 @@ def test_a_long_run_of_patches_gives_what_single_ones_do_and_reads_the_value_sel
     monkeypatch.setattr(consumer.Draft, "value", lambda draft: reads.append(draft) or whole(draft))
     assert gms.foresee(records[:15], records[15:30], records[30:]) == []
     row = gms.store.row(CRATES, "globalTags")
-    assert (row.value, len(reads)) == (singly.store.value(CRATES, "globalTags"), 9)
+    assert (row.value, len(reads)) == (singly.store.value(CRATES, "globalTags"), 10)
     assert sum(1 + len(each.folded) for each in row.history()) == len(records)
+
+
+def test_a_long_run_of_domain_patches_adds_to_what_is_stored(gms):
+    gms.load(proposal("domains", {"domains": ["urn:li:domain:first"]}))
+    urns = [f"urn:li:domain:{number}" for number in range(30)]
+    keys = {"domainAssociations": ["domain"]}
+    records = [
+        patch("domains", add(f"/domainAssociations/{urn}", {"domain": urn}), keys=keys) for urn in urns
+    ]
+    assert gms.foresee(records[:12], records[12:20], records[20:]) == []
+    assert gms.value(CRATES, "domains")["domains"] == ["urn:li:domain:first", *urns]
 
 
 def test_a_bad_patch_in_a_long_run_is_the_only_one_dropped(gms):
