@@ -8,8 +8,9 @@ from gate._cli.flags import Once, add_check_flags, add_upgrade_flags, path
 from gate._codes import Code
 from gate._lint.formats import add_format_flags, write
 from gate._lint.linting import lint
-from gate._lint.report import Report
+from gate._lint.report import FINDINGS_LIMIT, Report
 from gate._lint.settings import Settings, configured
+from gate._report.console import SHOWN_A_CODE
 from gate._sdk.schema import RELEASES
 
 
@@ -40,7 +41,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    report = lint(_settings(args))
+    lists_all = args.sarif or args.format not in (None, "full")
+    report = lint(_settings(args), FINDINGS_LIMIT if lists_all else SHOWN_A_CODE)
     write(report, args.format)
     if args.sarif:
         _save_sarif(report, args.sarif)

@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from difflib import get_close_matches
 from typing import NoReturn
 
 from gate._cli import COMMANDS
@@ -26,6 +25,8 @@ class Parser(argparse.ArgumentParser):
         raise Code.USAGE.error(f"{self.prog}: {message}")
 
     def _hint(self, flag: str) -> str:
+        from difflib import get_close_matches
+
         own = list(_flags(self))
         if flag in own:  # of another action, or in the wrong place
             return ""
@@ -94,10 +95,19 @@ def guarded(work: Callable[[], int]) -> int:
         try:
             with interruptible():
                 return int(work())
-        except BrokenPipeError:  # the reader has left, as `head` does
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except BrokenPipeError:
             return Exit.UNFIT
         except (Exception, Interrupted) as error:
             findings = [bounded(finding, Redactor()) for finding in findings_of(error)]
             show_findings(findings, sys.stderr)
             return exit_status(findings)
+        finally:
+            _flush()
+
+
+def _flush() -> None:
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:  # the reader has left, as `head` does, and Python would complain of it on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -19,6 +19,7 @@ _KIND = "gms-gate-baseline"
 _MAX_BYTES = 256 * 2**20
 _INDEX = re.compile(r"\[\d+\]")
 _POSITION = re.compile(r"\b(records?|line|column) [\d,]*\d")
+_SUMMARY = re.compile(r"\(here and in [\d,]+ more records?\)$")
 _redacted = Redactor()
 
 
@@ -34,8 +35,10 @@ class Entry(NamedTuple):
     @classmethod
     def of(cls, finding: Finding) -> "Entry":
         values = [finding.expected, finding.observed]
-        if not any(values) and finding.path is None:  # then only the message tells two faults apart
-            values = [_POSITION.sub(r"\1", finding.message)]
+        if not any(values):  # the first sentence is the cause; the rest depends on the records around it
+            values = [_POSITION.sub(r"\1", finding.message.partition(". ")[0])]
+        if _SUMMARY.search(finding.message):  # it stands at whichever of its records comes first
+            return cls(str(finding.code), "", "", "", value_sha256([finding.message])[:12])
         urn, path = _redacted(finding.urn or ""), _INDEX.sub("[*]", finding.path or "")
         return cls(str(finding.code), urn, finding.aspect or "", path, value_sha256(values)[:12])
 

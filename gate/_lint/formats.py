@@ -157,12 +157,14 @@ def _json(report: Report, file: TextIO) -> None:
     for (code, kind), count in report.totals.items():
         document["totals"].setdefault(str(code), {})[kind] = count
     file.write(json.dumps(document, indent=2, sort_keys=True) + "\n")
+    file.flush()
 
 
 def _sarif(report: Report, file: TextIO) -> None:
     from gate._lint.sarif import sarif
 
     file.write(sarif(report))
+    file.flush()
 
 
 _WRITERS: dict[str, Callable[[Report, TextIO], None]] = {

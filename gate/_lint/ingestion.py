@@ -17,6 +17,9 @@ from gate._schema.types import Schema
 if TYPE_CHECKING:
     from gate._results import Replaced
 
+# Of one code and severity, where findings must be built to be laid to a file or held against a baseline.
+SORTING_LIMIT = 200_000
+
 
 @dataclass
 class Found:
@@ -43,7 +46,7 @@ def collector_paused() -> Iterator[None]:
 class Ingestion:
     """Its methods give None for JSON that a folder holds and that is not metadata."""
 
-    def __init__(self, schema: Schema, limit: int | None) -> None:
+    def __init__(self, schema: Schema, limit: int) -> None:
         self.schema, self._limit = schema, limit
         self._stored: Analysis | None = None
         self.replaced: list[Replaced] = []
@@ -96,8 +99,7 @@ class _Played:
     def __init__(self, sources: Sequence[Source], schema: Schema, stored: Analysis | None) -> None:
         self._sources, self.read = sources, list(map(_read, sources))
         documents = [each for each in self.read if isinstance(each, Document)]
-        # No limit: a finding that was only counted could not be laid to its file.
-        self.analysis = analyse(documents, schema, after=stored) if documents else None
+        self.analysis = analyse(documents, schema, after=stored, limit=SORTING_LIMIT) if documents else None
         self.findings = list(self.analysis.findings) if self.analysis else []
 
     def shares(self) -> list[Found | None]:
@@ -112,6 +114,7 @@ class _Played:
             shares.append(each)
         if self.analysis:
             last.facts |= _remarks(self.analysis)
+            last.omitted = self.analysis.omitted
         for finding in self.findings:
             by_name.get(finding.file or "", last).findings.append(finding)
         return shares

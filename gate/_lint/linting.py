@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gate._codes import Code, Exit
 from gate._host.redaction import Redactor
 from gate._lint.baseline import Baseline, Entries, entries_of, sift
-from gate._lint.ingestion import Found, Ingestion
+from gate._lint.ingestion import SORTING_LIMIT, Found, Ingestion
 from gate._lint.report import FINDINGS_LIMIT, Checked, Report
 from gate._lint.settings import Settings
 from gate._lint.sources import STDIN, Source, find, is_folder
@@ -28,11 +28,11 @@ class _Outcome(NamedTuple):
     entries: Entries | None  # to write under `--update-baseline`, else the stale ones; None if unknown
 
 
-def lint(settings: Settings) -> Report:
+def lint(settings: Settings, limit: int = FINDINGS_LIMIT) -> Report:
+    """Findings past `limit` of a code in a file may be only counted."""
     baseline = _open_baseline(settings)
     preloads, edits, subjects = find(settings.preload), find(settings.edits), _subjects(settings)
-    # Each finding must be built to be held against a baseline, or a new one could hide among the counted.
-    ingestion = Ingestion(schema_of(settings.datahub), None if baseline else FINDINGS_LIMIT)
+    ingestion = Ingestion(schema_of(settings.datahub), SORTING_LIMIT if baseline else limit)
 
     def judge(found: Found | None) -> _Outcome | None:
         return _judge(found, settings, baseline) if found else None

@@ -97,7 +97,8 @@ class Report:
 
     @property
     def exit_status(self) -> Exit:
-        return exit_status(self.findings)
+        counted = (code.status for code, label in self.totals if label == "error")  # even if none is kept
+        return exit_status(self.findings) or next(counted, Exit.PASSED)
 
 
 def label(finding: Finding) -> Label:

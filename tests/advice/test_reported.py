@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import gate
+from tests.support import write_json
 
 CASES = Path(__file__).with_name("cases")
 WARNINGS = {
@@ -65,11 +66,12 @@ def test_its_twin_is_clean(name):
     assert gate.check(CASES / f"{name}.clean.json", preload=preload(name)) == []
 
 
-@pytest.mark.parametrize(("letters", "errors"), [(1_000_000, 0), (5_300_000, 1), (16_100_000, 1)])
-def test_an_aspect_too_large_for_the_server(letters, errors):
+@pytest.mark.parametrize(("letters", "status"), [(1_000_000, 0), (5_300_000, 1), (16_100_000, 1)])
+def test_an_aspect_too_large_for_the_server(gms_gate, tmp_path, letters, status):
     (record,) = json.loads((CASES / "time-in-seconds.clean.json").read_bytes())
     record["aspect"]["json"]["description"] = "x" * letters
-    assert [finding.severity for finding in gate.check(record)] == ["error"] * errors
+    outcome = gms_gate("check", "--strict", write_json(tmp_path / "large.json", [record]))
+    assert (outcome.status, outcome.out.count("error[write-refused]")) == (status, status)
 
 
 def test_real_files_are_warned_only_of_real_faults(shared):

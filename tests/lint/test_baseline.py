@@ -61,12 +61,22 @@ def test_one_new_fault_is_reported_alone(accepted, saved, checked, records):
     assert [file["errors"] for file in report["files"]] == [1, 0]
 
 
-def test_a_new_fault_cannot_hide_past_the_limit(saved, checked, monkeypatch):
-    monkeypatch.setattr(linting, "FINDINGS_LIMIT", 2)
-    flood = [typo(r.dataset(number)) for number in range(5)]
-    checked(saved(flood), *BASELINE, "--update-baseline")
-    assert checked("metadata.json", *BASELINE)["exit_status"] == 0
+def test_a_new_fault_cannot_hide_past_a_limit(saved, checked, gms_gate, monkeypatch):
+    flood = [typo(r.dataset(number)) for number in range(50)]  # more than the console shows
+    gms_gate("check", saved(flood), *BASELINE, "--update-baseline").assert_passed()
+    gms_gate("check", "metadata.json", *BASELINE).assert_passed()
     assert [f["urn"] for f in checked(saved([*flood, typo(YIELD)]), *BASELINE)["findings"]] == [YIELD]
+    monkeypatch.setattr(linting, "SORTING_LIMIT", 50)
+    report = checked("metadata.json", *BASELINE)
+    assert (report["findings"], report["findings_omitted"], report["exit_status"]) == ([], 1, 1)
+
+
+def test_entries_do_not_depend_on_the_records_that_fall_with_them_or_share_their_cause(saved, checked):
+    unwrapped = [status(urn) | {"aspect": {"removed": False}} for urn in (CRATES, YIELD, WEATHER)]
+    faulty = [proposal("statuses", {}), r.assignment({"string": "top"}), *unwrapped[:2]]
+    checked(saved(faulty), *BASELINE, "--update-baseline")
+    assert checked(saved([tags("a"), r.schema("a"), *faulty[::-1]]), *BASELINE)["found"] == []
+    assert checked(saved([*faulty, unwrapped[2]]), *BASELINE)["exit_status"] == 1
 
 
 @pytest.mark.fault("baseline-stale")

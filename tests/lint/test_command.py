@@ -1,13 +1,15 @@
 """The command's start, and its answers to a wrong flag."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 
 from tests.analysis.records import status
+from tests.support import GMS_GATE
 
-HEAVY = {"jinja2", "jsonschema", "multiprocessing", "psutil", "requests", "rich", "gate._explain"}
+HEAVY = {"jinja2", "jsonschema", "multiprocessing", "psutil", "requests", "rich", "gate._explain", "gate._results"}
 # Sends itself a real SIGINT when the first module is imported that the package does not need to load.
 EARLY = """
 import os, sys
@@ -47,3 +49,12 @@ def test_an_early_ctrl_c_prints_no_traceback():
 def test_a_stray_flag_gets_a_true_hint_or_none(gms_gate, flag, hint):
     outcome = gms_gate("check", "a.json", flag)
     assert (outcome.status, outcome.err.splitlines()[0].partition(flag)[2]) == (2, hint)
+
+
+def test_a_reader_that_leaves_gets_no_complaint(saved):
+    read, write = os.pipe()
+    os.close(read)
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    done = subprocess.run([*GMS_GATE, "check", saved([status()])], stdout=write, stderr=subprocess.PIPE, env=env)
+    os.close(write)
+    assert (done.returncode, done.stderr) == (0, b"")

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from gate._lint import linting, report
+from gate._cli import check
+from gate._lint import report
 from tests.analysis import records as r
 from tests.analysis.records import CRATES, proposal, status, tags
 
@@ -84,7 +85,7 @@ def test_sarif_never_overwrites_metadata(saved, gms_gate):
 
 @pytest.mark.parametrize("flags", [[], ["--together"]])
 def test_past_the_limit_findings_are_counted(saved, gms_gate, checked, monkeypatch, flags):
-    for module in (linting, report):
+    for module in (check, report):
         monkeypatch.setattr(module, "FINDINGS_LIMIT", 30)
     flood = saved([*(proposal("status", {"x": 1}, r.dataset(n)) for n in range(100)), r.schema("")])
     found = checked(*flags, flood)
