@@ -1,15 +1,19 @@
 """How a step reports, and how its findings are judged and bounded. Steps report; only observers print."""
 
+from __future__ import annotations
+
 import traceback
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from gate._codes import Code, Finding, GateError
 from gate._host.redaction import Redactor
 from gate._host.signals import Interrupted
-from gate._results import Report, StepResult
 from gate._text import shorten
+
+if TYPE_CHECKING:  # `check` has no use for them, and must start quickly
+    from gate._results import Report, StepResult
 
 MAX_FINDINGS_A_STEP = 200
 MAX_LOG_CHARACTERS = 2**20

@@ -1,5 +1,7 @@
 """What a person sees in the terminal. Outside text is always data: no markup, no control characters."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import sys
@@ -8,13 +10,15 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from gate._codes import Finding
 from gate._report.prose import by_code, label, output_lines
 from gate._report.wording import details, tally, upgrade_tally
-from gate._results import MEANINGS, Report, RunResult, StepResult, Verdict
 from gate._text import plural, printable
+
+if TYPE_CHECKING:  # `check` has no use for them, and must start quickly
+    from gate._results import Report, RunResult, StepResult, Verdict
 
 SHOWN_A_CODE = 20
 _PROGRESS_SECONDS = 15
@@ -156,4 +160,6 @@ def _show_result(result: RunResult, evidence: Path | None) -> None:
 
 
 def show_verdict(verdict: Verdict) -> None:
+    from gate._results import MEANINGS
+
     say((verdict, _VERDICT_STYLES.get(verdict, "bold cyan")), f": {MEANINGS[verdict]}")

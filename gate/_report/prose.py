@@ -1,11 +1,16 @@
 """A verdict and its findings as plain text, for the views that have no layout of their own."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from gate._codes import Exit, Finding
 from gate._report.wording import details
-from gate._results import MEANINGS, RunResult
 from gate._text import printable
+
+if TYPE_CHECKING:  # `check` has no use for them, and must start quickly
+    from gate._results import RunResult
 
 _CAUSES = {
     Exit.USAGE: "The invocation or the profile is wrong.",
@@ -22,6 +27,8 @@ def caveats(result: RunResult) -> list[str]:
 
 
 def meaning(result: RunResult) -> str:
+    from gate._results import MEANINGS
+
     return " ".join([MEANINGS[result.verdict], *caveats(result)])
 
 

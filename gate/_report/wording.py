@@ -1,10 +1,15 @@
 """The words that every view shares."""
 
+from __future__ import annotations
+
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from gate._codes import Finding
-from gate._results import Change, LineageChange, Upgrade, VariantResult
 from gate._text import plural
+
+if TYPE_CHECKING:  # `check` has no use for them, and must start quickly
+    from gate._results import Change, LineageChange, Upgrade, VariantResult
 
 _CHANGES: tuple[Change, ...] = ("stale", "removed", "added")
 

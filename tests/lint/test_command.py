@@ -9,7 +9,16 @@ import pytest
 from tests.analysis.records import status
 from tests.support import GMS_GATE
 
-HEAVY = {"jinja2", "jsonschema", "multiprocessing", "psutil", "requests", "rich", "gate._explain", "gate._results"}
+HEAVY = {
+    "jinja2",
+    "jsonschema",
+    "multiprocessing",
+    "psutil",
+    "requests",
+    "rich",
+    "gate._explain",
+    "gate._results",
+}
 # Sends itself a real SIGINT when the first module is imported that the package does not need to load.
 EARLY = """
 import os, sys
@@ -55,6 +64,8 @@ def test_a_reader_that_leaves_gets_no_complaint(saved):
     read, write = os.pipe()
     os.close(read)
     env = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
-    done = subprocess.run([*GMS_GATE, "check", saved([status()])], stdout=write, stderr=subprocess.PIPE, env=env)
+    done = subprocess.run(
+        [*GMS_GATE, "check", saved([status()])], stdout=write, stderr=subprocess.PIPE, env=env
+    )
     os.close(write)
     assert (done.returncode, done.stderr) == (0, b"")

@@ -38,7 +38,9 @@ def test_a_folder_is_searched_for_metadata(saved, checked):
 
 
 def test_a_named_file_is_never_skipped_and_is_checked_once(saved, checked):
-    report = checked(".", "--strict", saved('{"name": "web"}', "package.json"), saved([status()]), "./metadata.json")
+    report = checked(
+        ".", "--strict", saved('{"name": "web"}', "package.json"), saved([status()]), "./metadata.json"
+    )
     assert (report["names"], report["exit_status"]) == (["metadata.json", "package.json"], 1)
 
 
