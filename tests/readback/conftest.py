@@ -1,10 +1,14 @@
 import pytest
 
 from gate._engine import embedded
-from tests.readback.faulty import Faulty
+from gate._readback import patience
+from gate._sdk.schema import load_schema
+from gate._stack.server import ComposeServer
+from tests.readback.faulty import Faulty, SimulatedTime
+from tests.readback.rig import Rig
 from tests.support import VARIANT, streamt_profile
 
-SHORT_DEADLINES = "[deadlines]\naspects = 1.5\nrelationships = 1.5"
+SHORT_DEADLINES = "[deadlines]\naspects = 1\nrelationships = 1"
 
 
 @pytest.fixture
@@ -12,8 +16,8 @@ def faulty_server(monkeypatch, shared_transit):
     """`faulty_server(spoil)` hands each new stand-in to `spoil` before it starts."""
 
     def arrange(spoil):
-        def make(schema_file):
-            spoil(server := Faulty(schema_file))
+        def make(*arguments):
+            spoil(server := Faulty(*arguments))
             return server
 
         monkeypatch.setattr(embedded, "StandIn", make)
@@ -30,3 +34,25 @@ def rehearse(gms_gate, sample_file, tmp_path, shared_transit):
         return gms_gate("rehearse", "--file", sample_file, "--profile", profile, "--variant", VARIANT, *flags)
 
     return call
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Simulated time, in which the stand-in is waited for as a real stack is."""
+    for name in ("poll_seconds", "settle_seconds", "lag_is_exact"):
+        monkeypatch.setattr(embedded.EmbeddedServer, name, getattr(ComposeServer, name))
+    monkeypatch.setattr(patience, "clock", SimulatedTime())
+    return patience.clock
+
+
+@pytest.fixture(scope="session")
+def schema(sdk):
+    return load_schema(sdk)
+
+
+@pytest.fixture
+def rig(schema, clock):
+    with Faulty(schema) as stand_in:
+        clock.pace(stand_in)
+        yield (rig := Rig(stand_in))
+        rig.gms.close()

@@ -1,13 +1,16 @@
 import json
-import threading
+from dataclasses import replace
 from urllib.parse import parse_qs, unquote
 
+from gate._gms.graph import Edge
+from gate._readback.patience import Clock
 from gate._standin import Response, StandIn
 
 
 class Faulty(StandIn):
     """The stand-in, with the means for a test to make it misbehave."""
 
+    catch_up_seconds = 0  # as on GMS, a read does not wait for the consumers
     ingestions = 0
 
     def consume(self, batch):
@@ -50,12 +53,57 @@ class Faulty(StandIn):
             consume(honest, batch) if self.ingestions + 1 == number else honest(batch)
         )
 
-    def when_the_cli_has_returned(self):
-        """Blocks until the gate makes its next read."""
-        reading = threading.Event()
-        self.answer(route("/entitiesV2"), lambda request, response: reading.set() or response)
-        while not (reading.wait(0.05) or self.stopping.is_set()):
-            pass
+    def change_value(self, urn, aspect, **fields):
+        with self.lock:
+            row = self.gms.store.row(urn, aspect)
+            self.gms.store.put(urn, aspect, replace(row, value=row.value | fields))
+
+    def change_graph(self, add=(), remove=()):
+        with self.lock:
+            self.gms.graph.update(add=[Edge(*each) for each in add], remove=[Edge(*each) for each in remove])
+
+    def after_indexing(self, ingestion, act):
+        """Calls `act()` while that ingestion still counts in the indexer's lag."""
+        honest = self.index
+
+        def index():
+            faults = honest()
+            if self.ingestions == ingestion:
+                act()
+            return faults
+
+        self.index = index
+
+
+class SimulatedTime(Clock):
+    """Passes only while the gate sleeps. Meanwhile the stand-in consumes `rate` proposals a second."""
+
+    def __init__(self, rate=10**6):
+        self.time, self.rate = 0.0, rate
+        self._server, self._paid_for, self._wanted = None, 0, 0
+
+    def now(self):
+        return self.time
+
+    def pace(self, server):
+        def consume(batch):
+            with server.lock:
+                self._wanted = server.consumers.stored + len(batch)
+                server.lock.notify_all()
+                server.lock.wait_for(lambda: self._wanted <= self._paid_for or server.stopping.is_set())
+            return honest(batch)
+
+        self._server, honest, server.consume = server, server.consume, consume
+
+    def sleep(self, seconds):
+        self.time += seconds
+        if server := self._server:
+            consumers = server.consumers
+            with server.lock:
+                self._paid_for = min(self._paid_for + self.rate * seconds, consumers.produced)
+                consumers.hurry()
+                server.lock.notify_all()
+                server.lock.wait_for(lambda: consumers.indexed == consumers.produced or self._wanted > self._paid_for)
 
 
 def route(prefix):

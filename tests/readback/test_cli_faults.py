@@ -1,6 +1,7 @@
 """An official CLI that fails, lies or is the wrong one. The reports are captures of the real CLI."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,7 @@ def printing(report):
     return f"printf %s {out}; printf %s {err} >&2; exit {report.status}"
 
 
+TRACEBACK = "a warning\nTraceback (most recent call last):\nKeyError: 1\n"
 FAILED = [
     "empty-array",
     "empty-aspect-json",
@@ -90,6 +92,18 @@ def test_a_failing_or_lying_report(rehearse, cli_is, code, status, name):
 def test_a_spotless_report_proves_nothing_without_the_read_back(rehearse, cli_is, name):
     cli_is(printing(captured(name)))
     rehearse(deadlines="[deadlines]\naspects = 0.2").assert_rejected("aspect-missing", 1, "aspects")
+
+
+@pytest.mark.fault("ingest-failed")
+@pytest.mark.parametrize(
+    ("blemish", "words"),
+    [({"status": 1}, "the CLI exited with 1"), ({"stderr": TRACEBACK}, "the CLI printed a traceback")],
+    ids=["exit status", "traceback on stderr"],
+)
+def test_a_spotless_report_does_not_excuse_the_rest(rehearse, cli_is, blemish, words):
+    cli_is(printing(replace(captured("success"), **blemish)))
+    [finding] = rehearse().assert_rejected("ingest-failed", 1, "ingest")
+    assert finding["message"] == words
 
 
 @pytest.mark.fault("machine-error")

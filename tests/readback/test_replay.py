@@ -2,61 +2,63 @@
 
 import pytest
 
-from gate._standin import Edge
+from tests.readback.faulty import route
 from tests.support import FLOW, JOB, NOTICES, SCANS, proposal, write_json
 
 
-def late_replay(after):
-    """Processes the replay only once the gate reads, and calls `after(server)` a moment later."""
+@pytest.fixture
+def late_replay(faulty_server, clock):
+    """The consumer needs 15 s for the file. `late_replay(act)` has the indexer `act` after the second."""
 
-    def spoil(server):
-        def consume(honest, batch):
-            server.when_the_cli_has_returned()
-            changes = honest(batch)
-            server.stopping.wait(0.5)
-            after(server)
-            return changes
+    def arrange(act):
+        def spoil(server):
+            clock.pace(server)
+            server.after_indexing(2, lambda: act(server))
 
-        server.on_ingestion(2, consume)
+        clock.rate = 1
+        faulty_server(spoil)
 
-    return spoil
+    return arrange
 
 
-def test_a_replay_that_is_only_late_passes(rehearse, faulty_server):
-    faulty_server(late_replay(lambda server: None))
+def test_a_replay_that_is_only_late_passes(rehearse, late_replay, clock):
+    late_replay(lambda server: None)
     rehearse(deadlines="").assert_passed("rehearsed")
+    assert clock.time > 30
 
 
 @pytest.mark.fault("aspect-differs")
-def test_a_value_corrupted_a_moment_after_the_run_ids_changed(rehearse, faulty_server):
-    def corrupt(server):
-        row = server.store.row(FLOW, "dataFlowInfo")
-        server.store.put(FLOW, "dataFlowInfo", row._replace(value=row.value | {"name": "other"}))
+def test_a_value_corrupted_a_moment_after_the_run_ids_changed(rehearse, faulty_server, clock):
+    def spoil(server):
+        def corrupt(request, response):
+            if server.ingestions == 2:
+                server.change_value(FLOW, "dataFlowInfo", name="other")
+            return response
 
-    faulty_server(late_replay(corrupt))
-    rehearse().assert_rejected("aspect-differs", 1, "replay-settle")
+        clock.pace(server)
+        server.answer(route("/openapi/operations/messaging/mcl/"), corrupt)
+
+    faulty_server(spoil)
+    rehearse(deadlines="").assert_rejected("aspect-differs", 1, "replay-settle")
 
 
 @pytest.mark.fault("edge-missing")
-def test_an_edge_lost_a_moment_after_the_cli_returned(rehearse, faulty_server):
-    def lose(server):
-        server.index = lambda changes: server.graph.remove(Edge(JOB, "Consumes", SCANS))
-
-    faulty_server(late_replay(lose))
-    rehearse().assert_rejected("edge-missing", 1, "replay-relationships")
+def test_an_edge_lost_long_after_the_cli_returned(rehearse, late_replay):
+    late_replay(lambda server: server.change_graph(remove=[(JOB, "Consumes", SCANS)]))
+    rehearse(deadlines="").assert_rejected("edge-missing", 1, "replay-relationships")
 
 
 @pytest.mark.fault("edge-extra")
 def test_an_edge_added_by_a_slow_indexer(rehearse, faulty_server):
-    def add(server):
-        server.index = lambda changes: (
-            server.stopping.wait(0.5) or server.graph.add(Edge(JOB, "Consumes", NOTICES))
-        )
+    def spoil(server):
+        def add():
+            server.stopping.wait(0.5)
+            server.change_graph(add=[(JOB, "Consumes", NOTICES)])
 
-    faulty_server(late_replay(add))
-    rehearse(deadlines="[deadlines]\nrelationships = 2.5").assert_rejected(
-        "edge-extra", 1, "replay-relationships"
-    )
+        server.after_indexing(2, add)
+
+    faulty_server(spoil)
+    rehearse(deadlines="").assert_rejected("edge-extra", 1, "replay-relationships")
 
 
 @pytest.mark.fault("replay-unprocessed")
@@ -69,7 +71,7 @@ def test_a_replay_that_is_never_processed(rehearse, faulty_server):
 
 @pytest.mark.fault("consumers-lagging")
 def test_an_indexer_that_never_drains(rehearse, faulty_server):
-    faulty_server(lambda server: setattr(server, "index", lambda changes: server.stopping.wait()))
+    faulty_server(lambda server: setattr(server, "index", lambda: server.stopping.wait() and []))
     rehearse().assert_rejected("consumers-lagging", 3, "settle")
 
 

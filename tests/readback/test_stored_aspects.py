@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from gate._engine.embedded import EmbeddedServer
 from gate._readback import http, startup, watch
 from gate._readback.gms import encode
 from gate._standin import Response
@@ -61,7 +62,6 @@ def test_a_changed_value_is_named_down_to_its_path(rehearse, faulty_server, code
     [finding] = rehearse().assert_rejected(code, 1, "aspects")
     assert (finding["variant"], finding["path"], finding["observed"]) == (VARIANT, path, observed)
     assert finding.keys() >= {"urn", "aspect", "expected", "advice"}
-    assert "attempts" in finding["message"]
 
 
 @pytest.mark.fault("aspect-differs")
@@ -117,6 +117,13 @@ def named_twice(request, response):
             3,
             lambda s: s.edit(route("/entitiesV2"), lambda e: e.update(urn=NOTICES)),
             "not the entity",
+        ),
+        fault(
+            "another-envelope-name",
+            "server-protocol",
+            3,
+            lambda s: s.edit_entity(FLOW, lambda aspects: aspects["dataFlowInfo"].update(name="dataJobInfo")),
+            "under another name",
         ),
         fault("401", "server-protocol", 3, answering(Response(401)), "401"),
         fault(
@@ -195,6 +202,7 @@ def test_a_refused_config_is_no_verdict_on_the_file(rehearse, faulty_server):
 
 @pytest.mark.fault("aspect-missing")
 def test_a_last_attempt_that_is_cut_short_hides_no_difference(rehearse, faulty_server, monkeypatch):
+    monkeypatch.setattr(EmbeddedServer, "lag_is_exact", False)
     def spoil(server):
         def stall(request, response):
             server.stopping.wait(None if next(calls) else 0)
@@ -202,6 +210,7 @@ def test_a_last_attempt_that_is_cut_short_hides_no_difference(rehearse, faulty_s
 
         calls = itertools.count()
         server.on_ingestion(1, lambda honest, batch: [])
+        server.answer(route("/aspects"), lambda request, response: server.drain() and response)
         server.answer(route(f"/entitiesV2/{encode(FLOW)}"), stall)
 
     monkeypatch.setattr(watch, "_LAST_ATTEMPT_SECONDS", 0)
@@ -217,9 +226,9 @@ def test_a_server_that_never_turns_healthy(rehearse, faulty_server, monkeypatch)
 
 
 @pytest.mark.fault("aspect-missing")
-def test_200_and_nothing_stored_is_called_lost(rehearse, faulty_server):
+def test_200_and_nothing_stored_is_called_lost_at_once(rehearse, faulty_server):
     faulty_server(lambda server: server.on_ingestion(1, lambda honest, batch: []))
-    found = rehearse().assert_rejected("aspect-missing", 1, "aspects")
+    found = rehearse(deadlines="[deadlines]\naspects = 3600").assert_rejected("aspect-missing", 1, "aspects")
     assert len(found) == 15
     assert all("it is lost" in finding["message"] for finding in found)
 
@@ -234,8 +243,8 @@ def test_a_write_behind_a_lagging_consumer_is_called_late(rehearse, faulty_serve
 @pytest.mark.fault("aspect-missing")
 def test_the_culprit_is_told_from_the_proposals_lost_with_it(rehearse, faulty_server):
     def spoiled(each):
-        guilty = (each.urn, each.aspect.name) == (BOARDINGS, "dataPlatformInstance")
-        return replace(each, payload={"platform": "sentinel_owner"}) if guilty else each
+        guilty = (each.urn, each.aspect) == (BOARDINGS, "dataPlatformInstance")
+        return replace(each, value={"platform": "sentinel_owner"}, proven=False) if guilty else each
 
     faulty_server(
         lambda server: server.on_ingestion(1, lambda honest, batch: honest(list(map(spoiled, batch))))
@@ -270,8 +279,8 @@ def slow_to_converge(server):
         server.answer(route(prefix), lambda request, response, failing=failing: failing() or response)
 
 
-def test_a_server_that_is_only_slow_to_converge_passes(rehearse, faulty_server):
-    faulty_server(slow_to_converge)
+def test_a_server_that_is_only_slow_to_converge_passes(rehearse, faulty_server, clock):
+    faulty_server(lambda server: clock.pace(server) or slow_to_converge(server))
     outcome = rehearse(deadlines="")
     outcome.assert_passed("rehearsed")
     assert outcome.summary["variants"][0]["signals"] == {

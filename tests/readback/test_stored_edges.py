@@ -5,13 +5,11 @@ from urllib.parse import parse_qs, urlencode
 
 import pytest
 
-from gate._standin import Edge, Response
-from tests.readback.faulty import route
 from tests.support import BOARDINGS, JOB, NOTICES, PUBLIC, SCANS, SINK, fault, proposal, write_json
 
 
 def with_edge(*edge):
-    return lambda server: server.graph.add(Edge(*edge))
+    return lambda server: server.after_indexing(1, lambda: server.change_graph(add=[edge]))
 
 
 def rows(change):
@@ -109,7 +107,7 @@ def tagged_and_profiled(gms_gate, tmp_path):
 @pytest.mark.fault("relationship-differs")
 def test_a_lost_index_batch_is_found_with_the_servers_reason(tagged_and_profiled, faulty_server):
     def spoil(server):
-        server.index = lambda changes: server.journal.write("ERROR", "Failed to execute hook: disk is full")
+        server.index = lambda: server.journal.write("ERROR", "Failed to execute hook: disk is full")
 
     faulty_server(spoil)
     outcome = tagged_and_profiled()
@@ -132,26 +130,3 @@ def test_a_check_beyond_the_specification_can_be_allowed_and_is_then_not_counted
     }
     assert (summary["variants"][0]["relationships"], summary["variants"][0]["points"]) == (0, 1)
     assert any("relationship-differs" in gap for gap in summary["not_claimed"])
-
-
-def test_a_large_file_is_read_in_batches_and_singly_where_those_are_refused(
-    gms_gate, faulty_server, tmp_path
-):
-    singles = []
-
-    def spoil(server):
-        server.answer(lambda request: "t7.v1" in request.query, lambda *_: Response.error(400, "bad id"))
-        server.answer(
-            route("/entitiesV2/"), lambda request, response: singles.append(request.path) or response
-        )
-
-    faulty_server(spoil)
-    urns = [SCANS.replace("gate-scans", f"t{number}") for number in range(300)]
-    outcome = gms_gate(
-        "rehearse",
-        "--file",
-        write_json(tmp_path / "f.json", [proposal(urn, "status", {"removed": False}) for urn in urns]),
-    )
-    outcome.assert_passed("rehearsed")
-    assert outcome.summary["variants"][0]["aspects"] == 300
-    assert len(set(singles)) == 100

@@ -1,0 +1,54 @@
+"""A reader and a stand-in, without the CLI or the engine around them."""
+
+from gate._analysis.analysis import analyse
+from gate._files.document import Document
+from gate._files.sending import send
+from gate._readback.gms import Gms
+from gate._readback.http import Http
+from gate._readback.reader import Reader
+from gate._stack.server import ComposeServer
+
+
+class Rig:
+    """Is the reader's server, with a real stack's timings, and its step."""
+
+    poll_seconds, settle_seconds = ComposeServer.poll_seconds, ComposeServer.settle_seconds
+    lag_is_exact = False
+    dead = None
+
+    def __init__(self, stand_in):
+        self.stand_in, self.url, self.log = stand_in, stand_in.url, stand_in.log
+        self.gms = Gms(Http(stand_in.url, 2**24))
+        self.said, self.requests = [], []
+        self.progress = self.said.append
+        stand_in.answer(self.requests.append, None)
+
+    def trouble(self):
+        return self.dead
+
+    def send(self, records, run_id="first"):
+        for request in send(Document.of(records), self.stand_in.schema).requests:
+            for proposal in request:
+                proposal.system_metadata = {"runId": run_id}
+            with self.stand_in.lock:
+                self.stand_in.write(request, queued=True)
+
+    def reader(self, records, exact=False):
+        schema = self.stand_in.schema
+        expected = analyse(Document.of(records), schema).expected
+        return Reader(self.gms, self, expected, schema, exact=exact, aspect_seconds=30, index_seconds=90)
+
+    def ingest(self, records, exact=False):
+        self.send(records)
+        return self.reader(records, exact)
+
+    def asked(self, prefix):
+        return [request for request in self.requests if request.path.startswith(prefix)]
+
+
+def topic(name):
+    return f"urn:li:dataset:(urn:li:dataPlatform:kafka,{name},PROD)"
+
+
+def codes(reading):
+    return {str(finding.code) for finding in reading.findings}

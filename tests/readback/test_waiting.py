@@ -1,0 +1,196 @@
+"""How long the gate waits for a slow, stalled or silent consumer, and whom it blames. Time is simulated."""
+
+import itertools
+import re
+
+import pytest
+
+from gate._codes import Code, GateError
+from gate._standin import Response
+from tests.readback.faulty import route
+from tests.readback.rig import codes, topic
+from tests.support import proposal, write_json
+
+LAG = "/openapi/operations"
+PLATFORM = {"platform": "urn:li:dataPlatform:kafka"}
+INSTANCE = PLATFORM | {"instance": "urn:li:dataPlatformInstance:(urn:li:dataPlatform:kafka,main)"}
+TAGS = {"tags": [{"tag": "urn:li:tag:ferry"}]}
+
+
+def tagged(count):
+    return [proposal(topic(number), "globalTags", TAGS) for number in range(count)]
+
+
+def instances_last(count):
+    """Until its own arrives, each topic shows the `dataPlatformInstance` that the server makes up."""
+    urns = [topic(number) for number in range(count // 2)]
+    pairs = ("status", {"removed": False}), ("dataPlatformInstance", INSTANCE)
+    return [proposal(urn, aspect, value) for aspect, value in pairs for urn in urns]
+
+
+def report_lags(server, topic_name, lags):
+    """That consumer reports these lags and then the last for ever. None is a report without a number."""
+    lags = itertools.chain(lags, itertools.repeat(lags[-1]))
+
+    def respond(*_):
+        return Response.json({"consumerGroups": {"g": {"t": {"metrics": {"totalLag": next(lags)}}}}})
+
+    server.answer(route(f"{LAG}/messaging/{topic_name}/"), respond)
+
+
+def test_6000_proposals_pass_through_a_slow_but_steady_server(gms_gate, faulty_server, clock, tmp_path, monkeypatch):
+    reads_under_lag = []
+
+    def spoil(server):
+        def is_early_read(request):
+            is_read = "entit" in request.path
+            return is_read and server.consumers.stored < server.consumers.produced
+
+        clock.pace(server)
+        server.answer(is_early_read, lambda request, response: reads_under_lag.append(request) or response)
+
+    clock.rate = 20
+    faulty_server(spoil)
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")  # which shows all progress
+    outcome = gms_gate("rehearse", "--file", write_json(tmp_path / "large.json", instances_last(6000)))
+    outcome.assert_passed("rehearsed")
+    assert outcome.summary["variants"][0]["aspects"] == 6000
+    assert 2 * 300 <= clock.time < 2 * 320  # each ingestion takes 300 s; a fixed deadline gave it 167
+    assert reads_under_lag == []
+    assert re.search(r"the mcp consumer still has [34],\d00 to process, about 3 min left", outcome.out)
+
+
+@pytest.mark.fault("write-late")
+def test_a_stalled_server_is_the_machines_fault(gms_gate, faulty_server, clock, tmp_path):
+    def spoil(server):
+        server.on_ingestion(4, lambda honest, batch: server.stopping.wait() and [])
+        server.answer(route(LAG), lambda request, response: server.drain(0.01) and None or response)
+
+    faulty_server(spoil)
+    outcome = gms_gate("rehearse", "--file", write_json(tmp_path / "f.json", instances_last(400)))
+    late = outcome.assert_rejected("write-late", 3, "aspects")
+    assert late == outcome.summary["findings"]
+    assert "the mcp consumer still has 100 to process" in late[0]["message"]
+    assert {finding["aspect"] for finding in late} == {"dataPlatformInstance"}
+    assert 90 <= clock.time < 120
+
+
+def test_a_lag_may_stand_still_for_just_under_the_longer_deadline(rig, clock):
+    clock.rate = 100 / 85
+    assert codes(rig.ingest(tagged(200)).aspects(rig)) == set()
+    assert clock.time > 170
+    assert len(rig.asked(LAG)) < 60
+
+
+def test_an_exact_profile_keeps_the_specifications_deadlines(rig, clock):
+    clock.rate = 5
+    reader = rig.ingest(tagged(900), exact=True)
+    report_lags(rig.stand_in, "mcl", [0])
+    settled = reader.settle(rig)
+    lagging, *late = settled.findings
+    assert (lagging.code, lagging.message) == (Code.CONSUMERS_LAGGING, "the mcp consumer still has 500 to process after 90 s")
+    assert {finding.code for finding in late} == {Code.WRITE_LATE}
+    assert (settled.drained, clock.time) == (False, 90 + 20 + 30)
+
+
+def test_an_exact_profile_reads_every_two_seconds_from_the_start(rig, clock):
+    clock.rate = 0
+    reading = rig.ingest(tagged(1), exact=True).aspects(rig)
+    assert (codes(reading), clock.time, len(rig.asked("/entitiesV2"))) == ({"write-late"}, 30, 16)
+    assert reading.findings[0].message == (
+        "not stored after 16 attempts in 30.0 s; it may only be late, as the mcp consumer still has 1 to process"
+    )
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize(
+    ("consumer", "lag", "blames"),
+    [
+        ("mcp", 0, ["aspect-differs", "relationship-differs"]),
+        ("mcp", 7, ["write-late", "write-late"]),
+        ("mcp", None, ["write-late", "write-late"]),
+        ("mcl", 7, ["aspect-differs", "write-late"]),
+        ("mcl", None, ["aspect-differs", "write-late"]),
+    ],
+)
+def test_the_producer_is_blamed_only_at_a_reported_lag_of_0(rig, clock, exact, consumer, lag, blames):
+    reader = rig.ingest(tagged(1), exact)
+    clock.sleep(1)
+    rig.stand_in.change_graph(remove=[(topic(0), "TaggedWith", "urn:li:tag:ferry")])
+    rig.stand_in.change_value(topic(0), "globalTags", tags=[])
+    report_lags(rig.stand_in, consumer, [lag])
+    assert [*codes(reader.aspects(rig)), *codes(reader.index(rig))] == blames
+
+
+def test_a_lag_that_ends_just_after_the_last_read_blames_nobody(rig, clock):
+    clock.rate = 0
+    report_lags(rig.stand_in, "mcp", [1] * 16 + [0])
+    assert codes(rig.ingest(tagged(1), exact=True).aspects(rig)) == {"write-late"}
+
+
+def test_a_first_report_is_waited_for_and_a_hiccup_is_no_end(rig, clock):
+    report_lags(rig.stand_in, "mcp", [None] * 10 + [5] + [None] * 20 + [0])
+    assert rig.ingest(tagged(1)).settle(rig).drained
+    assert clock.time == 31 * 2 + 5
+
+
+def test_a_lag_that_is_never_reported_is_waited_for_once(rig, clock):
+    report_lags(rig.stand_in, "mcp", [None])
+    settled = rig.ingest(tagged(1)).settle(rig)
+    assert (settled.drained, settled.findings, clock.time) == (False, [], 30 + 20)
+
+
+def test_without_a_lag_what_arrives_counts_as_progress(rig, clock):
+    clock.rate = 5
+    report_lags(rig.stand_in, "mcp", [None])
+    assert codes(rig.ingest(tagged(500)).aspects(rig)) == set()
+    assert clock.time == 100
+
+
+def test_a_real_lag_of_0_is_no_proof_so_the_deadline_is_waited_out(rig, clock):
+    clock.rate = 1 / 28
+    report_lags(rig.stand_in, "mcp", [0])
+    assert codes(rig.ingest(tagged(1)).aspects(rig)) == set()
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_loss_on_the_stand_in_ends_at_once(rig, clock, exact):
+    rig.lag_is_exact = True
+    reader = rig.reader(tagged(1), exact)
+    assert codes(reader.aspects(rig)) == {"aspect-missing"}
+    assert codes(reader.index(rig)) == {"relationship-differs"}
+    assert clock.time == 0
+
+
+@pytest.mark.parametrize("lags", [[0], [3], [3, None]], ids=str)
+def test_a_dead_service_is_neither_slow_nor_the_producers_fault(rig, lags):
+    rig.dead = "mysql exited with 137"
+    report_lags(rig.stand_in, "mcp", lags)
+    with pytest.raises(GateError, match=rig.dead) as raised:
+        rig.reader(tagged(1)).aspects(rig)
+    assert raised.value.findings[0].code is Code.SERVER_DOWN
+
+
+def test_points_wait_for_their_own_consumer(rig):
+    report_lags(rig.stand_in, "mcl-timeseries", [4])
+    assert rig.ingest(tagged(1)).settle(rig).drained
+    point = proposal(topic(0), "datasetProfile", {"timestampMillis": 1_700_000_000_000})
+    assert codes(rig.ingest([point]).settle(rig)) == {"consumers-lagging"}
+
+
+@pytest.mark.parametrize(
+    ("groups", "lag"),
+    [
+        ({"a": {"t": {"metrics": {"totalLag": 0}}}}, 0),
+        ({"a": {"t": {"metrics": {"totalLag": 2}}, "u": {"metrics": {"totalLag": 3}}}, "b": {}}, 5),
+        ({"a": {"t": {"metrics": {"totalLag": 0}}}, "b": {}}, None),
+        ({"a": {"t": {"metrics": {"totalLag": 0}}, "u": {"metrics": None}}}, None),
+        ({"a": {"t": {"metrics": {"totalLag": False}}}}, None),
+        ({"a": {"t": {"metrics": {"totalLag": -1}}}}, None),
+        ({}, None),
+        ([0], None),
+    ],
+)
+def test_a_lag_is_0_only_if_every_consumer_says_so(rig, groups, lag):
+    rig.stand_in.answer(route(LAG), lambda *_: Response.json({"consumerGroups": groups}))
+    assert rig.gms.lag("mcp") == lag
