@@ -21,6 +21,14 @@ from tests.stack.registry import Layer, Registry
 
 MAIN = "/etc/confluent/docker/run"  # upstream's Kafka command names this one; the other images follow suit
 PYTHON = Path(sys._base_executable).resolve()
+# With their bytecode, which a container would otherwise compile at every start.
+LIST_IMPORTS = """
+import os, sys, gate._standin.__main__
+for module in list(sys.modules.values()):
+    for name in ("__file__", "__cached__"):
+        if os.path.isfile(path := getattr(module, name, None) or ""):
+            print(path)
+"""
 
 CURL = 'for url; do :; done; exec wget -q -O - "$url"'
 FETCH_STORES = """
@@ -38,7 +46,8 @@ SCRIPTS = {
     "opensearch": "mkdir /www/_cluster; echo yellow > /www/_cluster/health; exec httpd -f -h /www -p 9200",
     "system-update": f'test "$*" = "-u SystemUpdate" || exit 10; {FETCH_STORES}',
     "gms": f"""{FETCH_STORES}
-        cd /app; exec {PYTHON} -S -m standin --schema schema.avsc --host 0.0.0.0 --port 8080""",
+        export LD_LIBRARY_PATH={Path(sys.base_prefix, "lib")}
+        cd /app; exec {PYTHON} -S -m gate._standin --schema schema.avsc --host 0.0.0.0 --port 8080""",
 }
 TOOLS = {
     "/bin/bash": 'exec sh "$@"',
@@ -65,22 +74,23 @@ def shell_layer():
 
 
 def gms_layer(schema_file):
-    """This interpreter with its standard library, and the embedded stand-in."""
-    library = Path(sysconfig.get_path("stdlib"))
-    unwanted = re.compile(
-        r"^(test|site-packages|idlelib|lib2to3|ensurepip|tkinter|config-.*)/|__pycache__|_tkinter"
-    )
-    modules = [
-        path
-        for pattern in ("*.py", "*.so")
-        for path in library.rglob(pattern)
-        if not unwanted.search(str(path.relative_to(library))) and path.exists()
-    ]
-    files = {str(path): path for path in modules}
-    files |= with_libraries(PYTHON, *(path for path in modules if path.suffix == ".so"))
-    standin = Path(gate.__file__).with_name("_standin")
-    files |= {f"/app/standin/{path.relative_to(standin)}": path for path in standin.rglob("*.py")}
+    """This interpreter with its standard library, the gate, and the packages that the stand-in imports."""
+    library, packages = (Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib"))
+    imported = [Path(line) for line in output_of(sys.executable, "-c", LIST_IMPORTS).splitlines()]
+    tops = {packages / path.relative_to(packages).parts[0] for path in imported if packages in path.parents}
+    files = {str(path): path for path in _modules(library)}
+    files |= {str(path): path for path in imported if library in path.parents and packages not in path.parents}
+    for top in (Path(gate.__file__).parent, *tops):
+        members = [*_modules(top), *(path for path in imported if top in (path, *path.parents))]
+        files |= {f"/app/{path.relative_to(top.parent)}": path for path in members}
+    files |= with_libraries(PYTHON, *(path for path in files.values() if path.suffix == ".so"))
     return Layer.of(files | {"/app/schema.avsc": schema_file})
+
+
+def _modules(folder):
+    unwanted = re.compile(r"^(test|site-packages|idlelib|lib2to3|ensurepip|tkinter|config-.*)/|_tkinter")
+    found = [path for pattern in ("*.py", "*.so") for path in folder.rglob(pattern) if path.exists()]
+    return [path for path in found if not unwanted.search(str(path.relative_to(folder)))]
 
 
 class StandInImages:
