@@ -29,7 +29,11 @@ def test_the_stand_in_agrees_with_every_recording_at_the_first_try(calibrate):
     outcome.assert_passed()
     assert f"{len(RECORDINGS)} of {len(RECORDINGS)} recordings agree with the stand-in" in outcome.out
     assert (report["format"], report["server"], report["complete"]) == (1, "stand-in", True)
-    assert (report["recordings"], report["differing"], report["agreed_only_alone"]) == (len(RECORDINGS), [], [])
+    assert (report["recordings"], report["differing"], report["agreed_only_alone"]) == (
+        len(RECORDINGS),
+        [],
+        [],
+    )
 
 
 def in_shared_batches(server):
@@ -52,7 +56,9 @@ def test_recorded_losses_take_no_other_recording_with_them(calibrate, faulty_ser
     outcome, report = calibrate("value-urn", "sibling")
     outcome.assert_passed()
     assert report["agreed_only_alone"] == []
-    assert sum(each.outcome == "lost" for name, each in RECORDINGS.items() if name.startswith("value-urn")) > 1
+    assert (
+        sum(each.outcome == "lost" for name, each in RECORDINGS.items() if name.startswith("value-urn")) > 1
+    )
 
 
 @pytest.mark.fault("recording-differs")
@@ -72,7 +78,11 @@ def test_a_new_loss_is_listed_with_its_cause_and_without_its_bystanders(calibrat
     outcome.assert_rejected("recording-differs", 1)
     [differing] = report["differing"]
     assert (differing["name"], report["complete"]) == (culprit.name, True)
-    subjects = {each["subject"].split()[0] for each in differing["differences"] if each["observed"] in ("absent", "[]")}
+    subjects = {
+        each["subject"].split()[0]
+        for each in differing["differences"]
+        if each["observed"] in ("absent", "[]")
+    }
     assert subjects >= {"upstreamLineage", "DownstreamOf"}
     assert differing["log"][0].startswith("MCP Processor Error")
     assert len(report["agreed_only_alone"]) == 6
@@ -85,7 +95,9 @@ def test_other_answers_lost_points_and_unreadable_entities_differ(calibrate, fau
         [token] = {urn.split(",")[1][:8] for urn in RECORDINGS["sibling.by-patch"].urns}
         server.answer(lambda request: token in request.path, lambda *_: Response(500))
         server.answer(route("/aspects"), lambda _, answer: Response(400) if answer.status == 422 else answer)
-        server.edit(lambda request: "Timeseries" in request.query, lambda found: found["value"].update(values=[]))
+        server.edit(
+            lambda request: "Timeseries" in request.query, lambda found: found["value"].update(values=[])
+        )
 
     faulty_server(spoil)
     refused = next(name for name, each in RECORDINGS.items() if each.sends["first"].statuses == [422])

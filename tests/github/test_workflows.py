@@ -124,7 +124,11 @@ def test_the_actions_inputs_stay_data(runner):
 
 @pytest.mark.parametrize(
     ("given", "words"),
-    [({}, "wheel input is empty"), ({"wheel": "\n"}, "is empty"), ({"wheel": "d", "strict": "yes"}, "true or")],
+    [
+        ({}, "wheel input is empty"),
+        ({"wheel": "\n"}, "is empty"),
+        ({"wheel": "d", "strict": "yes"}, "true or"),
+    ],
 )
 def test_the_action_never_falls_back_to_the_sample_or_to_leniency(runner, given, words):
     runner.program("gms-gate", "exit 0")

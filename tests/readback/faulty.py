@@ -103,7 +103,9 @@ class SimulatedTime(Clock):
                 self._paid_for = min(self._paid_for + self.rate * seconds, consumers.produced)
                 consumers.hurry()
                 server.lock.notify_all()
-                server.lock.wait_for(lambda: consumers.indexed == consumers.produced or self._wanted > self._paid_for)
+                server.lock.wait_for(
+                    lambda: consumers.indexed == consumers.produced or self._wanted > self._paid_for
+                )
 
 
 def route(prefix):

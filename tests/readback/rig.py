@@ -42,6 +42,12 @@ class Rig:
         self.send(records)
         return self.reader(records, exact)
 
+    def trickle(self, records, exact=False):
+        """Each in a request, and so in a consumer batch, of its own."""
+        for record in records:
+            self.send([record])
+        return self.reader(records, exact)
+
     def asked(self, prefix):
         return [request for request in self.requests if request.path.startswith(prefix)]
 

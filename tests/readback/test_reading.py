@@ -15,7 +15,10 @@ STAMP = {"time": 0, "actor": "urn:li:corpuser:a"}
 
 
 def labelled(*names):
-    values = {"globalTags": {"tags": [{"tag": TAG}]}, "glossaryTerms": {"terms": [{"urn": TERM}], "auditStamp": STAMP}}
+    values = {
+        "globalTags": {"tags": [{"tag": TAG}]},
+        "glossaryTerms": {"terms": [{"urn": TERM}], "auditStamp": STAMP},
+    }
     return [proposal(topic(name), aspect, value) for name in names for aspect, value in values.items()]
 
 
@@ -34,7 +37,12 @@ def test_a_large_file_is_read_in_batches(rig, large):
     aspects, index = large.aspects(rig), large.index(rig)
     assert (len(aspects.stored), aspects.findings, aspects.replay_seen) == (200, [], False)
     assert (len(index.rows), index.findings, index.rows[topic(7), "TermedWith"]) == (200, [], [TERM])
-    assert [len(rig.asked(each)) for each in (BATCH_GET, "/entitiesV2", RELATED, "/relationships")] == [1, 0, 99, 2]
+    assert [len(rig.asked(each)) for each in (BATCH_GET, "/entitiesV2", RELATED, "/relationships")] == [
+        1,
+        0,
+        99,
+        2,
+    ]
 
 
 @pytest.mark.parametrize(("records", "exact"), [(LARGE, True), (LARGE[:-1], False)], ids=["exact", "small"])
@@ -46,7 +54,9 @@ def test_no_other_file_is(rig, clock, records, exact):
 
 
 def test_a_batch_hides_no_loss(rig, large):
-    rig.stand_in.change_graph(add=[(topic(1), "TaggedWith", "urn:li:tag:x")], remove=[(topic(2), "TermedWith", TERM)])
+    rig.stand_in.change_graph(
+        add=[(topic(1), "TaggedWith", "urn:li:tag:x")], remove=[(topic(2), "TermedWith", TERM)]
+    )
     rig.stand_in.change_value(topic(3), "globalTags", tags=[])
     with rig.stand_in.lock:
         rig.stand_in.gms.store.put(topic(4), "glossaryTerms", None)
@@ -57,12 +67,23 @@ def test_a_batch_hides_no_loss(rig, large):
     ]
     assert aspects.wrong == {(topic(3), "globalTags"), (topic(4), "glossaryTerms")}
     assert index.wrong == {(topic(1), "TaggedWith"), (topic(2), "TermedWith")}
-    assert [(each.expected, each.observed) for each in index.findings] == [("absent", "urn:li:tag:x"), (TERM, "absent")]
+    assert [(each.expected, each.observed) for each in index.findings] == [
+        ("absent", "urn:li:tag:x"),
+        (TERM, "absent"),
+    ]
     assert len(rig.asked("/entitiesV2")) == len(rig.asked("/relationships")) - 2 == 2
 
 
 @pytest.mark.parametrize(
-    "answer", [Response(404), Response(500), Response.json([]), Response.json([7]), Response.json({"entities": [], "total": 0})], ids=str
+    "answer",
+    [
+        Response(404),
+        Response(500),
+        Response.json([]),
+        Response.json([7]),
+        Response.json({"entities": [], "total": 0}),
+    ],
+    ids=str,
 )
 def test_a_batch_route_that_fails_raises_no_alarm(rig, large, answer):
     rig.stand_in.answer(route((BATCH_GET, RELATED)), lambda *_: answer)
@@ -74,7 +95,9 @@ def test_a_batch_route_that_fails_raises_no_alarm(rig, large, answer):
     "spoil",
     [
         lambda page: page.update(total=3),
-        lambda page: page.update(total=3, entities=[*page["entities"], {"relationshipType": "Other", "urn": TAG}]),
+        lambda page: page.update(
+            total=3, entities=[*page["entities"], {"relationshipType": "Other", "urn": TAG}]
+        ),
         lambda page: page.update(total=3, entities=[*page["entities"], {"relationshipType": "TaggedWith"}]),
     ],
     ids=["more pages", "another type", "no target"],
@@ -112,9 +135,14 @@ def test_a_replay_shows_in_the_run_ids_of_a_batch_too(rig, clock, large):
 )
 def test_what_counts_as_the_sign_of_a_replay(rig, change_type, before, after, outcome):
     def stamp(entity):
-        entity["aspects"]["globalTags"]["systemMetadata"] = dict(zip(("runId", "lastObserved"), now, strict=True))
+        entity["aspects"]["globalTags"]["systemMetadata"] = dict(
+            zip(("runId", "lastObserved"), now, strict=True)
+        )
 
-    patch = {"arrayPrimaryKeys": {"tags": ["tag"]}, "patch": [{"op": "add", "path": f"/tags/{TAG}", "value": {"tag": TAG}}]}
+    patch = {
+        "arrayPrimaryKeys": {"tags": ["tag"]},
+        "patch": [{"op": "add", "path": f"/tags/{TAG}", "value": {"tag": TAG}}],
+    }
     value = patch if change_type == "PATCH" else {"tags": [{"tag": TAG}]}
     reader, now = rig.ingest([proposal(topic(0), "globalTags", value, change_type)]), before
     rig.stand_in.edit(route("/entitiesV2"), stamp)
@@ -144,7 +172,9 @@ def test_a_right_value_in_a_wrong_envelope_is_refused(rig, spoil, code):
 def test_the_rewrites_that_were_needed_are_counted(rig):
     owners = {"owners": [{"owner": "urn:li:corpuser:a", "type": "DATAOWNER"}]}
     point = {"timestampMillis": 1, "fieldProfiles": [{"fieldPath": "a", "nullProportion": 0.123456789}]}
-    reader = rig.ingest([proposal(topic(0), "ownership", owners), proposal(topic(0), "datasetProfile", point)])
+    reader = rig.ingest(
+        [proposal(topic(0), "ownership", owners), proposal(topic(0), "datasetProfile", point)]
+    )
     aspects, index = reader.aspects(rig), reader.index(rig)
     assert (aspects.findings, index.findings) == ([], [])
     assert (aspects.rewrites.total(), index.rewrites.total()) == (1, 1)

@@ -203,6 +203,7 @@ def test_a_refused_config_is_no_verdict_on_the_file(rehearse, faulty_server):
 @pytest.mark.fault("aspect-missing")
 def test_a_last_attempt_that_is_cut_short_hides_no_difference(rehearse, faulty_server, monkeypatch):
     monkeypatch.setattr(EmbeddedServer, "lag_is_exact", False)
+
     def spoil(server):
         def stall(request, response):
             server.stopping.wait(None if next(calls) else 0)
@@ -244,15 +245,21 @@ def test_a_write_behind_a_lagging_consumer_is_called_late(rehearse, faulty_serve
 def test_the_culprit_is_told_from_the_proposals_lost_with_it(rehearse, faulty_server):
     def spoiled(each):
         guilty = (each.urn, each.aspect) == (BOARDINGS, "dataPlatformInstance")
-        return replace(each, value={"platform": "sentinel_owner"}, proven=False) if guilty else each
+        return replace(each, value={"platform": "no URN"}, proven=False) if guilty else each
 
-    faulty_server(
-        lambda server: server.on_ingestion(1, lambda honest, batch: honest(list(map(spoiled, batch))))
-    )
+    def spoil(server):
+        write = server.journal.write
+        server.journal.write = lambda level, text, cause="": write(
+            level, text, cause and f"{cause} sentinel_owner"
+        )
+        server.on_ingestion(1, lambda honest, batch: honest(list(map(spoiled, batch))))
+
+    faulty_server(spoil)
     outcome = rehearse()
     culprit, *bystanders = outcome.assert_rejected("aspect-missing", 1, "aspects")
     assert (culprit["urn"], culprit["aspect"]) == (BOARDINGS, "dataPlatformInstance")
     assert culprit["output"].startswith("MCP Processor Error")
+    assert " Cause: ERROR :: $.platform" in culprit["output"]
     assert "[redacted]" in culprit["output"]
     assert len(bystanders) == 14
     assert all(

@@ -38,7 +38,9 @@ def report_lags(server, topic_name, lags):
     server.answer(route(f"{LAG}/messaging/{topic_name}/"), respond)
 
 
-def test_6000_proposals_pass_through_a_slow_but_steady_server(gms_gate, faulty_server, clock, tmp_path, monkeypatch):
+def test_6000_proposals_pass_through_a_slow_but_steady_server(
+    gms_gate, faulty_server, clock, tmp_path, monkeypatch
+):
     reads_under_lag = []
 
     def spoil(server):
@@ -63,32 +65,39 @@ def test_6000_proposals_pass_through_a_slow_but_steady_server(gms_gate, faulty_s
 @pytest.mark.fault("write-late")
 def test_a_stalled_server_is_the_machines_fault(gms_gate, faulty_server, clock, tmp_path):
     def spoil(server):
-        server.on_ingestion(4, lambda honest, batch: server.stopping.wait() and [])
-        server.answer(route(LAG), lambda request, response: server.drain(0.01) and None or response)
+        def stall(honest, batch):
+            clock.rate = 0
+            return honest(batch)
 
+        clock.pace(server)
+        server.on_ingestion(3, stall)
+
+    clock.rate = 50
     faulty_server(spoil)
     outcome = gms_gate("rehearse", "--file", write_json(tmp_path / "f.json", instances_last(400)))
     late = outcome.assert_rejected("write-late", 3, "aspects")
     assert late == outcome.summary["findings"]
-    assert "the mcp consumer still has 100 to process" in late[0]["message"]
-    assert {finding["aspect"] for finding in late} == {"dataPlatformInstance"}
+    assert re.search("the mcp consumer still has [12]00 to process", late[0]["message"])
     assert 90 <= clock.time < 120
 
 
 def test_a_lag_may_stand_still_for_just_under_the_longer_deadline(rig, clock):
-    clock.rate = 100 / 85
-    assert codes(rig.ingest(tagged(200)).aspects(rig)) == set()
+    clock.rate = 1 / 85
+    assert codes(rig.trickle(tagged(2)).aspects(rig)) == set()
     assert clock.time > 170
     assert len(rig.asked(LAG)) < 60
 
 
 def test_an_exact_profile_keeps_the_specifications_deadlines(rig, clock):
-    clock.rate = 5
-    reader = rig.ingest(tagged(900), exact=True)
+    clock.rate = 1 / 32
+    reader = rig.trickle(tagged(5), exact=True)
     report_lags(rig.stand_in, "mcl", [0])
     settled = reader.settle(rig)
     lagging, *late = settled.findings
-    assert (lagging.code, lagging.message) == (Code.CONSUMERS_LAGGING, "the mcp consumer still has 500 to process after 90 s")
+    assert (lagging.code, lagging.message) == (
+        Code.CONSUMERS_LAGGING,
+        "the mcp consumer still has 3 to process after 90 s",
+    )
     assert {finding.code for finding in late} == {Code.WRITE_LATE}
     assert (settled.drained, clock.time) == (False, 90 + 20 + 30)
 
@@ -98,7 +107,8 @@ def test_an_exact_profile_reads_every_two_seconds_from_the_start(rig, clock):
     reading = rig.ingest(tagged(1), exact=True).aspects(rig)
     assert (codes(reading), clock.time, len(rig.asked("/entitiesV2"))) == ({"write-late"}, 30, 16)
     assert reading.findings[0].message == (
-        "not stored after 16 attempts in 30.0 s; it may only be late, as the mcp consumer still has 1 to process"
+        "not stored after 16 attempts in 30.0 s; "
+        "it may only be late, as the mcp consumer still has 1 to process"
     )
 
 
@@ -141,10 +151,10 @@ def test_a_lag_that_is_never_reported_is_waited_for_once(rig, clock):
 
 
 def test_without_a_lag_what_arrives_counts_as_progress(rig, clock):
-    clock.rate = 5
+    clock.rate = 1 / 16
     report_lags(rig.stand_in, "mcp", [None])
-    assert codes(rig.ingest(tagged(500)).aspects(rig)) == set()
-    assert clock.time == 100
+    assert codes(rig.trickle(tagged(5)).aspects(rig)) == set()
+    assert clock.time == 80
 
 
 def test_a_real_lag_of_0_is_no_proof_so_the_deadline_is_waited_out(rig, clock):

@@ -20,7 +20,7 @@ PROPOSAL = {
     "aspectName": "status",
     "aspect": {"json": {"removed": False}},
 }
-# Stand-in images are ready, and have indexed a write, at once. A site that is not `quick` waits as on real ones.
+# Stand-in images are ready, and index, at once. Under Nox the gate waits as it does for real ones.
 QUICK_SERVER = {"poll_seconds": 0.2, "settle_seconds": 0.0}
 QUICK_CHECKS = {"services": {name: {"healthcheck": {"interval": "1s"}} for name in STORES}}
 QUICK_GATE = f"""
@@ -49,7 +49,9 @@ esac
 for argument; do
     shift
     set -- "$@" "$argument"
-    case $argument in */overlay.yml) test ! -e "$here/quick.yml" || set -- "$@" --file "$here/quick.yml";; esac
+    case $argument in */overlay.yml)
+        test ! -e "$here/quick.yml" || set -- "$@" --file "$here/quick.yml"
+    esac
 done
 exec {compose} "$@"
 """

@@ -79,7 +79,9 @@ def gms_layer(schema_file):
     imported = [Path(line) for line in output_of(sys.executable, "-c", LIST_IMPORTS).splitlines()]
     tops = {packages / path.relative_to(packages).parts[0] for path in imported if packages in path.parents}
     files = {str(path): path for path in _modules(library)}
-    files |= {str(path): path for path in imported if library in path.parents and packages not in path.parents}
+    files |= {
+        str(path): path for path in imported if library in path.parents and packages not in path.parents
+    }
     for top in (Path(gate.__file__).parent, *tops):
         members = [*_modules(top), *(path for path in imported if top in (path, *path.parents))]
         files |= {f"/app/{path.relative_to(top.parent)}": path for path in members}
