@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterator
 
 from gate._gms.faults import Breach
 from gate._gms.registry import Change, Effect, Write, claims, follows, vets
-from gate._gms.search import matching
 from gate._gms.store import SYSTEM_ACTOR, Store, Value
 from gate._schema.types import Schema
 
@@ -31,7 +30,24 @@ def assign_to_matches(change: Change, store: Store, schema: Schema) -> Iterator[
     stamp = {"actor": SYSTEM_ACTOR, "time": change.row.time}
     prompts = [{"id": prompt["id"], "lastModified": stamp} for prompt in form.get("prompts", ())]
     assignment = {"urn": change.urn, "completedPrompts": [], "incompletePrompts": prompts}
-    for urn in matching(change.row.value["filter"], store, schema):
+    for urn in _matching(change.row.value["filter"], store, schema):
         forms = store.value(urn, "forms") or {"incompleteForms": [], "completedForms": []}
         if all(each["urn"] != change.urn for each in forms["incompleteForms"] + forms["completedForms"]):
             yield Effect(urn, "forms", {**forms, "incompleteForms": [*forms["incompleteForms"], assignment]})
+
+
+def _matching(search_filter: Value, store: Store, schema: Schema) -> list[str]:
+    """Less the soft-deleted entities. A filter that is not modelled matches nothing."""
+    from gate._gms.search.criteria import compile_criterion  # seldom needed, and `check` must start quickly
+    from gate._gms.search.fields import Fields
+
+    clauses = [clause["and"] for clause in search_filter.get("or", ())] or [search_filter.get("criteria", ())]
+    reader = Fields(store, schema, NotImplementedError).reader
+    try:
+        tests = [
+            [compile_criterion(each, reader, NotImplementedError) for each in clause] for clause in clauses
+        ]
+        present = (urn for urn in store.urns() if not store.is_removed(urn))
+        return [urn for urn in present if any(all(test(urn) for test in clause) for clause in tests)]
+    except NotImplementedError:
+        return []

@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any
 
+from gate._gms.search.criteria import Reader
+from gate._gms.search.fields import graphql_type
 from gate._gms.store import Value
 from gate._schema import urns
 from gate._standin.arguments import shaped
 from gate._standin.errors import NotModelled
-from gate._standin.search.filters import Conjunction, Reader, compile_filter
-from gate._standin.search.index import DEFAULT_TYPES, Index, entity_types, graphql_type
+from gate._standin.search.filters import Conjunction, compile_filter
+from gate._standin.search.index import DEFAULT_TYPES, Index, entity_types
 from gate._standin.search.lineage import walk
 from gate._standin.service import Service
 

@@ -5,13 +5,14 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
+from gate._gms.search.criteria import Reader
 from gate._gms.store import SYSTEM_ACTOR, Row, Value
 from gate._schema import urns
 from gate._schema.types import Aspect, Entity
 from gate._standin.arguments import Arguments, body, json_body, query, shaped
 from gate._standin.errors import HttpError, NotModelled
 from gate._standin.routes.table import route
-from gate._standin.search.filters import Filter, Reader, compile_filter
+from gate._standin.search.filters import Filter, compile_filter
 from gate._standin.search.scrolls import capped
 from gate._standin.service import Service
 from gate._standin.wire import Request, to_json

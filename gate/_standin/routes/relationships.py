@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from gate._gms.graph import Edge
+from gate._gms.search.criteria import Reader, Test
 from gate._gms.store import Value
 from gate._schema import urns
 from gate._standin.arguments import Arguments, body, query
@@ -11,7 +12,7 @@ from gate._standin.errors import HttpError, NotModelled
 from gate._standin.routes.reads import require_urn
 from gate._standin.routes.searches import OpenApiFilter, Scroll
 from gate._standin.routes.table import route
-from gate._standin.search.filters import Reader, Test, compile_filter
+from gate._standin.search.filters import compile_filter
 from gate._standin.search.index import entity_types
 from gate._standin.search.lineage import flow
 from gate._standin.search.scrolls import MAX_RESULTS, capped

@@ -1,16 +1,14 @@
 """Finds entities by the fields that the search index would hold of them."""
 
-import re
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
 
+from gate._gms.search.criteria import Reader, Test
+from gate._gms.search.fields import Fields, sources
 from gate._gms.server import Gms
-from gate._gms.store import Value
 from gate._schema import urns
 from gate._schema.types import Schema
 from gate._standin.errors import HttpError, NotModelled
-from gate._standin.search.fields import sources
-from gate._standin.search.filters import Conjunction, Reader, Test, compile_filter, field_names
+from gate._standin.search.filters import Conjunction, compile_filter, field_names
 from gate._standin.search.text import compile_text
 
 # What a GraphQL search covers when it names no type.
@@ -19,24 +17,7 @@ DEFAULT_TYPES = frozenset(
     dataset document domain glossaryNode glossaryTerm mlFeature mlFeatureTable mlModel mlModelGroup
     mlPrimaryKey notebook role schemaField tag""".split()  # noqa: SIM905
 )
-# A filter on one of these also looks at the others.
-_ALSO = {
-    "tags": ("fieldTags", "editedFieldTags"),
-    "glossaryTerms": ("fieldGlossaryTerms", "editedFieldGlossaryTerms"),
-    "fieldTags": ("editedFieldTags",),
-    "fieldGlossaryTerms": ("editedFieldGlossaryTerms",),
-    "fieldDescriptions": ("editedFieldDescriptions",),
-    "description": ("editedDescription",),
-    "origin": ("env",),
-    "env": ("origin",),
-}
 _BUILT_IN_TYPES = {"dataHubPolicy", "dataHubRole", "dataPlatform", "dataType", "entityType"}
-_PROPERTY = "structuredProperties."
-
-
-def graphql_type(urn: str) -> str:
-    words = re.sub("(?=[A-Z])", "_", urns.entity_type(urn).replace("corpuser", "corpUser")).upper()
-    return re.sub("^ML_", "ML", words.removeprefix("DATA_HUB_"))
 
 
 def entity_types(schema: Schema, names: Iterable[str]) -> set[str]:
@@ -53,6 +34,8 @@ def entity_types(schema: Schema, names: Iterable[str]) -> set[str]:
 class Index:
     def __init__(self, gms: Gms) -> None:
         self._store, self._sources = gms.store, sources(gms.schema)
+        self._fields = Fields(gms.store, gms.schema, NotModelled)
+        self.reader = self._fields.reader
 
     def search(
         self,
@@ -87,47 +70,17 @@ class Index:
         with_hidden |= "lifecycleStage" in named
 
         def test(urn: str) -> bool:
-            status = self._indexed(urn, "status") or {}
+            status = self._fields.indexed(urn, "status") or {}
             stage = self._store.value(status.get("lifecycleStage", ""), "lifecycleStageTypeInfo") or {}
             is_hidden = stage.get("settings", {}).get("hideInSearch")
             return (with_removed or not status.get("removed")) and (with_hidden or not is_hidden)
 
         return test
 
-    def reader(self, name: str) -> Reader[str]:
-        if name == "urn":
-            return lambda urn: [urn]
-        if name == "_entityType":
-            return lambda urn: [graphql_type(urn), urns.entity_type(urn), urns.entity_type(urn).lower()]
-        if name.startswith(_PROPERTY):
-            return lambda urn: self._property(urn, urns.join("structuredProperty", name[len(_PROPERTY) :]))
-        if name not in self._sources:
-            raise NotModelled(f"the search field `{name}`")
-        feeding = [source for each in (name, *_ALSO.get(name, ())) for source in self._sources[each]]
-
-        def read(urn: str) -> list[Any]:
-            values = ((source, self._indexed(urn, source.aspect)) for source in feeding)
-            return [found for source, value in values if value is not None for found in source.read(value)]
-
-        if name == "browsePathV2":  # indexed as one text
-            return lambda urn: ["".join(f"\u241f{step}" for step in steps)] if (steps := read(urn)) else []
-        return read
-
     def _exact_reader(self, name: str) -> Reader[str]:
         if any(source.is_analysed for source in self._sources.get(name, ())):
             raise NotModelled(f"a search text on `{name}`, which is split into words; name `{name}.keyword`")
         return self.reader(name.removesuffix(".keyword"))
-
-    def _indexed(self, urn: str, aspect: str) -> Value | None:
-        row = self._store.row(urn, aspect)
-        while row and not row.searchable:
-            row = row.earlier
-        return row.value if row else None
-
-    def _property(self, urn: str, wanted: str) -> list[Any]:
-        assigned = (self._indexed(urn, "structuredProperties") or {}).get("properties", ())
-        tagged = [value for each in assigned if each["propertyUrn"] == wanted for value in each["values"]]
-        return [value for union in tagged for value in union.values()]
 
 
 def _sorted(found: list[str], read: Reader[str], descends: bool) -> list[str]:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
+from gate._gms.search.criteria import Reader, Test, as_text
 from gate._standin.errors import NotModelled
-from gate._standin.search.filters import Reader, Test, as_text
 
 _VALUE = r'"(?P<quoted>(?:[^"\\]|\\.)*)"|(?P<bare>(?:[^\s\\()\[\]{}"~^*?/]|\\.)*)(?P<open>\*?)'
 _TOKEN = re.compile(rf"\s*(?:(?P<mark>[()-]|(?:AND|OR|NOT)\b)|(?P<field>[\w.]+):(?:{_VALUE})(?=[\s)]|$))")

@@ -1,0 +1,1 @@
+"""What the search index holds of an entity, and which filters that meets."""
