@@ -69,7 +69,7 @@ class Row:
 class Store:
     def __init__(self) -> None:
         self.entities: dict[str, Mapping[str, Row]] = {}  # an entity's mapping is replaced, never edited
-        # Who has ever claimed a name that must be unique. Readers check each hit, so forks can share this.
+        # Who has ever claimed a name that must be unique. Not all still do, so readers check each.
         self.claimants: dict[Hashable, dict[str, None]] = {}
 
     def rows(self, urn: str) -> Mapping[str, Row]:
@@ -99,7 +99,8 @@ class Store:
 
     def fork(self) -> "Store":
         fork = Store()
-        fork.entities, fork.claimants = self.entities.copy(), self.claimants
+        fork.entities = self.entities.copy()
+        fork.claimants = {name: urns.copy() for name, urns in self.claimants.items()}
         return fork
 
 
