@@ -4,7 +4,7 @@ The SDK reads Avro's JSON form. A snapshot is written in it. A proposal's payloa
 which the SDK first turns into Avro's by the look of each object, without the schema; `_entries` does so too.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gate._codes import Code
@@ -95,7 +95,7 @@ class Rebuild(Walk):
         trial.read(member, value)
         return not trial.faults
 
-    def _hint(self, owner: Type, name: str, known: Any) -> str:
+    def _hint(self, owner: Type, name: str, known: Iterable[str]) -> str:
         return "" if self._trial else super()._hint(owner, name, known)
 
     def _record(self, record: Type, value: Any, at: Steps) -> Any:
@@ -151,6 +151,9 @@ class Rebuild(Walk):
         if type(value) is not dict:
             return self._wrong("an object", value, at)
         lone_tag = len(value) == 1 and next(iter(value)).startswith(SERVER)
+        if lone_tag and not self._avro and None in value.values():
+            message = f"the CLI keeps a null under a lone key that starts with `{SERVER}`, and refuses it"
+            return self._refuse(Code.WRONG_TYPE, message, value, at)
         entries = value if lone_tag else self._entries(value)  # a lone key's renaming is undone on sending
         self.rewrites += [NULL_DROPPED] * (len(value) - len(entries))
         sent = {key: self.read(mapping.item, item, (*at, key)) for key, item in entries.items()}

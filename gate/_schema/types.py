@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from gate._schema import urns
@@ -17,6 +17,8 @@ DISCRIMINATOR = "fieldDiscriminator"  # marks the record by which Avro renders a
 _MOMENT = re.compile(
     r"time|date|created|last(Modified|Observed|Refreshed)|.*(At|Time|[tT]imestamp)(Millis|Ms)?"
 )
+
+_SUGGESTIONS = 1000  # distinct misspellings that get one; each costs a millisecond or two
 
 Path = tuple[str, ...]  # field names and union tags; `*` is every element of an array or a map
 
@@ -174,7 +176,10 @@ class Aspect:
                 yield (*path, name), record, field
 
     def find(self, wanted: Callable[[Type, Field], object]) -> Finder:
-        """Of the fields, at any depth, for whose record and declaration `wanted` holds."""
+        """Of the fields, at any depth, for whose record and declaration `wanted` holds.
+
+        Of two such fields, one inside the other, only the inner is found.
+        """
         return Finder(path for path, record, field in self._fields() if wanted(record, field))
 
     def annotated(self, name: str) -> dict[Path, Any]:
@@ -242,6 +247,7 @@ class Schema:
         self.definitions: dict[str, Any] = description["types"]
         self.release, self._newer = release, newer or {}
         self._named: dict[str, Type] = {}
+        self._suggestions: dict[tuple[str, tuple[str, ...]], str] = {}
         self.proposal = self.type(f"{SERVER}mxe.MetadataChangeProposal")
         self.event = self.type(f"{SERVER}mxe.MetadataChangeEvent")
         self.aspects = {
@@ -293,7 +299,7 @@ class Schema:
         """A clause to append to a message about a name that is not among the `known` ones of its owner."""
         if release := self._newer.get(f"{owner}.{name}" if owner else name):
             return f"; it is newer than DataHub {self.release}: acryl-datahub {release} has it"
-        return _nearest(name, tuple(known))
-
-
-_nearest = lru_cache(1024)(did_you_mean)  # one misspelling tends to be in every record
+        question = name, tuple(known)
+        if question not in self._suggestions and len(self._suggestions) < _SUGGESTIONS:
+            self._suggestions[question] = did_you_mean(*question)
+        return self._suggestions.get(question, "")

@@ -12,7 +12,6 @@ from gate._text import compact, shorten
 from gate._values import ABSENT, Steps, json_path
 
 _METHODS = {"int": "integer", "long": "integer", "float": "real", "double": "real"}
-_HINTS = 100  # for one value; each costs a search
 
 
 class Walk:
@@ -35,8 +34,6 @@ class Walk:
         return self._refuse(Code.WRONG_TYPE, f"{_subject(at)} must be {wanted}", value, at)
 
     def _hint(self, owner: Type, name: str, known: Iterable[str]) -> str:
-        if len(self.faults) + len(self.losses) >= _HINTS:
-            return ""
         return owner.schema.hint(name, known, owner.short_name)
 
     def _unknown_field(self, record: Type, name: str, item: Any, at: Steps) -> None:

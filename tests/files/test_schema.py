@@ -78,3 +78,10 @@ def test_a_wheel_with_another_hash_is_refused():
 def test_an_unknown_release_is_the_invocations_fault():
     with pytest.raises(GateError, match=r"choose from 1\.7\.0"):
         load_schema("1.4")
+
+
+def test_suggestions_stop_after_so_many_distinct_misspellings(sdk, monkeypatch):
+    monkeypatch.setattr("gate._schema.types._SUGGESTIONS", 2)
+    fresh = load_schema(sdk)
+    hints = [fresh.hint(name, ["status"]) for name in ("statu1", "statu2", "statu3", "statu1")]
+    assert list(map(bool, hints)) == [True, True, False, True]

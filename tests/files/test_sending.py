@@ -70,7 +70,7 @@ REFUSED = {
     "null under a lone tag": (
         properties(customProperties={"com.linkedin.a": None}),
         "wrong-type",
-        "a string",
+        "keeps a null",
     ),
     "null beside a cost": (
         proposal("cost", COST | {"other": None}, MODEL),
