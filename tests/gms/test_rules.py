@@ -1,4 +1,4 @@
-"""What was seen on the real server, beyond the inputs that the recordings hold."""
+"""Rules that no recording shows. Each was seen on the real server, or read in its source."""
 
 import base64
 import gzip
