@@ -48,8 +48,9 @@ def calibrate(request: Request, recordings: Sequence[Recording], observer: Obser
         conductor.take(PREPARATION, "")
         together = conductor.play(Pass(recordings, each_alone=False), "together")
         # A loss that is new on this server has taken bystanders with it. Alone, they agree again.
-        doubtful = [each.recording for each in together or ()]
-        alone = conductor.play(Pass(doubtful, each_alone=True), "alone") if together else together
+        alone = together
+        if together and any(each.is_steady for each in together):
+            alone = conductor.play(Pass([each.recording for each in together], each_alone=True), "alone")
         compose = run.get(preparing.compose)
         return Calibration(
             server=compose.kind if compose else "stand-in",

@@ -49,7 +49,7 @@ def _entry(difference: Difference) -> dict[str, Any]:
     return {
         "name": difference.recording.name,
         "about": difference.recording.about,
-        "steady": difference.recording.steady,
+        "steady": difference.is_steady,
         "differences": [each._asdict() for each in difference.disagreements],
         "log": difference.log,
     }

@@ -13,7 +13,7 @@ from gate._engine.scope import Run
 from gate._readback import startup
 from gate._readback.blame import logged_losses
 from gate._readback.cli import offline_environment
-from gate._recordings.agreement import Disagreement, differences
+from gate._recordings.agreement import BY_CHANCE, Disagreement, differences
 from gate._recordings.scenarios import Recording
 from gate._stack.backend import ComposeBackend
 from gate._steps import Step
@@ -29,13 +29,18 @@ class Difference:
     disagreements: list[Disagreement]
     log: list[str]  # the losses that GMS logged under its URNs
 
+    @property
+    def is_steady(self) -> bool:
+        return self.recording.steady and self.recording.name not in BY_CHANCE
+
     def finding(self) -> Finding:
-        count = plural(len(self.disagreements), "difference")
-        return Code.RECORDING_DIFFERS.finding(
-            f"{self.recording.name} has {count}. {self.recording.about}",
-            severity="error" if self.recording.steady else "warning",
-            output="\n".join([*map(str, self.disagreements[:_SHOWN]), *self.log]),
-        )
+        name, about = self.recording.name, self.recording.about
+        message = f"{name} has {plural(len(self.disagreements), 'difference')}. {about}"
+        output = "\n".join([*map(str, self.disagreements[:_SHOWN]), *self.log])
+        if self.is_steady:
+            return Code.RECORDING_DIFFERS.finding(message, output=output)
+        why = BY_CHANCE.get(name, "the recorded servers differed too")
+        return Code.RECORDING_DIFFERS.warning(f"{message} Timing decides it: {why}.", allowed=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,11 @@ from gate._recordings.scenarios import Recording, State
 from gate._text import compact, shorten
 from gate._values import ABSENT, json_path, mismatches
 
+# Recordings that no server can be expected to repeat, and why.
+BY_CHANCE = {
+    "entity-urn.column-length-501": "the real consumer took the bystander in a batch of its own, once",
+}
+
 # What v1.7.0 may add, and the recorded server did not.
 _LATER_ASPECTS = ("aliases", "assertionRunSummary")
 _LATER_FIELDS = {"assertionInfo": [("entityUrn",), ("fieldAssertion", "fieldPath")]}

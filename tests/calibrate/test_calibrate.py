@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from gate._calibrate import replay
+from gate._recordings.agreement import BY_CHANCE
 from gate._recordings.scenarios import load
 from gate._standin import Response
 from tests.readback.conftest import faulty_server  # noqa: F401
@@ -24,16 +25,13 @@ def calibrate(gms_gate, tmp_path):
     return call
 
 
-def test_the_stand_in_agrees_with_every_recording_at_the_first_try(calibrate):
+def test_the_stand_in_agrees_with_every_steady_recording_at_the_first_try(calibrate):
     outcome, report = calibrate()
     outcome.assert_passed()
-    assert f"{len(RECORDINGS)} of {len(RECORDINGS)} recordings agree with the stand-in" in outcome.out
+    assert f"{len(RECORDINGS) - 1} of {len(RECORDINGS)} recordings agree with the stand-in" in outcome.out
     assert (report["format"], report["server"], report["complete"]) == (1, "stand-in", True)
-    assert (report["recordings"], report["differing"], report["agreed_only_alone"]) == (
-        len(RECORDINGS),
-        [],
-        [],
-    )
+    assert (report["recordings"], report["agreed_only_alone"]) == (len(RECORDINGS), [])
+    assert [(each["name"], each["steady"]) for each in report["differing"]] == [(*BY_CHANCE, False)]
 
 
 def in_shared_batches(server):

@@ -5,14 +5,13 @@ import pytest
 
 from gate._codes import GateError
 from gate._gms.faults import Reach
-from gate._recordings.agreement import differences
+from gate._recordings.agreement import BY_CHANCE, differences
 from gate._recordings.scenarios import load
 from tests.gms.replay import replay
 
 RECORDINGS = {recording.name: recording for recording in load()}
 TOPICS = sorted({name.partition(".")[0] for name in RECORDINGS})
-KNOWN = {
-    "entity-urn.column-length-501": "the real consumer took the bystander in a batch of its own, once",
+KNOWN = BY_CHANCE | {
     "size.text-17m": "the CLI sends an empty request first, and gives up on the batch after the refusal",
 }
 
