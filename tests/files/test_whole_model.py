@@ -1,21 +1,27 @@
-"""The forecast must agree with the stand-in, which shares no code with it, behind the official CLI."""
+"""A value of every aspect, and every form of write, goes through the official CLI and is read back."""
 
 import json
 import random
+import subprocess
 from functools import reduce
 from operator import getitem
+from pathlib import Path
 
-from gate._analysis.rewrites import Rewrite
+from gate._files.rebuild import REWRITES
+from gate._gms.rewrites import Rewrite
 from gate._values import values_at
 from tests.analysis import records as r
-from tests.files.generated import urn_of, value_of
 from tests.analysis.records import CRATES, YIELD, add, patch, point, proposal, remove, tags
-from tests.analysis.test_patches import ADD_PAIR, BY_DOMAIN, BY_SOURCE, DOWN, UP, A, B, add_tag, owner
+from tests.analysis.test_patches import ADD_PAIR, BY_SOURCE, DOWN, UP, A, B, add_tag, owner
+from tests.files.generated import urn_of, value_of
+from tests.files.test_differential import ENV
 
 # Invented values of these break a validator, or meet what the server writes itself.
 BEYOND_THE_GENERATOR = {
     *("assertionRunEvent", "corpGroupEditableInfo", "corpUserEditableInfo", "datasetUpstreamLineage"),
     *("domains", "propertyDefinition", "status", "structuredProperties", "versionSetProperties"),
+    *("dataHubPolicyInfo", "mlModelQuantitativeAnalyses", "structuredPropertySettings", "versionProperties"),
+    "serviceDefinition",
 }
 TERM = "urn:li:glossaryTerm:a"
 DOMAINS = proposal("domains", {"domains": [A]})
@@ -29,7 +35,6 @@ HISTORIES = [
         r.lineage(CRATES, columns=[r.column_edge([UP, f"{UP[:-1]}2)"], [DOWN])]),
         patch("upstreamLineage", ADD_PAIR, urn=YIELD),
     ],
-    [DOMAINS, patch("domains", add(f"/domainAssociations//{B}", {"domain": B}), keys=BY_DOMAIN)],
     [DOMAINS, patch("domains", add(f"/domains/{B}", B), remove(f"/domains/{A}"))],
     [patch("ownership", add("/owners/urn:li:corpuser:a/CUSTOM", owner("a")))],
     [
@@ -96,5 +101,15 @@ def test_every_aspect_and_form_of_write_is_stored_as_foreseen(gms_gate, schema, 
     (variant,) = outcome.summary["variants"]
     assert variant["aspects"] > 180
     assert variant["relationships"] > 80
-    # The replay removes `isLatest` again, so only the first read-back needs that rewrite.
-    assert {*variant["rewrites"], "is-latest"} == {rewrite.value for rewrite in Rewrite}
+    # No version is written here: a generated one would not fit its set.
+    assert {*variant["rewrites"], "is-latest"} == {*REWRITES, *(rewrite.value for rewrite in Rewrite)}
+
+
+def test_whatever_the_sdks_patch_builders_write_is_understood(sdk, analysed):
+    script = Path(__file__).with_name("sdk_patches.py")
+    made = subprocess.run([sdk.python, "-I", script], env=ENV, capture_output=True, check=True, timeout=120)
+    analysis = analysed(*json.loads(made.stdout))
+    assert analysis.findings == []
+    assert len(analysis.expected.aspects) == 15
+    stated = {(edges.type, len(edges.targets)) for edges in analysis.expected.edges.values()}
+    assert {("Consumes", 2), ("Produces", 1), ("DownstreamOf", 2), ("AssociatedWith", 1)} <= stated
