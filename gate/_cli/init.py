@@ -2,7 +2,6 @@
 
 import argparse
 import codecs
-import difflib
 import os
 import re
 import shlex
@@ -19,7 +18,7 @@ from gate._host.files import replace_file
 from gate._host.redaction import Redactor
 from gate._producer.determinism import changes, nondeterminism
 from gate._producer.draft import draft_profile
-from gate._producer.editing import edited
+from gate._producer.editing import changed_lines, edited
 from gate._producer.refresh import refreshed
 from gate._producer.source import Source
 from gate._producer.trial import Runs, try_out
@@ -28,7 +27,7 @@ from gate._steps import bounded, judged, most_telling
 from gate._text import compact, plural
 
 _FOR_UPDATE = {"command", "update", "wheel", "profile"}
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
+_DIFF_STYLES = {"+": "green", "-": "red"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -125,7 +124,7 @@ def _update(args: argparse.Namespace) -> int:
     before = toml_text(stored).replace("\r\n", "\n")
     after = edited(before, old, new)
     replace_file(args.profile, _saved_like(stored, after))
-    for line in difflib.unified_diff(before.split("\n"), after.split("\n"), "before", "after", lineterm=""):
+    for line in changed_lines(before, after):
         say((redactor(line), _DIFF_STYLES.get(line[:1], "")))
     say(f"updated {args.profile}. Review the change: it says what the producer does now, right or wrong.")
     return 0

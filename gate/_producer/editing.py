@@ -1,7 +1,8 @@
 """Makes a TOML text say something else, and leaves every other line and comment as it is."""
 
+import difflib
 import re
-from collections.abc import MutableMapping
+from collections.abc import Iterator, MutableMapping
 from contextlib import suppress
 from typing import Any
 
@@ -36,6 +37,29 @@ def edited(text: str, old: Table, new: Table) -> str:
             if compact(_pruned(parse_toml(result.encode()))) == compact(_pruned(new)):
                 return result
     raise Code.PROFILE_INVALID.error("the profile's layout cannot be edited in place; it is unchanged")
+
+
+def changed_lines(before: str, after: str) -> Iterator[str]:
+    """A diff, table by table: over a whole large profile, difflib would take quadratic time."""
+    old, new = _tables(before), _tables(after)
+    for header in old | new:
+        if old.get(header) == new.get(header):
+            continue
+        sign = "-" if header not in new else "+" if header not in old else " "
+        yield sign + header
+        lines = difflib.unified_diff(old.get(header, []), new.get(header, []), n=1, lineterm="")
+        yield from (line for line in list(lines)[2:] if not line.startswith("@@"))
+
+
+def _tables(text: str) -> dict[str, list[str]]:
+    tables: dict[str, list[str]] = {"": []}
+    lines = tables[""]
+    for line in _set_aside(text)[0].split("\n")[:-1]:
+        if marked := _MARKED.fullmatch(line):
+            lines = tables.setdefault(marked[1], [])
+        else:
+            lines.append(line)
+    return tables
 
 
 def _change(table: Table, old: Table, new: Table, path: list[str], headers: bool) -> None:
