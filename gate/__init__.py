@@ -10,10 +10,12 @@ TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
     from gate._api import GateFailed, Outcome, run_gate
     from gate._lint.api import Finding, check
+    from gate._pytest.gms import DataHubGms
 
-__all__ = ["Finding", "GateFailed", "Outcome", "check", "run_gate"]
+__all__ = ["DataHubGms", "Finding", "GateFailed", "Outcome", "check", "run_gate"]
 
 _HOMES = {
+    "DataHubGms": "gate._pytest.gms",
     "Finding": "gate._lint.api",
     "check": "gate._lint.api",
     "GateFailed": "gate._api",

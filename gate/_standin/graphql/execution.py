@@ -1,6 +1,5 @@
 """Runs a GraphQL request against the part of DataHub's schema that is modelled."""
 
-import re
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -26,7 +25,6 @@ from gate._standin.service import Service
 from gate._standin.wire import Request
 
 _MAX_TOKENS = 20_000
-_OUTSIDE_THE_SCHEMA = re.compile(r"Cannot query field|Unknown (type|argument)|is not defined by type")
 _ROOT = queries.RESOLVERS | mutations.RESOLVERS
 
 
@@ -41,7 +39,7 @@ def answer(service: Service, request: Request) -> Value:
     try:
         document, errors = _document(asked.query)
     except GraphQLError as error:
-        return _failed([error])
+        return {"errors": [error.formatted]}
     except RecursionError:
         raise HttpError(400, "the query nests too deep") from None
     try:
@@ -90,10 +88,11 @@ def _no_introspection(resolve: Any, parent: Any, info: Any, /, **arguments: Any)
 
 
 def _failed(errors: list[GraphQLError]) -> Value:
+    """Only a resolver's refusal is an answer. What does not fit this part of the schema may fit the whole."""
     for error in errors:
         cause = error.original_error
-        if isinstance(cause, NotModelled) or (cause and not isinstance(cause, HttpError | GraphQLError)):
-            raise cause
-        if not isinstance(cause, HttpError) and _OUTSIDE_THE_SCHEMA.search(error.message):
-            raise NotModelled(f"this part of GraphQL: {error.message.partition(' Did you mean')[0]}")
+        if error.path is None:
+            raise NotModelled(f"this part of GraphQL: {' '.join(error.message.split(' Did you')[0].split())}")
+        if isinstance(cause, NotModelled) or not isinstance(cause, HttpError):
+            raise cause or error
     return {"errors": [error.formatted for error in errors]}

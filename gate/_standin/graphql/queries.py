@@ -21,6 +21,8 @@ class _Search:
 
     def __init__(self, service: Service, asked: Value) -> None:
         self._service, self._asked, flags = service, asked, asked.get("searchFlags", {})
+        if flags.get("fetchExtraFields"):
+            raise NotModelled("the search flag `fetchExtraFields`")
         self.types = entity_types(service.schema, shaped(asked.get("types", []), list[str]))
         self.alternatives = shaped(asked.get("orFilters", []), list[Conjunction])
         self.flags = {

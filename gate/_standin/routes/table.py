@@ -30,7 +30,9 @@ def route(target: str, *, waits: bool = True, writes: bool = False) -> Callable[
     pattern = re.compile(re.sub(r"\{\w+\}", "([^/]+)", path) + "/?")
 
     def register(handler: Handler) -> Handler:
-        _ROUTES.setdefault((method, action or None), []).append(Route(pattern, handler, waits, writes))
+        rivals = _ROUTES.setdefault((method, action or None), [])
+        rivals.append(Route(pattern, handler, waits, writes))
+        rivals.sort(key=lambda each: each.path.groups)  # `entity/scroll` comes before `entity/{type}`
         return handler
 
     return register
