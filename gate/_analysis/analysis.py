@@ -59,7 +59,7 @@ class Analysis:
 
     @cached_property
     def expected(self) -> Expected:
-        return forecast(self._first, self._first.slots(), self._exact, self._replay.dropped)
+        return forecast(self._first, self._first.slots(), self._exact, self._replay.at_risk())
 
     @cached_property
     def untouched(self) -> Expected:

@@ -106,10 +106,13 @@ class _Backwards:
             if operation.verb == "remove" and not self._whole:
                 final = self._added_to.isdisjoint((name, _TWINS.get(name)))
                 self.claims.removals.append(Removal(write, patch.layout, operation.path, final))
-            elif _adds(operation):
-                if _below(tree, operation.path) is not _NAMED:
-                    self._claim(write, _nested(operation.path, operation.value, patch.layout))
-                self._added_to.add(name)
+            elif _adds(operation) and _below(tree, operation.path) is not _NAMED:
+                self._claim(write, _nested(operation.path, operation.value, patch.layout))
+            layout = patch.layout.fields.get(name)
+            if _adds(operation) or len(operation.path) > 1 + (
+                layout.depth if isinstance(layout, Keyed) else 0
+            ):
+                self._added_to.add(name)  # even a removal makes the parents that it needs
             if operation.verb != "test":
                 self._note(write, operation, tree)
 

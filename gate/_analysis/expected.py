@@ -102,7 +102,7 @@ class PatchedAspect(ExpectedAspect):
 
     def stable(self, stored_value: Any) -> Any:
         value = without_server_stamps(self.aspect, self._before_hook(stored_value))
-        return _unordered(as_column_pairs(value))
+        return _unordered(as_column_pairs(value), self.aspect.type)
 
     def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
         lacking = Whole(as_column_pairs(observed)).lacks(as_column_pairs(expected), allowance)
@@ -199,12 +199,16 @@ def _identity(point: Any) -> Hashable:
         return compact(point)
 
 
-def _unordered(value: Any) -> Any:
-    """Arrays as sets, without the empty ones that a patch may have added."""
+def _unordered(value: Any, declared: Type | None) -> Any:
+    """Arrays as sets, without the empty ones and the defaults, which a patch may or may not spell out."""
     if isinstance(value, dict):
-        kept = {name: _unordered(item) for name, item in value.items()}
-        return {name: item for name, item in kept.items() if item != []}
+        return {
+            name: _unordered(item, declared and declared.at((name,)))
+            for name, item in value.items()
+            if item != [] and not (declared and item == declared.default_at((name,)))
+        }
     if isinstance(value, list):
-        distinct = {compact(item): item for item in map(_unordered, value)}
+        elements = (_unordered(item, declared and declared.at((0,))) for item in value)
+        distinct = {compact(element): element for element in elements}
         return [distinct[text] for text in sorted(distinct)]
     return value

@@ -57,7 +57,8 @@ def expected_aspect(
     (urn, name), aspect, row = slot.key, slot.aspect, slot.row
     writes = [write for write in slot.writes if not _stands_back(write, slot, ingestion)]
     last = writes[-1] if writes else slot.writes[-1]
-    if slot.doubts or not urn or (last.change_type == "PATCH" and last in ingestion.dropped):
+    is_patch = last.change_type == "PATCH"
+    if not urn or last in slot.doubts or (is_patch and (slot.doubts or last in ingestion.dropped)):
         return None
     place, sign = (urn, name, slot.writes[-1].record), _replay_sign(slot, unrenewed)
     declared = aspect.type if aspect and not exact else None
@@ -65,13 +66,13 @@ def expected_aspect(
     if name == ingestion.schema.key_aspect(urns.entity_type(urn)):
         key = last.value if exact else ingestion.schema.key_of(urn) or last.value
         return ExpectedAspect(*place, last.value, None, key, declared, derived=key != last.value)
-    if writes and last.change_type != "PATCH":
+    if writes and not is_patch:
         if not isinstance(last.value, dict) or last.change_type not in WRITES:
             return None
         if row and not row.stated and declared and name not in HOOKS and last not in ingestion.dropped:
             return AmendedAspect(*place, last.value, None, last.value, declared, either_form)
         return ExpectedAspect(*place, last.value, sign, last.value, declared, either_form)
-    if not row or not aspect:
+    if not row or not aspect or slot.doubts:
         return None
     removals = slot.claims.removals
     restored = {id(removal) for removal, _ in still_held(removals, row.value)}

@@ -98,9 +98,15 @@ class Ingestion:
             return Ingestion([], [], self.server, self.server.store)
         cut = [[each for each in request if (each.urn, each.aspect) in keys] for request in requests]
         replay = Ingestion.play([request for request in cut if request], self.server)
-        if any(fault.company and fault.culprit not in self.dropped for fault in replay.faults):
+        far_reaching = (fault for fault in replay.faults if fault.reach in (Reach.REQUEST, Reach.BATCH))
+        if any(fault.culprit not in self.dropped for fault in far_reaching):
             return Ingestion.play(requests, self.server)  # only the whole file shows who falls with a culprit
         return replay
+
+    def at_risk(self) -> set[Proposal]:
+        """The writes that are dropped, or may be with another write to their aspect."""
+        alone = (fault for fault in self.faults if fault.reach is Reach.ALONE)
+        return {*self.dropped, *(write for fault in alone for write in fault.company)}
 
     def slots(self) -> Iterator[Slot]:
         return self.slots_of(self.proposals)
@@ -146,11 +152,11 @@ def writes_of(row: Row) -> Iterator[Proposal]:
 
 def _replay_matters(proposal: Proposal) -> bool:
     """Whether what is stored can decide what becomes of a write. Any rule is taken to make it so."""
-    if proposal.change_type == "PATCH" or proposal.headers or proposal.size > _LARGE:
+    if proposal.change_type not in ("UPSERT", "UPDATE") or proposal.headers or proposal.size > _LARGE:
         return True
-    if proposal.aspect == "status":
-        return isinstance(proposal.value, dict) and "lifecycleStage" in proposal.value
-    return proposal.aspect in RULES and proposal.aspect not in _SELF_CONTAINED
+    if proposal.aspect not in RULES or proposal.aspect in _SELF_CONTAINED:
+        return False
+    return isinstance(proposal.value, dict) and RULES[proposal.aspect].concern(proposal.value)
 
 
 def _drops(fault: Fault) -> bool:

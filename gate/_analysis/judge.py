@@ -51,8 +51,10 @@ class Judge:
         if ingestion.dropped:
             proposals = [proposal for proposal in proposals if proposal not in ingestion.dropped]
         advice = advise(ingestion.server.store, proposals, ingestion.schema)
+        told = {(fault.culprit.record, fault.code, fault.path) for fault in ingestion.faults}
         for finding in advice.findings:
-            self._tally.add(finding)
+            if (finding.record, finding.code, finding.path) not in told:
+                self._tally.add(finding)
         return sorted(advice.undefined_targets)
 
     def _explain(self, faults: Iterable[Fault]) -> None:

@@ -17,7 +17,7 @@ from gate._schema.finder import Finder
 from gate._schema.proposal import Proposal
 from gate._schema.types import Aspect
 from gate._text import compact, plural, shorten
-from gate._values import ABSENT, Difference, Mismatch, Whole, has_path
+from gate._values import ABSENT, Difference, Mismatch, Whole, differences, has_path
 
 _LOSSES_NAMED = 3
 
@@ -89,14 +89,22 @@ def losses(slot: Slot, ingestion: Ingestion) -> Iterator[Loss]:
 def replay_losses(slot: Slot, first: Ingestion, replay: Ingestion) -> Iterator[Loss]:
     """`slot` is of the first ingestion, and has no finding so far."""
     again = replay.server.store.row(*slot.key)
-    if slot.row and again and again.value != slot.row.value and (expected := expected_aspect(slot, first)):
-        does = "has another outcome when the file is ingested again"
-        if lost := expected.compare(again.value).differences:
-            yield Loss(Code.VALUE_LOST, slot.writes[-1], does, lost)
-        elif (before := expected.stable(slot.row.value)) != (after := expected.stable(again.value)):
+    if not slot.row or not again or again.value == slot.row.value:
+        return
+    if expected := expected_aspect(slot, first):
+        lost = expected.compare(again.value).differences or _changes(
+            expected.stable(slot.row.value), expected.stable(again.value)
+        )
+        if lost:
             yield Loss(
-                Code.VALUE_LOST, slot.writes[-1], does, [Difference("$", compact(before), compact(after))]
+                Code.VALUE_LOST, slot.writes[-1], "has another outcome when it is ingested again", lost
             )
+
+
+def _changes(before: Any, after: Any) -> list[Difference]:
+    """What has gone, or else whatever differs."""
+    gone = Whole(after).lacks(before, lambda _: False)
+    return [mismatch.difference for mismatch in gone] or list(differences(before, after))
 
 
 def _of_replacements(slot: Slot, aspect: Aspect, row: Row, ingestion: Ingestion) -> Iterator[Loss]:

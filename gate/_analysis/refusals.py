@@ -10,6 +10,7 @@ from gate._codes import Code, Finding
 from gate._gms.faults import Fault, Reach
 from gate._gms.patch import PatchError, read_patch
 from gate._gms.patch.operations import PathTooLong
+from gate._gms.preconditions import CREATIONS
 from gate._schema.proposal import Proposal
 from gate._schema.types import Schema
 from gate._text import plural
@@ -31,8 +32,13 @@ def worth_telling(ingestion: Ingestion, settled: Container[Proposal]) -> Iterato
 def new_on_replay(first: Ingestion, replay: Ingestion) -> Iterator[Fault]:
     known = {fault.culprit for fault in first.faults}
     for fault in replay.faults:
-        if not (fault.culprit in known or fault.harmless or is_late_creation(fault)):
-            yield replace(fault, message=f"when the file is ingested again, {fault.message}")
+        message = f"when the file is ingested again, {fault.message}"
+        if fault.culprit in known:
+            continue
+        if not (is_late_creation(fault) or fault.harmless):
+            yield replace(fault, message=message)
+        elif is_late_creation(fault) and any(write.change_type not in CREATIONS for write in fault.company):
+            yield replace(fault, message=message, certain=False)  # it takes along those that share its batch
 
 
 def report(faults: Iterable[Fault], schema: Schema, sources: Sources, tally: Tally) -> None:
@@ -51,7 +57,7 @@ def _cause(fault: Fault) -> Hashable:
     culprit = fault.culprit
     if fault.path is None and fault.code in _OF_THE_ENTITY:
         return culprit.urn, fault.message
-    if culprit.change_type == "PATCH" and fault.code in (Code.MISSING_FIELD, Code.WRONG_TYPE):
+    if culprit.change_type == "PATCH" and fault.reach in (Reach.REQUEST, Reach.BATCH):
         return culprit  # one wrong path or value can leave a whole element unfit
     return culprit, fault.code, fault.path, fault.message if fault.path is None else fault.observed
 

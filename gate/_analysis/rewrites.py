@@ -56,8 +56,10 @@ def is_servers_own(aspect: Aspect, path: tuple[str, ...], value: Any) -> bool:
     """Whether the server puts this value at a path by itself, so that no patch removes it for good."""
     if path[0] in _KEPT_BY_HOOKS:
         return True
-    is_stamp = isinstance(value, dict) and value.get("actor") == SYSTEM_ACTOR
-    return is_stamp or value == aspect.type.default_at(path)
+    declared = aspect.type.at(path)
+    return (declared is not None and declared.short_name == "AuditStamp") or value == aspect.type.default_at(
+        path
+    )
 
 
 def without_server_stamps(aspect: Aspect, value: Any, time: int | None = None) -> Any:

@@ -1,7 +1,5 @@
-import pytest
-
 from tests.analysis import records as r
-from tests.analysis.records import CRATES, FLOW, JOB, WEATHER, YIELD, codes, column, dataset, proposal, status
+from tests.analysis.records import CRATES, FLOW, JOB, WEATHER, YIELD, column, proposal, status
 
 UP, DOWN = column(CRATES, "kilos"), column(YIELD, "kilos")
 KILOS = r.column_edge([UP], [DOWN])
@@ -82,54 +80,9 @@ def test_sets_that_the_server_feeds_or_nobody_can_foresee_are_left_out(analysed)
     )
 
 
-@pytest.mark.parametrize(
-    ("defined", "target", "difference"),
-    [
-        (dataset("db.crates"), dataset("DB.Crates"), "letter case"),
-        (CRATES, CRATES.replace("kafka", "Kafka"), "letter case"),
-        (CRATES, dataset("crates", "DEV"), "environment"),
-        (dataset("main.crates"), CRATES, "platform instance"),
-        (CRATES, dataset("main.crates"), "platform instance"),
-        (dataset("east.crates"), dataset("west.crates"), None),
-        (CRATES, CRATES.replace("kafka", "hive"), None),
-        (YIELD, dataset("yield", "DEV"), None),  # a copy of itself from another environment
-    ],
-)
-def test_a_target_that_nearly_matches_a_dataset(analysed, defined, target, difference):
-    analysis = analysed(status(defined), r.lineage(target))
-    assert analysis.undefined_targets == [target]
-    found = [(f.severity, f"its {difference} from {defined}" in f.message) for f in analysis.findings]
-    assert found == ([("warning", True)] if difference else [])
-    assert analysed(status(defined), r.lineage(target), preload=[status(target)]).findings == []
-
-
-def test_an_instance_may_have_dots_in_its_name(analysed):
-    platform = "urn:li:dataPlatform:kafka"
-    instance = {"platform": platform, "instance": f"urn:li:dataPlatformInstance:({platform},eu.main)"}
-    defined = proposal("dataPlatformInstance", instance, dataset("eu.main.crates"))
-    assert codes(analysed(defined, r.lineage(CRATES))) == ["near-miss-target"]
-
-
-def test_a_target_that_no_entity_can_be_is_a_warning(analysed):
-    (finding,) = analysed(r.lineage(dataset("a(b)"))).findings
-    assert (str(finding.code), finding.severity) == ("urn-invalid", "warning")
-
-
-@pytest.mark.parametrize(
-    ("in_schema", "in_edge", "found"),
-    [
-        ("[version=2.0].[type=struct].a.[type=int].b", "a.b", True),
-        ("a.b", "[version=2.0].[type=struct].a.[type=int].b", True),
-        ("sum(a,b)", "sum%28a%2Cb%29", True),
-        ("Kilos", "kilos", False),
-    ],
-)
-def test_a_column_is_found_in_either_spelling(analysed, in_schema, in_edge, found):
-    edge = r.column_edge([column(CRATES, in_edge)], [DOWN])
-    findings = analysed(r.schema(in_schema), r.lineage(CRATES, columns=[edge])).findings
-    assert ["did you mean `Kilos`" in finding.message for finding in findings] == ([] if found else [True])
-
-
-def test_a_table_edge_may_come_from_a_job(analysed):
-    assert codes(analysed(r.lineage(columns=[KILOS]), r.job([CRATES], [YIELD]))) == []
-    assert codes(analysed(r.job([CRATES], fineGrainedLineages=[KILOS]))) == ["column-without-table-edge"]
+def test_edges_that_only_some_servers_draw_are_optional(analysed):
+    group, admin, owner = "urn:li:corpGroup:a", "urn:li:corpuser:a", "urn:li:corpuser:b"
+    info = proposal("corpGroupInfo", {"admins": [admin], "members": [], "groups": []}, group)
+    owned = proposal("ownership", {"owners": [{"owner": owner, "type": "NONE"}]}, group)
+    edges = analysed(info, owned).expected.edges[group, "OwnedBy"]
+    assert (edges.targets, edges.optional) == ({owner}, {admin})

@@ -7,8 +7,8 @@ import pytest
 from gate._analysis.forecast import MAX_POINTS
 from gate._text import compact
 from tests.analysis import records as r
-from tests.files.generated import mutated
 from tests.analysis.records import CRATES, STAMP, codes, point, proposal, status, tag_list, tags
+from tests.files.generated import mutated
 
 OWNERS = {"owners": [{"owner": "urn:li:corpuser:a", "type": "NONE"}], "ownerTypes": {}, "lastModified": STAMP}
 A, B = "urn:li:domain:a", "urn:li:domain:b"
@@ -96,8 +96,9 @@ def test_a_waived_fault_leaves_the_server_something_to_judge(analysed):
     assert {key: aspect.foreseen for key, aspect in aspects.items()} == {
         (bad_urn, "status"): {"removed": False},
         (CRATES, "novel"): {"a": 1},
-        (CRATES, "datasetProperties"): {"name": "a"},
+        (CRATES, "datasetProperties"): {"name": "a", "x": 1},
     }
+    assert aspects[CRATES, "datasetProperties"].compare({"name": "a"}).differences == []
 
 
 @pytest.mark.parametrize(
@@ -140,12 +141,10 @@ def test_an_erasure_names_both_records_and_what_is_lost(analysed, writes, lost):
     assert all(words in finding.message for words in ("record 0", "record 1", lost))
 
 
-@pytest.mark.parametrize("change", ["UPSERT", "CREATE"])
-def test_a_large_value_is_read_once_however_many_writes_are_held_against_it(analysed, monkeypatch, change):
+def test_a_large_value_is_read_once_however_many_writes_are_held_against_it(analysed, monkeypatch):
     read = []
     monkeypatch.setattr("gate._values.compact", lambda value: read.append(value) or compact(value))
-    small, large = [tags(number, change=change) for number in range(100)], tags(*range(100))
-    assert analysed(*([large, *small] if change == "CREATE" else [*small, large])).findings == []
+    assert analysed(*map(tags, range(100)), tags(*range(100))).findings == []
     assert 100 < len(read) < 300
 
 
@@ -156,24 +155,29 @@ def test_replacing_what_was_preloaded_is_no_loss_and_only_the_file_is_read_back(
 
 def test_a_creation_is_ignored_where_the_aspect_exists(analysed):
     create, if_absent = tags("b", change="CREATE"), tags("b", change="CREATE", headers={"If-None-Match": "*"})
-    assert (
-        codes(analysed(tags("a"), create))
-        == codes(analysed(create, preload=[tags("a")]))
-        == ["write-refused"]
-    )
-    assert [finding.severity for finding in analysed(tags("a"), if_absent).findings] == ["warning"]
+    assert codes(analysed(create, preload=[tags("a")])) == ["write-refused"]
+    assert codes(analysed(create, preload=[tags("b")])) == []
     analysis = analysed(if_absent, preload=[tags("a")])
     assert (analysis.findings, only_aspect(analysis).foreseen) == ([], tag_list("a"))
 
 
-def test_a_creation_that_depends_on_timing_is_read_back_only_beside_the_first_write(analysed):
-    instance = proposal("dataPlatformInstance", {"platform": "urn:li:dataPlatform:kafka"}, change="CREATE")
-    for creation in (tags("a", change="CREATE_ENTITY"), instance):
+def test_a_creation_beside_another_write_loses_one_of_the_two(analysed):
+    assert codes(analysed(tags("a"), tags("b", change="CREATE"))) == ["overwritten"]
+
+
+def test_a_creation_that_timing_decides_is_a_warning_and_is_read_back(analysed):
+    instance = {
+        "platform": "urn:li:dataPlatform:kafka",
+        "instance": "urn:li:dataPlatformInstance:(urn:li:dataPlatform:kafka,a)",
+    }
+    for creation in (
+        tags("a", change="CREATE_ENTITY"),
+        proposal("dataPlatformInstance", instance, change="CREATE"),
+    ):
         assert codes(analysed(creation, status())) == []
-        beside = analysed(status(), creation)
-        assert ([f.severity for f in beside.findings], len(beside.expected.aspects)) == (["warning"], 2)
-        assert codes(analysed(*[status()] * 100, creation)) == ["unverifiable"]
-        assert codes(analysed(creation, preload=[status()])) == ["unverifiable"]
+        later = analysed(*[status()] * 100, creation)
+        assert ([f.severity for f in later.findings], len(later.expected.aspects)) == (["warning"], 2)
+        assert [f.severity for f in analysed(creation, preload=[status()]).findings] == ["error"]
 
 
 @pytest.mark.parametrize(
@@ -182,14 +186,14 @@ def test_a_creation_that_depends_on_timing_is_read_back_only_beside_the_first_wr
         ([tags("a")], "run-id"),
         ([tags("a", change="UPDATE")], "run-id"),
         ([tags("a", change="CREATE")], None),
-        ([tags("a"), tags("a", change="CREATE")], "run-id"),
+        ([tags("a"), *[status(r.YIELD)] * 100, tags("a", change="CREATE")], "run-id"),
         ([proposal("datasetKey", KEY | {"name": "crates"})], None),
         ([r.patch("globalTags", r.remove("/tags/a"))], "run-id"),
         ([r.patch("globalTags", r.remove("/tags/a"), keys={"tags": ["tag"]})], "run-id-or-time"),
     ],
 )
 def test_the_sign_of_a_replay(analysed, writes, sign):
-    assert only_aspect(analysed(*writes)).replay_sign == sign
+    assert next(iter(analysed(*writes).expected.aspects.values())).replay_sign == sign
 
 
 def test_points_match_in_any_order_and_every_change_is_found(analysed):

@@ -3,13 +3,15 @@ import random
 import pytest
 
 from tests.analysis import records as r
-from tests.files.generated import mutated
 from tests.analysis.records import CRATES, STAMP, YIELD, add, codes, patch, proposal, remove, tag_list, tags
+from tests.files.generated import mutated
 
 UP, DOWN = r.column(CRATES, "kilos"), r.column(YIELD, "kilos")
 BY_SOURCE = {"tags": ["attribution\u241fsource", "tag"]}
 A, B = "urn:li:domain:a", "urn:li:domain:b"
 BY_DOMAIN = {"domainAssociations": ["attribution\u241fsource", "domain"]}
+ACTION = "urn:li:dataHubAction:a"
+ATTRIBUTED = {"tag": "urn:li:tag:b", "context": "one", "attribution": STAMP | {"source": ACTION}}
 ADD_PAIR = add(f"/fineGrainedLineages/NONE/{DOWN}/NONE/{UP}", {"confidenceScore": 1.0})
 
 
@@ -70,16 +72,17 @@ def test_stable_ignores_order_and_the_servers_stamps_and_nothing_else(patched):
     aspect = patched(
         patch("glossaryTerms", add("/terms/urn:li:glossaryTerm:a", {"urn": "urn:li:glossaryTerm:a"}))
     )
-    one = aspect.stable({"terms": [{"urn": "a"}, {"urn": "b"}], "auditStamp": STAMP})
-    assert one == aspect.stable({"terms": [{"urn": "b"}, {"urn": "a"}], "auditStamp": STAMP | {"time": 9}})
-    assert one != aspect.stable({"terms": [{"urn": "a"}], "auditStamp": STAMP})
+    made = {"time": 7, "actor": "urn:li:corpuser:__datahub_system"}
+    one = aspect.stable({"terms": [{"urn": "a"}, {"urn": "b"}], "auditStamp": made})
+    assert one == aspect.stable({"terms": [{"urn": "b"}, {"urn": "a"}], "auditStamp": made | {"time": 9}})
+    assert one != aspect.stable({"terms": [{"urn": "a"}], "auditStamp": made})
+    assert one != aspect.stable({"terms": [{"urn": "a"}, {"urn": "b"}], "auditStamp": STAMP})
 
 
 def test_a_patch_of_associations_changes_the_domains(analysed):
     operations = add(f"/domainAssociations//{B}", {"domain": B}), remove(f"/domainAssociations//{A}")
-    expected = analysed(
-        proposal("domains", {"domains": [A]}), patch("domains", *operations, keys=BY_DOMAIN)
-    ).expected
+    change = patch("domains", *operations, keys=BY_DOMAIN)
+    expected = analysed(change, preload=[proposal("domains", {"domains": [A]})]).expected
 
     def stored(*domains):
         return {"domains": list(domains), "domainAssociations": [{"domain": domain} for domain in domains]}
@@ -93,11 +96,11 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
     ("records", "code", "words"),
     [
         ([patch("subTypes", add("/typeNames", ["a"]))], "write-refused", "no plain patch"),
-        ([patch("status", {"op": "add", "path": "/removed"})], "write-refused", "no patch operation"),
+        ([patch("status", {"op": "add", "path": "/removed"})], "write-refused", "needs a `value`"),
         ([proposal("status", {"removed": True}, change="PATCH")], "write-refused", "list of operations"),
         ([patch("globalTags", add_tag("a"), keys={"tags": "tag"})], "write-refused", "arrayPrimaryKeys"),
         ([patch("dataJobInfo", add("/name", "a"), urn=r.JOB)], "write-refused", "requires `type`"),
-        ([tags("a"), patch("globalTags", add("/tags/urn:li:tag:b", {}))], "write-refused", "requires `tag`"),
+        ([patch("upstreamLineage", add(f"/upstreams/{YIELD}", {}))], "write-refused", "requires `type`"),
         (
             [patch("dataJobInputOutput", add("/inputDatasets/a", CRATES), urn=r.JOB)],
             "write-refused",
@@ -109,7 +112,7 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
                 patch("upstreamLineage", ADD_PAIR, urn=YIELD),
             ],
             "write-refused",
-            "other than one downstream",
+            "several downstreams",
         ),
         (
             [
@@ -133,14 +136,49 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
             "all the `customProperties` of record 0",
         ),
         ([r.lineage(CRATES, columns=[r.column_edge([UP], [DOWN])]), set_columns()], "overwritten", UP),
-        ([set_columns(r.column_edge([UP], [DOWN, UP]))], "unverifiable", "its own replay fails"),
-        ([patch("globalTags", add("/tags", []), add_tag("a"))], "unverifiable", "no keys until"),
+        ([set_columns(r.column_edge([DOWN], [DOWN, DOWN]))], "write-refused", "ingested again"),
+        ([patch("globalTags", add("/tags", []), add_tag("a"))], "write-refused", "do not set it whole"),
         ([patch("siblings", remove("/primary"))], "write-refused", "requires `primary`"),
         ([patch("siblings", add("/primary", None))], "write-refused", "requires `primary`"),
         (
-            [tags("a"), patch("globalTags", remove("/tags"), keys=BY_SOURCE)],
-            "write-refused",
-            "requires `tags`",
+            [patch("globalTags", add_tag("a/b"))],
+            "unknown-field",
+            "`urn:li:tag:a/b` is one key, write each `/`",
+        ),
+        ([patch("globalTags", remove("/tags/urn:li:tag:a/b"))], "unverifiable", "`~1`"),
+        ([patch("datasetProperties", add("/customProperties/a/b", "1"))], "wrong-type", "`~1`"),
+        (
+            [patch("upstreamLineage", add(f"/upstreams/{r.dataset('a/b')}", {"type": "COPY"}))],
+            "urn-invalid",
+            "`~1`",
+        ),
+        (
+            [patch("dataJobInputOutput", add(f"/inputDatasetFields/{UP}", {}), urn=r.JOB)],
+            "wrong-type",
+            "its own key",
+        ),
+        ([patch("globalTags", add_tag("a"), keys={"tags": []})], "unverifiable", "each replay adds it again"),
+        (
+            [
+                patch("globalTags", add_tag("a")),
+                patch(
+                    "globalTags",
+                    add(f"/tags/{ACTION}/urn:li:tag:b", ATTRIBUTED),
+                    add("/tags//urn:li:tag:b", {"context": "two"}),
+                    keys=BY_SOURCE,
+                ),
+                patch("globalTags", add_tag("c")),
+            ],
+            "overwritten",
+            "equal keys",
+        ),
+        (
+            [
+                proposal("domains", {"domains": []}),
+                patch("domains", add(f"/domainAssociations//{B}", {"domain": B}), keys=BY_DOMAIN),
+            ],
+            "value-lost",
+            "ingested again",
         ),
         ([patch("datasetProperties", add("/name", 1))], "wrong-type", "`name`"),
         ([patch("datasetProperties", add("/nmae", "a"))], "unknown-field", "did you mean `name`"),
@@ -155,11 +193,11 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
             "unverifiable",
             "position",
         ),
-        ([patch("status", {"op": "move", "from": "/a", "path": "/b"})], "unverifiable", "`add`"),
-        ([patch("ownership", add("/owners/urn:li:corpuser:a", owner("a")))], "unverifiable", "too short"),
+        ([patch("status", {"op": "copy", "from": "/removed", "path": "/removed"})], "unverifiable", "`add`"),
+        ([patch("ownership", add("/owners/urn:li:corpuser:a", owner("a")))], "wrong-type", "too few keys"),
         (
             [patch("chartInfo", add(f"/inputs/{CRATES}", CRATES), urn="urn:li:chart:(a,b)")],
-            "unverifiable",
+            "wrong-type",
             "inputEdges",
         ),
     ],
@@ -206,3 +244,33 @@ def test_no_malformed_patch_or_stored_value_is_a_crash(analysed):
             aspect.stable(stored)
             compared += bool(aspect.compare(stored).differences)
     assert compared > 300
+
+
+def test_merging_what_was_stored_before_is_a_warning(analysed):
+    stored = proposal("ownership", {"owners": [owner("a"), owner("b")]})
+    (finding,) = analysed(patch("ownership", remove("/owners/x")), preload=[stored]).findings
+    assert (str(finding.code), finding.severity) == ("overwritten", "warning")
+    assert "ownershipType:a" in finding.expected
+
+
+def test_what_a_later_operation_names_is_no_loss(patched):
+    patched(
+        tags("a", "b"), patch("globalTags", remove("/tags/urn:li:tag:a"), keys={"tags": ["tag", "context"]})
+    )
+    column = "/editableSchemaFieldInfo/a/globalTags/tags/"
+    steps = add_tag("a", column), add_tag("b", column), remove(f"{column}urn:li:tag:a")
+    patched(*(patch("editableSchemaMetadata", step) for step in steps))
+
+
+def test_a_patch_that_rebuilds_one_part_of_an_element_does_not_hide_the_loss_of_another(analysed):
+    column = "/editableSchemaFieldInfo/a/globalTags/tags/"
+    emptied = proposal("editableSchemaMetadata", {"editableSchemaFieldInfo": []})
+    first, last = (patch("editableSchemaMetadata", add_tag(name, column)) for name in "ab")
+    (finding,) = analysed(first, emptied, last).findings
+    assert (str(finding.code), finding.record, "urn:li:tag:a" in finding.expected) == ("overwritten", 1, True)
+
+
+def test_an_unverifiable_patch_leaves_its_aspect_out_until_it_is_written_whole(analysed):
+    append = patch("globalTags", add("/tags/-", {"tag": "urn:li:tag:a"}))
+    assert analysed(tags("b"), append).expected.aspects == {}
+    assert analysed(append, tags("a")).expected.aspects[CRATES, "globalTags"].foreseen == tag_list("a")

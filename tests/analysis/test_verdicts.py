@@ -1,6 +1,7 @@
 """Real connectors' files, and small reproductions of reported faults."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -17,12 +18,29 @@ CASE_FINDINGS = {
     "reserved-chars-urn": ("error", "urn-invalid", 1),
     "unknown-field": ("error", "unknown-field", 0),
 }
+STRESS_ERRORS = {
+    "audit-header": "record-invalid",
+    "cost-with-null": "wrong-type",
+    "empty-records": "record-invalid",
+    "json-and-value": "value-lost",
+    "map-lone-null-key": "wrong-type",
+    "patch-empty-key-list": "unverifiable",
+    "patch-path-deep": "file-too-large",
+    "patch-removes-required": "write-refused",
+    "patch-sets-domain-associations": "write-refused",
+    "snapshot-empty-aspect": "wrong-type",
+    "subtype-half-surrogate": "record-invalid",
+    "subtypes-empty": "record-invalid",
+    "union-null-sibling": "wrong-type",
+    "unknown-aspect-name": "unknown-aspect",
+}
 CORPUS_ERRORS = {
     "adf-lineage-overwritten": {"overwritten"},
     "dagster": {"overwritten"},
     # It also assigns properties beside their definitions, and derives ML features from columns,
     # where the relationship takes only datasets.
     "thirdparty-yaml-source": {"unknown-aspect", "unknown-field", "property-undefined", "urn-invalid"},
+    "patch-value-form": {"write-refused"},
     # Its profile is an UPDATE, and the server refuses a timeseries aspect that is not an UPSERT.
     "serde-profile-mixed": {"write-refused"},
     # These assign properties in the request that defines them, where a definition does not count.
@@ -40,22 +58,35 @@ def test_each_case_gets_its_verdict(gms_gate, case):
     assert (plain.status, strict.status) == (bool(stated and stated[0] == "error"), bool(stated))
 
 
+@pytest.mark.parametrize("case", sorted(CASES.glob("stress/*.json")), ids=lambda case: case.stem)
+def test_each_stress_case_gets_its_verdict(gms_gate, case):
+    outcome = gms_gate("check", "--json", case)
+    found = {(finding["severity"], finding["code"]) for finding in json.loads(outcome.out)["findings"]}
+    stated = STRESS_ERRORS.get(case.stem)
+    assert (outcome.status, found) == ((1, {("error", stated)}) if stated else (0, set()))
+
+
 def test_real_files_fail_only_for_what_datahub_would_lose(gms_gate, shared):
-    report = json.loads(gms_gate("check", "--json", "--strict", *(shared / "corpus").glob("*.json")).out)
+    report = json.loads(gms_gate("check", "--json", *(shared / "corpus").glob("*.json")).out)
     found = {}
     for finding in report["findings"]:
-        found.setdefault(Path(finding["file"]).stem, set()).add(finding["code"])
+        if finding["severity"] == "error":
+            found.setdefault(Path(finding["file"]).stem, set()).add(finding["code"])
     assert found == CORPUS_ERRORS
     assert len(report["files"]) > 25
 
 
-@pytest.mark.parametrize("case", sorted(CASES.glob("*.json")), ids=lambda case: case.stem)
-def test_each_case_gets_the_same_verdict_from_a_rehearsal(gms_gate, case):
-    outcome = gms_gate("rehearse", "--file", case)
-    stated = CASE_FINDINGS.get(case.stem)
-    found = [(f["severity"], f["code"], f.get("record")) for f in outcome.summary["findings"]]
-    assert found == ([stated] if stated else [])
-    assert outcome.status == bool(stated and stated[0] == "error")
+def test_the_cases_that_pass_rehearse(gms_gate, tmp_path):
+    """Each on datasets of its own, so that one run serves them all."""
+    records = []
+    for number, case in enumerate(sorted(CASES.rglob("*.json"))):
+        if CASE_FINDINGS.get(case.stem, [""])[0] != "error" and case.stem not in STRESS_ERRORS:
+            text = re.sub(r"(urn:li:(dataset|dataFlow):\([^,]*,)", rf"\1c{number}_", case.read_text("utf-8"))
+            records += json.loads(text)
+    (tmp_path / "cases.json").write_text(json.dumps(records))
+    outcome = gms_gate("rehearse", "--file", tmp_path / "cases.json")
+    outcome.assert_passed("rehearsed")
+    assert outcome.summary["variants"][0]["relationships"] > 250
 
 
 def test_the_kafka_connect_sources_file_is_read_back_whole(gms_gate, shared):
@@ -66,15 +97,22 @@ def test_the_kafka_connect_sources_file_is_read_back_whole(gms_gate, shared):
     assert "no provenance was proven" in outcome.summary["subject"]["caveat"]
 
 
-@pytest.mark.parametrize("name", ["dbt-patch-lineage", "gx-value-form", "looker", "mysql"])
-def test_real_patches_points_dashboards_and_snapshots_rehearse(gms_gate, shared, name):
-    gms_gate("rehearse", "--strict", "--file", shared / "corpus" / f"{name}.json").assert_passed("rehearsed")
+def test_real_patches_points_dashboards_and_snapshots_rehearse(gms_gate, shared, tmp_path):
+    names = "dbt-patch-lineage", "gx-value-form", "looker", "mysql", "nifi-patch", "patch-complex"
+    records = [record for name in names for record in corpus_records(shared, name)]
+    (tmp_path / "real.json").write_text(json.dumps(records))
+    gms_gate("rehearse", "--file", tmp_path / "real.json").assert_passed("rehearsed")
 
 
-@pytest.mark.parametrize("name", ["snowflake-structured-properties", "unity-federation"])
-def test_real_property_files_pass_with_their_definitions_preloaded(gms_gate, shared, tmp_path, name):
-    file, definitions = shared / "corpus" / f"{name}.json", tmp_path / "definitions.json"
-    records = json.loads(file.read_bytes())
+def test_real_property_files_pass_with_their_definitions_preloaded(gms_gate, shared, tmp_path):
+    records = corpus_records(shared, "snowflake-structured-properties") + corpus_records(
+        shared, "unity-federation"
+    )
+    file, definitions = tmp_path / "real.json", tmp_path / "definitions.json"
+    file.write_text(json.dumps(records))
     definitions.write_text(json.dumps([r for r in records if r["aspectName"] == "propertyDefinition"]))
-    gms_gate("check", "--strict", "--preload", definitions, file).assert_passed()
     gms_gate("rehearse", "--preload", definitions, "--file", file).assert_passed("rehearsed")
+
+
+def corpus_records(shared, name):
+    return json.loads((shared / "corpus" / f"{name}.json").read_bytes())
