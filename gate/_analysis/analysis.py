@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from gate._analysis.expected import Expected
-from gate._analysis.forecast import earlier_writes, forecast
 from gate._analysis.ingestion import Ingestion, empty_server
 from gate._analysis.judge import Judge
 from gate._analysis.sources import Kind, Sources, Tally
@@ -18,6 +17,9 @@ from gate._gms.server import Gms
 from gate._gms.store import Store
 from gate._schema.proposal import Proposal
 from gate._schema.types import Schema
+
+if TYPE_CHECKING:
+    from gate._analysis.expected import Expected
 
 
 @dataclass
@@ -58,12 +60,16 @@ class Analysis:
         return kept + self.omitted[Code.UNVERIFIABLE, "error"]
 
     @cached_property
-    def expected(self) -> Expected:
+    def expected(self) -> "Expected":
+        from gate._analysis.forecast import forecast  # `check` starts sooner without it
+
         return forecast(self._first, self._first.slots(), self._exact, self._replay.at_risk())
 
     @cached_property
-    def untouched(self) -> Expected:
+    def untouched(self) -> "Expected":
         """What earlier files stated, and this one leaves alone."""
+        from gate._analysis.forecast import earlier_writes, forecast
+
         writes = earlier_writes(self._first)
         history = Ingestion(writes, [], self._first.server, Store())
         return forecast(history, history.slots(), self._exact, set(writes))

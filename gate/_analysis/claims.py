@@ -57,16 +57,16 @@ def claims_of(aspect: Aspect, writes: Sequence[Proposal], before: Value | None) 
 
 def still_held(removals: Sequence[Removal], value: Any) -> list[tuple[Removal, Any]]:
     """What a value has at the paths that were removed. A container that was emptied may stay."""
-    folded: dict[object, Any] = {}
+    folded: dict[Record, Any] = {}
     held = []
     for removal in removals:
-        form = _form(removal.layout)
-        if form not in folded:
+        layout = removal.layout
+        if layout not in folded:
             try:
-                folded[form] = removal.layout.fold(value)
+                folded[layout] = layout.fold(value)
             except (PatchError, AttributeError, TypeError):  # a server may answer anything
-                folded[form] = value
-        if (found := find(folded[form], removal.path)) not in (ABSENT, [], {}):
+                folded[layout] = value
+        if (found := find(folded[layout], removal.path)) not in (ABSENT, [], {}):
             held.append((removal, found))
     return held
 
@@ -89,7 +89,7 @@ class _Backwards:
 
     def __init__(self, aspect: Aspect) -> None:
         self._aspect = aspect
-        self._named: dict[object, tuple[Record, dict[str, Any]]] = {}  # a tree of paths for each form
+        self._named: dict[Record, dict[str, Any]] = {}  # a tree of paths for each form
         self._whole: Proposal | None = None
         self._setters: dict[str, Proposal] = {}  # by the array or map that they set
         self._added_to: set[str] = set()
@@ -100,7 +100,7 @@ class _Backwards:
         self._whole, self._setters = write, {}
 
     def patch(self, write: Proposal, patch: Patch) -> None:
-        _, tree = self._named.setdefault(_form(patch.layout), (patch.layout, {}))
+        tree = self._named.setdefault(patch.layout, {})
         for operation in reversed(patch.operations):
             name = operation.path[0] if operation.path else ""
             if operation.verb == "remove" and not self._whole:
@@ -142,17 +142,13 @@ class _Backwards:
             _mark(tree, (twin,))
 
     def _unnamed(self, part: Value) -> Value:
-        for layout, tree in self._named.values():
+        for layout, tree in self._named.items():
             part = _without(part, tree, layout)
         return dict(part)
 
 
 def _adds(operation: Operation) -> bool:
     return operation.verb in ("add", "replace")
-
-
-def _form(layout: Record) -> object:
-    return tuple(layout.fields.items())
 
 
 def _nested(path: Path, value: Any, layout: Layout) -> Any:

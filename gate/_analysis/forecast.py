@@ -12,7 +12,7 @@ from gate._analysis.expected import (
     PatchedAspect,
     ReplaySign,
 )
-from gate._analysis.ingestion import NOW, Ingestion, Slot, is_late_creation, writes_of
+from gate._analysis.ingestion import MAX_POINTS, NOW, Ingestion, Slot, is_late_creation, writes_of
 from gate._analysis.rewrites import HOOKS, without_server_stamps
 from gate._gms.patch import is_generic
 from gate._gms.preconditions import CREATIONS
@@ -20,8 +20,6 @@ from gate._gms.registry import WRITES
 from gate._gms.rewrites import Rewrite
 from gate._schema import urns
 from gate._schema.proposal import Proposal
-
-MAX_POINTS = 10_000  # the server returns no more, and cannot page
 
 
 def forecast(
@@ -88,10 +86,6 @@ def expected_aspect(
     )
 
 
-def count_points(slot: Slot, ingestion: Ingestion) -> int:
-    return len(ingestion.server.timeseries.series.get(slot.key, ()))
-
-
 def _stands_back(write: Proposal, slot: Slot, ingestion: Ingestion) -> bool:
     """Whether it is a creation that gives way to what is stored."""
     fault = ingestion.dropped.get(write)
@@ -108,11 +102,11 @@ def _replay_sign(slot: Slot, unrenewed: Container[Proposal]) -> ReplaySign | Non
 
 def _series(slot: Slot, ingestion: Ingestion, exact: bool) -> ExpectedSeries | None:
     assert slot.aspect
-    if count_points(slot, ingestion) > MAX_POINTS or not all(
+    if len(ingestion.points(slot)) > MAX_POINTS or not all(
         isinstance(each.value, dict) for each in slot.writes
     ):
         return None
-    rows = ingestion.server.timeseries.series.get(slot.key, {}).values()
+    rows = ingestion.points(slot)
     merged = {row for row in rows if Rewrite.POINTS_MERGED in row.rewrites and not exact}
     points = [row.value if row in merged else row.cause.value for row in rows]
     indexed = {each.cause for row in rows for each in row.history()}

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +20,7 @@ Key = tuple[str, str]  # URN and aspect name
 Requests = Sequence[Sequence[Proposal]]
 
 NOW = time.time_ns() // 1_000_000  # the model's clock stands still, so that its stamps can be told apart
+MAX_POINTS = 10_000  # of a series; the server returns no more, and cannot page
 _LARGE = 1_000_000  # bytes; two such values can be too much for one change log
 # Common aspects whose rules cannot refuse or change on a replay what they took the first time.
 _SELF_CONTAINED = {
@@ -107,6 +108,9 @@ class Ingestion:
         """The writes that are dropped, or may be with another write to their aspect."""
         alone = (fault for fault in self.faults if fault.reach is Reach.ALONE)
         return {*self.dropped, *(write for fault in alone for write in fault.company)}
+
+    def points(self, slot: Slot) -> Collection[Row]:
+        return self.server.timeseries.series.get(slot.key, {}).values()
 
     def slots(self) -> Iterator[Slot]:
         return self.slots_of(self.proposals)

@@ -4,8 +4,7 @@ from collections.abc import Container, Iterable
 
 from gate._advice import advise
 from gate._analysis import refusals
-from gate._analysis.forecast import MAX_POINTS, count_points
-from gate._analysis.ingestion import Ingestion, Key, Slot, writes_of
+from gate._analysis.ingestion import MAX_POINTS, Ingestion, Key, Slot, writes_of
 from gate._analysis.losses import Loss, losses, replay_losses
 from gate._analysis.sources import Sources, Tally, located
 from gate._codes import Code
@@ -66,7 +65,7 @@ class Judge:
 
     def _doubt(self, slot: Slot, refused: Container[Proposal]) -> None:
         doubts = slot.doubts
-        if slot.is_series and (points := count_points(slot, self._ingestion)) > MAX_POINTS:
+        if slot.is_series and (points := len(self._ingestion.points(slot))) > MAX_POINTS:
             doubts = {
                 slot.writes[-1]: f"the series has {points:,} points, and only {MAX_POINTS:,} can be read back"
             }

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gate._analysis.claims import Claim, as_column_pairs, still_held
-from gate._analysis.forecast import expected_aspect
 from gate._analysis.ingestion import Ingestion, Slot
 from gate._analysis.rewrites import before_hook, is_default, is_servers_own
 from gate._analysis.sources import Sources, located
@@ -18,6 +17,9 @@ from gate._schema.proposal import Proposal
 from gate._schema.types import Aspect
 from gate._text import compact, plural, shorten
 from gate._values import ABSENT, Difference, Mismatch, Whole, differences, has_path
+
+if TYPE_CHECKING:
+    from gate._analysis.expected import ExpectedAspect
 
 _LOSSES_NAMED = 3
 
@@ -91,7 +93,7 @@ def replay_losses(slot: Slot, first: Ingestion, replay: Ingestion) -> Iterator[L
     again = replay.server.store.row(*slot.key)
     if not slot.row or not again or again.value == slot.row.value:
         return
-    if expected := expected_aspect(slot, first):
+    if expected := _expected(slot, first):
         lost = expected.compare(again.value).differences or _changes(
             expected.stable(slot.row.value), expected.stable(again.value)
         )
@@ -99,6 +101,14 @@ def replay_losses(slot: Slot, first: Ingestion, replay: Ingestion) -> Iterator[L
             yield Loss(
                 Code.VALUE_LOST, slot.writes[-1], "has another outcome when it is ingested again", lost
             )
+
+
+def _expected(slot: Slot, ingestion: Ingestion) -> "ExpectedAspect | None":
+    from gate._analysis.forecast import (
+        expected_aspect,
+    )  # few files need it, and `check` starts sooner without
+
+    return expected_aspect(slot, ingestion)
 
 
 def _changes(before: Any, after: Any) -> list[Difference]:
@@ -110,7 +120,7 @@ def _changes(before: Any, after: Any) -> list[Difference]:
 def _of_replacements(slot: Slot, aspect: Aspect, row: Row, ingestion: Ingestion) -> Iterator[Loss]:
     last = slot.taken[-1]
     if before_hook(aspect.name, row.value, last.value) != before_hook(aspect.name, last.value, last.value):
-        expected = expected_aspect(slot, ingestion)
+        expected = _expected(slot, ingestion)
         if lost := expected and expected.compare(row.value).differences:
             yield Loss(Code.VALUE_LOST, last, "is stored otherwise than it is stated", lost)
     if len(slot.taken) > 1:
@@ -156,7 +166,7 @@ def _blamed(claim: Claim, lost: list[Difference], slot: Slot) -> Loss:
 
 def _collisions(slot: Slot, aspect: Aspect, ingestion: Ingestion) -> Iterator[Loss]:
     own = set(slot.taken)
-    for point in ingestion.server.timeseries.series.get(slot.key, {}).values():
+    for point in ingestion.points(slot):
         if point.earlier is None:
             continue
         merged = Whole(point.value)

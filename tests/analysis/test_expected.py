@@ -1,14 +1,18 @@
 """What repeated writes leave, and how stored values are held against it."""
 
 import random
+import re
 
 import pytest
 
-from gate._analysis.forecast import MAX_POINTS
+from gate._analysis.ingestion import MAX_POINTS
+from gate._files.rebuild import REWRITES
+from gate._gms.rewrites import Rewrite
 from gate._text import compact
 from tests.analysis import records as r
 from tests.analysis.records import CRATES, STAMP, codes, point, proposal, status, tag_list, tags
 from tests.files.generated import mutated
+from tests.support import ROOT
 
 OWNERS = {"owners": [{"owner": "urn:li:corpuser:a", "type": "NONE"}], "ownerTypes": {}, "lastModified": STAMP}
 A, B = "urn:li:domain:a", "urn:li:domain:b"
@@ -225,3 +229,10 @@ def test_a_key_that_contradicts_its_urn_warns_and_is_read_back_as_the_urn_says(a
     assert (str(finding.code), finding.severity, finding.path) == ("value-lost", "warning", "$.name")
     assert only_aspect(analysis).compare(KEY | {"name": "crates"}).differences == []
     assert only_aspect(analysis).compare(KEY | {"name": "boxes"}).differences
+
+
+def test_the_manual_lists_every_known_rewrite():
+    listed = re.findall(
+        r"^\| `([a-z0-9-]+)` \| (?:CLI|server) ", (ROOT / "docs/verification.md").read_text("utf-8"), re.M
+    )
+    assert listed == [*REWRITES, *(rewrite.value for rewrite in Rewrite)]

@@ -2,9 +2,10 @@ import random
 
 import pytest
 
+from gate._gms.patch.templates import TEMPLATES
 from tests.analysis import records as r
 from tests.analysis.records import CRATES, STAMP, YIELD, add, codes, patch, proposal, remove, tag_list, tags
-from tests.files.generated import mutated
+from tests.files.generated import mutated, urn_of
 
 UP, DOWN = r.column(CRATES, "kilos"), r.column(YIELD, "kilos")
 BY_SOURCE = {"tags": ["attribution\u241fsource", "tag"]}
@@ -274,3 +275,11 @@ def test_an_unverifiable_patch_leaves_its_aspect_out_until_it_is_written_whole(a
     append = patch("globalTags", add("/tags/-", {"tag": "urn:li:tag:a"}))
     assert analysed(tags("b"), append).expected.aspects == {}
     assert analysed(append, tags("a")).expected.aspects[CRATES, "globalTags"].foreseen == tag_list("a")
+
+
+def test_every_template_takes_a_patch_of_nothing(analysed, schema):
+    holders = {name: kind for kind, entity in schema.entities.items() for name in entity.aspects}
+    analysis = analysed(*(r.as_text(patch(name, urn=urn_of(schema, holders[name]))) for name in TEMPLATES))
+    refused = {finding.aspect for finding in analysis.findings if finding.severity == "error"}
+    assert refused == {"dataFlowInfo", "dataJobInfo", "versionProperties"}
+    assert len(analysis.expected.aspects) == len(TEMPLATES) - len(refused)

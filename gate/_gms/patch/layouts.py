@@ -18,7 +18,7 @@ class Keyed:
     """An array of records. Without `keys` it is one of texts, each of which is its own key."""
 
     keys: tuple[str, ...] = ()
-    element: "Record | None" = field(default=None, hash=False)
+    element: "Record | None" = None
 
     @property
     def depth(self) -> int:
@@ -90,7 +90,7 @@ class ColumnLineage(Keyed):
 class Record:
     """A record with folded fields. An absent array comes back empty, unless it is `optional`."""
 
-    fields: Mapping[str, "Keyed | Record"] = field(default_factory=dict)
+    fields: Mapping[str, "Keyed | Record"] = field(default_factory=dict, hash=False)
     optional: tuple[str, ...] = ()
     stamped: str | None = None  # a required audit stamp, which the server makes if there is none
 
