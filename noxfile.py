@@ -4,7 +4,6 @@ Nox creates the two Python 3.10 environments, outside the checkout: that of `off
 reused, and the gating session's own, which is new on every run and takes the wheel.
 """
 
-import logging
 import sys
 from pathlib import Path
 
@@ -22,9 +21,6 @@ nox.needs_version = ">=2025.10.14"
 nox.options.download_python = "never"
 nox.options.error_on_missing_interpreters = True
 nox.options.envdir = SESSIONS.envdir
-
-# Nox remarks on a missing uv in every session, even in one that has no use for it.
-logging.getLogger("nox").addFilter(lambda record: record.funcName != "uv_version")
 
 DEPENDENCIES = ["dependencies"] if SESSIONS.lacks_dependencies else []
 BOTH = [*DEPENDENCIES, "official-cli"]

@@ -17,9 +17,9 @@ __all__ = ["DataHubGms", "Finding", "GateFailed", "Outcome", "check", "run_gate"
 _HOMES = {
     "DataHubGms": "gate._pytest.gms",
     "Finding": "gate._lint.api",
-    "check": "gate._lint.api",
     "GateFailed": "gate._api",
     "Outcome": "gate._api",
+    "check": "gate._lint.api",
     "run_gate": "gate._api",
 }
 

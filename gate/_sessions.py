@@ -2,6 +2,7 @@
 
 import fcntl
 import itertools
+import logging
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 import nox
+from nox.virtualenv import InterpreterNotFound
 from packaging.requirements import Requirement
 
 from gate._codes import Code, Exit
@@ -18,7 +20,6 @@ from gate._host.paths import cache_folder
 from gate._host.python import BARE, WITH_PIP, installed_python
 from gate._text import sha256
 
-_SKIPPING_FLAG = "--no-error-on-m"  # the shortest form of --no-error-on-missing-interpreters
 _CHILD = "import sys; sys.path[0] = sys.argv.pop(1); from gate._cli.session import main; sys.exit(main())"
 
 
@@ -30,12 +31,10 @@ class Sessions:
         self._interpreter, self._cli = sys.executable, ""
         self.lacks_dependencies = not all(map(_is_met, dependencies))
         self.envdir = self._claim_envdir()
-
-        # Nox counts a session that it skips for want of an interpreter as a success. Where it could,
-        # the sessions ask for none, and the gate makes the environments or says why it cannot.
-        may_skip = any(argument.startswith(_SKIPPING_FLAG) for argument in sys.argv)
-        found = None if may_skip else installed_python()
+        # Without one the sessions have no environment, and the gate gets Python 3.10 or says why it cannot.
+        found = installed_python()
         self.python: str | Literal[False] = str(found) if found else False
+        logging.getLogger("nox").addFilter(_watch_nox)
 
     def provide_cli(self, session: nox.Session) -> None:
         self._cli = _location(session)
@@ -77,6 +76,14 @@ class Sessions:
                     return str(folder)
                 self._claim.close()
         return ".nox"
+
+
+def _watch_nox(record: logging.LogRecord) -> bool:
+    """Its log is the only sign that Nox is about to skip a session, and then to exit with 0."""
+    error = sys.exc_info()[1]
+    if isinstance(error, InterpreterNotFound) and record.levelno == logging.WARNING:
+        sys.exit(f"{error}, and a session that is skipped has not passed.")
+    return record.funcName != "uv_version"  # it remarks on a missing uv even where it has no use for one
 
 
 def _location(session: nox.Session) -> str:

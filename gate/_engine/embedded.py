@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from gate._engine.preparing import Toolkit
-from gate._sdk.schema import load_schema
+from gate._schema.types import Schema
 from gate._standin import SETTLE_SECONDS, StandIn
 from gate._steps import Step
 from gate._text import last_lines
@@ -15,12 +14,12 @@ class EmbeddedServer:
     settle_seconds: float = SETTLE_SECONDS
     lag_is_exact = True
 
-    def __init__(self, toolkit: Toolkit) -> None:
-        self._sdk = toolkit.cli.sdk
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
         self._stand_in: StandIn | None = None
 
     def start(self, stage: str, step: Step) -> None:
-        self._stand_in = StandIn(load_schema(self._sdk))
+        self._stand_in = StandIn(self._schema)
         self._stand_in.start()
         self.url = self._stand_in.url
 

@@ -55,9 +55,8 @@ def toolkit(run: Run) -> Toolkit:
 
 
 def producer_environment(run: Run) -> Venv:
-    return run.plan.environments.for_producer(
-        run.plan.profile.producer.python, run.workspace.path / "producer"
-    )
+    version = run.plan.profile.producer.python
+    return run.plan.environments.for_producer(version, otherwise=run.workspace.path / "producer")
 
 
 def compose(run: Run) -> ComposeBackend:

@@ -15,7 +15,7 @@ def server(run: Run) -> Server:
     """Making one touches nothing, so there is one to tear down however early its start fails."""
     if run.plan.command == "run":
         return run.need(preparing.compose).server(run.variant.name)
-    return EmbeddedServer(run[preparing.cli])
+    return EmbeddedServer(run[preparing.cli].schema)
 
 
 def start(run: Run, step: Step) -> None:

@@ -30,13 +30,3 @@ def test_a_wheel_built_from_the_sdist_holds_the_data_and_rehearses(tmp_path):
     console = run(tmp_path / "env/bin/gms-gate", "rehearse", "--variant", VARIANT, cwd=tmp_path)
     assert console.splitlines()[-1].startswith("rehearsed")
     assert len(list(tmp_path.glob("gms-gate-evidence/*/summary.json"))) == 1
-
-
-def test_nox_alone_is_enough_and_installs_the_rest_once(tmp_path):
-    run(uv.find_uv_bin(), "venv", "--python", sys.executable, "env", cwd=tmp_path)
-    run(uv.find_uv_bin(), "pip", "install", "--python", "env", "nox", cwd=tmp_path)
-    nox = [tmp_path / "env/bin/nox", "--noxfile", ROOT / "noxfile.py", "--envdir", tmp_path / "nox", "-s"]
-    assert run(*nox, "generate-only", cwd=tmp_path).splitlines()[-1].startswith("generated")
-    again = subprocess.run([*nox, "review"], cwd=tmp_path, capture_output=True, text=True)
-    assert again.returncode == 0
-    assert "Installing" not in again.stderr

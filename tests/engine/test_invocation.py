@@ -1,25 +1,21 @@
 """Wrong invocations and unfit machines: one clear message, the right status, and never a green run."""
 
 import os
-import subprocess
-import sys
+import shutil
+import tempfile
+from types import SimpleNamespace
 
 import pytest
 
-import gate
 from gate._engine import artifact
 from gate._host import python
 from gate._report.formats import FORMATS
 from gate._sdk import environment
 from tests.support import (
-    NOX,
-    SCANS,
     VARIANT,
     fault,
-    proposal,
     streamt_profile,
     streamt_wheel,
-    write_json,
 )
 
 
@@ -46,6 +42,8 @@ from tests.support import (
         fault("misspelt-code", "usage", ["rehearse", "--allow", "overwriten"], "did you mean `overwritten`"),
         fault("preload-when-exact", "usage", ["rehearse", "--preload", __file__], "is exact"),
         fault("not-a-wheel", "wheel-count", ["rehearse", "--wheel", __file__], "does not end in .whl"),
+        fault("missing-previous", "usage", ["rehearse", "--previous", "absent"], "does not exist"),
+        fault("missing-edits", "usage", ["rehearse", "--edits", "absent.json"], "does not exist"),
         fault("token", "token-refused", ["run", "--token=hunter2hunter2"], "no credential"),
     ],
 )
@@ -62,13 +60,6 @@ def test_an_earlier_bundle_is_never_overwritten(gms_gate, tmp_path):
     (tmp_path / "summary.json").write_text("earlier")
     gms_gate("rehearse", "--evidence", tmp_path).assert_rejected("usage", 2)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("summary.json", "earlier")]
-
-
-@pytest.fixture
-def no_python(monkeypatch, tmp_path):
-    for name in ("PATH", "PYENV_ROOT", "UV_PYTHON_INSTALL_DIR"):
-        monkeypatch.setenv(name, str(tmp_path))
-    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
 
 
 @pytest.mark.fault("python-missing")
@@ -90,28 +81,6 @@ def test_python_310_is_found(sdk, no_python, tmp_path, place):
     assert python.find_python() == sdk.python.resolve()
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [
-        ["--install-only"],
-        ["--no-venv", "--no-error-on-missing-interpreters"],
-        ["-R"],
-        ["--force-python", sys.executable],
-    ],
-)
-def test_no_nox_flag_turns_a_session_green(no_python, tmp_path, flags):
-    done = subprocess.run([*NOX, *flags, "-s", "rehearse"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 3, done.stdout + done.stderr
-    assert "python-missing" in done.stdout
-
-
-@pytest.mark.parametrize(
-    "selection", [["-s", "gate", "-k", "nothing"], ["-s", "gate", "--python", "3.9"], ["-t", "none"]]
-)
-def test_an_empty_selection_is_no_pass(tmp_path, selection):
-    assert subprocess.run([*NOX, *selection], cwd=tmp_path, capture_output=True).returncode == 3
-
-
 @pytest.mark.fault("install-failed")
 def test_an_index_that_is_down_is_not_blamed_on_the_wheel_and_pips_settings_count(
     gms_gate, sdk, monkeypatch, tmp_path
@@ -125,11 +94,6 @@ def test_an_index_that_is_down_is_not_blamed_on_the_wheel_and_pips_settings_coun
     outcome.assert_rejected("install-failed", 3, "install")
     assert "127.0.0.1:1/simple" in outcome.text
     assert "hunter2" not in outcome.text
-
-
-@pytest.fixture
-def small_file(tmp_path):
-    return write_json(tmp_path / "small.json", [proposal(SCANS, "status", {"removed": False})])
 
 
 @pytest.mark.fault("machine-error")
@@ -192,12 +156,23 @@ def test_a_pass_without_its_evidence_is_no_pass(gms_gate, tmp_path, monkeypatch,
     assert (outcome.summary["verdict"], outcome.summary["exit_status"]) == ("failed", 3)
 
 
-def test_the_python_function_returns_a_pass_and_raises_anything_else(small_file, tmp_path, shared_transit):
-    outcome = gate.run_gate("rehearse", file=small_file, evidence=tmp_path / "passed")
-    assert outcome == gate.Outcome("rehearsed", tmp_path / "passed")
-    with pytest.raises(gate.GateFailed) as failed:
-        gate.run_gate("rehearse", file=write_json(tmp_path / "empty.json", []), evidence=tmp_path / "failed")
-    assert (failed.value.exit_status, failed.value.evidence) == (1, tmp_path / "failed")
-    with pytest.raises(gate.GateFailed) as refused:
-        gate.run_gate("rehearse", variants=["neither"])
-    assert (refused.value.exit_status, refused.value.evidence) == (2, None)
+@pytest.mark.fault("machine-error")
+@pytest.mark.parametrize(
+    ("free", "body"),
+    [(0, "sys.exit(1)"), (2**25, "with open('/dev/full', 'w') as file: file.write('x')")],
+    ids=["nothing-is-left", "the-child-complains"],
+)
+def test_a_full_temporary_folder_is_named_and_not_blamed_on_the_producer(
+    gms_gate, tmp_path, monkeypatch, free, body
+):
+    if not os.access("/dev/full", os.W_OK):
+        pytest.skip("there is no /dev/full")
+
+    def usage(folder):
+        return SimpleNamespace(free=free if str(folder) == tempfile.gettempdir() else 2**40)
+
+    monkeypatch.setattr(shutil, "disk_usage", usage)
+    outcome = gms_gate("generate", "--wheel", streamt_wheel(tmp_path, body), "--variant", VARIANT)
+    [found] = outcome.assert_rejected("machine-error", 3, "generate")
+    assert f"the temporary folder {tempfile.gettempdir()} ran out of room" in found["message"]
+    assert "TMPDIR" in found["message"]

@@ -54,10 +54,12 @@ def test_the_producer_inherits_nothing(gms_gate, listener, tmp_path, monkeypatch
     for name, value in hostile_settings(tmp_path, listener).items():
         if name.startswith(("DATAHUB", "SENTRY", "PYTHON", "COMPOSE")):  # installs may use the rest
             monkeypatch.setenv(name, value)
+    monkeypatch.setenv("LD_LIBRARY_PATH", libraries := f"{os.environ.get('LD_LIBRARY_PATH', '')}:{tmp_path}")
     seen = tmp_path / "seen.json"
     body = f"Path({str(seen)!r}).write_text(json.dumps([dict(os.environ), os.listdir(Path.home())]))"
     gms_gate("generate", "--wheel", streamt_wheel(tmp_path, body), "--variant", VARIANT).assert_passed()
     environment, home = json.loads(seen.read_bytes())
+    assert environment.pop("LD_LIBRARY_PATH") == libraries  # without it some interpreters cannot start
     assert {name for name in environment if not name.startswith(("GMS_GATE_", "__CF"))} == {
         *("PATH", "LANG", "HOME", "TMPDIR", "PYTHONHASHSEED", "PYTHONNOUSERSITE", "DATAHUB_TELEMETRY_ENABLED")
     }

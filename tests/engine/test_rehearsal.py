@@ -1,32 +1,85 @@
 """The passing control: the sample producer, through Nox, from its wheel to its evidence."""
 
 import json
+import os
+import re
 import subprocess
+import sys
 
 import pytest
+import uv
 
 from gate._formats.profile import STREAMT, Profile
 from gate._host import schemas
 from gate._text import canonical, sha256
-from tests.support import NOX, evidence_text
+from tests.support import ROOT, evidence_text
 
 
 @pytest.fixture(scope="module")
 def rehearsal(once):
+    """A first run: nothing is installed but Nox, and the gate's cache is empty."""
+
     def make(folder):
         folder.mkdir()
-        done = subprocess.run(
-            [*NOX, "-s", "rehearse", "--", "--evidence", "bundle"], cwd=folder, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        (folder / "console.txt").write_text(done.stdout)
+        for arguments in (
+            ["venv", "--python", sys.executable, "env"],
+            ["pip", "install", "--python", "env", "nox"],
+        ):
+            subprocess.run([uv.find_uv_bin(), "--quiet", *arguments], cwd=folder, check=True)
+        (folder / "console.txt").write_text(nox_alone(folder, "rehearse", "--", "--evidence", "bundle"))
 
     return once("nox-rehearsal", make)
+
+
+def nox_alone(folder, *arguments):
+    command = [folder / "env/bin/nox", "--noxfile", ROOT / "noxfile.py", "-s", *arguments]
+    env = os.environ | {"GMS_GATE_CACHE": str(folder / "cache"), "UV": "no-such-uv"}
+    done = subprocess.run(
+        command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
 
 
 @pytest.fixture(scope="module")
 def summary(rehearsal):
     return json.loads((rehearsal / "bundle/summary.json").read_bytes())
+
+
+def console_of(rehearsal):
+    """Less the lines of progress, which only a slow machine prints."""
+    return [
+        line for line in (rehearsal / "console.txt").read_text().splitlines() if not line.startswith(" ...")
+    ]
+
+
+def test_a_first_run_shows_nox_creating_both_environments_in_a_few_lines(rehearsal):
+    console = console_of(rehearsal)
+    created = re.findall(r"Creating virtual environment .* using python3\.10 in (.*)", "\n".join(console))
+    assert [path.rpartition("/")[2] for path in created if "/dependencies" not in path] == [
+        "official-cli",
+        "rehearse",
+    ]
+    assert all(path.startswith(str(rehearsal / "cache")) for path in created)
+    assert len(console) <= 20  # which leaves five for progress
+    assert not [line for line in console if re.search(r"\buv\b", line)]
+
+
+def test_the_gate_uses_the_environments_that_nox_created_and_makes_no_other(rehearsal):
+    [envdir] = rehearsal.glob("cache/nox-*")
+    assert (envdir / "rehearse/bin/sample-producer").exists()
+    log = (rehearsal / "bundle/variants/with-kafka-instance/ingest.stdout.log").read_text()
+    assert str(envdir / "official-cli") in log
+    assert not [*rehearsal.glob("cache/cli-*"), *rehearsal.glob("cache/virtualenv")]
+
+
+def test_a_later_run_installs_nothing_again(rehearsal):
+    [ready] = rehearsal.glob("cache/nox-*/official-cli/ready")
+    installed = ready.stat().st_mtime_ns
+    console = nox_alone(rehearsal, "generate-only", "--", "--variant", "with-kafka-instance")
+    assert re.findall(r"Creating virtual environment .*/(.*)", console) == ["generate-only"]
+    assert "Installing" not in console
+    assert ready.stat().st_mtime_ns == installed
 
 
 def test_both_variants_are_written_twice_and_read_back(summary):
@@ -65,10 +118,9 @@ def test_the_schema_lets_no_rehearsal_claim_anything(summary, change):
 
 
 def test_console_and_evidence_say_that_the_sample_ran_against_a_stand_in(rehearsal, summary):
-    console = (rehearsal / "console.txt").read_text().splitlines()
+    console = [line for line in console_of(rehearsal) if not line.startswith("nox >")]
     edges = "5 edges (3 Consumes, 2 Produces) read back"
-    assert console[-6:] == [
-        "",
+    assert console == [
         f"with-kafka-instance: 15 proposals written twice; 15 aspects and {edges}",
         f"without-kafka-instance: 12 proposals written twice; 12 aspects and {edges}",
         "The subject is the gate's own sample producer, not your wheel.",
