@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import shutil
 import sys
@@ -126,8 +127,14 @@ class ConsoleObserver:
         return f" ... {time.monotonic() - began:6.1f} s  {step.title}  {self._latest}".rstrip()
 
     def _keep_talking(self, step: StepResult, began: float) -> None:
-        while not self._done.wait(_PROGRESS_SECONDS):
-            say(self._status(step, began))
+        """A log gets a line when there is news, and a sign of life once a minute."""
+        said = None
+        for tick in itertools.count():
+            if self._done.wait(_PROGRESS_SECONDS):
+                return
+            if self._latest != said or tick % 4 == 0:
+                said = self._latest
+                say(self._status(step, began))
 
     def _keep_status(self, step: StepResult, began: float) -> None:
         """A terminal gets one line that is written over, and is gone when the step ends."""

@@ -146,7 +146,8 @@ def test_equal_inputs_give_equal_hashes(summary, sample_file, bundle_of):
 
 
 def test_every_sentinel_is_planted_in_the_project_and_none_reaches_the_evidence(rehearsal):
-    project, evidence = (STREAMT.parent / "project/stream_project.yml").read_text(), evidence_text(rehearsal)
+    project = (STREAMT.parent / "project/stream_project.yml").read_text()
+    evidence = evidence_text(rehearsal / "bundle") + (rehearsal / "console.txt").read_text()
     for sentinel in Profile.read(STREAMT).producer.sentinels:
         assert sentinel in project
         assert sentinel not in evidence
