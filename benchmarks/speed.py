@@ -1,4 +1,4 @@
-"""Times the gate beside its baselines, both sides in one go, with warm caches.
+"""Times a rehearsal beside the bare ingestions that it contains, with warm caches.
 
 python benchmarks/speed.py [file] [sample] [--repeats N]
 """
@@ -9,22 +9,18 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from gate._formats.profile import STREAMT, Profile
-from gate._host.paths import bundled
-from gate._host.python import find_python
 from gate._host.workspace import Workspace
 from gate._readback.cli import OfficialCli
 from gate._sdk.environment import installed_sdk
 from gate._text import canonical
 
+TARGET = 1.5
 GMS_GATE = Path(sys.executable).with_name("gms-gate")
 NOX = [sys.executable, "-m", "nox", "--noxfile", Path(__file__).parents[1] / "noxfile.py"]
 
@@ -78,84 +74,45 @@ class Bench:
         self.workspace, self.url, self.repeats = workspace, url, repeats
         self.cli = OfficialCli.verified(installed_sdk(), workspace)
 
-    def run(self, *command: str | Path, env: dict[str, str] | None = None) -> float:
-        """Runs a command that must succeed, and gives its peak memory in MB."""
-        child = subprocess.Popen(
-            command, cwd=self.workspace.path, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            sys.exit(f"failed: {command}")
-        return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-    def file(self, count: int) -> Path:
-        path = self.workspace.path / f"{count}.json"
-        if not path.exists():  # in a child, or each later child would inherit this peak of memory
-            code = f"import speed; speed.write_chain({str(path)!r}, {count})"
-            self.run(sys.executable, "-c", code, env={"PYTHONPATH": str(Path(__file__).resolve().parent)})
-        return path
+    def run(self, *command: str | Path) -> None:
+        done = subprocess.run(command, cwd=self.workspace.path, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(f"failed: {command}\n{done.stdout}{done.stderr}")
 
     def ingest_twice(self, files: Sequence[Path]) -> None:
         for file in [*files, *files]:
             if not self.cli.ingest(file, self.url, 600).ok:
                 sys.exit(f"the CLI failed on {file}")
 
-    def compare(
-        self, title: str, ours: Callable[[], object], **baselines: tuple[Callable[[], object], float]
-    ) -> None:
+    def compare(self, title: str, command: Sequence[str | Path], files: Sequence[Path]) -> None:
         """Prints medians of runs that take turns, after one round to warm the caches."""
-        sides = [ours, *(work for work, _ in baselines.values())]
-        rounds = [[_seconds(side) for side in sides] for _ in range(self.repeats + 1)][1:]
-        mine, *theirs = map(statistics.median, zip(*rounds, strict=True))
-        for (name, (_, target)), seconds in zip(baselines.items(), theirs, strict=True):
-            ratio = mine / seconds
-            outcome = f"{ratio:.2f} times, target {target:.2f}: {'met' if ratio <= target else 'MISSED'}"
-            print(f"{title}: {mine:.2f} s; {name.replace('_', ' ')}: {seconds:.2f} s; {outcome}", flush=True)
-
-    def rehearse_file(self) -> None:
-        file = self.file(15_000)
-        self.compare(
-            "rehearse --file, 15,000 proposals",
-            lambda: self.run(GMS_GATE, "rehearse", "--file", file),
-            two_bare_ingestions=(lambda: self.ingest_twice([file]), 3),
+        sides = (lambda: self.run(*command)), (lambda: self.ingest_twice(files))
+        rounds = [[*_cost(sides[0]), *_cost(sides[1])] for _ in range(self.repeats + 1)][1:]
+        ours, our_cpu, bare, bare_cpu = map(statistics.median, zip(*rounds, strict=True))
+        print(
+            f"{title}: {ours:.2f} s; its {2 * len(files)} bare ingestions: {bare:.2f} s; "
+            f"{ours / bare:.2f} times, target {TARGET}: {'met' if ours / bare <= TARGET else 'MISSED'}; "
+            f"in CPU time {our_cpu:.2f} s and {bare_cpu:.2f} s",
+            flush=True,
         )
+
+    def file(self) -> None:
+        write_chain(str(file := self.workspace.path / "chain.json"), 15_000)
+        self.compare("rehearse --file, 15,000 proposals", [GMS_GATE, "rehearse", "--file", file], [file])
 
     def sample(self) -> None:
         self.run(GMS_GATE, "generate", "--evidence", "generated")
         files = sorted(self.workspace.path.glob("generated/artifacts/*.json"))
-        self.compare(
-            "nox -s rehearse",
-            lambda: self.run(*NOX, "-s", "rehearse"),
-            four_bare_ingestions=(lambda: self.ingest_twice(files), 2),
-            venv_and_pip=(self.with_venv_and_pip, 1 / 3),
-        )
-
-    def with_venv_and_pip(self) -> None:
-        """The sample's steps by hand, less every check and read-back, which only flatters this side."""
-        profile = Profile.read(STREAMT)
-        with tempfile.TemporaryDirectory() as scratch:
-            producer, cli, files = Path(scratch, "producer/bin"), Path(scratch, "cli/bin"), []
-            for folder, requirement in (
-                (producer, bundled("fixtures", "sample-producer")),
-                (cli, "acryl-datahub==1.7.0"),
-            ):
-                self.run(find_python(), "-m", "venv", folder.parent)
-                self.run(folder / "pip", "install", requirement)
-            self.run(producer / "pip", "check")
-            for variant in [*profile.variants.values()] * 2:
-                files.append(output := Path(scratch, f"{variant.name}.json"))
-                arguments = [*profile.producer.arguments, *variant.arguments]
-                self.run(
-                    producer / "sample-producer",
-                    *(a.format(inputs=profile.folder, output=output) for a in arguments),
-                )
-            self.ingest_twice(files[:2])
+        self.compare("nox -s rehearse", [*NOX, "-s", "rehearse"], files)
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
+def _cost(work: Callable[[], None]) -> tuple[float, float]:
+    """Seconds on the clock, and of the children's CPU time."""
+    before = os.times()
     work()
-    return time.perf_counter() - began
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return after.elapsed - before.elapsed, cpu
 
 
 @contextmanager
@@ -167,10 +124,7 @@ def _instant_gms() -> Iterator[str]:
 
 
 def main() -> None:
-    benchmarks = {
-        "file": Bench.rehearse_file,
-        "sample": Bench.sample,
-    }
+    benchmarks = {"file": Bench.file, "sample": Bench.sample}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument(
         "names", nargs="*", metavar="NAME", help=f"of {', '.join(benchmarks)}; by default all"

@@ -95,6 +95,7 @@ def upgrade(run: Run, step: Step) -> Upgrade:
 
 def reconstruct(run: Run, step: Step) -> None:
     """Has the pinned SDK itself confirm that the CLI will send what the checks foresaw."""
+    _ = run[check].subject.expected  # worked out now, while there is only the SDK to wait for
     for each in run[check].files:
         if each.rebuilt:
             step.report(

@@ -11,6 +11,7 @@ from pathlib import Path
 import platformdirs
 import uv
 
+from gate._codes import Code
 from gate._host import process
 
 INSTALL_SECONDS = 600
@@ -20,6 +21,11 @@ _INHERITED = re.compile(
     r"|SSL_CERT_(FILE|DIR)|SSL_CLIENT_CERT"
     r"|UV_(DEFAULT_INDEX|INDEX\w*|EXTRA_INDEX_URL|FIND_LINKS|INSECURE_HOST|NATIVE_TLS|SYSTEM_CERTS|OFFLINE"
     r"|KEYRING_PROVIDER|CONFIG_FILE|NO_CONFIG|CACHE_DIR|NO_CACHE|HTTP_\w+)"
+)
+# uv's words for an index that could not be reached, as opposed to requirements that cannot be met.
+_UNREACHABLE = re.compile(
+    r"error sending request|Failed to fetch|HTTP status|network was disabled|Network connectivity is disabled"
+    r"|authentication credentials|No space left|Permission denied|timed out"
 )
 _PIP_TO_UV = {
     "index-url": "UV_INDEX_URL",
@@ -43,6 +49,11 @@ def run_uv(*arguments: str | Path, cwd: Path) -> process.Finished:
     env |= {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1", "UV_NO_PROGRESS": "1"}
     command = [uv.find_uv_bin(), *arguments, *_pip_flags(pip)]
     return process.run(command, env=env, cwd=cwd, seconds=INSTALL_SECONDS, keep_tail=True)
+
+
+def blame(done: process.Finished, otherwise: Code) -> Code:
+    """For a failure of uv: the machine's if it could not get its packages."""
+    return Code.INSTALL_FAILED if done.ending != "exited" or _UNREACHABLE.search(done.stderr) else otherwise
 
 
 def _pip_flags(pip: dict[str, str]) -> Iterator[str]:

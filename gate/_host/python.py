@@ -48,7 +48,8 @@ def _on_this_machine(version: str) -> Iterator[Path]:
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
     uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or data / "uv/python")
-    yield from _on_path(name)
+    # Not pyenv's shim, which is slow to tell what the next line finds.
+    yield from (path for path in _on_path(name) if path.parent != pyenv / "shims")
     yield from sorted(pyenv.glob(f"versions/{version}*/bin/{name}"), reverse=True)
     yield from _on_path("python3")
     yield from sorted(uv.glob(f"cpython-{version}*/bin/{name}"), reverse=True)

@@ -7,17 +7,11 @@ from pathlib import Path
 
 from gate._codes import Code
 from gate._host import process
-from gate._host.installer import run_uv
+from gate._host.installer import blame, run_uv
 from gate._host.paths import cache_folder
 from gate._host.python import BARE, WITH_PIP, linker_settings
 
 _SEEDED = re.compile(r"pip(-[\d.]+\.(dist-info|virtualenv))?|_virtualenv\.(py|pth)|__pycache__")
-
-# uv's words for an index that could not be reached, as opposed to requirements that cannot be met.
-_UNREACHABLE = re.compile(
-    r"error sending request|Failed to fetch|HTTP status|network was disabled|Network connectivity is disabled"
-    r"|authentication credentials|No space left|Permission denied|timed out"
-)
 
 
 @dataclass(frozen=True)
@@ -78,9 +72,7 @@ class Venv:
         # Copies, not links: whatever runs here must not be able to edit uv's cache for later runs.
         flags = ["--python", str(self.python), "--link-mode=copy"]
         if not (done := run_uv("pip", "install", *flags, *arguments, cwd=self.path)).ok:
-            unfit = done.ending != "exited" or _UNREACHABLE.search(done.stderr)
-            code = Code.INSTALL_FAILED if unfit else unresolvable
-            raise code.error(f"the installer {done.outcome}", output=done.tail)
+            raise blame(done, unresolvable).error(f"the installer {done.outcome}", output=done.tail)
 
     def confine_network(self) -> None:
         """Makes every interpreter of this environment obey the variables of `network_guard`."""

@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from gate._codes import Code
 from gate._formats.profile import Profile
 from gate._host.files import require_readable
-from gate._host.installer import run_uv
+from gate._host.installer import blame, run_uv
 from gate._host.paths import bundled
 from gate._host.workspace import Workspace
 from gate._results import Subject
@@ -67,7 +67,7 @@ def build(source: Source, python: Path, workspace: Workspace) -> Source:
         what, failure = [source.path], Code.WHEEL_INVALID
     done = run_uv("build", "--python", python, "--out-dir", scratch / "dist", *what, cwd=scratch)
     if not done.ok:
-        raise failure.error(f"building {source.subject.name} {done.outcome}", output=done.tail)
+        raise blame(done, failure).error(f"building {source.subject.name} {done.outcome}", output=done.tail)
     wheel = find_wheel([scratch / "dist"])
     return Source(replace(source.subject, name=wheel.name), wheel)
 
