@@ -12,6 +12,7 @@ from gate._schema.types import Relationship
 from gate._text import shorten
 
 _UPWARDS = re.compile(r"PartOf|ChildOf|^parent")  # in a relationship's name, or in its field's
+_RELATIONSHIPS = "dataProcessInstanceRelationships"
 _ENTRIES = Finder([("path", "*")])
 
 
@@ -68,33 +69,50 @@ def browse_paths(subject: Subject) -> Iterator[Finding]:
         if not entity or "browsePathsV2" not in entity.aspects:
             continue
         folders = list(map(_folder, _ENTRIES.values(subject.value(urn, "browsePathsV2"))))
-        container = subject.value(urn, "container").get("container")
-        if container and container not in folders:
-            message = f"the browse path lacks the entity's container, {container}"
+        if urn in paths and (twice := _repeated([urn, *folders])):
+            message = f"the browse path shows {twice} as a folder inside itself"
+            yield about(Code.BROWSE_PATH_WRONG, write, message, ("path",), twice)
+        elif astray := _astray(subject, urn, folders):
             if urn in paths:
-                yield about(Code.BROWSE_PATH_WRONG, write, message, ("path",), folders)
+                fault = "is out of order at" if astray in folders else "lacks"
+                message = f"the browse path {fault} {astray}, which the entity is in"
+                yield about(Code.BROWSE_PATH_WRONG, write, message, ("path",), astray)
             else:
-                message = "no `browsePathsV2` leads through this container, so browsing does not look there"
-                yield about(Code.BROWSE_PATH_WRONG, write, message, ("container",), container)
-        elif urn in paths and len({urn, *folders}) <= len(folders):
-            counted = Counter(folder for folder in (urn, *folders) if folder.startswith(urns.PREFIX))
-            if twice := [folder for folder, count in counted.items() if count > 1]:
-                message = f"the browse path shows {twice[0]} as a folder inside itself"
-                yield about(Code.BROWSE_PATH_WRONG, write, message, ("path",), twice[0])
+                message = f"no `browsePathsV2` leads through {astray}, so the entity is browsed outside it"
+                yield about(Code.BROWSE_PATH_WRONG, write, message, ("container",), astray)
 
 
 def _folder(entry: object) -> str:
     return str(entry.get("urn") or entry.get("id")) if isinstance(entry, dict) else ""
 
 
+def _repeated(folders: list[str]) -> str | None:
+    """A plain name may well come twice."""
+    if len(set(folders)) == len(folders):
+        return None
+    counted = Counter(folder for folder in folders if folder.startswith(urns.PREFIX))
+    return next((folder for folder, count in counted.items() if count > 1), None)
+
+
+def _astray(subject: Subject, urn: str, folders: list[str]) -> str | None:
+    """The innermost container around an entity that its path does not have in its place."""
+    places = {folder: place for place, folder in enumerate(folders)}
+    passed, before = {urn}, len(folders)
+    while type(container := subject.value(urn, "container").get("container")) is str:
+        if container in passed:  # a loop, which is a finding of its own
+            break
+        if places.get(container, before) >= before:
+            return container
+        passed.add(urn := container)
+        before = places[container]
+    return None
+
+
 def orphaned_runs(subject: Subject) -> Iterator[Finding]:
     """An event alone is no orphan: it may end a run that an earlier file began."""
-    for write in subject.writes("dataProcessInstanceProperties"):
-        related = subject.value(write.urn, "dataProcessInstanceRelationships")
-        if not (
-            related.get("parentTemplate")
-            or related.get("parentInstance")
-            or subject.value(write.urn, "container")
-        ):
+    writes = (*subject.writes("dataProcessInstanceProperties"), *subject.writes(_RELATIONSHIPS))
+    for urn in dict.fromkeys(write.urn for write in writes):
+        related = subject.value(urn, _RELATIONSHIPS)
+        if not (related.keys() & {"parentTemplate", "parentInstance"} or subject.value(urn, "container")):
             message = "the run has no `parentTemplate` and no container, so no job or flow lists it"
-            yield about(Code.RUN_WITHOUT_PARENT, write, message)
+            yield subject.about_entity(Code.RUN_WITHOUT_PARENT, urn, message)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from gate._advice.lineage import lineage_targets
 from gate._advice.lookalikes import Twin, platform_name, usual_platform
@@ -24,15 +24,20 @@ def near_misses(subject: Subject) -> Iterator[Finding]:
     """References to an undefined entity that is nearly a defined one."""
     missed = {urn: miss for urn in subject.named - subject.defined if (miss := _missed(subject, urn))}
     for write, located in subject.naming(missed):
-        # A copy from another environment is no near miss of the dataset that it feeds.
-        upstream = lineage_targets(subject.schema.aspects[write.aspect], write.value)
+        linked = lineage_targets(subject.schema.aspects[write.aspect], write.value)
         seen = {_holder(write.urn)}  # which the entity itself is warned of
         for steps, urn in located:
             target, twins = missed[urn]
-            twins = [twin for twin in twins if twin.urn != write.urn or target not in upstream]
+            if target in linked:
+                twins = [twin for twin in twins if not _is_copy(twin, write.urn, linked)]
             if twins and target not in seen:
                 seen.add(target)
                 yield about(Code.NEAR_MISS_TARGET, write, _differs("the target", twins[0]), steps, target)
+
+
+def _is_copy(twin: Twin, holder: str, linked: set[str]) -> bool:
+    """Lineage may well lead from a dataset to one that is nearly it, directly or through a job."""
+    return twin.urn == holder or (twin.difference == "environment" and twin.urn in linked)
 
 
 def misplaced_parts(subject: Subject) -> Iterator[Finding]:
@@ -53,24 +58,31 @@ def mistaken_entities(subject: Subject) -> Iterator[Finding]:
         for aspect in subject.aspects
         if _DESCRIBING.fullmatch(aspect.name)
         for write in subject.writes(aspect.name)
+        if write.change_type != "PATCH"  # which presupposes the entity, as a tag does
     }
 
+    @cache
     def is_described(urn: str) -> bool:
-        return urn in described or any(map(_DESCRIBING.fullmatch, subject.catalog.rows(urn)))
+        return urn in described or any(
+            version.cause.change_type != "PATCH"
+            for aspect, row in subject.catalog.rows(urn).items()
+            if _DESCRIBING.fullmatch(aspect)
+            for version in row.history()
+        )
 
     for urn in subject.entities:
-        if urn.startswith(_COLUMN):
+        is_odd = _has_odd_platform(urn)  # two real entities may be alike in every other way
+        if (urn in described and not is_odd) or urn.startswith(_COLUMN) or subject.is_removed(urn):
             continue
-        if not is_described(urn):
-            what = "nothing says what this entity is, and it"
-            twins = [twin for twin in subject.twins(urn) if is_described(twin.urn)]
-        elif _has_odd_platform(urn):  # two real entities may be as alike in every other way
-            what = "this entity"
-            twins = [twin for twin in subject.twins(urn) if not _has_odd_platform(twin.urn)]
-        else:
-            continue
-        if twins and not subject.is_removed(urn):
-            yield subject.about_entity(Code.NEAR_MISS_TARGET, urn, _differs(what, twins[0]))
+        for twin in subject.twins(urn) if is_odd or not is_described(urn) else ():
+            if is_odd and not _has_odd_platform(twin.urn):
+                what = "this entity"
+            elif is_described(twin.urn) and not is_described(urn):
+                what = "nothing says what this entity is, and it"
+            else:
+                continue
+            yield subject.about_entity(Code.NEAR_MISS_TARGET, urn, _differs(what, twin))
+            break
 
 
 def _has_odd_platform(urn: str) -> bool:

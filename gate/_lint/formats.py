@@ -42,7 +42,8 @@ def _full(report: Report, file: TextIO) -> None:
     show_findings(report.general, file)
     _show_replaced(report, file)
     if report.general or report.skipped or len(report.files) != 1 or not report.files[0].named:
-        say(file=file)
+        if report.findings or any(checked.named for checked in report.files):
+            say(file=file)
         _show_totals(report, file)
     _show_notes(report, file)
 

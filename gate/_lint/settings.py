@@ -1,7 +1,6 @@
 """What to check and how to judge it: the flags, over `[tool.gms-gate]` in pyproject.toml."""
 
 import re
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 from gate._codes import Code, GateError, waivable_code
 from gate._host.files import read_file
 from gate._lint.patterns import Pattern
-from gate._text import decode, did_you_mean
+from gate._text import did_you_mean
 
 _MAX_BYTES = 2**22
 _MENTION = re.compile(rb"(?<![\w-])gms[-_]gate[\"']?[ \t]*[].=]")  # as a key, and not as a requirement
@@ -52,12 +51,9 @@ def _table(file: Path) -> dict[str, Any] | None:
     data = read_file(file, _MAX_BYTES, Code.CONFIG_INVALID)
     if not _MENTION.search(data.replace(b"\0", b"")):  # someone else's file is not ours to find fault with
         return None
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
+    from gate._formats.toml import parse_toml
 
-    tools = tomllib.loads(decode(data)).get("tool", {})
+    tools = parse_toml(data).get("tool", {})
     if not isinstance(tools, dict):
         return None
     if "gms_gate" in tools:

@@ -35,6 +35,9 @@ def path(*folders, urn=CRATES):
     return proposal("browsePathsV2", {"path": entries}, urn)
 
 
+NESTED = [inside(OUTER, INNER), path(OUTER, urn=INNER), inside(INNER)]
+
+
 @pytest.mark.parametrize("kind", PARENTS)
 def test_any_parent_can_loop(kind):
     chain = [child(kind, "leaf", "a"), child(kind, "a", "b"), child(kind, "b", "c")]
@@ -63,6 +66,9 @@ def test_containers_can_loop():
         ([inside(INNER), path(INNER, "tables")], False),
         ([path("prod", "prod")], False),
         ([inside(INNER, RUN)], False),  # a run has no browse path
+        ([*NESTED, path("prod", OUTER, INNER)], False),
+        ([*NESTED, path("outer", INNER)], True),
+        ([*NESTED, path(INNER, OUTER)], True),
         ([inside(INNER), path(OUTER)], True),
         ([inside(INNER), path()], True),
         ([inside(INNER, JOB)], True),
@@ -84,7 +90,7 @@ def test_a_run_needs_a_template_or_a_container():
     run = proposal("dataProcessInstanceProperties", {"name": "1", "created": r.STAMP}, RUN)
     unrelated = proposal("dataProcessInstanceRelationships", {"upstreamInstances": []}, RUN)
     ended = proposal("dataProcessInstanceRunEvent", {"timestampMillis": 0, "status": "COMPLETE"}, RUN)
-    assert codes(run, unrelated) == ["run-without-parent"]
+    assert codes(run, unrelated) == codes(unrelated) == ["run-without-parent"]
     assert codes(run, inside(INNER, RUN)) == codes(ended) == []
 
 

@@ -92,6 +92,11 @@ def test_any_urn_in_any_aspect_can_miss(naming, defined, missed):
     assert codes(status(defined), naming(defined)) == []
 
 
+def test_a_job_may_copy_between_environments():
+    assert codes(status(), r.job([dataset("crates", "DEV")], [CRATES])) == []
+    assert codes(status(), r.job([dataset("crates", "DEV")], [YIELD])) == ["near-miss-target"]
+
+
 def test_a_dot_in_a_users_name_is_no_platform_instance():
     assert codes(status("urn:li:corpuser:ann.lee"), owned_by("urn:li:corpuser:lee")) == []
 
@@ -110,6 +115,9 @@ def test_a_write_beside_the_described_entity():
     usage = proposal("datasetProfile", {"timestampMillis": 0}, dataset("Crates"))
     assert codes(described(CRATES), usage) == ["near-miss-target"]
     assert codes(described(CRATES), described(dataset("Crates")), usage) == []
+    renaming = r.patch("datasetProperties", r.add("/name", "y"), urn=dataset("Crates"))
+    assert codes(renaming, preload=[described(CRATES)]) == ["near-miss-target"]
+    assert codes(renaming, preload=[described(CRATES), described(dataset("Crates"))]) == []
     assert codes(described(on("Kafka")), preload=[described(CRATES)]) == ["near-miss-target"]
     assert codes(described(CRATES), preload=[described(on("Kafka"))]) == []
 

@@ -83,6 +83,7 @@ def test_any_way_to_write_the_table(saved, checked, data):
         ('per-file-allow = { "a.json" = ["wrong-type"] }', "cannot be allowed"),
         ("datahub = 1.6", "a string in quotes"),
         ("strict = yes", "line 2"),
+        ("paths = [\u201cout\u201d]", "curly quote"),
         ("[tool.gms_gate]", "with a hyphen"),
     ],
 )
