@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         type=path,
         metavar="PATH",
-        help="a file, a folder, or `-` for standard input; by default `paths` of [tool.gms-gate]",
+        help="a file, folder or glob, or `-` for standard input; by default the project's `paths`",
     )
     add_check_flags(parser)
     add("--together", action="store_true", help="check the files as one ingestion, in their order")

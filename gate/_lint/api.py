@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -21,7 +20,6 @@ class _SdkObject(Protocol):
 _Item = str | os.PathLike[str] | Mapping[str, Any] | _SdkObject
 Metadata = _Item | Iterable[_Item]
 _PRELOAD, _RECORDS = "<preload>", "<records>"
-_schema_of = cache(schema_of)  # a test suite calls `check` many times
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ def check(
     """
     try:
         allowed = set(map(_codes.waivable_code, [allow] if isinstance(allow, str) else allow))
-        ingestion = Ingestion(_schema_of(datahub), FINDINGS_LIMIT)
+        ingestion = Ingestion(schema_of(datahub), FINDINGS_LIMIT)
         before = [ingestion.alone(source, store=True) for source in sources_of(preload, _PRELOAD)]
         after = [ingestion.alone(source) for source in sources_of(metadata, _RECORDS)]
     except _codes.GateError as error:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from gate._codes import Code, Exit, Finding, GateError
 from gate._host.files import read_file, replace_file
 from gate._host.redaction import Redactor
+from gate._lint.sources import covers
 from gate._text import decode, plural, value_sha256
 
 FORMAT = 1
@@ -101,11 +102,11 @@ class Baseline:
     def accepted(self, file: Path) -> Entries:
         return self.files.get(self.key(file), Counter())
 
-    def unchecked(self, checked: Iterable[Path], folders: Iterable[Path]) -> list[str]:
-        """Files with entries that a search of these folders no longer finds."""
-        roots = [folder.resolve() for folder in folders]
+    def unchecked(self, checked: Iterable[Path], searched: Iterable[Path]) -> list[str]:
+        """Files with entries that a search of these folders and globs no longer finds."""
+        searches = list(map(covers, searched))
         left = self.files.keys() - map(self.key, checked) - {"-"}
-        return sorted(key for key in left if any(map(self._locate(key).is_relative_to, roots)))
+        return sorted(key for key in left if any(search(self._locate(key)) for search in searches))
 
     def stale(self, unused: Mapping[str, Entries]) -> Iterator[Finding]:
         for key, entries in unused.items():

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from gate._lint.baseline import Baseline, Entries, entries_of, sift
 from gate._lint.ingestion import SORTING_LIMIT, Found, Ingestion
 from gate._lint.report import FINDINGS_LIMIT, Checked, Report
 from gate._lint.settings import Settings
-from gate._lint.sources import STDIN, Source, find, is_folder
+from gate._lint.sources import STDIN, Source, find
 from gate._lint.workers import spread
 from gate._schema.types import Schema
 from gate._sdk.schema import RELEASES, load_schema
@@ -50,21 +51,21 @@ def lint(settings: Settings, limit: int = FINDINGS_LIMIT) -> Report:
     paired = zip(preloads + edits + subjects, before + after, strict=True)
     skipped = [source.name for source, outcome in paired if not outcome]
     report = Report([outcome.checked for outcome in outcomes], skipped, replaced=ingestion.replaced)
-    folders = list(filter(is_folder, settings.paths))
-    if folders and not any(after):
-        where = ", ".join(map(str, folders))
+    only_baseline = list(map(_identity, settings.paths)) == [_identity(settings.baseline)]  # from a hook
+    if not any(after) and not only_baseline:
+        where = ", ".join(map(str, settings.paths))
         report.general.append(Code.NO_RECORDS.finding(f"there is no metadata file in {where}"))
-    if baseline and settings.update_baseline:
-        _update(baseline, outcomes, folders, report)
     elif baseline:
-        _report_stale(baseline, outcomes, folders, settings, report)
-    elif folders and any(after) and report.exit_status is Exit.WRONG:
+        settle = _update if settings.update_baseline else _report_stale
+        settle(baseline, outcomes, settings, report)
+    elif report.exit_status is Exit.WRONG and not all(source.named for source in subjects):
         report.notes.append(_BASELINE_HINT)
     if (release := ingestion.schema.release) != RELEASES[0]:
         report.notes.append(f"The schema is that of v{release}; the rules beyond it are v{RELEASES[0]}'s.")
     return report
 
 
+@cache  # a test suite checks many files in one process
 def schema_of(release: str | None) -> Schema:
     name = (release or RELEASES[0]).removeprefix("v")
     if not (known := [each for each in RELEASES if name in (each, each.removesuffix(".0"))]):
@@ -77,12 +78,16 @@ def _subjects(settings: Settings) -> list[Source]:
     compared = set(map(os.path.realpath, settings.paths))
     previous = [path for path in [settings.previous] if path and os.path.realpath(path) not in compared]
     others = {source.identity for source in find([*settings.preload, *previous, *settings.edits])}
-    baseline = settings.baseline and os.path.realpath(settings.baseline)
+    baseline = _identity(settings.baseline)
     return [
         source
         for source in find(settings.paths, settings.exclude)
         if source.identity != baseline and (source.named or source.identity not in others)
     ]
+
+
+def _identity(path: Path | None) -> str | None:
+    return os.path.realpath(path) if path else None
 
 
 def _sizes(sources: Sequence[Source]) -> list[int]:
@@ -122,26 +127,20 @@ def _by_file(baseline: Baseline, outcomes: Sequence[_Outcome]) -> dict[str, Entr
     return {baseline.key(each.path): each.entries for each in outcomes if each.entries is not None}
 
 
-def _update(
-    baseline: Baseline, outcomes: Sequence[_Outcome], folders: Sequence[Path], report: Report
-) -> None:
+def _update(baseline: Baseline, outcomes: Sequence[_Outcome], settings: Settings, report: Report) -> None:
     if report.exit_status:
         report.notes.append(f"{baseline.path} is left as it was, since not everything could be checked.")
         return
-    gone = baseline.unchecked((each.path for each in outcomes), folders)
+    gone = baseline.unchecked((each.path for each in outcomes), settings.paths)
     baseline.update({key: Counter() for key in gone} | _by_file(baseline, outcomes))
     held = sum(entries.total() for entries in baseline.files.values())
     report.notes.append(f"{baseline.path} now accepts {plural(held, 'finding')}.")
 
 
 def _report_stale(
-    baseline: Baseline,
-    outcomes: Sequence[_Outcome],
-    folders: Sequence[Path],
-    settings: Settings,
-    report: Report,
+    baseline: Baseline, outcomes: Sequence[_Outcome], settings: Settings, report: Report
 ) -> None:
-    gone = baseline.unchecked((each.path for each in outcomes), folders)
+    gone = baseline.unchecked((each.path for each in outcomes), settings.paths)
     stale = baseline.stale(_by_file(baseline, outcomes) | {key: baseline.files[key] for key in gone})
     redactor = Redactor()
     report.general += (bounded(each, redactor) for each in judged(stale, settings.allow, settings.strict))

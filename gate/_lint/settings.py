@@ -93,13 +93,7 @@ def _texts(value: Any) -> list[str]:
 
 
 def _paths(value: Any, folder: Path) -> list[Path]:
-    paths = []
-    for text in _texts(value):
-        is_glob = re.search(r"[*?[]", text) and not (folder / text).exists()
-        start = Path(Path(text).anchor) if Path(text).is_absolute() else folder
-        # A glob without a match stays as it is, and is reported as a path that does not exist.
-        paths += (is_glob and sorted(start.glob(text.lstrip("/")))) or [folder / text]
-    return paths
+    return [folder / text for text in _texts(value)]
 
 
 def _codes(value: Any, _folder: Path) -> list[Code]:

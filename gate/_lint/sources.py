@@ -1,8 +1,9 @@
 """Turns the paths that a user names into metadata files."""
 
+import glob
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ _GZIP_RATIO = 20
 
 class Source(NamedTuple):
     path: Path
-    named: bool = True  # a file that was only met in a folder may be any JSON
+    named: bool = True  # a file that was only met in a folder, or by a glob, may be any JSON
     records: Sequence[object] | None = None  # that are in no file
 
     @property
@@ -48,11 +49,18 @@ def find(paths: Iterable[Path], exclude: Sequence[Pattern] = ()) -> list[Source]
     """Each file once, in the order given; a folder's files in the order of their names."""
     found: dict[str, Source] = {}
     for path in paths:
-        sources = [Source(file, False) for file in _search(path, exclude, set())] if is_folder(path) else None
-        for source in [Source(path)] if sources is None else sources:
+        for source in _expand(path, exclude):
             if not found.setdefault(source.identity, source).named and source.named:
                 found[source.identity] = source
     return list(found.values())
+
+
+def covers(path: Path) -> Callable[[Path], bool]:
+    """Whether a search of this folder or glob would look at a file."""
+    if _is_glob(path):
+        return Pattern(f"/{os.path.relpath(path)}", Path()).matches
+    root = path.resolve() if is_folder(path) else None
+    return lambda file: root in file.parents
 
 
 def is_folder(path: Path) -> bool:
@@ -70,6 +78,22 @@ def read_release(path: Path, variant: str | None = None) -> list[Document]:
     if not (documents := [document for source in find([path]) if (document := source.read())]):
         raise Code.USAGE.error(f"{path} holds no metadata file")
     return documents
+
+
+def _is_glob(path: Path) -> bool:
+    return any(mark in str(path) for mark in "*?[") and not os.path.lexists(path)
+
+
+def _expand(path: Path, exclude: Sequence[Pattern]) -> list[Source]:
+    """A glob without a match stays as it is, and is reported as a path that does not exist."""
+    if is_folder(path):
+        return [Source(file, named=False) for file in _search(path, exclude, set())]
+    matches = sorted(glob.glob(str(path), recursive=True)) if _is_glob(path) else ()  # noqa: PTH207 (any root)
+    found = []
+    for match in map(Path, matches):
+        if not any(pattern.matches(match) for pattern in exclude):
+            found += _expand(match, exclude) if is_folder(match) else [Source(match, named=False)]
+    return found if matches else [Source(path)]
 
 
 def _search(folder: Path, exclude: Sequence[Pattern], seen: set[Path]) -> Iterator[Path]:

@@ -98,6 +98,13 @@ def test_files_that_are_not_checked_keep_their_entries(accepted, checked, monkey
     assert Path("../accepted.json").read_bytes() == before
 
 
+def test_a_glob_misses_only_the_files_that_it_would_match(accepted, saved, checked):
+    assert checked("out/a*.json", *BASELINE)["found"] == []
+    Path("out/b.json").unlink()
+    assert checked("out/a*.json", *BASELINE)["found"] == []
+    assert checked("**/*.json", *BASELINE)["found"] == [("accepted.json", "baseline-stale")]
+
+
 def test_a_path_that_cannot_be_read_is_never_accepted(accepted, checked):
     before = accepted.read_bytes()
     assert checked("absent.json", *BASELINE, "--update-baseline")["exit_status"] == 2

@@ -31,6 +31,7 @@ def project(saved):
     saved(OVERWRITES, "out/broken/a.json")
     saved(WARNS, "more/a_golden.json")
     saved(WARNS, "more/other.json")
+    saved("{}", "more/settings_golden.json")
 
 
 def test_a_bare_check_follows_the_project(project, checked):
