@@ -1,7 +1,5 @@
 """Where a producer comes from: a wheel, a requirement, a project folder, a plain command or the sample."""
 
-import shutil
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,15 +7,17 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from gate._codes import Code
+from gate._formats.inputs import copy_inputs, input_hashes
 from gate._formats.profile import Profile
-from gate._host.files import require_readable
+from gate._host.files import replace_file, require_readable
 from gate._host.installer import blame, run_uv
-from gate._host.paths import bundled
+from gate._host.paths import bundled, cache_folder
 from gate._host.workspace import Workspace
 from gate._results import Subject
-from gate._text import plural, sha256
+from gate._text import plural, sha256, value_sha256
 
 _SAMPLE = bundled("fixtures", "sample-producer")
+_SAMPLE_FILES = ["pyproject.toml", "src"]
 
 
 @dataclass(frozen=True)
@@ -56,20 +56,33 @@ class Source:
 def build(source: Source, python: Path, workspace: Workspace) -> Source:
     """The source with a wheel in place of its folder."""
     assert source.path
-    scratch = Path(tempfile.mkdtemp(dir=workspace.folder("build")))
     if source.subject.kind == "sample":
-        # A copy, since the gate may be installed where nothing can be written.
-        ignored = shutil.ignore_patterns("__pycache__", "dist")
-        what: list[str | Path] = ["--wheel", shutil.copytree(source.path, scratch / "sample", ignore=ignored)]
-        failure = Code.INSTALL_FAILED
+        wheel = _sample_wheel(python, workspace)
     else:
         # By way of an sdist, so that nothing stale in the project's build/ folder can reach the wheel.
-        what, failure = [source.path], Code.WHEEL_INVALID
-    done = run_uv("build", "--python", python, "--out-dir", scratch / "dist", *what, cwd=scratch)
-    if not done.ok:
-        raise blame(done, failure).error(f"building {source.subject.name} {done.outcome}", output=done.tail)
-    wheel = find_wheel([scratch / "dist"])
+        built = workspace.folder("built")
+        _build(source.path, python, built, Code.WHEEL_INVALID)
+        wheel = find_wheel([built])
     return Source(replace(source.subject, name=wheel.name), wheel)
+
+
+def _sample_wheel(python: Path, workspace: Workspace) -> Path:
+    """Built once for each state of its source, and from a copy: the gate's own folder may be read-only."""
+    cached = cache_folder() / f"sample-{value_sha256(input_hashes(_SAMPLE, _SAMPLE_FILES))[:16]}"
+    if not any(cached.glob("*.whl")):
+        copy, built = workspace.folder("sample"), workspace.folder("built")
+        copy_inputs(_SAMPLE, _SAMPLE_FILES, copy)
+        _build(copy, python, built, Code.INSTALL_FAILED, "--wheel")
+        wheel = find_wheel([built])
+        cached.mkdir(exist_ok=True)
+        replace_file(cached / wheel.name, wheel.read_bytes())
+    return find_wheel([cached])
+
+
+def _build(project: Path, python: Path, into: Path, failure: Code, *flags: str) -> None:
+    done = run_uv("build", *flags, "--python", python, "--out-dir", into, project, cwd=into)
+    if not done.ok:
+        raise blame(done, failure).error(f"building {project.name} {done.outcome}", output=done.tail)
 
 
 def find_wheel(paths: list[Path]) -> Path:
