@@ -1,5 +1,6 @@
 """The command that a Nox session starts: COMMAND WHEEL_ENVIRONMENT CLI_ENVIRONMENT [FLAG...]."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -13,6 +14,7 @@ _COMMANDS = {
 
 
 def main() -> int:
+    gc.set_threshold(50_000)  # as the installed command does: there is little garbage to find
     name, wheel, cli, *flags = sys.argv[1:]
     module, summary = _COMMANDS[name]
     if module != "gating":
