@@ -73,7 +73,7 @@ class Code(enum.Enum):
         "Gate a regular wheel: not an editable one, and none that extends the path.",
     )
     COMMAND_MISSING = Exit.WRONG, "Declare the console script, or name it as `executable` in the profile."
-    PRODUCER_FAILED = Exit.WRONG, "Run the command yourself with the profile's inputs and read its error."
+    PRODUCER_FAILED = Exit.WRONG, "Read the command's own error, or run it yourself with the same inputs."
     PRODUCER_TIMEOUT = Exit.WRONG, "Find out what it waits for, or raise `deadlines.generate`."
     PRODUCER_FLOODED = Exit.WRONG, "Write metadata to the output file, and keep the log short."
     PRODUCER_LEFT_CHILD = Exit.WRONG, "Make the command wait for every process that it starts."

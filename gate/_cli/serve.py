@@ -1,6 +1,7 @@
 """`gms-gate serve`: a DataHub to push to, which says afterwards what the real one would have lost."""
 
 import argparse
+import gc
 import os
 import shlex
 import subprocess
@@ -24,6 +25,7 @@ from gate._standin.push import environment, findings
 from gate._text import plural
 
 _GRACE_SECONDS = 5
+_OBJECTS_A_COLLECTION = 200_000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,6 +53,16 @@ def _port(text: str) -> int:
 
 
 def execute(args: argparse.Namespace) -> int:
+    """What a push stores has no cycles, and searching it for one again and again would slow the push."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    try:
+        return _serve(args)
+    finally:
+        gc.set_threshold(*usual)
+
+
+def _serve(args: argparse.Namespace) -> int:
     if args.record:
         _require_writable(args.record, args.preload)
     server = StandIn(load_schema(), port=args.port or 0)

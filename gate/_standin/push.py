@@ -2,7 +2,6 @@
 
 import os
 
-from gate._analysis.analysis import review
 from gate._codes import Code, Finding
 from gate._standin.service import Service
 from gate._text import plural
@@ -22,6 +21,8 @@ def environment(url: str) -> dict[str, str]:
 
 def findings(service: Service) -> list[Finding]:
     """Of everything that was sent, once the consumers have worked it off."""
+    from gate._analysis.analysis import review  # not before the server answers
+
     with service.lock:
         found = (
             []

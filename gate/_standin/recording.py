@@ -14,7 +14,8 @@ from gate._gms.store import Row, Value
 from gate._schema import urns
 from gate._schema.proposal import JSON_PATCH, NotJson, Proposal
 from gate._standin.service import Service
-from gate._text import canonical, plural
+from gate._standin.wire import to_json
+from gate._text import plural
 from gate._values import ABSENT
 
 _DEFINITIONS = ("structuredProperty", "lifecycleStageType")
@@ -43,7 +44,7 @@ def recording(service: Service, *, by_urn: bool = False) -> Recording:
         records = [_record(each, values[each], as_sent=each in failed) for each in kept]
         first = None if failed else _prerequisites(records, before)
         return Recording(
-            canonical(records), len(records), canonical(first) if first else None, list(_notes(gms, before))
+            _file(records), len(records), _file(first) if first else None, list(_notes(gms, before))
         )
 
 
@@ -126,3 +127,8 @@ def _notes(gms: Gms, before: Gms) -> Iterator[str]:
         yield f"a file cannot hard-delete, so a replay keeps what the push deleted of {counted}: {deleted[0]}"
     if any(urns.entity_type(urn) == _CONNECTION for urn in stored):
         yield "connections are left out of the recording, because they hold secrets"
+
+
+def _file(records: list[Value]) -> bytes:
+    """One record a line, with sorted keys."""
+    return b"[\n%b\n]\n" % b",\n".join(map(to_json, records))

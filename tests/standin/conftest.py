@@ -1,15 +1,19 @@
 import pytest
 
+from gate._sdk.schema import load_schema
 from gate._standin import StandIn
 from tests.standin.wiring import Client
 
 
+@pytest.fixture(scope="session")
+def schema(sdk):
+    return load_schema(sdk)
+
+
 @pytest.fixture
-def server(sdk):
-    server = StandIn(sdk.schema_file)
-    server.start()
-    yield server
-    server.stop()
+def server(schema):
+    with StandIn(schema) as server:
+        yield server
 
 
 @pytest.fixture

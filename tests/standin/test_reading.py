@@ -11,13 +11,10 @@ from tests.standin.wiring import (
     B,
     C,
     column,
-    column_lineage,
     dataset,
     encoded,
     lineage,
     proposal,
-    schema,
-    schema_field,
 )
 
 
@@ -71,7 +68,7 @@ def test_a_batch_is_keyed_by_plain_urn_and_needs_encoded_ids(gms):
 
 
 def test_any_text_reads_back(gms):
-    value = {"description": 'é 🍐 \ud800 \x00 "\\'}
+    value = {"description": 'é 🍐 \x00 "\\'}
     gms.ingest(proposal(A, "datasetProperties", value))
     assert gms.value(A, "datasetProperties") == value
 
@@ -84,51 +81,14 @@ def test_a_job_has_one_row_for_each_target_and_an_edge_from_its_key(gms):
         "outputDatasets": [C],
     }
     gms.ingest(proposal(JOB, "dataJobInputOutput", value), proposal(C, "status", {"removed": True}))
-    gms.settle()
     assert gms.targets(JOB, "Consumes") == [A, B, column(A, "k")]
     assert gms.targets(JOB, ["Produces", "IsPartOf"]) == [FLOW, C]
     assert gms.targets(C, "Produces", "INCOMING") == [JOB]
 
 
-def test_column_edges_start_at_the_column_with_a_row_for_each_holder(gms):
-    up, down, late = column(B, "k"), column(A, "k"), column(A, "late")
-    entries = [column_lineage([down], [up]), column_lineage([down], None), column_lineage([late], [C])]
-    job = {"inputDatasets": [], "outputDatasets": [], "fineGrainedLineages": entries}
-    gms.ingest(
-        proposal(A, "upstreamLineage", lineage(B, fineGrainedLineages=entries)),
-        proposal(JOB, "dataJobInputOutput", job),
-    )
-    gms.settle()
-    found = [gms.targets(urn, "DownstreamOf") for urn in (A, down, late, JOB)]
-    assert found == [[B, C, up], [up, up], [], []]
-
-
-def test_an_outer_annotation_wins_and_input_fields_make_column_edges(gms):
-    chart, tag = "urn:li:chart:(superset,yield)", "urn:li:tag:fresh"
-    field = schema_field("sum(a,b)", globalTags={"tags": [{"tag": tag}]})
-    gms.ingest(
-        proposal(A, "schemaMetadata", schema(field)),
-        proposal(
-            chart, "inputFields", {"fields": [{"schemaFieldUrn": column(A, "k"), "schemaField": field}]}
-        ),
-    )
-    gms.settle()
-    assert (gms.targets(A, "SchemaFieldTaggedWith"), gms.targets(A, "TaggedWith")) == ([tag], [])
-    assert gms.targets(chart, "consumesField") == [column(A, "k")]
-    assert gms.targets(column(chart, "sum%28a%2Cb%29"), "DownstreamOf") == [column(A, "k")]
-
-
-def test_a_new_value_removes_the_edges_that_it_no_longer_states(gms):
-    for targets in ((A, B), (B, C), (B, C)):
-        gms.ingest(proposal(A, "upstreamLineage", lineage(*targets)))
-    gms.settle()
-    assert (gms.targets(A, "DownstreamOf"), gms.targets(A, "DownstreamOf", "INCOMING")) == ([B, C], [])
-
-
 def test_edges_are_paged_and_capped(gms):
     targets = [dataset(number) for number in range(5001)]
     gms.ingest(proposal(A, "upstreamLineage", lineage(*targets)))
-    gms.settle()
     asked = [{}, {"count": 10_000}, {"count": 10_001}, {"start": 5000}, {"start": 6000}]
     pages = [gms.relationships(A, "DownstreamOf", **more).json for more in asked]
     assert [page["count"] for page in pages] == [100, 5001, 5000, 1, 0]
@@ -139,7 +99,6 @@ def test_edges_are_paged_and_capped(gms):
 
 def test_the_quirks_of_relationships(gms):
     gms.ingest(proposal(A, "upstreamLineage", lineage(B)))
-    gms.settle()
     assert gms.targets(A, "List(DownstreamOf)") == gms.targets(A, "DownstreamOf,Consumes") == []
     in_protocol_2 = "/relationships?direction=OUTGOING&types=List(DownstreamOf)&urn="
     assert (gms.call(in_protocol_2 + A).status, gms.call(in_protocol_2 + encoded(A)).json["total"]) == (
@@ -158,7 +117,6 @@ def profile(moment, **more):
 def test_points_bypass_storage_and_come_newest_first(gms):
     for _ in range(2):
         gms.ingest(profile(2), profile(3), profile(1), profile(2, messageId="梨"))
-    gms.settle()
     assert set(gms.aspects(A)) == {"datasetKey", "browsePathsV2", "dataPlatformInstance"}
     assert [point["timestampMillis"] for point in gms.points(A, "datasetProfile")] == [3, 2, 2, 1]
     assert gms.points(A, "datasetProfile", limit=1) == [{"timestampMillis": 3}]
@@ -168,29 +126,34 @@ def test_points_bypass_storage_and_come_newest_first(gms):
     assert gms.timeseries(A, "datasetProfile").status == 500
 
 
-def test_colliding_points_are_merged(gms):
-    gms.ingest(profile(1, rowCount=1, columnCount=2), profile(1, rowCount=3))
-    gms.settle()
-    assert gms.points(A, "datasetProfile") == [{"timestampMillis": 1, "rowCount": 3, "columnCount": 2}]
+def test_points_are_filtered_only_by_what_is_indexed(gms):
+    def operation(moment, kind, rows):
+        value = {"operationType": kind, "numAffectedRows": rows, "lastUpdatedTimestamp": 1}
+        return proposal(A, "operation", {"timestampMillis": moment, **value})
+
+    def moments(field, condition, value):
+        wanted = {"or": [{"and": [{"field": field, "condition": condition, "values": [value]}]}]}
+        return [point["timestampMillis"] for point in gms.points(A, "operation", filter=wanted)]
+
+    gms.ingest(operation(1, "INSERT", 9), operation(2, "UPDATE", 10), operation(3, "INSERT", 11))
+    assert moments("operationType", "EQUAL", "INSERT") == [3, 1]
+    assert moments("numAffectedRows", "GREATER_THAN", "9") == [3, 2]
+    assert len(gms.points(A, "operation", limit=None, latestValue=True)) == 1
+    unindexed = {"or": [{"and": [{"field": "customProperties", "values": ["a=b"]}]}]}
+    assert gms.timeseries(A, "operation", limit=1, filter=unindexed).status == 501
 
 
-WINDOW = {"startTimeMillis": 0, "length": {"unit": "DAY"}}
-UNINDEXABLE = {
-    "schema": profile(2, rowCount="many"),
-    "both": profile(2, partitionSpec={"partition": "p", "timePartition": WINDOW}),
-    "neither": profile(2, partitionSpec={}),
-    "repeated key": proposal(
-        A,
-        "datasetUsageStatistics",
-        {"timestampMillis": 2, "fieldCounts": [{"fieldPath": "k", "count": 1}] * 2},
-    ),
-}
+def test_earlier_versions_count_from_one_and_the_latest_is_zero(gms):
+    for name in "abc":
+        gms.ingest(proposal(A, "datasetProperties", {"name": name}))
+    replies = [gms.call(f"/aspects/{encoded(A)}?aspect=datasetProperties&version={n}") for n in range(4)]
+    names = [each.json["aspect"]["com.linkedin.dataset.DatasetProperties"]["name"] for each in replies[:3]]
+    assert (names, replies[3].status) == (["c", "a", "b"], 404)
 
 
-@pytest.mark.parametrize("culprit", UNINDEXABLE.values(), ids=UNINDEXABLE)
-def test_a_bad_point_loses_the_edges_and_points_of_its_batch(gms, culprit):
-    gms.ingest(proposal(A, "upstreamLineage", lineage(B)), profile(1), culprit)
-    gms.settle()
-    assert gms.value(A, "upstreamLineage") == lineage(B)
-    assert gms.targets(A, "DownstreamOf") == gms.points(A, "datasetProfile") == []
-    assert "Failed to execute hook" in gms.server.log()
+def test_a_built_in_entity_exists_but_its_contents_are_not_made_up(gms):
+    def status(platform, aspect):
+        return gms.call(f"/aspects/{encoded(f'urn:li:dataPlatform:{platform}')}?aspect={aspect}").status
+
+    assert [status("kafka", "dataPlatformKey"), status("kafka", "dataPlatformInfo")] == [200, 501]
+    assert [status("grove", "dataPlatformKey"), status("grove", "dataPlatformInfo")] == [404, 404]

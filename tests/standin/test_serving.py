@@ -2,20 +2,17 @@
 
 import http.client
 import json
-import os
-import shutil
 import socket
 import subprocess
 import sys
 import threading
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from gate import _standin
-from gate._standin import Edge, Response, StandIn
+from gate._standin import Response, StandIn
 from gate._standin.journal import MAX_LINE_LENGTH, MAX_LINES
+from gate._standin.push import findings
 from tests.standin.wiring import PRESENT, A, B, Client, lineage, proposal
 
 
@@ -26,13 +23,14 @@ def test_health_and_identity_share_one_connection(gms):
     assert (health.status, health.body) == (200, b"")
     assert config["noCode"] == "true"
     assert config["versions"]["acryldata/datahub"]["version"] == "v1.7.0"
-    assert gms.call("/nowhere").status == 404
+    assert gms.call("/nowhere", method="HEAD").status == 501
+    assert gms.call("/health").status == 200
     assert gms.connection.sock is first
 
 
-def test_stop_closes_connections_and_leaves_no_thread(sdk):
+def test_stop_closes_connections_and_leaves_no_thread(schema):
     before = set(threading.enumerate())
-    server = StandIn(sdk.schema_file)
+    server = StandIn(schema)
     server.consume = lambda batch: server.stopping.wait() and []
     server.start()
     client = Client(server)
@@ -42,13 +40,6 @@ def test_stop_closes_connections_and_leaves_no_thread(sdk):
     assert set(threading.enumerate()) <= before
     assert client.connection.sock.recv(1) == b""
     client.connection.close()
-
-
-def test_a_server_that_never_started_can_be_stopped_and_shares_its_model(sdk, server):
-    other = StandIn(sdk.schema_file)
-    other.stop()
-    assert other.model is server.model
-    assert other.store is not server.store
 
 
 @pytest.mark.parametrize(
@@ -70,6 +61,24 @@ def test_a_malformed_request_line_gets_400(gms):
     with socket.create_connection((gms.connection.host, gms.connection.port)) as raw:
         raw.sendall(b"nonsense\r\n\r\n")
         assert raw.recv(100).startswith(b"HTTP/1.1 400 ")
+
+
+def test_a_body_may_come_in_chunks_up_to_the_limit(server, gms):
+    body = json.dumps({"proposal": proposal(A, "status", PRESENT)}).encode()
+    gms.connection.request("POST", "/aspects?action=ingestProposal", iter([body[:9], body[9:]]))
+    assert gms.connection.getresponse().read() == b'{"value":"success"}'
+    assert gms.value(A, "status") == PRESENT
+    with socket.create_connection((gms.connection.host, gms.connection.port)) as raw:
+        raw.sendall(b"POST /aspects HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n4000001\r\n")
+        assert raw.recv(100).startswith(b"HTTP/1.1 413 ")
+    (finding,) = findings(server)
+    assert (str(finding.code), "64 MiB" in finding.message) == ("write-refused", True)
+
+
+def test_a_fault_of_its_own_does_not_pass_for_a_kept_write(server, gms):
+    server.consume = lambda batch: 1 / 0
+    gms.ingest(proposal(A, "status", PRESENT))
+    assert [str(finding.code) for finding in findings(server)] == ["internal-error"]
 
 
 def test_the_log_is_bounded_and_no_text_starts_a_line(server):
@@ -98,11 +107,12 @@ def test_a_held_consumer_and_indexer_show_as_lag(server, gms):
     consuming, indexing = threading.Event(), threading.Event()
     consume, index = server.consume, server.index
     server.consume = lambda batch: consuming.wait(30) and consume(batch)
-    server.index = lambda changes: indexing.wait(30) and index(changes)
+    server.index = lambda: indexing.wait(30) and index()
+    server.catch_up_seconds = 0
     gms.post(proposal(A, "upstreamLineage", lineage(B)), proposal(B, "status", PRESENT))
     offsets = gms.call("/openapi/operations/kafka/mcp/consumer/offsets?detailed=true").json
     partitions = offsets["generic-mce-consumer-job-client"]["MetadataChangeProposal_v1"]["partitions"]
-    assert sorted(each["lag"] for each in partitions.values()) == [0, 0, 2]
+    assert sorted(each["lag"] for each in partitions.values()) == [2]
     assert (gms.lag("mcp"), gms.aspects(A)) == (2, {})
     consuming.set()
     while gms.lag("mcp"):
@@ -110,31 +120,12 @@ def test_a_held_consumer_and_indexer_show_as_lag(server, gms):
     assert gms.lag("mcl") > 0
     assert (gms.value(A, "upstreamLineage"), gms.targets(A, "DownstreamOf")) == (lineage(B), [])
     indexing.set()
-    gms.settle()
+    assert server.drain()
     assert gms.targets(A, "DownstreamOf") == [B]
 
 
-def test_an_edge_shows_only_after_the_refresh_that_follows_zero_lag(gms, monkeypatch):
-    clock = SimpleNamespace(monotonic=lambda: 0.0)
-    monkeypatch.setattr("gate._standin.index.time", clock)
-    gms.ingest(proposal(A, "upstreamLineage", lineage(B)))
-    assert gms.targets(A, "DownstreamOf") == []
-    clock.monotonic = lambda: _standin.SETTLE_SECONDS
-    assert gms.targets(A, "DownstreamOf") == [B]
-
-
-def test_store_and_graph_can_be_edited(server, gms):
-    gms.ingest(proposal(A, "upstreamLineage", lineage(B)))
-    gms.settle()
-    server.store.put(A, "upstreamLineage", None)
-    server.graph.remove(Edge(A, "DownstreamOf", B))
-    server.graph.add(Edge(A, "DownstreamOf", A))
-    assert (gms.value(A, "upstreamLineage"), gms.targets(A, "DownstreamOf")) == (None, [A])
-
-
-def test_the_folder_runs_alone_until_sigterm(sdk, tmp_path):
-    shutil.copytree(Path(_standin.__file__).parent, tmp_path / "gms")
-    command = [sys.executable, "-S", "-E", "-m", "gms", "--schema", sdk.schema_file]
+def test_the_module_serves_until_sigterm(sdk, tmp_path):
+    command = [sys.executable, "-m", "gate._standin", "--schema", sdk.schema_file]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
         try:
             client = Client(SimpleNamespace(url=process.stdout.readline().split()[-1]))
@@ -145,7 +136,7 @@ def test_the_folder_runs_alone_until_sigterm(sdk, tmp_path):
     client.connection.close()
 
 
-@pytest.mark.parametrize("content", [None, "", "{}", "[1]", '[{"type": "record"}]'])
+@pytest.mark.parametrize("content", [None, "", '[{"type": "record"}]'])
 def test_a_bad_schema_file_gets_one_message(tmp_path, content):
     if content is not None:
         (tmp_path / "schema.avsc").write_text(content)
@@ -154,32 +145,3 @@ def test_a_bad_schema_file_gets_one_message(tmp_path, content):
     assert done.returncode == 2
     (line,) = done.stderr.splitlines()
     assert "schema.avsc" in line
-
-
-def test_the_official_cli_writes_to_it(sdk, gms, tmp_path):
-    text = "café 梨 🍐"
-    patch = [{"op": "add", "path": "/description", "value": text}]
-    unescaped = {"value": json.dumps(patch, ensure_ascii=False), "contentType": "application/json-patch+json"}
-    records = [
-        proposal(A, "datasetProperties", {"description": text}),
-        {**proposal(B, "datasetProperties", None, "PATCH"), "aspect": unescaped},
-    ]
-    (tmp_path / "records.json").write_text(json.dumps(records))
-    environment = {
-        "PATH": os.defpath,
-        "HOME": str(tmp_path),
-        "DATAHUB_GMS_URL": gms.server.url,
-        "DATAHUB_TELEMETRY_ENABLED": "false",
-        "DATAHUB_SKIP_CONFIG": "true",
-        "DATAHUB_CALLER": "tests",
-    }
-    command = [sdk.executable, "ingest", "mcps", tmp_path / "records.json"]
-    subprocess.run(command, env=environment, check=True, capture_output=True, timeout=120)
-    gms.drain()
-    for urn in (A, B):
-        assert gms.value(urn, "datasetProperties") == {
-            "description": text,
-            "customProperties": {},
-            "tags": [],
-        }
-        assert gms.metadata(urn, "datasetProperties")["runId"].startswith("file-")

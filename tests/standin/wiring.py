@@ -3,11 +3,12 @@
 import http.client
 import itertools
 import json
-import time
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
-from gate._standin import SETTLE_SECONDS
+from gate._host.workspace import Workspace
+from gate._readback.cli import offline_environment
+from gate._standin.push import environment
 
 V2 = {"X-RestLi-Protocol-Version": "2.0.0"}
 STAMP = {"time": 1, "actor": "urn:li:corpuser:unknown"}
@@ -40,22 +41,6 @@ def column_lineage(downstreams, upstreams):
     return entry if upstreams is None else {**entry, "upstreams": upstreams}
 
 
-def schema_field(path, **more):
-    kind = {"type": {"com.linkedin.schema.StringType": {}}}
-    return {"fieldPath": path, "type": kind, "nativeDataType": "text", **more}
-
-
-def schema(*fields):
-    return {
-        "schemaName": "crates",
-        "platform": "urn:li:dataPlatform:kafka",
-        "version": 0,
-        "hash": "",
-        "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
-        "fields": list(fields),
-    }
-
-
 def proposal(urn, aspect, value, change_type="UPSERT", **more):
     return {
         "entityType": urn.split(":")[2],
@@ -71,14 +56,21 @@ def encoded(urn):
     return quote(urn, safe="")
 
 
+def confined(folder, url):
+    """For a program on the SDK: it can reach this server, and nothing else."""
+    peer = {"GMS_GATE_PEER": url.removeprefix("http://")}
+    return offline_environment(Workspace(folder)) | environment(url) | peer
+
+
 @dataclass
 class Reply:
     status: int
     body: bytes
+    headers: dict
 
     @property
     def json(self):
-        assert self.status == 200, self.body
+        assert self.status in (200, 202), self.body
         return json.loads(self.body)
 
 
@@ -88,38 +80,27 @@ class Client:
         self.connection = http.client.HTTPConnection(server.url.removeprefix("http://"), timeout=30)
         self._runs = itertools.count(1)
 
-    def call(self, target, headers=V2, document=None):
+    def call(self, target, headers=V2, document=None, method=None):
         body = None if document is None else json.dumps(document)
-        self.connection.request("POST" if body else "GET", target, body, headers)
+        self.connection.request(method or ("POST" if body else "GET"), target, body, headers)
         response = self.connection.getresponse()
-        return Reply(response.status, response.read())
+        return Reply(response.status, response.read(), response.headers)
 
-    def post(self, *proposals, run=None):
-        """One asynchronous request; each has a run id of its own unless told otherwise."""
+    def post(self, *proposals, run=None, queued=True):
+        """One request; each has a run id of its own unless told otherwise."""
         metadata = {"runId": run or f"run-{next(self._runs)}"}
         batch = [{"systemMetadata": metadata, **each} for each in proposals]
         return self.call(
-            "/aspects?action=ingestProposalBatch", document={"proposals": batch, "async": "true"}
+            "/aspects?action=ingestProposalBatch", document={"proposals": batch, "async": str(queued).lower()}
         )
 
     def ingest(self, *proposals, run=None):
         assert self.post(*proposals, run=run).json == {"value": "success"}
-        self.drain()
+        assert self.server.drain()
 
     def lag(self, topic):
         groups = self.call(f"/openapi/operations/messaging/{topic}/consumer/lag").json["consumerGroups"]
         return sum(each["metrics"]["totalLag"] for topics in groups.values() for each in topics.values())
-
-    def drain(self):
-        deadline = time.monotonic() + 30
-        for topic in ("mcp", "mcl", "mcl-timeseries"):
-            while self.lag(topic):
-                assert time.monotonic() < deadline, self.server.log()
-                time.sleep(0.005)
-
-    def settle(self):
-        self.drain()
-        time.sleep(SETTLE_SECONDS)
 
     def aspects(self, urn):
         return self.call(f"/entitiesV2/{encoded(urn)}?alwaysIncludeKeyAspect=false").json["aspects"]
@@ -146,3 +127,6 @@ class Client:
     def points(self, urn, aspect, limit=100, **more):
         values = self.timeseries(urn, aspect, limit=limit, **more).json["value"]["values"]
         return [json.loads(each["aspect"]["value"].encode("latin-1")) for each in values]
+
+    def graphql(self, query, **variables):
+        return self.call("/api/graphql", document={"query": query, "variables": variables})

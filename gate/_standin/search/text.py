@@ -9,7 +9,8 @@ from gate._standin.errors import NotModelled
 _VALUE = r'"(?P<quoted>(?:[^"\\]|\\.)*)"|(?P<bare>(?:[^\s\\()\[\]{}"~^*?/]|\\.)*)(?P<open>\*?)'
 _TOKEN = re.compile(rf"\s*(?:(?P<mark>[()-]|(?:AND|OR|NOT)\b)|(?P<field>[\w.]+):(?:{_VALUE})(?=[\s)]|$))")
 _ESCAPE = re.compile(r"\\(.)")
-_MAX_TOKENS = 1024
+_MAX_TOKENS = 4096
+_MAX_DEPTH = 50
 
 
 def compile_text(text: str, reader: Callable[[str], Reader[str]]) -> Test[str]:
@@ -31,7 +32,7 @@ class _Parser:
             position = token.end()
 
     def whole(self) -> Test[str]:
-        test = self._group()
+        test = self._group(0)
         if self._tokens:
             raise self._refusal
         return test
@@ -41,25 +42,27 @@ class _Parser:
             self._tokens.pop()
         return found
 
-    def _group(self) -> Test[str]:
+    def _group(self, depth: int) -> Test[str]:
         """Lucene gives mixed operators no precedence, so a group has only one."""
-        tests = [self._term()]
+        tests = [self._term(depth)]
         while self._take("AND"):
-            tests.append(self._term())
+            tests.append(self._term(depth))
         if len(tests) > 1:
             return lambda urn: all(test(urn) for test in tests)
         while self._take("OR"):
             if self._take("-", "NOT"):  # Lucene excludes these from the whole group
                 raise self._refusal
-            tests.append(self._term())
+            tests.append(self._term(depth))
         return lambda urn: any(test(urn) for test in tests)
 
-    def _term(self) -> Test[str]:
+    def _term(self, depth: int) -> Test[str]:
+        if depth > _MAX_DEPTH:
+            raise self._refusal
         if self._take("-", "NOT"):
-            inner = self._term()
+            inner = self._term(depth + 1)
             return lambda urn: not inner(urn)
         if self._take("("):
-            group = self._group()
+            group = self._group(depth + 1)
             if not self._take(")"):
                 raise self._refusal
             return group

@@ -1,0 +1,139 @@
+"""Search and lineage, and the 501 for whatever would need a guess."""
+
+from urllib.parse import urlencode
+
+import pytest
+
+from gate._standin import StandIn
+from gate._standin.push import findings
+from tests.standin.wiring import JOB, PRESENT, A, B, C, Client, dataset, lineage, proposal
+
+GONE, GHOST = dataset("gone"), dataset("never written")
+TAG, BOX = "urn:li:tag:ripe", "urn:li:container:box"
+SEARCH = """query($input: ScrollAcrossEntitiesInput!) {
+  scrollAcrossEntities(input: $input) { nextScrollId searchResults { entity { urn } } } }"""
+LINEAGE = """query($input: ScrollAcrossLineageInput!) {
+  scrollAcrossLineage(input: $input) { searchResults { degree entity { urn } } } }"""
+
+
+@pytest.fixture(scope="module")
+def catalog(schema):
+    tags = {"tags": [{"tag": TAG}]}
+    with StandIn(schema) as server:
+        client = Client(server)
+        client.ingest(
+            proposal(A, "datasetProperties", {"name": "Pears", "customProperties": {"grade": "A"}}),
+            proposal(A, "globalTags", tags),
+            proposal(A, "upstreamLineage", lineage(C)),
+            proposal(B, "datasetProperties", {"name": "Apples", "description": "Red"}),
+            proposal(
+                B,
+                "editableSchemaMetadata",
+                {"editableSchemaFieldInfo": [{"fieldPath": "k", "globalTags": tags}]},
+            ),
+            proposal(B, "upstreamLineage", lineage(A, GONE, GHOST)),
+            proposal(C, "browsePathsV2", {"path": [{"id": BOX, "urn": BOX}]}),
+            proposal(JOB, "dataJobInputOutput", {"inputDatasets": [B], "outputDatasets": [C]}),
+            proposal(GONE, "status", {"removed": True}),
+        )
+        yield client
+        client.connection.close()
+
+
+def where(field, condition="EQUAL", *values, **more):
+    return {"orFilters": [{"and": [{"field": field, "condition": condition, "values": values, **more}]}]}
+
+
+def search(gms, **arguments):
+    page = gms.graphql(SEARCH, input={"query": "*", "types": ["DATASET"], **arguments}).json["data"]
+    page = page["scrollAcrossEntities"]
+    return [each["entity"]["urn"] for each in page["searchResults"]], page["nextScrollId"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({}, [A, B, C]),
+        ({"searchFlags": {"includeSoftDeleted": True}}, [A, B, C, GONE]),
+        (where("removed", "EQUAL", "true"), [GONE]),
+        (where("tags", "EQUAL", TAG), [A, B]),
+        (where("tags", "EXISTS", negated=True), [C]),
+        (where("customProperties", "EQUAL", "grade=A"), [A]),
+        (where("name", "EQUAL", "pears"), []),
+        (where("name", "IEQUAL", "pears"), [A]),
+        (where("hasDescription", "EQUAL", "true"), [B]),
+        (where("browsePathV2", "CONTAIN", BOX), [C]),
+        (where("_entityType", "EQUAL", "DATA_JOB") | {"types": None}, [JOB]),
+        ({"query": '/q (name.keyword:Pea* OR name.keyword:"Apples") AND -hasDescription:true'}, [A]),
+        (
+            where("name", "EXISTS")
+            | {"sortInput": {"sortCriteria": [{"field": "name", "sortOrder": "ASCENDING"}]}},
+            [B, A],
+        ),
+    ],
+)
+def test_filters(catalog, arguments, expected):
+    assert search(catalog, **arguments) == (expected, None)
+
+
+def test_a_scroll_is_not_shifted_by_writes_between_its_pages(gms):
+    gms.ingest(*(proposal(urn, "status", PRESENT) for urn in (A, B, C)))
+    first, scroll_id = search(gms, count=2)
+    gms.ingest(proposal(A, "status", {"removed": True}))
+    assert (first, search(gms, count=2, scrollId=scroll_id)) == ([A, B], ([C], None))
+    assert "errors" in gms.graphql(SEARCH, input={"query": "*", "scrollId": "made-up"}).json
+
+
+@pytest.mark.parametrize(
+    ("direction", "more", "expected"),
+    [
+        ("UPSTREAM", {}, [(1, A), (2, C), (3, JOB)]),
+        ("DOWNSTREAM", {}, [(1, JOB), (2, C), (3, A)]),
+        ("DOWNSTREAM", where("degree", "EQUAL", "1", "2") | {"types": ["DATASET"]}, [(2, C)]),
+        ("UPSTREAM", where("degree", "EQUAL", "3+"), [(3, JOB)]),
+    ],
+)
+def test_lineage_crosses_jobs_ends_at_a_cycle_and_shows_only_live_entities(
+    catalog, direction, more, expected
+):
+    answer = catalog.graphql(LINEAGE, input={"urn": B, "direction": direction, **more}).json["data"]
+    found = answer["scrollAcrossLineage"]["searchResults"]
+    assert [(each["degree"], each["entity"]["urn"]) for each in found] == expected
+
+
+def searching(**arguments):
+    return "/api/graphql", {"query": SEARCH, "variables": {"input": {"query": "*", **arguments}}}
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (("/runs?action=list", {}), "POST /runs?action=list"),
+        (("/openapi/v3/entity/scroll?sliceId=1", {}), "`sliceId`"),
+        (("/openapi/v3/relationship/scroll", {"edgeFilter": {}}), "`edgeFilter`"),
+        (
+            ("/entities?action=search", {"entity": "dataPlatform", "input": "*", "start": 0, "count": 1}),
+            "built-in",
+        ),
+        ((f"/openapi/v3/entity/dataset?{urlencode({'query': 'name:pears'})}", None), "`name.keyword`"),
+        (searching(query="ripe pears"), "`ripe pears`"),
+        (searching(query="urn:b AND (" * 900), "search text"),
+        (searching(query="(" * 1000), "search text"),
+        (searching(**where("ripeness", "EQUAL", "3")), "`ripeness`"),
+        (searching(**where("domains", "DESCENDANTS_INCL", "urn:li:domain:a")), "`DESCENDANTS_INCL`"),
+        (searching(viewUrn="urn:li:dataHubView:a"), "viewUrn"),
+        (("/api/graphql", {"query": "{ me { corpUser { urn } } }"}), "'me'"),
+        (("/api/graphql", {"query": "{ __schema { types { name } } }"}), "introspection"),
+    ],
+)
+def test_what_is_not_modelled_gets_a_501_even_on_an_empty_server(server, gms, call, named):
+    reply = gms.call(call[0], document=call[1])
+    (finding,) = findings(server)
+    assert (reply.status, str(finding.code), finding.severity) == (501, "not-modelled", "warning")
+    assert named in reply.body.decode()
+    assert named in finding.message
+
+
+def test_an_unmodelled_mutation_is_a_refused_write(server, gms):
+    assert gms.graphql('mutation { addOwner(input: {ownerUrn: "a"}) }').status == 501
+    assert [str(each.code) for each in findings(server)] == ["write-refused", "not-modelled"]

@@ -1,0 +1,114 @@
+"""`gms-gate serve`, through the real entry point."""
+
+import json
+import signal
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from tests.standin.wiring import PRESENT, A, B, Client, dataset, proposal
+from tests.support import GMS_GATE, write_json
+
+POST = """
+import http.client, os, sys
+assert sys.argv[1] == f"--to={os.environ['DATAHUB_GMS_URL']}"
+connection = http.client.HTTPConnection(os.environ["DATAHUB_GMS_URL"].removeprefix("http://"))
+connection.request("POST", sys.argv[2], sys.argv[3])
+print("answered", connection.getresponse().status)
+"""
+
+
+def posting(target, document):
+    return ["--", sys.executable, "-IS", "-c", POST, "--to={gms}", target, json.dumps(document)]
+
+
+def pushing(*proposals):
+    return posting("/aspects?action=ingestProposalBatch", {"proposals": proposals, "async": "true"})
+
+
+def test_a_clean_push_passes_and_is_recorded_without_its_preload(gms_gate, tmp_path):
+    preload, file = (
+        write_json(tmp_path / "before.json", [proposal(B, "status", PRESENT)]),
+        tmp_path / "sent.json",
+    )
+    outcome = gms_gate(
+        "serve", "--json", "--preload", preload, "--record", file, *pushing(proposal(A, "status", PRESENT))
+    )
+    assert (outcome.status, json.loads(outcome.out)["findings"], outcome.err) == (0, [], "answered 200\n")
+    assert [record["entityUrn"] for record in json.loads(file.read_bytes())] == [A]
+
+
+@pytest.mark.fault("urn-invalid")
+def test_a_write_that_is_lost_behind_a_200_fails_it_unless_allowed(gms_gate):
+    push = pushing(proposal(dataset("tides (old)"), "status", PRESENT))
+    outcome = gms_gate("serve", *push)
+    outcome.assert_rejected("urn-invalid", 1)
+    assert "answered 200" in outcome.out
+    assert dataset("tides (old)") in outcome.out
+    gms_gate("serve", "--allow", "urn-invalid", *push).assert_passed()
+
+
+@pytest.mark.fault("not-modelled")
+def test_an_unmodelled_call_is_reported_and_fails_only_a_strict_run(gms_gate):
+    call = posting("/runs?action=list", {})
+    outcome = gms_gate("serve", *call)
+    outcome.assert_passed()
+    assert "warning[not-modelled]: the stand-in does not model POST /runs?action=list" in outcome.out
+    gms_gate("serve", "--strict", *call).assert_rejected("not-modelled", 3)
+
+
+@pytest.mark.fault("producer-failed")
+@pytest.mark.parametrize(
+    "command", [["sh", "-c", "exit 7"], ["sh", "-c", "kill -9 $$"], ["./no-such-program"]]
+)
+def test_a_command_that_fails(gms_gate, command):
+    gms_gate("serve", "--", *command).assert_rejected("producer-failed", 1)
+
+
+@pytest.mark.fault("no-records")
+def test_a_command_that_sends_nothing(gms_gate):
+    assert "warning[no-records]" in gms_gate("serve", "--", "true").out
+    gms_gate("serve", "--strict", "--", "true").assert_rejected("no-records", 1)
+
+
+@pytest.mark.fault("usage")
+@pytest.mark.fault("wrong-type")
+def test_a_wrong_invocation_runs_nothing(gms_gate, tmp_path, listener):
+    ran, bad = tmp_path / "ran", write_json(tmp_path / "bad.json", [proposal(A, "status", {"removed": "no"})])
+    for flags in (
+        ["--port", listener.port],
+        ["--port", "70000"],
+        ["--record", tmp_path],
+        ["--record", tmp_path / "absent/sent.json"],
+        ["--record", bad, "--preload", bad],
+        ["--preload", tmp_path / "absent.json"],
+    ):
+        gms_gate("serve", *flags, "--", "touch", ran).assert_rejected("usage", 2)
+    gms_gate("serve", "--preload", bad, "--", "touch", ran).assert_rejected("wrong-type", 1)
+    assert not ran.exists()
+
+
+def test_without_a_command_it_serves_until_it_is_stopped(tmp_path):
+    command = [*GMS_GATE, "serve", "--record", tmp_path / "sent.json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as serve:
+        try:
+            client = Client(SimpleNamespace(url=serve.stdout.readline().strip()))
+            client.post(proposal(A, "status", PRESENT))
+            client.connection.close()
+        finally:
+            serve.terminate()
+        assert "ok  pushed: 1 record" in serve.stdout.read()
+    assert (serve.returncode, len(json.loads((tmp_path / "sent.json").read_bytes()))) == (0, 1)
+
+
+def test_stopping_it_ends_the_command_and_its_children():
+    command = [*GMS_GATE, "serve", "--", "sh", "-c", "sleep 600 & echo $!; wait"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as serve:
+        sleeper = psutil.Process(int(serve.stdout.readline()))
+        serve.send_signal(signal.SIGTERM)
+        assert "error[terminated]" in serve.stdout.read()
+    assert serve.returncode == 143
+    assert not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE
