@@ -94,9 +94,6 @@ class UrnRules:
         self.in_value = lru_cache(_REMEMBERED)(self._in_value)
         self._patterns: dict[str, re.Pattern[str]] = {}
 
-    def suggest_type(self, name: str) -> str:
-        return self.schema.hint(name, self.schema.entities)
-
     def ordinary(self, urn: str) -> re.Match[str] | None:
         """The fast path: a match fits its key in every part, and its groups are the key's fields."""
         kind = urn[len(PREFIX) : urn.find(":", len(PREFIX))]
@@ -136,7 +133,7 @@ class UrnRules:
         """The key aspect and the parts for it. The ValueError for a URN that fits no key says why."""
         found, kind = parts(urn), entity_type(urn)
         if not (entity := self.schema.entity(kind)):
-            raise ValueError(f"`{kind}` is no entity type{self.suggest_type(kind)}")
+            raise ValueError(f"`{kind}` is no entity type{self.schema.hint(kind, self.schema.entities)}")
         fields = entity.key.type.fields
         if len(found) != len(fields):
             counted = plural(len(found), "part")

@@ -1,11 +1,14 @@
-"""Runs in the CLI's environment: `rebuild_records.py FILE OUTPUT` writes what the CLI would send.
+"""Runs in the CLI's environment: `rebuild_records.py FILE FOLDER` writes what the CLI would send.
 
-OUTPUT gets a JSON array with, for each record, the list of its proposals or the reason for refusing it.
+Each core takes a share of the records. Its file in FOLDER, from 0.json on, is an array that has for each
+record the list of its proposals, or the reason for refusing it.
 """
 
 import gc
 import json
 import logging
+import multiprocessing
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -14,6 +17,9 @@ from typing import Any
 from datahub.emitter.mcp import MetadataChangeProposalWrapper
 from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.metadata.schema_classes import MetadataChangeEventClass
+
+WORTH_A_CORE = 750  # records
+MAX_SHARES = 8
 
 
 def proposals(record: Any) -> list[list[str | None]]:
@@ -46,18 +52,33 @@ def _valid(item: Any) -> Any:
     return item
 
 
-def main(file: str, output: str) -> None:
-    logging.disable()
-    warnings.simplefilter("ignore")
-    gc.disable()
-    content = json.loads(Path(file).read_bytes())
+def write_share(records: list[Any], output: Path) -> None:
     outcomes: list[object] = []
-    for record in content if isinstance(content, list) else [content]:
+    for record in records:
         try:
             outcomes.append(proposals(record))
         except Exception as error:
             outcomes.append(f"{type(error).__name__}: {error}"[:2000])
-    Path(output).write_text(json.dumps(outcomes), encoding="ascii")
+    output.write_text(json.dumps(outcomes), encoding="ascii")
+
+
+def main(file: str, folder: str) -> None:
+    logging.disable()
+    warnings.simplefilter("ignore")
+    gc.disable()
+    content = json.loads(Path(file).read_bytes())
+    records = content if isinstance(content, list) else [content]
+    count = min(os.cpu_count() or 1, MAX_SHARES, len(records) // WORTH_A_CORE) or 1
+    cuts = [len(records) * share // count for share in range(count + 1)]
+    own, *others = [(records[cuts[n] : cuts[n + 1]], Path(folder, f"{n}.json")) for n in range(count)]
+    workers = [multiprocessing.get_context("fork").Process(target=write_share, args=each) for each in others]
+    for worker in workers:
+        worker.start()
+    write_share(*own)
+    for worker in workers:
+        worker.join()
+    if any(worker.exitcode for worker in workers):
+        sys.exit("a process that read a share of the records failed")
 
 
 if __name__ == "__main__":

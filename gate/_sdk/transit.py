@@ -27,12 +27,11 @@ _canonical = msgspec.json.Encoder(order="sorted").encode
 
 def rebuild(sdk: Sdk, file: Path, *, env: Mapping[str, str], seconds: float) -> list[Sent]:
     with tempfile.TemporaryDirectory(dir=env.get("TMPDIR")) as folder:
-        output = Path(folder, "sent.json")
-        done = process.run([sdk.python, "-I", _SCRIPT, file, output], env=env, seconds=seconds)
+        done = process.run([sdk.python, "-I", _SCRIPT, file, folder], env=env, seconds=seconds)
         if not done.ok:
             code = Code.OUT_OF_TIME if done.ending == "timed out" else Code.MACHINE_ERROR
             raise code.error(f"the pinned SDK {done.outcome} while reading the file", output=done.tail)
-        return list(json.loads(output.read_bytes()))
+        return [sent for share in sorted(Path(folder).iterdir()) for sent in json.loads(share.read_bytes())]
 
 
 def transit_findings(sent: list[Sent], document: Document, proposals: Iterable[Proposal]) -> list[Finding]:

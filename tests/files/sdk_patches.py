@@ -34,7 +34,7 @@ dataset.for_field("b").add_tag(schema.TagAssociationClass("urn:li:tag:a")).remov
 dataset.for_field("c").add_term(schema.GlossaryTermAssociationClass("urn:li:glossaryTerm:a"))
 
 job = DataJobPatchBuilder(JOB).add_input_dataset(ONE).add_output_dataset(TWO).remove_input_dataset(TWO)
-job.add_input_dataset_field(f"urn:li:schemaField:({ONE},a)").set_fine_grained_lineages([COLUMNS])
+job.set_fine_grained_lineages([COLUMNS])  # `add_input_dataset_field` loses its batch, as a recording shows
 
 link = schema.InstitutionalMemoryMetadataClass(
     "https://example.com/a", "notes", schema.AuditStampClass(7, "urn:li:corpuser:bot")

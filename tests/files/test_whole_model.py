@@ -58,6 +58,8 @@ HISTORIES = [
     ],
 ]
 OTHERS = [
+    DOMAINS,
+    point(fieldProfiles=[{"fieldPath": "é🍎", "nullProportion": 1 / 3, "uniqueProportion": 1}]),
     r.status(r.WEATHER, change="CREATE_ENTITY"),
     proposal("browsePathsV2", {"path": []}, r.WEATHER, "CREATE"),
     r.job(inputDatasetEdges=[{"destinationUrn": r.dataset("a", "prod")}]),
@@ -101,8 +103,11 @@ def test_every_aspect_and_form_of_write_is_stored_as_foreseen(gms_gate, schema, 
     (variant,) = outcome.summary["variants"]
     assert variant["aspects"] > 180
     assert variant["relationships"] > 80
-    # No version is written here: a generated one would not fit its set.
-    assert {*variant["rewrites"], "is-latest"} == {*REWRITES, *(rewrite.value for rewrite in Rewrite)}
+    # A generated version would not fit its set, and the recorded server did not fill in assertions.
+    assert {*variant["rewrites"], "is-latest", "assertion-fields"} == {
+        *REWRITES,
+        *(rewrite.value for rewrite in Rewrite),
+    }
 
 
 def test_whatever_the_sdks_patch_builders_write_is_understood(sdk, analysed):
@@ -112,4 +117,4 @@ def test_whatever_the_sdks_patch_builders_write_is_understood(sdk, analysed):
     assert analysis.findings == []
     assert len(analysis.expected.aspects) == 15
     stated = {(edges.type, len(edges.targets)) for edges in analysis.expected.edges.values()}
-    assert {("Consumes", 2), ("Produces", 1), ("DownstreamOf", 2), ("AssociatedWith", 1)} <= stated
+    assert {("Consumes", 1), ("Produces", 1), ("DownstreamOf", 2), ("AssociatedWith", 1)} <= stated
