@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Literal
 
@@ -29,7 +29,7 @@ class Sessions:
     def __init__(self, root: Path, dependencies: list[str]) -> None:
         self._root, self._dependencies = root, dependencies
         self._interpreter, self._cli = sys.executable, ""
-        self.lacks_dependencies = not all(map(_is_met, dependencies))
+        self.lacks_dependencies = not _are_met(dependencies, sys.path)
         self.envdir = self._claim_envdir()
         # Without one the sessions have no environment, and the gate gets Python 3.10 or says why it cannot.
         found = installed_python()
@@ -43,8 +43,7 @@ class Sessions:
         if not (location := _location(session)):
             session.error("The gate's dependencies need a virtual environment, or `pip install .` first.")
         self._interpreter = f"{location}/bin/python"
-        mark, wanted = Path(location, "requirements.txt"), "\n".join(self._dependencies)
-        if mark.exists() and mark.read_text() == wanted:
+        if _are_met(self._dependencies, list(map(str, Path(location).glob("lib/*/site-packages")))):
             return
         session.log("Installing the gate's dependencies")
         try:
@@ -52,7 +51,6 @@ class Sessions:
         except nox.command.CommandFailed:
             session.warn(Code.INSTALL_FAILED.advice)
             sys.exit(Exit.UNFIT)
-        mark.write_text(wanted)
 
     def run(self, session: nox.Session, command: str) -> None:
         """Not through `session.run`: flags skip that, and it kills a teardown half a second after Ctrl-C."""
@@ -91,14 +89,13 @@ def _location(session: nox.Session) -> str:
     return "" if session.venv_backend == "none" else str(Path(session.bin).parent)
 
 
-def _is_met(dependency: str) -> bool:
-    wanted = Requirement(dependency)
-    if wanted.marker and not wanted.marker.evaluate():
-        return True
-    try:
-        return version(wanted.name) in wanted.specifier
-    except PackageNotFoundError:
-        return False
+def _are_met(dependencies: list[str], path: list[str]) -> bool:
+    for wanted in map(Requirement, dependencies):
+        if wanted.marker is None or wanted.marker.evaluate():
+            found = next(iter(distributions(name=wanted.name, path=path)), None)
+            if found is None or found.version not in wanted.specifier:
+                return False
+    return True
 
 
 def _wait_and_forward_signals(child: "subprocess.Popen[bytes]") -> int:

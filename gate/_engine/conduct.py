@@ -32,10 +32,14 @@ def run(request: Request, observer: Observer) -> Report:
     with interruptible(False), Workspace.new() as workspace:
         now = datetime.now(timezone.utc)
         bundle = BundleWriter(request.evidence or Path(EVIDENCE_ROOT, f"{now:%Y%m%d-%H%M%S}-{workspace.id}"))
-        with time_limit(Deadlines.of(plan.profile).run), ExitStack() as cleanup:
-            cleanup.enter_context(background(templates))
-            runner = Runner(TABLE, Run(plan, workspace, redactor, cleanup), observer)
-            runner.take_all()
+        cleanup = ExitStack()
+        runner = Runner(TABLE, Run(plan, workspace, redactor, cleanup), observer)
+        try:
+            with time_limit(Deadlines.of(plan.profile).run), cleanup:
+                cleanup.enter_context(background(templates))
+                runner.take_all()
+        except Exception as error:  # of the observer or the cleanup, for a step keeps its own
+            runner.add(findings_of(error))
         workspace.remove()  # before the evidence, which may need the room
         runner.add(undelivered())
         report = _leave_evidence(runner, bundle, now)

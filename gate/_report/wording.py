@@ -38,7 +38,8 @@ def details(finding: Finding) -> list[tuple[str, str]]:
 def tally(variant: VariantResult) -> str:
     """What was proven for a variant, in one line."""
     if not variant.written:
-        return plural(variant.records, "proposal") if variant.records else "not generated"
+        unfinished = "not checked" if variant.artifact_sha256 else "not generated"
+        return plural(variant.records, "proposal") if variant.records else unfinished
     twice = variant.written == [variant.records] * 2
     counts = " and ".join(f"{count:,}" for count in variant.written)
     text = plural(variant.records, "proposal") + (" written twice" if twice else f", {counts} written")
