@@ -16,7 +16,7 @@ def other_format(record: dict[str, Any], schema: Schema) -> str | None:
     lists = (items for items in record.values() if isinstance(items, list))
     if _is_openapi(record, schema) or any(items and _is_openapi(items[0], schema) for items in lists):
         return f"this is OpenAPI v3; write each aspect as {_PROPOSAL} for its `value`"
-    if record and all(name in schema.aspects and isinstance(record[name], dict) for name in record):
+    if record.keys() & schema.aspects.keys() and all(isinstance(value, dict) for value in record.values()):
         return f"this is the output of `datahub get`, which names no entity; write each aspect as {_PROPOSAL}"
     return None
 

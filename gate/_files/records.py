@@ -40,6 +40,7 @@ class RecordReader:
         self._urn = ""  # of the record before
 
     def proposal(self, number: int, record: dict[str, Any]) -> Proposal:
+        """Only a JSON UPSERT of a known aspect is rebuilt. Any other proposal is forwarded as it is."""
         wrapper = record["aspect"]
         inline = wrapper.get("json") if type(wrapper) is dict else None
         proposal, generic = self._ordinary(record, inline) or self._unusual(record, inline)
@@ -53,7 +54,8 @@ class RecordReader:
         elif rebuilt and aspect:
             if not proposal.urn.startswith(self._prefixes.get(proposal.entity_type, ())):
                 self._match_entity_type(proposal)
-            self._rebuild(proposal, aspect, self._decoded(generic["value"]) if generic else inline, False)
+            given = self._decoded(generic["value"]) if generic else inline
+            self._rebuild(proposal, aspect, given, avro=False)
         else:
             self._forward(proposal, generic["value"] if generic else None, inline)
         return proposal
@@ -70,24 +72,22 @@ class RecordReader:
         _require_sendable(urn)
         for name in (name for name in snapshot if name not in declared.fields and snapshot[name] is not None):
             self.losses.append(Code.UNKNOWN_FIELD.finding(f"a snapshot has no field `{name}`", urn=urn))
+        whole = Proposal(urn, urns.entity_type(urn), "", system_metadata=metadata, record=number)
+        return self._split(whole, declared.fields["aspects"].type.item, entries)
+
+    def _split(self, whole: Proposal, union: Type, entries: list[Any]) -> list[Proposal]:
+        """One refused aspect costs the whole snapshot. The others are still read, for their own faults."""
         proposals: list[Proposal] = []
         refusals: list[Finding] = []
         for index, entry in enumerate(entries):
-            name = None
+            proposals.append(proposal := replace(whole))
             try:
-                member, value = self._member(
-                    declared.fields["aspects"].type.item, entry, ("aspects", index), urn
-                )
+                member, value = self._member(union, entry, ("aspects", index), whole.urn)
                 aspect = self._schema.aspect_of_type[member.name]
-                name = aspect.name
-                proposals.append(
-                    Proposal(urn, urns.entity_type(urn), name, system_metadata=metadata, record=number)
-                )
-                self._rebuild(proposals[-1], aspect, value, avro=True)
-            except Aborted as error:
-                raise Aborted(replace(finding, urn=urn, aspect=name) for finding in error.findings) from None
+                proposal.aspect = aspect.name
+                self._rebuild(proposal, aspect, value, avro=True)
             except GateError as error:
-                refusals += (replace(finding, urn=urn, aspect=name) for finding in error.findings)
+                refusals += (_located(finding, proposal) for finding in error.findings)
         if refusals:
             raise GateError(refusals)
         return proposals
@@ -234,15 +234,15 @@ class RecordReader:
             raise Code.RECORD_INVALID.error(f"`aspect.value` is not JSON: {reason}") from None
 
     def _lose(self, proposal: Proposal, losses: Iterable[Finding]) -> None:
-        self.losses += (replace(loss, urn=proposal.urn, aspect=proposal.aspect) for loss in losses)
+        self.losses += (_located(loss, proposal) for loss in losses)
+
+
+def _located(finding: Finding, proposal: Proposal) -> Finding:
+    return replace(finding, urn=proposal.urn, aspect=proposal.aspect or None)
 
 
 def _addressed(envelope: dict[str, Any]) -> Proposal:
-    urn, name, key = (
-        envelope.get("entityUrn"),
-        envelope.get("aspectName"),
-        envelope.get("entityKeyAspect"),
-    )
+    urn, name, key = map(envelope.get, ("entityUrn", "aspectName", "entityKeyAspect"))
     if key and not urn:
         message = "the CLI crashes when only `entityKeyAspect` names the entity; give `entityUrn`"
         raise Aborted([Code.RECORD_INVALID.finding(message)])
