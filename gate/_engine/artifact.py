@@ -68,9 +68,7 @@ class Artifact:
             )
 
 
-def examine(
-    run: Run, document: Document | list[Document], after: Artifact | None, *, exact: bool = False
-) -> Analysis:
+def examine(run: Run, document: Document, after: Artifact | None, *, exact: bool = False) -> Analysis:
     schema = run.need(preparing.toolkit).schema
     return analyse(document, schema, after=after.analysis if after else None, exact=exact)
 

@@ -75,17 +75,13 @@ def check(run: Run, step: Step) -> Checked:
 
 
 def upgrade(run: Run, step: Step) -> Upgrade:
-    checked = run[check]
-    filled, release = checked.filling, checked.subject.analysis
-    if checked.definitions:  # they are the new release's too
-        documents = [each.analysis.document for each in (*checked.definitions, checked.subject)]
-        release = examine(run, documents, last_of(filled.files))
+    filled = run[check].filling
     comparison = Comparison(
         run[preparing.cli].schema,
         filled.preloads[-1].analysis if filled.preloads else None,
         [each.analysis for each in filled.previous],
         [each.analysis for each in filled.edits],
-        release,
+        run[check].subject.analysis,
     )
     step.report(comparison.findings())
     summary = comparison.summary()
