@@ -9,13 +9,13 @@ from gate._version import __version__ as __version__
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
     from gate._api import GateFailed, Outcome, run_gate
+    from gate._fixture import DataHubGms
     from gate._lint.api import Finding, check
-    from gate._pytest.gms import DataHubGms
 
 __all__ = ["DataHubGms", "Finding", "GateFailed", "Outcome", "check", "run_gate"]
 
 _HOMES = {
-    "DataHubGms": "gate._pytest.gms",
+    "DataHubGms": "gate._fixture",
     "Finding": "gate._lint.api",
     "GateFailed": "gate._api",
     "Outcome": "gate._api",

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from gate._pytest.gms import DataHubGms
+    from gate._fixture import DataHubGms
     from gate._pytest.referee import Referee
 
 
 @pytest.fixture(scope="session")
-def _datahub_gms_referee(pytestconfig: pytest.Config) -> Iterator["Referee"]:
+def _datahub_gms_referee(pytestconfig: "pytest.Config") -> Iterator["Referee"]:
     """One server for each process, on a free port: the SDK remembers the first URL that it is given."""
     from gate._pytest.referee import Referee
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from gate._codes import Code, Finding, GateError
-from gate._pytest.gms import DataHubGms
+from gate._fixture import DataHubGms
 from gate._report.prose import explain
 from gate._sdk.schema import load_schema
 from gate._standin import StandIn

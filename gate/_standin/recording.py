@@ -90,8 +90,8 @@ def _is_private(urn: str, gms: Gms) -> bool:
 
 
 def _record(proposal: Proposal, value: object, *, as_sent: bool) -> Value:
-    """A conditional write that took effect becomes a plain one, which a second ingestion can repeat."""
-    kind = proposal.change_type if as_sent or proposal.change_type == "PATCH" else "UPSERT"
+    """A write that took effect loses its condition, so that a second ingestion can repeat it."""
+    kind = "UPSERT" if proposal.change_type in CREATIONS and not as_sent else proposal.change_type
     record: Value = {"entityType": proposal.entity_type, "entityUrn": proposal.urn, "changeType": kind}
     record["aspectName"] = proposal.aspect
     if value is ABSENT or isinstance(value, NotJson):

@@ -68,8 +68,7 @@ class Service:
                 raise GateError(
                     replace(each, file=document.name, line=_line(document, each.record)) for each in errors
                 )
-            self.gms = trial
-            self.preloaded.ingest(sending.requests)
+            self.gms, self.preloaded = trial, trial.fork()
 
     def drain(self, seconds: float = 60) -> bool:
         """Waits until the consumers are idle. False if they stood still for that long."""
@@ -117,7 +116,7 @@ class Service:
         receipt = self._receipt(request, door, queued)
         refusal = receipt.refusal
         if not (refusal and refusal.status == 500 and self.traffic.is_retry(request, refusal)):
-            self.traffic.note_write(request)
+            self.traffic.note_write(request, queued=queued)
             self._note(receipt.faults)
         if queued and receipt.queued:
             self.consumers.submit(receipt.queued)

@@ -7,18 +7,21 @@ from gate._codes import Finding
 from gate._gms.faults import Fault
 from gate._schema.proposal import Proposal
 
+_RUN_REPORTS = ("dataHubIngestionSource", "dataHubExecutionRequest")
+
 
 class Traffic:
     def __init__(self) -> None:
         self.proposals: list[Proposal] = []
         self.faults: list[Fault] = []
         self.informed: set[Proposal] = set()  # writes that replace a value on purpose
+        self.in_sequence: set[int] = set()  # the records of synchronous ones that may well do so
         self.unmodelled: Counter[str] = Counter()
         self.mishaps: list[Finding] = []  # of requests that never became proposals
         self.traces: dict[str, Sequence[Proposal]] = {}
         self._requests = 0
         self._read: set[tuple[str, str]] = set()
-        self._runs: dict[tuple[str, str], object] = {}  # which run last wrote each aspect
+        self._latest: dict[tuple[str, str], Proposal] = {}
         self._failures: set[object] = set()
 
     def note_read(self, urn: str, aspects: Iterable[str]) -> None:
@@ -29,14 +32,16 @@ class Traffic:
             proposal.record, proposal.request = record, self._requests
         self._requests += 1
 
-    def note_write(self, request: Sequence[Proposal]) -> None:
-        """A sender that has read an aspect means to replace it, and so does a new run of a pipeline."""
+    def note_write(self, request: Sequence[Proposal], *, queued: bool) -> None:
         self.proposals += request
         for proposal in request:
-            key, run = (proposal.urn, proposal.aspect), (proposal.system_metadata or {}).get("runId")
-            if key in self._read or self._runs.get(key, run) != run:
-                self.informed.add(proposal)
-            self._runs[key] = run
+            key = proposal.urn, proposal.aspect
+            if earlier := self._latest.get(key):
+                if key in self._read or _run_id(earlier) != _run_id(proposal) or _is_progress(proposal):
+                    self.informed.add(proposal)
+                elif not queued and earlier.request != proposal.request:
+                    self.in_sequence.add(proposal.record)
+            self._latest[key] = proposal
 
     def is_retry(self, request: Sequence[Proposal], refusal: Fault) -> bool:
         """The SDK repeats a request that got a 500, and its faults are told once."""
@@ -44,3 +49,12 @@ class Traffic:
         known = failure in self._failures
         self._failures.add(failure)
         return known
+
+
+def _run_id(proposal: Proposal) -> object:
+    return (proposal.system_metadata or {}).get("runId")
+
+
+def _is_progress(proposal: Proposal) -> bool:
+    """A soft delete, or a report on an ingestion, is there to replace the one before."""
+    return proposal.aspect == "status" or proposal.entity_type in _RUN_REPORTS

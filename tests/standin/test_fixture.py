@@ -29,11 +29,11 @@ def test_it_starts_empty_and_shows_what_is_stored(datahub_gms, gms, w, again):
     assert (datahub_gms.urns(), os.environ["DATAHUB_GMS_URL"]) == ([], datahub_gms.url)
     datahub_gms.preload([w.proposal(w.A, "upstreamLineage", w.lineage(w.B))])
     gms.post(w.proposal(w.B, "datasetProfile", {"timestampMillis": 1790000000000}))
-    for removed in (True, False):
-        gms.post(w.proposal(w.B, "status", {"removed": removed}), run="one")
+    for name in "ab":
+        gms.post(w.proposal(w.B, "datasetProperties", {"name": name}), run="one")
     assert datahub_gms.urns() == [w.A, w.B]
-    datahub_gms.aspects(w.B)["status"].clear()
-    assert datahub_gms.aspects(w.B)["status"] == w.PRESENT
+    datahub_gms.aspects(w.B)["datasetProperties"].clear()
+    assert datahub_gms.aspects(w.B)["datasetProperties"] == {"name": "b"}
     assert datahub_gms.points(w.B, "datasetProfile") == [{"timestampMillis": 1790000000000}]
     assert datahub_gms.edges(w.A) == [("DownstreamOf", w.B)]
 

@@ -68,6 +68,11 @@ def test_a_command_that_fails(gms_gate, command):
     gms_gate("serve", "--", *command).assert_rejected("producer-failed", 1)
 
 
+def test_the_commands_words_reach_it_as_they_are(gms_gate):
+    words = ["--", "--strict", "{other}", "--token=x", "a b", ""]
+    assert gms_gate("serve", "--", "printf", "<%s>", *words).out.startswith("".join(f"<{w}>" for w in words))
+
+
 @pytest.mark.fault("no-records")
 def test_a_command_that_sends_nothing(gms_gate):
     assert "warning[no-records]" in gms_gate("serve", "--", "true").out

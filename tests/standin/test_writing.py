@@ -117,11 +117,22 @@ def test_deletes_take_points_references_and_entities(gms):
 
 
 @pytest.mark.parametrize(
-    ("reads", "run", "expected"), [(False, "one", ["overwritten"]), (True, "one", []), (False, "two", [])]
+    ("reads", "run", "queued", "expected"),
+    [
+        (False, "one", True, ["error"]),
+        (False, "one", False, ["warning"]),
+        (True, "one", True, []),
+        (False, "two", True, []),
+    ],
 )
-def test_only_a_blind_rewrite_in_one_run_is_overwritten(server, gms, reads, run, expected):
-    gms.post(proposal(A, "upstreamLineage", lineage(B)), run="one")
+def test_only_a_blind_rewrite_in_one_run_is_overwritten(server, gms, reads, run, queued, expected):
+    gms.post(proposal(A, "upstreamLineage", lineage(B)), proposal(A, "status", PRESENT), run="one")
     if reads:
-        assert gms.value(A, "upstreamLineage") == lineage(B)
-    gms.post(proposal(A, "upstreamLineage", lineage(C)), run=run)
-    assert codes(server) == expected
+        gms.call(f"/aspects/{encoded(A)}?aspect=upstreamLineage")
+    gms.post(
+        proposal(A, "upstreamLineage", lineage(C)),
+        proposal(A, "status", {"removed": True}),
+        run=run,
+        queued=queued,
+    )
+    assert [each.severity for each in findings(server) if str(each.code) == "overwritten"] == expected
