@@ -64,29 +64,29 @@ def _gather(
 ) -> set[Key]:
     """Adds one aspect's edges, and returns the sets that it has ever touched."""
     stored = _edges(urn, aspect, row.value) if row else set()
-    final = (
-        stored
-        if not expected or (row and expected.foreseen is row.value)
-        else _edges(urn, aspect, expected.foreseen)
-    )
-    removed = _removed(urn, aspect, row) if row and row.earlier else set()
-    inherited: set[Edge] = final
-    if slot:  # what a patch finds and leaves is not the file's
-        inherited = _edges(urn, aspect, slot.claims.inherited) if expected and slot.is_patched else set()
-    removed.update(doubtful_edges(urn, aspect, row.value) if row else ())
-    if row and not row.stated and not slot:
-        removed, final = removed | final, set()  # the server's own doing, which may come late
-    for edge in final | (stored if expected else set()):
+    if expected:
+        final = stored if row and expected.foreseen is row.value else _edges(urn, aspect, expected.foreseen)
+    else:  # what the server writes itself may come late
+        final = stored if row and row.stated else set()
+    optional = stored - final
+    if row:
+        optional.update(_removed(urn, aspect, row), doubtful_edges(urn, aspect, row.value))
+    inherited = set() if slot else final
+    if slot and slot.is_patched and expected:
+        inherited = _edges(urn, aspect, slot.claims.inherited)
+    for edge in final:
         targets = sets[edge[:2]]
-        (targets.implied if edge in inherited or edge not in final else targets.stated).add(edge.target)
+        (targets.implied if edge in inherited else targets.stated).add(edge.target)
         targets.repeats |= edge.source != urn or bool(edge.holder)
-    for edge in removed:
+    for edge in optional:
         sets[edge[:2]].optional.add(edge.target)
-    return {edge[:2] for edge in final | stored | removed}
+    return {edge[:2] for edge in final | optional}
 
 
 def _removed(urn: str, aspect: Aspect, row: Row) -> set[Edge]:
     """The edges that some write has deleted, which the index may show for a while or for good."""
+    if row.earlier is None:
+        return set()
     versions = [_edges(urn, aspect, version.value) for version in row.history()]
     return {edge for later, earlier in pairwise(versions) for edge in earlier - later}
 

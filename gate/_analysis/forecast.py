@@ -1,6 +1,7 @@
 """Works out what a read-back must find: the stated value, and for a patched aspect the model's."""
 
 from collections.abc import Container, Iterable
+from dataclasses import replace
 
 from gate._analysis.claims import still_held
 from gate._analysis.edges import expected_edges
@@ -52,37 +53,47 @@ def expected_aspect(
     slot: Slot, ingestion: Ingestion, exact: bool = False, unrenewed: Container[Proposal] = ()
 ) -> ExpectedAspect | None:
     """A write that the model refuses is expected all the same, so that the server has the last word."""
-    (urn, name), aspect, row = slot.key, slot.aspect, slot.row
+    (urn, name), row = slot.key, slot.row
     writes = [write for write in slot.writes if not _stands_back(write, slot, ingestion)]
-    last = writes[-1] if writes else slot.writes[-1]
-    is_patch = last.change_type == "PATCH"
-    if not urn or last in slot.doubts or (is_patch and (slot.doubts or last in ingestion.dropped)):
+    last = (writes or slot.writes)[-1]
+    declared = slot.aspect.type if slot.aspect and not exact else None
+    sign, either_form = _replay_sign(slot, unrenewed), bool(row and row.earlier)
+    stated = ExpectedAspect(
+        urn, name, slot.writes[-1].record, last.value, sign, last.value, declared, either_form
+    )
+    if not writes:
+        return _on_what_is_stored(stated, slot)
+    if last.change_type == "PATCH":
+        payloads = [write.value for write in slot.writes]
+        return (
+            None if last in ingestion.dropped else _on_what_is_stored(replace(stated, value=payloads), slot)
+        )
+    if not urn or last in slot.doubts or last.change_type not in WRITES or not isinstance(last.value, dict):
         return None
-    place, sign = (urn, name, slot.writes[-1].record), _replay_sign(slot, unrenewed)
-    declared = aspect.type if aspect and not exact else None
-    either_form = bool(row and row.earlier)
     if name == ingestion.schema.key_aspect(urns.entity_type(urn)):
         key = last.value if exact else ingestion.schema.key_of(urn) or last.value
-        return ExpectedAspect(*place, last.value, None, key, declared, derived=key != last.value)
-    if writes and not is_patch:
-        if not isinstance(last.value, dict) or last.change_type not in WRITES:
-            return None
-        if row and not row.stated and declared and name not in HOOKS and last not in ingestion.dropped:
-            return AmendedAspect(*place, last.value, None, last.value, declared, either_form)
-        return ExpectedAspect(*place, last.value, sign, last.value, declared, either_form)
-    if not row or not aspect or slot.doubts:
+        return replace(stated, replay_sign=None, foreseen=key, derived=key != last.value)
+    if row and not row.stated and declared and name not in HOOKS and last not in ingestion.dropped:
+        return AmendedAspect(urn, name, stated.record, last.value, None, last.value, declared, either_form)
+    return stated
+
+
+def _on_what_is_stored(stated: ExpectedAspect, slot: Slot) -> PatchedAspect | None:
+    """The model's value, of which `check` has made sure that it holds what the writes state."""
+    if not slot.row or not slot.aspect or slot.doubts:
         return None
     removals = slot.claims.removals
-    restored = {id(removal) for removal, _ in still_held(removals, row.value)}
+    restored = {id(removal) for removal, _ in still_held(removals, slot.row.value)}
     return PatchedAspect(
-        *place,
-        [write.value for write in slot.writes] if writes else last.value,
-        sign,
-        without_server_stamps(aspect, row.value, NOW),
-        declared,
-        either_form,
+        *slot.key,
+        stated.record,
+        stated.value,
+        stated.replay_sign,
+        without_server_stamps(slot.aspect, slot.row.value, NOW),
+        stated.declared,
+        stated.either_form,
         removals=[removal for removal in removals if id(removal) not in restored],
-        aspect=aspect,
+        aspect=slot.aspect,
     )
 
 
@@ -102,16 +113,12 @@ def _replay_sign(slot: Slot, unrenewed: Container[Proposal]) -> ReplaySign | Non
 
 def _series(slot: Slot, ingestion: Ingestion, exact: bool) -> ExpectedSeries | None:
     assert slot.aspect
-    if len(ingestion.points(slot)) > MAX_POINTS or not all(
-        isinstance(each.value, dict) for each in slot.writes
-    ):
-        return None
     rows = ingestion.points(slot)
+    if len(rows) > MAX_POINTS or not all(isinstance(write.value, dict) for write in slot.writes):
+        return None
     merged = {row for row in rows if Rewrite.POINTS_MERGED in row.rewrites and not exact}
     points = [row.value if row in merged else row.cause.value for row in rows]
     indexed = {each.cause for row in rows for each in row.history()}
     points += [write.value for write in slot.writes if write not in indexed]
-    (urn, name), declared = slot.key, None if exact else slot.aspect.type
-    return ExpectedSeries(
-        urn, name, urns.entity_type(urn), slot.writes[0].record, points, declared, len(merged)
-    )
+    entity_type, declared = urns.entity_type(slot.key[0]), None if exact else slot.aspect.type
+    return ExpectedSeries(*slot.key, entity_type, slot.writes[0].record, points, declared, len(merged))

@@ -66,9 +66,8 @@ class Judge:
     def _doubt(self, slot: Slot, refused: Container[Proposal]) -> None:
         doubts = slot.doubts
         if slot.is_series and (points := len(self._ingestion.points(slot))) > MAX_POINTS:
-            doubts = {
-                slot.writes[-1]: f"the series has {points:,} points, and only {MAX_POINTS:,} can be read back"
-            }
+            too_many = f"the series has {points:,} points, and only {MAX_POINTS:,} can be read back"
+            doubts = {slot.writes[-1]: too_many}
         for write, doubt in doubts.items():
             if write not in refused and self._tally.has_room(Code.UNVERIFIABLE):
                 self._tally.add(located(Code.UNVERIFIABLE.finding(doubt), write))
@@ -85,6 +84,8 @@ class Judge:
 
 def _since_last_read(slot: Slot, informed: Container[Proposal]) -> list[Proposal]:
     """The writes that took effect, back to a deletion or to one whose sender knew what it replaces."""
-    stored = set(writes_of(slot.row)) if slot.row else set()
+    if not slot.row or slot.row.writer not in slot.writes:  # deleted, or changed by the server since
+        return []
+    stored = set(writes_of(slot.row))
     taken = [write for write in slot.writes if write in stored]
     return taken[max((index for index, write in enumerate(taken) if write in informed), default=0) :]

@@ -56,7 +56,7 @@ class Kept:
 
     def lacks(self, part: Any, given: Any) -> list[Difference]:
         """A newer stamp, a blank, and a default that `given` does not spell out are no loss."""
-        if part == self._value:
+        if not part or part == self._value:
             return []
         part = conform(self._aspect, part).value
         part = before_hook(self._aspect.name, part, part)
@@ -68,9 +68,9 @@ class Kept:
                 return True
             if id(old) in stamps and isinstance(new, dict) and (new.get("time") or not old.get("time")):
                 return True
-            return is_default(
-                self._aspect.type, Mismatch(steps, old, new if has_path(given, steps) else ABSENT)
-            )
+            if not has_path(given, steps):
+                mismatch = Mismatch(steps, old, ABSENT)
+            return is_default(self._aspect.type, mismatch)
 
         return [mismatch.difference for mismatch in self._whole.lacks(part, harmless, stamps.values())]
 
@@ -94,19 +94,14 @@ def replay_losses(slot: Slot, first: Ingestion, replay: Ingestion) -> Iterator[L
     if not slot.row or not again or again.value == slot.row.value:
         return
     if expected := _expected(slot, first):
-        lost = expected.compare(again.value).differences or _changes(
-            expected.stable(slot.row.value), expected.stable(again.value)
-        )
-        if lost:
-            yield Loss(
-                Code.VALUE_LOST, slot.writes[-1], "has another outcome when it is ingested again", lost
-            )
+        before, after = expected.stable(slot.row.value), expected.stable(again.value)
+        if lost := expected.compare(again.value).differences or _changes(before, after):
+            yield Loss(Code.VALUE_LOST, slot.writes[-1], "has another outcome on a second ingestion", lost)
 
 
 def _expected(slot: Slot, ingestion: Ingestion) -> "ExpectedAspect | None":
-    from gate._analysis.forecast import (
-        expected_aspect,
-    )  # few files need it, and `check` starts sooner without
+    """Few files need this, and `check` starts sooner without its imports."""
+    from gate._analysis.forecast import expected_aspect
 
     return expected_aspect(slot, ingestion)
 
@@ -153,13 +148,8 @@ def _blamed(claim: Claim, lost: list[Difference], slot: Slot) -> Loss:
         later = slot.taken[-1]
         if later is claim.write:
             return Loss(Code.VALUE_LOST, later, "is stored otherwise than it is stated", lost)
-        return Loss(
-            Code.OVERWRITTEN,
-            later,
-            "or an earlier patch merges elements with equal keys of",
-            lost,
-            claim.write,
-        )
+        does = "or an earlier patch makes the server merge elements with equal keys of"
+        return Loss(Code.OVERWRITTEN, later, does, lost, claim.write)
     what = f"all the `{next(iter(claim.part))}`" if claim.replacer.change_type == "PATCH" else "the aspect"
     return Loss(Code.OVERWRITTEN, claim.replacer, f"replaces {what} of", lost, claim.write)
 

@@ -236,3 +236,8 @@ def test_the_manual_lists_every_known_rewrite():
         r"^\| `([a-z0-9-]+)` \| (?:CLI|server) ", (ROOT / "docs/verification.md").read_text("utf-8"), re.M
     )
     assert listed == [*REWRITES, *(rewrite.value for rewrite in Rewrite)]
+
+
+def test_a_write_without_a_value_leaves_nothing_to_expect(analysed):
+    analysis = analysed(proposal("datasetKey", KEY) | {"aspect": None}, status() | {"aspect": None})
+    assert (codes(analysis), analysis.expected.aspects) == (["write-refused"] * 2, {})

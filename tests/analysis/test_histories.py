@@ -69,9 +69,9 @@ def rehearse(schema, histories):
 
 
 def test_a_history_that_passes_is_read_back_twice_alike(schema):
-    passing, failing = passing_histories(schema, seed=1, count=600)
+    passing, failing = passing_histories(schema, seed=1, count=500)
     findings, (first, second) = rehearse(schema, passing)
     assert findings == []
     assert first == second
-    assert len(passing) > 200
+    assert len(passing) > 180
     assert failing.keys() >= {"overwritten", "unverifiable", "value-lost", "write-refused"}

@@ -179,7 +179,7 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
                 patch("domains", add(f"/domainAssociations//{B}", {"domain": B}), keys=BY_DOMAIN),
             ],
             "value-lost",
-            "ingested again",
+            "second ingestion",
         ),
         ([patch("datasetProperties", add("/name", 1))], "wrong-type", "`name`"),
         ([patch("datasetProperties", add("/nmae", "a"))], "unknown-field", "did you mean `name`"),
