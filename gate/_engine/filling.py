@@ -60,9 +60,17 @@ def generate_previous(run: Run, step: Step) -> list[Document]:
 def filling(run: Run) -> Filling:
     preloads, released = run.need(_preloads), _released(run)
     previous: list[Artifact] = []
-    for number, document in enumerate(released, 1):
-        if analysis := _what_is_kept(run, document, last_of([*preloads, *previous])):
-            previous.append(Artifact.unconfirmed(run, f"previous-{number}", analysis))
+
+    def store(document: Document) -> Document:
+        """Returns what is left out."""
+        analysis, left_out = _what_is_kept(run, document, last_of([*preloads, *previous]))
+        if analysis:
+            previous.append(Artifact.unconfirmed(run, f"previous-{len(previous) + 1}", analysis))
+        return Document.of(left_out, document.name)
+
+    # That release has run often, so a value that came before its definition is there by now.
+    for rest in list(map(store, released)):
+        store(rest)
     edits = _in_turn(run, "edits", run.plan.edits, last_of([*preloads, *previous]))
     return Filling(preloads, previous, edits, released)
 
@@ -97,15 +105,19 @@ def _released(run: Run) -> list[Document]:
     return run.get(generate_previous) or []
 
 
-def _what_is_kept(run: Run, document: Document, after: Artifact | None) -> Analysis | None:
-    """Of the file less the records that DataHub would lose: sent, they would fail the ingestion."""
+def _what_is_kept(
+    run: Run, document: Document, after: Artifact | None
+) -> tuple[Analysis | None, list[object]]:
+    """The file less the records that DataHub would lose, and those: sent, they would fail the ingestion."""
+    left_out: list[object] = []
     while document.records:
         analysis = examine(run, document, after)
         if not analysis.lost:
-            return analysis
+            return analysis, left_out
         # The culprits go first, as `check` has it. Without them, their bystanders may well be stored.
         culprits = analysis.lost & {found.record for found in analysis.findings if found.severity == "error"}
         dropped = culprits or analysis.lost
+        left_out += [document.records[number] for number in sorted(dropped)]
         kept = (record for number, record in enumerate(document.records) if number not in dropped)
         document = Document.of(kept, document.name)
-    return None
+    return None, left_out

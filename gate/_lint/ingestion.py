@@ -77,6 +77,9 @@ class Ingestion:
         if previous:
             documents = read_release(previous, variant)
             release.append(stored := analyse(documents, self.schema, after=stored, limit=0))
+            # It has run often, so a value that came before its definition is there by now.
+            if unstored := _unstored(stored):
+                release.append(stored := analyse(unstored, self.schema, after=stored, limit=0))
         faults: list[Found | None] = []
         for source in edits:  # one by one, since a later edit may well undo an earlier one
             played = _Played([source], self.schema, stored)
@@ -125,6 +128,16 @@ def _read(source: Source) -> Document | Found | None:
         return source.read()
     except GateError as error:
         return Found(source, [replace(finding, file=source.name) for finding in error.findings])
+
+
+def _unstored(analysis: Analysis) -> Document | None:
+    """The records that the server refused, and whose aspect is absent for it."""
+    lost, store = analysis.lost, analysis.catalog
+    refused = (each for each in analysis.proposals if each.record in lost)
+    if not (numbers := sorted({each.record for each in refused if not store.row(each.urn, each.aspect)})):
+        return None
+    records = [record for document in analysis.documents for record in document.records]
+    return Document.of([records[number] for number in numbers], analysis.document.name)
 
 
 def _remarks(analysis: Analysis) -> dict[str, Any]:

@@ -1,15 +1,15 @@
 """Columns that the subject drops or renames, and that an edit or a column edge still names."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gate._codes import Code, Finding
-from gate._gms.graph import edges_of
 from gate._gms.store import Store
 from gate._schema.urns import column_name, entity_type, parts_or_none, unescape
 from gate._text import compact, shorten
-from gate._upgrade.history import History, listed, says_something
+from gate._upgrade.history import History
+from gate._upgrade.meaning import listed, statements
 
 SCHEMA, EDITS = "schemaMetadata", "editableSchemaMetadata"
 
@@ -18,75 +18,91 @@ class Column(NamedTuple):
     dataset: str
     path: str
 
+    @property
+    def plain(self) -> "Column":
+        return Column(self.dataset, column_name(self.path))
+
+
+Naming = tuple[Column, str]  # and who names it, in words
+
 
 def stranded_columns(history: History) -> Iterator[Finding]:
-    dropped = dict(_dropped(history))
-    if not dropped:
-        return
-    namers = defaultdict(list)
-    for column, namer in (*_edits(history, dropped), *_edges(history, dropped)):
-        namers[column].append(namer)
-    for column, successor in dropped.items():
+    dropped = _Dropped(history)
+    datasets = dict.fromkeys(column.dataset for column in dropped.successors)
+    namers: dict[Column, dict[str, None]] = defaultdict(dict)
+    for named, namer in _edits(history, history.upgraded, datasets):  # tied to the exact path
+        column = named if named in dropped.successors else dropped.nameless.get(named.plain)
+        if column:
+            namers[column][namer] = None
+    for named, namer in _edge_ends(history) if dropped.nameless else ():
+        if column := dropped.nameless.get(named.plain):  # lineage goes by the plain name
+            namers[column][namer] = None
+    for column, successor in dropped.successors.items():
         if column in namers:
             fate = f"is now `{successor}`" if successor else "is dropped"
             yield Code.COLUMN_STRANDED.warning(
-                f"the column `{column.path}` {fate}, and is still named by {listed(namers[column])}",
+                f"the column `{column.path}` {fate}, and is still named by {listed(list(namers[column]))}",
                 record=history.subject.record_of(column.dataset, SCHEMA),
                 urn=column.dataset,
                 aspect=SCHEMA,
             )
 
 
-Dropped = dict[Column, str | None]  # with the new path of one that is only spelt anew
-
-
-def _dropped(history: History) -> Iterator[tuple[Column, str | None]]:
-    for urn, aspects in history.subject.entities.items():
-        if SCHEMA in aspects and not history.upgraded.is_removed(urn):
+class _Dropped:
+    def __init__(self, history: History) -> None:
+        self.successors: dict[Column, str | None] = {}  # the new path of one that is only spelt anew
+        self.nameless: dict[
+            Column, Column
+        ] = {}  # those whose plain name no column has any more, by that name
+        edited_paths = defaultdict(list)
+        if not history.previous.entities:  # the edits are all that is known of the old schemas
+            for column, _ in _edits(history, history.edited, history.edited_fields):
+                edited_paths[column.dataset].append(column.path)
+        for urn, aspects in history.subject.entities.items():
+            if SCHEMA not in aspects or history.upgraded.is_removed(urn):
+                continue
             before, after = _paths(history.edited, urn), _paths(history.upgraded, urn)
-            if gone := [path for path in before if path not in after]:
-                fresh = {column_name(path).casefold(): path for path in after if path not in before}
-                yield from ((Column(urn, path), fresh.get(column_name(path).casefold())) for path in gone)
+            if not before and urn in edited_paths:
+                names = set(map(column_name, after))
+                before = [path for path in edited_paths[urn] if column_name(path) not in names]
+            if before and before != after and history.upgraded.row(urn, SCHEMA):
+                self._compare(urn, before, after)
+
+    def _compare(self, dataset: str, before: list[str], after: list[str]) -> None:
+        old, new, names = set(before), set(after), set(map(column_name, after))
+        fresh = {column_name(path).casefold(): path for path in after if path not in old}
+        for column in (Column(dataset, path) for path in before if path not in new):
+            self.successors[column] = fresh.get(column.plain.path.casefold())
+            if column.plain.path not in names:
+                self.nameless[column.plain] = column
 
 
-def _paths(store: Store, urn: str) -> dict[str, None]:
-    return {field["fieldPath"]: None for field in (store.value(urn, SCHEMA) or {}).get("fields", ())}
+def _paths(store: Store, urn: str) -> list[str]:
+    return [field["fieldPath"] for field in (store.value(urn, SCHEMA) or {}).get("fields", ())]
 
 
-def _edits(history: History, dropped: Dropped) -> Iterator[tuple[Column, str]]:
-    """An edit is tied to the exact path, or names a v2 path's column by its plain name."""
-    store, aspect = history.upgraded, history.schema.aspects[EDITS]
-    columns = _wholly_gone(history, dropped) | {column: column for column in dropped}
-    for dataset in dict.fromkeys(column.dataset for column in dropped):
+def _edits(history: History, store: Store, datasets: Iterable[str]) -> Iterator[Naming]:
+    """The column notes of these datasets, and all edits of a column's own entity."""
+    aspect = history.schema.aspects[EDITS]
+    for dataset in datasets:
         for entry in (store.value(dataset, EDITS) or {}).get("editableSchemaFieldInfo", ()):
             said = {name: value for name, value in entry.items() if name != "fieldPath"}
-            column = columns.get(Column(dataset, entry["fieldPath"]))
-            if column and says_something(aspect, {"said": said}):
-                yield column, f"`{EDITS}` ({shorten(compact(said), 200)})"
+            if statements(aspect, said):
+                yield Column(dataset, entry["fieldPath"]), f"`{EDITS}` ({shorten(compact(said), 200)})"
     for urn, aspects in history.edited_fields.items():
-        if (named := _column(urn)) and named in columns and not store.is_removed(urn):
-            yield from ((columns[named], f"people's `{name}` on {urn}") for name in aspects)
+        if (column := _column(urn)) and not store.is_removed(urn):
+            yield from ((column, f"people's `{name}` on {urn}") for name in aspects)
 
 
-def _edges(history: History, dropped: Dropped) -> Iterator[tuple[Column, str]]:
-    """Lineage goes by a column's plain name, so a move between v1 and v2 paths strands no edge."""
-    store, columns = history.upgraded, _wholly_gone(history, dropped)
-    for urn, rows in store.entities.items() if columns else ():
-        for name, row in () if store.is_removed(urn) or entity_type(urn) == "schemaField" else rows.items():
-            edges = edges_of(urn, history.schema.aspects[name], row.value)
-            ends = (_column(end) for edge in edges for end in (edge.source, edge.target))
-            plain = dict.fromkeys(Column(end.dataset, column_name(end.path)) for end in ends if end)
-            yield from (
-                (columns[end], f"a column edge in `{name}` of {urn}") for end in plain if end in columns
-            )
-
-
-def _wholly_gone(history: History, dropped: Dropped) -> dict[Column, Column]:
-    """Those whose plain name no column has any more, by that name."""
-    datasets = {column.dataset for column in dropped}
-    left = {Column(urn, column_name(path)) for urn in datasets for path in _paths(history.upgraded, urn)}
-    by_name = {Column(column.dataset, column_name(column.path)): column for column in dropped}
-    return {name: column for name, column in by_name.items() if name not in left}
+def _edge_ends(history: History) -> Iterator[Naming]:
+    store = history.upgraded
+    for urn, rows in store.entities.items():
+        if store.is_removed(urn) or entity_type(urn) == "schemaField":  # whose own edges go with it
+            continue
+        for name in rows:
+            ends = {end for edge in history.edges(store, urn, name) for end in (edge.source, edge.target)}
+            for column in filter(None, map(_column, ends)):
+                yield column, f"a column edge in `{name}` of {urn}"
 
 
 def _column(urn: str) -> Column | None:

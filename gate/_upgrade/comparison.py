@@ -12,7 +12,7 @@ from gate._schema.types import Schema
 from gate._schema.urns import entity_type
 from gate._upgrade.columns import stranded_columns
 from gate._upgrade.erasures import erasures
-from gate._upgrade.history import History, Writes
+from gate._upgrade.history import History, Writes, upserts
 from gate._upgrade.leftovers import Leftovers
 from gate._upgrade.lineage import lineage_changes
 
@@ -22,6 +22,7 @@ _EDITABLE = {
     *("institutionalMemory", "documentation", "deprecation", "status", "forms", "businessAttributes"),
     *("upstreamLineage", "dataJobInputOutput", "chartInfo", "dashboardInfo"),  # by manual lineage
     *("tagProperties", "glossaryTermInfo", "glossaryNodeInfo", "glossaryRelatedTerms"),
+    *("propertyDefinition", "structuredPropertySettings", "displayProperties", "applicationProperties"),
     *("domainProperties", "dataProductProperties", "corpUserEditableInfo", "corpGroupEditableInfo"),
 }
 
@@ -37,11 +38,11 @@ class Comparison:
         edits: Sequence[Analysis],
         subject: Analysis,
     ) -> None:
-        released = previous[-1].catalog if previous else preload.catalog if preload else Store()
+        preloaded = preload.catalog if preload else Store()
+        released = previous[-1].catalog if previous else preloaded
         edited = edits[-1].catalog if edits else released
-        self._history = History(
-            schema, _writes(previous), _writes(edits), _writes([subject]), released, edited, subject.catalog
-        )
+        writes = _writes(previous), _writes(edits), _writes([subject])
+        self._history = History(schema, *writes, preloaded, released, edited, subject.catalog)
         self._subject, self._knows_edits = subject, bool(edits)
         self._leftovers = Leftovers(self._history)
 
@@ -57,8 +58,7 @@ class Comparison:
         counts = Counter(
             (entity_type(urn), name)
             for urn, name, proposals in self._history.subject
-            if name in _EDITABLE or name.startswith("editable")
-            if any(proposal.change_type == "UPSERT" for proposal in proposals)
+            if (name in _EDITABLE or name.startswith("editable")) and upserts(proposals)
         )
         return [Replaced(*key, count) for key, count in sorted(counts.items())]
 

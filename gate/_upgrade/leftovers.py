@@ -1,21 +1,26 @@
 """What the previous release wrote, the subject no longer does, and DataHub keeps for ever."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from gate._analysis.ingestion import writes_of
 from gate._codes import Code, Finding
 from gate._gms.graph import Edge, edges_of
+from gate._gms.patch import Draft, PatchError
 from gate._schema.proposal import Proposal
-from gate._schema.urns import PREFIX, entity_type, parts_or_none
+from gate._schema.urns import entity_type
 from gate._text import compact, shorten
-from gate._upgrade.history import History, in_words, listed, meant_changes, says_something
+from gate._upgrade.belongings import Belongings, whole_of
+from gate._upgrade.history import History, upserts
+from gate._upgrade.meaning import listed, meant_changes, statements
 from gate._upgrade.renames import Rename, renames
 
-_EVENTS = (
-    "dataProcessInstance",
-    "dataHubExecutionRequest",
-)  # each run adds its own, and they are meant to stay
+# Each run adds its own, and they are meant to stay.
+_EVENTS = ("dataProcessInstance", "dataHubExecutionRequest")
+# People do not make these, so an edit of one shows that some producer did.
+_ASSETS = ("dataset", "chart", "dashboard", "dataFlow", "dataJob", "mlModel", "mlModelGroup", "notebook")
 
 
 class Leftover(NamedTuple):
@@ -28,10 +33,11 @@ class Leftover(NamedTuple):
 class Leftovers:
     def __init__(self, history: History) -> None:
         self._history, self._store, self._aspects = history, history.upgraded, history.schema.aspects
+        self._belongings = Belongings(history)
 
     def findings(self) -> Iterator[Finding]:
         renamed = self._renames()
-        for urn in self._dropped:
+        for urn in dict.fromkeys([*self._dropped, *renamed]):
             if urn in renamed:
                 yield from self._renamed(urn, renamed[urn])
             elif not self._store.is_removed(urn):
@@ -46,56 +52,49 @@ class Leftovers:
         for leftover in self._on_emitted_entities:
             yield from leftover.edges
         for urn in self._dropped:
-            for name in () if self._store.is_removed(urn) else self._history.previous.of(urn):
-                yield from self._edges(urn, name)
+            for name in self._history.previous.of(urn):
+                yield from self._old_edges(urn, name)
+
+    def _is_emitted(self, urn: str) -> bool:
+        return urn in self._history.subject.entities and not self._store.is_removed(urn)
 
     @cached_property
     def _dropped(self) -> list[str]:
-        """The entities of which the subject says nothing, or only that they are removed."""
-        history = self._history
-        dropped = [
+        """The entities that the subject leaves out or removes. A column goes with its dataset."""
+        dropped = dict.fromkeys(
             urn
-            for urn, aspects in history.previous.entities.items()
-            if urn not in history.subject.entities or self._store.is_removed(urn)
-            if entity_type(urn) not in _EVENTS and any(self._store.row(urn, name) for name in aspects)
-        ]
-        parents = set(dropped)  # a column goes with its dataset
-        return [urn for urn in dropped if (parts_or_none(urn, "schemaField", 2) or [""])[0] not in parents]
+            for urn, aspects in self._history.previous.entities.items()
+            if not self._is_emitted(urn) and entity_type(urn) not in _EVENTS
+            if any(self._store.row(urn, name) for name in aspects)
+        )
+        return [urn for urn in dropped if whole_of(urn) == urn or whole_of(urn) not in dropped]
 
     def _renames(self) -> dict[str, Rename]:
         history = self._history
-        gone = [urn for urn in self._dropped if not history.released.is_removed(urn)]
-        fresh = (
-            urn
-            for urn in history.subject.entities
-            if urn not in history.previous.entities and not self._store.is_removed(urn)
-        )
-        return renames(gone, fresh, lambda urn, name: self._store.value(urn, name) or {}) if gone else {}
+        if history.previous.entities:
+            known, gone = set(history.previous.entities), self._dropped
+        else:  # the edits are all that is known of the last release
+            known = set(map(whole_of, history.edited_fields))
+            gone = [urn for urn in known if entity_type(urn) in _ASSETS and not self._is_emitted(urn)]
+        if not (gone := [urn for urn in gone if not history.released.is_removed(urn)]):
+            return {}
+        fresh = (urn for urn in history.subject.entities if urn not in known and self._is_emitted(urn))
+        return renames(gone, fresh, lambda urn, name: self._store.value(urn, name) or {})
 
     def _renamed(self, urn: str, rename: Rename) -> Iterator[Finding]:
-        """A rename is done well if the old entity is soft-deleted and no edit is left on it."""
-        if self._store.is_removed(urn) and not self._edits_not_on(urn, rename.new):
+        """A rename is done well if the old entity is soft-deleted and nothing of people's is left on it."""
+        is_removed = self._store.is_removed(urn)
+        if is_removed and self._belongings.all_moved(urn, rename.new):
             return
-        fate = "is soft-deleted" if self._store.is_removed(urn) else "stays"
+        fate = "is soft-deleted" if is_removed else "stays"
         message = f"it seems renamed to {rename.new}, by {rename.how}; the old entity {fate} with "
         record = self._history.subject.record_of(rename.new)
         yield Code.ENTITY_RENAMED.warning(message + self._keeps(urn), record=record, urn=urn)
 
-    def _edits_not_on(self, urn: str, successor: str) -> bool:
-        for name, edits in self._history.edited_fields.get(urn, {}).items():
-            old, new = self._store.value(urn, name), self._store.value(successor, name)
-            differing = {change.route for change in meant_changes(self._aspects[name], new, old)}
-            if name != "status" and any(edit.route in differing for edit in edits):
-                return True
-        return False
-
     def _keeps(self, urn: str) -> str:
         edited = self._history.edited_fields.get(urn, {})
         stated = [name for name in self._history.previous.of(urn) if self._store.row(urn, name)]
-        peoples = [
-            f"people's `{name}` ({listed(list(map(in_words, edits)))})" for name, edits in edited.items()
-        ]
-        return listed(peoples + [f"`{name}`" for name in stated if name not in edited])
+        return listed(self._belongings.of(urn) + [f"`{name}`" for name in stated if name not in edited])
 
     @cached_property
     def _on_emitted_entities(self) -> list[Leftover]:
@@ -104,11 +103,12 @@ class Leftovers:
             now = history.subject.of(urn)
             if not now or entity_type(urn) in _EVENTS or self._is_retired_on_purpose(urn):
                 continue
-            for name, before in aspects.items():
+            for name in aspects:
                 if name not in now:
-                    found += self._whole(urn, name)
-                elif all(proposal.change_type != "UPSERT" for proposal in now[name]):
-                    found += self._unpatched(urn, name, before, now[name])
+                    if self._outlives(urn, name):
+                        found.append(Leftover(urn, name, self._old_edges(urn, name), whole=True))
+                elif not upserts(now[name]) and (edges := self._unrenewed_edges(urn, name, now[name])):
+                    found.append(Leftover(urn, name, edges, whole=False))
         return found
 
     def _is_retired_on_purpose(self, urn: str) -> bool:
@@ -116,28 +116,51 @@ class Leftovers:
         writers = (self._history.subject, self._history.edits)
         return self._store.is_removed(urn) and any("status" in writes.of(urn) for writes in writers)
 
-    def _whole(self, urn: str, name: str) -> list[Leftover]:
-        row, key = self._store.row(urn, name), self._history.schema.key_aspect(entity_type(urn))
-        if row is None or not row.stated or name == key or not says_something(self._aspects[name], row.value):
+    def _outlives(self, urn: str, name: str) -> bool:
+        """Whether anything that the previous release said in the aspect is still there."""
+        row, key = self._history.released.row(urn, name), self._history.schema.key_aspect(entity_type(urn))
+        if row is None or not row.stated or name == key:
+            return False
+        aspect = self._aspects[name]
+        overwritten = {each.route for each in meant_changes(aspect, row.value, self._store.value(urn, name))}
+        return any(each.route not in overwritten for each in statements(aspect, row.value))
+
+    def _old_edges(self, urn: str, name: str) -> list[Edge]:
+        """The previous release's that still stand; not people's, and not a preload's."""
+        history = self._history
+        released = set(history.edges(history.released, urn, name))
+        if not upserts(history.previous.of(urn)[name]):
+            released.difference_update(history.edges(history.preloaded, urn, name))
+        return (
+            [edge for edge in history.edges(self._store, urn, name) if edge in released] if released else []
+        )
+
+    def _unrenewed_edges(self, urn: str, name: str, writes: Sequence[Proposal]) -> list[Edge]:
+        """The old edges that these patches and creations would not draw in an empty catalog."""
+        row = self._store.row(urn, name)
+        if row is None or not (old := self._old_edges(urn, name)):
             return []
-        return [Leftover(urn, name, self._edges(urn, name), whole=True)]
-
-    def _unpatched(
-        self, urn: str, name: str, before: Sequence[Proposal], now: Sequence[Proposal]
-    ) -> list[Leftover]:
-        unnamed = _named(before) - _named(now)
-        edges = [edge for edge in self._edges(urn, name) if {edge.source, edge.target} & unnamed - {urn}]
-        return [Leftover(urn, name, edges, whole=False)] if edges else []
-
-    def _edges(self, urn: str, name: str) -> list[Edge]:
-        value = self._store.value(urn, name)
-        return edges_of(urn, self._aspects[name], value) if value else []
+        aspect, taken = self._aspects[name], set(writes_of(row))
+        draft, renewed = Draft(aspect, None, 0), set()
+        for write in writes:
+            if write.change_type != "PATCH":
+                with suppress(
+                    AttributeError, LookupError, TypeError
+                ):  # a malformed value has its own finding
+                    renewed.update(edges_of(urn, aspect, write.value))
+            elif write in taken:
+                with suppress(PatchError):
+                    draft.apply(_additions(write.value))
+        renewed.update(edges_of(urn, aspect, value) if (value := draft.value()) else ())
+        return [edge for edge in old if edge not in renewed]
 
     def _aspect_finding(self, leftover: Leftover) -> Finding:
         urn, name, edges, whole = leftover
-        shown = listed([f"{edge.type} {edge.target}" for edge in edges])
+        shown = listed([_edge_in_words(edge, urn) for edge in edges])
         if not whole:
-            message = f"this release only patches the aspect, so edges that it no longer emits stay: {shown}"
+            message = (
+                f"this release does not replace the aspect, so edges that it no longer emits stay: {shown}"
+            )
         elif edges:
             message = f"this release no longer emits the aspect, so it stays, with its edges: {shown}"
         else:
@@ -147,18 +170,13 @@ class Leftovers:
         return Code.ASPECT_LEFT_BEHIND.warning(message, record=record, urn=urn, aspect=name)
 
 
-def _named(proposals: Iterable[Proposal]) -> set[str]:
-    """The URNs in these values, and in the paths of these patches."""
-    return {urn for proposal in proposals for urn in _urns(proposal.value)}
+def _edge_in_words(edge: Edge, holder: str) -> str:
+    words = f"{edge.type} {edge.target}"
+    return words if edge.source == holder else f"{edge.source} {words}"
 
 
-def _urns(value: Any) -> Iterator[str]:
-    if isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _urns(item)
-    elif isinstance(value, str) and value.startswith(PREFIX):
-        yield value
-    elif isinstance(value, str) and value.startswith("/"):
-        yield from _urns(
-            [step.replace("~1", "/").replace("~0", "~") for step in value.split("/") if PREFIX in step[:7]]
-        )
+def _additions(payload: Any) -> Any:
+    """A patch less the operations that need something to be stored."""
+    if isinstance(payload, dict):
+        return payload | {"patch": _additions(payload["patch"])}
+    return [operation | {"op": "add"} for operation in payload if operation["op"] in ("add", "replace")]

@@ -26,12 +26,9 @@ class _Name(NamedTuple):
     urn: str
     family: tuple[str, str]  # entity type and platform
     text: str
+    words: Words
     environment: str
     instance: Words
-
-    @property
-    def words(self) -> Words:
-        return _words(self.text)
 
     @property
     def own_words(self) -> Words:
@@ -84,12 +81,20 @@ def _without_instance(name: _Name) -> list[Words]:
     return [name.own_words] if name.own_words else []
 
 
-def _shortened(count: int) -> Keys:
-    """The name less any one run of that many words."""
+def _run_together(name: _Name) -> list[str]:
+    """`OrderItems` and `order_items` are alike."""
+    return ["".join(name.words)] if name.words else []
+
+
+def _shortened(count: int, at_an_end: bool) -> Keys:
+    """The name less one run of that many words."""
 
     def keys(name: _Name) -> list[Words]:
         words = name.words
-        starts = range(len(words) - count + 1) if count < len(words) <= _MOST_WORDS else ()
+        if not count < len(words) <= _MOST_WORDS:
+            return []
+        last = len(words) - count
+        starts = (0, last) if at_an_end else range(1, last)
         return [words[:start] + words[start + count :] for start in starts]
 
     return keys
@@ -105,10 +110,12 @@ _ROUNDS: list[tuple[Keys, Keys]] = [
     (_in_its_environment, _in_its_environment),
     (_whole, _whole),
     (_without_instance, _without_instance),
+    (_run_together, _run_together),
     *(
         sides
         for count in range(1, _LONGEST_AFFIX + 1)
-        for sides in ((_whole, _shortened(count)), (_shortened(count), _whole))
+        for shortened in (_shortened(count, at_an_end=True), _shortened(count, at_an_end=False))
+        for sides in ((_whole, shortened), (shortened, _whole))
     ),
     (_without_first_part, _without_first_part),
 ]
@@ -119,7 +126,7 @@ def _how(old: _Name, new: _Name) -> str:
     shorter, longer = sorted((old.words, new.words), key=len)
     if old.instance != new.instance and old.own_words == new.own_words:
         changes.append("the platform instance")
-    elif old.words != new.words:
+    elif _run_together(old) != _run_together(new):
         changes.append("a suffix" if longer[: len(shorter)] == shorter else "a prefix")
     elif old.text != new.text:
         changes.append("letter case" if old.text.casefold() == new.text.casefold() else "punctuation")
@@ -138,7 +145,8 @@ def _name(urn: str, lookup: Lookup) -> _Name:
     elif kind == "query" and (properties := lookup(urn, "queryProperties")):
         leaves = [placed.get("platform", ""), value_sha256(properties["statement"]["value"])]
     platform = leaves.pop(0).casefold() if len(leaves) > 1 else ""
-    return _Name(urn, (kind, platform), "/".join(leaves), environment, instance)
+    text = "/".join(leaves)
+    return _Name(urn, (kind, platform), text, _words(text), environment, instance)
 
 
 def _leaves(urn: str) -> tuple[list[str], str]:

@@ -8,8 +8,9 @@ from gate._files.document import Document, parse
 from gate._results import LineageChange, Replaced
 from gate._sdk.schema import load_schema
 from gate._upgrade import Comparison
+from gate._upgrade.meaning import meant_changes
 from tests.contracts.builders import STAMP, field, owned, schema, tagged
-from tests.support import fault, proposal
+from tests.support import fault, proposal, write_json
 
 CASES = Path(__file__).with_name("cases")
 
@@ -26,7 +27,8 @@ def compare(previous, edits, subject):
     for records in filter(None, (previous, edits, subject)):
         chain.append(analyse(Document.of(records, "file.json"), model, after=chain[-1]))
         assert [each.message for each in chain[-1].findings if each.severity == "error"] == []
-    return Comparison(model, None, chain[1:2], chain[2:-1], chain[-1])
+    first_edit = 2 if previous else 1
+    return Comparison(model, None, chain[1:first_edit], chain[first_edit:-1], chain[-1])
 
 
 def found(previous, edits, subject):
@@ -172,6 +174,7 @@ def job(flow, cluster="prod"):
         (TREES, dataset("orchard.stg_trees"), "a prefix"),
         (TREES, dataset("orchard.trees_v2"), "a suffix"),
         (dataset("eu.orchard.trees"), dataset("us.orchard.trees"), "a prefix"),
+        (dataset("OrderItems"), dataset("order_items"), "punctuation"),
         (dataset("a-b"), dataset("a_b"), "punctuation"),
         (job("harvest"), job("main.harvest"), "a prefix"),
         (job("harvest"), job("harvest", "PROD"), "the environment"),
@@ -340,3 +343,163 @@ def test_lineage_before_and_after():
         (CRATES, "removed"),
         (TREES, "stale"),
     ]
+
+
+def column_edge(upstream, downstream):
+    ends = [f"urn:li:schemaField:({CRATES},{upstream})"], [f"urn:li:schemaField:({TREES},{downstream})"]
+    return COLUMN_EDGE | dict(zip(("upstreams", "downstreams"), ends, strict=True))
+
+
+def notes(**said):
+    return {"editableSchemaFieldInfo": [{"fieldPath": "variety", **said}]}
+
+
+def stored(urn, aspect, *files):
+    analysis = None
+    for records in files:
+        analysis = analyse(Document.of(records, "file.json"), load_schema(), after=analysis)
+    return analysis.catalog.value(urn, aspect)
+
+
+CHART = {"title": "t", "description": "", "lastModified": {"created": STAMP, "lastModified": STAMP}}
+BY_HAND = [{"destinationUrn": dataset("by.hand")}]
+COLUMN_EDGES = {"upstreams": [], "fineGrainedLineages": [column_edge("a", "a")]}
+
+
+@pytest.mark.parametrize(
+    ("urn", "aspect", "stated", "added"),
+    [
+        (
+            "urn:li:chart:(looker,1)",
+            "chartInfo",
+            CHART | {"inputs": [{"string": TREES}, {"string": CRATES}]},
+            {"inputEdges": BY_HAND},
+        ),
+        (
+            job("harvest"),
+            "dataJobInputOutput",
+            {"inputDatasets": [CRATES], "outputDatasets": [], "fineGrainedLineages": [column_edge("a", "a")]},
+            {"inputDatasetEdges": BY_HAND},
+        ),
+        (
+            TREES,
+            "upstreamLineage",
+            COLUMN_EDGES,
+            {"fineGrainedLineages": [column_edge("a", "a"), column_edge("b", "a")]},
+        ),
+        (
+            TREES,
+            "editableSchemaMetadata",
+            notes(globalTags=tagged("a")),
+            notes(globalTags=tagged("a"), description="Ours"),
+        ),
+    ],
+)
+def test_the_offered_patch_also_says_all_that_the_release_says(urn, aspect, stated, added):
+    release, edit = [proposal(urn, aspect, stated)], [proposal(urn, aspect, stated | added)]
+    [(_, message)] = found(release, edit, release)
+    cure = [proposal(urn, aspect, json.loads(message.partition("a PATCH would keep it: ")[2]), "PATCH")]
+    assert found(release, edit, cure) == []
+    assert (
+        meant_changes(load_schema().aspects[aspect], stored(urn, aspect, release), stored(urn, aspect, cure))
+        == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("subject", "words"),
+    [
+        (
+            [
+                proposal(TREES, "globalTags", tagged("a")),
+                patch("globalTags", "/tags/urn:li:tag:c", {"tag": "urn:li:tag:c"}),
+            ],
+            "a PATCH would keep it",
+        ),
+        ([patch("globalTags", "/tags/urn:li:tag:b")], "leave that place out of its patch"),
+    ],
+)
+def test_every_erasure_has_a_cure(subject, words):
+    [(_, message)] = found([removed(TREES, False)], [proposal(TREES, "globalTags", tagged("b"))], subject)
+    assert words in message
+
+
+@pytest.mark.parametrize(("old", "edited", "left"), [("", "p", ""), ("a", "p", ""), ("a", "ap", "a")])
+def test_what_people_wrote_is_not_left_behind(old, edited, left):
+    previous, edits = ([proposal(TREES, "globalTags", tagged(*names))] for names in (old, edited))
+    findings = found(previous, edits, [removed(TREES, False)])
+    assert [message.partition("its edges: ")[2] for _, message in findings] == [
+        f"TaggedWith urn:li:tag:{name}" for name in left
+    ]
+
+
+def test_an_edge_outlives_patches_that_name_its_ends_otherwise():
+    previous = [proposal(job("f"), "dataJobInputOutput", {"inputDatasets": [TREES], "outputDatasets": []})]
+    output = patch("dataJobInputOutput", f"/outputDatasetEdges/{TREES}", {"destinationUrn": TREES}, job("f"))
+    [(code, message)] = found(previous, [], [output])
+    assert (code, message.endswith(f"stay: Consumes {TREES}")) == ("aspect-left-behind", True)
+
+
+def test_a_creation_replaces_no_edge():
+    creation = proposal(TREES, "globalTags", tagged("a"), "CREATE") | {"headers": {"If-None-Match": "*"}}
+    [(_, message)] = found([proposal(TREES, "globalTags", tagged("a", "b"))], [], [creation])
+    assert message.endswith("stay: TaggedWith urn:li:tag:b")
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (
+            lambda urn: proposal(f"urn:li:schemaField:({urn},variety)", "globalTags", tagged("pii")),
+            "of the column `variety`",
+        ),
+        (lambda urn: proposal(urn, "editableSchemaMetadata", notes(description="Ours")), "Ours"),
+        (lambda urn: lineage(urn, urn=CRATES), f"people's DownstreamOf edge from {CRATES}"),
+    ],
+)
+def test_all_that_people_put_on_a_renamed_entity_must_move_with_it(edit, words):
+    new = dataset("main.orchard.trees")
+    previous, subject = [proposal(TREES, "editableSchemaMetadata", notes())], [named(new), removed(TREES)]
+    [(code, message)] = found(previous, [edit(TREES)], subject)
+    assert (code, words in message) == ("entity-renamed", True)
+    assert "entity-renamed" not in dict(found(previous, [edit(TREES)], [*subject, edit(new)]))
+
+
+def test_numbered_names_keep_their_numbers():
+    old = [dataset(f"day_{number}") for number in (2, 20)]
+    new = [dataset(f"day_{number}_v2") for number in (2, 20)]
+    findings = compare(list(map(named, old)), [], list(map(named, new))).findings()
+    assert [(each.urn, each.record) for each in findings] == [(old[0], 0), (old[1], 1)]
+
+
+def test_edits_alone_show_a_rename_and_a_dropped_column():
+    edits = [NAMERS["description"], proposal(CRATES, "editableDatasetProperties", {"description": "Ours"})]
+    subject = [proposal(TREES, "schemaMetadata", schema(field("kind"))), named(dataset("ORCHARD.CRATES"))]
+    assert [code for code, _ in found([], edits, subject)] == ["entity-renamed", "column-stranded"]
+    assert found([], edits, [proposal(TREES, "schemaMetadata", schema(field(V2)))]) == []
+
+
+@pytest.mark.parametrize("command", [("check",), ("rehearse", "--file")])
+def test_an_immutable_value_that_came_in_one_file_with_its_definition(gms_gate, tmp_path, command):
+    urn = "urn:li:structuredProperty:orchard.grade"
+    definition = {
+        "qualifiedName": "orchard.grade",
+        "valueType": "urn:li:dataType:datahub.string",
+        "entityTypes": ["urn:li:entityType:datahub.dataset"],
+        "immutable": True,
+    }
+    old, new = (
+        proposal(
+            TREES,
+            "structuredProperties",
+            {"properties": [{"propertyUrn": urn, "values": [{"string": grade}]}]},
+        )
+        for grade in "AB"
+    )
+    previous = write_json(tmp_path / "old.json", [proposal(urn, "propertyDefinition", definition), old])
+    outcome = gms_gate(*command, write_json(tmp_path / "new.json", [new]), "--previous", previous)
+    assert (outcome.status, "error[write-refused]" in outcome.text, "immutable" in outcome.text) == (
+        1,
+        True,
+        True,
+    )
