@@ -15,6 +15,7 @@ Key = tuple[str, str]
 Aspect = Mapping[str, Any]
 
 MOST_DOTS = 20  # in a schema object's name
+_STREAMS = ("kafka", "kinesis", "pubsub", "pulsar")
 
 
 class Catalog:
@@ -120,11 +121,11 @@ class Dataset:
     def points(self, name: str) -> list[dict[str, Any]]:
         return self.catalog.points.get((self.urn, name), [])
 
-    @property
+    @cached_property
     def name(self) -> str:
         return unescape(parts(self.urn)[1])
 
-    @property
+    @cached_property
     def platform(self) -> str:
         return short_name(parts(self.urn)[0]).casefold()
 
@@ -192,10 +193,15 @@ class Dataset:
 
     @cached_property
     def key(self) -> set[str]:
-        """The names of the primary key's columns."""
+        """The names of the primary key's columns, even of one that the schema lacks."""
+        names = filter(None, map(column_name, self._key_paths))
+        return {column.name if (column := self.column(name)) else name for name in names}
+
+    @cached_property
+    def _key_paths(self) -> list[str]:
         schema = self.aspect("schemaMetadata")
         marked = [each["fieldPath"] for each in schema.get("fields", ()) if each.get("isPartOfKey")]
-        return {column_name(path) for path in (*marked, *schema.get("primaryKeys", ()))} & self.columns.keys()
+        return marked + schema.get("primaryKeys", [])
 
     @cached_property
     def partition_key(self) -> list[str]:
@@ -205,8 +211,10 @@ class Dataset:
         return [column.name for column in marked]
 
     def is_unique(self, names: Iterable[str]) -> bool:
-        """Whether these columns hold the whole key."""
-        return bool(self.key) and self.key <= {found.name for name in names if (found := self.column(name))}
+        """Whether these columns hold the whole key. A message's key only picks its partition."""
+        if not self.key or self.platform in _STREAMS or any(map(_in_key, self._key_paths)):
+            return False
+        return self.key <= {found.name for name in names if (found := self.column(name))}
 
 
 def _tags(tags: Aspect | None) -> list[str]:

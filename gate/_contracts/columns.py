@@ -100,9 +100,13 @@ def _primary_key(names: list[str], dataset: Dataset) -> Outcome:
     return broken(f"the primary key differs in {differing}", SCHEMA, expected, observed)
 
 
-def _required(_: bool, column: Column, dataset: Dataset) -> Outcome:
+def required(_: bool, column: Column, dataset: Dataset) -> Outcome:
     if column.nullable:
         return broken(f"the required column `{column.name}` is nullable", SCHEMA, "not nullable", "nullable")
+    # A connector that does not know says "not nullable" too. A nested field is null wherever its parent is.
+    nulls = [] if "." in column.name else newest(dataset, column.name, lambda profiled: profiled.nulls)
+    if any(nulls):
+        return broken(f"the required column `{column.name}` has nulls", PROFILE, "none", f"{max(nulls):,}")
     return MET
 
 
@@ -112,7 +116,9 @@ def logical_type(promise: str, column: Column, dataset: Dataset) -> Outcome:
         return unmeasured(what, f"one known `type` in `{SCHEMA}` would")
     fits = column.kind in KINDS[promise] and (promise != "integer" or is_whole(column.native_type))
     if fits is None:
-        return unmeasured(what, f"a `nativeDataType` with its precision in `{SCHEMA}` would")
+        return unmeasured(what, f"a known `nativeDataType`, with its precision, in `{SCHEMA}` would")
+    if {promise, Native.parse(column.native_type).logical} in ({"time", "date"}, {"time", "timestamp"}):
+        fits = False  # a time of day has no date
     return MET if fits else _other_type(column, promise, f"{column.kind} ({column.native_type})")
 
 
@@ -150,12 +156,12 @@ def _critical(_: bool, column: Column, dataset: Dataset) -> Outcome:
 
 def _unique(_: bool, column: Column, dataset: Dataset) -> Outcome:
     counts = newest(dataset, column.name, Profiled.duplicates)
-    if dataset.is_unique([column.name]) or (counts and not any(count.most for count in counts)):
-        return MET
     if rows := max((count.least for count in counts), default=0):
         return broken(
             f"the column `{column.name}` is not unique", PROFILE, "unique", f"at least {rows:,} repeats"
         )
+    if dataset.is_unique([column.name]) or (counts and not any(count.most for count in counts)):
+        return MET
     reason = f"a primary key would, or a `{PROFILE}` with `rowCount`, `nullCount` and an exact `uniqueCount`"
     return unmeasured(f"`unique` of `{column.name}`", reason)
 
@@ -170,7 +176,7 @@ def _partitioned(_: bool, column: Column, dataset: Dataset) -> Outcome:
 
 
 _MEASURES: dict[str, Callable[[Any, Column, Dataset], Outcome]] = {
-    "required": _required,
+    "required": required,
     "logicalType": logical_type,
     "physicalType": physical_type,
     "classification": _classification,

@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from gate._contracts.catalog import Column, Dataset, physical_name, short_name
-from gate._contracts.columns import logical_type, physical_type
+from gate._contracts.columns import logical_type, physical_type, required
 from gate._contracts.editing import Edit, Place
-from gate._contracts.native import is_whole
+from gate._contracts.native import Native, is_whole
 from gate._contracts.outcomes import MET
 from gate._contracts.team import is_owner, members
 
@@ -104,8 +104,9 @@ class _Columns:
             changes = self._type_changes(element, column)
             if "description" not in element and column.stored.get("description"):
                 changes["description"] = column.stored["description"]
-            if element.get("required", False) == column.nullable:
-                changes["required"] = not column.nullable
+            is_required = required(True, column, dataset) == MET
+            if element.get("required", False) != is_required:
+                changes["required"] = is_required
         if element.get("primaryKey", False) != (column.name in dataset.key):
             changes["primaryKey"] = column.name in dataset.key
         tag = element.get("classification")
@@ -129,6 +130,8 @@ class _Columns:
 
 
 def _logical_type(column: Column) -> str | None:
+    if column.kind in ("Date", "Time") and Native.parse(column.native_type).logical == "time":
+        return "time"
     whole = column.kind == "Number" and _WHOLE.match(column.native_type) and is_whole(column.native_type)
     return "integer" if whole else _LOGICAL_TYPES.get(column.kind or "")
 

@@ -22,8 +22,11 @@ _KNOWN = {
     for name in spellings.split()
 }
 _ITEM = re.compile(r"(?i)(?:array|list)[<(](.+)[>)]|(.+)\[\]")
-_FRACTIONAL = re.compile(r"(?i)float|double|real|money")
-_DECIMAL = re.compile(r"(?i)(?:decimal|numeric|number)\d*(?:\(\D*(\d+)(?:,\D*(\d+))?)?")  # precision, scale
+_FRACTIONAL = re.compile(r"(?i)float|double|real|money|currency")
+_INTEGER = re.compile(r"(?i)(?<!po)(int|integer|long|short|byte|serial)\d*(?![a-z])")
+# Its width in bits, its precision and its scale.
+_DECIMAL = re.compile(r"(?i)(?:dec(?:imal)?|numeric|number|fixed)(\d*)\s*(?:\(\D*(\d+)(?:,\D*(\d+))?)?")
+_SIZED = re.compile(r"([^(<]*)(?:[(<](.*)[)>])?(.*)", re.DOTALL)  # as in `timestamp(3) with time zone`
 
 
 class Native(NamedTuple):
@@ -34,9 +37,12 @@ class Native(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Native":
         plain = re.sub(r"\w+=|[\s_]|\(\)", "", text).casefold()
-        name, _, rest = plain.replace("<", "(").partition("(")
+        [(head, sizes, tail), *_] = _SIZED.findall(plain)
+        if "timezone=True" in text:  # as SQLAlchemy prints it
+            tail += "withtimezone"
+        name = head if tail.startswith(("collate", "characterset")) else head + tail
         logical, name = _KNOWN.get(name, (None, name))
-        return cls(name, tuple(rest[:-1].split(",")) if rest else (), logical)
+        return cls(name, tuple(sizes.split(",")) if sizes else (), logical)
 
     @property
     def length(self) -> int | None:
@@ -53,8 +59,14 @@ def item_type(native_type: str) -> str | None:
 
 
 def is_whole(native_type: str) -> bool | None:
-    """None for a decimal that gives no precision, which some databases take as whole and others not."""
-    decimals = _DECIMAL.findall(native_type)
-    if _FRACTIONAL.search(native_type) or any(scale.strip("0") for _, scale in decimals):
+    """None for an unknown name, and for a decimal with no precision, on which databases differ."""
+    if _FRACTIONAL.search(native_type):
         return False
-    return all(precision for precision, _ in decimals) or None
+    if _INTEGER.search(native_type):
+        return True
+    if not (decimal := _DECIMAL.search(native_type)):
+        return None
+    bits, precision, scale = decimal.groups()
+    if bits and not scale:  # ClickHouse's `Decimal64(4)` gives only the scale
+        scale = precision
+    return not (scale or "").strip("0") if precision else None

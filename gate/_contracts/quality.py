@@ -46,7 +46,7 @@ def quality_rules(element: Section, dataset: Dataset, column: str | None = None)
             outcome = _compared(rule, kind, comparison, what, dataset, column)
         except _Unmeasurable as reason:
             outcome = unmeasured(what, str(reason))
-        outcome = or_asserted(outcome, [rule.get("id"), rule.get("name")], what, dataset)
+        outcome = or_asserted(outcome, [rule.get("id"), rule.get("name")], what, dataset, column)
         yield Rule("/".join(filter(None, ("quality", column, label))), rule, rule.line, outcome)
 
 
@@ -95,10 +95,12 @@ def _profiled(
         raise _Unmeasurable(f"a profile does not count in `{unit}`; {_BY_ASSERTION}")
     if metric == "duplicateValues":
         names = [column] if column else _listed(arguments, "properties")
-        if arguments.keys() <= {"properties"} and dataset.is_unique(map(str, names)):
-            return [Count(0, 0)]
+        is_key = arguments.keys() <= {"properties"} and dataset.is_unique(map(str, names))
         if not column and len(names) == 1 and len(arguments) == 1:
             column, arguments = str(names[0]), {}
+        # Many warehouses do not enforce a key, so a profile that shows repeats has the last word.
+        if is_key and not any(count.least for count in newest(dataset, column, Profiled.duplicates)):
+            return [Count(0, 0)]
     if (metric == "rowCount") == bool(column):
         raise _Unmeasurable(_BY_ASSERTION)
     needs, count = _counter(metric, arguments)

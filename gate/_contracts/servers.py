@@ -18,6 +18,7 @@ _PLATFORMS = {
     "sqlserver": ("mssql",),
     "synapse": ("mssql",),
 }
+_SCHEMA_UNSAID = ("db2", "informix", "oracle")  # their servers need not, or cannot, name the schema
 _QUALIFIERS = ("project", "catalog", "database", "dataset", "schema")  # the widest first
 _FABRICS = {"PRODUCTION": "PROD", "DEVELOPMENT": "DEV", "STAGING": "STG"}
 
@@ -27,15 +28,18 @@ def candidates(server: Server, table: Mapping[str, Any], catalog: Catalog) -> li
     platforms = _PLATFORMS.get(server["type"], (server["type"],))
     names, fabric = _names(server, physical_name(table).casefold()), server.get("environment", "").upper()
     for name in names:
+        after_anything = name == names[0] and _is_qualified(server)
+        after_anything |= server["type"] in _SCHEMA_UNSAID and "schema" not in server
         found = [
             dataset
             for dataset in catalog.by_last_word.get(re.split("[./]", name)[-1], ())
             if server["type"] == "custom" or dataset.platform in platforms
-            if _is_called(dataset, name, is_whole=name == names[0] and _is_qualified(server))
+            if _is_called(dataset, name, after_anything)
         ]
-        in_environment = [each for each in found if each.fabric == _FABRICS.get(fabric, fabric)]
+        found = [each for each in found if each.fabric == _FABRICS.get(fabric, fabric)] or found
+        found = [each for each in found if not each.is_removed] or found
         if found:
-            return [dataset.urn for dataset in in_environment or found]
+            return [dataset.urn for dataset in found]
     return []
 
 
@@ -57,10 +61,10 @@ def _names(server: Server, table: str) -> list[str]:
     return [".".join([*qualifiers[start:], table]) for start in range(len(qualifiers) + 1)]
 
 
-def _is_called(dataset: Dataset, name: str, is_whole: bool) -> bool:
-    """A platform instance may come first. Before a whole name, whatever stands there is one."""
+def _is_called(dataset: Dataset, name: str, after_anything: bool) -> bool:
+    """Otherwise only the dataset's own platform instance may come first."""
     own = dataset.name.casefold().strip("/")
-    if is_whole and own.endswith(f".{name}"):
+    if after_anything and own.endswith(f".{name}"):
         return True
     instance = dataset.aspect("dataPlatformInstance").get("instance", "")
     prefix = short_name(instance).casefold().rpartition(",")[2].removesuffix(")")

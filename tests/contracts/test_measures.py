@@ -110,6 +110,26 @@ def test_columns_that_hold_the_key_have_no_duplicates(names, status):
     assert hold(contract(table={"quality": [rule]}), *fields)[0]["quality/q"] == status
 
 
+UNIQUE = [{"unique": True}, {"quality": [{"metric": "duplicateValues", "mustBe": 0}]}]
+
+
+@pytest.mark.parametrize("promise", [*UNIQUE, {"required": True}])
+def test_a_profile_outranks_what_the_schema_declares(promise):
+    stats = {"fieldPath": "c", "nullCount": 10, "uniqueCount": 5}
+    point = {"timestampMillis": 1, "rowCount": 100, "fieldProfiles": [stats]}
+    body, column = contract({"name": "c", **promise}), field("c", isPartOfKey=True)
+    [finding] = hold(body, column, datasetProfile=[point])[1]
+    assert (finding.severity, finding.aspect) == ("error", "datasetProfile")
+
+
+@pytest.mark.parametrize("promise", UNIQUE)
+@pytest.mark.parametrize(("platform", "key"), [("kafka", ["c"]), ("postgres", ["c", "hidden"])])
+def test_a_messages_key_and_a_part_of_a_key_are_not_unique(promise, platform, key):
+    urn, aspects = URN.replace("postgres", platform), {"schemaMetadata": schema(field("c"), primaryKeys=key)}
+    statuses, _ = hold(contract({"name": "c", **promise}, **binding(urn)), urn=urn, aspects=aspects)
+    assert list(statuses.values())[-1] == UNMEASURED
+
+
 @pytest.mark.parametrize(
     ("to", "status"),
     [
@@ -167,6 +187,22 @@ def test_the_newest_result_of_a_namesake_assertion_counts(body, info, results, s
     assert asserted(body, info, *({"type": result} for result in results)) == status
 
 
+@pytest.mark.parametrize(("column", "status"), [("c", PASSED), ("other", UNMEASURED)])
+def test_an_assertion_about_one_column_answers_for_no_other(column, status):
+    body = contract({"name": "c", "quality": [{"name": "not_null", "type": "text"}]})
+    kinds = {
+        "datasetAssertion": {"dataset": URN, "fields": [f"urn:li:schemaField:({URN},{column})"]},
+        "fieldAssertion": {"entity": URN, "fieldMetricAssertion": {"field": {"path": column}}},
+    }
+    for kind, details in kinds.items():
+        assert asserted(body, {"description": "not_null", kind: details}, {"type": "SUCCESS"}) == status
+
+
+def test_an_empty_query_is_no_assertions_statement():
+    body = contract(table={"quality": [{"type": "sql", "query": " ", "mustBe": 0}]})
+    assert asserted(body, {"customAssertion": {"entity": URN}}, {"type": "SUCCESS"}) == UNMEASURED
+
+
 @pytest.mark.parametrize(("value", "status"), [(2.0, PASSED), (3.0, FAILED)])
 def test_a_query_is_held_to_the_contracts_own_bound(value, status):
     body = contract(
@@ -215,6 +251,7 @@ def test_whatever_is_not_measured_names_an_aspect_that_would():
 
 
 POSTGRES = {"type": "postgresql", "host": "db", "port": 5432, "database": "sales", "schema": "shop"}
+ORACLE = {"type": "oracle", "host": "db", "port": 1521, "serviceName": "sales"}
 KAFKA = {"type": "kafka", "host": "broker"}
 
 
@@ -236,6 +273,7 @@ def served(server, datasets, table="ORDERS"):
         (POSTGRES, ["postgres,shop.orders,PROD", "postgres,eu.sales.shop.orders,PROD"]),
         (POSTGRES, ["postgres,other.shop.orders,PROD", "postgres,shop.orders,PROD"]),
         (POSTGRES | {"environment": "production"}, ["postgres,shop.orders,DEV", "postgres,shop.orders,PROD"]),
+        (ORACLE, ["oracle,hr.refunds,PROD", "oracle,hr.orders,PROD"]),
         (KAFKA, ["kafka,late.orders,PROD", "kafka,main.orders,PROD"]),
         (
             {"type": "s3", "location": "s3://lake/raw/*.parquet"},
@@ -264,3 +302,9 @@ def test_servers_that_identify_no_one_dataset_bind_none(datasets, words):
         "error",
         True,
     )
+
+
+def test_a_soft_deleted_namesake_does_not_make_a_server_ambiguous():
+    body = contract(customProperties=[], servers=[{"server": "s", **POSTGRES}])
+    retired = {(URN.replace("orders", "ORDERS"), "status"): {"removed": True}}
+    assert hold(body, aspects=retired) == ({"dataset": PASSED}, [])
