@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from gate._analysis.expected import Expected
+from gate._analysis.expected import Expected, PatchedAspect
 from gate._formats.volatile import Volatile
 from gate._readback.aspects import AspectReading
 from gate._readback.index import IndexReading
@@ -36,11 +36,15 @@ class Scorecard:
         emitted = {key: (each.value, _status(key, self.aspects)) for key, each in expected.aspects.items()}
         emitted |= {key: (each.points, _status(key, self.index)) for key, each in expected.series.items()}
         for key, (value, status) in sorted(emitted.items()):
-            digest = value_sha256(masked(expected, self.volatile, key, value))
-            yield Check("aspect", key[0], key[1], status, digest)
+            yield Check("aspect", key[0], key[1], status, value_sha256(self._steady(key, value)))
         for key, edges in sorted(expected.edges.items()):
             targets, status = tuple(sorted(edges.targets)), _status(key, self.index)
             yield Check("edges", edges.source, edges.type, status, value_sha256(targets), targets)
+
+    def _steady(self, key: Key, emitted: Any) -> Any:
+        if isinstance(self.expected.aspects.get(key), PatchedAspect) and isinstance(emitted, list):
+            return [self.volatile.masked_patch(key[1], payload) for payload in emitted]
+        return masked(self.expected, self.volatile, key, emitted)
 
     def edges(self, redact: Callable[[str], str]) -> Iterator[Edge]:
         for key, edges in self.expected.edges.items():

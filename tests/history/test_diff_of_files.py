@@ -2,6 +2,11 @@ import json
 
 import pytest
 
+from gate._analysis.analysis import analyse
+from gate._engine.scorecard import Scorecard
+from gate._files.document import Document
+from gate._formats.volatile import Volatile
+from gate._sdk.schema import load_schema
 from tests.contracts.builders import OTHER, URN, field, owned, schema
 from tests.support import ROOT, VARIANT, proposal, write_json
 
@@ -49,18 +54,22 @@ def test_a_default_that_is_spelt_out_is_no_change(fields):
     assert fields(columns(field("a")), columns(field("a", nullable=False))) == []
 
 
-def test_volatile_paths_reach_into_patches(fields):
-    def patch(time, kind):
-        value = {"dataset": OTHER, "type": kind, "auditStamp": {"time": time, "actor": "urn:li:corpuser:a"}}
-        return [
-            proposal(
-                URN,
-                "upstreamLineage",
-                [{"op": "add", "path": f"/upstreams/{OTHER}", "value": value}],
-                "PATCH",
-            )
-        ]
+def patch(time, kind):
+    value = {"dataset": OTHER, "type": kind, "auditStamp": {"time": time, "actor": "urn:li:corpuser:a"}}
+    operation = {"op": "add", "path": f"/upstreams/{OTHER}", "value": value}
+    return [proposal(URN, "upstreamLineage", [operation], "PATCH")]
 
+
+def test_the_hashes_that_history_compares_leave_out_volatile_paths_in_patches():
+    def digest(records):
+        expected = analyse(Document.of(records, "file.json"), load_schema()).expected
+        card = Scorecard(expected, None, None, Volatile(["upstreamLineage.upstreams[*].auditStamp.time"]))
+        return next(card.checks()).sha256
+
+    assert digest(patch(1, "COPY")) == digest(patch(2, "COPY")) != digest(patch(2, "VIEW"))
+
+
+def test_volatile_paths_reach_into_patches(fields):
     old, new, place = patch(1, "COPY"), patch(2, "VIEW"), f'$.patch[path="/upstreams/{OTHER}"].value'
     assert {each["path"] for each in fields(old, new)} == {f"{place}.type", f"{place}.auditStamp.time"}
     profile = ROOT / "tests/producers/acryl-sqlite/profile.toml"
