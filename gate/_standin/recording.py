@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from gate._analysis.analysis import review
 from gate._codes import Code
 from gate._files.document import Document
 from gate._files.sending import send
@@ -35,27 +36,46 @@ def recording(service: Service, *, by_urn: bool = False) -> Recording:
     with service.lock:
         service.drain()
         gms, before, traffic = service.gms, service.preloaded, service.traffic
-        values = dict(_in_effect(gms, traffic.proposals))
-        failed = _failed(traffic.faults) - values.keys()
-        values |= {proposal: proposal.value for proposal in failed}
-        kept = [each for each in traffic.proposals if each in values and not _is_private(each.urn, gms)]
+        effective = set(_in_effect(gms, traffic.proposals))
+        failed = _failed(traffic.faults) - effective
+        kept = [each for each in traffic.proposals if each in effective or each in failed]
+        kept = [each for each in kept if not _is_private(each.urn, gms)]
         if by_urn:
             kept.sort(key=lambda proposal: proposal.urn)
-        records = [_record(each, values[each], as_sent=each in failed) for each in kept]
+        merged = _merged(gms, [each for each in kept if each in effective])
+        restated = (each if each in failed else merged.get(each, _unconditional(each)) for each in kept)
+        records = [_record(each) for each in restated if each]
         first = None if failed else _prerequisites(records, before)
-        return Recording(
-            _file(records), len(records), _file(first) if first else None, list(_notes(gms, before))
-        )
+        notes = list(_notes(gms, before))
+    return Recording(_file(records), len(records), _file(first) if first else None, notes)
 
 
-def _in_effect(gms: Gms, sent: Sequence[Proposal]) -> Iterator[tuple[Proposal, object]]:
-    """The writes that the final state is made of, each with the value to record."""
+def _in_effect(gms: Gms, sent: Sequence[Proposal]) -> Iterator[Proposal]:
+    """The writes that the final state is made of."""
     for (urn, aspect), last in {(each.urn, each.aspect): each for each in sent}.items():
         if row := gms.store.row(urn, aspect):
             is_key = aspect == gms.schema.key_aspect(urns.entity_type(urn))
-            yield from ((each, each.value) for each in ([last] if is_key else _since_whole_write(row)))
-        for point in gms.timeseries.series.get((urn, aspect), {}).values():
-            yield point.cause, point.value if point.earlier else point.cause.value
+            yield from [last] if is_key else _since_whole_write(row)
+        yield from (point.cause for point in gms.timeseries.series.get((urn, aspect), {}).values())
+
+
+def _merged(gms: Gms, writes: Sequence[Proposal]) -> dict[Proposal, Proposal | None]:
+    """In a file, writes that replace parts of each other are an error, so their outcome stands for them."""
+    patched = {(each.urn, each.aspect) for each in writes if each.change_type == "PATCH"}
+    chains = [each for each in writes if (each.urn, each.aspect) in patched]
+    clashing = {(each.urn, each.aspect) for each in review(chains, (), gms) if each.code is Code.OVERWRITTEN}
+    dropped = [each for each in chains if (each.urn, each.aspect) in clashing]
+    merged: dict[Proposal, Proposal | None] = dict.fromkeys(dropped)
+    for key, last in {(each.urn, each.aspect): each for each in dropped}.items():
+        merged[last] = replace(last, change_type="UPSERT", value=gms.store.value(*key))
+    for points in gms.timeseries.series.values():
+        merged |= {row.cause: replace(row.cause, value=row.value) for row in points.values() if row.earlier}
+    return merged
+
+
+def _unconditional(write: Proposal) -> Proposal:
+    """So that a second ingestion can repeat it."""
+    return replace(write, change_type="UPSERT") if write.change_type in CREATIONS else write
 
 
 def _since_whole_write(latest: Row) -> Iterator[Proposal]:
@@ -89,9 +109,8 @@ def _is_private(urn: str, gms: Gms) -> bool:
     return urn.startswith(("urn:li:dataHubIngestionSource:cli-", f"urn:li:{_CONNECTION}:"))
 
 
-def _record(proposal: Proposal, value: object, *, as_sent: bool) -> Value:
-    """A write that took effect loses its condition, so that a second ingestion can repeat it."""
-    kind = "UPSERT" if proposal.change_type in CREATIONS and not as_sent else proposal.change_type
+def _record(proposal: Proposal) -> Value:
+    kind, value = proposal.change_type, proposal.value
     record: Value = {"entityType": proposal.entity_type, "entityUrn": proposal.urn, "changeType": kind}
     record["aspectName"] = proposal.aspect
     if value is ABSENT or isinstance(value, NotJson):

@@ -69,6 +69,8 @@ class StandIn(Service):
         except Exception as error:
             self.crashed(error)
             response = Response.error(500, f"the stand-in failed: {error!r}")
+        if response.status == 500:  # or the SDK backs off for half a minute, only to be told the same again
+            response = response.with_header("Retry-After", "1")
         return replace(response, body=b"") if request.method == "HEAD" else response
 
     def send(self, connection: socket.socket, request: Request, response: Response) -> None:
@@ -86,9 +88,7 @@ class StandIn(Service):
             self._note_refusal(call, error)
         if error.status != 404:
             self.journal.write("WARN", f"{call} gave {error.status}: {message}")
-        response = Response.error(error.status, message)
-        # Without this the SDK backs off for half a minute, only to be told the same again.
-        return response.with_header("Retry-After", "1") if error.status == 500 else response
+        return Response.error(error.status, message)
 
     def _note_refusal(self, call: str, error: HttpError) -> None:
         finding = Code.WRITE_REFUSED.finding(f"{call} was refused with HTTP {error.status}: {error}")

@@ -31,6 +31,10 @@ _SYSTEM_OWNERSHIP = "urn:li:ownershipType:__system__"
 class Refused(HttpError):
     """A write that the model refused, and whose faults are noted."""
 
+    def __init__(self, fault: Fault) -> None:
+        where = " ".join(filter(None, (fault.culprit.urn, fault.culprit.aspect, fault.path)))
+        super().__init__(fault.status, f"{where}: {fault.message}")
+
 
 class Service:
     """To inject a fault, override `consume` or `index`, or change `gms` while holding `lock`."""
@@ -115,25 +119,23 @@ class Service:
         self.traffic.number(request)
         receipt = self._receipt(request, door, queued)
         refusal = receipt.refusal
-        if not (refusal and refusal.status == 500 and self.traffic.is_retry(request, refusal)):
-            self.traffic.note_write(request, queued=queued)
-            self._note(receipt.faults)
+        if refusal and refusal.status == 500 and self.traffic.is_retry(request, refusal):
+            raise Refused(refusal)
+        self.traffic.note_write(request, queued=queued)
+        self._note(receipt.faults)
         if queued and receipt.queued:
             self.consumers.submit(receipt.queued)
         elif receipt.queued:
             self._stage(self.index)
         if refusal:
-            where = " ".join(filter(None, (refusal.culprit.urn, refusal.culprit.aspect, refusal.path)))
-            raise Refused(receipt.status, f"{where}: {refusal.message}")
+            raise Refused(refusal)
 
     def _receipt(self, request: Sequence[Proposal], door: Door, queued: bool) -> Receipt:
-        if door != "proposals" and (
-            bad := [each for each in request if self.schema.urns.as_entity(each.urn)]
-        ):
-            faults = self.gms.accept(bad).faults
-            return Receipt(
-                400, [], [replace(f, reach=Reach.REQUEST, status=400, company=request) for f in faults]
-            )
+        checked = () if door == "proposals" else request
+        if misnamed := [each for each in checked if self.schema.urns.as_entity(each.urn)]:
+            faults = self.gms.accept(misnamed).faults
+            faults = [replace(each, reach=Reach.REQUEST, status=400, company=request) for each in faults]
+            return Receipt(400, [], faults)
         receipt = self.gms.accept(request) if queued else self.gms.write(request)
         if door == "openapi" and receipt.status == 422:
             return Receipt(400, [], [replace(fault, status=400) for fault in receipt.faults])

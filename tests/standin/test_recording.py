@@ -5,7 +5,8 @@ import json
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from gate._files.document import Document
+from gate._analysis.analysis import analyse
+from gate._files.document import Document, parse
 from gate._standin.recording import recording
 from tests.standin.pushes import replayed, state
 from tests.standin.wiring import PRESENT, A, B, dataset, proposal
@@ -14,14 +15,16 @@ WHOLE_TABLE = {"partition": "FULL_TABLE_SNAPSHOT", "type": "FULL_TABLE"}
 
 
 def step(urn, kind, number):
-    tag = {"tag": f"urn:li:tag:t{number}"}
+    tag = {"tag": f"urn:li:tag:t{number % 2}", "context": str(number)}
     if kind in ("add", "remove"):
         return proposal(
             urn, "globalTags", [{"op": kind, "path": f"/tags/{tag['tag']}", "value": tag}], "PATCH"
         )
     if kind == "point":
         counts = {("rowCount", "columnCount")[number % 2]: number}
-        return proposal(urn, "datasetProfile", {"timestampMillis": 1, "partitionSpec": WHOLE_TABLE, **counts})
+        return proposal(
+            urn, "datasetProfile", {"timestampMillis": 1790000000000, "partitionSpec": WHOLE_TABLE, **counts}
+        )
     headers = {"If-None-Match": "*"} if kind == "CREATE" else {}
     return proposal(urn, "globalTags", {"tags": [tag]}, kind, headers=headers)
 
@@ -44,6 +47,8 @@ def test_any_history_replays_to_the_same_state(server, gms, history):
             gms.post(step(urn, kind, number), queued=queued)
     recorded = recording(server)
     assert state(replayed(server, recorded)) == state(server.gms)
+    if recorded.records:
+        assert analyse(parse(recorded.file, "pushed.json"), server.schema).findings == []
 
 
 def test_a_definition_that_the_push_uses_is_to_be_stored_first(server, gms):
@@ -72,3 +77,10 @@ def test_a_lost_write_stays_and_what_a_file_cannot_say_is_noted(server, gms):
     assert [record["entityUrn"] for record in json.loads(recorded.file)] == [dataset("tides (old)")]
     (note,) = recorded.notes
     assert B in note
+
+
+def test_patches_that_replace_each_other_are_recorded_as_their_outcome(server, gms):
+    for path, value in (("/customProperties/a", "1"), ("/customProperties", {"b": "2"})):
+        gms.ingest(proposal(A, "datasetProperties", [{"op": "add", "path": path, "value": value}], "PATCH"))
+    (record,) = json.loads(recording(server).file)
+    assert (record["changeType"], record["aspect"]["json"]["customProperties"]) == ("UPSERT", {"b": "2"})
