@@ -76,6 +76,7 @@ CASES = {
         None,
         "",
     ),
+    "no-expectations": ([own_profile(expectations={})], "listed", None, "unaltered"),
     "a-floor": (
         [own_profile(expectations={FIRST: ["entities"], SECOND: ["entities", "at_least"]})],
         "listed",
@@ -144,6 +145,9 @@ def test_what_was_not_seen_is_named(changes, gaps):
 
 def test_the_policy_is_the_profile_and_the_flags():
     profile = Profile.read(ROOT / "tests/formats/v1/profile.toml")
+    floor = policy_of(Profile.read(ROOT / "tests/formats/v2/profile.toml"))
+    assert (floor.expectations, floor.pushing) == ({"main": ["counts", "at_least"]}, ["main"])
+    assert (floor.strict, floor.contracts) == (False, False)
     assert asdict(policy_of(profile, strict=True, contracts=True)) == {
         "exact": False,
         "strict": True,

@@ -15,6 +15,7 @@ from tests.evidence.bundles import (
     rehearsed,
     with_finding,
     with_step,
+    without,
 )
 
 FILES = [{"name": "a.json", "sha256": "0" * 64}]
@@ -63,10 +64,11 @@ def test_every_step_must_be_there_and_must_have_passed(command, kind):
     ],
 )
 def test_what_was_asked_for_must_have_been_done(change, needed):
-    def verdict(names):
-        return verdict_of(official(only(SECOND), change, *(with_step(name, SECOND) for name in names)))
+    def verdict(names, *more):
+        return verdict_of(official(only(SECOND), change, *(with_step(name, SECOND) for name in names), *more))
 
     assert verdict(needed) == "partial"
+    assert verdict(needed, without("compare")) == "failed"
     assert {verdict(set(needed) - {name}) for name in needed} == {"failed"}
 
 

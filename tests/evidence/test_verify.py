@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from gate._text import canonical
+from gate._text import canonical, sha256
 from tests.evidence.bundles import (
     FIRST,
     SECOND,
@@ -121,6 +121,11 @@ def replaced(name, data):
     return tamper
 
 
+def not_json(folder):
+    (folder / "summary.json").write_bytes(b"{")
+    edited("manifest.json", at("files", **{"summary.json": sha256(b"{")}))(folder)
+
+
 def linked(folder):
     (folder / "summary.json").symlink_to((folder / "summary.json").rename(folder.parent / "elsewhere"))
 
@@ -148,8 +153,9 @@ TAMPERING = {
     "no-policy": (edited("summary.json", at(policy=None)), "does not fit its schema"),
     "claims-added": (edited("summary.json", at(claims=["it works"])), "its claims are not"),
     "departures-changed": (edited("summary.json", at(allowed=["overwritten"])), "its claims are not"),
+    "summary-not-json": (not_json, "summary.json is not JSON"),
     "other-records": (replaced("records.jsonl", b""), "do not list the same steps"),
-    "broken-records": (replaced("records.jsonl", b"{"), "not as the gate writes it"),
+    "broken-records": (replaced("records.jsonl", b"{"), "records.jsonl is not as the gate writes it"),
     "other-artifact": (replaced(f"artifacts/{SECOND}.json", b"[ ]"), "not the file that was gated"),
     "no-artifact": (replaced(f"artifacts/{SECOND}.json", None), "not the file that was gated"),
 }
@@ -162,6 +168,18 @@ def test_tampering_is_named(verify, tmp_path, tamper, said):
     outcome = verify()
     outcome.assert_rejected("bundle-damaged", 1)
     assert said in outcome.text
+    assert f"file  {tmp_path / 'bundle'}\n" in outcome.text
+
+
+@pytest.mark.fault("bundle-damaged")
+def test_every_damaged_file_of_every_bundle_is_named(verify, tmp_path):
+    for name in (FIRST, SECOND):
+        folder = written(tmp_path / name, official(only(name)))
+        (folder / "records.jsonl").unlink()
+        (folder / "summary.json").write_text("{}")
+    outcome = verify()
+    outcome.assert_rejected("bundle-damaged", 1)
+    assert outcome.text.count("error[bundle-damaged]") == 4
 
 
 def test_another_release_may_word_its_claims_in_its_own_way(verify, tmp_path):
@@ -210,10 +228,11 @@ def test_a_verdict_that_the_contents_do_not_justify(verify, version, change, sai
         ),
     ],
 )
-def test_bundles_that_do_not_belong_together(verify, code, changes, said):
+def test_bundles_that_do_not_belong_together(verify, tmp_path, code, changes, said):
     outcome = verify(official(only(FIRST)), official(*changes))
     outcome.assert_rejected(code, 1)
     assert said in outcome.text
+    assert f"{tmp_path / '1'}: " in outcome.text or "different" not in said
 
 
 @pytest.mark.fault("variant-missing")
@@ -253,6 +272,7 @@ def test_a_failed_run_is_intact_evidence_but_no_pass(verify, tmp_path):
     outcome.assert_rejected("bundle-failed", 1)
     assert "intact" in outcome.out
     assert "its run failed with wheel-invalid\n" in outcome.out
+    assert f"file  {folder}\n" in outcome.out
 
     for name in ("statement.json", f"artifacts/{FIRST}.json"):
         shutil.copy(folder / "summary.json", folder / name)
@@ -271,6 +291,6 @@ def test_nothing_to_verify_is_no_pass(gms_gate, verify, tmp_path):
     verify(official()).assert_rejected("bundle-damaged", 1)
 
 
-def test_a_bundle_that_is_named_twice_counts_once(gms_gate, tmp_path):
-    folder = written(tmp_path / "bundle", official())
-    gms_gate("verify", folder, tmp_path, folder / "../bundle").assert_passed()
+def test_each_folder_counts_and_counts_once(gms_gate, tmp_path):
+    first, second = (written(tmp_path / name, official(only(name))) for name in (FIRST, SECOND))
+    gms_gate("verify", first, second, second / ".." / SECOND).assert_passed()

@@ -6,9 +6,9 @@ import pytest
 
 from gate._analysis.analysis import analyse
 from gate._files.document import parse
-from gate._formats.profile import Profile
+from gate._formats.profile import Entity, Profile
 from gate._producer.determinism import Generation
-from gate._producer.expectations import leaks, unmet, unread
+from gate._producer.expectations import entities_of, leaks, unmet, unread
 from gate._sdk.schema import load_schema
 from gate._text import canonical
 from tests.support import BOARDINGS, JOB, NOTICES, SCANS, proposal
@@ -55,24 +55,45 @@ def judge(generation, tmp_path):
     return findings
 
 
+LISTED = {"entities": ENTITIES}
+BOTH = '["datasetProperties","status"]'
+# The variant, the records, and the finding: its message, then its URN, aspect, expected and observed value.
 ADDITIONS = [
-    ({"proposals": 3}, [*RECORDS, SUBTYPE], "the number of proposals differs"),
-    ({"proposals": 0}, RECORDS, "the number of proposals differs"),
-    ({"counts": COUNTS}, [*RECORDS, SUBTYPE], "an aspect's count differs"),
-    ({"counts": COUNTS}, [*RECORDS, STATUS], "an aspect's count differs"),
-    ({"entities": ENTITIES}, [*RECORDS, SUBTYPE], "the aspects differ"),
-    ({"entities": ENTITIES}, [*RECORDS, STATUS | {"entityUrn": NOTICES}], "does not list this entity"),
-    ({"entities": ENTITIES}, [job([SCANS, NOTICES]), *RECORDS[1:]], "does not list this Consumes edge"),
-    ({"entities": ENTITIES}, [job([SCANS], [NOTICES]), *RECORDS[1:]], "does not list this Produces edge"),
+    ({"proposals": 3}, [*RECORDS, SUBTYPE], ["the number of proposals differs", "3", "4"]),
+    ({"proposals": 0}, RECORDS, ["the number of proposals differs", "0", "3"]),
+    ({"counts": COUNTS}, [*RECORDS, SUBTYPE], ["an aspect's count differs", "subTypes", "0", "1"]),
+    ({"counts": COUNTS}, [*RECORDS, STATUS], ["an aspect's count differs", "status", "1", "2"]),
+    (LISTED, [*RECORDS, SUBTYPE], ["the aspects differ", SCANS, BOTH, BOTH.replace("]", ',"subTypes"]')]),
+    (LISTED, [*RECORDS, STATUS | {"entityUrn": NOTICES}], ["the profile does not list this entity", NOTICES]),
+    (
+        LISTED,
+        [job([SCANS, NOTICES]), *RECORDS[1:]],
+        ["the profile does not list this Consumes edge", JOB, "absent", NOTICES],
+    ),
+    (
+        LISTED,
+        [job([SCANS], [NOTICES]), *RECORDS[1:]],
+        ["the profile does not list this Produces edge", JOB, "absent", NOTICES],
+    ),
 ]
 LOSSES = [
-    ({"proposals": 3}, RECORDS[1:], "the number of proposals differs"),
-    ({"counts": COUNTS}, RECORDS[1:], "an aspect's count differs"),
-    ({"entities": ENTITIES}, RECORDS[1:], "lacks an entity"),
-    ({"entities": ENTITIES}, RECORDS[:2], "the aspects differ"),
-    ({"entities": ENTITIES}, [job([]), *RECORDS[1:]], "lacks a Consumes edge"),
-    ({"entities": ENTITIES}, [RECORDS[0], named("Scans"), STATUS], "a value differs"),
+    ({"proposals": 3}, RECORDS[1:], ["the number of proposals differs", "3", "2"]),
+    ({"counts": COUNTS}, RECORDS[1:], ["an aspect's count differs", "dataJobInputOutput", "1", "0"]),
+    (LISTED, RECORDS[1:], ["the file lacks an entity of the profile", JOB]),
+    (LISTED, RECORDS[:2], ["the aspects differ", SCANS, BOTH, '["datasetProperties"]']),
+    (LISTED, [job([]), *RECORDS[1:]], ["the file lacks a Consumes edge", JOB, SCANS, "absent"]),
+    (
+        LISTED,
+        [RECORDS[0], named("Scans"), STATUS],
+        ["a value differs", SCANS, "datasetProperties", '"scans"', '"Scans"'],
+    ),
 ]
+
+
+def told(finding):
+    assert (str(finding.code), finding.severity) == ("profile-mismatch", "error")
+    parts = finding.message, finding.urn, finding.aspect, finding.expected, finding.observed
+    return [part for part in parts if part]
 
 
 @pytest.mark.parametrize("at_least", [False, True])
@@ -84,7 +105,7 @@ def test_what_is_expected_passes_whatever_else_its_values_hold(judge, at_least):
 @pytest.mark.parametrize(("variant", "records", "said"), ADDITIONS)
 def test_an_addition_fails_unless_the_expectations_are_a_floor(judge, variant, records, said):
     [finding] = judge(records, variant)
-    assert said in finding.message
+    assert told(finding) == said
     assert judge(records, variant | {"at_least": True}) == []
 
 
@@ -92,11 +113,7 @@ def test_an_addition_fails_unless_the_expectations_are_a_floor(judge, variant, r
 @pytest.mark.parametrize(("variant", "records", "said"), LOSSES)
 def test_a_loss_always_fails(judge, variant, records, said, at_least):
     [finding] = judge(records, variant | {"at_least": at_least})
-    assert (str(finding.code), finding.severity, said in finding.message) == (
-        "profile-mismatch",
-        "error",
-        True,
-    )
+    assert told(finding) == said
 
 
 def test_a_pinned_value_is_not_met_by_a_patch_or_by_no_aspect(judge):
@@ -147,3 +164,19 @@ def test_a_proposal_that_no_read_back_would_see(generation):
 def test_a_sentinel_in_any_spelling(data, decoded):
     [finding] = leaks(data, ["elsewhere", 'Secret "one"'], decoded)
     assert "`sentinels[1]`" in finding.message
+
+
+def test_most_of_a_sentinel_is_no_leak():
+    assert list(leaks(b"ush-hush, hush-hus", ["hush-hush"])) == []
+
+
+def test_an_edge_may_start_at_an_entity_that_has_no_aspect(generation):
+    column, source = (f"urn:li:schemaField:({urn},id)" for urn in (BOARDINGS, SCANS))
+    pair = {
+        "upstreamType": "FIELD_SET",
+        "upstreams": [source],
+        "downstreamType": "FIELD",
+        "downstreams": [column],
+    }
+    lineage = proposal(BOARDINGS, "upstreamLineage", {"upstreams": [], "fineGrainedLineages": [pair]})
+    assert entities_of(generation([lineage]).analysis)[column] == Entity([], {"DownstreamOf": [source]})
