@@ -116,13 +116,14 @@ def test_a_draft_of_long_arrays_holds_what_one_patch_after_another_gives(schema,
         history = History(number, seeded, names="abcdefgh", true_keys=True)
         aspect, value = schema.aspects[history.aspect], history.whole()["aspect"]["json"]
         draft = Draft(aspect, value, NOW)
-        for _ in range(15):
+        for step in range(15):
             payload = history.patch()["aspect"]["json"]
             outcome(draft.tried, payload)
             result = outcome(patched, aspect, value, payload, NOW)
             assert (outcome(draft.apply, payload) is None) == (result is None)
             value, applied = result or value, applied + bool(result)
-            assert unordered(draft.value()) == unordered(value)
+            if step % 5 == 4:  # not always, since reading makes the additions that have waited
+                assert unordered(draft.value()) == unordered(value)
     assert applied > 1500
 
 
@@ -140,3 +141,19 @@ def test_the_work_of_a_patch_does_not_grow_with_the_aspect_as_forms_alternate(sc
         return len(keyed) - start
 
     assert work(400) < 2.2 * work(200)
+
+
+@pytest.mark.parametrize(
+    ("aspect", "path"),
+    [
+        ("editableSchemaMetadata", "/editableSchemaFieldInfo/id/globalTags/tags/{}"),
+        ("upstreamLineage", "/fineGrainedLineages/NONE/id/NONE/{}"),
+    ],
+)
+def test_additions_inside_one_element_do_not_bring_all_of_it_along(schema, aspect, path):
+    draft, value = Draft(schema.aspects[aspect], None, NOW), None
+    for number in range(50):
+        payload = [add(path.format(f"n{number}"), {})]
+        excerpt, value = draft.apply(payload), patched(schema.aspects[aspect], value, payload, NOW)
+    assert ("n49" in compact(excerpt), "n48" in compact(excerpt)) == (True, False)
+    assert draft.value() == value

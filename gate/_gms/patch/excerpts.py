@@ -36,7 +36,10 @@ class LongMap:
 
 
 class LongArray:
-    """A new element goes last, where the server would put it beside others that share its first key."""
+    """A new element goes last, where the server would put it beside others that share its first key.
+
+    That matters only to which of two elements wins if a patch with coarser keys merges them.
+    """
 
     def __init__(self, elements: list[Any]) -> None:
         self._elements = dict(enumerate(elements))

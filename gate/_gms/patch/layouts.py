@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gate._gms.patch.operations import PatchError, Path
+from gate._gms.patch.operations import Operation, PatchError, Path
 from gate._text import compact
 
 NESTING = "\u241f"  # between the steps of a key that lies in a nested record
@@ -29,6 +29,13 @@ class Keyed:
         if not self.keys:
             return (element if isinstance(element, str) else "",)
         return tuple(_key_text(element, key) for key in self.keys)
+
+    def adds_inside_element(self, operation: Operation) -> bool:
+        """Whether it adds one element to an array within an element. Its path starts at this array."""
+        inner: Keyed | Record | None = self.element
+        for step in operation.path[self.depth : -1]:
+            inner = inner.fields.get(step) if isinstance(inner, Record) else None
+        return operation.verb == "add" and isinstance(inner, Keyed)
 
     def fold(self, array: list[Any]) -> dict[str, Any]:
         """Records with equal keys become one, in which the later one's fields win."""
@@ -63,6 +70,9 @@ class ColumnLineage(Keyed):
             str(downstream),
             str(entry.get("query", _UNNAMED)),
         )
+
+    def adds_inside_element(self, operation: Operation) -> bool:
+        return operation.verb == "add" and len(operation.path) == self.depth + 1
 
     def fold(self, array: list[Any]) -> dict[str, Any]:
         folded: dict[str, Any] = {}

@@ -56,6 +56,12 @@ TEMPLATES = {
     "upstreamLineage": Record({"upstreams": Keyed(("dataset",)), FINE_GRAINED: ColumnLineage()}),
     "versionProperties": Record(),
 }
+# The arrays whose elements hold keyed arrays of their own.
+NESTING_FIELDS = {
+    "dataJobInputOutput": FINE_GRAINED,
+    "editableSchemaMetadata": "editableSchemaFieldInfo",
+    "upstreamLineage": FINE_GRAINED,
+}
 
 
 def starting_value(aspect: str, stamp: dict[str, Any]) -> dict[str, Any] | None:
