@@ -116,9 +116,10 @@ class Fault:
         return outcome
 
     def finding(self) -> Finding:
+        separator = " " if self.message.endswith("?") else ". "
         return Finding(
             self.code,
-            ". ".join(filter(None, (self.message, self.consequence))),
+            separator.join(filter(None, (self.message, self.consequence))),
             self.severity,
             record=self.culprit.record,
             urn=self.culprit.urn or None,

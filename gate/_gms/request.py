@@ -13,7 +13,7 @@ from gate._gms.registry import RULES, WRITES, Notes, Write
 from gate._gms.store import Store
 from gate._schema import urns
 from gate._schema.conform import conform
-from gate._schema.proposal import JSON, JSON_PATCH, NotJson, Proposal
+from gate._schema.proposal import JSON, JSON_PATCH, NO_SUCH_NUMBER, NotJson, Proposal
 from gate._schema.types import Aspect, Entity, Schema
 from gate._values import ABSENT
 
@@ -190,7 +190,8 @@ def _envelope(proposal: Proposal, aspect: Aspect) -> None:
         message = f"the content type `{proposal.content_type}` is not understood; write `{JSON}`"
         raise Breach(message, status=400)
     if kind in WRITES and isinstance(value, NotJson):
-        raise Breach(f"`aspect.value` is not JSON: {value.reason}", code=invalid, status=500)
+        code = Code.WRITE_REFUSED if value.reason == NO_SUCH_NUMBER else invalid
+        raise Breach(f"the payload is not JSON: {value.reason}", code=code, status=500)
     if kind in WRITES and not isinstance(value, dict):
         raise Breach("an aspect's value must be a JSON object", (), value, code=Code.WRONG_TYPE, status=500)
 
