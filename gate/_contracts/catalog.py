@@ -201,7 +201,7 @@ class Dataset:
     def _key_paths(self) -> list[str]:
         schema = self.aspect("schemaMetadata")
         marked = [each["fieldPath"] for each in schema.get("fields", ()) if each.get("isPartOfKey")]
-        return marked + schema.get("primaryKeys", [])
+        return [*marked, *schema.get("primaryKeys", ())]
 
     @cached_property
     def partition_key(self) -> list[str]:

@@ -34,7 +34,7 @@ def stranded_columns(history: History) -> Iterator[Finding]:
         column = named if named in dropped.successors else dropped.nameless.get(named.plain)
         if column:
             namers[column][namer] = None
-    for named, namer in _edge_ends(history) if dropped.nameless else ():
+    for named, namer in _edge_ends(history, datasets) if dropped.nameless else ():
         if column := dropped.nameless.get(named.plain):  # lineage goes by the plain name
             namers[column][namer] = None
     for column, successor in dropped.successors.items():
@@ -94,15 +94,17 @@ def _edits(history: History, store: Store, datasets: Iterable[str]) -> Iterator[
             yield from ((column, f"people's `{name}` on {urn}") for name in aspects)
 
 
-def _edge_ends(history: History) -> Iterator[Naming]:
-    store = history.upgraded
+def _edge_ends(history: History, datasets: Iterable[str]) -> Iterator[Naming]:
+    """The columns of these datasets at which an edge starts or ends."""
+    store, heads = history.upgraded, {f"urn:li:schemaField:({dataset}" for dataset in datasets}
     for urn, rows in store.entities.items():
         if store.is_removed(urn) or entity_type(urn) == "schemaField":  # whose own edges go with it
             continue
         for name in rows:
             ends = {end for edge in history.edges(store, urn, name) for end in (edge.source, edge.target)}
-            for column in filter(None, map(_column, ends)):
-                yield column, f"a column edge in `{name}` of {urn}"
+            for end in ends:
+                if end.rpartition(",")[0] in heads and (column := _column(end)):
+                    yield column, f"a column edge in `{name}` of {urn}"
 
 
 def _column(urn: str) -> Column | None:

@@ -65,7 +65,7 @@ class _Additions:
                 yield from self._of(element, layout.element, (*route, step), (*path, *layout.key(element)))
         elif isinstance(value, dict) and (layout or route in self.opened or route == ("customProperties",)):
             for name, part in value.items():
-                inner = layout.fields.get(name) if layout else None
+                inner = layout.fields.get(name) if isinstance(layout, Record) else None
                 yield from self._of(part, inner, (*route, name), (*path, name))
         else:
             yield path, value

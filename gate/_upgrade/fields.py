@@ -10,6 +10,7 @@ from gate._values import ABSENT, json_path
 
 # An element is known by the first of these that it has, or else by its first URN, or else by its place.
 _KEY_FIELDS = ("fieldPath", "path", "downstreams", "url", "id", "tag", "propertyUrn", "urn", "name", "key")
+_TIME = "timestampMillis"
 
 
 class Element(NamedTuple):
@@ -45,13 +46,20 @@ def field_changes(old: Any, new: Any, route: Route = ()) -> Iterator[FieldChange
     kinds = {type(side) for side in (old, new) if side is not ABSENT}
     is_whole_element = bool(route) and isinstance(route[-1], Element) and (old is ABSENT or new is ABSENT)
     if kinds == {list} and not is_whole_element:
-        yield from _array_changes(elements(old), elements(new), route)
+        key = _TIME if _times(old) & _times(new) else None
+        yield from _array_changes(elements(old, key), elements(new, key), route)
     elif kinds == {dict} and not is_whole_element and not _swaps_member(old, new):
         before, after = {} if old is ABSENT else old, {} if new is ABSENT else new
         for name in before | after:
             yield from field_changes(before.get(name, ABSENT), after.get(name, ABSENT), (*route, name))
     elif type(old) is not type(new) or old != new:
         yield FieldChange(route, old, new)
+
+
+def _times(array: Any) -> set[str]:
+    """Points go by their times only if the sides share one; those of two runs seldom do."""
+    points = [] if array is ABSENT else array
+    return {str(point[_TIME]) for point in points if isinstance(point, dict) and _TIME in point}
 
 
 def _swaps_member(old: Any, new: Any) -> bool:
@@ -68,23 +76,27 @@ def _array_changes(old: dict[Element, Any], new: dict[Element, Any], route: Rout
         yield FieldChange(route, before, after, reordered=True)
 
 
-def elements(array: Any) -> dict[Element, Any]:
+def elements(array: Any, key: str | None = None) -> dict[Element, Any]:
     seen: Counter[tuple[str | None, str]] = Counter()
     found = {}
     for place, element in enumerate([] if array is ABSENT else array):
-        identity = _identity(element) or (None, str(place))
+        identity = _identity(element, key) or (None, str(place))
         found[Element(*identity, seen[identity])] = element
         seen[identity] += 1
     return found
 
 
-def _identity(element: Any) -> tuple[str | None, str] | None:
+def _identity(element: Any, key: str | None) -> tuple[str | None, str] | None:
     if not isinstance(element, dict):
         return None, compact(element)
     if "owner" in element:  # one owner may have several roles
         return "owner", compact(f"{element['owner']} as {element.get('typeUrn') or element.get('type')}")
-    urns = (name for name in sorted(element) if str(element[name]).startswith(PREFIX))
-    field = next((name for name in _KEY_FIELDS if name in element), None) or next(urns, None)
+    field = next((name for name in (key, *_KEY_FIELDS) if name in element), None)
+    field = field or min((name for name, part in element.items() if _is_urn(part)), default=None)
     if field is None and len(element) == 1:  # a member of a union
         return None, compact(element)
     return (field, compact(element[field])) if field else None
+
+
+def _is_urn(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith(PREFIX)

@@ -13,7 +13,7 @@ Words = tuple[str, ...]
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _LONGEST_AFFIX = 6  # in words
-_MOST_WORDS = 40  # a longer name is matched only whole
+_MOST_WORDS = 40  # nothing is cut from the middle of a longer name
 _PLACE_PROPERTIES = ("env", "instance", "platform_instance")
 
 
@@ -40,7 +40,7 @@ def renames(gone: Iterable[str], fresh: Iterable[str], lookup: Lookup) -> dict[s
     """The likest pairs are taken first, and each entity is in one pair at most."""
     old, new = ({urn: _name(urn, lookup) for urn in sorted(urns)} for urns in (gone, fresh))
     found = {}
-    for old_keys, new_keys in _ROUNDS:
+    for old_keys, new_keys in _rounds(old, new):
         if not old or not new:
             break
         for before, after in _pairs(old, new, old_keys, new_keys):
@@ -55,12 +55,14 @@ def _pairs(
     old: dict[str, _Name], new: dict[str, _Name], old_keys: Keys, new_keys: Keys
 ) -> Iterator[tuple[_Name, _Name]]:
     """Takes each pair out of `old` and `new`."""
+    wanted = [(name, list(old_keys(name))) for name in old.values()]
+    sought = {key for _, keys in wanted for key in keys}
     waiting = defaultdict(list)
     for name in reversed(new.values()):
-        for key in new_keys(name):
+        for key in sought.intersection(new_keys(name)):
             waiting[name.family, key].append(name.urn)
-    for name in list(old.values()):
-        for key in old_keys(name):
+    for name, keys in wanted if waiting else ():
+        for key in keys:
             namesakes = waiting.get((name.family, key), [])
             while namesakes and namesakes[-1] not in new:
                 namesakes.pop()
@@ -90,11 +92,10 @@ def _shortened(count: int, at_an_end: bool) -> Keys:
     """The name less one run of that many words."""
 
     def keys(name: _Name) -> list[Words]:
-        words = name.words
-        if not count < len(words) <= _MOST_WORDS:
-            return []
-        last = len(words) - count
-        starts = (0, last) if at_an_end else range(1, last)
+        words, kept = name.words, len(name.words) - count
+        if at_an_end:
+            return [words[count:], words[:kept]] if kept > 0 else []
+        starts = range(1, kept) if len(words) <= _MOST_WORDS else ()
         return [words[:start] + words[start + count :] for start in starts]
 
     return keys
@@ -106,19 +107,20 @@ def _without_first_part(name: _Name) -> list[Words]:
     return [_words(rest)] if "." in rest else []
 
 
-_ROUNDS: list[tuple[Keys, Keys]] = [
-    (_in_its_environment, _in_its_environment),
-    (_whole, _whole),
-    (_without_instance, _without_instance),
-    (_run_together, _run_together),
-    *(
-        sides
-        for count in range(1, _LONGEST_AFFIX + 1)
-        for shortened in (_shortened(count, at_an_end=True), _shortened(count, at_an_end=False))
-        for sides in ((_whole, shortened), (shortened, _whole))
-    ),
-    (_without_first_part, _without_first_part),
-]
+def _rounds(old: dict[str, _Name], new: dict[str, _Name]) -> Iterator[tuple[Keys, Keys]]:
+    """The keys of each side, from the likest match to the least. Both sides shrink between rounds."""
+    for keys in (_in_its_environment, _whole, _without_instance, _run_together):
+        yield keys, keys
+    old_lengths, new_lengths = ({len(name.words) for name in side.values()} for side in (old, new))
+    for count in range(1, _LONGEST_AFFIX + 1):
+        for shortened in (_shortened(count, at_an_end=True), _shortened(count, at_an_end=False)):
+            if any(length + count in new_lengths for length in old_lengths):
+                yield _whole, shortened
+            if any(length - count in new_lengths for length in old_lengths):
+                yield shortened, _whole
+    yield _whole, _without_first_part
+    yield _without_first_part, _whole
+    yield _without_first_part, _without_first_part
 
 
 def _how(old: _Name, new: _Name) -> str:

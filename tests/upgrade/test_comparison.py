@@ -175,6 +175,8 @@ def job(flow, cluster="prod"):
         (TREES, dataset("orchard.trees_v2"), "a suffix"),
         (dataset("eu.orchard.trees"), dataset("us.orchard.trees"), "a prefix"),
         (dataset("OrderItems"), dataset("order_items"), "punctuation"),
+        (dataset("a1" * 30), dataset("main." + "a1" * 30), "a prefix"),
+        (TREES, dataset("9f2c1d7e-44b0.orchard.trees"), "a prefix"),
         (dataset("a-b"), dataset("a_b"), "punctuation"),
         (job("harvest"), job("main.harvest"), "a prefix"),
         (job("harvest"), job("harvest", "PROD"), "the environment"),
