@@ -114,8 +114,7 @@ def _changes(before: Emitted, after: Emitted) -> Iterator[Change]:
         if key not in before.aspects or key not in after.aspects:
             yield Change("added" if key in after.aspects else "removed", "aspect", *key)
         elif fields := list(field_changes(before.aspects[key], after.aspects[key])):
-            yield Change(
-                "changed", "aspect", *key, fields=[each for each in fields if each.route]
-            )  # a hash has none
+            named = [each for each in fields if each.route]  # a hash has no fields
+            yield Change("changed", "aspect", *key, fields=named)
     for edge in sorted(before.edges ^ after.edges):
         yield Change("added" if edge in after.edges else "removed", "edge", *edge)

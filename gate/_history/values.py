@@ -20,10 +20,8 @@ def with_values(side: Emitted, path: Path, volatile: Volatile) -> Emitted:
     """A folder's files are one ingestion, in the order of their names."""
     schema = load_schema()
     analysis = analyse(read_release(path), schema)
-    errors = (finding for finding in analysis.findings if finding.severity == "error")
-    if unread := [
-        finding for finding in errors if not finding.code.waivable and finding.code is not Code.NO_RECORDS
-    ]:
+    errors = (each for each in analysis.findings if each.severity == "error" and not each.code.waivable)
+    if unread := [each for each in errors if each.code is not Code.NO_RECORDS]:
         raise GateError(most_telling(unread))  # a record that cannot be read would show as removed
     writes = defaultdict(list)
     for proposal in analysis.proposals:
@@ -42,13 +40,15 @@ def _points(proposals: Sequence[Proposal], volatile: Volatile) -> dict[str, Any]
 def _value(proposals: Sequence[Proposal], volatile: Volatile) -> dict[str, Any]:
     """The last whole value, with the operations of the patches after it under `patch`."""
     value: dict[str, Any] = {}
+    operations: list[Any] = []
     for each in proposals:
         payload = volatile.of_write(each.aspect, each.change_type, each.value)
         fields = payload if isinstance(payload, dict) else {}
         if each.change_type == "PATCH":
-            operations, earlier = fields.get("patch", payload), value.get("patch")
-            value |= fields | {"patch": earlier if isinstance(earlier, list) else []}
-            value["patch"] += operations if isinstance(operations, list) else []
+            value |= fields
+            own = fields.get("patch", payload)
+            operations += own if isinstance(own, list) else []
         else:
             value = fields | ({} if each.change_type == "UPSERT" else {"changeType": each.change_type})
-    return value
+            operations = []
+    return value | {"patch": operations} if operations else value

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from os.path import commonprefix
 
 from gate._history.changes import Change, Diff
 from gate._history.runs import Record, Run
@@ -23,6 +24,7 @@ _STYLES = {"failed": "red", "interrupted": "yellow", "not-measured": "yellow", "
 _STYLES |= {"added": "green", "removed": "red", "changed": "yellow"}
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 _PLURALS = {"entity": "entities"}
+_LONGEST_VALUE, _CONTEXT = 200, 40  # in characters
 
 
 def heading(scope: Scope) -> Line:
@@ -89,10 +91,18 @@ def diff_lines(diff: Diff) -> Iterator[Line]:
 
 
 def _field_line(change: FieldChange) -> Line:
-    old, new = (
-        "absent" if side is ABSENT else shorten(compact(side), 200) for side in (change.old, change.new)
+    old, new = _excerpts(
+        *("absent" if side is ABSENT else compact(side) for side in (change.old, change.new))
     )
     return f"{'':12}{change.path}{' is reordered' if change.reordered else ''}: {old} -> {new}", ""
+
+
+def _excerpts(old: str, new: str) -> list[str]:
+    """Long values are shown from just before their first difference, which shortening could hide."""
+    start = len(commonprefix([old, new])) - _CONTEXT  # noqa: RUF071 (these are no paths)
+    if start > 0 and max(len(old), len(new)) > _LONGEST_VALUE:
+        old, new = f"…{old[start:]}", f"…{new[start:]}"
+    return [shorten(text, _LONGEST_VALUE) for text in (old, new)]
 
 
 def _tally(changes: Iterable[Change]) -> str:

@@ -54,6 +54,29 @@ def test_a_default_that_is_spelt_out_is_no_change(fields):
     assert fields(columns(field("a")), columns(field("a", nullable=False))) == []
 
 
+@pytest.mark.parametrize(
+    ("times", "paths"),
+    [
+        ((1, 5), ["$.points[timestampMillis=5].rowCount", "$.points[timestampMillis=1]"]),
+        ((6,), ["$.points[0].rowCount", "$.points[0].timestampMillis"]),
+    ],
+)
+def test_points_go_by_their_times_if_the_sides_share_one(fields, times, paths):
+    def point(time, rows):
+        return proposal(URN, "datasetProfile", {"timestampMillis": time, "rowCount": rows})
+
+    assert {each["path"] for each in fields([point(5, 1)], [point(time, 2) for time in times])} == set(paths)
+
+
+def test_a_difference_in_the_middle_of_a_long_value_is_shown(gms_gate, tmp_path):
+    def file(word):
+        value = {"description": f"{'before ' * 99}{word}{' after' * 99}"}
+        return write_json(tmp_path / f"{word}.json", [proposal(URN, "datasetProperties", value)])
+
+    old, _, new = gms_gate("diff", file("apples"), file("pears")).out.splitlines()[-1].partition(" -> ")
+    assert ("before apples after" in old, "before pears after" in new) == (True, True)
+
+
 def patch(time, kind):
     value = {"dataset": OTHER, "type": kind, "auditStamp": {"time": time, "actor": "urn:li:corpuser:a"}}
     operation = {"op": "add", "path": f"/upstreams/{OTHER}", "value": value}
