@@ -81,9 +81,10 @@ def _draft(args: argparse.Namespace) -> int:
 
     volatile = sorted({excuse for excuse, _ in changes(runs.first, runs.second, Volatile([])) if excuse})
     producer |= {"volatile": volatile} if volatile else {}
-    producer["allow_sdk"] = trial.has_sdk
     if "command" in producer:
-        del producer["allow_sdk"]
+        del producer["allow_sdk"]  # it bears only on a package
+    else:
+        producer["allow_sdk"] = trial.has_sdk
     document["name"] = args.name or _slug(trial.subject.distribution or Path(trial.subject.name).stem)
     with args.profile.open("x", encoding="utf-8", errors="backslashreplace") as file:
         file.write(draft_profile(document, runs, entities=not args.counts_only))

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 
 from gate._codes import Code
 from gate._formats.inputs import copy_inputs, input_hashes
-from gate._formats.profile import Profile
+from gate._formats.profile import Producer, Profile
 from gate._host.files import replace_file, require_readable
 from gate._host.installer import blame, run_uv
 from gate._host.paths import bundled, cache_folder
@@ -43,6 +43,10 @@ class Source:
             return cls(Subject("project", folder.name), folder)
         if producer.command:
             program = producer.command[0]
+            if producer.extras or (producer.python != Producer.python and not producer.requirements):
+                raise Code.PROFILE_INVALID.error(
+                    "a plain command has no `extras`, and no `python` of its own unless it has `requirements`"
+                )
             return cls(
                 Subject("command", program), _among_inputs(program, profile), bool(producer.requirements)
             )

@@ -108,6 +108,12 @@ HEAD = 'schema_version = 1\nname = "mine"\n'
             HEAD + 'producer = {project = ".", requirement = "a"}',
             "not both",
         ),
+        fault(
+            "idle-python",
+            "profile-invalid",
+            HEAD + 'producer = {command = ["go"], python = "3.11"}',
+            "no `python`",
+        ),
         fault("no-project", "profile-invalid", HEAD + 'producer.project = "."', "with a pyproject.toml"),
         fault(
             "bad-requirement", "profile-invalid", HEAD + 'producer.requirement = "./a"', "not a requirement"
