@@ -20,20 +20,19 @@ PROPOSAL = {
     "aspectName": "status",
     "aspect": {"json": {"removed": False}},
 }
-# Stand-in images are ready, and index, at once. Under Nox the gate waits as it does for real ones.
+# Stand-in images are ready, and index, at once. A site that is not `quick` waits as for the real ones.
 QUICK_SERVER = {"poll_seconds": 0.2, "settle_seconds": 0.0}
 QUICK_CHECKS = {"services": {name: {"healthcheck": {"interval": "1s"}} for name in STORES}}
-QUICK_GATE = f"""
+QUICK_SITECUSTOMIZE = f"""
 import sys
-from gate._cli import main
-from gate._stack.server import ComposeServer
-for name, seconds in {QUICK_SERVER}.items():
-    setattr(ComposeServer, name, seconds)
-sys.exit(main())
+if any(word == "gate" or "gate._cli" in word for word in sys.orig_argv[2:3]):
+    from gate._stack.server import ComposeServer
+    for name, seconds in {QUICK_SERVER}.items():
+        setattr(ComposeServer, name, seconds)
 """
 LAUNCHERS = {
-    "gms-gate": [sys.executable, "-c", QUICK_GATE, "run"],
-    "nox": [sys.executable, "-m", "nox", "--noxfile", ROOT / "noxfile.py", "-s", "gate", "--"],
+    "gms-gate": [sys.executable, "-m", "gate", "run", "--verbose"],
+    "nox": [sys.executable, "-m", "nox", "--noxfile", ROOT / "noxfile.py", "-s", "gate", "--", "--verbose"],
 }
 # The real Compose, behind a script that lists its calls and lets a test step in before one of them.
 PLUGIN = """#!/bin/sh
@@ -90,12 +89,14 @@ class Site:
         self.temporary.mkdir(parents=True)
         for name in ("calls", "mounted", "hooks"):
             (folder / name).touch()
-        if quick:
-            (folder / "quick.yml").write_text(json.dumps(QUICK_CHECKS))
         plugin = PLUGIN.format(folder=shlex.quote(str(folder)), compose=shlex.quote(engine.compose), gms=GMS)
         write_script(folder / "docker/cli-plugins/docker-compose", plugin)
         self.env = {"TMPDIR": str(self.temporary), "DOCKER_CONFIG": str(folder / "docker")}
         self.env["DOCKER_HOST"] = engine.endpoint
+        if quick:
+            (folder / "quick.yml").write_text(json.dumps(QUICK_CHECKS))
+            write_script(folder / "python/sitecustomize.py", QUICK_SITECUSTOMIZE)
+            self.env["PYTHONPATH"] = str(folder / "python")
         self.process, self._printed = None, ""
 
     def arguments(self, replaced=None, *, subject=True):

@@ -13,6 +13,7 @@ from tests.stack.standin_images import SCRIPTS
 pytestmark = pytest.mark.docker
 fault = pytest.mark.fault
 
+LAST_WORDS = "echo ERROR the cause; seq 2000"
 UNKNOWN_DIGEST = "sha256:" + "0" * 64
 
 
@@ -122,13 +123,12 @@ def test_a_port_that_the_engine_does_not_publish(gms_gate, site, edit_overlay, m
 
 
 @fault("store-unhealthy")
-def test_a_store_that_never_turns_healthy(gms_gate, site, edit_overlay, monkeypatch):
+def test_a_store_that_never_turns_healthy(gms_gate, site, monkeypatch):
     """OpenSearch, whose check in the upstream file would have passed."""
-    edit_overlay({"    healthcheck:\n      #": "    healthcheck:\n      interval: 1s\n      #"})
-    monkeypatch.setitem(server.DEADLINES, "stores", 8)
+    monkeypatch.setitem(server.DEADLINES, "stores", 4)
     outcome = gms_gate("run", *site.arguments(site.image("opensearch", "exec httpd -f -h /www -p 9200")))
     finding = rejected(site, outcome, "store-unhealthy", "stores")[-1]
-    assert finding["message"] == f"{OPENSEARCH} is starting after 8 s"
+    assert finding["message"] == f"{OPENSEARCH} is starting after 4 s"
     assert "health check: " in finding["output"]
     assert "404" in finding["output"]
 
@@ -160,10 +160,14 @@ def test_an_image_that_vanishes_is_not_pulled_again(gms_gate, site):
 )
 def test_system_update(gms_gate, site, monkeypatch, script, deadline, words):
     monkeypatch.setitem(server.DEADLINES, "system-update", deadline)
-    outcome = gms_gate("run", *site.arguments(site.image("system-update", f"sleep 0.1; echo why; {script}")))
+    outcome = gms_gate(
+        "run", *site.arguments(site.image("system-update", f"sleep 0.1; {LAST_WORDS}; {script}"))
+    )
     (finding,) = rejected(site, outcome, "system-update-failed", "system-update")
     assert finding["message"] == f"{SYSTEM_UPDATE} {words}"
-    assert finding["output"].endswith("why")
+    assert finding["output"].startswith("ERROR the cause\n[...]\n")
+    assert finding["output"].endswith("\n2000")
+    assert (site.evidence / "variants/file/system-update.log").read_text().startswith("ERROR the cause\n")
     assert not any(call.endswith(GMS) for call in started(site))
 
 
@@ -249,6 +253,8 @@ def test_an_engine_that_stops_answering_leaves_teardown_unproven(gms_gate, site,
 @pytest.mark.xdist_group("clean")
 def test_a_network_and_volumes_that_cannot_be_removed(gms_gate, site, bystander, monkeypatch):
     hold = site.hold('*" down "*')
+    with (site.folder / "python/sitecustomize.py").open("a") as code:
+        code.write("    from gate._stack import removal; removal.SWEEP_SECONDS = 2\n")
     site.start(site.arguments(site.image("mysql", "exit 7")))
     hold.wait()
     holder = bystander("--network", f"{site.project}_default", "--volumes-from", site.container(KAFKA))

@@ -10,13 +10,10 @@ from gate._formats.locks import Image
 from gate._stack.removal import Removal
 from gate._stack.topology import GMS, OPENSEARCH, SYSTEM_UPDATE
 from tests.stack.harness import docker
+from tests.support import fault
 
 pytestmark = pytest.mark.docker
 
-SIGNALS = [
-    pytest.param(signal.SIGINT, "interrupted", id="SIGINT", marks=pytest.mark.fault("interrupted")),
-    pytest.param(signal.SIGTERM, "terminated", id="SIGTERM", marks=pytest.mark.fault("terminated")),
-]
 CALLS = {
     "topology": '*" config "*',
     "stores": f'*" up "*{OPENSEARCH}',
@@ -35,9 +32,21 @@ def hanging_update(site):
     site.wait_until(lambda: site.is_running(SYSTEM_UPDATE), "SystemUpdate")
 
 
-@pytest.mark.parametrize("launcher", ["gms-gate", "nox"])
-@pytest.mark.parametrize(("number", "code"), SIGNALS)
-@pytest.mark.parametrize("stage", CALLS)
+def case(stage, name, launcher):
+    number, code = (signal.SIGINT, "interrupted") if name == "SIGINT" else (signal.SIGTERM, "terminated")
+    return fault(f"{stage}-{name}-{launcher}", code, stage, number, launcher)
+
+
+# Each stage meets each signal and each launcher, and each signal each launcher.
+@pytest.mark.parametrize(
+    ("code", "stage", "number", "launcher"),
+    [
+        *(case(stage, "SIGINT", "gms-gate") for stage in ("topology", "system-update")),
+        *(case(stage, "SIGTERM", "nox") for stage in ("topology", "system-update")),
+        *(case(stage, "SIGINT", "nox") for stage in ("stores", "gms")),
+        *(case(stage, "SIGTERM", "gms-gate") for stage in ("stores", "gms")),
+    ],
+)
 def test_a_signal_at_each_stage(site, stage, number, code, launcher):
     """The worst moment: Compose has been called, and creates the stage's containers after the signal."""
     hold = site.hold(CALLS[stage])

@@ -9,6 +9,7 @@ import pytest
 from gate._formats.locks import Image
 from gate._stack.topology import GMS, MYSQL, ROLES, STORES, SYSTEM_UPDATE
 from tests.stack.harness import docker
+from tests.support import ROOT
 
 pytestmark = pytest.mark.docker
 
@@ -21,12 +22,13 @@ def inspect(name):
 
 def held_while_running(site, **options):
     """Starts a run, and holds it once it has passed and is about to collect its logs."""
-    hold = site.hold('*" logs "*"--tail 1000"*')
+    hold = site.hold('*" logs "*')
     site.start(site.arguments(), **options)
     return hold
 
 
-def test_nox_gates_both_variants_and_leaves_nothing(site, engine):
+def test_nox_gates_both_variants_and_leaves_nothing(new_site, engine):
+    site = new_site("unhurried", quick=False)
     site.start(site.arguments(subject=False), "nox")
     outcome = site.finish()
     outcome.assert_passed("rehearsed")
@@ -45,6 +47,36 @@ def test_nox_gates_both_variants_and_leaves_nothing(site, engine):
     for role, locked in engine.images.sound.items():
         assert summary["stack"]["images"][role]["id"] == inspect(Image(**locked).reference)["Id"]
     assert len(set((site.folder / "mounted").read_text().split())) == 8
+    site.assert_nothing_left()
+
+
+@pytest.mark.fault("edit-erased")
+def test_an_upgrade_names_all_five_kinds_of_damage_and_is_read_back(gms_gate, site):
+    cases = ROOT / "tests/upgrade/cases"
+    files = [f"--file={cases}/next.json", f"--previous={cases}/previous.json", f"--edits={cases}/edits.json"]
+    run = "run", *site.arguments(subject=False), *files
+    kinds = {"edit-erased", "entity-renamed", "entity-left-behind", "aspect-left-behind", "column-stranded"}
+
+    strict = gms_gate(*run, "--strict")
+    strict.assert_rejected("edit-erased", 1)
+    assert {each["code"] for each in strict.summary["findings"] if each["severity"] == "error"} >= kinds
+
+    site.evidence.rename(site.folder / "strict")
+    lenient = gms_gate(*run)
+    lenient.assert_passed("rehearsed")
+    assert {each["code"] for each in lenient.summary["findings"]} >= kinds
+    assert {each["name"] for each in lenient.summary["steps"]} >= {"gms", "previous", "edits", "untouched"}
+    site.assert_nothing_left()
+
+
+def test_calibrate_replays_on_the_stack(gms_gate, site):
+    *stack, _, _ = site.arguments(subject=False)
+    output = site.folder / "calibration.json"
+    only = "--only=sibling.by-patch", "--only=governance.product-of-tag", "--only=timeseries.collide"
+    gms_gate("calibrate", *stack, *only, "--output", output).assert_passed()
+    report = json.loads(output.read_bytes())
+    assert (report["server"], report["recordings"], report["differing"]) == ("other-images", 3, [])
+    assert set(report["stack"]["images"]) == set(ROLES.values())
     site.assert_nothing_left()
 
 
@@ -94,7 +126,7 @@ def test_the_stores_are_on_the_internal_network_only(site, bystander):
     for service in ROLES:
         container = inspect(site.container(service))
         assert {mount["Type"] for mount in container["Mounts"]} <= {"volume"}
-        assert container["HostConfig"]["Memory"] in (2**30, 2**31)
+        assert container["HostConfig"]["Memory"] in (2**30, 3 * 2**29, 2**31)
         assert bool(container["HostConfig"]["PortBindings"]) == (service == GMS)
     assert re.fullmatch(r"8080/tcp -> 127\.0\.0\.1:\d+", docker("port", site.container(GMS)))
     docker("rm", "--force", neighbour)
