@@ -76,9 +76,16 @@ UNFIT = [
 
 
 @pytest.mark.parametrize(
+    ("code", "name"), [("ingest-failed", name) for name in FAILED] + [("server-down", name) for name in UNFIT]
+)
+def test_each_report_is_put_down_to_the_file_or_to_the_server(code, name):
+    first, *_ = judge(captured(name), 15, "1.7.0")[1]
+    assert (str(first.code), first.severity) == (code, "error")
+
+
+@pytest.mark.parametrize(
     ("code", "status", "name"),
-    [fault(name, "ingest-failed", 1, name) for name in FAILED]
-    + [fault(name, "server-down", 3, name) for name in UNFIT],
+    [fault("refused", "ingest-failed", 1, "server-422"), fault("down", "server-down", 3, "server-500")],
 )
 def test_a_failing_or_lying_report(rehearse, cli_is, code, status, name):
     cli_is(printing(captured(name)))
@@ -107,9 +114,8 @@ def test_a_spotless_report_does_not_excuse_the_rest(rehearse, cli_is, blemish, w
 
 
 @pytest.mark.fault("machine-error")
-@pytest.mark.parametrize("script", ["kill -9 $$", "exec ./no-interpreter"], ids=["killed", "cannot-start"])
-def test_a_cli_that_the_machine_stops_is_no_verdict_on_the_file(rehearse, cli_is, script):
-    cli_is(script)
+def test_a_cli_that_the_machine_stops_is_no_verdict_on_the_file(rehearse, cli_is):
+    cli_is("kill -9 $$")
     rehearse().assert_rejected("machine-error", 3, "ingest")
 
 
@@ -180,6 +186,13 @@ def test_a_record_dropped_in_silence_is_found_by_our_own_count():
         ("'pending_requests': 0", "'pending_requests': 1"),
         ("'total_records_written': 15", "'total_records_written': 15.0"),
         ("'bundled'", "'custom'"),
+        ("'num_files_completed': 1", "'num_files_completed': 2"),
+        ("ASYNC_BATCH", "SYNC"),
+        ("produced 15 ", "produced 14 "),
+        *(
+            (heading, "Other report:")
+            for heading in ("Cli report:", "Source (file) report:", "Sink (datahub-rest) report:")
+        ),
         ("\nPipeline finished", "\nGlobal Warnings:\n['x']\nPipeline finished"),
         ("Starting", "Traceback (most recent call last):\nStarting"),
         ("finished successfully", "finished with at least 1 warnings"),
@@ -189,6 +202,21 @@ def test_any_one_blemish_fails_a_report(old, new):
     report = captured("success")
     assert judge(report, 15, "1.7.0") == (15, [])
     assert judge(Finished(0, "exited", report.stdout.replace(old, new), ""), 15, "1.7.0")[1]
+
+
+@pytest.mark.parametrize(
+    ("ending", "code"),
+    [
+        ({"status": 1}, "ingest-failed"),
+        ({"stderr": TRACEBACK}, "ingest-failed"),
+        ({"ending": "timed out"}, "ingest-timeout"),
+        *(({"status": status}, "machine-error") for status in (-1, 126, 127)),
+    ],
+    ids=str,
+)
+def test_so_does_any_bad_end_of_the_process(ending, code):
+    [finding] = judge(replace(captured("success"), **ending), 15, "1.7.0")[1]
+    assert str(finding.code) == code
 
 
 SUCCESS = captured("success").stdout

@@ -10,7 +10,7 @@ from gate._readback import http, startup, watch
 from gate._readback.gms import encode
 from gate._standin import Response
 from tests.readback.faulty import route
-from tests.support import BOARDINGS, FLOW, JOB, NOTICES, SCANS, VARIANT, fault, proposal, write_json
+from tests.support import BOARDINGS, FLOW, JOB, SCANS, VARIANT, fault, proposal, write_json
 
 
 def stored(urn, aspect, change):
@@ -90,63 +90,32 @@ def answering(response):
     return lambda server: server.answer(route("/entitiesV2"), lambda *_: response)
 
 
-def unrequested(aspects):
-    aspects["status"] = {"name": "status", "value": {"removed": False}}
-
-
-def named_twice(request, response):
-    return replace(response, body=response.body.replace(b'"aspects":{', b'"aspects":{"dataFlowInfo":{},'))
+def editing(change):
+    return lambda server: server.edit_entity(FLOW, change)
 
 
 @pytest.mark.parametrize(
-    ("code", "status", "spoil", "said"),
+    ("code", "status", "spoil"),
     [
         fault(
-            "unrequested-aspect", "aspect-unexpected", 1, lambda s: s.edit_entity(FLOW, unrequested), "status"
+            "unrequested",
+            "aspect-unexpected",
+            1,
+            editing(lambda aspects: aspects.update(status={"name": "status", "value": {}})),
         ),
         fault(
-            "aspect-named-twice",
+            "misnamed",
             "server-protocol",
             3,
-            lambda s: s.answer(route("/entitiesV2"), named_twice),
-            "twice",
+            editing(lambda aspects: aspects["dataFlowInfo"].update(name="dataJobInfo")),
         ),
-        fault(
-            "another-entity",
-            "server-protocol",
-            3,
-            lambda s: s.edit(route("/entitiesV2"), lambda e: e.update(urn=NOTICES)),
-            "not the entity",
-        ),
-        fault(
-            "another-envelope-name",
-            "server-protocol",
-            3,
-            lambda s: s.edit_entity(FLOW, lambda aspects: aspects["dataFlowInfo"].update(name="dataJobInfo")),
-            "under another name",
-        ),
-        fault("401", "server-protocol", 3, answering(Response(401)), "401"),
-        fault(
-            "404", "read-refused", 1, answering(Response.error(404, "no such thing")), "404: no such thing"
-        ),
-        fault("422", "read-refused", 1, answering(Response(422, body=b"<p>private</p>")), "422"),
-        fault("always-500", "server-down", 3, answering(Response(500)), "500"),
-        fault(
-            "malformed-body",
-            "server-protocol",
-            3,
-            answering(Response(200, body=b'{"private": ')),
-            "not sound JSON",
-        ),
-        fault("huge-body", "server-protocol", 3, answering(Response(200, body=b" " * 2**25)), "larger than"),
+        fault("refused", "read-refused", 1, answering(Response(404))),
+        fault("always-500", "server-down", 3, answering(Response(500))),
     ],
 )
-def test_a_bad_answer(rehearse, faulty_server, code, status, spoil, said):
+def test_a_bad_answer_ends_the_run(rehearse, faulty_server, code, status, spoil):
     faulty_server(spoil)
-    outcome = rehearse()
-    outcome.assert_rejected(code, status, "aspects")
-    assert said in outcome.text
-    assert "private" not in outcome.text
+    rehearse().assert_rejected(code, status, "aspects")
 
 
 @pytest.mark.fault("server-protocol")

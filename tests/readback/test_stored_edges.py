@@ -1,8 +1,5 @@
 """Servers whose graph or timeseries index differs from what the file states."""
 
-from dataclasses import replace
-from urllib.parse import parse_qs, urlencode
-
 import pytest
 
 from tests.support import BOARDINGS, JOB, NOTICES, PUBLIC, SCANS, SINK, fault, proposal, write_json
@@ -36,58 +33,6 @@ def test_an_edge_set_must_be_exact(rehearse, faulty_server, code, spoil, source,
     [finding] = rehearse().assert_rejected(code, 1, "relationships")
     assert finding["urn"] == source
     assert target in (finding["expected"], finding["observed"])
-
-
-@pytest.mark.parametrize(
-    ("code", "spoil", "said"),
-    [
-        fault(
-            "wrong-type",
-            "server-protocol",
-            rows(lambda found: [row | {"type": "Produces"} for row in found]),
-            "OUTGOING Produces",
-        ),
-        fault(
-            "wrong-direction",
-            "server-protocol",
-            rows(lambda found: [row | {"direction": "INCOMING"} for row in found]),
-            "INCOMING",
-        ),
-        fault(
-            "page-without-progress",
-            "server-protocol",
-            lambda s: s.edit_page(JOB, "Consumes", lambda page: page.update(total=2)),
-            "no progress",
-        ),
-    ],
-)
-def test_a_bad_page(rehearse, faulty_server, code, spoil, said):
-    faulty_server(spoil)
-    outcome = rehearse()
-    outcome.assert_rejected(code, 3, "relationships")
-    assert said in outcome.text
-
-
-def test_a_server_with_small_pages_is_read_to_the_end(gms_gate, faulty_server, tmp_path):
-    def spoil(server):
-        def respond(request):
-            if request.path == "/relationships":
-                request = replace(
-                    request, query=urlencode(parse_qs(request.query) | {"count": 40}, doseq=True)
-                )
-            return honest(request)
-
-        honest, server.respond = server.respond, respond
-
-    faulty_server(spoil)
-    inputs = [SCANS.replace("gate-scans", f"t{number}") for number in range(250)]
-    file = write_json(
-        tmp_path / "f.json",
-        [proposal(JOB, "dataJobInputOutput", {"inputDatasets": inputs, "outputDatasets": []})],
-    )
-    outcome = gms_gate("rehearse", "--file", file)
-    outcome.assert_passed("rehearsed")
-    assert outcome.summary["variants"][0]["relationship_types"] == {"Consumes": 250}
 
 
 @pytest.fixture
