@@ -1,7 +1,7 @@
 """The one interface behind which Compose and the stand-in both provide a disposable GMS."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, Protocol
+from collections.abc import Iterator
+from typing import Any, Protocol
 
 from gate._steps import Step
 
@@ -30,10 +30,3 @@ class Server(Protocol):
         """Removes everything and proves it, whatever state `start` reached."""
 
     def facts(self) -> dict[str, Any] | None: ...
-
-
-class Backend(Protocol):
-    kind: Literal["stand-in", "other-images", "official-images"]
-    stages: Sequence[str]
-
-    def server(self, variant: str) -> Server: ...

@@ -24,8 +24,9 @@ class Runner:
     def __init__(self, folder):
         self.folder, self.artifacts, self.env = folder, folder / "artifacts", {}
         self.summary, self.output = folder / "summary.md", folder / "output"
-        (folder / "bin").mkdir()
+        (folder / "bin").mkdir(parents=True)
         self.program("uv", f'exec {shlex.quote(uv.find_uv_bin())} "$@"')
+        self.program("python", f'exec {PYTHON} "$@"')
         self.program("gms-gate", f'exec {PYTHON} -m gate "$@"')
 
     def program(self, name, script):

@@ -12,8 +12,7 @@ from tests.conftest import ROOT
 from tests.github.runner import GITHUB, PYTHON, Runner, load
 from tests.locks.conftest import checkout  # noqa: F401
 from tests.locks.servers import index_reply
-from tests.stack.conftest import engine, new_site  # noqa: F401
-from tests.support import streamt_wheel
+from tests.support import SCANS, proposal, streamt_wheel, write_json
 
 JOBS = load("workflows/ci.yml")["jobs"]
 VARIANTS = JOBS["gate"]["strategy"]["matrix"]["variant"]
@@ -22,7 +21,6 @@ ACTION = load("actions/gate/action.yml")
 
 @pytest.fixture
 def runner(tmp_path):
-    (tmp_path / "runner").mkdir()
     return Runner(tmp_path / "runner")
 
 
@@ -57,15 +55,6 @@ def test_the_jobs_fit_together_on_the_embedded_stand_in(runner):
     assert gate_each_variant(runner) == {"stand-in"}
     shutil.rmtree(runner.artifacts / f"evidence-{VARIANTS[0]}")
     assert "error[variant-missing]" in runner.job(JOBS["verify"]["steps"]).stdout
-
-
-@pytest.mark.docker
-def test_the_jobs_fit_together_on_stand_in_images(runner, engine, new_site):  # noqa: F811
-    site = new_site("site")
-    lock = engine.images.write_lock(site.folder / "lock.json")
-    runner.env |= site.env
-    runner.program("nox", nox_with("--lock", lock, "--upstream-compose", engine.upstream))
-    assert gate_each_variant(runner) == {"other-images"}
 
 
 def test_a_moved_tag_fails_the_drift_job(runner, checkout):  # noqa: F811
@@ -135,6 +124,23 @@ def test_the_action_never_falls_back_to_the_sample_or_to_leniency(runner, given,
     done = run_action(runner, **given)
     assert done.returncode == 2
     assert words in done.stdout
+
+
+def test_the_action_takes_a_profile_alone_only_if_that_names_a_producer(runner, tmp_path):
+    runner.program("gms-gate", "exit 0")
+    assert run_action(runner, profile=str(STREAMT)).returncode == 2
+    (tmp_path / "profile.toml").write_text(
+        'schema_version = 1\nname = "own"\nproducer.command = ["export", "{output}"]'
+    )
+    assert_ran(run_action(runner, profile=str(tmp_path / "profile.toml")))
+
+
+def test_the_action_checks_files_and_annotates_their_findings(runner, tmp_path):
+    file = write_json(tmp_path / "out.json", [proposal(SCANS, "status", {"removed": False, "colour": "red"})])
+    done = run_action(runner, command="check", file=str(file), sarif="found.sarif")
+    assert (done.returncode, runner.artifacts.exists()) == (1, False)
+    assert re.search(r"^::error .*unknown-field", done.stdout, re.MULTILINE)
+    assert json.loads((runner.workspace / "found.sarif").read_bytes())["runs"][0]["results"]
 
 
 def test_the_workflow_cannot_skip_the_docker_tests():

@@ -36,7 +36,7 @@ def test_the_upstream_file_cannot_be_downloaded(gms_gate, site, origin, monkeypa
     position = arguments.index("--upstream-compose")
     outcome = gms_gate("run", *arguments[:position], *arguments[position + 2 :])
     (finding,) = rejected(site, outcome, "upstream-unavailable", "bootstrap")
-    assert finding["output"] == "HTTP 503"
+    assert finding["message"].endswith("HTTP 503 after 4 attempts")
 
 
 @fault("upstream-checksum")
@@ -81,7 +81,7 @@ def test_an_image_of_another_architecture(gms_gate, site):
                 "    volumes: !reset []\n": "",
                 "    name: !reset null\n": "",
                 "    internal: true\n": "",
-                "    mem_limit: 1g\n": "",
+                "    mem_limit: 1536m\n": "",
                 "pull_policy: never": "privileged: true",
                 "'http://search:9200/_cluster/health?wait_for_status=yellow&timeout=0s'": "http://search?a&b",
                 "      MYSQL_ROOT_PASSWORD: ${GATE_DATABASE_PASSWORD:?}\n": "",

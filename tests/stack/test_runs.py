@@ -8,6 +8,8 @@ import pytest
 
 from gate._formats.locks import Image
 from gate._stack.topology import GMS, MYSQL, ROLES, STORES, SYSTEM_UPDATE
+from tests.github.runner import Runner
+from tests.github.test_workflows import gate_each_variant, nox_with
 from tests.stack.harness import docker
 from tests.support import ROOT
 
@@ -67,6 +69,14 @@ def test_an_upgrade_names_all_five_kinds_of_damage_and_is_read_back(gms_gate, si
     assert {each["code"] for each in lenient.summary["findings"]} >= kinds
     assert {each["name"] for each in lenient.summary["steps"]} >= {"gms", "previous", "edits", "untouched"}
     site.assert_nothing_left()
+
+
+def test_the_workflows_jobs_fit_together(engine, new_site, tmp_path):
+    site, runner = new_site("site"), Runner(tmp_path / "runner")
+    lock = engine.images.write_lock(site.folder / "lock.json")
+    runner.env |= site.env
+    runner.program("nox", nox_with("--lock", lock, "--upstream-compose", engine.upstream))
+    assert gate_each_variant(runner) == {"other-images"}
 
 
 def test_calibrate_replays_on_the_stack(gms_gate, site):

@@ -6,7 +6,7 @@ inputs:
     description: "`run`, `rehearse`, `generate` or `check`."
     default: run
   wheel:
-    description: The wheel, or a folder that holds exactly one.
+    description: The wheel, or a folder that holds exactly one. Leave it out if the profile names the producer.
   file:
     description: A metadata file, in the place of a wheel. For `check`, files or folders, one a line.
   profile:

@@ -17,6 +17,22 @@ refuse() {
   exit 2
 }
 
+names_a_producer() {
+  [[ -n $1 ]] && python -I - "$1" <<'END'
+import sys
+from pathlib import Path
+
+from gate._codes import GateError
+from gate._formats.profile import Profile
+from gate._producer.source import Source
+
+try:
+    sys.exit(Source.of(Profile.read(Path(sys.argv[1]))).subject.kind == "sample")
+except GateError:
+    pass  # the gate will say what is wrong with the profile
+END
+}
+
 case $STRICT in
   true) arguments+=(--strict) ;;
   false) ;;
@@ -38,8 +54,9 @@ if [[ $COMMAND == check ]]; then
   arguments+=(--format=github --)
   add "" "$FILE"
 else
-  # With neither, the gate would take its own sample, and pass.
-  [[ -n ${WHEEL//$'\n'/}${FILE//$'\n'/} ]] || refuse "the wheel input is empty, and so is the file input"
+  # Otherwise the gate would take its own sample, and pass.
+  [[ -n ${WHEEL//$'\n'/}${FILE//$'\n'/} ]] || names_a_producer "$PROFILE" ||
+    refuse "the wheel input is empty, and neither a file nor the profile takes its place"
   add --file= "$FILE"
   arguments+=("--evidence=$EVIDENCE")
   # The gate refuses a folder that already holds files, and those are not ours to publish.
