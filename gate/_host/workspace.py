@@ -40,7 +40,8 @@ class Workspace:
             try:
                 yield workspace
             finally:
-                workspace.remove()
+                if workspace.path.exists():  # a run removes it earlier, and a search for strays is slow
+                    workspace.remove()
 
     @classmethod
     def all(cls) -> list["Workspace"]:
