@@ -74,15 +74,16 @@ class Analysis:
         history = Ingestion(writes, [], self._first.server, Store())
         return forecast(history, history.slots(), self._exact, set(writes))
 
-    @cached_property
-    def lost(self) -> set[int]:
-        """The records that the CLI or the server refuses or may refuse, and those that fall with them."""
+    def first_lost(self) -> set[int]:
+        """The records that the CLI or the server is sure to lose, or else those that it may.
+
+        Not those that only travel with one: without it, they may well be stored.
+        """
         faults = [fault for fault in self._first.faults if _spoils(fault)]
-        companies = {id(fault.company): fault.company for fault in faults}
-        lost = {fault.culprit.record for fault in faults}
-        lost |= {proposal.record for company in companies.values() for proposal in company}
         every_record = range(sum(document.count for document in self.documents))
-        return lost | set(every_record).difference(proposal.record for proposal in self.proposals)
+        unsent = set(every_record).difference(proposal.record for proposal in self.proposals)
+        certain = unsent | {fault.culprit.record for fault in faults if fault.severity == "error"}
+        return certain or {fault.culprit.record for fault in faults}
 
     def wrote(self, proposal: Proposal) -> bool:
         return proposal in self._own

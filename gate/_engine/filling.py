@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from gate._analysis.analysis import Analysis
+from gate._analysis.release import stored_of
 from gate._codes import Finding
 from gate._engine import preparing
-from gate._engine.artifact import Artifact, examine
+from gate._engine.artifact import Artifact
 from gate._engine.scope import Run
 from gate._files.document import Document, parse, read
 from gate._host.venv import Venv
@@ -59,18 +59,11 @@ def generate_previous(run: Run, step: Step) -> list[Document]:
 
 def filling(run: Run) -> Filling:
     preloads, released = run.need(_preloads), _released(run)
-    previous: list[Artifact] = []
-
-    def store(document: Document) -> Document:
-        """Returns what is left out."""
-        analysis, left_out = _what_is_kept(run, document, last_of([*preloads, *previous]))
-        if analysis:
-            previous.append(Artifact.unconfirmed(run, f"previous-{len(previous) + 1}", analysis))
-        return Document.of(left_out, document.name)
-
-    # That release has run often, so a value that came before its definition is there by now.
-    for rest in list(map(store, released)):
-        store(rest)
+    schema, before = run.need(preparing.toolkit).schema, preloads[-1].analysis if preloads else None
+    previous = [
+        Artifact.unconfirmed(run, f"previous-{number}", analysis)
+        for number, analysis in enumerate(stored_of(released, schema, before), 1)
+    ]
     edits = _in_turn(run, "edits", run.plan.edits, last_of([*preloads, *previous]))
     return Filling(preloads, previous, edits, released)
 
@@ -103,21 +96,3 @@ def _released(run: Run) -> list[Document]:
     if isinstance(run.plan.previous, Path):
         return read_release(run.plan.previous, run.variant.name if run.plan.has_profile else None)
     return run.get(generate_previous) or []
-
-
-def _what_is_kept(
-    run: Run, document: Document, after: Artifact | None
-) -> tuple[Analysis | None, list[object]]:
-    """The file less the records that DataHub would lose, and those: sent, they would fail the ingestion."""
-    left_out: list[object] = []
-    while document.records:
-        analysis = examine(run, document, after)
-        if not analysis.lost:
-            return analysis, left_out
-        # The culprits go first, as `check` has it. Without them, their bystanders may well be stored.
-        culprits = analysis.lost & {found.record for found in analysis.findings if found.severity == "error"}
-        dropped = culprits or analysis.lost
-        left_out += [document.records[number] for number in sorted(dropped)]
-        kept = (record for number, record in enumerate(document.records) if number not in dropped)
-        document = Document.of(kept, document.name)
-    return None, left_out

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gate._analysis.analysis import Analysis, analyse
+from gate._analysis.release import stored_of
 from gate._codes import Code, Finding, GateError, Severity
 from gate._files.document import Document
 from gate._lint.sources import Source, read_release
@@ -75,11 +76,8 @@ class Ingestion:
 
         stored, release, edited = self._stored, [], []
         if previous:
-            documents = read_release(previous, variant)
-            release.append(stored := analyse(documents, self.schema, after=stored, limit=0))
-            # It has run often, so a value that came before its definition is there by now.
-            if unstored := _unstored(stored):
-                release.append(stored := analyse(unstored, self.schema, after=stored, limit=0))
+            release = stored_of(read_release(previous, variant), self.schema, stored)
+            stored = release[-1] if release else stored
         faults: list[Found | None] = []
         for source in edits:  # one by one, since a later edit may well undo an earlier one
             played = _Played([source], self.schema, stored)
@@ -128,16 +126,6 @@ def _read(source: Source) -> Document | Found | None:
         return source.read()
     except GateError as error:
         return Found(source, [replace(finding, file=source.name) for finding in error.findings])
-
-
-def _unstored(analysis: Analysis) -> Document | None:
-    """The records that the server refused, and whose aspect is absent for it."""
-    lost, store = analysis.lost, analysis.catalog
-    refused = (each for each in analysis.proposals if each.record in lost)
-    if not (numbers := sorted({each.record for each in refused if not store.row(each.urn, each.aspect)})):
-        return None
-    records = [record for document in analysis.documents for record in document.records]
-    return Document.of([records[number] for number in numbers], analysis.document.name)
 
 
 def _remarks(analysis: Analysis) -> dict[str, Any]:

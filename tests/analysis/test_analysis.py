@@ -4,6 +4,7 @@ import pytest
 
 from gate._analysis.analysis import analyse, review
 from gate._analysis.ingestion import empty_server
+from gate._analysis.release import stored_of
 from gate._codes import Code
 from gate._files.document import parse
 from gate._files.sending import send
@@ -108,11 +109,21 @@ def test_a_final_result_leaves_no_sign_of_its_replay(analysed):
     )
 
 
-def test_the_lost_records_are_the_culprits_and_their_bystanders(analysed):
+def test_the_first_records_to_be_lost_are_the_culprits(analysed):
     first_request = [status(r.dataset(f"d{number}")) for number in range(98)]
     forwarded = proposal("datasetProperties", {"colour": "red"}, change="UPDATE")
     analysis = analysed([], *first_request, status(r.dataset("a(b)")), forwarded, MISTYPED, status())
-    assert analysis.lost == {0, 99, 101, 102}
+    assert analysis.first_lost() == {0, 99, 101}
+
+
+def test_a_previous_release_leaves_only_what_the_server_would_take(schema):
+    too_long, value = status(f"urn:li:tag:{'a' * 500}"), r.assignment({"string": "a"})
+    stored = stored_of([document([too_long, value, r.definition(), status()])], schema, None)
+    assert [[each.aspect for each in file.proposals] for file in stored] == [
+        ["propertyDefinition", "status"],
+        ["structuredProperties"],
+    ]
+    assert codes(analyse(document([too_long, value]), schema, after=stored[-1])) == ["urn-invalid"]
 
 
 @pytest.fixture
