@@ -14,8 +14,6 @@ from gate._schema import urns
 from gate._schema.proposal import Proposal
 from gate._schema.types import Aspect, Entity, Schema
 
-_TWO_VALUES = limits.MESSAGE_BYTES - 2 * limits.ENVELOPE_BYTES
-
 
 class Batch:
     def __init__(self, schema: Schema, store: Store, now: int, proposals: Sequence[Proposal] = ()) -> None:
@@ -113,10 +111,12 @@ class Batch:
         """False if the change cannot be logged at all."""
         if not row.changed:
             return True
-        if (together := row.size + (row.earlier.size if row.earlier else 0)) > _TWO_VALUES:
+        replaced = row.earlier.size if row.earlier else 0
+        if row.size + replaced > limits.CHANGE_BYTES:
+            subject = "with the one it replaces it" if row.earlier else "it"
             message = (
-                f"the value is stored but never indexed: with the one it replaces it has {together:,} bytes, "
-                f"and a change may have {limits.MESSAGE_BYTES:,}; shorten it"
+                f"the value is stored but never indexed: {subject} has {row.size + replaced:,} bytes, "
+                f"and a change with its envelope may have {limits.MESSAGE_BYTES:,}; shorten it"
             )
             self.fail(Breach(message, code=Code.VALUE_LOST), row.cause, Reach.INDEX)
             row.searchable = False
@@ -124,7 +124,7 @@ class Batch:
         if overlong := limits.overlong_term(aspect.find(lambda _, field: bool(field.searchable)), row.value):
             message = (
                 f"the value is stored, but search does not learn of it: this text has {overlong[1]:,} bytes, "
-                f"and the index takes {limits.TERM_BYTES:,}"
+                f"and the index takes {limits.TERM_BYTES:,}; shorten it"
             )
             breach = Breach(message, overlong[0], code=Code.NOT_SEARCHABLE, minor=True)
             self.fail(breach, row.cause, Reach.INDEX)

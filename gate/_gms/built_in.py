@@ -37,9 +37,9 @@ def exists(urn: str, schema: Schema) -> bool:
     return _by_gist(schema).get(_gist(urn)) == urn
 
 
-def spelling_hint(urn: str, schema: Schema) -> str:
-    """A clause to append to a message about a URN that is not built in."""
-    meant = _by_gist(schema).get(_gist(urn))
+def spelling_hint(text: str, kind: str, schema: Schema) -> str:
+    """A clause to append to a message about a text that names no built-in entity of that type."""
+    meant = _by_gist(schema).get(_gist(f"urn:li:{kind}:{text}"))
     return f"; did you mean `{meant}`?" if meant else "; use one that is built in, or ingest it first"
 
 

@@ -1,15 +1,17 @@
 """The consumer stage: what becomes of proposals after their request was answered."""
 
+import re
 from collections import Counter
 from collections.abc import Container, Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from gate._codes import Code
+from gate._codes import Code, Finding
 from gate._gms import limits
 from gate._gms.batch import Batch
 from gate._gms.faults import Breach, Reach
 from gate._gms.patch import Draft, PatchError, is_generic
+from gate._gms.preconditions import has_precondition
 from gate._gms.registry import RULES, WRITES, Notes, Write
 from gate._gms.request import patch_breach, unsupported, vetted
 from gate._gms.rewrites import coercions
@@ -21,9 +23,11 @@ from gate._schema.proposal import Proposal
 from gate._schema.types import Aspect, Entity, Schema
 from gate._text import compact
 
-# So many patches of one aspect are stored one by one. Later ones are checked singly and stored together,
+# So many patches of a small aspect are stored one by one. Others are checked singly and stored together,
 # which keeps the cost linear.
 _STORED_SINGLY = 8
+_SMALL = 2**15  # bytes
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 Key = tuple[str, str]  # URN and aspect name
 
@@ -62,7 +66,8 @@ class Consumer:
             except Breach as breach:
                 batch.fail(breach, proposal, Reach.BATCH)
         for key in list(self._drafts):
-            if last or batch.transaction.row(*key) is not self._store.row(*key):
+            is_long = self._patches[key] > _STORED_SINGLY
+            if last or not is_long or batch.transaction.row(*key) is not self._store.row(*key):
                 self._close(key)
         if self._before is None:
             batch.drop_bystanders()
@@ -121,16 +126,19 @@ class Consumer:
             self._batch.fail(Breach.of(misfit), proposal, Reach.BATCH)
         if conformed.faults:
             return None
-        for loss in conformed.losses if tell else ():
-            # A doubt about a value that a patch only leaves in place is not that patch's.
-            if (
-                loss.severity == "error"
-                or value is proposal.value
-                or str(loss.observed) in compact(proposal.value)
-            ):
-                self._batch.fail(Breach.of(loss), proposal, Reach.PART)
+        if tell and conformed.losses:
+            self._tell(proposal, conformed.losses)
         stored: Value = conformed.value
         return stored
+
+    def _tell(self, proposal: Proposal, losses: Sequence[Finding]) -> None:
+        if (
+            proposal.change_type == "PATCH"
+        ):  # a doubt about a text that it only leaves in place is not its own
+            stated = set(_JSON_STRING.findall(compact(proposal.value)))
+            losses = [loss for loss in losses if loss.severity == "error" or loss.observed in stated]
+        for loss in losses:
+            self._batch.fail(Breach.of(loss), proposal, Reach.PART)
 
     def _passes_again(self, proposal: Proposal) -> bool:
         """The consumer repeats the request's validators, on what is stored by now."""
@@ -152,7 +160,9 @@ class Consumer:
     def _patch(self, proposal: Proposal, aspect: Aspect) -> None:
         key = proposal.urn, aspect.name
         self._patches[key] += 1
-        singly = self._patches[key] <= _STORED_SINGLY or proposal.headers
+        stored = self._batch.transaction.row(*key)
+        is_cheap = self._patches[key] <= _STORED_SINGLY and not (stored and stored.size > _SMALL)
+        singly = is_cheap or has_precondition(proposal)
         if singly and key in self._drafts:
             self._close(key)
         try:

@@ -10,6 +10,7 @@ STRING_CHARACTERS = 16_000_000  # one string in a request
 WRITE_GROUP = 375  # proposals in one transaction
 ENVELOPE_BYTES = 550  # about what a message holds beside its values
 VALUE_BYTES = MESSAGE_BYTES - ENVELOPE_BYTES
+CHANGE_BYTES = MESSAGE_BYTES - 2 * ENVELOPE_BYTES  # the old and the new value together
 
 
 def utf8_length(text: str) -> int:

@@ -7,10 +7,16 @@ from gate._gms.faults import Breach, Reach
 from gate._gms.registry import Write
 from gate._gms.store import Transaction
 from gate._schema import urns
+from gate._schema.proposal import Proposal
 
 CREATIONS = ("CREATE", "CREATE_ENTITY")
 _INSTANT = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{0,9}))?(Z|[+-]\d\d:\d\d)", re.ASCII | re.I)
 _PRECONDITION_FAILED = 412
+_HEADERS = frozenset({"if-version-match", "if-modified-since", "if-unmodified-since"})
+
+
+def has_precondition(proposal: Proposal) -> bool:
+    return not _HEADERS.isdisjoint(proposal.headers or ())
 
 
 def is_new(write: Write) -> None:

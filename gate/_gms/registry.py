@@ -4,7 +4,7 @@ A rule is a function in gate/_gms/rules under one of this module's decorators.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from gate._gms.faults import Breach
@@ -37,6 +37,8 @@ class Change(NamedTuple):
 
 class Write:
     """What a rule sees of a proposal. `store` and `old` hold nothing of its own batch."""
+
+    company: Sequence[Proposal] = ()  # for a rule that vets: the proposals that are vetted together
 
     def __init__(self, proposal: Proposal, value: Value, schema: Schema, store: Store, notes: Notes) -> None:
         self.proposal, self.value, self.schema = proposal, value, schema
@@ -80,11 +82,15 @@ class Write:
         return result
 
     def rival(self, name: Hashable) -> str | None:
-        """Another entity whose stored value of this aspect claims the name."""
-        aspect = self.proposal.aspect
-        for urn in self.store.claimants.get(name, ()):
-            value = self.store.value(urn, aspect)
-            if urn != self.urn and value and any(name in names(value) for names in RULES[aspect].claims):
+        """Another entity whose stored value of this aspect claims the name.
+
+        The server finds it by a search, which leaves out what is soft-deleted.
+        """
+        aspect, store = self.proposal.aspect, self.store
+        for urn in store.claimants.get(name, ()):
+            if urn == self.urn or store.is_removed(urn) or not (value := store.value(urn, aspect)):
+                continue
+            if any(name in self.derived(value, names) for names in RULES[aspect].claims):
                 return urn
         return None
 
@@ -115,7 +121,7 @@ class Write:
 
 Rule = Callable[[Write], None]
 FollowUp = Callable[[Change, Store, Schema], Iterator[Effect | Breach]]
-Claims = Callable[[Value], Iterable[Hashable]]
+Claims = Callable[[Value], Collection[Hashable]]
 View = Callable[[Value, Store], Value]
 _Function = TypeVar("_Function")
 

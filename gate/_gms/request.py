@@ -111,7 +111,7 @@ class Doorman:
                 message = f"the URN cannot be parsed: {reason}"
                 raise Breach(message, code=Code.URN_INVALID, status=500) from None
         named = urns.entity_type(urn)
-        if named != entity.name and named.lower() != entity.name.lower():
+        if named.lower() != entity.name.lower():
             message = f"`entityType` is `{kind}`, but the URN is a {named}'s; make the two agree"
             raise Breach(message, code=Code.URN_INVALID)
         if aspect not in schema.aspects:
@@ -149,6 +149,7 @@ def patch_breach(error: PatchError) -> Breach:
 def vetted(write: Write, reach: Reach, company: Sequence[Proposal], before: Store | None) -> Sequence[Fault]:
     """What the aspect's validators have against a payload that nothing has checked yet."""
     proposal, faults = write.proposal, []
+    write.company = company
     for rule in RULES[proposal.aspect].vets:
         try:
             breach = write.breach_of(rule, before)
@@ -204,7 +205,8 @@ def unsupported(change_type: str) -> str:
 
 def _too_large(proposal: Proposal) -> str:
     return (
-        f"the value has {proposal.size:,} bytes, and a proposal may have {limits.MESSAGE_BYTES:,}; shorten it"
+        f"the value has {proposal.size:,} bytes, and a proposal with its envelope may have "
+        f"{limits.MESSAGE_BYTES:,}; shorten it"
     )
 
 

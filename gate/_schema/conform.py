@@ -117,7 +117,8 @@ class _Consumer(Walk):
                 return self._refuse(Code.WRONG_TYPE, message, value, at)
         if len(union.members) == 1 and type(value) is str and not isinstance(at[-1], int):
             message = (
-                f'the server needs `{at[-1]}` as {{"string": …}}, and the CLI takes that tag off in an UPSERT'
+                f'the server needs `{at[-1]}` as {{"string": …}}, and the CLI takes that tag off '
+                "in an UPSERT; write the tag, and send the value as an UPDATE"
             )
             return self._refuse(Code.WRITE_REFUSED, message, value, at)
         return self._refuse(
@@ -147,7 +148,7 @@ class _Consumer(Walk):
         return self._string(declared, value, at)
 
     def _bad_urn(self, reason: str, urn: str, at: Steps) -> None:
-        self._refuse(Code.URN_INVALID, f"the server refuses a URN in the value: {reason}", urn, at)
+        self._refuse(Code.URN_INVALID, f"a URN in the value is invalid: {reason}", urn, at)
 
     def _integer(self, declared: Type, value: Any, at: Steps) -> Any:
         is_number = type(value) is int or (type(value) is float and math.isfinite(value))

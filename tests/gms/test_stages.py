@@ -8,6 +8,7 @@ from gate._gms.rewrites import Rewrite
 from gate._schema.proposal import Proposal
 from tests.analysis.records import (
     CRATES,
+    JOB,
     WEATHER,
     YIELD,
     add,
@@ -222,6 +223,37 @@ def test_a_long_run_of_patches_gives_what_single_ones_do_and_reads_the_value_sel
     row = gms.store.row(CRATES, "globalTags")
     assert (row.value, len(reads)) == (singly.store.value(CRATES, "globalTags"), 10)
     assert sum(1 + len(each.folded) for each in row.history()) == len(records)
+
+
+@pytest.mark.parametrize(
+    ("stored", "headers", "rows"),
+    [
+        (1, {"X-Trace": "a"}, 1 + 8 + 1),
+        (1, {"If-Unmodified-Since": "2099-01-01T00:00:00Z"}, 1 + 20),
+        (2_000, {}, 1 + 1),
+    ],
+)
+def test_patches_are_stored_singly_while_that_is_cheap_or_needed(gms, stored, headers, rows):
+    gms.load(tags(*(f"stored{number}" for number in range(stored))))
+    gms.load(*(tag_patch(number) | {"headers": headers} for number in range(20)))
+    row = gms.store.row(CRATES, "globalTags")
+    assert (len(row.value["tags"]), len(list(row.history()))) == (stored + 20, rows)
+
+
+def test_a_later_request_sees_a_patch_of_a_large_aspect(gms):
+    gms.load(tags(*(f"stored{number}" for number in range(2_000))))
+    present = patch("globalTags", {"op": "test", "path": "/tags/urn:li:tag:1/tag", "value": "urn:li:tag:1"})
+    assert [fault.severity for fault in gms.foresee([tag_patch(1)], [present])] == ["warning"]
+
+
+def test_a_patch_is_doubted_only_for_what_it_states(gms):
+    def edge(name):
+        urn = dataset(name, "LIVE")
+        return patch("dataJobInputOutput", add(f"/inputDatasetEdges/{urn}", {"destinationUrn": urn}), urn=JOB)
+
+    gms.send(edge("a"))
+    _, (fault,) = gms.send(edge("b"))
+    assert (fault.severity, fault.observed) == ("warning", f'"{dataset("b", "LIVE")}"')
 
 
 def test_a_long_run_of_domain_patches_adds_to_what_is_stored(gms):

@@ -25,7 +25,7 @@ def tags_are_tags(write: Write) -> None:
     if write.proposal.proven:
         return
     if write.proposal.aspect == "globalTags":
-        _ = [association["tag"] for association in write.value["tags"]]
+        _ = [association["tag"] for association in write.value["tags"]]  # throws where the server does
     for steps, tag in _TAGS[write.proposal.aspect].located(write.value):
         if not urns.parts_or_none(tag, "tag", 1):
             message = "this is no tag's URN; write `urn:li:tag:` and the tag's name"
@@ -41,9 +41,10 @@ def paths_are_distinct(write: Write) -> None:
     first: dict[str, int] = {}
     for index, path in enumerate(paths):
         if not path:
-            message = "a column has an empty path"
+            message = "a column has an empty path; name it"
         elif first.setdefault(path, index) != index:
-            message = f"the column `{path}` is at {json_path((array, first[path], 'fieldPath'))} already"
+            place = json_path((array, first[path], "fieldPath"))
+            message = f"the column `{path}` is at {place} already; give each column its own path"
         else:
             continue
         raise Breach(message, (array, index, "fieldPath"), path, code=Code.FIELD_PATH_INVALID)
@@ -65,9 +66,13 @@ def first_of_equal_paths(write: Write) -> None:
 
 @vets("logicalParent")
 def both_columns_exist(write: Write) -> None:
-    parent = write.value.get("parent", {}).get("destinationUrn", "")
-    columns = [urns.parts_or_none(urn, "schemaField", 2) for urn in (write.urn, parent)]
-    for dataset, path in filter(None, columns) if all(columns) else ():
+    if (parent := write.value.get("parent", {}).get("destinationUrn")) is None:
+        return
+    urns.parts(parent)  # throws where the server does
+    columns = [found for urn in (write.urn, parent) if (found := urns.parts_or_none(urn, "schemaField", 2))]
+    if len(columns) < 2:
+        return
+    for dataset, path in columns:
         if urns.unescape(path) not in write.derived(write.store.value(dataset, "schemaMetadata"), _paths):
             message = f"no stored schema of {dataset} has the column `{path}`; ingest both schemas first"
             raise Breach(message, ("parent", "destinationUrn"), parent)

@@ -1,10 +1,11 @@
 """The definitions and settings of structured properties."""
 
 import re
+from collections.abc import Hashable
 
 from gate._gms.built_in import exists, spelling_hint
-from gate._gms.faults import Breach
-from gate._gms.registry import Write, admits, vets
+from gate._gms.faults import Breach, Reach
+from gate._gms.registry import Write, admits, claims, vets
 from gate._gms.store import Value
 from gate._text import compact
 
@@ -14,39 +15,51 @@ _SHOWN = ("showInSearchFilters", "showInAssetSummary", "showAsAssetBadge", "show
 
 @vets("propertyDefinition")
 def references_exist(write: Write) -> None:
-    for finder, _ in write.schema.aspects["propertyDefinition"].strict_urns:
+    for finder, kinds in write.schema.aspects["propertyDefinition"].strict_urns:
         for steps, urn in finder.located(write.value):
-            if not exists(urn, write.schema) and not write.store.rows(urn):
-                raise Breach(f"{urn} does not exist{spelling_hint(urn, write.schema)}", steps, urn)
+            if not _exists(urn, write):
+                raise Breach(f"{urn} does not exist{spelling_hint(urn, kinds[0], write.schema)}", steps, urn)
+
+
+def _exists(urn: str, write: Write) -> bool:
+    return exists(urn, write.schema) or bool(write.store.rows(urn))
 
 
 @vets("propertyDefinition")
 def search_fields_differ(write: Write) -> None:
     name, proposal = write.value["qualifiedName"], write.proposal
-    other = write.notes.setdefault(("search field", name.replace(".", "_")), proposal)
+    if " " in name:
+        return  # it has no search field, and fails later
+    field = ["search field", name.replace(".", "_")]
+    if "version" in write.value:
+        field += write.value["version"], write.value["valueType"]
+    other = write.notes.get(tuple(field), proposal)
+    write.notes[tuple(field)] = proposal
     if other is proposal:
         return
     if other.urn == proposal.urn:
         message = f"record {other.record} defines this property too; state it once"
     else:
         message = f"record {other.record} defines a name that is the same once `.` becomes `_`; rename one"
-    raise Breach(message, ("qualifiedName",), name, certain=other.request == proposal.request)
+    if other in write.company:
+        raise Breach(message, ("qualifiedName",), name)
+    # Both requests pass, but the consumer may take them as one batch.
+    raise Breach(message, ("qualifiedName",), name, reach=Reach.BATCH, certain=False)
 
 
 @admits("propertyDefinition")
 def is_well_formed(write: Write) -> None:
     name, version = write.value["qualifiedName"], write.value.get("version")
     if " " in write.urn:
-        raise Breach("a property's URN may hold no space")
+        raise Breach("a property's URN may hold no space; write `_` or `.` in its place")
     if " " in name:
-        raise Breach("a qualified name may hold no space", ("qualifiedName",), name)
+        message = "a qualified name may hold no space; write `_` or `.` in its place"
+        raise Breach(message, ("qualifiedName",), name)
     if version is not None and not _VERSION.fullmatch(version):
         raise Breach("a version must be 14 digits, such as 20240229100000", ("version",), version)
     for index, urn in enumerate(write.value.get("typeQualifier", {}).get("allowedTypes", ())):
-        if not urn.startswith("urn:li:entityType:") or not (
-            exists(urn, write.schema) or write.store.rows(urn)
-        ):
-            hint = spelling_hint(f"urn:li:entityType:{urn}", write.schema)
+        if not (urn.startswith("urn:li:entityType:") and _exists(urn, write)):
+            hint = spelling_hint(urn, "entityType", write.schema)
             raise Breach(f"this is no entity type's URN{hint}", ("typeQualifier", "allowedTypes", index), urn)
 
 
@@ -68,7 +81,7 @@ def stays_compatible(write: Write) -> None:
         return
     if new["valueType"] != old["valueType"]:
         field, change = "valueType", f"the stored definition has the type {old['valueType']}"
-    elif old.get("cardinality") == "MULTIPLE" != new.get("cardinality"):
+    elif old.get("cardinality") == "MULTIPLE" and new.get("cardinality") != "MULTIPLE":
         field, change = "cardinality", "the stored definition allows many values"
     elif "allowedValues" in new and "allowedValues" not in old:
         field, change = "allowedValues", "the stored definition allows any value"
@@ -86,6 +99,19 @@ def allowed_values(definition: Value) -> set[str]:
 
 @vets("structuredPropertySettings")
 def hidden_is_not_shown(write: Write) -> None:
-    for name in _SHOWN if write.value.get("isHidden") else ():
-        if write.value.get(name):
-            raise Breach("a hidden property cannot be shown; set this or `isHidden` to false", (name,), True)
+    shown = [name for name in _SHOWN if write.value.get(name)]
+    if shown and write.value.get("isHidden"):
+        raise Breach("a hidden property cannot be shown; set this or `isHidden` to false", (shown[0],), True)
+
+
+@claims("structuredPropertySettings")
+def badge(value: Value) -> list[Hashable]:
+    return ["badge"] if value.get("showAsAssetBadge") else []
+
+
+@vets("structuredPropertySettings")
+def one_property_is_the_badge(write: Write) -> None:
+    for name in badge(write.value):
+        if rival := write.rival(name):
+            message = f"{rival} is the badge already, and there can be only one; turn that one off first"
+            raise Breach(message, ("showAsAssetBadge",), True)

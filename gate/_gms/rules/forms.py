@@ -9,18 +9,19 @@ from gate._schema.types import Schema
 
 
 @claims("formInfo")
-def prompt_ids(value: Value) -> list[Hashable]:
-    return [("prompt", prompt["id"]) for prompt in value.get("prompts", ())]
+def prompt_ids(value: Value) -> set[Hashable]:
+    return {("prompt", prompt["id"]) for prompt in value.get("prompts", ())}
 
 
 @vets("formInfo")
 def prompts_are_unique(write: Write) -> None:
-    places: dict[Hashable, int] = {}
-    for index, name in enumerate(prompt_ids(write.value)):
-        holder = "this form" if places.setdefault(name, index) != index else write.rival(name)
+    seen = set()
+    for index, name in enumerate(prompt["id"] for prompt in write.value.get("prompts", ())):
+        holder = "this form" if name in seen else write.rival(("prompt", name))
+        seen.add(name)
         if holder:
             message = f"{holder} has a prompt of this id already; an id must be unique among all forms"
-            raise Breach(message, ("prompts", index, "id"), write.value["prompts"][index]["id"])
+            raise Breach(message, ("prompts", index, "id"), name)
 
 
 @follows("dynamicFormAssignment")

@@ -15,8 +15,9 @@ def summarise(change: Change, store: Store, _: Schema) -> Iterator[Effect]:
     incident, earlier = change.row.value, change.row.earlier
     if incident["type"] == "CUSTOM" and "customType" not in incident:
         return  # the hook fails on it, and the incident itself stays
-    for entity in earlier.value["entities"] if earlier else ():
-        if entity not in incident["entities"]:
+    named, formerly = set(incident["entities"]), earlier.value["entities"] if earlier else []
+    for entity in formerly:
+        if entity not in named:
             yield Effect(entity, "incidentsSummary", _summary_without(change.urn, entity, store))
     name, details = _LISTS[incident["status"]["state"]], _details(change.urn, incident)
     for entity in incident["entities"]:

@@ -13,6 +13,7 @@ _FINAL = ("ABORTED", "CANCELLED", "DUPLICATE", "SUCCESS")
 def stage_is_defined(write: Write) -> None:
     if (stage := write.value.get("lifecycleStage")) is None:
         return
+    urns.parts(stage)  # throws where the server does
     if not (definition := write.store.value(stage, "lifecycleStageTypeInfo")):
         message = (
             f"{stage} is not stored, and no stage is built in; ingest its `lifecycleStageTypeInfo` first"
@@ -36,7 +37,10 @@ def forbidden_move_is_reverted(write: Write) -> None:
     write.value = {**write.value, "lifecycleStage": previous}
     if previous == _NO_STAGE:
         del write.value["lifecycleStage"]
-    message = f"the server undoes this move: only {' or '.join(allowed) or 'nothing'} may precede the stage"
+    message = (
+        f"the server undoes this move, as only {' or '.join(allowed) or 'nothing'} may precede the stage; "
+        "move in steps, one an ingestion, or widen the stage's `allowedPreviousStages`"
+    )
     write.lose(Breach(message, ("lifecycleStage",), stage, code=Code.VALUE_LOST))
 
 

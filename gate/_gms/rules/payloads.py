@@ -1,6 +1,6 @@
 """Strings that a validator looks into: strict URNs, picture links and compressed text."""
 
-import binascii
+import base64
 import zlib
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -30,7 +30,8 @@ def annotated_urns_are_strict(write: Write) -> None:
 def picture_is_public(write: Write) -> None:
     link = write.value.get("pictureLink", "")  # the schema's own default is among the bundled assets
     if link.strip() and not link.startswith("assets/") and not _is_public_https(link):
-        raise Breach("a picture must be served over HTTPS by a public host", ("pictureLink",), link)
+        message = "a picture must be served over HTTPS by a public host; link another, or none"
+        raise Breach(message, ("pictureLink",), link)
 
 
 def _is_public_https(link: str) -> bool:
@@ -57,9 +58,8 @@ def compressed_text_inflates(write: Write) -> None:
 
 def _inflates(blob: str) -> bool:
     with suppress(ValueError, zlib.error):
-        if blob.split() != [blob]:  # Python's decoder would skip white space
-            return False
-        inflater, rest = zlib.decompressobj(_GZIP), binascii.a2b_base64(blob + "==")
+        padding = "=" * (-len(blob) % 4)  # which Java does without
+        inflater, rest = zlib.decompressobj(_GZIP), base64.b64decode(blob + padding, validate=True)
         for _ in range(_MOST_CHUNKS):
             if not inflater.decompress(rest, _CHUNK) or inflater.eof:
                 return inflater.eof

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from gate._codes import Code
 from gate._gms import limits
@@ -13,8 +12,11 @@ from gate._gms.rules.definitions import allowed_values
 from gate._gms.store import Store, Value
 from gate._schema import urns
 from gate._schema.types import Schema
-from gate._text import compact
+from gate._text import compact, shorten
 from gate._values import Steps
+
+_PREFIX = "urn:li:structuredProperty:"
+_NAMED_VALUES = 5
 
 # What Java parses as a double, and as a date; it does not ask whether the month has that day.
 _NUMBER = re.compile(
@@ -29,19 +31,13 @@ def values_fit_their_definitions(write: Write) -> None:
     if write.proposal.change_type == "UPDATE":
         return
     assignments = write.value["properties"]
-    places: dict[str, int] = {}
-    for index, urn in enumerate(each["propertyUrn"] for each in assignments):
-        steps = "properties", index, "propertyUrn"
-        if not urn.startswith("urn:li:structuredProperty:"):
-            status = 422 if urns.entity_type(urn) else 500
-            raise Breach(
-                "this is no structured property's URN", steps, urn, code=Code.URN_INVALID, status=status
-            )
-        if places.setdefault(urn, index) != index:
-            raise Breach(f"{urn} is assigned twice; give it one entry with all its values", steps, urn)
+    places = _places(assignments)
     definitions = {urn: found for urn in places if (found := write.store.value(urn, "propertyDefinition"))}
     if places and not definitions:
-        message = f"{next(iter(places))} has no definition that is stored when its value arrives"
+        message = (
+            f"{next(iter(places))} has no definition that is stored when its value arrives; "
+            "define it in an earlier ingestion"
+        )
         raise Breach(message, ("properties", 0), code=Code.PROPERTY_UNDEFINED)
     for urn, definition in definitions.items():
         at: Steps = "properties", places[urn]
@@ -54,6 +50,20 @@ def values_fit_their_definitions(write: Write) -> None:
         for index, union in enumerate(values):
             if reason := _against_type(union, definition) or _against_list(write, union, definition):
                 raise Breach(f"{urn} {reason}", (*at, "values", index), union)
+
+
+def _places(assignments: list[Value]) -> dict[str, int]:
+    """The position of each property. Raises Breach unless each is one, and is there once."""
+    places: dict[str, int] = {}
+    for index, urn in enumerate(each["propertyUrn"] for each in assignments):
+        steps = "properties", index, "propertyUrn"
+        if not urn.startswith(_PREFIX):
+            urns.parts(urn)  # throws where the server does
+            message = f"this is no structured property's URN; write `{_PREFIX}` and the property's id"
+            raise Breach(message, steps, urn, code=Code.URN_INVALID)
+        if places.setdefault(urn, index) != index:
+            raise Breach(f"{urn} is assigned twice; give it one entry with all its values", steps, urn)
+    return places
 
 
 def _against_entity(write: Write, urn: str, definition: Value) -> str | None:
@@ -78,13 +88,13 @@ def _against_type(union: Value, definition: Value) -> str | None:
     if kind == "number":
         return None if "double" in union or _NUMBER.fullmatch(union["string"]) else "takes only a number"
     if text is None:
-        return f"takes only a {kind}, written as a string"
+        return f'is of the type {kind}; write its value as {{"string": …}}'
     if kind == "date":
         return None if _DATE.fullmatch(text) else "takes only a date as YYYY-MM-DD, without a time"
+    if (length := limits.utf8_length(text)) > limits.TERM_BYTES:
+        return f"takes at most {limits.TERM_BYTES:,} bytes, and this has {length:,}; shorten it"
     if kind == "urn":
         return _against_urn(text, definition.get("typeQualifier", {}).get("allowedTypes"))
-    if len(text) * 4 > limits.TERM_BYTES and (length := limits.utf8_length(text)) > limits.TERM_BYTES:
-        return f"takes at most {limits.TERM_BYTES:,} bytes, and this has {length:,}"
     return None
 
 
@@ -108,7 +118,11 @@ def _against_list(write: Write, union: Value, definition: Value) -> str | None:
         return None
     if type(number) is int and f'{{"double":{number}.0}}' in allowed:
         return f"allows {number}.0, which the server tells from {number}; write it with its fraction"
-    return "does not have this among its `allowedValues`"
+    listed = definition["allowedValues"]
+    named = [shorten(compact(entry["value"]), 100) for entry in listed[:_NAMED_VALUES]]
+    if len(listed) > _NAMED_VALUES:
+        named.append("…")
+    return f"allows {', '.join(named) or 'nothing'}; add this to its `allowedValues`, or use another"
 
 
 def _last_name(urn: str) -> str:
@@ -116,15 +130,22 @@ def _last_name(urn: str) -> str:
 
 
 @admits("structuredProperties")
+def patch_leaves_each_property_once(write: Write) -> None:
+    if write.proposal.change_type == "PATCH":
+        _places(write.value["properties"])
+
+
+@admits("structuredProperties")
 def immutable_values_stay(write: Write) -> None:
-    stated: dict[str, Any] = {each["propertyUrn"]: each for each in write.value["properties"]}
-    for stored in write.old["properties"] if write.old else ():
+    if not write.old:
+        return
+    stated = {each["propertyUrn"]: each for each in write.value["properties"]}
+    for stored in write.old["properties"]:
         urn = stored["propertyUrn"]
-        if stated.get(urn) != stored and (write.store.value(urn, "propertyDefinition") or {}).get(
-            "immutable"
-        ):
-            message = f"{urn} is immutable; state it exactly as it is stored, {compact(stored['values'])}"
-            raise Breach(message, ("properties",))
+        definition = write.store.value(urn, "propertyDefinition") or {}
+        if definition.get("immutable") and stated.get(urn) != stored:
+            entry = shorten(compact(stored), 500)
+            raise Breach(f"{urn} is immutable; state it exactly as it is stored, {entry}", ("properties",))
 
 
 @follows("structuredProperties")

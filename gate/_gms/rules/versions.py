@@ -91,8 +91,11 @@ def latest_is_a_version(write: Write) -> None:
 @follows(_SET)
 def mark_the_latest(change: Change, store: Store, _: Schema) -> Iterator[Effect]:
     row = change.row
+    if not row.stated:
+        return  # the version's own hook has set the marks
     marks = {row.earlier.value["latest"]: False} if row.earlier else {}
-    for urn, is_latest in {**marks, row.value["latest"]: True}.items() if row.stated else ():
+    marks[row.value["latest"]] = True
+    for urn, is_latest in marks.items():
         version = store.value(urn, _VERSION)
         if version and version.get("isLatest") is not is_latest:
             yield Effect(urn, _VERSION, {**version, "isLatest": is_latest})

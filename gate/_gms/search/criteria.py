@@ -51,7 +51,8 @@ def compile_criterion(
     read, negated = reader(field_of(criterion["field"])), bool(criterion.get("negated"))
     condition = criterion.get("condition") or "EQUAL"
     if condition in ("EXISTS", "IS_NULL"):
-        return lambda subject: bool(read(subject)) == (condition == "EXISTS") ^ negated
+        must_exist = (condition == "EXISTS") != negated
+        return lambda subject: bool(read(subject)) == must_exist
     if condition not in _CONDITIONS:
         raise unknown(f"the filter condition `{condition}`")
     wanted = criterion.get("values") or ([criterion["value"]] if criterion.get("value") else [])
@@ -64,4 +65,11 @@ def compile_criterion(
         except ValueError:
             raise unknown(f"comparing a number with `{one}`") from None
 
-    return lambda subject: any(holds(found, one) for found in read(subject) for one in wanted) != negated
+    texts = {one for one in wanted if isinstance(one, str)}
+
+    def matches(found: Any) -> bool:
+        if condition in ("EQUAL", "IN") and isinstance(found, str):  # the list may name thousands of URNs
+            return found in texts
+        return any(holds(found, one) for one in wanted)
+
+    return lambda subject: any(map(matches, read(subject))) != negated

@@ -1,0 +1,93 @@
+"""Records of the aspects that have rules of their own."""
+
+from tests.analysis.records import (
+    CRATES,
+    PROPERTY,
+    STAMP,
+    add,
+    dataset,
+    definition,
+    patch,
+    proposal,
+)
+
+BYSTANDER = dataset("bystander")
+DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,crates,PROD)"
+SET = "urn:li:versionSet:(crates,dataset)"
+DRAFT, LIVE = "urn:li:lifecycleStageType:DRAFT", "urn:li:lifecycleStageType:live"
+GENERATED = "ALPHANUMERIC_GENERATED_BY_DATAHUB"
+FORM, RUN = "urn:li:form:audit", "urn:li:dataHubExecutionRequest:one"
+A, B = "urn:li:domain:a", "urn:li:domain:b"
+
+
+def typed(kind, **fields):
+    return definition(valueType=f"urn:li:dataType:datahub.{kind}", **fields)
+
+
+def allowing(*values):
+    return [{"value": value} for value in values]
+
+
+def version(urn, sort_id, label=None, change="UPSERT", **fields):
+    value = {"versionSet": SET, "version": {"versionTag": label or f"v{sort_id}"}, "sortId": sort_id}
+    return proposal("versionProperties", value | fields, urn, change)
+
+
+def version_set(latest, scheme="LEXICOGRAPHIC_STRING"):
+    return proposal("versionSetProperties", {"latest": latest, "versioningScheme": scheme}, SET)
+
+
+def stage(urn, **fields):
+    value = {"name": "Stage", "settings": {"hideInSearch": False}, "created": STAMP, "lastModified": STAMP}
+    return proposal("lifecycleStageTypeInfo", value | fields, urn)
+
+
+def staged(urn):
+    return proposal("status", {"removed": False, "lifecycleStage": urn})
+
+
+def form(*prompts, urn=FORM):
+    prompts = [{"id": name, "title": name, "type": "STRUCTURED_PROPERTY"} for name in prompts]
+    return proposal("formInfo", {"name": "Audit", "prompts": prompts}, urn)
+
+
+def badge(urn):
+    return proposal("structuredPropertySettings", {"showAsAssetBadge": True}, urn)
+
+
+def removed(urn):
+    return proposal("status", {"removed": True}, urn)
+
+
+def logical_parent(parent, child):
+    return proposal("logicalParent", {"parent": {"destinationUrn": parent}}, child)
+
+
+def result(state, report="one"):
+    return proposal("dataHubExecutionRequestResult", {"status": state, "report": report}, RUN)
+
+
+def service(blob):
+    value = {"format": "OPENAPI", "rawSpec": {"blob": blob, "compression": "GZIP"}}
+    return proposal("serviceDefinition", value, "urn:li:service:a")
+
+
+def picture(link):
+    return proposal("corpUserEditableInfo", {"pictureLink": link}, "urn:li:corpuser:a")
+
+
+def on_s3(name):
+    return f"urn:li:dataset:(urn:li:dataPlatform:s3,{name},PROD)"
+
+
+def forwarded(aspect, text, urn=CRATES):
+    return proposal(aspect, {}, urn, "UPDATE") | {
+        "aspect": {"value": text, "contentType": "application/json"}
+    }
+
+
+def set_value(value):
+    entry = {"propertyUrn": PROPERTY, "values": [value]}
+    return patch(
+        "structuredProperties", add(f"/properties/{PROPERTY}", entry), keys={"properties": ["propertyUrn"]}
+    )
