@@ -86,7 +86,7 @@ class Whole:
     def _missing(
         self, whole: Any, part: Any, excuse: Excuse, units: Container[int], at: Steps
     ) -> Iterator[Mismatch]:
-        if whole is ABSENT and part in ([], {}):
+        if whole is ABSENT and part in ([], {}) and not _is_union_member(at):
             return
         if id(part) in units and excuse(Mismatch(at, part, whole)):
             return
@@ -126,6 +126,11 @@ def has_path(value: Any, steps: Steps) -> bool:
 
 def texts_at(value: Any, *path: str) -> list[str]:
     return [found for _, found in values_at(value, path) if isinstance(found, str)]
+
+
+def _is_union_member(at: Steps) -> bool:
+    """Its tag says something even of an empty record, such as a column's type."""
+    return bool(at) and str(at[-1]).startswith("com.linkedin.")
 
 
 def _same_scalar(one: Any, other: Any) -> bool:

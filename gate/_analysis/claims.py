@@ -39,6 +39,7 @@ class Removal(NamedTuple):
 class Claims:
     stated: list[Claim] = field(default_factory=list)
     removals: list[Removal] = field(default_factory=list)  # since the last write of the whole aspect
+    set_whole: set[str] = field(default_factory=set)  # arrays and maps, since then
     inherited: Value = field(default_factory=dict)  # what was stored before, and no write touches
 
 
@@ -108,10 +109,7 @@ class _Backwards:
                 self.claims.removals.append(Removal(write, patch.layout, operation.path, final))
             elif _adds(operation) and _below(tree, operation.path) is not _NAMED:
                 self._claim(write, _nested(operation.path, operation.value, patch.layout))
-            layout = patch.layout.fields.get(name)
-            if _adds(operation) or len(operation.path) > 1 + (
-                layout.depth if isinstance(layout, Keyed) else 0
-            ):
+            if _adds(operation) or _is_inside_element(operation.path, patch.layout):
                 self._added_to.add(name)  # even a removal makes the parents that it needs
             if operation.verb != "test":
                 self._note(write, operation, tree)
@@ -134,6 +132,8 @@ class _Backwards:
         is_collection = declared is not None and declared.kind in ("array", "map")
         if len(operation.path) == 1 and _adds(operation) and is_collection:
             self._setters |= dict.fromkeys((name, twin or name), write)
+            if not self._whole:
+                self.claims.set_whole.add(name)
             for key in operation.value if isinstance(operation.value, dict) else ():
                 _mark(tree, (name, key))
         else:
@@ -149,6 +149,12 @@ class _Backwards:
 
 def _adds(operation: Operation) -> bool:
     return operation.verb in ("add", "replace")
+
+
+def _is_inside_element(path: Path, layout: Record) -> bool:
+    array = layout.fields.get(path[0]) if path else None
+    keys = array.depth if isinstance(array, Keyed) else 0
+    return len(path) > 1 + keys
 
 
 def _nested(path: Path, value: Any, layout: Layout) -> Any:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from gate._gms.patch import Operation, Patch, PatchError, read_patch
 from gate._gms.patch.layouts import ColumnLineage, Keyed, Record
 from gate._gms.patch.operations import pointer
+from gate._gms.preconditions import has_precondition
 from gate._schema.proposal import Proposal
 from gate._schema.types import Aspect, Type
 from gate._text import shorten
 
-_PRECONDITIONS = {"if-version-match", "if-modified-since", "if-unmodified-since"}
 _FREE_TEXT_KEYS = {"id", "fieldPath"}  # which may well be a number
 
 
@@ -25,8 +25,8 @@ class _Stop(NamedTuple):
 
 def doubt_of(aspect: Aspect, proposal: Proposal) -> str | None:
     """Of a write that the server takes."""
-    if conditions := sorted(_PRECONDITIONS.intersection(proposal.headers or ())):
-        return f"the header `{conditions[0]}` makes the write depend on the server's own versions and clock"
+    if has_precondition(proposal):
+        return "a precondition in `headers` makes the write depend on the server's own versions and clock"
     if proposal.change_type != "PATCH":
         return None
     try:

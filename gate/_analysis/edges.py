@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 from gate._analysis.expected import ExpectedAspect, ExpectedEdges
@@ -70,7 +69,7 @@ def _gather(
         final = stored if row and row.stated else set()
     optional = stored - final
     if row:
-        optional.update(_removed(urn, aspect, row), doubtful_edges(urn, aspect, row.value))
+        optional.update(_drawn_earlier(urn, aspect, row), doubtful_edges(urn, aspect, row.value))
     inherited = set() if slot else final
     if slot and slot.is_patched and expected:
         inherited = _edges(urn, aspect, slot.claims.inherited)
@@ -83,12 +82,10 @@ def _gather(
     return {edge[:2] for edge in final | optional}
 
 
-def _removed(urn: str, aspect: Aspect, row: Row) -> set[Edge]:
-    """The edges that some write has deleted, which the index may show for a while or for good."""
-    if row.earlier is None:
-        return set()
-    versions = [_edges(urn, aspect, version.value) for version in row.history()]
-    return {edge for later, earlier in pairwise(versions) for edge in earlier - later}
+def _drawn_earlier(urn: str, aspect: Aspect, row: Row) -> set[Edge]:
+    """The index may show such an edge for a while after its removal, or for good."""
+    versions = row.earlier.history() if row.earlier else ()
+    return {edge for version in versions for edge in _edges(urn, aspect, version.value)}
 
 
 def _edges(urn: str, aspect: Aspect, value: Any) -> set[Edge]:
@@ -108,7 +105,8 @@ def _key_edges(ingestion: Ingestion, written: set[str]) -> Iterator[tuple[Edge, 
 
 
 def _expected(source: str, kind: str, found: _Targets) -> ExpectedEdges:
-    targets = frozenset(found.stated - found.optional)
-    implied = frozenset(found.implied - found.optional - targets)
+    targets = frozenset(found.stated)
+    implied = frozenset(found.implied - targets)
+    optional = frozenset(found.optional - targets - implied)
     required = (urns.entity_type(source), kind) in _SPECIFIED
-    return ExpectedEdges(source, kind, targets, implied, frozenset(found.optional), found.repeats, required)
+    return ExpectedEdges(source, kind, targets, implied, optional, found.repeats, required)

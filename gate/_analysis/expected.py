@@ -1,7 +1,7 @@
 """The state that a file must leave in DataHub, and how to hold what is read back against it."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -98,6 +98,7 @@ class PatchedAspect(ExpectedAspect):
     """Of a patched aspect only this is sure: what was added is there, and what was removed is not."""
 
     removals: Sequence[Removal] = ()
+    set_whole: Container[str] = ()  # arrays and maps that may hold nothing further
     aspect: Aspect = field(kw_only=True)
 
     def stable(self, stored_value: Any) -> Any:
@@ -105,8 +106,18 @@ class PatchedAspect(ExpectedAspect):
         return _unordered(as_column_pairs(value), self.aspect.type)
 
     def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
-        lacking = Whole(as_column_pairs(observed)).lacks(as_column_pairs(expected), allowance)
-        return [mismatch.difference for mismatch in lacking]
+        expected, observed = as_column_pairs(expected), as_column_pairs(observed)
+        found = Whole(observed).lacks(expected, allowance) or self._miscounted(expected, observed)
+        return [mismatch.difference for mismatch in found]
+
+    def _miscounted(self, expected: Any, observed: Any) -> Iterator[Mismatch]:
+        """One stored element can hold all that two state, as a tag with an attribution does a bare one."""
+        for name, items in expected.items():
+            stored = observed.get(name)
+            if isinstance(items, list | dict) and isinstance(stored, type(items)):
+                surplus = len(set(map(compact, stored))) - len(set(map(compact, items)))
+                if surplus < 0 or (surplus > 0 and name in self.set_whole):
+                    yield Mismatch((name,), items, stored)
 
     def _unremoved(self, stored_value: Any) -> list[Difference]:
         held = still_held(self.removals, stored_value)
@@ -172,7 +183,7 @@ class ExpectedEdges:
     type: str
     targets: frozenset[str]  # stated by the file
     implied: frozenset[str] = frozenset()  # must be present too, but come from a key or a preloaded file
-    optional: frozenset[str] = frozenset()  # stated and then removed, so they may be present or not
+    optional: frozenset[str] = frozenset()  # stated and removed in the end, so they may be present or not
     repeats: bool = False  # equal rows are fine
     required: bool = False  # the specification demands this set
 

@@ -64,10 +64,9 @@ def expected_aspect(
     if not writes:
         return _on_what_is_stored(stated, slot)
     if last.change_type == "PATCH":
-        payloads = [write.value for write in slot.writes]
-        return (
-            None if last in ingestion.dropped else _on_what_is_stored(replace(stated, value=payloads), slot)
-        )
+        if last in ingestion.dropped:
+            return None
+        return _on_what_is_stored(replace(stated, value=[write.value for write in slot.writes]), slot)
     if not urn or last in slot.doubts or last.change_type not in WRITES or not isinstance(last.value, dict):
         return None
     if name == ingestion.schema.key_aspect(urns.entity_type(urn)):
@@ -93,6 +92,7 @@ def _on_what_is_stored(stated: ExpectedAspect, slot: Slot) -> PatchedAspect | No
         stated.declared,
         stated.either_form,
         removals=[removal for removal in removals if id(removal) not in restored],
+        set_whole=slot.claims.set_whole,
         aspect=slot.aspect,
     )
 

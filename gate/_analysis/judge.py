@@ -18,6 +18,7 @@ class Judge:
     def __init__(self, ingestion: Ingestion, sources: Sources, tally: Tally) -> None:
         self._ingestion, self._sources, self._tally = ingestion, sources, tally
         self._explained: set[Key] = set()  # aspects whose value a fault has changed already
+        self._changed: set[Key] = set()  # aspects that are not stored as they are stated
         self._overwriting: set[Proposal] = set()
 
     def file(self, replay: Ingestion) -> None:
@@ -30,7 +31,7 @@ class Judge:
             self._lose(slot, losses(slot, first))
         self._explained.update((write.urn, write.aspect) for write in failing_again)
         for slot in first.slots_of(replay.proposals):
-            if slot.taken == slot.writes:
+            if slot.taken == slot.writes and slot.key not in self._changed:
                 self._lose(slot, replay_losses(slot, first, replay))
         self._refuse([*refusals.worth_telling(first, self._overwriting), *again])
 
@@ -78,6 +79,8 @@ class Judge:
                 self._overwriting.add(loss.write)
             elif slot.key in self._explained:
                 continue
+            else:
+                self._changed.add(slot.key)
             if self._tally.has_room(loss.code, loss.severity):
                 self._tally.add(loss.finding(self._sources))
 

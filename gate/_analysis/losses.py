@@ -55,7 +55,7 @@ class Kept:
         self._whole = Whole(before_hook(aspect.name, value, value))
 
     def lacks(self, part: Any, given: Any) -> list[Difference]:
-        """A newer stamp, a blank, and a default that `given` does not spell out are no loss."""
+        """Another stamp, a blank, and a default that `given` does not spell out are no loss."""
         if not part or part == self._value:
             return []
         part = conform(self._aspect, part).value

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Hashable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 
 from gate._analysis.doubts import advice_on
 from gate._analysis.ingestion import Ingestion, is_late_creation
@@ -45,10 +46,12 @@ def report(faults: Iterable[Fault], schema: Schema, sources: Sources, tally: Tal
     causes: dict[Hashable, list[Fault]] = {}
     for fault in faults:
         causes.setdefault(_cause(fault), []).append(fault)
+    diagnosis = cache(partial(_diagnosis, schema))  # one patch can have thousands of faults
     for fault, *repeats in causes.values():
         if fault.culprit.change_type == "PATCH":
             messages = dict.fromkeys(each.message for each in (fault, *repeats))
-            fault = _of_patch(replace(fault, message="; ".join(list(messages)[:_MESSAGES_JOINED])), schema)
+            fault = replace(fault, message="; ".join(list(messages)[:_MESSAGES_JOINED]))
+            fault = _of_patch(fault, diagnosis(fault.culprit))
         if tally.has_room(fault.code, fault.severity):
             tally.add(_finding(fault, repeats, sources))
 
@@ -62,18 +65,23 @@ def _cause(fault: Fault) -> Hashable:
     return culprit, fault.code, fault.path, fault.message if fault.path is None else fault.observed
 
 
-def _of_patch(fault: Fault, schema: Schema) -> Fault:
+def _diagnosis(schema: Schema, write: Proposal) -> PatchError | str | None:
+    """Why a patch cannot be read, or else a hint on its paths."""
     try:
-        patch = read_patch(fault.culprit.aspect, fault.culprit.value)
-    except PathTooLong as error:
-        return replace(fault, code=Code.FILE_TOO_LARGE, message=error.message, reach=Reach.PART)
-    except PatchError:
-        return fault
-    aspect = schema.aspects.get(fault.culprit.aspect)
+        patch = read_patch(write.aspect, write.value)
+    except PatchError as error:
+        return error
+    aspect = schema.aspects.get(write.aspect)
+    return advice_on(aspect, patch) if aspect else None
+
+
+def _of_patch(fault: Fault, diagnosis: PatchError | str | None) -> Fault:
+    if isinstance(diagnosis, PathTooLong):
+        return replace(fault, code=Code.FILE_TOO_LARGE, message=diagnosis.message, reach=Reach.PART)
     if fault.code is Code.MISSING_FIELD:  # the patch need not have named that field at all
         fault = replace(fault, code=Code.WRITE_REFUSED, message=f"after this patch, {fault.message}")
-    if hint := aspect and advice_on(aspect, patch):
-        return replace(fault, message=f"{fault.message}; {hint}")
+    if isinstance(diagnosis, str):
+        return replace(fault, message=f"{fault.message}; {diagnosis}")
     return fault
 
 

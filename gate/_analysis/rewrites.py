@@ -54,22 +54,16 @@ def is_undeclared(aspect_type: Type, mismatch: Mismatch) -> bool:
 
 def is_servers_own(aspect: Aspect, path: tuple[str, ...], value: Any) -> bool:
     """Whether the server puts this value at a path by itself, so that no patch removes it for good."""
-    if path[0] in _KEPT_BY_HOOKS:
-        return True
     declared = aspect.type.at(path)
-    return (declared is not None and declared.short_name == "AuditStamp") or value == aspect.type.default_at(
-        path
-    )
+    is_stamp = declared is not None and declared.short_name == "AuditStamp"
+    return is_stamp or path[0] in _KEPT_BY_HOOKS or value == aspect.type.default_at(path)
 
 
 def without_server_stamps(aspect: Aspect, value: Any, time: int | None = None) -> Any:
     """The value less the audit stamps that name the server as their actor, and if given, this time."""
     for steps, stamp in reversed(aspect.stamps.located(value)):
-        if (
-            isinstance(stamp, dict)
-            and stamp.get("actor") == SYSTEM_ACTOR
-            and time in (None, stamp.get("time"))
-        ):
+        is_servers = isinstance(stamp, dict) and stamp.get("actor") == SYSTEM_ACTOR
+        if is_servers and time in (None, stamp.get("time")):
             value = _without_path(value, steps)
     return value
 
@@ -85,11 +79,17 @@ def before_hook(aspect: str, value: Any, sent: Any) -> Any:
     if aspect == "domains":
         return _domains(value, sent)
     if aspect == "assertionInfo":
-        value = value if "entityUrn" in sent else _without(value, "entityUrn")
-        if isinstance(value.get("fieldAssertion"), dict) and not texts_at(
-            sent, "fieldAssertion", "fieldPath"
-        ):
-            return value | {"fieldAssertion": _without(value["fieldAssertion"], "fieldPath")}
+        return _assertion(value, sent)
+    return value
+
+
+def _assertion(value: dict[str, Any], sent: dict[str, Any]) -> dict[str, Any]:
+    """Less the two fields that the hook fills in, where they were not sent."""
+    if "entityUrn" not in sent:
+        value = _without(value, "entityUrn")
+    of_field = value.get("fieldAssertion")
+    if isinstance(of_field, dict) and not texts_at(sent, "fieldAssertion", "fieldPath"):
+        value = value | {"fieldAssertion": _without(of_field, "fieldPath")}
     return value
 
 

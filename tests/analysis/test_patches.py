@@ -138,7 +138,7 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
         ),
         ([r.lineage(CRATES, columns=[r.column_edge([UP], [DOWN])]), set_columns()], "overwritten", UP),
         ([set_columns(r.column_edge([DOWN], [DOWN, DOWN]))], "write-refused", "ingested again"),
-        ([patch("globalTags", add("/tags", []), add_tag("a"))], "write-refused", "do not set it whole"),
+        ([patch("globalTags", add("/tags", []), add_tag("a"))], "write-refused", "earlier `add` at `/tags`"),
         ([patch("siblings", remove("/primary"))], "write-refused", "requires `primary`"),
         ([patch("siblings", add("/primary", None))], "write-refused", "requires `primary`"),
         (

@@ -67,8 +67,8 @@ RESULTS = {
     ),
 }
 REFUSALS = {
-    "removed twice": ("globalTags", [remove("/tags/a"), remove("/tags/a")], "taken that away"),
-    "parent removed": ("ownership", [remove("/owners/a"), add("/owners/a/NONE", {})], "taken it away"),
+    "removed twice": ("globalTags", [remove("/tags/a"), remove("/tags/a")], "earlier `remove` at `/tags/a`"),
+    "parent removed": ("ownership", [remove("/owners/a"), add("/owners/a/NONE", {})], "separate patches"),
     "into a text": ("status", [add("/removed/a", 1)], "no object"),
     "relative path": ("status", [add("removed", True)], "starts with `/`"),
     "unknown operation": ("status", [{"op": "set", "path": "/a", "value": 1}], "no operation"),

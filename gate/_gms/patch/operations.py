@@ -71,11 +71,12 @@ def apply_operations(value: Any, operations: Sequence[Operation]) -> Any:
     target = _Target(value)
     for operation in operations:
         target.prepare(operation)
-    for operation in operations:
+    for index, operation in enumerate(operations):
         try:
             target.apply(operation)
         except LookupError as error:
-            raise PatchError(f"{operation} fails: {error.args[0]}", operation.path[:1]) from None
+            reason = _conflict(operation, operations[:index]) or error.args[0]
+            raise PatchError(f"{operation} fails: {reason}", operation.path[:1]) from None
     return target.find(())
 
 
@@ -117,7 +118,7 @@ class _Target:
             if self.find(path) != value:
                 raise LookupError("another value is there")
         elif verb == "remove":
-            self._take(path, "an earlier operation of this patch has taken that away")
+            self._take(path, "nothing is there")
         elif verb == "replace":
             self._take(path, "nothing is there yet; `add` sets a value whether or not one is there")
             self._put(path, value)
@@ -169,13 +170,26 @@ class _Target:
         return json.loads(text)
 
 
+def _conflict(failed: Operation, earlier: Sequence[Operation]) -> str | None:
+    """Whether an earlier operation has undone the place that was made for this one."""
+    if failed.verb not in ("add", "remove"):
+        return None
+    for other in reversed(earlier):
+        if other.verb != "test" and failed.path[: len(other.path)] == other.path:
+            return (
+                f"the earlier {other} leaves no place for it; send the two as separate patches, "
+                "which in the SDK takes two builders"
+            )
+    return None
+
+
 def _no_place(parent: Any, step: str) -> str:
     if isinstance(parent, list):
         return (
-            f"`{shorten(step, 200)}` is no position in that array, which has no keys here; name its keys in "
-            "`arrayPrimaryKeys`, and do not set it whole in the same patch"
+            f"`{shorten(step, 200)}` is no position in that array, which has no keys here; "
+            "name its keys in `arrayPrimaryKeys`"
         )
-    return "its parent is no object, or an earlier operation of this patch has taken it away"
+    return "its parent is no object"
 
 
 def _index(step: str, limit: int) -> int | None:

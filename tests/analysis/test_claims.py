@@ -1,0 +1,119 @@
+"""Which of a file's statements a later write withdraws, and which it loses."""
+
+import pytest
+
+from gate._gms.patch import draft
+from tests.analysis import records as r
+from tests.analysis.records import CRATES, STAMP, YIELD, add, codes, patch, point, proposal, remove, tags
+
+A, B = "urn:li:domain:a", "urn:li:domain:b"
+UP, OTHER, DOWN = r.column(CRATES, "kilos"), r.column(CRATES, "tare"), r.column(YIELD, "kilos")
+PAIR = f"/fineGrainedLineages/NONE/{DOWN}/NONE/"
+TAG = "urn:li:tag:a"
+COLUMN_TAG = f"/editableSchemaFieldInfo/a/globalTags/tags/{TAG}"
+
+
+def columns(*upstreams):
+    return r.lineage(CRATES, columns=[r.column_edge(list(upstreams), [DOWN])])
+
+
+def of_lineage(*operations):
+    return patch("upstreamLineage", *operations, urn=YIELD)
+
+
+def properties(**value):
+    return proposal("datasetProperties", value)
+
+
+def of_properties(*operations):
+    return patch("datasetProperties", *operations)
+
+
+def stamped(time):
+    return proposal("ownership", {"owners": [], "lastModified": STAMP | {"time": time}})
+
+
+@pytest.mark.parametrize(
+    "writes",
+    [
+        [columns(UP, OTHER), of_lineage(remove(PAIR + UP))],
+        [columns(UP), of_lineage(add(PAIR + OTHER, {}))],
+        [of_lineage(add(PAIR + UP, {})), columns(UP)],
+        [properties(customProperties={"a": "1"}), of_properties(add("/customProperties", {"a": "2"}))],
+        [properties(tags=["a"]), of_properties(remove("/tags"))],
+        [of_properties(remove("/name")), properties(name="a"), of_properties(add("/description", "b"))],
+        [of_properties(add("/customProperties/a", "1"), remove("/customProperties"))],
+        [of_properties(remove("/customProperties/a")), of_properties(remove("/customProperties"))],
+        [of_properties(add("/tags/7", "7"))],
+        [patch("editableSchemaMetadata", add(COLUMN_TAG.replace("/a/", "/7/"), {"tag": TAG}))],
+        [
+            patch("editableSchemaMetadata", remove("/editableSchemaFieldInfo/a")),
+            patch("editableSchemaMetadata", remove(COLUMN_TAG)),
+        ],
+        [patch("ownership", remove("/lastModified"))],
+        [patch("status", remove("/removed"))],
+        [patch("domains", remove("/domains"))],
+        [stamped(0), stamped(0), stamped(1_700_000_000_000)],
+    ],
+)
+def test_what_is_withdrawn_by_name_or_still_held_is_no_loss(analysed, writes):
+    assert [finding for finding in analysed(*writes).findings if finding.severity == "error"] == []
+
+
+@pytest.mark.parametrize(
+    ("writes", "lost"),
+    [
+        ([columns(UP, OTHER), of_lineage(remove(PAIR + UP)), r.lineage(CRATES)], OTHER),
+        ([of_lineage(add(PAIR + UP, {})), columns(OTHER)], UP),
+        ([stamped(1_700_000_000_000), stamped(0)], "1700000000000"),
+        ([patch("status", add("/removed", False)), proposal("status", {"removed": True})], "false"),
+        (
+            [proposal("domains", {"domains": [A]}), patch("domains", add("/domains", [B]))],
+            A,
+        ),
+    ],
+)
+def test_what_is_replaced_without_being_named_is_lost(analysed, writes, lost):
+    errors = [finding for finding in analysed(*writes).findings if finding.severity == "error"]
+    assert [(str(each.code), lost in each.message) for each in errors] == [("overwritten", True)]
+
+
+@pytest.mark.parametrize(
+    ("change", "lost"),
+    [
+        (of_lineage(add(PAIR + UP, {})), UP),
+        (patch("editableSchemaMetadata", add(COLUMN_TAG, {"tag": TAG})), '"fieldPath":"a"'),
+        (patch("globalTags", add(f"/tags/{TAG}", {"tag": TAG}), add("/tags/urn:li:tag:b/context", "c")), TAG),
+        (of_properties(remove("/name"), add("/tags/a", "a")), 'has no effect, which leaves "old" at /name'),
+    ],
+)
+def test_each_part_of_a_patch_is_looked_for(analysed, monkeypatch, change, lost):
+    monkeypatch.setattr(draft, "apply_operations", lambda value, _: value)
+    findings = analysed(change, preload=[properties(name="old")]).findings
+    assert any(str(each.code) == "value-lost" and lost in each.message for each in findings)
+
+
+def test_a_loss_lists_three_values_and_counts_the_rest(analysed):
+    (finding,) = analysed(tags(*"abcde"), tags()).findings
+    assert "which loses {" in finding.message
+    assert finding.message.endswith("at $.tags[2], and 2 more values")
+
+
+def test_a_value_that_is_lost_at_once_gets_no_second_finding_for_the_replay(analysed):
+    write = proposal("domains", {"domains": [B], "domainAssociations": [{"domain": A}]})
+    assert codes(analysed(write, preload=[proposal("domains", {"domains": [B]})])) == ["value-lost"]
+
+
+def test_a_point_may_replace_an_earlier_files(analysed):
+    assert codes(analysed(point(rowCount=2), preload=[point(rowCount=1)])) == []
+
+
+def test_a_patch_of_the_root_is_unverifiable(analysed):
+    assert codes(analysed(patch("status", add("", {"removed": True})))) == ["unverifiable"]
+
+
+def test_a_patch_with_many_faults_is_read_once_for_its_hint(analysed, monkeypatch):
+    hints = []
+    monkeypatch.setattr("gate._analysis.refusals.advice_on", lambda *asked: hints.append(asked))
+    analysis = analysed(of_properties(*(add(f"/novel{number}", "a") for number in range(5))))
+    assert (codes(analysis), len(hints)) == (["unknown-field"] * 5, 1)
