@@ -104,6 +104,11 @@ class Ingestion:
             return Ingestion.play(requests, self.server)  # only the whole file shows who falls with a culprit
         return replay
 
+    def refuses_any(self, writes: Iterable[Proposal]) -> bool:
+        """A write that merely gives way to what is stored does not count."""
+        faults = (self.dropped[write] for write in writes if write in self.dropped)
+        return any(not (fault.harmless or fault.silent) for fault in faults)
+
     def at_risk(self) -> set[Proposal]:
         """The writes that are dropped, or may be with another write to their aspect."""
         alone = (fault for fault in self.faults if fault.reach is Reach.ALONE)

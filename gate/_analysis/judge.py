@@ -31,7 +31,7 @@ class Judge:
             self._lose(slot, losses(slot, first))
         self._explained.update((write.urn, write.aspect) for write in failing_again)
         for slot in first.slots_of(replay.proposals):
-            if slot.taken == slot.writes and slot.key not in self._changed:
+            if slot.key not in self._changed and not first.refuses_any(slot.writes):
                 self._lose(slot, replay_losses(slot, first, replay))
         self._refuse([*refusals.worth_telling(first, self._overwriting), *again])
 

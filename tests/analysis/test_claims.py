@@ -104,6 +104,14 @@ def test_a_value_that_is_lost_at_once_gets_no_second_finding_for_the_replay(anal
     assert codes(analysed(write, preload=[proposal("domains", {"domains": [B]})])) == ["value-lost"]
 
 
+def test_a_creation_that_gives_way_does_not_hide_what_the_replay_loses(analysed):
+    whole, keys = proposal("domains", {"domains": [A, B]}), {"domainAssociations": ["domain"]}
+    if_absent = whole | {"changeType": "CREATE", "headers": {"If-None-Match": "*"}}
+    removal = patch("domains", remove(f"/domainAssociations/{B}"), keys=keys)
+    stored = proposal("domains", {"domains": []})
+    assert codes(analysed(whole, if_absent, removal, preload=[stored])) == ["value-lost"]
+
+
 def test_a_point_may_replace_an_earlier_files(analysed):
     assert codes(analysed(point(rowCount=2), preload=[point(rowCount=1)])) == []
 
