@@ -33,10 +33,11 @@ class Rig:
             with self.stand_in.lock:
                 self.stand_in.write(request, queued=True)
 
-    def reader(self, records, exact=False):
+    def reader(self, records, exact=False, **deadlines):
         schema = self.stand_in.schema
         expected = analyse(Document.of(records), schema).expected
-        return Reader(self.gms, self, expected, schema, exact=exact, aspect_seconds=30, index_seconds=90)
+        deadlines = {"aspect_seconds": 30, "index_seconds": 90} | deadlines
+        return Reader(self.gms, self, expected, schema, exact=exact, **deadlines)
 
     def ingest(self, records, exact=False):
         self.send(records)

@@ -91,6 +91,15 @@ def test_a_bad_page_of_edges(rig, reader, change, words):
     assert words in str(finding)
 
 
+def test_pages_that_disagree_on_the_total_are_not_put_together(rig, reader):
+    def edit(page):
+        row = {"type": "Consumes", "entity": topic(page["start"])}
+        page.update(relationships=[row], total=2 + page["start"])
+
+    rig.stand_in.edit_page(JOB, "Consumes", edit)
+    assert "gave 1 of 2 rows" in refusal(reader.index, rig).message
+
+
 def test_a_bad_list_of_points(rig, reader):
     rig.stand_in.edit(route("/aspects"), lambda answer: answer["value"]["values"][0].pop("aspect"))
     finding = refusal(reader.index, rig)

@@ -167,6 +167,14 @@ def test_an_artifact_is_read_only_and_hashed_again_afterwards(rehearse, cli_is):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "words"), [("server-422", "Unable to emit"), ("wrong-field-type", "Failed to deserialize")]
+)
+def test_the_reports_own_reason_is_quoted_once(name, words):
+    first, *_ = judge(captured(name), 15, "1.7.0")[1]
+    assert first.output.count(words) == 1
+
+
 def test_the_last_report_counts_and_not_an_interim_one():
     report = captured("progress-report")
     assert judge(report, 6500, "1.7.0") == (6500, [])

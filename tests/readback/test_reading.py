@@ -59,13 +59,13 @@ def test_a_batch_hides_no_loss(rig, large):
     )
     rig.stand_in.change_value(topic(3), "globalTags", tags=[])
     with rig.stand_in.lock:
-        rig.stand_in.gms.store.put(topic(4), "glossaryTerms", None)
+        rig.stand_in.gms.store.put(topic(2), "glossaryTerms", None)
     aspects, index = large.aspects(rig), large.index(rig)
     assert [(str(each.code), each.urn, each.record) for each in aspects.findings] == [
-        ("aspect-missing", topic(4), 9),
+        ("aspect-missing", topic(2), 5),
         ("aspect-differs", topic(3), 6),
     ]
-    assert aspects.wrong == {(topic(3), "globalTags"), (topic(4), "glossaryTerms")}
+    assert aspects.wrong == {(topic(3), "globalTags"), (topic(2), "glossaryTerms")}
     assert index.wrong == {(topic(1), "TaggedWith"), (topic(2), "TermedWith")}
     assert [(each.expected, each.observed) for each in index.findings] == [
         ("absent", "urn:li:tag:x"),

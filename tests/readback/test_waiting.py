@@ -2,10 +2,15 @@
 
 import itertools
 import re
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
 from gate._codes import Code, GateError
+from gate._readback.consumers import Backlog
+from gate._readback.fanout import Attempt
+from gate._readback.watch import Watched
 from gate._standin import Response
 from tests.readback.faulty import route
 from tests.readback.rig import codes, topic
@@ -86,6 +91,53 @@ def test_a_lag_may_stand_still_for_just_under_the_longer_deadline(rig, clock):
     assert codes(rig.trickle(tagged(2)).aspects(rig)) == set()
     assert clock.time > 170
     assert len(rig.asked(LAG)) < 60
+
+
+def test_the_time_left_follows_from_the_pace_since_the_peak(rig, clock):
+    report_lags(rig.stand_in, "mcp", [50, 1000, 990, 950, 950, 10, 0])
+    rig.ingest(tagged(1)).aspects(rig)
+    assert [line.partition("has ")[2] for line in rig.said if "consumer" in line] == [
+        "50 to process",
+        "1,000 to process",
+        "990 to process, about 3 min left",
+        *["950 to process, about 4 min left"] * 2,
+        "10 to process, about 0 s left",
+    ]
+    assert clock.time == 2 + 2 + 3 * 10 + 2  # seldom while much is left, and soon when little is
+
+
+@pytest.mark.parametrize(("exact", "seconds"), [(True, 10), (False, 100)])
+def test_a_profile_that_raises_either_deadline_lets_a_lag_stand_longer(rig, clock, exact, seconds):
+    report_lags(rig.stand_in, "mcl", [1])
+    [finding] = rig.reader([], exact, aspect_seconds=100, index_seconds=10).settle(rig).findings
+    assert (finding.code, clock.time) == (Code.CONSUMERS_LAGGING, seconds + 20)
+
+
+@pytest.mark.parametrize(("ends_at", "is_heard"), [(34.5, True), (35.5, False)])
+def test_a_read_that_begins_before_a_fixed_deadline_has_five_seconds_more(rig, clock, ends_at, is_heard):
+    def slowly(request, response):
+        clock.time = ends_at
+        rig.stand_in.stopping.wait(0.5 if is_heard else None)
+        return response
+
+    clock.rate = 1 / 16
+    rig.stand_in.answer(lambda request: "/entitiesV2" in request.path and clock.time > 19, slowly)
+    with nullcontext() if is_heard else pytest.raises(GateError, match="did not answer every read in time"):
+        assert rig.ingest(tagged(1), exact=True).aspects(rig).findings == []
+
+
+def test_an_attempt_that_is_cut_short_leaves_the_earlier_answers_and_their_excuse():
+    wrong, busy = SimpleNamespace(is_right=False), Backlog("mcp", 1)
+    watched = Watched(["a", "b"])
+    watched.add(Attempt({"a": wrong}, None, cut_short=True), busy)
+    assert watched.failure  # nothing is known of b
+    watched.add(Attempt({"a": wrong, "b": wrong}, None, cut_short=False), busy)
+    watched.add(Attempt({"a": wrong}, None, cut_short=True), None)
+    assert (watched.failure, watched.backlog) == (None, busy)
+    watched.add(Attempt({"a": wrong, "b": wrong}, None, cut_short=False), None)
+    assert (watched.failure, watched.backlog) == (None, None)
+    watched.add(Attempt({}, None, cut_short=True), None)
+    assert watched.failure  # the server has fallen silent
 
 
 def test_an_exact_profile_keeps_the_specifications_deadlines(rig, clock):
