@@ -83,6 +83,7 @@ def test_a_domain_patch_loses_the_batch_that_it_shares_with_an_upsert(gms):
     )
     (fault,) = gms.fork().ingest([gms.request(*records)])
     assert (fault.reach, fault.severity) == (Reach.BATCH, "error")
+    assert fault.message.endswith("in one UPSERT instead")
     (fault,) = gms.foresee(records[:1], records[1:])
     assert (fault.reach, fault.severity) == (Reach.BATCH, "warning")
     assert gms.value(CRATES, "domains")["domains"] == [B]

@@ -53,6 +53,11 @@ def domains_follow_associations(write: Write) -> None:
         message = (
             "`domains` and `domainAssociations` both change, to different domains; state the same in both"
         )
+        if write.proposal.change_type == "PATCH":
+            message = (
+                "with this patch one batch changes both `domains` and `domainAssociations`, to different "
+                "domains; list them all in one UPSERT instead"
+            )
         raise Breach(message, ("domainAssociations",))
     elif associations and not domains:
         _warn_of_empty_domains(write, "is stored, and erased when it is ingested again")

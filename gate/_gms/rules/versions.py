@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterator
 
+from gate._codes import Code
 from gate._gms.faults import Breach, Reach
 from gate._gms.registry import Change, Effect, Write, admits, claims, follows, hooks, vets
 from gate._gms.rewrites import Rewrite
@@ -32,6 +33,9 @@ def highest_becomes_latest(write: Write) -> None:
     version = write.value
     if "versionTag" not in version["version"]:
         raise Breach("a version needs a label; add `versionTag`", ("version",), status=500)
+    if reason := write.schema.urns.as_entity(version["versionSet"]):
+        message = f"the server cannot create this version set, whose URN is invalid: {reason}"
+        raise Breach(message, ("versionSet",), version["versionSet"], code=Code.URN_INVALID, status=500)
     latest = (write.store.value(version["versionSet"], _SET) or {}).get("latest")
     former = write.store.value(latest, _VERSION) if latest else None
     if latest == write.urn or (former and former["sortId"] >= version["sortId"]):
