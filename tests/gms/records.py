@@ -67,8 +67,8 @@ def result(state, report="one"):
     return proposal("dataHubExecutionRequestResult", {"status": state, "report": report}, RUN)
 
 
-def service(blob):
-    value = {"format": "OPENAPI", "rawSpec": {"blob": blob, "compression": "GZIP"}}
+def service(blob, compression="GZIP"):
+    value = {"format": "OPENAPI", "rawSpec": {"blob": blob, "compression": compression}}
     return proposal("serviceDefinition", value, "urn:li:service:a")
 
 

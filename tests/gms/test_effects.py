@@ -198,6 +198,11 @@ def test_a_long_description_is_kept_and_not_searchable(gms, gms_gate, tmp_path):
     assert (outcome.status, "warning[not-searchable]" in outcome.text) == (0, True)
 
 
+NUMBERS = typed("number", allowedValues=allowing({"double": 30.0}))
+ON_HIVE = definition(allowedPlatforms=["urn:li:dataPlatform:hive"])
+USERS = "urn:li:entityType:datahub.corpuser"
+
+
 def _defined(name, **fields):
     return definition(qualifiedName=name, **fields) | {"entityUrn": f"urn:li:structuredProperty:{name}"}
 
@@ -207,6 +212,11 @@ def test_definitions_that_collide_across_requests_risk_the_batch_and_not_the_req
     assert (apart.culprit.record, apart.reach, apart.severity) == (1, Reach.BATCH, "warning")
     assert (together.culprit.record, together.reach, together.severity) == (2, Reach.REQUEST, "error")
     assert together.message.startswith("record 1 defines a name that is the same")
+
+
+def test_a_definition_that_is_repeated_is_told_from_a_collision(gms):
+    (fault,) = gms.foresee([definition(), definition()])
+    assert fault.message == "record 0 defines this property too; state it once"
 
 
 def test_definitions_that_collide_in_one_poll_lose_it(gms):
@@ -242,11 +252,29 @@ def test_definitions_collide_by_their_search_field(gms, first, second, answer):
             assignment({"string": "a"}),
             '{"string":"e"}, {"string":"f"}, …; add',
         ),
+        ([NUMBERS], assignment({"double": 30}), "allows 30.0, which the server tells from 30"),
+        ([NUMBERS], assignment({"double": 31}), 'allows {"double":30.0}; add'),
+        ([ON_HIVE], assignment({"string": "a"}), "this entity has none stored yet"),
+        ([ON_HIVE, status()], assignment({"string": "a"}), "this entity's is urn:li:dataPlatform:kafka"),
         (
-            [typed("number", allowedValues=allowing({"double": 30.0}))],
-            assignment({"double": 30}),
-            "allows 30.0, which the server tells from 30",
+            [typed("urn", typeQualifier={"allowedTypes": [USERS]})],
+            assignment({"string": A}),
+            "of a corpuser.",
         ),
+        (
+            [stage(LIVE, transitionPolicy={"allowedPreviousStages": [DRAFT]})],
+            staged(LIVE),
+            f"only {DRAFT} may",
+        ),
+        (
+            [status()],
+            status(change="CREATE"),
+            "once the aspect is stored",
+        ),
+        ([status()], proposal("browsePathsV2", {"path": []}, change="CREATE"), "has added its own default"),
+        ([], status(change="DELETE"), "a proposal cannot delete"),
+        ([], status(change="DELETE") | {"aspect": None}, "a proposal cannot delete"),
+        ([], status(change="RESTATE"), "cannot be a RESTATE"),
         ([], proposal("datasetProperties", {"name": "x" * 5_242_000}), "never indexed: it has 5,242,"),
     ],
 )

@@ -153,7 +153,8 @@ def test_a_key_names_the_entity(gms):
     key = {"platform": "urn:li:dataPlatform:kafka", "name": "crates", "origin": "PROD"}
     assert gms.write([Proposal("", "dataset", "status", value={}, key=key)]).status == 200
     assert gms.value(CRATES, "datasetKey") == key
-    assert gms.write([Proposal("", "dataset", "status", value={})]).status == 500
+    refusal = gms.write([Proposal("", "dataset", "status", value={})]).refusal
+    assert (refusal.status, refusal.message) == (500, "the proposal names no entity; add `entityUrn`")
 
 
 def test_a_row_tells_who_wrote_it_and_what_was_rewritten(gms):

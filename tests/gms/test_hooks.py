@@ -1,0 +1,151 @@
+"""Each branch of the hooks that change a value, or write another."""
+
+import pytest
+
+from gate._gms.faults import Reach
+from gate._values import texts_at
+from tests.analysis.records import (
+    CRATES,
+    WEATHER,
+    YIELD,
+    add,
+    column,
+    column_edge,
+    lineage,
+    point,
+    proposal,
+    status,
+)
+from tests.analysis.records import schema as columns
+from tests.gms.records import DBT, FORM, SET, A, B, form, version
+
+C = "urn:li:domain:c"
+SOURCE = proposal("subTypes", {"typeNames": ["Source"]}, DBT)
+KILOS = column_edge([column(CRATES, "a")], [column(YIELD, "a")])
+
+
+def domains(listed, associated):
+    return proposal(
+        "domains", {"domains": listed, "domainAssociations": [{"domain": urn} for urn in associated]}
+    )
+
+
+@pytest.mark.parametrize(
+    ("listed", "associated", "stored", "reach"),
+    [
+        ([B], [A], [B], None),
+        ([A], [B], [B], None),
+        ([B], [B], [B], None),
+        ([], [], [], None),
+        ([A], [A], [A], None),
+        ([], [A], [], Reach.PART),
+        ([], [B], [B], Reach.PART),
+        ([B], [C], [A], Reach.BATCH),
+    ],
+)
+def test_the_array_of_domains_that_changes_decides(gms, listed, associated, stored, reach):
+    gms.load(domains([A], [A]))
+    _, faults = gms.send(domains(listed, associated))
+    assert [fault.reach for fault in faults] == ([reach] if reach else [])
+    assert gms.value(CRATES, "domains") == domains(stored, stored)["aspect"]["json"]
+
+
+@pytest.mark.parametrize(("description", "losses"), [("same", 0), ("other", 1)])
+def test_a_patch_that_leaves_two_equal_paths_keeps_the_first(gms, description, losses):
+    first = {"fieldPath": "id", "description": "same"}
+    both = add("/editableSchemaFieldInfo", [first, first | {"description": description}, {"fieldPath": "b"}])
+    generic = {"forceGenericPatch": True, "patch": [both]}
+    _, faults = gms.send(proposal("editableSchemaMetadata", generic, change="PATCH"))
+    assert [fault.reach for fault in faults] == [Reach.PART] * losses
+    kept = gms.value(CRATES, "editableSchemaMetadata")["editableSchemaFieldInfo"]
+    assert kept == [first, {"fieldPath": "b"}]
+
+
+@pytest.mark.parametrize(("path", "severities", "edges"), [("a", [], 2), ("", ["warning"], 0)])
+def test_an_input_field_without_a_path_costs_all_edges(gms, path, severities, edges):
+    (field,) = columns(path)["aspect"]["json"]["fields"]
+    fields = [
+        {"schemaFieldUrn": column(YIELD, "b")},
+        {"schemaFieldUrn": column(CRATES, "a"), "schemaField": field},
+    ]
+    _, faults = gms.send(proposal("inputFields", {"fields": fields}, chart := "urn:li:chart:(looker,a)"))
+    assert ([fault.severity for fault in faults], len(gms.targets(chart))) == (severities, edges)
+
+
+@pytest.mark.parametrize("lacking", ["upstreams", "downstreams"])
+def test_an_incomplete_column_entry_matters_only_before_a_complete_one(gms, lacking):
+    incomplete = {name: item for name, item in KILOS.items() if name != lacking}
+    gms.load(lineage(columns=[KILOS, incomplete, incomplete]))
+    _, (fault,) = gms.send(lineage(columns=[incomplete, KILOS]))
+    assert (fault.path, gms.targets(column(YIELD, "a"))) == ("$.fineGrainedLineages[0]", [])
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [SOURCE],
+        [SOURCE, lineage(CRATES, WEATHER, urn=DBT)],
+        [SOURCE, lineage(DBT.replace("crates", "other"), urn=DBT)],
+        [proposal("siblings", {"siblings": [WEATHER], "primary": True}, DBT), lineage(DBT)],
+    ],
+)
+def test_a_dbt_node_that_gets_no_sibling(gms, records):
+    gms.load(*records)
+    rows = (gms.store.row(urn, "siblings") for urn in gms.store.entities)
+    assert all(row.stated for row in rows if row)
+
+
+def test_an_assignment_needs_its_form_and_adds_it_once_beside_others(gms):
+    def assigned(urn, *values):
+        search = {"criteria": [{"field": "urn", "values": [CRATES, *values]}]}
+        return proposal("dynamicFormAssignment", {"filter": search}, urn)
+
+    other = f"{FORM}2"
+    gms.load(status(), assigned(FORM))
+    assert gms.value(CRATES, "forms") is None
+    gms.load(form("a"), form("b", urn=other))
+    gms.load(assigned(FORM, YIELD), assigned(other))
+    gms.load(assigned(FORM, WEATHER))
+    assert texts_at(gms.value(CRATES, "forms"), "incompleteForms", "*", "urn") == [FORM, other]
+
+
+def test_a_version_takes_over_from_one_that_was_left_out(gms):
+    gms.load(version(YIELD, "1"))
+    gms.send(version(WEATHER, "3", "v1"))
+    assert gms.value(SET, "versionSetProperties")["latest"] == WEATHER
+    gms.load(version(CRATES, "2"))
+    assert (
+        gms.value(SET, "versionSetProperties")["latest"],
+        gms.store.rows(WEATHER).get("versionProperties"),
+    ) == (CRATES, None)
+
+
+def test_colliding_points_merge_their_records_and_replace_the_rest(gms):
+    def usage(user, **more):
+        counts = [{"user": f"urn:li:corpuser:{name}", "count": 1} for name in (user, "z")]
+        return proposal("datasetUsageStatistics", {"timestampMillis": 1, "userCounts": counts, **more})
+
+    gms.load(usage("a", totalSqlQueries=1), usage("b"))
+    (merged,) = gms.timeseries.points(CRATES, "datasetUsageStatistics")
+    assert merged.value["totalSqlQueries"] == 1
+    assert texts_at(merged.value, "userCounts", "*", "user") == ["urn:li:corpuser:b", "urn:li:corpuser:z"]
+
+
+def test_check_keeps_the_points_beside_a_bad_one(gms):
+    bad = point(
+        2,
+        partitionSpec={"partition": "a", "timePartition": {"startTimeMillis": 1, "length": {"unit": "DAY"}}},
+    )
+    assert len(gms.foresee([point(1), bad])) == 1
+    assert len(gms.timeseries.points(CRATES, "datasetProfile")) == 1
+
+
+def test_a_platform_without_a_delimiter_of_its_own_splits_at_dots(gms):
+    platform = "urn:li:dataPlatform:kafka"
+    gms.load(
+        proposal(
+            "dataPlatformInfo", {"name": "kafka", "type": "OTHERS", "datasetNameDelimiter": ""}, platform
+        )
+    )
+    gms.load(status(urn := CRATES.replace("crates", "a.b")))
+    assert gms.value(urn, "browsePathsV2") == {"path": [{"id": "a"}]}
