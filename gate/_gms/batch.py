@@ -35,7 +35,7 @@ class Batch:
             self.fail(breach, culprit, Reach.BATCH)
             return
         company = []
-        if breach.certain and not breach.silent:
+        if breach.takes_company:
             company = [
                 each for each in self.proposals if (each.urn, each.aspect) == (culprit.urn, culprit.aspect)
             ]

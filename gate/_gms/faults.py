@@ -47,6 +47,11 @@ class Breach(Exception):
         self.expected: str | None = None
         self.observed = None if observed is ABSENT else shorten(compact(observed), _SHOWN_CHARACTERS)
 
+    @property
+    def takes_company(self) -> bool:
+        """Whether the batch's other writes to the aspect are sure to be left out with this one."""
+        return self.certain and not self.silent
+
     @classmethod
     def of(cls, finding: Finding, status: int = 422) -> "Breach":
         """From what the schema has against a value."""

@@ -48,7 +48,10 @@ class Writer:
             validators.append(is_new)
         for validator in [*validators, *rules.admits]:
             if breach := write.breach_of(validator, self._before, batch.transaction):
-                is_stored = row.earlier is not None and same(aspect.type, row.value, row.earlier.value)
+                # An earlier write of the same sender may share this one's batch, and so fall with it.
+                safe = (self._before or self._store).row(proposal.urn, aspect.name)
+                held = safe if breach.takes_company else row.earlier
+                is_stored = held is not None and same(aspect.type, row.value, held.value)
                 batch.leave_out(breach, proposal, is_stored=is_stored)
                 if breach.certain or self._before is None:
                     return False

@@ -17,7 +17,7 @@ from tests.analysis.records import (
     status,
 )
 from tests.analysis.records import schema as columns
-from tests.gms.records import DBT, FORM, SET, A, B, form, version
+from tests.gms.records import DBT, FORM, RUN, SET, A, B, form, result, set_value, version
 
 C = "urn:li:domain:c"
 SOURCE = proposal("subTypes", {"typeNames": ["Source"]}, DBT)
@@ -48,6 +48,23 @@ def test_the_array_of_domains_that_changes_decides(gms, listed, associated, stor
     _, faults = gms.send(domains(listed, associated))
     assert [fault.reach for fault in faults] == ([reach] if reach else [])
     assert gms.value(CRATES, "domains") == domains(stored, stored)["aspect"]["json"]
+
+
+def test_emptying_the_domains_is_no_loss(gms):
+    gms.load(domains([A], [A]))
+    gms.load(proposal("domains", {"domains": []}))
+    assert gms.value(CRATES, "domains") == {"domains": [], "domainAssociations": []}
+
+
+def test_an_undefined_property_that_is_stored_is_a_warning(gms):
+    (fault,) = gms.foresee([set_value({"string": "a"})])
+    assert (fault.reach, fault.severity) == (Reach.INDEX, "warning")
+
+
+def test_a_final_result_stays_without_failing_a_synchronous_write(gms):
+    gms.load(result("SUCCESS"))
+    assert gms.write(gms.request(result("FAILURE"))).status == 200
+    assert gms.value(RUN, "dataHubExecutionRequestResult")["status"] == "SUCCESS"
 
 
 @pytest.mark.parametrize(("description", "losses"), [("same", 0), ("other", 1)])

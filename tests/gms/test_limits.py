@@ -86,7 +86,8 @@ def test_an_indexed_text_of_a_point_at_its_limit(gms, record, length, points):
         ("If-Unmodified-Since", 0, True, "UPSERT", True),
         ("If-Unmodified-Since", -1, True, "UPSERT", False),
         ("If-Unmodified-Since", -1, False, "UPSERT", True),
-        ("If-Modified-Since", -1, False, "CREATE", False),
+        ("If-Modified-Since", -1, True, "CREATE", False),
+        ("If-Unmodified-Since", 1, True, "UPDATE", True),
     ],
 )
 def test_a_time_precondition_counts_milliseconds(gms, header, offset, stored, change, is_kept):

@@ -129,6 +129,18 @@ def test_a_refused_creation_is_harmless_if_its_value_is_stored(gms):
         assert (fault.reach, fault.harmless, fault.silent) == (Reach.ALONE, harmless, False)
 
 
+def test_a_refused_repetition_is_harmless_only_if_an_earlier_ingestion_stored_its_value(gms):
+    repeated = tags("red", headers={"If-Version-Match": "5"})
+    _, (fault,) = gms.send(tags("red"), repeated)
+    assert (fault.harmless, gms.value(CRATES, "globalTags")) == (False, None)
+    assert [fault.harmless for fault in gms.foresee([tags("red")], [repeated])] == [False]
+    assert [fault.harmless for fault in gms.foresee([tags("red"), repeated])] == [True]
+
+
+def test_a_creation_that_is_repeated_in_one_file_is_harmless(gms):
+    assert [fault.harmless for fault in gms.foresee([status(change="CREATE")] * 2)] == [True]
+
+
 @pytest.mark.parametrize(
     ("record", "answer"),
     [
