@@ -116,6 +116,11 @@ def test_the_first_records_to_be_lost_are_the_culprits(analysed):
     assert analysis.first_lost() == {0, 99, 101}
 
 
+def test_a_write_that_timing_decides_is_lost_only_once_no_other_is(analysed):
+    late = [*[status()] * 100, tags("a", change="CREATE_ENTITY")]
+    assert (analysed(*late, MISTYPED).first_lost(), analysed(*late).first_lost()) == ({101}, {100})
+
+
 def test_a_previous_release_leaves_only_what_the_server_would_take(schema):
     too_long, value = status(f"urn:li:tag:{'a' * 500}"), r.assignment({"string": "a"})
     stored = stored_of([document([too_long, value, r.definition(), status()])], schema, None)

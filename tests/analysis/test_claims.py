@@ -125,3 +125,54 @@ def test_a_patch_with_many_faults_is_read_once_for_its_hint(analysed, monkeypatc
     monkeypatch.setattr("gate._analysis.refusals.advice_on", lambda *asked: hints.append(asked))
     analysis = analysed(of_properties(*(add(f"/novel{number}", "a") for number in range(5))))
     assert (codes(analysis), len(hints)) == (["unknown-field"] * 5, 1)
+
+
+def test_each_removal_must_take_effect(analysed, monkeypatch):
+    monkeypatch.setattr(draft, "apply_operations", lambda value, _: value)
+    change = patch("globalTags", remove("/tags/urn:li:tag:a"), remove("/tags/urn:li:tag:b"))
+    assert codes(analysed(change, preload=[tags("a", "b")])) == ["value-lost"] * 2
+
+
+def test_a_removal_that_a_later_addition_undoes_is_not_looked_for(analysed):
+    assert codes(analysed(of_properties(remove("/tags/a")), of_properties(add("/tags/a", "a")))) == []
+
+
+def test_column_lineage_that_no_patch_regroups_is_held_whole(analysed):
+    sure, unsure = (r.column_edge([UP], [DOWN]) | {"confidenceScore": score} for score in (0.75, 0.5))
+    assert codes(analysed(r.lineage(CRATES, columns=[sure]), r.lineage(CRATES, columns=[unsure]))) == [
+        "overwritten"
+    ]
+
+
+def test_a_write_that_the_model_forgets_is_lost(analysed, monkeypatch):
+    monkeypatch.setattr("gate._gms.batch.Batch.stage", lambda *_: None)
+    assert codes(analysed(tags("a"))) == ["value-lost"]
+
+
+def test_a_replay_that_adds_something_is_another_outcome(analysed, monkeypatch):
+    apply = draft.apply_operations
+
+    def growing(value, operations):
+        grown = apply(value, operations)
+        return grown | {"description": "again"} if "name" in value else grown
+
+    monkeypatch.setattr(draft, "apply_operations", growing)
+    (finding,) = analysed(of_properties(add("/name", "a"))).findings
+    assert 'second ingestion, which leaves "again"' in finding.message
+
+
+def test_a_precondition_that_fails_only_on_the_replay_is_a_refusal(analysed):
+    assert codes(analysed(tags("a", headers={"If-Version-Match": "-1"}), tags("a", "b"))) == ["write-refused"]
+
+
+def test_a_creation_that_gives_way_to_the_servers_default_is_a_finding(analysed):
+    value = {"platform": "urn:li:dataPlatform:hive"}
+    if_absent = proposal("dataPlatformInstance", value, change="CREATE", headers={"If-None-Match": "*"})
+    assert "write-refused" in codes(analysed(if_absent, preload=[r.status()]))
+
+
+def test_a_position_in_an_array_without_keys_is_unverifiable(analysed):
+    change = patch(
+        "dataJobInputOutput", {"op": "replace", "path": "/inputDatasets/0", "value": YIELD}, urn=r.JOB
+    )
+    assert codes(analysed(change, preload=[r.job([CRATES])])) == ["unverifiable"]

@@ -52,6 +52,7 @@ def test_any_single_change_to_a_value_is_found(value, seed):
 )
 def test_a_difference_gives_its_path_and_both_sides(expected, observed, difference):
     assert list(differences(expected, observed)) == [Difference(*difference)]
+    assert tuple(Difference(*difference).details.values()) == tuple(side or "absent" for side in difference)
 
 
 @given(st.lists(VALUES), st.lists(VALUES), st.randoms(use_true_random=False))
@@ -76,8 +77,10 @@ def test_any_single_change_to_an_edge_set_is_found(stated, implied, target, seed
     assert edges.compare(rows).matches
     added = edges.compare([*rows, target])
     assert (added.missing, added.duplicated if target in rows else added.extra) == ([], [target])
+    assert not added.matches
     if target in rows:
-        assert edges.compare([row for row in rows if row != target]).missing == [target]
+        lessened = edges.compare([row for row in rows if row != target])
+        assert (lessened.missing, lessened.matches) == ([target], False)
 
 
 def test_optional_and_repeated_edges_are_tolerated_only_where_stated():

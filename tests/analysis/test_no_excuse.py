@@ -82,6 +82,7 @@ def test_one_stored_element_does_not_pass_for_two(analysed):
     expected = expected_of(analysed(proposal("globalTags", {"tags": [ATTRIBUTED]}), change), "globalTags")
     assert paths(expected, {"tags": [BARE, ATTRIBUTED]}) == []
     assert paths(expected, {"tags": [ATTRIBUTED]}) == ["$.tags"]
+    assert paths(expected, {"tags": [ATTRIBUTED, ATTRIBUTED]}) == ["$.tags"]
 
 
 @pytest.mark.parametrize(
