@@ -121,7 +121,7 @@ def test_a_read_that_begins_before_a_fixed_deadline_has_five_seconds_more(rig, c
         return response
 
     clock.rate = 1 / 16
-    rig.stand_in.answer(lambda request: "/entitiesV2" in request.path and clock.time > 19, slowly)
+    rig.stand_in.answer(lambda request: "/entitiesV2" in request.path and clock.time > 15, slowly)
     with nullcontext() if is_heard else pytest.raises(GateError, match="did not answer every read in time"):
         assert rig.ingest(tagged(1), exact=True).aspects(rig).findings == []
 
