@@ -111,7 +111,7 @@ class Doorman:
                 message = f"the URN cannot be parsed: {reason}"
                 raise Breach(message, code=Code.URN_INVALID, status=500) from None
         named = urns.entity_type(urn)
-        if named.lower() != entity.name.lower():
+        if named != entity.name and named.lower() != entity.name.lower():
             message = f"`entityType` is `{kind}`, but the URN is a {named}'s; make the two agree"
             raise Breach(message, code=Code.URN_INVALID)
         if aspect not in schema.aspects:

@@ -52,7 +52,7 @@ class Writer:
                 safe = (self._before or self._store).row(proposal.urn, aspect.name)
                 held = safe if breach.takes_company else row.earlier
                 is_stored = held is not None and same(aspect.type, row.value, held.value)
-                batch.leave_out(breach, proposal, is_stored=is_stored)
+                batch.leave_out(breach, proposal, is_stored=is_stored and not write.losses)
                 if breach.certain or self._before is None:
                     return False
         for loss in write.losses:

@@ -17,7 +17,7 @@ from tests.analysis.records import (
     status,
 )
 from tests.analysis.records import schema as columns
-from tests.gms.records import DBT, FORM, RUN, SET, A, B, form, result, set_value, version
+from tests.gms.records import DBT, FORM, LIVE, RUN, SET, A, B, form, result, set_value, stage, staged, version
 
 C = "urn:li:domain:c"
 SOURCE = proposal("subTypes", {"typeNames": ["Source"]}, DBT)
@@ -48,6 +48,12 @@ def test_the_array_of_domains_that_changes_decides(gms, listed, associated, stor
     _, faults = gms.send(domains(listed, associated))
     assert [fault.reach for fault in faults] == ([reach] if reach else [])
     assert gms.value(CRATES, "domains") == domains(stored, stored)["aspect"]["json"]
+
+
+def test_a_refused_write_is_not_harmless_because_a_hook_undid_it(gms):
+    gms.load(status(), stage(LIVE, transitionPolicy={"allowedPreviousStages": []}))
+    (fault,) = gms.foresee([staged(LIVE) | {"changeType": "CREATE"}])
+    assert (fault.reach, fault.harmless) == (Reach.ALONE, False)
 
 
 def test_emptying_the_domains_is_no_loss(gms):
