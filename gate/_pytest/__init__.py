@@ -11,12 +11,11 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture(scope="session")
-def _datahub_gms_referee(pytestconfig: "pytest.Config") -> Iterator["Referee"]:
+def _datahub_gms_referee(pytestconfig: "pytest.Config") -> "Referee":
     """One server for each process, on a free port: the SDK remembers the first URL that it is given."""
-    from gate._pytest.referee import Referee
+    from gate._pytest.referee import appoint
 
-    with Referee.serving(pytestconfig) as referee:
-        yield referee
+    return appoint(pytestconfig)
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Fails a test whose writes the server did not keep."""
 
+import threading
+import time
 import warnings
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -12,62 +14,100 @@ from gate._report.prose import explain
 from gate._sdk.schema import load_schema
 from gate._standin import StandIn
 from gate._standin.push import environment, findings
+from gate._standin.wire import CONNECTION_THREAD
 from gate._steps import most_telling
+
+THREAD_SECONDS = 1.0
+
+
+def appoint(config: pytest.Config) -> "Referee":
+    try:
+        server = StandIn(load_schema())
+    except GateError as error:
+        raise pytest.fail.Exception(explain(error.findings), pytrace=False) from None
+    server.start()
+    config.add_cleanup(server.stop)  # after every fixture, since any may still write
+    config.pluginmanager.register(referee := Referee(server))
+    return referee
 
 
 class Referee:
+    """It watches the tests without the fixture too: a client that was made earlier still has the URL."""
+
     def __init__(self, server: StandIn) -> None:
         self._server = server
         self._allowed: set[Code] = set()
-        self._told: set[Finding] | None = None  # None between the tests that use the server
-
-    @classmethod
-    @contextmanager
-    def serving(cls, config: pytest.Config) -> Iterator["Referee"]:
-        try:
-            schema = load_schema()
-        except GateError as error:
-            raise pytest.fail.Exception(explain(error.findings), pytrace=False) from None
-        with StandIn(schema) as server:
-            config.pluginmanager.register(referee := cls(server))
-            yield referee
-            config.pluginmanager.unregister(referee)
+        self._told: set[Finding] = set()
+        self._threads_before: set[threading.Thread] | None = None  # None in a test without the fixture
+        self._outliving: dict[threading.Thread, str] = {}  # and the test that started each
 
     @contextmanager
     def test(self) -> Iterator[DataHubGms]:
+        self._settle("what was sent before this test began")
         self._server.reset()
-        self._allowed, self._told = set(), set()
+        self._threads_before = set(threading.enumerate())
         with pytest.MonkeyPatch.context() as patch:
             for name, value in environment(self._server.url).items():
                 patch.setenv(name, value)
             yield DataHubGms(self._server, self._allowed)
-        try:
-            self._judge()  # other fixtures may have written while they were torn down
-        finally:
-            self._told = None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         """A loss is the test's own failure, and not an error in its teardown."""
         try:
             yield
+        except pytest.skip.Exception:  # its teardown will tell
+            raise
         except BaseException:
             if losses := self._new_losses():  # which may be why it failed
                 item.add_report_section("call", "datahub_gms", explain(losses))
             raise
-        self._judge()
+        self._judge("what this test sent")
 
-    def _judge(self) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        """After all of the test's fixtures, in whichever order it asked for them."""
+        try:
+            yield
+        finally:
+            self._await_threads(item.nodeid)
+            self._settle("what this test sent")
+
+    def _await_threads(self, test: str) -> None:
+        before, self._threads_before = self._threads_before, None
+        if before is None:
+            return
+        deadline = time.monotonic() + THREAD_SECONDS
+        started = [each for each in threading.enumerate() if each not in before]
+        for thread in started:
+            if not thread.daemon:  # a daemon is not meant to end
+                thread.join(max(0, deadline - time.monotonic()))
+        self._outliving |= {
+            each: test for each in started if each.is_alive() and each.name != CONNECTION_THREAD
+        }
+
+    def _settle(self, subject: str) -> None:
+        """Judges what was sent, and forgets it. Under one lock, so that no write slips in between."""
+        with self._server.lock:
+            try:
+                self._judge(subject)
+            finally:
+                self._allowed, self._told = set(), set()
+                self._outliving = {each: test for each, test in self._outliving.items() if each.is_alive()}
+                if not self._server.traffic.is_empty:
+                    self._server.reset()
+
+    def _judge(self, subject: str) -> None:
         if losses := self._new_losses():
-            pytest.fail(f"DataHub would not keep what this test sent.\n{explain(losses)}", pytrace=False)
+            lines = [f"DataHub would not keep {subject}.", explain(losses)]
+            for test in sorted(set(self._outliving.values())):
+                lines.append(f"{test} left a thread running, which may be the sender.")
+            pytest.fail("\n".join(lines), pytrace=False)
 
     def _new_losses(self) -> list[Finding]:
-        """To write an aspect twice is how a test sets the scene, so `overwritten` is no loss here."""
-        if self._told is None:
-            return []
         new = [each for each in findings(self._server) if each not in self._told]
         self._told.update(new)
-        new = [each for each in new if each.code not in self._allowed | {Code.OVERWRITTEN}]
+        new = [each for each in new if each.code not in self._allowed]
         for finding in new:
             if finding.code is Code.NOT_MODELLED:
                 warnings.warn(finding.message, stacklevel=1)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from gate._codes import Finding
 from gate._gms.faults import Fault
+from gate._gms.store import run_id_of
 from gate._schema.proposal import Proposal
 
 _RUN_REPORTS = ("dataHubIngestionSource", "dataHubExecutionRequest")
@@ -37,11 +38,17 @@ class Traffic:
         for proposal in request:
             key = proposal.urn, proposal.aspect
             if earlier := self._latest.get(key):
-                if key in self._read or _run_id(earlier) != _run_id(proposal) or _is_progress(proposal):
+                if key in self._read or run_id_of(earlier) != run_id_of(proposal) or _is_progress(proposal):
                     self.informed.add(proposal)
                 elif not queued and earlier.request != proposal.request:
                     self.in_sequence.add(proposal.record)
             self._latest[key] = proposal
+            if queued:  # a sink buffers, so what was read before this write says nothing of it
+                self._read.discard(key)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.proposals or self.mishaps or self.unmodelled)
 
     def is_retry(self, request: Sequence[Proposal], refusal: Fault) -> bool:
         """The SDK repeats a request that got a 500, and its faults are told once."""
@@ -49,10 +56,6 @@ class Traffic:
         known = failure in self._failures
         self._failures.add(failure)
         return known
-
-
-def _run_id(proposal: Proposal) -> object:
-    return (proposal.system_metadata or {}).get("runId")
 
 
 def _is_progress(proposal: Proposal) -> bool:

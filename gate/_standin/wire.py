@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from io import BufferedIOBase
+from io import BufferedReader
 
 import msgspec
 
@@ -19,7 +19,9 @@ from gate._standin.errors import HttpError
 MAX_HEAD_BYTES = 32_768
 MAX_BODY_BYTES = 64 * 2**20
 JOIN_SECONDS = 5.0
+CONNECTION_THREAD = "stand-in connection"
 _LINGER_SECONDS = 5.0
+_TLS_HANDSHAKE = b"\x16"
 _CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,16})(;.*)?\r?\n")
 
 
@@ -69,8 +71,10 @@ class Response:
         return head.encode("latin-1") + self.body
 
 
-def _read_request(stream: BufferedIOBase, connection: socket.socket) -> Request:
+def _read_request(stream: BufferedReader, connection: socket.socket) -> Request:
     """The next request of a connection. Raises EOFError once the client has gone."""
+    if stream.peek(1).startswith(_TLS_HANDSHAKE):  # it has no line end, so both sides would wait
+        raise HttpError(400, "the stand-in speaks `http://`, not `https://`")
     first, *lines = _read_head(stream)
     try:
         method, target, version = first.split()
@@ -88,7 +92,7 @@ def _read_request(stream: BufferedIOBase, connection: socket.socket) -> Request:
     return Request(method, path, query, headers, body)
 
 
-def _read_head(stream: BufferedIOBase) -> list[str]:
+def _read_head(stream: BufferedReader) -> list[str]:
     lines: list[str] = []
     room = MAX_HEAD_BYTES
     while True:
@@ -117,21 +121,23 @@ def _within_limit(length: int) -> int:
     return length
 
 
-def _read_exactly(stream: BufferedIOBase, length: int) -> bytes:
+def _read_exactly(stream: BufferedReader, length: int) -> bytes:
     if len(data := stream.read(length)) < length:
-        raise EOFError
+        raise HttpError(400, f"its body ended after {len(data):,} of {length:,} bytes")
     return data
 
 
-def _read_chunks(stream: BufferedIOBase) -> bytes:
+def _read_chunks(stream: BufferedReader) -> bytes:
     body = bytearray()
     while chunk := _CHUNK_SIZE.fullmatch(stream.readline(MAX_HEAD_BYTES)):
         size = int(chunk[1], 16)
         _within_limit(len(body) + size)
+        if not size:
+            while stream.readline(MAX_HEAD_BYTES).strip():  # trailers
+                pass
+            return bytes(body)
         body += _read_exactly(stream, size)
         stream.readline(2)
-        if not size:
-            return bytes(body)
     raise HttpError(400, "a chunk of the request's body has no size")
 
 
@@ -174,7 +180,7 @@ class Listener:
                 except OSError:
                     continue
                 thread = threading.Thread(
-                    target=self._serve, args=(connection,), name="stand-in connection", daemon=True
+                    target=self._serve, args=(connection,), name=CONNECTION_THREAD, daemon=True
                 )
                 alive = {known: serving for known, serving in self._connections.items() if serving.is_alive()}
                 self._connections = {**alive, connection: thread}

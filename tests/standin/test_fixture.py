@@ -7,7 +7,7 @@ import sys
 from tests.support import ROOT
 
 SUITE = """
-import os, sys
+import os, sys, threading, types
 import pytest
 
 def test_the_plugin_loads_nothing_until_it_is_used():
@@ -30,7 +30,7 @@ def test_it_starts_empty_and_shows_what_is_stored(datahub_gms, gms, w, again):
     datahub_gms.preload([w.proposal(w.A, "upstreamLineage", w.lineage(w.B))])
     gms.post(w.proposal(w.B, "datasetProfile", {"timestampMillis": 1790000000000}))
     for name in "ab":
-        gms.post(w.proposal(w.B, "datasetProperties", {"name": name}), run="one")
+        gms.post(w.proposal(w.B, "datasetProperties", {"name": name}), run="one", queued=False)
     assert datahub_gms.urns() == [w.A, w.B]
     datahub_gms.aspects(w.B)["datasetProperties"].clear()
     assert datahub_gms.aspects(w.B)["datasetProperties"] == {"name": "b"}
@@ -60,8 +60,48 @@ def test_its_own_failure(gms, w):
     gms.post(w.proposal(w.dataset("beside (old)"), "status", w.PRESENT))
     assert False
 
-def test_a_loss_in_teardown(gms, w, request):
-    request.addfinalizer(lambda: gms.post(w.proposal(w.dataset("late (old)"), "status", w.PRESENT)))
+def test_a_blind_rewrite(gms, w):
+    gms.post(*(w.proposal(w.A, "upstreamLineage", w.lineage(urn)) for urn in (w.B, w.C)), run="one")
+
+@pytest.fixture(scope="session")
+def kept():
+    kept = types.SimpleNamespace()
+    yield kept
+    kept.lose("session")
+
+@pytest.fixture
+def flushing(kept):
+    yield
+    kept.lose("teardown")
+
+def test_a_loss_in_a_fixture_that_outlasts_it(flushing, kept, gms, w):
+    kept.lose = lambda name: gms.post(w.proposal(w.dataset(f"{name} (old)"), "status", w.PRESENT))
+
+def test_a_loss_in_a_thread(datahub_gms, kept):
+    threading.Timer(0.05, kept.lose, ["thread"]).start()
+
+def test_a_loss_before_a_skip(datahub_gms, kept):
+    kept.lose("skipped")
+    pytest.skip()
+
+def test_that_leaves_a_daemon(datahub_gms, kept):
+    kept.go = threading.Event()
+    kept.daemon = threading.Thread(target=lambda: kept.go.wait() and kept.lose("daemon"), daemon=True)
+    kept.daemon.start()
+
+def test_a_loss_without_the_fixture(kept):
+    kept.go.set()
+    kept.daemon.join()
+
+@pytest.fixture
+def early(kept):
+    kept.lose("early")
+
+def test_a_loss_before_the_fixture(early, datahub_gms):
+    pass
+
+def test_a_loss_at_the_end_of_the_session(datahub_gms):
+    assert datahub_gms.findings() == []
 """
 
 
@@ -71,10 +111,19 @@ def test_a_users_suite(tmp_path, monkeypatch):
     command = [sys.executable, "-m", "pytest", "-o", f"pythonpath={ROOT}", "--tb=short", "--assert=plain"]
     out = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert sorted(re.findall(r"^(FAILED|ERROR) test_it.py::(\w+)", out, re.M)) == [
-        ("ERROR", "test_a_loss_in_teardown"),
+        ("ERROR", "test_a_loss_at_the_end_of_the_session"),
+        ("ERROR", "test_a_loss_before_a_skip"),
+        ("ERROR", "test_a_loss_before_the_fixture"),
+        ("ERROR", "test_a_loss_in_a_fixture_that_outlasts_it"),
+        ("ERROR", "test_a_loss_in_a_thread"),
+        ("FAILED", "test_a_blind_rewrite"),
+        ("FAILED", "test_a_loss_without_the_fixture"),
         ("FAILED", "test_a_lost_write"),
         ("FAILED", "test_its_own_failure"),
     ], out
-    assert "2 failed, 8 passed, 1 warning, 1 error" in out
-    for text in ("tides (old)", "beside (old)", "late (old)", "does not model GET /nowhere"):
-        assert text in out.split("short test summary")[0]
+    assert "4 failed, 11 passed, 1 skipped, 1 warning, 5 errors" in out
+    details = out.split("short test summary")[0]
+    for name in ("tides", "beside", "teardown", "thread", "skipped", "daemon", "early", "session"):
+        assert f"{name} (old)" in details
+    assert "does not model GET /nowhere" in details
+    assert re.findall(r"(\w+) left a thread running", details) == ["test_that_leaves_a_daemon"]
