@@ -4,7 +4,6 @@ import argparse
 import gc
 import os
 import shlex
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
@@ -20,11 +19,10 @@ from gate._lint.formats import add_format_flags, write
 from gate._lint.report import Checked, Report
 from gate._report.console import say
 from gate._sdk.schema import load_schema
-from gate._standin import StandIn
-from gate._standin.push import environment, findings
+from gate._standin import StandIn, command
+from gate._standin.push import findings
 from gate._text import plural
 
-_GRACE_SECONDS = 5
 _OBJECTS_A_COLLECTION = 200_000
 
 
@@ -73,19 +71,25 @@ def _serve(args: argparse.Namespace) -> int:
     except OSError as error:
         raise Code.USAGE.error(f"cannot listen on {server.url}: {os.strerror(error.errno or 0)}") from None
     try:
-        found = _run(args.program, server.url, args.format) if args.program else _wait(server.url)
+        stdout = 2 if args.format in ("json", "sarif") else None  # the report must be all that is there
+        found = command.run(args.program, server.url, stdout=stdout) if args.program else _wait(server.url)
+        server.hang_up()  # so that no write is answered and then left out of the report
         found += findings(server)
     finally:
         server.stop()
     if not (sent := len(server.traffic.proposals)) and not found:
         silence = Code.NO_RECORDS.finding(f"no write reached {server.url}; is that where the producer sends?")
         found.append(silence if args.strict else replace(silence, severity="warning"))
+    notes = []
+    if args.record:
+        try:
+            notes = _record(server, args.record, args.preload)
+        except OSError as error:
+            found.append(Code.MACHINE_ERROR.finding(f"cannot record to {args.record}: {error.strerror}"))
     checked = Checked.of("pushed", found, allow=args.allow, strict=args.strict, records=sent, proposals=sent)
     report = Report([checked])
-    try:
-        report.notes += _record(server, args.record, args.preload) if args.record else []
-    finally:
-        write(report, args.format)
+    report.notes += notes
+    write(report, args.format)
     return report.exit_status
 
 
@@ -98,45 +102,12 @@ def _wait(url: str) -> list[Finding]:
     return []
 
 
-def _run(command: Sequence[str], url: str, form: str | None) -> list[Finding]:
-    """The command keeps the terminal, and has no deadline: it is the user's own."""
-    try:
-        child = subprocess.Popen(
-            [word.replace("{gms}", url) for word in command],
-            env=os.environ | environment(url),
-            stdout=2 if form in ("json", "sarif") else None,  # the report must be all that is there
-        )
-    except OSError as error:
-        return [Code.PRODUCER_FAILED.finding(f"`{command[0]}` cannot be started: {error.strerror}")]
-    try:
-        status = child.wait()
-    except Interrupted as stop:
-        _end(child.pid)
-        return stop.findings
-    if not status:
-        return []
-    outcome = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
-    return [Code.PRODUCER_FAILED.finding(f"`{command[0]}` {outcome}")]
-
-
-def _end(pid: int) -> None:
-    """The command and all that it started: politely, then by force."""
-    import psutil
-
-    with suppress(psutil.NoSuchProcess):
-        family = [child := psutil.Process(pid), *child.children(recursive=True)]
-        for stop in (psutil.Process.terminate, psutil.Process.kill):
-            for process in family:
-                with suppress(psutil.Error):
-                    stop(process)
-            _, family = psutil.wait_procs(family, _GRACE_SECONDS)
-
-
 def _require_writable(file: Path, preload: Sequence[Path]) -> None:
     """Before the push, which may be long."""
-    if file.is_dir() or (file.exists() and not file.is_file()):
+    if file.exists() and not file.is_file():
         raise Code.USAGE.error(f"cannot record to {file}: it is not a regular file")
-    if not (file.parent.is_dir() and os.access(file.parent, os.W_OK)):
+    folder = file.resolve().parent
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise Code.USAGE.error(f"cannot record to {file}: its folder does not exist, or may not be written")
     if {file.resolve(), _companion(file).resolve()} & {each.resolve() for each in preload}:
         raise Code.USAGE.error(f"recording to {file} would overwrite a `--preload` file")

@@ -10,26 +10,24 @@ from gate._text import plural
 
 def environment(url: str) -> dict[str, str]:
     """The variables that lead the SDK to the stand-in, and not through a proxy."""
+    variables = {"DATAHUB_GMS_URL": url, "DATAHUB_TELEMETRY_ENABLED": "false"}
+    if "DATAHUB_GMS_PORT" in os.environ:  # the SDK then ignores the URL, and would write to that server
+        host, _, port = url.removeprefix("http://").partition(":")
+        variables |= {"DATAHUB_GMS_PROTOCOL": "http", "DATAHUB_GMS_HOST": host, "DATAHUB_GMS_PORT": port}
     direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    direct = direct if direct == "*" else ",".join(filter(None, (direct, "127.0.0.1")))
-    return {
-        "DATAHUB_GMS_URL": url,
-        "DATAHUB_TELEMETRY_ENABLED": "false",
-        "NO_PROXY": direct,
-        "no_proxy": direct,
-    }
+    if direct != "*":
+        direct = f"{direct},127.0.0.1" if direct else "127.0.0.1"
+    return variables | {"NO_PROXY": direct, "no_proxy": direct}
 
 
 def findings(service: Service) -> list[Finding]:
     """Of everything that was sent, once the consumers have worked it off."""
     from gate._analysis.analysis import review  # not before the server answers
 
+    found = []
     with service.lock:
-        found = (
-            []
-            if service.drain()
-            else [Code.CONSUMERS_LAGGING.finding("the stand-in's consumers stand still")]
-        )
+        if not service.drain():
+            found.append(Code.CONSUMERS_LAGGING.finding("the stand-in's consumers stand still"))
         traffic = service.traffic
         found += dict.fromkeys(traffic.mishaps)
         if traffic.proposals:
@@ -37,7 +35,6 @@ def findings(service: Service) -> list[Finding]:
                 is_update = finding.code is Code.OVERWRITTEN and finding.record in traffic.in_sequence
                 found.append(replace(finding, severity="warning") if is_update else finding)
         for what, count in traffic.unmodelled.items():
-            found.append(
-                Code.NOT_MODELLED.warning(f"{what}; it answered {plural(count, 'call')} with HTTP 501")
-            )
-        return found
+            calls = plural(count, "call")
+            found.append(Code.NOT_MODELLED.warning(f"{what}; it answered {calls} with HTTP 501"))
+    return found

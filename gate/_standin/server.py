@@ -42,10 +42,14 @@ class StandIn(Service):
         self.consumers.start()
         self.journal.write("INFO", f"Stand-in GMS listening on {self.url}")
 
-    def stop(self) -> None:
-        self.consumers.stop()
+    def hang_up(self) -> None:
+        """Takes no more requests. The consumers go on."""
         if self._listener:
             self._listener.close()
+
+    def stop(self) -> None:
+        self.consumers.stop()
+        self.hang_up()
 
     def __enter__(self) -> "StandIn":
         self.start()

@@ -76,6 +76,11 @@ def test_filters(catalog, arguments, expected):
     assert search(catalog, **arguments) == (expected, None)
 
 
+def test_a_dataset_is_found_in_any_casing(gms):
+    gms.ingest(proposal(shouted := dataset("A"), "status", PRESENT), proposal(B, "status", PRESENT))
+    assert search(gms, **where("lowercasedUrn", "EQUAL", A)) == ([shouted], None)
+
+
 def test_a_scroll_is_not_shifted_by_writes_between_its_pages(gms):
     gms.ingest(*(proposal(urn, "status", PRESENT) for urn in (A, B, C)))
     first, scroll_id = search(gms, count=2)
@@ -91,6 +96,8 @@ def test_a_scroll_is_not_shifted_by_writes_between_its_pages(gms):
         ("DOWNSTREAM", {}, [(1, JOB), (2, C), (3, A)]),
         ("DOWNSTREAM", where("degree", "EQUAL", "1", "2") | {"types": ["DATASET"]}, [(2, C)]),
         ("UPSTREAM", where("degree", "EQUAL", "3+"), [(3, JOB)]),
+        ("UPSTREAM", where("degree", "EQUAL", "1", negated=True), [(2, C), (3, JOB)]),
+        ("UPSTREAM", where("degree", "GREATER_THAN", "2"), [(3, JOB)]),
     ],
 )
 def test_lineage_crosses_jobs_ends_at_a_cycle_and_shows_only_live_entities(
@@ -116,6 +123,10 @@ def searching(**arguments):
             "built-in",
         ),
         ((f"/openapi/v3/entity/dataset?{urlencode({'query': 'name:pears'})}", None), "`name.keyword`"),
+        (("/entities?action=listUrns", {"entity": "ownershipType", "start": 0, "count": 1}), "built-in"),
+        (("/aspects?action=getCount", {"aspect": "dataPlatformInfo"}), "built-in"),
+        (searching(**where("rowCount", "GREATER_THAN", "3")), "`rowCount`"),
+        (searching(**where("assertionStatus", "EQUAL", "PASSING")), "`assertionStatus`"),
         (searching(query="ripe pears"), "`ripe pears`"),
         (searching(query="urn:b AND (" * 900), "search text"),
         (searching(query="(" * 1000), "search text"),
@@ -134,6 +145,21 @@ def test_what_is_not_modelled_gets_a_501_even_on_an_empty_server(server, gms, ca
     assert named in finding.message
 
 
-def test_an_unmodelled_mutation_is_a_refused_write(server, gms):
-    assert gms.graphql('mutation { addOwner(input: {ownerUrn: "a"}) }').status == 501
+@pytest.mark.parametrize(
+    ("target", "document"),
+    [
+        ("/api/graphql", {"query": 'mutation { addOwner(input: {ownerUrn: "a"}) }'}),
+        ("/entities?action=batchIngest", {}),
+        ("/runs?action=rollback", {}),
+        ("/openapi/v2/entity/dataset", []),
+        ("/gms/aspects?action=ingestProposal", {}),
+    ],
+)
+def test_an_unmodelled_write_is_a_refused_one(server, gms, target, document):
+    assert gms.call(target, document=document).status == 501
     assert [str(each.code) for each in findings(server)] == ["write-refused", "not-modelled"]
+
+
+def test_a_mutation_that_does_not_parse_is_a_refused_write(server, gms):
+    assert "errors" in gms.graphql("mutation { createTag(").json
+    assert [str(each.code) for each in findings(server)] == ["write-refused"]

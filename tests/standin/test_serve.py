@@ -29,6 +29,10 @@ def pushing(*proposals):
     return posting("/aspects?action=ingestProposalBatch", {"proposals": proposals, "async": "true"})
 
 
+def has_ended(pid):
+    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
 def test_a_clean_push_passes_and_is_recorded_without_its_preload(gms_gate, tmp_path):
     preload, file = (
         write_json(tmp_path / "before.json", [proposal(B, "status", PRESENT)]),
@@ -61,11 +65,37 @@ def test_an_unmodelled_call_is_reported_and_fails_only_a_strict_run(gms_gate):
 
 
 @pytest.mark.fault("producer-failed")
-@pytest.mark.parametrize(
-    "command", [["sh", "-c", "exit 7"], ["sh", "-c", "kill -9 $$"], ["./no-such-program"]]
-)
-def test_a_command_that_fails(gms_gate, command):
-    gms_gate("serve", "--", *command).assert_rejected("producer-failed", 1)
+@pytest.mark.parametrize("words", [["sh", "-c", "exit 7"], ["sh", "-c", "kill -9 $$"], ["./no-such-program"]])
+def test_a_command_that_fails(gms_gate, words):
+    gms_gate("serve", "--", *words).assert_rejected("producer-failed", 1)
+
+
+@pytest.mark.fault("urn-invalid")
+def test_a_write_from_a_process_that_outlives_the_command_counts(gms_gate):
+    _, *push = pushing(proposal(dataset("tides (old)"), "status", PRESENT))
+    gms_gate("serve", "--", "sh", "-c", '(sleep 0.1; "$@") &', "sh", *push).assert_rejected("urn-invalid", 1)
+
+
+@pytest.mark.fault("producer-left-child")
+def test_a_process_that_outlasts_the_grace_is_stopped(gms_gate, monkeypatch):
+    monkeypatch.setattr("gate._standin.command.GRACE_SECONDS", 0.2)
+    outcome = gms_gate("serve", "--", "sh", "-c", "sleep 600 & echo $!")
+    outcome.assert_rejected("producer-left-child", 1)
+    assert has_ended(int(outcome.out.split()[0]))
+
+
+def test_the_variables_that_outrank_the_url_lead_to_it_too(gms_gate, monkeypatch, listener):
+    monkeypatch.setenv("DATAHUB_GMS_PORT", str(listener.port))
+    script = 'test "$DATAHUB_GMS_PROTOCOL://$DATAHUB_GMS_HOST:$DATAHUB_GMS_PORT" = {gms}'
+    gms_gate("serve", "--", "sh", "-c", script).assert_passed()
+
+
+@pytest.mark.fault("machine-error")
+def test_a_recording_that_cannot_be_written_is_in_the_report(gms_gate, tmp_path):
+    (folder := tmp_path / "gone").mkdir()
+    outcome = gms_gate("serve", "--record", folder / "sent.json", "--", "rmdir", folder)
+    outcome.assert_rejected("machine-error", 3)
+    assert f"cannot record to {folder}/sent.json" in outcome.out
 
 
 def test_the_commands_words_reach_it_as_they_are(gms_gate):
@@ -109,11 +139,12 @@ def test_without_a_command_it_serves_until_it_is_stopped(tmp_path):
     assert (serve.returncode, len(json.loads((tmp_path / "sent.json").read_bytes()))) == (0, 1)
 
 
-def test_stopping_it_ends_the_command_and_its_children():
-    command = [*GMS_GATE, "serve", "--", "sh", "-c", "sleep 600 & echo $!; wait"]
+def test_stopping_it_ends_the_command_its_children_and_its_orphans():
+    script = "env -i sleep 600 & (sleep 600 & echo $!); wait"
+    command = [*GMS_GATE, "serve", "--", "sh", "-c", script]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as serve:
-        sleeper = psutil.Process(int(serve.stdout.readline()))
+        orphan = int(serve.stdout.readline())
         serve.send_signal(signal.SIGTERM)
         assert "error[terminated]" in serve.stdout.read()
     assert serve.returncode == 143
-    assert not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE
+    assert has_ended(orphan)

@@ -57,10 +57,22 @@ def test_request_limits(gms, target, headers, status):
     assert gms.call(target, headers).status == status
 
 
-def test_a_malformed_request_line_gets_400(gms):
+@pytest.mark.parametrize(
+    ("sent", "named"),
+    [
+        (b"nonsense\r\n\r\n", "not HTTP"),
+        (b"\x16\x03\x01", "https://"),
+        (b"POST /aspects HTTP/1.1\r\nContent-Length: 9\r\n\r\n{", "1 of 9 bytes"),
+        (b"POST /aspects HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n9\r\n{", "1 of 9 bytes"),
+    ],
+)
+def test_a_broken_request_is_refused_and_reported(server, gms, sent, named):
     with socket.create_connection((gms.connection.host, gms.connection.port)) as raw:
-        raw.sendall(b"nonsense\r\n\r\n")
+        raw.sendall(sent)
+        raw.shutdown(socket.SHUT_WR)
         assert raw.recv(100).startswith(b"HTTP/1.1 400 ")
+    (finding,) = findings(server)
+    assert named in finding.message
 
 
 def test_a_body_may_come_in_chunks_up_to_the_limit(server, gms):

@@ -4,7 +4,7 @@ import pytest
 
 from gate._standin import consumers
 from gate._standin.push import findings
-from tests.standin.wiring import PRESENT, A, B, C, dataset, encoded, lineage, proposal
+from tests.standin.wiring import PRESENT, A, B, C, column, dataset, encoded, lineage, proposal
 
 BAD_URN = dataset("tides (old)")
 GRADE = "urn:li:structuredProperty:grade"
@@ -136,3 +136,24 @@ def test_only_a_blind_rewrite_in_one_run_is_overwritten(server, gms, reads, run,
         queued=queued,
     )
     assert [each.severity for each in findings(server) if str(each.code) == "overwritten"] == expected
+
+
+def test_a_read_does_not_excuse_two_queued_rewrites(server, gms):
+    for _ in range(2):
+        gms.call(f"/aspects/{encoded(A)}?aspect=upstreamLineage")
+    gms.post(*(proposal(A, "upstreamLineage", lineage(urn)) for urn in (B, C)), run="one")
+    assert codes(server) == ["overwritten"]
+
+
+def test_a_custom_assertion_keeps_what_later_sdks_say_of_it(server, gms):
+    check = "urn:li:assertion:ripe"
+    same = {"type": "taste", "scope": "DATASET_COLUMN", "operator": "LESS_THAN", "nativeType": "bite"}
+    same["parameters"] = {"value": {"type": "NUMBER", "value": "3"}}
+    sent = {"entityUrn": A, "description": "Ripe", "platform": {"name": "kafka"}, "fieldPaths": ["x", "y"]}
+    mutation = """mutation($urn: String, $input: UpsertCustomAssertionInput!) {
+      upsertCustomAssertion(urn: $urn, input: $input) { urn } }"""
+    gms.graphql(mutation, urn=check, input=same | sent | {"nativeParameters": [{"key": "a", "value": "b"}]})
+    columns = [column(A, name) for name in "xy"]
+    derived = {"entity": A, "field": columns[0], "fields": columns, "nativeParameters": {"a": "b"}}
+    assert gms.value(check, "assertionInfo")["customAssertion"] == same | derived
+    assert codes(server) == []

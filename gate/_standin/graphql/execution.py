@@ -1,5 +1,6 @@
 """Runs a GraphQL request against the part of DataHub's schema that is modelled."""
 
+import re
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,8 @@ from graphql import (
     DocumentNode,
     GraphQLError,
     GraphQLSchema,
-    OperationType,
     build_schema,
     execute_sync,
-    get_operation_ast,
     parse,
     validate,
 )
@@ -25,6 +24,7 @@ from gate._standin.service import Service
 from gate._standin.wire import Request
 
 _MAX_TOKENS = 20_000
+_MUTATION = re.compile(r"(^|})[ \t]*mutation\b", re.MULTILINE)  # it also finds one that does not parse
 _ROOT = queries.RESOLVERS | mutations.RESOLVERS
 
 
@@ -39,14 +39,15 @@ def answer(service: Service, request: Request) -> Value:
     try:
         document, errors = _document(asked.query)
     except GraphQLError as error:
+        if _MUTATION.search(asked.query):
+            mutations.note_refusal(service, error.message)
         return {"errors": [error.formatted]}
     except RecursionError:
         raise HttpError(400, "the query nests too deep") from None
     try:
         return _failed(errors) if errors else _executed(service, document, asked)
     except NotModelled as error:
-        operation = get_operation_ast(document, asked.operation_name)
-        error.writes = bool(operation and operation.operation is OperationType.MUTATION)
+        error.writes = bool(_MUTATION.search(asked.query))
         raise
 
 

@@ -20,8 +20,12 @@ def _write(service: Service, urn: str, **aspects: Value) -> None:
     service.write([proposal_of(urn, name, value) for name, value in aspects.items()], "openapi")
 
 
-def _refuse(service: Service, urn: str, reason: str) -> NoReturn:
+def note_refusal(service: Service, reason: str, urn: str | None = None) -> None:
     service.traffic.mishaps.append(Code.WRITE_REFUSED.finding(f"a mutation was refused: {reason}", urn=urn))
+
+
+def _refuse(service: Service, urn: str, reason: str) -> NoReturn:
+    note_refusal(service, reason, urn)
     raise HttpError(400, f"{urn}: {reason}")
 
 
@@ -59,18 +63,30 @@ def _remove_tag(service: Service, input: Value) -> bool:
     return True
 
 
-def _upsert_assertion(service: Service, input: Value, urn: str | None = None) -> Value:
-    urn, entity, platform = (
-        urn or urns.join("assertion", str(uuid.uuid4())),
-        input["entityUrn"],
-        input["platform"],
-    )
-    if not platform:
-        _refuse(service, urn, "the assertion's platform has neither a URN nor a name")
-    custom = {"entity": entity, **_pick(input, "type", "logic")}
-    if "fieldPath" in input:
+def _string_map(entries: list[Value]) -> dict[str, str]:
+    return {each["key"]: each.get("value", "") for each in entries}
+
+
+def _custom_assertion(input: Value) -> Value:
+    entity = input["entityUrn"]
+    custom = _pick(input, "type", "logic", "scope", "aggregation", "operator", "parameters", "nativeType")
+    custom["entity"] = entity
+    if paths := input.get("fieldPaths"):
+        custom["fields"] = [urns.schema_field(entity, path) for path in paths]
+        custom["field"] = custom["fields"][0]
+    elif "fieldPath" in input:
         custom["field"] = urns.schema_field(entity, input["fieldPath"])
-    info = {"type": "CUSTOM", "customAssertion": custom, **_pick(input, "description", "externalUrl")}
+    if entries := input.get("nativeParameters"):
+        custom["nativeParameters"] = _string_map(entries)
+    return custom
+
+
+def _upsert_assertion(service: Service, input: Value, urn: str | None = None) -> Value:
+    urn = urn or urns.join("assertion", str(uuid.uuid4()))
+    if not (platform := input["platform"]):
+        _refuse(service, urn, "the assertion's platform has neither a URN nor a name")
+    info = _pick(input, "description", "externalUrl")
+    info |= {"type": "CUSTOM", "customAssertion": _custom_assertion(input)}
     info |= {"source": {"type": "EXTERNAL", "created": _stamp(service)}, "lastUpdated": _stamp(service)}
     instance = {"platform": platform.get("urn") or urns.join("dataPlatform", platform["name"])}
     _write(service, urn, assertionInfo=info, dataPlatformInstance=instance)
@@ -84,7 +100,7 @@ def _report_result(service: Service, urn: str, result: Value) -> bool:
         _refuse(service, urn, "the assertion names no entity")
     outcome: dict[str, Any] = _pick(result, "type", "externalUrl", "severity")
     if "properties" in result:
-        outcome["nativeResults"] = {each["key"]: each.get("value", "") for each in result["properties"]}
+        outcome["nativeResults"] = _string_map(result["properties"])
     if error := result.get("error"):
         outcome["error"] = {"type": error["type"], "properties": _pick(error, "message")}
     time = result.get("timestampMillis", service.gms.clock())

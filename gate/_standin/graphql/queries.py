@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import takewhile
+from math import inf
 from typing import Any
 
 from gate._gms.search.criteria import Reader
@@ -10,7 +11,7 @@ from gate._gms.store import Value
 from gate._schema import urns
 from gate._standin.arguments import shaped
 from gate._standin.errors import NotModelled
-from gate._standin.search.filters import Conjunction, compile_filter
+from gate._standin.search.filters import Conjunction, Criterion, compile_filter
 from gate._standin.search.index import DEFAULT_TYPES, Index, entity_types
 from gate._standin.search.lineage import walk
 from gate._standin.service import Service
@@ -68,7 +69,7 @@ def _scroll_lineage(service: Service, input: Value) -> Value:
         ]
         reached = walk(service.gms, input["urn"], upstream=input["direction"] == "UPSTREAM")
         farthest = _farthest(search.alternatives)
-        for path in takewhile(lambda path: not farthest or len(path) <= farthest + 1, reached):
+        for path in takewhile(lambda path: len(path) <= farthest + 1, reached):
             parent = urns.parts_or_none(path[-1], "schemaField", 2)
             paths.setdefault(parent[0] if parent else path[-1], []).append(path)
         written = [urn for urn in paths if service.gms.store.rows(urn)]
@@ -87,11 +88,15 @@ def _degree(path: list[str]) -> str:
     return str(len(path) - 1) if len(path) <= 3 else "3+"
 
 
-def _farthest(alternatives: list[Conjunction]) -> int | None:
-    """How many hops the filter can want; None for any number."""
-    asked = [each for clause in alternatives for each in clause.criteria if each.field == "degree"]
-    degrees = {value for each in asked for value in each.values or ()}
-    return int(max(degrees)) if degrees and degrees <= {"1", "2"} else None
+def _farthest(alternatives: list[Conjunction]) -> float:
+    """How many hops the filter can want."""
+    return max((min(map(_hops, clause.criteria), default=inf) for clause in alternatives), default=inf)
+
+
+def _hops(criterion: Criterion) -> float:
+    is_list = criterion.field == "degree" and criterion.condition in (None, "EQUAL") and not criterion.negated
+    degrees = set(criterion.values or ())
+    return int(max(degrees)) if is_list and degrees and degrees <= {"1", "2"} else inf
 
 
 def _entity(service: Service, urn: str) -> Value:

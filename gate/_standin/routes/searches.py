@@ -12,7 +12,7 @@ from gate._standin.arguments import Arguments, body, query
 from gate._standin.routes.reads import openapi_aspects
 from gate._standin.routes.table import route
 from gate._standin.search.filters import Conjunction, Criterion, Filter
-from gate._standin.search.index import Index, entity_types
+from gate._standin.search.index import Index, entity_types, refuse_built_in
 from gate._standin.search.scrolls import capped
 from gate._standin.service import Service
 from gate._standin.wire import Request
@@ -64,6 +64,7 @@ def list_urns(service: Service, request: Request) -> object:
     """It reads the database, and so lists soft-deleted entities too."""
     asked = body(request, _Listing)
     types = entity_types(service.schema, [asked.entity])
+    refuse_built_in(types)
     found = sorted(urn for urn in service.gms.store.entities if urns.entity_type(urn) in types)
     shown = asked.cut(found)
     return {"value": {"entities": shown, "start": asked.start, "count": len(shown), "total": len(found)}}
@@ -77,6 +78,7 @@ class _Count(Arguments):
 @route("POST /aspects?action=getCount")
 def count_aspects(service: Service, request: Request) -> object:
     asked = body(request, _Count)
+    refuse_built_in([kind.name for kind in service.schema.entities.values() if asked.aspect in kind.aspects])
     holders = [urn for urn, rows in service.gms.store.entities.items() if asked.aspect in rows]
     return {"value": len(fnmatch.filter(holders, asked.urn_like.translate(_LIKE_AS_GLOB)))}
 

@@ -17,7 +17,13 @@ DEFAULT_TYPES = frozenset(
     dataset document domain glossaryNode glossaryTerm mlFeature mlFeatureTable mlModel mlModelGroup
     mlPrimaryKey notebook role schemaField tag""".split()  # noqa: SIM905
 )
-_BUILT_IN_TYPES = {"dataHubPolicy", "dataHubRole", "dataPlatform", "dataType", "entityType"}
+_BUILT_IN_TYPES = {"dataHubPolicy", "dataHubRole", "dataPlatform", "dataType", "entityType", "ownershipType"}
+
+
+def refuse_built_in(types: Collection[str]) -> None:
+    """DataHub starts with entities of these types, which an answer would leave out."""
+    if types and _BUILT_IN_TYPES.issuperset(types):
+        raise NotModelled(f"a search among DataHub's built-in entities of the type `{min(types)}`")
 
 
 def entity_types(schema: Schema, names: Iterable[str]) -> set[str]:
@@ -33,9 +39,16 @@ def entity_types(schema: Schema, names: Iterable[str]) -> set[str]:
 
 class Index:
     def __init__(self, gms: Gms) -> None:
-        self._store, self._sources = gms.store, sources(gms.schema)
+        self._store, self._aspects, self._sources = gms.store, gms.schema.aspects, sources(gms.schema)
         self._fields = Fields(gms.store, gms.schema, NotModelled)
-        self.reader = self._fields.reader
+
+    def reader(self, name: str) -> Reader[str]:
+        if name == "lowercasedUrn":
+            return _lower_cased
+        feeding = [self._aspects[source.aspect] for source in self._sources.get(name, ())]
+        if feeding and all(each.timeseries or each.name == "assertionRunSummary" for each in feeding):
+            raise NotModelled(f"the search field `{name}`, which the server fills from timeseries points")
+        return self._fields.reader(name)
 
     def search(
         self,
@@ -48,8 +61,7 @@ class Index:
         order: Sequence[tuple[str, bool]] = (),
     ) -> list[str]:
         """Sorted by URN, unless `order` gives fields, each with whether it descends."""
-        if set(types) <= _BUILT_IN_TYPES:
-            raise NotModelled(f"a search among DataHub's built-in entities of the type `{min(types)}`")
+        refuse_built_in(types)
         tests = [
             self.shown(alternatives, with_removed=with_removed, with_hidden=with_hidden),
             compile_filter(alternatives, self.reader),
@@ -81,6 +93,14 @@ class Index:
         if any(source.is_analysed for source in self._sources.get(name, ())):
             raise NotModelled(f"a search text on `{name}`, which is split into words; name `{name}.keyword`")
         return self.reader(name.removesuffix(".keyword"))
+
+
+def _lower_cased(urn: str) -> list[str]:
+    """The alias that the server gives each dataset."""
+    if not (key := urns.parts_or_none(urn, "dataset", 3)):
+        return []
+    platform, name, environment = key
+    return [urns.join("dataset", platform, name.lower(), environment)]
 
 
 def _sorted(found: list[str], read: Reader[str], descends: bool) -> list[str]:
