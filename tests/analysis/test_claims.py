@@ -176,3 +176,16 @@ def test_a_position_in_an_array_without_keys_is_unverifiable(analysed):
         "dataJobInputOutput", {"op": "replace", "path": "/inputDatasets/0", "value": YIELD}, urn=r.JOB
     )
     assert codes(analysed(change, preload=[r.job([CRATES])])) == ["unverifiable"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        patch("domains", remove(f"/domainAssociations/{A}"), keys={"domainAssociations": ["domain"]}),
+        patch("domains", remove(f"/domains/{A}")),
+        patch("domains", add("/domains", [B])),
+        patch("domains", add("/domainAssociations", [{"domain": B}])),
+    ],
+)
+def test_naming_a_domain_in_one_array_names_it_in_the_other(analysed, change):
+    assert codes(analysed(change, preload=[proposal("domains", {"domains": [A]})])) == []

@@ -33,6 +33,11 @@ def test_a_hook_that_drops_a_value_is_a_finding_and_the_value_is_still_expected(
     assert analysis.expected.edges[CRATES, "TaggedWith"].compare(["urn:li:tag:a"]).missing == ["urn:li:tag:b"]
 
 
+def test_a_hook_that_adds_a_value_is_a_finding(analysed, wrong_hook):
+    wrong_hook("globalTags", lambda _: tag_list("a", "b"))
+    assert codes(analysed(tags("a"))) == ["value-lost"]
+
+
 def test_a_known_hook_is_excused_only_for_its_own_field(analysed, wrong_hook):
     wrong_hook("ownership", lambda value: value | {"owners": [], "ownerTypes": {"a": []}})
     (finding,) = analysed(

@@ -100,6 +100,7 @@ def test_what_a_patch_sets_whole_keeps_nothing_of_the_old(analysed, name, old, n
     )
     expected = expected_of(analysed(change, preload=[stored]), "datasetProperties")
     assert paths(expected, expected.foreseen) == []
+    assert not new or paths(expected, expected.foreseen | {name: None}) == [f"$.{name}"]
     assert paths(expected, expected.foreseen | {name: both}) == [f"$.{name}"]
 
 
