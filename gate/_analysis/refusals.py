@@ -31,15 +31,16 @@ def worth_telling(ingestion: Ingestion, settled: Container[Proposal]) -> Iterato
 
 
 def new_on_replay(first: Ingestion, replay: Ingestion) -> Iterator[Fault]:
-    known = {fault.culprit for fault in first.faults}
+    faulted = {fault.culprit for fault in first.faults}
+    failed = {fault.culprit for fault in first.faults if not (fault.harmless or fault.silent)}
     for fault in replay.faults:
         message = f"when the file is ingested again, {fault.message}"
-        if fault.culprit in known:
-            continue
-        if not (is_late_creation(fault) or fault.harmless):
+        if is_late_creation(fault):
+            takes_others_along = any(write.change_type not in CREATIONS for write in fault.company)
+            if takes_others_along and fault.culprit not in faulted:
+                yield replace(fault, message=message, certain=False)  # if they share its batch
+        elif not fault.harmless and fault.culprit not in failed:
             yield replace(fault, message=message)
-        elif is_late_creation(fault) and any(write.change_type not in CREATIONS for write in fault.company):
-            yield replace(fault, message=message, certain=False)  # it takes along those that share its batch
 
 
 def report(faults: Iterable[Fault], schema: Schema, sources: Sources, tally: Tally) -> None:

@@ -112,6 +112,13 @@ def test_a_creation_that_gives_way_does_not_hide_what_the_replay_loses(analysed)
     assert codes(analysed(whole, if_absent, removal, preload=[stored])) == ["value-lost"]
 
 
+def test_a_creation_of_what_is_stored_can_still_be_refused_on_the_replay(analysed):
+    value, retired = r.assignment({"string": "a"}), proposal("status", {"removed": True}, r.PROPERTY)
+    stored = [r.definition(), *[r.status()] * 100, value]
+    analysis = analysed(value | {"changeType": "CREATE_ENTITY"}, retired, preload=stored)
+    assert ["ingested again" in finding.message for finding in analysis.findings] == [True]
+
+
 def test_a_point_may_replace_an_earlier_files(analysed):
     assert codes(analysed(point(rowCount=2), preload=[point(rowCount=1)])) == []
 
