@@ -40,7 +40,7 @@ class DataHubGms:
             raise ValueError(str(error)) from None
 
     def urns(self) -> list[str]:
-        """Of every stored entity, sorted."""
+        """The URN of every stored entity, sorted."""
         with self._server.lock:
             self._server.drain()
             return sorted(self._server.gms.store.entities)
@@ -52,7 +52,7 @@ class DataHubGms:
             return {name: copy.deepcopy(row.value) for name, row in self._server.gms.read(str(urn)).items()}
 
     def points(self, urn: str, aspect: str) -> list[dict[str, Any]]:
-        """Of a timeseries aspect, newest first."""
+        """The points of a timeseries aspect, newest first."""
         with self._server.lock:
             self._server.drain()
             return [copy.deepcopy(row.value) for row in self._server.gms.timeseries.points(str(urn), aspect)]

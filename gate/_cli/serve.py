@@ -23,7 +23,7 @@ from gate._standin import StandIn, command
 from gate._standin.push import findings
 from gate._text import plural
 
-_OBJECTS_A_COLLECTION = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,9 +51,9 @@ def _port(text: str) -> int:
 
 
 def execute(args: argparse.Namespace) -> int:
-    """What a push stores has no cycles, and searching it for one again and again would slow the push."""
+    # What a push stores has no cycles, so frequent garbage collections would only slow it.
     usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         return _serve(args)
     finally:
@@ -104,12 +104,12 @@ def _wait(url: str) -> list[Finding]:
 
 def _require_writable(file: Path, preload: Sequence[Path]) -> None:
     """Before the push, which may be long."""
-    if file.exists() and not file.is_file():
+    if os.path.lexists(file) and not file.is_file():
         raise Code.USAGE.error(f"cannot record to {file}: it is not a regular file")
     folder = file.resolve().parent
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise Code.USAGE.error(f"cannot record to {file}: its folder does not exist, or may not be written")
-    if {file.resolve(), _companion(file).resolve()} & {each.resolve() for each in preload}:
+    if set(map(os.path.realpath, [file, _companion(file)])) & set(map(os.path.realpath, preload)):
         raise Code.USAGE.error(f"recording to {file} would overwrite a `--preload` file")
 
 

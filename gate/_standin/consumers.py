@@ -38,7 +38,7 @@ class Consumers:
         self._thread.start()
 
     def stop(self) -> None:
-        """The exception: call it without the lock."""
+        """Unlike the other methods, it must be called without the lock."""
         with self._lock:
             self.stopping.set()
             self._lock.notify_all()
@@ -87,8 +87,9 @@ class Consumers:
             while not self.stopping.is_set():
                 if not self._queue:
                     self._lock.wait()
-                elif self.stored < self._awaited or (left := self._queue[0].due - time.monotonic()) <= 0:
-                    return self._queue[0].batch
-                else:
-                    self._lock.wait(left)
+                    continue
+                batch, due = self._queue[0]
+                if self.stored < self._awaited or due <= time.monotonic():
+                    return batch
+                self._lock.wait(due - time.monotonic())
         return ()

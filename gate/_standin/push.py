@@ -21,7 +21,7 @@ def environment(url: str) -> dict[str, str]:
 
 
 def findings(service: Service) -> list[Finding]:
-    """Of everything that was sent, once the consumers have worked it off."""
+    """What is wrong with all that was sent, once the consumers have worked it off."""
     from gate._analysis.analysis import review  # not before the server answers
 
     found = []

@@ -42,7 +42,7 @@ def run(script, folder, venv):
     return done.stdout
 
 
-def test_a_dbt_user_and_a_pytest_user_reach_green(venv, schema, tmp_path):
+def test_a_dbt_user_and_a_pytest_user_reach_green(venv, schema, gms_gate, tmp_path, monkeypatch):
     _, recipe, commands = blocks("serve.md")
     shutil.copytree(PRODUCERS / "dbt", tmp_path, dirs_exist_ok=True)
     (tmp_path / "recipe.yml").write_text(recipe)
@@ -52,8 +52,10 @@ def test_a_dbt_user_and_a_pytest_user_reach_green(venv, schema, tmp_path):
     (wrappers / "datahub").write_text(f'#!/bin/sh\n{confined} exec {venv.executable("datahub")} "$@"\n')
     (wrappers / "datahub").chmod(0o755)
     # The same steps, on a catalog in which a steward has tagged the model.
-    commands = re.sub(r"(gms-gate \w+)", r"\1 --preload preload.json", commands)
-    assert "rehearsed" in run(f'PATH="$PWD/bin:$PATH"\n{commands}', tmp_path, venv)
+    push, rehearse = re.sub(r"(gms-gate \w+)", r"\1 --preload preload.json", commands).splitlines()
+    run(f'PATH="$PWD/bin:$PATH" {push}', tmp_path, venv)
+    monkeypatch.chdir(tmp_path)
+    gms_gate(*shlex.split(rehearse.removeprefix("gms-gate "))).assert_passed("rehearsed")  # with a warm CLI
     catalog = analyse(
         read(tmp_path / "pushed.json"), schema, preload=[read(tmp_path / "preload.json")]
     ).catalog

@@ -113,7 +113,10 @@ def test_a_command_that_sends_nothing(gms_gate):
 @pytest.mark.fault("wrong-type")
 def test_a_wrong_invocation_runs_nothing(gms_gate, tmp_path, listener):
     ran, bad = tmp_path / "ran", write_json(tmp_path / "bad.json", [proposal(A, "status", {"removed": "no"})])
+    (loop := tmp_path / "loop").symlink_to(loop)
     for flags in (
+        ["--record", loop],
+        ["--record", tmp_path / "sent.json", "--preload", loop],
         ["--port", listener.port],
         ["--port", "70000"],
         ["--record", tmp_path],

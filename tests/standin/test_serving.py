@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from gate._standin import Response, StandIn
+from gate._standin.__main__ import main
 from gate._standin.journal import MAX_LINE_LENGTH, MAX_LINES
 from gate._standin.push import findings
 from tests.standin.wiring import PRESENT, A, B, Client, lineage, proposal
@@ -149,11 +150,12 @@ def test_the_module_serves_until_sigterm(sdk, tmp_path):
 
 
 @pytest.mark.parametrize("content", [None, "", '[{"type": "record"}]'])
-def test_a_bad_schema_file_gets_one_message(tmp_path, content):
+def test_a_bad_schema_file_gets_one_message(tmp_path, content, monkeypatch, capsys):
     if content is not None:
         (tmp_path / "schema.avsc").write_text(content)
-    command = [sys.executable, "-m", "gate._standin", "--schema", tmp_path / "schema.avsc"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=30)
-    assert done.returncode == 2
-    (line,) = done.stderr.splitlines()
-    assert "schema.avsc" in line
+    monkeypatch.setattr(sys, "argv", ["stand-in", "--schema", str(tmp_path / "schema.avsc")])
+    monkeypatch.setattr("gate._standin.__main__.STOP_SIGNALS", set())  # or they stay blocked in this process
+    with pytest.raises(SystemExit) as end:
+        main()
+    (line,) = capsys.readouterr().err.splitlines()
+    assert (end.value.code, "schema.avsc" in line) == (2, True)

@@ -184,9 +184,9 @@ def _written(service: Service, proposals: Sequence[Proposal], mode: _OpenApiMode
     entities: dict[str, Value] = defaultdict(dict)
 
     def add(urn: str, aspect: str, value: Any, metadata: object) -> None:
-        entities[urn][aspect] = {"value": value} | (
-            {"systemMetadata": metadata} if mode.system_metadata else {}
-        )
+        entities[urn][aspect] = {"value": value}
+        if mode.system_metadata:
+            entities[urn][aspect]["systemMetadata"] = metadata
 
     for proposal in proposals:
         add(proposal.urn, proposal.aspect, proposal.value, proposal.system_metadata or {})
