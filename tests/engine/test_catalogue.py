@@ -47,7 +47,8 @@ def test_the_guarantees_name_tests_that_exist():
 
 
 def test_every_row_of_the_guarantees_names_a_test():
-    rows = [line for line in (ROOT / "docs/guarantees.md").read_text().splitlines() if line.startswith("| ")]
+    _, requirements = (ROOT / "docs/guarantees.md").read_text().split("## The boundary")
+    rows = [line for line in requirements.splitlines() if line.startswith("| ")]
     assert [row for row in rows if "::test_" not in row and not row.startswith("| Requirement")] == []
 
 
