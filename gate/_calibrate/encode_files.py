@@ -45,7 +45,8 @@ def _proposals(record: Any) -> Iterator[Any]:
 
 def read(file: Path, extractor: Any, run_id: str, time: int) -> tuple[list[Any], bool]:
     """The records that reach the sink, and whether any did not."""
-    records, failed = [], False
+    records: list[Any] = []
+    failed = False
     for given in json.loads(file.read_bytes()):
         try:
             if (record := _from_obj_for_file(given)) is None:

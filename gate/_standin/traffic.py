@@ -52,7 +52,8 @@ class Traffic:
 
     def is_retry(self, request: Sequence[Proposal], refusal: Fault) -> bool:
         """The SDK repeats a request that got a 500, and its faults are told once."""
-        failure = refusal.message, *((proposal.urn, proposal.aspect) for proposal in request)
+        writes = [(each.urn, each.aspect, run_id_of(each), each.value) for each in request]
+        failure = refusal.message, hash(repr(writes))
         known = failure in self._failures
         self._failures.add(failure)
         return known
