@@ -46,7 +46,10 @@ def rerun(rehearsal, shelf):
             "records.jsonl": "".join(f"{compact(row)}\n" for row in rows).encode(),
         }
         files["manifest.json"] = canonical(
-            {"schema_version": summary["schema_version"], "files": {name: sha256(data) for name, data in files.items()}}
+            {
+                "schema_version": summary["schema_version"],
+                "files": {name: sha256(data) for name, data in files.items()},
+            }
         )
         (folder := shelf / str(99 - day)).mkdir(parents=True)  # so the folders' order is not that of time
         for name, data in files.items():
