@@ -40,6 +40,8 @@ class Entry(NamedTuple):
             values = [_POSITION.sub(r"\1", finding.message.partition(". ")[0])]
         if _SUMMARY.search(finding.message):  # it stands at whichever of its records comes first
             return cls(str(finding.code), "", "", "", value_sha256([finding.message])[:12])
+        if finding.severity == "warning":  # to accept a risk is not to accept the certain loss
+            values.append("warning")
         urn, path = _redacted(finding.urn or ""), _INDEX.sub("[*]", finding.path or "")
         return cls(str(finding.code), urn, finding.aspect or "", path, value_sha256(values)[:12])
 

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from gate._codes import Code
 from gate._lint import linting
+from gate._lint.baseline import entries_of, sift
 from tests.analysis import records as r
 from tests.analysis.records import CRATES, WEATHER, YIELD, proposal, status, tags
 
@@ -59,6 +61,14 @@ def test_one_new_fault_is_reported_alone(accepted, saved, checked, records):
     saved(records, "out/a.json")
     report = checked("--strict", ".", *BASELINE)
     assert [file["errors"] for file in report["files"]] == [1, 0]
+
+
+def test_an_accepted_warning_that_becomes_an_error_is_new():
+    risk, loss = (
+        report("it has no definition")
+        for report in (Code.PROPERTY_UNDEFINED.warning, Code.PROPERTY_UNDEFINED.finding)
+    )
+    assert sift([loss, risk], entries_of([risk]))[0] == [loss]
 
 
 def test_a_new_fault_cannot_hide_past_a_limit(saved, checked, gms_gate, monkeypatch):
