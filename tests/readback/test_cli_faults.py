@@ -175,6 +175,18 @@ def test_the_reports_own_reason_is_quoted_once(name, words):
     assert first.output.count(words) == 1
 
 
+@pytest.mark.parametrize(("text", "count"), [("0", 0), ("-1", None), ("15.0", None)])
+def test_only_a_count_is_kept_as_written(text, count):
+    stdout = captured("success").stdout.replace("written': 15", f"written': {text}")
+    assert judge(Finished(0, "exited", stdout, ""), 15, "1.7.0")[0] == count
+
+
+def test_a_block_that_is_no_dictionary_is_no_report():
+    stdout = captured("success").stdout + "Cli report:\n[]\n"
+    [finding] = judge(Finished(0, "exited", stdout, ""), 15, "1.7.0")[1]
+    assert "without a complete report" in finding.message
+
+
 def test_the_last_report_counts_and_not_an_interim_one():
     report = captured("progress-report")
     assert judge(report, 6500, "1.7.0") == (6500, [])
