@@ -1,7 +1,6 @@
 """Tokens, rate limits, redirects and wrong answers, from a scripted registry."""
 
 import json
-from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -78,7 +77,7 @@ def test_a_redirect_to_another_server_goes_without_the_token(checkout):
 
 def test_a_rate_limit_a_server_error_and_a_cut_answer_are_retried(checkout, monkeypatch):
     waits = []
-    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=waits.append))  # no other thread's
+    monkeypatch.setattr("gate._locks.http.pause", waits.append)
     monkeypatch.setattr("gate._locks.http.BACKOFF_SECONDS", 1)
     cut = 200, {**AS_INDEX, "Content-Length": 999}, b"{"
     checkout.serve(

@@ -58,8 +58,10 @@ def test_only_restli_proposals_drop_a_bad_urn_in_silence(server, gms):
 
 def test_a_retried_request_is_reported_once(server, gms):
     for _ in range(3):
-        assert gms.post(proposal(A, "status", [])).status == 500
+        assert gms.post(proposal(A, "status", []), run="first").status == 500
     assert len(server.faults()) == len(server.traffic.proposals) == 1
+    assert gms.post(proposal(A, "status", []), run="second").status == 500
+    assert len(server.faults()) == 2
 
 
 @pytest.mark.parametrize("document", [[], {}, {"proposals": [7]}, {"proposals": [{"entityType": "tag"}]}])
