@@ -45,6 +45,10 @@ class Mismatch(NamedTuple):
 Excuse = Callable[[Mismatch], object]
 
 
+def shown(value: Any) -> str:
+    return "absent" if value is ABSENT else compact(value)
+
+
 def json_path(steps: Steps) -> str:
     return "$" + "".join(
         f".{step}"

@@ -7,9 +7,9 @@ from os.path import commonprefix
 from gate._history.changes import Change, Diff
 from gate._history.runs import Record, Run
 from gate._history.timeline import GONE, UNSTARTED, Scope, State, Timeline
-from gate._text import compact, plural, shorten
+from gate._text import plural, shorten
 from gate._upgrade.fields import FieldChange
-from gate._values import ABSENT
+from gate._values import shown
 
 Line = tuple[str, str]  # text and style
 
@@ -91,9 +91,7 @@ def diff_lines(diff: Diff) -> Iterator[Line]:
 
 
 def _field_line(change: FieldChange) -> Line:
-    old, new = _excerpts(
-        *("absent" if side is ABSENT else compact(side) for side in (change.old, change.new))
-    )
+    old, new = _excerpts(shown(change.old), shown(change.new))
     return f"{'':12}{change.path}{' is reordered' if change.reordered else ''}: {old} -> {new}", ""
 
 

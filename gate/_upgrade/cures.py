@@ -6,6 +6,7 @@ from typing import Any
 
 from gate._gms.patch import PatchError, patched
 from gate._gms.patch.layouts import ColumnLineage, Keyed, Record
+from gate._gms.patch.operations import pointer
 from gate._gms.patch.templates import TEMPLATES
 from gate._gms.store import Value
 from gate._schema.types import Aspect
@@ -51,7 +52,7 @@ class _Additions:
 
     def operations(self, value: Value, layout: Record) -> list[Value]:
         return [
-            {"op": "add", "path": _pointer(path), "value": part}
+            {"op": "add", "path": pointer(path), "value": part}
             for path, part in self._of(value, layout, (), ())
         ]
 
@@ -95,7 +96,3 @@ def _drafts(aspect: Aspect, stated: Value, additions: _Additions) -> Iterator[An
 
 def _key_fields(array: list[Any]) -> list[str]:
     return [step.field for step in elements(array[:1]) if step.field]
-
-
-def _pointer(path: Path) -> str:
-    return "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in path)

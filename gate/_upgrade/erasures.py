@@ -1,16 +1,14 @@
 """People's edits that the subject undoes."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from gate._codes import Code, Finding
 from gate._schema.types import Aspect
-from gate._text import compact
 from gate._upgrade.cures import abridged, harmless_patch
 from gate._upgrade.fields import FieldChange
 from gate._upgrade.history import History, upserts
 from gate._upgrade.meaning import clashes, in_words, meant_changes
-from gate._values import ABSENT
+from gate._values import shown
 
 
 def erasures(history: History) -> Iterator[Finding]:
@@ -29,13 +27,9 @@ def erasures(history: History) -> Iterator[Finding]:
                 urn=urn,
                 aspect=name,
                 path=first.path,
-                expected=_shown(first.old),
-                observed=_shown(first.new),
+                expected=shown(first.old),
+                observed=shown(first.new),
             )
-
-
-def _shown(value: Any) -> str:
-    return "absent" if value is ABSENT else compact(value)
 
 
 def _cure(history: History, urn: str, aspect: Aspect, edits: Sequence[FieldChange]) -> str:
