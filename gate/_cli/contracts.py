@@ -11,7 +11,7 @@ from gate._codes import Code, Exit, Finding, GateError, exit_status
 from gate._contracts.catalog import Catalog
 from gate._contracts.export import export, kept_but_broken
 from gate._contracts.loading import read_files, require_files
-from gate._files.document import MAX_BYTES, Document, parse
+from gate._files.document import MAX_BYTES, parse
 from gate._host.files import read_file
 from gate._host.redaction import Redactor
 from gate._report.console import say, show_findings
@@ -76,14 +76,13 @@ def _export(args: argparse.Namespace) -> int:
 def _catalog(args: argparse.Namespace) -> Catalog:
     """What DataHub would show once the files were ingested. A file that `check` fails is refused."""
     schema, shown = load_schema(installed_sdk()), Expected()
-    earlier: list[Document] = []
+    analysis = None
     for number, file in enumerate([*args.preload, *args.files]):
         document = parse(read_file(file, MAX_BYTES, Code.FILE_TOO_LARGE), str(file))
-        analysis = analyse(document, schema, preload=earlier)
+        analysis = analyse(document, schema, after=analysis)
         findings = list(judged(analysis.findings, args.allow, args.strict))
         if exit_status(findings) is not Exit.PASSED:
             raise GateError(most_telling(findings))
-        earlier.append(document)
         if number >= len(args.preload):
             shown.aspects.update(analysis.expected.aspects)
             shown.series.update(analysis.expected.series)
