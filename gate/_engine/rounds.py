@@ -7,11 +7,10 @@ from typing import Any
 from gate._analysis.expected import Expected
 from gate._codes import Code, Finding
 from gate._engine import checking, preparing, serving
-from gate._engine.artifact import Artifact
+from gate._engine.ingesting import ingest_file
 from gate._engine.scope import Run
 from gate._engine.scorecard import masked
 from gate._readback.aspects import AspectReading
-from gate._readback.cli_report import judge
 from gate._readback.deadlines import Deadlines
 from gate._readback.index import IndexReading
 from gate._readback.reader import Reader, Settled
@@ -82,22 +81,6 @@ def _changes(first: Snapshot, second: Snapshot) -> Iterator[Finding]:
         for each in differences(first.get(key), second.get(key)):
             message = "the second ingestion changed what is stored"
             yield Code.REPLAY_CHANGED.finding(message, urn=key[0], aspect=key[1], **each.details)
-
-
-def ingest_file(run: Run, step: Step, artifact: Artifact, log_name: str) -> int | None:
-    """The count that the CLI reports as written, if it reports one."""
-    cli, server, records = run[preparing.cli].cli, run.need(serving.server), artifact.analysis.records
-    artifact.require_unchanged()
-    done = cli.ingest(artifact.path, server.url, artifact.deadlines.ingest)
-    step.attach_log(f"{log_name}.stdout.log", done.stdout)
-    step.attach_log(f"{log_name}.stderr.log", done.stderr)
-    written, findings = judge(done, records, cli.facts["version"])
-    if findings and (trouble := server.trouble()):
-        step.report([Code.SERVER_DOWN.finding(trouble)])
-    step.report(findings)
-    artifact.require_unchanged()
-    step.summarise("" if written is None else f"{written:,} of {records:,} written")
-    return written
 
 
 def _subjects_reader(run: Run) -> Reader:

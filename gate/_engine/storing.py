@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gate._engine import checking, rounds
 from gate._engine.artifact import Artifact
+from gate._engine.ingesting import ingest_file
 from gate._engine.scope import Run
 from gate._steps import Step
 from gate._text import plural
@@ -45,7 +46,7 @@ def untouched(run: Run, step: Step) -> None:
 def _store(run: Run, step: Step, files: list[Artifact]) -> None:
     """Each is ingested once and read back, so that the next one finds it."""
     for each in files:
-        rounds.ingest_file(run, step, each, log_name=each.path.stem)
+        ingest_file(run, step, each, log_name=each.path.stem)
         reader = rounds.reader_of(run, each.expected, each.deadlines)
         for read in (reader.settle, reader.index):
             if not step.failed:
