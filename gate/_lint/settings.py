@@ -35,16 +35,26 @@ class Settings:
         return set(self.allow).union(*(codes for files, codes in self.per_file_allow if files.matches(file)))
 
 
-def configured() -> Settings:
-    """From the nearest pyproject.toml that has the table, in this folder or above it."""
-    for levels in range(len(Path.cwd().parts)):
-        file = Path(*[".."] * levels, "pyproject.toml")
+def configured(start: Path | None = None) -> Settings:
+    """Read the nearest pyproject.toml that has the table, in the folder `start` or above it.
+
+    Without `start` it begins in the working directory, and the paths in the result are relative to that.
+    """
+    for folder in _folders_upward(start):
+        file = folder / "pyproject.toml"
         try:
             if file.is_file() and (table := _table(file)) is not None:
                 return Settings(**dict(_setting(key, value, file.parent) for key, value in table.items()))
         except ValueError as error:
             raise Code.CONFIG_INVALID.error(str(error), file=str(file)) from None
     return Settings()
+
+
+def _folders_upward(start: Path | None) -> list[Path]:
+    if start is None:
+        return [Path(*[".."] * levels) for levels in range(len(Path.cwd().parts))]
+    folder = start.resolve()
+    return [folder, *folder.parents]
 
 
 def _table(file: Path) -> dict[str, Any] | None:

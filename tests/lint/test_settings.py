@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from gate._lint.patterns import Pattern
+from gate._lint.settings import configured
 from tests.analysis import records as r
 from tests.analysis.records import proposal, status, tags
 
@@ -119,3 +120,11 @@ def test_no_path_or_a_glob_without_a_match_is_no_pass(saved, gms_gate):
 )
 def test_patterns(tmp_path, pattern, matches):
     assert Pattern(pattern, tmp_path).matches(tmp_path / Path("tests/dbt/a.json")) is matches
+
+
+def test_the_search_can_begin_in_another_folder(saved):
+    saved("[tool.gms-gate]\nstrict = true\npreload = ['seed.json']", "project/pyproject.toml")
+    saved("", "project/tests/test_export.py")
+    settings = configured(Path("project/tests"))
+    assert (settings.strict, settings.preload) == (True, [Path("project/seed.json").resolve()])
+    assert not configured().strict
