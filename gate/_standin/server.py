@@ -10,7 +10,7 @@ from gate._schema.types import Schema
 from gate._standin import routes
 from gate._standin.errors import HttpError, NotModelled
 from gate._standin.service import Refused, Service
-from gate._standin.wire import Listener, Request, Response
+from gate._standin.wire import Listener, Received, Request, Response
 from gate._text import shorten
 
 _SHOWN = 1000
@@ -25,6 +25,8 @@ class StandIn(Service):
         super().__init__(schema, clock)
         self._host, self._port = host, port
         self._listener: Listener | None = None
+        # Called on a connection's thread with every request, also one that is refused or cut off.
+        self.on_request: Callable[[Received], None] | None = None
 
     @property
     def url(self) -> str:
@@ -36,7 +38,8 @@ class StandIn(Service):
             # Looked up on each call, so that they can be replaced while the server runs.
             lambda request: self.respond(request),
             lambda connection, request, response: self.send(connection, request, response),
-            lambda error: self._note_refusal("a request", error),
+            self._note_unreadable,
+            self._show,
         )
         self._port = self._listener.port
         self.consumers.start()
@@ -93,6 +96,19 @@ class StandIn(Service):
         if error.status != 404:
             self.journal.write("WARN", f"{call} gave {error.status}: {message}")
         return Response.error(error.status, message)
+
+    def _show(self, received: Received) -> None:
+        try:
+            if self.on_request:
+                self.on_request(received)
+        except Exception as error:
+            self.crashed(error)
+
+    def _note_unreadable(self, beginning: Request, error: HttpError) -> None:
+        """A request that was cut off, or is too large to be read."""
+        if routes.may_write(beginning):
+            self._note_refusal("a request", error)
+        self.journal.write("WARN", f"a request gave {error.status}: {error}")
 
     def _note_refusal(self, call: str, error: HttpError) -> None:
         finding = Code.WRITE_REFUSED.finding(f"{call} was refused with HTTP {error.status}: {error}")

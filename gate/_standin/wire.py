@@ -6,6 +6,7 @@ import selectors
 import socket
 import threading
 import time
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,7 +21,9 @@ MAX_HEAD_BYTES = 32_768
 MAX_BODY_BYTES = 64 * 2**20
 JOIN_SECONDS = 5.0
 CONNECTION_THREAD = "stand-in connection"
+_BACKLOG = 128
 _LINGER_SECONDS = 5.0
+_PIECE_BYTES = 2**20
 _TLS_HANDSHAKE = b"\x16"
 _CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,16})(;.*)?\r?\n")
 
@@ -42,6 +45,30 @@ class Request:
     query: str = ""
     headers: dict[str, str] = field(default_factory=dict)
     body: bytes = b""
+
+
+@dataclass(frozen=True)
+class Received:
+    """The bytes of one request, as far as they came."""
+
+    head: bytes  # the request line, with its path and query still percent-encoded, and every header
+    body: bytes  # without the framing of chunks
+    content_encoding: str = ""
+
+    def parts(self) -> list[bytes]:
+        """The head, the body and, if that is compressed, what it unpacks to, up to a body's limit."""
+        parts = [self.head, self.body]
+        for _ in filter(None, self.content_encoding.split(",")):
+            if unpacked := _decompressed(parts[-1]):
+                parts.append(unpacked)
+        return parts
+
+
+def _decompressed(data: bytes) -> bytes:
+    for window in (zlib.MAX_WBITS | 32, -zlib.MAX_WBITS):  # gzip or zlib by its header, then bare deflate
+        with suppress(zlib.error):
+            return zlib.decompressobj(window).decompress(data, MAX_BODY_BYTES)
+    return b""
 
 
 @dataclass(frozen=True)
@@ -71,43 +98,6 @@ class Response:
         return head.encode("latin-1") + self.body
 
 
-def _read_request(stream: BufferedReader, connection: socket.socket) -> Request:
-    """The next request of a connection. Raises EOFError once the client has gone."""
-    if stream.peek(1).startswith(_TLS_HANDSHAKE):  # it has no line end, so both sides would wait
-        raise HttpError(400, "the stand-in speaks `http://`, not `https://`")
-    first, *lines = _read_head(stream)
-    try:
-        method, target, version = first.split()
-    except ValueError:
-        raise HttpError(400, "the request line is not HTTP") from None
-    headers = {"connection": "close"} if version == "HTTP/1.0" else {}
-    for line in lines:
-        name, _, value = line.partition(":")
-        headers[name.lower()] = value.strip()
-    length = _body_length(headers)
-    if headers.get("expect", "").lower() == "100-continue":
-        connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
-    body = _read_chunks(stream) if "transfer-encoding" in headers else _read_exactly(stream, length)
-    path, _, query = target.partition("?")
-    return Request(method, path, query, headers, body)
-
-
-def _read_head(stream: BufferedReader) -> list[str]:
-    lines: list[str] = []
-    room = MAX_HEAD_BYTES
-    while True:
-        line = stream.readline(room + 1)
-        room -= len(line)
-        if room < 0:
-            raise HttpError(431 if lines else 414, f"a request's head is over {MAX_HEAD_BYTES:,} bytes")
-        if not line.endswith(b"\n"):
-            raise EOFError
-        if not line.isspace():
-            lines.append(line.decode("utf-8", "replace"))
-        elif lines:
-            return lines
-
-
 def _body_length(headers: dict[str, str]) -> int:
     length = headers.get("content-length", "0")
     if headers.get("transfer-encoding", "chunked").lower() != "chunked" or not length.isdecimal():
@@ -121,24 +111,103 @@ def _within_limit(length: int) -> int:
     return length
 
 
-def _read_exactly(stream: BufferedReader, length: int) -> bytes:
-    if len(data := stream.read(length)) < length:
-        raise HttpError(400, f"its body ended after {len(data):,} of {length:,} bytes")
-    return data
+class _RequestReader:
+    """Reads one request, and remembers how much of it came in case it cannot be read to its end."""
 
+    def __init__(self, stream: BufferedReader, connection: socket.socket) -> None:
+        self._stream, self._connection = stream, connection
+        self._head, self._body = bytearray(), bytearray()
+        self._headers: dict[str, str] = {}
 
-def _read_chunks(stream: BufferedReader) -> bytes:
-    body = bytearray()
-    while chunk := _CHUNK_SIZE.fullmatch(stream.readline(MAX_HEAD_BYTES)):
-        size = int(chunk[1], 16)
-        _within_limit(len(body) + size)
-        if not size:
-            while stream.readline(MAX_HEAD_BYTES).strip():  # trailers
-                pass
-            return bytes(body)
-        body += _read_exactly(stream, size)
-        stream.readline(2)
-    raise HttpError(400, "a chunk of the request's body has no size")
+    def has_begun(self) -> bool:
+        """Waits for a request's first byte. False if the client has gone without one."""
+        with suppress(OSError):
+            while self._stream.peek(1).startswith((b"\r", b"\n")):
+                self._stream.read(1)
+            return bool(self._stream.peek(1))
+        return False
+
+    def read(self) -> Request:
+        try:
+            self._read_head()
+            self._read_body()
+        except OSError as error:
+            raise HttpError(400, f"its connection broke before its end: {error.strerror}") from None
+        return self.so_far()
+
+    def so_far(self) -> Request:
+        first_line = self._head.partition(b"\n")[0].decode("utf-8", "replace")
+        method, target, *_ = *first_line.split(), "", ""
+        path, _, query = target.partition("?")
+        return Request(method, path, query, self._headers, bytes(self._body))
+
+    def received(self) -> Received:
+        return Received(bytes(self._head), bytes(self._body), self._headers.get("content-encoding", ""))
+
+    def refuse(self, error: HttpError) -> None:
+        """Answers, and then reads on: closing with unread input would reset the connection and the answer."""
+        response = Response.error(error.status, str(error)).with_header("Connection", "close")
+        with suppress(OSError):
+            self._connection.sendall(response.encode())
+            self._connection.shutdown(socket.SHUT_WR)
+        with suppress(OSError):
+            self._connection.settimeout(1)
+            deadline = time.monotonic() + _LINGER_SECONDS
+            while time.monotonic() < deadline and (data := self._stream.read1(_PIECE_BYTES)):
+                self._body += data[: max(0, MAX_BODY_BYTES - len(self._body))]
+
+    def _read_head(self) -> None:
+        if self._stream.peek(1).startswith(_TLS_HANDSHAKE):  # it has no line end, so both sides would wait
+            raise HttpError(400, "the stand-in speaks `http://`, not `https://`")
+        words = self._read_head_line(too_long=414).split()
+        if len(words) != 3:
+            raise HttpError(400, "the request line is not HTTP")
+        if words[2] == "HTTP/1.0":
+            self._headers["connection"] = "close"
+        while line := self._read_head_line(too_long=431):
+            name, _, value = line.partition(":")
+            self._headers[name.lower()] = value.strip()
+
+    def _read_head_line(self, *, too_long: int) -> str:
+        start = len(self._head)
+        while not self._head.endswith(b"\n", start):
+            # What has arrived is taken piece by piece, since `readline` would drop it on a reset.
+            if not (arrived := self._stream.peek(1)):
+                raise HttpError(400, "its connection was closed before the end of its head")
+            self._head += self._stream.readline(len(arrived))
+            if len(self._head) > MAX_HEAD_BYTES:
+                raise HttpError(too_long, f"a request's head is over {MAX_HEAD_BYTES:,} bytes")
+        return self._head[start:].decode("utf-8", "replace").strip()
+
+    def _read_body(self) -> None:
+        length = _body_length(self._headers)
+        if self._headers.get("expect", "").lower() == "100-continue":
+            self._connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
+        if "transfer-encoding" in self._headers:
+            self._read_chunks()
+        else:
+            self._read_exactly(length)
+
+    def _read_exactly(self, length: int) -> None:
+        missing = length
+        while missing:
+            if not (data := self._stream.read1(min(missing, _PIECE_BYTES))):
+                raise HttpError(400, f"its body ended after {length - missing:,} of {length:,} bytes")
+            self._body += data
+            missing -= len(data)
+
+    def _read_chunks(self) -> None:
+        while chunk := _CHUNK_SIZE.fullmatch(line := self._stream.readline(MAX_HEAD_BYTES)):
+            size = int(chunk[1], 16)
+            _within_limit(len(self._body) + size)
+            if not size:
+                while self._read_head_line(too_long=431):  # trailers
+                    pass
+                return
+            self._read_exactly(size)
+            self._stream.readline(2)
+        self._body += line
+        raise HttpError(400, "a chunk of the request's body has no size")
 
 
 class Listener:
@@ -149,10 +218,11 @@ class Listener:
         address: tuple[str, int],
         respond: Callable[[Request], Response],
         send: Callable[[socket.socket, Request, Response], None],
-        refused: Callable[[HttpError], None],
+        refused: Callable[[Request, HttpError], None],
+        received: Callable[[Received], None],
     ) -> None:
-        self._respond, self._send, self._refused = respond, send, refused
-        self._socket = socket.create_server(address, backlog=128)
+        self._respond, self._send, self._refused, self._received = respond, send, refused, received
+        self._socket = socket.create_server(address, backlog=_BACKLOG)
         self._socket.setblocking(False)
         self.port: int = self._socket.getsockname()[1]
         # Closing a listening socket does not wake `accept` on every system; closing one of a pair does.
@@ -175,37 +245,45 @@ class Listener:
             selector.register(self._socket, selectors.EVENT_READ)
             selector.register(self._woken, selectors.EVENT_READ)
             while all(key.fileobj is self._socket for key, _ in selector.select()):
-                try:
-                    connection, _ = self._socket.accept()
-                except OSError:
-                    continue
-                thread = threading.Thread(
-                    target=self._serve, args=(connection,), name=CONNECTION_THREAD, daemon=True
-                )
-                alive = {known: serving for known, serving in self._connections.items() if serving.is_alive()}
-                self._connections = {**alive, connection: thread}
-                thread.start()
+                self._take_connection()
+            for _ in range(_BACKLOG):  # a client that is still waiting may have sent a write already
+                if not self._take_connection():
+                    break
+
+    def _take_connection(self) -> bool:
+        try:
+            connection, _ = self._socket.accept()
+        except OSError:
+            return False
+        thread = threading.Thread(target=self._serve, args=(connection,), name=CONNECTION_THREAD, daemon=True)
+        alive = {known: serving for known, serving in self._connections.items() if serving.is_alive()}
+        self._connections = {**alive, connection: thread}
+        thread.start()
+        return True
 
     def _serve(self, connection: socket.socket) -> None:
-        with suppress(OSError, EOFError), connection, connection.makefile("rb") as stream:
+        with connection, connection.makefile("rb") as stream:
             connection.setblocking(True)
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            try:
-                while True:
-                    request = _read_request(stream, connection)
-                    self._send(connection, request, self._respond(request))
-                    if request.headers.get("connection", "").lower() == "close":
-                        break
-            except HttpError as error:
-                self._refused(error)
-                _refuse(connection, error)
+            with suppress(OSError):  # some systems refuse it once the client has reset the connection
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while self._exchange(_RequestReader(stream, connection), connection):
+                pass
 
-
-def _refuse(connection: socket.socket, error: HttpError) -> None:
-    connection.sendall(Response.error(error.status, str(error)).with_header("Connection", "close").encode())
-    connection.shutdown(socket.SHUT_WR)
-    # Closing with unread input would reset the connection, and the client might never see the status.
-    connection.settimeout(1)
-    deadline = time.monotonic() + _LINGER_SECONDS
-    while connection.recv(2**20) and time.monotonic() < deadline:
-        pass
+    def _exchange(self, reader: _RequestReader, connection: socket.socket) -> bool:
+        """Answers one request. Returns whether another may follow."""
+        if not reader.has_begun():
+            return False
+        try:
+            request = reader.read()
+        except HttpError as error:
+            self._refused(reader.so_far(), error)
+            reader.refuse(error)
+            self._received(reader.received())
+            return False
+        self._received(reader.received())
+        try:
+            self._send(connection, request, self._respond(request))
+        except OSError:  # requests that the client sent before it went are still to be read
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        return request.headers.get("connection", "").lower() != "close"

@@ -26,6 +26,16 @@ def test_an_entity_that_was_never_written_has_a_computed_key(gms):
     assert (key["name"], key["version"], "systemMetadata" in key) == ("datasetKey", 0, False)
 
 
+def test_a_stored_key_can_be_told_from_a_computed_one(gms):
+    gms.ingest(proposal(A, "status", PRESENT))
+    asked = "aspects=List(datasetKey)&alwaysIncludeKeyAspect=false"
+    batch = gms.call(f"/entitiesV2?ids=List({encoded(A)},{encoded(B)})&{asked}").json["results"]
+    assert batch[A]["aspects"]["datasetKey"]["systemMetadata"]["runId"] == "run-1"
+    assert batch[B]["aspects"] == gms.call(f"/entitiesV2/{encoded(B)}?{asked}").json["aspects"] == {}
+    unasked = gms.call(f"/entitiesV2/{encoded(A)}?aspects=List(status)").json["aspects"]["datasetKey"]
+    assert "systemMetadata" not in unasked
+
+
 @pytest.mark.parametrize(
     ("query", "headers", "expected"),
     [

@@ -1,8 +1,10 @@
 """The server's life, its HTTP, and the seams that other tests use."""
 
+import gzip
 import http.client
 import json
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -74,6 +76,54 @@ def test_a_broken_request_is_refused_and_reported(server, gms, sent, named):
         assert raw.recv(100).startswith(b"HTTP/1.1 400 ")
     (finding,) = findings(server)
     assert named in finding.message
+
+
+WRITE = b"POST /aspects?action=ingestProposal HTTP/1.1\r\nContent-Length: 900\r\n\r\n{"
+
+
+def send_and_reset(gms, data):
+    with socket.create_connection((gms.connection.host, gms.connection.port)) as raw:
+        raw.sendall(b"GET /health HTTP/1.1\r\n\r\n" + data)
+        assert raw.recv(100).startswith(b"HTTP/1.1 200 ")
+        raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+
+@pytest.mark.parametrize(
+    ("sent", "codes"),
+    [
+        (WRITE, ["write-refused"]),
+        (WRITE[:50], ["write-refused"]),
+        (WRITE[:9], ["write-refused"]),
+        (b"POST /aspects HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n{\r\n", ["write-refused"]),
+        (b"GET /config HTTP/1.1\r\nAcc", []),
+        (b"", []),
+    ],
+    ids=[
+        "in the body",
+        "in the headers",
+        "in the first line",
+        "between chunks",
+        "a read",
+        "an idle connection",
+    ],
+)
+def test_a_write_that_a_reset_cuts_off_is_reported(server, gms, sent, codes):
+    send_and_reset(gms, sent)
+    server.hang_up()
+    assert [str(finding.code) for finding in findings(server)] == codes
+
+
+def test_a_caller_sees_every_request_even_if_it_is_refused(server, gms):
+    seen = []
+    server.on_request = lambda received: seen.extend(received.parts())
+    assert gms.call("/nowhere?key=in%20query", {"X-Key": "in-header"}, {"key": "in-body"}).status == 501
+    gms.connection.request("POST", "/aspects", gzip.compress(b"in-gzip" * 9), {"Content-Encoding": "gzip"})
+    gms.connection.getresponse().read()
+    send_and_reset(gms, WRITE + b"in-a-part")
+    assert gms.call("/aspects", {"Content-Length": "-1"}, {"key": "unread"}).status == 411
+    server.hang_up()
+    for text in (b"key=in%20query", b"in-header", b"in-body", b"in-gzip" * 9, b"in-a-part", b"unread"):
+        assert any(text in part for part in seen), text
 
 
 def test_a_body_may_come_in_chunks_up_to_the_limit(server, gms):

@@ -45,10 +45,10 @@ def find(request: Request) -> tuple[Route, list[str]]:
     for candidate in _ROUTES.get((request.method, arguments.action(request)), ()):
         if match := candidate.path.fullmatch(request.path):
             return candidate, [arguments.path_key(request, key) for key in match.groups()]
-    raise NotModelled(describe(request), writes=_may_write(request))
+    raise NotModelled(describe(request), writes=may_write(request))
 
 
-def _may_write(request: Request) -> bool:
+def may_write(request: Request) -> bool:
     """In doubt it does, so that a write which the client shrugs off cannot pass."""
     if request.method == "POST":
         return not _READING.match(arguments.action(request) or request.path.rpartition("/")[2])
