@@ -121,9 +121,17 @@ def values_at(value: Any, path: Sequence[str], at: Steps = ()) -> Iterator[tuple
         yield from values_at(value[path[0]], path[1:], (*at, path[0]))
 
 
+def is_blank(value: Any) -> bool:
+    return isinstance(value, str) and not value.strip()
+
+
+def value_at(value: Any, steps: Steps) -> Any:
+    return reduce(getitem, steps, value)
+
+
 def has_path(value: Any, steps: Steps) -> bool:
     try:
-        return reduce(getitem, steps, value) is not None
+        return value_at(value, steps) is not None
     except (LookupError, TypeError):
         return False
 

@@ -148,15 +148,17 @@ def review(
     server: Gms,
     *,
     informed: Container[Proposal] = (),
+    in_sequence: Container[int] = (),
     limit: int | None = None,
 ) -> list[Finding]:
     """The findings of a push that a running model has taken.
 
     The sender of an `informed` write had read the aspect before, so what that write leaves out is no loss.
+    The records `in_sequence` were sent once the write before them was stored; what they replace is a warning.
     """
     sources, tally = Sources(), Tally(limit)
     judge = Judge(Ingestion(proposals, faults, server, Store()), sources, tally)
-    judge.push(informed)
+    judge.push(informed, in_sequence)
     judge.advise()
     return tally.placed(sources)
 

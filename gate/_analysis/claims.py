@@ -1,7 +1,7 @@
 """What a file's writes to one aspect state, read from the writes themselves and not from the model.
 
 A later operation that names a value withdraws the claim to it. A write that replaces the aspect, or a whole
-array or map of it, names nothing: what it leaves out is lost.
+array or map of it, names nothing: what it leaves out of an earlier write is lost.
 """
 
 from collections.abc import Sequence
@@ -123,7 +123,9 @@ class _Backwards:
         in_pairs = bool(self._named)  # a patch regroups the entries
         part = self._unnamed(as_column_pairs(part) if in_pairs else part)
         for name in self._setters.keys() & part.keys():
-            self.claims.stated.append(Claim(write, {name: part.pop(name)}, self._setters[name], in_pairs))
+            replaced, setter = {name: part.pop(name)}, self._setters[name]
+            if setter is not write:  # a patch is one statement, and only its outcome is ever stored
+                self.claims.stated.append(Claim(write, replaced, setter, in_pairs))
         self.claims.stated.append(Claim(write, part, self._whole, in_pairs))
 
     def _note(self, write: Proposal, operation: Operation, tree: dict[str, Any]) -> None:

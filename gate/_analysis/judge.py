@@ -1,14 +1,16 @@
 """Gathers what is wrong with an ingestion: faults, doubts, losses, what its replay does, and advice."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
 
 from gate._advice import advise
 from gate._analysis import refusals
 from gate._analysis.ingestion import MAX_POINTS, Ingestion, Key, Slot, writes_of
-from gate._analysis.losses import Loss, losses, replay_losses
+from gate._analysis.losses import Loss, losses, replay_losses, stored_losses, stored_whole
 from gate._analysis.sources import Sources, Tally, located
 from gate._codes import Code
 from gate._gms.faults import Fault, Reach
+from gate._gms.store import Store
 from gate._schema.proposal import Proposal
 
 
@@ -35,14 +37,17 @@ class Judge:
                 self._lose(slot, replay_losses(slot, first, replay))
         self._refuse([*refusals.worth_telling(first, self._overwriting), *again])
 
-    def push(self, informed: Container[Proposal]) -> None:
+    def push(self, informed: Container[Proposal], in_sequence: Container[int]) -> None:
         ingestion = self._ingestion
         self._explain(ingestion.faults)
         for slot in ingestion.eventful_slots():
             if not slot.is_series:
                 slot.taken = _since_last_read(slot, informed)
-            self._lose(slot, losses(slot, ingestion))
-        self._refuse(refusals.worth_telling(ingestion, self._overwriting))
+            self._lose(slot, _lenient_in_sequence(losses(slot, ingestion), in_sequence))
+            if patches := _patches_of_stored_value(slot):
+                self._lose(slot, stored_losses(patches))
+        faults = list(refusals.worth_telling(ingestion, self._overwriting))
+        self._refuse(_without_replay(faults, ingestion.server.store))
 
     def advise(self) -> list[str]:
         """Returns the targets of lineage edges that nothing defines."""
@@ -76,7 +81,8 @@ class Judge:
     def _lose(self, slot: Slot, found: Iterable[Loss]) -> None:
         for loss in found:
             if loss.code is Code.OVERWRITTEN:
-                self._overwriting.add(loss.write)
+                if loss.severity == "error":
+                    self._overwriting.add(loss.write)
             elif slot.key in self._explained:
                 continue
             else:
@@ -92,3 +98,35 @@ def _since_last_read(slot: Slot, informed: Container[Proposal]) -> list[Proposal
     stored = set(writes_of(slot.row))
     taken = [write for write in slot.writes if write in stored]
     return taken[max((index for index, write in enumerate(taken) if write in informed), default=0) :]
+
+
+def _patches_of_stored_value(slot: Slot) -> Slot | None:
+    """The patches with which a push ends, and the value that they met, unless that is judged as a claim."""
+    if not slot.row or not slot.taken or any(write.change_type != "PATCH" for write in slot.taken):
+        return None
+    own, patches = set(slot.writes), []
+    for version in slot.row.history():
+        if version.writer not in own or version.cause.change_type != "PATCH":
+            return replace(slot, taken=patches[::-1], before=version)
+        patches += [version.cause, *reversed(version.folded)]
+    return None
+
+
+def _lenient_in_sequence(found: Iterable[Loss], in_sequence: Container[int]) -> Iterator[Loss]:
+    """A call that waits for the one before it may well mean to replace its value."""
+    for loss in found:
+        may_be_meant = loss.is_replacement and loss.write.record in in_sequence
+        yield loss._replace(severity="warning") if may_be_meant else loss
+
+
+def _without_replay(faults: list[Fault], store: Store) -> list[Fault]:
+    """A push is sent once, so what the server keeps now and only a replay would lose is a warning."""
+
+    def is_partial_loss(fault: Fault) -> bool:
+        return fault.reach is Reach.PART and fault.code is Code.VALUE_LOST
+
+    kept = set(stored_whole({fault.culprit for fault in faults if is_partial_loss(fault)}, store))
+    return [
+        replace(fault, minor=True) if fault.culprit in kept and is_partial_loss(fault) else fault
+        for fault in faults
+    ]

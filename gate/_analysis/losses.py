@@ -8,15 +8,16 @@ from gate._analysis.claims import Claim, as_column_pairs, still_held
 from gate._analysis.ingestion import Ingestion, Slot
 from gate._analysis.rewrites import before_hook, is_default, is_servers_own
 from gate._analysis.sources import Sources, located
+from gate._analysis.updates import Updates
 from gate._codes import Code, Finding, Severity
 from gate._gms.patch.operations import pointer
-from gate._gms.store import Row
+from gate._gms.store import Row, Store
 from gate._schema.conform import conform
 from gate._schema.finder import Finder
 from gate._schema.proposal import Proposal
 from gate._schema.types import Aspect
 from gate._text import compact, plural, shorten
-from gate._values import ABSENT, Difference, Mismatch, Whole, differences, has_path
+from gate._values import ABSENT, Difference, Mismatch, Whole, differences, has_path, value_at
 
 if TYPE_CHECKING:
     from gate._analysis.expected import ExpectedAspect
@@ -25,7 +26,7 @@ _LOSSES_NAMED = 3
 
 
 class Loss(NamedTuple):
-    """Reads as `{write} {does} {victim}, which loses {lost}`."""
+    """Reads as `{write} {does} {victim}, which {verb} {lost}`."""
 
     code: Code
     write: Proposal
@@ -33,10 +34,12 @@ class Loss(NamedTuple):
     lost: list[Difference]
     victim: Proposal | None = None
     severity: Severity = "error"
+    verb: str = "loses"
+    is_replacement: bool = False  # the write replaces the victim's value, which its sender may have meant
 
     def finding(self, sources: Sources) -> Finding:
         lost = [each for each in self.lost if each.expected] or self.lost  # or else what came in addition
-        named, verb = lost[:_LOSSES_NAMED], "loses" if lost[0].expected else "leaves"
+        named, verb = lost[:_LOSSES_NAMED], self.verb if lost[0].expected else "leaves"
         listed = "; ".join(
             f"{shorten(str(each.expected or each.observed), 200)} at {each.path}" for each in named
         )
@@ -55,11 +58,30 @@ class Kept:
         self._whole = Whole(before_hook(aspect.name, value, value))
 
     def lacks(self, part: Any, given: Any) -> list[Difference]:
-        """Another stamp, a blank, and a default that `given` does not spell out are no loss."""
+        """What `part` states and the value does not hold. `given` is `part` as its sender spelt it."""
         if not part or part == self._value:
             return []
+        return [mismatch.difference for mismatch in self._lacks(self._as_stored(part), given)]
+
+    def beyond_updates(
+        self, part: Any, given: Any, given_later: Any
+    ) -> tuple[list[Difference], list[Difference]]:
+        """What is lost of `part` when a changed value counts as kept, and the texts among those changed."""
+        part = self._as_stored(part)
+        stamps = set(map(id, _stamps(self._aspect).values(part)))
+        updates = Updates(self._aspect, part, self._whole.value, given_later, stamps)
+        lost = [
+            mismatch._replace(expected=value_at(part, mismatch.steps))
+            for mismatch in self._lacks(updates.applied, given)
+        ]
+        return [each.difference for each in lost], [each.difference for each in updates.contradictions]
+
+    def _as_stored(self, part: Any) -> Any:
         part = conform(self._aspect, part).value
-        part = before_hook(self._aspect.name, part, part)
+        return before_hook(self._aspect.name, part, part)
+
+    def _lacks(self, part: Any, given: Any) -> list[Mismatch]:
+        """Another stamp, a blank, and a default that `given` does not spell out are no loss."""
         stamps = {id(stamp): stamp for stamp in _stamps(self._aspect).values(part)}
 
         def harmless(mismatch: Mismatch) -> bool:
@@ -72,7 +94,7 @@ class Kept:
                 mismatch = Mismatch(steps, old, ABSENT)
             return is_default(self._aspect.type, mismatch)
 
-        return [mismatch.difference for mismatch in self._whole.lacks(part, harmless, stamps.values())]
+        return self._whole.lacks(part, harmless, stamps.values())
 
 
 def losses(slot: Slot, ingestion: Ingestion) -> Iterator[Loss]:
@@ -86,6 +108,28 @@ def losses(slot: Slot, ingestion: Ingestion) -> Iterator[Loss]:
         yield from _of_patches(slot, slot.aspect, slot.row)
     else:
         yield from _of_replacements(slot, slot.aspect, slot.row, ingestion)
+
+
+def stored_losses(slot: Slot) -> Iterator[Loss]:
+    """What was stored before the slot's patches, and is gone although none of them names it."""
+    if not (slot.aspect and slot.row and slot.before) or slot.doubts:
+        return
+    if lost := Kept(slot.aspect, as_column_pairs(slot.row.value)).lacks(slot.claims.inherited, None):
+        does = "makes the server merge stored elements with equal keys"
+        yield Loss(Code.OVERWRITTEN, slot.taken[0], does, lost)
+
+
+def stored_whole(writes: set[Proposal], store: Store) -> Iterator[Proposal]:
+    """The whole writes among these of which the aspect held everything, right after each was made."""
+    for key in {(write.urn, write.aspect) for write in writes}:
+        row = store.row(*key)
+        for version in row.history() if row else ():
+            write = version.cause
+            if version.stated and write in writes and write.change_type != "PATCH":
+                stated = before_hook(write.aspect, write.value, write.value)
+                stored = before_hook(write.aspect, version.value, write.value)
+                if not Whole(stored).lacks(stated, lambda _: False):
+                    yield write
 
 
 def replay_losses(slot: Slot, first: Ingestion, replay: Ingestion) -> Iterator[Loss]:
@@ -124,9 +168,7 @@ def _of_replacements(slot: Slot, aspect: Aspect, row: Row, ingestion: Ingestion)
 
 def _of_patches(slot: Slot, aspect: Aspect, row: Row) -> Iterator[Loss]:
     yield from _unheld(slot, aspect, row.value)
-    if lost := Kept(aspect, as_column_pairs(row.value)).lacks(slot.claims.inherited, None):
-        does = "makes the server merge stored elements with equal keys"
-        yield Loss(Code.OVERWRITTEN, slot.taken[0], does, lost, severity="warning")
+    yield from stored_losses(slot)
     for removal, found in still_held([each for each in slot.claims.removals if each.final], row.value):
         if not is_servers_own(aspect, removal.path, found):
             lost = [Difference(pointer(removal.path), None, compact(found))]
@@ -136,22 +178,34 @@ def _of_patches(slot: Slot, aspect: Aspect, row: Row) -> Iterator[Loss]:
 def _unheld(slot: Slot, aspect: Aspect, final: Any) -> Iterator[Loss]:
     """A claim that a later write restores is held."""
     as_stored, as_pairs = Kept(aspect, final), Kept(aspect, as_column_pairs(final))
+    given_last = None if slot.is_patched else slot.taken[-1].given
     for claim in slot.claims.stated:
         kept = as_pairs if claim.in_pairs else as_stored
         given = claim.part if claim.write.change_type == "PATCH" else claim.write.given
-        if (claim.replacer or slot.is_patched) and (lost := kept.lacks(claim.part, given)):
-            yield _blamed(claim, lost, slot)
+        if not (claim.replacer or slot.is_patched) or not (lost := kept.lacks(claim.part, given)):
+            continue
+        if claim.replacer is None:
+            yield _merged(claim, lost, slot)
+            continue
+        lost, changed = kept.beyond_updates(claim.part, given, given_last)
+        what = (
+            f"all the `{next(iter(claim.part))}`" if claim.replacer.change_type == "PATCH" else "the aspect"
+        )
+        does = f"replaces {what} of"
+        loss = Loss(Code.OVERWRITTEN, claim.replacer, does, lost, claim.write, is_replacement=True)
+        if lost:
+            yield loss
+        elif changed:
+            yield loss._replace(lost=changed, severity="warning", verb="changes")
 
 
-def _blamed(claim: Claim, lost: list[Difference], slot: Slot) -> Loss:
-    if claim.replacer is None:
-        later = slot.taken[-1]
-        if later is claim.write:
-            return Loss(Code.VALUE_LOST, later, "is stored otherwise than it is stated", lost)
-        does = "or an earlier patch makes the server merge elements with equal keys of"
-        return Loss(Code.OVERWRITTEN, later, does, lost, claim.write)
-    what = f"all the `{next(iter(claim.part))}`" if claim.replacer.change_type == "PATCH" else "the aspect"
-    return Loss(Code.OVERWRITTEN, claim.replacer, f"replaces {what} of", lost, claim.write)
+def _merged(claim: Claim, lost: list[Difference], slot: Slot) -> Loss:
+    """The loss of a claim that no later write replaces, so that a patch's way of working is to blame."""
+    later = slot.taken[-1]
+    if later is claim.write:
+        return Loss(Code.VALUE_LOST, later, "is stored otherwise than it is stated", lost)
+    does = "or an earlier patch makes the server merge elements with equal keys of"
+    return Loss(Code.OVERWRITTEN, later, does, lost, claim.write)
 
 
 def _collisions(slot: Slot, aspect: Aspect, ingestion: Ingestion) -> Iterator[Loss]:
@@ -166,7 +220,7 @@ def _collisions(slot: Slot, aspect: Aspect, ingestion: Ingestion) -> Iterator[Lo
             stated = conform(aspect, earlier.cause.value).value
             if lost := [each.difference for each in merged.lacks(stated, lambda _: False)]:
                 does = "has the time, partition and message id of"
-                yield Loss(Code.OVERWRITTEN, point.cause, does, lost, earlier.cause)
+                yield Loss(Code.OVERWRITTEN, point.cause, does, lost, earlier.cause, is_replacement=True)
 
 
 @cache

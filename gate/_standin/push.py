@@ -1,7 +1,6 @@
 """A push from the outside: what the pushing program is told, and what is found when it is over."""
 
 import os
-from dataclasses import replace
 
 from gate._codes import Code, Finding
 from gate._standin.service import Service
@@ -31,9 +30,13 @@ def findings(service: Service) -> list[Finding]:
         traffic = service.traffic
         found += dict.fromkeys(traffic.mishaps)
         if traffic.proposals:
-            for finding in review(traffic.proposals, traffic.faults, service.gms, informed=traffic.informed):
-                is_update = finding.code is Code.OVERWRITTEN and finding.record in traffic.in_sequence
-                found.append(replace(finding, severity="warning") if is_update else finding)
+            found += review(
+                traffic.proposals,
+                traffic.faults,
+                service.gms,
+                informed=traffic.informed,
+                in_sequence=traffic.in_sequence,
+            )
         for what, count in traffic.unmodelled.items():
             calls = plural(count, "call")
             found.append(Code.NOT_MODELLED.warning(f"{what}; it answered {calls} with HTTP 501"))

@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gate._schema.urns import PREFIX
+from gate._analysis.elements import identity
 from gate._text import compact
 from gate._values import ABSENT, json_path
 
-# An element is known by the first of these that it has, or else by its first URN, or else by its place.
-_KEY_FIELDS = ("fieldPath", "path", "downstreams", "url", "id", "tag", "propertyUrn", "urn", "name", "key")
 _TIME = "timestampMillis"
 
 
@@ -77,26 +75,20 @@ def _array_changes(old: dict[Element, Any], new: dict[Element, Any], route: Rout
 
 
 def elements(array: Any, key: str | None = None) -> dict[Element, Any]:
+    """Each element by the step that leads to it: its `key` field, its own identity, or else its place."""
     seen: Counter[tuple[str | None, str]] = Counter()
     found = {}
     for place, element in enumerate([] if array is ABSENT else array):
-        identity = _identity(element, key) or (None, str(place))
-        found[Element(*identity, seen[identity])] = element
-        seen[identity] += 1
+        name = _name(element, key) or (None, str(place))
+        found[Element(*name, seen[name])] = element
+        seen[name] += 1
     return found
 
 
-def _identity(element: Any, key: str | None) -> tuple[str | None, str] | None:
+def _name(element: Any, key: str | None) -> tuple[str | None, str] | None:
     if not isinstance(element, dict):
-        return None, compact(element)
-    if "owner" in element:  # one owner may have several roles
-        return "owner", compact(f"{element['owner']} as {element.get('typeUrn') or element.get('type')}")
-    field = next((name for name in (key, *_KEY_FIELDS) if name in element), None)
-    field = field or min((name for name, part in element.items() if _is_urn(part)), default=None)
-    if field is None and len(element) == 1:  # a member of a union
-        return None, compact(element)
-    return (field, compact(element[field])) if field else None
-
-
-def _is_urn(value: Any) -> bool:
-    return isinstance(value, str) and value.startswith(PREFIX)
+        return identity(element)
+    if key in element:
+        return key, compact(element[key])
+    is_union_member = len(element) == 1
+    return identity(element) or ((None, compact(element)) if is_union_member else None)

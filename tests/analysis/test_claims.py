@@ -66,7 +66,7 @@ def test_what_is_withdrawn_by_name_or_still_held_is_no_loss(analysed, writes):
         ([columns(UP, OTHER), of_lineage(remove(PAIR + UP)), r.lineage(CRATES)], OTHER),
         ([of_lineage(add(PAIR + UP, {})), columns(OTHER)], UP),
         ([stamped(1_700_000_000_000), stamped(0)], "1700000000000"),
-        ([patch("status", add("/removed", False)), proposal("status", {"removed": True})], "false"),
+        ([patch("status", add("/removed", True)), r.as_text(proposal("status", {}))], "true"),
         (
             [proposal("domains", {"domains": [A]}), patch("domains", add("/domains", [B]))],
             A,
@@ -145,10 +145,8 @@ def test_a_removal_that_a_later_addition_undoes_is_not_looked_for(analysed):
 
 
 def test_column_lineage_that_no_patch_regroups_is_held_whole(analysed):
-    sure, unsure = (r.column_edge([UP], [DOWN]) | {"confidenceScore": score} for score in (0.75, 0.5))
-    assert codes(analysed(r.lineage(CRATES, columns=[sure]), r.lineage(CRATES, columns=[unsure]))) == [
-        "overwritten"
-    ]
+    scored = r.lineage(CRATES, columns=[r.column_edge([UP], [DOWN]) | {"confidenceScore": 0.75}])
+    assert codes(analysed(scored, columns(UP))) == ["overwritten"]
 
 
 def test_a_write_that_the_model_forgets_is_lost(analysed, monkeypatch):

@@ -129,11 +129,11 @@ def test_a_later_write_that_erases_nothing_passes(analysed, writes):
     [
         ([properties(name="a", description="b"), properties(name="a")], '"b" at $.description'),
         (
-            [properties(customProperties={"a": "1"}), properties(customProperties={"a": "2"})],
+            [properties(customProperties={"a": "1"}), properties(customProperties={"b": "1"})],
             '"1" at $.customProperties.a',
         ),
         ([properties(lastModified={"time": 1}), properties(name="a")], "$.lastModified"),
-        ([status(), proposal("status", {"removed": True})], "false at $.removed"),
+        ([proposal("status", {"removed": True}), r.as_text(proposal("status", {}))], "true at $.removed"),
         ([r.patch("datasetProperties", r.add("/name", "a")), properties(description="b")], "$.name"),
         ([r.snapshot(("common.GlobalTags", tag_list("a"))), tags("b")], "urn:li:tag:a"),
         ([point(rowCount=1), point(rowCount=2)], "1 at $.rowCount"),

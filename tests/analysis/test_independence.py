@@ -76,9 +76,8 @@ def test_nothing_but_an_audit_stamp_is_set_aside_as_one(schema):
 
 def test_properties_that_look_like_a_stamp_are_compared(analysed):
     earlier, later = ({"customProperties": {"time": time, "actor": SYSTEM_ACTOR}} for time in "12")
-    assert codes(analysed(proposal("datasetProperties", earlier), proposal("datasetProperties", later))) == [
-        "overwritten"
-    ]
+    without_actor = proposal("datasetProperties", {"customProperties": {"time": "2"}})
+    assert codes(analysed(proposal("datasetProperties", earlier), without_actor)) == ["overwritten"]
     change = patch("datasetProperties", add("/customProperties", earlier["customProperties"]))
     (aspect,) = analysed(change).expected.aspects.values()
     assert aspect.compare(later).differences
@@ -86,10 +85,10 @@ def test_properties_that_look_like_a_stamp_are_compared(analysed):
 
 
 def test_an_attribution_is_no_stamp_and_a_stated_stamp_is_compared(analysed):
-    def attributed(time):
-        return {"tags": [{"tag": "urn:li:tag:a", "attribution": MADE | {"time": time}}]}
+    def attributed(attribution):
+        return proposal("globalTags", {"tags": [{"tag": "urn:li:tag:a", "attribution": attribution}]})
 
-    writes = (proposal("globalTags", attributed(MADE["time"] + later)) for later in (0, 1))
+    writes = attributed(MADE | {"source": "urn:li:dataHubAction:a"}), attributed(MADE)
     assert codes(analysed(*writes)) == ["overwritten"]
     (aspect,) = analysed(patch("ownership", add("/lastModified", MADE))).expected.aspects.values()
     assert aspect.compare({"owners": [], "lastModified": MADE}).differences == []

@@ -247,10 +247,10 @@ def test_no_malformed_patch_or_stored_value_is_a_crash(analysed):
     assert compared > 300
 
 
-def test_merging_what_was_stored_before_is_a_warning(analysed):
+def test_merging_what_was_stored_before_is_an_error(analysed):
     stored = proposal("ownership", {"owners": [owner("a"), owner("b")]})
     (finding,) = analysed(patch("ownership", remove("/owners/x")), preload=[stored]).findings
-    assert (str(finding.code), finding.severity) == ("overwritten", "warning")
+    assert (str(finding.code), finding.severity) == ("overwritten", "error")
     assert "ownershipType:a" in finding.expected
 
 
