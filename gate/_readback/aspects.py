@@ -102,8 +102,11 @@ class Aspects:
         return {}
 
     def _read_one(self, urn: str) -> _Seen:
+        names = self._names[urn]
+        # A file without key aspects is read by exactly the request that the specification names.
+        states_key = self._schema.key_aspect(entity_type(urn)) in names
         try:
-            return self._judged(urn, self._gms.entity(urn, self._names[urn]))
+            return self._judged(urn, self._gms.entity(urn, names, stored_only=states_key))
         except GateError as error:
             raise about(error, urn) from None
 

@@ -31,15 +31,21 @@ def read_all(
     patience: Patience,
     step: Step,
 ) -> Attempt[K, V]:
-    """Each answer is progress. After one failure the rest is left for the next attempt."""
+    """Reads every batch, until one read fails or the patience runs out.
+
+    Each answer counts as progress. One that comes after a fixed deadline is not taken.
+    """
     answers: dict[K, V] = {}
     queue, total = deque(batches), sum(map(len, batches))
 
     def work() -> None:
         try:
             while batch := _take(queue):
-                answers.update(read(batch))
+                answer = read(batch)
                 patience.note_progress()
+                if patience.spent:
+                    return
+                answers.update(answer)
         finally:
             queue.clear()
 
@@ -58,7 +64,8 @@ def read_all(
             worker.result()
         except Unavailable as error:
             failure = error
-    return Attempt(dict(answers), failure, cut_short=len(finished) < len(workers))
+    taken = dict(answers)  # a worker that is still running may add to the original
+    return Attempt(taken, failure, cut_short=len(taken) < total and failure is None)
 
 
 def _take(queue: deque[Sequence[K]]) -> Sequence[K]:

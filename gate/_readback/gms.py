@@ -14,7 +14,9 @@ TOPICS: tuple[Topic, ...] = "mcp", "mcl", "mcl-timeseries"  # each feeds the nex
 
 _RESTLI_2 = {"X-RestLi-Protocol-Version": "2.0.0"}
 _PAGE = 100
-_MOST_ROWS = 10_000  # of edges and of points; GMS halves a larger limit without a word
+# Of edges and of points. The index neither returns nor counts more, and GMS halves a larger limit.
+_MOST_ROWS = 10_000
+_SCROLL_PAGE = 5_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,9 +46,16 @@ class Gms:
         build = _dig(self.http.json("/config"), "versions", "acryldata/datahub")
         return _dig(build, "version"), _dig(build, "commit")
 
-    def entity(self, urn: str, aspects: Sequence[str] = ()) -> Entity:
-        """Those aspects, or all that are stored."""
-        query = f"?aspects=List({','.join(map(encode, aspects))})" if aspects else ""
+    def entity(self, urn: str, aspects: Sequence[str] = (), *, stored_only: bool = False) -> Entity:
+        """Reads those aspects of an entity, or all of them.
+
+        GMS adds a key aspect that it works out from the URN, even if it has never heard of the entity.
+        With `stored_only` it is told not to, so that a key in the answer is one that it holds.
+        """
+        parameters = [f"aspects=List({','.join(map(encode, aspects))})"] if aspects else []
+        if stored_only:
+            parameters.append("alwaysIncludeKeyAspect=false")
+        query = f"?{'&'.join(parameters)}" if parameters else ""
         entity = self.http.json(f"/entitiesV2/{encode(urn)}{query}", _RESTLI_2)
         envelopes = _dig(entity, "aspects")
         if _dig(entity, "urn") != urn or not isinstance(envelopes, dict):
@@ -86,11 +95,13 @@ class Gms:
     def targets(self, urn: str, relationship: str) -> list[str]:
         """Every row of one outgoing relationship type, repeats included."""
         rows, total = self._page(urn, relationship, 0, _PAGE)
+        if total >= _MOST_ROWS:  # the count stops there, so there may be any number more
+            return self._scrolled_targets(urn, relationship)
         if len(rows) < total:  # pages have no order and may overlap, so ask for all of it at once
             rows, total = self._page(urn, relationship, 0, _MOST_ROWS)
         while len(rows) < total:
             page, total_now = self._page(urn, relationship, len(rows), _MOST_ROWS - len(rows))
-            if not page or total_now != total or total > _MOST_ROWS:
+            if not page or total_now != total:
                 problem = (
                     f"/relationships gave {len(rows)} of {total} rows, and its next page made no progress"
                 )
@@ -99,6 +110,32 @@ class Gms:
         if len(rows) > total:
             raise protocol_error("/relationships", f"holds {len(rows)} rows but a total of {total}", urn=urn)
         return rows
+
+    def _scrolled_targets(self, urn: str, relationship: str) -> list[str]:
+        """Reads an edge set that is too large for /relationships, through OpenAPI's sorted scroll."""
+        route = "/openapi/v3/relationship/scroll"
+        query = {"relationshipTypes": relationship, "count": _SCROLL_PAGE, "includeSoftDelete": "true"}
+        is_source = {"field": "urn", "values": [urn], "condition": "EQUAL"}
+        body = {"sourceFilter": {"and": [{"criteria": [is_source]}]}}
+        targets: list[str] = []
+        scroll_ids: set[str] = set()
+        while True:
+            page = self.http.json(f"{route}?{urlencode(query)}", post=body)
+            rows, scroll_id = _dig(page, "results"), _dig(page, "scrollId")
+            if not isinstance(rows, list) or not isinstance(scroll_id, str | None):
+                raise protocol_error(route, "is not a page of relationships", urn=urn)
+            for row in rows:
+                is_asked = (_dig(row, "source", "urn"), _dig(row, "relationshipType")) == (urn, relationship)
+                target = _dig(row, "destination", "urn")
+                if not is_asked or not isinstance(target, str):
+                    raise protocol_error(route, "holds a relationship that was not asked for", urn=urn)
+                targets.append(target)
+            if not rows or not scroll_id:
+                return targets
+            if scroll_id in scroll_ids:
+                raise protocol_error(route, "leads back to an earlier page", urn=urn)
+            scroll_ids.add(scroll_id)
+            query["scrollId"] = scroll_id
 
     def _page(self, urn: str, relationship: str, start: int, count: int) -> tuple[list[str], int]:
         # No protocol header here: under Rest.li 2.0 this form is refused.
@@ -117,14 +154,34 @@ class Gms:
         return [row["entity"] for row in rows], total
 
     def points(self, urn: str, entity_type: str, aspect: str) -> list[dict[str, Any]]:
+        """Reads the values of a timeseries aspect, newest first."""
+        return [point.value for point in self.stored_points(urn, entity_type, aspect)]
+
+    def stored_points(self, urn: str, entity_type: str, aspect: str) -> list[StoredAspect]:
+        """Reads a whole series, newest first. The route has no pages, so a long one is read by time."""
         query = {"urn": urn, "entity": entity_type, "aspect": aspect, "limit": _MOST_ROWS}
+        points: list[StoredAspect] = []
+        end: int | None = None
+        while True:
+            page = self._points_page(query if end is None else query | {"endTimeMillis": end})
+            if len(page) < _MOST_ROWS:
+                return points + page
+            times = [point.value.get("timestampMillis") for point in page]
+            oldest = times[-1]
+            if type(oldest) is not int or (end is not None and oldest > end):
+                raise protocol_error("/aspects", "is not the range of points that was asked for", urn=urn)
+            # The limit may have cut through the points of the oldest time, so the next page begins with them.
+            newer = page[: times.index(oldest)]
+            points += newer or page
+            end = oldest if newer else oldest - 1
+
+    def _points_page(self, query: Mapping[str, object]) -> list[StoredAspect]:
         answer = self.http.json("/aspects?action=getTimeseriesAspectValues", _RESTLI_2, post=query)
         try:
-            # Rest.li sends bytes as text, one character a byte.
-            texts = [point["aspect"]["value"].encode("latin-1") for point in answer["value"]["values"]]
-            return [{**json.loads(text)} for text in texts]
+            return [_point(envelope) for envelope in answer["value"]["values"]]
         except (KeyError, TypeError, AttributeError, ValueError, RecursionError):
-            raise protocol_error("/aspects", "is not a list of points", urn=urn, aspect=aspect) from None
+            where = {"urn": query["urn"], "aspect": query["aspect"]}
+            raise protocol_error("/aspects", "is not a list of points", **where) from None
 
     def lag(self, topic: Topic) -> int | None:
         """How many messages wait. None where the server does not say, which is not the same as 0."""
@@ -156,9 +213,18 @@ def _opened(envelopes: Mapping[str, object], route: str, urn: str) -> Entity:
     for name, envelope in envelopes.items():
         if not isinstance(value := _dig(envelope, "value"), dict):
             raise protocol_error(route, "holds an aspect without a value", urn=urn, aspect=name)
-        system = _dig(envelope, "systemMetadata")
-        entity[name] = StoredAspect(value, _dig(system, "runId"), _dig(system, "lastObserved"))
+        entity[name] = _stored(value, envelope)
     return entity
+
+
+def _point(envelope: Any) -> StoredAspect:
+    text = envelope["aspect"]["value"].encode("latin-1")  # Rest.li sends bytes as text, one character a byte
+    return _stored({**json.loads(text)}, envelope)
+
+
+def _stored(value: dict[str, Any], envelope: object) -> StoredAspect:
+    system = _dig(envelope, "systemMetadata")
+    return StoredAspect(value, _dig(system, "runId"), _dig(system, "lastObserved"))
 
 
 def _dig(value: object, *keys: str) -> Any:

@@ -15,7 +15,10 @@ from gate._server import Server
 from gate._steps import Step
 from gate._text import plural
 
-_LAST_ATTEMPT_SECONDS = 5.0  # for an attempt that begins just before the deadline
+# The last attempt begins this long before the deadline, since no answer after it counts.
+_LAST_ATTEMPT_SECONDS = 1.0
+# A server is called silent only if it gives no answer in an attempt that had at least this long.
+_SILENCE_SECONDS = 5.0
 
 
 class Sighting(Protocol):
@@ -54,16 +57,20 @@ class Watched(Generic[K, V]):
         """The producer is not to blame for what the server may still be working on."""
         return self.backlog.excuse(findings) if self.backlog else findings
 
-    def add(self, attempt: Attempt[K, V], backlog: Backlog | None) -> None:
+    def add(self, attempt: Attempt[K, V], backlog: Backlog | None, seconds_given: float) -> None:
         self.attempts += 1
         self.seen |= attempt.answers
         self.pending = [key for key in self.pending if key not in self.seen or not self.seen[key].is_right]
         # An attempt that the deadline cuts short leaves the earlier answers standing, if there are any.
         self.backlog = backlog or (self.backlog if attempt.cut_short else None)
-        self.failure = attempt.failure
-        answered = attempt.answers and all(key in self.seen for key in self.pending)
-        if attempt.cut_short and not answered and not self.failure:
-            self.failure = Unavailable("GMS did not answer every read in time")
+        if not attempt.cut_short:
+            self.failure = attempt.failure
+            return
+        is_silent = not attempt.answers and seconds_given >= _SILENCE_SECONDS
+        if is_silent or any(key not in self.seen for key in self.pending):
+            self.failure = self.failure or Unavailable("GMS did not answer every read in time")
+        elif attempt.answers:
+            self.failure = None
 
 
 @dataclass(frozen=True)
@@ -82,19 +89,20 @@ class Watch:
         look = self.consumers.backlog if self.fixed else partial(self.consumers.drain, step=step)
         backlog = look(subject.topics)
         patience = Patience(self.seconds, fixed=self.fixed)
+        margin = min(_LAST_ATTEMPT_SECONDS, self.server.poll_seconds / 2) if self.fixed else 0
         while True:
             wrong = len(watched.pending)
-            watched.add(self._attempt(subject, watched.pending, patience, step), backlog)
+            self._attempt(subject, watched, backlog, patience, step)
             if len(watched.pending) < wrong:
                 patience.note_progress()
-            if not watched.pending or patience.spent or self._is_hopeless(watched):
+            if not watched.pending or patience.left <= margin or self._is_hopeless(watched):
                 break
             if watched.failure:
                 require_running(self.server)
             step.progress(
                 str(watched.failure or f"waiting for {len(watched.pending):,} of {len(subject.keys):,}")
             )
-            patience.pause(self.server.poll_seconds)
+            patience.pause(min(self.server.poll_seconds, patience.left - margin))
             backlog = look(subject.topics)
         watched.seconds = patience.elapsed
         if watched.pending:
@@ -104,11 +112,18 @@ class Watch:
         return watched
 
     def _attempt(
-        self, subject: Subject[K, V], keys: list[K], patience: Patience, step: Step
-    ) -> Attempt[K, V]:
-        seconds = max(patience.left, 0) if self.fixed else self.seconds
-        allowance = Patience(seconds + _LAST_ATTEMPT_SECONDS, fixed=self.fixed)
-        return read_all(subject.read, list(subject.batches(keys)), allowance, step)
+        self,
+        subject: Subject[K, V],
+        watched: Watched[K, V],
+        backlog: Backlog | None,
+        patience: Patience,
+        step: Step,
+    ) -> None:
+        """Reads once more whatever has not been seen to be right."""
+        allowance = patience if self.fixed else Patience(self.seconds + _SILENCE_SECONDS, fixed=False)
+        seconds_given = allowance.left
+        attempt = read_all(subject.read, list(subject.batches(watched.pending)), allowance, step)
+        watched.add(attempt, backlog, seconds_given)
 
     def _is_hopeless(self, watched: Watched[K, V]) -> bool:
         if watched.backlog:

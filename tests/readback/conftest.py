@@ -8,7 +8,7 @@ from tests.readback.faulty import Faulty, SimulatedTime
 from tests.readback.rig import Rig
 from tests.support import VARIANT, streamt_profile
 
-SHORT_DEADLINES = "[deadlines]\naspects = 1\nrelationships = 1"
+SHORT_DEADLINES = "[deadlines]\naspects = 2\nrelationships = 2"
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -113,30 +112,47 @@ def test_a_profile_that_raises_either_deadline_lets_a_lag_stand_longer(rig, cloc
     assert (finding.code, clock.time) == (Code.CONSUMERS_LAGGING, seconds + 20)
 
 
-@pytest.mark.parametrize(("ends_at", "is_heard"), [(34.5, True), (35.5, False)])
-def test_a_read_that_begins_before_a_fixed_deadline_has_five_seconds_more(rig, clock, ends_at, is_heard):
+@pytest.mark.parametrize(("ends_at", "found"), [(29.9, set()), (30.1, {"write-late"})])
+def test_an_answer_counts_only_if_it_comes_before_a_fixed_deadline(rig, clock, ends_at, found):
     def slowly(request, response):
         clock.time = ends_at
-        rig.stand_in.stopping.wait(0.5 if is_heard else None)
+        return response
+
+    clock.rate = 1 / 27
+    rig.stand_in.answer(lambda request: "/entitiesV2" in request.path and clock.time > 27, slowly)
+    assert codes(rig.ingest(tagged(1), exact=True).aspects(rig)) == found
+
+
+def test_a_value_that_is_stored_a_second_before_a_fixed_deadline_is_seen(rig, clock):
+    clock.rate = 1 / 28.9
+    assert codes(rig.ingest(tagged(1), exact=True).aspects(rig)) == set()
+
+
+def test_a_server_that_falls_silent_before_a_fixed_deadline_is_to_blame(rig, clock):
+    def never(request, response):
+        clock.time = 30
+        rig.stand_in.stopping.wait()
         return response
 
     clock.rate = 1 / 16
-    rig.stand_in.answer(lambda request: "/entitiesV2" in request.path and clock.time > 15, slowly)
-    with nullcontext() if is_heard else pytest.raises(GateError, match="did not answer every read in time"):
-        assert rig.ingest(tagged(1), exact=True).aspects(rig).findings == []
+    rig.stand_in.answer(lambda request: "/entitiesV2" in request.path and clock.time > 15, never)
+    with pytest.raises(GateError, match="did not answer every read in time"):
+        rig.ingest(tagged(1), exact=True).aspects(rig)
 
 
 def test_an_attempt_that_is_cut_short_leaves_the_earlier_answers_and_their_excuse():
     wrong, busy = SimpleNamespace(is_right=False), Backlog("mcp", 1)
     watched = Watched(["a", "b"])
-    watched.add(Attempt({"a": wrong}, None, cut_short=True), busy)
+    watched.add(Attempt({"a": wrong}, None, cut_short=True), busy, 30)
     assert watched.failure  # nothing is known of b
-    watched.add(Attempt({"a": wrong, "b": wrong}, None, cut_short=False), busy)
-    watched.add(Attempt({"a": wrong}, None, cut_short=True), None)
+    watched.add(Attempt({"a": wrong, "b": wrong}, None, cut_short=False), busy, 30)
+    watched.add(Attempt({"a": wrong}, None, cut_short=True), None, 30)
     assert (watched.failure, watched.backlog) == (None, busy)
-    watched.add(Attempt({"a": wrong, "b": wrong}, None, cut_short=False), None)
+    watched.add(Attempt({"a": wrong, "b": wrong}, None, cut_short=False), None, 30)
     assert (watched.failure, watched.backlog) == (None, None)
-    watched.add(Attempt({}, None, cut_short=True), None)
+    watched.add(Attempt({}, None, cut_short=True), None, 1)
+    assert watched.failure is None  # the attempt was too brief to say anything of the server
+    watched.add(Attempt({}, None, cut_short=True), None, 30)
     assert watched.failure  # the server has fallen silent
 
 
@@ -151,15 +167,15 @@ def test_an_exact_profile_keeps_the_specifications_deadlines(rig, clock):
         "the mcp consumer still has 3 to process after 90 s",
     )
     assert {finding.code for finding in late} == {Code.WRITE_LATE}
-    assert (settled.drained, clock.time) == (False, 90 + 20 + 30)
+    assert (settled.drained, clock.time) == (False, 90 + 20 + 29)
 
 
 def test_an_exact_profile_reads_every_two_seconds_from_the_start(rig, clock):
     clock.rate = 0
     reading = rig.ingest(tagged(1), exact=True).aspects(rig)
-    assert (codes(reading), clock.time, len(rig.asked("/entitiesV2"))) == ({"write-late"}, 30, 16)
+    assert (codes(reading), clock.time, len(rig.asked("/entitiesV2"))) == ({"write-late"}, 29, 16)
     assert reading.findings[0].message == (
-        "not stored after 16 attempts in 30.0 s; "
+        "not stored after 16 attempts in 29.0 s; "
         "it may only be late, as the mcp consumer still has 1 to process"
     )
 
