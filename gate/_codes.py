@@ -91,6 +91,7 @@ class Code(enum.Enum):
     FILE_TOO_LARGE = Exit.WRONG, "Split the file, or flatten the value that nests so deep."
     DUPLICATE_KEY = Exit.WRONG, "Write each key once; a reader keeps only the last."
     NO_RECORDS = Exit.WRONG, "Find out why the producer wrote nothing."
+    NOTHING_VERIFIED = Exit.WRONG, "Mend what was allowed, so that at least one record can be read back."
     FILE_SKIPPED = Exit.WRONG, "Save one JSON array, without a BOM, under a name ending in `.json`.", WAIVABLE
     RECORD_INVALID = Exit.WRONG, "Write each record as a change proposal or a snapshot."
     WRONG_TYPE = Exit.WRONG, "Give the field a value of the type that DataHub's model declares."

@@ -6,6 +6,8 @@ import json
 import re
 from collections.abc import Iterable
 
+CUT = " … "  # stands where `shorten` has left something out
+
 # Controls, line separators, bidirectional overrides, lone surrogates and XML's non-characters.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -53,7 +55,7 @@ def shorten(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     half = (limit - 3) // 2
-    return f"{text[:half]} … {text[-half:]}"
+    return text[:half] + CUT + text[-half:]
 
 
 def last_lines(text: str, count: int) -> str:

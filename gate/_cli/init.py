@@ -105,9 +105,7 @@ def _update(args: argparse.Namespace) -> int:
     source = Source.of(profile, [args.wheel] if args.wheel else [])
     if source.subject.kind == "sample":
         raise Code.USAGE.error("the profile names no requirement, project or command, so give --wheel")
-    redactor = Redactor()
-    for sentinel in profile.producer.sentinels:
-        redactor.hide(sentinel)
+    redactor = Redactor(profile.producer.sentinels)
     try:
         variants = try_out(source, profile, say).variants
     except GateError as error:

@@ -1,9 +1,8 @@
 """The offline steps: every check of a variant's files, and the pinned SDK's confirmation."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gate._codes import Finding, GateError
+from gate._codes import Code, Finding
 from gate._engine import preparing, producing
 from gate._engine.artifact import Artifact, examine
 from gate._engine.filling import Filling, filling, last_of
@@ -12,8 +11,9 @@ from gate._files.document import parse
 from gate._formats.bundle import artifact_name
 from gate._host.background import awaited
 from gate._host.signals import extend_time_limit
-from gate._producer.determinism import Generation, nondeterminism
-from gate._producer.expectations import leaks, unmet, unread
+from gate._producer.determinism import Generation, nondeterminism, only_in_second
+from gate._producer.expectations import unmet, unread
+from gate._producer.sentinels import Sentinels
 from gate._readback.deadlines import Deadlines
 from gate._report.wording import upgrade_tally
 from gate._results import Upgrade
@@ -37,14 +37,14 @@ class Checked:
 
 def check(run: Run, step: Step) -> Checked:
     profile, outputs = run.plan.profile, list(dict.fromkeys(producing.outputs(run)))
-    sentinels, name = profile.producer.sentinels, str(run.plan.file or f"{run.variant.name}.json")
-    _refuse_leaks(found for data in outputs for found in leaks(data, sentinels))
+    sentinels, name = Sentinels(profile.producer.sentinels), str(run.plan.file or f"{run.variant.name}.json")
+    for data in outputs:
+        sentinels.refuse_in_bytes(data)
 
     filled, definitions = run.need(filling), []
     step.report(filled.findings)
-    if first_part := producing.definitions(run):
+    if first_part := producing.definitions(run):  # of a push, whose every request has been searched
         document = parse(first_part, "<definitions>")
-        _refuse_leaks(leaks(first_part, sentinels, document.records))
         definitions.append(Artifact.of(run, "definitions", document, last_of(filled.files)))
         step.report(definitions[0].analysis.findings)
         step.attachments[f"variants/{run.variant.name}/definitions.json"] = first_part
@@ -56,16 +56,19 @@ def check(run: Run, step: Step) -> Checked:
         Generation(data, examine(run, parse(data, name), before, exact=profile.exact)) for data in outputs[1:]
     ]
     for each in (first, *others):
-        decoded = [each.analysis.document.records, [proposal.value for proposal in each.analysis.proposals]]
-        _refuse_leaks(leaks(b"", sentinels, decoded))
+        sentinels.refuse_in_values(each.analysis)
     step.attachments[artifact_name(run.variant.name)] = first.data
 
-    step.report(first.analysis.findings)
+    findings = _findings(run, first)
+    step.report(findings)
     for other in others:
         step.report(nondeterminism(first, other, run.plan.volatile))
-    step.report(unmet(first, profile, run.variant))
+        step.report(only_in_second(findings, _findings(run, other)))
     if profile.exact and not step.failed:  # so that no `--allow` takes a proposal out of the read-back
         step.report(unread(first.analysis))
+    if not step.failed and not (subject.expected.aspects or subject.expected.series):
+        message = "not one record of the file can be read back, so a pass would prove nothing"
+        step.report([Code.NOTHING_VERIFIED.finding(message, file=name)])
     step.summarise(plural(first.analysis.records, "proposal"))
 
     checked = Checked(filled, definitions, subject)
@@ -91,7 +94,6 @@ def upgrade(run: Run, step: Step) -> Upgrade:
 
 def reconstruct(run: Run, step: Step) -> None:
     """Has the pinned SDK itself confirm that the CLI will send what the checks foresaw."""
-    _ = run[check].subject.expected  # worked out now, while there is only the SDK to wait for
     for each in run[check].files:
         if each.rebuilt:
             step.report(
@@ -100,6 +102,6 @@ def reconstruct(run: Run, step: Step) -> None:
     step.summarise("by the pinned SDK")
 
 
-def _refuse_leaks(findings: Iterable[Finding]) -> None:
-    if leaked := dict.fromkeys(findings):
-        raise GateError(leaked)  # at once: no other finding may quote this file
+def _findings(run: Run, generation: Generation) -> list[Finding]:
+    """What is wrong with one generation, by DataHub's rules and by the profile's."""
+    return [*generation.analysis.findings, *unmet(generation, run.plan.profile, run.variant)]

@@ -26,9 +26,7 @@ from gate._steps import Observer, findings_of
 def run(request: Request, observer: Observer) -> Report:
     """A GateError comes only before the first step, when there is nothing to report yet."""
     plan = Plan.of(request)
-    redactor = Redactor()
-    for sentinel in plan.profile.producer.sentinels:
-        redactor.hide(sentinel)
+    redactor = Redactor(plan.profile.producer.sentinels)
     with interruptible(False), Workspace.new() as workspace:
         now = datetime.now(timezone.utc)
         bundle = BundleWriter(request.evidence or Path(EVIDENCE_ROOT, f"{now:%Y%m%d-%H%M%S}-{workspace.id}"))

@@ -1,7 +1,8 @@
 """Compares a producer's two generations."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -26,6 +27,23 @@ def nondeterminism(first: Generation, second: Generation, volatile: Volatile) ->
             Code.NOT_DETERMINISTIC.finding("the two runs wrote the same values as different bytes", line=line)
         ]
     return findings
+
+
+def only_in_second(first: Iterable[Finding], second: Iterable[Finding]) -> Iterator[Finding]:
+    """The findings of the second generation that the first does not share, each saying so.
+
+    A volatile path excuses a difference, but not a fault: either file is one that the producer may write.
+    Values and positions may differ between the two, so a finding is known by its code and its place.
+    """
+    known = Counter(map(_identity, first))
+    for finding in second:
+        known[_identity(finding)] -= 1
+        if known[_identity(finding)] < 0:
+            yield replace(finding, message=f"in the second run only: {finding.message}")
+
+
+def _identity(finding: Finding) -> tuple[object, ...]:
+    return finding.code, finding.severity, finding.urn, finding.aspect
 
 
 def line_of_difference(one: bytes, other: bytes) -> int:

@@ -1,7 +1,7 @@
 """Holds an artifact to its profile. Nothing here does I/O."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from gate._analysis.analysis import Analysis
 from gate._analysis.sources import located
@@ -29,14 +29,6 @@ def unmet(generation: Generation, profile: Profile, variant: Variant) -> Iterato
     yield from _counts(generation.analysis, variant)
     if variant.entities:
         yield from _entities(entities_of(generation.analysis), variant)
-
-
-def leaks(data: bytes, sentinels: Sequence[str], decoded: object = None) -> Iterator[Finding]:
-    """Looks in the bytes and in the values, where an escape or a change of case hides nothing."""
-    text = f"{data.decode(errors='replace')}\n{compact(decoded)}".casefold() if sentinels else ""
-    for index, sentinel in enumerate(sentinels):
-        if (form := sentinel.casefold()) in text or compact(form)[1:-1] in text:
-            yield Code.SENTINEL_LEAKED.finding(f"the artifact holds the profile's `sentinels[{index}]`")
 
 
 def counts_of(analysis: Analysis) -> Counter[str]:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from gate._codes import Code, Finding, GateError
 from gate._files.document import Document
 from gate._producer.command import Command
-from gate._producer.expectations import leaks
+from gate._producer.sentinels import Sentinels, leak_error
 from gate._schema.types import Schema
 from gate._standin import StandIn
 from gate._standin.push import findings
 from gate._standin.recording import recording
-from gate._text import plural
+from gate._standin.wire import Received
+from gate._text import compact, plural
 
 # Warnings that the recording cannot show again, as it holds only the writes that took effect.
 _OF_THE_PUSH = {Code.OVERWRITTEN, Code.WRITE_REFUSED, Code.NOT_MODELLED}
@@ -26,20 +27,48 @@ class Push:
     detail: str
 
 
+class _LeakWatch:
+    """Searches every request for the sentinels, whether or not it is a write, and whatever becomes of it.
+
+    The recording would not do: it lacks system metadata, the CLI's reports on its own run, and all that
+    was refused or replaced, although each has reached the server.
+    """
+
+    def __init__(self, stand_in: StandIn, sentinels: Sequence[str]) -> None:
+        self._stand_in, self._sentinels = stand_in, Sentinels(sentinels)
+        self._is_needed = bool(sentinels)
+        self._found: set[int] = set()
+        if self._is_needed:
+            stand_in.on_request = self._search
+
+    def refuse_leaks(self, beside: Sequence[Finding] = ()) -> None:
+        """Ends the push, and raises if it leaked. The error then holds the findings `beside` too."""
+        self._stand_in.hang_up()
+        if self._is_needed:  # once more when decoded, where a needless escape hides nothing
+            sent = self._stand_in.traffic.proposals
+            values = [[each.urn, each.value] for each in sent if isinstance(each.value, dict | list)]
+            self._found |= self._sentinels.found_in(compact(values))
+        if self._found:
+            raise GateError([*leak_error("a request to the server", self._found).findings, *beside])
+
+    def _search(self, request: Received) -> None:
+        for part in request.parts():
+            self._found.update(self._sentinels.found_in(part.decode(errors="replace")))
+
+
 def push(command: Command, seed: int, schema: Schema, stored: Sequence[Document]) -> Push:
     with StandIn(schema) as stand_in:
+        watch = _LeakWatch(stand_in, command.profile.producer.sentinels)
         for document in stored:
             stand_in.preload(document, allow=list(Code))  # its faults are judged where it is checked
         try:
             attempt = command.run(seed, stand_in.url)
         except GateError as error:  # a refusal may be why
+            watch.refuse_leaks(beside=error.findings)
             raise GateError([*error.findings, *_findings(stand_in)]) from None
+        watch.refuse_leaks()
         found, recorded = _findings(stand_in), recording(stand_in, by_urn=True)
     sent = [each for each in stand_in.traffic.proposals if each.entity_type not in _RUN_REPORTS]
-    # All of it, since a value that was later replaced has still reached the server.
-    values = [[each.urn, each.value] for each in sent if isinstance(each.value, dict | list)]
-    if leaked := list(leaks(b"", command.profile.producer.sentinels, values)):
-        raise GateError(leaked)
     if attempt.file is not None and recorded.records:
         raise Code.PROFILE_INVALID.error(
             "the command pushed metadata and wrote {output} too; one can be gated"

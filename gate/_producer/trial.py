@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gate._analysis.analysis import analyse
-from gate._codes import Code, Finding, GateError
+from gate._codes import Code, Finding
 from gate._files.document import MAX_BYTES, Document, parse
 from gate._formats.profile import DEADLINES, Profile, Variant
 from gate._host.files import read_file
 from gate._host.python import find_python
 from gate._host.venv import Venv
 from gate._host.workspace import Workspace
-from gate._producer.determinism import Generation
-from gate._producer.expectations import leaks
+from gate._producer.determinism import Generation, only_in_second
 from gate._producer.generate import Catalog, produce
 from gate._producer.install import Installation, install
+from gate._producer.sentinels import Sentinels
 from gate._producer.source import Source, build
 from gate._results import Subject
 from gate._sdk.schema import load_schema
@@ -57,15 +57,14 @@ def try_out(source: Source, profile: Profile, tell: Callable[[str], None]) -> Tr
 def _runs(installation: Installation, profile: Profile, variant: Variant, catalog: Catalog) -> Runs:
     seconds = (DEADLINES | profile.deadlines)["generate"]
     made = produce(installation, profile, variant, seconds, catalog)
+    sentinels = Sentinels(profile.producer.sentinels)
     preload: list[Document] = [*catalog.stored, *([parse(made.first, "definitions")] if made.first else [])]
     generations = []
     for data in made.outputs:
+        sentinels.refuse_in_bytes(data)
         analysis = analyse(parse(data, f"{variant.name}.json"), catalog.schema, preload=preload)
-        values = [
-            proposal.value for proposal in analysis.proposals if isinstance(proposal.value, dict | list)
-        ]
-        if leaked := list(leaks(data, profile.producer.sentinels, [analysis.document.records, values])):
-            raise GateError(leaked)
+        sentinels.refuse_in_values(analysis)
         generations.append(Generation(data, analysis))
     first, second = generations
-    return Runs(first, second, [*made.findings, *first.analysis.findings])
+    further = only_in_second(first.analysis.findings, second.analysis.findings)
+    return Runs(first, second, [*made.findings, *first.analysis.findings, *further])

@@ -8,7 +8,7 @@ from gate._analysis.analysis import analyse
 from gate._files.document import parse
 from gate._formats.profile import Entity, Profile
 from gate._producer.determinism import Generation
-from gate._producer.expectations import entities_of, leaks, unmet, unread
+from gate._producer.expectations import entities_of, unmet, unread
 from gate._sdk.schema import load_schema
 from gate._text import canonical
 from tests.support import BOARDINGS, JOB, NOTICES, SCANS, proposal
@@ -155,19 +155,6 @@ def test_a_proposal_that_no_read_back_would_see(generation):
     point = proposal(SCANS, "datasetProfile", {"timestampMillis": 1700000000000, "rowCount": 1})
     analysis = generation([named("old"), named("new"), point]).analysis
     assert [finding.record for finding in unread(analysis)] == [0]
-
-
-@pytest.mark.parametrize(
-    ("data", "decoded"),
-    [(b'\xff SECRET "one"', None), (b"", ['secret "One"']), (b'"secret \\"one\\""', None)],
-)
-def test_a_sentinel_in_any_spelling(data, decoded):
-    [finding] = leaks(data, ["elsewhere", 'Secret "one"'], decoded)
-    assert "`sentinels[1]`" in finding.message
-
-
-def test_most_of_a_sentinel_is_no_leak():
-    assert list(leaks(b"ush-hush, hush-hus", ["hush-hush"])) == []
 
 
 def test_an_edge_may_start_at_an_entity_that_has_no_aspect(generation):
