@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -19,9 +19,15 @@ _STREAMS = ("kafka", "kinesis", "pubsub", "pulsar")
 
 
 class Catalog:
-    def __init__(self, aspects: Mapping[Key, Aspect], points: Mapping[Key, list[dict[str, Any]]]) -> None:
+    def __init__(
+        self,
+        aspects: Mapping[Key, Aspect],
+        points: Mapping[Key, list[dict[str, Any]]],
+        bindable: Container[str] | None = None,
+    ) -> None:
+        """`bindable` holds the URNs that a contract may bind to. By default it may bind to any dataset."""
         self.aspects, self.points = aspects, points
-        urns = sorted({urn for urn, _ in (*aspects, *points)})
+        urns = sorted({urn for urn, _ in (*aspects, *points) if bindable is None or urn in bindable})
         self.datasets = {urn: Dataset(self, urn) for urn in urns if parts_or_none(urn, "dataset", 3)}
 
     @classmethod

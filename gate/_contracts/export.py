@@ -61,7 +61,7 @@ def export(catalog: Catalog, folder: Path, env: str | None, now: datetime) -> li
 def kept_but_broken(drafts: Sequence[Draft], catalog: Catalog, now: datetime) -> list[Finding]:
     """Warnings about people's own rules, which an export leaves alone."""
     contracts = [contract for draft in drafts for contract in draft.file.contracts]
-    findings, _ = hold_to_contracts(contracts, catalog.aspects, catalog.points, now)
+    findings, _ = hold_to_contracts(contracts, catalog, now)
     return [replace(each, severity="warning") for each in findings if each.code is Code.CONTRACT_BROKEN]
 
 

@@ -1,13 +1,12 @@
 """Binds contracts to the datasets of a run, and holds what was read back to them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
-from typing import Any
 
 from gate._codes import Code, Finding
 from gate._contracts.binding import bindings, by_server, service_levels, stated_bindings
-from gate._contracts.catalog import Aspect, Catalog, Dataset, Key
+from gate._contracts.catalog import Catalog, Dataset, Key
 from gate._contracts.columns import column_rules
 from gate._contracts.documents import Section
 from gate._contracts.levels import service_level_rule
@@ -24,12 +23,9 @@ _MOST_TO_SEARCH = 200  # for a near URN
 
 
 def hold_to_contracts(
-    contracts: Iterable[Contract],
-    aspects: Mapping[Key, Aspect],
-    points: Mapping[Key, list[dict[str, Any]]],
-    now: datetime,
+    contracts: Iterable[Contract], catalog: Catalog, now: datetime
 ) -> tuple[list[Finding], list[Check]]:
-    catalog, findings, checks = Catalog(aspects, points), [], []
+    findings, checks = [], []
     uses: Counter[Key] = Counter()
     for contract in contracts:
         for urn, rule in _rules(contract, catalog, now):

@@ -2,21 +2,37 @@
 
 from datetime import datetime, timezone
 
-from gate._engine.rounds import REPLAY
+from gate._engine import checking, rounds
 from gate._engine.scope import Run
+from gate._readback.catalog import StoredCatalog
 from gate._results import Check
 from gate._steps import Step
 from gate._text import plural
 
 
 def hold(run: Run, step: Step) -> list[Check]:
-    from gate._contracts.rules import hold_to_contracts  # only a run that has contracts pays for YAML
+    """Holds the catalog to the contracts as its users would find it, with what other files put there."""
+    # Only a run that has contracts pays for YAML.
+    from gate._contracts.catalog import Catalog
+    from gate._contracts.rules import hold_to_contracts
 
-    values = {key: stored.value for key, stored in run[REPLAY.settle].aspects.stored.items()}
-    points = run[REPLAY.relationships].points
-    findings, checks = hold_to_contracts(run.plan.contracts, values, points, datetime.now(timezone.utc))
+    subject = run[checking.check].subject
+    stored = _whole_catalog(run, step)
+    # What only an earlier file names is no dataset of this release, however well it meets its contract.
+    written = {proposal.urn for proposal in subject.analysis.proposals}
+    catalog = Catalog(stored.aspects, stored.points, bindable=written)
+    findings, checks = hold_to_contracts(run.plan.contracts, catalog, datetime.now(timezone.utc))
     step.report(findings)
     statuses = [check.status for check in checks]
     met, unmeasured = statuses.count("passed"), statuses.count("not-measured")
     step.summarise(f"{met:,} of {plural(len(checks), 'rule')} met, {unmeasured:,} not measured")
     return list(checks)
+
+
+def _whole_catalog(run: Run, step: Step) -> StoredCatalog:
+    """Reads every entity that any file of the run has written."""
+    checked = run[checking.check]
+    subject = checked.subject
+    urns = {*subject.analysis.catalog.urns(), *(urn for urn, _ in subject.expected.aspects)}
+    series = {key for file in checked.files for key in file.expected.series}
+    return rounds.reader_of(run, subject.expected, subject.deadlines).catalog(urns, series, step)

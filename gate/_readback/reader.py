@@ -1,10 +1,12 @@
 """Reads one file back after an ingestion: its aspects, then again once GMS is at rest, then the index."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gate._analysis.expected import Expected
 from gate._codes import Code, Finding
 from gate._readback.aspects import AspectReading, Aspects
+from gate._readback.catalog import Key, StoredCatalog, WholeEntities
 from gate._readback.consumers import Consumers
 from gate._readback.gms import Gms
 from gate._readback.index import Index, IndexReading, index_topics
@@ -63,3 +65,8 @@ class Reader:
     def index(self, step: Step) -> IndexReading:
         index = Index(self._gms, self._expected, self._batching)
         return index.reading(self._index_watch.until_right(index, step), self._server.log)
+
+    def catalog(self, urns: Iterable[str], series: Iterable[Key], step: Step) -> StoredCatalog:
+        """Reads all that is stored of those entities, whoever wrote it."""
+        entities = WholeEntities(self._gms, urns, series)
+        return entities.reading(self._index_watch.until_right(entities, step))

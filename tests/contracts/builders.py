@@ -4,6 +4,7 @@ import json
 from datetime import datetime, timezone
 from pathlib import Path
 
+from gate._contracts.catalog import Catalog
 from gate._contracts.loading import parse_file
 from gate._contracts.rules import hold_to_contracts
 from tests.support import proposal
@@ -59,12 +60,11 @@ def hold(body, *fields, urn=URN, aspects=None, series=None, **points):
     file = parse_file(Path("orders.yaml"), json.dumps(body, indent=1).encode(), None)
     assert not file.findings
     given = {"schemaMetadata": schema(*fields)} | (aspects or {})
-    findings, checks = hold_to_contracts(
-        file.contracts,
+    catalog = Catalog(
         {key if isinstance(key, tuple) else (urn, key): value for key, value in given.items()},
         {(urn, name): each for name, each in points.items()} | (series or {}),
-        NOW,
     )
+    findings, checks = hold_to_contracts(file.contracts, catalog, NOW)
     assert len({(check.urn, check.name) for check in checks}) == len(checks)
     errors = [finding for finding in findings if finding.severity == "error"]
     assert bool(errors) == any(check.status == "failed" for check in checks)

@@ -72,7 +72,7 @@ def contents(folder):
 
 def assert_exports_faithfully(catalog, folder):
     export(catalog, folder, None, NOW)
-    findings, checks = hold_to_contracts(load_contracts(folder, None), catalog.aspects, catalog.points, NOW)
+    findings, checks = hold_to_contracts(load_contracts(folder, None), catalog, NOW)
     assert [finding for finding in findings if finding.severity == "error"] == []
     before = contents(folder)
     assert {draft.state for draft in export(catalog, folder, None, NOW)} == {"unchanged"}
