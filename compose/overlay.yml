@@ -80,6 +80,8 @@ services:
       EBEAN_DATASOURCE_PASSWORD: ${GATE_DATABASE_PASSWORD:?}
       # Its debug log takes 40% of its time. Lost writes are logged all the same.
       LOGGING_LEVEL_COM_LINKEDIN: INFO
+      # The gate waits for a consumer lag of zero, which shows only at a commit: by default every 10 s.
+      SPRING_KAFKA_CONSUMER_PROPERTIES_AUTO_COMMIT_INTERVAL_MS: "50"
       USAGE_AGGREGATION_ENABLED: "false"
     # Upstream gives up after 93 s; the gate allows 180 s.
     healthcheck: { interval: 2s, timeout: 5s, retries: 45, start_period: 90s }

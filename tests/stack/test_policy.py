@@ -12,6 +12,7 @@ from gate._stack.topology import GMS, KAFKA, MYSQL, OPENSEARCH, STORES, SYSTEM_U
 
 PLAN = Plan("gms-gate-0123456789ab-1", "owner", ImageLock.read(), new_secrets(Redactor()))
 GONE = object()
+COMMIT_INTERVAL = "SPRING_KAFKA_CONSUMER_PROPERTIES_AUTO_COMMIT_INTERVAL_MS"
 PORT = {"mode": "ingress", "host_ip": "127.0.0.1", "target": 8080, "protocol": "tcp"}
 
 
@@ -22,7 +23,7 @@ def sound():
     datahub = {name: value for name, value in PLAN.secrets.items() if name.startswith("DATAHUB")}
     datahub |= {"EBEAN_DATASOURCE_PASSWORD": password, "JAVA_OPTS": "-Xms1g -Xmx1g"}
     datahub |= {"DATAHUB_TELEMETRY_ENABLED": "false", "USAGE_AGGREGATION_ENABLED": "false"}
-    datahub |= {"LOGGING_LEVEL_COM_LINKEDIN": "INFO"}
+    datahub |= {"LOGGING_LEVEL_COM_LINKEDIN": "INFO", COMMIT_INTERVAL: "50"}
 
     def service(name, environment, **settings):
         return owned | {
@@ -144,6 +145,7 @@ BREACHES = [
             (SYSTEM_UPDATE, "DATAHUB_TELEMETRY_ENABLED", GONE),
             (GMS, "USAGE_AGGREGATION_ENABLED", "true"),
             (GMS, "LOGGING_LEVEL_COM_LINKEDIN", "DEBUG"),
+            (GMS, COMMIT_INTERVAL, GONE),
             (GMS, "DATAHUB_TOKEN_SERVICE_SALT", ""),
             (SYSTEM_UPDATE, "DATAHUB_TOKEN_SERVICE_SIGNING_KEY", GONE),
             (GMS, "EBEAN_DATASOURCE_PASSWORD", "datahub"),
