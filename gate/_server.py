@@ -17,8 +17,17 @@ class Server(Protocol):
     def start(self, stage: str, step: Step) -> None:
         """Runs one of the backend's stages, under that stage's own deadline."""
 
-    def trouble(self) -> str | None:
-        """Why GMS is known to be gone, if it is."""
+    def trouble(self, *, health: bool = False) -> str | None:
+        """Looks afresh, and says why the started server cannot be shown to be there still, if it cannot.
+
+        With `health`, a service that fails its health check counts too, although it may yet recover.
+        """
+
+    def is_lost(self) -> bool:
+        """Whether it is already known to be in trouble for good. This is cheap enough to ask at any time."""
+
+    def is_watched(self) -> bool:
+        """Whether its loss would be noticed at once. Nothing may be written to it while it would not."""
 
     def log(self) -> str:
         """A bounded tail of the GMS log, long enough to explain a lost write."""

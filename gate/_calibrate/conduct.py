@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gate._calibrate.steps import PREPARATION, Difference, Pass
-from gate._codes import Exit, Finding, exit_status
+from gate._codes import Code, Exit, Finding, exit_status
 from gate._engine import preparing
 from gate._engine.plan import Plan
 from gate._engine.request import Request
@@ -81,4 +81,6 @@ class _Conductor:
         return runner.variants[0]
 
     def play(self, one: Pass, name: str) -> list[Difference] | None:
-        return self.take(one.table, name).get(one.replay)
+        """None for a pass that was not finished, or whose server was not sound to the end."""
+        differences = self.take(one.table, name).get(one.replay)
+        return None if any(finding.code is Code.SERVER_DOWN for finding in self.findings) else differences

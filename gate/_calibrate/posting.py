@@ -1,6 +1,7 @@
 """Posts files byte for byte as the official CLI does, from one start of its SDK for all of them."""
 
 import json
+import math
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -10,8 +11,10 @@ from pathlib import Path
 from gate._codes import Code
 from gate._host import process
 from gate._host.background import check_cancelled
+from gate._host.polling import poll
 from gate._readback.http import Http
 from gate._sdk.environment import Sdk
+from gate._server import Server
 
 _SCRIPT = Path(__file__).with_name("encode_files.py")
 _ENCODING_SECONDS = 600
@@ -28,17 +31,23 @@ class Encoded:
     fails: bool  # the CLI refuses some of it
     batches: list[list[str]]  # a large batch takes several requests
 
-    def post(self, http: Http, run_id: str) -> tuple[int, list[int]]:
+    def post(self, server: Server, http: Http, run_id: str) -> tuple[int, list[int]]:
         """The exit status that the CLI would have, and the status of each request."""
         statuses, now = [], str(time.time_ns() // 10**6)
         for batch in self.batches:
             for body in batch:
-                check_cancelled()
+                _await_watch(server)
                 stamped = body.replace(_RUN_ID, run_id).replace(str(_TIME), now)
                 statuses.append(http.exchange(_ROUTE, _HEADERS, stamped.encode())[0])
                 if statuses[-1] != 200:
                     break
         return int(self.fails or any(status != 200 for status in statuses)), statuses
+
+
+def _await_watch(server: Server) -> None:
+    """The step is abandoned here if the server is lost, or stays unwatched for too long."""
+    poll(server.is_watched, bool, seconds=math.inf, interval=0.05)
+    check_cancelled()
 
 
 def marker(urn: str) -> Encoded:

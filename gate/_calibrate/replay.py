@@ -75,7 +75,7 @@ class Replay:
 
     def _post(self, recording: Recording, send: str) -> tuple[int, list[int]]:
         try:
-            return self._files[recording.name, send].post(self._gms.http, send)
+            return self._files[recording.name, send].post(self._server, self._gms.http, send)
         except Unavailable:  # GMS may hang up on a request that it refuses for its size
             require_running(self._server)
             return 1, []
@@ -85,7 +85,8 @@ class Replay:
         urn, patience = next(self._markers), Patience(_STALL_SECONDS, fixed=True)
         while not patience.spent:
             with suppress(Unavailable):
-                marker(urn).post(self._gms.http, "marker")  # each time: it may be lost with the batch too
+                # Each time: it may be lost with the batch too.
+                marker(urn).post(self._server, self._gms.http, "marker")
                 patience.pause(self._server.poll_seconds / _MARKER_LOOKS)
                 if "status" in self._gms.entity(urn, ["status"]):
                     return

@@ -61,6 +61,7 @@ class Pass:
                 Row("diagnostics", serving.diagnostics, shielded=True),
                 Row("teardown", serving.teardown, shielded=True),
                 each_variant=True,
+                around=serving.watched,
             ),
         )
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+from gate._codes import Code
 from gate._schema.types import Schema
 from gate._standin import SETTLE_SECONDS, StandIn
 from gate._steps import Step
 from gate._text import last_lines
+
+_CRASHES = Code.INTERNAL_ERROR, Code.MACHINE_ERROR
 
 
 class EmbeddedServer:
@@ -19,12 +22,28 @@ class EmbeddedServer:
         self._stand_in: StandIn | None = None
 
     def start(self, stage: str, step: Step) -> None:
-        self._stand_in = StandIn(self._schema)
-        self._stand_in.start()
-        self.url = self._stand_in.url
+        stand_in = StandIn(self._schema)
+        try:
+            stand_in.start()
+        except BaseException:
+            stand_in.stop()
+            raise
+        self._stand_in, self.url = stand_in, stand_in.url
 
-    def trouble(self) -> None:
-        return None
+    def trouble(self, *, health: bool = False) -> str | None:
+        """A crash counts too: the write that it lost would otherwise be put down to the producer."""
+        if self._stand_in is None:
+            return None
+        for mishap in self._stand_in.traffic.mishaps:
+            if mishap.code in _CRASHES:
+                return f"the embedded stand-in failed: {mishap.message}"
+        return None if self._stand_in.is_running else "the embedded stand-in has stopped"
+
+    def is_lost(self) -> bool:
+        return self.trouble() is not None
+
+    def is_watched(self) -> bool:
+        return True
 
     def log(self) -> str:
         return self._stand_in.log() if self._stand_in else ""

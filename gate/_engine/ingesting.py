@@ -1,10 +1,10 @@
 """Has the official CLI send one file to the run's server."""
 
-from gate._codes import Code
 from gate._engine import preparing, serving
 from gate._engine.artifact import Artifact
 from gate._engine.scope import Run
 from gate._readback.cli_report import judge
+from gate._readback.consumers import require_running
 from gate._steps import Step
 
 
@@ -12,12 +12,11 @@ def ingest_file(run: Run, step: Step, artifact: Artifact, log_name: str) -> int 
     """The count that the CLI reports as written, if it reports one."""
     cli, server, records = run[preparing.cli].cli, run.need(serving.server), artifact.analysis.records
     artifact.require_unchanged()
-    done = cli.ingest(artifact.path, server.url, artifact.deadlines.ingest)
+    require_running(server)
+    done = cli.ingest(artifact.path, server, artifact.deadlines.ingest)
     step.attach_log(f"{log_name}.stdout.log", done.stdout)
     step.attach_log(f"{log_name}.stderr.log", done.stderr)
     written, findings = judge(done, records, cli.facts["version"])
-    if findings and (trouble := server.trouble()):
-        step.report([Code.SERVER_DOWN.finding(trouble)])
     step.report(findings)
     artifact.require_unchanged()
     step.summarise("" if written is None else f"{written:,} of {records:,} written")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from gate._codes import Exit, Finding
@@ -12,10 +13,15 @@ from gate._results import StepResult
 from gate._steps import Observer, Step, bounded, findings_of, most_telling
 
 Condition = Callable[[Run], bool]
+Wrapper = Callable[[Run, Step], AbstractContextManager[None]]
 
 
 def _always(run: Run) -> bool:
     return True
+
+
+def _unwrapped(run: Run, step: Step) -> AbstractContextManager[None]:
+    return nullcontext()
 
 
 @dataclass(frozen=True)
@@ -30,12 +36,19 @@ class Stage:
     """Steps that are taken together: once, or for one variant after another.
 
     The first error ends the run, but a `thorough` stage goes on to the other variants of a wrong producer.
+    Each step that is not shielded is taken inside `around`, and has no value if that raises.
     """
 
     def __init__(
-        self, *rows: Row, each_variant: bool = False, thorough: bool = False, when: Condition = _always
+        self,
+        *rows: Row,
+        each_variant: bool = False,
+        thorough: bool = False,
+        when: Condition = _always,
+        around: Wrapper = _unwrapped,
     ) -> None:
-        self.rows, self.each_variant, self.thorough, self.when = rows, each_variant, thorough, when
+        self.rows, self.each_variant, self.thorough = rows, each_variant, thorough
+        self.when, self.around = when, around
 
 
 class Runner:
@@ -69,7 +82,7 @@ class Runner:
             begun, passed = stage, True
             for row in stage.rows:
                 if (passed or row.shielded) and row.when(run):
-                    passed &= self._take(row, run)
+                    passed &= self._take(row, run, _unwrapped if row.shielded else stage.around)
 
     def add(self, findings: Sequence[Finding]) -> None:
         """Findings that belong to no step."""
@@ -80,13 +93,14 @@ class Runner:
             if stage.when(self.run):
                 yield from ((stage, run) for run in (self.variants if stage.each_variant else [self.run]))
 
-    def _take(self, row: Row, run: Run) -> bool:
+    def _take(self, row: Row, run: Run, around: Wrapper) -> bool:
         record = StepResult(*_key(row, run), started=self.elapsed)
         step = Step(record, self._observer, run.redactor, run.plan.allowed, run.plan.strict)
         self._observer.started(record)
         try:
-            with interruptible(not row.shielded):
-                run.values[row.work] = row.work(run, step)
+            with interruptible(not row.shielded), around(run, step):
+                value = row.work(run, step)
+            run.values[row.work] = value
         except BaseException as error:
             # Not judged: the step was cut short, so no `--allow` can make it a pass.
             step.findings += findings_of(error)

@@ -1,14 +1,17 @@
 """The steps that give a variant its own server, and take it away again."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
+from gate._codes import Code, Exit
 from gate._engine import checking, preparing
 from gate._engine.embedded import EmbeddedServer
 from gate._engine.scope import Run
+from gate._host.background import Abandoned, abandoned_when
 from gate._readback import startup
 from gate._readback.gms import Gms
 from gate._server import Server
-from gate._steps import Step
+from gate._steps import Step, findings_of
 
 
 def server(run: Run) -> Server:
@@ -16,6 +19,38 @@ def server(run: Run) -> Server:
     if run.plan.command == "run":
         return run.need(preparing.compose).server(run.variant.name)
     return EmbeddedServer(run[preparing.cli].schema)
+
+
+@contextmanager
+def watched(run: Run, step: Step) -> Iterator[None]:
+    """Ends a step as soon as the server is lost, and lets none pass, or blame the producer, without it."""
+    watched_server = run.need(server)
+    try:
+        with abandoned_when(watched_server.is_lost):
+            yield
+    except (Abandoned, Exception) as error:
+        if (trouble := watched_server.trouble(health=True)) is None:
+            raise
+        if isinstance(error, Exception):
+            step.findings += findings_of(error)
+    else:
+        if not (step.failed or watched_server.is_lost()):
+            return
+        if (trouble := watched_server.trouble(health=True)) is None:
+            return
+    # What was read from such a server says nothing about the producer.
+    step.findings[:] = [
+        finding
+        for finding in step.findings
+        if finding.code.status is not Exit.WRONG and finding.message != trouble
+    ]
+    step.summarise("")
+    run.need(_reported_troubles).add(trouble)
+    raise Code.SERVER_DOWN.error(trouble)
+
+
+def _reported_troubles(run: Run) -> set[str]:
+    return set()
 
 
 def start(run: Run, step: Step) -> None:
@@ -38,8 +73,12 @@ def identity(run: Run, step: Step) -> dict[str, str]:
 
 
 def diagnostics(run: Run, step: Step) -> None:
+    """Ends with the last look at the server, which is the one that the evidence records."""
     for name, text in run.need(server).diagnostics(step):
         step.attach_log(name, text)
+    trouble = run.need(server).trouble(health=True)
+    if trouble and trouble not in run.need(_reported_troubles):
+        raise Code.SERVER_DOWN.error(trouble)
 
 
 def teardown(run: Run, step: Step) -> None:

@@ -83,5 +83,6 @@ TABLE = (
         Row("teardown", serving.teardown, shielded=True),
         each_variant=True,
         when=_has_server,
+        around=serving.watched,
     ),
 )

@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
-from gate._codes import Finding, GateError
+from gate._codes import Code, Finding, GateError
 from gate._evidence.claims import claims
 from gate._evidence.policy import departures
+from gate._evidence.services import unsound_services
 from gate._evidence.verdict import verdict_of
 from gate._formats.bundle import (
     MANIFEST,
@@ -29,6 +30,7 @@ def intact_summary(folder: Path) -> Summary:
     if problems := schemas.problems(bundle.json(SUMMARY), "summary"):
         raise damaged(folder, f"{SUMMARY} does not fit its schema: {problems[0]}")
     summary = bundle.summary()
+    _require_sound_services(folder, summary)
     for disagreement in (_of_verdict, _of_claims, _of_statement, _of_records, _of_artifacts):
         if problem := disagreement(bundle, summary):
             raise damaged(folder, problem)
@@ -46,6 +48,19 @@ def _require_listed_files(bundle: Bundle) -> None:
             findings += error.findings
     if findings:
         raise GateError(findings)
+
+
+def _require_sound_services(folder: Path, summary: Summary) -> None:
+    """Earlier releases wrote such passes themselves, so the bundle is not called damaged."""
+    if summary["verdict"] == "failed":
+        return
+    for variant in summary["variants"]:
+        if variant["stack"] and (faults := "; ".join(unsound_services(variant["stack"]))):
+            message = (
+                f"its verdict is `{summary['verdict']}`, but at the end of the variant {variant['name']}"
+                f" {faults}; run the gate again"
+            )
+            raise Code.BUNDLE_FAILED.error(message, file=str(folder))
 
 
 def _of_verdict(bundle: Bundle, summary: Summary) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from gate._evidence import steps
+from gate._evidence.services import unsound_services
 from gate._formats.bundle import Summary
 from gate._results import Verdict
 
@@ -34,7 +35,7 @@ def variant_passed(summary: Summary, variant: Mapping[str, Any]) -> bool:
         return False
     if summary["command"] == "generate":
         return True
-    if summary["command"] == "run" and not _torn_down(variant["stack"]):
+    if summary["command"] == "run" and not _ended_well(variant["stack"]):
         return False
     return variant["written"] == [variant["records"]] * 2 and variant["snapshot_sha256"] is not None
 
@@ -61,5 +62,8 @@ def _tolerated(finding: Mapping[str, Any], waivers: Collection[str]) -> bool:
     return finding["severity"] != "error" and (not finding["allowed"] or finding["code"] in waivers)
 
 
-def _torn_down(stack: Mapping[str, Any] | None) -> bool:
-    return stack is not None and stack["residue"] is not None and not any(stack["residue"].values())
+def _ended_well(stack: Mapping[str, Any] | None) -> bool:
+    """Whether every service was sound at the end, and the stack was then removed with proof."""
+    if stack is None or any(unsound_services(stack)):
+        return False
+    return stack["residue"] is not None and not any(stack["residue"].values())

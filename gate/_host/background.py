@@ -15,8 +15,13 @@ class Cancelled(BaseException):
     pass
 
 
+class Abandoned(BaseException):
+    """Ends the work inside `abandoned_when`. It is no `Exception`, so that no retry can swallow it."""
+
+
 class _Task(threading.local):
     cancelled: threading.Event | None = None
+    is_pointless: Callable[[], bool] | None = None
 
 
 _task = _Task()
@@ -27,6 +32,18 @@ def check_cancelled() -> None:
     check_time()
     if _task.cancelled and _task.cancelled.is_set():
         raise Cancelled
+    if _task.is_pointless and _task.is_pointless():
+        raise Abandoned
+
+
+@contextmanager
+def abandoned_when(is_pointless: Callable[[], bool]) -> Iterator[None]:
+    """Makes every wait of this thread raise `Abandoned` once the condition holds. It is asked often."""
+    before, _task.is_pointless = _task.is_pointless, is_pointless
+    try:
+        yield
+    finally:
+        _task.is_pointless = before
 
 
 def awaited(future: Future[T], meanwhile: Callable[[], None] = lambda: None) -> T:

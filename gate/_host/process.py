@@ -5,13 +5,13 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gate._host.background import check_cancelled
+from gate._host.background import Abandoned, check_cancelled
 from gate._text import last_lines
 
 OUTPUT_LIMIT = 8 * 2**20
@@ -55,13 +55,18 @@ def run(
     limit: int = OUTPUT_LIMIT,
     keep_tail: bool = False,
     linger: float | None = None,
+    on_line: Callable[[str], None] | None = None,
+    may_run: Callable[[], bool] | None = None,
 ) -> Finished:
     """Runs a command to its end, then stops everything left in its process group.
 
     A stream that passes `limit` bytes ends the command, unless `keep_tail` asks for its last bytes.
     With `linger`, what it leaves in its group has that many seconds to end, or counts as left.
+    With `on_line`, each line of its standard output is handed over as it comes, and is not kept.
+    With `may_run`, its group is suspended for as long as that is false.
     A command that cannot be started ends with status 127, as in a shell.
     """
+    check_cancelled()
     try:
         # A session of its own keeps the terminal's Ctrl-C away: the gate decides when a child stops.
         child = subprocess.Popen(
@@ -76,10 +81,20 @@ def run(
     except OSError as error:
         return Finished(127, "exited", "", f"cannot start {command[0]}: {error.strerror}")
     streams = bytearray(), bytearray()
+
+    def meanwhile() -> None:
+        if on_line:
+            _hand_over_lines(streams[0], on_line)
+        if may_run and not may_run():
+            _suspend_until(child, may_run)
+
     with child:
         try:
-            ending = _collect(child, streams, time.monotonic() + seconds, limit, keep_tail)
+            ending = _collect(child, streams, time.monotonic() + seconds, limit, keep_tail, meanwhile)
             left_children = ending == "exited" and linger is not None and _outlived(child, linger)
+        except Abandoned:
+            _signal_group(child, signal.SIGKILL)  # with time to tidy up, it could still send what it holds
+            raise
         finally:
             _stop_group(child)
     stdout, stderr = (stream.decode(errors="replace") for stream in streams)
@@ -99,6 +114,7 @@ def _collect(
     deadline: float,
     limit: int,
     keep_tail: bool,
+    meanwhile: Callable[[], None],
 ) -> Ending:
     with selectors.DefaultSelector() as selector:
         for pipe, stream in zip((child.stdout, child.stderr), streams, strict=True):
@@ -106,6 +122,7 @@ def _collect(
             selector.register(pipe, selectors.EVENT_READ, stream)
         while time.monotonic() < deadline:
             check_cancelled()
+            meanwhile()
             # An orphan may hold the pipes open, so the child's exit decides, not the end of its output.
             exited = child.poll() is not None
             ready = selector.select(0 if exited else _TICK_SECONDS if selector.get_map() else 0.002)
@@ -122,6 +139,22 @@ def _collect(
                     # Cut at a line's end, so that half a secret cannot slip past redaction.
                     del key.data[: key.data.find(b"\n", len(key.data) - limit) + 1 or len(key.data)]
     return "timed out"
+
+
+def _hand_over_lines(stream: bytearray, on_line: Callable[[str], None]) -> None:
+    *lines, unfinished = stream.split(b"\n")
+    stream[:] = unfinished
+    for line in lines:
+        on_line(line.decode(errors="replace"))
+
+
+def _suspend_until(child: "subprocess.Popen[bytes]", may_run: Callable[[], bool]) -> None:
+    _signal_group(child, signal.SIGSTOP)
+    while not may_run():
+        check_cancelled()
+        time.sleep(_TICK_SECONDS)
+    check_cancelled()  # what ended the wait may also have ended the need for this child
+    _signal_group(child, signal.SIGCONT)
 
 
 def _outlived(child: "subprocess.Popen[bytes]", seconds: float) -> bool:

@@ -10,6 +10,7 @@ from gate._host import process
 from gate._host.python import VERSION
 from gate._host.workspace import Workspace
 from gate._sdk.environment import Sdk
+from gate._server import Server
 from gate._text import value_sha256
 
 
@@ -38,14 +39,22 @@ class OfficialCli:
                 observed=", ".join(installed) or "none",
             )
 
-    def ingest(self, file: Path, url: str, seconds: float) -> process.Finished:
+    def ingest(self, file: Path, server: Server, seconds: float) -> process.Finished:
+        """The CLI is suspended while the server is not watched: another program might have its port."""
         env = offline_environment(self.workspace) | {
-            "DATAHUB_GMS_URL": url,
-            "GMS_GATE_PEER": url.removeprefix("http://"),  # it looks for updates on every run
+            "DATAHUB_GMS_URL": server.url,
+            "GMS_GATE_PEER": server.url.removeprefix("http://"),  # it looks for updates on every run
             "DATAHUB_EMIT_MODE": "ASYNC",  # its own fallback; naming it spares a warning
         }
         command = [str(self.sdk.executable), "ingest", "mcps", str(file)]
-        return process.run(command, env=env, cwd=Path(env["HOME"]), seconds=seconds, keep_tail=True)
+        return process.run(
+            command,
+            env=env,
+            cwd=Path(env["HOME"]),
+            seconds=seconds,
+            keep_tail=True,
+            may_run=server.is_watched,
+        )
 
 
 def offline_environment(workspace: Workspace) -> dict[str, str]:

@@ -4,16 +4,23 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gate._host import process
+from gate._host.polling import pause
 from gate._stack.owner import OWNER_LABEL
 from gate._text import last_lines
 
+T = TypeVar("T")
+
 ANSWER_SECONDS = 30
+AWAY_SECONDS = 30.0  # for how long an engine that has stopped answering is asked again
+_ASK_AGAIN_SECONDS = 0.5
+_FOLLOW_SECONDS = 30
 # Flags, id and name of each kind, in the order in which the kinds can be removed.
 _LISTINGS = {
     "container": ("--all", ".ID", ".Names"),
@@ -46,13 +53,16 @@ class Resource:
 class Container:
     """The little that the gate keeps of an inspection, which holds secrets."""
 
+    id: str
     service: str
+    started_at: str  # by the engine's clock; a restart changes it
     state: str
     health: str
     exit_code: int
     out_of_memory: bool
     last_check: str  # what the latest health check printed
     published: tuple[tuple[str, str, str], ...]  # container port, host address, host port
+    networks: frozenset[str]
     volumes: tuple[str, ...]
 
     @classmethod
@@ -60,7 +70,9 @@ class Container:
         state, ports = inspection["State"], inspection["NetworkSettings"].get("Ports") or {}
         health = state.get("Health") or {}
         return cls(
+            id=inspection["Id"],
             service=inspection["Config"]["Labels"].get("com.docker.compose.service", ""),
+            started_at=state["StartedAt"],
             state=state["Status"],
             health=health.get("Status", ""),
             exit_code=state["ExitCode"],
@@ -71,6 +83,7 @@ class Container:
                 for port, bindings in ports.items()
                 for binding in bindings or ()
             ),
+            networks=frozenset(inspection["NetworkSettings"].get("Networks") or ()),
             volumes=tuple(mount["Name"] for mount in inspection.get("Mounts") or () if mount.get("Name")),
         )
 
@@ -138,6 +151,13 @@ class Docker:
         ids = self.ask("container", "ls", "-aq", "--filter", f"label={_PROJECT_LABEL}={project}").split()
         return [Container.of(found) for found in self.inspect("container", *ids)] if ids else []
 
+    def follow_events(self, actions: Sequence[str], since: str, on_event: Callable[[str], None]) -> bool:
+        """Hands over each of those events as a line of JSON, for a while. False if the engine hung up."""
+        filters = [f"--filter=event={action}" for action in actions]
+        command = [self.program, "events", "--since", since, *filters, "--format", "{{json .}}"]
+        done = process.run(command, env=self.env, seconds=_FOLLOW_SECONDS, on_line=on_event)
+        return done.ending == "timed out"
+
     def resources(self) -> Iterator[Resource]:
         """Every container, network and volume of the engine."""
         labels = [f'.Label "{_PROJECT_LABEL}"', f'.Label "{OWNER_LABEL}"']
@@ -146,6 +166,18 @@ class Docker:
             for line in self.ask(kind, "ls", *flags.split(), "--format", f"[{row}]").split("\n"):
                 if line:
                     yield Resource(kind, *json.loads(line))
+
+
+def patiently(ask: Callable[[], T]) -> T:
+    """Asks again while the engine is away, as it is during a restart or an update."""
+    deadline = time.monotonic() + AWAY_SECONDS
+    while True:
+        try:
+            return ask()
+        except EngineError:
+            if time.monotonic() >= deadline:
+                raise
+        pause(_ASK_AGAIN_SECONDS)
 
 
 def _unanswered(command: tuple[str, ...], answer: process.Finished) -> EngineError:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from gate._codes import Code, Finding
 from gate._host.polling import poll
-from gate._stack.docker import KINDS, Container, Docker, Resource
+from gate._stack.docker import KINDS, Container, Docker, Resource, patiently
 
 SWEEP_SECONDS = 30
 # How long the engine is watched for objects that a killed client had already asked for.
@@ -32,11 +32,12 @@ class Removal:
         }
 
     def sweep(self, *, stragglers: bool) -> list[Resource]:
-        """Returns what could not be removed. Raises EngineError when the engine will not say."""
+        """Returns what could not be removed. Raises EngineError when the engine stays away."""
         watch_until = time.monotonic() + (STRAGGLER_SECONDS if stragglers else 0)
 
         def look() -> tuple[bool, list[Resource]]:
-            return time.monotonic() >= watch_until, self._pass()  # a listing is as old as its start
+            # The time comes first, since a listing is as old as its start.
+            return time.monotonic() >= watch_until, patiently(self._pass)
 
         return poll(look, lambda seen: seen == (True, []), seconds=SWEEP_SECONDS, interval=0.5).last[1]
 

@@ -13,8 +13,9 @@ from gate._host.polling import poll
 from gate._host.redaction import Redactor
 from gate._stack import policy
 from gate._stack.compose import Project, Tools
-from gate._stack.docker import Container, EngineError, Resource
+from gate._stack.docker import Container, EngineError, Resource, patiently
 from gate._stack.logs import digest
+from gate._stack.monitor import Containers, Monitor, changes
 from gate._stack.removal import Removal, names_by_kind
 from gate._stack.topology import GMS, GMS_PORT, LOOPBACK, ROLES, STORES, SYSTEM_UPDATE, Plan
 from gate._steps import Step
@@ -24,8 +25,6 @@ from gate._text import last_lines, plural
 DEADLINES = {"up": 120.0, "stores": 300.0, "system-update": 480.0, "gms": 20.0}
 _FINISH_UP_SECONDS = 20
 _WATCH_SECONDS = 0.5
-
-Containers = dict[str, Container]
 
 
 class ComposeServer:
@@ -40,7 +39,9 @@ class ComposeServer:
         self._removal = Removal(tools.docker, plan.project)
         self._clients = ExitStack()
         self._requests_open = False  # the engine may be working for a client that is gone
-        self._containers: Containers = {}
+        self._containers: Containers = {}  # as they were last seen
+        self._started: dict[str, Container] = {}  # each as it was when its stage passed
+        self._monitor: Monitor | None = None  # once all five have started
         self._cleanup: list[str] = []
         self._residue: list[Resource] | None = None
 
@@ -56,26 +57,27 @@ class ComposeServer:
         except EngineError as error:
             raise code.error(str(error)) from None
 
-    def trouble(self) -> str | None:
+    def trouble(self, *, health: bool = False) -> str | None:
         """A store counts too: without it GMS loses writes, and the producer would get the blame."""
-        with suppress(EngineError):
-            containers = self._look()
-            return (
-                "; ".join(_condition(containers, name) for name in _down(containers, (GMS, *STORES))) or None
-            )
-        return None
+        return self._monitor.trouble(self._look, health=health) if self._monitor else None
+
+    def is_lost(self) -> bool:
+        return self._monitor is not None and self._monitor.is_lost()
+
+    def is_watched(self) -> bool:
+        return self._monitor is not None and self._monitor.is_watched()
 
     def log(self) -> str:
         return self._log_of(GMS)
 
     def diagnostics(self, step: Step) -> Iterator[tuple[str, str]]:
         self._clients.close()
-        try:
-            containers = self._look()
-        except EngineError as error:
-            raise Code.DIAGNOSTICS_INCOMPLETE.error(f"cannot list the containers: {error}") from None
+        containers = self._list_for_diagnostics()
         for service in (service for service in ROLES if service in containers):
-            if (logs := self._project.logs(service)).ok:
+            if not (logs := self._project.logs(service)).ok and logs.ending == "exited":
+                self._list_for_diagnostics()  # which waits for the engine, in case it was away
+                logs = self._project.logs(service)
+            if logs.ok:
                 kept = digest(self._redactor(logs.stdout), errors=50, lines=1000, characters=200_000)
                 yield f"{ROLES[service]}.log", kept
             else:
@@ -85,6 +87,8 @@ class ComposeServer:
     def teardown(self, step: Step) -> None:
         """Writes nothing, so a full disk cannot stop it."""
         self._clients.close()
+        if self._monitor:
+            self._monitor.close()
         findings = []
         try:
             self._project.delete_secrets()
@@ -118,6 +122,12 @@ class ComposeServer:
             "residue": None if self._residue is None else names_by_kind(self._residue),
         }
 
+    def _list_for_diagnostics(self) -> Containers:
+        try:
+            return self._look()
+        except EngineError as error:
+            raise Code.DIAGNOSTICS_INCOMPLETE.error(f"cannot list the containers: {error}") from None
+
     def _check_topology(self, _step: Step) -> str:
         self._project.write_secrets()
         if not (merged := self._project.config()).ok:
@@ -137,6 +147,7 @@ class ComposeServer:
         if late := ailing(containers):
             after = f" after {DEADLINES['stores']:g} s"
             raise GateError(self._blame(Code.STORE_UNHEALTHY, name, after) for name in late)
+        self._started |= {name: containers[name] for name in STORES}
         return f"{', '.join(STORES)} are healthy"
 
     def _run_system_update(self, step: Step) -> str:
@@ -148,6 +159,7 @@ class ComposeServer:
         if job is None or (job.state, job.exit_code) != ("exited", 0):
             after = f" after {DEADLINES['system-update']:g} s" if job and job.running else ""
             raise GateError([self._blame(Code.SYSTEM_UPDATE_FAILED, SYSTEM_UPDATE, after)])
+        self._started[SYSTEM_UPDATE] = job
         return job.condition
 
     def _start_gms(self, step: Step) -> str:
@@ -162,6 +174,9 @@ class ComposeServer:
             message = f"the engine must publish GMS alone, on {LOOPBACK}"
             raise Code.TOPOLOGY.error(message, observed=observed or "no port")
         self.url = f"http://{LOOPBACK}:{int(published[0][3])}"
+        self._started[GMS] = seen[GMS]
+        self._monitor = Monitor(self._docker, self._plan.project, self._started)
+        self._monitor.start()
         return f"published on {self.url} alone"
 
     def _up(self, services: Sequence[str], code: Code) -> None:
@@ -182,19 +197,21 @@ class ComposeServer:
     def _watch(
         self, stage: str, services: Sequence[str], done: Callable[[Containers], bool], step: Step
     ) -> Containers:
-        """Waits until `done` or the stage's deadline. A store that stops ends any stage at once."""
+        """Waits until `done` or the stage's deadline. The loss of an earlier service ends it at once."""
 
         def look() -> Containers:
             containers = self._look()
             if stopped := _down(containers, STORES):
                 raise GateError(self._blame(Code.STORE_UNHEALTHY, name) for name in stopped)
+            if changed := list(changes(self._started, containers)):
+                raise Code.SERVER_DOWN.error("; ".join(changed))
             step.progress(", ".join(_condition(containers, name) for name in services))
             return containers
 
         return poll(look, done, seconds=DEADLINES[stage], interval=_WATCH_SECONDS).last
 
     def _look(self) -> Containers:
-        found = self._docker.containers(self._plan.project)
+        found = patiently(lambda: self._docker.containers(self._plan.project))
         self._removal.remember(found)
         self._containers = {container.service: container for container in found}
         return self._containers

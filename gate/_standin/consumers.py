@@ -34,6 +34,11 @@ class Consumers:
         self._awaited = 0
         self._thread = threading.Thread(target=self._run, name="stand-in consumers", daemon=True)
 
+    @property
+    def is_running(self) -> bool:
+        """It needs no lock."""
+        return self._thread.is_alive() and not self.stopping.is_set()
+
     def start(self) -> None:
         self._thread.start()
 

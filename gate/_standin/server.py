@@ -32,6 +32,11 @@ class StandIn(Service):
     def url(self) -> str:
         return f"http://{self._host}:{self._port}"
 
+    @property
+    def is_running(self) -> bool:
+        """Whether it still takes requests, and still stores them."""
+        return self._listener is not None and self._listener.is_running and self.consumers.is_running
+
     def start(self) -> None:
         self._listener = Listener(
             (self._host, self._port),

@@ -231,6 +231,10 @@ class Listener:
         self._acceptor = threading.Thread(target=self._accept, name="stand-in listener", daemon=True)
         self._acceptor.start()
 
+    @property
+    def is_running(self) -> bool:
+        return self._acceptor.is_alive()
+
     def close(self) -> None:
         self._waker.close()
         self._acceptor.join()
