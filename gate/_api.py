@@ -40,7 +40,7 @@ class GateFailed(Exception):
 def run_gate(
     command: Literal["run", "rehearse", "generate"] = "run",
     *,
-    wheel: _Path | None = None,
+    wheel: _Path | Sequence[_Path] | None = None,
     file: _Path | None = None,
     profile: _Path | None = None,
     variants: Sequence[str] = (),
@@ -54,6 +54,7 @@ def run_gate(
     upstream_compose: _Path | None = None,
     previous: _Path | None = None,
     edits: Sequence[_Path] = (),
+    isolated: bool = False,
     verbose: bool = False,
 ) -> Outcome:
     """Does in this process what `gms-gate COMMAND` does with the flags of the same names.
@@ -70,7 +71,7 @@ def run_gate(
         with caught(spare_handlers=True), interruptible():
             request = Request(
                 command,
-                wheel=_paths(() if wheel is None else wheel),
+                wheel=_wheels(wheel),
                 file=_path(file),
                 profile=_path(profile),
                 variant=_names(variants),
@@ -84,6 +85,7 @@ def run_gate(
                 edits=_paths(edits),
                 contracts=_path(contracts),
                 env=env,
+                isolated=isolated,
             )
             report = run(request, observer_for(verbose))
     except (Exception, Interrupted) as error:
@@ -93,6 +95,15 @@ def run_gate(
     if report.result.exit_status or report.evidence is None:
         raise GateFailed(int(report.result.exit_status), report.evidence)
     return Outcome(report.result.verdict, report.evidence)
+
+
+def _wheels(given: _Path | Sequence[_Path] | None) -> list[Path]:
+    """A glob without a match must not turn into the profile's own producer, or into the sample."""
+    if given is None:
+        return []
+    if not (wheels := _paths(given)):
+        raise Code.WHEEL_COUNT.error("run_gate: `wheel` is an empty list, so there is no wheel to gate")
+    return wheels
 
 
 def _names(given: Sequence[str]) -> Sequence[str]:

@@ -4,7 +4,7 @@ import copy
 from typing import Any, Literal
 
 from gate import _codes
-from gate._lint.api import Finding, Metadata, public, sources_of
+from gate._lint.api import Finding, Metadata, preloads_of, public
 from gate._report.prose import explain
 from gate._standin import StandIn
 from gate._standin.push import findings
@@ -27,7 +27,7 @@ class DataHubGms:
     def preload(self, metadata: Metadata) -> None:
         """Stores files, folders or records, as `gate.check` takes them. ValueError if any would be lost."""
         try:
-            for document in filter(None, (source.read() for source in sources_of(metadata, "<preload>"))):
+            for document in preloads_of(metadata).documents:
                 self._server.preload(document, self._allowed)
         except _codes.GateError as error:
             raise ValueError(explain(most_telling(error.findings))) from None

@@ -165,6 +165,7 @@ class RunResult:
     cli: dict[str, str] = field(default_factory=dict)  # version, python, lock_sha256
     stack: dict[str, Any] | None = None
     allowed: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on input that was taken by default, or left out
     claims: list[str] = field(default_factory=list)  # only under `conformant`
     not_claimed: list[str] = field(default_factory=list)
     departures: list[str] = field(default_factory=list)  # from the specification's own gate

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
-from gate._codes import Code, Finding, GateError
+from gate._codes import Code, Exit, Finding, GateError
 from gate._host.redaction import Redactor
 from gate._host.signals import Interrupted
 from gate._text import shorten
@@ -29,11 +29,14 @@ class Observer(Protocol):
 
 
 def judged(findings: Iterable[Finding], allowed: Collection[Code], strict: bool) -> Iterator[Finding]:
-    """Applies `--allow` and `--strict`."""
+    """Applies `--allow` and `--strict`.
+
+    `strict` promotes every warning but a remark on the machine that no waiver could then set aside.
+    """
     for finding in findings:
         if finding.code in allowed:
             yield replace(finding, severity="warning", allowed=True)
-        elif strict and finding.code.waivable:
+        elif strict and (finding.code.status is Exit.WRONG or finding.code.waivable):
             yield replace(finding, severity="error")
         else:
             yield finding
@@ -70,11 +73,13 @@ class Step:
         redactor: Redactor,
         allowed: Collection[Code] = (),
         strict: bool = False,
+        allowed_by_file: Mapping[str, Collection[Code]] | None = None,
     ) -> None:
         self.result = result
         self.findings: list[Finding] = []
         self.attachments: dict[str, bytes] = {}  # files for the evidence, by their names in the bundle
         self._observer, self._redactor, self._allowed, self._strict = observer, redactor, allowed, strict
+        self._allowed_by_file = allowed_by_file or {}  # for findings in these files, in place of `allowed`
 
     @property
     def failed(self) -> bool:
@@ -88,7 +93,9 @@ class Step:
 
     def report(self, findings: Iterable[Finding]) -> None:
         """Records findings and goes on. An error among them fails the step when it ends."""
-        self.findings += judged(findings, self._allowed, self._strict)
+        for finding in findings:
+            allowed = self._allowed_by_file.get(finding.file or "", self._allowed)
+            self.findings += judged([finding], allowed, self._strict)
 
     def attach_log(self, name: str, text: str) -> None:
         """Keeps the end of a text as the variant's evidence. It is redacted before it is cut."""

@@ -8,6 +8,7 @@ from gate._cli.flags import Once, add_check_flags, add_upgrade_flags, path
 from gate._codes import Code
 from gate._lint.formats import add_format_flags, write
 from gate._lint.linting import lint
+from gate._lint.misplaced import DEFAULT_PROFILE
 from gate._lint.report import FINDINGS_LIMIT, Report
 from gate._lint.settings import Settings, configured
 from gate._report.console import SHOWN_A_CODE
@@ -43,6 +44,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     lists_all = args.sarif or args.format not in (None, "full")
     report = lint(_settings(args), FINDINGS_LIMIT if lists_all else SHOWN_A_CODE)
+    if not args.isolated and (keys := _checks_of_the_profile()):
+        report.notes.append(
+            f"`check` takes nothing from {DEFAULT_PROFILE}, whose [checks] set {keys} for runs."
+        )
     write(report, args.format)
     if args.sarif:
         _save_sarif(report, args.sarif)
@@ -72,6 +77,19 @@ def _settings(args: argparse.Namespace) -> Settings:
         baseline=args.baseline or project.baseline,
         update_baseline=args.update_baseline,
     )
+
+
+def _checks_of_the_profile() -> str:
+    """The keys with which a run in this folder would judge a file differently, as a list for a sentence."""
+    if not DEFAULT_PROFILE.is_file():
+        return ""
+    from gate._formats.toml import parse_toml
+
+    try:
+        checks = dict(parse_toml(DEFAULT_PROFILE.read_bytes()).get("checks", {}))
+    except (OSError, TypeError, ValueError):
+        return ""  # a run will say what is wrong with it
+    return ", ".join(f"`{key}`" for key in ("strict", "allow", "preload") if checks.get(key))
 
 
 def _save_sarif(report: Report, file: Path) -> None:

@@ -1,10 +1,12 @@
 """`gms-gate contracts validate` and `gms-gate contracts export`."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime, timezone
+from pathlib import Path
 
-from gate._analysis.analysis import analyse
+from gate._analysis.analysis import Analysis, analyse
 from gate._analysis.expected import Expected
 from gate._cli.flags import Once, add_check_flags, path
 from gate._codes import Code, Exit, Finding, GateError, exit_status
@@ -14,6 +16,8 @@ from gate._contracts.loading import read_files, require_files
 from gate._files.document import MAX_BYTES, parse
 from gate._host.files import read_file
 from gate._host.redaction import Redactor
+from gate._lint.descriptions import PRELOAD, describe
+from gate._lint.settings import Settings, configured
 from gate._report.console import say, show_findings
 from gate._sdk.environment import installed_sdk
 from gate._sdk.schema import load_schema
@@ -43,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--out", required=True, type=path, metavar="DIR", action=Once, help="the contracts' folder"
     )
     add_check_flags(action)
+    action.add_argument("--isolated", action="store_true", help="ignore pyproject.toml")
     action.set_defaults(action=_export)
 
 
@@ -64,29 +69,43 @@ def _validate(args: argparse.Namespace) -> int:
 
 
 def _export(args: argparse.Namespace) -> int:
-    catalog, now = _catalog(args), datetime.now(timezone.utc)
+    project = Settings() if args.isolated else configured()
+    settings = replace(
+        project,
+        preload=[*project.preload, *args.preload],
+        allow=[*project.allow, *args.allow],
+        strict=args.strict or project.strict,
+    )
+    catalog, now = _catalog(args.files, settings), datetime.now(timezone.utc)
     drafts = export(catalog, args.out, args.env, now)
     for draft in drafts:
         say((f"{draft.state:>9}", "dim" if draft.state == "unchanged" else "green"), f"  {draft.file.path}")
-    findings = list(judged(kept_but_broken(drafts, catalog, now), args.allow, args.strict))
+    findings = list(judged(kept_but_broken(drafts, catalog, now), settings.allow, settings.strict))
     _show(findings)
     return exit_status(findings)
 
 
-def _catalog(args: argparse.Namespace) -> Catalog:
+def _catalog(files: Sequence[Path], settings: Settings) -> Catalog:
     """What DataHub would show once the files were ingested. A file that `check` fails is refused."""
     schema, shown = load_schema(installed_sdk()), Expected()
     analysis = None
-    for number, file in enumerate([*args.preload, *args.files]):
+    for source, document in describe(settings.preload, PRELOAD).files.values():
+        analysis = analyse(document, schema, after=analysis)
+        _require_passed(analysis, source.path, settings)
+    for file in files:
         document = parse(read_file(file, MAX_BYTES, Code.FILE_TOO_LARGE), str(file))
         analysis = analyse(document, schema, after=analysis)
-        findings = list(judged(analysis.findings, args.allow, args.strict))
-        if exit_status(findings) is not Exit.PASSED:
-            raise GateError(most_telling(findings))
-        if number >= len(args.preload):
-            shown.aspects.update(analysis.expected.aspects)
-            shown.series.update(analysis.expected.series)
+        _require_passed(analysis, file, settings)
+        shown.aspects.update(analysis.expected.aspects)
+        shown.series.update(analysis.expected.series)
     return Catalog.foreseen(shown)
+
+
+def _require_passed(analysis: Analysis, file: Path, settings: Settings) -> None:
+    findings = most_telling(list(judged(analysis.findings, settings.allowed(file), settings.strict)))
+    if exit_status(findings) is not Exit.PASSED:
+        raise GateError(findings)
+    _show(findings)
 
 
 def _show(findings: Iterable[Finding]) -> None:

@@ -22,7 +22,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     if command != "generate":
         add_path("--file", action=Once, help="a ready metadata file, in place of a wheel")
-    add_path("--profile", action=Once, help="the producer's profile; by default streamt's")
+    add_path(
+        "--profile", action=Once, help="the producer's profile; by default ./gms-gate.toml, or else streamt's"
+    )
     add("--variant", action="append", default=[], metavar="NAME", help="only this variant; may be repeated")
     add_path("--evidence", metavar="DIR", help="a new or empty folder; by default one in gms-gate-evidence/")
     add_check_flags(parser)
@@ -33,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     if command == "run":
         add_path("--lock", help="another image lock, such as a mirror's")
         add_path("--upstream-compose", help="DataHub's Compose file, in place of a download")
+    add("--isolated", action="store_true", help="ignore pyproject.toml and ./gms-gate.toml")
     add("--verbose", action="store_true", help="show every step, not only those with findings")
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from gate._cli.flags import Once, add_check_flags, path
 from gate._codes import Code, Finding
-from gate._files.document import read
 from gate._host.signals import Interrupted
+from gate._lint.descriptions import PRELOAD, describe
 from gate._lint.formats import add_format_flags, write
 from gate._lint.report import Checked, Report
 from gate._report.console import say
@@ -64,8 +64,8 @@ def _serve(args: argparse.Namespace) -> int:
     if args.record:
         _require_writable(args.record, args.preload)
     server = StandIn(load_schema(), port=args.port or 0)
-    for file in args.preload:
-        server.preload(read(file), args.allow)
+    for document in describe(args.preload, PRELOAD).documents:
+        server.preload(document, args.allow)
     try:
         server.start()
     except OSError as error:

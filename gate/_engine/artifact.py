@@ -7,10 +7,10 @@ from pathlib import Path
 
 from gate._analysis.analysis import Analysis, analyse
 from gate._analysis.expected import Expected
-from gate._codes import Code
+from gate._codes import Code, GateError
 from gate._engine import preparing
 from gate._engine.scope import Run
-from gate._files.document import Document, cli_bytes
+from gate._files.document import Document
 from gate._host.background import background
 from gate._readback.cli import offline_environment
 from gate._readback.deadlines import Deadlines
@@ -20,7 +20,7 @@ from gate._text import sha256
 
 @dataclass(frozen=True)
 class Artifact:
-    """A read-only copy, under a name that the official CLI is sure to read."""
+    """A read-only copy of a file, byte for byte, for the official CLI to send."""
 
     path: Path
     size: int
@@ -35,6 +35,9 @@ class Artifact:
         cls, run: Run, label: str, document: Document, after: "Artifact | None", *, exact: bool = False
     ) -> "Artifact":
         """Analyses the document on what `after` leaves, while the SDK reads the copy."""
+        # Raised, so that no waiver applies: a pass on the copy would say nothing about the user's own file.
+        if unread := list(document.skipped_by_cli(unpack_first=False)):
+            raise GateError(unread)
         path, sdk = _frozen(run, label, document), run.need(preparing.toolkit).cli.sdk
         seconds = Deadlines.of(run.plan.profile, document.count, len(document.data)).ingest
         work = partial(rebuild, sdk, path, env=offline_environment(run.workspace), seconds=seconds)
@@ -48,7 +51,7 @@ class Artifact:
 
     @classmethod
     def _at(cls, run: Run, path: Path, analysis: Analysis, exact: bool) -> "Artifact":
-        data = cli_bytes(analysis.document.data)
+        data = analysis.document.data
         deadlines = Deadlines.of(run.plan.profile, len(analysis.proposals), len(data))
         return cls(path, len(data), sha256(data), analysis, deadlines, exact, None)
 
@@ -75,6 +78,6 @@ def examine(run: Run, document: Document, after: Artifact | None, *, exact: bool
 
 def _frozen(run: Run, label: str, document: Document) -> Path:
     path = run.workspace.folder("artifacts", run.variant.name) / f"{label}.json"
-    path.write_bytes(cli_bytes(document.data))
+    path.write_bytes(document.data)
     path.chmod(0o444)
     return path

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from gate._analysis.release import stored_of
-from gate._codes import Finding
+from gate._analysis.release import left_out_note, stored_of
+from gate._codes import Finding, GateError
 from gate._engine import preparing
 from gate._engine.artifact import Artifact
 from gate._engine.scope import Run
-from gate._files.document import Document, parse, read
+from gate._files.document import Document, parse
 from gate._host.venv import Venv
-from gate._lint.sources import read_release
+from gate._lint.descriptions import EDITS, PRELOAD, PREVIOUS, Description, describe, no_metadata, read_release
 from gate._producer.generate import Catalog, produce
 from gate._producer.install import Installation, install
 from gate._producer.source import Source
@@ -26,6 +26,7 @@ class Filling:
     previous: list[Artifact]
     edits: list[Artifact]
     released: list[Document]  # the previous release's files, whole
+    notes: list[str]  # on the records and the files that were left out
 
     @property
     def files(self) -> list[Artifact]:
@@ -54,18 +55,26 @@ def generate_previous(run: Run, step: Step) -> list[Document]:
     made = produce(installation, profile, run.variant, Deadlines.of(profile).generate, catalog, runs=1)
     step.summarise(made.detail)
     name = f"<{installation.subject.name}>"
-    return [parse(data, name) for data in (made.first, made.outputs[0]) if data]
+    files = [made.first, made.outputs[0]] if made.first else [made.outputs[0]]
+    try:
+        return [parse(data, name).as_description() for data in files]
+    except GateError as error:
+        raise no_metadata(f"{PREVIOUS} {installation.subject.name}", error.findings) from None
 
 
 def filling(run: Run) -> Filling:
-    preloads, released = run.need(_preloads), _released(run)
+    preloads, release, edited = run.need(_preloads), _release(run), describe(run.plan.edits, EDITS)
+    released = run.get(generate_previous) or release.documents
     schema, before = run.need(preparing.toolkit).schema, preloads[-1].analysis if preloads else None
+    stored = stored_of(released, schema, before)
     previous = [
-        Artifact.unconfirmed(run, f"previous-{number}", analysis)
-        for number, analysis in enumerate(stored_of(released, schema, before), 1)
+        Artifact.unconfirmed(run, f"previous-{number}", analysis) for number, analysis in enumerate(stored, 1)
     ]
-    edits = _in_turn(run, "edits", run.plan.edits, last_of([*preloads, *previous]))
-    return Filling(preloads, previous, edits, released)
+    edits = _in_turn(run, "edits", edited.documents, last_of([*preloads, *previous]))
+    notes = [note] if (note := left_out_note(released, stored)) else []
+    if skipped := [*run.need(_preloaded).skipped, *release.skipped, *edited.skipped]:
+        notes.append(f"Skipped as not metadata: {', '.join(skipped)}.")
+    return Filling(preloads, previous, edits, released, notes)
 
 
 def catalog_of(run: Run, stored: list[Artifact]) -> Catalog:
@@ -81,18 +90,23 @@ def last_of(files: list[Artifact]) -> Artifact | None:
     return files[-1] if files else None
 
 
+def _preloaded(run: Run) -> Description:
+    return describe(run.plan.preload, PRELOAD)
+
+
 def _preloads(run: Run) -> list[Artifact]:
-    return _in_turn(run, "preload", run.plan.preload, None)
+    return _in_turn(run, "preload", run.need(_preloaded).documents, None)
 
 
-def _in_turn(run: Run, label: str, paths: list[Path], after: Artifact | None) -> list[Artifact]:
+def _in_turn(run: Run, label: str, documents: list[Document], after: Artifact | None) -> list[Artifact]:
     files: list[Artifact] = []
-    for number, path in enumerate(paths, 1):
-        files.append(Artifact.of(run, f"{label}-{number}", read(path), last_of(files) or after))
+    for number, document in enumerate(documents, 1):
+        files.append(Artifact.of(run, f"{label}-{number}", document, last_of(files) or after))
     return files
 
 
-def _released(run: Run) -> list[Document]:
-    if isinstance(run.plan.previous, Path):
-        return read_release(run.plan.previous, run.variant.name if run.plan.has_profile else None)
-    return run.get(generate_previous) or []
+def _release(run: Run) -> Description:
+    """The previous release's files; none if it is a wheel, or if there is no previous release."""
+    if not isinstance(run.plan.previous, Path):
+        return Description()
+    return read_release(run.plan.previous, run.variant.name if run.plan.has_profile else None)

@@ -28,4 +28,5 @@ class Request:
     edits: Sequence[Path] = ()
     contracts: Path | None = None
     env: str | None = None
+    isolated: bool = False
     environments: Environments = field(default_factory=Environments)

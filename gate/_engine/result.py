@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from gate._engine import checking, contracts, preparing, producing, serving
-from gate._engine.filling import facts_of
+from gate._engine.filling import facts_of, filling
 from gate._engine.rounds import FIRST, REPLAY, Round, compare
 from gate._engine.runner import Runner
 from gate._engine.scope import Run
@@ -43,13 +43,23 @@ def result_of(runner: Runner, started: datetime) -> RunResult:
         host={"platform": f"{platform.system()} {platform.machine()}", "python": platform.python_version()},
         cli=toolkit.cli.facts if toolkit else {},
         stack=compose.facts() if compose else None,
-        allowed=sorted(map(str, plan.allowed)),
+        allowed=sorted(map(str, plan.waivers)),
+        notes=_notes(runner),
         steps=runner.steps,
         variants=[_variant_result(each) for each in runner.variants],
         findings=list(runner.findings),
         findings_omitted=runner.findings_omitted,
     )
     return concluded(result)
+
+
+def _notes(runner: Runner) -> list[str]:
+    notes = list(runner.run.plan.notes)
+    for each in runner.variants:
+        if filled := each.get(filling):
+            prefix = f"{each.variant.name}: " if len(runner.variants) > 1 else ""
+            notes += (prefix + note for note in filled.notes)
+    return list(map(runner.run.redactor, notes))
 
 
 def _server_kind(runner: Runner) -> ServerKind:

@@ -95,7 +95,8 @@ class Runner:
 
     def _take(self, row: Row, run: Run, around: Wrapper) -> bool:
         record = StepResult(*_key(row, run), started=self.elapsed)
-        step = Step(record, self._observer, run.redactor, run.plan.allowed, run.plan.strict)
+        plan = run.plan
+        step = Step(record, self._observer, run.redactor, plan.allowed, plan.strict, plan.allowed_by_file)
         self._observer.started(record)
         try:
             with interruptible(not row.shielded), around(run, step):

@@ -16,21 +16,22 @@ from gate._text import decode
 
 MAX_BYTES = 256 * 2**20
 STDIN = "<stdin>"
+GZIP_MAGIC = b"\x1f\x8b"
 _CLI_STREAMS_FROM = 100_000_000  # bytes
-_GZIP = b"\x1f\x8b"
 _WORTH_MSGSPEC = 2**20  # bytes; a smaller file is parsed in less time than that import takes
 _WORTH_FORGETTING = 2**24  # bytes
 _RECORDS_AT_ONCE = 500  # when they are encoded again; bounds the memory that this takes
 
 _SINGLE_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
-_MARKS = (b'"aspectName"', b'"entityUrn"', b'"proposedSnapshot"')
+_NO_FILE = re.compile(r"<.*>|/dev/stdin|/(?:dev|proc/\w+)/fd/\d+")  # records in memory, or a pipe
 
 
 class Document:
-    def __init__(self, name: str, records: list[Any], data: bytes) -> None:
+    def __init__(self, name: str, records: list[Any], data: bytes, *, was_gzip: bool = False) -> None:
         self.name, self.count = name, len(records)
         self._records: list[Any] | None = records
         self.data = data  # as it was saved, but decompressed
+        self._was_gzip, self._is_description = was_gzip, False
         self._lines: list[int] = []
         self._more_lines = _record_lines(data)  # only a file with findings pays for this second reading
 
@@ -59,18 +60,40 @@ class Document:
             self._lines.append(next(self._more_lines))
         return self._lines[record]
 
-    def skipped_by_cli(self) -> Iterator[Finding]:
-        """What the gate mends in its own copy, while `datahub ingest mcps` would write nothing."""
-        name = self.name.removesuffix(".gz")  # which nobody expects the CLI to read before it is unpacked
-        if not name.endswith(".json") and not name.startswith(("<", "/dev/", "/proc/")):
-            message = f"the CLI reads only names that end in `.json`, so it would skip {PurePath(name).name}"
-            yield Code.FILE_SKIPPED.warning(f"{message} and exit 0")
+    def as_description(self) -> "Document":
+        """The same records as a description of what a catalog holds, for which the file's form is no fault.
+
+        Nobody will ingest such a file, so it may have any name, and be compressed.
+        """
+        is_unreadable = any(self._streaming_faults())
+        described = Document.of(self.records, self.name) if is_unreadable else self
+        described._is_description = True
+        return described
+
+    def skipped_by_cli(self, *, unpack_first: bool = True) -> Iterator[Finding]:
+        """Why `datahub ingest mcps` would write nothing from this file as it is saved.
+
+        With `unpack_first`, gzip is no fault where its name or a pipe shows that it will be unpacked.
+        """
+        if self._is_description:
+            return
+        name, has_name = PurePath(self.name).name, not _NO_FILE.fullmatch(self.name)
+        if self._was_gzip and (not unpack_first or (has_name and not name.lower().endswith(".gz"))):
+            message = f"{name} is compressed with gzip, so the CLI would write nothing from it; unpack it"
+            yield Code.FILE_SKIPPED.finding(message, file=self.name)
+        elif has_name and not (name.removesuffix(".gz") if self._was_gzip else name).endswith(".json"):
+            message = f"the CLI reads only names that end in `.json`, so it would skip {name} and exit 0"
+            yield Code.FILE_SKIPPED.finding(f"{message}; rename it", file=self.name)
+        for fault in self._streaming_faults():
+            message = f"the CLI streams a file of {_CLI_STREAMS_FROM:,} bytes or more, and then {fault}"
+            yield Code.FILE_SKIPPED.finding(message, file=self.name)
+
+    def _streaming_faults(self) -> Iterator[str]:
         if len(self.data) >= _CLI_STREAMS_FROM:
-            streams = f"the CLI streams a file of {_CLI_STREAMS_FROM:,} bytes or more, and then"
             if self.data.startswith(codecs.BOM_UTF8):
-                yield Code.FILE_SKIPPED.finding(f"{streams} fails on its byte order mark (BOM)")
+                yield "fails on its byte order mark (BOM)"
             if _SINGLE_OBJECT.match(self.data):
-                yield Code.FILE_SKIPPED.finding(f"{streams} finds no record in a single object, and exits 0")
+                yield "finds no record in a single object, and exits 0"
 
 
 def read(path: Path) -> Document:
@@ -93,37 +116,11 @@ def load(path: Path) -> tuple[bytes, str]:
 
 def parse(data: bytes, name: str) -> Document:
     """`name` is the file's, or stands in angle brackets if there is no file."""
-    data = _unpacked(data, name)
+    was_gzip, data = data.startswith(GZIP_MAGIC), unpacked(data, name)
     content = _parse_ordinary(data) or _parse_carefully(syntax.with_line_feeds(data), name)
     if not isinstance(content, list | dict):
         raise Code.FILE_UNREADABLE.error("the file holds one bare value, not records", file=name, line=1)
-    return Document(name, content if isinstance(content, list) else [content], data)
-
-
-def parse_if_metadata(data: bytes, name: str) -> Document | None:
-    """None for other JSON, which is seldom even parsed. Broken metadata raises, as in `parse`."""
-    data = _unpacked(data, name)
-    narrowed = data.replace(b"\0", b"")  # UTF-16 is to be reported, not passed over
-    if not any(mark in narrowed for mark in _MARKS):
-        return None
-    document = parse(data, name)
-    return document if any(map(_is_meant_as_record, document.records)) else None
-
-
-def cli_bytes(data: bytes) -> bytes:
-    """The same records, in a form that the CLI reads."""
-    data = _unpacked(data, "")
-    if len(data) < _CLI_STREAMS_FROM:
-        return data
-    data = data.removeprefix(codecs.BOM_UTF8)
-    return b"[%b]" % data if _SINGLE_OBJECT.match(data) else data
-
-
-def _is_meant_as_record(record: Any) -> bool:
-    keys = record.keys() if isinstance(record, dict) else set()
-    return "proposedSnapshot" in keys or bool(
-        keys & {"aspect", "aspectName"} and keys & {"entityUrn", "entityType", "changeType"}
-    )
+    return Document(name, content if isinstance(content, list) else [content], data, was_gzip=was_gzip)
 
 
 def _one_a_line(records: Iterable[Any]) -> str:
@@ -134,8 +131,9 @@ def _too_large(name: str) -> GateError:
     return Code.FILE_TOO_LARGE.error(f"the file is larger than the limit of {MAX_BYTES >> 20} MiB", file=name)
 
 
-def _unpacked(data: bytes, name: str) -> bytes:
-    if data.startswith(_GZIP) and len(data) <= MAX_BYTES:
+def unpacked(data: bytes, name: str) -> bytes:
+    """The content of a gzip file, or any other bytes as they are."""
+    if data.startswith(GZIP_MAGIC) and len(data) <= MAX_BYTES:
         import gzip
         import zlib
 

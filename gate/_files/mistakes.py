@@ -3,6 +3,7 @@
 from typing import Any
 
 from gate._schema.types import Schema
+from gate._text import shorten
 
 _PROPOSAL = "a proposal with `entityType`, `entityUrn`, `changeType`, `aspectName` and `aspect.json`"
 
@@ -18,6 +19,11 @@ def other_format(record: dict[str, Any], schema: Schema) -> str | None:
         return f"this is OpenAPI v3; write each aspect as {_PROPOSAL} for its `value`"
     if record.keys() & schema.aspects.keys() and all(isinstance(value, dict) for value in record.values()):
         return f"this is the output of `datahub get`, which names no entity; write each aspect as {_PROPOSAL}"
+    for key, items in record.items():
+        if isinstance(items, list) and items and _is_record(items[0]):
+            return (
+                f"the records are wrapped in an object; save the list under `{shorten(key, 100)}` on its own"
+            )
     return None
 
 
@@ -30,6 +36,10 @@ def missing_wrapper(aspect: Any) -> str | None:
     if isinstance(aspect.get("value"), dict | list):
         return "`aspect.value` is for JSON inside a string; give the value itself as `aspect.json`"
     return None
+
+
+def _is_record(item: Any) -> bool:
+    return isinstance(item, dict) and ("aspect" in item or "proposedSnapshot" in item)
 
 
 def _is_openapi(entity: Any, schema: Schema) -> bool:

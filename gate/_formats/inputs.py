@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from gate._codes import Code
 from gate._text import sha256
@@ -37,8 +38,20 @@ def copy_inputs(folder: Path, inputs: Sequence[str], destination: Path) -> None:
 def _files(path: Path) -> Iterator[Path]:
     if path.is_file():
         yield path
-    for parent, folders, names in os.walk(path, followlinks=True):
+        return
+    for parent, folders, names in os.walk(path, onerror=_refuse, followlinks=True):
         if any(above.samefile(parent) for above in Path(parent).parents if above.is_relative_to(path)):
             raise Code.PROFILE_INVALID.error(f"the input {parent} is a link to a folder that holds it")
         folders[:] = sorted(set(folders) - _CLUTTER)
-        yield from (file for name in sorted(set(names) - _CLUTTER) if (file := Path(parent, name)).is_file())
+        for file in (Path(parent, name) for name in sorted(set(names) - _CLUTTER)):
+            if file.is_file():
+                yield file
+            elif not file.exists() and not file.name.startswith("."):  # an editor's lock is such a link
+                raise Code.PROFILE_INVALID.error(
+                    f"the input {file} is a link to something that does not exist"
+                )
+
+
+def _refuse(error: OSError) -> NoReturn:
+    """Without a folder that cannot be read, the producer would emit less, and nobody would know."""
+    raise Code.PROFILE_INVALID.error(f"cannot read the input {error.filename}: {error.strerror}")

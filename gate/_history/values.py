@@ -10,7 +10,7 @@ from gate._analysis.analysis import analyse
 from gate._codes import Code, GateError
 from gate._formats.volatile import Volatile
 from gate._history.sides import Emitted
-from gate._lint.sources import read_release
+from gate._lint.descriptions import read_release
 from gate._schema.proposal import Proposal
 from gate._sdk.schema import load_schema
 from gate._steps import most_telling
@@ -19,7 +19,7 @@ from gate._steps import most_telling
 def with_values(side: Emitted, path: Path, volatile: Volatile) -> Emitted:
     """A folder's files are one ingestion, in the order of their names."""
     schema = load_schema()
-    analysis = analyse(read_release(path), schema)
+    analysis = analyse(read_release(path, role="the release").documents, schema)
     errors = (each for each in analysis.findings if each.severity == "error" and not each.code.waivable)
     if unread := [each for each in errors if each.code is not Code.NO_RECORDS]:
         raise GateError(most_telling(unread))  # a record that cannot be read would show as removed

@@ -104,6 +104,11 @@ class Baseline:
     def accepted(self, file: Path) -> Entries:
         return self.files.get(self.key(file), Counter())
 
+    def existing_files(self) -> list[Path]:
+        """The files that have entries and are still there, relative to the working directory."""
+        files = (self._locate(key) for key in self.files if key != "-")
+        return [Path(os.path.relpath(file)) for file in files if file.exists()]
+
     def unchecked(self, checked: Iterable[Path], searched: Iterable[Path]) -> list[str]:
         """Files with entries that a search of these folders and globs no longer finds."""
         searches = list(map(covers, searched))

@@ -44,6 +44,7 @@ def _full(report: Report, file: TextIO) -> None:
     if report.general or report.skipped or len(report.files) != 1 or not report.files[0].named:
         if report.findings or any(checked.named for checked in report.files):
             say(file=file)
+        _show_skipped(report, file, SHOWN_A_CODE)
         _show_totals(report, file)
     _show_notes(report, file)
 
@@ -85,6 +86,14 @@ def _show_replaced(report: Report, file: TextIO) -> None:
             say(f"  {each.aspect} of {entities}", file=file)
 
 
+def _show_skipped(report: Report, file: TextIO, limit: int | None = None) -> None:
+    shown = report.skipped[:limit]
+    for name in shown:
+        say((f"skip  {name}: not metadata", "dim"), file=file)
+    if more := len(report.skipped) - len(shown):
+        say((f"skip  and {more:,} more, which `--format concise` lists", "dim"), file=file)
+
+
 def _show_totals(report: Report, file: TextIO) -> None:
     totals = report.totals
     for (code, kind), count in sorted(totals.items(), key=lambda row: (row[0][1] != "error", -row[1])):
@@ -112,6 +121,7 @@ def _show_ending(report: Report, file: TextIO) -> None:
         limit = f"{FINDINGS_LIMIT:,} of a code in a file"
         say(f"{plural(report.omitted, 'further finding')} left out, past {limit}", file=file)
     _show_replaced(report, file)
+    _show_skipped(report, file)
     _show_totals(report, file)
     _show_notes(report, file)
 

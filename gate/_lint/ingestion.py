@@ -2,17 +2,18 @@
 
 import gc
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gate._analysis.analysis import Analysis, analyse
-from gate._analysis.release import stored_of
+from gate._analysis.release import left_out_note, stored_of
 from gate._codes import Code, Finding, GateError, Severity
 from gate._files.document import Document
-from gate._lint.sources import Source, read_release
+from gate._files.recognition import has_a_record
+from gate._lint.descriptions import Description
+from gate._lint.sources import Source
 from gate._schema.types import Schema
 
 if TYPE_CHECKING:
@@ -30,6 +31,11 @@ class Found:
     findings: list[Finding]
     omitted: Mapping[tuple[Code, Severity], int] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)  # for `Checked`; empty if the file could not be read
+    holds_metadata: bool = False
+
+
+# A file with its records, or with why it cannot be read, or with None if it is unrelated.
+_File = tuple[Source, Document | Found | None]
 
 
 @contextmanager
@@ -51,41 +57,52 @@ class Ingestion:
         self.schema, self._limit = schema, limit
         self._stored: Analysis | None = None
         self.replaced: list[Replaced] = []
+        self.notes: list[str] = []
 
     @collector_paused()
-    def alone(self, source: Source, *, store: bool = False) -> Found | None:
-        """With `store`, later files find what this one writes."""
+    def preload(self, preloads: Description) -> list[Found]:
+        """Check each file and store it, so that later files find what it writes."""
+        found = []
+        for source, document in preloads.files.values():
+            self._stored = analyse(document, self.schema, after=self._stored, limit=self._limit)
+            found.append(_found(source, self._stored, holds_metadata=True))
+        return found
+
+    @collector_paused()
+    def alone(self, source: Source) -> Found | None:
         if not isinstance(document := _read(source), Document):
             return document
+        holds_metadata = has_a_record(
+            document
+        )  # asked first, since the analysis lets a large file's records go
         analysis = analyse(document, self.schema, after=self._stored, limit=self._limit)
-        if store:
-            self._stored = analysis
-        facts = {"records": document.count, "proposals": len(analysis.proposals)}
-        return Found(source, analysis.findings, analysis.omitted, facts | _remarks(analysis))
+        return _found(source, analysis, holds_metadata=holds_metadata)
 
     @collector_paused()
     def together(self, sources: Sequence[Source]) -> list[Found | None]:
-        return _Played(sources, self.schema, self._stored).shares()
+        return _Played(_read_all(sources), self.schema, self._stored).shares()
 
     @collector_paused()
     def upgrade(
-        self, previous: Path | None, variant: str | None, edits: Sequence[Source], sources: Sequence[Source]
+        self, previous: Description, edits: Description, sources: Sequence[Source]
     ) -> tuple[list[Found | None], list[Found | None]]:
         """The findings of the edits, and of the new release. The previous one's faults are history."""
         from gate._upgrade import Comparison
 
         stored, release, edited = self._stored, [], []
-        if previous:
-            release = stored_of(read_release(previous, variant), self.schema, stored)
-            stored = release[-1] if release else stored
+        if previous.documents:
+            release = stored_of(previous.documents, self.schema, stored)
+            stored = release[-1]
+            if note := left_out_note(previous.documents, release):
+                self.notes.append(note)
         faults: list[Found | None] = []
-        for source in edits:  # one by one, since a later edit may well undo an earlier one
-            played = _Played([source], self.schema, stored)
+        for edit in edits.files.values():  # one by one, since a later edit may well undo an earlier one
+            played = _Played([edit], self.schema, stored)
             played.findings = [finding for finding in played.findings if finding.severity == "error"]
             faults += played.shares()
             if played.analysis:
                 edited.append(stored := played.analysis)
-        subject = _Played(sources, self.schema, stored)
+        subject = _Played(_read_all(sources), self.schema, stored)
         # All that a broken file holds would seem to be left behind.
         if subject.analysis and not any(isinstance(each, Found) for each in subject.read):
             comparison = Comparison(self.schema, self._stored, release, edited, subject.analysis)
@@ -97,9 +114,10 @@ class Ingestion:
 class _Played:
     """Several files as one ingestion."""
 
-    def __init__(self, sources: Sequence[Source], schema: Schema, stored: Analysis | None) -> None:
-        self._sources, self.read = sources, list(map(_read, sources))
+    def __init__(self, files: Sequence[_File], schema: Schema, stored: Analysis | None) -> None:
+        self._sources, self.read = [source for source, _ in files], [content for _, content in files]
         documents = [each for each in self.read if isinstance(each, Document)]
+        self._with_metadata = set(filter(has_a_record, documents))
         self.analysis = analyse(documents, schema, after=stored, limit=SORTING_LIMIT) if documents else None
         self.findings = list(self.analysis.findings) if self.analysis else []
 
@@ -111,7 +129,8 @@ class _Played:
             if isinstance(each, Document):
                 records = range(first, first := first + each.count)
                 facts = {"records": len(records), "proposals": sum(map(proposals.__getitem__, records))}
-                each = last = by_name[source.name] = Found(source, [], facts=facts)
+                last = Found(source, [], facts=facts, holds_metadata=each in self._with_metadata)
+                each = by_name[source.name] = last
             shares.append(each)
         if self.analysis:
             last.facts |= _remarks(self.analysis)
@@ -126,6 +145,15 @@ def _read(source: Source) -> Document | Found | None:
         return source.read()
     except GateError as error:
         return Found(source, [replace(finding, file=source.name) for finding in error.findings])
+
+
+def _read_all(sources: Iterable[Source]) -> list[_File]:
+    return [(source, _read(source)) for source in sources]
+
+
+def _found(source: Source, analysis: Analysis, *, holds_metadata: bool) -> Found:
+    facts = {"records": analysis.document.count, "proposals": len(analysis.proposals)}
+    return Found(source, analysis.findings, analysis.omitted, facts | _remarks(analysis), holds_metadata)
 
 
 def _remarks(analysis: Analysis) -> dict[str, Any]:

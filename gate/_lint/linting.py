@@ -10,8 +10,10 @@ from typing import NamedTuple
 from gate._codes import Code, Exit
 from gate._host.redaction import Redactor
 from gate._lint.baseline import Baseline, Entries, entries_of, sift
-from gate._lint.ingestion import SORTING_LIMIT, Found, Ingestion
+from gate._lint.descriptions import EDITS, PRELOAD, Description, describe, read_release
+from gate._lint.ingestion import SORTING_LIMIT, Found, Ingestion, collector_paused
 from gate._lint.report import FINDINGS_LIMIT, Checked, Report
+from gate._lint.selection import Selection
 from gate._lint.settings import Settings
 from gate._lint.sources import STDIN, Source, find
 from gate._lint.workers import spread
@@ -27,20 +29,25 @@ class _Outcome(NamedTuple):
     path: Path
     checked: Checked
     entries: Entries | None  # to write under `--update-baseline`, else the stale ones; None if unknown
+    holds_metadata: bool
 
 
 def lint(settings: Settings, limit: int = FINDINGS_LIMIT) -> Report:
     """Findings past `limit` of a code in a file may be only counted."""
     baseline = _open_baseline(settings)
-    preloads, edits, subjects = find(settings.preload), find(settings.edits), _subjects(settings)
+    selection = Selection(_paths(settings, baseline), settings.exclude)
+    with collector_paused():
+        preloads, edits = describe(settings.preload, PRELOAD), describe(settings.edits, EDITS)
+        previous = read_release(settings.previous, settings.variant) if settings.previous else Description()
+    subjects = _subjects(selection, settings, [preloads, edits])
     ingestion = Ingestion(schema_of(settings.datahub), SORTING_LIMIT if baseline else limit)
 
     def judge(found: Found | None) -> _Outcome | None:
         return _judge(found, settings, baseline) if found else None
 
-    before = [judge(ingestion.alone(source, store=True)) for source in preloads]
-    if settings.previous or edits:
-        faults, found = ingestion.upgrade(settings.previous, settings.variant, edits, subjects)
+    before = list(map(judge, ingestion.preload(preloads)))
+    if settings.previous or settings.edits:
+        faults, found = ingestion.upgrade(previous, edits, subjects)
         before, after = [*before, *map(judge, faults)], list(map(judge, found))
     elif settings.together:
         after = list(map(judge, ingestion.together(subjects)))
@@ -48,17 +55,22 @@ def lint(settings: Settings, limit: int = FINDINGS_LIMIT) -> Report:
         after = spread(lambda index: judge(ingestion.alone(subjects[index])), _sizes(subjects))
 
     outcomes = list(filter(None, before + after))
-    paired = zip(preloads + edits + subjects, before + after, strict=True)
-    skipped = [source.name for source, outcome in paired if not outcome]
-    report = Report([outcome.checked for outcome in outcomes], skipped, replaced=ingestion.replaced)
-    only_baseline = list(map(_identity, settings.paths)) == [_identity(settings.baseline)]  # from a hook
-    if not any(after) and not only_baseline:
+    skipped = [*preloads.skipped, *previous.skipped, *edits.skipped]
+    skipped += [source.name for source, outcome in zip(subjects, after, strict=True) if not outcome]
+    report = Report([outcome.checked for outcome in outcomes], list(dict.fromkeys(skipped)))
+    report.replaced, report.notes = ingestion.replaced, ingestion.notes
+
+    read = {_identity(path) for path in [settings.baseline, *(outcome.path for outcome in outcomes)] if path}
+    report.general += selection.empty_paths(read | previous.files.keys())
+    # Neither a waiver nor the baseline turns a check of nothing into a pass.
+    if not report.exit_status and not any(outcome and outcome.holds_metadata for outcome in after):
         where = ", ".join(map(str, settings.paths))
-        report.general.append(Code.NO_RECORDS.finding(f"there is no metadata file in {where}"))
-    elif baseline:
-        settle = _update if settings.update_baseline else _report_stale
-        settle(baseline, outcomes, settings, report)
-    elif report.exit_status is Exit.WRONG and not all(source.named for source in subjects):
+        report.general.append(Code.NO_RECORDS.finding(f"there is no metadata to check in {where}"))
+    if baseline and settings.update_baseline:
+        _update(baseline, outcomes, settings, report)
+    elif baseline and any(after):
+        _report_stale(baseline, outcomes, settings, report)
+    elif report.exit_status is Exit.WRONG and any(each and not each.checked.named for each in after):
         report.notes.append(_BASELINE_HINT)
     if (release := ingestion.schema.release) != RELEASES[0]:
         report.notes.append(f"The schema is that of v{release}; the rules beyond it are v{RELEASES[0]}'s.")
@@ -73,21 +85,28 @@ def schema_of(release: str | None) -> Schema:
     return load_schema(known[0])
 
 
-def _subjects(settings: Settings) -> list[Source]:
+def _paths(settings: Settings, baseline: Baseline | None) -> Sequence[Path]:
+    """A hook may name only the baseline, which has changed. The files that it speaks of are then checked."""
+    if baseline and list(map(_identity, settings.paths)) == [_identity(baseline.path)]:
+        return baseline.existing_files() or settings.paths
+    return settings.paths
+
+
+def _subjects(selection: Selection, settings: Settings, others: Sequence[Description]) -> list[Source]:
     """A folder may also hold the baseline, and files that have another part in this run."""
-    compared = set(map(os.path.realpath, settings.paths))
-    previous = [path for path in [settings.previous] if path and os.path.realpath(path) not in compared]
-    others = {source.identity for source in find([*settings.preload, *previous, *settings.edits])}
-    baseline = _identity(settings.baseline)
+    taken = {identity for description in others for identity in description.files}
+    if settings.previous and _identity(settings.previous) not in map(_identity, settings.paths):
+        taken |= {source.identity for source in find([settings.previous])}
+    baseline = settings.baseline and _identity(settings.baseline)
     return [
         source
-        for source in find(settings.paths, settings.exclude)
-        if source.identity != baseline and (source.named or source.identity not in others)
+        for source in selection.sources
+        if source.identity != baseline and (source.named or source.identity not in taken)
     ]
 
 
-def _identity(path: Path | None) -> str | None:
-    return os.path.realpath(path) if path else None
+def _identity(path: Path) -> str:
+    return os.path.realpath(path)
 
 
 def _sizes(sources: Sequence[Source]) -> list[int]:
@@ -120,7 +139,7 @@ def _judge(found: Found, settings: Settings, baseline: Baseline | None) -> _Outc
     checked = Checked.of(
         source.name, findings, allow=allowed, strict=settings.strict, omitted=found.omitted, **facts
     )
-    return _Outcome(source.path, checked, entries)
+    return _Outcome(source.path, checked, entries, found.holds_metadata)
 
 
 def _by_file(baseline: Baseline, outcomes: Sequence[_Outcome]) -> dict[str, Entries]:

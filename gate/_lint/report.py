@@ -71,7 +71,7 @@ class Checked:
 @dataclass
 class Report:
     files: list[Checked]
-    skipped: list[str] = field(default_factory=list)  # JSON in a folder that is not metadata
+    skipped: list[str] = field(default_factory=list)  # files in a folder that are not metadata
     general: list[Finding] = field(default_factory=list)  # of no checked file; judged and bounded already
     notes: list[str] = field(default_factory=list)
     replaced: Sequence["Replaced"] = ()  # under `--previous`

@@ -23,6 +23,7 @@ def sarif(report: Report) -> str:
     findings = report.findings
     codes = sorted({finding.code for finding in findings}, key=str)
     notes = report.notes + [f"{plural(report.omitted, 'further finding')} left out"] * bool(report.omitted)
+    notes += [f"{name} was skipped: it is not metadata" for name in report.skipped]
     seen: Counter[object] = Counter()
     run = {
         "tool": {"driver": {"name": "gms-gate", "version": __version__, "rules": list(map(_rule, codes))}},

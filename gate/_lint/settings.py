@@ -8,11 +8,15 @@ from typing import Any
 
 from gate._codes import Code, GateError, waivable_code
 from gate._host.files import read_file
+from gate._lint.misplaced import misnamed_table, refuse_settings_in_other_files
 from gate._lint.patterns import Pattern
 from gate._text import did_you_mean
 
 _MAX_BYTES = 2**22
-_MENTION = re.compile(rb"(?<![\w-])gms[-_]gate[\"']?[ \t]*[].=]")  # as a key, and not as a requirement
+_PART_OF_THE_NAME = re.compile(rb"gms|gate", re.IGNORECASE)
+_NAME_AS_KEY = re.compile(
+    rb"gms[-_. ]?gate[\"']?[ \t]*(?:[].]|=(?!=))", re.IGNORECASE
+)  # not as a requirement
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Settings:
     per_file_allow: Sequence[tuple[Pattern, Sequence[Code]]] = ()
     baseline: Path | None = None
     update_baseline: bool = False
+    file: Path | None = None  # the pyproject.toml that has the table
+    keys: Sequence[str] = ()  # that the table sets
 
     def allowed(self, file: Path) -> set[Code]:
         return set(self.allow).union(*(codes for files, codes in self.per_file_allow if files.matches(file)))
@@ -42,9 +48,11 @@ def configured(start: Path | None = None) -> Settings:
     """
     for folder in _folders_upward(start):
         file = folder / "pyproject.toml"
+        refuse_settings_in_other_files(folder, _READERS)
         try:
             if file.is_file() and (table := _table(file)) is not None:
-                return Settings(**dict(_setting(key, value, file.parent) for key, value in table.items()))
+                values = dict(_setting(key, value, folder) for key, value in table.items())
+                return Settings(file=file, keys=tuple(table), **values)
         except ValueError as error:
             raise Code.CONFIG_INVALID.error(str(error), file=str(file)) from None
     return Settings()
@@ -59,17 +67,23 @@ def _folders_upward(start: Path | None) -> list[Path]:
 
 def _table(file: Path) -> dict[str, Any] | None:
     data = read_file(file, _MAX_BYTES, Code.CONFIG_INVALID)
-    if not _MENTION.search(data.replace(b"\0", b"")):  # someone else's file is not ours to find fault with
+    text = data.replace(b"\0", b"")  # UTF-16 is to be reported, not passed over
+    if not _PART_OF_THE_NAME.search(text):
         return None
     from gate._formats.toml import parse_toml
 
-    tools = parse_toml(data).get("tool", {})
-    if not isinstance(tools, dict):
-        return None
-    if "gms_gate" in tools:
-        raise ValueError("the table is named `[tool.gms-gate]`, with a hyphen")
-    if not isinstance(table := tools.get("gms-gate"), dict | None):
-        raise ValueError("`tool.gms-gate` must be a table")
+    try:
+        document = parse_toml(data)
+    except ValueError:
+        if _NAME_AS_KEY.search(text):
+            raise
+        return None  # someone else's file is not ours to find fault with
+    if wrong := misnamed_table(document, _READERS):
+        raise ValueError(f"`[{wrong}]` is not read; the table is named `[tool.gms-gate]`, with a hyphen")
+    tools = document.get("tool")
+    table = tools.get("gms-gate") if isinstance(tools, dict) else None
+    if not isinstance(table, dict | None):
+        raise ValueError("`tool.gms-gate` must be one table, written `[tool.gms-gate]`")
     return table
 
 

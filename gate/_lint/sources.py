@@ -8,18 +8,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate._codes import Code
-from gate._files.document import Document, load, parse, parse_if_metadata
+from gate._files.document import Document, load, parse
+from gate._files.recognition import begins_with_a_record, parse_if_metadata
 from gate._lint.patterns import Pattern
 
 STDIN = Path("-")
-_SUFFIXES = (".json", ".json.gz")
+_JSON = (".json", ".json.gz")
+_JSON_LINES = (".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz")
+# Under these an export may be saved by mistake, or left unfinished. Backups and templates are not meant.
+_OTHER_SUFFIXES = {"", ".txt", ".gz", ".out", ".tmp", ".part", ".partial", ".mcp", ".mcps", ".mce", ".mces"}
 _FOREIGN_FOLDERS = {"node_modules", "site-packages", "__pycache__", "gms-gate-evidence"}
 _GZIP_RATIO = 20
 
 
 class Source(NamedTuple):
     path: Path
-    named: bool = True  # a file that was only met in a folder, or by a glob, may be any JSON
+    named: bool = True  # a file that was only met in a folder, or by a glob, may be unrelated
     records: Sequence[object] | None = None  # that are in no file
 
     @property
@@ -33,7 +37,7 @@ class Source(NamedTuple):
     @property
     def size(self) -> int:
         """A guess at the bytes of JSON."""
-        size = self.path.stat().st_size if os.path.isfile(self.path) else 0  # noqa: PTH113 (never raises)
+        size = self.path.stat().st_size if _is_file(self.path) else 0
         return size * _GZIP_RATIO if self.path.suffix == ".gz" else size
 
     def read(self) -> Document | None:
@@ -42,16 +46,26 @@ class Source(NamedTuple):
             return Document.of(self.records, self.name)
         if self.path == STDIN and (not sys.stdin or sys.stdin.isatty()):
             raise Code.USAGE.error("`-` stands for standard input, and nothing is piped there")
-        return (parse if self.named else parse_if_metadata)(*load(self.path))
+        if self.named:
+            return parse(*load(self.path))
+        if not self.path.name.lower().endswith(_JSON):
+            return parse(*load(self.path)) if _begins_with_a_record(self.path) else None
+        if os.access(self.path, os.F_OK) and not _is_file(self.path):
+            return None  # a pipe or a device, which may never end
+        return parse_if_metadata(*load(self.path))
 
 
 def find(paths: Iterable[Path], exclude: Sequence[Pattern] = ()) -> list[Source]:
     """Each file once, in the order given; a folder's files in the order of their names."""
+    return distinct(source for path in paths for source in _expand(path, exclude))
+
+
+def distinct(sources: Iterable[Source]) -> list[Source]:
+    """Each file once. It counts as named if any mention of it is."""
     found: dict[str, Source] = {}
-    for path in paths:
-        for source in _expand(path, exclude):
-            if not found.setdefault(source.identity, source).named and source.named:
-                found[source.identity] = source
+    for source in sources:
+        if not found.setdefault(source.identity, source).named and source.named:
+            found[source.identity] = source
     return list(found.values())
 
 
@@ -67,17 +81,12 @@ def is_folder(path: Path) -> bool:
     return path != STDIN and os.path.isdir(path)  # noqa: PTH112 (never raises)
 
 
-def read_release(path: Path, variant: str | None = None) -> list[Document]:
-    """What an earlier release wrote: a file, the metadata in a folder, or a file in an evidence bundle."""
-    from gate._formats.bundle import emitted, is_bundle
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (never raises)
 
-    if path.suffix == ".whl":
-        raise Code.USAGE.error(f"{path} is a wheel, which only `rehearse` and `run` can run")
-    if is_folder(path) and is_bundle(path):
-        path = emitted(path).file(variant)
-    if not (documents := [document for source in find([path]) if (document := source.read())]):
-        raise Code.USAGE.error(f"{path} holds no metadata file")
-    return documents
+
+def _begins_with_a_record(path: Path) -> bool:
+    return _is_file(path) and begins_with_a_record(path)
 
 
 def _is_glob(path: Path) -> bool:
@@ -105,14 +114,29 @@ def _search(folder: Path, exclude: Sequence[Pattern], seen: set[Path]) -> Iterat
         raise Code.USAGE.error(f"cannot search {folder}: {error.strerror}") from None
     for entry in entries:
         path = folder / entry.name
-        if entry.name.startswith(".") or any(pattern.matches(path) for pattern in exclude):
+        if any(pattern.matches(path) for pattern in exclude):
             continue
         if is_folder(path):
             if not _is_foreign(path) and path.resolve() not in seen:
                 yield from _search(path, exclude, seen)
-        elif entry.name.lower().endswith(_SUFFIXES) and (entry.is_symlink() or entry.is_file()):
+        elif _is_candidate(path):
             yield path
 
 
+def _is_candidate(file: Path) -> bool:
+    """Whether a file in a folder is to be checked, or else named as skipped."""
+    name = file.name.lower()
+    if name.startswith("."):  # the CLI ingests a hidden file, but most belong to editors and other tools
+        return name.endswith(_JSON) and _begins_with_a_record(file)
+    if name.endswith(_JSON + _JSON_LINES):
+        return True
+    if file.suffix.lower() not in _OTHER_SUFFIXES:
+        return False
+    is_broken_link = not os.access(file, os.F_OK)  # which may have led to a folder of exports
+    return is_broken_link or _begins_with_a_record(file)
+
+
 def _is_foreign(folder: Path) -> bool:
-    return folder.name in _FOREIGN_FOLDERS or os.access(folder / "pyvenv.cfg", os.F_OK)
+    if folder.name.startswith(".") or folder.name in _FOREIGN_FOLDERS:
+        return True
+    return os.access(folder / "pyvenv.cfg", os.F_OK)

@@ -159,6 +159,8 @@ def _show_result(result: RunResult, evidence: Path | None) -> None:
             say(f"  not verified: {plural(outcome.unverified, 'write')}")
     if result.findings_omitted:
         say(f"{plural(result.findings_omitted, 'further finding')} left out")
+    for note in result.notes:
+        say(("note: ", "bold"), note)
     if result.subject and result.subject.caveat:
         say(result.subject.caveat)
     if evidence:

@@ -106,6 +106,7 @@ def step_summary(result: RunResult) -> str:
         [
             f"## gms-gate {result.command}: {result.verdict}",
             markdown.alert(_ALERTS.get(result.verdict, "NOTE"), meaning(result)),
+            markdown.block("\n".join(result.notes)) if result.notes else None,
             markdown.table(("Variant", "Outcome", "Counts"), variants) if variants else None,
             *_findings(result),
             *_upgrades(result),

@@ -27,12 +27,10 @@ def test_each_case_gets_one_error_at_its_place(gms_gate):
 
 
 @pytest.mark.fault("file-skipped")
-def test_a_name_that_the_cli_skips_fails_only_under_strict(gms_gate, tmp_path):
+def test_a_name_that_the_cli_skips_is_an_error(gms_gate, tmp_path):
     (file := tmp_path / "crates.JSON").write_bytes(file_bytes([status()]))
-    lenient = gms_gate("check", file)
-    lenient.assert_passed()
-    assert "warning[file-skipped]" in lenient.text
-    gms_gate("check", "--strict", file).assert_rejected("file-skipped", 1)
+    gms_gate("check", file).assert_rejected("file-skipped", 1)
+    gms_gate("check", "--allow", "file-skipped", file).assert_passed()
 
 
 def test_a_file_without_wrappers_gets_one_finding(gms_gate, tmp_path):

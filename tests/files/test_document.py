@@ -8,7 +8,8 @@ import pytest
 
 from gate._codes import GateError
 from gate._files import document
-from gate._files.document import Document, cli_bytes, parse, parse_if_metadata, read
+from gate._files.document import Document, parse, read
+from gate._files.recognition import parse_if_metadata
 from tests.analysis.records import file_bytes, status, tags
 
 RECORDS = [status(), tags('größe "[{\\', "🍎")]
@@ -114,34 +115,41 @@ def test_nesting_is_limited_to_a_hundred_levels_and_strings_do_not_count():
         assert (str(finding.code), finding.line) == ("file-too-large", 2)
 
 
-def test_only_a_file_that_the_cli_streams_is_restaged(monkeypatch):
-    single = codecs.BOM_UTF8 + b' {"a": 1}'
-    assert cli_bytes(single) is single
-    monkeypatch.setattr(document, "_CLI_STREAMS_FROM", 4)
-    assert cli_bytes(single) == b'[ {"a": 1}]'
-    assert cli_bytes(codecs.BOM_UTF8 + b"[{}]") == cli_bytes(b"[{}]") == b"[{}]"
-
-
 @pytest.mark.parametrize(
-    ("name", "data", "severity", "cause"),
+    ("name", "data", "cause"),
     [
-        ("crates.JSON", b"[]", "warning", "skip crates.JSON"),
-        ("out/crates_mcps", b"[]", "warning", "skip crates_mcps"),
-        ("crates.txt.gz", b"[]", "warning", "end in `.json`"),
-        ("a.json", codecs.BOM_UTF8 + b"[]" + 20 * b" ", "error", "BOM"),
-        ("a.json", b"{}" + 20 * b" ", "error", "single object"),
+        ("crates.JSON", b"[]", "skip crates.JSON and exit 0; rename it"),
+        ("out/crates_mcps", b"[]", "skip crates_mcps"),
+        ("/dev/shm/crates.txt", b"[]", "skip crates.txt"),
+        ("crates.json.gz", b"[]", "rename it"),
+        ("crates.txt.gz", gzip.compress(b"[]", mtime=0), "end in `.json`"),
+        ("crates.json", gzip.compress(b"[]", mtime=0), "unpack it"),
+        ("a.json", codecs.BOM_UTF8 + b"[]" + 20 * b" ", "BOM"),
+        ("a.json", b"{}" + 20 * b" ", "single object"),
     ],
 )
-def test_what_the_cli_would_skip_is_said(monkeypatch, name, data, severity, cause):
+def test_what_the_cli_would_skip_is_an_error_but_in_a_description(monkeypatch, name, data, cause):
     monkeypatch.setattr(document, "_CLI_STREAMS_FROM", 20)
     (finding,) = parse(data, name).skipped_by_cli()
-    assert (str(finding.code), finding.severity) == ("file-skipped", severity)
+    assert (str(finding.code), finding.severity) == ("file-skipped", "error")
     assert cause in finding.message
+    described = parse(data, name).as_description()
+    assert list(described.skipped_by_cli(unpack_first=False)) == []
+    assert list(parse(described.data, "copy.json").skipped_by_cli(unpack_first=False)) == []
+    assert described.records == parse(data, name).records
 
 
-@pytest.mark.parametrize("name", ["a.json", "a.json.gz", "<stdin>", "/dev/fd/63"])
+@pytest.mark.parametrize("name", ["a.json", "<stdin>", "/dev/fd/63"])
 def test_what_the_cli_reads_or_is_never_given_is_not_called_skipped(name):
-    assert list(parse(codecs.BOM_UTF8 + b"{}", name).skipped_by_cli()) == []
+    assert list(parse(codecs.BOM_UTF8 + b"{}", name).skipped_by_cli(unpack_first=False)) == []
+
+
+@pytest.mark.parametrize("name", ["a.json.gz", "<stdin>"])
+def test_gzip_that_is_plain_to_see_is_a_fault_only_when_it_is_to_be_sent(name):
+    packed = parse(gzip.compress(b"[]"), name)
+    assert list(packed.skipped_by_cli()) == []
+    (finding,) = packed.skipped_by_cli(unpack_first=False)
+    assert finding.message.endswith("unpack it")
 
 
 def test_an_escaped_colon_cannot_hide_a_repeated_key():
@@ -156,7 +164,6 @@ def test_numbers_are_read_as_the_cli_reads_them():
 def test_a_gzip_file_is_held_to_the_limit_when_unpacked(monkeypatch):
     monkeypatch.setattr(document, "MAX_BYTES", 2**20)
     assert str(refusal(gzip.compress(b" " * 2**22)).code) == "file-too-large"
-    assert cli_bytes(gzip.compress(b"[]")) == b"[]"
 
 
 def test_a_dash_is_standard_input(monkeypatch):
@@ -175,7 +182,14 @@ def test_records_in_memory_are_copied_and_must_be_json():
 
 @pytest.mark.parametrize(
     "other",
-    [b"", b"[]", b"{not json", b'{"name": "a"}', b'{"data": {"entityUrn": "a"}}', b'[{"entityUrn": "a"}, 1]'],
+    [
+        b"{}",
+        b"[1]",
+        b"{not json",
+        b'{"name": "a"}',
+        b'{"data": {"entityUrn": "a"}}',
+        b'[{"entityUrn": "a"}, 1]',
+    ],
 )
 def test_other_json_is_no_metadata(other):
     assert parse_if_metadata(other, "name") is None

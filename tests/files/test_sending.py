@@ -211,9 +211,9 @@ def test_findings_past_the_limit_are_counted(sent):
     assert sending.omitted == {(Code.RECORD_INVALID, "error"): 7, (Code.UNKNOWN_FIELD, "error"): 2}
 
 
-def test_a_name_that_the_cli_skips_is_a_warning(schema):
+def test_a_name_that_the_cli_skips_is_an_error(schema):
     (finding,) = send(parse(r.file_bytes([status()]), "crates.txt"), schema).findings
-    assert (finding.code, finding.severity) == (Code.FILE_SKIPPED, "warning")
+    assert (finding.code, finding.severity) == (Code.FILE_SKIPPED, "error")
 
 
 def test_a_snapshot_is_one_record_and_a_proposal_an_aspect(sent):

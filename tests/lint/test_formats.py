@@ -42,7 +42,7 @@ def test_text_ends_with_totals_and_the_way_to_a_baseline(printed, form):
 
 def test_concise_is_one_line_a_finding(printed):
     lines = printed("--format", "concise").splitlines()
-    assert len(lines) == 4 + len(TOTALS) + 1
+    assert len(lines) == 4 + 1 + len(TOTALS) + 1  # findings, the skipped file, totals and a note
     assert lines[0] == (
         "out/a b,c.json:2: error[unknown-field] Status has no field `remove`; did you mean `removed`? "
         f"({CRATES} status $.remove)"

@@ -34,7 +34,7 @@ def test_a_folder_is_searched_for_metadata(saved, checked):
     report = checked("out")
     assert report["names"] == ["out/a/deep.json.gz", "out/b.json", "out/cut.json"]
     assert report["found"] == [("out/a/deep.json.gz", "unknown-field"), ("out/cut.json", "file-unreadable")]
-    assert report["skipped"] == ["out/package.json", "out/tsconfig.json"]
+    assert report["skipped"] == ["out/package.json", "out/pipe.json", "out/tsconfig.json"]
 
 
 def test_a_named_file_is_never_skipped_and_is_checked_once(saved, checked):

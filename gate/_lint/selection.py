@@ -1,0 +1,24 @@
+"""The files that one `check` is about, and the paths that turn out to lead to no metadata."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from gate._codes import Code, Finding
+from gate._lint.patterns import Pattern
+from gate._lint.sources import distinct, find
+
+
+class Selection:
+    def __init__(self, paths: Sequence[Path], exclude: Sequence[Pattern]) -> None:
+        self._by_path = {path: find([path], exclude) for path in paths}
+        self._exclude = exclude
+        self.sources = distinct(source for sources in self._by_path.values() for source in sources)
+
+    def empty_paths(self, read: Collection[str]) -> list[Finding]:
+        """An error for each folder or glob that leads to none of the files that were read, by real path."""
+        rest = ", once `exclude` is applied" if self._exclude else ""
+        return [
+            Code.NO_RECORDS.finding(f"there is no metadata file in {path}{rest}")
+            for path, sources in self._by_path.items()
+            if not any(source.identity in read for source in sources)
+        ]
