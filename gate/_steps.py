@@ -19,6 +19,8 @@ MAX_FINDINGS_A_STEP = 200
 MAX_LOG_CHARACTERS = 2**20
 _TEXT_LIMITS = {"message": 2000, "urn": 2000, "aspect": 200, "path": 500}
 _TEXT_LIMITS |= {"expected": 600, "observed": 600, "output": 6000}
+_OUT_OF_MEMORY = "the gate ran out of memory; free some, raise its limit, or give it smaller files"
+_NO_ROOM = "can't start new thread", "failed to map segment", "cannot allocate memory"
 
 
 class Observer(Protocol):
@@ -57,10 +59,22 @@ def findings_of(error: BaseException) -> list[Finding]:
         return error.findings
     if not isinstance(error, Exception):
         return [Code.INTERRUPTED.finding(f"interrupted by {type(error).__name__}")]
+    if _is_lack_of_memory(error):
+        traceback.clear_frames(error.__traceback__)  # what filled the memory, which the report needs
+        return [Code.MACHINE_ERROR.finding(f"{_OUT_OF_MEMORY} ({str(error) or type(error).__name__})")]
     if isinstance(error, OSError):
         return [Code.MACHINE_ERROR.finding(str(error))]
     where = "".join(traceback.format_tb(error.__traceback__, limit=-3))
     return [Code.INTERNAL_ERROR.finding(f"{type(error).__name__}: {error}", output=where)]
+
+
+def _is_lack_of_memory(error: BaseException) -> bool:
+    """Under a limit it may be a thread's stack, or a library's code, for which there is no room."""
+    if isinstance(error, MemoryError):
+        return True
+    if isinstance(error, RuntimeError | ImportError) and any(words in str(error) for words in _NO_ROOM):
+        return True
+    return error.__cause__ is not None and _is_lack_of_memory(error.__cause__)
 
 
 class Step:

@@ -56,6 +56,8 @@ def read(file: Path, extractor: Any, run_id: str, time: int) -> tuple[list[Any],
             stamp = record.systemMetadata = record.systemMetadata or SystemMetadataClass()
             stamp.runId, stamp.lastObserved = run_id, stamp.lastObserved or time
             records += [envelope.record for envelope in extractor.get_records(_unit(record))]
+        except MemoryError:  # no fault of the record's
+            raise
         except Exception:
             failed = True
     return records, failed

@@ -27,6 +27,9 @@ def main(argv: list[str] | None = None) -> int:
     """Without `argv`, the process is the command's own."""
     try:
         return _main_of_process() if argv is None else _dispatch(argv)
+    except MemoryError:  # before anything could report it properly, or while it did
+        sys.stderr.write("error[machine-error]: the gate ran out of memory\n")
+        return 3
     except (KeyboardInterrupt, RuntimeError) as error:  # up to 3.11, one inside a class body is wrapped
         if not isinstance(error.__cause__ or error, KeyboardInterrupt):
             raise

@@ -1,5 +1,6 @@
 """Has the official CLI send one file to the run's server."""
 
+from gate._codes import Code
 from gate._engine import preparing, serving
 from gate._engine.artifact import Artifact
 from gate._engine.scope import Run
@@ -16,6 +17,8 @@ def ingest_file(run: Run, step: Step, artifact: Artifact, log_name: str) -> int 
     done = cli.ingest(artifact.path, server, artifact.deadlines.ingest)
     step.attach_log(f"{log_name}.stdout.log", done.stdout)
     step.attach_log(f"{log_name}.stderr.log", done.stderr)
+    if done.out_of_memory:
+        raise Code.MACHINE_ERROR.error(f"the CLI {done.outcome}", output=done.tail)
     written, findings = judge(done, records, cli.facts["version"])
     step.report(findings)
     artifact.require_unchanged()

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
-from gate._codes import Exit, Finding
+from gate._codes import Code, Exit, Finding
 from gate._engine.scope import Run
-from gate._host.disk import full_disk
 from gate._host.signals import Interrupted, interruptible
 from gate._results import StepResult
 from gate._steps import Observer, Step, bounded, findings_of, most_telling
@@ -107,10 +106,17 @@ class Runner:
             step.findings += findings_of(error)
             if not isinstance(error, Exception | Interrupted):
                 self.callers_exception = error
-        if step.failed:
-            step.findings[:0] = full_disk(step.findings)
+        if step.failed or run.workspace.was_deleted():
+            self._blame_the_machine(step)
         self._finish(step)
         return not step.failed
+
+    def _blame_the_machine(self, step: Step) -> None:
+        """Where it is at fault. A fault that an earlier step has named is not named again."""
+        explained = self.run.workspace.explained(step.findings)
+        named = {found.message for found in self.findings if found.code is Code.MACHINE_ERROR}
+        if explained and self.run.redactor(explained[0].message) not in named:
+            step.findings[:] = explained
 
     def _finish(self, step: Step) -> None:
         stopped = any(finding.code.status in (Exit.SIGINT, Exit.SIGTERM) for finding in step.findings)

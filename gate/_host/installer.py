@@ -52,7 +52,9 @@ def run_uv(*arguments: str | Path, cwd: Path) -> process.Finished:
 
 
 def blame(done: process.Finished, otherwise: Code) -> Code:
-    """For a failure of uv: the machine's if it could not get its packages."""
+    """For a failure of uv: the machine's if it could not get its packages, or enough memory."""
+    if done.out_of_memory:
+        return Code.MACHINE_ERROR
     return Code.INSTALL_FAILED if done.ending != "exited" or _UNREACHABLE.search(done.stderr) else otherwise
 
 

@@ -12,11 +12,13 @@ from pathlib import Path
 from typing import Literal
 
 from gate._host.background import Abandoned, check_cancelled
+from gate._host.memory import complains_of_memory, kills_for_memory
 from gate._text import last_lines
 
 OUTPUT_LIMIT = 8 * 2**20
 _GRACE_SECONDS = 2.0
 _TICK_SECONDS = 0.05
+_KILLED = -signal.SIGKILL, 128 + signal.SIGKILL  # the second is how a shell reports it of its own child
 
 Ending = Literal["exited", "timed out", "flooded"]
 
@@ -28,16 +30,24 @@ class Finished:
     stdout: str
     stderr: str
     left_children: bool = False  # they have been stopped
+    killed_for_memory: bool = False  # by the kernel
 
     @property
     def ok(self) -> bool:
         return self.ending == "exited" and self.status == 0
 
     @property
+    def out_of_memory(self) -> bool:
+        failed = self.ending == "exited" and self.status != 0
+        return failed and (self.killed_for_memory or complains_of_memory(self.stderr))
+
+    @property
     def outcome(self) -> str:
         """Completes the sentence "the command ..."."""
         if self.ending != "exited":
             return "did not finish in time" if self.ending == "timed out" else "flooded its output"
+        if self.out_of_memory:
+            return "was killed for lack of memory" if self.killed_for_memory else "ran out of memory"
         return f"exited with {self.status}" if self.status >= 0 else f"was killed by signal {-self.status}"
 
     @property
@@ -67,6 +77,7 @@ def run(
     A command that cannot be started ends with status 127, as in a shell.
     """
     check_cancelled()
+    kills_before = kills_for_memory()
     try:
         # A session of its own keeps the terminal's Ctrl-C away: the gate decides when a child stops.
         child = subprocess.Popen(
@@ -98,7 +109,8 @@ def run(
         finally:
             _stop_group(child)
     stdout, stderr = (stream.decode(errors="replace") for stream in streams)
-    return Finished(child.returncode, ending, stdout, stderr, left_children)
+    killed_for_memory = child.returncode in _KILLED and kills_for_memory() > kills_before
+    return Finished(child.returncode, ending, stdout, stderr, left_children, killed_for_memory)
 
 
 def _encoded(text: str | Path) -> bytes:

@@ -6,14 +6,15 @@ import secrets
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
-from gate._codes import Code
+from gate._codes import Code, Finding
+from gate._host.blame import with_machines_fault
 from gate._host.python import linker_settings
 
 _PREFIX = "gms-gate-run-"
@@ -23,6 +24,7 @@ _LOCK = "lock"
 @dataclass(frozen=True)
 class Workspace:
     path: Path
+    is_ours: bool = field(default=False, compare=False)  # made by this process, which holds its lock
 
     @property
     def id(self) -> str:
@@ -32,7 +34,7 @@ class Workspace:
     @classmethod
     @contextmanager
     def new(cls) -> Iterator["Workspace"]:
-        workspace = cls(_temporary_folder() / f"{_PREFIX}{secrets.token_hex(6)}")
+        workspace = cls(_temporary_folder() / f"{_PREFIX}{secrets.token_hex(6)}", is_ours=True)
         # Locked under another name first, so that `clean` never sees a live run without its lock.
         with tempfile.TemporaryDirectory() as staging, (Path(staging) / _LOCK).open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -58,6 +60,14 @@ class Workspace:
         except OSError:
             return True  # held, or another user's: never assume the worse for someone else's run
         return False
+
+    def was_deleted(self) -> bool:
+        """By its lock, since `folder` makes the workspace itself anew."""
+        return self.is_ours and not os.path.lexists(self.path / _LOCK)
+
+    def explained(self, findings: Sequence[Finding]) -> list[Finding]:
+        """The findings of a failure in this workspace, led by the machine's fault if that caused it."""
+        return with_machines_fault(findings, self.path, self.was_deleted)
 
     def folder(self, *parts: str) -> Path:
         folder = self.path.joinpath(*parts)

@@ -69,7 +69,9 @@ class Command:
         if refusals.exists():
             attempts = refusals.read_text(errors="replace")
             yield Code.PRODUCER_NETWORK.finding(f"`{name}` tried to use a socket", output=attempts)
-        if not done.ok:
+        if done.out_of_memory:
+            yield Code.MACHINE_ERROR.finding(f"`{name}` {done.outcome}", output=done.tail)
+        elif not done.ok:
             limit = f" ({self.seconds:g} s)" if done.ending == "timed out" else ""
             yield _ENDINGS[done.ending].finding(f"`{name}` {done.outcome}{limit}", output=done.tail)
         elif left_children:

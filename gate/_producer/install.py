@@ -137,7 +137,11 @@ def _find_command(source: Source, pending: Installation) -> Installation:
     venv, name = pending.venv, pending.producer.command[0]
     if venv:
         _install(venv, Code.DEPENDENCIES_BROKEN, *pending.producer.requirements)
-    found = shutil.which(source.path or name, path=pending.environment("install")["PATH"])
+    if source.path:  # by its mode alone: a copy of it runs, so it may lie where no program can run
+        is_program = source.path.is_file() and source.path.stat().st_mode & 0o111
+        found = str(source.path) if is_program else None
+    else:
+        found = shutil.which(name, path=pending.environment("install")["PATH"])
     if found is None:
         problem = "is no executable file" if "/" in name else "is not on PATH"
         raise Code.COMMAND_MISSING.error(f"the command `{name}` {problem}")

@@ -26,6 +26,8 @@ class Package:
             parse_wheel_filename(path.name)
             with zipfile.ZipFile(path) as archive:
                 return cls._of(_metadata(archive), archive.namelist())
+        except MemoryError:
+            raise
         except Exception as error:  # zipfile, zlib, email and configparser each have their own kinds
             raise Code.WHEEL_INVALID.error(f"not a readable wheel: {error}", file=path.name) from None
 

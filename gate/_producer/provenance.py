@@ -71,4 +71,7 @@ class Inspector:
 
     def _run_python(self, *arguments: str | Path) -> process.Finished:
         command = [self.venv.python, "-I", *arguments]
-        return process.run(command, env=self.env, cwd=Path(self.env["HOME"]), seconds=_PROBE_SECONDS)
+        done = process.run(command, env=self.env, cwd=Path(self.env["HOME"]), seconds=_PROBE_SECONDS)
+        if done.out_of_memory:
+            raise Code.MACHINE_ERROR.error(f"the package's Python {done.outcome}", output=done.tail)
+        return done

@@ -1,6 +1,7 @@
 """Runs a producer for `init`: with no verdict and no evidence, only to learn what it emits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from gate._analysis.analysis import analyse
@@ -18,6 +19,7 @@ from gate._producer.sentinels import Sentinels
 from gate._producer.source import Source, build
 from gate._results import Subject
 from gate._sdk.schema import load_schema
+from gate._steps import findings_of
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def try_out(source: Source, profile: Profile, tell: Callable[[str], None]) -> Tr
     preloads = [profile.folder / name for name in profile.checks.preload]
     stored = [parse(read_file(path, MAX_BYTES, Code.FILE_TOO_LARGE), str(path)) for path in preloads]
     catalog = Catalog(load_schema(), stored)
-    with Workspace.new() as workspace:
+    with Workspace.new() as workspace, _blaming_the_machine(workspace):
         venv = None
         if source.needs_environment:
             tell(f"installing {source.subject.name}")
@@ -52,6 +54,14 @@ def try_out(source: Source, profile: Profile, tell: Callable[[str], None]) -> Tr
             variants[name] = _runs(installation, profile, variant, catalog)
         has_sdk = venv is not None and any(venv.site_packages.glob("acryl_datahub-*.dist-info"))
     return Trial(installation.subject, has_sdk, variants)
+
+
+@contextmanager
+def _blaming_the_machine(workspace: Workspace) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise GateError(workspace.explained(findings_of(error))) from None
 
 
 def _runs(installation: Installation, profile: Profile, variant: Variant, catalog: Catalog) -> Runs:

@@ -57,6 +57,8 @@ def write_share(records: list[Any], output: Path) -> None:
     for record in records:
         try:
             outcomes.append(proposals(record))
+        except MemoryError:  # no fault of the record's
+            raise
         except Exception as error:
             outcomes.append(f"{type(error).__name__}: {error}"[:2000])
     output.write_text(json.dumps(outcomes), encoding="ascii")

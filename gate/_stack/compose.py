@@ -1,6 +1,7 @@
 """Runs Compose for one project, with none of the user's settings."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,5 +82,7 @@ class Project:
     def _run(self, *arguments: str | Path, seconds: float, limit: int) -> process.Finished:
         compose = self._compose
         command = [compose.program, "--ansi", "never", "--project-name", self._plan.project, *arguments]
+        with suppress(OSError):  # the logs and the teardown must not depend on a workspace that was deleted
+            compose.folder.mkdir(parents=True, exist_ok=True)
         env = compose.env | self._plan.variables
         return process.run(command, env=env, cwd=compose.folder, seconds=seconds, limit=limit, keep_tail=True)
