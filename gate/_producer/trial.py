@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from gate._analysis.analysis import analyse
-from gate._codes import Code, Finding
+from gate._codes import Code, Finding, GateError
 from gate._files.document import MAX_BYTES, Document, parse
 from gate._formats.profile import DEADLINES, Profile, Variant
 from gate._host.files import read_file

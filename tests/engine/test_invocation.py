@@ -97,7 +97,7 @@ def test_an_index_that_is_down_is_not_blamed_on_the_wheel_and_pips_settings_coun
 
 
 @pytest.mark.fault("machine-error")
-def test_a_cache_that_cannot_be_made(gms_gate, small_file, monkeypatch):
+def test_a_cache_that_cannot_be_made(gms_gate, sdk, small_file, monkeypatch):
     monkeypatch.setenv("GMS_GATE_CACHE", str(small_file / "cache"))
     gms_gate("rehearse", "--file", small_file).assert_rejected("machine-error", 3, "cli")
 
