@@ -6,12 +6,13 @@
   language: python
   require_serial: true
   # The names that DataHub's own connectors give such files, which `mcp.json` is not. Set `files` for yours.
-  files: '(?i)((^|[/_.-])(mc[pe]s|golden)[^/]*|_mc[pe])\.json(\.gz)?$'
+  files: '(?i)((^|[/_.-])(mc[pe]s|golden)[^/]*|_mc[pe])\.(json|jsonl|ndjson)(\.gz)?$'
+  types: []  # links too, which the default leaves out
 
 - id: gms-gate-check-project
   name: check the project's DataHub metadata
-  description: Checks all the `paths` of [tool.gms-gate] whenever a JSON file or the settings change.
+  description: Checks all the `paths` of [tool.gms-gate] on every commit.
   entry: gms-gate check
   language: python
   pass_filenames: false
-  files: '(?i)\.json(\.gz)?$|(^|/)pyproject\.toml$'
+  always_run: true  # a commit may also delete an export, or save one under another name

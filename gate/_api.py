@@ -118,4 +118,6 @@ def _paths(given: _Path | Sequence[_Path]) -> list[Path]:
 def _path(given: _Path | None) -> Path | None:
     if given == "":  # an unset variable must not turn into the current folder
         raise Code.USAGE.error("run_gate: a path is empty")
+    if not isinstance(given, str | os.PathLike | None):
+        raise Code.USAGE.error(f"run_gate: one path is needed, not a {type(given).__name__}")
     return None if given is None else Path(given)

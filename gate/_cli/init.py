@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,9 @@ from gate._formats.toml import parse_toml, toml_text
 from gate._formats.volatile import Volatile
 from gate._host.files import replace_file
 from gate._host.redaction import Redactor
+from gate._lint.descriptions import PRELOAD, describe
+from gate._lint.ingestion import Ingestion
+from gate._lint.settings import Settings, configured
 from gate._producer.determinism import changes, nondeterminism
 from gate._producer.draft import draft_profile
 from gate._producer.editing import changed_lines, edited
@@ -23,10 +27,11 @@ from gate._producer.refresh import refreshed
 from gate._producer.source import Source
 from gate._producer.trial import Runs, try_out
 from gate._report.console import say, show_findings
-from gate._steps import bounded, judged, most_telling
+from gate._sdk.schema import load_schema
+from gate._steps import MAX_FINDINGS_A_STEP, bounded, judged, most_telling
 from gate._text import compact, plural
 
-_FOR_UPDATE = {"command", "update", "wheel", "profile"}
+_FOR_UPDATE = {"command", "update", "wheel", "profile", "isolated"}
 _DIFF_STYLES = {"+": "green", "-": "red"}
 
 
@@ -52,15 +57,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_many("--preload", "FILE", "metadata that must be stored first", type=path)
     add("--network", choices=["forbidden", "blocked", "allowed"], help="default: blocked")
     add("--counts-only", action="store_true", help="expect counts, and list no entities")
+    add("--isolated", action="store_true", help="ignore pyproject.toml")
     meaning = "its arguments, after `--`; {output} is the file to write, or {gms} the server to push to"
     add("arguments", nargs="*", metavar="ARGUMENT", help=meaning)
 
 
 def execute(args: argparse.Namespace) -> int:
-    return _update(args) if args.update else _draft(args)
+    project = Settings() if args.isolated else configured()
+    return _update(args, project) if args.update else _draft(args, project)
 
 
-def _draft(args: argparse.Namespace) -> int:
+def _draft(args: argparse.Namespace, project: Settings) -> int:
     if args.profile.exists():
         raise Code.USAGE.error(f"{args.profile} exists, and is never overwritten; `--update` refreshes it")
     if not args.profile.parent.is_dir():
@@ -76,7 +83,9 @@ def _draft(args: argparse.Namespace) -> int:
             "say where the producer writes: put {output} or {gms} in an argument or in a --set value,"
             " such as --set 'DATAHUB_GMS_URL={gms}'"
         )
-    trial = try_out(Source.of(profile, [args.wheel] if args.wheel else []), profile, say)
+    trial = try_out(
+        Source.of(profile, [args.wheel] if args.wheel else []), _with_preloads(profile, project), say
+    )
     runs, producer = trial.variants["default"], document["producer"]
 
     volatile = sorted({excuse for excuse, _ in changes(runs.first, runs.second, Volatile([])) if excuse})
@@ -89,14 +98,14 @@ def _draft(args: argparse.Namespace) -> int:
     with args.profile.open("x", encoding="utf-8", errors="backslashreplace") as file:
         file.write(draft_profile(document, runs, entities=not args.counts_only))
 
-    findings = _shown(_findings(runs, volatile), Redactor())
+    findings = _shown(judged(_findings(runs, volatile), project.allow, project.strict), Redactor())
     say(f"wrote {args.profile} from {plural(runs.first.analysis.records, 'proposal')}. Review it, then run:")
     wheel = ["--wheel", str(args.wheel)] if args.wheel else []
     say("  ", shlex.join(["gms-gate", "rehearse", *wheel, "--profile", str(args.profile)]))
     return exit_status(findings)
 
 
-def _update(args: argparse.Namespace) -> int:
+def _update(args: argparse.Namespace, project: Settings) -> int:
     if any(value for name, value in vars(args).items() if name not in _FOR_UPDATE):
         raise Code.USAGE.error(
             "--update runs the producer as the profile says: give only --profile and --wheel"
@@ -107,13 +116,14 @@ def _update(args: argparse.Namespace) -> int:
         raise Code.USAGE.error("the profile names no requirement, project or command, so give --wheel")
     redactor = Redactor(profile.producer.sentinels)
     try:
-        variants = try_out(source, profile, say).variants
+        variants = try_out(source, _with_preloads(profile, project), say).variants
     except GateError as error:
         raise GateError(bounded(finding, redactor) for finding in error.findings) from None
 
     found = (each for runs in variants.values() for each in _findings(runs, profile.producer.volatile))
-    allowed = [waivable_code(name) for name in profile.checks.allow]
-    if status := exit_status(_shown(judged(found, allowed, profile.checks.strict), redactor)):
+    allowed = [*project.allow, *map(waivable_code, profile.checks.allow)]
+    strict = project.strict or profile.checks.strict
+    if status := exit_status(_shown(judged(found, allowed, strict), redactor)):
         say(f"{args.profile} is unchanged: mend the producer first")
         return status
     old = parse_toml(stored)
@@ -127,6 +137,18 @@ def _update(args: argparse.Namespace) -> int:
         say((redactor(line), _DIFF_STYLES.get(line[:1], "")))
     say(f"updated {args.profile}. Review the change: it says what the producer does now, right or wrong.")
     return 0
+
+
+def _with_preloads(profile: Profile, project: Settings) -> Profile:
+    """The profile with every file that a run would store first. It is an error if a run would refuse one."""
+    own = [profile.folder / name for name in profile.checks.preload]
+    preloads = describe(own if profile.exact else [*project.preload, *own], PRELOAD)
+    for found in Ingestion(load_schema(), MAX_FINDINGS_A_STEP).preload(preloads):
+        allowed = project.allowed(found.source.path) | set(map(waivable_code, profile.checks.allow))
+        findings = list(judged(found.findings, allowed, project.strict or profile.checks.strict))
+        if exit_status(findings):
+            raise GateError(most_telling(findings))
+    return replace(profile, checks=replace(profile.checks, preload=list(preloads.files)))
 
 
 def _findings(runs: Runs, volatile: list[str]) -> list[Finding]:

@@ -72,6 +72,8 @@ def lint(settings: Settings, limit: int = FINDINGS_LIMIT) -> Report:
         _report_stale(baseline, outcomes, settings, report)
     elif report.exit_status is Exit.WRONG and any(each and not each.checked.named for each in after):
         report.notes.append(_BASELINE_HINT)
+    if any(outcome and outcome.path.suffix == ".gz" for outcome in after):
+        report.notes.append("The CLI reads no gzip: unpack a `.json.gz` file before it is ingested.")
     if (release := ingestion.schema.release) != RELEASES[0]:
         report.notes.append(f"The schema is that of v{release}; the rules beyond it are v{RELEASES[0]}'s.")
     return report

@@ -51,6 +51,7 @@ def test_a_program_for_the_first_release_still_works(small_file, tmp_path, capfd
         ("generate", {"wheel": []}, "no wheel to gate"),
         ("rehearse", {"wheel": iter(())}, "no wheel to gate"),
         ("rehearse", {"file": ""}, "path is empty"),
+        ("rehearse", {"previous": []}, "not a list"),
         ("rehearse", {"lock": __file__}, "only `run`"),
         ("generate", {"previous": __file__}, "no upgrade"),
         ("check", {}, "not one of"),

@@ -72,9 +72,10 @@ def test_a_moved_tag_fails_the_drift_job(runner, checkout):  # noqa: F811
     assert "needs a compatibility review" in runner.summary.read_text()
 
 
-def run_action(runner, **given):
+def run_action(runner, earlier_steps=(), **given):
     inputs = {name: given.get(name, spec.get("default", "")) for name, spec in ACTION["inputs"].items()}
-    return runner.job(ACTION["runs"]["steps"], {f"inputs.{name}": value for name, value in inputs.items()})
+    steps = [*earlier_steps, *ACTION["runs"]["steps"]]
+    return runner.job(steps, {f"inputs.{name}": value for name, value in inputs.items()})
 
 
 def test_the_action_gates_a_wheel_and_keeps_its_evidence(runner, tmp_path):
@@ -116,6 +117,11 @@ def test_the_actions_inputs_stay_data(runner):
     [
         ({}, "wheel input is empty"),
         ({"wheel": "\n"}, "is empty"),
+        ({"wheel": "", "profile": "names-a-requirement.toml"}, "wheel input is empty"),
+        ({"command": "check", "file": " \n"}, "file input is empty"),
+        ({"wheel": "d", "profile": ""}, "profile input is empty"),
+        ({"wheel": "d", "previous": ""}, "previous input is empty"),
+        ({"wheel": "d", "edits": ""}, "edits input is empty"),
         ({"wheel": "d", "strict": "yes"}, "true or"),
     ],
 )
@@ -133,6 +139,14 @@ def test_the_action_takes_a_profile_alone_only_if_that_names_a_producer(runner, 
         'schema_version = 1\nname = "own"\nproducer.command = ["export", "{output}"]'
     )
     assert_ran(run_action(runner, profile=str(tmp_path / "profile.toml")))
+
+
+@pytest.mark.parametrize(("producer", "status"), [('command = ["export", "{output}"]', 0), ("", 2)])
+def test_the_action_finds_the_default_profile(runner, producer, status):
+    runner.program("gms-gate", "exit 0")
+    profile = f'schema_version = 1\nname = "own"\n[producer]\n{producer}'
+    save = {"name": "Save", "run": f"printf %s {shlex.quote(profile)} > gms-gate.toml"}
+    assert run_action(runner, [save]).returncode == status
 
 
 def test_the_action_checks_files_and_annotates_their_findings(runner, tmp_path):

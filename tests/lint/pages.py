@@ -35,7 +35,7 @@ console shows 20 of each code.
 `gms-gate explain CODE` prints a row of these tables, and for a fault of the metadata a file that has it.
 The status is the [exit status](running.md#exit-status) when the code is the first error. A code with ✓ goes
 beyond the specification: `--allow CODE` records it as a warning, which the evidence lists under what the
-run does not claim, and `--strict` makes it an error.
+run does not claim. `--strict` makes an error of every [warning about the metadata](check.md#settings).
 """
 COMMAND_REFERENCE = """\
 # Commands

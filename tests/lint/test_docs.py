@@ -64,7 +64,7 @@ def test_every_setting_is_documented():
 
 
 def test_the_hook_takes_metadata_files_only():
-    taken = ["out/kafka_mces_golden.json", "MCPs.json", "bootstrap_mce.json", "golden.json.gz"]
+    taken = ["out/kafka_mces_golden.json", "MCPs.json", "bootstrap_mce.json", "golden.json.gz", "mcps.jsonl"]
     left = ["package.json", "mcps/tsconfig.json", "mcps.py", ".mcp.json", "mcp-config.json", "tinymce.json"]
     assert [name for name in taken + left if re.search(HOOKS["gms-gate-check"]["files"], name)] == taken
 

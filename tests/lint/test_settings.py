@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
+import gate
+from gate._codes import Code, Exit
 from gate._lint.patterns import Pattern
 from gate._lint.settings import configured
+from gate._steps import judged
 from tests.analysis import records as r
 from tests.analysis.records import proposal, status, tags
 
@@ -128,3 +131,107 @@ def test_the_search_can_begin_in_another_folder(saved):
     settings = configured(Path("project/tests"))
     assert (settings.strict, settings.preload) == (True, [Path("project/seed.json").resolve()])
     assert not configured().strict
+
+
+@pytest.mark.fault("config-invalid")
+@pytest.mark.parametrize(
+    "header",
+    [
+        "[tool.datahub-gms-gate]",
+        "[tool.datahub_gms_gate]",
+        "[tool.gmsgate]",
+        "[tool.GMS-Gate]",
+        "[tool.gms.gate]",
+        "[tool.gsm-gate]",
+        "[tool.gms-gat]",
+        "[tool.gate]",
+        "[tool.datahub-gate]",
+        "[tool.datahub.gms-gate]",
+        "[tools.gms-gate]",
+        "[gms-gate]",
+        '["tool.gms-gate"]',
+        "[[tool.gms-gate]]",
+        "[project.tool.gms-gate]",
+        "[tool.pytest.gms-gate]",
+        "[tool.gms-gate]\n[tool.datahub-gms-gate]",
+    ],
+)
+def test_a_misnamed_table_is_refused_with_the_right_name(saved, gms_gate, header):
+    saved(f"{header}\nstrict = true\n", "pyproject.toml")
+    for command in (["check"], ["rehearse", "--file"], ["contracts", "export", "--out", "contracts"]):
+        outcome = gms_gate(*command, saved([status()]))
+        outcome.assert_rejected("config-invalid", 2)
+        assert "`[tool.gms-gate]`" in outcome.err.splitlines()[0]
+    with pytest.raises(ValueError, match=r"\[tool\.gms-gate\]"):
+        gate.check(status())
+
+
+@pytest.mark.fault("config-invalid")
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("setup.cfg", "[gms-gate]\nstrict = true"),
+        ("tox.ini", "[tool:gms_gate]\nstrict = true"),
+        ("gms-gate.toml", "strict = true"),
+        (".gms-gate.toml", "[tool.gms-gate]\nstrict = true"),
+    ],
+)
+def test_settings_in_another_file_are_refused(saved, gms_gate, name, text):
+    saved(text, name)
+    outcome = gms_gate("check", saved([status()]))
+    outcome.assert_rejected("config-invalid", 2)
+    assert "`[tool.gms-gate]` in pyproject.toml" in outcome.err
+
+
+def test_other_uses_of_the_name_are_no_settings(saved, gms_gate):
+    saved("[testenv:gms-gate]\ncommands = gms-gate check", "tox.ini")
+    others = """
+        [project.scripts]
+        gms-gate = "mine:main"
+        [dependency-groups]
+        gms-gate = ["datahub-gms-gate==1.0"]
+        [tool.uv.sources]
+        datahub-gms-gate = { path = "../gate" }
+        [tool.poetry.group.gms-gate.dependencies]
+        datahub-gms-gate = { version = "*" }
+        [tool.hatch.envs.gms-gate]
+        dependencies = ["datahub-gms-gate"]
+        [tool.mypy]
+        strict = true
+        [tool.interrogate]
+        exclude = ["tests"]
+        [tool.gate]
+        threshold = 3
+    """
+    saved(others, "pyproject.toml")
+    gms_gate("check", saved([status()])).assert_passed()
+
+
+def test_the_python_api_follows_the_project(project):
+    found = [(each.file, each.code, each.severity) for each in gate.check(["out", "more/a_golden.json"])]
+    assert found == [
+        ("out/new.json", "overwritten", "error"),
+        ("more/a_golden.json", "time-in-seconds", "error"),
+    ]
+    assert [each.severity for each in gate.check(WARNS, isolated=True)] == ["warning"]
+
+
+def test_check_says_that_it_takes_no_policy_from_the_profile(saved, checked):
+    saved('schema_version = 1\nname = "own"\n[checks]\nstrict = true', "gms-gate.toml")
+    (note,) = checked(saved(WARNS))["notes"]
+    assert "gms-gate.toml" in note
+    assert "`strict`" in note
+
+
+@pytest.mark.fault("not-searchable")
+def test_strict_promotes_a_text_that_is_not_searchable_and_a_waiver_sets_it_aside(saved, gms_gate):
+    file = saved([proposal("datasetProperties", {"description": "x" * 40_000})])
+    gms_gate("check", file).assert_passed()
+    gms_gate("check", "--strict", file).assert_rejected("not-searchable", 1)
+
+
+def test_strict_promotes_every_warning_but_a_remark_on_the_machine():
+    findings = judged([code.warning("") for code in Code], allowed=(), strict=True)
+    spared = {finding.code for finding in findings if finding.severity == "warning"}
+    assert {Code.PREFLIGHT, Code.IMAGE_MISMATCH} <= spared
+    assert [code for code in spared if code.status is Exit.WRONG] == []

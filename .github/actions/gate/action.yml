@@ -1,24 +1,31 @@
 name: DataHub GMS gate
 description: Prove that a locked DataHub v1.7.0 keeps exactly the metadata that your wheel emits.
 
+# `<none>` stands for an input that was left out. One that is given and empty, as after a step that found
+# no file, is refused: the gate would take something else in its place, or check less than was meant.
 inputs:
   command:
     description: "`run`, `rehearse`, `generate` or `check`."
     default: run
   wheel:
     description: The wheel, or a folder that holds exactly one. Leave it out if the profile names the producer.
+    default: <none>
   file:
     description: A metadata file, in the place of a wheel. For `check`, files or folders, one a line.
+    default: <none>
   profile:
-    description: The producer's profile. The default is the bundled one, for streamt.
+    description: The producer's profile. The default is ./gms-gate.toml, or else the bundled one, for streamt.
+    default: <none>
   variant:
     description: The one variant to gate. The default is all of them.
   previous:
     description: What the last release emitted, to prove the upgrade from it.
+    default: <none>
   edits:
     description: Files of what people have changed in the catalog since, one a line.
+    default: <none>
   strict:
-    description: "`true` turns warnings into errors."
+    description: "`true` turns warnings about the metadata into errors, as the project's own `strict` does."
     default: "false"
   lock:
     description: Another image lock, such as one that names a mirror.

@@ -18,7 +18,7 @@ refuse() {
 }
 
 names_a_producer() {
-  [[ -n $1 ]] && python -I - "$1" <<'END'
+  [[ -e $1 || -n $PROFILE ]] && python -I - "$1" <<'END'
 import sys
 from pathlib import Path
 
@@ -32,6 +32,16 @@ except GateError:
     pass  # the gate will say what is wrong with the profile
 END
 }
+
+# An input that selects files is either left out or names some.
+for name in wheel file profile previous edits; do
+  variable=$(tr '[:lower:]' '[:upper:]' <<<"$name")
+  if [[ ${!variable} == "<none>" ]]; then
+    printf -v "$variable" ''
+  elif [[ ! ${!variable} =~ [^[:space:]] ]]; then
+    refuse "the $name input is empty; name a path, or leave the input out"
+  fi
+done
 
 case $STRICT in
   true) arguments+=(--strict) ;;
@@ -55,7 +65,7 @@ if [[ $COMMAND == check ]]; then
   add "" "$FILE"
 else
   # Otherwise the gate would take its own sample, and pass.
-  [[ -n ${WHEEL//$'\n'/}${FILE//$'\n'/} ]] || names_a_producer "$PROFILE" ||
+  [[ -n $WHEEL$FILE ]] || names_a_producer "${PROFILE:-gms-gate.toml}" ||
     refuse "the wheel input is empty, and neither a file nor the profile takes its place"
   add --file= "$FILE"
   arguments+=("--evidence=$EVIDENCE")
