@@ -143,7 +143,7 @@ def main() -> None:
     if unknown := set(args.parts) - parts.keys():
         parser.error(f"there is no benchmark `{min(unknown)}`")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # bytecode is one of the warm caches
-    subprocess.run([GMS_GATE, "serve", "--", "true"], check=True, capture_output=True)
+    subprocess.run([GMS_GATE, "serve", "--", "true"], check=False, capture_output=True)  # warms the caches
     with tempfile.TemporaryDirectory() as folder:
         for name in args.parts or parts:
             parts[name](Path(folder), args.repeats)

@@ -8,15 +8,15 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from gate._cli.flags import Once, add_check_flags, path
 from gate._codes import Code, Finding
-from gate._host.signals import Interrupted
+from gate._host.signals import Interrupted, caught, undelivered
 from gate._lint.descriptions import PRELOAD, describe
 from gate._lint.formats import add_format_flags, write
 from gate._lint.report import Checked, Report
+from gate._lint.settings import Settings, configured
 from gate._report.console import say
 from gate._sdk.schema import load_schema
 from gate._standin import StandIn, command
@@ -35,6 +35,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--record", action=Once, type=path, metavar="FILE", help="write what was sent, for `run --file`"
     )
     add_check_flags(parser)
+    parser.add_argument(
+        "--allow-no-writes", action="store_true", help="let a command pass that only reads from the server"
+    )
+    parser.add_argument("--isolated", action="store_true", help="ignore pyproject.toml")
     add_format_flags(parser)
     parser.add_argument(
         "program",
@@ -61,36 +65,60 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _serve(args: argparse.Namespace) -> int:
+    project = Settings() if args.isolated else configured()
+    allow, strict = [*project.allow, *args.allow], project.strict or args.strict
+    if args.record and args.allow_no_writes:
+        raise Code.USAGE.error("`--record` needs writes, so it cannot go with `--allow-no-writes`")
     if args.record:
         _require_writable(args.record, args.preload)
     server = StandIn(load_schema(), port=args.port or 0)
     for document in describe(args.preload, PRELOAD).documents:
-        server.preload(document, args.allow)
+        server.preload(document, allow)
     try:
         server.start()
     except OSError as error:
         raise Code.USAGE.error(f"cannot listen on {server.url}: {os.strerror(error.errno or 0)}") from None
     try:
-        stdout = 2 if args.format in ("json", "sarif") else None  # the report must be all that is there
-        found = command.run(args.program, server.url, stdout=stdout) if args.program else _wait(server.url)
+        found = _take_writes(server.url, args)
         server.hang_up()  # so that no write is answered and then left out of the report
         found += findings(server)
     finally:
         server.stop()
-    if not (sent := len(server.traffic.proposals)) and not found:
-        silence = Code.NO_RECORDS.finding(f"no write reached {server.url}; is that where the producer sends?")
-        found.append(silence if args.strict else replace(silence, severity="warning"))
-    notes = []
-    if args.record:
-        try:
-            notes = _record(server, args.record, args.preload)
-        except OSError as error:
-            found.append(Code.MACHINE_ERROR.finding(f"cannot record to {args.record}: {error.strerror}"))
-    checked = Checked.of("pushed", found, allow=args.allow, strict=args.strict, records=sent, proposals=sent)
-    report = Report([checked])
-    report.notes += notes
+    has_failed = any(each.severity == "error" and each.code not in allow for each in found)
+    if not has_failed:  # or the failure is the likely reason, and says more
+        found += _silence(server, needs_writes=not args.allow_no_writes)
+    notes: list[str] = []
+    if args.record and server.traffic.has_changed_metadata:
+        of_the_recording, notes = _record(server, args.record, args.preload)
+        found += of_the_recording
+    sent = len(server.traffic.proposals)
+    checked = Checked.of("pushed", found, allow=allow, strict=strict, records=sent, proposals=sent)
+    report = Report([checked], notes=notes)
     write(report, args.format)
     return report.exit_status
+
+
+def _take_writes(url: str, args: argparse.Namespace) -> list[Finding]:
+    """Serves until the command has ended or, without one, until a signal comes."""
+    stdout = 2 if args.format in ("json", "sarif") else None  # the report must be all that is there
+    # A signal that ends the push is used up in this block, so that another can still stop the report.
+    with caught():
+        found = command.run(args.program, url, stdout=stdout) if args.program else _wait(url)
+        return found + undelivered()
+
+
+def _silence(server: StandIn, *, needs_writes: bool) -> list[Finding]:
+    """A push that held no metadata has checked nothing, and so does not pass."""
+    traffic = server.traffic
+    if traffic.has_changed_metadata or (traffic.answered and not needs_writes):
+        return []
+    if traffic.proposals:
+        message = "the producer sent reports on its own run, but no metadata"
+    elif traffic.answered:
+        message = f"no write reached {server.url}; if the command only reads, give `--allow-no-writes`"
+    else:
+        message = f"no write reached {server.url}; is that where the producer sends?"
+    return [Code.NO_RECORDS.finding(message)]
 
 
 def _wait(url: str) -> list[Finding]:
@@ -117,17 +145,21 @@ def _companion(file: Path) -> Path:
     return file.with_name(f"{file.stem}.first.json")
 
 
-def _record(server: StandIn, file: Path, preload: Sequence[Path]) -> list[str]:
+def _record(server: StandIn, file: Path, preload: Sequence[Path]) -> tuple[list[Finding], list[str]]:
+    """Writes the recording. Returns what is wrong with it, and the note that says how to replay it."""
     from gate._host.files import replace_file
     from gate._standin.recording import recording
 
     recorded = recording(server)
-    replace_file(file, recorded.file)
-    if recorded.first:
-        replace_file(_companion(file), recorded.first)
-        preload = [*preload, _companion(file)]
+    found = [Code.UNVERIFIABLE.warning(gap) for gap in recorded.notes]
+    if not recorded.records:
+        return [*found, Code.NO_RECORDS.finding(f"the push left nothing that {file} could hold")], []
+    try:
+        replace_file(file, recorded.file)
+        if recorded.first:
+            replace_file(_companion(file), recorded.first)
+            preload = [*preload, _companion(file)]
+    except OSError as error:
+        return [*found, Code.MACHINE_ERROR.finding(f"cannot record to {file}: {error.strerror}")], []
     replay = ["gms-gate", "run", *(f"--preload={each}" for each in preload), f"--file={file}"]
-    return [
-        f"Recorded {plural(recorded.records, 'record')}. To replay: {shlex.join(replay)}",
-        *recorded.notes,
-    ]
+    return found, [f"Recorded {plural(recorded.records, 'record')}. To replay: {shlex.join(replay)}"]

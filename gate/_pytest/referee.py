@@ -8,35 +8,37 @@ from contextlib import contextmanager
 
 import pytest
 
-from gate._codes import Code, Finding, GateError
+from gate._codes import Finding, GateError
 from gate._fixture import DataHubGms
+from gate._lint.settings import Settings, configured
 from gate._report.prose import explain
 from gate._sdk.schema import load_schema
 from gate._standin import StandIn
 from gate._standin.push import environment, findings
 from gate._standin.wire import CONNECTION_THREAD
-from gate._steps import most_telling
+from gate._steps import judged, most_telling
 
 THREAD_SECONDS = 1.0
 
 
 def appoint(config: pytest.Config) -> "Referee":
     try:
+        settings = configured(config.rootpath)
         server = StandIn(load_schema())
     except GateError as error:
         raise pytest.fail.Exception(explain(error.findings), pytrace=False) from None
     server.start()
     config.add_cleanup(server.stop)  # after every fixture, since any may still write
-    config.pluginmanager.register(referee := Referee(server))
+    config.pluginmanager.register(referee := Referee(server, settings))
     return referee
 
 
 class Referee:
     """It watches the tests without the fixture too: a client that was made earlier still has the URL."""
 
-    def __init__(self, server: StandIn) -> None:
-        self._server = server
-        self._allowed: set[Code] = set()
+    def __init__(self, server: StandIn, settings: Settings) -> None:
+        self._server, self._settings = server, settings
+        self._allowed = set(settings.allow)
         self._told: set[Finding] = set()
         self._threads_before: set[threading.Thread] | None = None  # None in a test without the fixture
         self._outliving: dict[threading.Thread, str] = {}  # and the test that started each
@@ -59,8 +61,8 @@ class Referee:
         except pytest.skip.Exception:  # its teardown will tell
             raise
         except BaseException:
-            if losses := self._new_losses():  # which may be why it failed
-                item.add_report_section("call", "datahub_gms", explain(losses))
+            if found := self._new_findings():  # which may be why it failed
+                item.add_report_section("call", "datahub_gms", explain(found))
             raise
         self._judge("what this test sent")
 
@@ -92,23 +94,26 @@ class Referee:
             try:
                 self._judge(subject)
             finally:
-                self._allowed, self._told = set(), set()
+                self._allowed, self._told = set(self._settings.allow), set()
                 self._outliving = {each: test for each, test in self._outliving.items() if each.is_alive()}
                 if not self._server.traffic.is_empty:
                     self._server.reset()
 
     def _judge(self, subject: str) -> None:
-        if losses := self._new_losses():
-            lines = [f"DataHub would not keep {subject}.", explain(losses)]
+        new = self._new_findings()
+        if any(finding.severity == "error" for finding in new):
+            lines = [f"DataHub would not keep {subject}.", explain(new)]
+            if self._settings.strict:
+                lines.append("The project's `strict` setting makes every warning an error.")
             for test in sorted(set(self._outliving.values())):
                 lines.append(f"{test} left a thread running, which may be the sender.")
             pytest.fail("\n".join(lines), pytrace=False)
+        for finding in new:
+            warnings.warn(explain([finding]), stacklevel=1)
 
-    def _new_losses(self) -> list[Finding]:
+    def _new_findings(self) -> list[Finding]:
+        """Those that are neither reported yet nor allowed. Under the project's `strict`, all are errors."""
         new = [each for each in findings(self._server) if each not in self._told]
         self._told.update(new)
-        new = [each for each in new if each.code not in self._allowed]
-        for finding in new:
-            if finding.code is Code.NOT_MODELLED:
-                warnings.warn(finding.message, stacklevel=1)
-        return most_telling([finding for finding in new if finding.severity == "error"])
+        verdicts = judged(new, self._allowed, self._settings.strict)
+        return most_telling([finding for finding in verdicts if not finding.allowed])

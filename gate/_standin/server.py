@@ -69,6 +69,8 @@ class StandIn(Service):
     def respond(self, request: Request) -> Response:
         """Answers one request, on its connection's thread."""
         route = None
+        with self.lock:
+            self.traffic.answered += 1
         try:
             route, keys = routes.find(request)
             with self.lock:

@@ -72,6 +72,8 @@ class Service:
                 raise GateError(
                     replace(each, file=document.name, line=_line(document, each.record)) for each in errors
                 )
+            if not any(sending.requests):
+                raise Code.NO_RECORDS.error("there is no metadata to preload", file=document.name)
             self.gms, self.preloaded = trial, trial.fork()
 
     def drain(self, seconds: float = 60) -> bool:

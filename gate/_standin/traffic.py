@@ -9,6 +9,7 @@ from gate._gms.store import run_id_of
 from gate._schema.proposal import Proposal
 
 _RUN_REPORTS = ("dataHubIngestionSource", "dataHubExecutionRequest")
+_CHECKPOINT = "datahubIngestionCheckpoint"
 
 
 class Traffic:
@@ -20,6 +21,8 @@ class Traffic:
         self.unmodelled: Counter[str] = Counter()
         self.mishaps: list[Finding] = []  # of requests that never became proposals
         self.traces: dict[str, Sequence[Proposal]] = {}
+        self.answered = 0  # requests of any kind
+        self.deleted = 0  # aspects and points that were hard-deleted
         self._requests = 0
         self._read: set[tuple[str, str]] = set()
         self._latest: dict[tuple[str, str], Proposal] = {}
@@ -48,7 +51,15 @@ class Traffic:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.proposals or self.mishaps or self.unmodelled)
+        return not (self.proposals or self.deleted or self.mishaps or self.unmodelled)
+
+    @property
+    def has_changed_metadata(self) -> bool:
+        """Whether a client wrote or deleted more than the CLI's own reports and checkpoints."""
+        checkpoints = {each.urn for each in self.proposals if each.aspect == _CHECKPOINT}
+        reports = {each.urn for each in self.proposals if _is_of_a_cli_run(each)}
+        bookkeeping = checkpoints | reports
+        return bool(self.deleted) or any(each.urn not in bookkeeping for each in self.proposals)
 
     def is_retry(self, request: Sequence[Proposal], refusal: Fault) -> bool:
         """The SDK repeats a request that got a 500, and its faults are told once."""
@@ -57,6 +68,13 @@ class Traffic:
         known = failure in self._failures
         self._failures.add(failure)
         return known
+
+
+def _is_of_a_cli_run(proposal: Proposal) -> bool:
+    if proposal.aspect == "dataHubExecutionRequestInput" and isinstance(proposal.value, dict):
+        source = proposal.value.get("source")
+        return isinstance(source, dict) and source.get("type") == "CLI_INGESTION_SOURCE"
+    return proposal.urn.startswith("urn:li:dataHubIngestionSource:cli-")
 
 
 def _is_progress(proposal: Proposal) -> bool:

@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import ROOT
 
 SUITE = """
@@ -105,11 +107,15 @@ def test_a_loss_at_the_end_of_the_session(datahub_gms):
 """
 
 
+def run_pytest(project, suite, cwd=None):
+    (project / "test_it.py").write_text(suite)
+    command = [sys.executable, "-m", "pytest", "-o", f"pythonpath={ROOT}", "--tb=short", "--assert=plain"]
+    return subprocess.run([*command, project], cwd=cwd or project, capture_output=True, text=True).stdout
+
+
 def test_a_users_suite(tmp_path, monkeypatch):
     monkeypatch.delenv("DATAHUB_GMS_URL", raising=False)
-    (tmp_path / "test_it.py").write_text(SUITE)
-    command = [sys.executable, "-m", "pytest", "-o", f"pythonpath={ROOT}", "--tb=short", "--assert=plain"]
-    out = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    out = run_pytest(tmp_path, SUITE)
     assert sorted(re.findall(r"^(FAILED|ERROR) test_it.py::(\w+)", out, re.M)) == [
         ("ERROR", "test_a_loss_at_the_end_of_the_session"),
         ("ERROR", "test_a_loss_before_a_skip"),
@@ -121,9 +127,40 @@ def test_a_users_suite(tmp_path, monkeypatch):
         ("FAILED", "test_a_lost_write"),
         ("FAILED", "test_its_own_failure"),
     ], out
-    assert "4 failed, 11 passed, 1 skipped, 1 warning, 5 errors" in out
+    assert "4 failed, 11 passed, 1 skipped, 3 warnings, 5 errors" in out
     details = out.split("short test summary")[0]
     for name in ("tides", "beside", "teardown", "thread", "skipped", "daemon", "early", "session"):
         assert f"{name} (old)" in details
-    assert "does not model GET /nowhere" in details
+    assert "warning[not-modelled]: the stand-in does not model GET /nowhere" in details
     assert re.findall(r"(\w+) left a thread running", details) == ["test_that_leaves_a_daemon"]
+
+
+TWO_TAGGERS = """
+from tests.standin import wiring as w
+
+def test_two_taggers(datahub_gms):
+    for name in ("pii", "fresh"):
+        tags = w.proposal(w.A, "globalTags", {"tags": [{"tag": f"urn:li:tag:{name}"}]})
+        w.Client(datahub_gms).post(tags, run="one", queued=False)
+
+def test_a_bad_urn(datahub_gms):
+    w.Client(datahub_gms).post(w.proposal(w.dataset("tides (old)"), "status", w.PRESENT))
+
+def test_without_the_fixture():
+    pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("settings", "outcome", "shown"),
+    [
+        ('allow = ["urn-invalid"]', "3 passed, 1 warning", "UserWarning: warning[overwritten]"),
+        ('allow = ["urn-invalid"]\nstrict = true', "1 failed, 2 passed in", "error[overwritten]"),
+        ("strikt = true", "1 passed, 2 errors", "error[config-invalid]"),
+    ],
+)
+def test_a_warning_is_shown_and_the_projects_settings_bind(tmp_path, settings, outcome, shown):
+    (project := tmp_path / "project").mkdir()
+    (project / "pyproject.toml").write_text(f"[tool.gms-gate]\n{settings}")
+    out = run_pytest(project, TWO_TAGGERS, cwd=tmp_path)
+    assert (outcome in out, shown in out) == (True, True), out

@@ -1,6 +1,7 @@
 """`gms-gate serve`, through the real entry point."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from gate._cli import serve as serve_command
+from gate._standin import command as command_runner
 from tests.standin.wiring import PRESENT, A, B, Client, dataset, proposal
 from tests.support import GMS_GATE, write_json
 
@@ -57,7 +60,7 @@ def test_a_write_that_is_lost_behind_a_200_fails_it_unless_allowed(gms_gate):
 
 @pytest.mark.fault("not-modelled")
 def test_an_unmodelled_call_is_reported_and_fails_only_a_strict_run(gms_gate):
-    call = posting("/runs?action=list", {})
+    call = ["--allow-no-writes", *posting("/runs?action=list", {})]
     outcome = gms_gate("serve", *call)
     outcome.assert_passed()
     assert "warning[not-modelled]: the stand-in does not model POST /runs?action=list" in outcome.out
@@ -87,13 +90,16 @@ def test_a_process_that_outlasts_the_grace_is_stopped(gms_gate, monkeypatch):
 def test_the_variables_that_outrank_the_url_lead_to_it_too(gms_gate, monkeypatch, listener):
     monkeypatch.setenv("DATAHUB_GMS_PORT", str(listener.port))
     script = 'test "$DATAHUB_GMS_PROTOCOL://$DATAHUB_GMS_HOST:$DATAHUB_GMS_PORT" = {gms}'
-    gms_gate("serve", "--", "sh", "-c", script).assert_passed()
+    _, *push = pushing(proposal(A, "status", PRESENT))
+    gms_gate("serve", "--", "sh", "-c", f'{script} && "$@"', "sh", *push).assert_passed()
 
 
 @pytest.mark.fault("machine-error")
 def test_a_recording_that_cannot_be_written_is_in_the_report(gms_gate, tmp_path):
     (folder := tmp_path / "gone").mkdir()
-    outcome = gms_gate("serve", "--record", folder / "sent.json", "--", "rmdir", folder)
+    _, *push = pushing(proposal(A, "status", PRESENT))
+    script = ["sh", "-c", 'rmdir "$0" && "$@"', folder, *push]
+    outcome = gms_gate("serve", "--record", folder / "sent.json", "--", *script)
     outcome.assert_rejected("machine-error", 3)
     assert f"cannot record to {folder}/sent.json" in outcome.out
 
@@ -103,10 +109,91 @@ def test_the_commands_words_reach_it_as_they_are(gms_gate):
     assert gms_gate("serve", "--", "printf", "<%s>", *words).out.startswith("".join(f"<{w}>" for w in words))
 
 
+RUN = "urn:li:dataHubExecutionRequest:1"
+RUN_INPUT = {
+    "task": "",
+    "args": {},
+    "executorId": "",
+    "source": {"type": "CLI_INGESTION_SOURCE"},
+    "requestedAt": 0,
+}
+READ = posting("/entities?action=listUrns", {"entity": "dataset", "start": 0, "count": 1})
+
+
 @pytest.mark.fault("no-records")
-def test_a_command_that_sends_nothing(gms_gate):
-    assert "warning[no-records]" in gms_gate("serve", "--", "true").out
-    gms_gate("serve", "--strict", "--", "true").assert_rejected("no-records", 1)
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["--", "true"],
+        ["--allow-no-writes", "--", "true"],
+        READ,
+        posting("/runs?action=list", {}),
+        pushing(),
+        pushing(proposal(RUN, "dataHubExecutionRequestInput", RUN_INPUT)),
+        posting("/entities?action=delete", {"urn": A}),
+    ],
+    ids=["silent", "not even a read", "a read", "a 501", "an empty batch", "a run report", "an idle delete"],
+)
+def test_a_command_that_writes_no_metadata_does_not_pass(gms_gate, command):
+    gms_gate("serve", *command).assert_rejected("no-records", 1)
+
+
+@pytest.mark.fault("no-records")
+def test_a_reader_passes_when_it_is_declared_and_a_delete_is_a_write(gms_gate, tmp_path):
+    preload = ["--preload", write_json(tmp_path / "before.json", [proposal(A, "status", PRESENT)])]
+    deletion = posting("/entities?action=delete", {"urn": A})
+    gms_gate("serve", *preload, "--allow-no-writes", *READ).assert_passed()
+    gms_gate("serve", *preload, *deletion).assert_passed()
+    outcome = gms_gate("serve", *preload, "--record", tmp_path / "sent.json", *deletion)
+    outcome.assert_rejected("no-records", 1)
+    assert "warning[unverifiable]: a file cannot hard-delete" in outcome.out
+    assert not (tmp_path / "sent.json").exists()
+
+
+@pytest.mark.parametrize("content", ["", "[]", "{}", "[{}]", '{"name": "package"}'])
+def test_a_preload_without_metadata_is_refused(gms_gate, tmp_path, content):
+    (preload := tmp_path / "before.json").write_text(content)
+    outcome = gms_gate("serve", "--preload", preload, "--", "touch", tmp_path / "ran")
+    assert (outcome.status in (1, 2), "before.json" in outcome.err) == (True, True)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.fault("time-in-seconds")
+@pytest.mark.fault("config-invalid")
+def test_the_projects_strict_and_allow_bind_it(gms_gate, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    in_seconds = pushing(proposal(A, "datasetProfile", {"timestampMillis": 1790000000}))
+    (tmp_path / "pyproject.toml").write_text('[tool.gms-gate]\nstrict = true\nallow = ["urn-invalid"]')
+    gms_gate("serve", *in_seconds).assert_rejected("time-in-seconds", 1)
+    gms_gate("serve", "--isolated", *in_seconds).assert_passed()
+    gms_gate("serve", *pushing(proposal(dataset("tides (old)"), "status", PRESENT))).assert_passed()
+    (tmp_path / "pyproject.toml").write_text("[tool.gms-gate]\nstrikt = true")
+    gms_gate("serve", "--", "touch", "ran").assert_rejected("config-invalid", 2)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.fault("terminated")
+@pytest.mark.parametrize("command", [[], ["--", "true"]], ids=["after the one that ended it", "the first"])
+def test_a_signal_while_it_builds_its_report_is_obeyed(gms_gate, monkeypatch, command):
+    def terminate(*_, **__):
+        os.kill(os.getpid(), signal.SIGTERM)
+        return []
+
+    monkeypatch.setattr(serve_command, "say", terminate)  # as soon as it prints its URL
+    monkeypatch.setattr(serve_command, "findings", terminate)
+    gms_gate("serve", *command).assert_rejected("terminated", 143)
+
+
+def test_a_signal_while_it_stops_a_leftover_process_is_obeyed(gms_gate, monkeypatch):
+    monkeypatch.setattr("gate._standin.command.GRACE_SECONDS", 0.2)
+    end = command_runner._end
+
+    def end_under_a_signal(*arguments):
+        os.kill(os.getpid(), signal.SIGTERM)
+        end(*arguments)
+
+    monkeypatch.setattr(command_runner, "_end", end_under_a_signal)
+    assert gms_gate("serve", "--", "sh", "-c", "sleep 600 &").status == 143
 
 
 @pytest.mark.fault("usage")
@@ -120,6 +207,7 @@ def test_a_wrong_invocation_runs_nothing(gms_gate, tmp_path, listener):
         ["--port", listener.port],
         ["--port", "70000"],
         ["--record", tmp_path],
+        ["--record", tmp_path / "sent.json", "--allow-no-writes"],
         ["--record", tmp_path / "absent/sent.json"],
         ["--record", bad, "--preload", bad],
         ["--preload", tmp_path / "absent.json"],

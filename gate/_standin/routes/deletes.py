@@ -34,6 +34,7 @@ def delete(service: Service, request: Request) -> object:
         raise NotModelled("deleting an entity but only some of its points")
     else:
         rows, points = service.gms.delete(asked.urn)
+    service.traffic.deleted += rows + points
     return {"value": {"urn": asked.urn, "rows": rows, "timeseriesRows": points}}
 
 
@@ -41,7 +42,7 @@ def delete(service: Service, request: Request) -> object:
 def openapi_delete(service: Service, request: Request, entity_type: str, urn: str) -> object:
     query(request, Arguments)
     require_urn(urn, 400)
-    service.gms.delete(urn)
+    service.traffic.deleted += sum(service.gms.delete(urn))
     return Response(200)
 
 
