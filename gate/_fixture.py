@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from gate import _codes
 from gate._lint.api import Finding, Metadata, preloads_of, public
+from gate._lint.descriptions import PRELOAD, no_metadata
 from gate._report.prose import explain
 from gate._standin import StandIn
 from gate._standin.push import findings
@@ -25,9 +26,14 @@ class DataHubGms:
         return self._server.url
 
     def preload(self, metadata: Metadata) -> None:
-        """Stores files, folders or records, as `gate.check` takes them. ValueError if any would be lost."""
+        """Stores files, folders or records, as `gate.check` takes them.
+
+        Raises ValueError if any would be lost, or if they hold no metadata.
+        """
         try:
-            for document in preloads_of(metadata).documents:
+            if not (documents := preloads_of(metadata).documents):
+                raise no_metadata(PRELOAD)
+            for document in documents:
                 self._server.preload(document, self._allowed)
         except _codes.GateError as error:
             raise ValueError(explain(most_telling(error.findings))) from None

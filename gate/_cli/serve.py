@@ -72,7 +72,8 @@ def _serve(args: argparse.Namespace) -> int:
     if args.record:
         _require_writable(args.record, args.preload)
     server = StandIn(load_schema(), port=args.port or 0)
-    for document in describe(args.preload, PRELOAD).documents:
+    preloads = describe(args.preload, PRELOAD)
+    for document in preloads.documents:
         server.preload(document, allow)
     try:
         server.start()
@@ -93,7 +94,7 @@ def _serve(args: argparse.Namespace) -> int:
         found += of_the_recording
     sent = len(server.traffic.proposals)
     checked = Checked.of("pushed", found, allow=allow, strict=strict, records=sent, proposals=sent)
-    report = Report([checked], notes=notes)
+    report = Report([checked], skipped=preloads.skipped, notes=notes)
     write(report, args.format)
     return report.exit_status
 

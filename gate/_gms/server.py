@@ -85,15 +85,11 @@ class Gms:
                 rows[name] = replace(rows[name], value=view(rows[name].value, self.store))
         return rows
 
-    def delete(self, urn: str) -> tuple[int, int]:
-        """Hard-deletes an entity with every edge from and to it. Returns how many aspects and points went."""
-        rows = self.store.rows(urn)
-        for name in rows:
+    def delete(self, urn: str) -> None:
+        """Hard-deletes an entity's aspects with every edge from and to it. Its timeseries points stay."""
+        for name in self.store.rows(urn):
             self.delete_aspect(urn, name)
         self.graph.update(remove=self.graph.outgoing(urn) + self.graph.incoming(urn))
-        self.unindexed_points = [change for change in self.unindexed_points if change.urn != urn]
-        series = [name for name, aspect in self.schema.aspects.items() if aspect.timeseries]
-        return len(rows), sum(self.timeseries.delete(urn, name) for name in series)
 
     def delete_aspect(self, urn: str, aspect: str) -> bool:
         """Hard-deletes one aspect with its edges. Returns whether there was one."""

@@ -60,7 +60,10 @@ class _Reader:
             annotation["name"]: (record, annotation.get("type") == "timeseries")
             for record, annotation in self._aspects.items()
         }
-        return {"types": self._types, "aspects": aspects, "entities": entities}
+        versions = {
+            each["name"]: each["schemaVersion"] for each in self._aspects.values() if "schemaVersion" in each
+        }
+        return {"types": self._types, "aspects": aspects, "entities": entities, "schema_versions": versions}
 
     def type(self, node: Any, urn_class: str | None = None) -> Any:
         if node == "string" and urn_class:

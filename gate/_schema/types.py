@@ -163,8 +163,9 @@ class Relationship:
 
 
 class Aspect:
-    def __init__(self, name: str, declared: Type, timeseries: bool) -> None:
+    def __init__(self, name: str, declared: Type, timeseries: bool, schema_version: int = 1) -> None:
         self.name, self.type, self.timeseries = name, declared, timeseries
+        self.schema_version = schema_version
 
     @cached_property
     def _types(self) -> list[tuple[Path, Type]]:
@@ -250,8 +251,9 @@ class Schema:
         self._suggestions: dict[tuple[str, tuple[str, ...]], str] = {}
         self.proposal = self.type(f"{SERVER}mxe.MetadataChangeProposal")
         self.event = self.type(f"{SERVER}mxe.MetadataChangeEvent")
+        versions = description.get("schema_versions", {})
         self.aspects = {
-            name: Aspect(name, self.type(record), timeseries)
+            name: Aspect(name, self.type(record), timeseries, versions.get(name, 1))
             for name, (record, timeseries) in description["aspects"].items()
         }
         self.aspect_of_type = {aspect.type.name: aspect for aspect in self.aspects.values()}

@@ -15,6 +15,7 @@ from gate._standin.wire import Request
 T = TypeVar("T")
 
 _RESTLI_SYNTAX = re.compile(r"[(),:]")
+_BINARY = re.compile("pson|protobuf|smile|multipart")  # the encodings that Rest.li has beside JSON
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field (`.*?`)")
 
 
@@ -29,6 +30,10 @@ def _refuse_constant(name: str) -> NoReturn:
 def json_body(request: Request) -> Any:
     if encoding := request.headers.get("content-encoding", "").removeprefix("identity"):
         raise NotModelled(f"the content encoding `{encoding}`")
+    media_type = request.headers.get("content-type", "json").partition(";")[0].strip().lower()
+    # Rest.li reads a type that it does not know as JSON. Spring does not, and takes a form apart.
+    if _BINARY.search(media_type) or (_is_openapi(request) and not media_type.endswith("json")):
+        raise NotModelled(f"a body of the type `{media_type}`")
     try:
         try:
             return msgspec.json.decode(request.body)
@@ -63,6 +68,12 @@ def query(request: Request, shape: type[T]) -> T:
         else:
             given[name] = _text(request, name, values[0])
     return shaped(given, shape)
+
+
+def require_json_answer(request: Request) -> None:
+    accepted = request.headers.get("accept", "").lower()
+    if _BINARY.search(accepted) and "json" not in accepted and "*/*" not in accepted:
+        raise NotModelled(f"an answer of the type `{accepted}`")
 
 
 def path_key(request: Request, raw: str) -> str:

@@ -2,6 +2,8 @@
 
 
 class HttpError(Exception):
+    writes = False  # whether the request is a write, on a route that also takes reads
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status

@@ -144,6 +144,8 @@ def _notes(gms: Gms, before: Gms) -> Iterator[str]:
     if deleted := [urn for urn, rows in before.store.entities.items() if rows.keys() - stored.get(urn, {})]:
         counted = plural(len(deleted), "preloaded entity", "preloaded entities")
         yield f"a file cannot hard-delete, so a replay keeps what the push deleted of {counted}: {deleted[0]}"
+    if orphans := [urn for (urn, _), points in gms.timeseries.series.items() if points and urn not in stored]:
+        yield f"the push deleted an entity but not its points, so a replay creates it again: {orphans[0]}"
     if any(urns.entity_type(urn) == _CONNECTION for urn in stored):
         yield "connections are left out of the recording, because they hold secrets"
 

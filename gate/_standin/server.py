@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from gate._codes import Code
 from gate._schema.types import Schema
-from gate._standin import routes
+from gate._standin import arguments, routes
 from gate._standin.errors import HttpError, NotModelled
 from gate._standin.service import Refused, Service
 from gate._standin.wire import Listener, Received, Request, Response
 from gate._text import shorten
 
 _SHOWN = 1000
+_TRACED = ("/openapi/", "/api/graphql")  # every answer there names its trace
 
 
 class StandIn(Service):
@@ -73,16 +74,21 @@ class StandIn(Service):
             self.traffic.answered += 1
         try:
             route, keys = routes.find(request)
+            arguments.require_json_answer(request)
             with self.lock:
                 if route.waits:
                     self.consumers.catch_up(self.catch_up_seconds)
                 answer = route.handler(self, request, *keys)
             response = answer if isinstance(answer, Response) else Response.json(answer)
         except HttpError as error:
-            response = self._failure(request, error, writes=bool(route and route.writes))
+            response = self._failure(
+                request, error, writes=bool(route and route.writes and routes.may_write(request))
+            )
         except Exception as error:
             self.crashed(error)
             response = Response.error(500, f"the stand-in failed: {error!r}")
+        if request.path.startswith(_TRACED) and "traceparent" not in response.headers:
+            response = response.traced(self.new_trace_id())
         if response.status == 500:  # or the SDK backs off for half a minute, only to be told the same again
             response = response.with_header("Retry-After", "1")
         return replace(response, body=b"") if request.method == "HEAD" else response
@@ -95,10 +101,9 @@ class StandIn(Service):
         call, message = shorten(routes.describe(request), _SHOWN), shorten(str(error), _SHOWN)
         if isinstance(error, NotModelled):
             message = message if call in message else f"{message} ({call})"
-            writes |= error.writes
             with self.lock:
                 self.traffic.unmodelled[message] += 1
-        if writes and not isinstance(error, Refused):
+        if (writes or error.writes) and not isinstance(error, Refused):
             self._note_refusal(call, error)
         if error.status != 404:
             self.journal.write("WARN", f"{call} gave {error.status}: {message}")

@@ -1,5 +1,6 @@
 """The model at work: writes come from many threads, and the consumers follow on one of their own."""
 
+import secrets
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
@@ -7,15 +8,17 @@ from typing import Literal
 
 from gate._codes import Code, GateError
 from gate._files.document import Document
-from gate._gms import built_in
+from gate._gms.batch import Batch
 from gate._gms.faults import Fault, Reach
 from gate._gms.request import Receipt
 from gate._gms.server import Gms
-from gate._gms.store import Row
+from gate._gms.store import NO_RUN_ID, Row, Value
+from gate._schema import urns
 from gate._schema.proposal import Proposal
 from gate._schema.types import Schema
+from gate._standin import start_up
 from gate._standin.consumers import Consumers
-from gate._standin.errors import HttpError, NotModelled
+from gate._standin.errors import HttpError
 from gate._standin.journal import Journal
 from gate._standin.search.scrolls import Scrolls
 from gate._standin.traffic import Traffic
@@ -23,9 +26,6 @@ from gate._steps import findings_of
 
 # Rest.li's proposals drop a bad URN silently; its snapshots and OpenAPI refuse it.
 Door = Literal["proposals", "snapshot", "openapi"]
-
-_ROOT_USER = "urn:li:corpuser:datahub"
-_SYSTEM_OWNERSHIP = "urn:li:ownershipType:__system__"
 
 
 class Refused(HttpError):
@@ -50,6 +50,7 @@ class Service:
         self.stopping = self.consumers.stopping  # an override that stalls should wait on this
         self.journal = Journal()
         self._clock = clock
+        self._started = int(clock() * 1000)
         self.reset()
 
     def reset(self) -> None:
@@ -105,17 +106,25 @@ class Service:
     # The rest is for the routes, which hold the lock.
 
     def read(self, urn: str, aspects: Collection[str] = ()) -> dict[str, Row]:
-        """Those aspects, or all."""
+        """Those versioned aspects, or all."""
         rows = self.gms.read(urn)
-        if not rows and self.is_built_in(urn) and all(name.endswith("Info") for name in aspects):
-            raise NotModelled(f"what DataHub's own start-up stores on {urn}")
+        for name in start_up.aspect_names(urn, self.schema):
+            if name not in rows and (not aspects or name in aspects):
+                value = start_up.value(urn, name, self.schema) or {}
+                cause = Proposal(urn, urns.entity_type(urn), name, value=value)
+                rows[name] = Row(value, cause, False, NO_RUN_ID, self._started, self._started)
         self.traffic.note_read(urn, aspects or rows)
         return {name: rows[name] for name in aspects if name in rows} if aspects else rows
 
-    def is_built_in(self, urn: str) -> bool:
-        return urn == _ROOT_USER or urn.startswith(_SYSTEM_OWNERSHIP) or built_in.exists(urn, self.schema)
-
-    def write(self, request: Sequence[Proposal], door: Door = "proposals", *, queued: bool = False) -> None:
+    def write(
+        self,
+        request: Sequence[Proposal],
+        door: Door = "proposals",
+        *,
+        queued: bool = False,
+        trace_id: str = "",
+    ) -> str:
+        """Returns the id of the write's trace, which is a new one unless it is given."""
         if not queued:
             self.consumers.catch_up(self.catch_up_seconds)
         self.traffic.number(request)
@@ -123,7 +132,8 @@ class Service:
         refusal = receipt.refusal
         if refusal and refusal.status == 500 and self.traffic.is_retry(request, refusal):
             raise Refused(refusal)
-        self.traffic.note_write(request, queued=queued)
+        trace_id = trace_id or self.new_trace_id()
+        self.traffic.note_write(request, trace_id, queued=queued)
         self._note(receipt.faults)
         if queued and receipt.queued:
             self.consumers.submit(receipt.queued)
@@ -131,6 +141,27 @@ class Service:
             self._stage(self.index)
         if refusal:
             raise Refused(refusal)
+        return trace_id
+
+    def rewrite(self, urn: str, aspect: str, value: Value) -> None:
+        """Stores the outcome of the server's own patch of a stored aspect, which no validator refuses.
+
+        It is noted as a write of the whole value, so that a recording ends in the same state.
+        """
+        proposal, now = Proposal(urn, urns.entity_type(urn), aspect, value=value), self.gms.clock()
+        self.traffic.number([proposal])
+        self.traffic.note_read(urn, [aspect])
+        self.traffic.note_write([proposal], self.new_trace_id(), queued=False)
+        batch, row = Batch(self.schema, self.gms.store, now), Row(value, proposal, True, NO_RUN_ID, now, now)
+        batch.succeed(urn, aspect, self.gms.store.rows(urn)[aspect], row, changes=True)
+        batch.stage(urn, self.schema.aspects[aspect], row)
+        batch.transaction.commit()
+        self.gms.unindexed += batch.changes
+        self._stage(self.index)
+
+    def new_trace_id(self) -> str:
+        """Its first half is the time in microseconds, which the SDK reads."""
+        return f"{self.gms.clock() * 1000:016x}{secrets.token_hex(8)}"
 
     def _receipt(self, request: Sequence[Proposal], door: Door, queued: bool) -> Receipt:
         checked = () if door == "proposals" else request

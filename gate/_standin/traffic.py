@@ -20,7 +20,8 @@ class Traffic:
         self.in_sequence: set[int] = set()  # the records of synchronous ones that may well do so
         self.unmodelled: Counter[str] = Counter()
         self.mishaps: list[Finding] = []  # of requests that never became proposals
-        self.traces: dict[str, Sequence[Proposal]] = {}
+        self.traces: dict[str, list[Proposal]] = {}  # the writes of each request, by its trace id
+        self.trace_ids: dict[Proposal, str] = {}
         self.answered = 0  # requests of any kind
         self.deleted = 0  # aspects and points that were hard-deleted
         self._requests = 0
@@ -36,8 +37,10 @@ class Traffic:
             proposal.record, proposal.request = record, self._requests
         self._requests += 1
 
-    def note_write(self, request: Sequence[Proposal], *, queued: bool) -> None:
+    def note_write(self, request: Sequence[Proposal], trace_id: str, *, queued: bool) -> None:
         self.proposals += request
+        self.traces.setdefault(trace_id, []).extend(request)
+        self.trace_ids.update(dict.fromkeys(request, trace_id))
         for proposal in request:
             key = proposal.urn, proposal.aspect
             if earlier := self._latest.get(key):

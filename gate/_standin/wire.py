@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 import selectors
 import socket
 import threading
@@ -90,6 +91,9 @@ class Response:
 
     def with_header(self, name: str, value: str) -> "Response":
         return Response(self.status, {**self.headers, name: value}, self.body)
+
+    def traced(self, trace_id: str) -> "Response":
+        return self.with_header("traceparent", f"00-{trace_id}-{secrets.token_hex(8)}-01")
 
     def encode(self) -> bytes:
         headers = {"Content-Length": str(len(self.body)), **self.headers}

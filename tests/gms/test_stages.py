@@ -221,7 +221,8 @@ def test_deletes(gms):
         3,
         1,
     ]
-    assert gms.delete(CRATES) == (4, 2)
+    gms.delete(CRATES)
+    assert len(gms.timeseries.points(CRATES, "datasetProfile")) == 2
     assert (list(gms.graph), list(gms.store.entities)) == ([], [YIELD])
 
 

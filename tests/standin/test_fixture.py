@@ -47,6 +47,14 @@ def test_a_bad_preload_stores_nothing(datahub_gms, w):
         datahub_gms.preload([w.proposal(w.A, "status", w.PRESENT), w.proposal(w.B, "status", {"removed": 1})])
     assert datahub_gms.urns() == []
 
+@pytest.mark.parametrize("nothing", [[], [{}], "empty.json", "empty"])
+def test_a_preload_without_metadata(datahub_gms, nothing, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty.json").write_text("[]")
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(ValueError, match="holds no metadata"):
+        datahub_gms.preload(nothing)
+
 def test_an_allowed_loss(datahub_gms, gms, w):
     datahub_gms.allow("urn-invalid")
     gms.post(w.proposal(w.dataset("allowed (old)"), "status", w.PRESENT))
@@ -127,7 +135,7 @@ def test_a_users_suite(tmp_path, monkeypatch):
         ("FAILED", "test_a_lost_write"),
         ("FAILED", "test_its_own_failure"),
     ], out
-    assert "4 failed, 11 passed, 1 skipped, 3 warnings, 5 errors" in out
+    assert "4 failed, 15 passed, 1 skipped, 3 warnings, 5 errors" in out
     details = out.split("short test summary")[0]
     for name in ("tides", "beside", "teardown", "thread", "skipped", "daemon", "early", "session"):
         assert f"{name} (old)" in details

@@ -148,7 +148,8 @@ def test_points_are_filtered_only_by_what_is_indexed(gms):
     gms.ingest(operation(1, "INSERT", 9), operation(2, "UPDATE", 10), operation(3, "INSERT", 11))
     assert moments("operationType", "EQUAL", "INSERT") == [3, 1]
     assert moments("numAffectedRows", "GREATER_THAN", "9") == [3, 2]
-    assert len(gms.points(A, "operation", limit=None, latestValue=True)) == 1
+    deprecated = gms.timeseries(A, "operation", latestValue=True).json["value"]
+    assert (deprecated["limit"], len(deprecated["values"])) == (1, 3)
     unindexed = {"or": [{"and": [{"field": "customProperties", "values": ["a=b"]}]}]}
     assert gms.timeseries(A, "operation", limit=1, filter=unindexed).status == 501
 
@@ -167,3 +168,49 @@ def test_a_built_in_entity_exists_but_its_contents_are_not_made_up(gms):
 
     assert [status("kafka", "dataPlatformKey"), status("kafka", "dataPlatformInfo")] == [200, 501]
     assert [status("grove", "dataPlatformKey"), status("grove", "dataPlatformInfo")] == [404, 404]
+
+
+@pytest.mark.parametrize(
+    "urn",
+    [
+        "urn:li:dataHubRole:Admin",
+        "urn:li:dataHubPolicy:0",
+        "urn:li:globalSettings:0",
+        "urn:li:dataPlatform:s3",
+    ],
+)
+def test_no_route_takes_a_built_in_entity_for_absent_or_bare(gms, urn):
+    kind = urn.split(":")[2]
+    replies = [
+        gms.call(f"/openapi/v3/entity/{kind}/{encoded(urn)}"),
+        gms.call(f"/openapi/v3/entity/{kind}/batchGet", document=[{"urn": urn}]),
+        gms.call(f"/openapi/v2/entity/batch/{kind}", document={"urns": [urn], "aspectNames": []}),
+        gms.call(f"/entitiesV2/{encoded(urn)}?aspects=List({kind}Key,{kind}Info)"),
+        gms.call(f"/openapi/v3/entity/{kind}"),
+    ]
+    assert [reply.status for reply in replies] == [501] * 5
+    assert f"{kind}Key" in gms.call(f"/openapi/v3/entity/{kind}/{encoded(urn)}?aspects={kind}Key").json
+
+
+def test_the_root_user_is_there_beside_what_is_written_to_it(gms):
+    root = "urn:li:corpuser:datahub"
+    gms.ingest(proposal(root, "status", PRESENT))
+    assert sorted(gms.aspects(root)) == ["corpUserEditableInfo", "corpUserInfo", "corpUserKey", "status"]
+    assert gms.call("/entities?action=delete", document={"urn": root}).status == 500
+
+
+def test_the_java_sdks_read_is_answered(gms):
+    gms.ingest(proposal(A, "status", PRESENT))
+    aspects = gms.call(f"/entitiesV2/{encoded(A)}?aspects=List(status)&systemMetadata=true").json["aspects"]
+    assert aspects["status"]["systemMetadata"]["version"] == "1"
+
+
+def test_the_registry_pages_by_name_and_gives_schema_versions(gms):
+    route = "/openapi/v1/registry/models/entity/specifications"
+    entities = gms.call(f"{route}?count=1000").json["elements"]
+    annotations = [spec["aspectAnnotation"] for entity in entities for spec in entity["aspectSpecs"]]
+    versions = {each["name"]: each["schemaVersion"] for each in annotations}
+    assert (versions["status"], versions["dynamicFormAssignment"]) == (1, 2)
+    names = [entity["name"] for entity in gms.call(route).json["elements"]]
+    assert names == sorted((entity["name"] for entity in entities), key=str.lower)[:5]
+    assert gms.call(f"{route}?start={len(entities)}").status == 400

@@ -154,7 +154,7 @@ def test_a_reader_passes_when_it_is_declared_and_a_delete_is_a_write(gms_gate, t
 def test_a_preload_without_metadata_is_refused(gms_gate, tmp_path, content):
     (preload := tmp_path / "before.json").write_text(content)
     outcome = gms_gate("serve", "--preload", preload, "--", "touch", tmp_path / "ran")
-    assert (outcome.status in (1, 2), "before.json" in outcome.err) == (True, True)
+    assert (outcome.status, "before.json holds no metadata" in outcome.err) == (2, True)
     assert not (tmp_path / "ran").exists()
 
 

@@ -15,6 +15,7 @@ STAMP = {"time": 1, "actor": "urn:li:corpuser:unknown"}
 FLOW = "urn:li:dataFlow:(Flink,harvest,PROD)"
 JOB = f"urn:li:dataJob:({FLOW},sum)"
 PRESENT = {"removed": False}
+GRADE, SIZE = "urn:li:structuredProperty:orchard.grade", "urn:li:structuredProperty:orchard.size"
 
 
 def dataset(name, platform="kafka"):
@@ -50,6 +51,22 @@ def proposal(urn, aspect, value, change_type="UPSERT", **more):
         "aspect": {"value": json.dumps(value), "contentType": "application/json"},
         **more,
     }
+
+
+def definition(urn, **more):
+    value = {
+        "qualifiedName": urn.rpartition(":")[2],
+        "valueType": "urn:li:dataType:datahub.string",
+        "entityTypes": ["urn:li:entityType:datahub.dataset"],
+        "cardinality": "SINGLE",
+        "immutable": False,
+    }
+    return proposal(urn, "propertyDefinition", value | more)
+
+
+def property_values(urn, *properties):
+    values = [{"propertyUrn": each, "values": [{"string": "A"}]} for each in properties]
+    return proposal(urn, "structuredProperties", {"properties": values})
 
 
 def encoded(urn):
@@ -127,6 +144,17 @@ class Client:
     def points(self, urn, aspect, limit=100, **more):
         values = self.timeseries(urn, aspect, limit=limit, **more).json["value"]["values"]
         return [json.loads(each["aspect"]["value"].encode("latin-1")) for each in values]
+
+    def search(self, *criteria, entity="dataset"):
+        asked = {"entity": entity, "input": "*", "start": 0, "count": 100}
+        if criteria:
+            asked["filter"] = {"or": [{"and": criteria}]}
+        reply = self.call("/entities?action=search", document=asked)
+        return (
+            [each["entity"] for each in reply.json["value"]["entities"]]
+            if reply.status == 200
+            else reply.status
+        )
 
     def graphql(self, query, **variables):
         return self.call("/api/graphql", document={"query": query, "variables": variables})

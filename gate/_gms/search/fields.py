@@ -40,7 +40,7 @@ class Fields:
         if name == "urn":
             return lambda urn: [urn]
         if name == "_entityType":
-            return lambda urn: [graphql_type(urn), urns.entity_type(urn), urns.entity_type(urn).lower()]
+            return lambda urn: _spellings(urns.entity_type(urn))
         if name.startswith(_PROPERTY):
             return lambda urn: self._property(urn, urns.join("structuredProperty", name[len(_PROPERTY) :]))
         if name not in self._sources:
@@ -67,9 +67,12 @@ class Fields:
         return [value for union in tagged for value in union.values()]
 
 
-def graphql_type(urn: str) -> str:
-    words = re.sub("(?=[A-Z])", "_", urns.entity_type(urn).replace("corpuser", "corpUser")).upper()
-    return re.sub("^ML_", "ML", words.removeprefix("DATA_HUB_"))
+@cache
+def _spellings(entity_type: str) -> list[str]:
+    """The server matches a type's name without its underscores and in any case. These are the usual ones."""
+    words = re.sub("(?=[A-Z])", "_", entity_type.replace("corpuser", "corpUser")).upper()
+    joined = words.replace("DATA_HUB_", "DATAHUB_").replace("ML_", "ML")
+    return [entity_type, entity_type.lower(), entity_type.upper(), words, words.lower(), joined]
 
 
 @cache

@@ -1,6 +1,7 @@
 """Runs a GraphQL request against the part of DataHub's schema that is modelled."""
 
 import re
+from contextlib import suppress
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,10 @@ from graphql import (
     DocumentNode,
     GraphQLError,
     GraphQLSchema,
+    OperationType,
     build_schema,
     execute_sync,
+    get_operation_ast,
     parse,
     validate,
 )
@@ -20,11 +23,12 @@ from gate._gms.store import Value
 from gate._standin.arguments import body
 from gate._standin.errors import HttpError, NotModelled
 from gate._standin.graphql import mutations, queries
+from gate._standin.graphql.entity_types import NAMES
 from gate._standin.service import Service
 from gate._standin.wire import Request
 
 _MAX_TOKENS = 20_000
-_MUTATION = re.compile(r"(^|})[ \t]*mutation\b", re.MULTILINE)  # it also finds one that does not parse
+_MUTATION = re.compile(r"\bmutation\b")  # for a document that does not parse
 _ROOT = queries.RESOLVERS | mutations.RESOLVERS
 
 
@@ -35,7 +39,14 @@ class _Operation(Struct, rename="camel"):
 
 
 def answer(service: Service, request: Request) -> Value:
-    asked = body(request, _Operation)
+    try:
+        return _answer(service, body(request, _Operation))
+    except HttpError as error:
+        error.writes = _may_mutate(request)
+        raise
+
+
+def _answer(service: Service, asked: _Operation) -> Value:
     try:
         document, errors = _document(asked.query)
     except GraphQLError as error:
@@ -44,11 +55,16 @@ def answer(service: Service, request: Request) -> Value:
         return {"errors": [error.formatted]}
     except RecursionError:
         raise HttpError(400, "the query nests too deep") from None
-    try:
-        return _failed(errors) if errors else _executed(service, document, asked)
-    except NotModelled as error:
-        error.writes = bool(_MUTATION.search(asked.query))
-        raise
+    return _failed(errors) if errors else _executed(service, document, asked)
+
+
+def _may_mutate(request: Request) -> bool:
+    """Where the operation cannot be made out, the word `mutation` is enough."""
+    with suppress(HttpError, GraphQLError, RecursionError):
+        asked = body(request, _Operation)
+        if operation := get_operation_ast(_document(asked.query)[0], asked.operation_name):
+            return operation.operation is OperationType.MUTATION
+    return b"mutation" in request.body or "content-encoding" in request.headers
 
 
 def _executed(service: Service, document: DocumentNode, asked: _Operation) -> Value:
@@ -61,7 +77,11 @@ def _executed(service: Service, document: DocumentNode, asked: _Operation) -> Va
 
 @cache
 def _schema() -> GraphQLSchema:
-    return build_schema(Path(__file__).with_name("schema.graphql").read_text(encoding="utf-8"))
+    text = Path(__file__).with_name("schema.graphql").read_text(encoding="utf-8")
+    for name, _ in NAMES.values():
+        if f"type {name} " not in text:
+            text += f"type {name} implements Entity {{ urn: String!, type: EntityType! }}\n"
+    return build_schema(text)
 
 
 @lru_cache(32)

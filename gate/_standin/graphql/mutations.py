@@ -9,6 +9,8 @@ from gate._codes import Code
 from gate._gms.store import SYSTEM_ACTOR, Value
 from gate._schema import urns
 from gate._standin.errors import HttpError
+from gate._standin.graphql.entity_types import reference
+from gate._standin.graphql.queries import connection
 from gate._standin.routes.writes import proposal_of
 from gate._standin.service import Service
 
@@ -90,7 +92,7 @@ def _upsert_assertion(service: Service, input: Value, urn: str | None = None) ->
     info |= {"source": {"type": "EXTERNAL", "created": _stamp(service)}, "lastUpdated": _stamp(service)}
     instance = {"platform": platform.get("urn") or urns.join("dataPlatform", platform["name"])}
     _write(service, urn, assertionInfo=info, dataPlatformInstance=instance)
-    return {"urn": urn}
+    return reference(urn)
 
 
 def _report_result(service: Service, urn: str, result: Value) -> bool:
@@ -109,7 +111,7 @@ def _report_result(service: Service, urn: str, result: Value) -> bool:
     return True
 
 
-def _upsert_connection(service: Service, input: Value) -> Value:
+def _upsert_connection(service: Service, input: Value) -> Value | None:
     """GMS encrypts the blob. Here it stays as it is, in memory only."""
     urn = urns.join("dataHubConnection", input.get("id") or str(uuid.uuid4()))
     details = _pick(input, "type", "name") | {"json": {"encryptedBlob": input["json"]["blob"]}}
@@ -119,7 +121,7 @@ def _upsert_connection(service: Service, input: Value) -> Value:
         dataHubConnectionDetails=details,
         dataPlatformInstance={"platform": input["platformUrn"]},
     )
-    return {"urn": urn}
+    return connection(service, urn)
 
 
 def _link_version(service: Service, input: Value) -> Value:
@@ -131,7 +133,7 @@ def _link_version(service: Service, input: Value) -> Value:
     version = {"versionSet": version_set, "version": {"versionTag": input["version"]}, "sortId": sort_id}
     version |= {"versioningScheme": "ALPHANUMERIC_GENERATED_BY_DATAHUB", **_pick(input, "comment")}
     _write(service, urn, versionProperties=version | {"metadataCreatedTimestamp": _stamp(service)})
-    return {"urn": version_set}
+    return reference(version_set)
 
 
 def _successor(sort_id: str) -> str:

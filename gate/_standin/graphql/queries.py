@@ -6,15 +6,23 @@ from math import inf
 from typing import Any
 
 from gate._gms.search.criteria import Reader
-from gate._gms.search.fields import graphql_type
 from gate._gms.store import Value
 from gate._schema import urns
 from gate._standin.arguments import shaped
 from gate._standin.errors import NotModelled
-from gate._standin.search.filters import Conjunction, Criterion, compile_filter
-from gate._standin.search.index import DEFAULT_TYPES, Index, entity_types
+from gate._standin.graphql.entity_types import reference, registry_names
+from gate._standin.search.filters import Conjunction, Criterion
+from gate._standin.search.index import DEFAULT_TYPES, Index
 from gate._standin.search.lineage import walk
+from gate._standin.search.scrolls import capped
 from gate._standin.service import Service
+
+# What GMS adds to a search that covers documents. It hides the other types' unpublished entities too.
+_IN_GLOBAL_CONTEXT = Criterion("showInGlobalContext", ["false"], negated=True)
+_PUBLISHED = [
+    [Criterion("lifecycleStage", ["urn:li:lifecycleStageType:PUBLISHED"]), _IN_GLOBAL_CONTEXT],
+    [Criterion("lifecycleStage", condition="IS_NULL"), _IN_GLOBAL_CONTEXT],
+]
 
 
 class _Search:
@@ -24,7 +32,7 @@ class _Search:
         self._service, self._asked, flags = service, asked, asked.get("searchFlags", {})
         if flags.get("fetchExtraFields"):
             raise NotModelled("the search flag `fetchExtraFields`")
-        self.types = entity_types(service.schema, shaped(asked.get("types", []), list[str]))
+        self.types = registry_names(shaped(asked.get("types", []), list[str])) or DEFAULT_TYPES
         self.alternatives = shaped(asked.get("orFilters", []), list[Conjunction])
         self.flags = {
             "with_removed": flags.get("includeSoftDeleted", False),
@@ -32,23 +40,31 @@ class _Search:
         }
 
     def page(self, find: Callable[[], Sequence[Any]], result: Callable[[Any], Value]) -> Value:
-        asked = self._asked
-        shown, next_id, total = self._service.scrolls.page(
-            find, asked.get("scrollId"), asked.get("count", 10)
-        )
+        """Its `count` is the size that was asked for, even if fewer results came."""
+        size = self._asked.get("count", 10)
+        shown, next_id, total = self._service.scrolls.page(find, self._asked.get("scrollId"), size)
         results = [result(each) for each in shown]
-        return {"nextScrollId": next_id, "count": len(shown), "total": total, "searchResults": results}
+        return {"nextScrollId": next_id, "count": capped(size), "total": total, "searchResults": results}
 
 
 def _scroll_entities(service: Service, input: Value) -> Value:
     search, criteria = _Search(service, input), input.get("sortInput", {}).get("sortCriteria", ())
     if "groupingSpec" in input.get("searchFlags", {}):
         raise NotModelled("the grouping of search results")
+    text, alternatives = input["query"], search.alternatives
+    if text.strip() not in ("", "*") and not text.startswith("/q "):
+        raise NotModelled(
+            f"the search text `{text}`; without `/q ` before it, GraphQL searches for its words"
+        )
+    if "document" in search.types and not search.flags["with_hidden"]:
+        given = [clause.criteria for clause in alternatives] or [[]]
+        alternatives = [Conjunction(own + added) for own in given for added in _PUBLISHED]
 
     def find() -> list[str]:
         order = [(each["field"], each["sortOrder"] == "DESCENDING") for each in criteria]
-        types, text = search.types or DEFAULT_TYPES, input["query"]
-        return Index(service.gms).search(types, text, search.alternatives, order=order, **search.flags)
+        return Index(service.gms).search(
+            search.types, text, alternatives or None, order=order, **search.flags
+        )
 
     return search.page(find, lambda urn: {"entity": _entity(service, urn), "extraProperties": []})
 
@@ -64,7 +80,7 @@ def _scroll_lineage(service: Service, input: Value) -> Value:
 
     def find() -> list[tuple[str, list[list[str]]]]:
         tests = [
-            compile_filter(search.alternatives, reader),
+            index.matching(search.alternatives, reader),
             index.shown(search.alternatives, **search.flags),
         ]
         reached = walk(service.gms, input["urn"], upstream=input["direction"] == "UPSTREAM")
@@ -73,7 +89,9 @@ def _scroll_lineage(service: Service, input: Value) -> Value:
             parent = urns.parts_or_none(path[-1], "schemaField", 2)
             paths.setdefault(parent[0] if parent else path[-1], []).append(path)
         written = [urn for urn in paths if service.gms.store.rows(urn)]
-        typed = [urn for urn in written if not search.types or urns.entity_type(urn) in search.types]
+        typed = [urn for urn in written if urns.entity_type(urn) in search.types]
+        if typed:  # or the index is not asked at all
+            index.refuse_deleted_properties(search.alternatives)
         return [(urn, paths[urn]) for urn in typed if all(test(urn) for test in tests)]
 
     def result(found: tuple[str, list[list[str]]]) -> Value:
@@ -101,7 +119,7 @@ def _hops(criterion: Criterion) -> float:
 
 def _entity(service: Service, urn: str) -> Value:
     kind, stored, key = urns.entity_type(urn), service.gms.store.value, service.schema.key_of(urn)
-    entity: Value = {"__typename": "OtherEntity", "urn": urn, "type": graphql_type(urn)}
+    entity: Value = reference(urn)
     if key and kind == "dataset":
 
         def schema(_: object, version: int | None = 0) -> Value | None:
@@ -111,20 +129,31 @@ def _entity(service: Service, urn: str) -> Value:
 
         properties = stored(urn, "datasetProperties")
         name = (properties or {}).get("name", key["name"])
-        entity |= {"__typename": "Dataset", "name": name, "platform": _platform(key["platform"])}
+        entity |= {"name": name, "platform": _platform(key["platform"])}
         entity |= {"properties": properties and {**properties, "name": name}, "schemaMetadata": schema}
     elif key and kind == "dataJob":
         instance = stored(urn, "dataPlatformInstance")
-        entity |= {"__typename": "DataJob", "jobId": key["jobId"], "properties": stored(urn, "dataJobInfo")}
-        entity["dataPlatformInstance"] = instance and {"platform": _platform(instance["platform"])}
+        entity |= {"jobId": key["jobId"], "properties": stored(urn, "dataJobInfo")}
+        entity["dataPlatformInstance"] = instance and _platform_instance(instance)
+    elif key and kind == "dataPlatformInstance":
+        entity["platform"] = _platform(key["platform"])
+    elif kind == "dataPlatform":
+        entity |= _platform(urn)
     return entity
 
 
 def _platform(urn: str) -> Value:
-    return {"urn": urn, "name": urn.rpartition(":")[2]}
+    return reference(urn) | {"name": urn.rpartition(":")[2]}
 
 
-def _connection(service: Service, urn: str) -> Value | None:
+def _platform_instance(aspect: Value) -> Value | None:
+    """GraphQL gives none for an aspect that names only a platform."""
+    if "instance" not in aspect:
+        return None
+    return reference(aspect["instance"]) | {"platform": _platform(aspect["platform"])}
+
+
+def connection(service: Service, urn: str) -> Value | None:
     if not (details := service.gms.store.value(urn, "dataHubConnectionDetails")):
         return None
     blob = details.get("json") and {"blob": details["json"]["encryptedBlob"]}
@@ -134,5 +163,5 @@ def _connection(service: Service, urn: str) -> Value | None:
 RESOLVERS: dict[str, Callable[..., object]] = {
     "scrollAcrossEntities": _scroll_entities,
     "scrollAcrossLineage": _scroll_lineage,
-    "connection": _connection,
+    "connection": connection,
 }

@@ -1,10 +1,9 @@
-"""What the server says about itself: its health, its registry, its queues and the fate of a write."""
+"""What the server says about itself: its health, its registry and its queues."""
 
-from gate._gms.faults import Reach
 from gate._gms.store import Value
-from gate._schema.proposal import Proposal
-from gate._standin.arguments import Arguments, json_body, query, shaped
-from gate._standin.errors import NotModelled
+from gate._schema.types import Aspect
+from gate._standin.arguments import Arguments, query
+from gate._standin.errors import HttpError, NotModelled
 from gate._standin.routes.table import route
 from gate._standin.service import Service
 from gate._standin.wire import Request, Response
@@ -30,10 +29,6 @@ _TOPICS = {
     "mcl": ("generic-mae-consumer-job-client", "MetadataChangeLog_Versioned_v1"),
     "mcl-timeseries": ("generic-mae-consumer-job-client", "MetadataChangeLog_Timeseries_v1"),
 }
-_TOO_EARLY = (
-    "The write is not stored yet. GMS takes the write that is next in its queue for a lost one; "
-    "ask again, or write synchronously."
-)
 
 
 @route("GET /health", waits=False)
@@ -56,21 +51,40 @@ def graphql(service: Service, request: Request) -> object:
 
 class _Page(Arguments):
     start: int = 0
-    count: int = 100
+    count: int = 5
 
 
 @route("GET /openapi/v1/registry/models/entity/specifications", waits=False)
 def specifications(service: Service, request: Request) -> object:
-    asked, entities = query(request, _Page), list(service.schema.entities.values())
+    """The names and the annotations of the aspects. GMS also describes their fields."""
+    asked, schema = query(request, _Page), service.schema
+    entities = sorted(schema.entities.values(), key=lambda entity: entity.name.lower())
+    if asked.start >= len(entities):
+        raise HttpError(400, f"there are only {len(entities)} entity types")
+    if asked.start < 0 or asked.count < 0:
+        raise NotModelled("a negative `start` or `count`")
     elements = [
         {
             "name": entity.name,
             "keyAspectName": entity.key.name,
-            "aspectSpecs": [{"aspectAnnotation": {"name": name}} for name in sorted(entity.aspects)],
+            "keyAspectSpec": _specification(entity.key),
+            "aspectSpecs": [
+                _specification(schema.aspects[name])
+                for name in sorted(entity.aspects & schema.aspects.keys())
+            ],
         }
         for entity in entities[asked.start :][: asked.count]
     ]
     return {"elements": elements, "start": asked.start, "count": len(elements), "total": len(entities)}
+
+
+def _specification(aspect: Aspect) -> Value:
+    annotation = {
+        "name": aspect.name,
+        "timeseries": aspect.timeseries,
+        "schemaVersion": aspect.schema_version,
+    }
+    return {"aspectAnnotation": annotation}
 
 
 class _Detail(Arguments):
@@ -96,42 +110,3 @@ def offsets(service: Service, request: Request, topic: str) -> object:
     if query(request, _Detail).detailed:
         report["partitions"] = {"0": {"offset": offset, "lag": end - offset}}
     return {group: {name: report}}
-
-
-class _TraceDetail(_Detail):
-    only_include_errors: bool = True
-
-
-@route("POST /openapi/v1/trace/write/{id}", waits=False)
-def trace(service: Service, request: Request, trace_id: str) -> object:
-    only_errors = query(request, _TraceDetail).only_include_errors
-    trace_id = trace_id.split("-")[1] if "-" in trace_id else trace_id  # the whole header will do
-    traced = {(each.urn, each.aspect): each for each in service.traffic.traces.get(trace_id, ())}
-    places = {proposal: place for place, proposal in enumerate(service.consumers.waiting())}
-    service.consumers.hurry()
-    answer: Value = {}
-    for urn, aspects in shaped(json_body(request), dict[str, list[str]]).items():
-        for name in aspects:
-            status = _fate(service, traced.get((urn, name)), places)
-            if not (only_errors and status["success"]):
-                answer.setdefault(urn, {})[name] = status
-    return answer
-
-
-def _fate(service: Service, proposal: Proposal | None, places: dict[Proposal, int]) -> Value:
-    if proposal is None:
-        return _status("ERROR", "The trace has no such write.")
-    if proposal in places and not service.schema.aspects[proposal.aspect].timeseries:
-        return _status("PENDING") if places[proposal] else _status("ERROR", _TOO_EARLY)
-    for fault in service.faults():
-        if fault.reach is not Reach.PART and (fault.culprit is proposal or proposal in fault.company):
-            return _status("ERROR", fault.message)
-    latest = service.gms.store.row(proposal.urn, proposal.aspect)
-    if latest is None or not latest.stated or latest.cause is proposal:
-        return _status("ACTIVE_STATE" if latest is None or latest.changed else "NO_OP")
-    return _status("HISTORIC_STATE")
-
-
-def _status(state: str, message: str | None = None) -> Value:
-    storage = {"writeStatus": state} | ({"writeMessage": message} if message else {})
-    return {"success": state != "ERROR", "primaryStorage": storage, "searchStorage": storage}

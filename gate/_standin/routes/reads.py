@@ -1,15 +1,16 @@
-"""The routes that read aspects and points by URN."""
+"""Rest.li's routes that read aspects and points by URN."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from gate._gms.search.criteria import Reader
-from gate._gms.store import SYSTEM_ACTOR, Row, Value
+from gate._gms.store import Row, Value
 from gate._schema import urns
 from gate._schema.types import Aspect, Entity
-from gate._standin.arguments import Arguments, body, json_body, query, shaped
+from gate._standin import envelopes
+from gate._standin.arguments import Arguments, body, query
 from gate._standin.errors import HttpError, NotModelled
 from gate._standin.routes.table import route
 from gate._standin.search.filters import Filter, compile_filter
@@ -28,7 +29,7 @@ def require_urn(urn: str, status: int = 500) -> None:
         raise HttpError(status, f"`{urn}` is no URN: {error}") from None
 
 
-def _entity_and_key(service: Service, urn: str) -> tuple[Entity, Value]:
+def entity_and_key(service: Service, urn: str) -> tuple[Entity, Value]:
     require_urn(urn)
     entity, key = service.schema.entity(urns.entity_type(urn)), service.schema.key_of(urn)
     if not entity or not key:
@@ -50,16 +51,15 @@ def aspect(service: Service, request: Request, urn: str) -> object:
     row = service.read(urn, [asked.aspect]).get(asked.aspect)
     if row and asked.version:  # the latest has only the number 0
         row = next((each for each in row.history() if each.version == asked.version < row.version), None)
-    is_key = asked.aspect == service.schema.key_aspect(urns.entity_type(urn))
-    built_in = service.schema.key_of(urn) if is_key and service.is_built_in(urn) else None
-    if (value := row.value if row else built_in) is None:
+    if row is None:
         raise HttpError(404, f"{urn} has no such `{asked.aspect}`")
-    return {"version": asked.version, "aspect": {service.schema.aspects[asked.aspect].type.name: value}}
+    return {"version": asked.version, "aspect": {service.schema.aspects[asked.aspect].type.name: row.value}}
 
 
 class _Aspects(Arguments):
     aspects: list[str] | None = None
     always_include_key_aspect: bool = True
+    system_metadata: str = ""  # the Java SDK sends it, and GMS ignores it
 
 
 class _Ids(_Aspects, kw_only=True):
@@ -77,83 +77,29 @@ def entity(service: Service, request: Request, urn: str) -> object:
 @route("GET /entitiesV2")
 def entities(service: Service, request: Request) -> object:
     asked = query(request, _Ids)
-    results = {} if asked.aspects == [] else {urn: _restli_entity(service, urn, asked) for urn in asked.ids}
-    return {"results": results, "statuses": {}, "errors": {}}
+    answers = {} if asked.aspects == [] else {urn: _restli_entity(service, urn, asked) for urn in asked.ids}
+    if asked.aspects is None and len(set(map(urns.entity_type, answers))) > 1:
+        raise NotModelled(
+            "a batch of several entity types without `aspects`; GMS takes any one type's aspects"
+        )
+    return {"results": answers, "statuses": {}, "errors": {}}
 
 
 def _restli_entity(service: Service, urn: str, asked: _Aspects) -> Value:
     """An entity that was never written still gets a key, worked out from its URN."""
-    kind, key = _entity_and_key(service, urn)
-    aspects = {
-        name: _envelope(name, row.value, row.created) | {"systemMetadata": row.system_metadata}
-        for name, row in service.read(urn, asked.aspects or ()).items()
-    }
+    kind, key = entity_and_key(service, urn)
+    aspects = {}
+    for name, row in service.read(urn, asked.aspects or ()).items():
+        aspects[name] = _envelope(name, row.value, row.created)
+        aspects[name]["systemMetadata"] = envelopes.system_metadata(service, name, row)
     if asked.always_include_key_aspect and kind.key.name not in aspects:
         aspects[kind.key.name] = _envelope(kind.key.name, key, service.gms.clock())
     return {"entityName": kind.name, "urn": urn, "aspects": aspects}
 
 
 def _envelope(name: str, value: Value, time: int) -> Value:
-    created = {"actor": SYSTEM_ACTOR, "time": time}
+    created = envelopes.audit_stamp(time)
     return {"name": name, "type": "VERSIONED", "version": 0, "value": value, "created": created}
-
-
-def openapi_aspects(service: Service, urn: str, names: Collection[str], with_metadata: bool) -> Value:
-    """Those aspects, or all."""
-    require_urn(urn, 400)
-    for name in names:
-        if name in service.schema.aspects and service.schema.aspects[name].timeseries:
-            raise NotModelled(f"reading the timeseries aspect `{name}` through OpenAPI")
-    return {
-        name: {"value": row.value, "systemMetadata": row.system_metadata}
-        if with_metadata
-        else {"value": row.value}
-        for name, row in service.read(urn, names).items()
-    }
-
-
-class _Metadata(Arguments):
-    system_metadata: bool = False
-
-
-class _Choice(_Metadata):
-    aspects: list[str] = []  # noqa: RUF012
-
-
-@route("GET /openapi/v3/entity/{type}/{urn}")
-def openapi_entity(service: Service, request: Request, entity_type: str, urn: str) -> object:
-    asked = query(request, _Choice)
-    if not (aspects := openapi_aspects(service, urn, asked.aspects, asked.system_metadata)):
-        raise HttpError(404, f"{urn} has no such aspects")
-    return {"urn": urn, **aspects}
-
-
-@route("POST /openapi/v3/entity/{type}/batchGet")
-def openapi_entities(service: Service, request: Request, entity_type: str) -> object:
-    with_metadata, found = query(request, _Metadata).system_metadata, []
-    for asked in shaped(json_body(request), list[Value]):
-        urn = shaped(asked.pop("urn", None), str)
-        if any(asked.values()):
-            raise NotModelled("reading an aspect under a condition")
-        if aspects := openapi_aspects(service, urn, asked, with_metadata):
-            found.append({"urn": urn, **aspects})
-    return found
-
-
-class _SecondVersion(Arguments):
-    urns: list[str]
-    aspect_names: list[str] | None = None
-    with_system_metadata: bool = False
-
-
-@route("POST /openapi/v2/entity/batch/{type}")
-def openapi_v2_entities(service: Service, request: Request, entity_type: str) -> object:
-    asked, found = body(request, _SecondVersion), []
-    for urn in asked.urns:
-        aspects = openapi_aspects(service, urn, asked.aspect_names or (), asked.with_system_metadata)
-        kind, key = _entity_and_key(service, urn)
-        found.append({"urn": urn, "aspects": {kind.key.name: {"value": key}} | aspects})
-    return {"entities": found}
 
 
 class Window(Arguments):
@@ -182,14 +128,20 @@ def points(service: Service, request: Request) -> object:
     declared = service.schema.aspects.get(asked.aspect)
     if not declared or not declared.timeseries:
         raise HttpError(400, f"`{asked.aspect}` is no timeseries aspect")
-    if (limit := 1 if asked.latest_value else asked.limit) is None:
+    kind = service.schema.entity(asked.entity)
+    if not kind or kind.name != urns.entity_type(asked.urn) or asked.aspect not in kind.aspects:
+        raise NotModelled(f"reading `{asked.aspect}` of {asked.urn} as that of a `{asked.entity}`")
+    if asked.limit is None and not asked.latest_value:
         raise HttpError(500, "GMS needs a `limit`, although it declares it optional")
     matches = compile_filter(asked.filter.alternatives if asked.filter else None, partial(_reader, declared))
     found = list(filter(matches, service.gms.timeseries.points(asked.urn, asked.aspect, *asked.bounds)))
     window = {"startTimeMillis": asked.start_time_millis, "endTimeMillis": asked.end_time_millis}
     answer: Value = {name: time for name, time in window.items() if time is not None}
-    answer |= {"entityName": asked.entity, "aspectName": asked.aspect, "limit": limit}
-    return {"value": answer | {"values": [_point(row) for row in found[: capped(limit)]]}}
+    answer |= {"entityName": asked.entity, "aspectName": asked.aspect, "limit": asked.limit}
+    if asked.latest_value:  # it changes the limit that the answer states, and not the points
+        answer["limit"] = 1
+    shown = found[: capped(asked.limit)]
+    return {"value": answer | {"values": [_point(service, asked.aspect, row) for row in shown]}}
 
 
 def _reader(declared: Aspect, name: str) -> Reader[Row]:
@@ -205,7 +157,7 @@ def _reader(declared: Aspect, name: str) -> Reader[Row]:
     return read
 
 
-def _point(row: Row) -> Mapping[str, Any]:
+def _point(service: Service, name: str, row: Row) -> Mapping[str, Any]:
     """Rest.li writes bytes as text, one character for each."""
     aspect = {"value": to_json(row.value).decode("latin-1"), "contentType": "application/json"}
-    return {"aspect": aspect, "systemMetadata": row.system_metadata}
+    return {"aspect": aspect, "systemMetadata": envelopes.system_metadata(service, name, row)}

@@ -1,7 +1,6 @@
 """The routes that read the graph."""
 
 from collections.abc import Collection, Sequence
-from typing import Literal
 
 from gate._gms.graph import Edge
 from gate._gms.search.criteria import Reader, Test
@@ -13,7 +12,6 @@ from gate._standin.routes.reads import require_urn
 from gate._standin.routes.searches import OpenApiFilter, Scroll
 from gate._standin.routes.table import route
 from gate._standin.search.filters import compile_filter
-from gate._standin.search.index import entity_types
 from gate._standin.search.lineage import flow
 from gate._standin.search.scrolls import MAX_RESULTS, capped
 from gate._standin.service import Service
@@ -48,6 +46,9 @@ def restli_neighbours(service: Service, request: Request) -> object:
 @route("GET /openapi/relationships/v1")
 def openapi_neighbours(service: Service, request: Request) -> object:
     asked = query(request, _OpenApiNeighbours)
+    require_urn(asked.urn, 400)
+    if asked.direction not in ("OUTGOING", "INCOMING"):
+        raise NotModelled(f"the direction `{asked.direction}`")
     page, found = _neighbours(service, asked, asked.relationship_types, asked.count)
     return page | {"entities": [{"relationshipType": kind, "urn": urn} for kind, urn in found]}
 
@@ -57,7 +58,7 @@ def _neighbours(
 ) -> tuple[Value, list[tuple[str, str]]]:
     """Newest first, so that nobody comes to rely on the order of the writes."""
     require_urn(asked.urn)
-    direction, graph, count = asked.direction.upper(), service.gms.graph, capped(count)
+    direction, graph, count = asked.direction, service.gms.graph, capped(count)
     if direction not in ("OUTGOING", "INCOMING", "UNDIRECTED"):
         raise HttpError(500, f"`{asked.direction}` is no direction")
     if not 0 <= asked.start <= MAX_RESULTS - count:
@@ -81,7 +82,7 @@ class _EdgeScroll(Scroll):
 class _RelationshipScroll(_EdgeScroll):
     source_types: list[str] | None = None
     destination_types: list[str] | None = None
-    direction: Literal["OUTGOING", "INCOMING"] = "OUTGOING"
+    direction: str = "OUTGOING"
 
 
 class _Ends(Arguments):
@@ -92,32 +93,40 @@ class _Ends(Arguments):
 @route("POST /openapi/v3/relationship/scroll")
 def scroll_relationships(service: Service, request: Request) -> object:
     asked, ends = query(request, _RelationshipScroll), body(request, _Ends)
-    is_source = _end_test(service, asked.source_types, ends.source_filter)
-    is_target = _end_test(service, asked.destination_types, ends.destination_filter)
-    if asked.direction == "INCOMING":
+    is_source = _end_test(asked.source_types, ends.source_filter)
+    is_target = _end_test(asked.destination_types, ends.destination_filter)
+    direction = _direction(asked.direction, "OUTGOING", "INCOMING", "UNDIRECTED")
+    if direction == "UNDIRECTED":
+        raise NotModelled("a scroll of relationships in both directions")
+    if direction == "INCOMING":
         is_source, is_target = is_target, is_source
 
     def find() -> Sequence[Value]:
         edges = filter(asked.wants, service.gms.graph)
         return [_edge(each) for each in edges if is_source(each.source) and is_target(each.target)]
 
-    results, page = asked.page(service, find)
-    return page | {"results": results}
+    results, onward, _ = asked.page(service, find)
+    return onward | {"results": results}
 
 
-def _end_test(service: Service, types: list[str] | None, wanted: OpenApiFilter | None) -> Test[str]:
+def _direction(given: str, *known: str) -> str:
+    if given.upper() not in known:
+        raise HttpError(400, f"`{given}` is no direction")
+    return given.upper()
+
+
+def _end_test(types: list[str] | None, wanted: OpenApiFilter | None) -> Test[str]:
     def reader(name: str) -> Reader[str]:
         if name != "urn":
             raise NotModelled(f"a filter on `{name}` of an edge's end")
         return lambda urn: [urn]
 
-    kinds = entity_types(service.schema, types or ())
     matches = compile_filter(wanted.alternatives if wanted else None, reader)
-    return lambda urn: (not kinds or urns.entity_type(urn) in kinds) and matches(urn)
+    return lambda urn: (not types or urns.entity_type(urn) in types) and matches(urn)
 
 
 class _LineageScroll(_EdgeScroll):
-    direction: Literal["UPSTREAM", "DOWNSTREAM"] | None = None
+    direction: str = ""
 
 
 class _Anchors(Arguments):
@@ -127,19 +136,20 @@ class _Anchors(Arguments):
 @route("POST /openapi/v3/lineage/scroll")
 def scroll_lineage(service: Service, request: Request) -> object:
     asked, anchors = query(request, _LineageScroll), set(body(request, _Anchors).urns or ())
+    direction = _direction(asked.direction, "UPSTREAM", "DOWNSTREAM", "")
 
     def find() -> Sequence[Value]:
         found = []
         for edge in filter(asked.wants, service.gms.graph):
             if ends := flow(service.schema, edge):
                 upstream, downstream = ends
-                near = {"UPSTREAM": [downstream], "DOWNSTREAM": [upstream], None: ends}[asked.direction]
+                near = {"UPSTREAM": [downstream], "DOWNSTREAM": [upstream], "": ends}[direction]
                 if not anchors or anchors.intersection(near):
                     found.append(_edge(edge) | {"upstream": upstream, "downstream": downstream})
         return found
 
-    results, page = asked.page(service, find)
-    return page | {"results": results}
+    results, onward, _ = asked.page(service, find)
+    return onward | {"results": results}
 
 
 def _edge(edge: Edge) -> Value:

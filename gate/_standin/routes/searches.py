@@ -1,18 +1,20 @@
 """The routes that find, list and count entities."""
 
 import fnmatch
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar
 
 from msgspec import field
 
 from gate._gms.store import Value
 from gate._schema import urns
+from gate._standin import start_up
 from gate._standin.arguments import Arguments, body, query
-from gate._standin.routes.reads import openapi_aspects
+from gate._standin.errors import NotModelled
+from gate._standin.routes.openapi_reads import read_entity
 from gate._standin.routes.table import route
 from gate._standin.search.filters import Conjunction, Criterion, Filter
-from gate._standin.search.index import Index, entity_types, refuse_built_in
+from gate._standin.search.index import Index, entity_types
 from gate._standin.search.scrolls import capped
 from gate._standin.service import Service
 from gate._standin.wire import Request
@@ -64,8 +66,10 @@ def list_urns(service: Service, request: Request) -> object:
     """It reads the database, and so lists soft-deleted entities too."""
     asked = body(request, _Listing)
     types = entity_types(service.schema, [asked.entity])
-    refuse_built_in(types)
-    found = sorted(urn for urn in service.gms.store.entities if urns.entity_type(urn) in types)
+    start_up.refuse_listing(built_in := start_up.urns_of(types, service.schema))
+    found = sorted(
+        built_in.union(urn for urn in service.gms.store.entities if urns.entity_type(urn) in types)
+    )
     shown = asked.cut(found)
     return {"value": {"entities": shown, "start": asked.start, "count": len(shown), "total": len(found)}}
 
@@ -77,10 +81,13 @@ class _Count(Arguments):
 
 @route("POST /aspects?action=getCount")
 def count_aspects(service: Service, request: Request) -> object:
-    asked = body(request, _Count)
-    refuse_built_in([kind.name for kind in service.schema.entities.values() if asked.aspect in kind.aspects])
+    asked, schema = body(request, _Count), service.schema
+    pattern = asked.urn_like.translate(_LIKE_AS_GLOB)
+    candidates = fnmatch.filter(start_up.urns_of(schema.entities, schema), pattern)
+    built_in = {urn for urn in candidates if asked.aspect in start_up.aspect_names(urn, schema)}
+    start_up.refuse_listing(built_in)
     holders = [urn for urn, rows in service.gms.store.entities.items() if asked.aspect in rows]
-    return {"value": len(fnmatch.filter(holders, asked.urn_like.translate(_LIKE_AS_GLOB)))}
+    return {"value": len(built_in.union(fnmatch.filter(holders, pattern)))}
 
 
 class Scroll(Arguments):
@@ -89,9 +96,10 @@ class Scroll(Arguments):
     include_soft_delete: bool = False
     pit_keep_alive: str = ""
 
-    def page(self, service: Service, find: Callable[[], Sequence[T]]) -> tuple[Sequence[T], Value]:
+    def page(self, service: Service, find: Callable[[], Sequence[T]]) -> tuple[Sequence[T], Value, int]:
+        """Some results, the part of the answer that leads to the next ones, and the total."""
         results, next_id, total = service.scrolls.page(find, self.scroll_id, self.count)
-        return results, {"totalCount": total} | ({"scrollId": next_id} if next_id else {})
+        return results, {"scrollId": next_id} if next_id else {}, total
 
 
 class _Clause(Arguments):
@@ -108,11 +116,18 @@ class OpenApiFilter(Arguments):
 
 class _EntityScroll(Scroll):
     query: str = "*"
-    aspects: list[str] | None = None
     sort: str = "urn"
     sort_order: _Order = "ASCENDING"
     system_metadata: bool = False
     skip_cache: bool = False
+
+
+class _ScrollOfOneType(_EntityScroll):
+    aspects: list[str] = []  # noqa: RUF012
+    aspect_names: list[str] = []  # noqa: RUF012
+
+
+class _ScrollOfAnyType(_EntityScroll):
     skip_aggregation: bool = True
 
 
@@ -125,18 +140,23 @@ class _Scope(Arguments):
 
 @route("GET /openapi/v3/entity/{type}")
 def scroll_one_type(service: Service, request: Request, entity_type: str) -> object:
-    asked = query(request, _EntityScroll)
-    return _scroll(service, asked, _Scope(entities=[entity_type]), asked.aspects or ())
+    asked = query(request, _ScrollOfOneType)
+    return _scroll(service, asked, _Scope(entities=[entity_type], aspects=asked.aspects + asked.aspect_names))
 
 
 @route("POST /openapi/v3/entity/scroll")
 def scroll_entities(service: Service, request: Request) -> object:
-    scope = body(request, _Scope)
-    return _scroll(service, query(request, _EntityScroll), scope, scope.aspects)
+    asked = query(request, _ScrollOfAnyType)
+    if not asked.skip_aggregation:
+        raise NotModelled("the facets of a search")
+    return _scroll(service, asked, body(request, _Scope))
 
 
-def _scroll(service: Service, asked: _EntityScroll, scope: _Scope, aspects: Collection[str] | None) -> Value:
-    """No list of aspects gives none of them, and an empty list all."""
+def _scroll(service: Service, asked: _EntityScroll, scope: _Scope) -> Value:
+    """No list of aspects gives none of them, and an empty list all.
+
+    An entity that has none of the listed aspects is counted, and left out of its page.
+    """
 
     def find() -> list[str]:
         return Index(service.gms).search(
@@ -147,9 +167,10 @@ def _scroll(service: Service, asked: _EntityScroll, scope: _Scope, aspects: Coll
             order=_order(scope.sort_criteria or [_Sort(asked.sort, asked.sort_order)]),
         )
 
-    def entity(urn: str) -> Value:
-        found = {} if aspects is None else openapi_aspects(service, urn, aspects, asked.system_metadata)
-        return {"urn": urn, **found}
+    def entity(urn: str) -> Value | None:
+        if scope.aspects is None:
+            return {"urn": urn}
+        return read_entity(service, urn, scope.aspects, asked.system_metadata)
 
-    shown, page = asked.page(service, find)
-    return page | {"entities": [entity(urn) for urn in shown]}
+    shown, onward, total = asked.page(service, find)
+    return onward | {"entities": list(filter(None, map(entity, shown))), "facets": [], "totalCount": total}

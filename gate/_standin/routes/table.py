@@ -2,17 +2,35 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from gate._standin import arguments
-from gate._standin.errors import NotModelled
+from gate._standin.errors import HttpError, NotModelled
 from gate._standin.wire import Request
 
 Handler = TypeVar("Handler", bound=Callable[..., object])
 
-# The first word of a Rest.li action, or of a path's last step, that only reads.
-_READING = re.compile(
-    r"(autocomplete|batchGet|browse|describe|exists|filter|get|list|query|scroll|search)(?![a-z])"
+# The POSTs of DataHub's that only read. A pattern for names would take `browsePaths` for one of them.
+_READING_ACTIONS = frozenset(
+    """autocomplete batchGetTotalEntityCount browse describe exists filter filterExistingUrns getBrowsePaths
+    getCount getEsTaskStatus getIndexSizes getLineage getTimeseriesAspectValues getTimeseriesStats
+    getTotalEntityCount list listUrns query queryRange scrollAcrossEntities scrollAcrossLineage search
+    searchAcrossEntities searchAcrossLineage""".split()  # noqa: SIM905
+)
+_READING_PATHS = re.compile(
+    r"""(
+        /openapi/v[23]/(entity|relationship|lineage)/scroll
+      | /openapi/v3/entity/[^/]+/batchGet
+      | /openapi/v2/entity/batch/[^/]+
+      | /openapi/v1/trace/write/[^/]+
+      | /openapi/v1/events/audit/search
+      | /openapi/operations/elasticSearch/\w+/raw
+      | /openapi/operations/consistency/check
+      | /auth/(verifyNativeUserCredentials|getSsoSettings)
+      | (/auth|/openapi/v1/tracking)/track
+    )/?$""",
+    re.VERBOSE,
 )
 
 
@@ -42,6 +60,8 @@ def route(target: str, *, waits: bool = True, writes: bool = False) -> Callable[
 
 
 def find(request: Request) -> tuple[Route, list[str]]:
+    if request.headers.get("x-http-method-override", request.method) != request.method:
+        raise NotModelled("the header `X-HTTP-Method-Override`", writes=may_write(request))
     for candidate in _ROUTES.get((request.method, arguments.action(request)), ()):
         if match := candidate.path.fullmatch(request.path):
             return candidate, [arguments.path_key(request, key) for key in match.groups()]
@@ -50,9 +70,20 @@ def find(request: Request) -> tuple[Route, list[str]]:
 
 def may_write(request: Request) -> bool:
     """In doubt it does, so that a write which the client shrugs off cannot pass."""
-    if request.method == "POST":
-        return not _READING.match(arguments.action(request) or request.path.rpartition("/")[2])
-    return request.method not in ("GET", "HEAD", "OPTIONS")
+    # Rest.li's clients send a GET whose URL would be too long as a POST with this header.
+    method = request.headers.get("x-http-method-override", request.method)
+    if method != "POST":
+        return method not in ("GET", "HEAD", "OPTIONS")
+    if action := arguments.action(request):
+        return action not in _READING_ACTIONS and not _is_dry_run(request)
+    return not _READING_PATHS.search(request.path)
+
+
+def _is_dry_run(request: Request) -> bool:
+    with suppress(HttpError):
+        sent = arguments.json_body(request)
+        return isinstance(sent, dict) and sent.get("dryRun") is True
+    return False
 
 
 def describe(request: Request) -> str:

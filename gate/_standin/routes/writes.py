@@ -1,6 +1,5 @@
 """Turns each form of write into proposals, and the model's receipt into that form's answer."""
 
-import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -10,8 +9,9 @@ from msgspec import Struct, field
 from gate._gms.store import Value
 from gate._schema import urns
 from gate._schema.proposal import JSON, JSON_PATCH, Proposal, payload
+from gate._standin import envelopes
 from gate._standin.arguments import Arguments, body, json_body, query, shaped
-from gate._standin.errors import HttpError
+from gate._standin.errors import HttpError, NotModelled
 from gate._standin.routes.table import route
 from gate._standin.service import Service
 from gate._standin.wire import Request, Response, to_json
@@ -63,7 +63,12 @@ class _WireProposal(Struct, rename="camel"):
 
 
 class _Mode(Arguments):
-    queued: bool | None = field(name="async", default=None)
+    setting: str | bool | None = field(name="async", default=None)
+
+    @property
+    def queued(self) -> bool:
+        """Any text but `true` is false, as Java reads it."""
+        return str(self.setting).lower() == "true"
 
 
 class _One(_Mode, kw_only=True):
@@ -77,14 +82,14 @@ class _Batch(_Mode, kw_only=True):
 @route("POST /aspects?action=ingestProposal", waits=False, writes=True)
 def ingest_proposal(service: Service, request: Request) -> object:
     sent = body(request, _One)
-    service.write([sent.proposal.read()], queued=bool(sent.queued))
+    service.write([sent.proposal.read()], queued=sent.queued)
     return _SUCCESS
 
 
 @route("POST /aspects?action=ingestProposalBatch", waits=False, writes=True)
 def ingest_proposals(service: Service, request: Request) -> object:
     sent = body(request, _Batch)
-    service.write([each.read() for each in sent.proposals], queued=bool(sent.queued))
+    service.write([each.read() for each in sent.proposals], queued=sent.queued)
     return _SUCCESS
 
 
@@ -151,6 +156,10 @@ class _OpenApiMode(Arguments):
     queued: bool = field(name="async", default=True)
     system_metadata: bool = False
 
+    @property
+    def status(self) -> int:
+        return 202 if self.queued else 200
+
 
 class _Envelope(Struct, rename="camel"):
     value: Any
@@ -161,38 +170,65 @@ class _Envelope(Struct, rename="camel"):
 @route("POST /openapi/v3/entity/{type}", waits=False, writes=True)
 @route("PATCH /openapi/v3/entity/{type}", waits=False, writes=True)
 def write_entities(service: Service, request: Request, entity_type: str) -> object:
-    mode, proposals = query(request, _OpenApiMode), []
-    for entity in shaped(json_body(request), list[Value]):
+    mode, proposals = query(request, _OpenApiMode), _proposals_in(json_body(request), request.method)
+    trace_id = service.write(proposals, "openapi", queued=mode.queued)
+    if mode.queued and request.method == "PATCH":
+        return Response(202).traced(trace_id)
+    return Response.json(_written(service, proposals, mode), mode.status).traced(trace_id)
+
+
+@route("POST /openapi/v3/entity/generic", waits=False, writes=True)
+def write_entities_of_any_type(service: Service, request: Request) -> object:
+    """All lists are one batch. The answer groups the entities by their own types."""
+    mode, lists = query(request, _OpenApiMode), body(request, dict[str, list[Any]])
+    proposals = [proposal for entities in lists.values() for proposal in _proposals_in(entities, "POST")]
+    trace_id = service.write(proposals, "openapi", queued=mode.queued)
+    written = _written(service, proposals, mode)
+    answer = {
+        name: [entity for entity in written if urns.entity_type(entity["urn"]).lower() == name.lower()]
+        for name in lists
+    }
+    return Response.json(answer, mode.status).traced(trace_id)
+
+
+@route("PATCH /openapi/v3/entity/generic", waits=False, writes=True)
+def patch_entities_of_any_type(service: Service, request: Request) -> object:
+    """Each list is a batch of its own, so a refusal leaves the earlier ones stored."""
+    mode, trace_id = query(request, _OpenApiMode), service.new_trace_id()
+    answer = {}
+    for name, entities in body(request, dict[str, list[Any]]).items():
+        proposals = _proposals_in(entities, "PATCH")
+        service.write(proposals, "openapi", queued=mode.queued, trace_id=trace_id)
+        answer[name] = [] if mode.queued else _written(service, proposals, mode)
+    return Response.json(answer, mode.status).traced(trace_id)
+
+
+def _proposals_in(entities: Any, method: str) -> list[Proposal]:
+    if not isinstance(entities, list):
+        raise NotModelled("a body that is no list of entities, of which GMS writes nothing")
+    proposals = []
+    for entity in shaped(entities, list[Value]):
         if not isinstance(urn := entity.pop("urn", None), str):
             raise HttpError(400, "an entity has no `urn`")
         for name, envelope in shaped(entity, dict[str, _Envelope]).items():
             proposal = proposal_of(urn, name, envelope.value, envelope.system_metadata)
             proposal.headers = _lower_case(envelope.headers)
-            if request.method == "PATCH":
+            if method == "PATCH":
+                if not (isinstance(envelope.value, dict) and "patch" in envelope.value):
+                    raise HttpError(400, f"the value of `{name}` must hold its operations under `patch`")
                 proposal.change_type, proposal.content_type = "PATCH", JSON_PATCH
             proposals.append(proposal)
-    service.write(proposals, "openapi", queued=mode.queued)
-    # Its first half is the time in microseconds, which the SDK reads.
-    trace = f"{service.gms.clock() * 1000:016x}{secrets.token_hex(8)}"
-    service.traffic.traces[trace] = proposals
-    response = Response.json(_written(service, proposals, mode), 202 if mode.queued else 200)
-    return response.with_header("traceparent", f"00-{trace}-{secrets.token_hex(8)}-01")
+    return proposals
 
 
 def _written(service: Service, proposals: Sequence[Proposal], mode: _OpenApiMode) -> list[Value]:
     """What was sent; for a synchronous write, what that made the server store."""
     entities: dict[str, Value] = defaultdict(dict)
-
-    def add(urn: str, aspect: str, value: Any, metadata: object) -> None:
-        entities[urn][aspect] = {"value": value}
-        if mode.system_metadata:
-            entities[urn][aspect]["systemMetadata"] = metadata
-
-    for proposal in proposals:
-        add(proposal.urn, proposal.aspect, proposal.value, proposal.system_metadata or {})
+    for each in proposals:
+        entities[each.urn][each.aspect] = envelopes.sent(service, each, with_metadata=mode.system_metadata)
     causes = set(proposals)
     for urn in () if mode.queued else entities:
         for name, row in service.gms.store.rows(urn).items():
             if row.cause in causes:
-                add(urn, name, row.value, row.system_metadata)
+                entities[urn][name] = envelopes.stored(service, name, row, with_metadata=mode.system_metadata)
     return [{"urn": urn, **aspects} for urn, aspects in entities.items()]

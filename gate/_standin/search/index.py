@@ -1,14 +1,16 @@
 """Finds entities by the fields that the search index would hold of them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
-from gate._gms.search.criteria import Reader, Test
+from gate._gms.search.criteria import Reader, Test, field_of
 from gate._gms.search.fields import Fields, sources
 from gate._gms.server import Gms
+from gate._gms.store import Value
 from gate._schema import urns
 from gate._schema.types import Schema
+from gate._standin import start_up
 from gate._standin.errors import HttpError, NotModelled
-from gate._standin.search.filters import Conjunction, compile_filter, field_names
+from gate._standin.search.filters import Conjunction, compile_filter, criteria_of, field_names
 from gate._standin.search.text import compile_text
 
 # What a GraphQL search covers when it names no type.
@@ -17,35 +19,40 @@ DEFAULT_TYPES = frozenset(
     dataset document domain glossaryNode glossaryTerm mlFeature mlFeatureTable mlModel mlModelGroup
     mlPrimaryKey notebook role schemaField tag""".split()  # noqa: SIM905
 )
-_BUILT_IN_TYPES = {"dataHubPolicy", "dataHubRole", "dataPlatform", "dataType", "entityType", "ownershipType"}
-
-
-def refuse_built_in(types: Collection[str]) -> None:
-    """DataHub starts with entities of these types, which an answer would leave out."""
-    if types and _BUILT_IN_TYPES.issuperset(types):
-        raise NotModelled(f"a search among DataHub's built-in entities of the type `{min(types)}`")
+_PROPERTY = "structuredProperties."
 
 
 def entity_types(schema: Schema, names: Iterable[str]) -> set[str]:
-    """From the names that any of the APIs use."""
+    """The registry's names for these, which may be in any letter case."""
     found = set()
     for name in names:
-        plain = name.replace("_", "")
-        if not (entity := schema.entity(plain) or schema.entity(f"dataHub{plain}")):
+        if not (entity := schema.entity(name)):
             raise HttpError(400, f"`{name}` is no entity type")
         found.add(entity.name)
     return found
 
 
+class _FieldsWithBuiltIns(Fields):
+    def __init__(self, gms: Gms) -> None:
+        super().__init__(gms.store, gms.schema, NotModelled)
+        self._schema = gms.schema
+
+    def indexed(self, urn: str, aspect: str) -> Value | None:
+        stored = super().indexed(urn, aspect)
+        return start_up.value(urn, aspect, self._schema) if stored is None else stored
+
+
 class Index:
     def __init__(self, gms: Gms) -> None:
-        self._store, self._aspects, self._sources = gms.store, gms.schema.aspects, sources(gms.schema)
-        self._fields = Fields(gms.store, gms.schema, NotModelled)
+        self._store, self._schema, self._sources = gms.store, gms.schema, sources(gms.schema)
+        self._fields = _FieldsWithBuiltIns(gms)
 
     def reader(self, name: str) -> Reader[str]:
         if name == "lowercasedUrn":
             return _lower_cased
-        feeding = [self._aspects[source.aspect] for source in self._sources.get(name, ())]
+        if name.startswith(_PROPERTY) and not self._definition(name):
+            return self._undefined_property(name)
+        feeding = [self._schema.aspects[source.aspect] for source in self._sources.get(name, ())]
         if feeding and all(each.timeseries or each.name == "assertionRunSummary" for each in feeding):
             raise NotModelled(f"the search field `{name}`, which the server fills from timeseries points")
         return self._fields.reader(name)
@@ -58,20 +65,39 @@ class Index:
         *,
         with_removed: bool = False,
         with_hidden: bool = False,
+        with_built_in: bool = True,
         order: Sequence[tuple[str, bool]] = (),
     ) -> list[str]:
         """Sorted by URN, unless `order` gives fields, each with whether it descends."""
-        refuse_built_in(types)
+        self.refuse_deleted_properties(alternatives)
         tests = [
             self.shown(alternatives, with_removed=with_removed, with_hidden=with_hidden),
-            compile_filter(alternatives, self.reader),
+            self.matching(alternatives, self.reader),
             compile_text(text, self._exact_reader),
         ]
-        candidates = (urn for urn in self._store.entities if urns.entity_type(urn) in types)
-        found = sorted(urn for urn in candidates if all(test(urn) for test in tests))
+        stored = {urn for urn in self._store.entities if urns.entity_type(urn) in types}
+        built_in = start_up.urns_of(types, self._schema) if with_built_in else set()
+        found = [urn for urn in sorted(stored | built_in) if all(test(urn) for test in tests)]
+        start_up.refuse_listing(urn for urn in found if urn not in stored)
         for name, descends in reversed(order):
             found = _sorted(found, self.reader(name.removesuffix(".keyword")), descends)
         return found
+
+    def matching(
+        self, alternatives: Sequence[Conjunction] | None, reader: Callable[[str], Reader[str]]
+    ) -> Test[str]:
+        """Any filter, even an empty one, also leaves out all but the latest version of a set."""
+        for criterion in criteria_of(alternatives):
+            is_date = self._definition(field_of(criterion.field)).get("valueType", "").endswith("date")
+            if is_date and criterion.condition not in ("EXISTS", "IS_NULL"):
+                raise NotModelled(f"comparing the dates of `{criterion.field}`")
+        matches, is_latest = compile_filter(alternatives, reader), self.reader("isLatest")
+        return lambda urn: alternatives is None or (all(is_latest(urn)) and matches(urn))
+
+    def refuse_deleted_properties(self, alternatives: Sequence[Conjunction] | None) -> None:
+        for name in sorted(field_names(alternatives)):
+            if name.startswith(_PROPERTY) and self._store.is_removed(urn := _property_urn(name)):
+                raise HttpError(400, f"the filter names {urn}, which is soft-deleted")
 
     def shown(
         self, alternatives: Sequence[Conjunction] | None, *, with_removed: bool, with_hidden: bool
@@ -89,10 +115,31 @@ class Index:
 
         return test
 
+    def _definition(self, field: str) -> Value:
+        """That of the structured property which a field names, or nothing."""
+        if not field.startswith(_PROPERTY):
+            return {}
+        return self._store.value(_property_urn(field), "propertyDefinition") or {}
+
+    def _undefined_property(self, field: str) -> Reader[str]:
+        """GMS then asks the index for that very field. Its own are named with `_` in place of `.`."""
+        name = field.removeprefix(_PROPERTY)
+        defined = (urn for urn in self._store.entities if self._store.row(urn, "propertyDefinition"))
+        own_names = {urn.rpartition(":")[2].replace(".", "_") for urn in defined}
+        if name in own_names or name.startswith("_versioned.") or name.endswith((".delimited", ".ngram")):
+            raise NotModelled(f"the index's own field `{field}`; name the property by its id")
+        return lambda urn: []
+
     def _exact_reader(self, name: str) -> Reader[str]:
+        if name.startswith(_PROPERTY):
+            raise NotModelled(f"a search text on `{name}`; use a filter")
         if any(source.is_analysed for source in self._sources.get(name, ())):
             raise NotModelled(f"a search text on `{name}`, which is split into words; name `{name}.keyword`")
         return self.reader(name.removesuffix(".keyword"))
+
+
+def _property_urn(field: str) -> str:
+    return urns.join("structuredProperty", field.removeprefix(_PROPERTY))
 
 
 def _lower_cased(urn: str) -> list[str]:

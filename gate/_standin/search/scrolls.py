@@ -13,9 +13,9 @@ _RESULTS_WHEN_OVER_MAX = 5_000
 _OPEN_SCROLLS = 100
 
 
-def capped(wanted: int) -> int:
+def capped(wanted: int | None) -> int:
     """GMS halves a count past its limit without a word."""
-    return wanted if 0 <= wanted <= MAX_RESULTS else _RESULTS_WHEN_OVER_MAX
+    return wanted if wanted is not None and 0 <= wanted <= MAX_RESULTS else _RESULTS_WHEN_OVER_MAX
 
 
 class Scrolls:
@@ -33,7 +33,7 @@ class Scrolls:
         results = self._open.pop(name) if scroll_id else find()
         start = int(offset)
         end = start + capped(size)
-        has_more = start < end < len(results)
+        has_more = start < end <= len(results)  # after any full page, so the last page may be empty
         if scroll_id or has_more:  # a client may ask for a page again
             self._open[name] = results
         if len(self._open) > _OPEN_SCROLLS:
