@@ -55,7 +55,8 @@ class Command:
         done = process.run(words, env=env, cwd=inputs, seconds=self.seconds, linger=_LINGER_SECONDS)
         left_children = bool(workspace.stop_strays("generate")) or done.left_children
 
-        changed = _changed_inputs(before, input_hashes(inputs, listed))
+        remaining = [entry for entry in listed if (inputs / entry).exists()]
+        changed = _changed_inputs(before, input_hashes(inputs, remaining))
         if findings := [*self._misbehaviour(done, left_children), *changed]:
             raise GateError(findings)
         wrote = output.is_file() and not output.is_symlink()

@@ -1,11 +1,20 @@
 import os
 import sys
+import time
 
+import psutil
 import pytest
 
 from gate._host import process
-from gate._host.background import Cancelled, background
+from gate._host.background import Abandoned, Cancelled, abandoned_when, background
 from gate._host.polling import poll
+
+_WAIT_FOR_A_FILE = """
+import os, sys, time
+print(os.getpid(), flush=True)
+while not os.path.exists(sys.argv[1]):
+    time.sleep(0.01)
+"""
 
 
 def python(code, **options):
@@ -57,3 +66,33 @@ def test_only_a_child_that_stays_counts_as_left():
 
     assert not left("sleep 0.1 &", 60)
     assert left("sleep 600 &", 0)
+
+
+def test_lines_are_handed_over_whole_while_the_child_runs():
+    lines = []
+    script = "printf 'one\\ntw'; sleep 0.1; printf 'o\\n'; exec sleep 600"
+    with pytest.raises(Abandoned), abandoned_when(lambda: len(lines) == 2):
+        process.run(["/bin/sh", "-c", script], env={}, seconds=600, on_line=lines.append)
+    assert lines == ["one", "two"]
+
+
+def test_an_abandoned_child_gets_no_time_to_do_more(tmp_path):
+    script = "trap 'touch more; exit' TERM; touch ready; sleep 600 & wait"
+    with pytest.raises(Abandoned), abandoned_when((tmp_path / "ready").exists):
+        process.run(["/bin/sh", "-c", script], env={"PATH": os.defpath}, cwd=tmp_path, seconds=600)
+    assert not (tmp_path / "more").exists()
+
+
+def test_a_child_is_suspended_for_as_long_as_it_may_not_run(tmp_path):
+    pids, go_on = [], tmp_path / "go-on"
+
+    def may_run():
+        """Not until it has been seen to be suspended."""
+        if pids and not go_on.exists() and psutil.Process(int(pids[0])).status() == psutil.STATUS_STOPPED:
+            go_on.touch()
+        assert time.monotonic() < give_up
+        return not pids or go_on.exists()
+
+    give_up = time.monotonic() + 60
+    command = [sys.executable, "-c", _WAIT_FOR_A_FILE, go_on]
+    assert process.run(command, env={}, seconds=60, on_line=pids.append, may_run=may_run).ok

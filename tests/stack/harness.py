@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import threading
@@ -157,6 +158,11 @@ class Site:
             return condition()
 
         return wait_until(while_running, what)
+
+    @property
+    def docker(self):
+        """The client as a shell command, for a child that inherits nothing."""
+        return shlex.join([shutil.which("docker"), "--host", self._engine.endpoint])
 
     @property
     def calls(self):

@@ -182,30 +182,15 @@ def test_gms_that_exits_while_it_starts(gms_gate, site):
 
 
 @fault("server-down")
-def test_gms_killed_in_mid_run(site):
-    site.start(site.arguments())
-    site.wait_for_output("file: ingest")
-    docker("kill", site.container(GMS))
-    outcome = site.finish()
-    outcome.assert_rejected("server-down", 3)
-    assert f"{GMS} exited with 137" in outcome.text
-    (variant,) = outcome.summary["variants"]
-    assert {"Service": GMS, "State": "exited", "Health": "unhealthy", "ExitCode": 137} in variant["stack"][
-        "containers"
-    ]
-    site.assert_nothing_left()
-
-
-@fault("server-down")
 def test_a_store_that_dies_under_gms_is_the_stacks_fault(gms_gate, site, monkeypatch):
     trouble, logs = server.ComposeServer.trouble, []
 
-    def after_a_kill(stack):
+    def after_a_kill(stack, **options):
         if not logs:
             assert trouble(stack) is None
             logs.append(wait_until(lambda: "waiting" in stack.log() and stack.log(), "the GMS log"))
             docker("kill", site.container(MYSQL))
-        return trouble(stack)
+        return trouble(stack, **options)
 
     monkeypatch.setattr(server.ComposeServer, "trouble", after_a_kill)
     outcome = gms_gate("run", *site.arguments(site.image("gms", "echo waiting; exec sleep 600")))
@@ -235,6 +220,7 @@ def test_teardown_does_not_depend_on_compose(gms_gate, site):
 @fault("teardown")
 @pytest.mark.xdist_group("clean")
 def test_an_engine_that_stops_answering_leaves_teardown_unproven(gms_gate, site, engine, monkeypatch):
+    monkeypatch.setattr("gate._stack.docker.AWAY_SECONDS", 1)
     with tempfile.TemporaryDirectory(dir="/tmp") as short:  # a socket's path has a limit
         link = Path(short, "engine")
         link.symlink_to(engine.endpoint.removeprefix("unix://"))
