@@ -10,7 +10,7 @@ from typing import Any
 from gate._files.document import GZIP_MAGIC, Document, parse, unpacked
 
 _HEAD_BYTES = 2**20
-_WRAPPER_LEVELS = 4  # how deep in other lists and objects records are still recognised
+_WRAPPER_LEVELS = 3  # as in {"data": {"items": [record]}}; any deeper, a record is some other file's sample
 _RECORD_KEYS = (b'"aspectName"', b'"entityUrn"', b'"proposedSnapshot"')
 _FOLDED_KEYS = (b"aspectname", b"entityurn", b"proposedsnapshot")
 # An export that is longer than this has come as far as the name of its first aspect or entity.
@@ -31,7 +31,8 @@ def parse_if_metadata(data: bytes, name: str) -> Document | None:
         if not any(key in folded for key in _FOLDED_KEYS) or b"urn:li:" not in text:
             return None
     document = parse(data, name)
-    is_metadata = any(map(_resembles_a_record, document.records)) or _wraps_a_record(document.records)
+    whole = document.records if text.startswith(b"[") else next(iter(document.records), None)
+    is_metadata = any(map(_resembles_a_record, document.records)) or _wraps_a_record(whole)
     return document if is_metadata else None
 
 
@@ -84,7 +85,7 @@ def _resembles_a_record(value: Any) -> bool:
 
 def _wraps_a_record(value: Any, levels: int = _WRAPPER_LEVELS) -> bool:
     """Whether a record lies further inside. It must have a real URN, which a schema of records has not."""
-    if isinstance(value, str) and value.startswith(("{", "[")) and levels >= _WRAPPER_LEVELS - 1:
+    if isinstance(value, str) and value.startswith(("{", "[")) and levels > 0:
         try:
             value = json.loads(value)  # a record that was encoded twice
         except (ValueError, RecursionError):

@@ -58,6 +58,7 @@ UNRELATED = {
         {"properties": {"entityUrn": {"type": "string"}, "aspect": {"type": "object"}}}
     ),
     "results.json": json.dumps({"hits": [{"entity_urn": CRATES, "score": 1}]}),
+    "requests.json": json.dumps([{"request": {"url": "/entities", "json": [RECORD]}}]),
     "events.jsonl": '{"event": 1}\n{"event": 2}\n',
 }
 
