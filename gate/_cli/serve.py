@@ -70,11 +70,11 @@ def _serve(args: argparse.Namespace) -> int:
     if args.record and args.allow_no_writes:
         raise Code.USAGE.error("`--record` needs writes, so it cannot go with `--allow-no-writes`")
     if args.record:
-        _require_writable(args.record, args.preload)
+        _require_writable(args.record, [*project.preload, *args.preload])
     server = StandIn(load_schema(), port=args.port or 0)
-    preloads = describe(args.preload, PRELOAD)
-    for document in preloads.documents:
-        server.preload(document, allow)
+    preloads = describe([*project.preload, *args.preload], PRELOAD)
+    for source, document in preloads.files.values():
+        server.preload(document, {*allow, *project.allowed(source.path)})
     try:
         server.start()
     except OSError as error:

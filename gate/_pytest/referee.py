@@ -10,6 +10,7 @@ import pytest
 
 from gate._codes import Finding, GateError
 from gate._fixture import DataHubGms
+from gate._lint.descriptions import PRELOAD, describe
 from gate._lint.settings import Settings, configured
 from gate._report.prose import explain
 from gate._sdk.schema import load_schema
@@ -25,11 +26,13 @@ def appoint(config: pytest.Config) -> "Referee":
     try:
         settings = configured(config.rootpath)
         server = StandIn(load_schema())
+        referee = Referee(server, settings)
+        referee.reset()  # so that a faulty preload is reported here, once
     except GateError as error:
         raise pytest.fail.Exception(explain(error.findings), pytrace=False) from None
     server.start()
     config.add_cleanup(server.stop)  # after every fixture, since any may still write
-    config.pluginmanager.register(referee := Referee(server, settings))
+    config.pluginmanager.register(referee)
     return referee
 
 
@@ -38,15 +41,22 @@ class Referee:
 
     def __init__(self, server: StandIn, settings: Settings) -> None:
         self._server, self._settings = server, settings
+        self._preloads = describe(settings.preload, PRELOAD)
         self._allowed = set(settings.allow)
         self._told: set[Finding] = set()
         self._threads_before: set[threading.Thread] | None = None  # None in a test without the fixture
         self._outliving: dict[threading.Thread, str] = {}  # and the test that started each
 
+    def reset(self) -> None:
+        """Leaves the server with nothing but what the project's `preload` stores."""
+        self._server.reset()
+        for source, document in self._preloads.files.values():
+            self._server.preload(document, self._settings.allowed(source.path))
+
     @contextmanager
     def test(self) -> Iterator[DataHubGms]:
         self._settle("what was sent before this test began")
-        self._server.reset()
+        self.reset()
         self._threads_before = set(threading.enumerate())
         with pytest.MonkeyPatch.context() as patch:
             for name, value in environment(self._server.url).items():

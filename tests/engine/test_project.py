@@ -2,7 +2,10 @@
 
 import gzip
 import json
+import subprocess
+import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -98,6 +101,20 @@ def test_the_projects_waivers_and_preloads_bind_a_run_and_are_in_its_evidence(gm
     assert "The `datahub` of pyproject.toml binds only `check`" in outcome.out
     assert "The `baseline` of pyproject.toml binds only `check`" in outcome.out
     gms_gate("verify", outcome.evidence).assert_passed()
+
+
+def test_the_projects_preload_is_stored_for_serve_and_for_the_fixture(gms_gate):
+    saved("first.json", TYPO)
+    settings('preload = ["first.json"]\nper-file-allow = { "first.json" = ["unknown-field"] }')
+    read = (
+        "import os, urllib.request as web; url = os.environ['DATAHUB_GMS_URL']\n"
+        f"web.urlopen(url + '/aspects/{quote(NOTICES)}?aspect=status&version=0')"
+    )
+    gms_gate("serve", "--allow-no-writes", "--", sys.executable, "-c", read).assert_passed()
+    assert gms_gate("serve", "--isolated", "--allow-no-writes", "--", sys.executable, "-c", read).status == 1
+    Path("test_it.py").write_text(f"def test_it(datahub_gms):\n    assert datahub_gms.aspects({NOTICES!r})")
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
+    assert "1 passed" in done.stdout, done.stdout
 
 
 @pytest.mark.fault("unknown-field")
