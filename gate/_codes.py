@@ -130,10 +130,30 @@ class Code(enum.Enum):
     BASELINE_STALE = Exit.WRONG, "Drop the mended entries with `--update-baseline`.", WAIVABLE
 
     # An upgrade
+    ASPECT_EMPTIED = (
+        Exit.WRONG,
+        "Find out why the producer emits nothing here. If that is meant, pass `--allow aspect-emptied`.",
+        WAIVABLE,
+    )
+    VALUES_DROPPED = Exit.WRONG, "Emit them again, unless they are gone from the source too.", WAIVABLE
+    CATALOG_DELETED = (
+        Exit.WRONG,
+        "Check that the producer can read its source. If this is meant, pass `--allow catalog-deleted`.",
+        WAIVABLE,
+    )
+    CATALOG_LEFT_BEHIND = (
+        Exit.WRONG,
+        "Check that the producer can read its source, and that `--previous` is this producer's output.",
+        WAIVABLE,
+    )
     EDIT_ERASED = Exit.WRONG, "Send a PATCH of what the producer owns, not the whole aspect.", WAIVABLE
     ENTITY_RENAMED = Exit.WRONG, "Keep the URN, or migrate the old entity and soft-delete it.", WAIVABLE
     ENTITY_LEFT_BEHIND = Exit.WRONG, "Emit it again, or soft-delete it with `status.removed`.", WAIVABLE
-    ASPECT_LEFT_BEHIND = Exit.WRONG, "Emit it again, or clear it with an empty value or a PATCH.", WAIVABLE
+    ASPECT_LEFT_BEHIND = (
+        Exit.WRONG,
+        "Emit it again, or clear it and pass `--allow aspect-emptied` (for a part, `values-dropped`).",
+        WAIVABLE,
+    )
     COLUMN_STRANDED = Exit.WRONG, "Keep the column's path, or move what still names it.", WAIVABLE
 
     # The stack

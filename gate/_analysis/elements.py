@@ -1,12 +1,11 @@
 """Tells which element of one version of an array became which element of the next."""
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from gate._schema.urns import PREFIX
 from gate._text import compact
-from gate._values import ABSENT
 
 # A record is known by the first of these that it has, or else by its first URN.
 _KEY_FIELDS = ("fieldPath", "path", "downstreams", "url", "id", "tag", "propertyUrn", "urn", "name", "key")
@@ -30,23 +29,32 @@ def identity(element: Any) -> tuple[str | None, str] | None:
     return (field, compact(element[field])) if field else None
 
 
-def successors(old: list[Any], new: list[Any], key: Callable[[Any], Hashable] = identity) -> list[Any]:
-    """For each old element, the new one that it has become, or ABSENT if it is gone.
+class Successors:
+    """An array in which to look up what the elements of its earlier versions have become. It is read once."""
 
-    Equal elements are matched first, then those with equal keys. Elements without a key are matched in order.
-    """
-    old_texts = list(map(compact, old))
-    new_by_text = {compact(element): element for element in new}
-    found = {text: new_by_text[text] for text in old_texts if text in new_by_text}
-    changed: dict[Hashable, deque[Any]] = defaultdict(deque)
-    for text, element in new_by_text.items():
-        if text not in found:
-            changed[key(element)].append(element)
-    for text, element in zip(old_texts, old, strict=True):
-        if text not in found:
-            namesakes = changed.get(key(element))
-            found[text] = namesakes.popleft() if namesakes else ABSENT
-    return [found[text] for text in old_texts]
+    def __init__(self, array: list[Any], key: Callable[[Any], Hashable] = identity) -> None:
+        self._key = key
+        self._by_text = {compact(element): place for place, element in enumerate(array)}
+        self._by_key: dict[Hashable, list[int]] = defaultdict(list)
+        for place in self._by_text.values():
+            self._by_key[key(array[place])].append(place)
+
+    def places_of(self, earlier: list[Any]) -> list[int | None]:
+        """Where each earlier element is now, or None if it is gone.
+
+        Equal elements are matched first, then those with equal keys. Those without a key go by their order.
+        """
+        texts = list(map(compact, earlier))
+        found = {text: self._by_text.get(text) for text in texts}
+        unchanged = set(found.values())
+        candidates: dict[Hashable, Iterator[int]] = {}
+        for text, element in dict(zip(texts, earlier, strict=True)).items():
+            if found[text] is None:
+                key = self._key(element)
+                if key not in candidates:
+                    candidates[key] = (place for place in self._by_key.get(key, ()) if place not in unchanged)
+                found[text] = next(candidates[key], None)
+        return [found[text] for text in texts]
 
 
 def is_urn(value: Any) -> bool:

@@ -104,7 +104,8 @@ def _patches_of_stored_value(slot: Slot) -> Slot | None:
     """The patches with which a push ends, and the value that they met, unless that is judged as a claim."""
     if not slot.row or not slot.taken or any(write.change_type != "PATCH" for write in slot.taken):
         return None
-    own, patches = set(slot.writes), []
+    own = set(slot.writes)
+    patches: list[Proposal] = []  # from the last to the first
     for version in slot.row.history():
         if version.writer not in own or version.cause.change_type != "PATCH":
             return replace(slot, taken=patches[::-1], before=version)

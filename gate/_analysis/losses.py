@@ -8,7 +8,7 @@ from gate._analysis.claims import Claim, as_column_pairs, still_held
 from gate._analysis.ingestion import Ingestion, Slot
 from gate._analysis.rewrites import before_hook, is_default, is_servers_own
 from gate._analysis.sources import Sources, located
-from gate._analysis.updates import Updates
+from gate._analysis.updates import STAMPS, Updates
 from gate._codes import Code, Finding, Severity
 from gate._gms.patch.operations import pointer
 from gate._gms.store import Row, Store
@@ -51,11 +51,15 @@ class Loss(NamedTuple):
 
 
 class Kept:
-    """A value of an aspect, to hold earlier statements against."""
+    """A value of an aspect, to hold earlier statements against.
 
-    def __init__(self, aspect: Aspect, value: Any) -> None:
+    `spelt` is the value as its sender gave it, if one whole write did.
+    """
+
+    def __init__(self, aspect: Aspect, value: Any, spelt: Any = None) -> None:
         self._aspect, self._value = aspect, value
         self._whole = Whole(before_hook(aspect.name, value, value))
+        self._updates = Updates(aspect, self._whole.value, spelt)
 
     def lacks(self, part: Any, given: Any) -> list[Difference]:
         """What `part` states and the value does not hold. `given` is `part` as its sender spelt it."""
@@ -63,18 +67,15 @@ class Kept:
             return []
         return [mismatch.difference for mismatch in self._lacks(self._as_stored(part), given)]
 
-    def beyond_updates(
-        self, part: Any, given: Any, given_later: Any
-    ) -> tuple[list[Difference], list[Difference]]:
+    def beyond_updates(self, part: Any, given: Any) -> tuple[list[Difference], list[Difference]]:
         """What is lost of `part` when a changed value counts as kept, and the texts among those changed."""
         part = self._as_stored(part)
-        stamps = set(map(id, _stamps(self._aspect).values(part)))
-        updates = Updates(self._aspect, part, self._whole.value, given_later, stamps)
+        updated = self._updates.of(part)
         lost = [
             mismatch._replace(expected=value_at(part, mismatch.steps))
-            for mismatch in self._lacks(updates.applied, given)
+            for mismatch in self._lacks(updated.value, given)
         ]
-        return [each.difference for each in lost], [each.difference for each in updates.contradictions]
+        return [each.difference for each in lost], [each.difference for each in updated.contradictions]
 
     def _as_stored(self, part: Any) -> Any:
         part = conform(self._aspect, part).value
@@ -177,8 +178,8 @@ def _of_patches(slot: Slot, aspect: Aspect, row: Row) -> Iterator[Loss]:
 
 def _unheld(slot: Slot, aspect: Aspect, final: Any) -> Iterator[Loss]:
     """A claim that a later write restores is held."""
-    as_stored, as_pairs = Kept(aspect, final), Kept(aspect, as_column_pairs(final))
-    given_last = None if slot.is_patched else slot.taken[-1].given
+    spelt = None if slot.is_patched else slot.taken[-1].given
+    as_stored, as_pairs = Kept(aspect, final, spelt), Kept(aspect, as_column_pairs(final), spelt)
     for claim in slot.claims.stated:
         kept = as_pairs if claim.in_pairs else as_stored
         given = claim.part if claim.write.change_type == "PATCH" else claim.write.given
@@ -187,7 +188,7 @@ def _unheld(slot: Slot, aspect: Aspect, final: Any) -> Iterator[Loss]:
         if claim.replacer is None:
             yield _merged(claim, lost, slot)
             continue
-        lost, changed = kept.beyond_updates(claim.part, given, given_last)
+        lost, changed = kept.beyond_updates(claim.part, given)
         what = (
             f"all the `{next(iter(claim.part))}`" if claim.replacer.change_type == "PATCH" else "the aspect"
         )
@@ -225,5 +226,4 @@ def _collisions(slot: Slot, aspect: Aspect, ingestion: Ingestion) -> Iterator[Lo
 
 @cache
 def _stamps(aspect: Aspect) -> Finder:
-    """Of the records that say no more than when something happened, and through whom."""
-    return aspect.find(lambda _, field: field.type.present.short_name in ("AuditStamp", "TimeStamp"))
+    return aspect.find(lambda _, field: field.type.present.short_name in STAMPS)

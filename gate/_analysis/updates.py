@@ -1,59 +1,67 @@
 """The values that a later write changes. Unlike those that it leaves out or blanks, they are not lost."""
 
-from collections.abc import Container
-from typing import Any
+from typing import Any, NamedTuple
 
-from gate._analysis.elements import successors
+from gate._analysis.elements import Successors
 from gate._schema.types import Aspect, Type
-from gate._values import ABSENT, Mismatch, Steps, has_path, is_blank
+from gate._values import Mismatch, Steps, has_path, is_blank
+
+STAMPS = ("AuditStamp", "TimeStamp")  # records that only say when something happened, and through whom
+
+
+class Updated(NamedTuple):
+    value: Any  # the earlier value, with every update made in it
+    # The names, texts and references among the updates. A state moves on, but two names or two parents
+    # for one entity may well be a collision.
+    contradictions: list[Mismatch]
 
 
 class Updates:
-    """Compares what an earlier write stated with the aspect's final value.
+    """An aspect's final value, from which to update what earlier writes stated.
 
-    `given` is the last whole write as its sender spelt it, or None if patches followed it. `stamps` holds the
-    ids of the earlier value's audit stamps, which have a rule of their own.
+    `given` is the last whole write as its sender spelt it, or None if patches followed it.
     """
 
-    def __init__(self, aspect: Aspect, earlier: Any, final: Any, given: Any, stamps: Container[int]) -> None:
-        self._type, self._given, self._stamps = aspect.type, given, stamps
-        # A state moves on, but two names or two parents for one entity may well be a collision.
-        self.contradictions: list[Mismatch] = []
-        self.applied = self._apply(aspect.type, earlier, final, (), ())  # `earlier`, with every update made
+    def __init__(self, aspect: Aspect, final: Any, given: Any) -> None:
+        self._type, self._final, self._given = aspect.type, final, given
+        self._arrays: dict[Steps, Successors] = {}  # by their place in the final value
 
-    def _apply(self, declared: Type | None, old: Any, new: Any, old_at: Steps, new_at: Steps) -> Any:
-        if declared is None or new is ABSENT or id(old) in self._stamps:
+    def of(self, earlier: Any) -> Updated:
+        contradictions: list[Mismatch] = []
+        return Updated(self._apply(self._type, earlier, self._final, (), (), contradictions), contradictions)
+
+    def _apply(
+        self, declared: Type | None, old: Any, new: Any, old_at: Steps, new_at: Steps, noted: list[Mismatch]
+    ) -> Any:
+        if declared is None or declared.short_name in STAMPS:  # which have their own rule
             return old
         if isinstance(old, list) and isinstance(new, list):
-            return self._apply_to_elements(declared, old, new, old_at, new_at)
+            item, updated = declared.at((0,)), list(old)
+            for before, after in enumerate(self._places(item, old, new, new_at)):
+                if after is not None:
+                    at = (*old_at, before), (*new_at, after)
+                    updated[before] = self._apply(item, old[before], new[after], *at, noted)
+            return updated
         if isinstance(old, dict) and isinstance(new, dict):
             if declared.kind == "union" and old.keys() != new.keys():  # such as a column's type
                 return new
-            return {
-                name: self._apply(
-                    declared.at((name,)), part, new.get(name, ABSENT), (*old_at, name), (*new_at, name)
-                )
-                for name, part in old.items()
-            }
+            fields = dict(old)
+            for name in filter(new.__contains__, old):
+                at = (*old_at, name), (*new_at, name)
+                fields[name] = self._apply(declared.at((name,)), old[name], new[name], *at, noted)
+            return fields
         if old == new or is_blank(old) or is_blank(new) or self._is_filled_in(new, new_at):
             return old
         if declared.kind in ("string", "urn") and self._is_field(old_at):
-            self.contradictions.append(Mismatch(old_at, old, new))
+            noted.append(Mismatch(old_at, old, new))
         return new
 
-    def _apply_to_elements(
-        self, declared: Type, old: list[Any], new: list[Any], old_at: Steps, new_at: Steps
-    ) -> list[Any]:
-        element_type = declared.at((0,))
-        if element_type and element_type.kind == "union" and max(len(old), len(new)) > 1:
-            return old  # each of several values is an element, while a property's only value is its state
-        places = {id(element): place for place, element in enumerate(new)}
-        return [
-            self._apply(element_type, element, successor, (*old_at, place), (*new_at, places[id(successor)]))
-            if successor is not ABSENT
-            else element
-            for place, (element, successor) in enumerate(zip(old, successors(old, new), strict=True))
-        ]
+    def _places(self, item: Type | None, old: list[Any], new: list[Any], new_at: Steps) -> list[int | None]:
+        if item and item.kind == "union" and max(len(old), len(new)) > 1:
+            return []  # each of several values is an element, while a property's only value is its state
+        if new_at not in self._arrays:
+            self._arrays[new_at] = Successors(new)
+        return self._arrays[new_at].places_of(old)
 
     def _is_filled_in(self, new: Any, steps: Steps) -> bool:
         """Whether the later write leaves the field out, so that only its default stands there."""

@@ -78,13 +78,14 @@ def check(run: Run, step: Step) -> Checked:
 
 
 def upgrade(run: Run, step: Step) -> Upgrade:
-    filled = run[check].filling
+    filled, production = run[check].filling, run.get(producing.generate)
     comparison = Comparison(
         run[preparing.cli].schema,
         filled.preloads[-1].analysis if filled.preloads else None,
         [each.analysis for each in filled.previous],
         [each.analysis for each in filled.edits],
         run[check].subject.analysis,
+        hard_deleted=production.deleted if production else (),
     )
     step.report(comparison.findings())
     summary = comparison.summary()

@@ -12,6 +12,7 @@ from gate._formats.volatile import Volatile
 from gate._history.sides import Emitted
 from gate._lint.descriptions import read_release
 from gate._schema.proposal import Proposal
+from gate._schema.types import Schema
 from gate._sdk.schema import load_schema
 from gate._steps import most_telling
 
@@ -23,6 +24,11 @@ def with_values(side: Emitted, path: Path, volatile: Volatile) -> Emitted:
     errors = (each for each in analysis.findings if each.severity == "error" and not each.code.waivable)
     if unread := [each for each in errors if each.code is not Code.NO_RECORDS]:
         raise GateError(most_telling(unread))  # a record that cannot be read would show as removed
+    if not any(_is_metadata(proposal, schema) for proposal in analysis.proposals):
+        nothing = Code.USAGE.finding(
+            f"{path} holds no metadata: no record names an entity and an aspect of it"
+        )
+        raise GateError([nothing, *most_telling(analysis.findings)])
     writes = defaultdict(list)
     for proposal in analysis.proposals:
         writes[proposal.urn, proposal.aspect].append(proposal)
@@ -31,6 +37,12 @@ def with_values(side: Emitted, path: Path, volatile: Volatile) -> Emitted:
     edge_sets = analysis.expected.edges.values()
     edges = {(each.source, each.type, target) for each in edge_sets for target in each.targets}
     return replace(side, aspects=aspects, edges=edges, unverified=0)
+
+
+def _is_metadata(proposal: Proposal, schema: Schema) -> bool:
+    entity = schema.entity(proposal.entity_type)
+    has_valid_urn = not proposal.urn or not schema.urns.as_entity(proposal.urn)  # a key may stand for the URN
+    return entity is not None and proposal.aspect in entity.aspects and has_valid_urn
 
 
 def _points(proposals: Sequence[Proposal], volatile: Volatile) -> dict[str, Any]:

@@ -27,6 +27,7 @@ class Production:
     detail: str
     first: bytes | None = None  # what a push sent that must be stored before the rest
     findings: list[Finding] = field(default_factory=list)  # about a push, which its file does not show
+    deleted: frozenset[tuple[str, str]] = frozenset()  # the stored aspects that a push hard-deleted
 
 
 def produce(
@@ -51,9 +52,8 @@ def produce(
     findings = list(dict.fromkeys(finding for each in pushes for finding in each.findings))
     if pushes[0].first != pushes[-1].first:
         findings.append(Code.NOT_DETERMINISTIC.finding("the two runs sent different definitions"))
-    return Production(
-        [each.file for each in pushes], f"{often}, {pushes[0].detail}", pushes[0].first, findings
-    )
+    outputs, deleted = [each.file for each in pushes], pushes[0].deleted | pushes[-1].deleted
+    return Production(outputs, f"{often}, {pushes[0].detail}", pushes[0].first, findings, deleted)
 
 
 def _written(command: Command, seed: int) -> bytes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gate._codes import Code, Finding, GateError
 from gate._files.document import Document
+from gate._gms.store import Store
 from gate._producer.command import Command
 from gate._producer.sentinels import Sentinels, leak_error
 from gate._schema.types import Schema
@@ -25,6 +26,7 @@ class Push:
     first: bytes | None
     findings: list[Finding]
     detail: str
+    deleted: frozenset[tuple[str, str]]  # the URN and name of each stored aspect that it hard-deleted
 
 
 class _LeakWatch:
@@ -68,13 +70,14 @@ def push(command: Command, seed: int, schema: Schema, stored: Sequence[Document]
             raise GateError([*error.findings, *_findings(stand_in)]) from None
         watch.refuse_leaks()
         found, recorded = _findings(stand_in), recording(stand_in, by_urn=True)
+        deleted = _deleted(stand_in.preloaded.store, stand_in.gms.store)
     sent = [each for each in stand_in.traffic.proposals if each.entity_type not in _RUN_REPORTS]
     if attempt.file is not None and recorded.records:
         raise Code.PROFILE_INVALID.error(
             "the command pushed metadata and wrote {output} too; one can be gated"
         )
     if attempt.file is not None:  # it only reads from the server
-        return Push(attempt.file, None, found, plural(len(attempt.file), "byte"))
+        return Push(attempt.file, None, found, plural(len(attempt.file), "byte"), deleted)
     if not recorded.records:
         silence = Code.NO_RECORDS.finding("nothing that it sent to {gms} was kept", output=attempt.tail)
         raise GateError([*found, silence])
@@ -82,7 +85,12 @@ def push(command: Command, seed: int, schema: Schema, stored: Sequence[Document]
     detail = (
         f"{plural(len(sent), 'write')} sent to a stand-in, recorded as {plural(recorded.records, 'proposal')}"
     )
-    return Push(recorded.file, recorded.first, found, detail)
+    return Push(recorded.file, recorded.first, found, detail, deleted)
+
+
+def _deleted(before: Store, after: Store) -> frozenset[tuple[str, str]]:
+    stored = ((urn, aspect) for urn, rows in before.entities.items() for aspect in rows)
+    return frozenset(key for key in stored if not after.row(*key))
 
 
 def _findings(stand_in: StandIn) -> list[Finding]:

@@ -26,7 +26,7 @@ class Column(NamedTuple):
 Naming = tuple[Column, str]  # and who names it, in words
 
 
-def stranded_columns(history: History) -> Iterator[Finding]:
+def stranded_columns(history: History) -> Iterator[tuple[Column, Finding]]:
     dropped = _Dropped(history)
     datasets = dict.fromkeys(column.dataset for column in dropped.successors)
     namers: dict[Column, dict[str, None]] = defaultdict(dict)
@@ -40,12 +40,13 @@ def stranded_columns(history: History) -> Iterator[Finding]:
     for column, successor in dropped.successors.items():
         if column in namers:
             fate = f"is now `{successor}`" if successor else "is dropped"
-            yield Code.COLUMN_STRANDED.warning(
+            finding = Code.COLUMN_STRANDED.warning(
                 f"the column `{column.path}` {fate}, and is still named by {listed(list(namers[column]))}",
                 record=history.subject.record_of(column.dataset, SCHEMA),
                 urn=column.dataset,
                 aspect=SCHEMA,
             )
+            yield column, finding
 
 
 class _Dropped:

@@ -1,16 +1,18 @@
 """The one entry to the upgrade checks."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from gate._analysis.analysis import Analysis
-from gate._codes import Finding
+from gate._codes import Code, Finding
 from gate._gms.store import Store
 from gate._results import Replaced, Upgrade
 from gate._schema.types import Schema
 from gate._schema.urns import entity_type
-from gate._upgrade.columns import stranded_columns
+from gate._upgrade.catalog import Catalog
+from gate._upgrade.columns import SCHEMA, stranded_columns
+from gate._upgrade.drops import Drops
 from gate._upgrade.erasures import erasures
 from gate._upgrade.history import History, Writes, upserts
 from gate._upgrade.leftovers import Leftovers
@@ -28,7 +30,10 @@ _EDITABLE = {
 
 
 class Comparison:
-    """Each analysis must have been made `after` the one before it."""
+    """Each analysis must have been made `after` the one before it.
+
+    `hard_deleted` has the URN and name of each aspect that a pushing subject deleted, which no file can say.
+    """
 
     def __init__(
         self,
@@ -37,19 +42,51 @@ class Comparison:
         previous: Sequence[Analysis],
         edits: Sequence[Analysis],
         subject: Analysis,
+        hard_deleted: Collection[tuple[str, str]] = (),
     ) -> None:
         preloaded = preload.catalog if preload else Store()
         released = previous[-1].catalog if previous else preloaded
         edited = edits[-1].catalog if edits else released
         writes = _writes(previous), _writes(edits), _writes([subject])
-        self._history = History(schema, *writes, preloaded, released, edited, subject.catalog)
+        upgraded = subject.catalog.fork() if hard_deleted else subject.catalog
+        for urn, aspect in hard_deleted:
+            upgraded.put(urn, aspect, None)
+        self._history = History(schema, *writes, preloaded, released, edited, upgraded)
         self._subject, self._knows_edits = subject, bool(edits)
         self._leftovers = Leftovers(self._history)
 
     def findings(self) -> list[Finding]:
-        history = self._history
-        found = (*erasures(history), *self._leftovers.findings(), *stranded_columns(history))
-        return list(map(self._placed, found))
+        """Errors come first. Where several checks see one loss, only the most telling one reports it."""
+        history, renamed = self._history, self._leftovers.renamed
+        catalog, drops = Catalog(history, renamed), Drops(history)
+        abandonment, emptied = catalog.abandonment(), list(drops.emptied())
+        errors = [*filter(None, (catalog.deletion(), abandonment)), *emptied, *erasures(history)]
+
+        leftovers = [
+            each
+            for each in self._leftovers.findings()
+            if not (abandonment and each.code is Code.ENTITY_LEFT_BEHIND)
+        ]
+        hollow = {(each.urn, each.aspect) for each in emptied}
+        stranded = [pair for pair in stranded_columns(history) if (pair[0].dataset, SCHEMA) not in hollow]
+        spoilt = self._spoilt_aspects()
+        partial = [
+            each
+            for each in drops.partial(renamed, {column.plain for column, _ in stranded})
+            if (each.urn, each.aspect) not in spoilt
+        ]
+        warnings = [*leftovers, *(finding for _, finding in stranded), *partial]
+        return list(map(self._placed, errors + warnings))
+
+    def _spoilt_aspects(self) -> set[tuple[str | None, str | None]]:
+        """Those in which the subject's patches merge stored elements, which is an error of its own."""
+        return {
+            (each.urn, each.aspect)
+            for each in self._subject.findings
+            if each.code is Code.OVERWRITTEN
+            and each.severity == "error"
+            and not upserts(self._history.subject.of(each.urn or "").get(each.aspect or "", ()))
+        }
 
     def replaced(self) -> list[Replaced]:
         """Where an edit would be erased, if nobody has said what people edited."""

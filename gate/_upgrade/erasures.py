@@ -20,16 +20,22 @@ def erasures(history: History) -> Iterator[Finding]:
             )
             if not (undone := clashes(edits, changes)):
                 continue
-            lost, (_, first) = in_words([edit for edit, _ in undone]), undone[0]
-            yield Code.EDIT_ERASED.warning(
+            lost = in_words([edit for edit, _ in undone])
+            yield Code.EDIT_ERASED.finding(
                 f"this release erases what people changed: {lost}; {_cure(history, urn, aspect, edits)}",
                 record=history.subject.record_of(urn, name),
                 urn=urn,
                 aspect=name,
-                path=first.path,
-                expected=shown(first.old),
-                observed=shown(first.new),
+                **_details([change for _, change in undone]),
             )
+
+
+def _details(changes: Sequence[FieldChange]) -> dict[str, str]:
+    """Of every change, so that a baseline that accepts the loss of one edit does not accept another's."""
+    by_path = {change.path: change for change in changes}
+    if len(by_path) == 1:
+        return {"path": changes[0].path, "expected": shown(changes[0].old), "observed": shown(changes[0].new)}
+    return {"expected": "; ".join(f"{path}: {shown(by_path[path].old)}" for path in sorted(by_path))}
 
 
 def _cure(history: History, urn: str, aspect: Aspect, edits: Sequence[FieldChange]) -> str:

@@ -62,6 +62,11 @@ class History:
                     found.setdefault(urn, {})[name] = changes
         return found
 
+    def is_deleted(self, urn: str) -> bool:
+        """Whether the entity is soft-deleted after the subject, or was there before it and is gone."""
+        is_hard_deleted = bool(self.edited.rows(urn)) and not self.upgraded.rows(urn)
+        return is_hard_deleted or self.upgraded.is_removed(urn)
+
     def edges(self, store: Store, urn: str, name: str) -> list[Edge]:
         value = store.value(urn, name)
         return edges_of(urn, self.schema.aspects[name], value) if value else []

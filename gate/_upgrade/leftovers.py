@@ -18,7 +18,7 @@ from gate._upgrade.meaning import listed, meant_changes, statements
 from gate._upgrade.renames import Rename, renames
 
 # Each run adds its own, and they are meant to stay.
-_EVENTS = ("dataProcessInstance", "dataHubExecutionRequest")
+EVENTS = ("dataProcessInstance", "dataHubExecutionRequest")
 # People do not make these, so an edit of one shows that some producer did.
 _ASSETS = ("dataset", "chart", "dashboard", "dataFlow", "dataJob", "mlModel", "mlModelGroup", "notebook")
 
@@ -36,10 +36,10 @@ class Leftovers:
         self._belongings = Belongings(history)
 
     def findings(self) -> Iterator[Finding]:
-        renamed = self._renames()
+        renamed = self.renamed
         for urn in dict.fromkeys([*self._dropped, *renamed]):
             if urn in renamed:
-                yield from self._renamed(urn, renamed[urn])
+                yield from self._rename_finding(urn, renamed[urn])
             elif not self._store.is_removed(urn):
                 message = (
                     f"this release neither emits nor soft-deletes it, so it stays with {self._keeps(urn)}"
@@ -64,12 +64,14 @@ class Leftovers:
         dropped = dict.fromkeys(
             urn
             for urn, aspects in self._history.previous.entities.items()
-            if not self._is_emitted(urn) and entity_type(urn) not in _EVENTS
+            if not self._is_emitted(urn) and entity_type(urn) not in EVENTS
             if any(self._store.row(urn, name) for name in aspects)
         )
         return [urn for urn in dropped if whole_of(urn) == urn or whole_of(urn) not in dropped]
 
-    def _renames(self) -> dict[str, Rename]:
+    @cached_property
+    def renamed(self) -> dict[str, Rename]:
+        """By the old URN."""
         history = self._history
         if history.previous.entities:
             known, gone = set(history.previous.entities), self._dropped
@@ -81,7 +83,7 @@ class Leftovers:
         fresh = (urn for urn in history.subject.entities if urn not in known and self._is_emitted(urn))
         return renames(gone, fresh, lambda urn, name: self._store.value(urn, name) or {})
 
-    def _renamed(self, urn: str, rename: Rename) -> Iterator[Finding]:
+    def _rename_finding(self, urn: str, rename: Rename) -> Iterator[Finding]:
         """A rename is done well if the old entity is soft-deleted and nothing of people's is left on it."""
         is_removed = self._store.is_removed(urn)
         if is_removed and self._belongings.all_moved(urn, rename.new):
@@ -101,7 +103,7 @@ class Leftovers:
         history, found = self._history, []
         for urn, aspects in history.previous.entities.items():
             now = history.subject.of(urn)
-            if not now or entity_type(urn) in _EVENTS or self._is_retired_on_purpose(urn):
+            if not now or entity_type(urn) in EVENTS or self._is_retired_on_purpose(urn):
                 continue
             for name in aspects:
                 if name not in now:

@@ -11,7 +11,8 @@ from gate._upgrade.fields import Element, FieldChange, Route, field_changes
 from gate._values import ABSENT
 
 _MOST_LISTED = 5
-_DERIVED = {"ownerTypes", "domainAssociations"}  # by the server, from another field
+_ARROW = " -> "
+DERIVED = {"ownerTypes", "domainAssociations", "isLatest", "entityUrn"}  # by the server, from other fields
 
 
 def meant_changes(aspect: Aspect, old: Value | None, new: Value | None) -> list[FieldChange]:
@@ -30,7 +31,7 @@ def _meant(aspect: Aspect, value: Value) -> Any:
             return {name: unstamped(item) for name, item in part.items() if id(item) not in stamps}
         return list(map(unstamped, part)) if isinstance(part, list) else part
 
-    meant = {name: field for name, field in value.items() if name not in _DERIVED}
+    meant = {name: field for name, field in value.items() if name not in DERIVED}
     if FINE_GRAINED in meant:
         links = (link(*pair) for entry in meant[FINE_GRAINED] for pair in column_pairs(entry))
         meant[FINE_GRAINED] = list(dict.fromkeys(links))
@@ -42,7 +43,11 @@ def column_pairs(entry: Value) -> list[tuple[str, str]]:
 
 
 def link(upstream: str, downstream: str) -> str:
-    return f"{upstream} -> {downstream}"
+    return f"{upstream}{_ARROW}{downstream}"
+
+
+def link_ends(text: str) -> list[str]:
+    return text.split(_ARROW, 1)
 
 
 def statements(aspect: Aspect, value: Value | None) -> list[FieldChange]:

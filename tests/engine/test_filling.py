@@ -64,7 +64,15 @@ def test_a_profiles_strict_makes_a_warning_an_error(gms_gate, small_file, preloa
 
 
 def test_the_damage_of_an_upgrade_is_named_and_then_proven_on_the_server(gms_gate):
-    outcome = gms_gate("rehearse", "--file", CASES / "next.json", *OVER_A_FILLED_CATALOG, "--verbose")
+    outcome = gms_gate(
+        "rehearse",
+        "--file",
+        CASES / "next.json",
+        *OVER_A_FILLED_CATALOG,
+        "--verbose",
+        "--allow",
+        "edit-erased",
+    )
     outcome.assert_passed("rehearsed")
     assert codes_of(outcome) == KINDS
     steps = steps_of(outcome)
@@ -82,7 +90,15 @@ def test_under_strict_the_damage_fails_and_its_harmless_twin_passes(gms_gate):
     damaging = gms_gate("rehearse", "--strict", "--file", CASES / "next.json", *OVER_A_FILLED_CATALOG)
     damaging.assert_rejected("edit-erased", 1, "upgrade")
     assert all(f"error[{kind}]" in damaging.out for kind in KINDS)
-    harmless = gms_gate("rehearse", "--strict", "--file", CASES / "next.clean.json", *OVER_A_FILLED_CATALOG)
+    harmless = gms_gate(
+        "rehearse",
+        "--strict",
+        "--file",
+        CASES / "next.clean.json",
+        *OVER_A_FILLED_CATALOG,
+        "--allow",
+        "aspect-emptied",
+    )
     harmless.assert_passed("rehearsed")
 
 

@@ -129,3 +129,23 @@ def test_hashes_do_not_compare_with_a_file(gms_gate, rehearsal, rerun):
     outcome = gms_gate("diff", rerun(1), rehearsal / "artifacts" / f"{VARIANT}.json")
     outcome.assert_rejected("usage", 2)
     assert "holds only hashes" in outcome.text
+
+
+@pytest.mark.fault("usage")
+@pytest.mark.parametrize(
+    "records",
+    [
+        [],
+        {"name": "package"},
+        [proposal(URN, "status", {"removed": False}) | {"entityUrn": "trees"}],
+        [proposal(URN, "weather", {"frost": True})],
+        [proposal(URN, "tagProperties", {"name": "of another entity type"})],
+    ],
+)
+def test_a_side_that_holds_no_metadata_is_refused(gms_gate, tmp_path, records):
+    nothing = write_json(tmp_path / "nothing.json", records)
+    good = write_json(tmp_path / "good.json", [proposal(URN, "status", {"removed": False})])
+    for sides in ((nothing, nothing), (good, nothing), (nothing, good)):
+        outcome = gms_gate("diff", *sides)
+        outcome.assert_rejected("usage", 2)
+        assert ("holds no metadata" in outcome.text, "no change" in outcome.text) == (True, False)

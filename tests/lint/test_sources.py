@@ -109,8 +109,10 @@ def test_an_upgrade_names_all_five_kinds(checked):
     kinds = {"edit-erased", "entity-renamed", "entity-left-behind", "aspect-left-behind", "column-stranded"}
     report = checked("--strict", *past, UPGRADE / "next.json")
     assert (set(report["totals"]), report["exit_status"]) == (kinds, 1)
-    assert checked(*past, UPGRADE / "next.json")["exit_status"] == 0
-    assert checked("--strict", *past, UPGRADE / "next.clean.json")["findings"] == []
+    assert checked(*past, UPGRADE / "next.json")["exit_status"] == 1
+    assert checked("--allow", "edit-erased", *past, UPGRADE / "next.json")["exit_status"] == 0
+    clean = checked("--strict", "--allow", "aspect-emptied", *past, UPGRADE / "next.clean.json")
+    assert (set(clean["totals"]), clean["exit_status"]) == ({"aspect-emptied"}, 0)
 
 
 def test_a_release_may_be_split_over_folders(saved, checked):

@@ -64,7 +64,7 @@ def test_an_upgrade_names_all_five_kinds_of_damage_and_is_read_back(gms_gate, si
     assert {each["code"] for each in strict.summary["findings"] if each["severity"] == "error"} >= kinds
 
     site.evidence.rename(site.folder / "strict")
-    lenient = gms_gate(*run)
+    lenient = gms_gate(*run, "--allow", "edit-erased")
     lenient.assert_passed("rehearsed")
     assert {each["code"] for each in lenient.summary["findings"]} >= kinds
     assert {each["name"] for each in lenient.summary["steps"]} >= {"gms", "previous", "edits", "untouched"}

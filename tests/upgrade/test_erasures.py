@@ -90,7 +90,8 @@ def test_an_edit_survives_a_new_order_new_stamps_and_additions():
 
 def test_what_only_the_previous_release_wrote_is_no_edit():
     tags = tagged("old"), tagged("old", "people's"), tagged("new", "people's")
-    assert found(*([proposal(TREES, "globalTags", value)] for value in tags)) == []
+    [(code, message)] = found(*([proposal(TREES, "globalTags", value)] for value in tags))
+    assert (code, "urn:li:tag:old" in message, "people's" in message) == ("values-dropped", True, False)
 
 
 def column_edge(upstream, downstream):

@@ -39,7 +39,7 @@ def test_an_edge_outlives_a_release_that_only_patches():
         LineageChange(gone, TREES, "stale"),
     ]
     removal = patch("upstreamLineage", f"/upstreams/{gone.replace('/', '~1')}")
-    assert found([lineage(CRATES, gone)], [], [kept, removal]) == []
+    assert [code for code, _ in found([lineage(CRATES, gone)], [], [kept, removal])] == ["values-dropped"]
 
 
 @pytest.mark.parametrize(("old", "edited", "left"), [("", "p", ""), ("a", "p", ""), ("a", "ap", "a")])
