@@ -92,7 +92,11 @@ class Code(enum.Enum):
     DUPLICATE_KEY = Exit.WRONG, "Write each key once; a reader keeps only the last."
     NO_RECORDS = Exit.WRONG, "Find out why the producer wrote nothing."
     NOTHING_VERIFIED = Exit.WRONG, "Mend what was allowed, so that at least one record can be read back."
-    FILE_SKIPPED = Exit.WRONG, "Save one JSON array, without a BOM, under a name ending in `.json`.", WAIVABLE
+    FILE_SKIPPED = (
+        Exit.WRONG,
+        "Save one uncompressed JSON array, without a BOM, under a name ending in `.json`.",
+        WAIVABLE,
+    )
     RECORD_INVALID = Exit.WRONG, "Write each record as a change proposal or a snapshot."
     WRONG_TYPE = Exit.WRONG, "Give the field a value of the type that DataHub's model declares."
     MISSING_FIELD = Exit.WRONG, "Add the field; DataHub's model requires it."
@@ -102,7 +106,11 @@ class Code(enum.Enum):
     ASPECT_NOT_OF_ENTITY = Exit.WRONG, "Move the aspect to an entity type that has it.", WAIVABLE
     UNKNOWN_FIELD = Exit.WRONG, "Rename or remove the field; it is dropped without a word.", WAIVABLE
     VALUE_LOST = Exit.WRONG, "Write the value in a form that survives the trip.", WAIVABLE
-    NOT_SEARCHABLE = Exit.WRONG, "Shorten the text to 32,766 bytes, or search will not find the entity by it."
+    NOT_SEARCHABLE = (
+        Exit.WRONG,
+        "Shorten the text to 32,766 bytes, or search will not find the entity by it.",
+        WAIVABLE,
+    )
     URN_INVALID = (
         Exit.WRONG,
         "Use a URN of the right type, with `(`, `)` and `,` escaped in its parts.",

@@ -94,6 +94,8 @@ class Document:
                 yield "fails on its byte order mark (BOM)"
             if _SINGLE_OBJECT.match(self.data):
                 yield "finds no record in a single object, and exits 0"
+            if syntax.has_huge_integer(self.data):
+                yield "fails on an integer of more than 63 bits; split the file, or write it as a float"
 
 
 def read(path: Path) -> Document:

@@ -14,6 +14,10 @@ MAX_DEPTH = 100
 
 _DEPTH_STEPS = bytes.maketrans(b"[{]}\n", b"\x01\x01\xff\xff\x00")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}\n'))
+_BYTES_AT_ONCE, _OVERLAP = 2**22, 64
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_NINETEEN_DIGITS = b"0" * 19
+_LONG_NUMBER = re.compile(_NINETEEN_DIGITS + rb"[\s,\]}]")
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 _CUT_TOKEN = re.compile(r"[\w.+\\-]{0,9}\s*")
 _YAML = re.compile(r"(?:[ \t]*(?:#.*)?\n)*(?:---|%YAML|-\s|[A-Za-z_][\w.-]*:\s)")
@@ -48,6 +52,17 @@ def too_deep(data: bytes) -> int | None:
     except ValueError:
         return None
     return steps.count(0, 0, position) + 1
+
+
+def has_huge_integer(data: bytes) -> bool:
+    """Whether JSON text holds an integer whose magnitude needs more than 63 bits. It is seldom parsed."""
+    starts = range(0, len(data), _BYTES_AT_ONCE)
+    parts = (data[start : start + _BYTES_AT_ONCE + _OVERLAP].translate(_DIGITS_TO_ZERO) for start in starts)
+    if not any(_NINETEEN_DIGITS in part and _LONG_NUMBER.search(part) for part in parts):
+        return False
+    huge: set[bool] = set()
+    json.loads(data, parse_int=lambda digits: huge.add(abs(int(digits)) >= 2**63), object_hook=lambda _: None)
+    return True in huge
 
 
 def record_lines(text: str, decoder: json.JSONDecoder) -> Iterator[int]:

@@ -152,6 +152,16 @@ def test_gzip_that_is_plain_to_see_is_a_fault_only_when_it_is_to_be_sent(name):
     assert finding.message.endswith("unpack it")
 
 
+@pytest.mark.parametrize(
+    ("value", "faults"), [(2**63, 1), (-(2**63), 1), (2**63 - 1, 0), (f"{2**64}, ", 0), (float(2**64), 0)]
+)
+def test_a_file_that_the_cli_streams_may_hold_no_huge_integer(monkeypatch, value, faults):
+    parsed = parse(json.dumps([{"a": value}]).encode(), "a.json")
+    assert list(parsed.skipped_by_cli()) == []
+    monkeypatch.setattr(document, "_CLI_STREAMS_FROM", 1)
+    assert len(list(parsed.skipped_by_cli())) == faults
+
+
 def test_an_escaped_colon_cannot_hide_a_repeated_key():
     assert str(refusal(b'[{"a": 1, "a": "\\u003A"}]').code) == "duplicate-key"
 

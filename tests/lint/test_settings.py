@@ -228,6 +228,7 @@ def test_strict_promotes_a_text_that_is_not_searchable_and_a_waiver_sets_it_asid
     file = saved([proposal("datasetProperties", {"description": "x" * 40_000})])
     gms_gate("check", file).assert_passed()
     gms_gate("check", "--strict", file).assert_rejected("not-searchable", 1)
+    gms_gate("check", "--strict", "--allow", "not-searchable", file).assert_passed()
 
 
 def test_strict_promotes_every_warning_but_a_remark_on_the_machine():
