@@ -56,7 +56,7 @@ class Code(enum.Enum):
     CLI_VERSION = Exit.UNFIT, "Delete the CLI's environment from the gate's cache; it is installed afresh."
     EVIDENCE_UNWRITABLE = Exit.UNFIT, "Free some space, or give `--evidence` a folder you can write to."
     OUT_OF_TIME = Exit.UNFIT, "See which step took the time. Gate one `--variant` a run on a slow machine."
-    MACHINE_ERROR = Exit.UNFIT, "Check free space and permissions in the temporary and cache folders."
+    MACHINE_ERROR = Exit.UNFIT, "Check free memory, and the temporary and cache folders."
     INTERNAL_ERROR = Exit.UNFIT, "This is a fault in the gate. Please report it with the evidence."
     INTERRUPTED = Exit.SIGINT, "Run it again; an interrupted run proves nothing."
     TERMINATED = Exit.SIGTERM, "Run it again; if CI stopped the job, give it more time."
@@ -173,10 +173,11 @@ class Code(enum.Enum):
     TOPOLOGY = Exit.UNFIT, "Restore the overlay in compose/, and use Compose 2.24.4 or newer."
     STORE_UNHEALTHY = Exit.UNFIT, "Read the service's log in the evidence; it may be short of memory."
     SYSTEM_UPDATE_FAILED = Exit.UNFIT, "Read its log in the evidence; it may be short of memory."
-    SERVER_DOWN = Exit.UNFIT, "Read the GMS log in the evidence; it may be short of memory."
+    SERVER_DOWN = Exit.UNFIT, "Read the logs in the evidence; a service may be short of memory."
     SERVER_IDENTITY = Exit.UNFIT, "Only DataHub v1.7.0 at the locked commit is supported. Review the lock."
     SERVER_PROTOCOL = Exit.UNFIT, "GMS does not answer as v1.7.0 does. Read its log in the evidence."
     DIAGNOSTICS_INCOMPLETE = Exit.UNFIT, "Check that the Docker engine still answers."
+    ENGINE_UNAVAILABLE = Exit.UNFIT, "If this machine runs Docker, start its engine and run `clean` again."
     TEARDOWN = Exit.RESIDUE, "Release what still uses them, then run `gms-gate clean`."
 
     # Ingestion and read-back
@@ -287,7 +288,10 @@ def waivable_code(name: str) -> Code:
 
 
 def exit_status(findings: Iterable[Finding]) -> Exit:
-    """Unproven teardown outranks an interruption, which outranks the first error."""
-    statuses = [finding.code.status for finding in findings if finding.severity == "error"]
+    """Unproven teardown outranks an interruption, which outranks a lost server, and that the first error."""
+    codes = [finding.code for finding in findings if finding.severity == "error"]
+    statuses = [code.status for code in codes]
     urgent = [status for status in (Exit.RESIDUE, Exit.SIGINT, Exit.SIGTERM) if status in statuses]
+    if Code.SERVER_DOWN in codes:  # a dying service may lose writes before it is seen to be dead
+        urgent.append(Exit.UNFIT)
     return (urgent or statuses or [Exit.PASSED])[0]

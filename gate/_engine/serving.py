@@ -17,7 +17,9 @@ from gate._steps import Step, findings_of
 def server(run: Run) -> Server:
     """Making one touches nothing, so there is one to tear down however early its start fails."""
     if run.plan.command == "run":
-        return run.need(preparing.compose).server(run.variant.name)
+        stack = run.need(preparing.compose).server(run.variant.name)
+        run.cleanup.callback(stack.stop_watching)  # its thread would outlive a run that never got to teardown
+        return stack
     return EmbeddedServer(run[preparing.cli].schema)
 
 

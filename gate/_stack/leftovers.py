@@ -26,19 +26,20 @@ _LEFT_ALONE = {
 def clean(tell: Tell) -> list[Finding]:
     """Says what it does, and returns what it could not do."""
     docker, workspaces = None, set(Workspace.all())
+    findings: list[Finding] = []
     try:
         found = Docker.find({})
         found.require_local()
         workspaces |= set(_own_workspaces(_projects(found)))
         docker = found
     except EngineError as error:
-        tell(f"containers, networks and volumes were not looked for: {error}")
+        message = f"containers, networks and volumes were not looked for, so some may remain: {error}"
+        findings.append(Code.ENGINE_UNAVAILABLE.finding(message))
     dead = sorted((each for each in workspaces if not each.is_live()), key=lambda each: each.path)
     # First, since a Compose client may have outlived its run and still be creating containers.
     if strays := sum(workspace.stop_strays() for workspace in dead):
         tell(f"stopped {plural(strays, 'stray process', 'stray processes')}")
         time.sleep(removal.STRAGGLER_SECONDS if docker else 0)
-    findings: list[Finding] = []
     try:
         findings += _remove_projects(docker, tell) if docker else []
     except EngineError as error:

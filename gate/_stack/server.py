@@ -67,6 +67,10 @@ class ComposeServer:
     def is_watched(self) -> bool:
         return self._monitor is not None and self._monitor.is_watched()
 
+    def stop_watching(self) -> None:
+        if self._monitor:
+            self._monitor.close()
+
     def log(self) -> str:
         return self._log_of(GMS)
 
@@ -87,8 +91,7 @@ class ComposeServer:
     def teardown(self, step: Step) -> None:
         """Writes nothing, so a full disk cannot stop it."""
         self._clients.close()
-        if self._monitor:
-            self._monitor.close()
+        self.stop_watching()
         findings = []
         try:
             self._project.delete_secrets()

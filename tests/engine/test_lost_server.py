@@ -67,3 +67,17 @@ def test_what_was_read_just_before_it_stopped_is_not_held_against_the_producer(
     outcome = gms_gate("rehearse", "--file", small_file)
     outcome.assert_rejected("server-down", 3, "aspects")
     assert errors(outcome) == ["the embedded stand-in has stopped"]
+
+
+def test_a_loss_that_is_seen_only_after_a_failed_read_still_decides_the_status(
+    gms_gate, small_file, consumer_is, monkeypatch
+):
+    def stop(server, _step):
+        server._stand_in.stop()
+        return []
+
+    consumer_is(lambda _stand_in, _batch: [])
+    monkeypatch.setattr(embedded.EmbeddedServer, "diagnostics", stop)
+    outcome = gms_gate("rehearse", "--file", small_file)
+    outcome.assert_rejected("server-down", 3, "diagnostics")
+    assert "error[aspect-missing]" in outcome.text

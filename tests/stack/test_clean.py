@@ -19,6 +19,7 @@ def dead(no_engine, tmp_path):
     return workspace
 
 
+@pytest.mark.fault("engine-unavailable")
 def test_without_an_engine_it_cleans_the_workspaces_and_says_so(gms_gate, dead):
     bystander = dead.path.with_name("gms-gate-run-notes")
     bystander.mkdir()
@@ -31,8 +32,9 @@ def test_without_an_engine_it_cleans_the_workspaces_and_says_so(gms_gate, dead):
         outcome = gms_gate("clean")
         assert (stray.wait(30), worker.poll()) == (-9, None)
         assert sorted(dead.path.parent.iterdir()) == sorted([bystander, live.path])
-    outcome.assert_passed()
-    assert "were not looked for: there is no `docker` command" in outcome.out
+    outcome.assert_rejected("engine-unavailable", 3)
+    assert "were not looked for, so some may remain: there is no `docker` command" in outcome.err
+    assert "done" not in outcome.out.replace(str(dead.path), "")
     assert f"removed the workspace {dead.path}" in outcome.out
 
 
