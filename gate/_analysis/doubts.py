@@ -5,14 +5,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gate._gms.patch import Operation, Patch, PatchError, read_patch
-from gate._gms.patch.layouts import ColumnLineage, Keyed, Record
+from gate._gms.patch.layouts import NESTING, ColumnLineage, Keyed, Record
 from gate._gms.patch.operations import pointer
 from gate._gms.preconditions import has_precondition
 from gate._schema.proposal import Proposal
 from gate._schema.types import Aspect, Type
 from gate._text import shorten
-
-_FREE_TEXT_KEYS = {"id", "fieldPath"}  # which may well be a number
 
 
 class _Stop(NamedTuple):
@@ -62,7 +60,7 @@ def _doubt(aspect: Aspect, patch: Patch, operation: Operation) -> str | None:
     if operation.verb in ("move", "copy") or not operation.path:
         return "states no value of a field; use `add`, `replace` and `remove` below the root"
     stops = list(_stops(aspect, patch.layout, operation))
-    if any(map(_is_position, stops)):
+    if any(map(_is_position, stops)) or _appends_under_another_key(patch, operation):
         return "gives a position in an array, so a replay need not leave the same value"
     if operation.verb == "remove" and (hint := _slash_hint(operation, stops)):
         return f"leads to no field; {hint}"
@@ -86,11 +84,25 @@ def _misfit(patch: Patch, operation: Operation) -> str | None:
 
 
 def _is_position(stop: _Stop) -> bool:
+    """In a keyed array, `0` or `-` is a key like any other, unless no element can have it as its key."""
     if stop.within is None or stop.within.kind != "array":
         return False
-    if stop.key is None or stop.step == "-":
+    if stop.key is None:
         return True
-    return stop.step.isdigit() and stop.key != "" and stop.key not in _FREE_TEXT_KEYS
+    if stop.step != "-" and not (stop.step.isdigit() and stop.key):
+        return False
+    declared = stop.within.at((0, *filter(None, stop.key.split(NESTING))))
+    if declared and declared.kind == "array":  # a column entry's upstreams or downstreams
+        declared = declared.item
+    return declared is not None and declared.kind in ("urn", "enum")
+
+
+def _appends_under_another_key(patch: Patch, operation: Operation) -> bool:
+    """Whether `-` was meant as the end of a keyed array. A replay then adds the element once more."""
+    layout = patch.layout.fields.get(operation.path[0])
+    if not isinstance(layout, Keyed) or operation.path[1:] != ("-",) or operation.verb == "remove":
+        return False
+    return layout.key(operation.value)[0] != "-"
 
 
 def _stops(aspect: Aspect, layout: Keyed | Record | None, operation: Operation) -> Iterator[_Stop]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from gate._analysis.expected import ExpectedAspect, ExpectedEdges
 from gate._analysis.ingestion import Ingestion, Key, Slot
-from gate._gms.graph import Edge, doubtful_edges, edges_of
+from gate._gms.graph import Edge, edges_of
 from gate._gms.store import Row
 from gate._schema import urns
 from gate._schema.types import Aspect
@@ -69,7 +69,7 @@ def _gather(
         final = stored if row and row.stated else set()
     optional = stored - final
     if row:
-        optional.update(_drawn_earlier(urn, aspect, row), doubtful_edges(urn, aspect, row.value))
+        optional.update(_drawn_earlier(urn, aspect, row), _of_admins(urn, aspect, row))
     inherited = set() if slot else final
     if slot and slot.is_patched and expected:
         inherited = _edges(urn, aspect, slot.claims.inherited)
@@ -86,6 +86,13 @@ def _drawn_earlier(urn: str, aspect: Aspect, row: Row) -> set[Edge]:
     """The index may show such an edge for a while after its removal, or for good."""
     versions = row.earlier.history() if row.earlier else ()
     return {edge for version in versions for edge in _edges(urn, aspect, version.value)}
+
+
+def _of_admins(urn: str, aspect: Aspect, row: Row) -> set[Edge]:
+    """DataHub drew these until days before v1.7.0, so a server may have them or not."""
+    if aspect.name != "corpGroupInfo":
+        return set()
+    return {Edge(urn, "OwnedBy", admin) for version in row.history() for admin in version.value["admins"]}
 
 
 def _edges(urn: str, aspect: Aspect, value: Any) -> set[Edge]:

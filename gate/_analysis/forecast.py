@@ -14,13 +14,16 @@ from gate._analysis.expected import (
     ReplaySign,
 )
 from gate._analysis.ingestion import MAX_POINTS, NOW, Ingestion, Slot, is_late_creation, writes_of
-from gate._analysis.rewrites import HOOKS, without_server_stamps
+from gate._analysis.rewrites import FILLED_IN, HOOKS, without_path, without_server_stamps
+from gate._gms.defaults import DEFAULTS
 from gate._gms.patch import is_generic
 from gate._gms.preconditions import CREATIONS
 from gate._gms.registry import WRITES
 from gate._gms.rewrites import Rewrite
+from gate._gms.store import Row, Value
 from gate._schema import urns
 from gate._schema.proposal import Proposal
+from gate._values import Steps, has_path
 
 
 def forecast(
@@ -72,7 +75,8 @@ def expected_aspect(
     if name == ingestion.schema.key_aspect(urns.entity_type(urn)):
         key = last.value if exact else ingestion.schema.key_of(urn) or last.value
         return replace(stated, replay_sign=None, foreseen=key, derived=key != last.value)
-    if row and not row.stated and declared and name not in HOOKS and last not in ingestion.dropped:
+    is_amended = row and not row.stated and name not in HOOKS and name not in DEFAULTS
+    if is_amended and declared and last not in ingestion.dropped:
         return AmendedAspect(urn, name, stated.record, last.value, None, last.value, declared, either_form)
     return stated
 
@@ -88,13 +92,33 @@ def _on_what_is_stored(stated: ExpectedAspect, slot: Slot) -> PatchedAspect | No
         stated.record,
         stated.value,
         stated.replay_sign,
-        without_server_stamps(slot.aspect, slot.row.value, NOW),
+        without_server_stamps(slot.aspect, _without_filled_in(slot, slot.row), NOW),
         stated.declared,
         stated.either_form,
         removals=[removal for removal in removals if id(removal) not in restored],
         set_whole=slot.claims.set_whole,
         aspect=slot.aspect,
     )
+
+
+def _without_filled_in(slot: Slot, row: Row) -> Value:
+    """The model's value, less the fields that only a hook has put there, and that a server may lack."""
+    value = row.value
+    for path in FILLED_IN.get(slot.key[1], ()):
+        is_claimed = any(has_path(claim.part, path) for claim in slot.claims.stated)
+        if has_path(value, path) and not is_claimed and _was_filled_in(row, path):
+            value = without_path(value, path)
+    return value
+
+
+def _was_filled_in(row: Row, path: Steps) -> bool:
+    """By the server, since the aspect was last written whole."""
+    for version in row.history():
+        if not version.stated or not has_path(version.unhooked or version.value, path):
+            return True
+        if version.cause.change_type != "PATCH":
+            break
+    return False
 
 
 def _stands_back(write: Proposal, slot: Slot, ingestion: Ingestion) -> bool:

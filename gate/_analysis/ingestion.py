@@ -171,4 +171,4 @@ def _replay_matters(proposal: Proposal) -> bool:
 def _drops(fault: Fault) -> bool:
     if fault.reach is Reach.INDEX:
         return bool(fault.company)
-    return fault.certain and fault.reach is not Reach.PART
+    return fault.certain and fault.reach is not Reach.PART and not fault.carried

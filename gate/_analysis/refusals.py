@@ -5,13 +5,15 @@ from dataclasses import replace
 from functools import cache, partial
 
 from gate._analysis.doubts import advice_on
-from gate._analysis.ingestion import Ingestion, is_late_creation
+from gate._analysis.ingestion import Ingestion, is_late_creation, writes_of
 from gate._analysis.sources import Sources, Tally
 from gate._codes import Code, Finding
 from gate._gms.faults import Fault, Reach
 from gate._gms.patch import PatchError, read_patch
 from gate._gms.patch.operations import PathTooLong
-from gate._gms.preconditions import CREATIONS
+from gate._gms.patch.reading import NOT_GENERIC, asks_to_be_generic
+from gate._gms.preconditions import CREATIONS, has_precondition, states_precondition
+from gate._gms.store import Row
 from gate._schema.proposal import Proposal
 from gate._schema.types import Schema
 from gate._text import plural
@@ -23,11 +25,33 @@ _OF_THE_ENTITY = (Code.URN_INVALID, Code.UNKNOWN_ENTITY_TYPE)
 def worth_telling(ingestion: Ingestion, settled: Container[Proposal]) -> Iterator[Fault]:
     """`settled` are writes with an error that timing cannot change, and that says it all."""
     for fault in ingestion.faults:
-        earlier = ingestion.before.row(fault.culprit.urn, fault.culprit.aspect)
-        as_intended = fault.silent and is_late_creation(fault) and earlier and earlier.stated  # If-None-Match
-        overruled = not fault.certain and (fault.culprit in settled or fault.culprit in ingestion.dropped)
-        if not (fault.harmless or as_intended or overruled):
+        culprit = fault.culprit
+        earlier = ingestion.before.row(culprit.urn, culprit.aspect)
+        if not fault.certain and (culprit in settled or culprit in ingestion.dropped):
+            continue
+        if fault.harmless:
+            if earlier and not fault.silent and not _is_replay_of(earlier, culprit):
+                yield replace(fault, message=f"{fault.message} (its value is stored already)", minor=True)
+        elif not (_gives_way_as_meant(fault) and earlier and earlier.stated):
             yield fault
+    yield from _ignored_preconditions(ingestion)
+
+
+def _gives_way_as_meant(fault: Fault) -> bool:
+    """Whether it is a creation with `If-None-Match` that leaves all else as it is."""
+    return fault.silent and is_late_creation(fault) and not (fault.carried or fault.bystanders)
+
+
+def _is_replay_of(stored: Row, write: Proposal) -> bool:
+    alike = (write.change_type, write.headers)
+    return any((earlier.change_type, earlier.headers) == alike for earlier in writes_of(stored))
+
+
+def _ignored_preconditions(ingestion: Ingestion) -> Iterator[Fault]:
+    message = "the server ignores the precondition of a generic patch, and applies it whatever is stored"
+    for write in ingestion.proposals:
+        if write.headers and states_precondition(write) and not has_precondition(write):
+            yield Fault(Code.VALUE_LOST, message, write, Reach.PART, minor=True)
 
 
 def new_on_replay(first: Ingestion, replay: Ingestion) -> Iterator[Fault]:
@@ -72,6 +96,8 @@ def _diagnosis(schema: Schema, write: Proposal) -> PatchError | str | None:
         patch = read_patch(write.aspect, write.value)
     except PatchError as error:
         return error
+    if asks_to_be_generic(write.value) and not patch.generic:
+        return NOT_GENERIC
     aspect = schema.aspects.get(write.aspect)
     return advice_on(aspect, patch) if aspect else None
 

@@ -11,7 +11,7 @@ from gate._gms.store import SYSTEM_ACTOR
 from gate._schema.scalars import float32
 from gate._schema.types import Aspect, Type
 from gate._text import compact
-from gate._values import ABSENT, Mismatch, Steps, texts_at
+from gate._values import ABSENT, Mismatch, Steps, has_path, texts_at
 
 _NUMBER_TYPES = {"int": "int", "long": "int", "float": "float", "double": "float"}
 _KEPT_BY_HOOKS = ("ownerTypes", "isLatest", "domainAssociations", "domains")
@@ -20,6 +20,12 @@ HOOKS = {
     "domains": Rewrite.DOMAIN_ASSOCIATIONS,
     "versionProperties": Rewrite.IS_LATEST,
     "assertionInfo": Rewrite.ASSERTION_FIELDS,
+    "aliases": Rewrite.LOWERCASED_URN,
+}
+# What a server may fill in where it is absent. Whether v1.7.0's own commit does so could not be seen.
+FILLED_IN: dict[str, tuple[Steps, ...]] = {
+    "assertionInfo": (("entityUrn",), ("fieldAssertion", "fieldPath")),
+    "aliases": (("lowercasedUrn",),),
 }
 
 
@@ -56,7 +62,8 @@ def is_servers_own(aspect: Aspect, path: tuple[str, ...], value: Any) -> bool:
     """Whether the server puts this value at a path by itself, so that no patch removes it for good."""
     declared = aspect.type.at(path)
     is_stamp = declared is not None and declared.short_name == "AuditStamp"
-    return is_stamp or path[0] in _KEPT_BY_HOOKS or value == aspect.type.default_at(path)
+    is_hooked = path[0] in _KEPT_BY_HOOKS or path in FILLED_IN.get(aspect.name, ())
+    return is_stamp or is_hooked or value == aspect.type.default_at(path)
 
 
 def without_server_stamps(aspect: Aspect, value: Any, time: int | None = None) -> Any:
@@ -64,7 +71,7 @@ def without_server_stamps(aspect: Aspect, value: Any, time: int | None = None) -
     for steps, stamp in reversed(aspect.stamps.located(value)):
         is_servers = isinstance(stamp, dict) and stamp.get("actor") == SYSTEM_ACTOR
         if is_servers and time in (None, stamp.get("time")):
-            value = _without_path(value, steps)
+            value = without_path(value, steps)
     return value
 
 
@@ -78,18 +85,9 @@ def before_hook(aspect: str, value: Any, sent: Any) -> Any:
         return _without(value, "isLatest")
     if aspect == "domains":
         return _domains(value, sent)
-    if aspect == "assertionInfo":
-        return _assertion(value, sent)
-    return value
-
-
-def _assertion(value: dict[str, Any], sent: dict[str, Any]) -> dict[str, Any]:
-    """Less the two fields that the hook fills in, where they were not sent."""
-    if "entityUrn" not in sent:
-        value = _without(value, "entityUrn")
-    of_field = value.get("fieldAssertion")
-    if isinstance(of_field, dict) and not texts_at(sent, "fieldAssertion", "fieldPath"):
-        value = value | {"fieldAssertion": _without(of_field, "fieldPath")}
+    for path in FILLED_IN.get(aspect, ()):
+        if has_path(value, path) and not has_path(sent, path):
+            value = without_path(value, path)
     return value
 
 
@@ -117,10 +115,10 @@ def _without(value: dict[str, Any], field: str) -> dict[str, Any]:
     return {name: item for name, item in value.items() if name != field}
 
 
-def _without_path(value: Any, steps: Steps) -> Any:
+def without_path(value: Any, steps: Steps) -> Any:
     rest = value.copy()
     if steps[1:]:
-        rest[steps[0]] = _without_path(value[steps[0]], steps[1:])
+        rest[steps[0]] = without_path(value[steps[0]], steps[1:])
     else:
         del rest[steps[0]]
     return rest

@@ -40,7 +40,7 @@ class Difference:
         if self.is_steady:
             return Code.RECORDING_DIFFERS.finding(message, output=output)
         why = BY_CHANCE.get(name, "the recorded servers differed too")
-        return Code.RECORDING_DIFFERS.warning(f"{message} Timing decides it: {why}.", allowed=True)
+        return Code.RECORDING_DIFFERS.warning(f"{message} It need not agree: {why}.", allowed=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,8 @@ class Pass:
             played = replay.play(self.recordings, lambda each: self.each_alone or each.outcome != "kept")
         losses, differing = logged_losses(server.log()), []
         for each in self.recordings:
-            if found := differences(each, played[each.name].sends, played[each.name].states):
+            result = played[each.name]
+            if found := differences(each, result.sends, result.states, lenient=_on_compose(run)):
                 log = [shorten(entry, 2000) for entry in losses if any(urn in entry for urn in each.urns)]
                 differing.append(Difference(each, found, log[:_SHOWN]))
         step.summarise(f"{len(self.recordings) - len(differing):,} of {len(self.recordings):,} agree")

@@ -8,7 +8,8 @@ from urllib.parse import unquote
 
 from gate._codes import Code, Finding
 from gate._gms import limits
-from gate._gms.batch import Batch
+from gate._gms.batch import Batch, Key
+from gate._gms.defaults import DEFAULTS, displacement, gives_way_to_default
 from gate._gms.faults import Breach, Reach
 from gate._gms.patch import Draft, PatchError, is_generic
 from gate._gms.preconditions import has_precondition
@@ -27,9 +28,9 @@ from gate._text import compact
 # which keeps the cost linear.
 _STORED_SINGLY = 8
 _SMALL = 2**15  # bytes
+# A rule can reject any one patch of these, so all are stored singly while the aspect is small.
+_JUDGED_AT_EACH_STEP = ("propertyDefinition", "status", "structuredProperties", "versionProperties")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
-
-Key = tuple[str, str]  # URN and aspect name
 
 
 class Consumer:
@@ -71,8 +72,7 @@ class Consumer:
                 self._close(key)
         if self._before is None:
             batch.drop_bystanders()
-        for effect, row in batch.effects:
-            batch.cause(effect, row.cause, row.run_id)
+        batch.finish()
         return batch
 
     def _take(self, proposal: Proposal, aspect: Aspect) -> None:
@@ -87,7 +87,7 @@ class Consumer:
         if aspect.timeseries:
             return  # the point itself went straight to the indexer
         if kind == "PATCH":
-            if aspect is not entity.key:
+            if aspect is not entity.key and (self._before is not None or self._passes_again(proposal)):
                 self._patch(proposal, aspect)
             return
         if self._drafts and (urn, aspect.name) in self._drafts:
@@ -102,7 +102,21 @@ class Consumer:
         row.size = proposal.size
         if value is not proposal.value:
             row.rewrites = coercions(proposal.value, value)
-        self._writer.write(self._batch, row, aspect, rows.get(aspect.name))
+        old = rows.get(aspect.name)
+        if old and not old.stated and aspect.name in DEFAULTS:
+            self._warn_of_default(row, old)
+        self._writer.write(self._batch, row, aspect, old)
+
+    def _warn_of_default(self, own: Row, default: Row) -> None:
+        """An earlier request of this sender has created the entity, and may share a batch with this one."""
+        proposal = own.cause
+        if self._before is None or self._before.row(proposal.urn, proposal.aspect):
+            return
+        if gives_way_to_default(proposal) and own.value not in ({}, default.value):
+            breach = displacement(proposal.aspect, own.value, default.value)
+            breach.message = f"if this shares a batch with its entity's first write, {breach.message}"
+            breach.certain = False
+            self._batch.fail(breach, proposal, Reach.PART)
 
     def _create(self, proposal: Proposal, entity: Entity, *, is_new: bool) -> None:
         urn = proposal.urn
@@ -161,7 +175,8 @@ class Consumer:
         key = proposal.urn, aspect.name
         self._patches[key] += 1
         stored = self._batch.transaction.row(*key)
-        is_cheap = self._patches[key] <= _STORED_SINGLY and not (stored and stored.size > _SMALL)
+        is_wanted = self._patches[key] <= _STORED_SINGLY or aspect.name in _JUDGED_AT_EACH_STEP
+        is_cheap = is_wanted and not (stored and stored.size > _SMALL)
         singly = is_cheap or has_precondition(proposal)
         if singly and key in self._drafts:
             self._close(key)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from gate._codes import Code
 from gate._gms.faults import Breach
 from gate._gms.store import Store, Value
+from gate._schema.proposal import Proposal
+from gate._text import compact, shorten
 
 _PLATFORM = "urn:li:dataPlatform:"
 _SPLIT_AT_SLASHES = {
@@ -50,8 +52,30 @@ def platform_instance(entity_type: str, key: Value) -> Value | None:
     return None
 
 
-# Each is added if the entity type has the aspect, and the batch of its first write does not state it.
+def _aliases(entity_type: str, key: Value, store: Store) -> Value | None:
+    if entity_type != "dataset" or not key["platform"].startswith(_PLATFORM):
+        return None
+    return {"lowercasedUrn": f"urn:li:dataset:({key['platform']},{key['name'].lower()},{key['origin']})"}
+
+
+# Each is added with an entity's key, if the entity type has the aspect.
 DEFAULTS: dict[str, Callable[[str, Value, Store], Value | None]] = {
     "browsePathsV2": _browse_path,
     "dataPlatformInstance": lambda entity_type, key, _: platform_instance(entity_type, key),
+    "aliases": _aliases,
 }
+
+
+def gives_way_to_default(write: Proposal) -> bool:
+    """Of a write to one of these aspects, in the batch that creates its entity."""
+    return write.aspect == "aliases" or write.change_type == "UPDATE"
+
+
+def displacement(aspect: str, own: Value, default: Value) -> Breach:
+    """The loss of a write that gives way to the default."""
+    cure = "leave the aspect out" if aspect == "aliases" else "write an UPSERT, not an UPDATE"
+    message = (
+        f"the server gives a new entity its own `{aspect}`, {shorten(compact(default), 300)}, "
+        f"in the place of this one; {cure}"
+    )
+    return Breach(message, (), own, code=Code.VALUE_LOST)

@@ -47,11 +47,6 @@ class Breach(Exception):
         self.expected: str | None = None
         self.observed = None if observed is ABSENT else shorten(compact(observed), _SHOWN_CHARACTERS)
 
-    @property
-    def takes_company(self) -> bool:
-        """Whether the batch's other writes to the aspect are sure to be left out with this one."""
-        return self.certain and not self.silent
-
     @classmethod
     def of(cls, finding: Finding, status: int = 422) -> "Breach":
         """From what the schema has against a value."""
@@ -91,6 +86,7 @@ class Fault:
     minor: bool = False  # certain, but the metadata itself is kept
     silent: bool = False  # the server skips the write without failing it, not even a synchronous one
     harmless: bool = False  # the write is left out, but what it states is stored already
+    carried: bool = False  # the write is rejected, but a patch in its batch builds on it and stores its value
 
     @property
     def bystanders(self) -> list[Proposal]:
@@ -104,7 +100,9 @@ class Fault:
     def consequence(self) -> str:
         """What becomes of the write, and of the records that travel with it."""
         if self.reach in (Reach.PART, Reach.INDEX):
-            outcome = "The indexer drops it" if self.bystanders else ""
+            outcome = ""
+        elif self.carried:
+            outcome = "The server rejects the write, yet stores its value under the patch that follows it"
         else:
             outcome = {
                 Reach.REQUEST: f"The server refuses the request with HTTP {self.status}",

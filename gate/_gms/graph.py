@@ -1,13 +1,16 @@
 """The graph: the edges that stored values state. It is built when it is first read."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, product
 from typing import NamedTuple
 
+from gate._codes import Code
+from gate._gms.faults import Breach
 from gate._gms.registry import Change
-from gate._gms.store import Value
+from gate._gms.store import Row, Value
 from gate._schema import urns
-from gate._schema.types import Aspect
+from gate._schema.types import Aspect, Schema
+from gate._text import plural
 
 DOWNSTREAM_OF = "DownstreamOf"
 WITH_COLUMN_LINEAGE = ("upstreamLineage", "dataJobInputOutput")
@@ -36,31 +39,54 @@ def edges_of(urn: str, aspect: Aspect, value: Value) -> list[Edge]:
             pairs = product(entry["downstreams"], entry["upstreams"])
             edges += [Edge(downstream, DOWNSTREAM_OF, upstream, urn) for downstream, upstream in pairs]
     elif aspect.name == "inputFields":
+        if unnamed_field(value) is not None:
+            return []
         for field in (field for field in value["fields"] if "schemaField" in field):
-            if not (path := field["schemaField"]["fieldPath"]):
-                return []  # the indexer cannot make a URN of it, and gives up
-            edges.append(Edge(urns.schema_field(urn, path), DOWNSTREAM_OF, field["schemaFieldUrn"]))
+            column = urns.schema_field(urn, field["schemaField"]["fieldPath"])
+            edges.append(Edge(column, DOWNSTREAM_OF, field["schemaFieldUrn"]))
     return list(dict.fromkeys(edges))
 
 
-def doubtful_edges(urn: str, aspect: Aspect, value: Value) -> list[Edge]:
-    """Those that the recorded server draws, and whose annotation v1.7.0's schema has dropped."""
-    admins = value["admins"] if aspect.name == "corpGroupInfo" else ()
-    return [Edge(urn, "OwnedBy", admin) for admin in admins]
+def unnamed_field(input_fields: Value) -> int | None:
+    """The position of a field with an empty path. The indexer cannot make a URN of it, and gives up."""
+    for index, field in enumerate(input_fields["fields"]):
+        if "schemaField" in field and not field["schemaField"]["fieldPath"]:
+            return index
+    return None
 
 
-def drawn(urn: str, aspect: Aspect, value: Value) -> list[Edge]:
-    return edges_of(urn, aspect, value) + doubtful_edges(urn, aspect, value)
+def erased_by_forcing(change: Change, rows: Mapping[str, Row], schema: Schema) -> Breach | None:
+    """What forced indexing deletes of the edges that the entity's other aspects state."""
+    urn, aspect = change.urn, change.aspect
+    types = {relationship.name for relationship in aspect.relationships}
+    redrawn = set(edges_of(urn, aspect, change.row.value))
+    for name, row in rows.items():
+        edges = edges_of(urn, schema.aspects[name], row.value)
+        erased = [edge for edge in edges if edge.source == urn and edge.type in types and edge not in redrawn]
+        if erased:
+            lost = plural(len(erased), f"{erased[0].type} edge")
+            message = (
+                f"with `forceIndexing` the server also deletes {lost} that `{name}` states; "
+                "leave that property out of `systemMetadata`"
+            )
+            return Breach(message, code=Code.VALUE_LOST, minor=True)
+    return None
+
+
+def _stops_the_indexer(change: Change) -> bool:
+    if change.aspect.name != "inputFields":
+        return False
+    return any(row and unnamed_field(row.value) is not None for row in (change.previous, change.row))
 
 
 class Graph:
     def __init__(self) -> None:
-        self._pending: list[Change] = []
+        self._pending: list[Sequence[Change]] = []  # by poll of the indexer
         self._from: dict[str, dict[Edge, None]] = {}
         self._to: dict[str, dict[Edge, None]] = {}
 
-    def index(self, changes: Iterable[Change]) -> None:
-        self._pending += changes
+    def index(self, changes: Sequence[Change]) -> None:
+        self._pending.append(changes)
 
     def outgoing(self, urn: str, types: Container[str] | None = None) -> list[Edge]:
         self._catch_up()
@@ -86,12 +112,27 @@ class Graph:
         return fork
 
     def _catch_up(self) -> None:
-        """Each change deletes the edges that only the old value has, whoever else states them."""
-        for urn, aspect, row in self._pending:
-            replaced = row.earlier and row.earlier.value is not row.value
-            old = drawn(urn, aspect, row.earlier.value) if row.earlier and replaced else ()
-            self._update(drawn(urn, aspect, row.value), old)
+        for poll in self._pending:
+            abandoned = set()  # other entities fall too if they share the poll, which timing decides
+            for change in poll:
+                if _stops_the_indexer(change):
+                    abandoned.add(change.urn)
+                if change.urn not in abandoned:
+                    self._draw(change)
         self._pending = []
+
+    def _draw(self, change: Change) -> None:
+        """A change deletes the edges that only the old value has, whoever else states them."""
+        urn, aspect, row, previous = change
+        new = edges_of(urn, aspect, row.value)
+        old: list[Edge] = []
+        if row.forces_indexing:  # this deletes by source and type instead
+            kinds = {edge[:2] for edge in new} | {(urn, each.name) for each in aspect.relationships}
+            sources = {source for source, _ in kinds}
+            old = [edge for source in sources for edge in self._from.get(source, ()) if edge[:2] in kinds]
+        elif previous and previous.value is not row.value:
+            old = edges_of(urn, aspect, previous.value)
+        self._update(new, old)
 
     def _update(self, add: Iterable[Edge], remove: Iterable[Edge]) -> None:
         for edge in remove:

@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 
 from gate._gms.faults import Breach, Reach
+from gate._gms.patch import is_generic
 from gate._gms.registry import Write
 from gate._gms.store import Transaction
 from gate._schema import urns
@@ -15,8 +16,15 @@ _PRECONDITION_FAILED = 412
 _HEADERS = frozenset({"if-version-match", "if-modified-since", "if-unmodified-since"})
 
 
-def has_precondition(proposal: Proposal) -> bool:
+def states_precondition(proposal: Proposal) -> bool:
     return not _HEADERS.isdisjoint(proposal.headers or ())
+
+
+def has_precondition(proposal: Proposal) -> bool:
+    """One that the server heeds: it drops the headers of a generic patch."""
+    return states_precondition(proposal) and not (
+        proposal.change_type == "PATCH" and is_generic(proposal.value)
+    )
 
 
 def is_new(write: Write) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from gate._gms.faults import Breach
+from gate._gms.patch.parts import Parts
 from gate._gms.rewrites import Rewrite
 from gate._gms.store import Row, Store, Value
 from gate._schema.proposal import Proposal
@@ -28,11 +29,12 @@ class Effect(NamedTuple):
 
 
 class Change(NamedTuple):
-    """An entry of the change log, which feeds the indexes. The value before it is `row.earlier`'s."""
+    """An entry of the log that feeds the indexes. A batch logs one for each aspect that it changes."""
 
     urn: str
     aspect: Aspect
     row: Row
+    previous: Row | None = None  # what was stored before the batch
 
 
 class Write:
@@ -81,18 +83,21 @@ class Write:
         result: _Derived = self.notes[note][0]
         return result
 
-    def rival(self, name: Hashable) -> str | None:
-        """Another entity whose stored value of this aspect claims the name.
+    def holders(self, name: Hashable) -> Iterator[tuple[str, Value]]:
+        """The entities whose stored value of this aspect claims the name, each with that value.
 
-        The server finds it by a search, which leaves out what is soft-deleted.
+        The server finds them by a search, which leaves out what is soft-deleted.
         """
         aspect, store = self.proposal.aspect, self.store
         for urn in store.claimants.get(name, ()):
-            if urn == self.urn or store.is_removed(urn) or not (value := store.value(urn, aspect)):
+            if store.is_removed(urn) or not (value := store.value(urn, aspect)):
                 continue
             if any(name in self.derived(value, names) for names in RULES[aspect].claims):
-                return urn
-        return None
+                yield urn, value
+
+    def rival(self, name: Hashable) -> str | None:
+        """One of the name's holders, other than this write's entity."""
+        return next((urn for urn, _ in self.holders(name) if urn != self.urn), None)
 
     def breach_of(self, rule: "Rule", before: Store | None = None, *later: Store) -> Breach | None:
         """Applies a rule. Given what else the store may hold by then, says whether the outcome is certain."""
@@ -129,6 +134,7 @@ _Function = TypeVar("_Function")
 class Rules:
     def __init__(self) -> None:
         self.vets: list[Rule] = []
+        self.vets_patches: list[tuple[Parts, Rule]] = []
         self.hooks: list[Rule] = []
         self.admits: list[Rule] = []
         self.follows: list[FollowUp] = []
@@ -154,12 +160,29 @@ def _register(stage: str, aspects: Sequence[str], *triggers: str | None) -> Call
     return register
 
 
-def vets(*aspects: str, about: str | None = None) -> Callable[[Rule], Rule]:
+def vets(*aspects: str, about: str | None = None, parts: Parts | None = None) -> Callable[[Rule], Rule]:
     """Sees the unchecked payload of any write but a patch. A breach refuses the request.
 
-    `about` names a field without which the rule may be skipped.
+    `about` names a field without which the rule may be skipped. With `parts`, it vets patches too.
     """
-    return _register("vets", aspects, about)
+
+    def register(rule: Rule) -> Rule:
+        if parts:
+            vets_patches(*aspects, parts=parts)(rule)
+        return _register("vets", aspects, about)(rule)
+
+    return register
+
+
+def vets_patches(*aspects: str, parts: Parts) -> Callable[[Rule], Rule]:
+    """Sees each of the `parts` of a patch's payload as the write's value. A breach refuses the request."""
+
+    def register(rule: Rule) -> Rule:
+        for aspect in aspects:
+            RULES[aspect].vets_patches.append((parts, rule))
+        return rule
+
+    return register
 
 
 def hooks(*aspects: str, about: str | None = None) -> Callable[[Rule], Rule]:
@@ -178,7 +201,7 @@ def follows(*aspects: str) -> Callable[[FollowUp], FollowUp]:
 
 
 def claims(*aspects: str) -> Callable[[Claims], Claims]:
-    """Gives the names in a stored value that `Write.rival` looks up."""
+    """Gives the names in a stored value that `Write.holders` looks up."""
     return _register("claims", aspects)
 
 

@@ -1,6 +1,6 @@
 """The request stage: the little that the server checks before it answers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from gate._codes import Code
 from gate._gms import limits
 from gate._gms.faults import Breach, Fault, Reach
-from gate._gms.patch import Draft, PatchError
+from gate._gms.patch import Draft, PatchError, is_generic
 from gate._gms.registry import RULES, WRITES, Notes, Write
 from gate._gms.store import Store
 from gate._schema import urns
@@ -21,6 +21,7 @@ _CHANGE_TYPES = WRITES | {"PATCH", "DELETE", "RESTATE"}
 # A privilege check needs the outcome of a patch of these, so the request tries it on the stored value.
 _TRIED_EARLY = ("globalTags", "schemaMetadata", "editableSchemaMetadata", "dataProductProperties")
 _MOST_HINTS = 200
+_MISREAD = (AttributeError, LookupError, TypeError, ValueError)  # a rule has met a value of the wrong shape
 
 
 @dataclass(frozen=True)
@@ -92,10 +93,15 @@ class Doorman:
         rules = RULES.get(proposal.aspect)
         if rules and rules.vets and kind in WRITES and rules.concern(proposal.value):
             return vetted(self._write(proposal), Reach.REQUEST, request, self._before)
-        is_tried = kind == "PATCH" and proposal.aspect in _TRIED_EARLY
+        if kind != "PATCH":
+            return ()
+        faults: list[Fault] = []
+        is_tried = proposal.aspect in _TRIED_EARLY
         if is_tried and (breach := self._write(proposal).breach_of(self._try_patch, self._before)):
-            raise breach
-        return ()
+            faults.append(breach.fault(proposal, Reach.REQUEST, request))
+        if rules and rules.vets_patches and not any(fault.certain for fault in faults):
+            faults += vetted(self._write(proposal), Reach.REQUEST, request, self._before)
+        return faults
 
     def _address(self, proposal: Proposal) -> None:
         """Whether the proposal names an entity and one of its aspects."""
@@ -139,7 +145,7 @@ class Doorman:
         except PatchError as error:
             raise patch_breach(error) from None
         for misfit in conform(aspect, excerpt).faults:
-            raise Breach.of(misfit)
+            raise Breach.of(misfit, 500 if is_generic(write.value) else 422)
 
 
 def patch_breach(error: PatchError) -> Breach:
@@ -150,10 +156,13 @@ def vetted(write: Write, reach: Reach, company: Sequence[Proposal], before: Stor
     """What the aspect's validators have against a payload that nothing has checked yet."""
     proposal, faults = write.proposal, []
     write.company = company
+    if proposal.change_type == "PATCH":
+        breaches = _against_patch(write, before)
+        return [breach.fault(proposal, reach, company) for breach in breaches]
     for rule in RULES[proposal.aspect].vets:
         try:
             breach = write.breach_of(rule, before)
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except _MISREAD:
             # The validator has read a field that breaks the schema.
             if not (misfits := conform(write.schema.aspects[proposal.aspect], proposal.value).faults):
                 raise
@@ -163,6 +172,21 @@ def vetted(write: Write, reach: Reach, company: Sequence[Proposal], before: Stor
             if breach.certain:
                 break
     return faults
+
+
+def _against_patch(write: Write, before: Store | None) -> Iterator[Breach]:
+    """A part of the wrong shape passes here, and fails when the consumer applies the patch."""
+    for parts, rule in RULES[write.proposal.aspect].vets_patches:
+        for part in parts(write.proposal.value):
+            write.value = part
+            try:
+                breach = write.breach_of(rule, before)
+            except _MISREAD:
+                continue
+            if breach:
+                yield breach
+                if breach.certain:
+                    return
 
 
 def _urn_from_key(entity: Entity, key: Any) -> str:

@@ -15,6 +15,7 @@ class Rewrite(enum.Enum):
     DOMAIN_ASSOCIATIONS = "domain-associations"
     IS_LATEST = "is-latest"
     ASSERTION_FIELDS = "assertion-fields"
+    LOWERCASED_URN = "lowercased-urn"
 
 
 def coercions(sent: object, stored: object) -> tuple[Rewrite, ...]:

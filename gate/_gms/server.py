@@ -7,7 +7,7 @@ from gate._gms import limits, rules  # noqa: F401 (importing the rules registers
 from gate._gms.batch import Batch
 from gate._gms.consumer import Consumer
 from gate._gms.faults import Breach, Fault, Reach
-from gate._gms.graph import Graph, drawn
+from gate._gms.graph import Graph, edges_of
 from gate._gms.registry import RULES, Change
 from gate._gms.request import Doorman, Receipt
 from gate._gms.store import Row, Store, run_id_of
@@ -32,19 +32,27 @@ class Gms:
         return receipt
 
     def consume(self, batch: Sequence[Proposal]) -> list[Fault]:
-        """Stores one poll of the consumer. If a write group throws, it and those after it are lost."""
-        faults: list[Fault] = []
-        for start in range(0, len(batch), limits.WRITE_GROUP):
-            group = self._consumer().consume(batch[start : start + limits.WRITE_GROUP])
-            if fatal := [fault for fault in group.faults if fault.reach is Reach.BATCH]:
-                lost = [each for each in batch[start:] if not self.schema.aspects[each.aspect].timeseries]
-                return faults + [replace(fault, company=lost) for fault in fatal]
-            faults += self._commit(group)
-        return faults
+        """Stores what the consumer has been sent."""
+        return [fault for poll in self._polls(batch) for fault in self._consume_poll(poll)]
 
     def index(self) -> list[Fault]:
         """Works off the change logs: edges, points, and what the server writes in answer to a change."""
-        return self._index(carry_on=False)
+        faults: list[Fault] = []
+        while changes := self.unindexed:
+            self.unindexed = []
+            self.graph.index(changes)
+            batch = Batch(self.schema, self.store, self.clock())
+            for change in changes:
+                for follow in RULES[change.aspect.name].follows if change.aspect.name in RULES else ():
+                    for effect in follow(change, batch.transaction, self.schema):
+                        if isinstance(effect, Breach):
+                            batch.fail(effect, change.row.cause, Reach.INDEX)
+                        else:
+                            batch.cause(effect, change.row.cause)
+            batch.finish()
+            faults += self._commit(batch)
+        points, self.unindexed_points = self.unindexed_points, []
+        return faults + self.timeseries.index(points)
 
     def write(self, request: Sequence[Proposal]) -> Receipt:
         """Answers a synchronous request, which is stored whole or refused. It still has to be indexed."""
@@ -74,8 +82,11 @@ class Gms:
             receipt = doorman.accept(request)
             self._log_points(receipt.queued, run_id)
             faults += receipt.faults
-            faults += self._commit(consumer.consume(receipt.queued, last=count == len(requests)))
-        return faults + self._index(carry_on=True)
+            *keys, others = self._polls(receipt.queued)
+            for poll in keys:
+                faults += self._commit(consumer.consume(poll, last=False))
+            faults += self._commit(consumer.consume(others, last=count == len(requests)))
+        return faults + self.index()
 
     def read(self, urn: str) -> dict[str, Row]:
         """An entity's aspects as a reader gets them, which is not always as they are stored."""
@@ -98,7 +109,7 @@ class Gms:
         self.store.put(urn, aspect, None)
         self.unindexed = [each for each in self.unindexed if (each.urn, each.aspect.name) != (urn, aspect)]
         for version in row.history():
-            self.graph.update(remove=drawn(urn, self.schema.aspects[aspect], version.value))
+            self.graph.update(remove=edges_of(urn, self.schema.aspects[aspect], version.value))
         return True
 
     def fork(self) -> "Gms":
@@ -111,6 +122,24 @@ class Gms:
     def _consumer(self) -> Consumer:
         return Consumer(self.schema, self.store, self.clock())
 
+    def _polls(self, queued: Sequence[Proposal]) -> list[Sequence[Proposal]]:
+        """A request queues its points' entities and waits for Kafka, so the consumer gets those first."""
+        aspects = self.schema.aspects
+        if points := [each for each in queued if aspects[each.aspect].timeseries]:
+            return [points, [each for each in queued if not aspects[each.aspect].timeseries]]
+        return [queued]
+
+    def _consume_poll(self, poll: Sequence[Proposal]) -> list[Fault]:
+        """If a write group throws, it and those after it are lost."""
+        faults: list[Fault] = []
+        for start in range(0, len(poll), limits.WRITE_GROUP):
+            group = self._consumer().consume(poll[start : start + limits.WRITE_GROUP])
+            if fatal := [fault for fault in group.faults if fault.reach is Reach.BATCH]:
+                lost = [each for each in poll[start:] if not self.schema.aspects[each.aspect].timeseries]
+                return faults + [replace(fault, company=lost) for fault in fatal]
+            faults += self._commit(group)
+        return faults
+
     def _log_points(self, proposals: Sequence[Proposal], run_id: str | None = None) -> None:
         """Points bypass the consumer, which only hears of their entity."""
         aspects, now = self.schema.aspects, self.clock()
@@ -121,22 +150,5 @@ class Gms:
 
     def _commit(self, batch: Batch) -> list[Fault]:
         batch.transaction.commit()
-        self.unindexed += batch.changes
+        self.unindexed += batch.changes.values()
         return batch.faults
-
-    def _index(self, *, carry_on: bool) -> list[Fault]:
-        faults: list[Fault] = []
-        while changes := self.unindexed:
-            self.unindexed = []
-            self.graph.index(changes)
-            batch = Batch(self.schema, self.store, self.clock())
-            for change in changes:
-                for follow in RULES[change.aspect.name].follows if change.aspect.name in RULES else ():
-                    for effect in follow(change, batch.transaction, self.schema):
-                        if isinstance(effect, Breach):
-                            batch.fail(effect, change.row.cause, Reach.INDEX)
-                        else:
-                            batch.cause(effect, change.row.cause)
-            faults += self._commit(batch)
-        points, self.unindexed_points = self.unindexed_points, []
-        return faults + self.timeseries.index(points, carry_on=carry_on)

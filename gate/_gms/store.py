@@ -47,11 +47,21 @@ class Row:
         return self.earlier is None or self.earlier.version != self.version
 
     @property
+    def _given_metadata(self) -> Mapping[str, Any]:
+        """The server's later writes carry none of their cause's, and a generic patch drops its own."""
+        is_kept = self.run_id != NO_RUN_ID or (self.stated and self.cause.change_type != "PATCH")
+        return (self.cause.system_metadata or {}) if is_kept else {}
+
+    @property
+    def forces_indexing(self) -> bool:
+        properties = (self.cause.system_metadata or {}).get("properties")
+        if not isinstance(properties, dict) or "forceIndexing" not in properties:
+            return False
+        return bool(self._given_metadata) and str(properties["forceIndexing"]).lower() == "true"
+
+    @property
     def system_metadata(self) -> Value:
-        # The server's later writes carry none of their cause's, and a generic patch drops its own.
-        keeps_given = self.run_id != NO_RUN_ID or (self.stated and self.cause.change_type != "PATCH")
-        given = self.cause.system_metadata if keeps_given else None
-        metadata = {**(given or {}), "runId": self.run_id, "lastRunId": self.last_run_id}
+        metadata = {**self._given_metadata, "runId": self.run_id, "lastRunId": self.last_run_id}
         metadata["version"] = str(self.version)
         metadata["lastObserved"] = metadata.get("lastObserved") or self.time
         if not self.changed:

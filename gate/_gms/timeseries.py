@@ -1,7 +1,6 @@
 """The timeseries index, which keeps points by their time, granularity, message id and partition."""
 
 import math
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -12,9 +11,8 @@ from gate._gms.registry import Change
 from gate._gms.rewrites import Rewrite, coercions
 from gate._gms.store import Row, Value
 from gate._schema.conform import conform
-from gate._schema.finder import Finder
-from gate._schema.proposal import Proposal
 from gate._schema.types import Aspect
+from gate._text import compact
 from gate._values import Steps, json_path
 
 Key = tuple[str, str]  # URN and aspect name
@@ -46,22 +44,14 @@ class Timeseries:
         fork._series = {key: points.copy() for key, points in self._series.items()}
         return fork
 
-    def index(self, changes: Iterable[Change], *, carry_on: bool) -> list[Fault]:
-        """A point that the indexer cannot read takes those of its series and request with it."""
-        grouped: dict[tuple[Key, int], list[Change]] = defaultdict(list)
-        for change in changes:
-            grouped[(change.urn, change.aspect.name), change.row.cause.request].append(change)
+    def index(self, changes: Iterable[Change]) -> list[Fault]:
+        """A request logs its points one by one, so as a rule one that cannot be read is lost alone."""
         faults: list[Fault] = []
-        for (key, _), group in grouped.items():
-            company = [change.row.cause for change in group]
-            readable, is_broken = [], False
-            for _, aspect, row in group:
-                point, found = _read(aspect, row, company)
-                faults += found
-                is_broken |= any(fault.company for fault in found)
-                readable += [point] if point else []
-            for point in readable if carry_on or not is_broken else ():
-                self._add(key, point)
+        for urn, aspect, row, _ in changes:
+            point, found = _read(aspect, row)
+            faults += found
+            if point:
+                self._add((urn, aspect.name), point)
         return faults
 
     def _add(self, key: Key, point: Row) -> None:
@@ -81,7 +71,7 @@ def identity(point: Value) -> Hashable:
         point["timestampMillis"],
         granularity and (granularity["unit"], granularity.get("multiple")),
         point.get("messageId"),
-        point.get("partitionSpec", {}).get("partition", "FULL_TABLE_SNAPSHOT"),
+        point.get("partitionSpec", {}).get("partition"),
     )
 
 
@@ -89,8 +79,9 @@ def _time(point: Row) -> int:
     return int(point.value["timestampMillis"])
 
 
-def _read(aspect: Aspect, sent: Row, company: list[Proposal]) -> tuple[Row | None, list[Fault]]:
+def _read(aspect: Aspect, sent: Row) -> tuple[Row | None, list[Fault]]:
     proposal, value, faults = sent.cause, sent.value, []
+    company = [proposal]
     if not proposal.proven:
         value, misfits, losses = conform(aspect, value)
         if misfits:
@@ -98,18 +89,26 @@ def _read(aspect: Aspect, sent: Row, company: list[Proposal]) -> tuple[Row | Non
         faults = [Breach.of(each).fault(proposal, Reach.PART) for each in losses]
     if unreadable := next(_unreadable(aspect, value), None):
         return None, [unreadable.fault(proposal, Reach.INDEX, company)]
-    if proposal.size > limits.TERM_BYTES and (overlong := limits.overlong_term(_indexed(aspect), value)):
+    if proposal.size > limits.TERM_BYTES and (overlong := _overlong_term(aspect, value)):
         message = (
-            f"the point is lost: this text has {overlong[1]:,} bytes, "
-            f"and the index takes {limits.TERM_BYTES:,}; shorten it"
+            f"the point is lost: the index keeps this as one text of {overlong[1]:,} bytes, "
+            f"and takes at most {limits.TERM_BYTES:,}; shorten it"
         )
         return None, [Breach(message, overlong[0], code=Code.VALUE_LOST).fault(proposal, Reach.INDEX)]
     rewrites = coercions(sent.value, value)
     return Row(value, proposal, True, sent.run_id, sent.time, sent.time, rewrites=rewrites), faults
 
 
-def _indexed(aspect: Aspect) -> Finder:
-    return aspect.find(lambda _, field: field.timeseries or field.name in ("messageId", "partition"))
+def _overlong_term(aspect: Aspect, point: Value) -> tuple[Steps, int] | None:
+    """Where an indexed field is too long, and its length. An array or a record is indexed as its JSON."""
+    indexed = aspect.find(lambda _, field: field.timeseries or field.name in ("messageId", "partition"))
+    for steps, found in indexed.located(point):
+        if any(isinstance(step, int) for step in steps):
+            continue  # a collection's entry has a document of its own, which the point can do without
+        length = limits.utf8_length(found if isinstance(found, str) else compact(found))
+        if length > limits.TERM_BYTES:
+            return steps, length
+    return None
 
 
 def _unreadable(aspect: Aspect, value: Value) -> Iterator[Breach]:

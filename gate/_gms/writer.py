@@ -3,7 +3,7 @@
 from gate._gms.batch import Batch
 from gate._gms.faults import Breach, Reach
 from gate._gms.patch import PatchError, patched
-from gate._gms.preconditions import CREATIONS, is_new, meets_headers
+from gate._gms.preconditions import CREATIONS, has_precondition, is_new, meets_headers
 from gate._gms.registry import RULES, Notes, Rules, Write
 from gate._gms.rewrites import Rewrite
 from gate._gms.store import Row, Store, Value
@@ -43,16 +43,17 @@ class Writer:
         if write.value is not row.value:
             row.value, row.unhooked, row.rewrites = write.value, row.value, row.rewrites + write.rewrites
         batch.effects += [(effect, row) for effect in write.effects]
-        validators = [meets_headers] if proposal.headers else []
+        validators = [meets_headers] if has_precondition(proposal) else []
         if proposal.change_type in CREATIONS:
             validators.append(is_new)
         for validator in [*validators, *rules.admits]:
             if breach := write.breach_of(validator, self._before, batch.transaction):
                 # An earlier write of the same sender may share this one's batch, and so fall with it.
                 safe = (self._before or self._store).row(proposal.urn, aspect.name)
-                held = safe if breach.takes_company else row.earlier
+                held = safe if breach.certain and not breach.silent else row.earlier
                 is_stored = held is not None and same(aspect.type, row.value, held.value)
-                batch.leave_out(breach, proposal, is_stored=is_stored and not write.losses)
+                if batch.refuse(breach, row, is_stored=is_stored and not write.losses):
+                    break
                 if breach.certain or self._before is None:
                     return False
         for loss in write.losses:

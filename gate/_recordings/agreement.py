@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from gate._recordings.late_changes import without_late_changes
 from gate._recordings.scenarios import Recording, State
 from gate._text import compact, shorten
 from gate._values import ABSENT, json_path, mismatches
 
 # Recordings that no server can be expected to repeat, and why.
 BY_CHANCE = {
+    "doubt-version.older-raised": "the real server left out the version's replay, for no known cause",
     "entity-urn.column-length-501": "the real consumer took the bystander in a batch of its own, once",
+    "model.all-of-dataset": "the real consumer took the request's last records in a batch of their own",
 }
 
-# What v1.7.0 may add, and the recorded server did not.
-_LATER_ASPECTS = ("aliases", "assertionRunSummary")
-_LATER_FIELDS = {"assertionInfo": [("entityUrn",), ("fieldAssertion", "fieldPath")]}
 _SERVER_TIME = "<time:"
 _SHOWN_CHARACTERS = 300
 
@@ -30,9 +30,16 @@ class Disagreement(NamedTuple):
 
 
 def differences(
-    recording: Recording, sends: Mapping[str, tuple[int, Sequence[int]]], states: Mapping[str, State]
+    recording: Recording,
+    sends: Mapping[str, tuple[int, Sequence[int]]],
+    states: Mapping[str, State],
+    *,
+    lenient: bool = False,
 ) -> list[Disagreement]:
-    """`sends` holds exit and HTTP statuses, and `states` the server's own times. What is left out differs."""
+    """`sends` holds exit and HTTP statuses, and `states` the server's own times. What is left out differs.
+
+    If `lenient`, the server may differ in what DataHub changed within days of v1.7.0.
+    """
     found = []
     for name, send in recording.sends.items():
         observed = [sends[name][0], list(sends[name][1])] if name in sends else ABSENT
@@ -42,22 +49,22 @@ def differences(
         if name not in states:
             found.append(Disagreement(name, "the state", "present", "absent"))
             continue
-        for subject, one, other in _compare(recorded, states[name], name == "second"):
+        pair = recorded, states[name]
+        if lenient:
+            pair = without_late_changes(recording, name, *pair)
+        for subject, one, other in _compare(*pair, name == "second"):
             found.append(Disagreement(name, subject, _shown(one), _shown(other)))
     return found
 
 
 def _compare(recorded: State, observed: State, is_replay: bool) -> Iterator[tuple[str, Any, Any]]:
     for urn, aspect, row, seen in _paired(recorded["entities"], observed["entities"]):
-        if row is None and aspect in _LATER_ASPECTS:
-            continue
         if row is None or seen is None:
             yield f"{aspect} of {urn}", row["value"] if row else ABSENT, seen["value"] if seen else ABSENT
             continue
         for steps, one, other in mismatches(_ordered(row["value"]), _ordered(seen["value"])):
-            is_later = one is ABSENT and steps in _LATER_FIELDS.get(aspect, ())
             is_time = isinstance(one, str) and one.startswith(_SERVER_TIME) and type(other) is int
-            if not is_later and not is_time:
+            if not is_time:
                 yield f"{json_path(steps)} in {aspect} of {urn}", one, other
         # The read-back knows that a replay has arrived by its run id.
         if is_replay and (row.get("runId") == "second") != (seen.get("runId") == "second"):

@@ -156,7 +156,7 @@ class Service:
         batch.succeed(urn, aspect, self.gms.store.rows(urn)[aspect], row, changes=True)
         batch.stage(urn, self.schema.aspects[aspect], row)
         batch.transaction.commit()
-        self.gms.unindexed += batch.changes
+        self.gms.unindexed += batch.changes.values()
         self._stage(self.index)
 
     def new_trace_id(self) -> str:

@@ -88,11 +88,11 @@ def test_a_write_that_only_its_replay_refuses_is_an_error(analysed):
 
 
 def test_a_creation_warns_of_the_writes_that_its_replay_takes_along(analysed):
-    analysis = analysed(tags("a", change="CREATE"), tags("a", "b"))
+    analysis = analysed(tags("a", change="UPDATE"), tags("a", "b", change="CREATE_ENTITY"))
     (finding,) = analysis.findings
-    assert (finding.severity, finding.record, finding.message.endswith("1 other record (1)")) == (
+    assert (finding.severity, finding.record, finding.message.endswith("1 other record (0)")) == (
         "warning",
-        0,
+        1,
         True,
     )
     assert analysis.expected.aspects[CRATES, "globalTags"].replay_sign is None

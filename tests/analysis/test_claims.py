@@ -116,7 +116,8 @@ def test_a_creation_of_what_is_stored_can_still_be_refused_on_the_replay(analyse
     value, retired = r.assignment({"string": "a"}), proposal("status", {"removed": True}, r.PROPERTY)
     stored = [r.definition(), *[r.status()] * 100, value]
     analysis = analysed(value | {"changeType": "CREATE_ENTITY"}, retired, preload=stored)
-    assert ["ingested again" in finding.message for finding in analysis.findings] == [True]
+    told = [(finding.severity, "ingested again" in finding.message) for finding in analysis.findings]
+    assert told == [("error", True), ("warning", False)]
 
 
 def test_a_point_may_replace_an_earlier_files(analysed):

@@ -47,6 +47,7 @@ SERVER_REWRITES = {
         proposal("assertionInfo", CUSTOM, "urn:li:assertion:a"),
         CUSTOM | {"entityUrn": CRATES},
     ),
+    "lowercased-urn": (r.as_text(proposal("aliases", {})), {"lowercasedUrn": CRATES}),
     "number-type": (proposal("upstreamLineage", scored(1)), scored(1.0)),
     "float32": (proposal("upstreamLineage", scored(0.123456789012)), scored(0.12345679)),
     "key-from-urn": (proposal("datasetKey", KEY, r.dataset("a%2Cb")), KEY | {"name": "a%2Cb"}),
@@ -61,7 +62,9 @@ def test_a_known_rewrite_passes_and_is_counted_but_never_when_exact(analysed, re
     assert only_aspect(analysed(record, exact=True)).compare(stored).differences
 
 
-@pytest.mark.parametrize("rewrite", SERVER_REWRITES)
+@pytest.mark.parametrize(
+    "rewrite", sorted(SERVER_REWRITES.keys() - {"lowercased-urn"})
+)  # it has no other field
 def test_a_known_rewrite_hides_no_change_beside_it(analysed, rewrite):
     record, stored = SERVER_REWRITES[rewrite]
     aspect, seeded = only_aspect(analysed(record)), random.Random(3)
@@ -160,7 +163,8 @@ def test_replacing_what_was_preloaded_is_no_loss_and_only_the_file_is_read_back(
 def test_a_creation_is_ignored_where_the_aspect_exists(analysed):
     create, if_absent = tags("b", change="CREATE"), tags("b", change="CREATE", headers={"If-None-Match": "*"})
     assert codes(analysed(create, preload=[tags("a")])) == ["write-refused"]
-    assert codes(analysed(create, preload=[tags("b")])) == []
+    assert [finding.severity for finding in analysed(create, preload=[tags("b")]).findings] == ["warning"]
+    assert codes(analysed(create, preload=[create])) == []
     analysis = analysed(if_absent, preload=[tags("a")])
     assert (analysis.findings, only_aspect(analysis).foreseen) == ([], tag_list("a"))
 

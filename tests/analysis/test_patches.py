@@ -99,7 +99,22 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
         ([patch("subTypes", add("/typeNames", ["a"]))], "write-refused", "no plain patch"),
         ([patch("status", {"op": "add", "path": "/removed"})], "write-refused", "needs a `value`"),
         ([proposal("status", {"removed": True}, change="PATCH")], "write-refused", "list of operations"),
-        ([patch("globalTags", add_tag("a"), keys={"tags": "tag"})], "write-refused", "arrayPrimaryKeys"),
+        (
+            [patch("subTypes", add("/typeNames/a", "a"), keys={"typeNames": ""})],
+            "write-refused",
+            "generic only",
+        ),
+        (
+            [
+                patch(
+                    "globalTags",
+                    add("/tags/a/b", {"tag": "urn:li:tag:a"}) | {"why": 1},
+                    keys={"tags": ["a", "b"]},
+                )
+            ],
+            "urn-invalid",
+            "generic only",
+        ),
         ([patch("dataJobInfo", add("/name", "a"), urn=r.JOB)], "write-refused", "requires `type`"),
         ([patch("upstreamLineage", add(f"/upstreams/{YIELD}", {}))], "write-refused", "requires `type`"),
         (

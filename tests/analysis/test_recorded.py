@@ -11,11 +11,19 @@ WAIVED_FOR_GOOD = {
     *(
         "change.create-default-later",
         "change.create-stored",
+        "random.1-015",
+        "random.1-033",
+        "random.1-041",
+        "random.1-081",
+        "random.1-107",
+        "random.1-173",
         "rewrite.key-contradicts",
         "rewrite.key-contradicts-stored",
     ),
     # A refused patch leaves no value to expect.
-    *("header.patch-version-wrong", "patch-sdk.definition-type"),
+    *("doubt-property.patch-second-source", "header.patch-version-wrong", "patch-sdk.definition-type"),
+    # A later write in the batch of the rejected one is stored, and so is all that the file asks for.
+    *("doubt-batch.create-then-upsert", "doubt-batch.refused-then-patch", "doubt-batch.tenth-patch-refused"),
     # The CLI or the schema leaves no room for what is lost.
     *(
         "rewrite.snapshot-foreign-aspect",
@@ -49,7 +57,20 @@ def test_every_recording_gets_its_verdict(judged):
         each.name for each, analysis in judged if each.verdict == "fail" and not analysis.findings
     ]
     assert (false_alarms, false_passes) == ([], [])
-    assert len(judged) > 500
+    assert len(judged) >= 1181
+
+
+def test_no_fault_is_found_only_by_accident(judged):
+    """Advice on something else would give a faulty file its verdict too."""
+    of_losses = {"overwritten", "property-undefined", "value-lost", "write-refused"}
+    unexplained = [
+        recording.name
+        for recording, analysis in judged
+        if recording.verdict == "fail"
+        and not errors(analysis)
+        and of_losses.isdisjoint(str(each.code) for each in analysis.findings)
+    ]
+    assert unexplained == []
 
 
 def test_nothing_that_the_server_kept_is_said_to_be_refused(judged):

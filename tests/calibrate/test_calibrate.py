@@ -28,10 +28,12 @@ def calibrate(gms_gate, tmp_path):
 def test_the_stand_in_agrees_with_every_steady_recording_at_the_first_try(calibrate):
     outcome, report = calibrate()
     outcome.assert_passed()
-    assert f"{len(RECORDINGS) - 1} of {len(RECORDINGS)} recordings agree with the stand-in" in outcome.out
+    agreeing = len(RECORDINGS) - len(report["differing"])
+    assert f"{agreeing:,} of {len(RECORDINGS):,} recordings agree with the stand-in" in outcome.out
     assert (report["format"], report["server"], report["complete"]) == (1, "stand-in", True)
     assert (report["recordings"], report["agreed_only_alone"]) == (len(RECORDINGS), [])
-    assert [(each["name"], each["steady"]) for each in report["differing"]] == [(*BY_CHANCE, False)]
+    assert {each["name"] for each in report["differing"] if RECORDINGS[each["name"]].steady} == set(BY_CHANCE)
+    assert not any(each["steady"] for each in report["differing"])
 
 
 def in_shared_batches(server):

@@ -103,8 +103,8 @@ def test_every_aspect_and_form_of_write_is_stored_as_foreseen(gms_gate, schema, 
     (variant,) = outcome.summary["variants"]
     assert variant["aspects"] > 180
     assert variant["relationships"] > 80
-    # A generated version would not fit its set, and the recorded server did not fill in assertions.
-    assert {*variant["rewrites"], "is-latest", "assertion-fields"} == {
+    # A generated version would not fit its set, and generated values leave the server no field to fill in.
+    assert {*variant["rewrites"], "is-latest", "assertion-fields", "lowercased-urn"} == {
         *REWRITES,
         *(rewrite.value for rewrite in Rewrite),
     }

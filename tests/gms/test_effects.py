@@ -160,15 +160,16 @@ def test_a_form_is_assigned_to_what_its_filter_matches(gms, criterion, assigned)
     assert [urn for urn in gms.store.entities if gms.value(urn, "forms")] == assigned
 
 
-def test_a_bad_point_loses_its_series_and_nothing_else(gms):
+@pytest.mark.parametrize("bad_at", [0, 1])
+def test_a_bad_point_is_lost_alone(gms, bad_at):
     twice = [{"user": "urn:li:corpuser:a", "count": 1}] * 2
-    usage = [
-        proposal("datasetUsageStatistics", {"timestampMillis": 1} | more)
-        for more in ({}, {"userCounts": twice})
-    ]
+    usage = [proposal("datasetUsageStatistics", {"timestampMillis": 1})]
+    usage.insert(bad_at, proposal("datasetUsageStatistics", {"timestampMillis": 2, "userCounts": twice}))
     _, (fault,) = gms.send(*usage, point(), lineage(CRATES))
-    assert [each.record for each in (fault.culprit, *fault.bystanders)] == [1, 0]
-    assert list(gms.timeseries.series) == [(CRATES, "datasetProfile")]
+    assert (fault.culprit.record, fault.bystanders) == (bad_at, [])
+    held = gms.timeseries.points(CRATES, "datasetUsageStatistics")
+    assert [each.value["timestampMillis"] for each in held] == [1]
+    assert len(gms.timeseries.points(CRATES, "datasetProfile")) == 1
     assert gms.targets(YIELD) == [("DownstreamOf", CRATES)]
 
 

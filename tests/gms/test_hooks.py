@@ -6,18 +6,20 @@ from gate._gms.faults import Reach
 from gate._values import texts_at
 from tests.analysis.records import (
     CRATES,
+    PROPERTY,
     WEATHER,
     YIELD,
     add,
     column,
     column_edge,
+    definition,
     lineage,
     point,
     proposal,
     status,
 )
 from tests.analysis.records import schema as columns
-from tests.gms.records import DBT, FORM, LIVE, RUN, SET, A, B, form, result, set_value, stage, staged, version
+from tests.gms.records import DBT, FORM, LIVE, RUN, SET, A, B, form, result, stage, staged, version
 
 C = "urn:li:domain:c"
 SOURCE = proposal("subTypes", {"typeNames": ["Source"]}, DBT)
@@ -63,21 +65,27 @@ def test_emptying_the_domains_is_no_loss(gms):
 
 
 def test_an_undefined_property_that_is_stored_is_a_warning(gms):
-    (fault,) = gms.foresee([set_value({"string": "a"})])
+    gms.load(definition())
+    entries = [{"propertyUrn": urn, "values": [{"string": "a"}]} for urn in (PROPERTY, f"{PROPERTY}2")]
+    (fault,) = gms.foresee([proposal("structuredProperties", {"properties": entries})])
     assert (fault.reach, fault.severity) == (Reach.INDEX, "warning")
 
 
-def test_a_final_result_stays_without_failing_a_synchronous_write(gms):
+@pytest.mark.parametrize(("state", "answer"), [("SUCCESS", 200), ("FAILURE", 422)])
+def test_a_final_result_stays_and_only_another_status_fails_a_synchronous_write(gms, state, answer):
     gms.load(result("SUCCESS"))
-    assert gms.write(gms.request(result("FAILURE"))).status == 200
-    assert gms.value(RUN, "dataHubExecutionRequestResult")["status"] == "SUCCESS"
+    assert gms.write(gms.request(result(state, "two"))).status == answer
+    assert gms.value(RUN, "dataHubExecutionRequestResult") == {"status": "SUCCESS", "report": "one"}
 
 
 @pytest.mark.parametrize(("description", "losses"), [("same", 0), ("other", 1)])
 def test_a_patch_that_leaves_two_equal_paths_keeps_the_first(gms, description, losses):
     first = {"fieldPath": "id", "description": "same"}
-    both = add("/editableSchemaFieldInfo", [first, first | {"description": description}, {"fieldPath": "b"}])
-    generic = {"forceGenericPatch": True, "patch": [both]}
+    columns = [first, first | {"description": description}, {"fieldPath": "b"}]
+    generic = {
+        "forceGenericPatch": True,
+        "patch": [add("/editableSchemaFieldInfo/-", each) for each in columns],
+    }
     _, faults = gms.send(proposal("editableSchemaMetadata", generic, change="PATCH"))
     assert [fault.reach for fault in faults] == [Reach.PART] * losses
     kept = gms.value(CRATES, "editableSchemaMetadata")["editableSchemaFieldInfo"]

@@ -69,7 +69,8 @@ def test_a_dropped_urn_has_no_bystanders(gms):
     "record",
     [
         lambda text: point(messageId=text),
-        lambda text: proposal("datasetUsageStatistics", {"timestampMillis": 1, "topSqlQueries": [text]}),
+        # An array is indexed as its JSON, in which brackets and quotes take four bytes.
+        lambda text: proposal("datasetUsageStatistics", {"timestampMillis": 1, "topSqlQueries": [text[4:]]}),
     ],
 )
 def test_an_indexed_text_of_a_point_at_its_limit(gms, record, length, points):

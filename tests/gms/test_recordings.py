@@ -22,16 +22,16 @@ def test_the_model_does_what_was_recorded(topic, schema):
     for name in (name for name in RECORDINGS if name.startswith(f"{topic}.")):
         recording = copy.copy(RECORDINGS[name])  # so that what it unpacks is not kept
         sends, states, faults = replay(recording, schema)
-        if found := differences(recording, sends, states):
+        if recording.steady and (found := differences(recording, sends, states)):
             differing[name] = str(found[0])
-        reaches = {fault.reach for fault in faults["first"]} - {Reach.PART, Reach.INDEX}
+        reaches = {fault.reach for fault in faults["first"] if not fault.silent} - {Reach.PART, Reach.INDEX}
         wrongly_refused += [name] if reaches and recording.outcome == "kept" else []
     assert differing.keys() == {name for name in KNOWN if name.startswith(f"{topic}.")}, differing
     assert wrongly_refused == []
 
 
 def test_no_two_recordings_share_a_name():
-    assert len(RECORDINGS) == len(load()) >= 872
+    assert len(RECORDINGS) == len(load()) >= 1181
     assert KNOWN.keys() <= RECORDINGS.keys()
 
 
@@ -40,10 +40,10 @@ def _observed(name, schema):
     return sends, json.loads(json.dumps(states))
 
 
-def _subjects(name, sends, states):
+def _subjects(name, sends, states, lenient=False):
     return [
         f"{each.moment}: {each.subject.partition(' of urn')[0]}"
-        for each in differences(RECORDINGS[name], sends, states)
+        for each in differences(RECORDINGS[name], sends, states, lenient=lenient)
     ]
 
 
@@ -73,12 +73,69 @@ def test_each_kind_of_disagreement_is_found(schema):
     assert len(differences(RECORDINGS["edge.upstreams"], {}, {})) == 4
 
 
-def test_what_a_later_server_adds_is_tolerated(schema):
-    sends, states = _observed("assertion.no-entity-urn", schema)
-    rows = _entity(states["first"], "assertionInfo")
-    rows["assertionInfo"]["value"]["entityUrn"] = "urn:li:dataset:(urn:li:dataPlatform:kafka,a,PROD)"
-    rows["assertionRunSummary"] = {"value": {}}
-    assert _subjects("assertion.no-entity-urn", sends, states) == []
+def _rows(states, aspect):
+    return [rows for state in states.values() for rows in state["entities"].values() if aspect in rows]
+
+
+def _lack_aliases(states):
+    for rows in _rows(states, "aliases"):
+        del rows["aliases"]
+
+
+def _keep_own_aliases(states):
+    first, second = _rows(states, "aliases")
+    first["aliases"] = second["aliases"]
+
+
+def _misspell_aliases(states):
+    _rows(states, "aliases")[0]["aliases"]["value"]["lowercasedUrn"] += "s"
+
+
+def _lack_assertion_fields(states):
+    for rows in _rows(states, "assertionInfo"):
+        del rows["assertionInfo"]["value"]["entityUrn"]
+        rows["assertionInfo"]["value"].get("fieldAssertion", {}).pop("fieldPath", None)
+
+
+def _misplace_assertion(states):
+    _rows(states, "assertionInfo")[0]["assertionInfo"]["value"]["entityUrn"] += "s"
+
+
+def _summarise_runs(states):
+    _rows(states, "assertionInfo")[0]["assertionRunSummary"] = {"value": {}}
+
+
+def _draw_edges_to(field):
+    def change(states):
+        for state in states.values():
+            for urn, rows in state["entities"].items():
+                if "corpGroupInfo" in rows:
+                    targets = state["edges"].setdefault(urn, {}).setdefault("OwnedBy", [])
+                    targets += rows["corpGroupInfo"]["value"][field]
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "is_tolerated"),
+    [
+        ("edge.upstreams", _lack_aliases, True),
+        ("edge.upstreams", _misspell_aliases, False),
+        ("addition.own-alias", _keep_own_aliases, True),
+        ("addition.own-alias", _lack_aliases, False),
+        ("assertion.no-field-path", _lack_assertion_fields, True),
+        ("assertion.no-field-path", _misplace_assertion, False),
+        ("assertion.other-entity-urn", _lack_assertion_fields, False),
+        ("assertion.no-entity-urn", _summarise_runs, True),
+        ("model.all-of-corpGroup", _draw_edges_to("admins"), True),
+        ("model.all-of-corpGroup", _draw_edges_to("members"), False),
+    ],
+)
+def test_images_may_differ_only_in_whether_they_have_a_late_change(schema, name, change, is_tolerated):
+    sends, states = _observed(name, schema)
+    change(states)
+    assert _subjects(name, sends, states)
+    assert (_subjects(name, sends, states, lenient=True) == []) == is_tolerated
 
 
 @pytest.mark.parametrize(

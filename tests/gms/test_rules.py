@@ -53,11 +53,14 @@ SOURCED = {"time": 7, "actor": STAMP["actor"], "source": "urn:li:dataHubAction:a
 ASSIGNED = {"propertyUrn": PROPERTY, "values": [{"string": "a"}]}
 NUMBERS = typed("number", allowedValues=allowing({"double": 30.0}))
 IMMUTABLE = [[definition(immutable=True)], [assignment({"string": "a"})]]
+VALUED = [[definition(qualifiedName="top.shelf")], [assignment({"string": "a"})]]
+NAMESAKE = definition(qualifiedName="top_shelf") | {"entityUrn": f"{PROPERTY}2"}
 FIRST_VERSION = [[version(YIELD, "1")]]
 OWNER = {"owner": "urn:li:corpuser:a", "type": "CUSTOM"}
 TAGGED_COLUMN = {"editableSchemaFieldInfo": [{"fieldPath": "id", "globalTags": {"tags": [{"tag": "red"}]}}]}
 GZIPPED = base64.b64encode(gzip.compress(b"openapi: 3.0.0")).decode()
 URGENT = {"urn": "urn:li:incident:a", "type": "a", "createdAt": 1, "priority": 2**31}
+LONG_MAIL = {"user": "urn:li:corpuser:a", "count": 1, "userEmail": "x" * 40_000}
 SETTINGS = {"homePage": {"dismissedAnnouncements": ["welcome"]}}
 
 # What is stored first, the record, and its fate: an HTTP status, the reach of its loss, or `kept`.
@@ -199,13 +202,32 @@ CASES = {
     "a mistyped value by UPDATE": (
         [[definition()]],
         assignment({"double": 1.5}) | {"changeType": "UPDATE"},
+        422,
+    ),
+    "a mistyped value by patch": ([[definition()]], set_value({"double": 1.5}), 422),
+    "an undefined value by patch": ([], set_value({"string": "a"}), 422),
+    "a date of the right length that is none": ([[typed("date")]], assignment({"string": "2024-01-32"}), 400),
+    "a date with a short month": ([[typed("date")]], assignment({"string": "2024-1-31"}), 422),
+    "a space in a qualified name by UPDATE": (
+        [],
+        definition(qualifiedName="top shelf") | {"changeType": "UPDATE"},
         "kept",
     ),
-    "a mistyped value by patch": ([[definition()]], set_value({"double": 1.5}), "kept"),
-    "an undefined value by patch": ([], set_value({"string": "a"}), "index"),
+    "an unknown value type by UPDATE": ([], typed("colour") | {"changeType": "UPDATE"}, 422),
+    "the name of a property that once had values": (
+        [*VALUED, [proposal("structuredProperties", {"properties": []})]],
+        NAMESAKE,
+        422,
+    ),
+    "the name of a property without values": (VALUED[:1], NAMESAKE, "kept"),
+    "the name of a property with values, in a version": (
+        VALUED,
+        definition(qualifiedName="top_shelf", version="2" * 14) | {"entityUrn": f"{PROPERTY}2"},
+        "kept",
+    ),
     "the stage DRAFT": ([], staged(DRAFT), 422),
     "a stage that is no URN": ([], staged("DRAFT"), 500),
-    "a stage for no entity type": ([[stage(DRAFT, entityTypes=[])]], staged(DRAFT), 422),
+    "a stage that lists no entity type": ([[stage(DRAFT, entityTypes=[])]], staged(DRAFT), "kept"),
     "a forbidden move": (
         [[stage(DRAFT), stage(LIVE, transitionPolicy={"allowedPreviousStages": []})], [staged(DRAFT)]],
         staged(LIVE),
@@ -230,7 +252,7 @@ CASES = {
     "a logical column with an escaped name": (
         [[columns("a,b"), columns("c", urn=YIELD)]],
         logical_parent(column(YIELD, "c"), column(CRATES, "a%2Cb")),
-        "kept",
+        422,
     ),
     "a dataset's logical parent": ([], logical_parent(YIELD, CRATES), "kept"),
     "a column whose logical parent is a dataset": ([], logical_parent(YIELD, column(CRATES, "id")), "kept"),
@@ -250,6 +272,8 @@ CASES = {
     "a picture on no address": ([], picture("https://1.2.3.4.5/a.png"), 422),
     "a picture below localhost": ([], picture("https://a.localhost/a.png"), 422),
     "a picture with a space": ([], picture("https://example.com/a b.png"), 422),
+    "a picture with a bar": ([], picture("https://example.com/a|b.png"), 422),
+    "a picture on a host with an underscore": ([], picture("https://my_host.example.com/a.png"), 422),
     "a public picture": ([], picture("https://example.com/a.png"), "kept"),
     "a cancelled execution that succeeds": ([[result("CANCELLED")]], result("SUCCESS"), "alone"),
     "a failed execution that succeeds": ([[result("FAILURE")]], result("SUCCESS"), "kept"),
@@ -294,6 +318,11 @@ CASES = {
         ),
         "index",
     ),
+    "a long text in one entry of a point's collection": (
+        [],
+        proposal("datasetUsageStatistics", {"timestampMillis": 1, "userCounts": [LONG_MAIL]}),
+        "kept",
+    ),
     "a long text that no index holds": (
         [],
         point(fieldProfiles=[{"fieldPath": "id", "min": "x" * 40_000}]),
@@ -314,7 +343,7 @@ def test_the_fate_of_a_write(gms, stored, record, fate):
     reaches = [] if fate == "kept" else [Reach.REQUEST if isinstance(fate, int) else Reach(fate)]
     assert [fault.reach for fault in faults] == reaches
     assert bool(gms.store.rows(BYSTANDER)) == (answer == 200 and fate != "batch")
-    if key[1] != "datasetProfile":
+    if not gms.schema.aspects[key[1]].timeseries:
         assert (gms.store.row(*key) is not before) == (fate in ("kept", "part", "index"))
 
     same = foreseen.ingest([gms.request(record, status(BYSTANDER))])

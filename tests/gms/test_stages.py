@@ -117,9 +117,10 @@ def test_write_groups_before_a_fault_stay(gms):
     assert (len(gms.store.entities), len(fault.bystanders)) == (375, 424)
 
 
-def test_points_outlive_their_batch(gms):
-    gms.send(point(), BROKEN)
-    assert (gms.store.entities, len(gms.timeseries.points(CRATES, "datasetProfile"))) == ({}, 1)
+def test_a_point_and_its_entity_outlive_their_requests_batch(gms):
+    gms.send(status(YIELD), point(), BROKEN)
+    assert (list(gms.store.entities), len(gms.timeseries.points(CRATES, "datasetProfile"))) == ([CRATES], 1)
+    assert not any(row.stated for row in gms.store.rows(CRATES).values())
 
 
 def test_a_refused_creation_is_harmless_if_its_value_is_stored(gms):
@@ -177,6 +178,7 @@ def test_a_row_tells_who_wrote_it_and_what_was_rewritten(gms):
         name: (row.writer and row.writer.record, row.rewrites) for name, row in gms.read(YIELD).items()
     } == {
         "datasetKey": (None, ()),
+        "aliases": (None, ()),
         "browsePathsV2": (None, ()),
         "dataPlatformInstance": (None, ()),
         "upstreamLineage": (0, (Rewrite.FLOAT32,)),

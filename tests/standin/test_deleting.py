@@ -50,7 +50,8 @@ def test_a_deleted_property_takes_its_values_with_it(server, gms, delete):
     assert [[each["propertyUrn"] for each in values] for values in left] == [[SIZE], []]
     assert findings(server) == []
     assert state(replayed(server, recording(server))) == state(server.gms)
-    gms.ingest(definition(GRADE))
+    assert gms.post(definition(GRADE)).status == 422  # its field stays in the search mapping
+    gms.ingest(definition(GRADE, version="20240229100000"))
     assert gms.search({"field": "structuredProperties.orchard.grade", "condition": "EXISTS"}) == []
     assert gms.search({"field": "structuredProperties.orchard.size", "condition": "EXISTS"}) == [A]
 

@@ -127,7 +127,7 @@ def profile(moment, **more):
 def test_points_bypass_storage_and_come_newest_first(gms):
     for _ in range(2):
         gms.ingest(profile(2), profile(3), profile(1), profile(2, messageId="梨"))
-    assert set(gms.aspects(A)) == {"datasetKey", "browsePathsV2", "dataPlatformInstance"}
+    assert set(gms.aspects(A)) == {"datasetKey", "aliases", "browsePathsV2", "dataPlatformInstance"}
     assert [point["timestampMillis"] for point in gms.points(A, "datasetProfile")] == [3, 2, 2, 1]
     assert gms.points(A, "datasetProfile", limit=1) == [{"timestampMillis": 3}]
     window = gms.timeseries(A, "datasetProfile", limit=9, startTimeMillis=2, endTimeMillis=2).json["value"]

@@ -26,6 +26,10 @@ def test_each_call_gives_what_it_gave_on_a_real_server(sdk, server, tmp_path):
     done = subprocess.run(command, env=confined(tmp_path, server.url), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     results = json.loads(done.stdout)
+    # These calls were recorded on a server of July 2026, which gave a dataset no aliases yet.
+    for kind, name in (("stored", "trees"), ("soft-deleted", "gone")):
+        entity = results["recorded"][f"get_entity_semityped, {kind}"]
+        assert entity.pop("aliases") == {"lowercasedUrn": table(name)}
     assert results["recorded"] == json.loads((HERE / "sdk/recorded.json").read_bytes())
     assert results["unrecorded"] == {
         "column lineage": [[table("pickers"), ["id", "id"]]],

@@ -113,7 +113,7 @@ def test_deletes_take_points_references_and_entities(gms):
     assert gms.value(A, "upstreamLineage") == lineage(B, C)
     delete("deleteReferences", urn=B)
     assert (gms.value(A, "upstreamLineage"), gms.targets(A, "DownstreamOf")) == (lineage(C), [C])
-    assert delete("delete", urn=B) == {"urn": B, "rows": 3, "timeseriesRows": 1}
+    assert delete("delete", urn=B) == {"urn": B, "rows": 4, "timeseriesRows": 1}
     assert gms.call(f"/openapi/v3/entity/dataset/{encoded(A)}", method="DELETE").status == 200
     assert (gms.aspects(A), gms.targets(C, "DownstreamOf", "INCOMING"), codes(gms.server)) == ({}, [], [])
 

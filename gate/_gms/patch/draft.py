@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from gate._gms.patch.excerpts import LongArray, LongMap
-from gate._gms.patch.layouts import Keyed
+from gate._gms.patch.layouts import NESTING, Keyed, Record
 from gate._gms.patch.operations import Operation, PatchError, apply_operations
 from gate._gms.patch.reading import MAKE_GENERIC, Patch, read_patch
 from gate._gms.patch.templates import NESTING_FIELDS, TEMPLATES, starting_value
@@ -12,6 +12,7 @@ from gate._schema.types import Aspect
 Value = dict[str, Any]
 Long = LongArray | LongMap
 _SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system"
+_COMPOUND = ("array", "map", "record", "union")
 _LONG = 32  # elements or entries; anything shorter is patched whole
 
 
@@ -73,7 +74,9 @@ class Draft:
     def _read(self, payload: Any) -> tuple[Patch, list[Operation]]:
         """The patch less the operations that can wait, and those."""
         patch = read_patch(self._aspect.name, payload)
-        if self._short is None and not patch.generic:
+        if patch.generic:
+            patch = patch._replace(layout=_with_unfilled_keys(self._aspect, patch.layout))
+        elif self._short is None:
             raise PatchError(f"this aspect takes a plain patch only once it is stored; {MAKE_GENERIC}")
         name = NESTING_FIELDS.get(self._aspect.name, "")
         if name not in self._long:
@@ -140,6 +143,17 @@ class Draft:
             is_long = isinstance(item, (list, dict)) and len(item) > longest_whole
             if is_long and name not in self._long and self._is_collection(name):
                 self._long[name] = LongArray(item) if isinstance(item, list) else LongMap(item)
+
+
+def _with_unfilled_keys(aspect: Aspect, layout: Record) -> Record:
+    """Marks the keys of a generic patch that the schema does not know as scalar fields of the elements."""
+    fields = dict(layout.fields)
+    for name, array in layout.fields.items():
+        if isinstance(array, Keyed):
+            types = {key: aspect.type.at((name, 0, key)) for key in array.keys if NESTING not in key}
+            if unfilled := {key for key, found in types.items() if not found or found.kind in _COMPOUND}:
+                fields[name] = Keyed(array.keys, unfilled=frozenset(unfilled))
+    return Record(fields)
 
 
 def _reaching(patch: Patch, name: str) -> list[Operation]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from gate._gms.patch.operations import Operation, PatchError, Path
@@ -19,6 +20,7 @@ class Keyed:
 
     keys: tuple[str, ...] = ()
     element: "Record | None" = None
+    unfilled: frozenset[str] = frozenset()  # keys that are no scalar field, and so never taken from a path
 
     @property
     def depth(self) -> int:
@@ -51,8 +53,22 @@ class Keyed:
         return folded
 
     def unfold(self, folded: dict[str, Any], stamp: Any) -> list[Any]:
-        elements = list(_elements(folded, self.keys) if self.keys else folded.values())
+        elements = list(_elements(folded, self.keys, self.unfilled) if self.keys else folded.values())
+        return self.completed(elements, stamp)
+
+    def completed(self, elements: list[Any], stamp: Any) -> list[Any]:
         return [self.element.unfold(each, stamp) for each in elements] if self.element else elements
+
+
+@dataclass(frozen=True)
+class AllowedValues(Keyed):
+    """Keyed by the union member that the first element holds. Those with another member share one key."""
+
+    keys: tuple[str, ...] = (f"value{NESTING}{ANY_MEMBER}",)
+
+    def fold(self, array: list[Any]) -> dict[str, Any]:
+        member = next(iter(array[0]["value"]), "") if array else ""
+        return Keyed((f"value{NESTING}{member}",)).fold(array)
 
 
 @dataclass(frozen=True)
@@ -103,6 +119,7 @@ class Record:
     fields: Mapping[str, "Keyed | Record"] = field(default_factory=dict, hash=False)
     optional: tuple[str, ...] = ()
     stamped: str | None = None  # a required audit stamp, which the server makes if there is none
+    always: tuple[str, ...] = ()  # records that are made if they are absent
 
     def fold(self, value: Any) -> Any:
         if not isinstance(value, dict):
@@ -111,8 +128,8 @@ class Record:
         for name, layout in self.fields.items():
             if isinstance(layout, Keyed) and (name in value or name not in self.optional):
                 folded[name] = layout.fold(value[name] if isinstance(value.get(name), list) else [])
-            elif name in value:
-                folded[name] = layout.fold(value[name])
+            elif name in value or name in self.always:
+                folded[name] = layout.fold(value.get(name, {}))
         return folded
 
     def unfold(self, folded: Any, stamp: Any) -> Any:
@@ -121,9 +138,17 @@ class Record:
             return folded
         value = dict(folded)
         for name, layout in self.fields.items():
-            if isinstance(folded.get(name), dict):
-                value[name] = layout.unfold(folded[name], stamp)
-            elif isinstance(layout, Keyed) and folded.get(name) is None and name not in self.optional:
+            item = folded.get(name, {} if name in self.always else None)
+            if isinstance(item, dict):
+                value[name] = layout.unfold(item, stamp)
+            elif isinstance(layout, Keyed) and isinstance(item, list):
+                value[name] = layout.completed(item, stamp)
+            elif isinstance(layout, ColumnLineage):
+                message = (
+                    f"the server cannot do without `{name}` after a patch; to clear it, `add` it as `[]`"
+                )
+                raise PatchError(message, (name,))
+            elif isinstance(layout, Keyed) and item is None and name not in self.optional:
                 value[name] = []
         if self.stamped and stamp:
             value.setdefault(self.stamped, stamp)
@@ -139,7 +164,17 @@ def _key_text(node: Any, key: str) -> str:
         node = next(iter(node.values()), "") if step == ANY_MEMBER else node.get(step, "")
     if isinstance(node, dict | list):
         return ""
+    if isinstance(node, float):
+        return _as_java_prints(node)
     return node if isinstance(node, str) else compact(node)
+
+
+def _as_java_prints(number: float) -> str:
+    """Such as 0.5, 30.0, 1.0E7 and 2.5E-4."""
+    if not number or 1e-3 <= abs(number) < 1e7:
+        return repr(number)
+    mantissa, _, exponent = f"{Decimal(repr(number)).normalize():E}".partition("E")
+    return f"{mantissa if '.' in mantissa else f'{mantissa}.0'}E{exponent.lstrip('+')}"
 
 
 def _level(node: dict[str, Any], keys: Path | list[str]) -> dict[str, Any]:
@@ -148,17 +183,18 @@ def _level(node: dict[str, Any], keys: Path | list[str]) -> dict[str, Any]:
     return node
 
 
-def _elements(node: Any, keys: tuple[str, ...]) -> Iterator[Any]:
+def _elements(node: Any, keys: tuple[str, ...], unfilled: frozenset[str]) -> Iterator[Any]:
     """An element that a deep path has made gets its keys from that path."""
     if not keys:
         yield from node if isinstance(node, list) else [node]
     elif isinstance(node, list):
         for child in node:
-            yield from _elements(child, keys[1:])
+            yield from _elements(child, keys[1:], unfilled)
     elif isinstance(node, dict):
+        is_filled = NESTING not in keys[0] and keys[0] not in unfilled
         for text, child in node.items():
-            for element in _elements(child, keys[1:]):
-                lacks_key = isinstance(element, dict) and keys[0] not in element and NESTING not in keys[0]
+            for element in _elements(child, keys[1:], unfilled):
+                lacks_key = is_filled and isinstance(element, dict) and keys[0] not in element
                 yield element | {keys[0]: text} if text and lacks_key else element
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gate._text import compact, shorten
-from gate._values import ABSENT, Steps
+from gate._values import ABSENT, Steps, mismatches
 
 Path = tuple[str, ...]
 _MAX_STEPS = 100
@@ -104,18 +104,20 @@ class _Target:
         return find(self._holder, ("", *path))
 
     def prepare(self, operation: Operation) -> None:
-        """A removal also gets something to remove, and so succeeds where nothing was."""
-        needed = operation.path if operation.verb == "remove" else operation.path[:-1]
+        """A removal, and a path that ends in an empty key, get their own place too, so something is there."""
+        path = operation.path
+        needed = path if operation.verb == "remove" or path[-1:] == ("",) else path[:-1]
         node: Any = self._holder
         for step in ("", *needed):
-            if isinstance(node, dict):
-                node.setdefault(step, {})
+            if not isinstance(node, dict):
+                raise PatchError(f"{operation} fails: {_no_way_through(node)}", path[:1])
+            node.setdefault(step, {})
             node = self._own(node, step)
 
     def apply(self, operation: Operation) -> None:
         verb, path, value, source = operation
         if verb == "test":
-            if self.find(path) != value:
+            if any(mismatches(self.find(path), value)):
                 raise LookupError("another value is there")
         elif verb == "remove":
             self._take(path, "nothing is there")
@@ -181,6 +183,15 @@ def _conflict(failed: Operation, earlier: Sequence[Operation]) -> str | None:
                 "which in the SDK takes two builders"
             )
     return None
+
+
+def _no_way_through(node: Any) -> str:
+    if isinstance(node, list):
+        return (
+            "the server cannot remove an element by its position, nor reach into one, and that array has "
+            "no keys here; name its keys in `arrayPrimaryKeys`"
+        )
+    return "its parent is no object"
 
 
 def _no_place(parent: Any, step: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gate._gms.patch.layouts import ANY_MEMBER, FINE_GRAINED, NESTING, ColumnLineage, Keyed, Record
+from gate._gms.patch.layouts import FINE_GRAINED, NESTING, AllowedValues, ColumnLineage, Keyed, Record
 
 _TEXTS = Keyed()
 _EDGES = Keyed(("destinationUrn",))
@@ -38,7 +38,9 @@ TEMPLATES = {
     "editableDatasetProperties": Record(),
     "editableMlModelGroupProperties": Record(),
     "editableSchemaMetadata": Record({"editableSchemaFieldInfo": _COLUMN_EDITS}),
-    "formInfo": Record({"prompts": Keyed(("id",)), "actors": Record({"users": _TEXTS, "groups": _TEXTS})}),
+    "formInfo": Record(
+        {"prompts": Keyed(("id",)), "actors": Record({"users": _TEXTS, "groups": _TEXTS})}, always=("actors",)
+    ),
     "globalTags": _TAGS,
     "glossaryTerms": _TERMS,
     "ownership": Record({"owners": Keyed(("owner", "type"))}),
@@ -46,7 +48,7 @@ TEMPLATES = {
         {
             "entityTypes": _TEXTS,
             "allowedPlatforms": _TEXTS,
-            "allowedValues": Keyed((f"value{NESTING}{ANY_MEMBER}",)),
+            "allowedValues": AllowedValues(),
         },
         optional=("allowedPlatforms", "allowedValues"),
     ),
@@ -56,6 +58,7 @@ TEMPLATES = {
     "upstreamLineage": Record({"upstreams": Keyed(("dataset",)), FINE_GRAINED: ColumnLineage()}),
     "versionProperties": Record(),
 }
+_NOT_AT_THE_START = ("actors", "dashboards", "prompts")  # unlike every other folded field
 # The arrays whose elements hold keyed arrays of their own.
 NESTING_FIELDS = {
     "dataJobInputOutput": FINE_GRAINED,
@@ -84,6 +87,6 @@ def starting_value(aspect: str, stamp: dict[str, Any]) -> dict[str, Any] | None:
     }
     if aspect not in TEMPLATES or aspect == "versionProperties":
         return None
-    start: dict[str, Any] = TEMPLATES[aspect].unfold(beside_arrays.get(aspect, {}), stamp)
-    start.pop("dashboards", None)  # the one keyed array that a default lacks
-    return start
+    template = TEMPLATES[aspect]
+    start = template.unfold(template.fold(beside_arrays.get(aspect, {})), stamp)
+    return {name: item for name, item in start.items() if name not in _NOT_AT_THE_START}

@@ -1,6 +1,7 @@
 """The rules of single aspects, one module a subject. Importing a module registers its rules."""
 
 from gate._gms.rules import (  # noqa: F401
+    assertions,
     columns,
     definitions,
     forms,
@@ -10,5 +11,6 @@ from gate._gms.rules import (  # noqa: F401
     lineage,
     payloads,
     properties,
+    unpatchable,
     versions,
 )

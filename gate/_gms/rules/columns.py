@@ -4,6 +4,8 @@ from typing import Any
 
 from gate._codes import Code
 from gate._gms.faults import Breach, Reach
+from gate._gms.graph import unnamed_field
+from gate._gms.patch.parts import nested_values, values_of_array
 from gate._gms.registry import Write, hooks, vets
 from gate._gms.store import Value
 from gate._schema import urns
@@ -32,7 +34,8 @@ def tags_are_tags(write: Write) -> None:
             raise Breach(message, steps, tag, code=Code.URN_INVALID, status=500)
 
 
-@vets(*_COLUMNS)
+@vets("schemaMetadata", parts=values_of_array("fields"))
+@vets("editableSchemaMetadata", parts=values_of_array("editableSchemaFieldInfo"))
 def paths_are_distinct(write: Write) -> None:
     array = _COLUMNS[write.proposal.aspect]
     paths = [column["fieldPath"] for column in write.value[array]]
@@ -64,7 +67,7 @@ def first_of_equal_paths(write: Write) -> None:
         write.value = {**write.value, array: list(first.values())}
 
 
-@vets("logicalParent")
+@vets("logicalParent", parts=nested_values)
 def both_columns_exist(write: Write) -> None:
     if (parent := write.value.get("parent", {}).get("destinationUrn")) is None:
         return
@@ -73,9 +76,14 @@ def both_columns_exist(write: Write) -> None:
     if len(columns) < 2:
         return
     for dataset, path in columns:
-        if urns.unescape(path) not in write.derived(write.store.value(dataset, "schemaMetadata"), _paths):
-            message = f"no stored schema of {dataset} has the column `{path}`; ingest both schemas first"
-            raise Breach(message, ("parent", "destinationUrn"), parent)
+        stored = write.derived(write.store.value(dataset, "schemaMetadata"), _paths)
+        if path in stored:
+            continue
+        cure = "ingest both schemas first"
+        if urns.unescape(path) in stored:
+            cure = f"the server does not undo a URN's escapes, so `{urns.unescape(path)}` cannot take part"
+        message = f"no stored schema of {dataset} has the column `{path}`; {cure}"
+        raise Breach(message, ("parent", "destinationUrn"), parent)
 
 
 def _paths(schema: Value | None) -> set[str]:
@@ -84,9 +92,16 @@ def _paths(schema: Value | None) -> set[str]:
 
 @hooks("inputFields")
 def input_fields_are_named(write: Write) -> None:
-    for index, field in enumerate(write.value["fields"]):
-        if "schemaField" in field and not field["schemaField"]["fieldPath"]:
-            message = "the value is stored, but an empty path leaves it without any edge; name the field"
-            steps = "fields", index, "schemaField", "fieldPath"
-            write.lose(Breach(message, steps, "", code=Code.VALUE_LOST, reach=Reach.INDEX, minor=True))
-            return
+    if (index := unnamed_field(write.value)) is not None:
+        message = (
+            "the value is stored, but an empty path leaves it without any edge, and as a rule the entity's "
+            "next aspects too; name the field"
+        )
+        steps = "fields", index, "schemaField", "fieldPath"
+        write.lose(Breach(message, steps, "", code=Code.VALUE_LOST, reach=Reach.INDEX, minor=True))
+    elif write.old and unnamed_field(write.old) is not None:
+        message = (
+            "the value is stored, but gets no edge, as the one that it replaces has a field with an empty "
+            "path; write the aspect with no fields in an earlier ingestion"
+        )
+        write.lose(Breach(message, code=Code.VALUE_LOST, reach=Reach.INDEX, minor=True))

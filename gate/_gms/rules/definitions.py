@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Hashable
+from functools import wraps
 
 from gate._gms.built_in import exists, spelling_hint
 from gate._gms.faults import Breach, Reach
-from gate._gms.registry import Write, admits, claims, vets
-from gate._gms.store import Value
+from gate._gms.registry import Rule, Write, admits, claims, vets
+from gate._gms.store import Store, Value
 from gate._text import compact
+from gate._values import texts_at
 
+VALUED = "valued"  # with a property's URN, the name that each of its values claims
 _VERSION = re.compile("[0-9]{14}")
 _SHOWN = ("showInSearchFilters", "showInAssetSummary", "showAsAssetBadge", "showInColumnsTable")
 
@@ -25,16 +28,61 @@ def _exists(urn: str, write: Write) -> bool:
     return exists(urn, write.schema) or bool(write.store.rows(urn))
 
 
+def type_name(definition: Value) -> str:
+    """Such as `string`, for `urn:li:dataType:datahub.string`."""
+    name: str = definition["valueType"].removeprefix("urn:li:dataType:")
+    return (name.split(".")[1] if name.startswith("datahub.") else name).lower()
+
+
+def _unless_update(rule: Rule) -> Rule:
+    """The server registers the definition's own validator for every change type but UPDATE."""
+
+    @wraps(rule)
+    def applied(write: Write) -> None:
+        if write.proposal.change_type != "UPDATE":
+            rule(write)
+
+    return applied
+
+
+@claims("propertyDefinition")
+def search_field(definition: Value) -> list[Hashable]:
+    """The field under which search keeps the property's values. A name with a space has none."""
+    name = definition["qualifiedName"]
+    versioned = (definition["version"], type_name(definition)) if "version" in definition else ()
+    return [] if " " in name else [("search field", name.replace(".", "_"), *versioned)]
+
+
 @vets("propertyDefinition")
+@_unless_update
+def search_field_is_free(write: Write) -> None:
+    """A field enters the search mapping with its first value, and never leaves it."""
+    if write.old:
+        return
+    for field in search_field(write.value):
+        for other in write.store.claimants.get(field, ()):
+            if _has_had_values(other, write.store):
+                message = (
+                    f"search has a field of this name, with `_` for `.`, for the values of {other}; "
+                    "choose another name, or give the definition a `version`"
+                )
+                raise Breach(message, ("qualifiedName",), write.value["qualifiedName"])
+
+
+def _has_had_values(property_urn: str, store: Store) -> bool:
+    rows = (store.row(urn, "structuredProperties") for urn in store.claimants.get((VALUED, property_urn), ()))
+    versions = (version.value for row in rows if row for version in row.history())
+    return any(property_urn in texts_at(value, "properties", "*", "propertyUrn") for value in versions)
+
+
+@vets("propertyDefinition")
+@_unless_update
 def search_fields_differ(write: Write) -> None:
     name, proposal = write.value["qualifiedName"], write.proposal
-    if " " in name:
-        return  # it has no search field, and fails later
-    field = ["search field", name.replace(".", "_")]
-    if "version" in write.value:
-        field += write.value["version"], write.value["valueType"]
-    other = write.notes.get(tuple(field), proposal)
-    write.notes[tuple(field)] = proposal
+    if (field := next(iter(search_field(write.value)), None)) is None:
+        return  # it fails later
+    other = write.notes.get(field, proposal)
+    write.notes[field] = proposal
     if other is proposal:
         return
     if other.urn == proposal.urn:
@@ -48,6 +96,7 @@ def search_fields_differ(write: Write) -> None:
 
 
 @admits("propertyDefinition")
+@_unless_update
 def is_well_formed(write: Write) -> None:
     name, version = write.value["qualifiedName"], write.value.get("version")
     if " " in write.urn:
@@ -64,12 +113,14 @@ def is_well_formed(write: Write) -> None:
 
 
 @admits("propertyDefinition")
+@_unless_update
 def is_not_soft_deleted(write: Write) -> None:
     if write.store.is_removed(write.urn):
         raise Breach("the property is soft-deleted; restore it with `status` in an earlier ingestion")
 
 
 @admits("propertyDefinition")
+@_unless_update
 def stays_compatible(write: Write) -> None:
     old, new = write.old, write.value
     if old is None:

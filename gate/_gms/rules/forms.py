@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from gate._gms.faults import Breach
+from gate._gms.patch.parts import values_of_array
 from gate._gms.registry import Change, Effect, Write, claims, follows, vets
 from gate._gms.store import SYSTEM_ACTOR, Store, Value
 from gate._schema.types import Schema
@@ -13,7 +14,7 @@ def prompt_ids(value: Value) -> set[Hashable]:
     return {("prompt", prompt["id"]) for prompt in value.get("prompts", ())}
 
 
-@vets("formInfo")
+@vets("formInfo", parts=values_of_array("prompts"))
 def prompts_are_unique(write: Write) -> None:
     seen = set()
     for index, name in enumerate(prompt["id"] for prompt in write.value.get("prompts", ())):

@@ -2,6 +2,7 @@
 
 from gate._codes import Code
 from gate._gms.faults import Breach
+from gate._gms.patch.parts import nested_values
 from gate._gms.registry import Write, hooks, vets
 from gate._gms.rewrites import Rewrite
 from gate._gms.store import Value
@@ -77,7 +78,7 @@ def _is_propagated(association: Value) -> bool:
     return detail.lower() == "true"
 
 
-@vets("dataHubPolicyInfo")
+@vets("dataHubPolicyInfo", parts=nested_values)
 def filters_name_known_fields(write: Write) -> None:
     for steps, field in _CRITERIA.located(write.value):
         if field not in _POLICY_FIELDS:

@@ -12,13 +12,15 @@ _MOST_IN_A_LIST = 100
 
 @follows("incidentInfo")
 def summarise(change: Change, store: Store, _: Schema) -> Iterator[Effect]:
-    incident, earlier = change.row.value, change.row.earlier
-    if incident["type"] == "CUSTOM" and "customType" not in incident:
-        return  # the hook fails on it, and the incident itself stays
-    named, formerly = set(incident["entities"]), earlier.value["entities"] if earlier else []
-    for entity in formerly:
+    """The hook reads the incident as it is stored by now, which a later batch may have changed."""
+    if not (incident := store.value(change.urn, "incidentInfo")):
+        return
+    named = set(incident["entities"])
+    for entity in change.previous.value["entities"] if change.previous else ():
         if entity not in named:
             yield Effect(entity, "incidentsSummary", _summary_without(change.urn, entity, store))
+    if incident["type"] == "CUSTOM" and "customType" not in incident:
+        return  # the hook fails on it, and the incident itself stays
     name, details = _LISTS[incident["status"]["state"]], _details(change.urn, incident)
     for entity in incident["entities"]:
         summary = _summary_without(change.urn, entity, store)

@@ -2,6 +2,7 @@
 
 from gate._codes import Code
 from gate._gms.faults import Breach
+from gate._gms.patch.parts import nested_values
 from gate._gms.registry import Write, admits, hooks, vets
 from gate._schema import urns
 
@@ -9,7 +10,7 @@ _NO_STAGE = "urn:li:lifecycleStageType:__NONE__"
 _FINAL = ("ABORTED", "CANCELLED", "DUPLICATE", "SUCCESS")
 
 
-@vets("status", about="lifecycleStage")
+@vets("status", about="lifecycleStage", parts=nested_values)
 def stage_is_defined(write: Write) -> None:
     if (stage := write.value.get("lifecycleStage")) is None:
         return
@@ -20,7 +21,7 @@ def stage_is_defined(write: Write) -> None:
         )
         raise Breach(message, ("lifecycleStage",), stage)
     kind = urns.entity_type(write.urn)
-    if kind not in definition.get("entityTypes", [kind]):
+    if kind not in (definition.get("entityTypes") or [kind]):
         message = f"{stage} is not for a {kind}; add that to the stage's `entityTypes`, or use another"
         raise Breach(message, ("lifecycleStage",), stage)
 
@@ -46,6 +47,7 @@ def forbidden_move_is_reverted(write: Write) -> None:
 
 @admits("dataHubExecutionRequestResult")
 def final_result_stays(write: Write) -> None:
-    if write.old and write.old["status"] in _FINAL:
-        message = f"the stored result is {write.old['status']}, which is final; report under a new execution"
-        raise Breach(message, silent=True)
+    stored, stated = (write.old or {}).get("status"), write.value["status"]
+    if stored in _FINAL and stated != "ROLLING_BACK":
+        message = f"the stored result is {stored}, which is final; report under a new execution"
+        raise Breach(message, silent=stated == stored)

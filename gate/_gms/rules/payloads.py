@@ -1,15 +1,19 @@
 """Strings that a validator looks into: strict URNs, picture links and compressed text."""
 
 import base64
+import re
 import zlib
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 from gate._codes import Code
 from gate._gms.faults import Breach
+from gate._gms.patch.parts import nested_values
 from gate._gms.registry import Write, vets
 from gate._schema import urns
 
+_HOST = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+\.?")
+_NOT_IN_A_URI = re.compile(r'[\s"<>\\^`{|}]|%(?![0-9a-fA-F]{2})')
 _GZIP = 16 + zlib.MAX_WBITS
 _CHUNK = 2**20
 _MOST_CHUNKS = 256  # past this the rest is taken on trust
@@ -38,6 +42,8 @@ def _is_public_https(link: str) -> bool:
     """As far as the text tells: the server also resolves the name."""
     from ipaddress import ip_address  # seldom needed, and `check` must start quickly
 
+    if _NOT_IN_A_URI.search(link):
+        return False
     try:
         address = urlsplit(link)
         host = address.hostname or ""
@@ -45,10 +51,10 @@ def _is_public_https(link: str) -> bool:
             return address.scheme == "https" and ip_address(host).is_global
     except ValueError:
         return False
-    return address.scheme == "https" and "." in host and not host.endswith(".localhost") and " " not in link
+    return address.scheme == "https" and bool(_HOST.fullmatch(host)) and not host.endswith(".localhost")
 
 
-@vets("serviceDefinition")
+@vets("serviceDefinition", parts=nested_values)
 def compressed_text_inflates(write: Write) -> None:
     text = write.value.get("rawSpec", {})
     if text.get("compression") == "GZIP" and not _inflates(text["blob"]):

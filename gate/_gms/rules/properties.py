@@ -1,16 +1,18 @@
 """The values of structured properties."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from gate._codes import Code
 from gate._gms import limits
 from gate._gms.defaults import platform_instance
 from gate._gms.faults import Breach
-from gate._gms.registry import Change, Write, admits, follows, shows, vets
-from gate._gms.rules.definitions import allowed_values
+from gate._gms.patch.parts import added_properties
+from gate._gms.registry import Change, Write, admits, claims, follows, shows, vets, vets_patches
+from gate._gms.rules.definitions import VALUED, allowed_values, type_name
 from gate._gms.store import Store, Value
 from gate._schema import urns
+from gate._schema.conform import conform
 from gate._schema.types import Schema
 from gate._text import compact, shorten
 from gate._values import Steps
@@ -23,13 +25,22 @@ _NUMBER = re.compile(
     r"\s*[+-]?(NaN|Infinity|((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|0[xX][\da-fA-F.]+[pP][+-]?\d+)[dDfF]?)\s*",
     re.ASCII,
 )
-_DATE = re.compile(r"[1-9]\d{3}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])", re.ASCII)
+_DATE = re.compile(r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])", re.ASCII)
+_DATES_ONLY = "takes only a date from the year 1000 on, as YYYY-MM-DD and without a time"
+_TYPES = ("date", "number", "rich_text", "string", "urn")
 
 
-@vets("structuredProperties")
+@vets_patches("structuredProperties", parts=added_properties)
+def added_objects_are_assignments(write: Write) -> None:
+    """The server takes any object that a patch adds for a whole entry, wherever its path leads."""
+    for misfit in conform(write.schema.aspects["structuredProperties"], write.value).faults:
+        breach = Breach.of(misfit)
+        breach.message = f"each object that a patch adds must be a whole assignment: {breach.message}"
+        raise breach
+
+
+@vets("structuredProperties", parts=added_properties)
 def values_fit_their_definitions(write: Write) -> None:
-    if write.proposal.change_type == "UPDATE":
-        return
     assignments = write.value["properties"]
     places = _places(assignments)
     definitions = {urn: found for urn in places if (found := write.store.value(urn, "propertyDefinition"))}
@@ -48,6 +59,8 @@ def values_fit_their_definitions(write: Write) -> None:
             message = f"{urn} takes a single value; give one, or define it as MULTIPLE"
             raise Breach(message, (*at, "values"), values)
         for index, union in enumerate(values):
+            if _is_unreadable_date(union, definition):
+                raise Breach(f"{urn} {_DATES_ONLY}", (*at, "values", index), union, status=400)
             if reason := _against_type(union, definition) or _against_list(write, union, definition):
                 raise Breach(f"{urn} {reason}", (*at, "values", index), union)
 
@@ -83,14 +96,24 @@ def _against_entity(write: Write, urn: str, definition: Value) -> str | None:
     return f"is only for the platform {' or '.join(allowed)}, and {cause}"
 
 
+def _is_unreadable_date(union: Value, definition: Value) -> bool:
+    """The validator parses any text of a date's length, and does not expect that to fail."""
+    text = union.get("string")
+    if not isinstance(text, str) or len(text) != 10:
+        return False
+    return type_name(definition) == "date" and not _DATE.fullmatch(text)
+
+
 def _against_type(union: Value, definition: Value) -> str | None:
-    kind, text = _last_name(definition["valueType"]), union.get("string")
+    kind, text = type_name(definition), union.get("string")
+    if kind not in _TYPES:
+        return f"has the type {definition['valueType']}, of which the server takes no value"
     if kind == "number":
         return None if "double" in union or _NUMBER.fullmatch(union["string"]) else "takes only a number"
     if text is None:
         return f'is of the type {kind}; write its value as {{"string": …}}'
     if kind == "date":
-        return None if _DATE.fullmatch(text) else "takes only a date as YYYY-MM-DD, without a time"
+        return None if _DATE.fullmatch(text) and text >= "1000" else _DATES_ONLY
     if (length := limits.utf8_length(text)) > limits.TERM_BYTES:
         return f"takes at most {limits.TERM_BYTES:,} bytes, and this has {length:,}; shorten it"
     if kind == "urn":
@@ -146,6 +169,11 @@ def immutable_values_stay(write: Write) -> None:
         if definition.get("immutable") and stated.get(urn) != stored:
             entry = shorten(compact(stored), 500)
             raise Breach(f"{urn} is immutable; state it exactly as it is stored, {entry}", ("properties",))
+
+
+@claims("structuredProperties")
+def valued_properties(value: Value) -> list[Hashable]:
+    return [(VALUED, each["propertyUrn"]) for each in value["properties"]]
 
 
 @follows("structuredProperties")

@@ -1,15 +1,15 @@
 """Versioned entities and their version sets."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
+from operator import itemgetter
 
 from gate._codes import Code
 from gate._gms.faults import Breach, Reach
-from gate._gms.registry import Change, Effect, Write, admits, claims, follows, hooks, vets
+from gate._gms.registry import Write, admits, claims, hooks, vets
 from gate._gms.rewrites import Rewrite
-from gate._gms.store import Store, Value
+from gate._gms.store import Value
 from gate._schema import urns
-from gate._schema.types import Schema
 
 _VERSION, _SET = "versionProperties", "versionSetProperties"
 _GENERATED, _GENERATED_ID = "ALPHANUMERIC_GENERATED_BY_DATAHUB", re.compile("[A-Z]{8}")
@@ -71,10 +71,21 @@ def sort_id_and_label(value: Value) -> list[Hashable]:
 
 @admits(_VERSION)
 def is_unique_in_its_set(write: Write) -> None:
+    """The server looks only at the match with the highest sort id, which may be the version's own."""
     sort_id, label = sort_id_and_label(write.value)
-    for name, what, steps in ((sort_id, "sort id", ("sortId",)), (label, "label", ("version", "versionTag"))):
-        if rival := write.rival(name):
-            raise Breach(f"{rival} has this {what} in the same version set; give each version its own", steps)
+    matches = [
+        (stored["sortId"], urn, what, steps)
+        for name, what, steps in (
+            (sort_id, "sort id", ("sortId",)),
+            (label, "label", ("version", "versionTag")),
+        )
+        for urn, stored in write.holders(name)
+    ]
+    if not matches:
+        return
+    _, urn, what, steps = max(sorted(matches, key=itemgetter(1)), key=itemgetter(0))  # ties go by URN
+    if urn != write.urn:
+        raise Breach(f"{urn} has this {what} in the same version set; give each version its own", steps)
 
 
 @vets(_SET)
@@ -85,21 +96,20 @@ def scheme_stays(write: Write) -> None:
         raise Breach(message, ("versioningScheme",), _scheme(write.value))
 
 
+@hooks(_SET)
+def mark_the_latest(write: Write) -> None:
+    """A version that was never marked either way stays so."""
+    latest, former = write.value["latest"], (write.old or {}).get("latest")
+    if not (version := write.store.value(latest, _VERSION)):
+        return  # and `latest_is_a_version` loses the batch
+    if former not in (None, latest) and (superseded := write.store.value(former, _VERSION)):
+        write.cause(former, _VERSION, {**superseded, "isLatest": False})
+    if version.get("isLatest") is False:
+        write.cause(latest, _VERSION, {**version, "isLatest": True})
+
+
 @admits(_SET)
 def latest_is_a_version(write: Write) -> None:
     if not write.store.row(latest := write.value["latest"], _VERSION):
         message = f"{latest} has no stored version yet; leave this aspect out, as the server writes it itself"
         raise Breach(message, ("latest",), latest, status=500, reach=Reach.BATCH)
-
-
-@follows(_SET)
-def mark_the_latest(change: Change, store: Store, _: Schema) -> Iterator[Effect]:
-    row = change.row
-    if not row.stated:
-        return  # the version's own hook has set the marks
-    marks = {row.earlier.value["latest"]: False} if row.earlier else {}
-    marks[row.value["latest"]] = True
-    for urn, is_latest in marks.items():
-        version = store.value(urn, _VERSION)
-        if version and version.get("isLatest") is not is_latest:
-            yield Effect(urn, _VERSION, {**version, "isLatest": is_latest})
