@@ -48,8 +48,6 @@ class Index:
         self._fields = _FieldsWithBuiltIns(gms)
 
     def reader(self, name: str) -> Reader[str]:
-        if name == "lowercasedUrn":
-            return _lower_cased
         if name.startswith(_PROPERTY) and not self._definition(name):
             return self._undefined_property(name)
         feeding = [self._schema.aspects[source.aspect] for source in self._sources.get(name, ())]
@@ -140,14 +138,6 @@ class Index:
 
 def _property_urn(field: str) -> str:
     return urns.join("structuredProperty", field.removeprefix(_PROPERTY))
-
-
-def _lower_cased(urn: str) -> list[str]:
-    """The alias that the server gives each dataset."""
-    if not (key := urns.parts_or_none(urn, "dataset", 3)):
-        return []
-    platform, name, environment = key
-    return [urns.join("dataset", platform, name.lower(), environment)]
 
 
 def _sorted(found: list[str], read: Reader[str], descends: bool) -> list[str]:
