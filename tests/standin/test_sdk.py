@@ -26,11 +26,15 @@ def test_each_call_gives_what_it_gave_on_a_real_server(sdk, server, tmp_path):
     done = subprocess.run(command, env=confined(tmp_path, server.url), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     results = json.loads(done.stdout)
-    # These calls were recorded on a server of July 2026, which gave a dataset no aliases yet.
+    recorded = json.loads((HERE / "sdk/recorded.json").read_bytes())
+    # They were recorded on a server of July 2026. One of v1.7.0's day differed in these two ways.
+    recorded["openapi async wait"] = "done"
     for kind, name in (("stored", "trees"), ("soft-deleted", "gone")):
-        entity = results["recorded"][f"get_entity_semityped, {kind}"]
-        assert entity.pop("aliases") == {"lowercasedUrn": table(name)}
-    assert results["recorded"] == json.loads((HERE / "sdk/recorded.json").read_bytes())
+        alias = {"lowercasedUrn": table(name)}
+        recorded[f"get_entity_semityped, {kind}"]["aliases"] = alias
+        envelope = {"name": "aliases", "type": "VERSIONED", "value": alias, "version": 0}
+        recorded[f"get_entity_raw, {kind}"]["aspects"]["aliases"] = envelope
+    assert results["recorded"] == recorded
     assert results["unrecorded"] == {
         "column lineage": [[table("pickers"), ["id", "id"]]],
         "schemas": {"fields": [{"fieldPath": "id", "nativeDataType": "int"}]},

@@ -1,5 +1,7 @@
 """The ways to write and delete, and what a sender learns of a write's fate."""
 
+import threading
+
 import pytest
 
 from gate._standin import consumers
@@ -92,12 +94,15 @@ def test_a_trace_tells_each_writes_fate(server, gms):
         return answer.json[urn]["status"]["primaryStorage"]["writeStatus"]
 
     first = openapi(gms, A, "status", PRESENT, queued=True)
-    assert (first.status, fate(first, A)) == (202, "ERROR")  # as recorded: it is next in the queue
-    server.drain()
+    assert (first.status, fate(first, A)) == (202, "ACTIVE_STATE")
+    server.catch_up_seconds, consume, held = 0, server.consume, threading.Event()
+    server.consume = lambda batch: held.wait(30) and consume(batch)
     lost, second = (
         openapi(gms, *each, queued=True) for each in [(B, "status", {"removed": 1}), (C, "status", PRESENT)]
     )
     assert fate(second, C) == "PENDING"
+    held.set()
+    server.drain()
     openapi(gms, C, "status", {"removed": True})
     assert [fate(first, A), fate(lost, B), fate(second, C)] == ["ACTIVE_STATE", "ERROR", "HISTORIC_STATE"]
 

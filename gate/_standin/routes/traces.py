@@ -10,11 +10,6 @@ from gate._standin.routes.table import route
 from gate._standin.service import Service
 from gate._standin.wire import Request
 
-_TOO_EARLY = (
-    "The write is not stored yet. GMS takes the write that is next in its queue for a lost one; "
-    "ask again, or write synchronously."
-)
-
 
 class _Options(Arguments):
     only_include_errors: bool = True
@@ -22,14 +17,13 @@ class _Options(Arguments):
     skip_cache: bool = False
 
 
-@route("POST /openapi/v1/trace/write/{id}", waits=False)
+@route("POST /openapi/v1/trace/write/{id}")
 def trace(service: Service, request: Request, trace_id: str) -> object:
     options = query(request, _Options)
     trace_id = trace_id.split("-")[1] if "-" in trace_id else trace_id  # the whole header will do
     traced = {(each.urn, each.aspect): each for each in service.traffic.traces.get(trace_id, ())}
-    places = {proposal: place for place, proposal in enumerate(service.consumers.waiting())}
+    waiting = set(service.consumers.waiting())
     lost = _lost_writes(service)
-    service.consumers.hurry()
     answer: Value = {}
     for urn, names in body(request, dict[str, list[str]]).items():
         if not names:
@@ -39,8 +33,8 @@ def trace(service: Service, request: Request, trace_id: str) -> object:
                 raise NotModelled(f"a trace of `{name}` on {urn}, which the traced request did not write")
             if service.schema.aspects[name].timeseries:  # GMS does not follow a point
                 status = _status({"writeStatus": "NO_OP"}, {"writeStatus": "TRACE_NOT_IMPLEMENTED"})
-            elif proposal in places:
-                status = _pending() if places[proposal] else _failed({"writeMessage": _TOO_EARLY})
+            elif proposal in waiting:
+                status = _status({"writeStatus": "PENDING"}, {"writeStatus": "PENDING"})
             elif proposal in lost:
                 status = _failed(_reason(lost[proposal], detailed=options.detailed))
             else:
@@ -69,10 +63,6 @@ def _stored(service: Service, proposal: Proposal) -> Value:
     else:
         state = "ACTIVE_STATE" if latest.changed else "NO_OP"
     return _status({"writeStatus": state}, {"writeStatus": state})
-
-
-def _pending() -> Value:
-    return _status({"writeStatus": "PENDING"}, {"writeStatus": "PENDING"})
 
 
 def _failed(reason: Value) -> Value:
