@@ -1,7 +1,6 @@
 """What the previous release stated and the subject takes away: all that an aspect is for, or a part of it."""
 
-from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +15,8 @@ from gate._upgrade.columns import SCHEMA, Column
 from gate._upgrade.content import Content, Dropped, Kind
 from gate._upgrade.history import History, upserts
 from gate._upgrade.meaning import link_ends, listed
+
+_Measures = dict[str, dict[Hashable, Dropped]]  # the optional fields that say something, by a point's time
 
 
 class _Drop(NamedTuple):
@@ -37,7 +38,6 @@ class Drops:
         for drop in self._drops:
             if drop.emptied:
                 yield self._finding(drop)
-        yield from self._emptied_series()
 
     def partial(self, renamed: Container[str], stranded: Container[Column]) -> Iterator[Finding]:
         """Less edges to `renamed` entities, and `stranded` columns, which have findings of their own."""
@@ -72,7 +72,7 @@ class Drops:
             if history.edited.value(urn, name) != history.upgraded.value(urn, name)
             and (drop := self._drop(urn, name, writes))
         ]
-        return self._with_column_lineage_as_a_whole(found)
+        return [*self._with_column_lineage_as_a_whole(found), *self._of_series()]
 
     def _drop(self, urn: str, name: str, writes: Sequence[Proposal]) -> _Drop | None:
         history = self._history
@@ -114,32 +114,43 @@ class Drops:
             for drop in drops
         ]
 
-    def _emptied_series(self) -> Iterator[Finding]:
-        """Earlier points stay, but DataHub shows the latest. Points vary, so only an empty one counts."""
+    def _of_series(self) -> Iterator[_Drop]:
         history = self._history
         for urn, name, new_points in history.subject:
-            old_points = history.previous.of(urn).get(name)
-            aspect = history.schema.aspects.get(name)
-            if not (old_points and aspect and aspect.timeseries) or history.is_deleted(urn):
-                continue
-            before, after = _measures(aspect, old_points), _measures(aspect, new_points)
-            emptied = [time for time in before if time in after and not after[time]]
-            if not any(after.values()):
-                emptied = list(before)
-            if lost := {field for time in emptied for field in before[time]}:
-                dropped = [Dropped((field,), None, frozenset()) for field in sorted(lost)]
-                yield self._finding(_Drop(urn, name, dropped, "the point that DataHub shows"))
+            old_points, aspect = history.previous.of(urn).get(name), history.schema.aspects.get(name)
+            if old_points and aspect and aspect.timeseries and not history.is_deleted(urn):
+                dropped, is_emptied = _lost_by_series(
+                    _measures(aspect, old_points), _measures(aspect, new_points)
+                )
+                if dropped:
+                    yield _Drop(urn, name, dropped, "the point that DataHub shows" if is_emptied else None)
 
 
-def _measures(aspect: Aspect, points: Sequence[Proposal]) -> dict[str, set[str]]:
-    """The optional fields that say something, by the time of the points that have them."""
-    found: dict[str, set[str]] = defaultdict(set)
+def _measures(aspect: Aspect, points: Sequence[Proposal]) -> _Measures:
+    found: _Measures = {}
     for point in points:
         if isinstance(point.value, dict):  # any other has a finding of its own
-            said = Content(aspect, point.value).dropped_by(Content(aspect, None))
-            fields = {str(each.route[0]) for each in said if each.kinds & {Kind.SUBSTANCE, Kind.DETAIL}}
-            found[str(point.value.get("timestampMillis"))] |= fields
-    return dict(found)
+            fields = found.setdefault(str(point.value.get("timestampMillis")), {})
+            for each in Content(aspect, point.value).dropped_by(Content(aspect, None)):
+                if each.kinds & {Kind.SUBSTANCE, Kind.DETAIL}:
+                    fields[each.route[0]] = each._replace(route=each.route[:1], value=None)
+    return found
+
+
+def _lost_by_series(before: _Measures, after: _Measures) -> tuple[list[Dropped], bool]:
+    """The fields that go, and whether a point is emptied. Earlier points stay, but DataHub shows the latest.
+
+    Points differ from run to run, so short of an empty one, only a list or a text that all lack counts.
+    """
+    emptied = [time for time in before if time in after and not after[time]]
+    if not any(after.values()):
+        emptied = list(before)
+    if lost := {name: field for time in emptied for name, field in before[time].items()}:
+        return list(lost.values()), True
+    old, new = (
+        {name: field for each in side.values() for name, field in each.items()} for side in (before, after)
+    )
+    return [field for name, field in old.items() if name not in new and Kind.SUBSTANCE in field.kinds], False
 
 
 def _fingerprint(dropped: Dropped) -> tuple[str, str]:

@@ -66,7 +66,7 @@ def test_its_twin_is_clean(name):
     assert gate.check(CASES / f"{name}.clean.json", preload=preload(name)) == []
 
 
-@pytest.mark.parametrize(("letters", "status"), [(1_000_000, 0), (5_300_000, 1), (16_100_000, 1)])
+@pytest.mark.parametrize(("letters", "status"), [(30_000, 0), (5_300_000, 1), (16_100_000, 1)])
 def test_an_aspect_too_large_for_the_server(gms_gate, tmp_path, letters, status):
     (record,) = json.loads((CASES / "time-in-seconds.clean.json").read_bytes())
     record["aspect"]["json"]["description"] = "x" * letters

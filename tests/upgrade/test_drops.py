@@ -147,6 +147,11 @@ PARTIAL = {
         named(TREES, customProperties={"b": "2"}),
         "customProperties.a",
     ),
+    "a point's column statistics": (
+        profile(0, rowCount=3, fieldProfiles=[{"fieldPath": "a", "nullCount": 0}]),
+        profile(1, rowCount=3),
+        "fieldProfiles",
+    ),
     "a tag by patch": (tags("a", "b"), patch("globalTags", "/tags/urn:li:tag:a"), "urn:li:tag:a"),
 }
 
