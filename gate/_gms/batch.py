@@ -130,7 +130,7 @@ class Batch:
                 return
             if own.value and (urn, name) in self._writes:
                 self.fail(displacement(name, own.value, default.value), own.cause, Reach.PART)
-            self.succeed(urn, name, own, default, changes=True)
+            self.succeed(urn, name, own, default, changes=name != "aliases")
         self.transaction.open(urn)[name] = default
 
     def cause(self, effect: Effect, cause: Proposal, run_id: str = NO_RUN_ID) -> None:

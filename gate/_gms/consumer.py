@@ -164,10 +164,13 @@ class Consumer:
         return not faults
 
     def _compare_key(self, proposal: Proposal, stated: Value) -> None:
-        message = "the server discards a key aspect and derives its own from the URN, which says otherwise"
+        message = (
+            "the server discards a key aspect and derives its own from the URN, which says otherwise; "
+            "make the two agree, or leave the key out"
+        )
         for name, part in (self._schema.key_of(proposal.urn) or {}).items():
             if unquote(stated.get(name, part)) != unquote(part):
-                breach = Breach(message, (name,), part, code=Code.VALUE_LOST, minor=True)
+                breach = Breach(message, (name,), part, code=Code.VALUE_LOST)
                 breach.expected = compact(stated[name])
                 self._batch.fail(breach, proposal, Reach.PART)
 

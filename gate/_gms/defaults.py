@@ -22,15 +22,31 @@ _TOOL_FIELDS = {
 _NO_FOLDER = {"path": [{"id": "Default"}]}
 
 
-def _browse_path(entity_type: str, key: Value, store: Store) -> Value:
+def _tool(entity_type: str, key: Value) -> str | None:
+    """The platform's name, for an entity whose key has that and not the platform's URN."""
     if entity_type == "dataJob":
-        return {"path": [{"id": key["flow"], "urn": key["flow"]}]}
+        return str(key["flow"].partition("(")[2].partition(",")[0])
+    return key[_TOOL_FIELDS[entity_type]] if entity_type in _TOOL_FIELDS else None
+
+
+def _delimiter(platform: str, store: Store) -> str:
+    if platform not in store.entities or not (info := store.value(platform, "dataPlatformInfo")):
+        return "/" if platform in _SPLIT_AT_SLASHES else "."
+    if not info["datasetNameDelimiter"]:
+        message = (
+            f"{platform} has an empty `datasetNameDelimiter`, with which the server cannot build a browse "
+            "path; give it one, or state `browsePathsV2` with the entity's first write"
+        )
+        raise Breach(message)
+    return str(info["datasetNameDelimiter"][0])
+
+
+def _browse_path(entity_type: str, key: Value, store: Store) -> Value:
     if entity_type != "dataset":
-        return _NO_FOLDER
-    delimiter = "/" if key["platform"] in _SPLIT_AT_SLASHES else "."
-    if key["platform"] in store.entities:
-        platform = store.value(key["platform"], "dataPlatformInfo") or {}
-        delimiter = platform.get("datasetNameDelimiter", "")[:1] or delimiter
+        if tool := _tool(entity_type, key):
+            _delimiter(_PLATFORM + tool, store)  # which the server looks up, although it needs none
+        return {"path": [{"id": key["flow"], "urn": key["flow"]}]} if entity_type == "dataJob" else _NO_FOLDER
+    delimiter = _delimiter(key["platform"], store)
     if not (name := key["name"].rstrip(delimiter)):
         message = (
             f"the dataset's name is nothing but `{delimiter}`, from which the server cannot build "
@@ -38,18 +54,19 @@ def _browse_path(entity_type: str, key: Value, store: Store) -> Value:
         )
         raise Breach(message, code=Code.URN_INVALID)
     folders = [{"id": folder} for folder in name.split(delimiter)[:-1] if folder]
-    return {"path": folders} if folders else _NO_FOLDER
+    if not folders:
+        return _NO_FOLDER
+    instance = f"urn:li:dataPlatformInstance:({key['platform']},{folders[0]['id']})"
+    if store.row(instance, "dataPlatformInstanceKey"):
+        folders[0] = {"id": instance, "urn": instance}
+    return {"path": folders}
 
 
 def platform_instance(entity_type: str, key: Value) -> Value | None:
     if entity_type in _WITH_A_PLATFORM_URN:
         return {"platform": key["platform"]}
-    if entity_type == "dataJob":
-        orchestrator = key["flow"].partition("(")[2].partition(",")[0]
-        return {"platform": _PLATFORM + orchestrator.lower()}
-    if entity_type in _TOOL_FIELDS:
-        return {"platform": _PLATFORM + key[_TOOL_FIELDS[entity_type]].lower()}
-    return None
+    tool = _tool(entity_type, key)
+    return None if tool is None else {"platform": _PLATFORM + tool.lower()}
 
 
 def _aliases(entity_type: str, key: Value, store: Store) -> Value | None:

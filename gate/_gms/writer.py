@@ -24,7 +24,9 @@ class Writer:
         proposal = row.cause
         if old:
             # Compared before the hooks run, so what they rewrite gets a new version on every replay.
-            changes = not same(aspect.type, row.value, old.value)
+            # An aspect that is new in this batch gets one with each write.
+            is_new_here = self._store.row(proposal.urn, aspect.name) is None
+            changes = is_new_here or not same(aspect.type, row.value, old.value)
             batch.succeed(proposal.urn, aspect.name, old, row, changes=changes)
             if not changes and row.value != old.value:
                 row.value, row.rewrites = old.value, (*row.rewrites, Rewrite.EARLIER_FORM)

@@ -49,6 +49,7 @@ HISTORIES = [
     ],
     [patch("globalTags", step) for step in (remove("/tags"), add("/tags", []), add_tag("a"))],
     [NAMED, NAMED | {"changeType": "UPDATE"}],
+    [NAMED, *[r.status()] * 100, NAMED | {"changeType": "UPDATE"}],  # in two batches, the first form stays
     [tags("a", change="CREATE"), tags("b"), tags("a", "b")],
     [r.snapshot(("common.GlobalTags", r.tag_list("a"))), r.status(entityType="DATASET")],
     [r.snapshot(("dataset.DatasetProperties", {"name": {"string": "a"}}))],

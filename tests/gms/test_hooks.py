@@ -169,14 +169,3 @@ def test_check_keeps_the_points_beside_a_bad_one(gms):
     )
     assert len(gms.foresee([point(1), bad])) == 1
     assert len(gms.timeseries.points(CRATES, "datasetProfile")) == 1
-
-
-def test_a_platform_without_a_delimiter_of_its_own_splits_at_dots(gms):
-    platform = "urn:li:dataPlatform:kafka"
-    gms.load(
-        proposal(
-            "dataPlatformInfo", {"name": "kafka", "type": "OTHERS", "datasetNameDelimiter": ""}, platform
-        )
-    )
-    gms.load(status(urn := CRATES.replace("crates", "a.b")))
-    assert gms.value(urn, "browsePathsV2") == {"path": [{"id": "a"}]}

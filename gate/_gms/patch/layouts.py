@@ -67,7 +67,7 @@ class AllowedValues(Keyed):
     keys: tuple[str, ...] = (f"value{NESTING}{ANY_MEMBER}",)
 
     def fold(self, array: list[Any]) -> dict[str, Any]:
-        member = next(iter(array[0]["value"]), "") if array else ""
+        member = next(iter(array[0].get("value", ())), "") if array else ""
         return Keyed((f"value{NESTING}{member}",)).fold(array)
 
 

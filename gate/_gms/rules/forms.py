@@ -6,7 +6,17 @@ from gate._gms.faults import Breach
 from gate._gms.patch.parts import values_of_array
 from gate._gms.registry import Change, Effect, Write, claims, follows, vets
 from gate._gms.store import SYSTEM_ACTOR, Store, Value
+from gate._schema import urns
 from gate._schema.types import Schema
+
+# The entity types among which the server looks for a filter's matches.
+_ASSIGNABLE = frozenset(
+    {
+        *("chart", "container", "dashboard", "dataFlow", "dataJob", "dataProduct", "dataset"),
+        *("corpGroup", "corpuser", "domain", "glossaryNode", "glossaryTerm"),
+        *("mlFeature", "mlFeatureTable", "mlModel", "mlModelGroup", "mlPrimaryKey"),
+    }
+)
 
 
 @claims("formInfo")
@@ -49,7 +59,8 @@ def _matching(search_filter: Value, store: Store, schema: Schema) -> list[str]:
         tests = [
             [compile_criterion(each, reader, NotImplementedError) for each in clause] for clause in clauses
         ]
-        present = (urn for urn in store.urns() if not store.is_removed(urn))
+        assignable = (urn for urn in store.urns() if urns.entity_type(urn) in _ASSIGNABLE)
+        present = (urn for urn in assignable if not store.is_removed(urn))
         return [urn for urn in present if any(all(test(urn) for test in clause) for clause in tests)]
     except NotImplementedError:
         return []
