@@ -36,7 +36,7 @@ def run(request: Request, observer: Observer) -> Report:
             with time_limit(Deadlines.of(plan.profile).run), cleanup:
                 cleanup.enter_context(background(templates))
                 runner.take_all()
-        except Exception as error:  # of the observer or the cleanup, for a step keeps its own
+        except Exception as error:  # of the cleanup, for a step keeps its own
             runner.add(findings_of(error))
         workspace.remove()  # before the evidence, which may need the room
         runner.add(undelivered())

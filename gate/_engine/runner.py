@@ -96,7 +96,10 @@ class Runner:
         record = StepResult(*_key(row, run), started=self.elapsed)
         plan = run.plan
         step = Step(record, self._observer, run.redactor, plan.allowed, plan.strict, plan.allowed_by_file)
-        self._observer.started(record)
+        try:
+            self._observer.started(record)
+        except Exception as error:  # as when memory is short; a teardown must still be taken
+            step.findings += findings_of(error)
         try:
             with interruptible(not row.shielded), around(run, step):
                 value = row.work(run, step)
@@ -133,7 +136,10 @@ class Runner:
         self.findings += kept
         self.findings_omitted += len(step.findings) - len(kept)
         self.attachments |= step.attachments
-        self._observer.finished(record, kept)
+        try:
+            self._observer.finished(record, kept)
+        except Exception as error:
+            self.add(findings_of(error))
 
 
 def _key(row: Row, run: Run) -> tuple[str, str | None]:

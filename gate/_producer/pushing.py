@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gate._codes import Code, Finding, GateError
+from gate._codes import Code, Exit, Finding, GateError
 from gate._files.document import Document
 from gate._gms.store import Store
 from gate._producer.command import Command
@@ -67,7 +67,9 @@ def push(command: Command, seed: int, schema: Schema, stored: Sequence[Document]
             attempt = command.run(seed, stand_in.url)
         except GateError as error:  # a refusal may be why
             watch.refuse_leaks(beside=error.findings)
-            raise GateError([*error.findings, *_findings(stand_in)]) from None
+            # A crash of the stand-in's own comes first, so that the producer is not blamed for it.
+            crashes = [each for each in stand_in.traffic.mishaps if each.code.status is Exit.UNFIT]
+            raise GateError(dict.fromkeys([*crashes, *error.findings, *_findings(stand_in)])) from None
         watch.refuse_leaks()
         found, recorded = _findings(stand_in), recording(stand_in, by_urn=True)
         deleted = _deleted(stand_in.preloaded.store, stand_in.gms.store)

@@ -265,8 +265,8 @@ class Listener:
             return False
         thread = threading.Thread(target=self._serve, args=(connection,), name=CONNECTION_THREAD, daemon=True)
         alive = {known: serving for known, serving in self._connections.items() if serving.is_alive()}
+        thread.start()  # first, since it may fail, and `close` cannot join a thread that never ran
         self._connections = {**alive, connection: thread}
-        thread.start()
         return True
 
     def _serve(self, connection: socket.socket) -> None:

@@ -11,6 +11,7 @@ import pytest
 from gate._files import document
 from gate._host import process
 from gate._sdk.environment import Sdk
+from gate._standin import routes
 from tests.support import GMS_GATE
 
 pytestmark = pytest.mark.usefixtures("sdk")
@@ -128,3 +129,11 @@ def test_the_gate_itself_runs_out_of_memory(gms_gate, small_file, monkeypatch, c
     outcome = gms_gate(*command, small_file)
     outcome.assert_rejected("machine-error", 3)
     assert "the gate ran out of memory" in outcome.text
+
+
+@pytest.mark.fault("machine-error")
+def test_a_push_that_fails_because_the_stand_in_ran_out_of_memory(gms_gate, profile_of, monkeypatch):
+    monkeypatch.setattr(routes, "find", lambda _request: bytearray(2**62))
+    fetch = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1] + '/config')"
+    profile = profile_of(f'exec {sys.executable} -c "{fetch}" "$1"', ["./export.sh", "{gms}"])
+    gms_gate("generate", "--profile", profile).assert_rejected("machine-error", 3, "generate")

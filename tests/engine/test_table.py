@@ -88,3 +88,14 @@ def test_no_allowance_makes_a_step_pass_that_was_cut_short():
     runner = runner_of([Stage(Row("a", cut_short))], allow=[Code.OVERWRITTEN])
     runner.take_all()
     assert [step.status for step in runner.steps] == ["failed"]
+
+
+@pytest.mark.parametrize("method", ["started", "finished"])
+def test_an_observer_that_runs_out_of_memory_fails_the_run_but_stops_no_teardown(monkeypatch, method):
+    monkeypatch.setattr(ConsoleObserver, "started", lambda *_: None)
+    monkeypatch.setattr(ConsoleObserver, method, lambda *_: bytearray(2**62))
+    torn_down = []
+    runner = runner_of([Stage(Row("a", fine), Row("b", lambda *_: torn_down.append(True), shielded=True))])
+    runner.take_all()
+    assert torn_down
+    assert {finding.code for finding in runner.findings} == {Code.MACHINE_ERROR}
