@@ -291,7 +291,8 @@ def exit_status(findings: Iterable[Finding]) -> Exit:
     """Unproven teardown outranks an interruption, which outranks a lost server, and that the first error."""
     codes = [finding.code for finding in findings if finding.severity == "error"]
     statuses = [code.status for code in codes]
-    urgent = [status for status in (Exit.RESIDUE, Exit.SIGINT, Exit.SIGTERM) if status in statuses]
+    ranks: list[Exit] = [Exit.RESIDUE, Exit.SIGINT, Exit.SIGTERM]
     if Code.SERVER_DOWN in codes:  # a dying service may lose writes before it is seen to be dead
-        urgent.append(Exit.UNFIT)
+        ranks.append(Exit.UNFIT)
+    urgent = [status for status in ranks if status in statuses]
     return (urgent or statuses or [Exit.PASSED])[0]
