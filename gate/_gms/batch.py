@@ -105,7 +105,7 @@ class Batch:
                 continue
             wins = self._default_wins.get((urn, name))
             is_kept = name in rows and name != "aliases" and self._store.row(urn, name)
-            if wins is False or is_kept or not (value := default(entity.name, key, self._store)):
+            if wins is False or is_kept or not (value := default(urn, entity.name, key, self._store)):
                 continue
             row = Row(value, cause, False, run_id, now, now)
             if wins or name in rows:

@@ -1,6 +1,7 @@
 """The aspects that the server gives a new entity although no proposal states them."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from gate._codes import Code
 from gate._gms.faults import Breach
@@ -41,11 +42,11 @@ def _delimiter(platform: str, store: Store) -> str:
     return str(info["datasetNameDelimiter"][0])
 
 
-def _browse_path(entity_type: str, key: Value, store: Store) -> Value:
+def _browse_path(urn: str, entity_type: str, key: Value, store: Store) -> Value:
     if entity_type != "dataset":
         if tool := _tool(entity_type, key):
             _delimiter(_PLATFORM + tool, store)  # which the server looks up, although it needs none
-        return {"path": [{"id": key["flow"], "urn": key["flow"]}]} if entity_type == "dataJob" else _NO_FOLDER
+        return _path_below(key["flow"]) if entity_type == "dataJob" else _NO_FOLDER
     delimiter = _delimiter(key["platform"], store)
     if not (name := key["name"].rstrip(delimiter)):
         message = (
@@ -53,32 +54,52 @@ def _browse_path(entity_type: str, key: Value, store: Store) -> Value:
             "a browse path; give it a name, or state `browsePathsV2` with its first write"
         )
         raise Breach(message, code=Code.URN_INVALID)
-    folders = [{"id": folder} for folder in name.split(delimiter)[:-1] if folder]
-    if not folders:
+    if not (folders := name.rpartition(delimiter)[0].strip(delimiter)):
         return _NO_FOLDER
-    instance = f"urn:li:dataPlatformInstance:({key['platform']},{folders[0]['id']})"
+    path = _path_of_folders(folders, delimiter)
+    first, *rest = path["path"]
+    instance = f"urn:li:dataPlatformInstance:({key['platform']},{first['id']})"
     if store.row(instance, "dataPlatformInstanceKey"):
-        folders[0] = {"id": instance, "urn": instance}
-    return {"path": folders}
+        return {"path": [{"id": instance, "urn": instance}, *rest]}
+    return path
+
+
+# Many entities have equal defaults. Values are never edited, so these three give them the same one.
+@lru_cache
+def _path_below(flow: str) -> Value:
+    return {"path": [{"id": flow, "urn": flow}]}
+
+
+@lru_cache
+def _path_of_folders(folders: str, delimiter: str) -> Value:
+    return {"path": [{"id": folder} for folder in folders.split(delimiter) if folder]}
+
+
+@lru_cache
+def _on_platform(platform: str) -> Value:
+    return {"platform": platform}
 
 
 def platform_instance(entity_type: str, key: Value) -> Value | None:
     if entity_type in _WITH_A_PLATFORM_URN:
-        return {"platform": key["platform"]}
+        return _on_platform(key["platform"])
     tool = _tool(entity_type, key)
-    return None if tool is None else {"platform": _PLATFORM + tool.lower()}
+    return None if tool is None else _on_platform(_PLATFORM + tool.lower())
 
 
-def _aliases(entity_type: str, key: Value, store: Store) -> Value | None:
+def _aliases(urn: str, entity_type: str, key: Value, store: Store) -> Value | None:
     if entity_type != "dataset" or not key["platform"].startswith(_PLATFORM):
         return None
-    return {"lowercasedUrn": f"urn:li:dataset:({key['platform']},{key['name'].lower()},{key['origin']})"}
+    name = key["name"].lower()
+    if name == key["name"]:
+        return {"lowercasedUrn": urn}
+    return {"lowercasedUrn": f"urn:li:dataset:({key['platform']},{name},{key['origin']})"}
 
 
 # Each is added with an entity's key, if the entity type has the aspect.
-DEFAULTS: dict[str, Callable[[str, Value, Store], Value | None]] = {
+DEFAULTS: dict[str, Callable[[str, str, Value, Store], Value | None]] = {
     "browsePathsV2": _browse_path,
-    "dataPlatformInstance": lambda entity_type, key, _: platform_instance(entity_type, key),
+    "dataPlatformInstance": lambda urn, entity_type, key, store: platform_instance(entity_type, key),
     "aliases": _aliases,
 }
 

@@ -54,7 +54,8 @@ class Row:
 
     @property
     def forces_indexing(self) -> bool:
-        properties = (self.cause.system_metadata or {}).get("properties")
+        given = self.cause.system_metadata
+        properties = given and given.get("properties")
         if not isinstance(properties, dict) or "forceIndexing" not in properties:
             return False
         return bool(self._given_metadata) and str(properties["forceIndexing"]).lower() == "true"
