@@ -39,7 +39,8 @@ def expected_edges(
     for edge, is_stored in _key_edges(ingestion, {urn for urn, _ in slots}):
         (sets[edge[:2]].implied if is_stored else sets[edge[:2]].optional).add(edge.target)
         asked.add(edge[:2])
-    return {key: _expected(*key, sets[key]) for key in sorted(asked - unsafe) if key[1] not in _FED_BY_SERVER}
+    expected_sets = {key: _expected(*key, sets[key]) for key in sorted(asked - unsafe)}
+    return {key: edges for key, edges in expected_sets.items() if edges.targets or not edges.open_ended}
 
 
 def _holders(ingestion: Ingestion, slots: Mapping[Key, Slot]) -> Iterator[tuple[str, Aspect, Row | None]]:
@@ -116,4 +117,6 @@ def _expected(source: str, kind: str, found: _Targets) -> ExpectedEdges:
     implied = frozenset(found.implied - targets)
     optional = frozenset(found.optional - targets - implied)
     required = (urns.entity_type(source), kind) in _SPECIFIED
+    if kind in _FED_BY_SERVER:
+        return ExpectedEdges(source, kind, targets, open_ended=True)
     return ExpectedEdges(source, kind, targets, implied, optional, found.repeats, required)

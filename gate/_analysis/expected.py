@@ -95,10 +95,10 @@ class ExpectedAspect:
 
 @dataclass(frozen=True, slots=True)
 class PatchedAspect(ExpectedAspect):
-    """Of a patched aspect only this is sure: what was added is there, and what was removed is not."""
+    """A patched aspect must hold what was added, in any order, and not what was removed."""
 
     removals: Sequence[Removal] = ()
-    set_whole: Container[str] = ()  # arrays and maps that may hold nothing further
+    counted: Container[str] = ()  # arrays and maps that may hold nothing further
     aspect: Aspect = field(kw_only=True)
 
     def stable(self, stored_value: Any) -> Any:
@@ -106,8 +106,11 @@ class PatchedAspect(ExpectedAspect):
         return _unordered(as_column_pairs(value), self.aspect.type)
 
     def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
+        keeps_removed = bool(still_held(self.removals, observed))  # which is told more exactly than a count
         expected, observed = as_column_pairs(expected), as_column_pairs(observed)
-        found = Whole(observed).lacks(expected, allowance) or self._miscounted(expected, observed)
+        found = Whole(observed).lacks(expected, allowance)
+        if not found and not keeps_removed:
+            found = list(self._miscounted(expected, observed))
         return [mismatch.difference for mismatch in found]
 
     def _miscounted(self, expected: Any, observed: Any) -> Iterator[Mismatch]:
@@ -116,7 +119,7 @@ class PatchedAspect(ExpectedAspect):
             stored = observed.get(name)
             if isinstance(items, list | dict) and isinstance(stored, type(items)):
                 surplus = len(set(map(compact, stored))) - len(set(map(compact, items)))
-                if surplus < 0 or (surplus > 0 and name in self.set_whole):
+                if surplus < 0 or (surplus > 0 and name in self.counted):
                     yield Mismatch((name,), items, stored)
 
     def _unremoved(self, stored_value: Any) -> list[Difference]:
@@ -144,6 +147,7 @@ class ExpectedSeries:
     points: list[dict[str, Any]]
     declared: Type | None = None  # None where no rewrite is allowed
     merges: int = 0
+    own: Sequence[dict[str, Any]] = ()  # the points that this file states, and not an earlier one
 
     def compare(self, stored_points: list[Any]) -> Comparison:
         allowance = _Allowance(self.declared)
@@ -159,6 +163,11 @@ class ExpectedSeries:
                 found.append(Difference(f"$[{index}]", compact(point), None))
         found += [Difference("$", None, compact(point)) for rest in stored.values() for point in rest]
         return Comparison(found, by_name(allowance.used))
+
+    def own_among(self, stored_points: Sequence[Any]) -> list[bool]:
+        """Says of each stored point whether this file wrote it, so that a replay must write it again."""
+        own = set(map(_identity, self.own))
+        return [_identity(point) in own for point in stored_points]
 
     def stable(self, stored_points: list[Any]) -> list[Any]:
         return sorted(stored_points, key=compact)
@@ -186,12 +195,13 @@ class ExpectedEdges:
     optional: frozenset[str] = frozenset()  # stated and removed in the end, so they may be present or not
     repeats: bool = False  # equal rows are fine
     required: bool = False  # the specification demands this set
+    open_ended: bool = False  # the server draws edges of this type by itself, so there may be any others
 
     def compare(self, rows: list[str]) -> EdgeComparison:
         counts, wanted = Counter(rows), self.targets | self.implied
         return EdgeComparison(
             missing=sorted(wanted - counts.keys()),
-            extra=sorted(counts.keys() - wanted - self.optional),
+            extra=[] if self.open_ended else sorted(counts.keys() - wanted - self.optional),
             duplicated=[] if self.repeats else sorted(row for row, count in counts.items() if count > 1),
         )
 

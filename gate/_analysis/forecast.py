@@ -13,7 +13,7 @@ from gate._analysis.expected import (
     PatchedAspect,
     ReplaySign,
 )
-from gate._analysis.ingestion import MAX_POINTS, NOW, Ingestion, Slot, is_late_creation, writes_of
+from gate._analysis.ingestion import NOW, Ingestion, Slot, is_late_creation, writes_of
 from gate._analysis.rewrites import FILLED_IN, HOOKS, without_path, without_server_stamps
 from gate._gms.defaults import DEFAULTS
 from gate._gms.patch import is_generic
@@ -96,9 +96,20 @@ def _on_what_is_stored(stated: ExpectedAspect, slot: Slot) -> PatchedAspect | No
         stated.declared,
         stated.either_form,
         removals=[removal for removal in removals if id(removal) not in restored],
-        set_whole=slot.claims.set_whole,
+        counted=_counted_fields(slot, slot.row),
         aspect=slot.aspect,
     )
+
+
+def _counted_fields(slot: Slot, row: Row) -> Container[str]:
+    """The arrays and maps in which a further element would be one that nobody stated.
+
+    Where the server writes the aspect too, timing decides what else is there, unless a patch sets it whole.
+    """
+    if all(version.stated for version in row.history()):
+        kinds = {name: slot.aspect.type.at((name,)) for name in row.value} if slot.aspect else {}
+        return {name for name, declared in kinds.items() if declared and declared.kind in ("array", "map")}
+    return slot.claims.set_whole
 
 
 def _without_filled_in(slot: Slot, row: Row) -> Value:
@@ -138,11 +149,12 @@ def _replay_sign(slot: Slot, unrenewed: Container[Proposal]) -> ReplaySign | Non
 def _series(slot: Slot, ingestion: Ingestion, exact: bool) -> ExpectedSeries | None:
     assert slot.aspect
     rows = ingestion.points(slot)
-    if len(rows) > MAX_POINTS or not all(isinstance(write.value, dict) for write in slot.writes):
+    if not ingestion.can_be_read(slot) or not all(isinstance(write.value, dict) for write in slot.writes):
         return None
     merged = {row for row in rows if Rewrite.POINTS_MERGED in row.rewrites and not exact}
     points = [row.value if row in merged else row.cause.value for row in rows]
     indexed = {each.cause for row in rows for each in row.history()}
     points += [write.value for write in slot.writes if write not in indexed]
     entity_type, declared = urns.entity_type(slot.key[0]), None if exact else slot.aspect.type
-    return ExpectedSeries(*slot.key, entity_type, slot.writes[0].record, points, declared, len(merged))
+    own = [write.value for write in slot.writes]
+    return ExpectedSeries(*slot.key, entity_type, slot.writes[0].record, points, declared, len(merged), own)

@@ -1,7 +1,7 @@
 """What the model made of a sender's proposals, sorted by the aspect that they write."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,7 @@ Key = tuple[str, str]  # URN and aspect name
 Requests = Sequence[Sequence[Proposal]]
 
 NOW = time.time_ns() // 1_000_000  # the model's clock stands still, so that its stamps can be told apart
-MAX_POINTS = 10_000  # of a series; the server returns no more, and cannot page
+MAX_POINTS = 10_000  # of one answer; a longer series is read a range of time at a time
 _LARGE = 1_000_000  # bytes; two such values can be too much for one change log
 # Common aspects whose rules cannot refuse or change on a replay what they took the first time.
 _SELF_CONTAINED = {
@@ -116,6 +116,13 @@ class Ingestion:
 
     def points(self, slot: Slot) -> Collection[Row]:
         return self.server.timeseries.series.get(slot.key, {}).values()
+
+    def can_be_read(self, slot: Slot) -> bool:
+        """Whether the points of each millisecond of a series fit into one answer."""
+        points = self.points(slot)
+        if len(points) <= MAX_POINTS:
+            return True
+        return max(Counter(point.value["timestampMillis"] for point in points).values()) <= MAX_POINTS
 
     def slots(self) -> Iterator[Slot]:
         return self.slots_of(self.proposals)

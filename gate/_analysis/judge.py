@@ -31,7 +31,8 @@ class Judge:
         for slot in first.eventful_slots():
             self._doubt(slot, failing_again)
             self._lose(slot, losses(slot, first))
-        self._explained.update((write.urn, write.aspect) for write in failing_again)
+        left_to_timing = {fault.culprit for fault in first.faults if not fault.certain}
+        self._explained.update((write.urn, write.aspect) for write in failing_again | left_to_timing)
         for slot in first.slots_of(replay.proposals):
             if slot.key not in self._changed and not first.refuses_any(slot.writes):
                 self._lose(slot, replay_losses(slot, first, replay))
@@ -63,7 +64,8 @@ class Judge:
         return sorted(advice.undefined_targets)
 
     def _explain(self, faults: Iterable[Fault]) -> None:
-        culprits = (fault.culprit for fault in faults if fault.reach is Reach.PART or not fault.certain)
+        """Only an error may stand for a loss on its aspect. A warning would let the loss pass."""
+        culprits = (each.culprit for each in faults if each.reach is Reach.PART and each.severity == "error")
         self._explained.update((culprit.urn, culprit.aspect) for culprit in culprits)
 
     def _refuse(self, faults: Iterable[Fault]) -> None:
@@ -71,8 +73,10 @@ class Judge:
 
     def _doubt(self, slot: Slot, refused: Container[Proposal]) -> None:
         doubts = slot.doubts
-        if slot.is_series and (points := len(self._ingestion.points(slot))) > MAX_POINTS:
-            too_many = f"the series has {points:,} points, and only {MAX_POINTS:,} can be read back"
+        if slot.is_series and not self._ingestion.can_be_read(slot):
+            too_many = (
+                f"over {MAX_POINTS:,} points of the series share one time, and no more can be read back"
+            )
             doubts = {slot.writes[-1]: too_many}
         for write, doubt in doubts.items():
             if write not in refused and self._tally.has_room(Code.UNVERIFIABLE):

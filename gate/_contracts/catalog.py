@@ -14,6 +14,8 @@ from gate._schema.urns import column_name, escape, parts, parts_or_none, unescap
 Key = tuple[str, str]
 Aspect = Mapping[str, Any]
 
+# The only entities whose aspects bear on a contract.
+ENTITY_TYPES = frozenset({"assertion", "corpGroup", "corpuser", "dataset", "schemaField", "tag"})
 MOST_DOTS = 20  # in a schema object's name
 _STREAMS = ("kafka", "kinesis", "pubsub", "pulsar")
 

@@ -1,11 +1,13 @@
 """The step that holds what was read back to data contracts."""
 
+from collections.abc import Container
 from datetime import datetime, timezone
 
 from gate._engine import checking, rounds
 from gate._engine.scope import Run
 from gate._readback.catalog import StoredCatalog
 from gate._results import Check
+from gate._schema.urns import entity_type
 from gate._steps import Step
 from gate._text import plural
 
@@ -13,11 +15,11 @@ from gate._text import plural
 def hold(run: Run, step: Step) -> list[Check]:
     """Holds the catalog to the contracts as its users would find it, with what other files put there."""
     # Only a run that has contracts pays for YAML.
-    from gate._contracts.catalog import Catalog
+    from gate._contracts.catalog import ENTITY_TYPES, Catalog
     from gate._contracts.rules import hold_to_contracts
 
     subject = run[checking.check].subject
-    stored = _whole_catalog(run, step)
+    stored = _stored_entities(run, ENTITY_TYPES, step)
     # What only an earlier file names is no dataset of this release, however well it meets its contract.
     written = {proposal.urn for proposal in subject.analysis.proposals}
     catalog = Catalog(stored.aspects, stored.points, bindable=written)
@@ -29,10 +31,11 @@ def hold(run: Run, step: Step) -> list[Check]:
     return list(checks)
 
 
-def _whole_catalog(run: Run, step: Step) -> StoredCatalog:
-    """Reads every entity that any file of the run has written."""
+def _stored_entities(run: Run, types: Container[str], step: Step) -> StoredCatalog:
+    """Reads every entity of those types that any file of the run has written."""
     checked = run[checking.check]
     subject = checked.subject
-    urns = {*subject.analysis.catalog.urns(), *(urn for urn, _ in subject.expected.aspects)}
-    series = {key for file in checked.files for key in file.expected.series}
+    written = {*subject.analysis.catalog.urns(), *(urn for urn, _ in subject.expected.aspects)}
+    urns = {urn for urn in written if entity_type(urn) in types}
+    series = {key for file in checked.files for key in file.expected.series if entity_type(key[0]) in types}
     return rounds.reader_of(run, subject.expected, subject.deadlines).catalog(urns, series, step)

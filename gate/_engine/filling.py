@@ -1,6 +1,6 @@
 """What fills the catalog before the subject meets it: preloads, the previous release, and people's edits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gate._analysis.release import left_out_note, stored_of
@@ -51,6 +51,8 @@ def install_previous(run: Run, step: Step) -> Installation:
 
 def generate_previous(run: Run, step: Step) -> list[Document]:
     profile, installation = run.plan.profile, run[install_previous]
+    # A leak of the previous release is history, and the subject may be the very release that mends it.
+    profile = replace(profile, producer=replace(profile.producer, sentinels=[]))
     catalog = catalog_of(run, run.need(_preloads)) if profile.pushes(run.variant) else None
     made = produce(installation, profile, run.variant, Deadlines.of(profile).generate, catalog, runs=1)
     step.summarise(made.detail)

@@ -44,7 +44,9 @@ class Round:
         return settled
 
     def relationships(self, run: Run, step: Step) -> IndexReading:
-        expected, reading = run[checking.check].subject.expected, run.need(_subjects_reader).index(step)
+        expected = run[checking.check].subject.expected
+        replaying = run[self.repeats.relationships] if self.repeats else None
+        reading = run.need(_subjects_reader).index(step, replaying)
         step.report(reading.findings)
         edges = sum(len(each.targets.intersection(reading.rows[key])) for key, each in expected.edges.items())
         points = sum(len(each.points) for key, each in expected.series.items() if key not in reading.wrong)

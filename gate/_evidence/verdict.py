@@ -37,6 +37,8 @@ def variant_passed(summary: Summary, variant: Mapping[str, Any]) -> bool:
         return True
     if summary["command"] == "run" and not _ended_well(variant["stack"]):
         return False
+    if not variant["aspects"] and not variant["points"]:  # nothing was read back
+        return False
     return variant["written"] == [variant["records"]] * 2 and variant["snapshot_sha256"] is not None
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from gate._analysis.expected import Comparison, ExpectedAspect
 from gate._codes import Code, Finding, GateError
+from gate._gms.store import NO_RUN_ID
 from gate._readback.blame import explain_missing
 from gate._readback.gms import Entity, Gms, StoredAspect, Topic
 from gate._readback.http import Unavailable
@@ -17,7 +18,7 @@ from gate._schema.urns import entity_type
 Key = tuple[str, str]
 
 _BATCH_ENTITIES = 100
-_NO_RUN = (None, "no-run-id-provided")
+_NO_RUN = (None, NO_RUN_ID)
 
 
 @dataclass

@@ -62,8 +62,8 @@ class Reader:
         aspects = self.aspects(step)  # again: a value may have been right only for a moment
         return Settled(backlog is None, aspects, findings + aspects.findings)
 
-    def index(self, step: Step) -> IndexReading:
-        index = Index(self._gms, self._expected, self._batching)
+    def index(self, step: Step, replaying: IndexReading | None = None) -> IndexReading:
+        index = Index(self._gms, self._expected, self._batching, replaying.run_ids if replaying else {})
         return index.reading(self._index_watch.until_right(index, step), self._server.log)
 
     def catalog(self, urns: Iterable[str], series: Iterable[Key], step: Step) -> StoredCatalog:

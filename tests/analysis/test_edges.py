@@ -70,14 +70,16 @@ def test_a_removed_edge_may_linger_and_an_added_one_must_be_there(analysed):
     assert (edges.targets, edges.optional) == ({CRATES, WEATHER}, set())
 
 
-def test_sets_that_the_server_feeds_or_nobody_can_foresee_are_left_out(analysed):
+def test_a_set_that_nobody_can_foresee_is_left_out(analysed):
     unsound = r.patch("upstreamLineage", r.remove("/upstreams/0"), urn=YIELD)
-    assert (
-        targets(
-            analysed(proposal("siblings", {"siblings": [YIELD], "primary": True}), r.lineage(CRATES), unsound)
-        )
-        == {}
-    )
+    assert targets(analysed(r.lineage(CRATES), unsound)) == {}
+
+
+def test_a_set_that_the_server_feeds_must_hold_the_stated_edges_and_may_hold_more(analysed):
+    analysis = analysed(proposal("siblings", {"siblings": [YIELD], "primary": True}))
+    edges = analysis.expected.edges[CRATES, "SiblingOf"]
+    assert edges.compare([YIELD, WEATHER]).matches
+    assert edges.compare([WEATHER]).missing == [YIELD]
 
 
 def test_edges_that_only_some_servers_draw_are_optional(analysed):

@@ -222,8 +222,14 @@ def test_points_match_in_any_order_and_every_change_is_found(analysed):
         assert [difference.path for difference in series.compare(stored).differences] == [path]
 
 
-def test_a_series_too_long_to_read_back_is_unverifiable(analysed):
+def test_a_series_longer_than_one_answer_is_expected_whole(analysed):
     analysis = analysed(*map(point, range(MAX_POINTS + 1)))
+    [series] = analysis.expected.series.values()
+    assert (codes(analysis), len(series.points)) == ([], MAX_POINTS + 1)
+
+
+def test_more_points_of_one_time_than_one_answer_holds_are_unverifiable(analysed):
+    analysis = analysed(*(point(messageId=str(number)) for number in range(MAX_POINTS + 1)))
     assert (codes(analysis), analysis.expected.series) == (["unverifiable"], {})
 
 

@@ -49,6 +49,7 @@ def test_added_elements_must_be_there_and_removed_ones_gone(patched, keys, path)
     for aspect in (patched(tags("a", "b"), change), patched(change, preload=[tags("a", "b")])):
         assert paths(aspect, tag_list("c", "b")) == []
         assert paths(aspect, tag_list("b")) == ["$.tags[1]"]
+        assert paths(aspect, tag_list("b", "c", "never-stated")) == ["$.tags"]
         assert paths(aspect, tag_list("c")) == ["$.tags[0]"]
         assert ["urn:li:tag:a" in path for path in paths(aspect, tag_list("a", "b", "c"))] == [True]
 
@@ -62,8 +63,10 @@ def test_only_the_last_operation_on_a_path_counts(patched):
 
 
 def test_a_column_pair_may_be_in_any_entry(patched):
-    aspect = patched(r.lineage(CRATES), patch("upstreamLineage", ADD_PAIR, urn=YIELD))
-    regrouped = r.column_edge([r.column(CRATES, "other"), UP], [DOWN]) | {"transformOperation": "NONE"}
+    other = r.column(CRATES, "other")
+    earlier = r.lineage(CRATES, columns=[r.column_edge([other], [DOWN])])
+    aspect = patched(earlier, patch("upstreamLineage", ADD_PAIR, urn=YIELD))
+    regrouped = r.column_edge([other, UP], [DOWN]) | {"transformOperation": "NONE"}
     stored = aspect.foreseen | {"fineGrainedLineages": [regrouped]}
     assert paths(aspect, stored) == []
     assert paths(aspect, stored | {"fineGrainedLineages": [r.column_edge([DOWN], [UP])]})

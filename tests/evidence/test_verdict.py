@@ -85,6 +85,7 @@ FAILURES = {
     "an-unknown-cli": at(cli={}),
     "no-artifact": last_variant(artifact_sha256=None),
     "no-records": last_variant(records=0, written=[0, 0]),
+    "nothing-read-back": last_variant(aspects=0, points=0),
     "written-once": last_variant(written=[12]),
     "first-count-short": last_variant(written=[11, 12]),
     "second-count-short": last_variant(written=[12, 11]),
