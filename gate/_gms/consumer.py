@@ -170,7 +170,8 @@ class Consumer:
         )
         for name, part in (self._schema.key_of(proposal.urn) or {}).items():
             if unquote(stated.get(name, part)) != unquote(part):
-                breach = Breach(message, (name,), part, code=Code.VALUE_LOST)
+                # Only a warning: the URN is the entity's identity, and nothing that anyone reads is lost.
+                breach = Breach(message, (name,), part, code=Code.VALUE_LOST, minor=True)
                 breach.expected = compact(stated[name])
                 self._batch.fail(breach, proposal, Reach.PART)
 

@@ -233,10 +233,10 @@ def test_more_points_of_one_time_than_one_answer_holds_are_unverifiable(analysed
     assert (codes(analysis), analysis.expected.series) == (["unverifiable"], {})
 
 
-def test_a_key_that_contradicts_its_urn_fails_and_is_read_back_as_the_urn_says(analysed):
+def test_a_key_that_contradicts_its_urn_warns_and_is_read_back_as_the_urn_says(analysed):
     analysis = analysed(proposal("datasetKey", KEY | {"name": "boxes"}, r.dataset("crates")))
     [finding] = analysis.findings
-    assert (str(finding.code), finding.severity, finding.path) == ("value-lost", "error", "$.name")
+    assert (str(finding.code), finding.severity, finding.path) == ("value-lost", "warning", "$.name")
     assert only_aspect(analysis).compare(KEY | {"name": "crates"}).differences == []
     assert only_aspect(analysis).compare(KEY | {"name": "boxes"}).differences
 
