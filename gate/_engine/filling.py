@@ -10,6 +10,7 @@ from gate._engine.artifact import Artifact
 from gate._engine.scope import Run
 from gate._files.document import Document, parse
 from gate._host.venv import Venv
+from gate._lint import sources
 from gate._lint.descriptions import EDITS, PRELOAD, PREVIOUS, Description, describe, no_metadata, read_release
 from gate._producer.generate import Catalog, produce
 from gate._producer.install import Installation, install
@@ -65,7 +66,10 @@ def generate_previous(run: Run, step: Step) -> list[Document]:
 
 
 def filling(run: Run) -> Filling:
-    preloads, release, edited = run.need(_preloads), _release(run), describe(run.plan.edits, EDITS)
+    paths = (run.plan.file, run.plan.previous, *run.plan.edits)
+    others = [sources.find([path]) for path in paths if isinstance(path, Path)]
+    preloads, release = run.need(_preloads), _release(run, others)
+    edited = describe(run.plan.edits, EDITS, others)
     released = run.get(generate_previous) or release.documents
     schema, before = run.need(preparing.toolkit).schema, preloads[-1].analysis if preloads else None
     stored = stored_of(released, schema, before)
@@ -107,8 +111,8 @@ def _in_turn(run: Run, label: str, documents: list[Document], after: Artifact | 
     return files
 
 
-def _release(run: Run) -> Description:
+def _release(run: Run, others: list[list[sources.Source]]) -> Description:
     """The previous release's files; none if it is a wheel, or if there is no previous release."""
     if not isinstance(run.plan.previous, Path):
         return Description()
-    return read_release(run.plan.previous, run.variant.name if run.plan.has_profile else None)
+    return read_release(run.plan.previous, run.variant.name if run.plan.has_profile else None, others=others)

@@ -9,6 +9,8 @@ from typing import Any
 
 from gate._files.document import GZIP_MAGIC, Document, parse, unpacked
 
+_GLANCE_BYTES = 64  # enough to pass over the source files, images and archives of a large tree
+_START_OF_AN_EXPORT = re.compile(rb"\x1f\x8b|(?:\xef\xbb\xbf)?[\[\s]*(?:\{|\Z)")  # gzip, or an object
 _HEAD_BYTES = 2**20
 _WRAPPER_LEVELS = 3  # as in {"data": {"items": [record]}}; any deeper, a record is some other file's sample
 _RECORD_KEYS = (b'"aspectName"', b'"entityUrn"', b'"proposedSnapshot"')
@@ -40,7 +42,10 @@ def begins_with_a_record(path: Path) -> bool:
     """Whether a file that is not named as JSON starts with a record, bare or in an array."""
     try:
         with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
+            head = file.read(_GLANCE_BYTES)
+            if not _START_OF_AN_EXPORT.match(head):
+                return False
+            head += file.read(_HEAD_BYTES)
         if head.startswith(GZIP_MAGIC):
             head = zlib.decompressobj(wbits=31).decompress(head, _HEAD_BYTES)
         text = head.decode("utf-8-sig", errors="replace").lstrip("[ \t\r\n")

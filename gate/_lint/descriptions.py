@@ -7,7 +7,7 @@ from pathlib import Path
 from gate._codes import Code, Exit, Finding, GateError
 from gate._files.document import Document
 from gate._files.recognition import has_a_record
-from gate._lint.sources import Source, find, is_folder
+from gate._lint.sources import Source, find_apart, is_folder
 
 PRELOAD, PREVIOUS, EDITS = "the preload", "the previous release", "the file of edits"
 
@@ -56,15 +56,20 @@ def no_metadata(title: str, causes: Iterable[Finding] = ()) -> GateError:
     return GateError([Code.USAGE.finding(f"{title} holds no metadata"), *causes])
 
 
-def describe(paths: Iterable[Path], role: str) -> Description:
-    """Read files, folders and globs. `role` says what they are to the command, for messages."""
+def describe(paths: Iterable[Path], role: str, others: Sequence[Sequence[Source]] = ()) -> Description:
+    """Read files, folders and globs. `role` says what they are to the command, for messages.
+
+    `others` has the files of each path with another part in the run, which a wider folder leaves out.
+    """
     description = Description()
     for path in paths:
-        description.add(find([path]), f"{role} {path}")
+        description.add(find_apart(path, others), f"{role} {path}")
     return description
 
 
-def read_release(path: Path, variant: str | None = None, role: str = PREVIOUS) -> Description:
+def read_release(
+    path: Path, variant: str | None = None, role: str = PREVIOUS, others: Sequence[Sequence[Source]] = ()
+) -> Description:
     """Read what a release wrote: a file, the metadata in a folder, or a file in an evidence bundle."""
     from gate._formats.bundle import emitted, is_bundle
 
@@ -72,4 +77,4 @@ def read_release(path: Path, variant: str | None = None, role: str = PREVIOUS) -
         raise Code.USAGE.error(f"{path} is a wheel, which only `rehearse` and `run` can run")
     if is_folder(path) and is_bundle(path):
         path = emitted(path).file(variant)
-    return describe([path], role)
+    return describe([path], role, others)

@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -84,9 +84,16 @@ class Ingestion:
 
     @collector_paused()
     def upgrade(
-        self, previous: Description, edits: Description, sources: Sequence[Source]
+        self,
+        previous: Description,
+        edits: Description,
+        sources: Sequence[Source],
+        fails: Callable[[Found], bool],
     ) -> tuple[list[Found | None], list[Found | None]]:
-        """The findings of the edits, and of the new release. The previous one's faults are history."""
+        """The findings of the edits, and of the new release. The previous one's faults are history.
+
+        `fails` tells whether a file that cannot be read fails the check, which a baseline may prevent.
+        """
         from gate._upgrade import Comparison
 
         stored, release, edited = self._stored, [], []
@@ -103,8 +110,8 @@ class Ingestion:
             if played.analysis:
                 edited.append(stored := played.analysis)
         subject = _Played(_read_all(sources), self.schema, stored)
-        # All that a broken file holds would seem to be left behind.
-        if subject.analysis and not any(isinstance(each, Found) for each in subject.read):
+        # All that a broken file holds would seem to be left behind, but nothing may pass uncompared.
+        if subject.analysis and not any(isinstance(each, Found) and fails(each) for each in subject.read):
             comparison = Comparison(self.schema, self._stored, release, edited, subject.analysis)
             subject.findings += comparison.findings()
             self.replaced = comparison.replaced()

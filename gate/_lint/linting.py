@@ -15,7 +15,7 @@ from gate._lint.ingestion import SORTING_LIMIT, Found, Ingestion, collector_paus
 from gate._lint.report import FINDINGS_LIMIT, Checked, Report
 from gate._lint.selection import Selection
 from gate._lint.settings import Settings
-from gate._lint.sources import STDIN, Source, find
+from gate._lint.sources import STDIN, Source, find, find_apart
 from gate._lint.workers import spread
 from gate._schema.types import Schema
 from gate._sdk.schema import RELEASES, load_schema
@@ -36,18 +36,24 @@ def lint(settings: Settings, limit: int = FINDINGS_LIMIT) -> Report:
     """Findings past `limit` of a code in a file may be only counted."""
     baseline = _open_baseline(settings)
     selection = Selection(_paths(settings, baseline), settings.exclude)
+    upgrade = [find([path]) for path in (settings.previous, *settings.edits) if path]
+    others, previous = [*selection.groups, *upgrade], Description()
     with collector_paused():
-        preloads, edits = describe(settings.preload, PRELOAD), describe(settings.edits, EDITS)
-        previous = read_release(settings.previous, settings.variant) if settings.previous else Description()
+        preloads, edits = describe(settings.preload, PRELOAD), describe(settings.edits, EDITS, others)
+        if settings.previous:
+            previous = read_release(settings.previous, settings.variant, others=others)
     subjects = _subjects(selection, settings, [preloads, edits])
     ingestion = Ingestion(schema_of(settings.datahub), SORTING_LIMIT if baseline else limit)
 
     def judge(found: Found | None) -> _Outcome | None:
         return _judge(found, settings, baseline) if found else None
 
+    def fails(found: Found) -> bool:
+        return bool(_judge(found, settings, baseline).checked.errors)
+
     before = list(map(judge, ingestion.preload(preloads)))
     if settings.previous or settings.edits:
-        faults, found = ingestion.upgrade(previous, edits, subjects)
+        faults, found = ingestion.upgrade(previous, edits, subjects, fails)
         before, after = [*before, *map(judge, faults)], list(map(judge, found))
     elif settings.together:
         after = list(map(judge, ingestion.together(subjects)))
@@ -98,7 +104,7 @@ def _subjects(selection: Selection, settings: Settings, others: Sequence[Descrip
     """A folder may also hold the baseline, and files that have another part in this run."""
     taken = {identity for description in others for identity in description.files}
     if settings.previous and _identity(settings.previous) not in map(_identity, settings.paths):
-        taken |= {source.identity for source in find([settings.previous])}
+        taken |= {source.identity for source in find_apart(settings.previous, selection.groups)}
     baseline = settings.baseline and _identity(settings.baseline)
     return [
         source

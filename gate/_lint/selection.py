@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gate._codes import Code, Finding
 from gate._lint.patterns import Pattern
-from gate._lint.sources import distinct, find
+from gate._lint.sources import Source, distinct, find
 
 
 class Selection:
@@ -13,6 +13,11 @@ class Selection:
         self._by_path = {path: find([path], exclude) for path in paths}
         self._exclude = exclude
         self.sources = distinct(source for sources in self._by_path.values() for source in sources)
+
+    @property
+    def groups(self) -> list[list[Source]]:
+        """The files of each path."""
+        return list(self._by_path.values())
 
     def empty_paths(self, read: Collection[str]) -> list[Finding]:
         """An error for each folder or glob that leads to none of the files that were read, by real path."""

@@ -15,8 +15,10 @@ from gate._lint.patterns import Pattern
 STDIN = Path("-")
 _JSON = (".json", ".json.gz")
 _JSON_LINES = (".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz")
-# Under these an export may be saved by mistake, or left unfinished. Backups and templates are not meant.
-_OTHER_SUFFIXES = {"", ".txt", ".gz", ".out", ".tmp", ".part", ".partial", ".mcp", ".mcps", ".mce", ".mces"}
+# An export may be saved under any name by mistake, but nobody means to ingest a backup or a template.
+_BACKUPS = ("~", ".bak", ".backup", ".orig", ".old", ".save")
+_TEMPLATES = (".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".template", ".in", ".example", ".sample", ".dist")
+_YAML = (".yml", ".yaml")  # another tool's input, which may look like JSON
 _FOREIGN_FOLDERS = {"node_modules", "site-packages", "__pycache__", "gms-gate-evidence"}
 _GZIP_RATIO = 20
 
@@ -58,6 +60,19 @@ class Source(NamedTuple):
 def find(paths: Iterable[Path], exclude: Sequence[Pattern] = ()) -> list[Source]:
     """Each file once, in the order given; a folder's files in the order of their names."""
     return distinct(source for path in paths for source in _expand(path, exclude))
+
+
+def find_apart(path: Path, others: Iterable[Sequence[Source]]) -> list[Source]:
+    """What `path` leads to, less the files that a narrower path gives another part in the run.
+
+    `others` has the files of each other path. A folder of releases that also holds the one to be checked
+    would otherwise have that release compared with itself.
+    """
+    found = {source.identity: source for source in find([path])}
+    groups = ({source.identity for source in sources} for sources in others)
+    taken = {identity for group in groups if group < found.keys() for identity in group}
+    # If nothing would be left, the same files were given twice on purpose.
+    return [source for identity, source in found.items() if identity not in taken] or list(found.values())
 
 
 def distinct(sources: Iterable[Source]) -> list[Source]:
@@ -130,9 +145,11 @@ def _is_candidate(file: Path) -> bool:
         return name.endswith(_JSON) and _begins_with_a_record(file)
     if name.endswith(_JSON + _JSON_LINES):
         return True
-    if file.suffix.lower() not in _OTHER_SUFFIXES:
+    if name.endswith(_BACKUPS + _TEMPLATES + _YAML):
         return False
-    is_broken_link = not os.access(file, os.F_OK)  # which may have led to a folder of exports
+    is_broken_link = not file.suffix and not os.access(
+        file, os.F_OK
+    )  # it may have led to a folder of exports
     return is_broken_link or _begins_with_a_record(file)
 
 

@@ -45,6 +45,9 @@ MISNAMED = {
     "export": TEXT,
     "export.JSON": TEXT,
     "export.json.tmp": TEXT,
+    "export.json.20260101": TEXT,
+    "export.jsn": "\ufeff" + " " * 100 + TEXT,
+    "export.dat": json.dumps([RECORD], indent=2),
     "packed.json": gzip.compress(TEXT.encode(), mtime=0),
 }
 UNRELATED = {
@@ -108,10 +111,63 @@ def test_unrelated_files_pass_and_are_named_in_every_format(out, saved, gms_gate
 def test_other_kinds_of_file_and_backups_are_not_even_named(out, saved, checked):
     for name in ("README.md", "notes.txt", "Makefile", ".eslintrc.json"):
         saved("", out / name)
-    saved(TEXT[:-5], out / "good.json.orig")
+    for name in ("good.json.orig", "good.json~", "good.json.j2"):
+        saved(TEXT, out / name)
+    (out / "library.so").symlink_to("gone.so")
     (out / ".#good.json").symlink_to("an editor's lock")
     report = checked(out)
     assert (report["names"], report["skipped"], report["found"]) == (["out/good.json"], [], [])
+
+
+def tags(*names):
+    return [proposal("globalTags", {"tags": [{"tag": f"urn:li:tag:{name}"} for name in names]})]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "out/v2/tags.json --previous out",
+        "out/v2 --previous out",
+        "out/v2/tags.json --previous out/*/tags.json",
+        "out/v2/tags.json --previous out/v1 --edits out",
+    ],
+)
+def test_a_folder_that_also_holds_the_subject_does_not_compare_it_with_itself(saved, checked, arguments):
+    saved(tags("fresh"), "out/v1/tags.json")
+    saved([status()], "out/status.json")
+    saved([*tags(), status()], "out/v2/tags.json")
+    assert checked(*arguments.split())["found"] == [("out/v2/tags.json", "aspect-emptied")]
+    saved([*tags("fresh", "ripe"), status()], "out/v2/tags.json")
+    assert checked(*arguments.split())["found"] == []
+
+
+@pytest.mark.parametrize(
+    "flags", ["--previous out --edits out/people.json", "--previous out/previous.json --edits out"]
+)
+def test_one_folder_may_hold_the_subject_the_previous_release_and_the_edits(saved, checked, gms_gate, flags):
+    saved(tags("fresh"), "out/previous.json")
+    saved(tags("fresh", "pii"), "out/people.json")
+    subject = saved(tags("fresh"), "out/next.json")
+    assert checked(subject, *flags.split())["found"] == [("out/next.json", "edit-erased")]
+    outcome = gms_gate("rehearse", "--file", subject, *flags.split())
+    assert (outcome.status, "error[edit-erased]" in outcome.text) == (1, True)
+
+
+def test_a_broken_export_that_the_baseline_accepts_does_not_stop_the_comparison(saved, checked):
+    saved(tags("fresh"), "out/tags.json")
+    saved("", "out/unused.json")
+    arguments = ["out", "--previous", saved(tags("fresh"), "previous.json"), "--baseline", "baseline.json"]
+    assert checked(*arguments, "--update-baseline")["exit_status"] == 0
+    assert checked(*arguments)["found"] == []
+    saved(tags(), "out/tags.json")
+    assert checked(*arguments)["found"] == [("out/tags.json", "aspect-emptied")]
+
+
+def test_a_folder_may_be_compared_with_itself(out, saved, checked):
+    saved([RECORD], out / "more.json")
+    for paths in ([out], sorted(out.iterdir())):
+        report = checked("--strict", *paths, "--previous", out)
+        assert (report["names"], report["found"]) == (["out/good.json", "out/more.json"], [])
 
 
 def test_a_hidden_export_is_checked_since_the_cli_ingests_it(out, saved, checked):
