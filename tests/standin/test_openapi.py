@@ -50,10 +50,11 @@ V3_READS = [one, by_aspect_names, batch, generic, scroll_of_one_type, scroll]
 
 
 @pytest.mark.parametrize("read", [*V3_READS, version_2])
-def test_a_read_takes_a_name_in_lower_case_and_drops_an_unknown_one(gms, read):
+def test_a_read_takes_a_name_in_any_letter_case_and_drops_an_unknown_one(gms, read):
     gms.ingest(proposal(A, "globalTags", TAGS), proposal(A, "status", PRESENT))
-    found = read(gms, ["globaltags", "nonsense"])
-    assert (found["globalTags"], "status" in found) == ({"value": TAGS}, False)
+    for name in ("globaltags", "GlobalTags", "GLOBALTAGS"):
+        found = read(gms, [name, "nonsense"])
+        assert (found["globalTags"], "status" in found) == ({"value": TAGS}, False)
     assert "globalTags" not in read(gms, ["domains"])
 
 
@@ -63,9 +64,9 @@ def test_unknown_names_alone_give_everything_in_a_batch_and_nothing_elsewhere(gm
     assert [read(gms, ["nonsense"]) for read in (one, scroll, version_2)] == [{}, {}, {}]
 
 
-def test_other_spellings_get_a_501_and_a_write_needs_the_exact_name(gms):
-    assert gms.call(f"/openapi/v3/entity/dataset/{encoded(A)}?aspects=GlobalTags").status == 501
-    entities = [{"urn": A, "globaltags": {"value": TAGS}}]
+@pytest.mark.parametrize("name", ["globaltags", "GlobalTags"])
+def test_a_write_needs_the_exact_name(gms, name):
+    entities = [{"urn": A, name: {"value": TAGS}}]
     assert gms.call("/openapi/v3/entity/dataset", document=entities).status == 400
     assert gms.call("/openapi/v3/entity/generic", document={"dataset": entities}).status == 400
 

@@ -14,18 +14,11 @@ from gate._standin.wire import Request
 
 
 def known_aspects(service: Service, urn: str, names: Iterable[str]) -> list[str]:
-    """The entity's aspects among these names, each of which may be in lower case. GMS drops the others."""
+    """The entity's aspects among these names, in whichever letter case. GMS drops the others."""
     require_urn(urn, 400)
     entity, _ = entity_and_key(service, urn)
     by_lower_case = {name.lower(): name for name in entity.aspects}
-    known = []
-    for name in names:
-        if not (aspect := by_lower_case.get(name.lower())):
-            continue
-        if name not in (aspect, aspect.lower()):
-            raise NotModelled(f"the spelling `{name}`; write `{aspect}` or `{aspect.lower()}`")
-        known.append(aspect)
-    return known
+    return [by_lower_case[name.lower()] for name in names if name.lower() in by_lower_case]
 
 
 def read_entity(service: Service, urn: str, names: Collection[str], with_metadata: bool) -> Value | None:
