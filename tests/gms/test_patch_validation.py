@@ -20,7 +20,7 @@ from tests.analysis.records import (
     status,
 )
 from tests.analysis.records import schema as columns
-from tests.gms.records import BYSTANDER, DRAFT, FORM, RUN, allowing, form, service, stage, typed
+from tests.gms.records import BYSTANDER, DRAFT, FORM, RUN, allowing, form, removed, service, stage, typed
 
 POLICY, SERVICE, USER = "urn:li:dataHubPolicy:a", "urn:li:service:a", "urn:li:corpuser:a"
 ENTRY = {"propertyUrn": PROPERTY, "values": [{"string": "a"}]}
@@ -204,3 +204,31 @@ def test_the_consumer_validates_a_patch_again(gms):
     receipt = gms.accept(gms.request(properties(add(AT_PROPERTY, ENTRY))))
     gms.load(proposal("status", {"removed": True}, PROPERTY))
     assert [fault.reach for fault in gms.consume(receipt.queued)] == [Reach.BATCH]
+
+
+OTHER_VALUE = ENTRY | {"values": [{"string": "b"}]}
+UNCHECKED = [add("/properties", [OTHER_VALUE]), add(AT_PROPERTY, OTHER_VALUE) | {"op": "replace"}]
+
+
+@pytest.mark.parametrize("operation", UNCHECKED)
+def test_an_unchecked_value_of_a_soft_deleted_property_is_lost_to_readers(gms, operation):
+    for record in (definition(), assignment({"string": "a"}), removed(PROPERTY)):
+        gms.load(record)
+    (fault,) = gms.foresee([properties(operation)])
+    assert (str(fault.code), fault.severity, fault.path) == ("value-lost", "error", "$.properties[0]")
+    assert gms.read(CRATES)["structuredProperties"].value == {"properties": []}
+
+
+@pytest.mark.parametrize("operation", UNCHECKED)
+def test_such_a_value_is_seen_if_its_file_restores_the_property(gms, operation):
+    for record in (definition(), assignment({"string": "a"}), removed(PROPERTY)):
+        gms.load(record)
+    assert gms.foresee([properties(operation), status(PROPERTY)]) == []
+
+
+def test_a_patch_is_not_blamed_for_a_hidden_value_that_it_did_not_slip_in(gms):
+    other = f"{PROPERTY}2"
+    gms.load(definition(), definition(qualifiedName="shelf2") | {"entityUrn": other})
+    beside = properties(add(f"/properties/{other}", ENTRY | {"propertyUrn": other}))
+    gms.load(properties(add(AT_PROPERTY, ENTRY)), beside, removed(PROPERTY))
+    gms.load(properties(add(f"/properties/{other}", OTHER_VALUE | {"propertyUrn": other})))

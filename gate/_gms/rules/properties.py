@@ -15,7 +15,7 @@ from gate._schema import urns
 from gate._schema.conform import conform
 from gate._schema.types import Schema
 from gate._text import compact, shorten
-from gate._values import Steps
+from gate._values import Steps, texts_at
 
 _PREFIX = "urn:li:structuredProperty:"
 _NAMED_VALUES = 5
@@ -182,6 +182,35 @@ def undefined_values_are_idle(change: Change, store: Store, _: Schema) -> Iterat
         if not store.row(urn, "propertyDefinition"):
             message = f"{urn} has no definition; the server stores its value unchecked, and cannot show it"
             yield Breach(message, ("properties", index), code=Code.PROPERTY_UNDEFINED, minor=True)
+
+
+@follows("structuredProperties")
+def unchecked_values_may_be_hidden(change: Change, store: Store, _: Schema) -> Iterator[Breach]:
+    """A patch whose form escapes the validator can give a value to a soft-deleted property."""
+    if change.row.cause.change_type != "PATCH":
+        return
+    for index, entry in enumerate(change.row.value["properties"]):
+        urn = entry["propertyUrn"]
+        if not store.is_removed(urn) or (change.previous and entry in change.previous.value["properties"]):
+            continue
+        if not _was_validated(urn, change):
+            message = (
+                f"{urn} is soft-deleted, so the server stores this value and shows it to no reader; "
+                "restore the property first, or leave its value out"
+            )
+            yield Breach(message, ("properties", index), code=Code.VALUE_LOST)
+
+
+def _was_validated(urn: str, change: Change) -> bool:
+    """Whether the validator saw a write of the batch assign the property, which was then not yet deleted."""
+    for row in change.row.history():
+        if row is change.previous:
+            break
+        for write in (*row.folded, row.cause):
+            parts = added_properties(write.value) if write.change_type == "PATCH" else [write.value]
+            if any(urn in texts_at(part, "properties", "*", "propertyUrn") for part in parts):
+                return True
+    return False
 
 
 @shows("structuredProperties")
