@@ -1,17 +1,24 @@
 """The ways in which programs spell a secret. Finding one and hiding one both use this, so they agree."""
 
 import base64
+import html
+import json
 import re
 from html.entities import codepoint2name
 from itertools import groupby
 from unicodedata import normalize
+from urllib.parse import quote, quote_plus
 
 # JSON inside JSON doubles its backslashes, and so does each further level.
 _BACKSLASHES = r"\\{1,8}"
-# How many times a sign may stand for one of itself. SQL and CSV double a quote.
-_MOST_REPEATS = {"\\": 8, "'": 2, '"': 2}
+# How many times a sign may stand for one of itself. SQL and CSV double a quote, a template its own signs.
+_MOST_REPEATS = {"\\": 8} | dict.fromkeys("'\"%${}", 2)
+_SHELL_QUOTES = "'\\''", "'\"'\"'"  # the two ways to put a quote inside quotes
+# MIME and PEM wrap Base64, so a line may end before any group of four characters.
+_LINE_BREAK = rf"(?:[\r\n]|{_BACKSLASHES}[rn]){{0,2}}"
 _CONTROL_ESCAPES = {"\b": "b", "\t": "t", "\n": "n", "\f": "f", "\r": "r"}
 _URL_SAFE_BASE64 = str.maketrans("+/", "-_")
+_EITHER_BASE64 = str.maketrans({"+": "[+-]", "/": "[/_]"})
 _SHORTEST_BASE64 = 8  # characters; fewer would turn up in other text by chance
 
 
@@ -20,23 +27,42 @@ def pattern_of(secret: str) -> str:
 
     It matches the text itself, its hexadecimal form, and its Base64 form also from the middle of a longer
     text, such as `user:password`. Any sign in these may be escaped as URLs, JSON, Python, SQL or XML do it.
+    The text may have been escaped once before that, as in a URL that is then kept in Base64.
     """
     data = _utf8(secret)
-    forms = {secret, data.hex(), *_base64_forms(data)}
-    longest_first = sorted(forms, key=lambda form: (-len(form), form))
-    return "|".join(map(_with_any_escapes, longest_first))
+    in_json = {json.dumps(secret, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False)}
+    in_url = {quote(data), quote(data, safe=""), quote_plus(data)}
+    in_shell = {secret.replace("'", spelling) for spelling in _SHELL_QUOTES}
+    composed = {normalize("NFC", secret), normalize("NFD", secret)}
+    texts = {secret, data.hex(), html.escape(secret), *in_json, *in_shell, *composed}
+    patterns = {text: _with_any_escapes(text) for text in texts}
+    for text in (in_json | in_url) - {secret}:
+        patterns |= {form: form.translate(_EITHER_BASE64) for form, _ in _base64_forms(_utf8(text))}
+    for standard, start in _base64_forms(data):
+        for form in {standard, standard.translate(_URL_SAFE_BASE64)}:
+            patterns[form] = _with_any_line_breaks(form, start)
+    longest_first = sorted(patterns, key=lambda form: (-len(form), form))
+    return "|".join(patterns[form] for form in longest_first)
 
 
-def _base64_forms(data: bytes) -> set[str]:
-    """Base64 takes three bytes at a time, so a text has one form for each of three offsets."""
-    forms = {base64.b64encode(data).decode().rstrip("=")}
+def _base64_forms(data: bytes) -> list[tuple[str, int]]:
+    """Base64 takes three bytes at a time, so a text has one form for each of three offsets.
+
+    Beside each form stands the place of its first character in a group of four.
+    """
+    forms = [(base64.b64encode(data).decode().rstrip("="), 0)]
     for offset in range(3):
         encoded = base64.b64encode(bytes(offset) + data).decode()
         # A character holds six bits. Those at either end share theirs with the neighbouring text.
         first, last = -(-8 * offset // 6), 8 * (offset + len(data)) // 6
         if last - first >= _SHORTEST_BASE64:
-            forms.add(encoded[first:last])
-    return forms | {form.translate(_URL_SAFE_BASE64) for form in forms}
+            forms.append((encoded[first:last], first))
+    return forms
+
+
+def _with_any_line_breaks(form: str, start: int) -> str:
+    groups = (form[max(index, 0) : index + 4] for index in range(-start, len(form), 4))
+    return _LINE_BREAK.join(map(_with_any_escapes, groups))
 
 
 def _with_any_escapes(text: str) -> str:
@@ -71,13 +97,19 @@ def _encodings(character: str) -> list[str]:
     """The patterns for a character that is written by its number, or by its name in XML."""
     number, data = ord(character), _utf8(character)
     utf16 = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    # A URL inside a URL encodes the `%` again, and one inside an INI file doubles it.
+    percent = "%(?:25){0,2}" if character == "%" else "%%?(?:25){0,2}"
     patterns = [
-        "".join(f"%(?:25){{0,2}}{byte:02x}" for byte in data),  # a URL inside a URL encodes the `%` again
+        "".join(f"{percent}{byte:02x}" for byte in data),
         "".join(f"{_BACKSLASHES}u{unit}" for unit in utf16),
         "".join(f"{_BACKSLASHES}x{byte:02x}" for byte in data),
         f"&#0*{number};",
         f"&#x0*{number:x};",
     ]
+    if 0x80 <= number <= 0xFF:  # in Latin-1, which is also how Python escapes it in a text
+        patterns += [f"{percent}{number:02x}", f"{_BACKSLASHES}x{number:02x}"]
+    elif number > 0xFFFF:
+        patterns.append(f"{_BACKSLASHES}U{number:08x}")
     name = "apos" if character == "'" else codepoint2name.get(number)
     return [*patterns, f"&{name};"] if name else patterns
 

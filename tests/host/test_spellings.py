@@ -3,6 +3,8 @@
 import base64
 import html
 import json
+import shlex
+from unicodedata import normalize
 from urllib.parse import quote, quote_plus
 from xml.sax.saxutils import escape
 
@@ -21,6 +23,11 @@ def in_json(text, **options):
 
 def in_base64(before, encode=base64.b64encode):
     return lambda secret: encode(f"{before}{secret}@db".encode()).decode()
+
+
+def wrapped_base64(secret):
+    """A line holds 57 bytes, so the break falls inside the secret."""
+    return base64.encodebytes(f"{'.' * 53}{secret}@db".encode()).decode()
 
 
 SPELLINGS = {
@@ -46,9 +53,20 @@ SPELLINGS = {
     "in Base64 after a user's name": in_base64("user:"),
     "in Base64 for URLs": in_base64("etl:", base64.urlsafe_b64encode),
     "in Base64 inside a URL": lambda secret: quote(in_base64("")(secret), safe=""),
+    "in Base64 that is wrapped": wrapped_base64,
+    "in Base64 that is wrapped, inside JSON": lambda secret: in_json(wrapped_base64(secret)),
+    "in a URL inside Base64": lambda secret: in_base64("etl:")(quote_plus(secret)),
+    "in JSON inside Base64": lambda secret: in_base64("")(in_json(secret)),
+    "in JSON inside a URL": lambda secret: quote(in_json(secret)),
+    "in a URL inside an INI file": lambda secret: quote_plus(secret).replace("%", "%%"),
+    "in a template": lambda secret: secret.replace("$", "$$").replace("}", "}}").replace("%", "%%"),
+    "in a shell's quotes": shlex.quote,
+    "in Python's ASCII": ascii,
+    "in HTML inside HTML": lambda secret: html.escape(html.escape(secret)),
+    "decomposed, in JSON": lambda secret: in_json(normalize("NFD", secret)),
 }
 
-passwords = st.text("aZ09 @/:+%&<'\"\\?~éßЖ€😀", min_size=8, max_size=14)
+passwords = st.text("aZ09 @/:+%&<'\"\\?~$}éßЖ€😀", min_size=8, max_size=14)
 
 
 @given(passwords)
@@ -65,9 +83,9 @@ def test_most_of_a_sentinel_is_no_leak(text):
     assert Sentinels(["hush-hush"]).found_in(text) == set()
 
 
-@pytest.mark.parametrize("secret", ["\\" * 40 + "x", "'" * 40 + "x", "Ж" * 40 + "x", "жé" * 20 + "x"])
-def test_a_near_miss_of_repeated_signs_ends(secret):
-    assert Sentinels([secret]).found_in(secret[:-1] * 20) == set()
+@pytest.mark.parametrize("signs", ["\\" * 40, "'" * 40, "%" * 40, "%@" * 20, "Ж" * 40, "жé" * 20])
+def test_a_near_miss_of_repeated_signs_ends(signs):
+    assert Sentinels([signs + "x"]).found_in(signs * 20) == set()
 
 
 @pytest.mark.parametrize("spell", [str, quote_plus])
