@@ -72,12 +72,16 @@ def still_held(removals: Sequence[Removal], value: Any) -> list[tuple[Removal, A
     return held
 
 
-def as_column_pairs(value: Any) -> Any:
-    """With its column lineage as the pairs that it links, which a patch cannot regroup."""
+def as_column_pairs(value: Any, keeping: Sequence[str] = ()) -> Any:
+    """With its column lineage as the pairs that it links, which a patch cannot regroup.
+
+    Each pair also gets the fields of its entry that `keeping` names.
+    """
     if not isinstance(value, dict) or not isinstance(value.get(FINE_GRAINED), list):
         return value
     pairs = [
         _pair(entry.get("transformOperation", ""), downstream, entry.get("query", ""), upstream)
+        | {name: entry[name] for name in keeping if name in entry}
         for _, entry in values_at(value, (FINE_GRAINED, "*"))
         for downstream in texts_at(entry, "downstreams", "*")
         for upstream in texts_at(entry, "upstreams", "*")

@@ -23,6 +23,8 @@ from gate._values import Difference, Mismatch, Whole, json_path, mismatches
 
 ReplaySign = Literal["run-id", "run-id-or-time"]
 
+_COLUMN_DETAILS = "confidenceScore", "upstreamType", "downstreamType"
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -99,6 +101,7 @@ class PatchedAspect(ExpectedAspect):
 
     removals: Sequence[Removal] = ()
     counted: Container[str] = ()  # arrays and maps that may hold nothing further
+    is_complete: bool = False  # the server writes none of it by itself, so it may hold nothing further at all
     aspect: Aspect = field(kw_only=True)
 
     def stable(self, stored_value: Any) -> Any:
@@ -107,11 +110,21 @@ class PatchedAspect(ExpectedAspect):
 
     def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
         keeps_removed = bool(still_held(self.removals, observed))  # which is told more exactly than a count
-        expected, observed = as_column_pairs(expected), as_column_pairs(observed)
+        expected, observed = (as_column_pairs(each, _COLUMN_DETAILS) for each in (expected, observed))
         found = Whole(observed).lacks(expected, allowance)
         if not found and not keeps_removed:
-            found = list(self._miscounted(expected, observed))
+            found = list(self._miscounted(expected, observed)) or self._unstated(expected, observed)
         return [mismatch.difference for mismatch in found]
+
+    def _unstated(self, expected: Any, observed: Any) -> list[Mismatch]:
+        """What is stored at any depth although no write states it, other than defaults and audit stamps."""
+        if not self.is_complete:
+            return []
+        allowance = _Allowance(self.aspect.type)
+        stored = _unordered(without_server_stamps(self.aspect, observed), self.aspect.type)
+        stated = Whole(_unordered(expected, self.aspect.type))
+        found = stated.lacks(stored, lambda mismatch: allowance(_reversed(mismatch)))
+        return list(map(_reversed, found))
 
     def _miscounted(self, expected: Any, observed: Any) -> Iterator[Mismatch]:
         """One stored element can hold all that two state, as a tag with an attribution does a bare one."""
@@ -211,6 +224,10 @@ class Expected:
     aspects: dict[tuple[str, str], ExpectedAspect] = field(default_factory=dict)  # by URN and name
     series: dict[tuple[str, str], ExpectedSeries] = field(default_factory=dict)
     edges: dict[tuple[str, str], ExpectedEdges] = field(default_factory=dict)  # by source and type
+
+
+def _reversed(mismatch: Mismatch) -> Mismatch:
+    return Mismatch(mismatch.steps, mismatch.observed, mismatch.expected)
 
 
 def _identity(point: Any) -> Hashable:

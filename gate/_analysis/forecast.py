@@ -97,8 +97,13 @@ def _on_what_is_stored(stated: ExpectedAspect, slot: Slot) -> PatchedAspect | No
         stated.either_form,
         removals=[removal for removal in removals if id(removal) not in restored],
         counted=_counted_fields(slot, slot.row),
+        is_complete=_is_all_stated(slot.row),
         aspect=slot.aspect,
     )
+
+
+def _is_all_stated(row: Row) -> bool:
+    return all(version.stated for version in row.history())
 
 
 def _counted_fields(slot: Slot, row: Row) -> Container[str]:
@@ -106,7 +111,7 @@ def _counted_fields(slot: Slot, row: Row) -> Container[str]:
 
     Where the server writes the aspect too, timing decides what else is there, unless a patch sets it whole.
     """
-    if all(version.stated for version in row.history()):
+    if _is_all_stated(row):
         kinds = {name: slot.aspect.type.at((name,)) for name in row.value} if slot.aspect else {}
         return {name for name, declared in kinds.items() if declared and declared.kind in ("array", "map")}
     return slot.claims.set_whole

@@ -42,6 +42,17 @@ def _time_of(value):
     return value.get("timestampMillis") if isinstance(value, dict) else None
 
 
+def with_a_further_column_tag(stored):
+    [column] = stored["editableSchemaFieldInfo"]
+    tags = [*column["globalTags"]["tags"], {"tag": "urn:li:tag:never-stated"}]
+    return stored | {"editableSchemaFieldInfo": [column | {"globalTags": {"tags": tags}}]}
+
+
+def with_full_confidence(stored):
+    [entry] = stored["fineGrainedLineages"]
+    return stored | {"fineGrainedLineages": [entry | {"confidenceScore": 1.0}]}
+
+
 def mixed_file(seed):
     """Returns what is stored beforehand, and the cases by name in the file's order."""
     dice = random.Random(seed)
@@ -73,6 +84,12 @@ def mixed_file(seed):
             {"op": "add", "path": "/auditStamp", "value": STAMP},
         ],
     }
+
+    column_tag = {"op": "add", "path": f"/editableSchemaFieldInfo/id/globalTags/tags/{added}"}
+    column_tag["value"] = {"tag": added}
+    columns = f"urn:li:schemaField:({patched},id)/NONE/urn:li:schemaField:({source},id)"
+    column_pair = {"op": "add", "path": f"/fineGrainedLineages/COPY/{columns}"}
+    column_pair["value"] = {"confidenceScore": 0.3}
 
     def point(offset):
         value = {"timestampMillis": NOON + offset, "rowCount": dice.randrange(1, 10**6)}
@@ -108,6 +125,20 @@ def mixed_file(seed):
             proposal(patched, "glossaryTerms", generic, "PATCH"),
             lambda stored: stored | {"terms": [{"urn": "urn:li:glossaryTerm:other"}]},
             has_edges=True,
+        ),
+        "a patch of a column's tags": Case(
+            proposal(patched, "editableSchemaMetadata", [column_tag], "PATCH"),
+            with_a_further_column_tag,
+        ),
+        "a patch of one field": Case(
+            proposal(
+                patched, "datasetProperties", [{"op": "add", "path": "/name", "value": word()}], "PATCH"
+            ),
+            lambda stored: stored | {"description": "never stated"},
+        ),
+        "a patch of column lineage": Case(
+            proposal(patched, "upstreamLineage", [column_pair], "PATCH"),
+            with_full_confidence,
         ),
         "table and column lineage": Case(
             proposal(target, "upstreamLineage", lineage),
