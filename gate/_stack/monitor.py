@@ -25,6 +25,7 @@ _ENDINGS = {
     "destroy": "has been removed",
 }
 _STOP_SIGNALS = {str(int(number)) for number in (signal.SIGINT, signal.SIGKILL, signal.SIGTERM)}
+_STOP_SIGNALS.add("19")  # Linux's SIGSTOP, which freezes a service although the engine still calls it running
 # These also belong to a sound start, so only an inspection can judge them.
 _DOUBTFUL = ("start", "disconnect")
 

@@ -105,6 +105,7 @@ def test_a_look_finds_each_change_without_an_event_and_does_not_forget_it(script
     ("action", "attributes", "words"),
     [
         ("kill", {"signal": "15"}, "was told to stop"),
+        ("kill", {"signal": "19"}, "was told to stop"),
         ("die", {}, "has exited"),
         ("oom", {}, "ran out of memory"),
         ("pause", {}, "was paused"),
