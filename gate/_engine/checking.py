@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gate._analysis.analysis import Analysis
 from gate._codes import Code, Finding
 from gate._engine import preparing, producing
 from gate._engine.artifact import Artifact, examine
@@ -28,6 +29,7 @@ class Checked:
     filling: Filling
     definitions: list[Artifact]  # what a push sent that must be stored before the rest of it, if anything
     subject: Artifact
+    second: Analysis | None = None  # of a second generation that differs, if there is an upgrade to judge
 
     @property
     def files(self) -> list[Artifact]:
@@ -71,26 +73,35 @@ def check(run: Run, step: Step) -> Checked:
         step.report([Code.NOTHING_VERIFIED.finding(message, file=name)])
     step.summarise(plural(first.analysis.records, "proposal"))
 
-    checked = Checked(filled, definitions, subject)
+    second = others[0].analysis if others and (filled.previous or filled.edits) else None
+    checked = Checked(filled, definitions, subject, second)
     proposals = sum(len(each.analysis.proposals) for each in checked.files)
     extend_time_limit(Deadlines.of(profile, proposals, sum(each.size for each in checked.files)).run)
     return checked
 
 
 def upgrade(run: Run, step: Step) -> Upgrade:
+    checked = run[check]
+    comparison = _comparison(run, checked.subject.analysis)
+    findings = list(comparison.findings())
+    step.report(findings)
+    if checked.second:
+        step.report(only_in_second(findings, _comparison(run, checked.second).findings()))
+    summary = comparison.summary()
+    step.summarise(upgrade_tally(summary))
+    return summary
+
+
+def _comparison(run: Run, release: Analysis) -> Comparison:
     filled, production = run[check].filling, run.get(producing.generate)
-    comparison = Comparison(
+    return Comparison(
         run[preparing.cli].schema,
         filled.preloads[-1].analysis if filled.preloads else None,
         [each.analysis for each in filled.previous],
         [each.analysis for each in filled.edits],
-        run[check].subject.analysis,
+        release,
         hard_deleted=production.deleted if production else (),
     )
-    step.report(comparison.findings())
-    summary = comparison.summary()
-    step.summarise(upgrade_tally(summary))
-    return summary
 
 
 def reconstruct(run: Run, step: Step) -> None:

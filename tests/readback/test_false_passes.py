@@ -186,6 +186,24 @@ def test_a_volatile_path_excuses_a_difference_but_not_a_fault(gms_gate, second_g
     gms_gate("generate", "--profile", profile, "--strict").assert_rejected("time-in-seconds", 1, "check")
 
 
+@pytest.mark.fault("aspect-emptied")
+def test_a_second_generation_that_empties_what_the_previous_release_stated(
+    gms_gate, second_generation, saved
+):
+    line = "records[0]['aspect']['json']['name'] = ''"
+    profile = second_generation(line, volatile="datasetProperties.name")
+    outcome = gms_gate("rehearse", "--profile", profile, "--previous", saved("old", NAME))
+    [finding] = outcome.assert_rejected("aspect-emptied", 1, "upgrade")
+    assert finding["message"].startswith("in the second run only")
+
+
+def test_a_second_generation_that_only_changes_a_volatile_value(gms_gate, second_generation, saved):
+    profile = second_generation(
+        "records[0]['aspect']['json']['name'] = 'x'", volatile="datasetProperties.name"
+    )
+    gms_gate("rehearse", "--profile", profile, "--previous", saved("old", NAME)).assert_passed()
+
+
 @pytest.mark.fault("nothing-verified")
 def test_a_run_that_reads_nothing_back(gms_gate, saved):
     outcome = gms_gate("rehearse", "--file", saved("f", NAME | CONDITIONAL), "--allow", "unverifiable")
