@@ -30,7 +30,7 @@ def intact_summary(folder: Path) -> Summary:
     if problems := schemas.problems(bundle.json(SUMMARY), "summary"):
         raise damaged(folder, f"{SUMMARY} does not fit its schema: {problems[0]}")
     summary = bundle.summary()
-    _require_sound_services(folder, summary)
+    _refuse_hollow_pass(folder, summary)
     for disagreement in (_of_verdict, _of_claims, _of_statement, _of_records, _of_artifacts):
         if problem := disagreement(bundle, summary):
             raise damaged(folder, problem)
@@ -50,17 +50,19 @@ def _require_listed_files(bundle: Bundle) -> None:
         raise GateError(findings)
 
 
-def _require_sound_services(folder: Path, summary: Summary) -> None:
+def _refuse_hollow_pass(folder: Path, summary: Summary) -> None:
     """Earlier releases wrote such passes themselves, so the bundle is not called damaged."""
-    if summary["verdict"] == "failed":
+    if summary["verdict"] in ("failed", "generated"):
         return
     for variant in summary["variants"]:
         if variant["stack"] and (faults := "; ".join(unsound_services(variant["stack"]))):
-            message = (
-                f"its verdict is `{summary['verdict']}`, but at the end of the variant {variant['name']}"
-                f" {faults}; run the gate again"
-            )
-            raise Code.BUNDLE_FAILED.error(message, file=str(folder))
+            flaw = f"at the end of the variant {variant['name']} {faults}"
+        elif not variant["aspects"] and not variant["points"]:
+            flaw = f"nothing of the variant {variant['name']} was read back"
+        else:
+            continue
+        message = f"its verdict is `{summary['verdict']}`, but {flaw}; run the gate again"
+        raise Code.BUNDLE_FAILED.error(message, file=str(folder))
 
 
 def _of_verdict(bundle: Bundle, summary: Summary) -> str | None:

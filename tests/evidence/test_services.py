@@ -49,3 +49,11 @@ def test_verify_refuses_a_pass_that_records_a_dead_service(gms_gate, tmp_path, v
     outcome.assert_rejected("bundle-failed", 1)
     assert f"at the end of the variant {SECOND} {MYSQL} had exited with 137" in outcome.out
     assert "intact" not in outcome.out
+
+
+@pytest.mark.fault("bundle-failed")
+def test_an_earlier_releases_pass_that_read_nothing_back_is_not_called_damaged(gms_gate, tmp_path):
+    summary = official(lambda summary: summary["variants"][-1].update(aspects=0, points=0))
+    outcome = gms_gate("verify", written(tmp_path, summary))
+    outcome.assert_rejected("bundle-failed", 1)
+    assert f"nothing of the variant {SECOND} was read back" in outcome.out
