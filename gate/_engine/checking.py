@@ -8,7 +8,7 @@ from gate._engine import preparing, producing
 from gate._engine.artifact import Artifact, examine
 from gate._engine.filling import Filling, filling, last_of
 from gate._engine.scope import Run
-from gate._files.document import parse
+from gate._files.document import parse, unpacked
 from gate._formats.bundle import artifact_name
 from gate._host.background import awaited
 from gate._host.signals import extend_time_limit
@@ -41,7 +41,7 @@ def check(run: Run, step: Step) -> Checked:
     profile, outputs = run.plan.profile, list(dict.fromkeys(producing.outputs(run)))
     sentinels, name = Sentinels(profile.producer.sentinels), str(run.plan.file or f"{run.variant.name}.json")
     for data in outputs:
-        sentinels.refuse_in_bytes(data)
+        sentinels.refuse_in_bytes(unpacked(data, name))
 
     filled, definitions = run.need(filling), []
     step.report(filled.findings)
