@@ -9,6 +9,7 @@ from gate._engine import preparing
 from gate._engine.artifact import Artifact
 from gate._engine.scope import Run
 from gate._files.document import Document, parse
+from gate._host.redaction import Redactor
 from gate._host.venv import Venv
 from gate._lint import sources
 from gate._lint.descriptions import EDITS, PRELOAD, PREVIOUS, Description, describe, no_metadata, read_release
@@ -88,8 +89,8 @@ def catalog_of(run: Run, stored: list[Artifact]) -> Catalog:
     return Catalog(run.need(preparing.toolkit).schema, [each.analysis.document for each in stored])
 
 
-def facts_of(document: Document) -> FileFacts:
-    return FileFacts(Path(document.name).name.strip("<>"), sha256(document.data))
+def facts_of(document: Document, redact: Redactor) -> FileFacts:
+    return FileFacts(redact(Path(document.name).name.strip("<>")), sha256(document.data))
 
 
 def last_of(files: list[Artifact]) -> Artifact | None:

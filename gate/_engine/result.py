@@ -84,8 +84,8 @@ def _variant_result(run: Run) -> VariantResult:
     return replace(
         produced,
         preload_sha256=[each.sha256 for each in checked.filling.preloads],
-        previous=[facts_of(document) for document in checked.filling.released],
-        edits=[facts_of(each.analysis.document) for each in checked.filling.edits],
+        previous=[facts_of(document, run.redactor) for document in checked.filling.released],
+        edits=[facts_of(each.analysis.document, run.redactor) for each in checked.filling.edits],
         upgrade=_upgrade(run),
         records=analysis.records,
         written=[count for each in (FIRST, REPLAY) if (count := run.get(each.ingest)) is not None],
