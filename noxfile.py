@@ -12,7 +12,7 @@ import nox
 ROOT = Path(__file__).resolve().parent
 sys.path.insert(0, str(ROOT))
 
-from gate._sessions import Sessions  # noqa: E402
+from gate.cli.nox_sessions import Sessions  # noqa: E402
 
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 SESSIONS = Sessions(ROOT, PROJECT["project"]["dependencies"])

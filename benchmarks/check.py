@@ -14,8 +14,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gate._host.python import linker_settings
-from gate._sdk.environment import installed_sdk
+from gate.host.python import linker_settings
+from gate.model.sdk.environment import installed_sdk
 
 Command = Sequence[str | Path]
 

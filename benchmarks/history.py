@@ -14,9 +14,9 @@ import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from gate._formats.bundle import MANIFEST, RECORDS, STATEMENT, SUMMARY
-from gate._formats.bundle_v2 import statement
-from gate._text import canonical, sha256
+from gate.evidence.bundle import MANIFEST, RECORDS, STATEMENT, SUMMARY
+from gate.evidence.bundle_v2 import statement
+from gate.text import canonical, sha256
 
 GMS_GATE = Path(sys.executable).with_name("gms-gate")
 TARGET_SECONDS = 3

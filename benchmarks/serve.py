@@ -20,10 +20,10 @@ from typing import NamedTuple
 import requests
 from speed import GMS_GATE, InstantGms, write_chain
 
-from gate._host.workspace import Workspace
-from gate._readback.cli import offline_environment
-from gate._sdk.environment import installed_sdk
-from gate._standin.push import environment
+from gate.checks.push.findings import environment
+from gate.host.workspace import Workspace
+from gate.model.sdk.environment import installed_sdk
+from gate.run.readback.cli import offline_environment
 
 PROPOSALS = 15_000
 TESTS = 500

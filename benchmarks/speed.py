@@ -15,10 +15,10 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from gate._host.workspace import Workspace
-from gate._readback.cli import OfficialCli
-from gate._sdk.environment import installed_sdk
-from gate._text import canonical
+from gate.host.workspace import Workspace
+from gate.model.sdk.environment import installed_sdk
+from gate.run.readback.cli import OfficialCli
+from gate.text import canonical
 
 TARGET = 1.5
 GMS_GATE = Path(sys.executable).with_name("gms-gate")

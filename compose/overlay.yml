@@ -1,4 +1,4 @@
-# Laid over DataHub's own quickstart file. gate/_stack/policy.py holds the merged result to the rules.
+# Laid over DataHub's own quickstart file. gate/compose/policy.py holds the merged result to the rules.
 # The gate sets every variable: images come from the lock, and secrets are new for each project.
 
 x-owned: &owned

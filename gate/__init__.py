@@ -4,23 +4,23 @@ The names in `__all__` are the whole public API. Each is imported when it is fir
 command and the pytest plugin start quickly.
 """
 
-from gate._version import __version__ as __version__
+from gate.version import __version__ as __version__
 
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
-    from gate._api import GateFailed, Outcome, run_gate
-    from gate._fixture import DataHubGms
-    from gate._lint.api import Finding, check
+    from gate.cli.api import GateFailed, Outcome, run_gate
+    from gate.cli.check_api import Finding, check
+    from gate.cli.pytest_plugin.fixture import DataHubGms
 
 __all__ = ["DataHubGms", "Finding", "GateFailed", "Outcome", "check", "run_gate"]
 
 _HOMES = {
-    "DataHubGms": "gate._fixture",
-    "Finding": "gate._lint.api",
-    "GateFailed": "gate._api",
-    "Outcome": "gate._api",
-    "check": "gate._lint.api",
-    "run_gate": "gate._api",
+    "DataHubGms": "gate.cli.pytest_plugin.fixture",
+    "Finding": "gate.cli.check_api",
+    "GateFailed": "gate.cli.api",
+    "Outcome": "gate.cli.api",
+    "check": "gate.cli.check_api",
+    "run_gate": "gate.cli.api",
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for this function's

@@ -1,5 +1,5 @@
 import sys
 
-from gate._cli import main
+from gate.cli import main
 
 sys.exit(main())

@@ -1,5 +1,4 @@
 import functools
-import json
 import os
 import select
 import shlex
@@ -8,20 +7,24 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 import hypothesis
 import pytest
 from filelock import FileLock
 
-from gate._cli import main
-from gate._codes import CODES
-from gate._host.workspace import Workspace
-from gate._readback.cli import offline_environment
-from gate._sdk.environment import Sdk, installed_sdk
-from tests.catalogue import Catalogue
-from tests.support import GMS_GATE, ROOT, VARIANT
+from gate.cli import main
+from gate.compose.locks import http
+from gate.findings import CODES
+from gate.host.workspace import Workspace
+from gate.model.sdk.environment import Sdk, installed_sdk
+from gate.model.sdk.schema import load_schema
+from gate.run.readback.cli import offline_environment
+from tests.support.catalogue import Catalogue
+from tests.support.checkout import Checkout
+from tests.support.lock_servers import scripted_server
+from tests.support.outcome import Outcome
+from tests.support.sample import GMS_GATE, ROOT, VARIANT
 
 _REAL_EXECUTABLE = Sdk.executable
 
@@ -32,12 +35,12 @@ hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def shared():
-    """Other people's files, which are kept beside the checkout and never in it."""
-    folder = ROOT.parent / "shared"
-    if not folder.is_dir():
-        pytest.skip("other people's files are not in ../shared")
-    return folder
+def corpus():
+    """The folder of real connectors' files. They are other people's, so the repository only lists them."""
+    folder = os.environ.get("GMS_GATE_CORPUS")
+    if not folder:
+        pytest.skip("GMS_GATE_CORPUS does not name a folder with the files of tests/support/corpus.tsv")
+    return Path(folder).absolute()
 
 
 @pytest.fixture(scope="session")
@@ -51,48 +54,10 @@ def _outside_github():
         os.environ.pop(name, None)
 
 
-@dataclass
-class Outcome:
-    """What one call of the real entry point did."""
-
-    status: int
-    out: str
-    err: str
-    evidence: Path | None
-    declared_faults: set
-
-    @property
-    def text(self):
-        return self.out + self.err
-
-    @property
-    def summary(self):
-        return json.loads((self.evidence / "summary.json").read_bytes())
-
-    def assert_passed(self, verdict=None):
-        assert self.status == 0, self.text
-        if verdict:
-            assert self.summary["verdict"] == verdict
-
-    def assert_rejected(self, code, status, step=None):
-        """Returns the findings with that code, for a command that leaves evidence and so has steps."""
-        assert code in self.declared_faults, f"mark this test with fault({code!r})"
-        assert f"error[{code}]" in self.text, self.text
-        assert self.status == status, self.text
-        assert code == "internal-error" or "internal-error" not in self.text, self.text
-        if step is None:
-            return []
-        summary = self.summary
-        assert (summary["verdict"], summary["exit_status"]) == ("failed", status)
-        found = [finding for finding in summary["findings"] if finding["code"] == code]
-        assert step in {finding["step"] for finding in found}, self.text
-        return found
-
-
 @pytest.fixture(scope="session")
 def warm_cli(tmp_path_factory):
     """Gives a `datahub` that starts at once. It is prepared when it is first asked for."""
-    script = ROOT / "tests/warm_cli.py"
+    script = ROOT / "tests/support/warm_cli.py"
 
     @functools.cache
     def executable():
@@ -204,7 +169,7 @@ def published_wheel(once):
 @pytest.fixture(scope="session")
 def sqlite_output(bundle_of, published_wheel):
     """What DataHub's own SQLAlchemy source makes of a small database."""
-    profile = ROOT / "tests/producers/acryl-sqlite/profile.toml"
+    profile = ROOT / "tests/support/producers/acryl-sqlite/profile.toml"
     arguments = ["generate", "--wheel", published_wheel("acryl-datahub==1.7.0"), "--profile", profile]
     return bundle_of("sqlite", *arguments) / "artifacts" / "default.json"
 
@@ -212,7 +177,7 @@ def sqlite_output(bundle_of, published_wheel):
 @pytest.fixture
 def shared_transit(monkeypatch):
     """Asks the real SDK about each file only once: faults of the server repeat the same file."""
-    from gate._engine import artifact
+    from gate.run import artifact
 
     def remembered(sdk, file, **options):
         key = file.read_bytes()
@@ -247,3 +212,15 @@ class Listener:
 def listener():
     with socket.create_server(("127.0.0.1", 0)) as server:
         yield Listener(server)
+
+
+@pytest.fixture
+def checkout(tmp_path, capfd, request, monkeypatch):
+    monkeypatch.setattr(http, "BACKOFF_SECONDS", 0)
+    with scripted_server() as server:
+        yield Checkout(tmp_path, server, capfd, {mark.args[0] for mark in request.node.iter_markers("fault")})
+
+
+@pytest.fixture(scope="session")
+def schema(sdk):
+    return load_schema(sdk)

@@ -3,21 +3,21 @@
 import json
 from dataclasses import asdict
 
-from gate._evidence.claims import claims
-from gate._evidence.policy import departures, policy_of
-from gate._formats import bundle_v1, bundle_v2
-from gate._formats.locks import ImageLock
-from gate._formats.profile import STREAMT, Profile
-from gate._text import canonical, compact, sha256
-from gate._version import __version__
-from tests.support import ROOT
+from gate.evidence import bundle_v1, bundle_v2
+from gate.evidence.claims import claims
+from gate.evidence.policy import departures, policy_of
+from gate.lockfile import ImageLock
+from gate.profile import STREAMT, Profile
+from gate.text import canonical, compact, sha256
+from gate.version import __version__
+from tests.support.sample import ROOT
 
 ARTIFACT = b"[]\n"
 PROFILE = Profile.read(STREAMT)
 FIRST, SECOND = PROFILE.variants
 WHEEL = "streamt-1.0-py3-none-any.whl"
 _LOCK = ImageLock.read()
-_STORED = (ROOT / "tests/formats/v1/bundle/summary.json").read_bytes()
+_STORED = (ROOT / "tests/evidence/formats/v1/bundle/summary.json").read_bytes()
 
 
 def official(*changes, version=2):

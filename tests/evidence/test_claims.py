@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 import pytest
 
-from gate._evidence.claims import claims, not_claimed
-from gate._evidence.policy import policy_of
-from gate._formats.bundle_v1 import decode_summary
-from gate._formats.profile import DEADLINES, Profile
+from gate.evidence.bundle_v1 import decode_summary
+from gate.evidence.claims import claims, not_claimed
+from gate.evidence.policy import policy_of
+from gate.profile import DEADLINES, Profile
 from tests.evidence.bundles import (
     FIRST,
     SECOND,
@@ -22,7 +22,7 @@ from tests.evidence.bundles import (
     rehearsed,
     with_finding,
 )
-from tests.support import ROOT
+from tests.support.sample import ROOT
 
 STACK = "is accepted and kept by the locked DataHub v1.7.0 quickstart stack"
 CLAIMS = {
@@ -144,8 +144,8 @@ def test_what_was_not_seen_is_named(changes, gaps):
 
 
 def test_the_policy_is_the_profile_and_the_flags():
-    profile = Profile.read(ROOT / "tests/formats/v1/profile.toml")
-    floor = policy_of(Profile.read(ROOT / "tests/formats/v2/profile.toml"))
+    profile = Profile.read(ROOT / "tests/evidence/formats/v1/profile.toml")
+    floor = policy_of(Profile.read(ROOT / "tests/evidence/formats/v2/profile.toml"))
     assert (floor.expectations, floor.pushing) == ({"main": ["counts", "at_least"]}, ["main"])
     assert (floor.strict, floor.contracts) == (False, False)
     assert asdict(policy_of(profile, strict=True, contracts=True)) == {

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gate._codes import GateError
-from gate._formats.bundle import emitted, is_bundle
+from gate.evidence.bundle import emitted, is_bundle
+from gate.findings import GateError
 from tests.evidence.bundles import ARTIFACT, FIRST, SECOND, at, official, only, own_profile, written
 
 

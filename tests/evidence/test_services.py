@@ -2,8 +2,8 @@
 
 import pytest
 
-from gate._evidence.verdict import verdict_of
-from gate._stack.topology import GMS, MYSQL, ROLES, STORES, SYSTEM_UPDATE
+from gate.compose.topology import GMS, MYSQL, ROLES, STORES, SYSTEM_UPDATE
+from gate.evidence.verdict import verdict_of
 from tests.evidence.bundles import SECOND, official, written
 
 

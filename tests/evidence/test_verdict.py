@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate._evidence.verdict import variant_passed, verdict_of
+from gate.evidence.verdict import variant_passed, verdict_of
 from tests.evidence.bundles import (
     FIRST,
     SECOND,

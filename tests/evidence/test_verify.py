@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from gate._text import canonical, sha256
+from gate.text import canonical, sha256
 from tests.evidence.bundles import (
     FIRST,
     SECOND,
@@ -22,7 +22,7 @@ from tests.evidence.bundles import (
     without,
     written,
 )
-from tests.support import fault
+from tests.support.sample import fault
 
 OTHER = "0" * 64
 

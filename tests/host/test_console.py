@@ -1,8 +1,8 @@
 import io
 
-from gate._codes import Code
-from gate._report.console import say, show_findings
-from gate._steps import MAX_FINDINGS_A_STEP, most_telling
+from gate.evidence.report.console import say, show_findings
+from gate.findings import Code
+from gate.step import MAX_FINDINGS_A_STEP, most_telling
 
 
 def shown(*findings):

@@ -5,9 +5,9 @@ import time
 import psutil
 import pytest
 
-from gate._host import process
-from gate._host.background import Abandoned, Cancelled, abandoned_when, background
-from gate._host.polling import poll
+from gate.host import process
+from gate.host.background import Abandoned, Cancelled, abandoned_when, background
+from gate.host.polling import poll
 
 _WAIT_FOR_A_FILE = """
 import os, sys, time

@@ -5,10 +5,10 @@ from urllib.parse import quote
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate._codes import Code
-from gate._host.redaction import Redactor
-from gate._steps import bounded
-from gate._text import printable
+from gate.findings import Code
+from gate.host.redaction import Redactor
+from gate.step import bounded
+from gate.text import printable
 
 secrets = st.binary(min_size=24, max_size=32).map(bytes.hex)
 

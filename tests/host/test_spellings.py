@@ -12,9 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate._host.redaction import Redactor
-from gate._producer.sentinels import Sentinels
-from gate._text import shorten
+from gate.generation.sentinels import Sentinels
+from gate.host.redaction import Redactor
+from gate.text import shorten
 
 
 def in_json(text, **options):

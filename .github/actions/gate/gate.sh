@@ -22,9 +22,9 @@ names_a_producer() {
 import sys
 from pathlib import Path
 
-from gate._codes import GateError
-from gate._formats.profile import Profile
-from gate._producer.source import Source
+from gate.findings import GateError
+from gate.profile import Profile
+from gate.generation.source import Source
 
 try:
     sys.exit(Source.of(Profile.read(Path(sys.argv[1]))).subject.kind == "sample")

@@ -1,0 +1,52 @@
+"""The `gms-gate` command. Each subcommand is a module with `configure(parser)` and `execute(args)`.
+
+Nothing is imported before `main` runs, so that it is there to answer the earliest Ctrl-C.
+"""
+
+import sys
+
+# Name: module and summary. Only the chosen module is imported, which keeps `check` quick.
+COMMANDS = {
+    "run": ("gating", "gate a wheel or a file on the locked DataHub stack, under Docker Compose"),
+    "rehearse": ("gating", "the same steps against an embedded stand-in; needs no Docker"),
+    "generate": ("gating", "install a wheel, generate twice and run every offline check"),
+    "check": ("check", "find what DataHub would lose, refuse or show wrongly in metadata files"),
+    "explain": ("explain", "give a finding code's cause, an example and the cure"),
+    "serve": ("serve", "run the stand-in for a producer to push to, and report what it would lose"),
+    "init": ("init", "run a producer once and write a profile for review"),
+    "verify": ("verify", "check evidence bundles offline and merge their verdicts"),
+    "history": ("history", "show how each check has fared across bundles"),
+    "diff": ("diff", "show what one release's metadata adds, removes or changes against another's"),
+    "contracts": ("contracts", "validate or export ODCS data contracts"),
+    "calibrate": ("calibrate", "replay the recordings of a real GMS, and list where this server differs"),
+    "clean": ("clean", "remove what killed runs left behind"),
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Without `argv`, the process is the command's own."""
+    try:
+        return _main_of_process() if argv is None else _dispatch(argv)
+    except MemoryError:  # before anything could report it properly, or while it did
+        sys.stderr.write("error[machine-error]: the gate ran out of memory\n")
+        return 3
+    except (KeyboardInterrupt, RuntimeError) as error:  # up to 3.11, one inside a class body is wrapped
+        if not isinstance(error.__cause__ or error, KeyboardInterrupt):
+            raise
+        sys.stderr.write("error[interrupted]: interrupted by SIGINT\n")
+        return 130
+
+
+def _main_of_process() -> int:
+    import gc
+
+    gc.set_threshold(50_000)  # more objects than the imports make, among which there is no garbage to find
+    status = _dispatch(sys.argv[1:])
+    gc.freeze()  # nor is it worth a search just before the exit
+    return status
+
+
+def _dispatch(argv: list[str]) -> int:
+    from gate.cli.dispatch import dispatch
+
+    return dispatch(argv)

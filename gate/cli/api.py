@@ -1,0 +1,123 @@
+"""`run_gate`: the gate as a Python function."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from gate.evidence.report.console import show_findings
+from gate.findings import Code, exit_status, waivable_code
+from gate.host.redaction import Redactor
+from gate.host.signals import Interrupted, caught, interruptible
+from gate.step import bounded, findings_of
+
+_Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A run that passed."""
+
+    verdict: str  # conformant, partial, rehearsed or generated
+    evidence: Path
+
+
+class GateFailed(Exception):
+    """The gate did not pass. Its findings have been printed."""
+
+    def __init__(self, exit_status: int, evidence: Path | None = None) -> None:
+        super().__init__(exit_status, evidence)
+        self.exit_status = exit_status  # as `gms-gate` would exit
+        self.evidence = evidence  # None if the run never began
+
+    def __str__(self) -> str:
+        where = f"; the evidence is in {self.evidence}" if self.evidence else ""
+        return f"the gate failed with exit status {self.exit_status}{where}"
+
+
+def run_gate(
+    command: Literal["run", "rehearse", "generate"] = "run",
+    *,
+    wheel: _Path | Sequence[_Path] | None = None,
+    file: _Path | None = None,
+    profile: _Path | None = None,
+    variants: Sequence[str] = (),
+    evidence: _Path | None = None,
+    allow: Sequence[str] = (),
+    strict: bool = False,
+    preload: Sequence[_Path] = (),
+    contracts: _Path | None = None,
+    env: str | None = None,
+    lock: _Path | None = None,
+    upstream_compose: _Path | None = None,
+    previous: _Path | None = None,
+    edits: Sequence[_Path] = (),
+    isolated: bool = False,
+    verbose: bool = False,
+) -> Outcome:
+    """Does in this process what `gms-gate COMMAND` does with the flags of the same names.
+
+    Anything but a pass raises GateFailed, so a caller cannot go green by ignoring the result.
+    The caller's signal handlers and alarm stay as they are. In the main thread, a SIGINT or SIGTERM
+    that the caller does not handle leads to a teardown, and then to GateFailed.
+    """
+    from gate.cli.observers import observer_for
+    from gate.run.conduct import run
+    from gate.run.request import RunRequest
+
+    try:
+        with caught(spare_handlers=True), interruptible():
+            request = RunRequest(
+                command,
+                wheel=_wheels(wheel),
+                file=_path(file),
+                profile=_path(profile),
+                variant=_names(variants),
+                evidence=_path(evidence),
+                lock=_path(lock),
+                upstream_compose=_path(upstream_compose),
+                allow=[waivable_code(name) for name in _names(allow)],
+                strict=strict,
+                preload=_paths(preload),
+                previous=_path(previous),
+                edits=_paths(edits),
+                contracts=_path(contracts),
+                env=env,
+                isolated=isolated,
+            )
+            report = run(request, observer_for(verbose))
+    except (Exception, Interrupted) as error:
+        findings = [bounded(finding, Redactor()) for finding in findings_of(error)]
+        show_findings(findings, sys.stderr)
+        raise GateFailed(int(exit_status(findings))) from None
+    if report.result.exit_status or report.evidence is None:
+        raise GateFailed(int(report.result.exit_status), report.evidence)
+    return Outcome(report.result.verdict, report.evidence)
+
+
+def _wheels(given: _Path | Sequence[_Path] | None) -> list[Path]:
+    """A glob without a match must not turn into the profile's own producer, or into the sample."""
+    if given is None:
+        return []
+    if not (wheels := _paths(given)):
+        raise Code.WHEEL_COUNT.error("run_gate: `wheel` is an empty list, so there is no wheel to gate")
+    return wheels
+
+
+def _names(given: Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _paths(given: _Path | Sequence[_Path]) -> list[Path]:
+    several = [given] if isinstance(given, str | os.PathLike) else given
+    return [path for each in several if (path := _path(each))]
+
+
+def _path(given: _Path | None) -> Path | None:
+    if given == "":  # an unset variable must not turn into the current folder
+        raise Code.USAGE.error("run_gate: a path is empty")
+    if not isinstance(given, str | os.PathLike | None):
+        raise Code.USAGE.error(f"run_gate: one path is needed, not a {type(given).__name__}")
+    return None if given is None else Path(given)

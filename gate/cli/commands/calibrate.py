@@ -1,0 +1,79 @@
+"""`gms-gate calibrate`."""
+
+import argparse
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from gate.cli.flags import path
+from gate.cli.observers import observer_for
+from gate.evidence.report.console import say, show_findings
+from gate.findings import Code
+from gate.run.calibrate import report
+from gate.run.calibrate.conduct import Calibration, calibrate
+from gate.run.calibrate.scenarios import Recording, load
+from gate.run.request import RunRequest
+from gate.text import did_you_mean, plural
+
+_SERVERS = {
+    "stand-in": "the stand-in",
+    "other-images": "images that are not the official ones",
+    "official-images": "the official images",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--stand-in", action="store_true", help="replay on the embedded stand-in; needs no Docker")
+    add("--only", action="append", metavar="NAME", help="a recording, a topic or a pattern; may be repeated")
+    add(
+        "--output", type=path, default=Path("calibration.json"), metavar="FILE", help="by default %(default)s"
+    )
+    add("--lock", type=path, metavar="PATH", help="another image lock, such as a mirror's")
+    add(
+        "--upstream-compose", type=path, metavar="PATH", help="DataHub's Compose file, in place of a download"
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    if args.stand_in and (args.lock or args.upstream_compose):
+        raise Code.USAGE.error("--stand-in starts no stack, so it takes no lock and no Compose file")
+    recordings = _selected(args.only or ["*"])
+    report.require_writable(args.output)
+    request = RunRequest(
+        "rehearse" if args.stand_in else "run", lock=args.lock, upstream_compose=args.upstream_compose
+    )
+    calibration = calibrate(request, recordings, observer_for(verbose=True))
+    _show(calibration)
+    report.write(calibration, args.output)
+    say(f"report: {args.output}")
+    return calibration.exit_status
+
+
+def _selected(patterns: list[str]) -> list[Recording]:
+    recordings, chosen = load(), set()
+    names = [recording.name for recording in recordings]
+    for pattern in patterns:
+        if not (
+            matches := [
+                name for name in names if fnmatchcase(name, pattern) or name.startswith(f"{pattern}.")
+            ]
+        ):
+            topics = [name.partition(".")[0] for name in names]
+            raise Code.USAGE.error(
+                f"no recording is named `{pattern}`{did_you_mean(pattern, topics + names)}"
+            )
+        chosen.update(matches)
+    return [recording for recording in recordings if recording.name in chosen]
+
+
+def _show(calibration: Calibration) -> None:
+    show_findings(finding for finding in calibration.troubles if finding.step is None)
+    say()
+    show_findings(each.finding() for each in calibration.differing)
+    if calibration.differing:
+        say(("differing: ", "bold"), ", ".join(each.recording.name for each in calibration.differing))
+    if calibration.alone is None:
+        say(("unfinished", "bold red"), ": nothing is known of the recordings that are not listed")
+    else:
+        agreeing, server = calibration.recordings - len(calibration.differing), _SERVERS[calibration.server]
+        say(f"{agreeing:,} of {plural(calibration.recordings, 'recording')} agree with {server}")

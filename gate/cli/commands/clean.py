@@ -1,0 +1,20 @@
+"""`gms-gate clean`."""
+
+import argparse
+
+from gate.compose.leftovers import clean
+from gate.evidence.report.console import say
+from gate.findings import Exit, GateError
+from gate.host.redaction import Redactor
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It never touches a live run, an image, the cache or anything that the gate did not make."
+
+
+def execute(_args: argparse.Namespace) -> int:
+    redact = Redactor()
+    if findings := clean(lambda line: say(redact(line))):
+        raise GateError(findings)
+    say("done: nothing more to remove")
+    return Exit.PASSED

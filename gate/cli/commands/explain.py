@@ -1,0 +1,49 @@
+"""`gms-gate explain`: what a finding's code means."""
+
+import argparse
+import textwrap
+from itertools import groupby
+
+from gate.cli.explanations import EXPLANATIONS, Explanation
+from gate.evidence.report.console import say
+from gate.findings import Exit, code_named
+
+_WIDTH = 100
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "code", nargs="?", metavar="CODE", help="a finding's code; without one, all are listed"
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    if args.code is None:
+        for topic, explanations in groupby(EXPLANATIONS.values(), lambda each: each.topic):
+            _section(topic, ", ".join(str(each.code) for each in explanations))
+    else:
+        _show(EXPLANATIONS[code_named(args.code)])
+    return Exit.PASSED
+
+
+def _show(explanation: Explanation) -> None:
+    code = explanation.code
+    waiver = "can be allowed" if code.waivable else "cannot be allowed"
+    say((str(code), "bold"), (f"  exit status {code.status:d} as an error; {waiver}", "dim"))
+    say()
+    _section("Cause", explanation.cause)
+    _section("Example", explanation.example)
+    for role, text in explanation.files.items():
+        if len(explanation.files) > 1:
+            say((f"  {role}:", "dim"))
+        for line in text.splitlines():
+            say(f"    {line}")
+        say()
+    _section("Cure", explanation.cure)
+
+
+def _section(title: str, text: str) -> None:
+    say((title, "bold"))
+    for line in textwrap.wrap(text, _WIDTH, break_on_hyphens=False, break_long_words=False):
+        say(f"  {line}")
+    say()

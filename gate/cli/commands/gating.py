@@ -1,0 +1,45 @@
+"""`gms-gate run`, `rehearse` and `generate`."""
+
+import argparse
+from functools import partial
+
+from gate.cli.flags import Once, add_check_flags, add_upgrade_flags, path
+from gate.cli.observers import observer_for
+from gate.run.conduct import run
+from gate.run.environments import Environments
+from gate.run.request import RunRequest
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    command, add = parser.get_default("command"), parser.add_argument
+    add_path = partial(add, type=path, metavar="PATH")
+    add_path(
+        "--wheel",
+        action="extend",
+        nargs="+",
+        default=[],
+        help="the wheel, or a folder with one; by default the profile's own producer, or the sample",
+    )
+    if command != "generate":
+        add_path("--file", action=Once, help="a ready metadata file, in place of a wheel")
+    add_path(
+        "--profile", action=Once, help="the producer's profile; by default ./gms-gate.toml, or else streamt's"
+    )
+    add("--variant", action="append", default=[], metavar="NAME", help="only this variant; may be repeated")
+    add_path("--evidence", metavar="DIR", help="a new or empty folder; by default one in gms-gate-evidence/")
+    add_check_flags(parser)
+    if command != "generate":
+        add_upgrade_flags(parser, "a file, a folder, an evidence bundle or a wheel")
+        add_path("--contracts", metavar="DIR", action=Once, help="hold what is read back to ODCS contracts")
+        add("--env", metavar="NAME", help="what {ENV} in a contract stands for")
+    if command == "run":
+        add_path("--lock", help="another image lock, such as a mirror's")
+        add_path("--upstream-compose", help="DataHub's Compose file, in place of a download")
+    add("--isolated", action="store_true", help="ignore pyproject.toml and ./gms-gate.toml")
+    add("--verbose", action="store_true", help="show every step, not only those with findings")
+
+
+def execute(args: argparse.Namespace, provided: Environments | None = None) -> int:
+    flags = dict(vars(args))
+    observer = observer_for(flags.pop("verbose"))
+    return run(RunRequest(**flags, environments=provided or Environments()), observer).result.exit_status

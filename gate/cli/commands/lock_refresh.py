@@ -1,0 +1,79 @@
+"""`nox -s lock-refresh`: resolves every pin afresh into a candidate. It never writes a lock."""
+
+import argparse
+import copy
+from dataclasses import asdict
+
+from gate.cli.flags import path
+from gate.compose.locks.candidate import CandidateFolder, Locks, Paths, read_locks
+from gate.compose.locks.github import GITHUB, GITHUB_RAW, resolve_upstream
+from gate.compose.locks.http import is_secure
+from gate.compose.locks.packages import resolve_packages
+from gate.compose.locks.registry import DOCKER_HUB, resolve_image
+from gate.evidence.report.console import say
+from gate.findings import Code, Exit
+from gate.host import schemas
+from gate.host.paths import bundled
+from gate.lockfile import CLI_LOCK, IMAGE_LOCK, Image, Upstream
+
+PARTS = ("images", "upstream", "cli")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Nox gives both sessions the same arguments, so `review` takes these too."""
+    for flag, default, text in (
+        ("--lock", IMAGE_LOCK, "the image lock (default: locks/images.json)"),
+        ("--cli-lock", CLI_LOCK, "the CLI's lock (default: locks/cli.json)"),
+        ("--candidate", bundled("lock-candidate"), "the candidate's folder (default: lock-candidate/)"),
+    ):
+        parser.add_argument(flag, type=path, default=default, metavar="PATH", help=text)
+    refresh = parser.add_argument_group("for lock-refresh")
+    refresh.add_argument("--only", action="append", choices=PARTS, help="resolve just this part; repeatable")
+    for flag, address, text in (
+        ("--docker-hub", DOCKER_HUB, "a mirror of Docker Hub"),
+        ("--github", GITHUB, "where Git lists DataHub's tags"),
+        ("--github-raw", GITHUB_RAW, "where DataHub's Compose file is"),
+    ):
+        refresh.add_argument(flag, type=_address, default=address, metavar="URL", help=text)
+    review = parser.add_argument_group("for review")
+    review.add_argument("--accept", action="store_true", help="write the candidate to the locks")
+
+
+def lock_paths(args: argparse.Namespace) -> Paths:
+    return {"image-lock": args.lock, "cli-lock": args.cli_lock}
+
+
+def execute(args: argparse.Namespace) -> int:
+    folder = CandidateFolder(args.candidate, lock_paths(args))
+    folder.begin()
+    present = read_locks(lock_paths(args))
+    parts = [part for part in PARTS if part in (args.only or PARTS)]
+    resolved = _resolved(present, parts, args)
+    for schema, document in resolved.items():
+        if problems := schemas.problems(document, schema):
+            raise Code.REGISTRY_FAILED.error(f"what was resolved cannot be locked: {problems[0]}")
+    folder.finish(present, resolved, parts)
+    say(f"candidate: {folder.path}; `nox -s review` shows what moved")
+    return Exit.PASSED
+
+
+def _resolved(present: Locks, parts: list[str], args: argparse.Namespace) -> Locks:
+    locks = copy.deepcopy(present)
+    images, upstream, cli = locks["image-lock"]["images"], locks["image-lock"]["upstream"], locks["cli-lock"]
+    if "images" in parts:
+        for image in images.values():
+            say("resolving {repository}:{tag}".format(**image))
+            image |= asdict(resolve_image(Image(**image), args.docker_hub))
+    if "upstream" in parts:
+        say("resolving {repository} {version}".format(**upstream))
+        upstream |= asdict(resolve_upstream(Upstream(**upstream), args.github, args.github_raw))
+    if "cli" in parts:
+        say("resolving {requirement}".format(**cli))
+        cli["packages"] = resolve_packages(cli["requirement"], cli["python"])
+    return locks
+
+
+def _address(text: str) -> str:
+    if not is_secure(text):
+        raise argparse.ArgumentTypeError("it must be an https:// address, or http:// on loopback")
+    return text.rstrip("/")

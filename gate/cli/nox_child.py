@@ -1,0 +1,30 @@
+"""The command that a Nox session starts: COMMAND WHEEL_ENVIRONMENT CLI_ENVIRONMENT [FLAG...]."""
+
+import gc
+import sys
+from pathlib import Path
+
+from gate.cli import COMMANDS
+from gate.cli.dispatch import execute, guarded, parse
+
+_COMMANDS = {
+    "lock-refresh": ("lock_refresh", "resolve the locks afresh and write a candidate"),
+    "review": ("review", "show how the candidate differs from the locks, or audit the locks"),
+} | COMMANDS
+
+
+def main() -> int:
+    gc.set_threshold(50_000)  # as the installed command does: there is little garbage to find
+    name, wheel, cli, *flags = sys.argv[1:]
+    module, summary = _COMMANDS[name]
+    if module != "gating":
+        return execute(name, module, summary, flags)
+
+    def gate() -> int:
+        from gate.cli.commands import gating
+        from gate.run.environments import Environments
+
+        provided = Environments(Path(wheel) if wheel else None, Path(cli) if cli else None)
+        return gating.execute(parse(name, summary, gating.configure, flags), provided)
+
+    return guarded(gate)

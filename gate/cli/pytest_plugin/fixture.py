@@ -1,0 +1,81 @@
+"""What the `datahub_gms` fixture gives a test."""
+
+import copy
+from typing import Any, Literal
+
+from gate import findings as _codes
+from gate.checks.lint.descriptions import PRELOAD, no_metadata
+from gate.checks.push.findings import findings
+from gate.cli.check_api import Finding, Metadata, preloads_of, public
+from gate.evidence.report.prose import explain
+from gate.model.standin import StandIn
+from gate.step import most_telling
+
+
+class DataHubGms:
+    """A stand-in for DataHub's server. Each read first waits for the writes that are still queued."""
+
+    def __init__(self, server: StandIn, allowed: set[_codes.Code]) -> None:
+        self._server, self._allowed = server, allowed
+
+    def __repr__(self) -> str:
+        return f"<DataHubGms {self.url}>"
+
+    @property
+    def url(self) -> str:
+        return self._server.url
+
+    def preload(self, metadata: Metadata) -> None:
+        """Stores files, folders or records, as `gate.check` takes them.
+
+        Raises ValueError if any would be lost, or if they hold no metadata.
+        """
+        try:
+            if not (documents := preloads_of(metadata).documents):
+                raise no_metadata(PRELOAD)
+            for document in documents:
+                self._server.preload(document, self._allowed)
+        except _codes.GateError as error:
+            raise ValueError(explain(most_telling(error.findings))) from None
+
+    def allow(self, *codes: str) -> None:
+        """Lets this test pass in spite of findings with these codes."""
+        try:
+            self._allowed.update(map(_codes.waivable_code, codes))
+        except _codes.GateError as error:
+            raise ValueError(str(error)) from None
+
+    def urns(self) -> list[str]:
+        """The URN of every stored entity, sorted."""
+        with self._server.lock:
+            self._server.drain()
+            return sorted(self._server.gms.store.entities)
+
+    def aspects(self, urn: str) -> dict[str, dict[str, Any]]:
+        """The entity's aspects by name, as JSON, with those that the server added. Empty if it has none."""
+        with self._server.lock:
+            self._server.drain()
+            return {name: copy.deepcopy(row.value) for name, row in self._server.gms.read(str(urn)).items()}
+
+    def points(self, urn: str, aspect: str) -> list[dict[str, Any]]:
+        """The points of a timeseries aspect, newest first."""
+        with self._server.lock:
+            self._server.drain()
+            return [copy.deepcopy(row.value) for row in self._server.gms.timeseries.points(str(urn), aspect)]
+
+    def edges(
+        self, urn: str, direction: Literal["outgoing", "incoming"] = "outgoing"
+    ) -> list[tuple[str, str]]:
+        """Sorted pairs of a relationship, such as `DownstreamOf`, and the URN at its other end."""
+        if direction not in ("outgoing", "incoming"):
+            raise ValueError(f"the direction is `outgoing` or `incoming`, not `{direction}`")
+        with self._server.lock:
+            self._server.drain()
+            graph = self._server.gms.graph
+            if direction == "outgoing":
+                return sorted({(edge.type, edge.target) for edge in graph.outgoing(str(urn))})
+            return sorted({(edge.type, edge.source) for edge in graph.incoming(str(urn))})
+
+    def findings(self) -> list[Finding]:
+        """The errors and warnings of what was sent so far, the allowed ones included."""
+        return [public(finding) for finding in findings(self._server)]

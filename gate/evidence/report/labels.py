@@ -1,0 +1,57 @@
+"""Short labels for URNs. Any text gets one: a page must show a malformed URN too."""
+
+import re
+from dataclasses import dataclass
+
+from rich.cells import cell_len, chop_cells
+
+from gate.model.schema.urns import unescape
+from gate.text import printable, shorten
+
+COLUMNS = 24
+_MAX_LINES = 3
+_URN_PREFIX = re.compile(r"urn:li:(\w+):")
+
+
+@dataclass(frozen=True)
+class Label:
+    kind: str  # the entity type
+    caption: str  # what tells it from a namesake: platform, environment, parent
+    lines: list[str]  # the name
+
+
+def label_of(urn: str) -> Label:
+    prefix = _URN_PREFIX.match(urn)
+    kind = prefix[1] if prefix else ""
+    parts = [part for part in re.split("[(),]", _URN_PREFIX.sub("", urn)) if part] if prefix else []
+    if not parts:
+        return Label("", "", _wrapped(urn))
+    # These keys end in an environment; every other ends in the entity's own name.
+    ends_in_environment = kind in ("dataset", "dataFlow", "mlModel", "mlModelGroup") and len(parts) == 3
+    name = parts.pop(-2 if ends_in_environment else -1)
+    if kind == "schemaField" and len(parts) == 3:
+        caption = f"column of {parts[1]}"
+    elif kind == "dataJob" and len(parts) == 3:
+        caption = f"job of {parts[1]}"
+    else:
+        caption = " · ".join(parts if kind == "dataset" else [kind, *parts[:1]])
+    return Label(kind, _fitted(caption, COLUMNS), _wrapped(name))
+
+
+def _fitted(text: str, cells: int) -> str:
+    text, limit = printable(unescape(text)), cells
+    while cell_len(fitted := shorten(text, limit)) > cells:
+        limit -= 1
+    return fitted
+
+
+def _wrapped(name: str) -> list[str]:
+    """Breaks after a separator where it can. A name that is too long loses its middle."""
+    name = _fitted(name, COLUMNS * _MAX_LINES - _MAX_LINES)
+    lines = [""]
+    for word in re.split(r"(?<=[._/: -])", name):
+        for piece in chop_cells(word, COLUMNS):
+            if cell_len(lines[-1] + piece) > COLUMNS:
+                lines.append("")
+            lines[-1] += piece
+    return lines if len(lines) <= _MAX_LINES else chop_cells(name, COLUMNS)

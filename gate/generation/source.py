@@ -1,0 +1,125 @@
+"""Where a producer comes from: a wheel, a requirement, a project folder, a plain command or the sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from gate.findings import Code
+from gate.host.files import replace_file, require_readable
+from gate.host.inputs import copy_inputs, input_hashes
+from gate.host.installer import blame, run_uv
+from gate.host.paths import bundled, cache_folder
+from gate.host.workspace import Workspace
+from gate.profile import Producer, Profile
+from gate.result import Subject
+from gate.text import plural, sha256, value_sha256
+
+_SAMPLE = bundled("fixtures", "sample-producer")
+_SAMPLE_FILES = ["pyproject.toml", "src"]
+
+
+@dataclass(frozen=True)
+class ProducerSource:
+    subject: Subject  # as far as it is known before the installation
+    path: Path | None = (
+        None  # the wheel, the folder that it will be built from, or a program among the inputs
+    )
+    needs_environment: bool = True
+
+    @classmethod
+    def of(cls, profile: Profile, wheels: Sequence[Path] = ()) -> "ProducerSource":
+        """A wheel that is given takes the place of whatever the profile names."""
+        producer = profile.producer
+        if wheels:
+            wheel = find_wheel(list(wheels))
+            return cls(Subject("wheel", wheel.name, sha256(wheel.read_bytes())), wheel)
+        if producer.requirement:
+            # Only its name: a URL in it might hold a password.
+            return cls(Subject("requirement", Requirement(producer.requirement).name))
+        if producer.project:
+            folder = _project(profile.folder / producer.project)
+            return cls(Subject("project", folder.name), folder)
+        if producer.command:
+            program = producer.command[0]
+            if producer.extras or (producer.python != Producer.python and not producer.requirements):
+                raise Code.PROFILE_INVALID.error(
+                    "a plain command has no `extras`, and no `python` of its own unless it has `requirements`"
+                )
+            return cls(
+                Subject("command", program), _among_inputs(program, profile), bool(producer.requirements)
+            )
+        return cls(Subject("sample", "the sample producer"), _SAMPLE)
+
+    @property
+    def is_built(self) -> bool:
+        return self.subject.kind in ("sample", "project")
+
+
+def build(source: ProducerSource, python: Path, workspace: Workspace) -> ProducerSource:
+    """The source with a wheel in place of its folder."""
+    assert source.path
+    if source.subject.kind == "sample":
+        wheel = _sample_wheel(python, workspace)
+    else:
+        # By way of an sdist, so that nothing stale in the project's build/ folder can reach the wheel.
+        built = workspace.folder("built")
+        _build(source.path, python, built, Code.WHEEL_INVALID)
+        wheel = find_wheel([built])
+    return ProducerSource(replace(source.subject, name=wheel.name), wheel)
+
+
+def _sample_wheel(python: Path, workspace: Workspace) -> Path:
+    """Built once for each state of its source, and from a copy: the gate's own folder may be read-only."""
+    cached = cache_folder() / f"sample-{value_sha256(input_hashes(_SAMPLE, _SAMPLE_FILES))[:16]}"
+    if not any(cached.glob("*.whl")):
+        copy, built = workspace.folder("sample"), workspace.folder("built")
+        copy_inputs(_SAMPLE, _SAMPLE_FILES, copy)
+        _build(copy, python, built, Code.INSTALL_FAILED, "--wheel")
+        wheel = find_wheel([built])
+        cached.mkdir(exist_ok=True)
+        replace_file(cached / wheel.name, wheel.read_bytes())
+    return find_wheel([cached])
+
+
+def _build(project: Path, python: Path, into: Path, failure: Code, *flags: str) -> None:
+    done = run_uv("build", *flags, "--python", python, "--out-dir", into, project, cwd=into)
+    if not done.ok:
+        raise blame(done, failure).error(f"building {project.name} {done.outcome}", output=done.tail)
+
+
+def find_wheel(paths: list[Path]) -> Path:
+    """The one wheel among these files and folders."""
+    for path in paths:
+        if not path.exists():
+            raise Code.WHEEL_COUNT.error(f"{path} does not exist")
+    wheels = [wheel for path in paths for wheel in (sorted(path.glob("*.whl")) if path.is_dir() else [path])]
+    if len(wheels) != 1:
+        where = ", ".join(map(str, wheels or paths))
+        hint = "; a project folder goes in the profile, as `project`" if any(map(_is_project, paths)) else ""
+        raise Code.WHEEL_COUNT.error(f"found {plural(len(wheels), 'wheel')}: {where}{hint}")
+    if wheels[0].suffix != ".whl":
+        raise Code.WHEEL_COUNT.error(f"{wheels[0]} is not a wheel: its name does not end in .whl")
+    require_readable(wheels[0])
+    return wheels[0]
+
+
+def _is_project(folder: Path) -> bool:
+    return (folder / "pyproject.toml").is_file() or (folder / "setup.py").is_file()
+
+
+def _project(folder: Path) -> Path:
+    if not _is_project(folder):
+        raise Code.PROFILE_INVALID.error(
+            f"the project {folder} is no folder with a pyproject.toml or a setup.py"
+        )
+    return folder.resolve()
+
+
+def _among_inputs(program: str, profile: Profile) -> Path | None:
+    if "/" not in program or Path(program).is_absolute():
+        return None
+    if not any(map(Path(program).is_relative_to, profile.producer.inputs)):
+        raise Code.PROFILE_INVALID.error(f"the command runs in a copy of `inputs`, so list `{program}` there")
+    return profile.folder / program

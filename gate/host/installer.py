@@ -1,0 +1,93 @@
+"""Runs uv with the user's index, proxy and certificate settings, pip's included."""
+
+import configparser
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+import uv
+
+from gate.findings import Code
+from gate.host import process
+
+INSTALL_SECONDS = 600
+
+_INHERITED = re.compile(
+    r"(?i:(https?|all|no)_proxy)|PATH|(DY)?LD_LIBRARY_PATH|HOME|TMPDIR|LANG|NETRC|XDG_\w+"
+    r"|SSL_CERT_(FILE|DIR)|SSL_CLIENT_CERT"
+    r"|UV_(DEFAULT_INDEX|INDEX\w*|EXTRA_INDEX_URL|FIND_LINKS|INSECURE_HOST|NATIVE_TLS|SYSTEM_CERTS|OFFLINE"
+    r"|KEYRING_PROVIDER|CONFIG_FILE|NO_CONFIG|CACHE_DIR|NO_CACHE|HTTP_\w+)"
+)
+# uv's words for an index that could not be reached, as opposed to requirements that cannot be met.
+_UNREACHABLE = re.compile(
+    r"error sending request|Failed to fetch|HTTP status|network was disabled|Network connectivity is disabled"
+    r"|authentication credentials|No space left|Permission denied|timed out"
+)
+_PIP_TO_UV = {
+    "index-url": "UV_INDEX_URL",
+    "extra-index-url": "UV_EXTRA_INDEX_URL",
+    "trusted-host": "UV_INSECURE_HOST",
+    "cert": "SSL_CERT_FILE",
+    "client-cert": "SSL_CLIENT_CERT",
+    "proxy": "ALL_PROXY",
+}
+
+
+def run_uv(*arguments: str | Path, cwd: Path) -> process.Finished:
+    """Runs `uv pip install`, `uv pip compile` or `uv build`. `cwd` keeps a project's own uv.toml away."""
+    pip = _pip_settings()
+    env = {uv_name: " ".join(pip[name].split()) for name, uv_name in _PIP_TO_UV.items() if pip.get(name)}
+    if "REQUESTS_CA_BUNDLE" in os.environ:
+        env.setdefault("SSL_CERT_FILE", os.environ["REQUESTS_CA_BUNDLE"])
+    if "UV_EXTRA_INDEX_URL" in env:
+        env["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # what an extra index means to pip
+    env |= {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+    env |= {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1", "UV_NO_PROGRESS": "1"}
+    command = [uv.find_uv_bin(), *arguments, *_pip_flags(pip)]
+    return process.run(command, env=env, cwd=cwd, seconds=INSTALL_SECONDS, keep_tail=True)
+
+
+def blame(done: process.Finished, otherwise: Code) -> Code:
+    """For a failure of uv: the machine's if it could not get its packages, or enough memory."""
+    if done.out_of_memory:
+        return Code.MACHINE_ERROR
+    return Code.INSTALL_FAILED if done.ending != "exited" or _UNREACHABLE.search(done.stderr) else otherwise
+
+
+def _pip_flags(pip: dict[str, str]) -> Iterator[str]:
+    if pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
+        yield "--no-index"
+    for place in pip.get("find-links", "").split():
+        if "://" in place:
+            yield f"--find-links={place}"
+        elif (path := Path(place).expanduser()).exists():  # pip passes over a missing folder; uv does not
+            yield f"--find-links={path.resolve()}"
+
+
+def _pip_settings() -> dict[str, str]:
+    parser = configparser.RawConfigParser(strict=False)
+    for file in _pip_files():
+        with suppress(configparser.Error, UnicodeError):
+            parser.read(file, encoding="utf-8-sig")
+    pairs = [
+        pair for section in ("global", "install") if section in parser for pair in parser[section].items()
+    ]
+    pairs += [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")]
+    return {name.lower().replace("_", "-"): value for name, value in pairs}
+
+
+def _pip_files() -> list[Path]:
+    """In pip's own order: a later file wins."""
+    chosen = os.environ.get("PIP_CONFIG_FILE")
+    if chosen == os.devnull:
+        return []
+    folders = [platformdirs.site_config_path("pip"), Path("/etc")]
+    if not (chosen and Path(chosen).exists()):
+        folders += [Path.home() / ".pip", Path.home() / ".config/pip", platformdirs.user_config_path("pip")]
+    return [folder / "pip.conf" for folder in (*folders, Path(sys.prefix))] + (
+        [Path(chosen)] if chosen else []
+    )

@@ -1,0 +1,1 @@
+"""DataHub's schema, its client and its server, as pure code."""

@@ -1,0 +1,195 @@
+"""The one result of a run. The summary, the console and every report are views of it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from gate.findings import Exit, Finding, exit_status
+
+Command = Literal["run", "rehearse", "generate"]
+Verdict = Literal["conformant", "partial", "rehearsed", "generated", "failed"]
+SubjectKind = Literal["wheel", "sample", "file", "requirement", "project", "command"]
+ServerKind = Literal["none", "stand-in", "other-images", "official-images"]
+Change = Literal["kept", "added", "removed", "stale"]  # a stale edge stays, though no longer emitted
+Observation = Literal["observed", "not observed"]
+
+
+@dataclass
+class StepResult:
+    name: str
+    variant: str | None = None
+    status: Literal["passed", "failed", "interrupted", "not-run"] = "not-run"
+    started: float = 0.0  # seconds into the run
+    seconds: float = 0.0
+    detail: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.variant}: {self.name}" if self.variant else self.name
+
+
+@dataclass(frozen=True)
+class EdgeResult:
+    source: str
+    type: str
+    target: str
+    state: Literal["verified", "missing", "extra", "unchecked"] | Change
+
+
+@dataclass(frozen=True)
+class Check:
+    """The outcome for one aspect, one edge set or one contract rule."""
+
+    kind: Literal["aspect", "edges", "contract"]
+    urn: str
+    name: str  # the aspect, the relationship type or the rule
+    status: Literal["passed", "failed", "not-run", "not-measured"]
+    sha256: str  # of what the producer emitted, less the paths that may differ between runs
+    targets: tuple[str, ...] = ()  # of an edge set
+
+
+@dataclass(frozen=True)
+class Replaced:
+    """An aspect that people can edit in DataHub, and that the producer writes whole."""
+
+    entity_type: str
+    aspect: str
+    entities: int
+
+
+@dataclass(frozen=True)
+class LineageChange:
+    upstream: str
+    downstream: str
+    state: Change
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    """What a release does to a filled catalog, beside its findings."""
+
+    replaced: list[Replaced]  # empty where the edits are known
+    lineage: list[LineageChange]
+
+
+@dataclass(frozen=True)
+class FileFacts:
+    name: str
+    sha256: str
+
+
+@dataclass
+class VariantResult:
+    name: str
+    passed: bool = False
+    artifact_sha256: str | None = None
+    preload_sha256: list[str] = field(default_factory=list)
+    previous: list[FileFacts] = field(default_factory=list)  # what the last release wrote
+    edits: list[FileFacts] = field(default_factory=list)  # what people then changed
+    upgrade: Upgrade | None = None
+    records: int = 0
+    written: list[int] = field(default_factory=list)  # one count an ingestion
+    aspects: int = 0
+    points: int = 0  # of timeseries aspects
+    relationships: int = 0  # that the file states; a key's own edges are checked but not counted
+    relationship_types: dict[str, int] = field(default_factory=dict)
+    snapshot_sha256: str | None = None
+    rewrites: dict[str, int] = field(default_factory=dict)  # each known rewrite, and how often it applied
+    unverified: int = 0  # each one is a finding too
+    undefined_targets: list[str] = field(default_factory=list)  # edge targets that the file does not define
+    server: dict[str, str] = field(default_factory=dict)  # address, version, commit
+    signals: dict[str, Observation] = field(default_factory=dict)  # replay_run_ids, consumer_lag
+    stack: dict[str, Any] | None = None
+    # These grow with the file, so the summary leaves them to the records and the page.
+    edges: list[EdgeResult] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+
+
+@dataclass
+class Subject:
+    kind: SubjectKind
+    name: str
+    sha256: str | None = None  # of the wheel, file or program; for the other kinds, of the installed files
+    distribution: str | None = None
+    version: str | None = None
+
+    @property
+    def caveat(self) -> str | None:
+        return {
+            "sample": "The subject is the gate's own sample producer, not your wheel.",
+            "file": "The subject is a ready file: no provenance was proven.",
+            "requirement": "The subject is what an index served for a requirement, not a wheel of yours.",
+            "project": "The subject was built from a project folder; the wheel that you release may differ.",
+            "command": "The subject is a plain command: no provenance was proven.",
+        }.get(self.kind)
+
+
+@dataclass
+class ProfileFacts:
+    name: str
+    sha256: str  # of the profile and its inputs
+    variants: list[str]  # all that it has, selected or not
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What a run was held to, by its profile and its flags together. The waivers are `RunResult.allowed`."""
+
+    exact: bool
+    strict: bool
+    deadlines: dict[str, float]  # before they grow, as they do outside an exact profile
+    volatile: list[str]
+    canonical: bool
+    sentinels: int
+    expectations: dict[str, list[str]]  # by variant: which of proposals, counts and entities it is held to
+    python: str
+    allow_sdk: bool
+    network: str
+    pushing: list[str]  # the variants whose command is given a server
+    contracts: bool
+
+
+@dataclass
+class RunResult:
+    run_id: str
+    command: Command
+    gate_version: str
+    started_at: str  # UTC, ISO 8601
+    seconds: float = 0.0
+    verdict: Verdict = "failed"
+    server: ServerKind = "none"
+    subject: Subject | None = None
+    profile: ProfileFacts | None = None
+    policy: Policy | None = None
+    host: dict[str, str] = field(default_factory=dict)  # platform, python
+    cli: dict[str, str] = field(default_factory=dict)  # version, python, lock_sha256
+    stack: dict[str, Any] | None = None
+    allowed: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on input that was taken by default, or left out
+    claims: list[str] = field(default_factory=list)  # only under `conformant`
+    not_claimed: list[str] = field(default_factory=list)
+    departures: list[str] = field(default_factory=list)  # from the specification's own gate
+    steps: list[StepResult] = field(default_factory=list)
+    variants: list[VariantResult] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    findings_omitted: int = 0
+
+    @property
+    def exit_status(self) -> Exit:
+        """Never 0 beside a failed verdict, even if no finding explains it."""
+        return exit_status(self.findings) or (Exit.UNFIT if self.verdict == "failed" else Exit.PASSED)
+
+
+@dataclass(frozen=True)
+class RunReport:
+    result: RunResult
+    evidence: Path | None  # None if not even a bare bundle could be written
+
+
+MEANINGS: dict[Verdict, str] = {
+    "conformant": "Every variant passed on the official DataHub v1.7.0 images of the reviewed lock.",
+    "partial": "The selected variants passed on the official images; the others did not run here.",
+    "rehearsed": "Everything passed against a stand-in. Nothing is proven about DataHub itself.",
+    "generated": "The files passed every offline check. No server was involved.",
+    "failed": "The gate did not pass. Nothing is proven.",
+}

@@ -1,0 +1,106 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from gate.checks.lint import report
+from gate.cli.commands import check
+from tests.support import records as r
+from tests.support.records import CRATES, proposal, status, tags
+
+TYPO = proposal(CRATES, "status", {"remove": True})
+TOTALS = [
+    "      2  error    unknown-field",
+    "      1  warning  time-in-seconds",
+    "      1  allowed  overwritten",
+    "FAIL  3 files checked: 2 errors in 2 files, 2 warnings; 1 other JSON file skipped",
+]
+
+
+@pytest.fixture
+def printed(saved, gms_gate):
+    saved([TYPO, r.point(1_767_225_600)], "out/a b,c.json")
+    saved([tags("a"), tags("b"), TYPO], "out/d.json")
+    saved([status()], "out/clean.json")
+    saved("{}", "out/other.json")
+
+    def run(*flags):
+        outcome = gms_gate("check", "--allow", "overwritten", *flags, "out")
+        assert outcome.status == 1
+        return outcome.out
+
+    return run
+
+
+@pytest.mark.parametrize("form", ["full", "concise", "github"])
+def test_text_ends_with_totals_and_the_way_to_a_baseline(printed, form):
+    *lines, note = printed("--format", form).splitlines()
+    assert (lines[-4:], "--update-baseline" in note) == (TOTALS, True)
+    assert not any("clean.json" in line for line in lines)
+
+
+def test_concise_is_one_line_a_finding(printed):
+    lines = printed("--format", "concise").splitlines()
+    assert len(lines) == 4 + 1 + len(TOTALS) + 1  # findings, the skipped file, totals and a note
+    assert lines[0] == (
+        "out/a b,c.json:2: error[unknown-field] Status has no field `remove`; did you mean `removed`? "
+        f"({CRATES} status $.remove)"
+    )
+
+
+def test_github_annotates_one_of_each_code_first(printed):
+    assert re.findall("^::(.+?)::", printed("--format", "github"), re.M) == [
+        "error title=unknown-field,file=out/a b%2Cc.json,line=2",
+        "warning title=time-in-seconds,file=out/a b%2Cc.json,line=3",
+        "notice title=overwritten,file=out/d.json,line=3",
+        "error title=unknown-field,file=out/d.json,line=4",
+    ]
+
+
+def test_sarif_places_and_describes_each_finding(printed):
+    text = printed("--format", "sarif", "--sarif", "reports/check.sarif")
+    assert Path("reports/check.sarif").read_text() == text
+    (run,) = json.loads(text)["runs"]
+    rules, seen = run["tool"]["driver"]["rules"], []
+    for result in run["results"]:
+        place = result["locations"][0]["physicalLocation"]
+        assert rules[result["ruleIndex"]]["id"] == result["ruleId"]
+        seen.append((place["artifactLocation"]["uri"], place["region"]["startLine"], result["level"]))
+    assert seen == [
+        ("out/a%20b%2Cc.json", 2, "error"),
+        ("out/a%20b%2Cc.json", 3, "warning"),
+        ("out/d.json", 3, "warning"),
+        ("out/d.json", 4, "error"),
+    ]
+    assert ["suppressions" in result for result in run["results"]] == [False, False, True, False]
+    assert all(rule["fullDescription"]["text"] and rule["help"]["text"] for rule in rules)
+
+
+def test_sarif_never_overwrites_metadata(saved, gms_gate):
+    before = saved([status()]).read_bytes()
+    assert gms_gate("check", "--sarif", "metadata.json", saved([status()], "b.json")).status == 2
+    assert Path("metadata.json").read_bytes() == before
+
+
+@pytest.mark.parametrize("flags", [[], ["--together"]])
+def test_past_the_limit_findings_are_counted(saved, gms_gate, checked, monkeypatch, flags):
+    for module in (check, report):
+        monkeypatch.setattr(module, "FINDINGS_LIMIT", 30)
+    flood = saved([*(proposal(r.dataset(n), "status", {"x": 1}) for n in range(100)), r.schema("")])
+    found = checked(*flags, flood)
+    assert found["totals"] == {"unknown-field": {"error": 100}, "field-path-invalid": {"error": 1}}
+    assert (len(found["findings"]), found["findings_omitted"], found["files"][0]["errors"]) == (31, 70, 101)
+    assert checked(*flags, "--allow", "unknown-field", flood)["totals"]["unknown-field"] == {"allowed": 100}
+    assert "and 80 more of unknown-field" in gms_gate("check", *flags, flood).out
+    assert "70 further findings left out" in gms_gate("check", *flags, "--format=concise", flood).out
+    (run,) = json.loads(gms_gate("check", *flags, "--format=sarif", flood).out)["runs"]
+    assert (len(run["results"]), run["properties"]["findingsOmitted"]) == (31, 70)
+
+
+@pytest.mark.parametrize("form", ["full", "concise", "github", "json", "sarif"])
+def test_the_files_text_steers_neither_terminal_nor_runner(saved, gms_gate, form):
+    file = saved([proposal(CRATES, "status", {"\x1b[2J\ud800\n::stop-commands::x": 1})], "::a\n.json")
+    outcome = gms_gate("check", "--format", form, file)
+    assert (outcome.status, "\x1b" in outcome.out) == (1, False)
+    assert set(re.findall(r"^\s*::(\w+)", outcome.out, re.M)) == ({"error"} if form == "github" else set())

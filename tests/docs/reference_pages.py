@@ -1,0 +1,92 @@
+"""The doc pages that are made from the source. `python -m tests.docs.reference_pages` rewrites them."""
+
+import argparse
+from itertools import groupby
+
+from gate.cli import COMMANDS
+from gate.cli.dispatch import parser_of
+from gate.cli.explanations import EXPLANATIONS
+from tests.support.sample import ROOT
+
+FINDINGS = """\
+# Findings
+
+<!-- Made from gate/findings.py and gate/cli/explanations/ by `python -m tests.docs.reference_pages`. -->
+
+A finding gives its code, where it is, what was expected and observed, and what to do next:
+
+```text
+error[aspect-differs]: the stored value still differs after 15 attempts in 28.1 s
+   variant  with-kafka-instance
+      step  aspects
+    record  0
+       urn  urn:li:dataFlow:(streamt,ferries,PROD)
+    aspect  dataFlowInfo
+      path  $.env
+  expected  "PROD"
+  observed  absent
+next: Emit the value in the form that DataHub stores.
+```
+
+Records are counted from 0, as the official CLI counts them; lines from 1. The path is inside the aspect. A
+step of a run reports all its findings; the evidence keeps 200 a step, and at least one of each code. The
+console shows 20 of each code.
+
+`gms-gate explain CODE` prints a row of these tables, and for a fault of the metadata a file that has it.
+The status is the [exit status](running.md#exit-status) when the code is the first error. A code with ✓ goes
+beyond the specification: `--allow CODE` records it as a warning, which the evidence lists under what the
+run does not claim. `--strict` makes an error of every [warning about the metadata](check.md#settings).
+"""
+COMMAND_REFERENCE = """\
+# Commands
+
+<!-- Made from the parsers in gate/cli/ by `python -m tests.docs.reference_pages`. -->
+
+`gms-gate COMMAND --help` prints the same. No flag can be abbreviated, and none takes a credential.
+"""
+
+
+def table(head, rows):
+    lines = [" | ".join(cell.replace("|", "\\|") for cell in row) for row in (head, *rows)]
+    return "".join(f"| {line} |\n" for line in (lines[0], " | ".join(["---"] * len(head)), *lines[1:]))
+
+
+def findings():
+    sections = [FINDINGS]
+    for topic, explanations in groupby(EXPLANATIONS.values(), lambda each: each.topic):
+        rows = [
+            (f"`{e.code}`", f"{e.code.status:d}{' ✓' * e.code.waivable}", e.cause, e.example, e.cure)
+            for e in explanations
+        ]
+        sections += [f"## {topic}\n", table(("Code", "Status", "Cause", "Example", "Cure"), rows)]
+    return "\n".join(sections)
+
+
+def command(parser):
+    """The sections of one command, and of the actions below it."""
+    yield f"## `{parser.prog}`\n"
+    yield f"{parser.description[0].upper()}{parser.description[1:]}.\n"
+    formatter, rows, below = argparse.HelpFormatter(""), [], []
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            below += action.choices.values()
+        elif action.dest != "help" and action.help != argparse.SUPPRESS:
+            (value,) = formatter._metavar_formatter(action, action.dest.upper())(1)
+            value += "..." * (action.nargs in ("*", "+", "..."))
+            spelling = " ".join([*action.option_strings[-1:], *[value] * (action.nargs != 0)])
+            rows.append((f"`{spelling}`", (action.help or "") % vars(action)))
+    if rows:
+        yield table(("Argument", "Meaning"), rows)
+    for action in below:
+        yield from command(action)
+
+
+def commands():
+    return "\n".join([COMMAND_REFERENCE, *(part for name in COMMANDS for part in command(parser_of(name)))])
+
+
+PAGES = {ROOT / "docs/findings.md": findings, ROOT / "docs/commands.md": commands}
+
+if __name__ == "__main__":
+    for page, make in PAGES.items():
+        page.write_text(make())

@@ -1,0 +1,67 @@
+"""Files in each released format, which every later release must open whole. Never edit them.
+
+The bundles are less their logs and reports. That of v1 is from a run on stand-in images, and that of v2 from
+the rehearsal of an upgrade. The profile in v2 is of format 1 too, with the keys that were added to it.
+"""
+
+from pathlib import Path
+
+from gate.evidence.bundle import Bundle, emitted
+from gate.lockfile import ImageLock, read_document, requirements_text
+from gate.profile import ExpectedEntity, Profile
+
+V1, V2 = (Path(__file__).with_name(name) for name in ("v1", "v2"))
+
+
+def test_a_version_1_bundle(gms_gate):
+    verified = gms_gate("verify", V1 / "bundle")
+    verified.assert_passed()
+    assert verified.out.splitlines()[-1].startswith("rehearsed")
+    history = gms_gate("history", "--all", V1 / "bundle")
+    history.assert_passed()
+    assert "boardings_archive" in history.out
+    gms_gate("diff", V1 / "bundle", V1 / "bundle").assert_passed()
+
+
+def test_a_version_2_bundle(gms_gate):
+    verified = gms_gate("verify", V2 / "bundle")
+    verified.assert_passed()
+    assert verified.out.splitlines()[-1].startswith("rehearsed")
+    assert "orders" in gms_gate("history", "--all", V2 / "bundle").out
+    gms_gate("diff", V2 / "bundle", V2 / "bundle").assert_passed()
+    assert emitted(V2 / "bundle").volatile.paths == ["datasetProperties.created.time"]
+    assert b"orders" in emitted(V2 / "bundle").file().read_bytes()
+
+
+def test_both_versions_open_in_one_shape():
+    old, new = (Bundle.open(folder / "bundle").summary() for folder in (V1, V2))
+    assert old.keys() == new.keys()
+    assert old["variants"][0].keys() == new["variants"][0].keys()
+
+
+def test_the_keys_that_profiles_gained():
+    profile = Profile.read(V2 / "profile.toml")
+    variant = profile.variants["main"]
+    assert (profile.producer.requirement, profile.producer.python) == ("export[kafka]==2.0", "3.11")
+    assert (profile.arguments(variant), profile.pushes(variant), variant.at_least) == (["{gms}"], True, True)
+
+
+def test_a_version_1_profile():
+    profile = Profile.read(V1 / "profile.toml")
+    assert [key for key, value in vars(profile.producer).items() if not value] == [
+        "requirement",
+        "project",
+        "command",
+    ]
+    # With another hash, its old bundles would not merge with new ones.
+    assert profile.sha256 == "61fce3d8d369bb63b672104ce6f4573eae77297cb6ac79566aa505c9595e3cde"
+    assert all(vars(profile.checks).values())
+    assert list(profile.deadlines.values()) == [1, 2, 3, 4, 5]
+    assert [key for key, value in vars(profile.variants["main"]).items() if not value] == ["at_least"]
+    assert profile.variants["main"].entities["urn:li:tag:shared"] == ExpectedEntity(["tagProperties"])
+
+
+def test_version_1_locks():
+    assert ImageLock.read(V1 / "images.json").images["gms"].tag == "v1.7.0"
+    requirements = requirements_text(read_document(V1 / "cli.json", "cli-lock"))
+    assert requirements.startswith("acryl-datahub==1.7.0 --hash=sha256:")

@@ -1,0 +1,172 @@
+"""What a profile's expectations refuse, and what they let pass."""
+
+import json
+
+import pytest
+
+from gate.checks.losses.analysis import analyse
+from gate.generation.determinism import Generation
+from gate.generation.expectations import entities_of, unmet, unread
+from gate.model.client.document import parse
+from gate.model.sdk.schema import load_schema
+from gate.profile import ExpectedEntity, Profile
+from gate.text import canonical
+from tests.support.records import proposal
+from tests.support.sample import BOARDINGS, JOB, NOTICES, SCANS
+
+
+def job(inputs, outputs=()):
+    edges = {"inputDatasetEdges": inputs, "outputDatasetEdges": outputs}
+    value = {name: [{"destinationUrn": urn} for urn in urns] for name, urns in edges.items()}
+    return proposal(JOB, "dataJobInputOutput", {"inputDatasets": [], "outputDatasets": [], **value})
+
+
+def named(name, **more):
+    return proposal(SCANS, "datasetProperties", {"name": name, "customProperties": {}, "tags": [], **more})
+
+
+STATUS = proposal(SCANS, "status", {"removed": False})
+RECORDS = [job([SCANS]), named("scans"), STATUS]
+ENTITIES = {
+    JOB: {"aspects": ["dataJobInputOutput"], "edges": {"Consumes": [SCANS]}},
+    SCANS: {"aspects": ["status", "datasetProperties"], "values": {"datasetProperties": {"name": "scans"}}},
+}
+COUNTS = {"dataJobInputOutput": 1, "datasetProperties": 1, "status": 1}
+SUBTYPE = proposal(SCANS, "subTypes", {"typeNames": ["Topic"]})
+PATCH = proposal(SCANS, "status", [{"op": "add", "path": "/removed", "value": False}], "PATCH")
+
+
+@pytest.fixture(scope="module")
+def generation(sdk):
+    schema = load_schema(sdk)
+
+    def of(records, encode=canonical):
+        return Generation(encode(records), analyse(parse(encode(records), "file"), schema))
+
+    return of
+
+
+@pytest.fixture
+def judge(generation, tmp_path):
+    def findings(records, variant=None, *, encode=canonical, **keys):
+        document = {"schema_version": 1, "name": "mine", "variants": {"only": variant or {}}, **keys}
+        profile = Profile.of(document, tmp_path / "profile.toml")
+        return list(unmet(generation(records, encode), profile, profile.variants["only"]))
+
+    return findings
+
+
+LISTED = {"entities": ENTITIES}
+BOTH = '["datasetProperties","status"]'
+# The variant, the records, and the finding: its message, then its URN, aspect, expected and observed value.
+ADDITIONS = [
+    ({"proposals": 3}, [*RECORDS, SUBTYPE], ["the number of proposals differs", "3", "4"]),
+    ({"proposals": 0}, RECORDS, ["the number of proposals differs", "0", "3"]),
+    ({"counts": COUNTS}, [*RECORDS, SUBTYPE], ["an aspect's count differs", "subTypes", "0", "1"]),
+    ({"counts": COUNTS}, [*RECORDS, STATUS], ["an aspect's count differs", "status", "1", "2"]),
+    (LISTED, [*RECORDS, SUBTYPE], ["the aspects differ", SCANS, BOTH, BOTH.replace("]", ',"subTypes"]')]),
+    (LISTED, [*RECORDS, STATUS | {"entityUrn": NOTICES}], ["the profile does not list this entity", NOTICES]),
+    (
+        LISTED,
+        [job([SCANS, NOTICES]), *RECORDS[1:]],
+        ["the profile does not list this Consumes edge", JOB, "absent", NOTICES],
+    ),
+    (
+        LISTED,
+        [job([SCANS], [NOTICES]), *RECORDS[1:]],
+        ["the profile does not list this Produces edge", JOB, "absent", NOTICES],
+    ),
+]
+LOSSES = [
+    ({"proposals": 3}, RECORDS[1:], ["the number of proposals differs", "3", "2"]),
+    ({"counts": COUNTS}, RECORDS[1:], ["an aspect's count differs", "dataJobInputOutput", "1", "0"]),
+    (LISTED, RECORDS[1:], ["the file lacks an entity of the profile", JOB]),
+    (LISTED, RECORDS[:2], ["the aspects differ", SCANS, BOTH, '["datasetProperties"]']),
+    (LISTED, [job([]), *RECORDS[1:]], ["the file lacks a Consumes edge", JOB, SCANS, "absent"]),
+    (
+        LISTED,
+        [RECORDS[0], named("Scans"), STATUS],
+        ["a value differs", SCANS, "datasetProperties", '"scans"', '"Scans"'],
+    ),
+]
+
+
+def told(finding):
+    assert (str(finding.code), finding.severity) == ("profile-mismatch", "error")
+    parts = finding.message, finding.urn, finding.aspect, finding.expected, finding.observed
+    return [part for part in parts if part]
+
+
+@pytest.mark.parametrize("at_least", [False, True])
+def test_what_is_expected_passes_whatever_else_its_values_hold(judge, at_least):
+    variant = {"proposals": 3, "counts": COUNTS, "entities": ENTITIES, "at_least": at_least}
+    assert judge([RECORDS[0], named("scans", description="more"), STATUS], variant) == []
+
+
+@pytest.mark.parametrize(("variant", "records", "said"), ADDITIONS)
+def test_an_addition_fails_unless_the_expectations_are_a_floor(judge, variant, records, said):
+    [finding] = judge(records, variant)
+    assert told(finding) == said
+    assert judge(records, variant | {"at_least": True}) == []
+
+
+@pytest.mark.parametrize("at_least", [False, True])
+@pytest.mark.parametrize(("variant", "records", "said"), LOSSES)
+def test_a_loss_always_fails(judge, variant, records, said, at_least):
+    [finding] = judge(records, variant | {"at_least": at_least})
+    assert told(finding) == said
+
+
+def test_a_pinned_value_is_not_met_by_a_patch_or_by_no_aspect(judge):
+    entities = {SCANS: {"aspects": ["status"], "values": {"status": {"patch": []}}}}
+    generic = PATCH | {"aspect": {"json": {"patch": [], "forceGenericPatch": True}}}
+    [finding] = judge([generic], {"entities": entities})
+    assert (finding.path, finding.observed) == ("$.patch", "absent")
+
+
+@pytest.mark.parametrize(
+    ("record", "said"),
+    [
+        (STATUS | {"systemMetadata": {}}, "plain proposals only"),
+        (PATCH, "UPSERTs only"),
+        (STATUS | {"aspect": {"value": "{}", "contentType": "application/json"}}, "`aspect.json` only"),
+        (STATUS | {"aspect": ["json"]}, "`aspect.json` only"),
+        (job([SCANS, SCANS]), "each edge once"),
+        (job([], [BOARDINGS, BOARDINGS]), "each edge once"),
+    ],
+)
+def test_only_an_exact_profile_refuses(judge, record, said):
+    records = ["no record", job([SCANS], [SCANS]), record]
+    [finding] = judge(records, exact=True)
+    assert (finding.record, said in finding.message) == (2, True)
+    assert judge(records) == []
+
+
+def test_canonical_bytes(judge):
+    def loose(records):
+        return canonical(records).replace(b'"UPSERT"', b' "UPSERT"')
+
+    assert judge([STATUS], producer={"canonical": True}) == judge([STATUS], encode=loose) == []
+    [finding] = judge([STATUS], encode=loose, producer={"canonical": True})
+    lines = [json.loads(line).strip() for line in (finding.expected, finding.observed)]
+    assert (finding.line, lines) == (9, ['"changeType": "UPSERT",', '"changeType":  "UPSERT",'])
+
+
+def test_a_proposal_that_no_read_back_would_see(generation):
+    point = proposal(SCANS, "datasetProfile", {"timestampMillis": 1700000000000, "rowCount": 1})
+    analysis = generation([named("old"), named("new"), point]).analysis
+    assert [finding.record for finding in unread(analysis)] == [0]
+
+
+def test_an_edge_may_start_at_an_entity_that_has_no_aspect(generation):
+    column, source = (f"urn:li:schemaField:({urn},id)" for urn in (BOARDINGS, SCANS))
+    pair = {
+        "upstreamType": "FIELD_SET",
+        "upstreams": [source],
+        "downstreamType": "FIELD",
+        "downstreams": [column],
+    }
+    lineage = proposal(BOARDINGS, "upstreamLineage", {"upstreams": [], "fineGrainedLineages": [pair]})
+    assert entities_of(generation([lineage]).analysis)[column] == ExpectedEntity(
+        [], {"DownstreamOf": [source]}
+    )

@@ -1,0 +1,203 @@
+"""Profiles as people write and save them."""
+
+import os
+from dataclasses import asdict
+
+import pytest
+
+from gate.host import inputs
+from gate.profile import DEADLINES, STREAMT, Checks, Producer, Profile, Variant
+from gate.run.readback.deadlines import Deadlines
+from tests.docs import profile_page
+from tests.support.records import proposal
+from tests.support.sample import SCANS, fault, streamt_profile, write_json
+
+HEAD = 'schema_version = 1\nname = "mine"\n'
+
+
+@pytest.mark.parametrize(
+    ("code", "text", "said"),
+    [
+        fault(
+            "misspelt-key",
+            "profile-invalid",
+            HEAD + "[producer]\narguements = []",
+            "did you mean `arguments`",
+        ),
+        fault("misspelt-table", "profile-invalid", HEAD + "[varaints.a]", "did you mean `variants`"),
+        fault(
+            "wrong-type",
+            "profile-invalid",
+            HEAD + 'producer.arguments = "a b"',
+            "must be an array of strings",
+        ),
+        fault("no-version", "profile-invalid", 'name = "mine"', "missing key `schema_version`"),
+        fault("newer-version", "profile-invalid", HEAD.replace("1", "2"), "format version"),
+        fault("no-variants", "profile-invalid", HEAD + "[variants]", "at least one variant"),
+        fault("path-as-a-name", "profile-invalid", HEAD + '[variants."../x"]', "lower-case letters"),
+        fault("newline-in-a-name", "profile-invalid", HEAD + '[variants."x\\n"]', "lower-case letters"),
+        fault("not-toml", "profile-invalid", HEAD + "producer = [", "not TOML"),
+        fault("nested-deeply", "profile-invalid", HEAD + "a = " + "[" * 5000 + "]" * 5000, "not TOML"),
+        fault("utf-16", "profile-invalid", HEAD.encode("utf-16"), "UTF-16"),
+        fault("latin-1", "profile-invalid", (HEAD + "# größe").encode("latin-1"), "line 3"),
+        fault(
+            "missing-input", "profile-invalid", HEAD + 'producer.inputs = ["gone"]', "`gone` does not exist"
+        ),
+        fault("input-outside", "profile-invalid", HEAD + 'producer.inputs = [".."]', "must lie in"),
+        fault(
+            "a-flag-as-a-requirement",
+            "profile-invalid",
+            HEAD + 'producer.requirements = ["-e ."]',
+            "not a requirement",
+        ),
+        fault("bad-volatile-path", "profile-invalid", HEAD + 'producer.volatile = ["a[0]"]', "a[0]"),
+        fault(
+            "waives-a-must",
+            "profile-invalid",
+            HEAD + 'checks.allow = ["aspect-differs"]',
+            "cannot be allowed",
+        ),
+        fault(
+            "python-path",
+            "profile-invalid",
+            HEAD + 'producer.environment.PYTHONPATH = "."',
+            "the gate's to set",
+        ),
+        fault(
+            "curly-quotes",
+            "profile-invalid",
+            HEAD + "checks.env = \u201cprod\u201d",
+            "line 3, \u201c is a curly",
+        ),
+        fault(
+            "curly-closing-quote", "profile-invalid", HEAD + 'checks.env = "prod\u201d\n', "is a curly quote"
+        ),
+        fault(
+            "curly-quote-at-the-end", "profile-invalid", HEAD + 'checks.env = "prod\u201d', "is a curly quote"
+        ),
+        fault(
+            "curly-in-an-array",
+            "profile-invalid",
+            HEAD + 'checks.allow = ["a\u201d, "b"]',
+            "is a curly quote",
+        ),
+        fault("no-break-space", "profile-invalid", HEAD + "exact\xa0= true", "no-break space (U+00A0)"),
+        fault("zero-width-space", "profile-invalid", HEAD + "\u200bexact = true", "zero width space"),
+        fault("bom-inside", "profile-invalid", HEAD + "\ufeffexact = true", "byte order mark"),
+        fault("some-cr-line-ends", "profile-invalid", HEAD + "# why\rexact = true", "a bare CR"),
+        fault(
+            "cr-lines-are-counted", "profile-invalid", (HEAD + "exact = no\n").replace("\n", "\r"), "line 3"
+        ),
+        fault(
+            "windows-escape", "profile-invalid", HEAD + r'producer.inputs = ["C:\Users\me"]', "Windows path"
+        ),
+        fault("windows-folder", "profile-invalid", HEAD + r'producer.inputs = ["in\data"]', "Windows path"),
+        fault(
+            "windows-tab",
+            "profile-invalid",
+            HEAD + r'producer.inputs = ["in\tags"]',
+            r"`in\tags` is a Windows",
+        ),
+        fault("windows-end", "profile-invalid", HEAD + 'checks.contracts = "odcs\\"\n', "Windows path"),
+        fault("windows-literal", "profile-invalid", HEAD + r"checks.preload = ['in\a.json']", "Windows path"),
+        fault("windows-drive", "profile-invalid", HEAD + 'producer.project = "C:/src"', "Windows path"),
+        fault("windows-command", "profile-invalid", HEAD + r"producer.command = ['bin\go']", "Windows path"),
+        fault("python-as-a-number", "profile-invalid", HEAD + "producer.python = 3.10", 'such as "3.11"'),
+        fault(
+            "two-origins",
+            "profile-invalid",
+            HEAD + 'producer = {project = ".", requirement = "a"}',
+            "not both",
+        ),
+        fault(
+            "idle-python",
+            "profile-invalid",
+            HEAD + 'producer = {command = ["go"], python = "3.11"}',
+            "no `python`",
+        ),
+        fault("no-project", "profile-invalid", HEAD + 'producer.project = "."', "with a pyproject.toml"),
+        fault(
+            "bad-requirement", "profile-invalid", HEAD + 'producer.requirement = "./a"', "not a requirement"
+        ),
+        fault(
+            "program-no-input", "profile-invalid", HEAD + 'producer.command = ["./go"]', "list `./go` there"
+        ),
+        fault(
+            "another-server",
+            "profile-invalid",
+            HEAD + 'producer = {arguments = ["{gms}"], environment.DATAHUB_GMS_URL = "http://127.0.0.1:1"}',
+            "talks only to {gms}",
+        ),
+        fault("nan-deadline", "profile-invalid", HEAD + "deadlines.ingest = nan", "nan"),
+        fault(
+            "token",
+            "token-refused",
+            HEAD + 'producer.environment.DATAHUB_GMS_TOKEN = "x"',
+            "DATAHUB_GMS_TOKEN",
+        ),
+    ],
+)
+def test_a_bad_profile(gms_gate, tmp_path, code, text, said):
+    (profile := tmp_path / "profile.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    outcome = gms_gate("generate", "--profile", profile)
+    outcome.assert_rejected(code, 2)
+    assert said in outcome.text
+
+
+@pytest.mark.fault("profile-invalid")
+def test_an_input_that_cannot_be_read(gms_gate, monkeypatch):
+    monkeypatch.setattr(inputs, "sha256", lambda _: os.open("", os.O_RDONLY))  # root could read any file
+    gms_gate("generate").assert_rejected("profile-invalid", 2)
+
+
+@pytest.mark.fault("profile-mismatch")
+def test_no_allow_takes_a_proposal_out_of_an_exact_read_back(gms_gate, tmp_path):
+    (profile := tmp_path / "profile.toml").write_text(HEAD + "exact = true")
+    file = write_json(
+        tmp_path / "f.json", [proposal(SCANS, "status", {"removed": on}) for on in (True, False)]
+    )
+    outcome = gms_gate("rehearse", "--file", file, "--profile", profile, "--allow", "overwritten")
+    [finding] = outcome.assert_rejected("profile-mismatch", 1, "check")
+    assert finding["record"] == 0
+
+
+@pytest.mark.fault("profile-invalid")
+def test_a_whole_folder_as_input_leaves_out_the_evidence_and_refuses_a_loop(gms_gate, tmp_path):
+    (profile := tmp_path / "profile.toml").write_text(HEAD + 'producer.inputs = ["."]')
+    before = Profile.read(profile).sha256
+    (tmp_path / "gms-gate-evidence").mkdir()
+    (tmp_path / "gms-gate-evidence/summary.json").touch()
+    assert Profile.read(profile).sha256 == before
+    (tmp_path / "again").symlink_to(".")
+    outcome = gms_gate("generate", "--profile", profile)
+    outcome.assert_rejected("profile-invalid", 2)
+    assert "a link to a folder that holds it" in outcome.text
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_a_bom_and_line_ends_change_nothing_but_an_edited_input_does(tmp_path, ending):
+    profile = streamt_profile(tmp_path)
+    profile.write_bytes(profile.read_text().replace("\n", ending).encode("utf-8-sig"))
+    assert Profile.read(profile).sha256 == Profile.read(STREAMT).sha256
+    (tmp_path / "project/more.yml").touch()
+    assert Profile.read(profile).sha256 != Profile.read(STREAMT).sha256
+
+
+def test_the_deadlines_that_the_evidence_records_are_those_that_a_run_keeps(tmp_path):
+    exact = Deadlines.of(Profile.read(STREAMT), proposals=15_000)
+    assert asdict(exact) == DEADLINES
+    assert list(DEADLINES.values()) == [120, 120, 30, 90, 2400]
+    (tmp_path / "profile.toml").write_text(HEAD + "deadlines.ingest = 7")
+    assert Deadlines.of(Profile.read(tmp_path / "profile.toml"), proposals=15_000).ingest == 7
+
+
+def test_the_page_of_keys_is_the_schemas_and_its_defaults_are_true():
+    assert profile_page.PAGE.read_text() == profile_page.page(), "run `python -m tests.docs.profile_page`"
+    actual = {
+        "`[producer]`": vars(Producer()),
+        "`[variants.NAME]`": vars(Variant("")),
+        "`[checks]`": vars(Checks()),
+    }
+    for heading, values in (actual | {"`[deadlines]`": DEADLINES}).items():
+        stated = {name: key.get("default") or None for name, key in profile_page.sections()[heading].items()}
+        assert stated == {name: value or None for name, value in values.items() if name != "name"}

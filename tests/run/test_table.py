@@ -1,0 +1,113 @@
+"""The table of steps, and the runner that takes it."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from gate.evidence import steps
+from gate.evidence.report.console import ConsoleObserver
+from gate.findings import Code
+from gate.host.redaction import Redactor
+from gate.host.workspace import Workspace
+from gate.run.plan import Plan
+from gate.run.request import RunRequest
+from gate.run.runner import Runner, Stage, StepDefinition
+from gate.run.scope import Run
+from gate.run.table import TABLE
+from tests.support.sample import VARIANT
+
+
+def runner_of(table, command="generate", **flags):
+    run = Run(Plan.of(RunRequest(command, **flags)), Workspace(Path("unused")), Redactor(), ExitStack())
+    return Runner(table, run, ConsoleObserver())
+
+
+@pytest.mark.parametrize("command", ["generate", "rehearse", "run"])
+def test_the_verdict_demands_exactly_the_steps_of_the_table(command):
+    planned = runner_of(TABLE, command, variant=[VARIANT]).steps
+    summary = {"command": command, "subject": {"kind": "sample"}, "policy": None}
+    variant = {"preload_sha256": [], "previous": [], "edits": []}
+    assert {step.name for step in planned if not step.variant} == steps.of_run(summary)
+    assert {step.name for step in planned if step.variant} == steps.of_variant(summary, variant)
+
+
+def fine(run, step):
+    return run.selected and run.variant.name
+
+
+def wrong(run, step):
+    step.report([Code.NO_RECORDS.finding("none")])
+
+
+def unfit(run, step):
+    raise OSError("no")
+
+
+def statuses(*table):
+    runner = runner_of(table)
+    runner.take_all()
+    return " ".join(f"{step.name}:{step.status}" for step in runner.steps)
+
+
+def test_a_failure_skips_all_but_the_shielded_steps_of_its_own_stage_and_variant():
+    stage = Stage(
+        StepDefinition("a", wrong),
+        StepDefinition("b", fine),
+        StepDefinition("c", fine, shielded=True),
+        each_variant=True,
+    )
+    assert statuses(stage, Stage(StepDefinition("d", fine, shielded=True))) == (
+        "a:failed b:not-run c:passed a:not-run b:not-run c:not-run d:not-run"
+    )
+
+
+def test_a_failed_teardown_starts_no_further_variant():
+    stage = Stage(StepDefinition("a", fine), StepDefinition("b", unfit, shielded=True), each_variant=True)
+    assert statuses(stage) == "a:passed b:failed a:not-run b:not-run"
+
+
+@pytest.mark.parametrize(("work", "second"), [(wrong, "failed"), (unfit, "not-run")])
+def test_a_thorough_stage_goes_on_only_if_the_producer_is_to_blame(work, second):
+    stage = Stage(StepDefinition("a", work), each_variant=True, thorough=True)
+    assert statuses(stage, Stage(StepDefinition("b", fine))) == f"a:failed a:{second} b:not-run"
+
+
+def test_a_variant_sees_its_own_values_and_the_runs():
+    def shared(run, step):
+        return "all"
+
+    def reads(run, step):
+        seen.append((run[shared], run[fine]))
+
+    seen = []
+    each = [Stage(StepDefinition(work.__name__, work), each_variant=True) for work in (fine, reads)]
+    statuses(Stage(StepDefinition("shared", shared)), *each)
+    assert seen == [("all", "with-kafka-instance"), ("all", "without-kafka-instance")]
+
+
+def test_no_allowance_makes_a_step_pass_that_was_cut_short():
+    def cut_short(run, step):
+        raise Code.OVERWRITTEN.error("raised, not reported")
+
+    runner = runner_of([Stage(StepDefinition("a", cut_short))], allow=[Code.OVERWRITTEN])
+    runner.take_all()
+    assert [step.status for step in runner.steps] == ["failed"]
+
+
+@pytest.mark.parametrize("method", ["started", "finished"])
+def test_an_observer_that_runs_out_of_memory_fails_the_run_but_stops_no_teardown(monkeypatch, method):
+    monkeypatch.setattr(ConsoleObserver, "started", lambda *_: None)
+    monkeypatch.setattr(ConsoleObserver, method, lambda *_: bytearray(2**62))
+    torn_down = []
+    runner = runner_of(
+        [
+            Stage(
+                StepDefinition("a", fine),
+                StepDefinition("b", lambda *_: torn_down.append(True), shielded=True),
+            )
+        ]
+    )
+    runner.take_all()
+    assert torn_down
+    assert {finding.code for finding in runner.findings} == {Code.MACHINE_ERROR}
