@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from gate.text import compact
 
 ABSENT: Any = object()
+AspectKey = tuple[str, str]  # an entity's URN, and the name of an aspect or of a relationship
 Steps = tuple[str | int, ...]
 
 

@@ -10,9 +10,8 @@ from gate.result import Check, EdgeResult
 from gate.run.readback.aspects import AspectReading
 from gate.run.readback.index import IndexReading
 from gate.text import value_sha256
+from gate.values import AspectKey
 from gate.volatile import Volatile
-
-Key = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Scorecard:
             targets, status = tuple(sorted(edges.targets)), _status(key, self.index)
             yield Check("edges", edges.source, edges.type, status, value_sha256(targets), targets)
 
-    def _steady(self, key: Key, emitted: Any) -> Any:
+    def _steady(self, key: AspectKey, emitted: Any) -> Any:
         if isinstance(self.expected.aspects.get(key), PatchedAspect) and isinstance(emitted, list):
             return [self.volatile.masked_patch(key[1], payload) for payload in emitted]
         return masked(self.expected, self.volatile, key, emitted)
@@ -58,12 +57,14 @@ class Scorecard:
             yield from (edge(redact(target), "extra") for target in found.extra)
 
 
-def masked(expected: Expected, volatile: Volatile, key: Key, value: Any) -> Any:
+def masked(expected: Expected, volatile: Volatile, key: AspectKey, value: Any) -> Any:
     """An aspect, or the points of a series, less the paths that may differ between runs."""
     if key in expected.series:
         return [volatile.masked(key[1], point) for point in value]
     return volatile.masked(key[1], value)
 
 
-def _status(key: Key, reading: AspectReading | IndexReading | None) -> Literal["passed", "failed", "not-run"]:
+def _status(
+    key: AspectKey, reading: AspectReading | IndexReading | None
+) -> Literal["passed", "failed", "not-run"]:
     return "not-run" if reading is None else "failed" if key in reading.wrong else "passed"

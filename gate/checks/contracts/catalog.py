@@ -10,8 +10,8 @@ from urllib.parse import unquote
 
 from gate.checks.losses.expected import Expected
 from gate.model.schema.urns import column_name, escape, parts, parts_or_none, unescape
+from gate.values import AspectKey
 
-Key = tuple[str, str]
 Aspect = Mapping[str, Any]
 
 # The only entities whose aspects bear on a contract.
@@ -23,8 +23,8 @@ _STREAMS = ("kafka", "kinesis", "pubsub", "pulsar")
 class ContractCatalog:
     def __init__(
         self,
-        aspects: Mapping[Key, Aspect],
-        points: Mapping[Key, list[dict[str, Any]]],
+        aspects: Mapping[AspectKey, Aspect],
+        points: Mapping[AspectKey, list[dict[str, Any]]],
         bindable: Container[str] | None = None,
     ) -> None:
         """`bindable` holds the URNs that a contract may bind to. By default it may bind to any dataset."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 
 from gate.checks.contracts.binding import bindings, by_server, service_levels, stated_bindings
-from gate.checks.contracts.catalog import ContractCatalog, Dataset, Key
+from gate.checks.contracts.catalog import ContractCatalog, Dataset
 from gate.checks.contracts.columns import column_rules
 from gate.checks.contracts.documents import Section
 from gate.checks.contracts.levels import service_level_rule
@@ -17,6 +17,7 @@ from gate.checks.contracts.team import is_owner, members
 from gate.findings import Code, Finding
 from gate.result import Check
 from gate.text import did_you_mean, value_sha256
+from gate.values import AspectKey
 
 _BOUND = "dataset"  # the name of the rule that a contract's dataset is there
 _MOST_TO_SEARCH = 200  # for a near URN
@@ -26,7 +27,7 @@ def hold_to_contracts(
     contracts: Iterable[Contract], catalog: ContractCatalog, now: datetime
 ) -> tuple[list[Finding], list[Check]]:
     findings, checks = [], []
-    uses: Counter[Key] = Counter()
+    uses: Counter[AspectKey] = Counter()
     for contract in contracts:
         for urn, rule in _rules(contract, catalog, now):
             name = f"{contract.id}/{rule.name}"

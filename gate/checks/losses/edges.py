@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gate.checks.losses.expected import ExpectedAspect, ExpectedEdges
-from gate.checks.losses.ingestion import Ingestion, Key, Slot
+from gate.checks.losses.ingestion import Ingestion, Slot
 from gate.model.schema import urns
 from gate.model.schema.types import Aspect
 from gate.model.server.graph import Edge, edges_of
 from gate.model.server.store import Row
+from gate.values import AspectKey
 
 _FED_BY_SERVER = {"SiblingOf", "IncidentOn", "ActiveIncidents", "ResolvedIncidents", "VersionOf"}
 _SPECIFIED = {("dataJob", "Consumes"), ("dataJob", "Produces")}
@@ -25,9 +26,9 @@ class _Targets:
 
 
 def expected_edges(
-    ingestion: Ingestion, slots: Mapping[Key, Slot], aspects: Mapping[Key, ExpectedAspect]
-) -> dict[Key, ExpectedEdges]:
-    sets: dict[Key, _Targets] = defaultdict(_Targets)
+    ingestion: Ingestion, slots: Mapping[AspectKey, Slot], aspects: Mapping[AspectKey, ExpectedAspect]
+) -> dict[AspectKey, ExpectedEdges]:
+    sets: dict[AspectKey, _Targets] = defaultdict(_Targets)
     asked, unsafe = set(), set()
     for urn, aspect, row in _holders(ingestion, slots):
         slot, expected = slots.get((urn, aspect.name)), aspects.get((urn, aspect.name))
@@ -43,7 +44,9 @@ def expected_edges(
     return {key: edges for key, edges in expected_sets.items() if edges.targets or not edges.open_ended}
 
 
-def _holders(ingestion: Ingestion, slots: Mapping[Key, Slot]) -> Iterator[tuple[str, Aspect, Row | None]]:
+def _holders(
+    ingestion: Ingestion, slots: Mapping[AspectKey, Slot]
+) -> Iterator[tuple[str, Aspect, Row | None]]:
     """Every stored or stated aspect that can have edges, but the keys."""
     schema, store = ingestion.schema, ingestion.server.store
     keys = {entity.key for entity in schema.entities.values()}
@@ -55,13 +58,13 @@ def _holders(ingestion: Ingestion, slots: Mapping[Key, Slot]) -> Iterator[tuple[
 
 
 def _gather(
-    sets: dict[Key, _Targets],
+    sets: dict[AspectKey, _Targets],
     urn: str,
     aspect: Aspect,
     row: Row | None,
     slot: Slot | None,
     expected: ExpectedAspect | None,
-) -> set[Key]:
+) -> set[AspectKey]:
     """Adds one aspect's edges, and returns the sets that it has ever touched."""
     stored = _edges(urn, aspect, row.value) if row else set()
     if expected:

@@ -15,8 +15,8 @@ from gate.model.server.preconditions import CREATIONS
 from gate.model.server.registry import RULES
 from gate.model.server.server import ServerModel
 from gate.model.server.store import Row, Store
+from gate.values import AspectKey
 
-Key = tuple[str, str]  # URN and aspect name
 Requests = Sequence[Sequence[Proposal]]
 
 NOW = time.time_ns() // 1_000_000  # the model's clock stands still, so that its stamps can be told apart
@@ -51,7 +51,7 @@ class Slot:
     before: Row | None
 
     @property
-    def key(self) -> Key:
+    def key(self) -> AspectKey:
         return self.writes[0].urn, self.writes[0].aspect
 
     @property
@@ -145,7 +145,7 @@ class Ingestion:
         )
 
     def slots_of(self, proposals: Iterable[Proposal]) -> Iterator[Slot]:
-        grouped: dict[Key, list[Proposal]] = defaultdict(list)
+        grouped: dict[AspectKey, list[Proposal]] = defaultdict(list)
         for proposal in proposals:
             grouped[proposal.urn, proposal.aspect].append(proposal)
         for key, writes in grouped.items():

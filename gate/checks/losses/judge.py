@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from gate.checks.advice import advise
 from gate.checks.losses import refusals
-from gate.checks.losses.ingestion import MAX_POINTS, Ingestion, Key, Slot, writes_of
+from gate.checks.losses.ingestion import MAX_POINTS, Ingestion, Slot, writes_of
 from gate.checks.losses.losses import Loss, losses, replay_losses, stored_losses, stored_whole
 from gate.checks.losses.sources import Sources, Tally, located
 from gate.findings import Code
 from gate.model.schema.proposal import Proposal
 from gate.model.server.faults import Fault, Reach
 from gate.model.server.store import Store
+from gate.values import AspectKey
 
 
 class Judge:
@@ -19,8 +20,8 @@ class Judge:
 
     def __init__(self, ingestion: Ingestion, sources: Sources, tally: Tally) -> None:
         self._ingestion, self._sources, self._tally = ingestion, sources, tally
-        self._explained: set[Key] = set()  # aspects whose value a fault has changed already
-        self._changed: set[Key] = set()  # aspects that are not stored as they are stated
+        self._explained: set[AspectKey] = set()  # aspects whose value a fault has changed already
+        self._changed: set[AspectKey] = set()  # aspects that are not stored as they are stated
         self._overwriting: set[Proposal] = set()
 
     def file(self, replay: Ingestion) -> None:

@@ -20,8 +20,7 @@ from gate.model.server.faults import Breach, Fault, Reach
 from gate.model.server.graph import erased_by_forcing
 from gate.model.server.registry import RULES, ChangeLogEntry, Effect
 from gate.model.server.store import NO_RUN_ID, Row, Store, Transaction, Value
-
-Key = tuple[str, str]  # URN and aspect name
+from gate.values import AspectKey
 
 
 class Batch:
@@ -29,20 +28,20 @@ class Batch:
         self._schema, self._store, self._now = schema, store, now
         self.proposals = proposals
         self.transaction = Transaction(store)
-        self.changes: dict[Key, ChangeLogEntry] = {}
+        self.changes: dict[AspectKey, ChangeLogEntry] = {}
         self.faults: list[Fault] = []
         self.effects: list[tuple[Effect, Row]] = []  # of hooks, each with the row that it answers
         self._refused: set[Proposal] = set()
-        self._late_defaults: dict[Key, Row] = {}  # which the server writes after the batch's own writes
+        self._late_defaults: dict[AspectKey, Row] = {}  # which the server writes after the batch's own writes
         # The aspects that have a default and that the batch writes, and whether the default still wins.
-        self._default_wins: dict[Key, bool] = {}
+        self._default_wins: dict[AspectKey, bool] = {}
         for proposal in proposals:
             if proposal.aspect in DEFAULTS:
                 key = proposal.urn, proposal.aspect
                 self._default_wins[key] = self._default_wins.get(key, True) and gives_way_to_default(proposal)
 
     @cached_property
-    def _writes(self) -> dict[Key, list[Proposal]]:
+    def _writes(self) -> dict[AspectKey, list[Proposal]]:
         writes = defaultdict(list)
         for proposal in self.proposals:
             writes[proposal.urn, proposal.aspect].append(proposal)

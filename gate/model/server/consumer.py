@@ -12,7 +12,7 @@ from gate.model.schema.conform import conform
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect, EntityType, Schema
 from gate.model.server import limits
-from gate.model.server.batch import Batch, Key
+from gate.model.server.batch import Batch
 from gate.model.server.defaults import DEFAULTS, displacement, gives_way_to_default
 from gate.model.server.faults import Breach, Reach
 from gate.model.server.patch import PatchDraft, PatchError, is_generic
@@ -23,6 +23,7 @@ from gate.model.server.rewrites import coercions
 from gate.model.server.store import NO_RUN_ID, Row, Store, Value, run_id_of
 from gate.model.server.writer import Writer
 from gate.text import compact
+from gate.values import AspectKey
 
 # So many patches of a small aspect are stored one by one. Others are checked singly and stored together,
 # which keeps the cost linear.
@@ -47,8 +48,8 @@ class Consumer:
     ) -> None:
         self._schema, self._store, self._now, self._run_id = schema, store, now, run_id
         self._before, self._with_paths = before, with_paths
-        self._patches: Counter[Key] = Counter()
-        self._drafts: dict[Key, tuple[PatchDraft, list[Proposal]]] = {}
+        self._patches: Counter[AspectKey] = Counter()
+        self._drafts: dict[AspectKey, tuple[PatchDraft, list[Proposal]]] = {}
         self._batch = Batch(schema, store, now)
         self._notes: Notes = {}
         self._writer = Writer(schema, store, before)
@@ -199,7 +200,7 @@ class Consumer:
         if singly:
             self._close(key)
 
-    def _close(self, key: Key) -> None:
+    def _close(self, key: AspectKey) -> None:
         draft, run = self._drafts.pop(key)
         aspect, last, old = self._schema.aspects[key[1]], run[-1], self._batch.transaction.row(*key)
         try:

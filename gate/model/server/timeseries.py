@@ -13,19 +13,17 @@ from gate.model.server.registry import ChangeLogEntry
 from gate.model.server.rewrites import Rewrite, coercions
 from gate.model.server.store import Row, Value
 from gate.text import compact
-from gate.values import Steps, json_path
-
-Key = tuple[str, str]  # URN and aspect name
+from gate.values import AspectKey, Steps, json_path
 
 
 class Timeseries:
     """A point is a Row, whose `earlier` is the point that it was merged into."""
 
     def __init__(self) -> None:
-        self._series: dict[Key, dict[Hashable, Row]] = {}
+        self._series: dict[AspectKey, dict[Hashable, Row]] = {}
 
     @property
-    def series(self) -> Mapping[Key, Mapping[Hashable, Row]]:
+    def series(self) -> Mapping[AspectKey, Mapping[Hashable, Row]]:
         return self._series
 
     def points(self, urn: str, aspect: str, start: float = -math.inf, end: float = math.inf) -> list[Row]:
@@ -54,7 +52,7 @@ class Timeseries:
                 self._add((urn, aspect.name), point)
         return faults
 
-    def _add(self, key: Key, point: Row) -> None:
+    def _add(self, key: AspectKey, point: Row) -> None:
         points, place = self._series.setdefault(key, {}), identity(point.value)
         if earlier := points.get(place):
             merged = _merged(earlier.value, point.value)

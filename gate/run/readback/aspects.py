@@ -14,8 +14,7 @@ from gate.run.readback.blame import explain_missing
 from gate.run.readback.gms import Entity, GmsClient, StoredAspect, Topic
 from gate.run.readback.http import Unavailable
 from gate.run.readback.watch import Watched, about
-
-Key = tuple[str, str]
+from gate.values import AspectKey
 
 _BATCH_ENTITIES = 100
 _NO_RUN = (None, NO_RUN_ID)
@@ -23,9 +22,9 @@ _NO_RUN = (None, NO_RUN_ID)
 
 @dataclass
 class AspectReading:
-    stored: dict[Key, StoredAspect] = field(default_factory=dict)
+    stored: dict[AspectKey, StoredAspect] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    wrong: set[Key] = field(default_factory=set)
+    wrong: set[AspectKey] = field(default_factory=set)
     rewrites: Counter[str] = field(default_factory=Counter)
     replay_seen: bool = False  # the run ids show that the second ingestion was processed
 
@@ -46,10 +45,10 @@ class Aspects:
     def __init__(
         self,
         gms: GmsClient,
-        expected: Mapping[Key, ExpectedAspect],
+        expected: Mapping[AspectKey, ExpectedAspect],
         schema: Schema,
         batching: bool,
-        before_replay: Mapping[Key, StoredAspect],
+        before_replay: Mapping[AspectKey, StoredAspect],
     ) -> None:
         self._gms, self._expected, self._schema, self._batching = gms, expected, schema, batching
         self._names: dict[str, list[str]] = {}
@@ -124,7 +123,7 @@ class Aspects:
         differs = any(each.differences for each in comparisons.values())
         return _Seen(stored, comparisons, unreplayed, present == names and not differs and not unreplayed)
 
-    def _is_unreplayed(self, key: Key, stored: StoredAspect) -> bool:
+    def _is_unreplayed(self, key: AspectKey, stored: StoredAspect) -> bool:
         before = self._witnesses.get(key)
         if before is None or stored.run_id != before.run_id:
             return False

@@ -5,15 +5,16 @@ from collections.abc import Collection, Iterator
 
 from gate.findings import Code, Finding
 from gate.host.java_logs import entries
+from gate.values import AspectKey
 
 _BATCH_LOST, _UNINDEXED = "MCP Processor Error", "Failed to execute hook"
 _MARKERS = re.compile(f"Invalid proposal, skipping|mce-consumer batch exceptions|{_BATCH_LOST}|{_UNINDEXED}")
 _MOST_ENTRIES = 50
 
-Key = tuple[str, str]
 
-
-def explain_missing(missing: Collection[Key], log: str, effort: str, *, final: bool) -> dict[Key, Finding]:
+def explain_missing(
+    missing: Collection[AspectKey], log: str, effort: str, *, final: bool
+) -> dict[AspectKey, Finding]:
     """Culprits come first: they are what someone has to mend. `final` says that nothing is queued."""
     losses = logged_losses(log)[-_MOST_ENTRIES:]
     own = {key: entry for key in missing for entry in losses if _names(entry, *key)}
@@ -29,7 +30,7 @@ def explain_missing(missing: Collection[Key], log: str, effort: str, *, final: b
     elif final:
         message += "; it is lost: the consumer has drained, and the log gives no reason"
 
-    def finding(key: Key, text: str, quoted: str | None) -> Finding:
+    def finding(key: AspectKey, text: str, quoted: str | None) -> Finding:
         return Code.ASPECT_MISSING.finding(text, urn=key[0], aspect=key[1], output=quoted)
 
     rejected = {key: finding(key, "not stored: the server rejected it", entry) for key, entry in own.items()}

@@ -8,14 +8,13 @@ from gate.findings import GateError
 from gate.model.schema.urns import entity_type
 from gate.run.readback.gms import GmsClient, Topic
 from gate.run.readback.watch import Watched, about
-
-Key = tuple[str, str]  # URN and aspect name
+from gate.values import AspectKey
 
 
 @dataclass
 class StoredCatalog:
-    aspects: dict[Key, dict[str, Any]] = field(default_factory=dict)
-    points: dict[Key, list[dict[str, Any]]] = field(default_factory=dict)
+    aspects: dict[AspectKey, dict[str, Any]] = field(default_factory=dict)
+    points: dict[AspectKey, list[dict[str, Any]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +29,7 @@ class WholeEntities:
 
     topics: Sequence[Topic] = ()  # it is read from a server that is already at rest
 
-    def __init__(self, gms: GmsClient, urns: Iterable[str], series: Iterable[Key]) -> None:
+    def __init__(self, gms: GmsClient, urns: Iterable[str], series: Iterable[AspectKey]) -> None:
         self._gms = gms
         self._series: dict[str, set[str]] = {urn: set() for urn in urns}
         for urn, name in series:

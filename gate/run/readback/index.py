@@ -14,19 +14,18 @@ from gate.run.readback.blame import explain_unindexed
 from gate.run.readback.gms import TOPICS, GmsClient, Topic
 from gate.run.readback.http import Unavailable
 from gate.run.readback.watch import Watched, about
-
-Key = tuple[str, str]
+from gate.values import AspectKey
 
 
 @dataclass
 class IndexReading:
-    rows: dict[Key, list[str]] = field(default_factory=dict)
-    points: dict[Key, list[dict[str, Any]]] = field(default_factory=dict)
-    run_ids: dict[Key, frozenset[str]] = field(
+    rows: dict[AspectKey, list[str]] = field(default_factory=dict)
+    points: dict[AspectKey, list[dict[str, Any]]] = field(default_factory=dict)
+    run_ids: dict[AspectKey, frozenset[str]] = field(
         default_factory=dict
     )  # of the points that the file itself wrote
     findings: list[Finding] = field(default_factory=list)
-    wrong: set[Key] = field(default_factory=set)  # of edge sets and of series
+    wrong: set[AspectKey] = field(default_factory=set)  # of edge sets and of series
     rewrites: Counter[str] = field(default_factory=Counter)
 
 
@@ -46,27 +45,31 @@ class IndexReader:
     """The expected edge sets and series. After a replay, the points must also have been written again."""
 
     def __init__(
-        self, gms: GmsClient, expected: Expected, batching: bool, before_replay: Mapping[Key, frozenset[str]]
+        self,
+        gms: GmsClient,
+        expected: Expected,
+        batching: bool,
+        before_replay: Mapping[AspectKey, frozenset[str]],
     ) -> None:
         self._gms, self._edges, self._series, self._batching = gms, expected.edges, expected.series, batching
         self._earlier_run_ids = before_replay
         self.topics = index_topics(expected)
         self.keys = [*self._edges, *self._series]
 
-    def batches(self, keys: Sequence[Key]) -> Iterable[Sequence[Key]]:
+    def batches(self, keys: Sequence[AspectKey]) -> Iterable[Sequence[AspectKey]]:
         """One entity's edge sets go together, unless a second decoding of its URN would make it another's."""
-        batches: dict[object, list[Key]] = {}
+        batches: dict[object, list[AspectKey]] = {}
         for key in keys:
             together = self._batching and key in self._edges and not {"%", "+"} & set(key[0])
             batches.setdefault(key[0] if together else key, []).append(key)
         return batches.values()
 
-    def read(self, batch: Sequence[Key]) -> dict[Key, _Seen]:
+    def read(self, batch: Sequence[AspectKey]) -> dict[AspectKey, _Seen]:
         """A batch can only confirm. Whatever it does not, the specification's own request decides."""
         confirmed = self._confirmed(batch) if len(batch) > 1 else {}
         return {key: confirmed.get(key) or self._read_one(key) for key in batch}
 
-    def reading(self, watched: Watched[Key, _Seen], log: Callable[[], str]) -> IndexReading:
+    def reading(self, watched: Watched[AspectKey, _Seen], log: Callable[[], str]) -> IndexReading:
         rows = {key: watched.seen[key].rows for key in self._edges}
         points = {key: watched.seen[key].rows for key in self._series}
         run_ids = {key: watched.seen[key].run_ids for key in self._series}
@@ -82,14 +85,14 @@ class IndexReader:
         rewrites = sum((self._series[key].compare(points[key]).rewrites for key in points), Counter[str]())
         return IndexReading(rows, points, run_ids, watched.blamed(findings), set(watched.pending), rewrites)
 
-    def _confirmed(self, keys: Sequence[Key]) -> dict[Key, _Seen]:
+    def _confirmed(self, keys: Sequence[AspectKey]) -> dict[AspectKey, _Seen]:
         with suppress(GateError, Unavailable):
             related = self._gms.related(keys[0][0], [relationship for _, relationship in keys])
             right = [key for key in keys if self._edges[key].compare(related[key[1]]).matches]
             return {key: _Seen(related[key[1]], True) for key in right}
         return {}
 
-    def _read_one(self, key: Key) -> _Seen:
+    def _read_one(self, key: AspectKey) -> _Seen:
         urn, name = key
         try:
             if edges := self._edges.get(key):
@@ -107,7 +110,7 @@ class IndexReader:
         is_replayed = self._is_replayed((series.urn, series.name), run_ids)
         return _Seen(points, is_replayed and not series.compare(points).differences, run_ids)
 
-    def _is_replayed(self, key: Key, run_ids: frozenset[str]) -> bool:
+    def _is_replayed(self, key: AspectKey, run_ids: frozenset[str]) -> bool:
         """False only if a point still carries a run id that it had before the replay."""
         return run_ids.isdisjoint(self._earlier_run_ids.get(key, ()))
 

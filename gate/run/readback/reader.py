@@ -7,13 +7,14 @@ from gate.checks.losses.expected import Expected
 from gate.findings import Code, Finding
 from gate.model.schema.types import Schema
 from gate.run.readback.aspects import AspectReading, Aspects
-from gate.run.readback.catalog import Key, StoredCatalog, WholeEntities
+from gate.run.readback.catalog import StoredCatalog, WholeEntities
 from gate.run.readback.consumers import ConsumerLag
 from gate.run.readback.gms import GmsClient
 from gate.run.readback.index import IndexReader, IndexReading, index_topics
 from gate.run.readback.watch import Watch
 from gate.server import Server
 from gate.step import Step
+from gate.values import AspectKey
 
 # A small file is read only by the requests that are known to work on the official images.
 BATCH_FROM_ASPECTS = 200
@@ -66,7 +67,7 @@ class Reader:
         index = IndexReader(self._gms, self._expected, self._batching, replaying.run_ids if replaying else {})
         return index.reading(self._index_watch.until_right(index, step), self._server.log)
 
-    def catalog(self, urns: Iterable[str], series: Iterable[Key], step: Step) -> StoredCatalog:
+    def catalog(self, urns: Iterable[str], series: Iterable[AspectKey], step: Step) -> StoredCatalog:
         """Reads all that is stored of those entities, whoever wrote it."""
         entities = WholeEntities(self._gms, urns, series)
         return entities.reading(self._index_watch.until_right(entities, step))

@@ -4,7 +4,7 @@ import pytest
 
 from gate.checks.push.findings import findings
 from gate.checks.push.recording import recording
-from tests.model.standin.pushes import replayed, state
+from tests.support.pushes import replayed, state
 from tests.support.wire import (
     FLOW,
     GRADE,

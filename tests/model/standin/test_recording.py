@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from gate.checks.losses.analysis import analyse
 from gate.checks.push.recording import recording
 from gate.model.client.document import Document, parse
-from tests.model.standin.pushes import replayed, state
+from tests.support.pushes import replayed, state
 from tests.support.wire import PRESENT, A, B, dataset, wire_proposal
 
 WHOLE_TABLE = {"partition": "FULL_TABLE_SNAPSHOT", "type": "FULL_TABLE"}

@@ -11,7 +11,7 @@ from gate.checks.losses.analysis import analyse
 from gate.checks.push.findings import findings
 from gate.checks.push.recording import recording
 from gate.model.client.document import parse, read
-from tests.model.standin.pushes import PRODUCERS, assert_expected, replayed, state
+from tests.support.pushes import PRODUCERS, assert_expected, replayed, state
 from tests.support.wire import confined
 
 HERE = Path(__file__).parent

@@ -13,7 +13,7 @@ import pytest
 from gate.checks.losses.analysis import analyse
 from gate.host.venv import Venv
 from gate.model.client.document import read
-from tests.model.standin.pushes import PRODUCERS, assert_expected
+from tests.support.pushes import PRODUCERS, assert_expected
 from tests.support.sample import ROOT
 
 

@@ -8,7 +8,7 @@ import pytest
 from tests.support.sample import ROOT
 
 CONFTEST = """
-from tests.catalogue import Catalogue
+from tests.support.catalogue import Catalogue
 def pytest_configure(config):
     config.pluginmanager.register(Catalogue(["lost"]))
 """
