@@ -1,4 +1,5 @@
 import functools
+import json
 import os
 import select
 import shlex
@@ -24,6 +25,7 @@ from tests.support.catalogue import Catalogue
 from tests.support.checkout import Checkout
 from tests.support.lock_servers import scripted_server
 from tests.support.outcome import Outcome
+from tests.support.records import file_bytes
 from tests.support.sample import GMS_GATE, ROOT, VARIANT
 
 _REAL_EXECUTABLE = Sdk.executable
@@ -224,3 +226,33 @@ def checkout(tmp_path, capfd, request, monkeypatch):
 @pytest.fixture(scope="session")
 def schema(sdk):
     return load_schema(sdk)
+
+
+@pytest.fixture
+def saved(tmp_path, monkeypatch):
+    """Writes records, bytes or text into a project folder, which is the current one."""
+    monkeypatch.chdir(tmp_path)
+
+    def save(content, name="metadata.json"):
+        data = content.encode() if isinstance(content, str) else content
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(data if isinstance(data, bytes) else file_bytes(data))
+        return Path(name)
+
+    return save
+
+
+@pytest.fixture
+def checked(gms_gate):
+    """The report of `check --json`."""
+
+    def check(*arguments):
+        outcome = gms_gate("check", "--json", *arguments)
+        assert outcome.out, outcome.err
+        report = json.loads(outcome.out)
+        assert report["exit_status"] == outcome.status
+        report["names"] = [file["file"] for file in report["files"]]
+        report["found"] = [(finding.get("file"), finding["code"]) for finding in report["findings"]]
+        return report
+
+    return check
