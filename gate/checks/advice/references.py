@@ -64,7 +64,7 @@ def mistaken_entities(subject: FinalValues) -> Iterator[Finding]:
     @cache
     def is_described(urn: str) -> bool:
         return urn in described or any(
-            version.cause.change_type != "PATCH"
+            version.proposal.change_type != "PATCH"
             for aspect, row in subject.catalog.rows(urn).items()
             if _DESCRIBING.fullmatch(aspect)
             for version in row.history()

@@ -175,5 +175,7 @@ def _number_on(sending: Sending, start: int) -> None:
 
 def _spoils(fault: Fault) -> bool:
     """Whether a read-back could miss the write."""
-    is_stored = fault.reach in (Reach.PART, Reach.INDEX) and (fault.minor or fault.code is Code.UNKNOWN_FIELD)
-    return not (is_stored or fault.harmless or fault.silent)
+    is_stored = fault.reach in (Reach.PART, Reach.INDEX) and (
+        fault.warning_only or fault.code is Code.UNKNOWN_FIELD
+    )
+    return not (is_stored or fault.already_stored or fault.silent)

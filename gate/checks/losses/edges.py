@@ -70,7 +70,7 @@ def _gather(
     if expected:
         final = stored if row and expected.foreseen is row.value else _edges(urn, aspect, expected.foreseen)
     else:  # what the server writes itself may come late
-        final = stored if row and row.stated else set()
+        final = stored if row and row.from_producer else set()
     optional = stored - final
     if row:
         optional.update(_drawn_earlier(urn, aspect, row), _of_admins(urn, aspect, row))
@@ -80,7 +80,7 @@ def _gather(
     for edge in final:
         targets = sets[edge[:2]]
         (targets.implied if edge in inherited else targets.stated).add(edge.target)
-        targets.repeats |= edge.source != urn or bool(edge.holder)
+        targets.repeats |= edge.source != urn or bool(edge.lifecycle_owner)
     for edge in optional:
         sets[edge[:2]].optional.add(edge.target)
     return {edge[:2] for edge in final | optional}

@@ -45,10 +45,13 @@ def earlier_writes(ingestion: Ingestion) -> list[Proposal]:
     """The writes of earlier files to all that this ingestion leaves alone."""
     touched = {(proposal.urn, proposal.aspect) for proposal in ingestion.proposals}
     server = ingestion.server
-    rows = [row for each in server.store.entities.values() for row in each.values() if row.stated]
+    rows = [row for each in server.store.entities.values() for row in each.values() if row.from_producer]
     rows += [point for series in server.timeseries.series.values() for point in series.values()]
     return [
-        write for row in rows if (row.cause.urn, row.cause.aspect) not in touched for write in writes_of(row)
+        write
+        for row in rows
+        if (row.proposal.urn, row.proposal.aspect) not in touched
+        for write in writes_of(row)
     ]
 
 
@@ -75,7 +78,7 @@ def expected_aspect(
     if name == ingestion.schema.key_aspect(urns.entity_type(urn)):
         key = last.value if exact else ingestion.schema.key_of(urn) or last.value
         return replace(stated, replay_sign=None, foreseen=key, derived=key != last.value)
-    is_amended = row and not row.stated and name not in HOOKS and name not in DEFAULTS
+    is_amended = row and not row.from_producer and name not in HOOKS and name not in DEFAULTS
     if is_amended and declared and last not in ingestion.dropped:
         return AmendedAspect(urn, name, stated.record, last.value, None, last.value, declared, either_form)
     return stated
@@ -103,7 +106,7 @@ def _on_what_is_stored(stated: ExpectedAspect, slot: Slot) -> PatchedAspect | No
 
 
 def _is_all_stated(row: Row) -> bool:
-    return all(version.stated for version in row.history())
+    return all(version.from_producer for version in row.history())
 
 
 def _counted_fields(slot: Slot, row: Row) -> Container[str]:
@@ -130,9 +133,9 @@ def _without_filled_in(slot: Slot, row: Row) -> Value:
 def _was_filled_in(row: Row, path: Steps) -> bool:
     """By the server, since the aspect was last written whole."""
     for version in row.history():
-        if not version.stated or not has_path(version.unhooked or version.value, path):
+        if not version.from_producer or not has_path(version.before_hooks or version.value, path):
             return True
-        if version.cause.change_type != "PATCH":
+        if version.proposal.change_type != "PATCH":
             break
     return False
 
@@ -157,8 +160,8 @@ def _series(slot: Slot, ingestion: Ingestion, exact: bool) -> ExpectedSeries | N
     if not ingestion.can_be_read(slot) or not all(isinstance(write.value, dict) for write in slot.writes):
         return None
     merged = {row for row in rows if Rewrite.POINTS_MERGED in row.rewrites and not exact}
-    points = [row.value if row in merged else row.cause.value for row in rows]
-    indexed = {each.cause for row in rows for each in row.history()}
+    points = [row.value if row in merged else row.proposal.value for row in rows]
+    indexed = {each.proposal for row in rows for each in row.history()}
     points += [write.value for write in slot.writes if write not in indexed]
     entity_type, declared = urns.entity_type(slot.key[0]), None if exact else slot.aspect.type
     own = [write.value for write in slot.writes]

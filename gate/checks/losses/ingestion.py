@@ -107,12 +107,12 @@ class Ingestion:
     def refuses_any(self, writes: Iterable[Proposal]) -> bool:
         """A write that merely gives way to what is stored does not count."""
         faults = (self.dropped[write] for write in writes if write in self.dropped)
-        return any(not (fault.harmless or fault.silent) for fault in faults)
+        return any(not (fault.already_stored or fault.silent) for fault in faults)
 
     def at_risk(self) -> set[Proposal]:
         """The writes that are dropped, or may be with another write to their aspect."""
         alone = (fault for fault in self.faults if fault.reach is Reach.ALONE)
-        return {*self.dropped, *(write for fault in alone for write in fault.company)}
+        return {*self.dropped, *(write for fault in alone for write in fault.lost_with)}
 
     def points(self, slot: Slot) -> Collection[Row]:
         return self.server.timeseries.series.get(slot.key, {}).values()
@@ -134,7 +134,7 @@ class Ingestion:
             row = rows(proposal.urn).get(proposal.aspect)
             if (
                 row is None
-                or row.cause is not proposal
+                or row.proposal is not proposal
                 or row.value is not proposal.value
                 or proposal.headers
             ):
@@ -162,8 +162,8 @@ def is_late_creation(fault: Fault) -> bool:
 def writes_of(row: Row) -> Iterator[Proposal]:
     """Every write that has taken effect on a row's aspect, from the first."""
     for version in reversed(list(row.history())):
-        if version.stated:
-            yield from (*version.folded, version.cause)
+        if version.from_producer:
+            yield from (*version.batched_patches, version.proposal)
 
 
 def _replay_matters(proposal: Proposal) -> bool:
@@ -172,10 +172,10 @@ def _replay_matters(proposal: Proposal) -> bool:
         return True
     if proposal.aspect not in RULES or proposal.aspect in _SELF_CONTAINED:
         return False
-    return isinstance(proposal.value, dict) and RULES[proposal.aspect].concern(proposal.value)
+    return isinstance(proposal.value, dict) and RULES[proposal.aspect].applies_to(proposal.value)
 
 
 def _drops(fault: Fault) -> bool:
     if fault.reach is Reach.INDEX:
-        return bool(fault.company)
-    return fault.certain and fault.reach is not Reach.PART and not fault.carried
+        return bool(fault.lost_with)
+    return fault.certain and fault.reach is not Reach.PART and not fault.stored_by_patch

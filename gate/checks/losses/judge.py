@@ -112,9 +112,9 @@ def _patches_of_stored_value(slot: Slot) -> Slot | None:
     own = set(slot.writes)
     patches: list[Proposal] = []  # from the last to the first
     for version in slot.row.history():
-        if version.writer not in own or version.cause.change_type != "PATCH":
+        if version.writer not in own or version.proposal.change_type != "PATCH":
             return replace(slot, taken=patches[::-1], before=version)
-        patches += [version.cause, *reversed(version.folded)]
+        patches += [version.proposal, *reversed(version.batched_patches)]
     return None
 
 
@@ -133,6 +133,6 @@ def _without_replay(faults: list[Fault], store: Store) -> list[Fault]:
 
     kept = set(stored_whole({fault.culprit for fault in faults if is_partial_loss(fault)}, store))
     return [
-        replace(fault, minor=True) if fault.culprit in kept and is_partial_loss(fault) else fault
+        replace(fault, warning_only=True) if fault.culprit in kept and is_partial_loss(fault) else fault
         for fault in faults
     ]

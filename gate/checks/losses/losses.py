@@ -125,8 +125,8 @@ def stored_whole(writes: set[Proposal], store: Store) -> Iterator[Proposal]:
     for key in {(write.urn, write.aspect) for write in writes}:
         row = store.row(*key)
         for version in row.history() if row else ():
-            write = version.cause
-            if version.stated and write in writes and write.change_type != "PATCH":
+            write = version.proposal
+            if version.from_producer and write in writes and write.change_type != "PATCH":
                 stated = before_hook(write.aspect, write.value, write.value)
                 stored = before_hook(write.aspect, version.value, write.value)
                 if not Whole(stored).lacks(stated, lambda _: False):
@@ -216,12 +216,14 @@ def _collisions(slot: Slot, aspect: Aspect, ingestion: Ingestion) -> Iterator[Lo
             continue
         merged = Whole(point.value)
         for earlier in point.earlier.history():
-            if earlier.cause not in own:
+            if earlier.proposal not in own:
                 continue
-            stated = conform(aspect, earlier.cause.value).value
+            stated = conform(aspect, earlier.proposal.value).value
             if lost := [each.difference for each in merged.lacks(stated, lambda _: False)]:
                 does = "has the time, partition and message id of"
-                yield Loss(Code.OVERWRITTEN, point.cause, does, lost, earlier.cause, is_replacement=True)
+                yield Loss(
+                    Code.OVERWRITTEN, point.proposal, does, lost, earlier.proposal, is_replacement=True
+                )
 
 
 @cache

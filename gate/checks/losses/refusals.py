@@ -29,17 +29,19 @@ def worth_telling(ingestion: Ingestion, settled: Container[Proposal]) -> Iterato
         earlier = ingestion.before.row(culprit.urn, culprit.aspect)
         if not fault.certain and (culprit in settled or culprit in ingestion.dropped):
             continue
-        if fault.harmless:
+        if fault.already_stored:
             if earlier and not fault.silent and not _is_replay_of(earlier, culprit):
-                yield replace(fault, message=f"{fault.message} (its value is stored already)", minor=True)
-        elif not (_gives_way_as_meant(fault) and earlier and earlier.stated):
+                yield replace(
+                    fault, message=f"{fault.message} (its value is stored already)", warning_only=True
+                )
+        elif not (_gives_way_as_meant(fault) and earlier and earlier.from_producer):
             yield fault
     yield from _ignored_preconditions(ingestion)
 
 
 def _gives_way_as_meant(fault: Fault) -> bool:
     """Whether it is a creation with `If-None-Match` that leaves all else as it is."""
-    return fault.silent and is_late_creation(fault) and not (fault.carried or fault.bystanders)
+    return fault.silent and is_late_creation(fault) and not (fault.stored_by_patch or fault.bystanders)
 
 
 def _is_replay_of(stored: Row, write: Proposal) -> bool:
@@ -51,19 +53,19 @@ def _ignored_preconditions(ingestion: Ingestion) -> Iterator[Fault]:
     message = "the server ignores the precondition of a generic patch, and applies it whatever is stored"
     for write in ingestion.proposals:
         if write.headers and states_precondition(write) and not has_precondition(write):
-            yield Fault(Code.VALUE_LOST, message, write, Reach.PART, minor=True)
+            yield Fault(Code.VALUE_LOST, message, write, Reach.PART, warning_only=True)
 
 
 def new_on_replay(first: Ingestion, replay: Ingestion) -> Iterator[Fault]:
     faulted = {fault.culprit for fault in first.faults}
-    failed = {fault.culprit for fault in first.faults if not (fault.harmless or fault.silent)}
+    failed = {fault.culprit for fault in first.faults if not (fault.already_stored or fault.silent)}
     for fault in replay.faults:
         message = f"when the file is ingested again, {fault.message}"
         if is_late_creation(fault):
-            takes_others_along = any(write.change_type not in CREATIONS for write in fault.company)
+            takes_others_along = any(write.change_type not in CREATIONS for write in fault.lost_with)
             if takes_others_along and fault.culprit not in faulted:
                 yield replace(fault, message=message, certain=False)  # if they share its batch
-        elif not fault.harmless and fault.culprit not in failed:
+        elif not fault.already_stored and fault.culprit not in failed:
             yield replace(fault, message=message)
 
 
@@ -118,7 +120,7 @@ def _finding(fault: Fault, repeats: list[Fault], sources: Sources) -> Finding:
         fault = replace(fault, message=f"{fault.message} (as in {plural(len(others), 'later record')})")
     if start := sources.start_of(record):  # so that bystanders have the numbers of their own file
         company = [
-            replace(each, record=each.record - start) for each in fault.company if each.record >= start
+            replace(each, record=each.record - start) for each in fault.lost_with if each.record >= start
         ]
-        fault = replace(fault, culprit=replace(fault.culprit, record=record - start), company=company)
+        fault = replace(fault, culprit=replace(fault.culprit, record=record - start), lost_with=company)
     return replace(fault.finding(), record=record)

@@ -56,7 +56,7 @@ def _in_effect(gms: ServerModel, sent: Sequence[Proposal]) -> Iterator[Proposal]
         if row := gms.store.row(urn, aspect):
             is_key = aspect == gms.schema.key_aspect(urns.entity_type(urn))
             yield from [last] if is_key else _since_whole_write(row)
-        yield from (point.cause for point in gms.timeseries.series.get((urn, aspect), {}).values())
+        yield from (point.proposal for point in gms.timeseries.series.get((urn, aspect), {}).values())
 
 
 def _merged(gms: ServerModel, writes: Sequence[Proposal]) -> dict[Proposal, Proposal | None]:
@@ -69,7 +69,9 @@ def _merged(gms: ServerModel, writes: Sequence[Proposal]) -> dict[Proposal, Prop
     for key, last in {(each.urn, each.aspect): each for each in dropped}.items():
         merged[last] = replace(last, change_type="UPSERT", value=gms.store.value(*key))
     for points in gms.timeseries.series.values():
-        merged |= {row.cause: replace(row.cause, value=row.value) for row in points.values() if row.earlier}
+        merged |= {
+            row.proposal: replace(row.proposal, value=row.value) for row in points.values() if row.earlier
+        }
     return merged
 
 
@@ -80,16 +82,16 @@ def _unconditional(write: Proposal) -> Proposal:
 
 def _since_whole_write(latest: Row) -> Iterator[Proposal]:
     for row in latest.history():
-        if row.stated:
-            yield from (row.cause, *row.folded)
-            if row.cause.change_type != "PATCH":
+        if row.from_producer:
+            yield from (row.proposal, *row.batched_patches)
+            if row.proposal.change_type != "PATCH":
                 return
 
 
 def _failed(faults: Iterable[Fault]) -> set[Proposal]:
     """They stay, so that the replay fails as the push did. An unmet condition would be met in a file."""
     lost = [each for each in faults if each.severity == "error" and each.reach is not Reach.PART]
-    companies = {id(fault.company): fault.company for fault in lost}.values()
+    companies = {id(fault.lost_with): fault.lost_with for fault in lost}.values()
     failed = {fault.culprit for fault in lost}.union(*companies)
     unmet = (
         each.culprit for each in lost if each.code is Code.WRITE_REFUSED and _is_conditional(each.culprit)
@@ -136,7 +138,7 @@ def _prerequisites(records: list[Value], before: ServerModel) -> list[Value] | N
 def _failing(records: list[Value], gms: ServerModel) -> Collection[int]:
     faults = gms.ingest(send(Document.of(records), gms.schema, limit=0).requests) if records else ()
     stopped = (fault for fault in faults if fault.reach not in (Reach.PART, Reach.INDEX))
-    return {fault.culprit.record for fault in stopped if not fault.harmless}
+    return {fault.culprit.record for fault in stopped if not fault.already_stored}
 
 
 def _notes(gms: ServerModel, before: ServerModel) -> Iterator[str]:

@@ -121,7 +121,7 @@ class Leftovers:
     def _outlives(self, urn: str, name: str) -> bool:
         """Whether anything that the previous release said in the aspect is still there."""
         row, key = self._history.released.row(urn, name), self._history.schema.key_aspect(entity_type(urn))
-        if row is None or not row.stated or name == key:
+        if row is None or not row.from_producer or name == key:
             return False
         aspect = self._aspects[name]
         overwritten = {each.route for each in meant_changes(aspect, row.value, self._store.value(urn, name))}

@@ -60,7 +60,7 @@ class Batch:
 
         It is if a patch follows, since that was applied to it before any validator ran.
         """
-        culprit = row.cause
+        culprit = row.proposal
         if breach.reach is Reach.BATCH:
             self.fail(breach, culprit, Reach.BATCH)
             return False
@@ -72,13 +72,18 @@ class Batch:
         harmless = is_stored and all(each.value == culprit.value for each in company)
         fault = breach.fault(culprit, Reach.ALONE, company)
         self.faults.append(
-            replace(fault, minor=fault.minor and not fault.bystanders, harmless=harmless, carried=is_carried)
+            replace(
+                fault,
+                warning_only=fault.warning_only and not fault.bystanders,
+                already_stored=harmless,
+                stored_by_patch=is_carried,
+            )
         )
         return is_carried
 
     def _superseded_by(self, last: Row) -> list[Proposal]:
         """The writes that are lost with an aspect's last one, which is among them."""
-        key = last.cause.urn, last.cause.aspect
+        key = last.proposal.urn, last.proposal.aspect
         if not last.changed and self._store.row(*key):
             return []  # the write before it has the same version, and so counts as the last too
         return [write for write in self._writes.get(key, ()) if write not in self._refused]
@@ -120,7 +125,7 @@ class Batch:
             target = self.transaction.row(effect.urn, effect.aspect)
             # Beside the batch's own write to that aspect, it counts as the last only at the same version.
             if not target or (effect.urn, effect.aspect) not in self._writes or target.version == row.version:
-                self.cause(effect, row.cause, row.run_id)
+                self.cause(effect, row.proposal, row.run_id)
 
     def _impose(self, urn: str, name: str, default: Row) -> None:
         if own := self.transaction.row(urn, name):
@@ -128,8 +133,8 @@ class Batch:
             if is_outrun or own.value == default.value:
                 return
             if own.value and (urn, name) in self._writes:
-                self.fail(displacement(name, own.value, default.value), own.cause, Reach.PART)
-            self.succeed(urn, name, own, default, changes=name != "aliases")
+                self.fail(displacement(name, own.value, default.value), own.proposal, Reach.PART)
+            self.link_to_earlier(urn, name, own, default, changes=name != "aliases")
         self.transaction.open(urn)[name] = default
 
     def cause(self, effect: Effect, cause: Proposal, run_id: str = NO_RUN_ID) -> None:
@@ -143,17 +148,17 @@ class Batch:
                 self.create(urn, entity, cause, run_id)
         row = Row(value, cause, False, run_id, self._now, self._now)
         if old := self.transaction.row(urn, name):
-            self.succeed(urn, name, old, row, changes=value != old.value)
+            self.link_to_earlier(urn, name, old, row, changes=value != old.value)
         self.stage(urn, self._schema.aspects[name], row)
 
     def to_be_patched(self, urn: str, aspect: str) -> Value | None:
         """The server applies all of a batch's patches before it runs any hook."""
         row = self.transaction.row(urn, aspect)
-        if row and row.unhooked and row is not self._store.row(urn, aspect):
-            return row.unhooked
+        if row and row.before_hooks and row is not self._store.row(urn, aspect):
+            return row.before_hooks
         return row.value if row else None
 
-    def succeed(self, urn: str, aspect: str, old: Row, row: Row, *, changes: bool) -> None:
+    def link_to_earlier(self, urn: str, aspect: str, old: Row, row: Row, *, changes: bool) -> None:
         """Makes a row that is not yet staged the successor of another."""
         committed = self._store.row(urn, aspect)
         row.earlier, row.last_run_id = old, committed.run_id if committed else NO_RUN_ID
@@ -183,7 +188,7 @@ class Batch:
         if is_news or any(each.is_lineage for each in aspect.relationships):
             change = self.changes[urn, aspect.name] = ChangeLogEntry(urn, aspect, row, committed)
             if row.forces_indexing and (erased := erased_by_forcing(change, rows, self._schema)):
-                self.fail(erased, row.cause, Reach.INDEX)
+                self.fail(erased, row.proposal, Reach.INDEX)
 
     def _fits_the_indexes(self, aspect: Aspect, row: Row, committed: Row | None) -> bool:
         """False if the change cannot be logged at all."""
@@ -196,7 +201,7 @@ class Batch:
                 f"the value is stored but never indexed: {subject} has {row.size + replaced:,} bytes, "
                 f"and a change with its envelope may have {limits.MESSAGE_BYTES:,}; shorten it"
             )
-            self.fail(Breach(message, code=Code.VALUE_LOST), row.cause, Reach.INDEX)
+            self.fail(Breach(message, code=Code.VALUE_LOST), row.proposal, Reach.INDEX)
             row.searchable = False
             return False
         if overlong := limits.overlong_term(aspect.find(lambda _, field: bool(field.searchable)), row.value):
@@ -204,7 +209,7 @@ class Batch:
                 f"the value is stored, but search does not learn of it: this text has {overlong[1]:,} bytes, "
                 f"and the index takes {limits.TERM_BYTES:,}; shorten it"
             )
-            breach = Breach(message, overlong[0], code=Code.NOT_SEARCHABLE, minor=True)
-            self.fail(breach, row.cause, Reach.INDEX)
+            breach = Breach(message, overlong[0], code=Code.NOT_SEARCHABLE, warning_only=True)
+            self.fail(breach, row.proposal, Reach.INDEX)
             row.searchable = False
         return True

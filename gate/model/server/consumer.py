@@ -104,13 +104,13 @@ class Consumer:
         if value is not proposal.value:
             row.rewrites = coercions(proposal.value, value)
         old = rows.get(aspect.name)
-        if old and not old.stated and aspect.name in DEFAULTS:
+        if old and not old.from_producer and aspect.name in DEFAULTS:
             self._warn_of_default(row, old)
         self._writer.write(self._batch, row, aspect, old)
 
     def _warn_of_default(self, own: Row, default: Row) -> None:
         """An earlier request of this sender has created the entity, and may share a batch with this one."""
-        proposal = own.cause
+        proposal = own.proposal
         if self._before is None or self._before.row(proposal.urn, proposal.aspect):
             return
         if gives_way_to_default(proposal) and own.value not in ({}, default.value):
@@ -172,7 +172,7 @@ class Consumer:
         for name, part in (self._schema.key_of(proposal.urn) or {}).items():
             if unquote(stated.get(name, part)) != unquote(part):
                 # Only a warning: the URN is the entity's identity, and nothing that anyone reads is lost.
-                breach = Breach(message, (name,), part, code=Code.VALUE_LOST, minor=True)
+                breach = Breach(message, (name,), part, code=Code.VALUE_LOST, warning_only=True)
                 breach.expected = compact(stated[name])
                 self._batch.fail(breach, proposal, Reach.PART)
 
@@ -207,7 +207,9 @@ class Consumer:
             if (value := self._conformed(last, aspect, draft.value(), tell=False)) is None:
                 return
             run_id = NO_RUN_ID if is_generic(last.value) else self._run_id or run_id_of(last)
-            row = Row(value, last, True, run_id, self._now, self._now, len(run), folded=tuple(run[:-1]))
+            row = Row(
+                value, last, True, run_id, self._now, self._now, len(run), batched_patches=tuple(run[:-1])
+            )
             row.size = sum(each.size for each in run) + (old.size if old else 0)
             if row.size > limits.TERM_BYTES:
                 row.size = limits.utf8_length(compact(value))

@@ -38,11 +38,11 @@ class Breach(Exception):
         status: int = 422,
         reach: Reach | None = None,
         certain: bool = True,
-        minor: bool = False,
+        warning_only: bool = False,
         silent: bool = False,
     ) -> None:
         self.message, self.code, self.status, self.reach = message, code, status, reach
-        self.certain, self.minor, self.silent = certain, minor, silent
+        self.certain, self.warning_only, self.silent = certain, warning_only, silent
         self.path = None if steps is None else json_path(steps)
         self.expected: str | None = None
         self.observed = None if observed is ABSENT else shorten(compact(observed), _SHOWN_CHARACTERS)
@@ -50,7 +50,9 @@ class Breach(Exception):
     @classmethod
     def of(cls, finding: Finding, status: int = 422) -> "Breach":
         """From what the schema has against a value."""
-        breach = cls(finding.message, code=finding.code, status=status, minor=finding.severity == "warning")
+        breach = cls(
+            finding.message, code=finding.code, status=status, warning_only=finding.severity == "warning"
+        )
         breach.path, breach.expected, breach.observed = finding.path, finding.expected, finding.observed
         return breach
 
@@ -66,7 +68,7 @@ class Breach(Exception):
             observed=self.observed,
             status=self.status,
             certain=self.certain,
-            minor=self.minor,
+            warning_only=self.warning_only,
             silent=self.silent,
         )
 
@@ -77,31 +79,33 @@ class Fault:
     message: str
     culprit: Proposal
     reach: Reach
-    company: Sequence[Proposal] = ()  # all that falls with the culprit, which may be among them
+    lost_with: Sequence[Proposal] = ()  # all that falls with the culprit, which may be among them
     path: str | None = None
     expected: str | None = None
     observed: str | None = None
     status: int = 422  # of the answer, if the request or a synchronous write ends here
     certain: bool = True  # False where it depends on how fast the consumers are
-    minor: bool = False  # certain, but the metadata itself is kept
+    warning_only: bool = False  # certain, but the metadata itself is kept
     silent: bool = False  # the server skips the write without failing it, not even a synchronous one
-    harmless: bool = False  # the write is left out, but what it states is stored already
-    carried: bool = False  # the write is rejected, but a patch in its batch builds on it and stores its value
+    already_stored: bool = False  # the write is left out, but what it states is stored already
+    stored_by_patch: bool = (
+        False  # the write is rejected, but a patch in its batch builds on it and stores its value
+    )
 
     @property
     def bystanders(self) -> list[Proposal]:
-        return [proposal for proposal in self.company if proposal is not self.culprit]
+        return [proposal for proposal in self.lost_with if proposal is not self.culprit]
 
     @property
     def severity(self) -> Severity:
-        return "error" if self.certain and not self.minor else "warning"
+        return "error" if self.certain and not self.warning_only else "warning"
 
     @property
     def consequence(self) -> str:
         """What becomes of the write, and of the records that travel with it."""
         if self.reach in (Reach.PART, Reach.INDEX):
             outcome = ""
-        elif self.carried:
+        elif self.stored_by_patch:
             outcome = "The server rejects the write, yet stores its value under the patch that follows it"
         else:
             outcome = {
@@ -110,7 +114,7 @@ class Fault:
                 Reach.BATCH: "The server answers 200 and then loses the write's whole batch",
                 Reach.ALONE: "The server answers 200 and then leaves the write out",
             }[self.reach]
-        records = sorted({proposal.record for proposal in self.company} - {self.culprit.record})
+        records = sorted({proposal.record for proposal in self.lost_with} - {self.culprit.record})
         if outcome and records:
             usually = ", as a rule," if self.reach is Reach.BATCH else ""  # a batch is not always one request
             outcome += f", and with it{usually} {plural(len(records), 'other record')} ({_spans(records)})"

@@ -22,7 +22,7 @@ class Edge(NamedTuple):
     source: str
     type: str
     target: str
-    holder: str = ""
+    lifecycle_owner: str = ""
 
 
 def edges_of(urn: str, aspect: Aspect, value: Value) -> list[Edge]:
@@ -69,7 +69,7 @@ def erased_by_forcing(change: ChangeLogEntry, rows: Mapping[str, Row], schema: S
                 f"with `forceIndexing` the server also deletes {lost} that `{name}` states; "
                 "leave that property out of `systemMetadata`"
             )
-            return Breach(message, code=Code.VALUE_LOST, minor=True)
+            return Breach(message, code=Code.VALUE_LOST, warning_only=True)
     return None
 
 

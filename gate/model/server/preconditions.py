@@ -32,16 +32,16 @@ def is_new(write: Write) -> None:
     proposal = write.proposal
     if proposal.change_type == "CREATE":
         row = write.store.row(write.urn, proposal.aspect)
-        when = "the aspect is stored" if row and row.stated else "the server has added its own default"
+        when = "the aspect is stored" if row and row.from_producer else "the server has added its own default"
     else:
         row = write.store.row(write.urn, write.schema.key_aspect(urns.entity_type(write.urn)))
         when = "the entity is stored"
-        if row and row.cause is proposal and isinstance(write.store, Transaction):
+        if row and row.proposal is proposal and isinstance(write.store, Transaction):
             return  # this very write has made the key
     if row:
         if_absent = (proposal.headers or {}).get("if-none-match") == "*"
         message = f"a {proposal.change_type} has no effect once {when}; write an UPSERT"
-        raise Breach(message, minor=if_absent, silent=if_absent)
+        raise Breach(message, warning_only=if_absent, silent=if_absent)
 
 
 def meets_headers(write: Write) -> None:

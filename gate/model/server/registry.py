@@ -40,7 +40,7 @@ class ChangeLogEntry(NamedTuple):
 class Write:
     """What a rule sees of a proposal. `store` and `old` hold nothing of its own batch."""
 
-    company: Sequence[Proposal] = ()  # for a rule that vets: the proposals that are vetted together
+    lost_with: Sequence[Proposal] = ()  # for a rule that vets: the proposals that are vetted together
 
     def __init__(self, proposal: Proposal, value: Value, schema: Schema, store: Store, notes: Notes) -> None:
         self.proposal, self.value, self.schema = proposal, value, schema
@@ -142,7 +142,7 @@ class Rules:
         self.shows: list[View] = []
         self.triggers: set[str | None] = set()  # the fields that its rules are about; None for any
 
-    def concern(self, value: Value) -> bool:
+    def applies_to(self, value: Value) -> bool:
         """Whether a rule that sees a write can have anything to say about this value."""
         return None in self.triggers or not self.triggers.isdisjoint(value)
 

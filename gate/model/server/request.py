@@ -91,7 +91,7 @@ class RequestValidator:
         if not usual or proposal.size > limits.VALUE_BYTES:
             _envelope(proposal, self._schema.aspects[proposal.aspect])
         rules = RULES.get(proposal.aspect)
-        if rules and rules.vets and kind in WRITES and rules.concern(proposal.value):
+        if rules and rules.vets and kind in WRITES and rules.applies_to(proposal.value):
             return vetted(self._write(proposal), Reach.REQUEST, request, self._before)
         if kind != "PATCH":
             return ()
@@ -155,7 +155,7 @@ def patch_breach(error: PatchError) -> Breach:
 def vetted(write: Write, reach: Reach, company: Sequence[Proposal], before: Store | None) -> Sequence[Fault]:
     """What the aspect's validators have against a payload that nothing has checked yet."""
     proposal, faults = write.proposal, []
-    write.company = company
+    write.lost_with = company
     if proposal.change_type == "PATCH":
         breaches = _against_patch(write, before)
         return [breach.fault(proposal, reach, company) for breach in breaches]

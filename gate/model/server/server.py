@@ -49,9 +49,9 @@ class ServerModel:
                 for follow in RULES[change.aspect.name].follows if change.aspect.name in RULES else ():
                     for effect in follow(change, batch.transaction, self.schema):
                         if isinstance(effect, Breach):
-                            batch.fail(effect, change.row.cause, Reach.INDEX)
+                            batch.fail(effect, change.row.proposal, Reach.INDEX)
                         else:
-                            batch.cause(effect, change.row.cause)
+                            batch.cause(effect, change.row.proposal)
             batch.finish()
             faults += self._commit(batch)
         points, self.unindexed_points = self.unindexed_points, []
@@ -66,7 +66,7 @@ class ServerModel:
         failures = [
             each for each in batch.faults if each.reach in (Reach.BATCH, Reach.ALONE) and not each.silent
         ]
-        if refusals := [replace(each, reach=Reach.REQUEST, company=request) for each in failures]:
+        if refusals := [replace(each, reach=Reach.REQUEST, lost_with=request) for each in failures]:
             return Receipt(refusals[0].status, [], receipt.faults + refusals)
         self._log_points(receipt.queued)
         return Receipt(200, receipt.queued, receipt.faults + self._commit(batch))
@@ -139,7 +139,7 @@ class ServerModel:
             group = self._consumer().consume(poll[start : start + limits.WRITE_GROUP])
             if fatal := [fault for fault in group.faults if fault.reach is Reach.BATCH]:
                 lost = [each for each in poll[start:] if not self.schema.aspects[each.aspect].timeseries]
-                return faults + [replace(fault, company=lost) for fault in fatal]
+                return faults + [replace(fault, lost_with=lost) for fault in fatal]
             faults += self._commit(group)
         return faults
 

@@ -23,8 +23,8 @@ class Row:
     """One aspect of one entity. Stores share rows and values, so neither is ever edited."""
 
     value: Value
-    cause: Proposal
-    stated: bool  # False if the server made the value itself, in answer to `cause`
+    proposal: Proposal
+    from_producer: bool  # False if the server made the value itself, in answer to `cause`
     run_id: str
     time: int  # of this write
     created: int  # the time of the last write that changed the value
@@ -32,15 +32,17 @@ class Row:
     last_run_id: str = NO_RUN_ID
     earlier: "Row | None" = None  # what this write replaced
     rewrites: tuple[Rewrite, ...] = ()
-    unhooked: Value | None = None  # the value before the hooks, if they changed it
+    before_hooks: Value | None = None  # the value before the hooks, if they changed it
     size: int = 0  # in bytes; exact only near a limit
     searchable: bool = True  # False if the search index did not take this value
-    folded: tuple[Proposal, ...] = ()  # patches before `cause`, of a long run, that have no row of their own
+    batched_patches: tuple[
+        Proposal, ...
+    ] = ()  # patches before `cause`, of a long run, that have no row of their own
 
     @property
     def writer(self) -> Proposal | None:
         """The proposal that last wrote the aspect; None if the server did."""
-        return self.cause if self.stated else None
+        return self.proposal if self.from_producer else None
 
     @property
     def changed(self) -> bool:
@@ -49,12 +51,12 @@ class Row:
     @property
     def _given_metadata(self) -> Mapping[str, Any]:
         """The server's later writes carry none of their cause's, and a generic patch drops its own."""
-        is_kept = self.run_id != NO_RUN_ID or (self.stated and self.cause.change_type != "PATCH")
-        return (self.cause.system_metadata or {}) if is_kept else {}
+        is_kept = self.run_id != NO_RUN_ID or (self.from_producer and self.proposal.change_type != "PATCH")
+        return (self.proposal.system_metadata or {}) if is_kept else {}
 
     @property
     def forces_indexing(self) -> bool:
-        given = self.cause.system_metadata
+        given = self.proposal.system_metadata
         properties = given and given.get("properties")
         if not isinstance(properties, dict) or "forceIndexing" not in properties:
             return False

@@ -78,7 +78,7 @@ def _time(point: Row) -> int:
 
 
 def _read(aspect: Aspect, sent: Row) -> tuple[Row | None, list[Fault]]:
-    proposal, value, faults = sent.cause, sent.value, []
+    proposal, value, faults = sent.proposal, sent.value, []
     company = [proposal]
     if not proposal.proven:
         value, misfits, losses = conform(aspect, value)

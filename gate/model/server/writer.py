@@ -21,29 +21,29 @@ class Writer:
 
     def write(self, batch: Batch, row: Row, aspect: Aspect, old: Row | None) -> None:
         """Raises Breach if a hook throws."""
-        proposal = row.cause
+        proposal = row.proposal
         if old:
             # Compared before the hooks run, so what they rewrite gets a new version on every replay.
             # An aspect that is new in this batch gets one with each write.
             is_new_here = self._store.row(proposal.urn, aspect.name) is None
             changes = is_new_here or not same(aspect.type, row.value, old.value)
-            batch.succeed(proposal.urn, aspect.name, old, row, changes=changes)
+            batch.link_to_earlier(proposal.urn, aspect.name, old, row, changes=changes)
             if not changes and row.value != old.value:
                 row.value, row.rewrites = old.value, (*row.rewrites, Rewrite.EARLIER_FORM)
         rules = RULES.get(aspect.name)
         is_conditional = proposal.headers or proposal.change_type in CREATIONS
-        is_ruled = is_conditional or (rules and rules.concern(row.value))
+        is_ruled = is_conditional or (rules and rules.applies_to(row.value))
         if not is_ruled or self._abides(batch, rules or Rules(), row, aspect):
             batch.stage(proposal.urn, aspect, row)
 
     def _abides(self, batch: Batch, rules: Rules, row: Row, aspect: Aspect) -> bool:
         """Runs the hooks on a new row, and says whether it is to be stored."""
-        proposal = row.cause
+        proposal = row.proposal
         write = self._hooked(rules, proposal, row.value, self._store)
         if write.reads and not write.losses:
             write.losses = self._risks(rules, row, aspect)
         if write.value is not row.value:
-            row.value, row.unhooked, row.rewrites = write.value, row.value, row.rewrites + write.rewrites
+            row.value, row.before_hooks, row.rewrites = write.value, row.value, row.rewrites + write.rewrites
         batch.effects += [(effect, row) for effect in write.effects]
         validators = [meets_headers] if has_precondition(proposal) else []
         if proposal.change_type in CREATIONS:
@@ -70,12 +70,12 @@ class Writer:
 
     def _risks(self, rules: Rules, row: Row, aspect: Aspect) -> tuple[Breach, ...]:
         """What the hooks do if this write shares its batch with one of the aspect in an earlier request."""
-        proposal, value, earlier = row.cause, row.value, self._store.row(row.cause.urn, aspect.name)
+        proposal, value, earlier = row.proposal, row.value, self._store.row(row.proposal.urn, aspect.name)
         if self._before is None or not earlier or earlier is self._before.row(proposal.urn, aspect.name):
             return ()
         try:
-            if proposal.change_type == "PATCH" and earlier.unhooked and earlier is row.earlier:
-                value = patched(aspect, earlier.unhooked, proposal.value, row.time)
+            if proposal.change_type == "PATCH" and earlier.before_hooks and earlier is row.earlier:
+                value = patched(aspect, earlier.before_hooks, proposal.value, row.time)
             risks = self._hooked(rules, proposal, value, self._before).losses
         except PatchError:
             return ()

@@ -14,7 +14,7 @@ def audit_stamp(time: int) -> Value:
 
 
 def system_metadata(service: Service, aspect: str, row: Row) -> Value:
-    return _completed(service, aspect, row.system_metadata, row.cause)
+    return _completed(service, aspect, row.system_metadata, row.proposal)
 
 
 def stored(service: Service, aspect: str, row: Row, *, with_metadata: bool) -> Value:

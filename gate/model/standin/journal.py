@@ -37,7 +37,7 @@ class Journal:
                 self.echo.flush()
 
     def write_fault(self, fault: Fault) -> None:
-        if fault.reach not in _MARKERS or fault.silent or fault.minor:
+        if fault.reach not in _MARKERS or fault.silent or fault.warning_only:
             return
         write = f"{fault.culprit.change_type} of {fault.culprit.aspect} on {fault.culprit.urn}"
         if fault.path:

@@ -85,7 +85,9 @@ class Service:
     def faults(self) -> list[Fault]:
         """Every certain refusal and loss so far."""
         with self.lock:
-            return [each for each in self.traffic.faults if each.severity == "error" and not each.harmless]
+            return [
+                each for each in self.traffic.faults if each.severity == "error" and not each.already_stored
+            ]
 
     def unmodelled(self) -> list[str]:
         with self.lock:
@@ -153,7 +155,7 @@ class Service:
         self.traffic.note_read(urn, [aspect])
         self.traffic.note_write([proposal], self.new_trace_id(), queued=False)
         batch, row = Batch(self.schema, self.gms.store, now), Row(value, proposal, True, NO_RUN_ID, now, now)
-        batch.succeed(urn, aspect, self.gms.store.rows(urn)[aspect], row, changes=True)
+        batch.link_to_earlier(urn, aspect, self.gms.store.rows(urn)[aspect], row, changes=True)
         batch.stage(urn, self.schema.aspects[aspect], row)
         batch.transaction.commit()
         self.gms.unindexed += batch.changes.values()
@@ -167,7 +169,7 @@ class Service:
         checked = () if door == "proposals" else request
         if misnamed := [each for each in checked if self.schema.urns.as_entity(each.urn)]:
             faults = self.gms.accept(misnamed).faults
-            faults = [replace(each, reach=Reach.REQUEST, status=400, company=request) for each in faults]
+            faults = [replace(each, reach=Reach.REQUEST, status=400, lost_with=request) for each in faults]
             return Receipt(400, [], faults)
         receipt = self.gms.accept(request) if queued else self.gms.write(request)
         if door == "openapi" and receipt.status == 422:

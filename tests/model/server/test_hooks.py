@@ -55,7 +55,7 @@ def test_the_array_of_domains_that_changes_decides(gms, listed, associated, stor
 def test_a_refused_write_is_not_harmless_because_a_hook_undid_it(gms):
     gms.load(status(), stage(LIVE, transitionPolicy={"allowedPreviousStages": []}))
     (fault,) = gms.foresee([staged(LIVE) | {"changeType": "CREATE"}])
-    assert (fault.reach, fault.harmless) == (Reach.ALONE, False)
+    assert (fault.reach, fault.already_stored) == (Reach.ALONE, False)
 
 
 def test_emptying_the_domains_is_no_loss(gms):
@@ -123,7 +123,7 @@ def test_an_incomplete_column_entry_matters_only_before_a_complete_one(gms, lack
 def test_a_dbt_node_that_gets_no_sibling(gms, records):
     gms.load(*records)
     rows = (gms.store.row(urn, "siblings") for urn in gms.store.entities)
-    assert all(row.stated for row in rows if row)
+    assert all(row.from_producer for row in rows if row)
 
 
 def test_an_assignment_needs_its_form_and_adds_it_once_beside_others(gms):

@@ -120,26 +120,26 @@ def test_write_groups_before_a_fault_stay(gms):
 def test_a_point_and_its_entity_outlive_their_requests_batch(gms):
     gms.send(status(YIELD), point(), BROKEN)
     assert (list(gms.store.entities), len(gms.timeseries.points(CRATES, "datasetProfile"))) == ([CRATES], 1)
-    assert not any(row.stated for row in gms.store.rows(CRATES).values())
+    assert not any(row.from_producer for row in gms.store.rows(CRATES).values())
 
 
 def test_a_refused_creation_is_harmless_if_its_value_is_stored(gms):
     gms.load(named("a", change="CREATE"))
     for name, harmless in (("a", True), ("b", False)):
         _, (fault,) = gms.send(named(name, change="CREATE"))
-        assert (fault.reach, fault.harmless, fault.silent) == (Reach.ALONE, harmless, False)
+        assert (fault.reach, fault.already_stored, fault.silent) == (Reach.ALONE, harmless, False)
 
 
 def test_a_refused_repetition_is_harmless_only_if_an_earlier_ingestion_stored_its_value(gms):
     repeated = tags("red", headers={"If-Version-Match": "5"})
     _, (fault,) = gms.send(tags("red"), repeated)
-    assert (fault.harmless, gms.value(CRATES, "globalTags")) == (False, None)
-    assert [fault.harmless for fault in gms.foresee([tags("red")], [repeated])] == [False]
-    assert [fault.harmless for fault in gms.foresee([tags("red"), repeated])] == [True]
+    assert (fault.already_stored, gms.value(CRATES, "globalTags")) == (False, None)
+    assert [fault.already_stored for fault in gms.foresee([tags("red")], [repeated])] == [False]
+    assert [fault.already_stored for fault in gms.foresee([tags("red"), repeated])] == [True]
 
 
 def test_a_creation_that_is_repeated_in_one_file_is_harmless(gms):
-    assert [fault.harmless for fault in gms.foresee([status(change="CREATE")] * 2)] == [True]
+    assert [fault.already_stored for fault in gms.foresee([status(change="CREATE")] * 2)] == [True]
 
 
 @pytest.mark.parametrize(

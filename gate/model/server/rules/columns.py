@@ -98,10 +98,10 @@ def input_fields_are_named(write: Write) -> None:
             "next aspects too; name the field"
         )
         steps = "fields", index, "schemaField", "fieldPath"
-        write.lose(Breach(message, steps, "", code=Code.VALUE_LOST, reach=Reach.INDEX, minor=True))
+        write.lose(Breach(message, steps, "", code=Code.VALUE_LOST, reach=Reach.INDEX, warning_only=True))
     elif write.old and unnamed_field(write.old) is not None:
         message = (
             "the value is stored, but gets no edge, as the one that it replaces has a field with an empty "
             "path; write the aspect with no fields in an earlier ingestion"
         )
-        write.lose(Breach(message, code=Code.VALUE_LOST, reach=Reach.INDEX, minor=True))
+        write.lose(Breach(message, code=Code.VALUE_LOST, reach=Reach.INDEX, warning_only=True))

@@ -89,7 +89,7 @@ def search_fields_differ(write: Write) -> None:
         message = f"record {other.record} defines this property too; state it once"
     else:
         message = f"record {other.record} defines a name that is the same once `.` becomes `_`; rename one"
-    if other in write.company:
+    if other in write.lost_with:
         raise Breach(message, ("qualifiedName",), name)
     # Both requests pass, but the consumer may take them as one batch.
     raise Breach(message, ("qualifiedName",), name, reach=Reach.BATCH, certain=False)

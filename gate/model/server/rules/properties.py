@@ -190,13 +190,13 @@ def undefined_values_are_idle(change: ChangeLogEntry, store: Store, _: Schema) -
     for index, urn in enumerate(each["propertyUrn"] for each in change.row.value["properties"]):
         if not store.row(urn, "propertyDefinition"):
             message = f"{urn} has no definition; the server stores its value unchecked, and cannot show it"
-            yield Breach(message, ("properties", index), code=Code.PROPERTY_UNDEFINED, minor=True)
+            yield Breach(message, ("properties", index), code=Code.PROPERTY_UNDEFINED, warning_only=True)
 
 
 @follows("structuredProperties")
 def unchecked_values_may_be_hidden(change: ChangeLogEntry, store: Store, _: Schema) -> Iterator[Breach]:
     """A patch whose form escapes the validator can give a value to a soft-deleted property."""
-    if change.row.cause.change_type != "PATCH":
+    if change.row.proposal.change_type != "PATCH":
         return
     for index, entry in enumerate(change.row.value["properties"]):
         urn = entry["propertyUrn"]
@@ -215,7 +215,7 @@ def _was_validated(urn: str, change: ChangeLogEntry) -> bool:
     for row in change.row.history():
         if row is change.previous:
             break
-        for write in (*row.folded, row.cause):
+        for write in (*row.batched_patches, row.proposal):
             parts = added_properties(write.value) if write.change_type == "PATCH" else [write.value]
             if any(urn in texts_at(part, "properties", "*", "propertyUrn") for part in parts):
                 return True

@@ -47,7 +47,7 @@ def trace(service: Service, request: Request, trace_id: str) -> object:
 def _lost_writes(service: Service) -> dict[Proposal, Fault]:
     faults = [each for each in service.traffic.faults if each.severity == "error"]
     unstored = [each for each in faults if each.reach not in (Reach.PART, Reach.INDEX)]
-    return {write: fault for fault in unstored for write in (*fault.company, fault.culprit)}
+    return {write: fault for fault in unstored for write in (*fault.lost_with, fault.culprit)}
 
 
 def _reason(fault: Fault, *, detailed: bool) -> Value:
@@ -58,7 +58,7 @@ def _stored(service: Service, proposal: Proposal) -> Value:
     if not (latest := service.gms.store.row(proposal.urn, proposal.aspect)):
         return _failed({"writeMessage": "The aspect is not stored."})
     trace_ids = service.traffic.trace_ids
-    if trace_ids.get(latest.cause) != trace_ids[proposal]:
+    if trace_ids.get(latest.proposal) != trace_ids[proposal]:
         state = "HISTORIC_STATE"
     else:
         state = "ACTIVE_STATE" if latest.changed else "NO_OP"

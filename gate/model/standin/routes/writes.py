@@ -229,6 +229,6 @@ def _written(service: Service, proposals: Sequence[Proposal], mode: _OpenApiMode
     causes = set(proposals)
     for urn in () if mode.queued else entities:
         for name, row in service.gms.store.rows(urn).items():
-            if row.cause in causes:
+            if row.proposal in causes:
                 entities[urn][name] = envelopes.stored(service, name, row, with_metadata=mode.system_metadata)
     return [{"urn": urn, **aspects} for urn, aspects in entities.items()]
