@@ -1,22 +1,19 @@
-"""Prints long listings, for which a console a line would take a minute."""
+"""Print long listings, with one flush at the end instead of one for each line."""
 
 import json
 import sys
 from collections.abc import Iterable
 
-from rich.console import Console
-
 from gate.cli.history_output import Line
-from gate.evidence.report.console import inert
+from gate.evidence.report.console import colourise, inert, uses_colour
 
 
 def show(lines: Iterable[Line]) -> None:
     """Each line starts with the gate's own words, so none can start with a CI runner's `::`."""
-    console = Console(file=sys.stdout)
-    coloured = console.color_system is not None and not console.no_color
+    coloured = uses_colour(sys.stdout)
     for text, style in lines:
         text = inert(text, sys.stdout)
-        sys.stdout.write(f"{console.get_style(style).render(text) if style and coloured else text}\n")
+        sys.stdout.write(f"{colourise(text, style) if coloured else text}\n")
     sys.stdout.flush()
 
 

@@ -4,11 +4,10 @@ import ipaddress
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urljoin, urlsplit
 
 import requests
-import tenacity
 import urllib3
 
 from gate.findings import Code, GateError
@@ -72,20 +71,17 @@ def get(url: str, limit: int, *, accept: str = "*/*", token: str | None = None) 
 
 
 def _retried(url: str, headers: dict[str, str], limit: int) -> Reply:
-    def wait(state: tenacity.RetryCallState) -> float:
-        asked = _asked_wait(state.outcome.result()) if state.outcome else None
-        return BACKOFF_SECONDS * 2.0 ** (state.attempt_number - 1) if asked is None else asked
-
     deadline = time.monotonic() + DEADLINE_SECONDS
-    retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_result(lambda reply: reply.status in (0, 429) or reply.status >= 500),
-        stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_before_delay(DEADLINE_SECONDS),
-        wait=wait,
-        sleep=pause,
-        retry_error_callback=lambda state: state.outcome and state.outcome.result(),
-    )
-    reply = retrying(_once, url, headers, limit, deadline)
-    return Reply(url, reply.status, reply.headers, reply.body, retrying.statistics["attempt_number"])
+    for attempt in range(1, ATTEMPTS + 1):
+        reply = _once(url, headers, limit, deadline)
+        wait = _asked_wait(reply)
+        if wait is None:
+            wait = BACKOFF_SECONDS * 2 ** (attempt - 1)
+        is_temporary = reply.status in (0, 429) or reply.status >= 500
+        if not is_temporary or attempt == ATTEMPTS or time.monotonic() + wait >= deadline:
+            break
+        pause(wait)
+    return replace(reply, attempts=attempt)
 
 
 def _asked_wait(reply: Reply) -> float | None:

@@ -41,16 +41,20 @@ def say(*parts: str | tuple[str, str], file: TextIO | None = None) -> None:
     line = "".join(text for text, _ in pairs)
     if line.lstrip().startswith("::"):  # a CI runner would take the line for a command
         line = f"| {line}"
-    elif _is_terminal(file) and not os.environ.get("NO_COLOR"):
-        line = "".join(_styled(text, style) for text, style in pairs)
+    elif uses_colour(file):
+        line = "".join(colourise(text, style) for text, style in pairs)
     _write(f"{line}\n", file)
+
+
+def uses_colour(file: TextIO) -> bool:
+    return _is_terminal(file) and not os.environ.get("NO_COLOR")
 
 
 def _is_terminal(file: TextIO) -> bool:
     return file.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def _styled(text: str, style: str) -> str:
+def colourise(text: str, style: str) -> str:
     codes = ";".join(str(_STYLES[word]) for word in style.split())
     return f"\x1b[{codes}m{text}\x1b[0m" if codes else text
 

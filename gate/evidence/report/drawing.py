@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from rich.cells import cell_len
-
-from gate.evidence.report.labels import Label, label_of
+from gate.evidence.report.labels import Label, label_of, text_width
 from gate.evidence.report.layout import Layout, Node, lay_out
 from gate.evidence.report.neighbourhood import LINEAGE, stands_out
 from gate.result import EdgeResult
@@ -93,7 +91,7 @@ def _grid(layout: Layout, labels: dict[str, Label], gap: float) -> _Grid:
     """From left to right, unless that is too wide for the page and downwards is narrower."""
     widths = [0.0] * (max(layout.layer.values()) + 1)
     for urn, label in labels.items():
-        cells = max(8, *map(cell_len, (label.caption, *label.lines)))
+        cells = max(8, *map(text_width, (label.caption, *label.lines)))
         widths[layout.layer[urn]] = max(widths[layout.layer[urn]], round(cells * _CELL) + 22)
     height = 29 + _LINE * max(len(label.lines) for label in labels.values())
     rightwards = _Grid(layout, widths, height, gap, downwards=False)

@@ -1,9 +1,8 @@
 """Short labels for URNs. Any text gets one: a page must show a malformed URN too."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
-
-from rich.cells import cell_len, chop_cells
 
 from gate.model.schema.urns import unescape
 from gate.text import printable, shorten
@@ -38,9 +37,30 @@ def label_of(urn: str) -> Label:
     return Label(kind, _fitted(caption, COLUMNS), _wrapped(name))
 
 
+def text_width(text: str) -> int:
+    """Return how many columns the text takes in a monospace font."""
+    return sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> int:
+    if unicodedata.combining(character):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in ("W", "F") else 1
+
+
+def _chop(text: str) -> list[str]:
+    """Cut the text into pieces that each fit on one line."""
+    pieces = [""]
+    for character in text:
+        if text_width(pieces[-1] + character) > COLUMNS:
+            pieces.append("")
+        pieces[-1] += character
+    return pieces
+
+
 def _fitted(text: str, cells: int) -> str:
     text, limit = printable(unescape(text)), cells
-    while cell_len(fitted := shorten(text, limit)) > cells:
+    while text_width(fitted := shorten(text, limit)) > cells:
         limit -= 1
     return fitted
 
@@ -50,8 +70,8 @@ def _wrapped(name: str) -> list[str]:
     name = _fitted(name, COLUMNS * _MAX_LINES - _MAX_LINES)
     lines = [""]
     for word in re.split(r"(?<=[._/: -])", name):
-        for piece in chop_cells(word, COLUMNS):
-            if cell_len(lines[-1] + piece) > COLUMNS:
+        for piece in _chop(word):
+            if text_width(lines[-1] + piece) > COLUMNS:
                 lines.append("")
             lines[-1] += piece
-    return lines if len(lines) <= _MAX_LINES else chop_cells(name, COLUMNS)
+    return lines if len(lines) <= _MAX_LINES else _chop(name)

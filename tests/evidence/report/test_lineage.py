@@ -5,10 +5,9 @@ from itertools import combinations
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rich.cells import cell_len
 
 from gate.evidence.report.drawing import draw
-from gate.evidence.report.labels import COLUMNS, label_of
+from gate.evidence.report.labels import COLUMNS, label_of, text_width
 from gate.evidence.report.neighbourhood import MAX_EDGES, MAX_ENTITIES, neighbourhood, stands_out
 from gate.result import EdgeResult
 from tests.evidence.report.results import chain, dataset, job
@@ -37,6 +36,13 @@ def test_labels(urn, caption, lines):
     assert (label_of(urn).caption, label_of(urn).lines) == (caption, lines)
 
 
+@pytest.mark.parametrize(
+    ("text", "width"), [("orders", 6), ("雪a", 3), ("😀", 2), ("e\u0301", 1), ("❤\ufe0f", 2)]
+)
+def test_a_wide_character_takes_two_columns_and_an_accent_none(text, width):
+    assert text_width(text) == width
+
+
 def test_a_long_name_keeps_both_ends():
     name = "".join(label_of(dataset(f"warehouse.{'x' * 500}.orders")).lines)
     assert name.startswith("warehouse.")
@@ -47,7 +53,7 @@ def test_a_long_name_keeps_both_ends():
 def test_any_label_fits_its_box(name):
     label = label_of(dataset(name, name))
     assert 1 <= len(label.lines) <= 3
-    assert max(map(cell_len, [label.caption, *label.lines])) <= COLUMNS
+    assert max(map(text_width, [label.caption, *label.lines])) <= COLUMNS
 
 
 @given(graphs(12, 25))
