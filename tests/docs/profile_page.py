@@ -1,10 +1,10 @@
-"""The key tables of docs/profiles.md. `python -m tests.docs.profile_page` rewrites them from the schema."""
+"""The key tables of the profiles' page. `python -m tests.docs.profile_page` rewrites them from the schema."""
 
 import json
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGE = ROOT / "docs/profiles.md"
+PAGE = ROOT / "docs/reference/profiles.md"
 _LEAD = "An unknown key is an error.\n"
 
 

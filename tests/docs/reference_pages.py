@@ -33,9 +33,10 @@ step of a run reports all its findings; the evidence keeps 200 a step, and at le
 console shows 20 of each code.
 
 `gms-gate explain CODE` prints a row of these tables, and for a fault of the metadata a file that has it.
-The status is the [exit status](running.md#exit-status) when the code is the first error. A code with ✓ goes
-beyond the specification: `--allow CODE` records it as a warning, which the evidence lists under what the
-run does not claim. `--strict` makes an error of every [warning about the metadata](check.md#settings).
+The status is the [exit status](../troubleshooting.md#whose-fault-is-it) when the code is the first error.
+A code with ✓ goes beyond [the specification](../getting-started.md#terms): `--allow CODE` records it as a
+warning, which the evidence lists under what the run does not claim. `--strict` makes an error of every
+[warning about the metadata](../check.md#settings).
 """
 COMMAND_REFERENCE = """\
 # Commands
@@ -62,8 +63,11 @@ def findings():
     return "\n".join(sections)
 
 
-def command(parser):
-    """The sections of one command, and of the actions below it."""
+def command(parser, described):
+    """Yield the sections of one command, and of the actions below it.
+
+    `described` maps each row so far to the command that has it, so that a shared flag is described once.
+    """
     yield f"## `{parser.prog}`\n"
     yield f"{parser.description[0].upper()}{parser.description[1:]}.\n"
     formatter, rows, below = argparse.HelpFormatter(""), [], []
@@ -75,17 +79,26 @@ def command(parser):
             value += "..." * (action.nargs in ("*", "+", "..."))
             spelling = " ".join([*action.option_strings[-1:], *[value] * (action.nargs != 0)])
             rows.append((f"`{spelling}`", (action.help or "") % vars(action)))
-    if rows:
-        yield table(("Argument", "Meaning"), rows)
+    shared = {}
+    for row in rows:
+        if row in described:
+            shared.setdefault(described[row], []).append(row[0])
+    if own := [row for row in rows if row not in described]:
+        yield table(("Argument", "Meaning"), own)
+    described.update(dict.fromkeys(own, parser.prog))
+    for other, flags in shared.items():
+        yield f"As for [`{other}`](#{other.replace(' ', '-')}): {', '.join(flags)}.\n"
     for action in below:
-        yield from command(action)
+        yield from command(action, described)
 
 
 def commands():
-    return "\n".join([COMMAND_REFERENCE, *(part for name in COMMANDS for part in command(parser_of(name)))])
+    described = {}
+    sections = [section for name in COMMANDS for section in command(parser_of(name), described)]
+    return "\n".join([COMMAND_REFERENCE, *sections])
 
 
-PAGES = {ROOT / "docs/findings.md": findings, ROOT / "docs/commands.md": commands}
+PAGES = {ROOT / "docs/reference/findings.md": findings, ROOT / "docs/reference/commands.md": commands}
 
 if __name__ == "__main__":
     for page, make in PAGES.items():

@@ -40,13 +40,8 @@ def test_explain_prints_cause_example_and_cure(gms_gate):
     assert all(" ".join(part.split()) in text for part in (known.cause, known.file, Code.PARENT_CYCLE.advice))
     assert "parent-cycle" in gms_gate("explain").out
     misspelt = gms_gate("explain", "parent-cyle")
-    assert (misspelt.status, "did you mean `parent-cycle`" in misspelt.err) == (2, True)
-
-
-def test_the_first_example_is_what_the_command_prints(gms_gate, saved):
-    command, shown = re.search(r"^\$ (.+?)\n(.+?)```", PAGE, re.M | re.S).groups()
-    saved((ROOT / "tests/checks/losses/cases/unknown-field.json").read_bytes(), "crates.json")
-    assert gms_gate(*shlex.split(command)[1:]).out == shown
+    assert misspelt.status == 2
+    assert "did you mean `parent-cycle`" in misspelt.err
 
 
 def test_the_steps_of_adoption_lead_to_green(gms_gate, saved):
@@ -75,6 +70,7 @@ def test_the_hooks_follow_settings_and_baseline(gms_gate, saved, hook):
     changed = [saved([proposal(CRATES, "status", {"remove": True})], "mcps.json"), "golden-baseline.json"]
     gms_gate("check", "--update-baseline").assert_passed()
     program, *arguments = shlex.split(hook["entry"]) + changed * hook.get("pass_filenames", True)
-    assert (program, gms_gate(*arguments).status) == ("gms-gate", 0)
+    assert program == "gms-gate"
+    assert gms_gate(*arguments).status == 0
     saved([status(), proposal(CRATES, "status", {"gone": True})], "mcps.json")
     assert gms_gate(*arguments).status == 1

@@ -251,7 +251,9 @@ def test_a_key_that_contradicts_its_urn_warns_and_is_read_back_as_the_urn_says(a
 
 def test_the_manual_lists_every_known_rewrite():
     listed = re.findall(
-        r"^\| `([a-z0-9-]+)` \| (?:CLI|server) ", (ROOT / "docs/verification.md").read_text("utf-8"), re.M
+        r"^\| `([a-z0-9-]+)` \| (?:CLI|server) ",
+        (ROOT / "docs/reference/what-is-compared.md").read_text("utf-8"),
+        re.M,
     )
     assert listed == [*REWRITES, *(rewrite.value for rewrite in Rewrite)]
 
