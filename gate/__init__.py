@@ -9,14 +9,15 @@ from gate.version import __version__ as __version__
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
     from gate.cli.api import GateFailed, Outcome, run_gate
-    from gate.cli.check_api import Finding, check
+    from gate.cli.check_api import check
     from gate.cli.pytest_plugin.fixture import DataHubGms
+    from gate.findings import Finding
 
 __all__ = ["DataHubGms", "Finding", "GateFailed", "Outcome", "check", "run_gate"]
 
 _HOMES = {
     "DataHubGms": "gate.cli.pytest_plugin.fixture",
-    "Finding": "gate.cli.check_api",
+    "Finding": "gate.findings",
     "GateFailed": "gate.cli.api",
     "Outcome": "gate.cli.api",
     "check": "gate.cli.check_api",

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
-from gate.findings import Code, Exit, Finding, GateError
+from gate.findings import Code, Finding, GateError, SeverityPolicy
 from gate.host.redaction import Redactor
 from gate.host.signals import Interrupted
 from gate.text import shorten
@@ -28,20 +28,6 @@ class Observer(Protocol):
     def progress(self, step: StepResult, text: str) -> None: ...
     def finished(self, step: StepResult, findings: Sequence[Finding]) -> None: ...
     def concluded(self, report: RunReport) -> None: ...
-
-
-def judged(findings: Iterable[Finding], allowed: Collection[Code], strict: bool) -> Iterator[Finding]:
-    """Applies `--allow` and `--strict`.
-
-    `strict` promotes every warning but a remark on the machine that no waiver could then set aside.
-    """
-    for finding in findings:
-        if finding.code in allowed:
-            yield replace(finding, severity="warning", allowed=True)
-        elif strict and (finding.code.status is Exit.WRONG or finding.code.waivable):
-            yield replace(finding, severity="error")
-        else:
-            yield finding
 
 
 def bounded(finding: Finding, redactor: Redactor) -> Finding:
@@ -85,15 +71,16 @@ class Step:
         result: StepResult,
         observer: Observer,
         redactor: Redactor,
-        allowed: Collection[Code] = (),
-        strict: bool = False,
-        allowed_by_file: Mapping[str, Collection[Code]] | None = None,
+        policy: SeverityPolicy,
+        policy_by_file: Mapping[str, SeverityPolicy],
     ) -> None:
         self.result = result
         self.findings: list[Finding] = []
         self.attachments: dict[str, bytes] = {}  # files for the evidence, by their names in the bundle
-        self._observer, self._redactor, self._allowed, self._strict = observer, redactor, allowed, strict
-        self._allowed_by_file = allowed_by_file or {}  # for findings in these files, in place of `allowed`
+        self._observer = observer
+        self._redactor = redactor
+        self._policy = policy
+        self._policy_by_file = policy_by_file  # for findings in these files, in place of `policy`
 
     @property
     def failed(self) -> bool:
@@ -108,8 +95,8 @@ class Step:
     def report(self, findings: Iterable[Finding]) -> None:
         """Records findings and goes on. An error among them fails the step when it ends."""
         for finding in findings:
-            allowed = self._allowed_by_file.get(finding.file or "", self._allowed)
-            self.findings += judged([finding], allowed, self._strict)
+            policy = self._policy_by_file.get(finding.file or "", self._policy)
+            self.findings += policy.apply([finding])
 
     def attach_log(self, name: str, text: str) -> None:
         """Keeps the end of a text as the variant's evidence. It is redacted before it is cut."""

@@ -38,11 +38,11 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _main_of_process() -> int:
-    import gc
+    from gate.host.garbage_collection import collect_less_from_start, skip_collection_at_exit
 
-    gc.set_threshold(50_000)  # more objects than the imports make, among which there is no garbage to find
+    collect_less_from_start()
     status = _dispatch(sys.argv[1:])
-    gc.freeze()  # nor is it worth a search just before the exit
+    skip_collection_at_exit()
     return status
 
 

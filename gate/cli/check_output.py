@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, TextIO
 
-from gate.checks.lint.report import FINDINGS_LIMIT, CheckedFile, CheckReport, label
+from gate.checks.lint.report import FINDINGS_LIMIT, CheckedFile, CheckReport
 from gate.evidence.report.console import SHOWN_A_CODE, say, show_findings
 from gate.evidence.report.prose import by_code, explain
 from gate.findings import Finding
@@ -53,7 +53,7 @@ def _show_groups(checked: CheckedFile, file: TextIO) -> None:
     for group in by_code(checked.findings):
         code, shown = group[0].code, group[:SHOWN_A_CODE]
         show_findings(shown, file)
-        if more := checked.counts[code, label(group[0])] - len(shown):
+        if more := checked.counts[code, group[0].label] - len(shown):
             say(f"and {more:,} more of {code}, which `--format concise` lists", file=file)
 
 
@@ -129,7 +129,7 @@ def _show_ending(report: CheckReport, file: TextIO) -> None:
 def _concise(report: CheckReport, file: TextIO) -> None:
     for finding in report.findings:
         place = f"{finding.file}:{finding.line or 1}: " if finding.file else ""
-        kind = label(finding)
+        kind = finding.label
         say(place, (f"{kind}[{finding.code}]", _STYLES[kind]), f" {one_line(finding)}", file=file)
     _show_ending(report, file)
 
@@ -146,7 +146,7 @@ def _github(report: CheckReport, file: TextIO) -> None:
     # GitHub shows ten of a severity, so one of each code goes first.
     groups = by_code(report.findings)
     for finding in [group[0] for group in groups] + [rest for group in groups for rest in group[1:]]:
-        command(_ANNOTATIONS[label(finding)], explain([finding]), title=str(finding.code), **anchor(finding))
+        command(_ANNOTATIONS[finding.label], explain([finding]), title=str(finding.code), **anchor(finding))
     _show_ending(report, file)
 
 

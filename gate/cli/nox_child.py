@@ -1,11 +1,11 @@
 """The command that a Nox session starts: COMMAND WHEEL_ENVIRONMENT CLI_ENVIRONMENT [FLAG...]."""
 
-import gc
 import sys
 from pathlib import Path
 
 from gate.cli import COMMANDS
 from gate.cli.dispatch import execute, guarded, parse
+from gate.host.garbage_collection import collect_less_from_start
 
 _COMMANDS = {
     "lock-refresh": ("lock_refresh", "resolve the locks afresh and write a candidate"),
@@ -14,7 +14,7 @@ _COMMANDS = {
 
 
 def main() -> int:
-    gc.set_threshold(50_000)  # as the installed command does: there is little garbage to find
+    collect_less_from_start()
     name, wheel, cli, *flags = sys.argv[1:]
     module, summary = _COMMANDS[name]
     if module != "gating":

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, get_args
 from gate.checks.lint.misplaced import default_profile
 from gate.checks.lint.settings import Settings, configured
 from gate.checks.lint.sources import find
-from gate.findings import Code, waivable_code
+from gate.findings import Code, SeverityPolicy, waivable_code
 from gate.generation.source import ProducerSource
 from gate.host.files import require_readable
 from gate.lockfile import IMAGE_LOCK, ImageLock
@@ -36,9 +36,8 @@ class Plan:
     file: Path | None
     lock: ImageLock
     upstream_compose: Path | None
-    allowed: frozenset[Code]  # for the subject
-    allowed_by_file: dict[str, set[Code]]  # for each file of the preloads and the edits
-    strict: bool
+    policy: SeverityPolicy  # for the subject
+    policy_by_file: dict[str, SeverityPolicy]  # for each file of the preloads and the edits
     preload: list[Path]
     previous: Path | ProducerSource | None  # what it wrote, or its wheel
     edits: list[Path]
@@ -53,7 +52,7 @@ class Plan:
     @property
     def waivers(self) -> frozenset[Code]:
         """Every code that is allowed for some file of the run."""
-        return self.allowed.union(*self.allowed_by_file.values())
+        return self.policy.allow.union(*(policy.allow for policy in self.policy_by_file.values()))
 
     @classmethod
     def of(cls, request: RunRequest) -> "Plan":
@@ -77,7 +76,8 @@ class Plan:
         preload = _preloads(request, profile, project)
         for path in filter(None, [request.file, request.upstream_compose]):
             require_readable(path)
-        everywhere = {*request.allow, *project.allow, *map(waivable_code, profile.checks.allow)}
+        policy = project.policy.extend(request.allow, request.strict)
+        policy = policy.extend(map(waivable_code, profile.checks.allow), profile.checks.strict)
         stored_first = _files([*preload, *request.edits])
         return cls(
             command=request.command,
@@ -88,9 +88,8 @@ class Plan:
             file=request.file,
             lock=ImageLock.read(request.lock or IMAGE_LOCK),
             upstream_compose=request.upstream_compose,
-            allowed=frozenset(everywhere | (project.allowed(request.file) if request.file else set())),
-            allowed_by_file={str(file): everywhere | project.allowed(file) for file in stored_first},
-            strict=request.strict or project.strict or profile.checks.strict,
+            policy=policy.for_file(request.file) if request.file else policy,
+            policy_by_file={str(file): policy.for_file(file) for file in stored_first},
             preload=preload,
             previous=_previous(request.previous, profile, has_profile),
             edits=list(request.edits),

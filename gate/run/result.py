@@ -39,7 +39,7 @@ def result_of(runner: Runner, started: datetime) -> RunResult:
         server=_server_kind(runner),
         subject=producing.subject(run),
         profile=ProfileFacts(plan.profile.name, plan.profile.sha256, list(plan.profile.variants)),
-        policy=policy_of(plan.profile, strict=plan.strict, contracts=bool(plan.contracts)),
+        policy=policy_of(plan.profile, strict=plan.policy.strict, contracts=bool(plan.contracts)),
         host={"platform": f"{platform.system()} {platform.machine()}", "python": platform.python_version()},
         cli=toolkit.cli.facts if toolkit else {},
         stack=compose.facts() if compose else None,

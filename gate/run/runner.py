@@ -95,7 +95,7 @@ class Runner:
     def _take(self, row: StepDefinition, run: Run, around: Wrapper) -> bool:
         record = StepResult(*_key(row, run), started=self.elapsed)
         plan = run.plan
-        step = Step(record, self._observer, run.redactor, plan.allowed, plan.strict, plan.allowed_by_file)
+        step = Step(record, self._observer, run.redactor, plan.policy, plan.policy_by_file)
         try:
             self._observer.started(record)
         except Exception as error:  # as when memory is short; a teardown must still be taken

@@ -1,9 +1,7 @@
 """Analyses files, apart or as one ingestion, on top of what was stored before them."""
 
-import gc
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +10,7 @@ from gate.checks.lint.sources import InputFile
 from gate.checks.losses.analysis import Analysis, analyse
 from gate.checks.losses.release import left_out_note, stored_of
 from gate.findings import Code, Finding, GateError, Severity
+from gate.host.garbage_collection import collector_paused
 from gate.model.client.document import Document
 from gate.model.client.recognition import has_a_record
 from gate.model.schema.types import Schema
@@ -36,18 +35,6 @@ class Found:
 
 # A file with its records, or with why it cannot be read, or with None if it is unrelated.
 _File = tuple[InputFile, Document | Found | None]
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A file is millions of objects without a cycle; searching them for one only costs time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 class FileAnalyser:

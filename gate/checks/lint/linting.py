@@ -9,17 +9,18 @@ from typing import NamedTuple
 
 from gate.checks.lint.baseline import Baseline, Entries, entries_of, sift
 from gate.checks.lint.descriptions import EDITS, PRELOAD, Description, describe, read_release
-from gate.checks.lint.ingestion import SORTING_LIMIT, FileAnalyser, Found, collector_paused
+from gate.checks.lint.ingestion import SORTING_LIMIT, FileAnalyser, Found
 from gate.checks.lint.report import FINDINGS_LIMIT, CheckedFile, CheckReport
 from gate.checks.lint.selection import Selection
 from gate.checks.lint.settings import Settings
 from gate.checks.lint.sources import STDIN, InputFile, find, find_apart
 from gate.checks.lint.workers import spread
 from gate.findings import Code, Exit
+from gate.host.garbage_collection import collector_paused
 from gate.host.redaction import Redactor
 from gate.model.schema.types import Schema
 from gate.model.sdk.schema import RELEASES, load_schema
-from gate.step import bounded, judged
+from gate.step import bounded
 from gate.text import plural
 
 _BASELINE_HINT = "`--baseline FILE --update-baseline` accepts today's findings, so that only new ones fail."
@@ -135,18 +136,16 @@ def _open_baseline(settings: Settings) -> Baseline | None:
 
 def _judge(found: Found, settings: Settings, baseline: Baseline | None) -> _Outcome:
     source, findings, entries = found.source, found.findings, None
-    allowed = settings.allowed(source.path)
+    policy = settings.policy.for_file(source.path)
     if baseline and settings.update_baseline:
-        accepted = entries_of(finding for finding in findings if finding.code not in allowed)
+        accepted = entries_of(finding for finding in findings if finding.code not in policy.allow)
         findings = sift(findings, accepted)[0]
         entries = accepted if found.facts or accepted else None
     elif baseline:
         findings, unused = sift(findings, baseline.accepted(source.path))
         entries = unused if found.facts else None
     facts = found.facts | {"baselined": len(found.findings) - len(findings), "named": source.named}
-    checked = CheckedFile.of(
-        source.name, findings, allow=allowed, strict=settings.strict, omitted=found.omitted, **facts
-    )
+    checked = CheckedFile.from_findings(source.name, findings, policy, omitted=found.omitted, **facts)
     return _Outcome(source.path, checked, entries, found.holds_metadata)
 
 
@@ -172,6 +171,6 @@ def _report_stale(
     gone = baseline.unchecked((each.path for each in outcomes), settings.paths)
     stale = baseline.stale(_by_file(baseline, outcomes) | {key: baseline.files[key] for key in gone})
     redactor = Redactor()
-    report.general += (bounded(each, redactor) for each in judged(stale, settings.allow, settings.strict))
+    report.general += (bounded(each, redactor) for each in settings.policy.apply(stale))
     if not baseline.path.exists():
         report.notes.append(f"There is no baseline at {baseline.path} yet; `--update-baseline` writes it.")

@@ -1,20 +1,18 @@
 """What a check found. Every output format is a view of it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from gate.findings import Code, Exit, Finding, Severity, exit_status
+from gate.findings import Code, Exit, Finding, Label, LimitedFindings, Severity, SeverityPolicy, exit_status
 from gate.host.redaction import Redactor
-from gate.step import bounded, judged
+from gate.step import bounded
 
 if TYPE_CHECKING:
     from gate.result import Replaced
 
 FINDINGS_LIMIT = 10_000  # of one code and severity in one file
-
-Label = Literal["error", "warning", "allowed"]
 
 
 @dataclass
@@ -32,28 +30,30 @@ class CheckedFile:
     named: bool = True  # and not just met in a folder
 
     @classmethod
-    def of(
+    def from_findings(
         cls,
         file: str,
         findings: Iterable[Finding],
+        policy: SeverityPolicy,
         *,
-        allow: Collection[Code] = (),
-        strict: bool = False,
         omitted: Mapping[tuple[Code, Severity], int] | None = None,
         **facts: Any,
     ) -> "CheckedFile":
-        """Applies `--allow` and `--strict`, also to the `omitted` findings, which were only counted."""
-        kept, redactor = [], Redactor()
+        """Apply the policy to a file's findings, then count, limit and redact them.
+
+        `omitted` counts the findings that were never built, and `facts` are the other fields of this class.
+        """
+        limited = LimitedFindings(FINDINGS_LIMIT)
         counts: Counter[tuple[Code, Label]] = Counter()
-        for finding in judged(findings, allow, strict):
-            kind = finding.code, label(finding)
-            counts[kind] += 1
-            if counts[kind] <= FINDINGS_LIMIT:
-                kept.append(bounded(finding, redactor))
+        for finding in policy.apply(findings):
+            counts[finding.code, finding.label] += 1
+            limited.add(finding)
         for (code, severity), count in (omitted or {}).items():
-            (alike,) = judged([Finding(code, "", severity)], allow, strict)
-            counts[code, label(alike)] += count
-        return cls(file, kept, +counts, **facts)
+            (example,) = policy.apply([code.finding("", severity)])
+            counts[code, example.label] += count
+        redactor = Redactor()
+        kept = [bounded(finding, redactor) for finding in limited.kept]
+        return cls(file, kept, +counts, **facts)  # the plus sign drops the counts of zero
 
     @property
     def errors(self) -> int:
@@ -82,7 +82,7 @@ class CheckReport:
 
     @property
     def totals(self) -> Counter[tuple[Code, Label]]:
-        totals = Counter((finding.code, label(finding)) for finding in self.general)
+        totals = Counter((finding.code, finding.label) for finding in self.general)
         for checked in self.files:
             totals.update(checked.counts)
         return totals
@@ -99,7 +99,3 @@ class CheckReport:
     def exit_status(self) -> Exit:
         counted = (code.status for code, label in self.totals if label == "error")  # even if none is kept
         return exit_status(self.findings) or next(counted, Exit.PASSED)
-
-
-def label(finding: Finding) -> Label:
-    return "allowed" if finding.allowed else finding.severity

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from gate.checks.lint.misplaced import misnamed_table, refuse_settings_in_other_files
 from gate.checks.lint.patterns import Pattern
-from gate.findings import Code, GateError, waivable_code
+from gate.findings import Code, GateError, SeverityPolicy, waivable_code
 from gate.host.files import read_file
 from gate.text import did_you_mean
 
@@ -29,16 +29,11 @@ class Settings:
     edits: Sequence[Path] = ()
     together: bool = False
     datahub: str | None = None
-    strict: bool = False
-    allow: Sequence[Code] = ()
-    per_file_allow: Sequence[tuple[Pattern, Sequence[Code]]] = ()
+    policy: SeverityPolicy = field(default_factory=SeverityPolicy)
     baseline: Path | None = None
     update_baseline: bool = False
     file: Path | None = None  # the pyproject.toml that has the table
     keys: Sequence[str] = ()  # that the table sets
-
-    def allowed(self, file: Path) -> set[Code]:
-        return set(self.allow).union(*(codes for files, codes in self.per_file_allow if files.matches(file)))
 
 
 def configured(start: Path | None = None) -> Settings:
@@ -52,7 +47,11 @@ def configured(start: Path | None = None) -> Settings:
         try:
             if file.is_file() and (table := _table(file)) is not None:
                 values = dict(_setting(key, value, folder) for key, value in table.items())
-                return Settings(file=file, keys=tuple(table), **values)
+                per_file = [(files.matches, codes) for files, codes in values.pop("per_file_allow", ())]
+                policy = SeverityPolicy(
+                    frozenset(values.pop("allow", ())), values.pop("strict", False), per_file
+                )
+                return Settings(file=file, keys=tuple(table), policy=policy, **values)
         except ValueError as error:
             raise Code.CONFIG_INVALID.error(str(error), file=str(file)) from None
     return Settings()

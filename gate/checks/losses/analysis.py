@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from gate.checks.losses.ingestion import Ingestion, empty_server
 from gate.checks.losses.judge import Judge
-from gate.checks.losses.sources import Kind, Sources, Tally
-from gate.findings import Code, Finding
+from gate.checks.losses.sources import Kind, Sources
+from gate.findings import Code, Finding, LimitedFindings
 from gate.model.client.document import Document
 from gate.model.client.sending import Sending, send
 from gate.model.schema.proposal import Proposal
@@ -113,7 +113,10 @@ def analyse(
     server = after._first.server if after else empty_server(schema)
     for earlier in preload:
         server = Ingestion.play(send(earlier, schema, limit=0).requests, server).server
-    sources, tally = Sources([document] if isinstance(document, Document) else document), Tally(limit)
+    sources, tally = (
+        Sources([document] if isinstance(document, Document) else document),
+        LimitedFindings(limit),
+    )
     sendings = [send(each, schema, exact=exact, limit=limit) for each in sources.documents]
     for each, sending, start in zip(sources.documents, sendings, sources.starts, strict=True):
         _number_on(sending, start)
@@ -131,7 +134,7 @@ def analyse(
     judge.file(replay)
     return Analysis(
         undefined_targets=judge.advise(),
-        findings=tally.placed(sources),
+        findings=sources.place_in_order(tally.kept),
         omitted=tally.omitted,
         records=sum(sending.written for sending in sendings),
         rewrites=sum((sending.rewrites for sending in sendings), Counter()),
@@ -156,11 +159,11 @@ def review(
     The sender of an `informed` write had read the aspect before, so what that write leaves out is no loss.
     The records `in_sequence` were sent once the write before them was stored; what they replace is a warning.
     """
-    sources, tally = Sources(), Tally(limit)
+    sources, tally = Sources(), LimitedFindings(limit)
     judge = Judge(Ingestion(proposals, faults, server, Store()), sources, tally)
     judge.push(informed, in_sequence)
     judge.advise()
-    return tally.placed(sources)
+    return sources.place_in_order(tally.kept)
 
 
 def _number_on(sending: Sending, start: int) -> None:

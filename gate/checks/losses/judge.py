@@ -7,8 +7,8 @@ from gate.checks.advice import advise
 from gate.checks.losses import refusals
 from gate.checks.losses.ingestion import MAX_POINTS, Ingestion, Slot, writes_of
 from gate.checks.losses.losses import Loss, losses, replay_losses, stored_losses, stored_whole
-from gate.checks.losses.sources import Sources, Tally, located
-from gate.findings import Code
+from gate.checks.losses.sources import Sources, located
+from gate.findings import Code, LimitedFindings
 from gate.model.schema.proposal import Proposal
 from gate.model.server.faults import Fault, Reach
 from gate.model.server.store import Store
@@ -18,7 +18,7 @@ from gate.values import AspectKey
 class Judge:
     """A write that has a fault gets no second finding for what follows from it."""
 
-    def __init__(self, ingestion: Ingestion, sources: Sources, tally: Tally) -> None:
+    def __init__(self, ingestion: Ingestion, sources: Sources, tally: LimitedFindings) -> None:
         self._ingestion, self._sources, self._tally = ingestion, sources, tally
         self._explained: set[AspectKey] = set()  # aspects whose value a fault has changed already
         self._changed: set[AspectKey] = set()  # aspects that are not stored as they are stated
@@ -80,7 +80,11 @@ class Judge:
             )
             doubts = {slot.writes[-1]: too_many}
         for write, doubt in doubts.items():
-            if write not in refused and self._tally.has_room(Code.UNVERIFIABLE):
+            if write in refused:
+                continue
+            if self._tally.is_full(Code.UNVERIFIABLE):
+                self._tally.omit(Code.UNVERIFIABLE)
+            else:
                 self._tally.add(located(Code.UNVERIFIABLE.finding(doubt), write))
 
     def _lose(self, slot: Slot, found: Iterable[Loss]) -> None:
@@ -92,7 +96,9 @@ class Judge:
                 continue
             else:
                 self._changed.add(slot.key)
-            if self._tally.has_room(loss.code, loss.severity):
+            if self._tally.is_full(loss.code, loss.severity):
+                self._tally.omit(loss.code, loss.severity)
+            else:
                 self._tally.add(loss.finding(self._sources))
 
 

@@ -47,7 +47,7 @@ class Loss(NamedTuple):
             listed += f", and {plural(more, 'more value')}"
         victim = f" {sources.name(self.victim)}" if self.victim else ""
         message = f"{sources.name(self.write)} {self.does}{victim}, which {verb} {listed}"
-        return located(Finding(self.code, message, self.severity, **vars(named[0])), self.write)
+        return located(self.code.finding(message, self.severity, **vars(named[0])), self.write)
 
 
 class Kept:

@@ -6,8 +6,8 @@ from functools import cache, partial
 
 from gate.checks.losses.doubts import advice_on
 from gate.checks.losses.ingestion import Ingestion, is_late_creation, writes_of
-from gate.checks.losses.sources import Sources, Tally
-from gate.findings import Code, Finding
+from gate.checks.losses.sources import Sources
+from gate.findings import Code, Finding, LimitedFindings
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.server.faults import Fault, Reach
@@ -69,7 +69,7 @@ def new_on_replay(first: Ingestion, replay: Ingestion) -> Iterator[Fault]:
             yield replace(fault, message=message)
 
 
-def report(faults: Iterable[Fault], schema: Schema, sources: Sources, tally: Tally) -> None:
+def report(faults: Iterable[Fault], schema: Schema, sources: Sources, tally: LimitedFindings) -> None:
     causes: dict[Hashable, list[Fault]] = {}
     for fault in faults:
         causes.setdefault(_cause(fault), []).append(fault)
@@ -79,7 +79,9 @@ def report(faults: Iterable[Fault], schema: Schema, sources: Sources, tally: Tal
             messages = dict.fromkeys(each.message for each in (fault, *repeats))
             fault = replace(fault, message="; ".join(list(messages)[:_MESSAGES_JOINED]))
             fault = _of_patch(fault, diagnosis(fault.culprit))
-        if tally.has_room(fault.code, fault.severity):
+        if tally.is_full(fault.code, fault.severity):
+            tally.omit(fault.code, fault.severity)
+        else:
             tally.add(_finding(fault, repeats, sources))
 
 

@@ -1,7 +1,6 @@
 """The files of one ingestion, through which records are numbered on, and the findings placed in them."""
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -36,34 +35,13 @@ class Sources:
         record = finding.record - self.start_of(finding.record)
         return replace(finding, file=document.name, record=record, line=document.line(record))
 
+    def place_in_order(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Place the findings, and sort them by record. Within one record the errors come first."""
+        ordered = sorted(findings, key=lambda finding: (finding.record or 0, finding.severity != "error"))
+        return [self.place(finding) for finding in ordered]
+
     def _index(self, record: int) -> int:
         return bisect_right(self.starts, record) - 1
-
-
-class Tally:
-    """Keeps findings up to a limit for each code and severity, and counts the rest."""
-
-    def __init__(self, limit: int | None) -> None:
-        self._limit = limit
-        self._counts: Counter[Kind] = Counter()
-        self._kept: list[Finding] = []
-        self.omitted: Counter[Kind] = Counter()
-
-    def has_room(self, code: Code, severity: Severity = "error") -> bool:
-        """Asked before a finding is built, which is counted as omitted if there is none."""
-        if is_full := self._counts[code, severity] == self._limit:
-            self.omitted[code, severity] += 1
-        return not is_full
-
-    def add(self, finding: Finding) -> None:
-        if self.has_room(finding.code, finding.severity):
-            self._counts[finding.code, finding.severity] += 1
-            self._kept.append(finding)
-
-    def placed(self, sources: Sources) -> list[Finding]:
-        """In the order of their records, and within one the errors first."""
-        ordered = sorted(self._kept, key=lambda finding: (finding.record or 0, finding.severity != "error"))
-        return [sources.place(finding) for finding in ordered]
 
 
 def located(finding: Finding, proposal: Proposal) -> Finding:

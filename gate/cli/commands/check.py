@@ -72,8 +72,7 @@ def _settings(args: argparse.Namespace) -> Settings:
         edits=args.edits,
         together=args.together or project.together,
         datahub=project.datahub if args.datahub is None else args.datahub,
-        strict=args.strict or project.strict,
-        allow=[*project.allow, *args.allow],
+        policy=project.policy.extend(args.allow, args.strict),
         baseline=args.baseline or project.baseline,
         update_baseline=args.update_baseline,
     )

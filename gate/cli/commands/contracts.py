@@ -21,7 +21,7 @@ from gate.host.redaction import Redactor
 from gate.model.client.document import MAX_BYTES, parse
 from gate.model.sdk.environment import installed_sdk
 from gate.model.sdk.schema import load_schema
-from gate.step import bounded, judged, most_telling
+from gate.step import bounded, most_telling
 from gate.text import plural
 
 
@@ -73,14 +73,13 @@ def _export(args: argparse.Namespace) -> int:
     settings = replace(
         project,
         preload=[*project.preload, *args.preload],
-        allow=[*project.allow, *args.allow],
-        strict=args.strict or project.strict,
+        policy=project.policy.extend(args.allow, args.strict),
     )
     catalog, now = _catalog(args.files, settings), datetime.now(timezone.utc)
     drafts = export(catalog, args.out, args.env, now)
     for draft in drafts:
         say((f"{draft.state:>9}", "dim" if draft.state == "unchanged" else "green"), f"  {draft.file.path}")
-    findings = list(judged(kept_but_broken(drafts, catalog, now), settings.allow, settings.strict))
+    findings = list(settings.policy.apply(kept_but_broken(drafts, catalog, now)))
     _show(findings)
     return exit_status(findings)
 
@@ -102,7 +101,7 @@ def _catalog(files: Sequence[Path], settings: Settings) -> ContractCatalog:
 
 
 def _require_passed(analysis: Analysis, file: Path, settings: Settings) -> None:
-    findings = most_telling(list(judged(analysis.findings, settings.allowed(file), settings.strict)))
+    findings = most_telling(list(settings.policy.for_file(file).apply(analysis.findings)))
     if exit_status(findings) is not Exit.PASSED:
         raise GateError(findings)
     _show(findings)

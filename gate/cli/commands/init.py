@@ -27,7 +27,7 @@ from gate.host.redaction import Redactor
 from gate.host.toml import parse_toml, toml_text
 from gate.model.sdk.schema import load_schema
 from gate.profile import Profile
-from gate.step import MAX_FINDINGS_A_STEP, bounded, judged, most_telling
+from gate.step import MAX_FINDINGS_A_STEP, bounded, most_telling
 from gate.text import compact, plural
 from gate.volatile import Volatile
 
@@ -98,7 +98,7 @@ def _draft(args: argparse.Namespace, project: Settings) -> int:
     with args.profile.open("x", encoding="utf-8", errors="backslashreplace") as file:
         file.write(draft_profile(document, runs, entities=not args.counts_only))
 
-    findings = _shown(judged(_findings(runs, volatile), project.allow, project.strict), Redactor())
+    findings = _shown(project.policy.apply(_findings(runs, volatile)), Redactor())
     say(f"wrote {args.profile} from {plural(runs.first.analysis.records, 'proposal')}. Review it, then run:")
     wheel = ["--wheel", str(args.wheel)] if args.wheel else []
     say("  ", shlex.join(["gms-gate", "rehearse", *wheel, "--profile", str(args.profile)]))
@@ -121,9 +121,8 @@ def _update(args: argparse.Namespace, project: Settings) -> int:
         raise GateError(bounded(finding, redactor) for finding in error.findings) from None
 
     found = (each for runs in variants.values() for each in _findings(runs, profile.producer.volatile))
-    allowed = [*project.allow, *map(waivable_code, profile.checks.allow)]
-    strict = project.strict or profile.checks.strict
-    if status := exit_status(_shown(judged(found, allowed, strict), redactor)):
+    policy = project.policy.extend(map(waivable_code, profile.checks.allow), profile.checks.strict)
+    if status := exit_status(_shown(policy.apply(found), redactor)):
         say(f"{args.profile} is unchanged: mend the producer first")
         return status
     old = parse_toml(stored)
@@ -144,8 +143,8 @@ def _with_preloads(profile: Profile, project: Settings) -> Profile:
     own = [profile.folder / name for name in profile.checks.preload]
     preloads = describe(own if profile.exact else [*project.preload, *own], PRELOAD)
     for found in FileAnalyser(load_schema(), MAX_FINDINGS_A_STEP).preload(preloads):
-        allowed = project.allowed(found.source.path) | set(map(waivable_code, profile.checks.allow))
-        findings = list(judged(found.findings, allowed, project.strict or profile.checks.strict))
+        policy = project.policy.extend(map(waivable_code, profile.checks.allow), profile.checks.strict)
+        findings = list(policy.for_file(found.source.path).apply(found.findings))
         if exit_status(findings):
             raise GateError(most_telling(findings))
     return replace(profile, checks=replace(profile.checks, preload=list(preloads.files)))

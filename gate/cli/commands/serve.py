@@ -1,7 +1,6 @@
 """`gms-gate serve`: a DataHub to push to, which says afterwards what the real one would have lost."""
 
 import argparse
-import gc
 import os
 import shlex
 import sys
@@ -19,12 +18,11 @@ from gate.cli.check_output import add_format_flags, write
 from gate.cli.flags import Once, add_check_flags, path
 from gate.evidence.report.console import say
 from gate.findings import Code, Finding
+from gate.host.garbage_collection import collecting_rarely
 from gate.host.signals import Interrupted, caught, undelivered
 from gate.model.sdk.schema import load_schema
 from gate.model.standin import StandIn
 from gate.text import plural
-
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -56,18 +54,13 @@ def _port(text: str) -> int:
 
 
 def execute(args: argparse.Namespace) -> int:
-    # What a push stores has no cycles, so frequent garbage collections would only slow it.
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
+    with collecting_rarely():
         return _serve(args)
-    finally:
-        gc.set_threshold(*usual)
 
 
 def _serve(args: argparse.Namespace) -> int:
     project = Settings() if args.isolated else configured()
-    allow, strict = [*project.allow, *args.allow], project.strict or args.strict
+    policy = project.policy.extend(args.allow, args.strict)
     if args.record and args.allow_no_writes:
         raise Code.USAGE.error("`--record` needs writes, so it cannot go with `--allow-no-writes`")
     if args.record:
@@ -75,7 +68,7 @@ def _serve(args: argparse.Namespace) -> int:
     server = StandIn(load_schema(), port=args.port or 0)
     preloads = describe([*project.preload, *args.preload], PRELOAD)
     for source, document in preloads.files.values():
-        server.preload(document, {*allow, *project.allowed(source.path)})
+        server.preload(document, policy.for_file(source.path).allow)
     try:
         server.start()
     except OSError as error:
@@ -86,7 +79,7 @@ def _serve(args: argparse.Namespace) -> int:
         found += findings(server)
     finally:
         server.stop()
-    has_failed = any(each.severity == "error" and each.code not in allow for each in found)
+    has_failed = any(each.severity == "error" and each.code not in policy.allow for each in found)
     if not has_failed:  # or the failure is the likely reason, and says more
         found += _silence(server, needs_writes=not args.allow_no_writes)
     notes: list[str] = []
@@ -94,7 +87,7 @@ def _serve(args: argparse.Namespace) -> int:
         of_the_recording, notes = _record(server, args.record, args.preload)
         found += of_the_recording
     sent = len(server.traffic.proposals)
-    checked = CheckedFile.of("pushed", found, allow=allow, strict=strict, records=sent, proposals=sent)
+    checked = CheckedFile.from_findings("pushed", found, policy, records=sent, proposals=sent)
     report = CheckReport([checked], skipped=preloads.skipped, notes=notes)
     write(report, args.format)
     return report.exit_status

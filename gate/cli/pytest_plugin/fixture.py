@@ -3,11 +3,11 @@
 import copy
 from typing import Any, Literal
 
-from gate import findings as _codes
 from gate.checks.lint.descriptions import PRELOAD, no_metadata
 from gate.checks.push.findings import findings
-from gate.cli.check_api import Finding, Metadata, preloads_of, public
+from gate.cli.check_api import Metadata, preloads_of
 from gate.evidence.report.prose import explain
+from gate.findings import Code, Finding, GateError, waivable_code
 from gate.model.standin import StandIn
 from gate.step import most_telling
 
@@ -15,7 +15,7 @@ from gate.step import most_telling
 class DataHubGms:
     """A stand-in for DataHub's server. Each read first waits for the writes that are still queued."""
 
-    def __init__(self, server: StandIn, allowed: set[_codes.Code]) -> None:
+    def __init__(self, server: StandIn, allowed: set[Code]) -> None:
         self._server, self._allowed = server, allowed
 
     def __repr__(self) -> str:
@@ -35,14 +35,14 @@ class DataHubGms:
                 raise no_metadata(PRELOAD)
             for document in documents:
                 self._server.preload(document, self._allowed)
-        except _codes.GateError as error:
+        except GateError as error:
             raise ValueError(explain(most_telling(error.findings))) from None
 
     def allow(self, *codes: str) -> None:
         """Lets this test pass in spite of findings with these codes."""
         try:
-            self._allowed.update(map(_codes.waivable_code, codes))
-        except _codes.GateError as error:
+            self._allowed.update(map(waivable_code, codes))
+        except GateError as error:
             raise ValueError(str(error)) from None
 
     def urns(self) -> list[str]:
@@ -78,4 +78,4 @@ class DataHubGms:
 
     def findings(self) -> list[Finding]:
         """The errors and warnings of what was sent so far, the allowed ones included."""
-        return [public(finding) for finding in findings(self._server)]
+        return list(findings(self._server))

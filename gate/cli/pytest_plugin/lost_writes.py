@@ -17,7 +17,7 @@ from gate.findings import Finding, GateError
 from gate.model.sdk.schema import load_schema
 from gate.model.standin import StandIn
 from gate.model.standin.wire import CONNECTION_THREAD
-from gate.step import judged, most_telling
+from gate.step import most_telling
 
 THREAD_SECONDS = 1.0
 
@@ -40,9 +40,10 @@ class LostWritePlugin:
     """It watches the tests without the fixture too: a client that was made earlier still has the URL."""
 
     def __init__(self, server: StandIn, settings: Settings) -> None:
-        self._server, self._settings = server, settings
+        self._server = server
+        self._policy = settings.policy
         self._preloads = describe(settings.preload, PRELOAD)
-        self._allowed = set(settings.allow)
+        self._allowed = set(self._policy.allow)
         self._told: set[Finding] = set()
         self._threads_before: set[threading.Thread] | None = None  # None in a test without the fixture
         self._outliving: dict[threading.Thread, str] = {}  # and the test that started each
@@ -51,7 +52,7 @@ class LostWritePlugin:
         """Leaves the server with nothing but what the project's `preload` stores."""
         self._server.reset()
         for source, document in self._preloads.files.values():
-            self._server.preload(document, self._settings.allowed(source.path))
+            self._server.preload(document, self._policy.for_file(source.path).allow)
 
     @contextmanager
     def test(self) -> Iterator[DataHubGms]:
@@ -104,7 +105,7 @@ class LostWritePlugin:
             try:
                 self._judge(subject)
             finally:
-                self._allowed, self._told = set(self._settings.allow), set()
+                self._allowed, self._told = set(self._policy.allow), set()
                 self._outliving = {each: test for each, test in self._outliving.items() if each.is_alive()}
                 if not self._server.traffic.is_empty:
                     self._server.reset()
@@ -113,7 +114,7 @@ class LostWritePlugin:
         new = self._new_findings()
         if any(finding.severity == "error" for finding in new):
             lines = [f"DataHub would not keep {subject}.", explain(new)]
-            if self._settings.strict:
+            if self._policy.strict:
                 lines.append("The project's `strict` setting makes every warning an error.")
             for test in sorted(set(self._outliving.values())):
                 lines.append(f"{test} left a thread running, which may be the sender.")
@@ -125,5 +126,5 @@ class LostWritePlugin:
         """Those that are neither reported yet nor allowed. Under the project's `strict`, all are errors."""
         new = [each for each in findings(self._server) if each not in self._told]
         self._told.update(new)
-        verdicts = judged(new, self._allowed, self._settings.strict)
+        verdicts = self._policy.extend(self._allowed).apply(new)
         return most_telling([finding for finding in verdicts if not finding.allowed])

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gate.findings import Code, Finding, GateError, Severity
+from gate.findings import Code, Finding, GateError, LimitedFindings, Severity
 from gate.model.client import mistakes
 from gate.model.client.document import Document
 from gate.model.client.rebuild import REWRITES
@@ -54,9 +54,9 @@ def send(document: Document, schema: Schema, *, exact: bool = False, limit: int 
 class _Sender:
     def __init__(self, schema: Schema, exact: bool, limit: int | None) -> None:
         self.sending = Sending()
-        self._schema, self._limit = schema, limit
+        self._schema = schema
         self._reader = RecordReader(schema, exact)
-        self._built: Counter[tuple[Code, Severity]] = Counter()
+        self._findings = LimitedFindings(limit)
         self._mistakes: dict[str, Finding] = {}  # each cause's first finding
         self._repeats: Counter[str] = Counter()
         self._no_records = 0  # past the limit
@@ -82,6 +82,8 @@ class _Sender:
 
     def finish(self) -> Sending:
         sending = self.sending
+        sending.findings += self._findings.kept
+        sending.omitted = self._findings.omitted
         for cause, finding in self._mistakes.items():
             others = self._repeats[cause] - 1
             more = f" (here and in {plural(others, 'more record')})" if others else ""
@@ -128,19 +130,17 @@ class _Sender:
 
     def _no_record(self, number: int, record: Any, message: str) -> None:
         """A small file can hold millions of these, so past the limit they cost one addition."""
-        if self._no_records or self._built[Code.RECORD_INVALID, "error"] == self._limit:
+        if self._no_records or self._findings.is_full(Code.RECORD_INVALID):
             self._no_records += 1
         else:
             self._note(number, record, [Code.RECORD_INVALID.finding(message)])
 
     def _note(self, number: int, record: Any, findings: Iterable[Finding]) -> None:
         for finding in findings:
-            kind = finding.code, finding.severity
-            if self._built[kind] == self._limit:
-                self.sending.omitted[kind] += 1
+            if self._findings.is_full(finding.code, finding.severity):
+                self._findings.omit(finding.code, finding.severity)
             else:
-                self._built[kind] += 1
-                self.sending.findings.append(_in_record(finding, number, record))
+                self._findings.add(_in_record(finding, number, record))
 
 
 def _in_record(finding: Finding, number: int, record: Any) -> Finding:

@@ -83,4 +83,4 @@ def _subject(at: Steps) -> str:
 
 def _finding(code: Code, message: str, severity: Severity, value: Any, at: Steps) -> Finding:
     observed = None if value is ABSENT else shorten(compact(value), 600)
-    return Finding(code, message, severity, path=json_path(at), observed=observed)
+    return code.finding(message, severity, path=json_path(at), observed=observed)

@@ -124,8 +124,7 @@ class Fault:
 
     def finding(self) -> Finding:
         separator = " " if self.message.endswith("?") else ". "
-        return Finding(
-            self.code,
+        return self.code.finding(
             separator.join(filter(None, (self.message, self.consequence))),
             self.severity,
             record=self.culprit.record,

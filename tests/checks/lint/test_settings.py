@@ -8,8 +8,7 @@ import pytest
 import gate
 from gate.checks.lint.patterns import Pattern
 from gate.checks.lint.settings import configured
-from gate.findings import Code, Exit
-from gate.step import judged
+from gate.findings import Code, Exit, SeverityPolicy
 from tests.support import records as r
 from tests.support.records import CRATES, proposal, status, tags
 
@@ -129,8 +128,8 @@ def test_the_search_can_begin_in_another_folder(saved):
     saved("[tool.gms-gate]\nstrict = true\npreload = ['seed.json']", "project/pyproject.toml")
     saved("", "project/tests/test_export.py")
     settings = configured(Path("project/tests"))
-    assert (settings.strict, settings.preload) == (True, [Path("project/seed.json").resolve()])
-    assert not configured().strict
+    assert (settings.policy.strict, settings.preload) == (True, [Path("project/seed.json").resolve()])
+    assert not configured().policy.strict
 
 
 @pytest.mark.fault("config-invalid")
@@ -232,7 +231,7 @@ def test_strict_promotes_a_text_that_is_not_searchable_and_a_waiver_sets_it_asid
 
 
 def test_strict_promotes_every_warning_but_a_remark_on_the_machine():
-    findings = judged([code.warning("") for code in Code], allowed=(), strict=True)
+    findings = SeverityPolicy(strict=True).apply(code.warning("") for code in Code)
     spared = {finding.code for finding in findings if finding.severity == "warning"}
     assert {Code.PREFLIGHT, Code.IMAGE_MISMATCH} <= spared
     assert [code for code in spared if code.status is Exit.WRONG] == []
