@@ -130,6 +130,21 @@ def value_at(value: Any, steps: Steps) -> Any:
     return reduce(getitem, steps, value)
 
 
+def value_or_none(value: object, *keys: str) -> Any:
+    """Return what stands under these nested keys, or None if a key is missing or a parent is no object."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def split_pointer(pointer: str) -> tuple[str, ...]:
+    """Split a JSON Pointer (RFC 6901), such as a patch's path, into its unescaped segments."""
+    segments = pointer.split("/")[1:]
+    if "~" not in pointer:
+        return tuple(segments)
+    return tuple(segment.replace("~1", "/").replace("~0", "~") for segment in segments)
+
+
 def has_path(value: Any, steps: Steps) -> bool:
     try:
         return value_at(value, steps) is not None

@@ -16,8 +16,8 @@ from gate.compose.server import ComposeServer
 from gate.compose.topology import StackSettings, new_secrets
 from gate.findings import Finding, GateError
 from gate.host.background import background
-from gate.host.polling import poll
 from gate.host.redaction import Redactor
+from gate.host.waiting import poll
 from gate.host.workspace import Workspace
 from gate.lockfile import ImageLock
 from gate.step import Step

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from gate.compose.owner import OWNER_LABEL
 from gate.host import process
-from gate.host.polling import pause
+from gate.host.waiting import pause
 from gate.text import last_lines
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from gate.compose.docker import Container, Docker, EngineError, patiently
 from gate.compose.topology import SYSTEM_UPDATE
 from gate.host.background import background
-from gate.host.polling import pause, poll
+from gate.host.waiting import pause, poll
 
 Containers = Mapping[str, Container]  # by service
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from gate.compose.docker import KINDS, Container, Docker, Resource, patiently
 from gate.findings import Code, Finding
-from gate.host.polling import poll
+from gate.host.waiting import poll
 
 SWEEP_SECONDS = 30
 # How long the engine is watched for objects that a killed client had already asked for.

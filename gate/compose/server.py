@@ -16,8 +16,8 @@ from gate.compose.removal import ProjectRemoval, names_by_kind
 from gate.compose.topology import GMS, GMS_PORT, LOOPBACK, ROLES, STORES, SYSTEM_UPDATE, StackSettings
 from gate.findings import Code, Finding, GateError
 from gate.host.background import background
-from gate.host.polling import poll
 from gate.host.redaction import Redactor
+from gate.host.waiting import poll
 from gate.step import Step
 from gate.text import last_lines, plural
 

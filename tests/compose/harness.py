@@ -11,7 +11,7 @@ import threading
 import psutil
 
 from gate.compose.topology import GMS, STORES
-from gate.host.polling import poll
+from gate.host.waiting import poll
 from tests.support.outcome import Outcome
 from tests.support.sample import ROOT
 

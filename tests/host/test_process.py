@@ -7,7 +7,7 @@ import pytest
 
 from gate.host import process
 from gate.host.background import Abandoned, Cancelled, abandoned_when, background
-from gate.host.polling import poll
+from gate.host.waiting import poll
 
 _WAIT_FOR_A_FILE = """
 import os, sys, time

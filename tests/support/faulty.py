@@ -2,9 +2,9 @@ import json
 from dataclasses import replace
 from urllib.parse import parse_qs, unquote
 
+from gate.host.waiting import Clock
 from gate.model.server.graph import Edge
 from gate.model.standin import Response, StandIn
-from gate.run.readback.patience import Clock
 
 
 class Faulty(StandIn):

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from gate.host.polling import poll
+from gate.host.waiting import poll
 
 OCI = "application/vnd.oci.image"
 

@@ -24,11 +24,11 @@ from gate.generation.source import ProducerSource
 from gate.generation.trial import Runs, try_out
 from gate.host.files import replace_file
 from gate.host.redaction import Redactor
-from gate.host.toml import parse_toml, toml_text
+from gate.host.toml import parse_toml
 from gate.model.sdk.schema import load_schema
 from gate.profile import Profile
 from gate.step import MAX_FINDINGS_A_STEP, bounded, most_telling
-from gate.text import compact, plural
+from gate.text import compact, decode, plural
 from gate.volatile import Volatile
 
 _FOR_UPDATE = {"command", "update", "wheel", "profile", "isolated"}
@@ -129,7 +129,7 @@ def _update(args: argparse.Namespace, project: Settings) -> int:
     if compact(new := refreshed(old, variants)) == compact(old):
         say(f"{args.profile} is up to date")
         return 0
-    before = toml_text(stored).replace("\r\n", "\n")
+    before = decode(stored).replace("\r\n", "\n")
     after = edited(before, old, new)
     replace_file(args.profile, _saved_like(stored, after))
     for line in changed_lines(before, after):

@@ -12,7 +12,7 @@ import urllib3
 
 from gate.findings import Code, GateError
 from gate.host.background import check_cancelled
-from gate.host.polling import pause
+from gate.host.waiting import pause
 from gate.text import plural
 
 ATTEMPTS = 4

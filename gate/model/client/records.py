@@ -8,13 +8,13 @@ from typing import Any
 
 from gate.findings import Code, Finding, GateError
 from gate.model.client.rebuild import ENTITY_TYPE_CASE, QuickRebuild, Rebuild
-from gate.model.client.syntax import MAX_DEPTH, STRICT_JSON, RepeatedKey, too_deep
+from gate.model.client.syntax import MAX_DEPTH, STRICT_JSON, too_deep
 from gate.model.schema import urns
 from gate.model.schema.proposal import JSON, NO_SUCH_NUMBER, NotJson, Proposal, payload
 from gate.model.schema.scalars import is_whole_text
 from gate.model.schema.shortcut import Unusual
 from gate.model.schema.types import AVRO, SERVER, Aspect, Schema, Type, server_name
-from gate.text import compact
+from gate.text import RepeatedKey, compact
 from gate.values import Steps, differences, json_path
 
 _EXACT_SIZE_FROM = 30_000  # bytes

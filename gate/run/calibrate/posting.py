@@ -11,7 +11,7 @@ from pathlib import Path
 from gate.findings import Code
 from gate.host import process
 from gate.host.background import check_cancelled
-from gate.host.polling import poll
+from gate.host.waiting import poll
 from gate.model.sdk.environment import Sdk
 from gate.run.readback.http import Http
 from gate.server import Server

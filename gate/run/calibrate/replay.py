@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gate.findings import Code
+from gate.host.waiting import Deadline
 from gate.model.schema.types import Schema
 from gate.run.calibrate.observing import Holdings, ObservedEntity, state_of
 from gate.run.calibrate.posting import Encoded, marker
@@ -18,10 +19,10 @@ from gate.run.readback.consumers import ConsumerLag, require_running
 from gate.run.readback.deadlines import Deadlines
 from gate.run.readback.gms import TOPICS, GmsClient
 from gate.run.readback.http import Unavailable
-from gate.run.readback.patience import Deadline, roughly
 from gate.run.readback.watch import Watch
 from gate.server import Server
 from gate.step import Step
+from gate.text import rough_duration
 
 _STALL_SECONDS = Deadlines().relationships
 _MARKER_LOOKS = 10  # to one of the server's polling intervals
@@ -67,7 +68,9 @@ class Replay:
         for done, recording in enumerate(recordings):
             if done % _NEWS_EVERY == 0:
                 left = (
-                    f", about {roughly(watch.elapsed / done * (len(recordings) - done))} left" if done else ""
+                    f", about {rough_duration(watch.elapsed / done * (len(recordings) - done))} left"
+                    if done
+                    else ""
                 )
                 self._step.progress(f"{send}: {done:,} of {len(recordings):,} sent alone{left}")
             yield recording

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from gate.findings import Code, Finding
+from gate.host.waiting import Deadline, sleep
 from gate.run.readback.gms import GmsClient, Topic
-from gate.run.readback.patience import Deadline, rest, roughly
 from gate.server import Server
 from gate.step import Step
+from gate.text import rough_duration
 
 # In polling intervals. A lag is first reported at the consumer's first commit.
 _FIRST_REPORT = 15
@@ -58,7 +59,7 @@ class ConsumerLag:
         """Drains them, and waits until the index shows what they did."""
         backlog = self.drain(topics, step)
         step.progress("waiting for the index to refresh")
-        rest(self._server.settle_seconds * (_BLIND_FACTOR if backlog else 1))
+        sleep(self._server.settle_seconds * (_BLIND_FACTOR if backlog else 1))
         return backlog
 
     def _follow(self, topic: Topic, patience: Deadline, step: Step) -> int | None:
@@ -80,7 +81,9 @@ class ConsumerLag:
                 require_running(self._server)
                 return waiting
             left = pace.seconds_left
-            step.progress(str(Backlog(topic, waiting)) + (f", about {roughly(left)} left" if left else ""))
+            step.progress(
+                str(Backlog(topic, waiting)) + (f", about {rough_duration(left)} left" if left else "")
+            )
             patience.pause(min(max(left / 4, interval), _LONGEST_PAUSE * interval))
         patience.note_progress()
         return 0

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from gate.host.background import check_cancelled
+from gate.host.waiting import Deadline
 from gate.run.readback.http import Unavailable
-from gate.run.readback.patience import Deadline
 from gate.step import Step
 
 K = TypeVar("K")

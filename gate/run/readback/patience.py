@@ -2,7 +2,7 @@
 
 import time
 
-from gate.host.polling import pause
+from gate.host.waiting import pause
 
 
 class Clock:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from gate.findings import Code, GateError
+from gate.host.waiting import Deadline
 from gate.lockfile import Upstream
 from gate.run.readback.consumers import require_running
 from gate.run.readback.fanout import read_all
 from gate.run.readback.gms import GmsClient
 from gate.run.readback.http import Http, Unavailable
-from gate.run.readback.patience import Deadline
 from gate.server import Server
 from gate.step import Step
 

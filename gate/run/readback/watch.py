@@ -6,11 +6,11 @@ from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 from gate.findings import Finding, GateError
+from gate.host.waiting import Deadline
 from gate.run.readback.consumers import Backlog, ConsumerLag, require_running
 from gate.run.readback.fanout import ReadAttempt, read_all
 from gate.run.readback.gms import Topic
 from gate.run.readback.http import Unavailable
-from gate.run.readback.patience import Deadline
 from gate.server import Server
 from gate.step import Step
 from gate.text import plural

@@ -1,8 +1,8 @@
 import pytest
 
 from gate.compose.server import ComposeServer
+from gate.host import waiting
 from gate.run import embedded
-from gate.run.readback import patience
 from tests.run.readback.rig import Rig
 from tests.support.faulty import Faulty, SimulatedTime
 from tests.support.sample import VARIANT, streamt_profile
@@ -26,8 +26,8 @@ def clock(monkeypatch):
     """Simulated time, in which the stand-in is waited for as a real stack is."""
     for name in ("poll_seconds", "settle_seconds", "lag_is_exact"):
         monkeypatch.setattr(embedded.EmbeddedServer, name, getattr(ComposeServer, name))
-    monkeypatch.setattr(patience, "clock", SimulatedTime())
-    return patience.clock
+    monkeypatch.setattr(waiting, "clock", SimulatedTime())
+    return waiting.clock
 
 
 @pytest.fixture
