@@ -1,7 +1,6 @@
 """Reads the image lock and the CLI lock."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 from gate.findings import Code
 from gate.host.paths import bundled
 from gate.host.versions import FormatVersion, decoded
-from gate.text import value_sha256
+from gate.text import refuse_repeated_keys, value_sha256
 
 IMAGE_LOCK = bundled("locks", "images.json")
 CLI_LOCK = bundled("locks", "cli.json")
@@ -73,20 +72,12 @@ def read_document(path: Path, kind: str) -> dict[str, Any]:
             data = file.read(_SIZE_LIMIT + 1)
         if len(data) > _SIZE_LIMIT:
             raise Code.LOCK_INVALID.error("the lock is larger than 4 MiB", file=str(path))
-        document = json.loads(data, object_pairs_hook=_each_key_once)
+        document = json.loads(data, object_pairs_hook=refuse_repeated_keys)
     except OSError as error:
         raise Code.LOCK_INVALID.error(f"cannot read the lock: {error.strerror}", file=str(path)) from None
     except (ValueError, RecursionError) as error:
         raise Code.LOCK_INVALID.error(f"the lock is not JSON: {error}", file=str(path)) from None
     return decoded(document, CODECS[kind], Code.LOCK_INVALID, path)
-
-
-def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A reviewer would read the first digest, and the gate the second."""
-    for key, count in Counter(key for key, _ in pairs).items():
-        if count > 1:
-            raise ValueError(f"the key `{key}` is repeated")
-    return dict(pairs)
 
 
 def requirements_text(cli_lock: dict[str, Any]) -> str:

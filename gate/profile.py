@@ -89,10 +89,10 @@ class Profile:
             document = parse_toml(read_file(path, MAX_BYTES, Code.PROFILE_INVALID))
         except ValueError as error:
             raise Code.PROFILE_INVALID.error(f"the profile is not TOML: {error}", file=str(path)) from None
-        return cls.of(document, path)
+        return cls.from_document(document, path)
 
     @classmethod
-    def of(cls, stored: dict[str, Any], path: Path) -> "Profile":
+    def from_document(cls, stored: dict[str, Any], path: Path) -> "Profile":
         document = decoded(stored, CODECS, Code.PROFILE_INVALID, path)
         if found := dict.fromkeys(problems(document, path.parent)):
             raise GateError(Code.PROFILE_INVALID.finding(problem, file=str(path)) for problem in found)

@@ -51,7 +51,7 @@ class Volatile:
             payload = payload | {"patch": operations} if isinstance(payload, dict) else operations
         return self.masked(aspect, payload)  # a path may also name a place in the patch itself
 
-    def of_write(self, aspect: str, change_type: str, value: Any) -> Any:
+    def masked_write(self, aspect: str, change_type: str, value: Any) -> Any:
         return self.masked_patch(aspect, value) if change_type == "PATCH" else self.masked(aspect, value)
 
 

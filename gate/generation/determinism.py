@@ -65,7 +65,7 @@ def changes(
         (record, one), (_, other) = ones[key], others[key]
         where = {"record": record, "urn": key[0], "aspect": key[1]}
         for name in one:
-            for each in mismatches(*(volatile.of_write(name, key[2], run[name]) for run in (one, other))):
+            for each in mismatches(*(volatile.masked_write(name, key[2], run[name]) for run in (one, other))):
                 excuse = _excuse(name, key[2], one[name], each.steps)
                 message = "the second run differs from the first" + (f" at `{excuse}`" if excuse else "")
                 yield excuse, Code.NOT_DETERMINISTIC.finding(message, **where, **each.difference.details)

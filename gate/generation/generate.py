@@ -25,7 +25,7 @@ class InitialCatalog:
 class Production:
     outputs: list[bytes]  # one a run
     detail: str
-    first: bytes | None = None  # what a push sent that must be stored before the rest
+    definitions: bytes | None = None  # what a push sent that must be stored before the rest
     findings: list[Finding] = field(default_factory=list)  # about a push, which its file does not show
     deleted: frozenset[tuple[str, str]] = frozenset()  # the stored aspects that a push hard-deleted
 

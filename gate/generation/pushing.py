@@ -12,12 +12,12 @@ from gate.model.client.document import Document
 from gate.model.schema.types import Schema
 from gate.model.server.store import Store
 from gate.model.standin import StandIn
+from gate.model.standin.traffic import RUN_REPORT_TYPES
 from gate.model.standin.wire import Received
 from gate.text import compact, plural
 
 # Warnings that the recording cannot show again, as it holds only the writes that took effect.
 _OF_THE_PUSH = {Code.OVERWRITTEN, Code.WRITE_REFUSED, Code.NOT_MODELLED}
-_RUN_REPORTS = {"dataHubExecutionRequest", "dataHubIngestionSource"}  # the CLI's, on its own run
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def push(command: Command, seed: int, schema: Schema, stored: Sequence[Document]
         watch.refuse_leaks()
         found, recorded = _findings(stand_in), recording(stand_in, by_urn=True)
         deleted = _deleted(stand_in.preloaded.store, stand_in.gms.store)
-    sent = [each for each in stand_in.traffic.proposals if each.entity_type not in _RUN_REPORTS]
+    sent = [each for each in stand_in.traffic.proposals if each.entity_type not in RUN_REPORT_TYPES]
     if attempt.file is not None and recorded.records:
         raise Code.PROFILE_INVALID.error(
             "the command pushed metadata and wrote {output} too; one can be gated"

@@ -29,7 +29,7 @@ class ProducerSource:
     needs_environment: bool = True
 
     @classmethod
-    def of(cls, profile: Profile, wheels: Sequence[Path] = ()) -> "ProducerSource":
+    def from_profile(cls, profile: Profile, wheels: Sequence[Path] = ()) -> "ProducerSource":
         """A wheel that is given takes the place of whatever the profile names."""
         producer = profile.producer
         if wheels:

@@ -61,14 +61,17 @@ def _blaming_the_machine(workspace: Workspace) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise GateError(workspace.explained(findings_of(error))) from None
+        raise GateError(workspace.explain_failure(findings_of(error))) from None
 
 
 def _runs(installation: Installation, profile: Profile, variant: Variant, catalog: InitialCatalog) -> Runs:
     seconds = (DEADLINES | profile.deadlines)["generate"]
     made = produce(installation, profile, variant, seconds, catalog)
     sentinels = Sentinels(profile.producer.sentinels)
-    preload: list[Document] = [*catalog.stored, *([parse(made.first, "definitions")] if made.first else [])]
+    preload: list[Document] = [
+        *catalog.stored,
+        *([parse(made.definitions, "definitions")] if made.definitions else []),
+    ]
     generations = []
     for data in made.outputs:
         sentinels.refuse_in_bytes(data)

@@ -65,7 +65,7 @@ class Workspace:
         """By its lock, since `folder` makes the workspace itself anew."""
         return self.is_ours and not os.path.lexists(self.path / _LOCK)
 
-    def explained(self, findings: Sequence[Finding]) -> list[Finding]:
+    def explain_failure(self, findings: Sequence[Finding]) -> list[Finding]:
         """The findings of a failure in this workspace, led by the machine's fault if that caused it."""
         return with_machines_fault(findings, self.path, self.was_deleted)
 

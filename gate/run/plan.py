@@ -63,14 +63,14 @@ class Plan:
         if has_profile:
             profile = Profile.read(request.profile or default or STREAMT)
         else:
-            profile = Profile.of(_FOR_A_FILE, Path("file"))
+            profile = Profile.from_document(_FOR_A_FILE, Path("file"))
         variants = _selected(profile, request.variant)
         if request.file and len(variants) > 1:
             alone = f"; or set {default} aside with --isolated" if default else ""
             raise Code.USAGE.error(
                 f"a file is one variant; choose it with --variant: {', '.join(profile.variants)}{alone}"
             )
-        source = None if request.file else ProducerSource.of(profile, request.wheel)
+        source = None if request.file else ProducerSource.from_profile(profile, request.wheel)
         if default and source and source.subject.kind == "sample":
             raise Code.USAGE.error(f"{default} names no requirement, project or command, so give --wheel")
         preload = _preloads(request, profile, project)
@@ -161,7 +161,7 @@ def _previous(path: Path | None, profile: Profile, has_profile: bool) -> Path | 
         raise Code.USAGE.error(
             "the previous release is a wheel, so give the --profile that says how to run it"
         )
-    return ProducerSource.of(profile, [path])
+    return ProducerSource.from_profile(profile, [path])
 
 
 def _contracts(request: RunRequest, profile: Profile) -> "list[Contract]":

@@ -116,7 +116,7 @@ class Runner:
 
     def _blame_the_machine(self, step: Step) -> None:
         """Where it is at fault. A fault that an earlier step has named is not named again."""
-        explained = self.run.workspace.explained(step.findings)
+        explained = self.run.workspace.explain_failure(step.findings)
         named = {found.message for found in self.findings if found.code is Code.MACHINE_ERROR}
         if explained and self.run.redactor(explained[0].message) not in named:
             step.findings[:] = explained

@@ -50,7 +50,7 @@ def generation(sdk):
 def judge(generation, tmp_path):
     def findings(records, variant=None, *, encode=canonical, **keys):
         document = {"schema_version": 1, "name": "mine", "variants": {"only": variant or {}}, **keys}
-        profile = Profile.of(document, tmp_path / "profile.toml")
+        profile = Profile.from_document(document, tmp_path / "profile.toml")
         return list(unmet(generation(records, encode), profile, profile.variants["only"]))
 
     return findings

@@ -113,7 +113,7 @@ def test_a_requirement_is_known_by_its_installed_files_on_the_python_that_it_ask
             f'requirement = "tides @ {wheel.as_uri()}"\npython = "{version}"\ncommand = ["go", "{{output}}"]'
         )
         profile = Profile.read(profile_of(tmp_path, keys))
-        subjects.append(try_out(ProducerSource.of(profile), profile, print).subject)
+        subjects.append(try_out(ProducerSource.from_profile(profile), profile, print).subject)
     assert {(subject.kind, subject.name) for subject in subjects} == {("requirement", "tides==1.0")}
     assert subjects[0].sha256 == subjects[1].sha256 != subjects[2].sha256
 

@@ -42,8 +42,10 @@ def test_a_patch_is_masked_by_the_path_of_its_aspect_which_is_also_the_path_that
     [difference] = mismatches(patch(1), patch(2))
     assert path_for_patch("lineage", patch(1), difference.steps) == path
     volatile = Volatile([path])
-    assert volatile.of_write("lineage", "PATCH", patch(1)) == volatile.of_write("lineage", "PATCH", patch(2))
-    assert volatile.of_write("other", "PATCH", patch(1)) == patch(1)
+    assert volatile.masked_write("lineage", "PATCH", patch(1)) == volatile.masked_write(
+        "lineage", "PATCH", patch(2)
+    )
+    assert volatile.masked_write("other", "PATCH", patch(1)) == patch(1)
 
 
 @pytest.mark.parametrize(

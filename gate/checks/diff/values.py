@@ -54,7 +54,7 @@ def _value(proposals: Sequence[Proposal], volatile: Volatile) -> dict[str, Any]:
     value: dict[str, Any] = {}
     operations: list[Any] = []
     for each in proposals:
-        payload = volatile.of_write(each.aspect, each.change_type, each.value)
+        payload = volatile.masked_write(each.aspect, each.change_type, each.value)
         fields = payload if isinstance(payload, dict) else {}
         if each.change_type == "PATCH":
             value |= fields

@@ -77,14 +77,16 @@ def _draft(args: argparse.Namespace, project: Settings) -> int:
             f"--name takes lower-case letters, digits and hyphens, such as {_slug(args.name)}"
         )
     document = _stated(args)
-    profile = Profile.of(document, args.profile)
+    profile = Profile.from_document(document, args.profile)
     if not any(profile.mentions(profile.variants["default"], place) for place in ("{output}", "{gms}")):
         raise Code.USAGE.error(
             "say where the producer writes: put {output} or {gms} in an argument or in a --set value,"
             " such as --set 'DATAHUB_GMS_URL={gms}'"
         )
     trial = try_out(
-        ProducerSource.of(profile, [args.wheel] if args.wheel else []), _with_preloads(profile, project), say
+        ProducerSource.from_profile(profile, [args.wheel] if args.wheel else []),
+        _with_preloads(profile, project),
+        say,
     )
     runs, producer = trial.variants["default"], document["producer"]
 
@@ -111,7 +113,7 @@ def _update(args: argparse.Namespace, project: Settings) -> int:
             "--update runs the producer as the profile says: give only --profile and --wheel"
         )
     profile, stored = Profile.read(args.profile), args.profile.read_bytes()
-    source = ProducerSource.of(profile, [args.wheel] if args.wheel else [])
+    source = ProducerSource.from_profile(profile, [args.wheel] if args.wheel else [])
     if source.subject.kind == "sample":
         raise Code.USAGE.error("the profile names no requirement, project or command, so give --wheel")
     redactor = Redactor(profile.producer.sentinels)

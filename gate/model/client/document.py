@@ -12,7 +12,7 @@ from typing import Any
 from gate.findings import Code, Finding, GateError
 from gate.model.client import syntax
 from gate.model.client.syntax import MAX_DEPTH
-from gate.text import decode
+from gate.text import RepeatedKey, decode, read_within_limit
 
 MAX_BYTES = 256 * 2**20
 STDIN = "<stdin>"
@@ -108,12 +108,12 @@ def load(path: Path) -> tuple[bytes, str]:
     try:
         if str(path) == "-":
             return sys.stdin.buffer.read(MAX_BYTES + 1), STDIN
-        with path.open("rb") as file:
-            if path.stat().st_size > MAX_BYTES:
-                raise _too_large(str(path))
-            return file.read(MAX_BYTES + 1), str(path)
+        data = read_within_limit(path, MAX_BYTES)
     except OSError as error:
         raise Code.USAGE.error(f"cannot read {path}: {error.strerror}", file=str(path)) from None
+    if data is None:
+        raise _too_large(str(path))
+    return data, str(path)
 
 
 def parse(data: bytes, name: str) -> Document:
@@ -192,7 +192,7 @@ def _parse_carefully(data: bytes, name: str) -> Any:
         place = json.JSONDecodeError("", text, position)
         message = f"{cause} (line {place.lineno}, column {place.colno})"
         raise Code.FILE_UNREADABLE.error(message, file=name, line=place.lineno) from None
-    except syntax.RepeatedKey as error:
+    except RepeatedKey as error:
         raise Code.DUPLICATE_KEY.error(str(error), file=name, **syntax.failing_record(text)) from None
     except ValueError:
         message = "a number has more digits than can be read"

@@ -4,11 +4,9 @@ import itertools
 import json
 import operator
 import re
-from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
-from gate.text import shorten
+from gate.text import refuse_repeated_keys
 
 MAX_DEPTH = 100
 
@@ -23,19 +21,7 @@ _CUT_TOKEN = re.compile(r"[\w.+\\-]{0,9}\s*")
 _YAML = re.compile(r"(?:[ \t]*(?:#.*)?\n)*(?:---|%YAML|-\s|[A-Za-z_][\w.-]*:\s)")
 
 
-class RepeatedKey(Exception):
-    pass
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    made = dict(pairs)
-    if len(made) < len(pairs):
-        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise RepeatedKey(f"one object has the key `{shorten(key, 200)}` more than once")
-    return made
-
-
-STRICT_JSON = json.JSONDecoder(object_pairs_hook=_object)
+STRICT_JSON = json.JSONDecoder(object_pairs_hook=refuse_repeated_keys)
 
 
 def with_line_feeds(data: bytes) -> bytes:
@@ -81,7 +67,7 @@ def failing_record(text: str) -> dict[str, int]:
     try:
         for record, line in enumerate(record_lines(text, STRICT_JSON)):
             place = {"record": record, "line": line}
-    except (RepeatedKey, ValueError):
+    except ValueError:
         pass
     return place
 

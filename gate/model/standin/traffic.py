@@ -8,7 +8,8 @@ from gate.model.schema.proposal import Proposal
 from gate.model.server.faults import Fault
 from gate.model.server.store import run_id_of
 
-_RUN_REPORTS = ("dataHubIngestionSource", "dataHubExecutionRequest")
+# The entity types in which the official CLI reports on its own run.
+RUN_REPORT_TYPES = ("dataHubIngestionSource", "dataHubExecutionRequest")
 _CHECKPOINT = "datahubIngestionCheckpoint"
 
 
@@ -82,4 +83,4 @@ def _is_of_a_cli_run(proposal: Proposal) -> bool:
 
 def _is_progress(proposal: Proposal) -> bool:
     """A soft delete, or a report on an ingestion, is there to replace the one before."""
-    return proposal.aspect == "status" or proposal.entity_type in _RUN_REPORTS
+    return proposal.aspect == "status" or proposal.entity_type in RUN_REPORT_TYPES

@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode
 
 from gate.findings import Code, GateError
 from gate.run.readback.http import Http, Unavailable, protocol_error
+from gate.values import value_or_none
 
 Topic = Literal["mcp", "mcl", "mcl-timeseries"]
 TOPICS: tuple[Topic, ...] = "mcp", "mcl", "mcl-timeseries"  # each feeds the next
@@ -43,8 +44,8 @@ class GmsClient:
 
     def identity(self) -> tuple[object, object]:
         """The version and the commit that the server reports."""
-        build = _dig(self.http.json("/config"), "versions", "acryldata/datahub")
-        return _dig(build, "version"), _dig(build, "commit")
+        build = value_or_none(self.http.json("/config"), "versions", "acryldata/datahub")
+        return value_or_none(build, "version"), value_or_none(build, "commit")
 
     def entity(self, urn: str, aspects: Sequence[str] = (), *, stored_only: bool = False) -> Entity:
         """Reads those aspects of an entity, or all of them.
@@ -57,11 +58,11 @@ class GmsClient:
             parameters.append("alwaysIncludeKeyAspect=false")
         query = f"?{'&'.join(parameters)}" if parameters else ""
         entity = self.http.json(f"/entitiesV2/{encode(urn)}{query}", _RESTLI_2)
-        envelopes = _dig(entity, "aspects")
-        if _dig(entity, "urn") != urn or not isinstance(envelopes, dict):
+        envelopes = value_or_none(entity, "aspects")
+        if value_or_none(entity, "urn") != urn or not isinstance(envelopes, dict):
             raise protocol_error("/entitiesV2", "is not the entity that was asked for", urn=urn)
         for name, envelope in envelopes.items():
-            if _dig(envelope, "name") != name:
+            if value_or_none(envelope, "name") != name:
                 raise protocol_error(
                     "/entitiesV2", "holds an aspect under another name", urn=urn, aspect=name
                 )
@@ -72,7 +73,9 @@ class GmsClient:
         route = f"/openapi/v3/entity/{encode(entity_type)}/batchGet"
         query = [{"urn": urn, **{name: {} for name in names}} for urn, names in wanted.items()]
         answer = self.http.json(f"{route}?systemMetadata=true", post=query)
-        if not isinstance(answer, list) or not all(isinstance(_dig(each, "urn"), str) for each in answer):
+        if not isinstance(answer, list) or not all(
+            isinstance(value_or_none(each, "urn"), str) for each in answer
+        ):
             raise protocol_error(route, "is not a list of entities")
         envelopes = {entity.pop("urn"): entity for entity in answer}
         return {urn: _opened(envelopes[urn], route, urn) for urn in envelopes}
@@ -82,12 +85,14 @@ class GmsClient:
         route = "/openapi/relationships/v1/"
         types = "".join(f"&relationshipTypes={encode(each)}" for each in relationships)
         page = self.http.json(f"{route}?urn={encode(urn)}&direction=OUTGOING{types}&start=0")
-        rows = _dig(page, "entities")
+        rows = value_or_none(page, "entities")
         if not isinstance(rows, list) or page.get("total") != len(rows):
             raise protocol_error(route, "is not one whole page", urn=urn)
         targets: dict[str, list[str]] = {each: [] for each in relationships}
         for row in rows:
-            if _dig(row, "relationshipType") not in relationships or not isinstance(row.get("urn"), str):
+            if value_or_none(row, "relationshipType") not in relationships or not isinstance(
+                row.get("urn"), str
+            ):
                 raise protocol_error(route, "holds a relationship that was not asked for", urn=urn)
             targets[row["relationshipType"]].append(row["urn"])
         return targets
@@ -121,12 +126,15 @@ class GmsClient:
         scroll_ids: set[str] = set()
         while True:
             page = self.http.json(f"{route}?{urlencode(query)}", post=body)
-            rows, scroll_id = _dig(page, "results"), _dig(page, "scrollId")
+            rows, scroll_id = value_or_none(page, "results"), value_or_none(page, "scrollId")
             if not isinstance(rows, list) or not isinstance(scroll_id, str | None):
                 raise protocol_error(route, "is not a page of relationships", urn=urn)
             for row in rows:
-                is_asked = (_dig(row, "source", "urn"), _dig(row, "relationshipType")) == (urn, relationship)
-                target = _dig(row, "destination", "urn")
+                is_asked = (value_or_none(row, "source", "urn"), value_or_none(row, "relationshipType")) == (
+                    urn,
+                    relationship,
+                )
+                target = value_or_none(row, "destination", "urn")
                 if not is_asked or not isinstance(target, str):
                     raise protocol_error(route, "holds a relationship that was not asked for", urn=urn)
                 targets.append(target)
@@ -141,11 +149,11 @@ class GmsClient:
         # No protocol header here: under Rest.li 2.0 this form is refused.
         query = {"urn": urn, "direction": "OUTGOING", "types": relationship, "start": start, "count": count}
         page = self.http.json(f"/relationships?{urlencode(query, errors='surrogatepass')}")
-        rows, total = _dig(page, "relationships"), _dig(page, "total")
+        rows, total = value_or_none(page, "relationships"), value_or_none(page, "total")
         if not isinstance(rows, list) or type(total) is not int or page.get("start") != start:
             raise protocol_error("/relationships", f"is not the page that starts at {start}", urn=urn)
         for row in rows:
-            if not isinstance(_dig(row, "entity"), str):
+            if not isinstance(value_or_none(row, "entity"), str):
                 raise protocol_error("/relationships", "holds a row without an entity", urn=urn)
             asked, got = f"OUTGOING {relationship}", f"{row.get('direction', 'OUTGOING')} {row.get('type')}"
             if got != asked:
@@ -187,7 +195,7 @@ class GmsClient:
         """How many messages wait. None where the server does not say, which is not the same as 0."""
         route = f"/openapi/operations/messaging/{topic}/consumer/lag"
         try:
-            groups = _dig(self.http.json(f"{route}?skipCache=true&detailed=true"), "consumerGroups")
+            groups = value_or_none(self.http.json(f"{route}?skipCache=true&detailed=true"), "consumerGroups")
         except (GateError, Unavailable):
             return None
         reports = list(_reported_lags(groups))
@@ -200,7 +208,7 @@ def _reported_lags(groups: object) -> Iterator[int | None]:
     """One for each consumer group and topic, and None for whatever is empty or holds no number."""
     for topics in _members(groups):
         for state in _members(topics):
-            lag = _dig(state, "metrics", "totalLag")
+            lag = value_or_none(state, "metrics", "totalLag")
             yield lag if type(lag) is int and lag >= 0 else None
 
 
@@ -211,7 +219,7 @@ def _members(value: object) -> list[object]:
 def _opened(envelopes: Mapping[str, object], route: str, urn: str) -> Entity:
     entity = {}
     for name, envelope in envelopes.items():
-        if not isinstance(value := _dig(envelope, "value"), dict):
+        if not isinstance(value := value_or_none(envelope, "value"), dict):
             raise protocol_error(route, "holds an aspect without a value", urn=urn, aspect=name)
         entity[name] = _stored(value, envelope)
     return entity
@@ -223,11 +231,5 @@ def _point(envelope: Any) -> StoredAspect:
 
 
 def _stored(value: dict[str, Any], envelope: object) -> StoredAspect:
-    system = _dig(envelope, "systemMetadata")
-    return StoredAspect(value, _dig(system, "runId"), _dig(system, "lastObserved"))
-
-
-def _dig(value: object, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+    system = value_or_none(envelope, "systemMetadata")
+    return StoredAspect(value, value_or_none(system, "runId"), value_or_none(system, "lastObserved"))

@@ -3,7 +3,6 @@
 import json
 import re
 import time
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +10,7 @@ import requests
 import urllib3
 
 from gate.findings import Code, GateError
-from gate.text import compact, shorten
+from gate.text import refuse_repeated_keys
 
 REQUEST_SECONDS = 15.0
 
@@ -144,15 +143,8 @@ def _route(target: str) -> str:
     return "/entitiesV2" if path.startswith("/entitiesV2/") else path
 
 
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(document := dict(pairs)) != len(pairs):
-        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"it holds the key {compact(shorten(repeated, 100))} twice")
-    return document
-
-
 def _refuse(constant: str) -> None:
     raise ValueError(f"it holds {constant}")
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_constant=_refuse)
+_DECODER = json.JSONDecoder(object_pairs_hook=refuse_repeated_keys, parse_constant=_refuse)

@@ -67,7 +67,7 @@ def generate_previous(run: Run, step: Step) -> list[Document]:
     made = produce(installation, profile, run.variant, Deadlines.of(profile).generate, catalog, runs=1)
     step.summarise(made.detail)
     name = f"<{installation.subject.name}>"
-    files = [made.first, made.outputs[0]] if made.first else [made.outputs[0]]
+    files = [made.definitions, made.outputs[0]] if made.definitions else [made.outputs[0]]
     try:
         return [parse(data, name).as_description() for data in files]
     except GateError as error:

@@ -55,7 +55,7 @@ def outputs(run: Run) -> list[bytes]:
 
 def definitions(run: Run) -> bytes | None:
     made = run.get(generate)
-    return made.first if made else None
+    return made.definitions if made else None
 
 
 def subject(run: Run) -> Subject:

@@ -140,7 +140,7 @@ FAULTS = {
     "other-yaml": ("site_name: docs\n", 1, "this is no ODCS contract"),
     "second-document": (f"{HEAD}---\n{HEAD}name: 7\n", 12, "`name` must be text"),
     "empty": ("# nothing\n", None, "the file is empty"),
-    "utf-16": (HEAD.encode("utf-16"), None, "UTF-16"),
+    "utf-16": (HEAD.encode("utf-16"), None, "not UTF-8: line 1"),
     "latin-1": (ORDERS.encode("latin-1"), None, "line 9 holds the byte 0xeb"),
 }
 

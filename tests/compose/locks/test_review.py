@@ -109,7 +109,7 @@ def test_a_stale_candidate_is_neither_reviewed_nor_accepted(checkout, spoil):
         ("lock", "{", "<", "not JSON"),
         ("lock", "{", " " * 2**22 + "{", "larger than 4 MiB"),
         ("lock", '"tag"', '"tags"', "did you mean `tag`?"),
-        ("lock", '"tag"', '"digest": "x", "tag"', "the key `digest` is repeated"),
+        ("lock", '"tag"', '"digest": "x", "tag"', "the key `digest` more than once"),
         ("lock", "sha256:", "sha256:0", "must be a digest"),
         ("lock", '"8.2"', '"8.2\\n"', "must be an image tag"),
         ("lock", '"v1.7.0"', '"head"', "the gms image has the tag head"),

@@ -58,8 +58,8 @@ def test_a_single_object_is_one_record():
 @pytest.mark.parametrize(
     ("data", "cause", "line"),
     [
-        (TEXT.encode("utf-16"), "UTF-16", None),
-        (TEXT.encode("utf-16-be"), "UTF-16", None),
+        (TEXT.encode("utf-16"), "not UTF-8: line 1", None),
+        (TEXT.encode("utf-16-be"), "not UTF-8", None),
         (TEXT.encode("cp1252", "replace"), "byte 0xf6", None),
         (b'{"a": 1}\n{"a": 2}\n', "JSON Lines", 2),
         (b"[]\n[]", "second value", 2),

@@ -8,10 +8,10 @@ from gate.model.server.patch.layouts import NESTING, Keyed, RecordLayout
 from gate.model.server.patch.operations import Operation, PatchError, apply_operations
 from gate.model.server.patch.reading import MAKE_GENERIC, Patch, read_patch
 from gate.model.server.patch.templates import NESTING_FIELDS, TEMPLATES, starting_value
+from gate.model.server.store import SYSTEM_ACTOR
 
 Value = dict[str, Any]
 Long = LongArray | LongMap
-_SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system"
 _COMPOUND = ("array", "map", "record", "union")
 _LONG = 32  # elements or entries; anything shorter is patched whole
 
@@ -42,7 +42,7 @@ class PatchDraft:
 
     def __init__(self, aspect: Aspect, stored: Value | None, now: int) -> None:
         self._aspect = aspect
-        self._stamp = {"time": now, "actor": _SYSTEM_ACTOR}
+        self._stamp = {"time": now, "actor": SYSTEM_ACTOR}
         self._short = starting_value(aspect.name, self._stamp) if stored is None else stored
         self._long: dict[str, Long] = {}
         self._deferred: list[Operation] = []

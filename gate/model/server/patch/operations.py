@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gate.text import compact, shorten
-from gate.values import ABSENT, Steps, mismatches
+from gate.values import ABSENT, Steps, mismatches, split_pointer
 
 Path = tuple[str, ...]
 _MAX_STEPS = 100
@@ -61,9 +61,7 @@ def _path(text: Any) -> Path:
         raise PatchError(f"a path starts with `/`, and {shorten(compact(text), 200)} does not")
     if text.count("/") > _MAX_STEPS:
         raise PathTooLong(f"a patch's path has more than {_MAX_STEPS} steps")
-    if "~" not in text:
-        return tuple(text.split("/")[1:])
-    return tuple(step.replace("~1", "/").replace("~0", "~") for step in text.split("/")[1:])
+    return split_pointer(text)
 
 
 def apply_operations(value: Any, operations: Sequence[Operation]) -> Any:
