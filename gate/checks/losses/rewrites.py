@@ -6,7 +6,7 @@ This is written apart from the model's hooks on purpose: a hook that loses somet
 from collections import Counter
 from typing import Any
 
-from gate.model.schema.scalars import float32
+from gate.model.schema.scalars import to_float32
 from gate.model.schema.types import Aspect, Type
 from gate.model.server.rewrites import Rewrite
 from gate.model.server.store import SYSTEM_ACTOR
@@ -41,7 +41,7 @@ def coercion(aspect_type: Type, mismatch: Mismatch) -> Rewrite | None:
         return None
     if sent == stored:
         return Rewrite.NUMBER_TYPE
-    return Rewrite.FLOAT32 if declared.kind == "float" and float32(sent) == float32(stored) else None
+    return Rewrite.FLOAT32 if declared.kind == "float" and to_float32(sent) == to_float32(stored) else None
 
 
 def is_default(aspect_type: Type, mismatch: Mismatch) -> bool:

@@ -1,17 +1,18 @@
-"""What the SDK makes of a value when it rebuilds it from the schema, and what it refuses or loses on the way.
+"""Predict what the SDK makes of a value when it rebuilds it from the schema, and what it refuses or loses.
 
-The SDK reads Avro's JSON form. A snapshot is written in it. A proposal's payload is in the server's form,
-which the SDK first turns into Avro's by the look of each object, without the schema; `_entries` does so too.
+The SDK reads Avro's JSON form, in which a snapshot is written. A proposal's payload is in the server's form,
+which the SDK first converts to Avro's by the shape of each object, without looking at the schema.
+`Rebuild._to_avro_entries` imitates that conversion.
 """
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gate.findings import Code
-from gate.model.schema.scalars import INTEGERS, is_whole_text
+from gate.model.schema.scalars import INTEGERS, is_utf8_encodable
 from gate.model.schema.shortcut import Check, Shortcuts, Targets, Unusual
 from gate.model.schema.types import AVRO, DISCRIMINATOR, SERVER, Field, Type, server_name
-from gate.model.schema.walk import Walk, same_or
+from gate.model.schema.walk import Walk, original_if_unchanged
 from gate.values import ABSENT, Steps
 
 # The known rewrites: how what is sent may differ from the file, and still pass.
@@ -24,118 +25,142 @@ REWRITES = (DEFAULT_FILLED, NULL_DROPPED, UNION_NAMESPACE, UNION_FORM, ENTITY_TY
 
 
 def avro_name(name: str) -> str:
+    """Return a type's name in Avro's namespace, given the server's name for it."""
     return name.replace(SERVER, AVRO, 1)
 
 
 class Rebuild(Walk):
-    """The reading of one value. `avro` says that it is in Avro's form already, as every envelope is too."""
+    """Read one value as the SDK does, and collect its faults, its losses and the known rewrites.
+
+    `avro` says that the value is in Avro's form already, as snapshots and all envelopes are.
+    """
 
     def __init__(self, avro: bool, trial: bool = False) -> None:
         super().__init__()
         self.rewrites: list[str] = []
         self._avro = avro
         self._trial = trial  # only asks whether the SDK would validate a value
-        self._untagged = int(trial)  # untagged unions above; the SDK validates all that is below one
-        self._misspelt = False  # a tag has been reported for its namespace, as all the others would be
+        self._untagged_depth = int(trial)  # enclosing untagged unions; the SDK validates all below one
+        self._namespace_reported = False  # one wrong namespace is reported, as the rest are alike
 
-    def member(self, union: Type, value: Any, at: Steps) -> tuple[Type | None, Any]:
-        """The member of a union that the value will be taken for, and the value without its tag."""
-        tag, inner = self._tagged(value)
-        if (member := union.members.get(server_name(tag))) and tag == avro_name(member.name):
+    def choose_member(self, union: Type, value: Any, at: Steps) -> tuple[Type | None, Any]:
+        """Return the union member that the SDK takes the value for, if any, and the untagged value."""
+        tag, inner = self._split_tag(value)
+        member = union.members.get(server_name(tag))
+        if member and tag == avro_name(member.name):
             return member, inner
         fitting = [member for member in union.members.values() if self._fits(member, value)]
         guessed = tag.startswith(SERVER) or sum(member.kind == "record" for member in fitting) > 1
         if fitting and (self._trial or not guessed):
             self.rewrites.append(UNION_FORM)
             return fitting[0], value
-        self._bad_tag(union, fitting, value, at)
+        self._report_bad_tag(union, fitting, value, at)
         if not fitting:
             return None, value
-        known = fitting[0].fields  # what it loses with the rest has just been said
+        known = fitting[0].fields  # the loss of the other fields has just been reported
         return fitting[0], {name: item for name, item in value.items() if name in known}
 
-    def _bad_tag(self, union: Type, fitting: list[Type], value: Any, at: Steps) -> None:
-        """The SDK takes a value whose tag it does not know for the first member that it fits."""
+    def _report_bad_tag(self, union: Type, fitting: list[Type], value: Any, at: Steps) -> None:
+        """Report a union value whose tag the SDK does not recognise.
+
+        The SDK takes such a value for the first of the `fitting` members, and refuses it if there is none.
+        """
         tags = [avro_name(tag) if self._avro else tag for tag in union.members]
         given = [key for key, item in value.items() if item is not None] if type(value) is dict else []
         effect = f"the CLI would send it as {fitting[0].short_name}" if fitting else "the CLI refuses it"
+        member = union.members.get(server_name(given[0])) if len(given) == 1 else None
         if len(given) == 1 and given[0] in tags:
             message = f"with a null beside it this tag goes unseen, and {effect}; remove the null"
-        elif len(given) == 1 and (member := union.members.get(server_name(given[0]))):
-            if self._misspelt and (fitting or self.faults):
+        elif member:
+            if self._namespace_reported and (fitting or self.faults):
                 return
-            self._misspelt = True
+            self._namespace_reported = True
             rule = "a snapshot needs" if self._avro else "only a snapshot takes"
             right = avro_name(member.name) if self._avro else member.name
             message = f"{rule} `pegasus2avro` in its tags, so {effect}; write `{right}`, and the others alike"
         elif fitting and not any(key.startswith(SERVER) for key in given):
             message = f"this has no tag to say what it is, so {effect}; wrap it, as in `{tags[0]}`"
         else:
-            message = self._no_member(union, tags, value, at)
+            message = self._describe_bad_union(union, tags, value, at)
         if fitting:
-            self._lose(Code.WRONG_TYPE, message, value, at)
+            self._report_loss(Code.WRONG_TYPE, message, value, at)
         else:
             self._refuse(Code.WRONG_TYPE, message, value, at)
 
-    def _entries(self, value: dict[str, Any]) -> dict[str, Any]:
-        """One object as the SDK's reader gets it: a lone key in Avro's namespace, or else without nulls."""
+    def _to_avro_entries(self, value: dict[str, Any]) -> dict[str, Any]:
+        """Convert one object to Avro's form as the SDK does: rename a lone type tag, or drop the nulls."""
         if self._avro:
             return value
-        if len(value) == 1 and (key := next(iter(value))).startswith(SERVER):
-            return {avro_name(key): value[key]}
+        if len(value) == 1:
+            (key,) = value
+            if key.startswith(SERVER):
+                return {avro_name(key): value[key]}
         return {key: item for key, item in value.items() if item is not None}
 
-    def _tagged(self, value: Any) -> tuple[str, Any]:
-        """The tag, as the SDK's reader gets it, and what it wraps. No tag unless there is just one key."""
-        entries = self._entries(value) if type(value) is dict else {}
+    def _split_tag(self, value: Any) -> tuple[str, Any]:
+        """Return the value's tag, as the SDK sees it, and what the tag wraps.
+
+        Only an object with exactly one key has a tag. Any other value is returned whole, with an empty tag.
+        """
+        entries = self._to_avro_entries(value) if type(value) is dict else {}
         return next(iter(entries.items())) if len(entries) == 1 else ("", value)
 
     def _fits(self, member: Type, value: Any) -> bool:
+        """Return whether the SDK would accept the value as this type, without reporting anything."""
         trial = Rebuild(self._avro, trial=True)
         trial.read(member, value)
         return not trial.faults
 
     def _hint(self, owner: Type, name: str, known: Iterable[str]) -> str:
+        """Suggest a name as `Walk` does, except in a trial, whose messages nobody reads."""
         return "" if self._trial else super()._hint(owner, name, known)
 
-    def _record(self, record: Type, value: Any, at: Steps) -> Any:
+    def _read_record(self, record: Type, value: Any, at: Steps) -> Any:
+        """Return the record as it is sent: without nulls and unknown fields, and with defaults filled in."""
         if type(value) is not dict:
-            return self._wrong("an object", value, at)
+            return self._refuse_type("an object", value, at)
         sent = {}
         for name, item in value.items():
             field = record.fields.get(name)
             if item is None:
                 self._drop_null(field, (*at, name))
             elif field is None:
-                self._unknown_field(record, name, item, at)
+                self._report_unknown_field(record, name, item, at)
             elif DISCRIMINATOR in field.type.fields:
-                sent[name] = self._aliased_union(field.type, item, (*at, name), holder=value)
-            elif (rebuilt := self.read(field.type, item, (*at, name))) is not None:
-                sent[name] = rebuilt
+                sent[name] = self._read_aliased_union(field.type, item, (*at, name), holder=value)
+            else:
+                rebuilt = self.read(field.type, item, (*at, name))
+                if rebuilt is not None:
+                    sent[name] = rebuilt
         for field in record.always_sent:
             if field.name in sent:
                 continue
             if field.default is ABSENT:
-                self._missing_field(record, field, at)
+                self._refuse_missing_field(record, field, at)
             else:
                 self.rewrites.append(DEFAULT_FILLED)
                 sent[field.name] = field.default
-        return same_or(value, sent)
+        return original_if_unchanged(value, sent)
 
     def _drop_null(self, field: Field | None, at: Steps) -> None:
+        """Note that a null field is dropped, and refuse it where the SDK accepts no null in Avro's form."""
         self.rewrites.append(NULL_DROPPED)
         if not self._avro or not field or field.default is ABSENT or field.type.kind in ("optional", "null"):
             return
-        if self._untagged or field.type.kind in ("record", "array", "map"):
-            self._wrong("left out rather than null", None, at)
+        if self._untagged_depth or field.type.kind in ("record", "array", "map"):
+            self._refuse_type("left out rather than null", None, at)
 
-    def _aliased_union(self, record: Type, value: Any, at: Steps, holder: Mapping[str, Any] = {}) -> Any:
-        """Avro spells it as a record with a discriminator; the server, as an object with one key."""
+    def _read_aliased_union(self, record: Type, value: Any, at: Steps, holder: Mapping[str, Any] = {}) -> Any:
+        """Return a union with aliases in the server's form, which is an object with one key.
+
+        Avro spells it as a record with a discriminator. `holder` is the object that contains the union.
+        """
         aliases = [name for name in record.fields if name != DISCRIMINATOR]
         entries = value if type(value) is dict else {}
         given = [name for name, item in entries.items() if item is not None and name != DISCRIMINATOR]
-        if len(given) != 1 or (alias := given[0]) not in aliases:
-            return self._wrong(f"an object with just one of {', '.join(aliases)}", value, at)
+        if len(given) != 1 or given[0] not in aliases:
+            return self._refuse_type(f"an object with just one of {', '.join(aliases)}", value, at)
+        alias = given[0]
         # The SDK knows its one such union, in `cost`, by the two keys of the object that holds it.
         recognised = not self._avro and len(value) == 1 and holder.keys() == {"cost", "costType"}
         if not recognised and value.get(DISCRIMINATOR) != alias:
@@ -144,48 +169,62 @@ class Rebuild(Walk):
             )
             message = f'the CLI refuses this without `"{DISCRIMINATOR}": "{alias}"`{unless}'
             return self._refuse(Code.WRONG_TYPE, message, value, at)
-        self.rewrites += [UNION_FORM] * (not recognised)
-        return same_or(value, {alias: self.read(record.fields[alias].type, value[alias], (*at, alias))})
+        if not recognised:
+            self.rewrites.append(UNION_FORM)
+        return original_if_unchanged(
+            value, {alias: self.read(record.fields[alias].type, value[alias], (*at, alias))}
+        )
 
-    def _map(self, mapping: Type, value: Any, at: Steps) -> Any:
+    def _read_map(self, mapping: Type, value: Any, at: Steps) -> Any:
+        """Return the map as it is sent, and report the keys for which the SDK mistakes it for a union."""
         if type(value) is not dict:
-            return self._wrong("an object", value, at)
+            return self._refuse_type("an object", value, at)
         lone_tag = len(value) == 1 and next(iter(value)).startswith(SERVER)
         if lone_tag and not self._avro and None in value.values():
             message = f"the CLI keeps a null under a lone key that starts with `{SERVER}`, and refuses it"
             return self._refuse(Code.WRONG_TYPE, message, value, at)
-        entries = value if lone_tag else self._entries(value)  # a lone key's renaming is undone on sending
+        entries = (
+            value if lone_tag else self._to_avro_entries(value)
+        )  # a lone key's renaming is undone on sending
         self.rewrites += [NULL_DROPPED] * (len(value) - len(entries))
         sent = {key: self.read(mapping.item, item, (*at, key)) for key, item in entries.items()}
-        if len(sent) == 1 and (key := next(iter(sent))).startswith(AVRO) and (self._avro or not lone_tag):
-            self._lose(Code.VALUE_LOST, "the CLI takes this map for a union, and renames its key", value, at)
+        key = next(iter(sent), "")
+        if len(sent) == 1 and key.startswith(AVRO) and (self._avro or not lone_tag):
+            self._report_loss(
+                Code.VALUE_LOST, "the CLI takes this map for a union, and renames its key", value, at
+            )
             return {server_name(key): sent[key]}
         if DISCRIMINATOR not in sent:
-            return same_or(value, sent)
+            return original_if_unchanged(value, sent)
         taken = f"the CLI takes a map with the key `{DISCRIMINATOR}` for a union"
-        if type(chosen := sent[DISCRIMINATOR]) is not str or chosen not in sent:
+        chosen = sent[DISCRIMINATOR]
+        if type(chosen) is not str or chosen not in sent:
             return self._refuse(Code.VALUE_LOST, f"{taken}, and fails on it", value, at)
-        self._lose(Code.VALUE_LOST, f"{taken}, and drops its other entries", value, at)
+        self._report_loss(Code.VALUE_LOST, f"{taken}, and drops its other entries", value, at)
         return {chosen: sent[chosen]}
 
-    def _optional(self, optional: Type, value: Any, at: Steps) -> Any:
-        tag, inner = self._tagged(value)
+    def _read_optional(self, optional: Type, value: Any, at: Steps) -> Any:
+        """Return an optional value without its Avro tag, or None if the SDK takes it for null."""
+        tag, inner = self._split_tag(value)
         if tag == "null" and inner is None:
             self.rewrites.append(NULL_DROPPED)
             return None
-        if tag == "null" and (not self._untagged or self._fits(optional.item, value)):
-            self._lose(Code.VALUE_LOST, "the CLI takes the lone key `null` for no value at all", value, at)
+        if tag == "null" and (not self._untagged_depth or self._fits(optional.item, value)):
+            self._report_loss(
+                Code.VALUE_LOST, "the CLI takes the lone key `null` for no value at all", value, at
+            )
             return None
         if tag == avro_name(optional.item.name):
             self.rewrites.append(UNION_FORM)
             return self.read(optional.item, inner, at)
-        self._untagged += 1
+        self._untagged_depth += 1
         sent = self.read(optional.item, value, at)
-        self._untagged -= 1
+        self._untagged_depth -= 1
         return sent
 
-    def _union(self, union: Type, value: Any, at: Steps) -> Any:
-        member, inner = self.member(union, value, at)
+    def _read_union(self, union: Type, value: Any, at: Steps) -> Any:
+        """Return a union's value under the tag with which the SDK sends it."""
+        member, inner = self.choose_member(union, value, at)
         if member is None:
             return value
         sent = self.read(member, inner, at if inner is value else (*at, member.name))
@@ -193,40 +232,48 @@ class Rebuild(Walk):
             return sent  # only in an array does the SDK tag a union of one member
         tag = member.name
         if member.kind != "record":  # the SDK forgets the tag, and guesses again
-            tag = next((name for name, m in reversed(union.members.items()) if self._fits(m, inner)), tag)
+            last_first = reversed(union.members.items())
+            tag = next((name for name, candidate in last_first if self._fits(candidate, inner)), tag)
         if inner is value:
             return {tag: sent}
         if tag not in value:
             self.rewrites.append(UNION_NAMESPACE if tag == member.name else UNION_FORM)
-        return same_or(value, {tag: sent})
+        return original_if_unchanged(value, {tag: sent})
 
-    def _string(self, _: Type, value: Any, at: Steps) -> Any:
-        return value if type(value) is str else self._wrong("a string", value, at)
+    def _read_string(self, _: Type, value: Any, at: Steps) -> Any:
+        return value if type(value) is str else self._refuse_type("a string", value, at)
 
-    def _urn(self, _: Type, value: Any, at: Steps) -> Any:
-        return value if type(value) is str else self._wrong("a URN", value, at)
+    def _read_urn(self, _: Type, value: Any, at: Steps) -> Any:
+        """Accept any string, since the SDK does not check a URN inside a value."""
+        return value if type(value) is str else self._refuse_type("a URN", value, at)
 
-    def _bytes(self, declared: Type, value: Any, at: Steps) -> Any:
-        if type(value) is str and not is_whole_text(value):
-            return self._wrong("text that UTF-8 can encode", value, at)
-        return self._string(declared, value, at)
+    def _read_bytes(self, declared: Type, value: Any, at: Steps) -> Any:
+        """Accept a string that the SDK can encode as UTF-8."""
+        if type(value) is str and not is_utf8_encodable(value):
+            return self._refuse_type("text that UTF-8 can encode", value, at)
+        return self._read_string(declared, value, at)
 
-    def _fixed(self, _: Type, value: Any, at: Steps) -> Any:
-        return self._wrong("raw bytes, which JSON cannot hold", value, at)
+    def _read_fixed(self, _: Type, value: Any, at: Steps) -> Any:
+        """Refuse any value, since the SDK wants raw bytes for Avro's `fixed` type."""
+        return self._refuse_type("raw bytes, which JSON cannot hold", value, at)
 
-    def _integer(self, declared: Type, value: Any, at: Steps) -> Any:
+    def _read_integer(self, declared: Type, value: Any, at: Steps) -> Any:
+        """Accept only an integer within the range of the field's type."""
         if type(value) is int and value in INTEGERS[declared.kind]:
             return value
-        return self._wrong(f"an integer of at most {32 if declared.kind == 'int' else 64} bits", value, at)
+        return self._refuse_type(
+            f"an integer of at most {32 if declared.kind == 'int' else 64} bits", value, at
+        )
 
-    def _real(self, _: Type, value: Any, at: Steps) -> Any:
-        return value if type(value) in (int, float) else self._wrong("a number", value, at)
+    def _read_real(self, _: Type, value: Any, at: Steps) -> Any:
+        """Accept any number for a float or double field."""
+        return value if type(value) in (int, float) else self._refuse_type("a number", value, at)
 
 
 class QuickRebuild(Shortcuts):
-    """The fast path, for a value of which the SDK changes only defaults and tags, and the server nothing.
+    """Rebuild ordinary values quickly: the SDK changes only their defaults and tags, and the server nothing.
 
-    Its rewrites gather in `rewrites`; after an `Unusual` the caller takes that value's back.
+    The rewrites are appended to `rewrites`. After an `Unusual`, the caller must remove those of that value.
     """
 
     def __init__(self, avro: bool) -> None:
@@ -234,17 +281,21 @@ class QuickRebuild(Shortcuts):
         self._avro = avro
 
     def compile(self, declared: Type, targets: Targets) -> Check:
+        """Build the check for a type, but give up on a union of one member, whose tag the SDK drops."""
         if declared.present.kind == "union" and len(declared.present.members) == 1:
             raise Unusual  # it loses its tag, except in an array
         return super().compile(declared, targets)
 
-    def _element(self, declared: Type, targets: Targets) -> Check:
+    def _compile_element(self, declared: Type, targets: Targets) -> Check:
+        """Build the check for an array's elements, where even a union of one member keeps its tag."""
         return super().compile(declared, targets)
 
-    def _expected(self, record: Type) -> frozenset[str]:
+    def _expected_fields(self, record: Type) -> frozenset[str]:
+        """Return the names of the fields that are required or get a default."""
         return frozenset(field.name for field in record.always_sent)
 
-    def _complete(self, record: Type, value: dict[str, Any]) -> dict[str, Any]:
+    def _fill_missing_fields(self, record: Type, value: dict[str, Any]) -> dict[str, Any]:
+        """Return a copy of the record with its defaults filled in. Give up if a required field is missing."""
         completed = value.copy()
         for name, _, default, _ in record.always_sent:
             if name not in value:
@@ -254,12 +305,14 @@ class QuickRebuild(Shortcuts):
                 self.rewrites.append(DEFAULT_FILLED)
         return completed
 
-    def _member(self, union: Type, member: Type, targets: Targets) -> Check:
+    def _compile_member(self, union: Type, member: Type, targets: Targets) -> Check:
+        """Build the check for a union's member, but give up on one whose tag the SDK may change."""
         if member.kind in ("enum", "int", "long", "float"):
             raise Unusual  # the SDK guesses a scalar's tag again, and may prefer a wider type
         return self.compile(member, targets)
 
-    def _tagged(self, checks: Mapping[str, Check], value: Any) -> Any:
+    def _check_tagged(self, checks: Mapping[str, Check], value: Any) -> Any:
+        """Check a union's value, and move the tag of one in Avro's form to the server's namespace."""
         if self._avro and type(value) is dict and len(value) == 1:
             ((tag, inner),) = value.items()
             if tag.startswith(AVRO):
@@ -267,4 +320,4 @@ class QuickRebuild(Shortcuts):
                 return {server_name(tag): checks[server_name(tag)](inner)}
             if tag.startswith(SERVER):
                 raise Unusual
-        return super()._tagged(checks, value)
+        return super()._check_tagged(checks, value)

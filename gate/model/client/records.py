@@ -10,8 +10,8 @@ from gate.findings import Code, Finding, GateError
 from gate.model.client.rebuild import ENTITY_TYPE_CASE, QuickRebuild, Rebuild
 from gate.model.client.syntax import MAX_DEPTH, STRICT_JSON, too_deep
 from gate.model.schema import urns
-from gate.model.schema.proposal import JSON, NO_SUCH_NUMBER, NotJson, Proposal, payload
-from gate.model.schema.scalars import is_whole_text
+from gate.model.schema.proposal import JSON, NO_SUCH_NUMBER, NotJson, Proposal, parse_payload
+from gate.model.schema.scalars import is_utf8_encodable
 from gate.model.schema.shortcut import Unusual
 from gate.model.schema.types import AVRO, SERVER, Aspect, Schema, Type, server_name
 from gate.text import RepeatedKey, compact
@@ -96,7 +96,7 @@ class RecordReader:
         """The fast path for `_unusual`. Equal names become one object, which saves memory and hashing."""
         urn, schema = record.get("entityUrn"), self._schema
         if urn != self._urn:
-            if type(urn) is not str or not urn.startswith(urns.PREFIX) or not is_whole_text(urn):
+            if type(urn) is not str or not urn.startswith(urns.PREFIX) or not is_utf8_encodable(urn):
                 return None
             self._urn = urn
         try:
@@ -161,7 +161,7 @@ class RecordReader:
         if tag.startswith(AVRO) and server_name(tag) in union.members:
             return union.members[server_name(tag)], value[tag]
         walk = Rebuild(avro=True)
-        member, inner = walk.member(union, value, at)
+        member, inner = walk.choose_member(union, value, at)
         findings = walk.faults + walk.losses
         if at[0] == "aspects" and tag.startswith(SERVER):
             findings = [self._foreign_aspect(finding, tag, union) for finding in findings]
@@ -210,7 +210,7 @@ class RecordReader:
             _measure(proposal)
             return
         _require_shallow(text)
-        proposal.value, proposal.size = payload(text), len(text)
+        proposal.value, proposal.size = parse_payload(text), len(text)
         if isinstance(proposal.value, NotJson):
             return
         proposal.given = self._decoded(text)
@@ -254,7 +254,7 @@ def _addressed(envelope: dict[str, Any]) -> Proposal:
     if headers := envelope.get("headers"):
         proposal.headers = {header.lower(): value for header, value in headers.items()}
     if key:
-        proposal.key = payload(key["value"]) or {}
+        proposal.key = parse_payload(key["value"]) or {}
     return proposal
 
 
@@ -281,7 +281,7 @@ def _require_shallow(text: str) -> None:
 def _require_sendable(urn: str) -> None:
     if not urn.startswith(urns.PREFIX):
         raise Code.URN_INVALID.error(f"the entity's URN does not start with `{urns.PREFIX}`", urn=urn)
-    if not is_whole_text(urn):
+    if not is_utf8_encodable(urn):
         raise Code.RECORD_INVALID.error("the entity's URN holds half a surrogate pair", urn=urn)
 
 
@@ -292,6 +292,6 @@ def _require_reportable(subtypes: list[str]) -> None:
             "the CLI crashes on an empty `typeNames`, and sends no record after it; leave the aspect out"
         )
         raise Aborted([Code.RECORD_INVALID.finding(message, path="$.typeNames", observed="[]")])
-    if not is_whole_text(subtypes[0]):
+    if not is_utf8_encodable(subtypes[0]):
         message = "the CLI crashes on half a surrogate pair in the first subtype"
         raise Aborted([Code.RECORD_INVALID.finding(message, path="$.typeNames[0]")])

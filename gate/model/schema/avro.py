@@ -1,6 +1,7 @@
-"""Reads DataHub's schema from the SDK's Avro files, into the plain description that `Schema` wraps.
+"""Read DataHub's schema from the SDK's Avro files into the JSON description that `Schema` wraps.
 
-In it a type is a name, ["array", type], ["map", type], ["union", [types]] or ["urn", entity type or None].
+In that description a type is a name, ["array", type], ["map", type], ["union", [types]] or ["urn", entity
+type or None].
 """
 
 import json
@@ -11,7 +12,7 @@ from gate.model.schema.types import Schema, server_name
 
 _ANNOTATIONS = ("Relationship", "Searchable", "TimeseriesField", "TimeseriesFieldCollection", "UrnValidation")
 
-# What the server's own schema says of a field, and its rendering in Avro does not.
+# The server's own schema declares these fields as URNs or as unions, but the SDK's Avro files do not.
 _UNMARKED_URNS = {
     "ChartInfo.inputs": "DatasetUrn",
     "CorpUserHomePageSettings.dismissedAnnouncements": "Urn",
@@ -24,31 +25,40 @@ _UNIONS_OF_ONE = {"QuantitativeAnalyses.intersectionalResults", "QuantitativeAna
 
 
 def read_schema(file: Path) -> Schema:
+    """Build a `Schema` from an SDK's schema.avsc."""
     return Schema(describe(file))
 
 
 def describe(file: Path) -> dict[str, Any]:
-    """`file` is the SDK's datahub/metadata/schema.avsc. Any other raises a ValueError."""
+    """Return the JSON description of the schema in an SDK's datahub/metadata/schema.avsc.
+
+    Raise ValueError for any other file.
+    """
     try:
-        reader = _Reader()
+        reader = _AvroReader()
         for node in json.loads(file.read_bytes()):
-            reader.type(node)
-        return reader.description(file.with_name("schemas"))
+            reader.read_type(node)
+        return reader.build_description(file.with_name("schemas"))
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"{file} is not the schema.avsc of a DataHub SDK: {error}") from None
 
 
-class _Reader:
+class _AvroReader:
+    """Collect the named types and the aspects of an Avro schema, one top-level node at a time."""
+
     def __init__(self) -> None:
         self._types: dict[str, Any] = {}
-        self._aspects: dict[str, dict[str, Any]] = {}  # each one's annotation, by the name of its record
+        self._aspects: dict[str, dict[str, Any]] = {}  # each `@Aspect` annotation, by its record's name
         self._urn_classes: list[list[Any]] = []
 
-    def description(self, aspect_files: Path) -> dict[str, Any]:
+    def build_description(self, aspect_files: Path) -> dict[str, Any]:
+        """Return the description of all types read so far, with the entity types that their key aspects
+        declare.
+        """
         entities = {}
         for record, annotation in self._aspects.items():
             if annotation["name"].endswith("Key") and "keyForEntity" not in annotation:
-                annotation = _own_annotation(aspect_files, record)
+                annotation = _read_key_annotation(aspect_files, record)
             if "keyForEntity" in annotation:
                 entities[annotation["keyForEntity"]] = annotation["name"], annotation["entityAspects"]
         if not entities:
@@ -61,45 +71,55 @@ class _Reader:
             for record, annotation in self._aspects.items()
         }
         versions = {
-            each["name"]: each["schemaVersion"] for each in self._aspects.values() if "schemaVersion" in each
+            annotation["name"]: annotation["schemaVersion"]
+            for annotation in self._aspects.values()
+            if "schemaVersion" in annotation
         }
         return {"types": self._types, "aspects": aspects, "entities": entities, "schema_versions": versions}
 
-    def type(self, node: Any, urn_class: str | None = None) -> Any:
+    def read_type(self, node: Any, urn_class: str | None = None) -> Any:
+        """Return the description of one Avro type, and register the records and enums that it defines.
+
+        `urn_class`, such as DatasetUrn, marks the strings in this type as URNs.
+        """
         if node == "string" and urn_class:
             self._urn_classes.append(["urn", urn_class.removesuffix("Urn")])
             return self._urn_classes[-1]
         if isinstance(node, str):
             return server_name(node)
         if isinstance(node, list):
-            return ["union", [self.type(member, urn_class) for member in node]]
+            return ["union", [self.read_type(member, urn_class) for member in node]]
         if node["type"] in ("array", "map"):
-            return [node["type"], self.type(node.get("items") or node["values"], urn_class)]
+            return [node["type"], self.read_type(node.get("items") or node["values"], urn_class)]
         if node["type"] not in ("record", "enum"):
             return node["type"]
         name = server_name(f"{node['namespace']}.{node['name']}")
         if node["type"] == "enum":
             self._types[name] = {"symbols": node["symbols"]}
         else:
-            fields = {field["name"]: self._field(node["name"], field) for field in node["fields"]}
+            fields = {field["name"]: self._read_field(node["name"], field) for field in node["fields"]}
             self._types[name] = {"fields": fields}
         if "Aspect" in node:
             self._aspects[name] = node["Aspect"]
         return name
 
-    def _field(self, record: str, field: dict[str, Any]) -> dict[str, Any]:
+    def _read_field(self, record: str, field: dict[str, Any]) -> dict[str, Any]:
+        """Return the description of a record's field: its type, its default and its annotations."""
         name = f"{record}.{field['name']}"
         node = ["null", ["string"]] if name in _UNIONS_OF_ONE else field["type"]
-        described = {"type": self.type(node, field.get("Urn") or _UNMARKED_URNS.get(name))}
+        described = {"type": self.read_type(node, field.get("Urn") or _UNMARKED_URNS.get(name))}
         if "default" in field:
-            described["default"] = _without_nulls(field["default"])
+            described["default"] = _drop_nulls(field["default"])
         if annotations := {key: field[key] for key in _ANNOTATIONS if key in field}:
             described["annotations"] = annotations
         return described
 
 
-def _own_annotation(aspect_files: Path, record: str) -> dict[str, Any]:
-    """In some releases schema.avsc omits which entity a key is for. The key's own file still says."""
+def _read_key_annotation(aspect_files: Path, record: str) -> dict[str, Any]:
+    """Read a key aspect's annotation from that aspect's own .avsc file.
+
+    In some releases schema.avsc omits which entity type a key is for, but the key's own file still says.
+    """
     file = aspect_files / f"{record.rpartition('.')[2]}.avsc"
     try:
         return dict(json.loads(file.read_bytes())["Aspect"])
@@ -107,7 +127,8 @@ def _own_annotation(aspect_files: Path, record: str) -> dict[str, Any]:
         raise ValueError(f"it lacks the entity type of a key, and {file} is not there to give it") from None
 
 
-def _without_nulls(default: Any) -> Any:
+def _drop_nulls(default: Any) -> Any:
+    """Return a field's default without its null entries, as the CLI sends it."""
     if not isinstance(default, dict):
         return default
-    return {name: _without_nulls(item) for name, item in default.items() if item is not None}
+    return {name: _drop_nulls(item) for name, item in default.items() if item is not None}

@@ -1,4 +1,4 @@
-"""Holds an aspect's value to the schema as the server's consumer does, and gives what would be stored."""
+"""Check an aspect's value against the schema as the server does, and return what it would store."""
 
 import math
 from collections.abc import Sequence
@@ -6,61 +6,77 @@ from typing import Any, NamedTuple
 
 from gate.findings import Code, Finding
 from gate.model.schema import urns
-from gate.model.schema.scalars import INTEGERS, LONE_SURROGATE, double, float32, is_whole_text, wrapped
+from gate.model.schema.scalars import (
+    INTEGERS,
+    LONE_SURROGATE,
+    is_utf8_encodable,
+    to_double,
+    to_float32,
+    to_int32,
+)
 from gate.model.schema.shortcut import Shortcuts, Unusual
 from gate.model.schema.types import AVRO, DISCRIMINATOR, Aspect, Type, server_name
-from gate.model.schema.walk import Walk, same_or
+from gate.model.schema.walk import Walk, original_if_unchanged
 from gate.values import ABSENT, Steps, json_path
 
 _SHORTCUTS = Shortcuts()
 
 
 class Conformed(NamedTuple):
+    """Hold the value that the server would store, and what it would refuse or lose of the given one."""
+
     value: Any  # as stored; the given object itself if nothing changes
-    faults: Sequence[Finding] = ()  # for which the consumer throws
-    losses: Sequence[Finding] = ()  # what is stored otherwise than stated; a doubt is a warning
+    faults: Sequence[Finding] = ()  # the consumer rejects the whole value for any of these
+    losses: Sequence[Finding] = ()  # parts that are stored changed; those only suspect are warnings
 
 
 def conform(aspect: Aspect, value: Any) -> Conformed:
+    """Check an aspect's value against the schema, and return what the server would store, refuse or lose."""
     try:
         return Conformed(_SHORTCUTS[aspect](value))
     except Unusual:
-        return explain(aspect, value)
+        return conform_slowly(aspect, value)
 
 
-def explain(aspect: Aspect, value: Any) -> Conformed:
-    """The same answer, without the fast path."""
-    walk = _Consumer()
+def conform_slowly(aspect: Aspect, value: Any) -> Conformed:
+    """Return the same result as `conform`, without trying the fast path."""
+    walk = _ServerWalk()
     stored = walk.read(aspect.type, value)
-    walk.check_targets(aspect, stored)
+    walk.check_relationship_targets(aspect, stored)
     return Conformed(stored, walk.faults, walk.losses)
 
 
-def same(declared: Type, one: Any, other: Any) -> bool:
-    """Whether two conforming values differ at most in which defaults they spell out."""
+def equal_ignoring_defaults(declared: Type, one: Any, other: Any) -> bool:
+    """Return whether two valid values of a type differ at most in which defaults they spell out."""
     declared = declared.present
-    if one == other or type(one) is not type(other):
-        return bool(one == other)
+    if one == other:
+        return True
+    if type(one) is not type(other):
+        return False
     if declared.kind == "array":
-        return len(one) == len(other) and all(
-            same(declared.item, *pair) for pair in zip(one, other, strict=True)
-        )
+        if len(one) != len(other):
+            return False
+        return all(equal_ignoring_defaults(declared.item, *pair) for pair in zip(one, other, strict=True))
     if declared.kind == "record":
         return all(
-            same(field.type, one.get(name, field.default), other.get(name, field.default))
+            equal_ignoring_defaults(field.type, one.get(name, field.default), other.get(name, field.default))
             for name, field in declared.fields.items()
         )
     if declared.kind not in ("map", "union") or one.keys() != other.keys():
         return False
-    return all(
-        same(declared.item if declared.kind == "map" else declared.members[key], one[key], other[key])
-        for key in one
-    )
+    if declared.kind == "map":
+        return all(equal_ignoring_defaults(declared.item, one[key], other[key]) for key in one)
+    return all(equal_ignoring_defaults(declared.members[tag], one[tag], other[tag]) for tag in one)
 
 
-class _Consumer(Walk):
-    def check_targets(self, aspect: Aspect, value: Any) -> None:
-        """A relationship's targets are URNs, even in a field of text, and of the types that it names."""
+class _ServerWalk(Walk):
+    """Read a value as the server's consumer does, and collect what it would refuse or change."""
+
+    def check_relationship_targets(self, aspect: Aspect, value: Any) -> None:
+        """Refuse each relationship target that is not a valid URN of an allowed entity type.
+
+        This applies even where the field is declared as a plain string. A refused path is not also a loss.
+        """
         refused = {fault.path for fault in self.faults}
         for relationship in aspect.relationships:
             allowed = relationship.entity_types
@@ -71,47 +87,53 @@ class _Consumer(Walk):
                 if not reason and allowed and urns.entity_type(target) not in allowed:
                     reason = f"{relationship.name} leads only to a {' or '.join(allowed)}"
                 if reason and json_path(at) not in refused:
-                    self._bad_urn(reason, target, at)
+                    self._refuse_urn(reason, target, at)
         refused = {fault.path for fault in self.faults}
         self.losses = [loss for loss in self.losses if loss.path not in refused]
 
-    def _record(self, record: Type, value: Any, at: Steps) -> Any:
+    def _read_record(self, record: Type, value: Any, at: Steps) -> Any:
+        """Return the record without its unknown and null fields. Refuse it if a required field is missing."""
         if type(value) is not dict:
-            return self._wrong("an object", value, at)
+            return self._refuse_type("an object", value, at)
         known = {}
         for name, item in value.items():
             if not (field := record.fields.get(name)):
-                self._unknown_field(record, name, item, at)
+                self._report_unknown_field(record, name, item, at)
             elif item is not None:
                 known[name] = self.read(field.type.present, item, (*at, name))
             elif field.default is not ABSENT:
-                self._wrong("left out rather than null", None, (*at, name))
+                self._refuse_type("left out rather than null", None, (*at, name))
         for field in record.required:
             if field.name not in known:
-                self._missing_field(record, field, at)
-        return same_or(value, known)
+                self._refuse_missing_field(record, field, at)
+        return original_if_unchanged(value, known)
 
-    def _aliased_union(self, record: Type, value: Any, at: Steps) -> Any:
+    def _read_aliased_union(self, record: Type, value: Any, at: Steps) -> Any:
+        """Read a union with aliases, which the server spells as an object whose only key is the alias."""
         aliases = [name for name in record.fields if name != DISCRIMINATOR]
         if type(value) is not dict or len(value) != 1 or next(iter(value)) not in aliases:
-            return self._wrong(f"an object with just one of {', '.join(aliases)}", value, at)
+            return self._refuse_type(f"an object with just one of {', '.join(aliases)}", value, at)
         ((alias, inner),) = value.items()
-        return same_or(value, {alias: self.read(record.fields[alias].type.present, inner, (*at, alias))})
+        return original_if_unchanged(
+            value, {alias: self.read(record.fields[alias].type.present, inner, (*at, alias))}
+        )
 
-    def _map(self, mapping: Type, value: Any, at: Steps) -> Any:
+    def _read_map(self, mapping: Type, value: Any, at: Steps) -> Any:
+        """Read each key and each value of a map."""
         if type(value) is not dict:
-            return self._wrong("an object", value, at)
+            return self._refuse_type("an object", value, at)
         entries = {
-            self._string(mapping, key, (*at, key)): self.read(mapping.item, item, (*at, key))
+            self._read_string(mapping, key, (*at, key)): self.read(mapping.item, item, (*at, key))
             for key, item in value.items()
         }
-        return same_or(value, entries)
+        return original_if_unchanged(value, entries)
 
-    def _union(self, union: Type, value: Any, at: Steps) -> Any:
+    def _read_union(self, union: Type, value: Any, at: Steps) -> Any:
+        """Read a union, which must be an object whose only key is the server's name for a member."""
         if type(value) is dict and len(value) == 1:
             ((tag, inner),) = value.items()
             if tag in union.members:
-                return same_or(value, {tag: self.read(union.members[tag], inner, (*at, tag))})
+                return original_if_unchanged(value, {tag: self.read(union.members[tag], inner, (*at, tag))})
             if tag.startswith(AVRO) and server_name(tag) in union.members:
                 message = f"the server does not know a `pegasus2avro` tag; write `{server_name(tag)}`"
                 return self._refuse(Code.WRONG_TYPE, message, value, at)
@@ -122,60 +144,64 @@ class _Consumer(Walk):
             )
             return self._refuse(Code.WRITE_REFUSED, message, value, at)
         return self._refuse(
-            Code.WRONG_TYPE, self._no_member(union, list(union.members), value, at), value, at
+            Code.WRONG_TYPE, self._describe_bad_union(union, list(union.members), value, at), value, at
         )
 
-    def _string(self, _: Type, value: Any, at: Steps) -> Any:
+    def _read_string(self, _: Type, value: Any, at: Steps) -> Any:
+        """Return the string as it is stored, with each lone surrogate replaced by `?`."""
         if type(value) is not str:
-            return self._wrong("a string", value, at)
-        if is_whole_text(value):
+            return self._refuse_type("a string", value, at)
+        if is_utf8_encodable(value):
             return value
         message = "the text holds half a surrogate pair, which the server stores as `?`"
-        self._lose(Code.VALUE_LOST, message, value, at)
+        self._report_loss(Code.VALUE_LOST, message, value, at)
         return LONE_SURROGATE.sub("?", value)
 
-    _bytes = _string
+    _read_bytes = _read_string
 
-    def _urn(self, declared: Type, value: Any, at: Steps) -> Any:
+    def _read_urn(self, declared: Type, value: Any, at: Steps) -> Any:
+        """Refuse a URN that the consumer rejects, and warn of one that it stores but no entity can have."""
         if type(value) is not str:
-            return self._wrong("a URN", value, at)
+            return self._refuse_type("a URN", value, at)
         rules = declared.schema.urns
         if reason := rules.in_value(value, declared.urn_entity):
-            self._bad_urn(reason, value, at)
+            self._refuse_urn(reason, value, at)
         elif reason := rules.as_key(value):
             message = f"the server stores this URN, but no entity can have it: {reason}"
-            self._lose(Code.URN_INVALID, message, value, at, "warning")
-        return self._string(declared, value, at)
+            self._report_loss(Code.URN_INVALID, message, value, at, "warning")
+        return self._read_string(declared, value, at)
 
-    def _bad_urn(self, reason: str, urn: str, at: Steps) -> None:
+    def _refuse_urn(self, reason: str, urn: str, at: Steps) -> None:
         self._refuse(Code.URN_INVALID, f"a URN in the value is invalid: {reason}", urn, at)
 
-    def _integer(self, declared: Type, value: Any, at: Steps) -> Any:
+    def _read_integer(self, declared: Type, value: Any, at: Steps) -> Any:
+        """Return the number as an int or long field stores it, and report a loss if that changes it."""
         is_number = type(value) is int or (type(value) is float and math.isfinite(value))
         if not is_number or int(value) not in INTEGERS["long"]:
-            return self._wrong(
+            return self._refuse_type(
                 f"an integer of at most {32 if declared.kind == 'int' else 64} bits", value, at
             )
         if type(value) is int and value in INTEGERS[declared.kind]:
             return value
-        stored = wrapped(int(value)) if declared.kind == "int" else int(value)
+        stored = to_int32(int(value)) if declared.kind == "int" else int(value)
         if stored != value:
-            self._number_lost(declared, stored, value, at)
+            self._report_changed_number(declared, stored, value, at)
         return stored
 
-    def _real(self, declared: Type, value: Any, at: Steps) -> Any:
-        if value in ("Infinity", "-Infinity"):  # the server's own spelling, as a patch meets it
+    def _read_real(self, declared: Type, value: Any, at: Steps) -> Any:
+        """Return the number as a float or double field stores it, and report a loss if that changes it."""
+        if value in ("Infinity", "-Infinity"):  # the server's spelling, which a patched value may hold
             return value
         if type(value) not in (int, float):
-            return self._wrong("a number", value, at)
-        stored = double(value) if declared.kind == "double" else float32(double(value))
+            return self._refuse_type("a number", value, at)
+        stored = to_double(value) if declared.kind == "double" else to_float32(to_double(value))
         if not math.isfinite(stored):
-            self._number_lost(declared, stored, value, at)
+            self._report_changed_number(declared, stored, value, at)
             return "Infinity" if stored > 0 else "-Infinity"
         if stored != value and (declared.kind == "double" or not stored):  # a float's rounding is expected
-            self._number_lost(declared, stored, value, at)
+            self._report_changed_number(declared, stored, value, at)
         return value if type(value) is float and stored == value else stored
 
-    def _number_lost(self, declared: Type, stored: float, value: Any, at: Steps) -> None:
+    def _report_changed_number(self, declared: Type, stored: float, value: Any, at: Steps) -> None:
         message = f"the field is of the type {declared.kind}, so the server stores this number as {stored}"
-        self._lose(Code.VALUE_LOST, message, value, at)
+        self._report_loss(Code.VALUE_LOST, message, value, at)

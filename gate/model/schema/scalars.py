@@ -1,4 +1,4 @@
-"""Numbers and text, as the server's types keep them."""
+"""Convert numbers and text as the server's Java types do."""
 
 import math
 import re
@@ -9,17 +9,18 @@ LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 INTEGERS = {"int": range(-(2**31), 2**31), "long": range(-(2**63), 2**63)}
 
 
-def is_whole_text(text: str) -> bool:
-    """Whether UTF-8 can encode it."""
+def is_utf8_encodable(text: str) -> bool:
+    """Return whether UTF-8 can encode the text, which it cannot if half a surrogate pair stands alone."""
     return text.isascii() or not LONE_SURROGATE.search(text)
 
 
-def wrapped(number: int) -> int:
-    """What is left of it in a 32-bit integer."""
+def to_int32(number: int) -> int:
+    """Return the number after it has overflowed a 32-bit signed integer."""
     return (number + 2**31) % 2**32 - 2**31
 
 
-def double(number: float) -> float:
+def to_double(number: float) -> float:
+    """Return the number as a 64-bit float, or an infinity if it is too large for one."""
     try:
         return float(number)
     except OverflowError:
@@ -27,8 +28,8 @@ def double(number: float) -> float:
 
 
 @lru_cache(4096)
-def float32(number: float) -> float:
-    """The shortest decimal that names the same 32-bit float, which is what Java prints."""
+def to_float32(number: float) -> float:
+    """Round the number to a 32-bit float, and return the shortest decimal for it, as Java prints it."""
     (exact,) = array("f", [number])
     candidates = (float(f"{exact:.{digits}g}") for digits in range(1, 10))
     return next((short for short in candidates if array("f", [short])[0] == exact), exact)

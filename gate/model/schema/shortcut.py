@@ -1,7 +1,13 @@
-"""The fast path: a check compiled for each type, which passes an ordinary value and explains nothing.
+"""Check ordinary values quickly, with one function compiled for each type of the schema.
 
-Whatever the server would refuse, change or doubt raises `Unusual`, and is left to a `Walk`. A field's check
-is compiled when the field is first met, so a run pays only for the part of the schema that it uses.
+A compiled check is a closure that already knows its type's fields. It tracks no path and builds no message:
+if the server would refuse, change or warn of anything in the value, it raises `Unusual`, and the caller reads
+the value again with a `Walk`, which explains the problem. So a check may give up on a good value, but must
+never pass a bad one. A field's check is compiled when the field is first seen, so a run pays only for the
+part of the schema that it uses.
+
+Nearly all real values are ordinary. Without this module and the fast path for a record's envelope, `check`
+takes more than twice as long on 15,000 proposals.
 """
 
 import math
@@ -9,62 +15,69 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from gate.model.schema import urns
-from gate.model.schema.scalars import INTEGERS, float32, is_whole_text
+from gate.model.schema.scalars import INTEGERS, is_utf8_encodable, to_float32
 from gate.model.schema.types import DISCRIMINATOR, SERVER, Aspect, Path, Type
 
 Check = Callable[[Any], Any]  # returns the value itself, unless a subclass rebuilds it
 Targets = Mapping[Path, list[str]]  # the entity types that relationships allow, by path below a type
 
-# Keys by which the SDK takes a map for something else.
-_TELLING_KEYS = frozenset((DISCRIMINATOR, "costType", "map", "null"))
+# The SDK mistakes a map that has one of these keys for a union.
+_UNION_LIKE_KEYS = frozenset((DISCRIMINATOR, "costType", "map", "null"))
 
 
 class Unusual(Exception):
-    pass
+    """Signal that the fast path cannot vouch for a value, so that the slow path must read it."""
 
 
 class Shortcuts(dict[Aspect, Check]):
-    """Each aspect's check."""
+    """Map each aspect to its check, which is compiled on first use."""
 
     def __missing__(self, aspect: Aspect) -> Check:
         targets = {relationship.path: relationship.entity_types for relationship in aspect.relationships}
         return self.setdefault(aspect, self.compile(aspect.type, targets))
 
     def compile(self, declared: Type, targets: Targets) -> Check:
+        """Build the check for a type. `targets` says which strings in it are the targets of relationships."""
         declared = declared.present
         if declared.kind == "urn" or () in targets:
-            return _urn(declared, targets.get(()))
+            return _compile_urn(declared, targets.get(()))
         match declared.kind:
             case "record" if DISCRIMINATOR not in declared.fields:
-                return self._record(declared, targets)
+                return self._compile_record(declared, targets)
             case "array":
-                return _array(self._element(declared.item, _below(targets, "*")))
+                return _compile_array(self._compile_element(declared.item, _targets_below(targets, "*")))
             case "map":
-                return _map(self.compile(declared.item, _below(targets, "*")))
+                return _compile_map(self.compile(declared.item, _targets_below(targets, "*")))
             case "union":
-                return self._union(declared, targets)
+                return self._compile_union(declared, targets)
             case "enum":
-                return _one_of(str, frozenset(declared.symbols))
+                return _compile_one_of(str, frozenset(declared.symbols))
             case "int" | "long":
-                return _one_of(int, INTEGERS[declared.kind])
-        return _SCALARS.get(declared.kind, _unusual)
+                return _compile_one_of(int, INTEGERS[declared.kind])
+        return _SCALARS.get(declared.kind, _give_up)
 
-    def _element(self, declared: Type, targets: Targets) -> Check:
+    def _compile_element(self, declared: Type, targets: Targets) -> Check:
+        """Build the check for the elements of an array. A subclass may treat those specially."""
         return self.compile(declared, targets)
 
-    def _expected(self, record: Type) -> frozenset[str]:
-        """The fields without which a value goes to `_complete`."""
+    def _expected_fields(self, record: Type) -> frozenset[str]:
+        """Return the names of the fields whose absence sends a record to `_fill_missing_fields`."""
         return frozenset(field.name for field in record.required)
 
-    def _complete(self, record: Type, value: dict[str, Any]) -> dict[str, Any]:
+    def _fill_missing_fields(self, record: Type, value: dict[str, Any]) -> dict[str, Any]:
+        """Give up on a record that lacks an expected field. A subclass may fill in defaults instead."""
         raise Unusual
 
-    def _record(self, record: Type, targets: Targets) -> Check:
-        fields, expected = record.fields, self._expected(record)
-        checks = _Lazily(fields, lambda name: self.compile(fields[name].type, _below(targets, name)))
+    def _compile_record(self, record: Type, targets: Targets) -> Check:
+        """Build the check for a record, which checks each field present and then looks for missing ones."""
+        fields = record.fields
+        expected = self._expected_fields(record)
+        checks = _LazyChecks(
+            fields, lambda name: self.compile(fields[name].type, _targets_below(targets, name))
+        )
         kinds = {name: field.type.present.kind for name, field in fields.items() if (name,) not in targets}
-        texts = {name for name, kind in kinds.items() if kind == "string"}
-        flags = {name for name, kind in kinds.items() if kind == "boolean"}
+        string_fields = {name for name, kind in kinds.items() if kind == "string"}
+        boolean_fields = {name for name, kind in kinds.items() if kind == "boolean"}
 
         def check(value: Any) -> Any:
             if type(value) is not dict:
@@ -72,26 +85,31 @@ class Shortcuts(dict[Aspect, Check]):
             result = value
             for name, item in value.items():
                 # The two commonest cases cost no call.
-                if name in texts:
+                if name in string_fields:
                     if type(item) is str and item.isascii():
                         continue
-                elif type(item) is bool and name in flags:
+                elif type(item) is bool and name in boolean_fields:
                     continue
                 if (new := checks[name](item)) is not item:
                     result = result | {name: new}
-            return result if value.keys() >= expected else self._complete(record, result)
+            return result if value.keys() >= expected else self._fill_missing_fields(record, result)
 
         return check
 
-    def _union(self, union: Type, targets: Targets) -> Check:
+    def _compile_union(self, union: Type, targets: Targets) -> Check:
+        """Build the check for a union, which picks a member's check by the value's tag."""
         members = union.members
-        checks = _Lazily(members, lambda tag: self._member(union, members[tag], _below(targets, tag)))
-        return lambda value: self._tagged(checks, value)
+        checks = _LazyChecks(
+            members, lambda tag: self._compile_member(union, members[tag], _targets_below(targets, tag))
+        )
+        return lambda value: self._check_tagged(checks, value)
 
-    def _member(self, union: Type, member: Type, targets: Targets) -> Check:
+    def _compile_member(self, union: Type, member: Type, targets: Targets) -> Check:
+        """Build the check for one member of a union. A subclass may give up on some members."""
         return self.compile(member, targets)
 
-    def _tagged(self, checks: Mapping[str, Check], value: Any) -> Any:
+    def _check_tagged(self, checks: Mapping[str, Check], value: Any) -> Any:
+        """Check a union's value, `{tag: inner}`, with the check of the member that its tag names."""
         if type(value) is not dict or len(value) != 1:
             raise Unusual
         ((tag, inner),) = value.items()
@@ -99,7 +117,9 @@ class Shortcuts(dict[Aspect, Check]):
         return value if new is inner else {tag: new}
 
 
-class _Lazily(dict[str, Check]):
+class _LazyChecks(dict[str, Check]):
+    """Map field names or union tags to checks compiled on first use. An unknown name raises `Unusual`."""
+
     def __init__(self, known: Iterable[str], compile_one: Callable[[str], Check]) -> None:
         self._known, self._compile = known, compile_one
 
@@ -109,11 +129,14 @@ class _Lazily(dict[str, Check]):
         return self.setdefault(name, self._compile(name))
 
 
-def _below(targets: Targets, step: str) -> Targets:
+def _targets_below(targets: Targets, step: str) -> Targets:
+    """Return the relationship targets that lie below one step, with their paths relative to it."""
     return {path[1:]: allowed for path, allowed in targets.items() if path[0] == step}
 
 
-def _array(check_item: Check) -> Check:
+def _compile_array(check_item: Check) -> Check:
+    """Build the check for an array, which copies the array only if an element changes."""
+
     def check(value: Any) -> Any:
         if type(value) is not list:
             raise Unusual
@@ -128,14 +151,16 @@ def _array(check_item: Check) -> Check:
     return check
 
 
-def _map(check_item: Check) -> Check:
+def _compile_map(check_item: Check) -> Check:
+    """Build the check for a map, which gives up on keys that the SDK or the server would not keep."""
+
     def check(value: Any) -> Any:
         if type(value) is not dict:
             raise Unusual
         if not value:
             return value
         keys = "".join(value)
-        if keys.startswith(SERVER) or not is_whole_text(keys) or not _TELLING_KEYS.isdisjoint(value):
+        if keys.startswith(SERVER) or not is_utf8_encodable(keys) or not _UNION_LIKE_KEYS.isdisjoint(value):
             raise Unusual
         changes = {key: new for key, item in value.items() if (new := check_item(item)) is not item}
         return value | changes if changes else value
@@ -143,40 +168,47 @@ def _map(check_item: Check) -> Check:
     return check
 
 
-def _urn(declared: Type, allowed: list[str] | None) -> Check:
-    rules, urn_class = declared.schema.urns, declared.urn_entity
+def _compile_urn(declared: Type, allowed: list[str] | None) -> Check:
+    """Build the check for a URN. `allowed` lists the entity types that a relationship permits, if any."""
+    rules = declared.schema.urns
+    urn_class = declared.urn_entity
     prefixes = tuple(f"{urns.PREFIX}{kind}:" for kind in allowed or ()) or urns.PREFIX
 
     def check(value: Any) -> Any:
-        if type(value) is not str or not value.startswith(prefixes) or not is_whole_text(value):
+        if type(value) is not str or not value.startswith(prefixes) or not is_utf8_encodable(value):
             raise Unusual
-        if rules.in_value(value, urn_class) if urn_class else rules.as_key(value):
+        problem = rules.in_value(value, urn_class) if urn_class else rules.as_key(value)
+        if problem:
             raise Unusual
         return value
 
     return check
 
 
-def _one_of(kind: type, allowed: frozenset[str] | range) -> Check:
-    return lambda value: value if type(value) is kind and value in allowed else _unusual(value)
+def _compile_one_of(kind: type, allowed: frozenset[str] | range) -> Check:
+    """Build a check that passes only the allowed values of exactly this Python type."""
+    return lambda value: value if type(value) is kind and value in allowed else _give_up(value)
 
 
-def _unusual(_: Any) -> Any:
+def _give_up(_: Any) -> Any:
+    """Raise `Unusual`, from where only an expression can stand."""
     raise Unusual
 
 
-def _text(value: Any) -> Any:
-    return value if type(value) is str and (value.isascii() or is_whole_text(value)) else _unusual(value)
+def _check_text(value: Any) -> Any:
+    """Return the value if it is a string that UTF-8 can encode, or else raise `Unusual`."""
+    return value if type(value) is str and (value.isascii() or is_utf8_encodable(value)) else _give_up(value)
 
 
-def _double(value: Any) -> Any:
-    return value if type(value) is float and math.isfinite(value) else _unusual(value)
+def _check_double(value: Any) -> Any:
+    """Return the value if it is a finite float, or else raise `Unusual`."""
+    return value if type(value) is float and math.isfinite(value) else _give_up(value)
 
 
 _SCALARS: dict[str, Check] = {
-    "string": _text,
-    "bytes": _text,
-    "boolean": lambda value: value if type(value) is bool else _unusual(value),
-    "double": _double,
-    "float": lambda value: value if float32(_double(value)) == value else _unusual(value),
+    "string": _check_text,
+    "bytes": _check_text,
+    "boolean": lambda value: value if type(value) is bool else _give_up(value),
+    "double": _check_double,
+    "float": lambda value: value if to_float32(_check_double(value)) == value else _give_up(value),
 }

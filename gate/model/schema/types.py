@@ -1,4 +1,4 @@
-"""DataHub's model: entity types, aspects, their fields and their relationships."""
+"""Describe DataHub's metadata model: entity types, aspects, their fields and their relationships."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,25 +10,32 @@ from gate.model.schema.finder import Finder
 from gate.text import did_you_mean
 from gate.values import ABSENT, Steps
 
-SERVER, AVRO = "com.linkedin.", "com.linkedin.pegasus2avro."  # the two spellings of a type's namespace
+# The server and the SDK's Avro files spell a type's namespace differently.
+SERVER = "com.linkedin."
+AVRO = "com.linkedin.pegasus2avro."
 DISCRIMINATOR = "fieldDiscriminator"  # marks the record by which Avro renders a union with aliases
 
-# The schema has no type for a moment, so its name must tell. `lastUpdatedSeconds` is rightly left out.
-_MOMENT = re.compile(
+# The schema has no timestamp type, so such a field is known by its name. `lastUpdatedSeconds` does not
+# match, which is right: it does not count milliseconds.
+_TIMESTAMP_NAME = re.compile(
     r"time|date|created|last(Modified|Observed|Refreshed)|.*(At|Time|[tT]imestamp)(Millis|Ms)?"
 )
 
-_SUGGESTIONS = 1000  # distinct misspellings that get one; each costs a millisecond or two
+_MAX_SUGGESTIONS = 1000  # distinct misspellings that get a suggestion; each costs a millisecond or two
 
 Path = tuple[str, ...]  # field names and union tags; `*` is every element of an array or a map
 
 
 def server_name(name: str) -> str:
+    """Return the server's spelling of a type name that may be in Avro's namespace."""
     return name.replace(AVRO, SERVER, 1)
 
 
 class Type:
-    """`kind` is record, enum, array, map, optional, union (whose members are tagged), urn or a primitive."""
+    """Describe one type of the schema.
+
+    `kind` is record, enum, array, map, optional, union (whose members are tagged), urn or a primitive's name.
+    """
 
     def __init__(self, schema: "Schema", reference: Any) -> None:
         self.schema = schema
@@ -37,62 +44,75 @@ class Type:
         if isinstance(reference, str):
             self._details = schema.definitions.get(reference, {})
             self.name = reference
-            self.kind = "record" if "fields" in self._details else "enum" if self._details else reference
+            if "fields" in self._details:
+                self.kind = "record"
+            else:
+                self.kind = "enum" if self._details else reference
         else:
             self.kind, self._details = reference
             self.name = "string" if self.kind == "urn" else self.kind
             if self.kind == "union" and "null" in self._details:
+                # Avro spells an optional value as a union of null and one other type.
                 self.kind = {1: "null", 2: "optional"}.get(len(self._details), "union")
 
     @property
     def short_name(self) -> str:
+        """Return the type's name without its namespace."""
         return self.name.rpartition(".")[2]
 
     @cached_property
     def fields(self) -> dict[str, "Field"]:
-        described = self._details["fields"].items() if self.kind == "record" else ()
+        """Return a record's fields by name. Any other type has none."""
+        if self.kind != "record":
+            return {}
         return {
             name: Field(name, **(field | {"type": self.schema.type(field["type"])}))
-            for name, field in described
+            for name, field in self._details["fields"].items()
         }
 
     @cached_property
     def always_sent(self) -> list["Field"]:
-        """The fields that are required, or have a default to be filled in."""
+        """Return the fields that the CLI always sends: the required ones, and those with a default."""
         return [field for field in self.fields.values() if field.default is not None]
 
     @cached_property
     def required(self) -> list["Field"]:
+        """Return the fields that are neither optional nor have a default."""
         return [field for field in self.fields.values() if field.default is ABSENT]
 
     @cached_property
     def symbols(self) -> list[str]:
+        """Return the values that an enum allows."""
         return list(self._details["symbols"])
 
     @cached_property
     def members(self) -> dict[str, "Type"]:
-        """Of a union, by the tag that the server knows them by."""
+        """Return a union's member types other than null, by the tag that the server uses for each."""
         members = (self.schema.type(member) for member in self._details if member != "null")
         return {member.name: member for member in members}
 
     @cached_property
     def item(self) -> "Type":
-        """What an array, a map or an optional holds."""
-        return (
-            next(iter(self.members.values())) if self.kind == "optional" else self.schema.type(self._details)
-        )
+        """Return the type of what an array, a map or an optional holds."""
+        if self.kind == "optional":
+            return next(iter(self.members.values()))
+        return self.schema.type(self._details)
 
     @cached_property
     def present(self) -> "Type":
+        """Return the type that a value has when it is present: an optional's content, or else this type."""
         return self.item if self.kind == "optional" else self
 
     @property
     def urn_entity(self) -> str | None:
-        """The one entity type that a URN here may have, if the field is of such a class."""
+        """Return the only entity type allowed in a URN field of a class such as DatasetUrn, or else None."""
         return self._details if isinstance(self._details, str) else None
 
     def below(self, above: tuple["Type", ...] = ()) -> Iterator[tuple[Path, "Type"]]:
-        """This type and all that it can hold, outer ones first, each with its path."""
+        """Yield this type and every type nested in it, outer ones first, each with its path.
+
+        `above` lists the enclosing types, so that a recursive record is entered only once.
+        """
         here = self.present
         yield (), here
         inner: Mapping[str, Type] = {}
@@ -107,7 +127,7 @@ class Type:
                 yield (step, *path), found
 
     def at(self, steps: Steps) -> "Type | None":
-        """The type of what stands at a path below this one."""
+        """Return the type at a path below this type, or None if the schema has no such path."""
         here = self.present
         if not steps:
             return here
@@ -116,16 +136,20 @@ class Type:
         if here.kind == "union":
             below = here.members.get(str(steps[0]))
         else:
-            below = field.type if (field := here.fields.get(str(steps[0]))) else None
+            field = here.fields.get(str(steps[0]))
+            below = field.type if field else None
         return below and below.at(steps[1:])
 
     def default_at(self, steps: Steps) -> Any:
+        """Return the default of the field at a path below this type, or ABSENT if it has none."""
         parent = self.at(steps[:-1]) if steps else None
         field = parent and parent.fields.get(str(steps[-1]))
         return field.default if field and field.default is not None else ABSENT
 
 
 class Field(NamedTuple):
+    """Describe one field of a record."""
+
     name: str
     type: Type
     default: Any = ABSENT  # as the CLI sends it; None for an optional field
@@ -133,29 +157,35 @@ class Field(NamedTuple):
 
     @property
     def searchable(self) -> Any:
+        """Return the field's `@Searchable` annotation, or None."""
         return self.annotations.get("Searchable")
 
     @property
     def timeseries(self) -> bool:
+        """Return whether the field is annotated as a `@TimeseriesField`."""
         return "TimeseriesField" in self.annotations
 
     @property
     def strict_urn(self) -> list[str] | None:
-        """The entity types that `@UrnValidation` allows."""
-        return (
-            self.annotations["UrnValidation"]["entityTypes"] if "UrnValidation" in self.annotations else None
-        )
+        """Return the entity types that the field's `@UrnValidation` allows, or None if it has none."""
+        if "UrnValidation" not in self.annotations:
+            return None
+        entity_types: list[str] = self.annotations["UrnValidation"]["entityTypes"]
+        return entity_types
 
     @property
     def collection_key(self) -> str | None:
-        """What tells the elements of a timeseries collection apart."""
+        """Return the name of the field that identifies an element of this timeseries collection, or None."""
         key: str | None = self.annotations.get("TimeseriesFieldCollection", {}).get("key")
         return key
 
 
 class Relationship:
+    """Describe one `@Relationship` annotation: the graph edges that the URNs at a path of an aspect make."""
+
     def __init__(self, path: Path, annotation: Mapping[str, Any]) -> None:
-        self.path, self.targets = path, Finder([path])
+        self.path = path
+        self.targets = Finder([path])
         self.name: str = annotation["name"]
         self.entity_types: list[str] = annotation.get("entityTypes", [])
         self.is_lineage: bool = annotation.get("isLineage", False)
@@ -163,90 +193,110 @@ class Relationship:
 
 
 class Aspect:
+    """Describe one aspect: its record type, and where its values hold URNs, timestamps and audit stamps."""
+
     def __init__(self, name: str, declared: Type, timeseries: bool, schema_version: int = 1) -> None:
-        self.name, self.type, self.timeseries = name, declared, timeseries
+        self.name = name
+        self.type = declared
+        self.timeseries = timeseries
         self.schema_version = schema_version
 
     @cached_property
-    def _types(self) -> list[tuple[Path, Type]]:
+    def _nested_types(self) -> list[tuple[Path, Type]]:
+        """Return every type in the aspect, at any depth, with its path."""
         return list(self.type.below())
 
-    def _fields(self) -> Iterator[tuple[Path, Type, Field]]:
-        for path, record in self._types:
+    def _nested_fields(self) -> Iterator[tuple[Path, Type, Field]]:
+        """Yield every field in the aspect, at any depth, with its path and the record that declares it."""
+        for path, record in self._nested_types:
             for name, field in record.fields.items():
                 yield (*path, name), record, field
 
     def find(self, wanted: Callable[[Type, Field], object]) -> Finder:
-        """Of the fields, at any depth, for whose record and declaration `wanted` holds.
+        """Build a finder for the fields, at any depth, for which `wanted(record, field)` is true.
 
-        Of two such fields, one inside the other, only the inner is found.
+        If one such field lies inside another, only the inner one is found.
         """
-        return Finder(path for path, record, field in self._fields() if wanted(record, field))
+        return Finder(path for path, record, field in self._nested_fields() if wanted(record, field))
 
     def annotated(self, name: str) -> dict[Path, Any]:
-        """Each value's `@Relationship` or `@Searchable`. An outer field's replaces a nested record's own."""
+        """Return the annotations of one kind, such as `Searchable`, by the path of the value they apply to.
+
+        An annotation on an outer field overrides the one that a nested record declares for the same value.
+        """
         found: dict[Path, Any] = {}
-        for path, _, field in self._fields():
+        for path, _, field in self._nested_fields():
             if name in field.annotations:
                 annotation = field.annotations[name]
                 by_path = annotation and all(key.startswith("/") for key in annotation)
-                for below, rule in (annotation if by_path else {"": annotation}).items():
+                rules = annotation if by_path else {"": annotation}
+                for below, rule in rules.items():
                     found.setdefault((*path, *below.split("/")[1:]), rule)
         return found
 
     @cached_property
     def relationships(self) -> list[Relationship]:
+        """Return the relationships that the aspect declares, at any depth."""
         return [Relationship(*rule) for rule in self.annotated("Relationship").items()]
 
     @cached_property
     def urns(self) -> Finder:
-        marked = [path for path, declared in self._types if declared.kind == "urn"]
+        """Return a finder for all URNs in a value: the fields typed as URNs, and the relationship targets."""
+        marked = [path for path, declared in self._nested_types if declared.kind == "urn"]
         return Finder(marked + [relationship.path for relationship in self.relationships])
 
     @cached_property
     def times(self) -> Finder:
-        """Of the moments, which count milliseconds since 1970."""
-        return self.find(lambda _, field: field.type.present.kind == "long" and _MOMENT.fullmatch(field.name))
+        """Return a finder for the timestamps in a value, which count milliseconds since 1970."""
+        return self.find(
+            lambda _, field: field.type.present.kind == "long" and _TIMESTAMP_NAME.fullmatch(field.name)
+        )
 
     @cached_property
     def stamps(self) -> Finder:
-        return Finder(path for path, declared in self._types if declared.short_name == "AuditStamp")
+        """Return a finder for the audit stamps in a value."""
+        return Finder(path for path, declared in self._nested_types if declared.short_name == "AuditStamp")
 
     @cached_property
     def strict_urns(self) -> list[tuple[Finder, list[str]]]:
+        """Return a finder for each field with `@UrnValidation`, with the entity types that it allows."""
         return [
             (Finder([(*path, "*") if field.type.present.kind == "array" else path]), field.strict_urn)
-            for path, _, field in self._fields()
+            for path, _, field in self._nested_fields()
             if field.strict_urn is not None
         ]
 
     @cached_property
     def collection_keys(self) -> list[Finder]:
-        """One for each timeseries collection of records."""
+        """Return, for each timeseries collection of records, a finder for the keys of its elements."""
         return [
             Finder([(*path, "*", field.collection_key)])
-            for path, _, field in self._fields()
+            for path, _, field in self._nested_fields()
             if field.collection_key and field.type.present.item.kind == "record"
         ]
 
 
 class EntityType(NamedTuple):
+    """Describe one entity type: its key aspect, and the names of the aspects that it may have."""
+
     name: str
     key: Aspect
     aspects: frozenset[str]  # the key included
 
 
 class Schema:
-    """Wraps what `avro.describe` gives. Types are resolved when they are first needed.
+    """Describe the entity types, aspects and types of one DataHub release.
 
-    `newer` maps the names that this release lacks, as `names` spells them, to the first SDK that has them.
+    It wraps the result of `avro.describe`, and resolves a type when that is first needed. `newer` maps each
+    name that this release lacks, as `names` spells it, to the first SDK version that has it.
     """
 
     def __init__(
         self, description: Mapping[str, Any], release: str = "", newer: Mapping[str, str] | None = None
     ) -> None:
         self.definitions: dict[str, Any] = description["types"]
-        self.release, self._newer = release, newer or {}
+        self.release = release
+        self._newer = newer or {}
         self._named: dict[str, Type] = {}
         self._suggestions: dict[tuple[str, tuple[str, ...]], str] = {}
         self.proposal = self.type(f"{SERVER}mxe.MetadataChangeProposal")
@@ -261,10 +311,11 @@ class Schema:
             name: EntityType(name, self.aspects[key], frozenset([key, *aspects]))
             for name, (key, aspects) in description["entities"].items()
         }
-        self._folded = {name.lower(): entity for name, entity in self.entities.items()}
+        self._entities_by_lower_name = {name.lower(): entity for name, entity in self.entities.items()}
         self.urns = urns.UrnRules(self)
 
     def type(self, reference: Any) -> Type:
+        """Return the type for a name or an inline description. One name always gives the same object."""
         if not isinstance(reference, str):
             return Type(self, reference)
         if reference not in self._named:
@@ -272,24 +323,29 @@ class Schema:
         return self._named[reference]
 
     def entity(self, name: str) -> EntityType | None:
-        """The server ignores the letter case of an entity type."""
-        return self._folded.get(name.lower())
+        """Look up an entity type, ignoring letter case as the server does."""
+        return self._entities_by_lower_name.get(name.lower())
 
     def key_aspect(self, entity_type: str) -> str:
+        """Return the name of an entity type's key aspect, or the conventional name for an unknown type."""
         entity = self.entities.get(entity_type)
         return entity.key.name if entity else f"{entity_type}Key"
 
     def key_of(self, urn: str) -> dict[str, str] | None:
-        """The key aspect that the server derives from a URN."""
+        """Return the key aspect that the server derives from a URN, or None if the URN fits no key."""
         if match := self.urns.ordinary(urn):
             return match.groupdict()
         kind = urns.entity_type(urn)
-        fields = entity.key.type.fields if (entity := self.entity(kind)) else {}
+        entity = self.entity(kind)
+        fields = entity.key.type.fields if entity else {}
         found = urns.parts_or_none(urn, kind, len(fields))
         return dict(zip(fields, found, strict=True)) if found else None
 
     def names(self) -> Iterator[str]:
-        """Entity types and aspects, and as `owner.name` an entity's aspects, fields and enum symbols."""
+        """Yield every name that the schema defines.
+
+        An entity's aspects, a record's fields and an enum's symbols are spelt as `owner.name`.
+        """
         yield from (*self.entities, *self.aspects)
         for entity in self.entities.values():
             yield from (f"{entity.name}.{aspect}" for aspect in entity.aspects)
@@ -298,10 +354,13 @@ class Schema:
             yield from (f"{self.type(name).short_name}.{member}" for member in members)
 
     def hint(self, name: str, known: Iterable[str], owner: str = "") -> str:
-        """A clause to append to a message about a name that is not among the `known` ones of its owner."""
+        """Return a clause to append to a message about an unknown name, or an empty string.
+
+        The clause names the later SDK that has the name, or else suggests the nearest of the `known` names.
+        """
         if release := self._newer.get(f"{owner}.{name}" if owner else name):
             return f"; it is newer than DataHub {self.release}: acryl-datahub {release} has it"
         question = name, tuple(known)
-        if question not in self._suggestions and len(self._suggestions) < _SUGGESTIONS:
+        if question not in self._suggestions and len(self._suggestions) < _MAX_SUGGESTIONS:
             self._suggestions[question] = did_you_mean(*question)
         return self._suggestions.get(question, "")

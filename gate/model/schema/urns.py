@@ -1,4 +1,4 @@
-"""Takes URNs apart as the server does, and says why it would not accept one."""
+"""Parse URNs as the server does, and say why it would not accept one."""
 
 import re
 from functools import lru_cache
@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 PREFIX = "urn:li:"
 MAX_ENCODED_LENGTH = 512
-_REMEMBERED = 2**16  # URNs; bounded, since a schema outlives the files and servers that use it
-_BLANKS = "".join(map(chr, range(0x21)))  # what Java trims, which a no-break space is not
+_CACHED_URNS = 2**16  # bounded, since a schema outlives the files and servers that use it
+_BLANKS = "".join(map(chr, range(0x21)))  # what Java trims; it keeps a no-break space
 _PUNCTUATION = re.compile("[(),]")
 _PLAIN_PART = "[^(),]+"
 _FLAT_TUPLE = re.compile(r"\([^()]*\)")
@@ -22,23 +22,26 @@ _V2_TOKEN = re.compile(r"\[(?:version|type|key)=[^\]]*\]+(?:\.|$)")
 
 
 def entity_type(urn: str) -> str:
-    """Empty for a text that is no URN."""
+    """Return the entity type in a URN, or an empty string if the text is not a URN."""
     return urn[len(PREFIX) :].partition(":")[0] if urn.startswith(PREFIX) else ""
 
 
 def parts(urn: str) -> list[str]:
-    """The parts of the key, still escaped. The ValueError for a malformed URN says what is wrong."""
+    """Split a URN's key into its parts, still escaped. Raise ValueError if the URN is malformed."""
     if not urn.startswith(PREFIX):
         raise ValueError(f"it does not start with `{PREFIX}`")
     key = urn[len(PREFIX) :].partition(":")[2]
-    found = key[1:-1].split(",") if _FLAT_TUPLE.fullmatch(key) else _split(key)
+    found = key[1:-1].split(",") if _FLAT_TUPLE.fullmatch(key) else _split_nested_key(key)
     if "" in found:
         raise ValueError("a part of its key is empty")
     return found
 
 
-def _split(key: str) -> list[str]:
-    depth, start, found = 0, 1, []
+def _split_nested_key(key: str) -> list[str]:
+    """Split a key at its top-level commas, leaving nested URNs whole. A key that is no tuple is one part."""
+    depth = 0
+    start = 1  # past the opening parenthesis
+    found = []
     for mark in _PUNCTUATION.finditer(key):
         depth += {"(": 1, ")": -1, ",": 0}[mark[0]]
         if depth < 0:
@@ -52,74 +55,100 @@ def _split(key: str) -> list[str]:
 
 
 def parts_or_none(urn: str, expected_type: str, count: int) -> list[str] | None:
-    """The parts of a well-formed URN of that type."""
+    """Return the key's parts if the URN is well formed, of the expected type and has `count` parts."""
+    if entity_type(urn) != expected_type:
+        return None
     try:
-        return found if entity_type(urn) == expected_type and len(found := parts(urn)) == count else None
+        found = parts(urn)
     except ValueError:
         return None
+    return found if len(found) == count else None
 
 
 def join(kind: str, *key: str) -> str:
+    """Build a URN from an entity type and the parts of its key, which must already be escaped."""
     return f"{PREFIX}{kind}:{key[0]}" if len(key) == 1 else f"{PREFIX}{kind}:({','.join(key)})"
 
 
 def schema_field(parent: str, field_path: str) -> str:
+    """Build the URN of the column with this field path in the entity `parent`."""
     return join("schemaField", parent, escape(field_path))
 
 
 def escape(part: str) -> str:
+    """Percent-encode the parentheses and commas in one part of a key."""
     return _PUNCTUATION.sub(lambda mark: _ESCAPES[mark[0]], part)
 
 
 def unescape(part: str) -> str:
+    """Decode the percent-encoded parentheses and commas in one part of a key."""
     for mark, escaped in _ESCAPES.items():
         part = part.replace(escaped, mark)
     return part
 
 
 def column_name(field_path: str) -> str:
-    """The dotted name in a v1 or v2 path: `[version=2.0].[type=struct].a.[type=int].b` gives `a.b`."""
-    return (
-        _V2_TOKEN.sub("", field_path).removesuffix(".") if field_path.startswith("[version=") else field_path
-    )
+    """Return the dotted column name in a v1 or v2 field path.
+
+    For example, `[version=2.0].[type=struct].a.[type=int].b` gives `a.b`.
+    """
+    if not field_path.startswith("[version="):
+        return field_path
+    return _V2_TOKEN.sub("", field_path).removesuffix(".")
 
 
 class UrnRules:
-    """The server's checks. Each gives the reason against a URN, or None, and remembers it."""
+    """Check URNs as the server does, at its three levels of strictness.
+
+    Each check returns the reason why the URN fails, or None if it passes, and caches its answer:
+
+    - `in_value` is for a URN inside an aspect's value, and is the most lenient.
+    - `as_key` also requires each part to have the type that the entity's key aspect declares.
+    - `as_entity` is for the URN that a proposal writes to, and is the strictest.
+    """
 
     def __init__(self, schema: "Schema") -> None:
         self.schema = schema
-        self.as_entity = lru_cache(_REMEMBERED)(self._as_entity)
-        self.as_key = lru_cache(_REMEMBERED)(self._as_key)
-        self.in_value = lru_cache(_REMEMBERED)(self._in_value)
+        self.as_entity = lru_cache(_CACHED_URNS)(self._check_as_entity)
+        self.as_key = lru_cache(_CACHED_URNS)(self._check_as_key)
+        self.in_value = lru_cache(_CACHED_URNS)(self._check_in_value)
         self._patterns: dict[str, re.Pattern[str]] = {}
 
     def ordinary(self, urn: str) -> re.Match[str] | None:
-        """The fast path: a match fits its key in every part, and its groups are the key's fields."""
+        """Match a plainly valid URN in one step. The groups of the match are the fields of its key.
+
+        This is the fast path. One regular expression for each entity type, built from its key aspect, matches
+        the URNs whose parts hold no stray punctuation and whose nested URNs are of the usual type. No match
+        proves nothing: the caller then takes the URN apart. Without it `check` is about a fifth slower.
+        """
         kind = urn[len(PREFIX) : urn.find(":", len(PREFIX))]
         if kind not in self._patterns:
             if kind not in self.schema.entities:
                 return None
-            self._patterns[kind] = re.compile(self._pattern(kind, outermost=True))
+            self._patterns[kind] = re.compile(self._build_pattern(kind, outermost=True))
         return self._patterns[kind].fullmatch(urn)
 
-    def _pattern(self, kind: str, outermost: bool = False) -> str:
+    def _build_pattern(self, kind: str, outermost: bool = False) -> str:
+        """Build the pattern for ordinary URNs of an entity type. Only the outermost has groups."""
         found = []
         for name, field in self.schema.entities[kind].key.type.fields.items():
             part = "|".join(field.type.symbols) if field.type.kind == "enum" else _PLAIN_PART
             if field.type.kind == "urn":
-                usual = _allowed(field) or ["dataPlatform" if name == "platform" else "dataset"]
-                part = self._pattern(usual[0])
+                usual = _allowed_entity_types(field) or ["dataPlatform" if name == "platform" else "dataset"]
+                part = self._build_pattern(usual[0])
             found.append(f"(?P<{name}>{part})" if outermost else f"(?:{part})")
         return f"{PREFIX}{kind}:" + (found[0] if len(found) == 1 else rf"\({','.join(found)}\)")
 
-    def _in_value(self, urn: str, urn_class: str | None = None) -> str | None:
-        """The consumer's check. It looks into the parts only in a field of a class such as DatasetUrn."""
+    def _check_in_value(self, urn: str, urn_class: str | None = None) -> str | None:
+        """Return why the consumer refuses this URN inside a value, or None.
+
+        It checks the types of the parts only in a field of a class such as DatasetUrn, given as `urn_class`.
+        """
         if self.ordinary(urn) and urn_class in (None, entity_type(urn)):
             return None
         reason = self.as_key(urn)
         if urn_class is None:
-            return reason and self._malformed(urn)
+            return reason and self._check_shape(urn)
         if reason:
             return reason
         if entity_type(urn) != urn_class:
@@ -129,9 +158,10 @@ class UrnRules:
             return "its platform is not a dataPlatform URN"
         return None
 
-    def _key(self, urn: str) -> tuple["Aspect", list[str]]:
-        """The key aspect and the parts for it. The ValueError for a URN that fits no key says why."""
-        found, kind = parts(urn), entity_type(urn)
+    def _split_by_key(self, urn: str) -> tuple["Aspect", list[str]]:
+        """Return the URN's key aspect and its parts. Raise ValueError, with the reason, if it fits no key."""
+        found = parts(urn)
+        kind = entity_type(urn)
         if not (entity := self.schema.entity(kind)):
             raise ValueError(f"`{kind}` is no entity type{self.schema.hint(kind, self.schema.entities)}")
         fields = entity.key.type.fields
@@ -140,52 +170,56 @@ class UrnRules:
             raise ValueError(f"it has {counted}, and a {kind} has {len(fields)}: {', '.join(fields)}")
         return entity.key, found
 
-    def _malformed(self, urn: str) -> str | None:
+    def _check_shape(self, urn: str) -> str | None:
+        """Return why the URN is not of a known entity type with the right number of parts, or None."""
         try:
-            self._key(urn)
+            self._split_by_key(urn)
         except ValueError as error:
             return str(error)
         return None
 
-    def _as_key(self, urn: str) -> str | None:
-        """Whether each part is what the key aspect declares."""
+    def _check_as_key(self, urn: str) -> str | None:
+        """Return why the URN's parts are not of the types that its key aspect declares, or None."""
         if self.ordinary(urn):
             return None
         try:
-            key, found = self._key(urn)
+            key, found = self._split_by_key(urn)
         except ValueError as error:
             return str(error)
         for field, part in zip(key.type.fields.values(), found, strict=True):
-            if field.type.kind != "string" and (reason := self._misfit(field, part)):
+            if reason := self._check_part(field, part):
                 return reason
         return None
 
-    def _misfit(self, field: "Field", part: str) -> str | None:
+    def _check_part(self, field: "Field", part: str) -> str | None:
+        """Return why one part of a key is not the enum symbol or the URN that its field requires, or None."""
         if field.type.kind == "enum" and part not in field.type.symbols:
             if part.upper() in field.type.symbols:
                 return f"its {field.name} `{part}` must be written `{part.upper()}`"
             return f"its {field.name} `{part}` is none of {', '.join(field.type.symbols)}"
         if field.type.kind != "urn":
             return None
-        if reason := self._malformed(part):
+        if reason := self._check_shape(part):
             return f"its {field.name} `{part}` is no valid URN: {reason}"
-        if (allowed := _allowed(field)) and entity_type(part) not in allowed:
+        allowed = _allowed_entity_types(field)
+        if allowed and entity_type(part) not in allowed:
             return f"its {field.name} is not a {' or '.join(allowed)} URN"
         return None
 
-    def _as_entity(self, urn: str) -> str | None:
-        """The strict check, which a URN must pass for its proposal not to be dropped."""
+    def _check_as_entity(self, urn: str) -> str | None:
+        """Return why the server drops a proposal that writes to this URN, or None."""
         if urn != urn.strip(_BLANKS):
             return "it starts or ends with white space"
         if reason := self.as_key(urn):
             return reason
         if "\u241f" in urn:
             return "it holds the reserved character U+241F"
-        if (length := _encoded_length(urn)) > MAX_ENCODED_LENGTH and entity_type(urn) != "schemaField":
+        length = _encoded_length(urn)
+        if length > MAX_ENCODED_LENGTH and entity_type(urn) != "schemaField":
             return f"URL-encoded it is {length:,} characters long, and the limit is {MAX_ENCODED_LENGTH}"
         if self.ordinary(urn):
             return None
-        key, found = self._key(urn)
+        key, found = self._split_by_key(urn)
         if len(found) == 1 and "," in found[0]:
             return "its key holds a raw comma; write `%2C`"
         for name, part in zip(key.type.fields, found, strict=True):
@@ -194,12 +228,13 @@ class UrnRules:
         return None
 
 
-def _allowed(field: "Field") -> list[str]:
+def _allowed_entity_types(field: "Field") -> list[str]:
+    """Return the entity types that a key field's `@Relationship` allows. An empty list allows any."""
     return list(field.annotations.get("Relationship", {}).get("entityTypes", ()))
 
 
 def _encoded_length(urn: str) -> int:
-    """As Java's form encoding counts; for a URN that cannot be too long, just its length."""
+    """Return the URN's length in Java's form encoding, or its plain length if it cannot reach the limit."""
     if urn.isascii() and 3 * len(urn) <= MAX_ENCODED_LENGTH:
         return len(urn)
     return len(quote_plus(urn, safe="*", errors="replace")) + 2 * urn.count("~")

@@ -1,6 +1,6 @@
-"""The slow path: visits all of a value beside its type, and says what is wrong and where.
+"""Visit every part of a value together with its type, and report what is wrong and where.
 
-The CLI's reading and the server's both build on it. A value that is left unchanged is returned itself.
+This is the slow path behind `shortcut.py`. The models of the CLI and of the server each subclass `Walk`.
 """
 
 from collections.abc import Iterable
@@ -11,76 +11,95 @@ from gate.model.schema.types import DISCRIMINATOR, Field, Type
 from gate.text import compact, shorten
 from gate.values import ABSENT, Steps, json_path
 
-_METHODS = {"int": "integer", "long": "integer", "float": "real", "double": "real"}
+_NUMBER_KINDS = {"int": "integer", "long": "integer", "float": "real", "double": "real"}
 
 
 class Walk:
+    """Read one value against its type, and collect the problems in `faults` and `losses`.
+
+    There is one `_read_<kind>` method for each kind of type. It takes the type, the value and the value's
+    path, and returns the value as it would be passed on: the very same object if nothing changes.
+    """
+
     def __init__(self) -> None:
-        self.faults: list[Finding] = []  # for which the whole value is refused
-        self.losses: list[Finding] = []  # in spite of which it goes on
+        self.faults: list[Finding] = []  # the whole value is refused for any of these
+        self.losses: list[Finding] = []  # the value is accepted, but these parts are dropped or changed
 
     def read(self, declared: Type, value: Any, at: Steps = ()) -> Any:
+        """Read the value at the path `at` with the method for its kind of type, and return the result."""
         kind = "aliased_union" if DISCRIMINATOR in declared.fields else declared.kind
-        return getattr(self, f"_{_METHODS.get(kind, kind)}")(declared, value, at)
+        return getattr(self, f"_read_{_NUMBER_KINDS.get(kind, kind)}")(declared, value, at)
 
     def _refuse(self, code: Code, message: str, value: Any, at: Steps) -> Any:
-        self.faults.append(_finding(code, message, "error", value, at))
+        """Record a fault for which the whole value is refused, and return this part unchanged."""
+        self.faults.append(_build_finding(code, message, "error", value, at))
         return value
 
-    def _lose(self, code: Code, message: str, value: Any, at: Steps, severity: Severity = "error") -> None:
-        self.losses.append(_finding(code, message, severity, value, at))
+    def _report_loss(
+        self, code: Code, message: str, value: Any, at: Steps, severity: Severity = "error"
+    ) -> None:
+        """Record that this part of the value is dropped or changed, though the value is accepted."""
+        self.losses.append(_build_finding(code, message, severity, value, at))
 
-    def _wrong(self, wanted: str, value: Any, at: Steps) -> Any:
-        return self._refuse(Code.WRONG_TYPE, f"{_subject(at)} must be {wanted}", value, at)
+    def _refuse_type(self, wanted: str, value: Any, at: Steps) -> Any:
+        """Refuse a part that has the wrong type. `wanted` says what it must be, such as "a string"."""
+        return self._refuse(Code.WRONG_TYPE, f"{_describe_place(at)} must be {wanted}", value, at)
 
     def _hint(self, owner: Type, name: str, known: Iterable[str]) -> str:
+        """Return a clause that suggests what an unknown field, symbol or tag of `owner` was meant to be."""
         return owner.schema.hint(name, known, owner.short_name)
 
-    def _unknown_field(self, record: Type, name: str, item: Any, at: Steps) -> None:
+    def _report_unknown_field(self, record: Type, name: str, item: Any, at: Steps) -> None:
+        """Report the loss of a field that the record does not declare, unless it is null."""
         if item is not None:
             message = f"{record.short_name} has no field `{name}`{self._hint(record, name, record.fields)}"
-            self._lose(Code.UNKNOWN_FIELD, message, item, (*at, name))
+            self._report_loss(Code.UNKNOWN_FIELD, message, item, (*at, name))
 
-    def _missing_field(self, record: Type, field: Field, at: Steps) -> None:
+    def _refuse_missing_field(self, record: Type, field: Field, at: Steps) -> None:
         message = f"{record.short_name} requires `{field.name}`"
         self._refuse(Code.MISSING_FIELD, message, ABSENT, (*at, field.name))
 
-    def _no_member(self, union: Type, tags: list[str], value: Any, at: Steps) -> str:
-        """The message for a value that names no member of its union."""
+    def _describe_bad_union(self, union: Type, tags: list[str], value: Any, at: Steps) -> str:
+        """Return the message for a value that names no member of its union."""
         hint = self._hint(union, next(iter(value)), tags) if type(value) is dict and value else ""
         wanted = f"an object whose one key names a member of its union{hint or f', such as `{tags[0]}`'}"
-        return f"{_subject(at)} must be {wanted}"
+        return f"{_describe_place(at)} must be {wanted}"
 
-    def _array(self, array: Type, value: Any, at: Steps) -> Any:
+    def _read_array(self, array: Type, value: Any, at: Steps) -> Any:
+        """Read each element, and return the original list if none of them changed."""
         if type(value) is not list:
-            return self._wrong("an array", value, at)
+            return self._refuse_type("an array", value, at)
         items = [self.read(array.item, item, (*at, index)) for index, item in enumerate(value)]
         return value if all(new is old for new, old in zip(items, value, strict=True)) else items
 
-    def _enum(self, declared: Type, value: Any, at: Steps) -> Any:
+    def _read_enum(self, declared: Type, value: Any, at: Steps) -> Any:
+        """Return the value, and refuse it unless it is one of the enum's symbols."""
         if type(value) is str and value in declared.symbols:
             return value
         hint = self._hint(declared, value, declared.symbols) if type(value) is str else ""
-        return self._wrong(f"one of {shorten(', '.join(declared.symbols), 400)}{hint}", value, at)
+        return self._refuse_type(f"one of {shorten(', '.join(declared.symbols), 400)}{hint}", value, at)
 
-    def _boolean(self, _: Type, value: Any, at: Steps) -> Any:
-        return value if type(value) is bool else self._wrong("true or false", value, at)
+    def _read_boolean(self, _: Type, value: Any, at: Steps) -> Any:
+        return value if type(value) is bool else self._refuse_type("true or false", value, at)
 
-    def _null(self, _: Type, value: Any, at: Steps) -> Any:
-        return value if value is None else self._wrong("null", value, at)
-
-
-def same_or(value: dict[str, Any], rebuilt: dict[str, Any]) -> dict[str, Any]:
-    """The value itself, if the rebuilt one holds the very same objects."""
-    same = len(value) == len(rebuilt) and all(value.get(key, ABSENT) is item for key, item in rebuilt.items())
-    return value if same else rebuilt
+    def _read_null(self, _: Type, value: Any, at: Steps) -> Any:
+        return value if value is None else self._refuse_type("null", value, at)
 
 
-def _subject(at: Steps) -> str:
+def original_if_unchanged(value: dict[str, Any], rebuilt: dict[str, Any]) -> dict[str, Any]:
+    """Return the original dict if the rebuilt one holds the very same objects, or else the rebuilt one."""
+    if len(value) == len(rebuilt) and all(value.get(key, ABSENT) is item for key, item in rebuilt.items()):
+        return value
+    return rebuilt
+
+
+def _describe_place(at: Steps) -> str:
+    """Name the place at a path for a message, as in "each element of `tags`"."""
     subject = next((f"`{step}`" for step in reversed(at) if isinstance(step, str)), "the value")
     return f"each element of {subject}" if at and isinstance(at[-1], int) else subject
 
 
-def _finding(code: Code, message: str, severity: Severity, value: Any, at: Steps) -> Finding:
+def _build_finding(code: Code, message: str, severity: Severity, value: Any, at: Steps) -> Finding:
+    """Build a finding at a path, with a shortened copy of the value as what was observed."""
     observed = None if value is ABSENT else shorten(compact(value), 600)
     return code.finding(message, severity, path=json_path(at), observed=observed)

@@ -13,7 +13,7 @@ import msgspec
 from gate.findings import Code, Finding
 from gate.host import process
 from gate.model.client.document import Document
-from gate.model.schema.proposal import NotJson, Proposal, payload
+from gate.model.schema.proposal import NotJson, Proposal, parse_payload
 from gate.model.sdk.environment import Sdk
 from gate.text import plural
 from gate.values import ABSENT, differences
@@ -58,7 +58,7 @@ def _disagreements(foreseen: list[Proposal], sent: Sent) -> Iterator[Finding]:
             if ours != envelope:
                 named = (dict(zip(_ENVELOPE, side, strict=True)) for side in (ours, envelope))
                 yield from _changes(proposal, "proposal", *named)
-            value = ABSENT if text is None else payload(text)
+            value = ABSENT if text is None else parse_payload(text)
             if not _surely_same(proposal.value, value):
                 yield from _changes(proposal, "value", proposal.value, value)
 

@@ -1,6 +1,6 @@
 """Takes a valid value past the hooks and the last validators, into a batch."""
 
-from gate.model.schema.conform import same
+from gate.model.schema.conform import equal_ignoring_defaults
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect, Schema
 from gate.model.server.batch import Batch
@@ -26,7 +26,7 @@ class Writer:
             # Compared before the hooks run, so what they rewrite gets a new version on every replay.
             # An aspect that is new in this batch gets one with each write.
             is_new_here = self._store.row(proposal.urn, aspect.name) is None
-            changes = is_new_here or not same(aspect.type, row.value, old.value)
+            changes = is_new_here or not equal_ignoring_defaults(aspect.type, row.value, old.value)
             batch.link_to_earlier(proposal.urn, aspect.name, old, row, changes=changes)
             if not changes and row.value != old.value:
                 row.value, row.rewrites = old.value, (*row.rewrites, Rewrite.EARLIER_FORM)
@@ -53,7 +53,7 @@ class Writer:
                 # An earlier write of the same sender may share this one's batch, and so fall with it.
                 safe = (self._before or self._store).row(proposal.urn, aspect.name)
                 held = safe if breach.certain and not breach.silent else row.earlier
-                is_stored = held is not None and same(aspect.type, row.value, held.value)
+                is_stored = held is not None and equal_ignoring_defaults(aspect.type, row.value, held.value)
                 if batch.refuse(breach, row, is_stored=is_stored and not write.losses):
                     break
                 if breach.certain or self._before is None:

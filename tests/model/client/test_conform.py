@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate.model.schema.conform import conform, same
+from gate.model.schema.conform import conform, equal_ignoring_defaults
 from gate.model.schema.finder import Finder
 from tests.support.records import AVRO, CRATES, JOB, STAMP, dataset
 
@@ -98,9 +98,9 @@ def test_a_part_that_misfits_is_refused_only_in_a_field_of_the_urns_class(schema
 
 def test_values_that_differ_only_in_spelt_out_defaults_are_the_same(schema):
     declared = schema.aspects["datasetProperties"].type
-    assert same(declared, {"name": "a"}, {"name": "a", "tags": [], "customProperties": {}})
-    assert not same(declared, {"name": "a"}, {"name": "a", "tags": ["b"]})
-    assert not same(declared, {}, {"created": {"time": 0}})
+    assert equal_ignoring_defaults(declared, {"name": "a"}, {"name": "a", "tags": [], "customProperties": {}})
+    assert not equal_ignoring_defaults(declared, {"name": "a"}, {"name": "a", "tags": ["b"]})
+    assert not equal_ignoring_defaults(declared, {}, {"created": {"time": 0}})
 
 
 def test_finders_pick_urns_times_and_stamps(schema):

@@ -12,7 +12,7 @@ from gate.model.client.document import parse, read
 from gate.model.client.mistakes import missing_wrapper
 from gate.model.client.rebuild import QuickRebuild
 from gate.model.client.sending import send
-from gate.model.schema.conform import conform, explain
+from gate.model.schema.conform import conform, conform_slowly
 from gate.model.schema.proposal import NotJson
 from gate.model.schema.shortcut import Unusual
 from gate.model.sdk.transit import rebuild, transit_findings
@@ -101,7 +101,7 @@ def test_the_fast_paths_change_no_result(readings, schema, monkeypatch):
 
     for proposal in readings.ours.proposals:
         if (aspect := schema.aspects.get(proposal.aspect)) and not isinstance(proposal.value, NotJson):
-            value, faults, losses = explain(aspect, proposal.value)
+            value, faults, losses = conform_slowly(aspect, proposal.value)
             quick = conform(aspect, proposal.value)
             assert (repr(quick.value), list(quick.faults), list(quick.losses)) == (
                 repr(value),

@@ -81,7 +81,7 @@ def test_an_unknown_release_is_the_invocations_fault():
 
 
 def test_suggestions_stop_after_so_many_distinct_misspellings(sdk, monkeypatch):
-    monkeypatch.setattr("gate.model.schema.types._SUGGESTIONS", 2)
+    monkeypatch.setattr("gate.model.schema.types._MAX_SUGGESTIONS", 2)
     fresh = load_schema(sdk)
     hints = [fresh.hint(name, ["status"]) for name in ("statu1", "statu2", "statu3", "statu1")]
     assert list(map(bool, hints)) == [True, True, False, True]

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from gate.model.schema import urns
-from gate.model.schema.proposal import JSON, JSON_PATCH, Proposal, payload
+from gate.model.schema.proposal import JSON, JSON_PATCH, Proposal, parse_payload
 from gate.model.server.store import Value
 from gate.model.standin import envelopes
 from gate.model.standin.arguments import Arguments, body, json_body, query, shaped
@@ -53,11 +53,11 @@ class _WireProposal(Struct, rename="camel"):
             self.entity_type,
             self.aspect_name or "",
             self.change_type,
-            payload(sent.value) if sent else ABSENT,
+            parse_payload(sent.value) if sent else ABSENT,
             sent.content_type if sent else JSON,
             _lower_case(self.headers),
             self.system_metadata,
-            key=payload(key.value) if key else None,
+            key=parse_payload(key.value) if key else None,
             size=len(sent.value) if sent else 0,
         )
 
