@@ -15,7 +15,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from gate.evidence.bundle import MANIFEST, RECORDS, STATEMENT, SUMMARY
-from gate.evidence.bundle_v2 import statement
+from gate.evidence.formats import build_statement
 from gate.text import canonical, sha256
 
 GMS_GATE = Path(sys.executable).with_name("gms-gate")
@@ -47,7 +47,7 @@ def clone(source: Path, folder: Path, number: int) -> None:
     write(
         STATEMENT,
         canonical(
-            statement(
+            build_statement(
                 json.loads((folder / SUMMARY).read_bytes()),
                 {name: digest for name, digest in manifest["files"].items() if name != STATEMENT},
             )

@@ -8,8 +8,8 @@ from dataclasses import asdict
 from typing import Any, TextIO
 
 from gate.checks.lint.report import FINDINGS_LIMIT, CheckedFile, CheckReport
-from gate.evidence.report.console import SHOWN_A_CODE, say, show_findings
-from gate.evidence.report.prose import by_code, explain
+from gate.evidence.report.console import MAX_SHOWN_PER_CODE, say, show_findings
+from gate.evidence.report.wording import format_findings, group_by_code
 from gate.findings import Finding
 from gate.text import plural, shorten
 
@@ -44,14 +44,14 @@ def _full(report: CheckReport, file: TextIO) -> None:
     if report.general or report.skipped or len(report.files) != 1 or not report.files[0].named:
         if report.findings or any(checked.named for checked in report.files):
             say(file=file)
-        _show_skipped(report, file, SHOWN_A_CODE)
+        _show_skipped(report, file, MAX_SHOWN_PER_CODE)
         _show_totals(report, file)
     _show_notes(report, file)
 
 
 def _show_groups(checked: CheckedFile, file: TextIO) -> None:
-    for group in by_code(checked.findings):
-        code, shown = group[0].code, group[:SHOWN_A_CODE]
+    for group in group_by_code(checked.findings):
+        code, shown = group[0].code, group[:MAX_SHOWN_PER_CODE]
         show_findings(shown, file)
         if more := checked.counts[code, group[0].label] - len(shown):
             say(f"and {more:,} more of {code}, which `--format concise` lists", file=file)
@@ -141,12 +141,17 @@ def one_line(finding: Finding) -> str:
 
 
 def _github(report: CheckReport, file: TextIO) -> None:
-    from gate.evidence.report.github import anchor, command
+    from gate.evidence.report.github import locate_annotation, print_workflow_command
 
     # GitHub shows ten of a severity, so one of each code goes first.
-    groups = by_code(report.findings)
+    groups = group_by_code(report.findings)
     for finding in [group[0] for group in groups] + [rest for group in groups for rest in group[1:]]:
-        command(_ANNOTATIONS[finding.label], explain([finding]), title=str(finding.code), **anchor(finding))
+        print_workflow_command(
+            _ANNOTATIONS[finding.label],
+            format_findings([finding]),
+            title=str(finding.code),
+            **locate_annotation(finding),
+        )
     _show_ending(report, file)
 
 

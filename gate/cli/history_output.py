@@ -7,7 +7,7 @@ from os.path import commonprefix
 from gate.checks.diff.changes import Change, Diff
 from gate.checks.upgrade.fields import FieldChange
 from gate.evidence.history.runs import RecordedRun, RunRecord
-from gate.evidence.history.timeline import GONE, UNSTARTED, Scope, State, Timeline
+from gate.evidence.history.timeline import GONE, UNSTARTED, RecordState, Timeline, TimelineKey
 from gate.text import plural, shorten
 from gate.values import shown
 
@@ -27,7 +27,7 @@ _PLURALS = {"entity": "entities"}
 _LONGEST_VALUE, _CONTEXT = 200, 40  # in characters
 
 
-def heading(scope: Scope) -> Line:
+def heading(scope: TimelineKey) -> Line:
     subject = {"file": f"the file {scope.file}", "sample": f"the sample producer as {scope.profile}"}
     return f"{_TRACKS[scope.server]}: {subject.get(scope.subject_kind, scope.profile)}", "bold"
 
@@ -46,7 +46,7 @@ def timeline_lines(timeline: Timeline) -> Iterator[Line]:
     yield f"{plural(len(states), 'id')}: {tally}", "bold"
 
 
-def _remarks(state: State, latest: RecordedRun) -> Iterator[str]:
+def _remarks(state: RecordState, latest: RecordedRun) -> Iterator[str]:
     if state.failing_since:
         yield f"failing since {_named(state.failing_since)}"
     if state.flips:

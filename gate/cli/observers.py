@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gate.evidence.report.console import ConsoleObserver
-from gate.evidence.report.github import GitHubObserver, step_summary
+from gate.evidence.report.github import GitHubObserver, render_step_summary
 from gate.result import RunReport
 from gate.step import Observer
 
@@ -15,7 +15,7 @@ class _Summarising(ConsoleObserver):
         super().concluded(report)
         if summary_file := os.environ.get("GITHUB_STEP_SUMMARY"):
             with suppress(OSError), Path(summary_file).open("a", encoding="utf-8") as file:
-                file.write(step_summary(report.result))
+                file.write(render_step_summary(report.result))
 
 
 def observer_for(verbose: bool) -> Observer:

@@ -5,14 +5,14 @@ import sys
 from collections.abc import Iterable
 
 from gate.cli.history_output import Line
-from gate.evidence.report.console import colourise, inert, uses_colour
+from gate.evidence.report.console import colourise, escape_for_output, uses_colour
 
 
 def show(lines: Iterable[Line]) -> None:
     """Each line starts with the gate's own words, so none can start with a CI runner's `::`."""
     coloured = uses_colour(sys.stdout)
     for text, style in lines:
-        text = inert(text, sys.stdout)
+        text = escape_for_output(text, sys.stdout)
         sys.stdout.write(f"{colourise(text, style) if coloured else text}\n")
     sys.stdout.flush()
 

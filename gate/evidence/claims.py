@@ -1,16 +1,16 @@
-"""What a verdict claims, and what it does not. Each sentence rests on the subject and the policy.
+"""Write the sentences that say what a verdict claims, and what it does not claim.
 
-`verify` holds a bundle of this gate's version to these very claims, so other words need another version.
+Each sentence follows from the run's subject and policy. `verify` compares the claims in a bundle of this
+gate's version with these, word for word, so changing a sentence needs a new version of the gate.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from gate.evidence.bundle import Summary
-from gate.evidence.policy import departures, policy_in, raised_deadlines, subject_kind
+from gate.evidence.formats import Summary
+from gate.evidence.policy import get_recorded_policy, get_subject_kind, list_departures, list_raised_deadlines
 from gate.text import plural
 
-_METADATA_OF = {
+_SUBJECT_PHRASES = {
     "wheel": "The metadata of the wheel {name}",
     "sample": "The metadata of the gate's own sample producer",
     "file": "The metadata in the file {name}",
@@ -25,7 +25,7 @@ _UNPROVEN_ORIGIN = {
     "project": "That the wheel which you release is this one: the gate built its own from a folder.",
     "command": "What code the command ran, that it had no SDK, or that it kept off the network.",
 }
-_UNOBSERVED = {
+_UNOBSERVED_SIGNALS = {
     "replay_run_ids": "That the server processed the second ingestion: its run ids were not observed.",
     "consumer_lag": "That the index had settled when it was read: consumer lag was not observed.",
 }
@@ -36,42 +36,54 @@ _NEVER_CLAIMED = (
 )
 
 
-def claims(summaries: Sequence[Summary]) -> list[str]:
-    """For a conformant run, or for the runs that are conformant together."""
-    first, *others = (list(_claims_of_policy(summary)) for summary in summaries)
-    sentences = [*_claims_of_server(summaries), *(s for s in first if all(s in other for other in others))]
-    if not departures(summaries):
+def list_claims(summaries: Sequence[Summary]) -> list[str]:
+    """Return the claims of a conformant run, or of several runs that are conformant together."""
+    first, *others = (list(_claims_from_policy(summary)) for summary in summaries)
+    shared_by_all_runs = [claim for claim in first if all(claim in other for other in others)]
+    sentences = [*_claims_about_server(summaries), *shared_by_all_runs]
+    if not list_departures(summaries):
         sentences.append("The wheel meets the specification: its own profile was run, unaltered.")
     return sentences
 
 
-def not_claimed(summaries: Sequence[Summary]) -> list[str]:
-    gaps = [gap for summary in summaries for gap in (*_gaps_of_run(summary), *_gaps_of_policy(summary))]
-    if departures(summaries) and all(summary["server"] == "official-images" for summary in summaries):
-        gaps.append(f"That the specification is met: {'; '.join(departures(summaries))}.")
-    return [*dict.fromkeys(gaps), *_NEVER_CLAIMED]
+def list_not_claimed(summaries: Sequence[Summary]) -> list[str]:
+    """Return the sentences that say what these runs do not prove."""
+    gaps: list[str] = []
+    for summary in summaries:
+        gaps += _not_claimed_by_run(summary)
+        gaps += _not_claimed_by_policy(summary)
+    reasons = list_departures(summaries)
+    if reasons and all(summary["server"] == "official-images" for summary in summaries):
+        gaps.append(f"That the specification is met: {'; '.join(reasons)}.")
+    distinct_gaps = dict.fromkeys(gaps)
+    return [*distinct_gaps, *_NEVER_CLAIMED]
 
 
-def _claims_of_server(summaries: Sequence[Summary]) -> Iterator[str]:
+def _claims_about_server(summaries: Sequence[Summary]) -> Iterator[str]:
+    """Yield the claims that DataHub accepted the metadata, returned it, and kept it after a replay."""
     variants = [variant for summary in summaries for variant in summary["variants"]]
-    metadata = _METADATA_OF[subject_kind(summaries[0])].format_map(summaries[0]["subject"])
-    carried = ", when the official CLI sends it" if any(map(_pushed, summaries)) else ""
-    waived = ", but for the allowed findings" if any(map(_waived, summaries)) else ""
-    yield f"{metadata} is accepted and kept by the locked DataHub v1.7.0 quickstart stack{carried}{waived}."
-    aspects, edges = (sum(variant[key] for variant in variants) for key in ("aspects", "relationships"))
+    metadata = _SUBJECT_PHRASES[get_subject_kind(summaries[0])].format_map(summaries[0]["subject"])
+    via_cli = ", when the official CLI sends it" if any(map(_has_pushing_variant, summaries)) else ""
+    allowed = ", but for the allowed findings" if any(map(_list_allowed_codes, summaries)) else ""
+    yield f"{metadata} is accepted and kept by the locked DataHub v1.7.0 quickstart stack{via_cli}{allowed}."
+    aspects = sum(variant["aspects"] for variant in variants)
+    edges = sum(variant["relationships"] for variant in variants)
     read = f"{plural(aspects, 'aspect')} and {plural(edges, 'edge')} in {plural(len(variants), 'variant')}"
-    rewritten = ", but for the known rewrites counted" if any(each["rewrites"] for each in variants) else ""
+    has_rewrites = any(variant["rewrites"] for variant in variants)
+    rewritten = ", but for the known rewrites counted" if has_rewrites else ""
     yield f"{read} were read back as emitted{rewritten}."
     yield "They were read back the same after a second ingestion of the same bytes."
 
 
-def _claims_of_policy(summary: Summary) -> Iterator[str]:
-    policy, kind = policy_in(summary), subject_kind(summary)
+def _claims_from_policy(summary: Summary) -> Iterator[str]:
+    """Yield the claims that depend on a run's policy: exactness, deadlines and checks of the producer."""
+    policy = get_recorded_policy(summary)
+    kind = get_subject_kind(summary)
     if policy is None:
         return
-    if policy["exact"] and not _waived(summary):
+    if policy["exact"] and not _list_allowed_codes(summary):
         yield "No rewrite was allowed, by the CLI or by the server."
-    if policy["exact"] and not raised_deadlines(policy):
+    if policy["exact"] and not list_raised_deadlines(policy):
         yield "Every step kept to the specification's deadline."
     if kind in ("sample", "file"):
         return
@@ -86,31 +98,33 @@ def _claims_of_policy(summary: Summary) -> Iterator[str]:
         yield f"It ran from the wheel, in a new Python {policy['python']} environment{without}."
 
 
-def _gaps_of_run(summary: Summary) -> Iterator[str]:
+def _not_claimed_by_run(summary: Summary) -> Iterator[str]:
+    """Yield what a run leaves unproven because of its server, its subject, its findings or its inputs."""
     variants = summary["variants"]
     if summary["server"] != "official-images":
         yield "Anything about DataHub itself: the official images did not run."
-    if origin := _UNPROVEN_ORIGIN.get(subject_kind(summary)):
+    if origin := _UNPROVEN_ORIGIN.get(get_subject_kind(summary)):
         yield origin
-    if waived := _waived(summary):
-        yield f"Whatever these allowed findings concern: {', '.join(waived)}."
+    if allowed := _list_allowed_codes(summary):
+        yield f"Whatever these allowed findings concern: {', '.join(allowed)}."
     if any(finding["code"] == "unverifiable" for finding in summary["findings"]):
         yield "That the writes which could not be verified took effect."
     if any(variant["preload_sha256"] for variant in variants):
         yield "That a DataHub without the preloaded metadata would keep the same."
     if any(variant["previous"] or variant["edits"] for variant in variants):
         yield "What it does to a catalog that holds other than the given previous release and edits."
-    for signal, gap in _UNOBSERVED.items():
+    for signal, gap in _UNOBSERVED_SIGNALS.items():
         if any(variant["signals"].get(signal) == "not observed" for variant in variants):
             yield gap
 
 
-def _gaps_of_policy(summary: Summary) -> Iterator[str]:
-    policy = policy_in(summary)
+def _not_claimed_by_policy(summary: Summary) -> Iterator[str]:
+    """Yield what a run leaves unproven because its policy is unknown or looser than the specification's."""
+    policy = get_recorded_policy(summary)
     if policy is None:
         yield "Anything that rests on the profile's policy, which format 1 does not record."
         return
-    if _pushed(summary):
+    if _has_pushing_variant(summary):
         yield (
             "That DataHub answers the producer's own requests as the stand-in did:"
             " what it sent there was recorded, and only the official CLI sends that on."
@@ -119,16 +133,19 @@ def _gaps_of_policy(summary: Summary) -> Iterator[str]:
         return
     if not policy["exact"]:
         yield "That values are stored exactly, or in the specification's time: the profile is not exact."
-    if raised := raised_deadlines(policy):
+    if raised := list_raised_deadlines(policy):
         listed = ", ".join(f"{name} to {policy['deadlines'][name]:g} s" for name in raised)
         yield f"That the specification's deadlines were met: the profile raises {listed}."
 
 
-def _waived(summary: Summary) -> list[str]:
+def _list_allowed_codes(summary: Summary) -> list[str]:
+    """Return the codes of the findings that occurred in a run and were let through by `--allow`."""
     return sorted({finding["code"] for finding in summary["findings"] if finding["allowed"]})
 
 
-def _pushed(summary: Summary) -> bool:
-    policy: Mapping[str, Any] = policy_in(summary) or {"pushing": []}
-    ran = summary["subject"]["kind"] != "file"
-    return ran and any(variant["name"] in policy["pushing"] for variant in summary["variants"])
+def _has_pushing_variant(summary: Summary) -> bool:
+    """Return whether the run included a variant in which the producer pushes to a server, not to a file."""
+    policy = get_recorded_policy(summary)
+    if policy is None or summary["subject"]["kind"] == "file":
+        return False
+    return any(variant["name"] in policy["pushing"] for variant in summary["variants"])

@@ -1,15 +1,20 @@
-"""What a run was held to, and how that departs from the specification's own gate."""
+"""Record the settings that a run was checked with, and compare them with the specification's.
+
+The specification is the gate's built-in `streamt` profile, run unaltered on a producer's wheel. A departure
+is a reason why a run is not that run. Departures are stored in bundles and `verify` compares them word for
+word, so changing a sentence here needs a new version of the gate.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict
 from functools import cache
 from typing import Any
 
-from gate.evidence.bundle import Summary
+from gate.evidence.formats import Summary
 from gate.profile import DEADLINES, STREAMT, Profile, Variant
 from gate.result import Policy
 
-_SAMPLE = "gms-gate-sample-producer"
+_SAMPLE_DISTRIBUTION = "gms-gate-sample-producer"
 _OTHER_SUBJECTS = {
     "sample": "the gate's own sample producer",
     "file": "a ready file",
@@ -17,11 +22,15 @@ _OTHER_SUBJECTS = {
     "project": "a project folder",
     "command": "a plain command",
 }
-_ONLY_STRICTER = {"strict": False, "contracts": False}
+# These two flags only make a run stricter, so they are reset before a policy is compared.
+_STRICTER_FLAGS_OFF = {"strict": False, "contracts": False}
+_EARLIER_FILE_KEYS = ("preload_sha256", "previous", "edits")
 
 
-def policy_of(profile: Profile, *, strict: bool = False, contracts: bool = False) -> Policy:
-    producer, variants = profile.producer, profile.variants
+def build_policy(profile: Profile, *, strict: bool = False, contracts: bool = False) -> Policy:
+    """Return the settings of a profile and its flags that the evidence records."""
+    producer = profile.producer
+    variants = profile.variants
     return Policy(
         exact=profile.exact,
         strict=strict,
@@ -29,7 +38,7 @@ def policy_of(profile: Profile, *, strict: bool = False, contracts: bool = False
         volatile=producer.volatile,
         canonical=producer.canonical,
         sentinels=len(producer.sentinels),
-        expectations={name: _expectations(variant) for name, variant in variants.items()},
+        expectations={name: _list_expectation_keys(variant) for name, variant in variants.items()},
         python=producer.python,
         allow_sdk=producer.allow_sdk,
         network=producer.network,
@@ -38,50 +47,64 @@ def policy_of(profile: Profile, *, strict: bool = False, contracts: bool = False
     )
 
 
-def _expectations(variant: Variant) -> list[str]:
-    stated = {"proposals": variant.proposals is not None, "counts": variant.counts}
-    stated |= {"entities": variant.entities, "at_least": variant.at_least}
+def _list_expectation_keys(variant: Variant) -> list[str]:
+    """Return the names of the expectations that the profile states for a variant."""
+    stated = {
+        "proposals": variant.proposals is not None,
+        "counts": variant.counts,
+        "entities": variant.entities,
+        "at_least": variant.at_least,
+    }
     return [name for name, expectation in stated.items() if expectation]
 
 
-def policy_in(summary: Summary) -> Mapping[str, Any] | None:
-    """Format 1 records none, but the hash of the specification's profile says as much."""
-    sha256, specified = _specification()
-    return summary["policy"] or (specified if summary["profile"]["sha256"] == sha256 else None)
+def get_recorded_policy(summary: Summary) -> Mapping[str, Any] | None:
+    """Return the policy of a stored run, or None if it is unknown.
+
+    Format 1 records no policy, but if its profile has the hash of the specification's, the policy is known.
+    """
+    sha256, specified = _load_specification()
+    policy: Mapping[str, Any] | None = summary["policy"]
+    if policy:
+        return policy
+    return specified if summary["profile"]["sha256"] == sha256 else None
 
 
-def subject_kind(summary: Summary) -> str:
-    """The sample is the sample, whoever built it."""
+def get_subject_kind(summary: Summary) -> str:
+    """Return the subject's kind, treating the sample producer as `sample` even if it was given as a wheel."""
     subject = summary["subject"]
-    return "sample" if subject["distribution"] == _SAMPLE else str(subject["kind"])
+    return "sample" if subject["distribution"] == _SAMPLE_DISTRIBUTION else str(subject["kind"])
 
 
-def raised_deadlines(policy: Mapping[str, Any]) -> list[str]:
+def list_raised_deadlines(policy: Mapping[str, Any]) -> list[str]:
+    """Return the names of the deadlines that this policy sets longer than the specification does."""
     return [name for name, seconds in DEADLINES.items() if policy["deadlines"][name] > seconds]
 
 
-def departures(summaries: Collection[Summary]) -> list[str]:
-    """Why these runs are not the specification's gate, whatever they ran against and however they ended."""
-    return list(dict.fromkeys(reason for summary in summaries for reason in _departures(summary)))
+def list_departures(summaries: Collection[Summary]) -> list[str]:
+    """Return the reasons why these runs differ from the specification, whatever their server and verdict."""
+    reasons = [reason for summary in summaries for reason in _find_departures(summary)]
+    distinct_reasons = dict.fromkeys(reasons)
+    return list(distinct_reasons)
 
 
-def _departures(summary: Summary) -> Iterator[str]:
-    sha256, specified = _specification()
-    if other := _OTHER_SUBJECTS.get(subject_kind(summary)):
+def _find_departures(summary: Summary) -> Iterator[str]:
+    """Yield a sentence for each way in which one run differs from the specification."""
+    sha256, specified = _load_specification()
+    if other := _OTHER_SUBJECTS.get(get_subject_kind(summary)):
         yield f"the subject is {other}, not a producer's wheel"
     if summary["profile"]["sha256"] != sha256:
         yield f"the profile `{summary['profile']['name']}` is not the specification's own, unaltered"
-    elif summary["policy"] and summary["policy"] | _ONLY_STRICTER != specified:
+    elif summary["policy"] and summary["policy"] | _STRICTER_FLAGS_OFF != specified:
         yield "the policy is not that of the specification's profile"
     if summary["allowed"]:
         yield f"findings were allowed: {', '.join(summary['allowed'])}"
-    if any(
-        variant[key] for variant in summary["variants"] for key in ("preload_sha256", "previous", "edits")
-    ):
+    if any(variant[key] for variant in summary["variants"] for key in _EARLIER_FILE_KEYS):
         yield "the server was not empty"
 
 
 @cache
-def _specification() -> tuple[str, dict[str, Any]]:
+def _load_specification() -> tuple[str, dict[str, Any]]:
+    """Return the hash and the policy of the specification's profile."""
     profile = Profile.read(STREAMT)
-    return profile.sha256, asdict(policy_of(profile))
+    return profile.sha256, asdict(build_policy(profile))

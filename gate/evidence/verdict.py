@@ -1,17 +1,75 @@
-"""The verdict that a summary's contents justify. A run and `verify` both ask here."""
+"""Compute the verdict that a run's summary justifies. A run and `verify` both use this module.
 
-from collections.abc import Collection, Mapping
+The required steps and the five services are listed here on purpose, separately from the table of steps in
+`gate.run` and from `gate.compose`. A step that is dropped from that table by mistake must fail the run, and a
+bundle may be verified long after those packages have changed.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
-from gate.evidence import steps
-from gate.evidence.bundle import Summary
-from gate.evidence.services import unsound_services
-from gate.result import Verdict
+from gate.evidence.claims import list_claims, list_not_claimed
+from gate.evidence.formats import Summary, encode_summary
+from gate.evidence.policy import list_departures
+from gate.result import RunResult, Verdict
 
-_SERVERS = {"generate": {"none"}, "rehearse": {"stand-in"}, "run": {"other-images", "official-images"}}
+_SERVERS_BY_COMMAND = {
+    "generate": {"none"},
+    "rehearse": {"stand-in"},
+    "run": {"other-images", "official-images"},
+}
+
+_STEPS_BY_SUBJECT_KIND = {
+    "file": {"read"},
+    "sample": {"build", "install"},
+    "project": {"build", "install"},
+    "wheel": {"install"},
+    "requirement": {"install"},
+    "command": {"install"},
+}
+_OFFLINE_STEPS = {"check", "reconstruct"}
+_COMPOSE_STEPS = {"topology", "stores", "system-update", "gms"}
+_FIRST_ROUND = {"ingest", "aspects", "settle", "relationships"}
+_SECOND_ROUND = {"replay", "replay-aspects", "replay-settle", "replay-relationships"}
+_SERVER_STEPS = {"health", "identity", *_FIRST_ROUND, *_SECOND_ROUND, "compare", "diagnostics", "teardown"}
+# If a variant's summary lists files under one of these keys, these steps must have stored and checked them.
+_STEPS_FOR_EARLIER_FILES = {
+    "preload_sha256": {"preload"},
+    "previous": {"previous", "untouched"},
+    "edits": {"edits", "untouched"},
+}
+
+_ONE_SHOT_SERVICE = "system-update-quickstart"
+# The health that each other service may end with. A store was healthy earlier, so `starting` means a restart.
+# GMS can answer the gate, and finish a small run, before Docker's own health check has first passed.
+_ACCEPTED_HEALTH = {
+    "kafka-broker": ("healthy",),
+    "mysql": ("healthy",),
+    "opensearch": ("healthy",),
+    "datahub-gms-quickstart": ("healthy", "starting"),
+}
 
 
-def verdict_of(summary: Summary) -> Verdict:
+def add_verdict(result: RunResult) -> RunResult:
+    """Return the result with its verdict and claims, computed from its summary just as `verify` will."""
+    summary = encode_summary(result)
+    verdict = compute_verdict(summary)
+    return replace(
+        result,
+        verdict=verdict,
+        variants=[
+            replace(variant, passed=variant_passed(summary, encoded))
+            for variant, encoded in zip(result.variants, summary["variants"], strict=True)
+        ],
+        claims=list_claims([summary]) if verdict == "conformant" else [],
+        not_claimed=list_not_claimed([summary]),
+        departures=list_departures([summary]),
+    )
+
+
+def compute_verdict(summary: Summary) -> Verdict:
+    """Return the verdict that the summary's steps, findings and counts justify, ignoring the stored verdict."""
     variants = summary["variants"]
     if _run_passed(summary) and all(variant_passed(summary, variant) for variant in variants):
         return passing_verdict(summary, [variant["name"] for variant in variants])
@@ -19,7 +77,7 @@ def verdict_of(summary: Summary) -> Verdict:
 
 
 def passing_verdict(summary: Summary, variants: Collection[str]) -> Verdict:
-    """The verdict when those variants have passed under the summary's conditions."""
+    """Return the verdict for the summary's command and server, assuming that these variants have passed."""
     if summary["command"] == "generate":
         return "generated"
     if summary["server"] != "official-images":
@@ -28,26 +86,28 @@ def passing_verdict(summary: Summary, variants: Collection[str]) -> Verdict:
 
 
 def variant_passed(summary: Summary, variant: Mapping[str, Any]) -> bool:
-    """Nothing that was not checked counts: each step must be there, and must have passed."""
-    if not _all_passed(summary, variant["name"], steps.of_variant(summary, variant)):
+    """Return whether a variant passed. Every required step must be recorded; a missing step is a failure."""
+    if not _steps_passed(summary, variant["name"], required_variant_steps(summary, variant)):
         return False
     if not variant["artifact_sha256"] or not variant["records"]:
         return False
     if summary["command"] == "generate":
         return True
-    if summary["command"] == "run" and not _ended_well(variant["stack"]):
+    if summary["command"] == "run" and not _stack_ended_cleanly(variant["stack"]):
         return False
     if not variant["aspects"] and not variant["points"]:  # nothing was read back
         return False
-    return variant["written"] == [variant["records"]] * 2 and variant["snapshot_sha256"] is not None
+    written_twice = variant["written"] == [variant["records"]] * 2
+    return written_twice and variant["snapshot_sha256"] is not None
 
 
 def _run_passed(summary: Summary) -> bool:
+    """Return whether the parts of a run that belong to no variant passed, and the summary is consistent."""
     variants = {variant["name"] for variant in summary["variants"]}
     return (
-        _all_passed(summary, None, steps.of_run(summary))
-        and all(_tolerated(finding, summary["allowed"]) for finding in summary["findings"])
-        and summary["server"] in _SERVERS[summary["command"]]
+        _steps_passed(summary, None, required_run_steps(summary))
+        and all(_is_acceptable(finding, summary["allowed"]) for finding in summary["findings"])
+        and summary["server"] in _SERVERS_BY_COMMAND[summary["command"]]
         and summary["subject"]["sha256"] is not None
         and "lock_sha256" in summary["cli"]
         and variants <= set(summary["profile"]["variants"])
@@ -55,17 +115,70 @@ def _run_passed(summary: Summary) -> bool:
     )
 
 
-def _all_passed(summary: Summary, variant: str | None, required: set[str]) -> bool:
-    taken = [step for step in summary["steps"] if step["variant"] == variant]
-    return all(step["status"] == "passed" for step in taken) and required <= {step["name"] for step in taken}
+def _is_acceptable(finding: Mapping[str, Any], allowed_codes: Collection[str]) -> bool:
+    """Return whether a passing run may have this finding: a warning, or an error that `--allow` named."""
+    return finding["severity"] != "error" and (not finding["allowed"] or finding["code"] in allowed_codes)
 
 
-def _tolerated(finding: Mapping[str, Any], waivers: Collection[str]) -> bool:
-    return finding["severity"] != "error" and (not finding["allowed"] or finding["code"] in waivers)
+def _steps_passed(summary: Summary, variant: str | None, required: set[str]) -> bool:
+    """Return whether all recorded steps of a variant passed and include the required ones.
+
+    A variant of None selects the steps of the whole run.
+    """
+    steps = [step for step in summary["steps"] if step["variant"] == variant]
+    return all(step["status"] == "passed" for step in steps) and required <= {step["name"] for step in steps}
 
 
-def _ended_well(stack: Mapping[str, Any] | None) -> bool:
-    """Whether every service was sound at the end, and the stack was then removed with proof."""
-    if stack is None or any(unsound_services(stack)):
+def required_run_steps(summary: Summary) -> set[str]:
+    """Return the names of the steps that must pass once for the whole run."""
+    steps = {"preflight", "cli", *_STEPS_BY_SUBJECT_KIND[summary["subject"]["kind"]]}
+    if summary["command"] == "run":
+        steps.add("bootstrap")
+    return steps
+
+
+def required_variant_steps(summary: Summary, variant: Mapping[str, Any]) -> set[str]:
+    """Return the names of the steps that must pass for this variant."""
+    steps = set(_OFFLINE_STEPS)
+    if summary["subject"]["kind"] != "file":
+        steps.add("generate")
+    if summary["command"] == "generate":
+        return steps
+    steps |= _SERVER_STEPS
+    steps |= _COMPOSE_STEPS if summary["command"] == "run" else {"stand-in"}
+    for key, names in _STEPS_FOR_EARLIER_FILES.items():
+        if variant[key]:
+            steps |= names
+    if summary["policy"] and summary["policy"]["contracts"]:
+        steps.add("contracts")
+    return steps
+
+
+def _stack_ended_cleanly(stack: Mapping[str, Any] | None) -> bool:
+    """Return whether every service was in order at the end, and teardown proved that nothing was left."""
+    if stack is None or any(find_service_problems(stack)):
         return False
     return stack["residue"] is not None and not any(stack["residue"].values())
+
+
+def find_service_problems(stack: Mapping[str, Any]) -> Iterator[str]:
+    """Yield a sentence for each of the five services whose recorded final state is wrong."""
+    for service in (*_ACCEPTED_HEALTH, _ONE_SHOT_SERVICE):
+        containers = [container for container in stack["containers"] if container["Service"] == service]
+        if len(containers) != 1:
+            yield f"{service} had {len(containers) or 'no'} containers"
+        elif problem := _describe_wrong_state(containers[0]):
+            yield f"{service} {problem}"
+
+
+def _describe_wrong_state(container: Mapping[str, Any]) -> str | None:
+    """Return what was wrong with a container's final state, such as "was paused", or None if nothing was."""
+    is_one_shot = container["Service"] == _ONE_SHOT_SERVICE
+    if container["State"] == "exited":
+        succeeded = is_one_shot and container["ExitCode"] == 0
+        return None if succeeded else f"had exited with {container['ExitCode']}"
+    if is_one_shot or container["State"] != "running":
+        return f"was {container['State']}"
+    if container["Health"] not in _ACCEPTED_HEALTH[container["Service"]]:
+        return f"was {container['Health'] or 'without a health check'}"
+    return None

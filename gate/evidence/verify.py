@@ -1,83 +1,192 @@
-"""Checks bundles offline, and merges the runs of one profile into one verdict."""
+"""Verify bundles offline: check each one on its own, then merge the runs of one profile into one verdict."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gate.evidence.bundle import Summary
-from gate.evidence.claims import claims, not_claimed
-from gate.evidence.integrity import intact_summary
-from gate.evidence.policy import departures
-from gate.evidence.verdict import passing_verdict
+from gate.evidence.bundle import MANIFEST, RECORDS, STATEMENT, SUMMARY, Bundle, artifact_name, damaged_error
+from gate.evidence.claims import list_claims, list_not_claimed
+from gate.evidence.formats import Summary
+from gate.evidence.policy import list_departures
+from gate.evidence.verdict import compute_verdict, find_service_problems, passing_verdict
 from gate.findings import Code, Finding, GateError
+from gate.host import schemas
 from gate.lockfile import is_reviewed
 from gate.result import Verdict
+from gate.text import canonical
+from gate.version import __version__
 
-# What must be the same in every bundle, most telling first.
-_SHARED: dict[str, Callable[[Summary], object]] = {
-    "servers: a stand-in or a bare generation never adds to an official run": lambda s: s["server"],
-    "wheels": lambda s: f"{s['subject']['name']} ({s['subject']['sha256']})",
-    "kinds of subject": lambda s: s["subject"]["kind"],
-    "profiles": lambda s: f"{s['profile']['name']} ({s['profile']['sha256']})",
-    "lists of variants": lambda s: ", ".join(s["profile"]["variants"]),
-    "image locks": lambda s: s["stack"] and s["stack"]["lock_sha256"],
-    "CLI locks": lambda s: s["cli"].get("lock_sha256"),
+# What must be the same in every bundle, most important first. Each key completes the sentence
+# "the bundles come from different ...".
+_MUST_MATCH: dict[str, Callable[[Summary], object]] = {
+    "servers: a stand-in or a bare generation never adds to an official run": lambda run: run["server"],
+    "wheels": lambda run: f"{run['subject']['name']} ({run['subject']['sha256']})",
+    "kinds of subject": lambda run: run["subject"]["kind"],
+    "profiles": lambda run: f"{run['profile']['name']} ({run['profile']['sha256']})",
+    "lists of variants": lambda run: ", ".join(run["profile"]["variants"]),
+    "image locks": lambda run: run["stack"] and run["stack"]["lock_sha256"],
+    "CLI locks": lambda run: run["cli"].get("lock_sha256"),
 }
 
 
 @dataclass
-class Merged:
-    summaries: dict[Path, Summary] = field(default_factory=dict)  # of the intact bundles
+class Verification:
+    """Holds the outcome of verifying a set of bundles together."""
+
+    summaries: dict[Path, Summary] = field(default_factory=dict)  # only for the intact bundles
     findings: list[Finding] = field(default_factory=list)
     verdict: Verdict = "failed"
     claims: list[str] = field(default_factory=list)
     not_claimed: list[str] = field(default_factory=list)
 
 
-def verify(folders: Sequence[Path], required: str | None = None) -> Merged:
-    merged = Merged()
+def verify(folders: Sequence[Path], required: str | None = None) -> Verification:
+    """Check each bundle, and return the verdict and the claims that the bundles justify together.
+
+    `required` is the value of `--require`.
+    """
+    outcome = Verification()
     for folder in folders:
         try:
-            merged.summaries[folder] = intact_summary(folder)
+            outcome.summaries[folder] = read_verified_summary(folder)
         except GateError as error:
-            merged.findings += error.findings
-    for obstacles in (_failures, _mixtures, _gaps):
-        merged.findings = merged.findings or list(obstacles(merged.summaries))
-    if merged.findings:
-        return merged
-    summaries = list(merged.summaries.values())
+            outcome.findings += error.findings
+    if outcome.findings:
+        return outcome
+    for find_problems in (_find_failed_runs, _find_incompatible_bundles, _find_missing_or_repeated_variants):
+        outcome.findings = list(find_problems(outcome.summaries))
+        if outcome.findings:
+            return outcome
+    summaries = list(outcome.summaries.values())
     verdict = passing_verdict(summaries[0], summaries[0]["profile"]["variants"])
-    merged.findings = list(_unmet(required, verdict, summaries))
-    merged.not_claimed = not_claimed(summaries)
-    if not merged.findings:
-        merged.verdict = verdict
-        merged.claims = claims(summaries) if verdict == "conformant" else []
-    return merged
+    outcome.findings = list(_check_requirement(required, verdict, summaries))
+    outcome.not_claimed = list_not_claimed(summaries)
+    if not outcome.findings:
+        outcome.verdict = verdict
+        outcome.claims = list_claims(summaries) if verdict == "conformant" else []
+    return outcome
 
 
-def _unmet(required: str | None, verdict: Verdict, summaries: Sequence[Summary]) -> Iterator[Finding]:
-    lesser = f"the merged verdict is `{verdict}`, and `conformant` is required"
-    if required == "conformant" and verdict != "conformant":
-        yield Code.BUNDLE_FAILED.finding(lesser)
-    if required == "specification":
-        reasons = departures(summaries) if verdict == "conformant" else [lesser, *departures(summaries)]
-        yield from (Code.REQUIREMENT_UNMET.finding(reason) for reason in reasons)
+# Checks of one bundle
 
 
-def _failures(summaries: Mapping[Path, Summary]) -> Iterator[Finding]:
+def read_verified_summary(folder: Path) -> Summary:
+    """Return a bundle's summary, after checking every file's hash and that the files agree with each other."""
+    bundle = Bundle.open(folder)
+    _check_file_hashes(bundle)
+    if problems := schemas.problems(bundle.json(SUMMARY), "summary"):
+        raise damaged_error(folder, f"{SUMMARY} does not fit its schema: {problems[0]}")
+    summary = bundle.summary()
+    _refuse_outdated_pass(folder, summary)
+    _check_verdict(bundle, summary)
+    _check_claims(bundle, summary)
+    _check_statement(bundle, summary)
+    _check_records(bundle, summary)
+    _check_artifacts(bundle, summary)
+    return summary
+
+
+def _check_file_hashes(bundle: Bundle) -> None:
+    """Raise an error that names every file which is missing, edited or not listed in the manifest."""
+    paths = (path for path in bundle.folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    present = {path.relative_to(bundle.folder).as_posix() for path in paths} - {MANIFEST}
+    findings: list[Finding] = []
+    for name in sorted(present | bundle.hashes.keys()):
+        try:
+            bundle.read(name)
+        except GateError as error:
+            findings += error.findings
+    if findings:
+        raise GateError(findings)
+
+
+def _refuse_outdated_pass(folder: Path, summary: Summary) -> None:
+    """Raise an error if a run passed although a service ended in a wrong state or nothing was read back.
+
+    Earlier releases of the gate wrote such passes, so the bundle is reported as failed and not as damaged.
+    """
+    if summary["verdict"] in ("failed", "generated"):
+        return
+    for variant in summary["variants"]:
+        service_problems = list(find_service_problems(variant["stack"])) if variant["stack"] else []
+        if service_problems:
+            problem = f"at the end of the variant {variant['name']} {'; '.join(service_problems)}"
+        elif not variant["aspects"] and not variant["points"]:
+            problem = f"nothing of the variant {variant['name']} was read back"
+        else:
+            continue
+        message = f"its verdict is `{summary['verdict']}`, but {problem}; run the gate again"
+        raise Code.BUNDLE_FAILED.error(message, file=str(folder))
+
+
+def _check_verdict(bundle: Bundle, summary: Summary) -> None:
+    """Raise an error unless the stored verdict is the one that the summary's contents justify."""
+    justified = compute_verdict(summary)
+    if summary["verdict"] != justified:
+        problem = f"its verdict is `{summary['verdict']}`, but its contents justify `{justified}`"
+        raise damaged_error(bundle.folder, problem)
+
+
+def _check_claims(bundle: Bundle, summary: Summary) -> None:
+    """Raise an error unless the stored claims and departures are the ones that this gate would write."""
+    if bundle.version == 1 or summary["gate_version"] != __version__:
+        return  # another release may word them differently, and `verify` prints only its own wording
+    justified = list_claims([summary]) if summary["verdict"] == "conformant" else []
+    if summary["claims"] != justified or summary["departures"] != list_departures([summary]):
+        raise damaged_error(bundle.folder, "its claims are not those that its subject and its policy justify")
+
+
+def _check_statement(bundle: Bundle, summary: Summary) -> None:
+    """Raise an error unless statement.json matches the summary and the hashes of the other files."""
+    other_hashes = {name: digest for name, digest in bundle.hashes.items() if name != STATEMENT}
+    if summary["subject"]["sha256"] is None:
+        agrees = STATEMENT not in bundle.hashes
+    else:
+        agrees = bundle.read(STATEMENT) == canonical(bundle.format.build_statement(summary, other_hashes))
+    if not agrees:
+        raise damaged_error(bundle.folder, f"{STATEMENT} does not agree with the rest of the bundle")
+
+
+def _check_records(bundle: Bundle, summary: Summary) -> None:
+    """Raise an error unless records.jsonl and the summary list the same steps with the same statuses."""
+    with bundle.as_written(RECORDS):
+        records = [json.loads(line) for line in bundle.read(RECORDS).splitlines()]
+        step_records = [record for record in records if record["kind"] == "step"]
+        recorded = [(step["variant"], step["name"], step["status"]) for step in step_records]
+    if recorded != [(step["variant"], step["name"], step["status"]) for step in summary["steps"]]:
+        raise damaged_error(bundle.folder, f"{RECORDS} and {SUMMARY} do not list the same steps")
+
+
+def _check_artifacts(bundle: Bundle, summary: Summary) -> None:
+    """Raise an error if an emitted file is missing from a passing run, or is not the file that was gated."""
+    required = summary["verdict"] != "failed" and summary["command"] in bundle.format.commands_with_artifacts
+    for variant in summary["variants"]:
+        name = artifact_name(variant["name"])
+        if (required or name in bundle.hashes) and bundle.hashes.get(name) != variant["artifact_sha256"]:
+            raise damaged_error(bundle.folder, f"{name} is missing, or is not the file that was gated")
+
+
+# Checks of the bundles together
+
+
+def _find_failed_runs(summaries: Mapping[Path, Summary]) -> Iterator[Finding]:
+    """Yield a finding for each bundle whose run failed, naming the codes of its errors."""
     for folder, summary in summaries.items():
         if summary["verdict"] == "failed":
-            codes = dict.fromkeys(
-                found["code"] for found in summary["findings"] if found["severity"] == "error"
+            codes = [finding["code"] for finding in summary["findings"] if finding["severity"] == "error"]
+            distinct_codes = dict.fromkeys(codes)
+            yield Code.BUNDLE_FAILED.finding(
+                f"its run failed with {', '.join(distinct_codes)}", file=str(folder)
             )
-            yield Code.BUNDLE_FAILED.finding(f"its run failed with {', '.join(codes)}", file=str(folder))
 
 
-def _mixtures(summaries: Mapping[Path, Summary]) -> Iterator[Finding]:
-    for what, read in _SHARED.items():
-        if len({read(summary) for summary in summaries.values()}) > 1:
-            listing = "\n".join(f"{folder}: {read(summary)}" for folder, summary in summaries.items())
+def _find_incompatible_bundles(summaries: Mapping[Path, Summary]) -> Iterator[Finding]:
+    """Yield a finding for each input that differs between the runs, and for unreviewed "official" images."""
+    for what, read_value in _MUST_MATCH.items():
+        if len({read_value(summary) for summary in summaries.values()}) > 1:
+            listing = "\n".join(f"{folder}: {read_value(summary)}" for folder, summary in summaries.items())
             yield Code.BUNDLES_MIXED.finding(f"the bundles come from different {what}", output=listing)
     for folder, summary in summaries.items():
         stack = summary["stack"]
@@ -89,7 +198,8 @@ def _mixtures(summaries: Mapping[Path, Summary]) -> Iterator[Finding]:
             yield Code.BUNDLES_MIXED.finding(message, file=str(folder))
 
 
-def _gaps(by_folder: Mapping[Path, Summary]) -> Iterator[Finding]:
+def _find_missing_or_repeated_variants(by_folder: Mapping[Path, Summary]) -> Iterator[Finding]:
+    """Yield a finding for each variant of the profile that is not in exactly one bundle."""
     summaries = list(by_folder.values())
     runs = Counter(variant["name"] for summary in summaries for variant in summary["variants"])
     for name in summaries[0]["profile"]["variants"]:
@@ -97,3 +207,17 @@ def _gaps(by_folder: Mapping[Path, Summary]) -> Iterator[Finding]:
             yield Code.VARIANT_MISSING.finding(f"no bundle holds the variant {name}")
         elif runs[name] > 1:
             yield Code.BUNDLES_MIXED.finding(f"{runs[name]} bundles hold the variant {name}; give one")
+
+
+def _check_requirement(
+    required: str | None, verdict: Verdict, summaries: Sequence[Summary]
+) -> Iterator[Finding]:
+    """Yield a finding for each way in which the merged runs fall short of `--require`."""
+    not_conformant = f"the merged verdict is `{verdict}`, and `conformant` is required"
+    if required == "conformant" and verdict != "conformant":
+        yield Code.BUNDLE_FAILED.finding(not_conformant)
+    if required == "specification":
+        if verdict != "conformant":
+            yield Code.REQUIREMENT_UNMET.finding(not_conformant)
+        for reason in list_departures(summaries):
+            yield Code.REQUIREMENT_UNMET.finding(reason)

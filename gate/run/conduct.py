@@ -4,9 +4,8 @@ from contextlib import ExitStack
 from datetime import datetime, timezone
 from pathlib import Path
 
-from gate.evidence.report.formats import FORMATS
-from gate.evidence.report.html import templates
-from gate.evidence.writer import BundleWriter
+from gate.evidence.report.html import load_templates
+from gate.evidence.writer import REPORT_RENDERERS, BundleWriter
 from gate.host.background import background
 from gate.host.inputs import EVIDENCE_ROOT
 from gate.host.redaction import Redactor
@@ -34,7 +33,7 @@ def run(request: RunRequest, observer: Observer) -> RunReport:
         runner = Runner(TABLE, Run(plan, workspace, redactor, cleanup), observer)
         try:
             with time_limit(Deadlines.of(plan.profile).run), cleanup:
-                cleanup.enter_context(background(templates))
+                cleanup.enter_context(background(load_templates))
                 runner.take_all()
         except Exception as error:  # of the cleanup, for a step keeps its own
             runner.add(findings_of(error))
@@ -51,7 +50,7 @@ def _leave_evidence(runner: Runner, bundle: BundleWriter, started: datetime) -> 
     """If the whole bundle cannot be written, the run fails, and a bare bundle that says so is tried."""
     try:
         result = result_of(runner, started)
-        views = {name: render(result).encode() for name, render in FORMATS.items()}
+        views = {name: render(result).encode() for name, render in REPORT_RENDERERS.items()}
         bundle.write(result, runner.attachments | views)
     except Exception as error:
         runner.add(findings_of(error))

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 
-from gate.evidence.conclusion import concluded
-from gate.evidence.policy import policy_of
+from gate.evidence.policy import build_policy
+from gate.evidence.verdict import add_verdict
 from gate.result import (
     LineageChange,
     Observation,
@@ -39,7 +39,7 @@ def result_of(runner: Runner, started: datetime) -> RunResult:
         server=_server_kind(runner),
         subject=producing.subject(run),
         profile=ProfileFacts(plan.profile.name, plan.profile.sha256, list(plan.profile.variants)),
-        policy=policy_of(plan.profile, strict=plan.policy.strict, contracts=bool(plan.contracts)),
+        policy=build_policy(plan.profile, strict=plan.policy.strict, contracts=bool(plan.contracts)),
         host={"platform": f"{platform.system()} {platform.machine()}", "python": platform.python_version()},
         cli=toolkit.cli.facts if toolkit else {},
         stack=compose.facts() if compose else None,
@@ -50,7 +50,7 @@ def result_of(runner: Runner, started: datetime) -> RunResult:
         findings=list(runner.findings),
         findings_omitted=runner.findings_omitted,
     )
-    return concluded(result)
+    return add_verdict(result)
 
 
 def _notes(runner: Runner) -> list[str]:

@@ -3,9 +3,9 @@
 import json
 from dataclasses import asdict
 
-from gate.evidence import bundle_v1, bundle_v2
-from gate.evidence.claims import claims
-from gate.evidence.policy import departures, policy_of
+from gate.evidence.claims import list_claims
+from gate.evidence.formats import BUNDLE_FORMATS, decode_v1_summary
+from gate.evidence.policy import build_policy, list_departures
 from gate.lockfile import ImageLock
 from gate.profile import STREAMT, Profile
 from gate.text import canonical, compact, sha256
@@ -24,8 +24,8 @@ def official(*changes, version=2):
     """The summary of the specification's own gate, passed by a real wheel, and then changed."""
     summary = json.loads(_STORED)
     if version == 2:
-        summary = bundle_v1.decode_summary(summary) | {"schema_version": 2, "gate_version": __version__}
-        summary["policy"] = asdict(policy_of(PROFILE))
+        summary = decode_v1_summary(summary) | {"schema_version": 2, "gate_version": __version__}
+        summary["policy"] = asdict(build_policy(PROFILE))
     summary.update(server="official-images", verdict="conformant", findings=[])
     summary["subject"].update(kind="wheel", name=WHEEL, distribution="streamt", version="1.0", caveat=None)
     summary["stack"]["images"] = {role: asdict(image) for role, image in _LOCK.images.items()}
@@ -38,14 +38,15 @@ def official(*changes, version=2):
 
 def written(folder, summary, *, conclude=True):
     """A bundle whose every hash is right, as a careful forger would leave it."""
-    codec = {1: bundle_v1, 2: bundle_v2}[summary["schema_version"]]
+    version = summary["schema_version"]
     if conclude:
-        decoded = codec.decode_summary(summary)
-        summary["claims"] = claims([decoded]) if summary["verdict"] == "conformant" else []
-        summary |= {"departures": departures([decoded])} if codec is bundle_v2 else {}
+        decoded = BUNDLE_FORMATS[version].decode_summary(summary)
+        summary["claims"] = list_claims([decoded]) if summary["verdict"] == "conformant" else []
+        if version == 2:
+            summary["departures"] = list_departures([decoded])
     records = "".join(f"{compact(step | {'kind': 'step'})}\n" for step in summary["steps"])
     files = {"summary.json": canonical(summary), "records.jsonl": records.encode()}
-    if codec is bundle_v2:
+    if version == 2:
         files |= {f"artifacts/{variant['name']}.json": ARTIFACT for variant in summary["variants"]}
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -62,8 +63,7 @@ def resealed(folder, *, statement=True):
         return {name: sha256((folder / name).read_bytes()) for name in names if name not in left_out}
 
     if statement and summary["subject"]["sha256"]:
-        codec = {1: bundle_v1, 2: bundle_v2}[version]
-        stated = codec.statement(summary, hashes("manifest.json", "statement.json"))
+        stated = BUNDLE_FORMATS[version].build_statement(summary, hashes("manifest.json", "statement.json"))
         (folder / "statement.json").write_bytes(canonical(stated))
     manifest = {"schema_version": version, "files": hashes("manifest.json")}
     (folder / "manifest.json").write_bytes(canonical(manifest))

@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 import pytest
 
-from gate.evidence.bundle_v1 import decode_summary
-from gate.evidence.claims import claims, not_claimed
-from gate.evidence.policy import policy_of
+from gate.evidence.claims import list_claims, list_not_claimed
+from gate.evidence.formats import decode_v1_summary
+from gate.evidence.policy import build_policy
 from gate.profile import DEADLINES, Profile
 from tests.evidence.bundles import (
     FIRST,
@@ -99,32 +99,32 @@ CASES = {
 def test_the_specifications_own_gate_earns_every_claim():
     stricter = official(at("policy", strict=True, contracts=True), with_finding("preflight"))
     halves = [official(only(FIRST)), official(only(SECOND))]
-    for summaries in ([official()], [stricter], halves, [decode_summary(official(version=1))]):
-        assert claims(summaries) == list(CLAIMS.values())
-        assert [gap.split()[0] for gap in not_claimed(summaries)] == ["Any", "Publication", "That"]
+    for summaries in ([official()], [stricter], halves, [decode_v1_summary(official(version=1))]):
+        assert list_claims(summaries) == list(CLAIMS.values())
+        assert [gap.split()[0] for gap in list_not_claimed(summaries)] == ["Any", "Publication", "That"]
 
 
 @pytest.mark.parametrize(("changes", "lost", "gained", "gap"), CASES.values(), ids=CASES)
 def test_a_claim_goes_with_what_it_rests_on(changes, lost, gained, gap):
     summaries = [official(*changes)]
-    claimed = claims(summaries)
+    claimed = list_claims(summaries)
     assert {name for name, text in CLAIMS.items() if text not in claimed} == {*lost.split(), "specification"}
     others = [text for text in claimed if text not in CLAIMS.values()]
     assert [gained in text for text in others] == ([True] if gained else [])
-    assert gap in "\n".join(not_claimed(summaries))
-    assert "That the specification is met" in "\n".join(not_claimed(summaries))
+    assert gap in "\n".join(list_not_claimed(summaries))
+    assert "That the specification is met" in "\n".join(list_not_claimed(summaries))
 
 
 def test_merged_runs_claim_only_what_each_has_proven():
     lenient, strict = official(only(FIRST), *WAIVER), official(only(SECOND))
     for summaries in ([lenient, strict], [strict, lenient]):
-        assert not {CLAIMS["kept"], CLAIMS["exact"], CLAIMS["specification"]} & set(claims(summaries))
+        assert not {CLAIMS["kept"], CLAIMS["exact"], CLAIMS["specification"]} & set(list_claims(summaries))
 
 
 def test_format_1_claims_nothing_that_rests_on_an_unknown_policy():
-    summaries = [decode_summary(official(at("profile", sha256="1" * 64), version=1))]
-    assert claims(summaries) == [CLAIMS["kept"], CLAIMS["read"], CLAIMS["replay"]]
-    assert "format 1 does not record" in not_claimed(summaries)[0]
+    summaries = [decode_v1_summary(official(at("profile", sha256="1" * 64), version=1))]
+    assert list_claims(summaries) == [CLAIMS["kept"], CLAIMS["read"], CLAIMS["replay"]]
+    assert "format 1 does not record" in list_not_claimed(summaries)[0]
 
 
 @pytest.mark.parametrize(
@@ -139,16 +139,16 @@ def test_format_1_claims_nothing_that_rests_on_an_unknown_policy():
     ],
 )
 def test_what_was_not_seen_is_named(changes, gaps):
-    named = not_claimed([official(*changes)])[:-3]
+    named = list_not_claimed([official(*changes)])[:-3]
     assert [gap in text for gap, text in zip(gaps, named, strict=True)] == [True] * len(gaps)
 
 
 def test_the_policy_is_the_profile_and_the_flags():
     profile = Profile.read(ROOT / "tests/evidence/formats/v1/profile.toml")
-    floor = policy_of(Profile.read(ROOT / "tests/evidence/formats/v2/profile.toml"))
+    floor = build_policy(Profile.read(ROOT / "tests/evidence/formats/v2/profile.toml"))
     assert (floor.expectations, floor.pushing) == ({"main": ["counts", "at_least"]}, ["main"])
     assert (floor.strict, floor.contracts) == (False, False)
-    assert asdict(policy_of(profile, strict=True, contracts=True)) == {
+    assert asdict(build_policy(profile, strict=True, contracts=True)) == {
         "exact": False,
         "strict": True,
         "deadlines": {"generate": 1, "ingest": 2, "aspects": 3, "relationships": 4, "run": 5},

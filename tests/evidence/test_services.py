@@ -3,7 +3,7 @@
 import pytest
 
 from gate.compose.topology import GMS, MYSQL, ROLES, STORES, SYSTEM_UPDATE
-from gate.evidence.verdict import verdict_of
+from gate.evidence.verdict import compute_verdict
 from tests.evidence.bundles import SECOND, official, written
 
 
@@ -34,11 +34,13 @@ UNSOUND = [
 
 
 def test_every_service_must_have_ended_sound():
-    assert [each for each in UNSOUND if verdict_of(official(ending(each[0], **each[1]))) != "failed"] == []
+    assert [
+        each for each in UNSOUND if compute_verdict(official(ending(each[0], **each[1]))) != "failed"
+    ] == []
 
 
 def test_gms_need_not_have_had_its_first_health_check():
-    assert verdict_of(official(ending(GMS, Health="starting"))) == "conformant"
+    assert compute_verdict(official(ending(GMS, Health="starting"))) == "conformant"
 
 
 @pytest.mark.fault("bundle-failed")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate.evidence.verdict import variant_passed, verdict_of
+from gate.evidence.verdict import compute_verdict, variant_passed
 from tests.evidence.bundles import (
     FIRST,
     SECOND,
@@ -35,14 +35,14 @@ KINDS = ["wheel", "sample", "file", "requirement", "project", "command"]
     ],
 )
 def test_a_pass(changes, verdict):
-    assert verdict_of(official(*changes)) == verdict
+    assert compute_verdict(official(*changes)) == verdict
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("command", [at(), rehearsed, generated], ids=["run", "rehearse", "generate"])
 def test_every_step_must_be_there_and_must_have_passed(command, kind):
     summary = official(command, of_kind(kind))
-    assert verdict_of(summary) != "failed"
+    assert compute_verdict(summary) != "failed"
     steps = summary["steps"]
     for number, step in enumerate(steps):
         for instead in (
@@ -50,7 +50,8 @@ def test_every_step_must_be_there_and_must_have_passed(command, kind):
             *([step | {"status": status}] for status in ("failed", "interrupted", "not-run")),
         ):
             assert (
-                verdict_of(summary | {"steps": [*steps[:number], *instead, *steps[number + 1 :]]}) == "failed"
+                compute_verdict(summary | {"steps": [*steps[:number], *instead, *steps[number + 1 :]]})
+                == "failed"
             )
 
 
@@ -65,7 +66,9 @@ def test_every_step_must_be_there_and_must_have_passed(command, kind):
 )
 def test_what_was_asked_for_must_have_been_done(change, needed):
     def verdict(names, *more):
-        return verdict_of(official(only(SECOND), change, *(with_step(name, SECOND) for name in names), *more))
+        return compute_verdict(
+            official(only(SECOND), change, *(with_step(name, SECOND) for name in names), *more)
+        )
 
     assert verdict(needed) == "partial"
     assert verdict(needed, without("compare")) == "failed"
@@ -98,12 +101,12 @@ FAILURES = {
 
 @pytest.mark.parametrize("change", FAILURES.values(), ids=FAILURES)
 def test_a_failure(change):
-    assert verdict_of(official(change)) == "failed"
+    assert compute_verdict(official(change)) == "failed"
 
 
 def test_only_a_run_can_have_been_on_the_official_images():
     for command in (rehearsed, generated):
-        assert verdict_of(official(command, at(server="official-images"))) == "failed"
+        assert compute_verdict(official(command, at(server="official-images"))) == "failed"
 
 
 def test_a_variant_passes_beside_one_that_fails():

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gate.evidence.bundle import emitted
+from gate.evidence.bundle import find_emitted_files
 from gate.generation.source import ProducerSource
 from gate.generation.trial import try_out
 from gate.profile import Profile
@@ -130,7 +130,7 @@ def test_a_plain_command_is_gated_and_its_provenance_is_not_claimed(gms_gate, tm
     subject = outcome.summary["subject"]
     assert (subject["kind"], subject["sha256"]) == ("command", sha256(script.read_bytes()))
     assert "no provenance was proven" in outcome.out
-    assert emitted(outcome.evidence).file().read_bytes() == data.read_bytes()
+    assert find_emitted_files(outcome.evidence).file().read_bytes() == data.read_bytes()
     gms_gate("verify", outcome.evidence).assert_passed()
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gate.evidence.bundle import emitted
+from gate.evidence.bundle import find_emitted_files
 from gate.profile import Profile
 from tests.support.records import proposal
 from tests.support.sample import SCANS, fault, write_json
@@ -74,7 +74,9 @@ def test_a_push_is_drafted_recorded_and_kept_twice(gms_gate, pushing):
     assert (summary["policy"]["pushing"], summary["variants"][0]["written"]) == (["default"], [2, 2])
     assert "3 writes sent to a stand-in, recorded as 2 proposals" in str(summary["steps"])
     assert "as the stand-in did" in str(summary["not_claimed"])
-    assert json.loads(emitted(outcome.evidence).file().read_bytes())[0]["aspect"]["json"] == {"tags": TAGS}
+    assert json.loads(find_emitted_files(outcome.evidence).file().read_bytes())[0]["aspect"]["json"] == {
+        "tags": TAGS
+    }
     gms_gate("verify", outcome.evidence).assert_passed()
 
 
@@ -88,7 +90,7 @@ STATUS = "write('status', dict(removed=False))"
 def test_a_producer_that_only_reads_is_gated_by_its_file(gms_gate, pushing):
     outcome = gms_gate("generate", "--profile", pushing(WRITES_A_FILE, HEAD))
     outcome.assert_passed("generated")
-    assert "urn:li:tag:stored" in emitted(outcome.evidence).file().read_text()
+    assert "urn:li:tag:stored" in find_emitted_files(outcome.evidence).file().read_text()
 
 
 @pytest.mark.parametrize(

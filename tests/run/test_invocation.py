@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gate.evidence.report.formats import FORMATS
+from gate.evidence.writer import REPORT_RENDERERS
 from gate.host import python
 from gate.model.sdk import environment
 from gate.run import artifact
@@ -137,7 +137,7 @@ def test_a_pass_without_its_evidence_is_no_pass(gms_gate, tmp_path, monkeypatch,
         (tmp_path / "bundle/report.html").mkdir()
         return ""
 
-    monkeypatch.setitem(FORMATS, "junit.xml", obstruct)
+    monkeypatch.setitem(REPORT_RENDERERS, "junit.xml", obstruct)
     outcome = gms_gate(
         "generate",
         "--wheel",

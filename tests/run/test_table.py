@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gate.evidence import steps
+from gate.evidence import verdict
 from gate.evidence.report.console import ConsoleObserver
 from gate.findings import Code
 from gate.host.redaction import Redactor
@@ -28,8 +28,8 @@ def test_the_verdict_demands_exactly_the_steps_of_the_table(command):
     planned = runner_of(TABLE, command, variant=[VARIANT]).steps
     summary = {"command": command, "subject": {"kind": "sample"}, "policy": None}
     variant = {"preload_sha256": [], "previous": [], "edits": []}
-    assert {step.name for step in planned if not step.variant} == steps.of_run(summary)
-    assert {step.name for step in planned if step.variant} == steps.of_variant(summary, variant)
+    assert {step.name for step in planned if not step.variant} == verdict.required_run_steps(summary)
+    assert {step.name for step in planned if step.variant} == verdict.required_variant_steps(summary, variant)
 
 
 def fine(run, step):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gate.evidence.bundle import MANIFEST, SUMMARY, emitted, find_bundles, is_bundle
-from gate.evidence.history.runs import RecordedRun, RunRecord, text
+from gate.evidence.bundle import MANIFEST, SUMMARY, find_bundles, find_emitted_files, is_bundle
+from gate.evidence.history.runs import RecordedRun, RunRecord, require_text
 from gate.findings import Code
 from gate.text import plural
 
@@ -51,11 +51,15 @@ class Side:
         if len({(run.subject_sha256, run.profile_sha256) for run in side.runs}) > 1:
             raise several
         for run in side.runs:
-            summary, records, kept = run.bundle.summary(), run.records(), emitted(run.bundle.folder)
+            summary, records, kept = (
+                run.bundle.summary(),
+                run.records(),
+                find_emitted_files(run.bundle.folder),
+            )
             side.volatile = kept.volatile.paths
             with run.bundle.as_written(SUMMARY):
                 for variant in summary["variants"]:
-                    if (name := text(variant["name"])) in side.variants:
+                    if (name := require_text(variant["name"])) in side.variants:
                         raise several
                     side.variants[name] = _recorded(run, records, summary, variant)
                     side.variants[name].path = kept.files.get(name)
@@ -80,7 +84,7 @@ def _recorded(
         found.edges.update((record.urn or "", record.name, target) for target in record.targets)
     check = next((each.status for each in own if (each.kind, each.name) == ("step", "check")), "not-run")
     errors = {
-        text(finding["code"])
+        require_text(finding["code"])
         for finding in summary["findings"]
         if (finding["severity"], finding.get("variant"), finding.get("step"))
         == ("error", variant["name"], "check")

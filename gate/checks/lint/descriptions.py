@@ -71,10 +71,10 @@ def read_release(
     path: Path, variant: str | None = None, role: str = PREVIOUS, others: Sequence[Sequence[InputFile]] = ()
 ) -> Description:
     """Read what a release wrote: a file, the metadata in a folder, or a file in an evidence bundle."""
-    from gate.evidence.bundle import emitted, is_bundle
+    from gate.evidence.bundle import find_emitted_files, is_bundle
 
     if path.suffix == ".whl":
         raise Code.USAGE.error(f"{path} is a wheel, which only `rehearse` and `run` can run")
     if is_folder(path) and is_bundle(path):
-        path = emitted(path).file(variant)
+        path = find_emitted_files(path).file(variant)
     return describe([path], role, others)

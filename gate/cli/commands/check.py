@@ -10,7 +10,7 @@ from gate.checks.lint.report import FINDINGS_LIMIT, CheckReport
 from gate.checks.lint.settings import Settings, configured
 from gate.cli.check_output import add_format_flags, write
 from gate.cli.flags import Once, add_check_flags, add_upgrade_flags, path
-from gate.evidence.report.console import SHOWN_A_CODE
+from gate.evidence.report.console import MAX_SHOWN_PER_CODE
 from gate.findings import Code
 from gate.model.sdk.schema import RELEASES
 
@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     lists_all = args.sarif or args.format not in (None, "full")
-    report = lint(_settings(args), FINDINGS_LIMIT if lists_all else SHOWN_A_CODE)
+    report = lint(_settings(args), FINDINGS_LIMIT if lists_all else MAX_SHOWN_PER_CODE)
     if not args.isolated and (keys := _checks_of_the_profile()):
         report.notes.append(
             f"`check` takes nothing from {DEFAULT_PROFILE}, whose [checks] set {keys} for runs."

@@ -12,7 +12,7 @@ from gate.cli.history_output import heading, run_lines, timeline_lines
 from gate.cli.printing import show, show_json
 from gate.evidence.bundle import find_bundles
 from gate.evidence.history.runs import RecordedRun, RunRecord
-from gate.evidence.history.timeline import TRACKS, History, Scope, Timeline, history
+from gate.evidence.history.timeline import SERVER_KINDS, History, Timeline, TimelineKey, build_history
 from gate.evidence.report.console import show_findings
 from gate.findings import Code, Exit
 
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("folders", nargs="+", type=path, metavar="DIR", help="a bundle, or a folder of bundles")
     add("--all", action="store_true", help="list every run's records in place of the latest states")
     add("--since", type=_moment, metavar="WHEN", action=Once, help="such as 2026-03-01, 12h, 7d or 4w")
-    add("--server", choices=TRACKS, action=Once, help="only the runs against this kind of server")
+    add("--server", choices=SERVER_KINDS, action=Once, help="only the runs against this kind of server")
     add("--json", action="store_true", help="print JSON; with --all, one record a line")
 
 
@@ -41,9 +41,9 @@ def _moment(text: str) -> datetime:
 
 
 def execute(args: argparse.Namespace) -> int:
-    headed: set[Scope] = set()
+    headed: set[TimelineKey] = set()
 
-    def list_records(scope: Scope, run: RecordedRun, records: Sequence[RunRecord]) -> None:
+    def list_records(scope: TimelineKey, run: RecordedRun, records: Sequence[RunRecord]) -> None:
         if args.all and args.json:
             facts = run.to_json() | {"server": scope.server}
             for record in records:
@@ -52,7 +52,7 @@ def execute(args: argparse.Namespace) -> int:
             show([*([] if scope in headed else [heading(scope)]), *run_lines(run, records)])
             headed.add(scope)
 
-    found = history(find_bundles(args.folders), args.since, args.server, list_records)
+    found = build_history(find_bundles(args.folders), args.since, args.server, list_records)
     if not args.all:
         (_show_json if args.json else _show)(found)
     for finding in found.skipped:  # one by one, since a group is cut short and each must be named

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from gate.checks.lint.descriptions import PRELOAD, no_metadata
 from gate.checks.push.findings import findings
 from gate.cli.check_api import Metadata, preloads_of
-from gate.evidence.report.prose import explain
+from gate.evidence.report.wording import format_findings
 from gate.findings import Code, Finding, GateError, waivable_code
 from gate.model.standin import StandIn
 from gate.step import most_telling
@@ -36,7 +36,7 @@ class DataHubGms:
             for document in documents:
                 self._server.preload(document, self._allowed)
         except GateError as error:
-            raise ValueError(explain(most_telling(error.findings))) from None
+            raise ValueError(format_findings(most_telling(error.findings))) from None
 
     def allow(self, *codes: str) -> None:
         """Lets this test pass in spite of findings with these codes."""

@@ -12,7 +12,7 @@ from gate.checks.lint.descriptions import PRELOAD, describe
 from gate.checks.lint.settings import Settings, configured
 from gate.checks.push.findings import environment, findings
 from gate.cli.pytest_plugin.fixture import DataHubGms
-from gate.evidence.report.prose import explain
+from gate.evidence.report.wording import format_findings
 from gate.findings import Finding, GateError
 from gate.model.sdk.schema import load_schema
 from gate.model.standin import StandIn
@@ -29,7 +29,7 @@ def appoint(config: pytest.Config) -> "LostWritePlugin":
         referee = LostWritePlugin(server, settings)
         referee.reset()  # so that a faulty preload is reported here, once
     except GateError as error:
-        raise pytest.fail.Exception(explain(error.findings), pytrace=False) from None
+        raise pytest.fail.Exception(format_findings(error.findings), pytrace=False) from None
     server.start()
     config.add_cleanup(server.stop)  # after every fixture, since any may still write
     config.pluginmanager.register(referee)
@@ -73,7 +73,7 @@ class LostWritePlugin:
             raise
         except BaseException:
             if found := self._new_findings():  # which may be why it failed
-                item.add_report_section("call", "datahub_gms", explain(found))
+                item.add_report_section("call", "datahub_gms", format_findings(found))
             raise
         self._judge("what this test sent")
 
@@ -113,14 +113,14 @@ class LostWritePlugin:
     def _judge(self, subject: str) -> None:
         new = self._new_findings()
         if any(finding.severity == "error" for finding in new):
-            lines = [f"DataHub would not keep {subject}.", explain(new)]
+            lines = [f"DataHub would not keep {subject}.", format_findings(new)]
             if self._policy.strict:
                 lines.append("The project's `strict` setting makes every warning an error.")
             for test in sorted(set(self._outliving.values())):
                 lines.append(f"{test} left a thread running, which may be the sender.")
             pytest.fail("\n".join(lines), pytrace=False)
         for finding in new:
-            warnings.warn(explain([finding]), stacklevel=1)
+            warnings.warn(format_findings([finding]), stacklevel=1)
 
     def _new_findings(self) -> list[Finding]:
         """Those that are neither reported yet nor allowed. Under the project's `strict`, all are errors."""

@@ -1,1 +1,5 @@
-"""What a shelf of evidence bundles says over time, and what differs between two of them."""
+"""Follow each record across many evidence bundles, for the `history` and `diff` commands.
+
+Start with `timeline.build_history`; `runs.py` reads one bundle. This package may import the rest of
+`gate.evidence` and whatever that may import.
+"""

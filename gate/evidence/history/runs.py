@@ -1,36 +1,77 @@
-"""The little that `history` and `diff` need of a bundle, checked as it is read."""
+"""Read the few fields of a bundle that `history` and `diff` need, and check their types."""
 
 import json
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
-from gate.evidence.bundle import RECORDS, SUMMARY, Bundle
+import msgspec
 
-KINDS = ("step", "aspect", "edges", "contract")
-STATUSES = ("failed", "interrupted", "not-measured", "not-run", "passed")  # the most telling first
-SERVERS = ("official-images", "other-images", "stand-in", "none")
+from gate.evidence.bundle import RECORDS, SUMMARY, Bundle, damaged_error
+
+T = TypeVar("T")
+
+_Kind = Literal["step", "aspect", "edges", "contract"]
+_Status = Literal["failed", "interrupted", "not-measured", "not-run", "passed"]
+_Server = Literal["official-images", "other-images", "stand-in", "none"]
+
+# Both are in the order in which `history` lists them.
+STATUSES: tuple[str, ...] = get_args(_Status)
+SERVERS: tuple[str, ...] = get_args(_Server)
 
 
 class RunRecord(NamedTuple):
+    """Holds one line of records.jsonl: the outcome of a step, an aspect, an edge set or a contract rule."""
+
     id: str
-    kind: str
+    kind: _Kind
     name: str
-    status: str
+    status: _Status
     variant: str | None
     urn: str | None
     sha256: str | None
-    targets: list[str]
+    targets: list[str]  # only an edge set has any
 
 
-_FIELDS = itemgetter(*RunRecord._fields[:-1])
-_TEXT_OR_NONE = {str, type(None)}
+_get_required_fields = itemgetter(*RunRecord._fields[:-1])
+
+
+class _SubjectFields(msgspec.Struct):
+    kind: str
+    name: str
+    sha256: str | None
+
+
+class _ProfileFields(msgspec.Struct):
+    name: str
+    sha256: str
+    variants: frozenset[str]
+
+
+class _StackFields(msgspec.Struct):
+    lock_sha256: str
+
+
+class _SummaryFields(msgspec.Struct):
+    """Declares the keys of summary.json that are read here. Other keys are ignored."""
+
+    run_id: str
+    started_at: str
+    command: str
+    server: _Server
+    verdict: str
+    allowed: tuple[str, ...]
+    subject: _SubjectFields
+    profile: _ProfileFields
+    stack: _StackFields | None
 
 
 @dataclass(frozen=True)
 class RecordedRun:
+    """Identifies the run that a bundle records: when it ran, what it gated, and against which server."""
+
     bundle: Bundle
     id: str
     time: datetime
@@ -42,48 +83,46 @@ class RecordedRun:
     subject_sha256: str | None
     profile: str
     profile_sha256: str
-    variants: frozenset[str]  # the profile's, run or not
+    variants: frozenset[str]  # all of the profile's variants, including those that were not run
     lock_sha256: str | None
     allowed: tuple[str, ...]
 
     @classmethod
     def read(cls, folder: Path) -> "RecordedRun":
+        """Read the summary of the bundle in a folder, or raise `bundle-damaged`."""
         bundle = Bundle.open(folder)
-        summary = bundle.summary()
+        stored = bundle.summary()
         with bundle.as_written(SUMMARY):
-            subject, profile = summary["subject"], summary["profile"]
-            return cls(
-                bundle,
-                time=datetime.fromisoformat(summary["started_at"]).astimezone(timezone.utc),
-                allowed=tuple(map(text, summary["allowed"])),
-                subject_sha256=None if subject["sha256"] is None else text(subject["sha256"]),
-                lock_sha256=None if summary["stack"] is None else text(summary["stack"]["lock_sha256"]),
-                id=text(summary["run_id"]),
-                command=text(summary["command"]),
-                server=SERVERS[SERVERS.index(summary["server"])],
-                verdict=text(summary["verdict"]),
-                subject_kind=text(subject["kind"]),
-                subject=text(subject["name"]),
-                profile=text(profile["name"]),
-                profile_sha256=text(profile["sha256"]),
-                variants=frozenset(map(text, profile["variants"])),
-            )
+            summary = _convert(stored, _SummaryFields, folder, SUMMARY)
+            started = datetime.fromisoformat(summary.started_at).astimezone(timezone.utc)
+        return cls(
+            bundle,
+            id=summary.run_id,
+            time=started,
+            command=summary.command,
+            server=summary.server,
+            verdict=summary.verdict,
+            subject_kind=summary.subject.kind,
+            subject=summary.subject.name,
+            subject_sha256=summary.subject.sha256,
+            profile=summary.profile.name,
+            profile_sha256=summary.profile.sha256,
+            variants=summary.profile.variants,
+            lock_sha256=summary.stack.lock_sha256 if summary.stack else None,
+            allowed=summary.allowed,
+        )
 
     def records(self) -> list[RunRecord]:
+        """Read the bundle's records.jsonl, or raise `bundle-damaged`."""
         lines = self.bundle.read(RECORDS).splitlines()
         with self.bundle.as_written(RECORDS):
-            rows = json.loads(b"[%b]" % b",".join(lines))  # twice as quick as a line at a time
-            records = [RunRecord._make((*_FIELDS(row), row.get("targets", []))) for row in rows]
-            ids, kinds, names, statuses, *optional, targets = zip(*records, strict=True)
-            if not (
-                set(kinds).issubset(KINDS)
-                and set(statuses).issubset(STATUSES)
-                and set(map(type, (*ids, *names, *(urn for each in targets for urn in each)))) == {str}
-                and set(map(type, targets)) == {list}
-                and all(set(map(type, column)) <= _TEXT_OR_NONE for column in optional)
-            ):
-                raise TypeError
-        return records
+            if not lines:
+                raise ValueError("every run records at least its steps")
+            # One array parses twice as fast as a line at a time. msgspec's parser cannot be used, because it
+            # refuses the lone surrogates that a producer's URN may contain.
+            objects = json.loads(b"[%b]" % b",".join(lines))
+            rows = [(*_get_required_fields(fields), fields.get("targets", [])) for fields in objects]
+            return _convert(rows, list[RunRecord], self.bundle.folder, RECORDS)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -99,7 +138,16 @@ class RecordedRun:
         }
 
 
-def text(value: object) -> str:
+def _convert(value: object, shape: type[T], folder: Path, name: str) -> T:
+    """Convert the parsed contents of a bundle's file to a type, or raise `bundle-damaged` with the cause."""
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise damaged_error(folder, f"{name} is not as the gate writes it: {error}") from None
+
+
+def require_text(value: object) -> str:
+    """Return the value if it is a string, and otherwise raise TypeError."""
     if not isinstance(value, str):
         raise TypeError
     return value

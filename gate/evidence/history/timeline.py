@@ -1,4 +1,7 @@
-"""Folds runs into the state of each record id, keeping apart the runs that prove different things."""
+"""Work out the latest state of each record from many runs.
+
+Runs that prove different things, such as rehearsals and official runs, are kept in separate timelines.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,53 +9,69 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gate.evidence.history.runs import SERVERS, STATUSES, RecordedRun, RunRecord
+from gate.evidence.build_history.runs import SERVERS, STATUSES, RecordedRun, RunRecord
 from gate.findings import Finding, GateError
 
-UNSTARTED = "unstarted"
-TRACKS = (*SERVERS, UNSTARTED)
-GONE = "gone"
+UNSTARTED = "unstarted"  # stands for the server of a run that failed before its images were known
+SERVER_KINDS = (*SERVERS, UNSTARTED)
+GONE = "gone"  # the status of a record that later runs no longer have
+
+_IdsByGroup = dict[tuple[str | None, str], set[str]]  # record ids by variant and kind
 
 
-class Scope(NamedTuple):
-    """What the runs of one timeline have in common."""
+class TimelineKey(NamedTuple):
+    """Holds what all the runs of one timeline have in common."""
 
-    server: str  # one of TRACKS
+    server: str  # one of SERVER_KINDS
     profile: str
     subject_kind: str
-    file: str  # every ready file has the same profile and variant, so its name tells them apart
+    file: str  # runs of `--file` all have the same profile and variant, so the file's name separates them
 
 
 @dataclass
-class State:
-    record: RunRecord  # the latest
+class RecordState:
+    """Tracks one record id across the runs of a timeline."""
+
+    record: RunRecord  # from the latest run that has it
     run: RecordedRun
-    gone: bool = False  # a later run has records of its kind and not this one, or no such variant
+    gone: bool = False  # a later run lists this kind of record without this one, or has dropped its variant
     runs: int = 0
     failing_since: RecordedRun | None = None
-    flips: int = 0  # between passed and failed, while the inputs stayed the same
-    value_flips: int = 0  # of what the producer emitted, likewise
-    _statuses: dict[object, str] = field(default_factory=dict)  # the latest, for each set of inputs
+    flips: int = 0  # changes between passed and failed while the inputs stayed the same
+    value_flips: int = 0  # changes in what the producer emitted while the inputs stayed the same
+    # The latest status and the latest hash for each set of inputs.
+    _statuses: dict[object, str] = field(default_factory=dict)
     _values: dict[object, str | None] = field(default_factory=dict)
 
     @property
     def status(self) -> str:
         return GONE if self.gone else self.record.status
 
-    def enter(self, record: RunRecord, run: RecordedRun, inputs: object) -> None:
-        self.record, self.run, self.gone = record, run, False
+    def add_run(self, record: RunRecord, run: RecordedRun, inputs: object) -> None:
+        """Update the state with this record from a later run.
+
+        `inputs` identifies what the run was given, or is None if that is unknown. A change counts as a flip
+        only between runs with equal inputs.
+        """
+        self.record = record
+        self.run = run
+        self.gone = False
         self.runs += 1
         if inputs and record.kind != "contract":  # a rule's hash is of the rule, not of what was emitted
-            self.value_flips += self._values.get(inputs, record.sha256) != record.sha256
+            if self._values.get(inputs, record.sha256) != record.sha256:
+                self.value_flips += 1
             self._values[inputs] = record.sha256
         if record.status in ("passed", "failed"):  # no other status starts or ends a failure
             self.failing_since = (self.failing_since or run) if record.status == "failed" else None
             if inputs:
-                self.flips += self._statuses.get(inputs, record.status) != record.status
+                if self._statuses.get(inputs, record.status) != record.status:
+                    self.flips += 1
                 self._statuses[inputs] = record.status
 
-    def retire(self) -> None:
-        self.gone, self.failing_since = True, None
+    def mark_gone(self) -> None:
+        """Note that later runs no longer have this record, which also ends any failure."""
+        self.gone = True
+        self.failing_since = None
 
     def to_json(self) -> dict[str, Any]:
         record = {name: value for name, value in self.record._asdict().items() if name != "targets"}
@@ -68,14 +87,16 @@ class State:
 
 @dataclass
 class Timeline:
-    scope: Scope
+    """Holds comparable runs in order of time, with the state of every record that they have had."""
+
+    scope: TimelineKey
     runs: list[RecordedRun] = field(default_factory=list)  # oldest first
-    _states: dict[str, State] = field(default_factory=dict)
-    _current: dict[tuple[str | None, str], set[str]] = field(default_factory=dict)  # ids by variant and kind
+    _states: dict[str, RecordState] = field(default_factory=dict)
+    _current: _IdsByGroup = field(default_factory=dict)  # the records that are not gone
 
     @property
-    def states(self) -> list[State]:
-        """What needs attention comes first."""
+    def states(self) -> list[RecordState]:
+        """Return the state of every record: failing records first, then flipping ones, then by status."""
         order = (*STATUSES, GONE)
         return sorted(
             self._states.values(),
@@ -86,76 +107,93 @@ class Timeline:
             ),
         )
 
-    def enter(self, run: RecordedRun, records: Sequence[RunRecord]) -> None:
-        if self.runs and (dropped := self.runs[-1].variants - run.variants):
-            for each in self._states.values():
-                if each.record.variant in dropped:
-                    each.retire()
+    def add_run(self, run: RecordedRun, records: Sequence[RunRecord]) -> None:
+        """Append a run that is later than all the others, and update the state of each record."""
+        dropped_variants = self.runs[-1].variants - run.variants if self.runs else None
+        if dropped_variants:
+            for state in self._states.values():
+                if state.record.variant in dropped_variants:
+                    state.mark_gone()
         self.runs.append(run)
-        inputs_of = _inputs(run, records)
-        present: dict[tuple[str | None, str], set[str]] = {}
+        get_inputs = _make_input_getter(run, records)
+        present: _IdsByGroup = {}
         for record in records:
             if record.id not in self._states:
-                self._states[record.id] = State(record, run)
-            self._states[record.id].enter(record, run, inputs_of(record))
+                self._states[record.id] = RecordState(record, run)
+            self._states[record.id].add_run(record, run, get_inputs(record))
             if record.kind != "step":
                 present.setdefault((record.variant, record.kind), set()).add(record.id)
-        # Only a step that passed is sure to have recorded everything, except that rules fail in their step.
+        # Only a `check` step that passed is sure to have recorded every aspect and edge set. Contract rules
+        # are all recorded even when their step fails, because a broken rule is what fails it.
         for record in records:
             if record.kind == "step" and (record.name, record.status) == ("check", "passed"):
-                self._retire_all_but(present, record.variant, "aspect")
-                self._retire_all_but(present, record.variant, "edges")
-        for key, ids in present.items():
-            if key[1] == "contract":
-                self._retire_all_but(present, *key)
-            self._current.setdefault(key, set()).update(ids)
+                self._mark_absent_as_gone(present, record.variant, "aspect")
+                self._mark_absent_as_gone(present, record.variant, "edges")
+        for (variant, kind), ids in present.items():
+            if kind == "contract":
+                self._mark_absent_as_gone(present, variant, kind)
+            self._current.setdefault((variant, kind), set()).update(ids)
 
-    def _retire_all_but(
-        self, present: dict[tuple[str | None, str], set[str]], variant: str | None, kind: str
-    ) -> None:
-        for identity in self._current.pop((variant, kind), set()) - present.get((variant, kind), set()):
-            self._states[identity].retire()
+    def _mark_absent_as_gone(self, present: _IdsByGroup, variant: str | None, kind: str) -> None:
+        """Mark as gone each record of this variant and kind that earlier runs had and `present` lacks."""
+        earlier_ids = self._current.pop((variant, kind), set())
+        for record_id in earlier_ids - present.get((variant, kind), set()):
+            self._states[record_id].mark_gone()
 
 
-def _inputs(run: RecordedRun, records: Sequence[RunRecord]) -> Callable[[RunRecord], object]:
-    """What must stay the same for a record's change to be a flip; None if the subject is not known."""
+def _make_input_getter(run: RecordedRun, records: Sequence[RunRecord]) -> Callable[[RunRecord], object]:
+    """Return a function that gives the inputs on which a record of this run depends.
+
+    A record's change is a flip only if these inputs are unchanged. The function returns None if the subject's
+    hash is unknown.
+    """
     shared = run.subject_sha256, run.profile_sha256, run.allowed
     rules = frozenset((record.id, record.sha256) for record in records if record.kind == "contract")
 
-    def inputs_of(record: RunRecord) -> object:
+    def get_inputs(record: RunRecord) -> object:
         if run.subject_sha256 is None:
             return None
         if record.kind == "contract":
             return shared, record.sha256
         return (shared, rules) if record.name == "contracts" else shared
 
-    return inputs_of
+    return get_inputs
 
 
 @dataclass
 class History:
+    """Holds the timelines that were built from a set of bundles."""
+
     timelines: list[Timeline]
     skipped: list[Finding]  # one for each damaged bundle
-    intact: int  # whether selected or not
+    intact: int  # how many bundles were intact, including those that the filters left out
 
 
-def history(
+def build_history(
     folders: Iterable[Path],
     since: datetime | None = None,
     server: str | None = None,
-    visit: Callable[[Scope, RecordedRun, Sequence[RunRecord]], None] = lambda *_: None,
+    visit: Callable[[TimelineKey, RecordedRun, Sequence[RunRecord]], None] = lambda *_: None,
 ) -> History:
-    """Holds one run's records at a time, and shows each to `visit`, oldest first within its timeline."""
-    runs, skipped = [], []
+    """Read these bundles into timelines, skipping damaged bundles with a warning.
+
+    Only one run's records are in memory at a time. `visit` is called with each run and its records, oldest
+    first within each timeline.
+    """
+    runs = []
+    skipped = []
     for folder in folders:
         try:
             runs.append(RecordedRun.read(folder))
         except GateError as error:
             skipped += error.findings
-    intact, seen = len(runs), set()
-    timelines: dict[Scope, Timeline] = {}
-    for scope, run in _scoped(runs):
-        if (since and run.time < since) or server not in (None, scope.server) or (run.id, run.time) in seen:
+    intact = len(runs)
+    seen = set()
+    timelines: dict[TimelineKey, Timeline] = {}
+    for scope, run in _sort_into_timelines(runs):
+        if (since and run.time < since) or server not in (None, scope.server):
+            continue
+        if (run.id, run.time) in seen:  # a copy of a bundle is not another run
             continue
         try:
             records = run.records()
@@ -163,26 +201,34 @@ def history(
             skipped += error.findings
             intact -= 1
             continue
-        seen.add((run.id, run.time))  # a copy of a bundle is not another run
-        timelines.setdefault(scope, Timeline(scope)).enter(run, records)
+        seen.add((run.id, run.time))
+        timelines.setdefault(scope, Timeline(scope)).add_run(run, records)
         visit(scope, run, records)
-    warnings = [replace(each, severity="warning", message=f"skipped: {each.message}") for each in skipped]
+    warnings = [
+        replace(finding, severity="warning", message=f"skipped: {finding.message}") for finding in skipped
+    ]
     return History(list(timelines.values()), warnings, intact)
 
 
-def _scoped(runs: Sequence[RecordedRun]) -> list[tuple[Scope, RecordedRun]]:
-    """A run that failed before it had a server belongs with those of the server that it was bound for."""
-    by_lock = {run.lock_sha256: run.server for run in runs if run.lock_sha256 and run.server != "none"}
+def _sort_into_timelines(runs: Sequence[RecordedRun]) -> list[tuple[TimelineKey, RecordedRun]]:
+    """Pair each run with the key of its timeline, and sort the pairs by timeline and then by time.
 
-    def scope(run: RecordedRun) -> Scope:
-        server = run.server
-        if server == "none" and run.command != "generate":
-            server = (
-                "stand-in" if run.command == "rehearse" else by_lock.get(run.lock_sha256 or "", UNSTARTED)
-            )
-        return Scope(server, run.profile, run.subject_kind, run.subject if run.subject_kind == "file" else "")
+    A run that failed before it had a server joins the timeline of the server that it would have used.
+    """
+    server_by_lock = {run.lock_sha256: run.server for run in runs if run.lock_sha256 and run.server != "none"}
+    pairs = []
+    for run in runs:
+        if run.server != "none" or run.command == "generate":
+            server = run.server
+        elif run.command == "rehearse":
+            server = "stand-in"
+        else:
+            server = server_by_lock.get(run.lock_sha256 or "", UNSTARTED)
+        file = run.subject if run.subject_kind == "file" else ""
+        pairs.append((TimelineKey(server, run.profile, run.subject_kind, file), run))
 
-    return sorted(
-        ((scope(run), run) for run in runs),
-        key=lambda pair: (TRACKS.index(pair[0].server), pair[0], pair[1].time, pair[1].id),
-    )
+    def sort_key(pair: tuple[TimelineKey, RecordedRun]) -> tuple[int, TimelineKey, datetime, str]:
+        scope, run = pair
+        return SERVER_KINDS.index(scope.server), scope, run.time, run.id
+
+    return sorted(pairs, key=sort_key)

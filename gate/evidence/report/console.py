@@ -1,4 +1,7 @@
-"""What a person sees in the terminal. Outside text is always data: no markup, no control characters."""
+"""Print findings, progress and results to the terminal.
+
+Text from a producer or a server is always treated as data: it can carry no markup and no control characters.
+"""
 
 from __future__ import annotations
 
@@ -13,31 +16,35 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from gate.evidence.report.prose import by_code, label, output_lines
-from gate.evidence.report.wording import details, tally, upgrade_tally
+from gate.evidence.report.wording import group_by_code, render_finding, summarise_upgrade, summarise_variant
 from gate.findings import Finding
 from gate.text import plural, printable
 
-if TYPE_CHECKING:  # `check` has no use for them, and must start quickly
+if TYPE_CHECKING:  # `check` does not need these, and must start quickly
     from gate.result import RunReport, RunResult, StepResult, Verdict
 
-SHOWN_A_CODE = 20
+MAX_SHOWN_PER_CODE = 20
 _PROGRESS_SECONDS = 15
 _STATUS_SECONDS = 0.2
 _ERASE_LINE = "\r\x1b[K"
-_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
-_MARKS = {"passed": ("ok", "green"), "failed": ("FAIL", "bold red"), "interrupted": ("STOP", "bold yellow")}
+_ANSI_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_STEP_MARKS = {
+    "passed": ("ok", "green"),
+    "failed": ("FAIL", "bold red"),
+    "interrupted": ("STOP", "bold yellow"),
+}
 _VERDICT_STYLES = {"conformant": "bold green", "failed": "bold red"}
 
 
 def say(*parts: str | tuple[str, str], file: TextIO | None = None) -> None:
-    """Prints one line from plain parts and (text, style) pairs."""
-    if not (file := file or sys.stdout):  # closed before the gate started
+    """Print one line, made of plain strings and (text, style) pairs, with all of its text escaped."""
+    file = file or sys.stdout
+    if not file:  # standard output was closed before the gate started
         return
-    pairs = [
-        (inert(part, file), "") if isinstance(part, str) else (inert(part[0], file), part[1])
-        for part in parts
-    ]
+    pairs = []
+    for part in parts:
+        text, style = (part, "") if isinstance(part, str) else part
+        pairs.append((escape_for_output(text, file), style))
     line = "".join(text for text, _ in pairs)
     if line.lstrip().startswith("::"):  # a CI runner would take the line for a command
         line = f"| {line}"
@@ -47,6 +54,7 @@ def say(*parts: str | tuple[str, str], file: TextIO | None = None) -> None:
 
 
 def uses_colour(file: TextIO) -> bool:
+    """Return whether to write colours to this file: it must be a terminal, and NO_COLOR must not be set."""
     return _is_terminal(file) and not os.environ.get("NO_COLOR")
 
 
@@ -55,112 +63,127 @@ def _is_terminal(file: TextIO) -> bool:
 
 
 def colourise(text: str, style: str) -> str:
-    codes = ";".join(str(_STYLES[word]) for word in style.split())
+    """Wrap text in the ANSI codes for a style such as "bold red". An empty style changes nothing."""
+    codes = ";".join(str(_ANSI_CODES[word]) for word in style.split())
     return f"\x1b[{codes}m{text}\x1b[0m" if codes else text
 
 
 def _write(text: str, file: TextIO) -> None:
+    """Write and flush text, ignoring I/O errors."""
     with suppress(OSError):  # a closed terminal or a full disk must not stop a teardown
         file.write(text)
         file.flush()
 
 
-def inert(text: str, file: TextIO) -> str:
-    """Text that steers no terminal or CI runner, and that the file's encoding can hold."""
+def escape_for_output(text: str, file: TextIO) -> str:
+    """Escape whatever could control a terminal or a CI runner, or does not fit the file's encoding."""
     encoding = file.encoding or "utf-8"
     return printable(text).replace("##[", "##\\[").encode(encoding, "backslashreplace").decode(encoding)
 
 
 def show_findings(findings: Iterable[Finding], file: TextIO | None = None) -> None:
-    """Groups findings by code, so that each piece of advice is given once."""
-    for group in by_code(findings):
-        for finding in group[:SHOWN_A_CODE]:
+    """Print findings grouped by code, with a limit for each group and its advice given once."""
+    for group in group_by_code(findings):
+        for finding in group[:MAX_SHOWN_PER_CODE]:
             _show_finding(finding, file)
-        if len(group) > SHOWN_A_CODE:
-            say(f"and {len(group) - SHOWN_A_CODE:,} more of {group[0].code}", file=file)
+        if len(group) > MAX_SHOWN_PER_CODE:
+            say(f"and {len(group) - MAX_SHOWN_PER_CODE:,} more of {group[0].code}", file=file)
         if group[0].advice:
             say(("next: ", "bold"), group[0].advice, file=file)
 
 
 def _show_finding(finding: Finding, file: TextIO | None) -> None:
     style = "bold red" if finding.severity == "error" else "bold yellow"
-    say((f"{label(finding)}[{finding.code}]", style), f": {finding.message}", file=file)
-    for name, value in details(finding):
-        say((f"  {name:>8}  ", "dim"), value, file=file)
-    for line in output_lines(finding):
-        say(("         |  ", "dim"), line, file=file)
+    for prefix, rest in render_finding(finding):
+        say((prefix, style), rest, file=file)
+        style = "dim"  # for every line after the heading
 
 
 class ConsoleObserver:
-    """Shows the steps that have findings, or all if `verbose`, and says now and then what a slow one does."""
+    """Prints a run as it happens: the progress of slow steps, the steps with findings, and the result.
+
+    With `verbose`, it also prints the steps that have no findings.
+    """
 
     def __init__(self, verbose: bool = False) -> None:
         self._verbose = verbose
-        self._latest = ""
+        self._progress_text = ""
         self._done = threading.Event()
         self._ticker: threading.Thread | None = None
-        self._has_spoken = False
+        self._has_printed = False
 
     def started(self, step: StepResult) -> None:
-        self._latest, self._done = "", threading.Event()
-        tick = self._keep_status if sys.stdout and _is_terminal(sys.stdout) else self._keep_talking
-        self._ticker = threading.Thread(target=tick, args=(step, time.monotonic()), daemon=True)
+        """Start a thread that shows the step's progress until the step finishes."""
+        self._progress_text = ""
+        self._done = threading.Event()
+        on_terminal = sys.stdout and _is_terminal(sys.stdout)
+        show_progress = self._redraw_status_line if on_terminal else self._log_progress
+        self._ticker = threading.Thread(target=show_progress, args=(step, time.monotonic()), daemon=True)
         self._ticker.start()
 
     def progress(self, step: StepResult, text: str) -> None:
-        self._latest = text
+        """Remember the step's latest progress text, for the progress thread to show."""
+        self._progress_text = text
 
     def finished(self, step: StepResult, findings: Sequence[Finding]) -> None:
+        """Stop showing progress, and print the step's outcome and findings."""
         self._done.set()
         if self._ticker:
             self._ticker.join()
         if self._verbose or findings:
-            mark, style = _MARKS[step.status]
+            mark, style = _STEP_MARKS[step.status]
             detail = f"  {step.detail}".rstrip()
             say((f"{mark:>4} ", style), f"{step.seconds:6.1f} s  {step.title}", (detail, "dim"))
             show_findings(findings)
-            self._has_spoken = True
+            self._has_printed = True
 
     def concluded(self, report: RunReport) -> None:
+        """Print the findings that belong to no step, and then the run's result."""
         show_findings(finding for finding in report.result.findings if finding.step is None)
-        if self._has_spoken:
+        if self._has_printed:
             say()
         _show_result(report.result, report.evidence)
 
-    def _status(self, step: StepResult, began: float) -> str:
-        return f" ... {time.monotonic() - began:6.1f} s  {step.title}  {self._latest}".rstrip()
+    def _format_status(self, step: StepResult, began: float) -> str:
+        """Return a line with the step's elapsed time, its title and its latest progress."""
+        return f" ... {time.monotonic() - began:6.1f} s  {step.title}  {self._progress_text}".rstrip()
 
-    def _keep_talking(self, step: StepResult, began: float) -> None:
-        """A log gets a line when there is news, and a sign of life once a minute."""
-        said = None
+    def _log_progress(self, step: StepResult, began: float) -> None:
+        """Print a line whenever the progress has changed, and at least once a minute, until the step ends."""
+        last_printed = None
         for tick in itertools.count():
             if self._done.wait(_PROGRESS_SECONDS):
                 return
-            if self._latest != said or tick % 4 == 0:
-                said = self._latest
-                say(self._status(step, began))
+            if self._progress_text != last_printed or tick % 4 == 0:
+                last_printed = self._progress_text
+                say(self._format_status(step, began))
 
-    def _keep_status(self, step: StepResult, began: float) -> None:
-        """A terminal gets one line that is written over, and is gone when the step ends."""
+    def _redraw_status_line(self, step: StepResult, began: float) -> None:
+        """Keep overwriting one terminal line with the progress, and erase it when the step ends."""
         while not self._done.wait(_STATUS_SECONDS):
-            status = inert(self._status(step, began), sys.stdout)[: shutil.get_terminal_size().columns - 1]
+            width = shutil.get_terminal_size().columns - 1
+            status = escape_for_output(self._format_status(step, began), sys.stdout)[:width]
             _write(f"{_ERASE_LINE}{status}", sys.stdout)
         _write(_ERASE_LINE, sys.stdout)
 
 
 def _show_result(result: RunResult, evidence: Path | None) -> None:
+    """Print the end of a run: each variant's counts, the notes, the evidence folder and the verdict."""
     if skipped := [step for step in result.steps if step.status == "not-run"]:
         say((f"not run: {plural(len(skipped), 'step')}, starting with {skipped[0].title}", "dim"))
-    for outcome in result.variants:
-        say((f"{outcome.name}: ", "bold"), tally(outcome))
-        if outcome.rewrites:
-            say("  known rewrites: ", ", ".join(f"{name} {n:,}" for name, n in outcome.rewrites.items()))
-        if outcome.upgrade:
-            say("  upgrade: ", upgrade_tally(outcome.upgrade))
-            if replaced := sorted({each.aspect for each in outcome.upgrade.replaced}):
+    for variant in result.variants:
+        say((f"{variant.name}: ", "bold"), summarise_variant(variant))
+        if variant.rewrites:
+            say(
+                "  known rewrites: ",
+                ", ".join(f"{name} {count:,}" for name, count in variant.rewrites.items()),
+            )
+        if variant.upgrade:
+            say("  upgrade: ", summarise_upgrade(variant.upgrade))
+            if replaced := sorted({entry.aspect for entry in variant.upgrade.replaced}):
                 say("  replaced whole, with any edit that people made: ", ", ".join(replaced))
-        if outcome.unverified:
-            say(f"  not verified: {plural(outcome.unverified, 'write')}")
+        if variant.unverified:
+            say(f"  not verified: {plural(variant.unverified, 'write')}")
     if result.findings_omitted:
         say(f"{plural(result.findings_omitted, 'further finding')} left out")
     for note in result.notes:
@@ -173,6 +196,7 @@ def _show_result(result: RunResult, evidence: Path | None) -> None:
 
 
 def show_verdict(verdict: Verdict) -> None:
-    from gate.result import MEANINGS
+    """Print a verdict and what it means."""
+    from gate.result import MEANINGS  # `check` does not need it, and must start quickly
 
     say((verdict, _VERDICT_STYLES.get(verdict, "bold cyan")), f": {MEANINGS[verdict]}")

@@ -1,4 +1,4 @@
-"""GitHub Actions: a fold for each step, annotations for findings, and the step summary."""
+"""Report a run to GitHub Actions: a log group for each step, annotations for findings, and the step summary."""
 
 import os
 import sys
@@ -10,16 +10,22 @@ from pathlib import Path
 from gate.evidence.report import markdown
 from gate.evidence.report.console import say
 from gate.evidence.report.markdown import code
-from gate.evidence.report.prose import by_code, explain, meaning
-from gate.evidence.report.provenance import provenance
-from gate.evidence.report.wording import lineage_changes, tally, upgrade_tally
+from gate.evidence.report.provenance import list_provenance
+from gate.evidence.report.wording import (
+    describe_verdict,
+    format_findings,
+    group_by_code,
+    list_lineage_changes,
+    summarise_upgrade,
+    summarise_variant,
+)
 from gate.findings import Finding
 from gate.result import LineageChange, RunReport, RunResult, StepResult
 from gate.step import Observer
 from gate.text import plural, printable, shorten
 
-ANNOTATIONS_A_SEVERITY = 10  # GitHub drops the rest
-_SHOWN_A_CODE = 5
+MAX_ANNOTATIONS_PER_SEVERITY = 10  # GitHub drops the rest
+_MAX_SHOWN_PER_CODE = 5
 _FINDINGS_BYTES = 500_000  # GitHub refuses a summary over 1 MiB
 _UPGRADE_ROWS = 100
 _BEFORE_AND_AFTER = {
@@ -33,41 +39,57 @@ _PROPERTY_ESCAPES = _DATA_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 class GitHubObserver:
-    """Folds a step's progress away. Its outcome and findings come after the fold, where they stay visible."""
+    """Wraps another observer, and puts each step's progress in a collapsed log group.
+
+    The step's outcome and findings are printed after the group, where they stay visible.
+    """
 
     def __init__(self, inner: Observer) -> None:
         self._inner = inner
         self._annotated: Counter[str] = Counter()
-        self._latest = ""
+        self._progress_text = ""
 
     def started(self, step: StepResult) -> None:
-        command("group", printable(step.title))
-        self._latest = ""
+        """Open the step's log group."""
+        print_workflow_command("group", printable(step.title))
+        self._progress_text = ""
         self._inner.started(step)
 
     def progress(self, step: StepResult, text: str) -> None:
-        if text != self._latest:
-            self._latest = text
+        """Print the progress text if it has changed."""
+        if text != self._progress_text:
+            self._progress_text = text
             say(text)
         self._inner.progress(step, text)
 
     def finished(self, step: StepResult, findings: Sequence[Finding]) -> None:
-        command("endgroup")
+        """Close the step's log group, and annotate as many of its findings as GitHub will show."""
+        print_workflow_command("endgroup")
         self._inner.finished(step, findings)
-        groups = by_code(findings)
-        # One of each code first, so that a flood of one cannot use up the annotations.
-        for finding in [group[0] for group in groups] + [rest for group in groups for rest in group[1:]]:
+        groups = group_by_code(findings)
+        # One finding of each code goes first, so that a single code cannot use up all the annotations.
+        firsts = [group[0] for group in groups]
+        others = [finding for group in groups for finding in group[1:]]
+        for finding in firsts + others:
             self._annotated[finding.severity] += 1
-            if self._annotated[finding.severity] <= ANNOTATIONS_A_SEVERITY:
-                text = explain([finding])
-                command(finding.severity, text, title=f"{finding.code} in {step.title}", **anchor(finding))
+            if self._annotated[finding.severity] <= MAX_ANNOTATIONS_PER_SEVERITY:
+                text = format_findings([finding])
+                print_workflow_command(
+                    finding.severity,
+                    text,
+                    title=f"{finding.code} in {step.title}",
+                    **locate_annotation(finding),
+                )
 
     def concluded(self, report: RunReport) -> None:
         self._inner.concluded(report)
 
 
-def anchor(finding: Finding) -> dict[str, str]:
-    """GitHub can pin an annotation only to a file of the checkout, whichever folder the step runs in."""
+def locate_annotation(finding: Finding) -> dict[str, str]:
+    """Return the `file` and `line` properties for a finding's annotation, or none if its file is elsewhere.
+
+    GitHub attaches an annotation only to a path relative to the checkout, whichever folder the step runs in.
+    """
     with suppress(OSError, ValueError):
         if finding.file and Path(finding.file).is_file():
             checkout = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
@@ -76,7 +98,8 @@ def anchor(finding: Finding) -> dict[str, str]:
     return {}
 
 
-def command(name: str, data: str = "", **properties: str) -> None:
+def print_workflow_command(name: str, data: str = "", **properties: str) -> None:
+    """Print a GitHub workflow command such as `::error file=a.json::text`, with its values escaped."""
     pairs = (f"{key}={printable(value).translate(_PROPERTY_ESCAPES)}" for key, value in properties.items())
     head = f"{name} {','.join(pairs)}".rstrip()
     line = f"::{head}::{data.translate(_DATA_ESCAPES)}\n".replace("##[", "##\\[")
@@ -86,9 +109,14 @@ def command(name: str, data: str = "", **properties: str) -> None:
         sys.stdout.flush()
 
 
-def step_summary(result: RunResult) -> str:
+def render_step_summary(result: RunResult) -> str:
+    """Return the Markdown for the job's summary page: verdict, findings, claims, steps and provenance."""
     variants = [
-        (code(variant.name), "passed" if variant.passed else "**did not pass**", code(tally(variant)))
+        (
+            code(variant.name),
+            "passed" if variant.passed else "**did not pass**",
+            code(summarise_variant(variant)),
+        )
         for variant in result.variants
     ]
     steps = [
@@ -99,61 +127,73 @@ def step_summary(result: RunResult) -> str:
     ]
     facts = [
         (code(f"{title}: {name}"), code(value))
-        for title, rows in provenance(result).items()
+        for title, rows in list_provenance(result).items()
         for name, value in rows
     ]
     return markdown.document(
         [
             f"## gms-gate {result.command}: {result.verdict}",
-            markdown.alert(_ALERTS.get(result.verdict, "NOTE"), meaning(result)),
+            markdown.alert(_ALERTS.get(result.verdict, "NOTE"), describe_verdict(result)),
             markdown.block("\n".join(result.notes)) if result.notes else None,
             markdown.table(("Variant", "Outcome", "Counts"), variants) if variants else None,
-            *_findings(result),
-            *_upgrades(result),
-            _sentences("What this run claims", result.claims),
-            _sentences("What this run does not claim", result.not_claimed),
+            *_render_findings(result),
+            *_render_upgrades(result),
+            _render_sentences("What this run claims", result.claims),
+            _render_sentences("What this run does not claim", result.not_claimed),
             markdown.folded("Steps", markdown.table(("Step", "Status", "Time", "Detail"), steps)),
             markdown.folded("Provenance", markdown.table(("Fact", "Value"), facts)),
         ]
     )
 
 
-def _findings(result: RunResult) -> Iterator[str]:
-    left_out, room = result.findings_omitted + len(result.findings), _FINDINGS_BYTES
-    for group in by_code(result.findings):
-        shown = group[:_SHOWN_A_CODE]
-        text = markdown.block(explain(shown))
-        if (size := len(text.encode())) <= room:
-            room, left_out = room - size, left_out - len(shown)
+def _render_findings(result: RunResult) -> Iterator[str]:
+    """Yield a code block for each group of findings that fits the size limit, then a count of the rest."""
+    left_out = result.findings_omitted + len(result.findings)
+    room = _FINDINGS_BYTES
+    for group in group_by_code(result.findings):
+        shown = group[:_MAX_SHOWN_PER_CODE]
+        text = markdown.block(format_findings(shown))
+        size = len(text.encode())
+        if size <= room:
+            room -= size
+            left_out -= len(shown)
             yield text
     if left_out:
         yield f"{plural(left_out, 'further finding')} left out here; see `report.html` in the evidence."
 
 
-def _upgrades(result: RunResult) -> Iterator[str]:
+def _render_upgrades(result: RunResult) -> Iterator[str]:
+    """Yield the Markdown that lists each variant's lineage changes and the aspects that it replaces whole."""
     upgrades = {variant.name: variant.upgrade for variant in result.variants if variant.upgrade}
     if upgrades:
         yield "### Upgrade"
     rows = _UPGRADE_ROWS // max(len(upgrades), 1)
     for name, upgrade in upgrades.items():
-        yield f"{code(name)}: {upgrade_tally(upgrade)}."
-        if changes := lineage_changes(upgrade):
-            yield markdown.table(("Upstream", "Downstream", "Before", "After"), map(_change, changes[:rows]))
+        yield f"{code(name)}: {summarise_upgrade(upgrade)}."
+        if changes := list_lineage_changes(upgrade):
+            yield markdown.table(
+                ("Upstream", "Downstream", "Before", "After"), map(_render_change_row, changes[:rows])
+            )
         if len(changes) > rows:
             yield f"{plural(len(changes) - rows, 'further change')} left out here."
-        if replaced := [
-            (code(each.entity_type), code(each.aspect), f"{each.entities:,}") for each in upgrade.replaced
-        ]:
+        replaced = [
+            (code(entry.entity_type), code(entry.aspect), f"{entry.entities:,}") for entry in upgrade.replaced
+        ]
+        if replaced:
             yield "People can edit these aspects in DataHub, and this producer replaces them whole:"
             yield markdown.table(("Entity type", "Aspect", "Entities"), replaced)
 
 
-def _change(change: LineageChange) -> tuple[str, ...]:
+def _render_change_row(change: LineageChange) -> tuple[str, ...]:
+    """Return a table row for a changed lineage edge: its two ends, and its state before and after."""
     ends = (code(shorten(urn, 300)) for urn in (change.upstream, change.downstream))
     return (*ends, *_BEFORE_AND_AFTER[change.state])
 
 
-def _sentences(title: str, sentences: Sequence[str]) -> str | None:
-    """A claim may quote a producer's name."""
+def _render_sentences(title: str, sentences: Sequence[str]) -> str | None:
+    """Return the sentences as a collapsed section, or None if there are none.
+
+    They go in a code block, because a claim may quote a producer's name.
+    """
     text = "\n".join(f"- {printable(sentence)}" for sentence in sentences)
     return markdown.folded(title, markdown.block(text)) if sentences else None

@@ -1,4 +1,4 @@
-"""report.html: one file that needs no script and may load nothing."""
+"""Render report.html, a single file that runs no script and loads nothing."""
 
 import base64
 import functools
@@ -11,35 +11,36 @@ from itertools import takewhile
 import jinja2
 from markupsafe import Markup
 
-from gate.evidence.report import prose
-from gate.evidence.report.drawing import FITS, Drawing, draw
-from gate.evidence.report.neighbourhood import Neighbourhood, neighbourhood, stands_out
-from gate.evidence.report.provenance import SERVERS, provenance
-from gate.evidence.report.upgrade import before_and_after
-from gate.evidence.report.wording import lineage_changes, place, tally, upgrade_tally
+from gate.evidence.report import wording
+from gate.evidence.report.drawing import MAX_FITTED_WIDTH, Drawing, draw, draw_upgrade
+from gate.evidence.report.neighbourhood import EdgeSelection, is_highlighted, select_edges
+from gate.evidence.report.provenance import SERVER_DESCRIPTIONS, list_provenance
 from gate.findings import Finding
 from gate.result import MEANINGS, Check, EdgeResult, RunResult, VariantResult
 from gate.text import plural, printable, shorten
 
 MAX_ROWS = 200
+# Findings with these prefixes compare an emitted value with a stored one.
 _STORED_CODES = ("aspect-", "edge-", "point-", "relationship-", "replay-")
 _WORST_FIRST = ("failed", "not-measured", "not-run", "passed")
 
 
 @dataclass(frozen=True)
 class _VariantView:
+    """Holds what templates/variant.html shows for one variant."""
+
     result: VariantResult
     states: Counter[str]
-    near: Neighbourhood
+    selection: EdgeSelection
     drawing: Drawing | None
-    edges: list[EdgeResult]  # the faults first
+    edges: list[EdgeResult]  # the highlighted ones first
     checks: list[Check]  # the worst first
-    named: dict[str, None]  # the URNs of its findings, in order
+    finding_urns: dict[str, None]  # the URNs of its findings, as an ordered set
 
 
 @functools.cache
-def templates() -> jinja2.Environment:
-    """All compiled, which takes far longer than to fill them in."""
+def load_templates() -> jinja2.Environment:
+    """Return the Jinja environment with every template compiled, which takes far longer than rendering."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("gate.evidence.report"),
         autoescape=True,
@@ -51,54 +52,66 @@ def templates() -> jinja2.Environment:
     environment.filters |= {
         "plural": plural,
         "shorten": shorten,
-        "duration": _duration,
+        "duration": _format_duration,
         "count": "{:,}".format,
     }
-    environment.globals |= {"prose": prose, "place": place, "tally": tally, "contrast": _contrast}
-    environment.globals |= {"MAX_ROWS": MAX_ROWS, "FITS": FITS, "before_and_after": before_and_after}
-    environment.globals |= {"lineage_changes": lineage_changes, "upgrade_tally": upgrade_tally}
+    environment.globals |= {
+        "wording": wording,
+        "split_differences": _split_differences,
+        "draw_upgrade": draw_upgrade,
+        "MAX_ROWS": MAX_ROWS,
+        "MAX_FITTED_WIDTH": MAX_FITTED_WIDTH,
+    }
     for name in environment.list_templates():
         environment.get_template(name)
     return environment
 
 
 def report_html(result: RunResult) -> str:
-    environment = templates()
+    """Return the HTML page for a run's result."""
+    environment = load_templates()
     style = environment.get_template("report.css").render()
     return environment.get_template("report.html").render(
         result=result,
         meaning=MEANINGS[result.verdict],
-        server=SERVERS[result.server],
-        groups=prose.by_code(result.findings),
-        variants=[_variant_view(variant, result.findings) for variant in result.variants],
+        server=SERVER_DESCRIPTIONS[result.server],
+        groups=wording.group_by_code(result.findings),
+        variants=[_build_variant_view(variant, result.findings) for variant in result.variants],
         span=max([result.seconds, 0.001, *(step.started + step.seconds for step in result.steps)]),
-        provenance=provenance(result),
+        provenance=list_provenance(result),
         style=Markup(style),
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
     )
 
 
-def _variant_view(variant: VariantResult, findings: list[Finding]) -> _VariantView:
-    named = dict.fromkeys(f.urn for f in findings if f.urn and f.variant in (variant.name, None))
-    near = neighbourhood(variant.edges, named)
+def _build_variant_view(variant: VariantResult, findings: list[Finding]) -> _VariantView:
+    """Draw a variant's lineage, and sort its edges and checks for the tables."""
+    finding_urns = dict.fromkeys(
+        finding.urn for finding in findings if finding.urn and finding.variant in (variant.name, None)
+    )
+    selection = select_edges(variant.edges, finding_urns)
     return _VariantView(
         variant,
         Counter(edge.state for edge in variant.edges),
-        near,
-        draw(near.edges) if near.edges else None,
-        sorted(variant.edges, key=lambda edge: (not stands_out(edge), edge.state == "verified")),
+        selection,
+        draw(selection.edges) if selection.edges else None,
+        sorted(variant.edges, key=lambda edge: (not is_highlighted(edge), edge.state == "verified")),
         sorted(variant.checks, key=lambda check: _WORST_FIRST.index(check.status)),
-        named,
+        finding_urns,
     )
 
 
-def _contrast(finding: Finding) -> list[tuple[str, tuple[str, str, str]]]:
-    """Expected and observed, each in three parts: a shared start, what differs, and a shared end."""
+def _split_differences(finding: Finding) -> list[tuple[str, tuple[str, str, str]]]:
+    """Split a finding's expected and observed values so that the page can mark what differs.
+
+    Each value is returned with its title, in three parts: the common start, the difference, and the common
+    end.
+    """
     observed = "Stored" if str(finding.code).startswith(_STORED_CODES) else "Observed"
     sides = {"Expected": finding.expected, observed: finding.observed}
     texts = {title: text for title, text in sides.items() if text is not None}
-    start = _shared_length(texts.values())
-    end = _shared_length(text[start:][::-1] for text in texts.values())
+    start = _common_prefix_length(texts.values())
+    end = _common_prefix_length(text[start:][::-1] for text in texts.values())
     if start + end < 4:  # so little in common is chance, and marking the rest would say nothing
         return [(title, (text, "", "")) for title, text in texts.items()]
     return [
@@ -107,9 +120,12 @@ def _contrast(finding: Finding) -> list[tuple[str, tuple[str, str, str]]]:
     ]
 
 
-def _shared_length(texts: Iterable[str]) -> int:
+def _common_prefix_length(texts: Iterable[str]) -> int:
     return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
 
 
-def _duration(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 59.95 else "{} min {:02} s".format(*divmod(round(seconds), 60))
+def _format_duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest:02} s"

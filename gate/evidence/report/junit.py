@@ -1,25 +1,26 @@
-"""JUnit XML: a suite for each variant, a case for each step and contract rule, and one for the verdict."""
+"""Render a run as JUnit XML."""
 
 from collections.abc import Sequence
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from gate.evidence.report.prose import explain, meaning
+from gate.evidence.report.wording import describe_verdict, format_findings
 from gate.findings import Exit, Finding
 from gate.result import MEANINGS, Check, RunResult, StepResult, VariantResult
 from gate.text import printable
 
 
 def junit_xml(result: RunResult) -> str:
+    """Return junit.xml: a suite for each variant, and a case for each step, contract rule and the verdict."""
     # The command is in every name, so that a dashboard cannot take a rehearsal for a run.
     title = f"gms-gate {result.command}"
     cases: dict[str | None, list[TestCase]] = {None: []}
     for step in result.steps:
-        cases.setdefault(step.variant, []).append(_step_case(step, result.findings))
+        cases.setdefault(step.variant, []).append(_build_step_case(step, result.findings))
     for variant in result.variants:
-        rules = [_rule_case(check, variant) for check in variant.checks if check.kind == "contract"]
+        rules = [_build_rule_case(check, variant) for check in variant.checks if check.kind == "contract"]
         cases.setdefault(variant.name, []).extend(rules)
-    cases[None].append(_verdict_case(result))
+    cases[None].append(_build_verdict_case(result))
 
     report = JUnitXml(title)
     for name, members in cases.items():
@@ -36,19 +37,23 @@ def junit_xml(result: RunResult) -> str:
     return f"{text}\n"
 
 
-def _step_case(step: StepResult, findings: Sequence[Finding]) -> TestCase:
-    own = [finding for finding in findings if (finding.step, finding.variant) == (step.name, step.variant)]
+def _build_step_case(step: StepResult, findings: Sequence[Finding]) -> TestCase:
+    """Return the test case for a step, with those of the findings that belong to the step."""
+    step_findings = [
+        finding for finding in findings if (finding.step, finding.variant) == (step.name, step.variant)
+    ]
     case = TestCase(printable(step.name), time=step.seconds)
     if step.status == "not-run":
         case.result = [Skipped("not run")]
     elif step.status != "passed":
-        case.result = [_problem(own, step.status)]
-    elif step.detail or own:
-        case.system_out = f"{printable(step.detail)}\n{explain(own)}".strip()
+        case.result = [_build_failure_or_error(step_findings, step.status)]
+    elif step.detail or step_findings:
+        case.system_out = f"{printable(step.detail)}\n{format_findings(step_findings)}".strip()
     return case
 
 
-def _rule_case(check: Check, variant: VariantResult) -> TestCase:
+def _build_rule_case(check: Check, variant: VariantResult) -> TestCase:
+    """Return the test case for a contract rule. A rule that is broken but allowed counts as skipped."""
     case = TestCase(printable(f"contract: {check.name} of {check.urn}"), time=0)
     if check.status == "failed":
         case.result = [Skipped("broken, but allowed") if variant.passed else Failure("the rule is broken")]
@@ -57,20 +62,28 @@ def _rule_case(check: Check, variant: VariantResult) -> TestCase:
     return case
 
 
-def _verdict_case(result: RunResult) -> TestCase:
-    """Red whenever the run failed, even if no step did."""
+def _build_verdict_case(result: RunResult) -> TestCase:
+    """Return a test case that fails whenever the run failed, even if no step did."""
     case = TestCase("verdict", time=0)
     if result.verdict == "failed" or result.exit_status != Exit.PASSED:
         outside_steps = [finding for finding in result.findings if finding.step is None]
-        case.result = [_problem(outside_steps, MEANINGS["failed"], result.exit_status)]
-    case.system_out = f"{result.verdict}: {meaning(result)}"
+        case.result = [_build_failure_or_error(outside_steps, MEANINGS["failed"], result.exit_status)]
+    case.system_out = f"{result.verdict}: {describe_verdict(result)}"
     return case
 
 
-def _problem(findings: Sequence[Finding], fallback: str, status: Exit | None = None) -> Failure | Error:
-    """A failure is the producer's fault; an error says nothing about the producer."""
-    first = next((finding for finding in findings if finding.severity == "error"), None)
-    kind = Failure if (first.code.status if first else status) == Exit.WRONG else Error
-    problem = kind(printable(first.message), str(first.code)) if first else kind(fallback)
-    problem.text = explain(findings)
+def _build_failure_or_error(
+    findings: Sequence[Finding], fallback: str, status: Exit | None = None
+) -> Failure | Error:
+    """Return a JUnit failure if the producer is at fault, and otherwise a JUnit error.
+
+    The first error among the findings decides, and gives the message. If there is none, `status` decides and
+    `fallback` is the message.
+    """
+    first_error = next((finding for finding in findings if finding.severity == "error"), None)
+    if first_error:
+        status = first_error.code.status
+    kind = Failure if status == Exit.WRONG else Error
+    problem = kind(printable(first_error.message), str(first_error.code)) if first_error else kind(fallback)
+    problem.text = format_findings(findings)
     return problem

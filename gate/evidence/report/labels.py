@@ -1,4 +1,4 @@
-"""Short labels for URNs. Any text gets one: a page must show a malformed URN too."""
+"""Make short labels for the URNs in a lineage drawing."""
 
 import re
 import unicodedata
@@ -14,17 +14,20 @@ _URN_PREFIX = re.compile(r"urn:li:(\w+):")
 
 @dataclass(frozen=True)
 class Label:
+    """Holds the text inside one entity's box."""
+
     kind: str  # the entity type
-    caption: str  # what tells it from a namesake: platform, environment, parent
-    lines: list[str]  # the name
+    caption: str  # what sets it apart from entities of the same name: its platform, environment or parent
+    lines: list[str]  # the entity's name, wrapped
 
 
-def label_of(urn: str) -> Label:
+def build_label(urn: str) -> Label:
+    """Return the label for a URN. Any text gets a label, because the page must show malformed URNs too."""
     prefix = _URN_PREFIX.match(urn)
     kind = prefix[1] if prefix else ""
     parts = [part for part in re.split("[(),]", _URN_PREFIX.sub("", urn)) if part] if prefix else []
     if not parts:
-        return Label("", "", _wrapped(urn))
+        return Label("", "", _wrap_name(urn))
     # These keys end in an environment; every other ends in the entity's own name.
     ends_in_environment = kind in ("dataset", "dataFlow", "mlModel", "mlModelGroup") and len(parts) == 3
     name = parts.pop(-2 if ends_in_environment else -1)
@@ -34,7 +37,7 @@ def label_of(urn: str) -> Label:
         caption = f"job of {parts[1]}"
     else:
         caption = " · ".join(parts if kind == "dataset" else [kind, *parts[:1]])
-    return Label(kind, _fitted(caption, COLUMNS), _wrapped(name))
+    return Label(kind, _shorten_to_width(caption, COLUMNS), _wrap_name(name))
 
 
 def text_width(text: str) -> int:
@@ -58,16 +61,18 @@ def _chop(text: str) -> list[str]:
     return pieces
 
 
-def _fitted(text: str, cells: int) -> str:
-    text, limit = printable(unescape(text)), cells
-    while text_width(fitted := shorten(text, limit)) > cells:
-        limit -= 1
-    return fitted
+def _shorten_to_width(text: str, columns: int) -> str:
+    """Unescape part of a URN, and cut out its middle until it fits in this many columns."""
+    text = printable(unescape(text))
+    characters = columns
+    while text_width(shorten(text, characters)) > columns:
+        characters -= 1
+    return shorten(text, characters)
 
 
-def _wrapped(name: str) -> list[str]:
-    """Breaks after a separator where it can. A name that is too long loses its middle."""
-    name = _fitted(name, COLUMNS * _MAX_LINES - _MAX_LINES)
+def _wrap_name(name: str) -> list[str]:
+    """Wrap a name into a few lines, after separators where possible. A name that is too long loses its middle."""
+    name = _shorten_to_width(name, COLUMNS * _MAX_LINES - _MAX_LINES)
     lines = [""]
     for word in re.split(r"(?<=[._/: -])", name):
         for piece in _chop(word):

@@ -1,4 +1,4 @@
-"""Lays a small directed graph out in layers, with few crossings. It knows nothing of pixels or URNs."""
+"""Lay out a small directed graph in layers, with few crossings. This module knows nothing of pixels or URNs."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -15,54 +15,64 @@ _WAYPOINT_SIZE = 0.35
 
 @dataclass(frozen=True)
 class Layout:
+    """Holds the position of every node and waypoint, and the route of every link."""
+
     layer: dict[Node, int]
-    offset: dict[Node, float]  # across the layers, in node sizes from 0
+    offset: dict[Node, float]  # the position within its layer, in node sizes from 0
     routes: list[list[Node]]  # for each link: its start, a waypoint in each layer between, its end
 
 
 def lay_out(links: Sequence[Link]) -> Layout:
-    layer = _layers(links)
+    """Place the nodes of these links in layers, and route each link through the layers that it crosses."""
+    layer = _assign_layers(links)
     nodes = set(layer)
     routes: list[list[Node]] = []
     for number, (start, end) in enumerate(links):
-        between = range(layer[start], layer[end], 1 if layer[start] < layer[end] else -1)[1:]
+        direction = 1 if layer[start] < layer[end] else -1
+        between = range(layer[start] + direction, layer[end], direction)
         waypoints: dict[Node, int] = {(number, index): index for index in between}
         layer |= waypoints
         routes.append([start, *waypoints, end])
-    near: dict[Node, list[Node]] = defaultdict(list)
-    for one, other in (pair for route in routes for pair in pairwise(route)):
-        near[one].append(other)
-        near[other].append(one)
+    neighbours: dict[Node, list[Node]] = defaultdict(list)
+    for route in routes:
+        for one, other in pairwise(route):
+            neighbours[one].append(other)
+            neighbours[other].append(one)
 
     size = {node: 1.0 if node in nodes else _WAYPOINT_SIZE for node in layer}
     offset: dict[Node, float] = {}
-    for component in _components(near):
-        placed = _arranged(component, layer, near, size)
+    for component in _find_components(neighbours):
+        placed = _arrange_component(component, layer, neighbours, size)
         shift = max(offset.values(), default=-1) + 1 - min(placed.values())
         offset |= {node: place + shift for node, place in placed.items()}
     return Layout(layer, offset, routes)
 
 
-def _layers(links: Sequence[Link]) -> dict[Node, int]:
-    """Every link leads to a later layer, except those that close a cycle."""
-    after: dict[Node, list[Node]] = {node: [] for link in links for node in link}
+def _assign_layers(links: Sequence[Link]) -> dict[Node, int]:
+    """Give each node a layer, so that every link leads to a later layer unless it closes a cycle."""
+    successors: dict[Node, list[Node]] = {node: [] for link in links for node in link}
     for start, end in links:
-        after[start].append(end)
+        successors[start].append(end)
     targets = {end for _, end in links}
     order: list[Node] = []
     seen: set[Node] = set()
 
     def visit(node: Node) -> None:
+        """Put a node into `order` ahead of everything that it leads to."""
         if node not in seen:
             seen.add(node)
-            for successor in after[node]:
+            for successor in successors[node]:
                 visit(successor)
             order.insert(0, node)
 
-    for node in sorted(after, key=targets.__contains__):
+    for node in sorted(successors, key=lambda node: node in targets):  # sources first
         visit(node)
-    forward = {node: [end for end in after[node] if end in order[at + 1 :]] for at, node in enumerate(order)}
-    layer = dict.fromkeys(after, 0)
+    # `order` is now topological. A link that leads backwards in it closes a cycle, and is ignored.
+    forward = {
+        node: [end for end in successors[node] if end in order[position + 1 :]]
+        for position, node in enumerate(order)
+    }
+    layer = dict.fromkeys(successors, 0)
     for node in order:
         for end in forward[node]:
             layer[end] = max(layer[end], layer[node] + 1)
@@ -72,41 +82,50 @@ def _layers(links: Sequence[Link]) -> dict[Node, int]:
     return layer
 
 
-def _components(near: dict[Node, list[Node]]) -> Iterator[list[Node]]:
+def _find_components(neighbours: dict[Node, list[Node]]) -> Iterator[list[Node]]:
+    """Yield the nodes of each connected component of the graph."""
     seen: set[Node] = set()
-    for first in near:
+    for first in neighbours:
         if first not in seen:
             component = [first]
             seen.add(first)
-            for node in component:
-                fresh = [other for other in dict.fromkeys(near[node]) if other not in seen]
-                seen.update(fresh)
-                component += fresh
+            for node in component:  # the list grows as the search goes on
+                for neighbour in neighbours[node]:
+                    if neighbour not in seen:
+                        seen.add(neighbour)
+                        component.append(neighbour)
             yield component
 
 
-def _arranged(
-    component: Sequence[Node], layer: dict[Node, int], near: dict[Node, list[Node]], size: dict[Node, float]
+def _arrange_component(
+    component: Sequence[Node],
+    layer: dict[Node, int],
+    neighbours: dict[Node, list[Node]],
+    size: dict[Node, float],
 ) -> dict[Node, float]:
-    """Sweeps to and fro, drawing each node towards its neighbours in the layer just placed."""
+    """Return each node's position within its layer.
+
+    It sweeps back and forth through the layers, and moves each node towards its neighbours in the layer
+    before.
+    """
     indices = sorted({layer[node] for node in component})
     offset = dict.fromkeys(component, 0.0)
     for direction in (1, -1) * _SWEEPS + (1,):
         for index in indices[::direction]:
-            wanted = {
-                node: fmean(
-                    [offset[n] for n in near[node] if layer[n] == index - direction] or [offset[node]]
-                )
-                for node in component
-                if layer[node] == index
-            }
-            offset |= _spread(wanted, size)
+            wanted = {}
+            for node in component:
+                if layer[node] == index:
+                    placed = [
+                        offset[other] for other in neighbours[node] if layer[other] == index - direction
+                    ]
+                    wanted[node] = fmean(placed) if placed else offset[node]
+            offset |= _remove_overlaps(wanted, size)
     return offset
 
 
-def _spread(wanted: dict[Node, float], size: dict[Node, float]) -> dict[Node, float]:
-    """As near to the wanted places as they can be without overlapping."""
-    row = sorted(wanted, key=wanted.__getitem__)
+def _remove_overlaps(wanted: dict[Node, float], size: dict[Node, float]) -> dict[Node, float]:
+    """Return positions for one layer's nodes that are close to the wanted ones and do not overlap."""
+    row = sorted(wanted, key=lambda node: wanted[node])
     placed = {row[0]: wanted[row[0]]}
     for before, node in pairwise(row):
         placed[node] = max(wanted[node], placed[before] + (size[before] + size[node]) / 2)

@@ -1,4 +1,4 @@
-"""What a run was made of, as titled lists of names and values."""
+"""List what a run was made of, for the provenance sections of the HTML page and the GitHub summary."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -8,7 +8,7 @@ from gate.text import compact
 
 Facts = list[tuple[str, str]]
 
-SERVERS = {
+SERVER_DESCRIPTIONS = {
     "none": "no server",
     "stand-in": "the embedded stand-in",
     "other-images": "images that are not the official ones",
@@ -16,36 +16,40 @@ SERVERS = {
 }
 
 
-def provenance(result: RunResult) -> dict[str, Facts]:
+def list_provenance(result: RunResult) -> dict[str, Facts]:
+    """Return a run's inputs, versions and hashes as (name, value) rows, by section title."""
     run = {
         "id": result.run_id,
         "started": result.started_at,
         "gate": result.gate_version,
-        "server": SERVERS[result.server],
+        "server": SERVER_DESCRIPTIONS[result.server],
         "allowed": result.allowed,
         **result.host,
     }
     stack = dict(result.stack or {})
-    images, machine = stack.pop("images", None), stack.pop("preflight", None)
+    images = stack.pop("images", None)
+    machine = stack.pop("preflight", None)
     sections = {
         "Subject": result.subject and asdict(result.subject),
         "Profile": result.profile and asdict(result.profile),
         "Policy": result.policy and asdict(result.policy),
         "Run": run,
         "DataHub CLI": result.cli,
-        **{f"Variant {variant.name}": _of_variant(variant) for variant in result.variants},
+        **{f"Variant {variant.name}": _collect_variant_facts(variant) for variant in result.variants},
         "Stack": stack,
         "Images": images,
         "Docker engine": machine,
     }
-    return {title: facts for title, section in sections.items() if (facts := list(_flattened(section)))}
+    flattened = {title: list(_flatten(section)) for title, section in sections.items()}
+    return {title: facts for title, facts in flattened.items() if facts}
 
 
-def _of_variant(variant: VariantResult) -> dict[str, object]:
-    stored_first = {"previous": variant.previous, "edits": variant.edits}
+def _collect_variant_facts(variant: VariantResult) -> dict[str, object]:
+    """Return the hashes, the server's identity and the other facts that belong to one variant."""
+    earlier_files = {"previous": variant.previous, "edits": variant.edits}
     return {
         "artifact_sha256": variant.artifact_sha256,
-        **{name: list(map(asdict, files)) for name, files in stored_first.items() if files},
+        **{name: list(map(asdict, files)) for name, files in earlier_files.items() if files},
         "snapshot_sha256": variant.snapshot_sha256,
         "server": variant.server,
         **variant.signals,
@@ -54,13 +58,14 @@ def _of_variant(variant: VariantResult) -> dict[str, object]:
     }
 
 
-def _flattened(value: object, name: str = "") -> Iterator[tuple[str, str]]:
+def _flatten(value: object, name: str = "") -> Iterator[tuple[str, str]]:
+    """Yield (name, text) rows for a nested value, joining nested keys with spaces and skipping empty values."""
     if isinstance(value, dict):
         for key, member in value.items():
-            yield from _flattened(member, f"{name} {key.replace('_', ' ')}".strip())
+            yield from _flatten(member, f"{name} {key.replace('_', ' ')}".strip())
     elif isinstance(value, list) and any(isinstance(member, dict) for member in value):
         for member in value:
-            yield name, ", ".join(map(" ".join, _flattened(member)))
+            yield name, ", ".join(map(" ".join, _flatten(member)))
     elif isinstance(value, list):
         yield name, ", ".join(map(str, value)) or "none"
     elif value is not None and value != "":

@@ -1,22 +1,44 @@
-"""The words that every view shares."""
+"""Turn findings, verdicts and counts into the plain text that every view shares."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from gate.findings import Finding
-from gate.text import plural
+from gate.findings import Exit, Finding
+from gate.text import plural, printable
 
-if TYPE_CHECKING:  # `check` has no use for them, and must start quickly
-    from gate.result import Change, LineageChange, Upgrade, VariantResult
+if TYPE_CHECKING:  # `check` does not need these, and must start quickly
+    from gate.result import Change, LineageChange, RunResult, Upgrade, VariantResult
 
-_CHANGES: tuple[Change, ...] = ("stale", "removed", "added")
+_CHANGES_WORST_FIRST: tuple[Change, ...] = ("stale", "removed", "added")
+_EXIT_CAUSES = {
+    Exit.USAGE: "The invocation or the profile is wrong.",
+    Exit.UNFIT: "The machine or the stack was unfit.",
+    Exit.RESIDUE: "Teardown is not proven: something may be left on the machine.",
+    Exit.SIGINT: "The run was interrupted.",
+    Exit.SIGTERM: "The run was interrupted.",
+}
 
 
-def place(finding: Finding) -> list[tuple[str, str]]:
-    """Where a finding is, from the outside in."""
-    file = finding.file and (f"{finding.file}:{finding.line}" if finding.line else finding.file)
+# Findings
+
+
+def group_by_code(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Group findings by code and label, so that each group shares one piece of advice.
+
+    Groups of errors come first. Otherwise the findings keep their order.
+    """
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.label, finding.code), []).append(finding)
+    return sorted(groups.values(), key=lambda group: group[0].severity != "error")
+
+
+def list_location(finding: Finding) -> list[tuple[str, str]]:
+    """Return the names and values that say where a finding is, from its variant down to its JSON path."""
+    file = f"{finding.file}:{finding.line}" if finding.file and finding.line else finding.file
     parts = {
         "variant": finding.variant,
         "step": finding.step,
@@ -26,41 +48,94 @@ def place(finding: Finding) -> list[tuple[str, str]]:
         "aspect": finding.aspect,
         "path": finding.path,
     }
-    return [(label, str(value)) for label, value in parts.items() if value is not None]
+    return [(name, str(value)) for name, value in parts.items() if value is not None]
 
 
-def details(finding: Finding) -> list[tuple[str, str]]:
-    """The place, then what was expected and what was observed."""
-    values = {"expected": finding.expected, "observed": finding.observed}
-    return place(finding) + [(label, value) for label, value in values.items() if value is not None]
+def list_output_lines(finding: Finding) -> list[str]:
+    """Return the lines that a finding quotes from another program, with control characters escaped."""
+    return [printable(line.expandtabs(4)) for line in (finding.output or "").splitlines()]
 
 
-def tally(variant: VariantResult) -> str:
-    """What was proven for a variant, in one line."""
+def render_finding(finding: Finding) -> Iterator[tuple[str, str]]:
+    """Yield the lines that show a finding, each as a prefix and the rest of the line. The heading is first.
+
+    The prefix is always the gate's own text, so no line can start with text from a producer or a server.
+    """
+    yield f"{finding.label}[{finding.code}]", f": {printable(finding.message)}"
+    details = [*list_location(finding), ("expected", finding.expected), ("observed", finding.observed)]
+    for name, value in details:
+        if value is not None:
+            yield f"  {name:>8}  ", printable(value)
+    for line in list_output_lines(finding):
+        yield "         |  ", line
+
+
+def format_findings(findings: Iterable[Finding]) -> str:
+    """Return all the findings as plain text, grouped by code, with the advice after each group."""
+    paragraphs = []
+    for group in group_by_code(findings):
+        lines = [prefix + rest for finding in group for prefix, rest in render_finding(finding)]
+        if group[0].advice:
+            lines.append(f"next: {group[0].advice}")
+        paragraphs.append("\n".join(lines))
+    return "\n\n".join(paragraphs)
+
+
+# Verdicts
+
+
+def list_caveats(result: RunResult) -> list[str]:
+    """Return the sentences that go beside a verdict, so that nobody blames or trusts the wrong thing."""
+    caveats = []
+    if result.exit_status in _EXIT_CAUSES:
+        caveats.append(_EXIT_CAUSES[result.exit_status])
+    if result.subject and result.subject.caveat:
+        caveats.append(result.subject.caveat)
+    return caveats
+
+
+def describe_verdict(result: RunResult) -> str:
+    """Return what the run's verdict means, followed by its caveats."""
+    from gate.result import MEANINGS  # `check` does not need it, and must start quickly
+
+    return " ".join([MEANINGS[result.verdict], *list_caveats(result)])
+
+
+# Counts
+
+
+def summarise_variant(variant: VariantResult) -> str:
+    """Return one line that counts what was written and read back for a variant."""
     if not variant.written:
-        unfinished = "not checked" if variant.artifact_sha256 else "not generated"
-        return plural(variant.records, "proposal") if variant.records else unfinished
-    twice = variant.written == [variant.records] * 2
-    counts = " and ".join(f"{count:,}" for count in variant.written)
-    text = plural(variant.records, "proposal") + (" written twice" if twice else f", {counts} written")
+        if variant.records:
+            return plural(variant.records, "proposal")
+        return "not checked" if variant.artifact_sha256 else "not generated"
+    written = plural(variant.records, "proposal")
+    if variant.written == [variant.records] * 2:
+        written += " written twice"
+    else:
+        counts = " and ".join(f"{count:,}" for count in variant.written)
+        written += f", {counts} written"
     if variant.snapshot_sha256 is None:
-        return text
+        return written
+    aspects = plural(variant.aspects, "aspect")
+    if variant.points:
+        aspects += f", {plural(variant.points, 'timeseries point')}"
     types = ", ".join(f"{count:,} {name}" for name, count in sorted(variant.relationship_types.items()))
-    read = [plural(variant.aspects, "aspect")]
-    read += [plural(variant.points, "timeseries point")] if variant.points else []
     edges = plural(variant.relationships, "edge") + (f" ({types})" if types else "")
-    return f"{text}; {', '.join(read)} and {edges} read back"
+    return f"{written}; {aspects} and {edges} read back"
 
 
-def upgrade_tally(upgrade: Upgrade) -> str:
+def summarise_upgrade(upgrade: Upgrade) -> str:
+    """Return one line that counts the lineage edges before and after an upgrade, and each kind of change."""
     states = Counter(change.state for change in upgrade.lineage)
-    before, after = states.total() - states["added"], states.total() - states["removed"]
-    changes = ", ".join(f"{states[state]:,} {state}" for state in _CHANGES if states[state])
-    return f"{plural(before, 'lineage edge')} before and {after:,} after" + (
-        f": {changes}" if changes else ""
-    )
+    before = states.total() - states["added"]
+    after = states.total() - states["removed"]
+    totals = f"{plural(before, 'lineage edge')} before and {after:,} after"
+    changes = ", ".join(f"{states[state]:,} {state}" for state in _CHANGES_WORST_FIRST if states[state])
+    return f"{totals}: {changes}" if changes else totals
 
 
-def lineage_changes(upgrade: Upgrade) -> list[LineageChange]:
-    """The worst first."""
-    return [change for state in _CHANGES for change in upgrade.lineage if change.state == state]
+def list_lineage_changes(upgrade: Upgrade) -> list[LineageChange]:
+    """Return the lineage edges that an upgrade changes: the stale ones, then the removed, then the added."""
+    return [change for state in _CHANGES_WORST_FIRST for change in upgrade.lineage if change.state == state]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gate.checks.losses.analysis import Analysis
 from gate.checks.upgrade import UpgradeComparison
 from gate.evidence.bundle import artifact_name
-from gate.evidence.report.wording import upgrade_tally
+from gate.evidence.report.wording import summarise_upgrade
 from gate.findings import Code, Finding
 from gate.generation.determinism import Generation, nondeterminism, only_in_second
 from gate.generation.expectations import unmet, unread
@@ -88,7 +88,7 @@ def upgrade(run: Run, step: Step) -> Upgrade:
     if checked.second:
         step.report(only_in_second(findings, _comparison(run, checked.second).findings()))
     summary = comparison.summary()
-    step.summarise(upgrade_tally(summary))
+    step.summarise(summarise_upgrade(summary))
     return summary
 
 

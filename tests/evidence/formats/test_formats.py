@@ -6,7 +6,7 @@ the rehearsal of an upgrade. The profile in v2 is of format 1 too, with the keys
 
 from pathlib import Path
 
-from gate.evidence.bundle import Bundle, emitted
+from gate.evidence.bundle import Bundle, find_emitted_files
 from gate.lockfile import ImageLock, read_document, requirements_text
 from gate.profile import ExpectedEntity, Profile
 
@@ -29,8 +29,8 @@ def test_a_version_2_bundle(gms_gate):
     assert verified.out.splitlines()[-1].startswith("rehearsed")
     assert "orders" in gms_gate("history", "--all", V2 / "bundle").out
     gms_gate("diff", V2 / "bundle", V2 / "bundle").assert_passed()
-    assert emitted(V2 / "bundle").volatile.paths == ["datasetProperties.created.time"]
-    assert b"orders" in emitted(V2 / "bundle").file().read_bytes()
+    assert find_emitted_files(V2 / "bundle").volatile.paths == ["datasetProperties.created.time"]
+    assert b"orders" in find_emitted_files(V2 / "bundle").file().read_bytes()
 
 
 def test_both_versions_open_in_one_shape():

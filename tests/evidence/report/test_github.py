@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from gate.evidence.report import markdown
 from gate.evidence.report.console import ConsoleObserver
-from gate.evidence.report.github import GitHubObserver, step_summary
+from gate.evidence.report.github import GitHubObserver, render_step_summary
 from gate.findings import Code
 from gate.result import StepResult
 from gate.text import printable
@@ -77,7 +77,7 @@ def test_only_a_file_of_the_checkout_gets_its_annotation_pinned(log, tmp_path, m
 
 
 def test_the_summary_of_a_rehearsal_warns():
-    assert step_summary(passing()).startswith(
+    assert render_step_summary(passing()).startswith(
         "## gms-gate rehearse: rehearsed\n\n"
         "> [!WARNING]\n> Everything passed against a stand-in. Nothing is proven about DataHub itself.\n\n"
         "| Variant | Outcome | Counts |\n| --- | --- | --- |\n"
@@ -86,14 +86,14 @@ def test_the_summary_of_a_rehearsal_warns():
 
 
 def test_the_summary_of_a_failure_shows_findings_outside_any_fold():
-    visible = step_summary(failing()).partition("<details>")[0]
+    visible = render_step_summary(failing()).partition("<details>")[0]
     assert "> [!CAUTION]" in visible
     assert 'expected  "Raw payments, in EUR"\n  observed  "Raw payments in EUR"' in visible
 
 
 def test_outside_text_reaches_the_summary_only_as_code():
     def without_code(result):
-        return re.sub(r"(?s)<code.*?</code>", "", GFM.render(step_summary(result)))
+        return re.sub(r"(?s)<code.*?</code>", "", GFM.render(render_step_summary(result)))
 
     assert without_code(hostile()) == without_code(hostile("plain"))
 
@@ -109,13 +109,13 @@ def test_the_summary_stays_under_githubs_limit_and_counts_what_it_left_out():
     details = {"output": "\x00" * 6000, "urn": "雪" * 2000}
     codes = list(Code)[:8]  # five findings of each would take 1.4 MB
     result = failed_at(passing(), "ingest", *[(code, "雪" * 2000, details) for code in codes * 6])
-    summary = step_summary(result)
+    summary = render_step_summary(result)
     assert len(summary.encode()) < 2**20
     assert f"{len(result.findings) - summary.count('error[')} further findings left out" in summary
 
 
 def test_the_summary_has_the_lineage_before_and_after_an_upgrade():
-    part = step_summary(upgraded()).partition("### Upgrade")[2].partition("<details>")[0]
+    part = render_step_summary(upgraded()).partition("### Upgrade")[2].partition("<details>")[0]
     assert "3 lineage edges before and 3 after: 1 stale, 1 removed, 1 added." in part
     rows = [line.strip("| ").split(" | ") for line in part.splitlines() if line.startswith("| `")]
     assert [row[2:] for row in rows] == [
@@ -124,4 +124,4 @@ def test_the_summary_has_the_lineage_before_and_after_an_upgrade():
         ["absent", "added"],
         ["1,200"],
     ]
-    assert "Upgrade" not in step_summary(passing())
+    assert "Upgrade" not in render_step_summary(passing())

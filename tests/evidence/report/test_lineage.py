@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate.evidence.report.drawing import draw
-from gate.evidence.report.labels import COLUMNS, label_of, text_width
-from gate.evidence.report.neighbourhood import MAX_EDGES, MAX_ENTITIES, neighbourhood, stands_out
+from gate.evidence.report.labels import COLUMNS, build_label, text_width
+from gate.evidence.report.neighbourhood import MAX_EDGES, MAX_ENTITIES, is_highlighted, select_edges
 from gate.result import EdgeResult
 from tests.evidence.report.results import chain, dataset, job
 
@@ -33,7 +33,7 @@ def graphs(entities, edges):
     ],
 )
 def test_labels(urn, caption, lines):
-    assert (label_of(urn).caption, label_of(urn).lines) == (caption, lines)
+    assert (build_label(urn).caption, build_label(urn).lines) == (caption, lines)
 
 
 @pytest.mark.parametrize(
@@ -44,14 +44,14 @@ def test_a_wide_character_takes_two_columns_and_an_accent_none(text, width):
 
 
 def test_a_long_name_keeps_both_ends():
-    name = "".join(label_of(dataset(f"warehouse.{'x' * 500}.orders")).lines)
+    name = "".join(build_label(dataset(f"warehouse.{'x' * 500}.orders")).lines)
     assert name.startswith("warehouse.")
     assert name.endswith(".orders")
 
 
 @given(st.text(max_size=200) | st.text("a._雪😀\u200d\ufe0f(,)", min_size=60, max_size=200))
 def test_any_label_fits_its_box(name):
-    label = label_of(dataset(name, name))
+    label = build_label(dataset(name, name))
     assert 1 <= len(label.lines) <= 3
     assert max(map(text_width, [label.caption, *label.lines])) <= COLUMNS
 
@@ -78,25 +78,25 @@ def test_data_flows_from_left_to_right():
 @given(graphs(80, 12), st.integers(0, 60))
 def test_faults_are_drawn_first_and_every_other_edge_is_counted(some, jobs):
     edges = chain(jobs) + some
-    near = neighbourhood(edges, [])
-    assert set(filter(stands_out, edges)) <= set(near.edges)
+    near = select_edges(edges, [])
+    assert set(filter(is_highlighted, edges)) <= set(near.edges)
     assert 0 < len(near.edges) <= MAX_EDGES
     assert len(draw(near.edges).boxes) <= MAX_ENTITIES
     assert len(near.edges) + near.edges_left_out.total() == len(edges)
 
 
 def test_the_entity_of_a_finding_is_drawn_though_its_edges_are_sound():
-    drawn = {edge.target for edge in neighbourhood(chain(500), [dataset("topic_400")]).edges}
+    drawn = {edge.target for edge in select_edges(chain(500), [dataset("topic_400")]).edges}
     assert drawn == {dataset(f"topic_{number}") for number in (399, 400, 401)}
 
 
 def test_faults_that_do_not_fit_are_counted_as_faults():
     edges = [EdgeResult(job("hub"), "Consumes", dataset(number), "missing") for number in range(1000)]
-    near = neighbourhood(edges, [])
+    near = select_edges(edges, [])
     assert near.edges_left_out == {("missing", "Consumes"): 1000 - len(near.edges)}
 
 
 def test_other_relationships_give_way_to_lineage_but_are_drawn_where_there_is_none():
     owned = EdgeResult(job("job_0"), "OwnedBy", "urn:li:corpGroup:data", "verified")
-    assert neighbourhood([*chain(1), owned], []).edges_left_out == {("verified", "OwnedBy"): 1}
-    assert [arrow.caption for arrow in draw(neighbourhood([owned], []).edges).arrows] == ["OwnedBy"]
+    assert select_edges([*chain(1), owned], []).edges_left_out == {("verified", "OwnedBy"): 1}
+    assert [arrow.caption for arrow in draw(select_edges([owned], []).edges).arrows] == ["OwnedBy"]
