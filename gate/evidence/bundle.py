@@ -1,4 +1,4 @@
-"""Find and open evidence bundles of any format, and refuse those that were changed after they were written."""
+"""Find and open evidence bundles of any format, and refuse those that were changed afterwards."""
 
 import json
 import os
@@ -30,7 +30,7 @@ def artifact_name(variant: str) -> str:
 
 
 def is_bundle(folder: Path) -> bool:
-    """Return whether a folder is a bundle, and not a user's own folder that happens to have a summary.json."""
+    """Return whether a folder is a bundle, and not a user's own folder that has a summary.json."""
     return (folder / IN_PROGRESS).exists() or all((folder / name).exists() for name in (SUMMARY, RECORDS))
 
 

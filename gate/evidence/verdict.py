@@ -69,7 +69,7 @@ def add_verdict(result: RunResult) -> RunResult:
 
 
 def compute_verdict(summary: Summary) -> Verdict:
-    """Return the verdict that the summary's steps, findings and counts justify, ignoring the stored verdict."""
+    """Return the verdict that the summary's steps, findings and counts justify, whatever it states."""
     variants = summary["variants"]
     if _run_passed(summary) and all(variant_passed(summary, variant) for variant in variants):
         return passing_verdict(summary, [variant["name"] for variant in variants])

@@ -73,7 +73,7 @@ def verify(folders: Sequence[Path], required: str | None = None) -> Verification
 
 
 def read_verified_summary(folder: Path) -> Summary:
-    """Return a bundle's summary, after checking every file's hash and that the files agree with each other."""
+    """Return a bundle's summary, after checking every file's hash and that the files agree."""
     bundle = Bundle.open(folder)
     _check_file_hashes(bundle)
     if problems := schemas.problems(bundle.json(SUMMARY), "summary"):

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gate.evidence.build_history.runs import SERVERS, STATUSES, RecordedRun, RunRecord
+from gate.evidence.history.runs import SERVERS, STATUSES, RecordedRun, RunRecord
 from gate.findings import Finding, GateError
 
 UNSTARTED = "unstarted"  # stands for the server of a run that failed before its images were known

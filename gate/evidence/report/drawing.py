@@ -117,7 +117,7 @@ def draw(edges: Sequence[EdgeResult]) -> Drawing:
 
 
 def draw_upgrade(upgrade: Upgrade) -> UpgradeDrawings:
-    """Draw the lineage before and after an upgrade. In a large graph, both show the part around the changes."""
+    """Draw the lineage before and after an upgrade. A large graph is shown around its changes."""
     edges = [
         EdgeResult(change.downstream, "DownstreamOf", change.upstream, change.state)
         for change in upgrade.lineage

@@ -1,4 +1,4 @@
-"""Report a run to GitHub Actions: a log group for each step, annotations for findings, and the step summary."""
+"""Report a run to GitHub Actions: a log group for each step, annotations, and the step summary."""
 
 import os
 import sys

@@ -71,7 +71,7 @@ def _shorten_to_width(text: str, columns: int) -> str:
 
 
 def _wrap_name(name: str) -> list[str]:
-    """Wrap a name into a few lines, after separators where possible. A name that is too long loses its middle."""
+    """Wrap a name into a few lines, after separators where possible. A very long name loses its middle."""
     name = _shorten_to_width(name, COLUMNS * _MAX_LINES - _MAX_LINES)
     lines = [""]
     for word in re.split(r"(?<=[._/: -])", name):

@@ -1,4 +1,4 @@
-"""Lay out a small directed graph in layers, with few crossings. This module knows nothing of pixels or URNs."""
+"""Lay out a small directed graph in layers, with few crossings. Pixels and URNs play no part here."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence

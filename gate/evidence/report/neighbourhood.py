@@ -51,7 +51,7 @@ def _list_entities(edges: Sequence[EdgeResult]) -> list[str]:
 
 
 def _order_by_relevance(edges: Sequence[EdgeResult], finding_urns: Collection[str]) -> Iterator[EdgeResult]:
-    """Yield the highlighted edges, then the edges within a few hops of them or of a finding. Edges may repeat."""
+    """Yield the highlighted edges, then those a few hops from them or from a finding. Edges may repeat."""
     touching = defaultdict(list)
     for edge in edges:
         touching[edge.source].append(edge)

@@ -59,7 +59,7 @@ def _collect_variant_facts(variant: VariantResult) -> dict[str, object]:
 
 
 def _flatten(value: object, name: str = "") -> Iterator[tuple[str, str]]:
-    """Yield (name, text) rows for a nested value, joining nested keys with spaces and skipping empty values."""
+    """Yield (name, text) rows for a nested value, joining its keys with spaces and skipping empty values."""
     if isinstance(value, dict):
         for key, member in value.items():
             yield from _flatten(member, f"{name} {key.replace('_', ' ')}".strip())
