@@ -34,8 +34,8 @@ def findings(service: Service) -> list[Finding]:
                 traffic.proposals,
                 traffic.faults,
                 service.gms,
-                informed=traffic.informed,
-                in_sequence=traffic.in_sequence,
+                informed=traffic.intended_overwrites,
+                in_sequence=traffic.sequential_overwrites,
             )
         for what, count in traffic.unmodelled.items():
             calls = plural(count, "call")

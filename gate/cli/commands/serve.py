@@ -105,11 +105,11 @@ def _take_writes(url: str, args: argparse.Namespace) -> list[Finding]:
 def _silence(server: StandIn, *, needs_writes: bool) -> list[Finding]:
     """A push that held no metadata has checked nothing, and so does not pass."""
     traffic = server.traffic
-    if traffic.has_changed_metadata or (traffic.answered and not needs_writes):
+    if traffic.has_changed_metadata or (traffic.request_count and not needs_writes):
         return []
     if traffic.proposals:
         message = "the producer sent reports on its own run, but no metadata"
-    elif traffic.answered:
+    elif traffic.request_count:
         message = f"no write reached {server.url}; if the command only reads, give `--allow-no-writes`"
     else:
         message = f"no write reached {server.url}; is that where the producer sends?"

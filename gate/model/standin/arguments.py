@@ -1,4 +1,4 @@
-"""Reads a request's parameters and body into declared shapes, so that none is silently ignored."""
+"""Parses a request's parameters and body into declared types, so that no argument is silently ignored."""
 
 import json
 import re
@@ -9,41 +9,43 @@ from urllib.parse import unquote, unquote_plus
 
 import msgspec
 
-from gate.model.standin.errors import HttpError, NotModelled
-from gate.model.standin.wire import Request
+from gate.model.standin.wire import HttpError, NotModelled, Request
 
 T = TypeVar("T")
 
 _RESTLI_SYNTAX = re.compile(r"[(),:]")
-_BINARY = re.compile("pson|protobuf|smile|multipart")  # the encodings that Rest.li has beside JSON
+_BINARY_MEDIA_TYPE = re.compile("pson|protobuf|smile|multipart")  # the encodings that Rest.li has beside JSON
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field (`.*?`)")
 
 
 class Arguments(msgspec.Struct, rename="camel", forbid_unknown_fields=True, kw_only=True):
-    """What a route understands. Anything else that a request names is not modelled."""
+    """The base class for the arguments that a route understands. Any other argument gets HTTP 501."""
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not JSON")
+def parse_body(request: Request, shape: type[T]) -> T:
+    """Decode the request's JSON body into this type."""
+    return convert(decode_json_body(request), shape)
 
 
-def json_body(request: Request) -> Any:
-    if encoding := request.headers.get("content-encoding", "").removeprefix("identity"):
-        raise NotModelled(f"the content encoding `{encoding}`")
-    media_type = request.headers.get("content-type", "json").partition(";")[0].strip().lower()
-    # Rest.li reads a type that it does not know as JSON. Spring does not, and takes a form apart.
-    if _BINARY.search(media_type) or (_is_openapi(request) and not media_type.endswith("json")):
-        raise NotModelled(f"a body of the type `{media_type}`")
-    try:
-        try:
-            return msgspec.json.decode(request.body)
-        except msgspec.DecodeError:  # it refuses half a surrogate pair, which GMS takes
-            return json.loads(request.body.decode(), parse_constant=_refuse_constant)
-    except (ValueError, RecursionError) as error:
-        raise HttpError(400, f"the request's body is not JSON: {error}") from None
+def parse_query(request: Request, shape: type[T]) -> T:
+    """Decode the request's query string into this `Arguments` class.
+
+    Rest.li 2.0 has a syntax of its own. Rest.li 1.0 and OpenAPI use form encoding.
+    """
+    given: dict[str, Any] = {}
+    list_fields = _find_list_fields(cast(Hashable, shape))
+    for name, values in _split_query(request).items():
+        if name in list_fields:
+            given[name] = _decode_list(request, name, values)
+        elif len(values) > 1:
+            raise HttpError(400, f"the parameter `{name}` is repeated")
+        else:
+            given[name] = _decode_text(request, name, values[0])
+    return convert(given, shape)
 
 
-def shaped(given: Any, shape: type[T]) -> T:
+def convert(given: Any, shape: type[T]) -> T:
+    """Convert plain JSON values to this type. An unknown field gets HTTP 501, and any other mismatch 400."""
     try:
         return msgspec.convert(given, shape, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -52,49 +54,58 @@ def shaped(given: Any, shape: type[T]) -> T:
         raise HttpError(400, f"the request is malformed: {error}") from None
 
 
-def body(request: Request, shape: type[T]) -> T:
-    return shaped(json_body(request), shape)
+def decode_json_body(request: Request) -> Any:
+    """Return the body as plain JSON values. A compressed body or another media type gets HTTP 501."""
+    if encoding := request.headers.get("content-encoding", "").removeprefix("identity"):
+        raise NotModelled(f"the content encoding `{encoding}`")
+    media_type = request.headers.get("content-type", "json").partition(";")[0].strip().lower()
+    # Rest.li reads a type that it does not know as JSON. Spring does not, and takes a form apart.
+    if _BINARY_MEDIA_TYPE.search(media_type) or (_is_openapi(request) and not media_type.endswith("json")):
+        raise NotModelled(f"a body of the type `{media_type}`")
+    try:
+        try:
+            return msgspec.json.decode(request.body)
+        except msgspec.DecodeError:  # msgspec refuses half a surrogate pair, which GMS accepts.
+            return json.loads(request.body.decode(), parse_constant=_refuse_constant)
+    except (ValueError, RecursionError) as error:
+        raise HttpError(400, f"the request's body is not JSON: {error}") from None
 
 
-def query(request: Request, shape: type[T]) -> T:
-    """The query string. Rest.li 2.0 has a syntax of its own; its 1.0 and OpenAPI read a form."""
-    given: dict[str, Any] = {}
-    lists = _list_fields(cast(Hashable, shape))
-    for name, values in _pairs(request).items():
-        if name in lists:
-            given[name] = _items(request, name, values)
-        elif len(values) > 1:
-            raise HttpError(400, f"the parameter `{name}` is repeated")
-        else:
-            given[name] = _text(request, name, values[0])
-    return shaped(given, shape)
-
-
-def require_json_answer(request: Request) -> None:
+def require_json_accepted(request: Request) -> None:
+    """Raise NotModelled if the Accept header asks for a binary encoding and does not allow JSON."""
     accepted = request.headers.get("accept", "").lower()
-    if _BINARY.search(accepted) and "json" not in accepted and "*/*" not in accepted:
+    if _BINARY_MEDIA_TYPE.search(accepted) and "json" not in accepted and "*/*" not in accepted:
         raise NotModelled(f"an answer of the type `{accepted}`")
 
 
-def path_key(request: Request, raw: str) -> str:
-    """A URN in the path. Only Rest.li 1.0 takes a plus sign there for a space."""
+def decode_path_segment(request: Request, raw: str) -> str:
+    """Percent-decode a segment of the path, such as a URN. Only Rest.li 1.0 reads a plus sign as a space."""
     return unquote(raw) if _is_restli_2(request) or _is_openapi(request) else unquote_plus(raw)
 
 
-def action(request: Request) -> str | None:
-    return _pairs(request).get("action", [None])[0]
+def get_action(request: Request) -> str | None:
+    """Return the Rest.li action that the query string names, if any."""
+    return _split_query(request).get("action", [None])[0]
 
 
-def _pairs(request: Request) -> dict[str, list[str]]:
-    pairs: dict[str, list[str]] = {}
-    for pair in filter(None, request.query.split("&")):
-        name, _, value = pair.partition("=")
-        pairs.setdefault(name, []).append(value)
-    return pairs
+def _refuse_constant(name: str) -> NoReturn:
+    """Refuse NaN and Infinity, which Python's parser would accept."""
+    raise ValueError(f"{name} is not JSON")
+
+
+def _split_query(request: Request) -> dict[str, list[str]]:
+    """Return the values of each query parameter, still percent-encoded."""
+    parameters: dict[str, list[str]] = {}
+    for pair in request.query.split("&"):
+        if pair:
+            name, _, value = pair.partition("=")
+            parameters.setdefault(name, []).append(value)
+    return parameters
 
 
 @cache
-def _list_fields(shape: Any) -> Collection[str]:
+def _find_list_fields(shape: Any) -> Collection[str]:
+    """Return the wire names of the fields that this `Arguments` class declares as lists."""
     return {field.encode_name for field in msgspec.structs.fields(shape) if "list[" in str(field.type)}
 
 
@@ -103,10 +114,12 @@ def _is_openapi(request: Request) -> bool:
 
 
 def _is_restli_2(request: Request) -> bool:
+    """Return whether this is a Rest.li request that declares protocol version 2."""
     return request.headers.get("x-restli-protocol-version", "").startswith("2.") and not _is_openapi(request)
 
 
-def _items(request: Request, name: str, values: list[str]) -> list[str]:
+def _decode_list(request: Request, name: str, values: list[str]) -> list[str]:
+    """Decode a list parameter: `a,b` in OpenAPI, a repeated name in Rest.li 1.0, `List(a,b)` in 2.0."""
     if _is_openapi(request):
         return [item for value in values for item in unquote_plus(value).split(",") if item]
     if not _is_restli_2(request):
@@ -114,10 +127,11 @@ def _items(request: Request, name: str, values: list[str]) -> list[str]:
     if len(values) > 1 or not (values[0].startswith("List(") and values[0].endswith(")")):
         raise HttpError(400, f"under Rest.li 2.0 the parameter `{name}` must be one List(...)")
     inner = values[0][len("List(") : -1]
-    return [_text(request, name, item) for item in inner.split(",")] if inner else []
+    return [_decode_text(request, name, item) for item in inner.split(",")] if inner else []
 
 
-def _text(request: Request, name: str, raw: str) -> str:
+def _decode_text(request: Request, name: str, raw: str) -> str:
+    """Percent-decode one value of a parameter. Rest.li 2.0 requires its own punctuation to be escaped."""
     if not _is_restli_2(request):
         return unquote_plus(raw)
     if _RESTLI_SYNTAX.search(raw):

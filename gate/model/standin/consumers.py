@@ -1,4 +1,4 @@
-"""The little of Kafka that can be seen from outside: late delivery in order, and consumer lag."""
+"""Models the part of Kafka that a client can observe: delayed delivery in order, and consumer lag."""
 
 import threading
 import time
@@ -7,19 +7,22 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gate.model.schema.proposal import Proposal
-from gate.model.standin.wire import JOIN_SECONDS
+from gate.model.standin.listener import JOIN_SECONDS
 
-# As on GMS, the next asynchronous request of a burst does not find this one stored.
+# A batch waits this long, so that, as on GMS, the next asynchronous request of a burst does not see it.
 DELIVERY_SECONDS = 0.5
 
 
-class _Queued(NamedTuple):
+class _QueuedBatch(NamedTuple):
     batch: Sequence[Proposal]
-    due: float
+    due: float  # when to deliver it, by `time.monotonic`
 
 
 class Consumers:
-    """One thread that stores and then indexes each batch. Every method needs `lock` to be held."""
+    """One thread that stores and then indexes each queued batch.
+
+    The caller must hold `lock`, except where a method says otherwise.
+    """
 
     def __init__(
         self,
@@ -27,23 +30,30 @@ class Consumers:
         store: Callable[[Sequence[Proposal]], None],
         index: Callable[[], None],
     ) -> None:
-        self.produced = self.stored = self.indexed = 0  # in proposals
+        # The offsets, counted in proposals.
+        self.produced = 0
+        self.stored = 0
+        self.indexed = 0
         self.stopping = threading.Event()
-        self._lock, self._store, self._index = lock, store, index
-        self._queue: deque[_Queued] = deque()  # a batch leaves it once it is stored
-        self._awaited = 0
-        self._thread = threading.Thread(target=self._run, name="stand-in consumers", daemon=True)
+        self._lock = lock
+        self._store = store
+        self._index = index
+        self._queue: deque[_QueuedBatch] = deque()  # A batch leaves the queue once it is stored.
+        self._hurried_offset = 0  # Proposals before this offset are delivered without delay.
+        self._thread = threading.Thread(
+            target=self._consume_until_stopped, name="stand-in consumers", daemon=True
+        )
 
     @property
     def is_running(self) -> bool:
-        """It needs no lock."""
+        """Return whether the thread is alive and has not been told to stop. This needs no lock."""
         return self._thread.is_alive() and not self.stopping.is_set()
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
-        """Unlike the other methods, it must be called without the lock."""
+        """Tell the thread to stop, and wait for it. Call this without holding the lock."""
         with self._lock:
             self.stopping.set()
             self._lock.notify_all()
@@ -51,33 +61,41 @@ class Consumers:
             self._thread.join(JOIN_SECONDS)
 
     def submit(self, batch: Sequence[Proposal]) -> None:
-        self._queue.append(_Queued(batch, time.monotonic() + DELIVERY_SECONDS))
+        """Queue a batch, to be stored after `DELIVERY_SECONDS`."""
+        self._queue.append(_QueuedBatch(batch, time.monotonic() + DELIVERY_SECONDS))
         self.produced += len(batch)
         self._lock.notify_all()
 
-    def waiting(self) -> list[Proposal]:
+    def list_queued(self) -> list[Proposal]:
+        """Return the proposals that are queued and not stored yet."""
         return [proposal for queued in self._queue for proposal in queued.batch]
 
     def hurry(self) -> None:
-        if self._awaited < self.produced:
-            self._awaited = self.produced
+        """Cancel the delivery delay of every batch that is queued now."""
+        if self._hurried_offset < self.produced:
+            self._hurried_offset = self.produced
             self._lock.notify_all()
 
-    def catch_up(self, patience: float) -> bool:
-        """Waits for what is queued by now, and gives up after that many seconds without progress."""
+    def catch_up(self, stall_seconds: float) -> bool:
+        """Wait until all that is queued now is stored and indexed.
+
+        Return False if the consumers stop, or make no progress for `stall_seconds`.
+        """
         self.hurry()
         goal = self.produced
         while self.indexed < goal:
-            if self.stopping.is_set() or not self._progresses(patience):
+            if self.stopping.is_set() or not self._wait_for_progress(stall_seconds):
                 return False
         return True
 
-    def _progresses(self, seconds: float) -> bool:
+    def _wait_for_progress(self, seconds: float) -> bool:
+        """Wait until another batch is indexed or the consumers stop. Return False on a timeout."""
         before = self.indexed
         return self._lock.wait_for(lambda: self.indexed > before or self.stopping.is_set(), seconds)
 
-    def _run(self) -> None:
-        while batch := self._next():
+    def _consume_until_stopped(self) -> None:
+        """Store and index each batch as it falls due. This runs on the thread, and takes the lock itself."""
+        while batch := self._wait_for_batch():
             self._store(batch)
             with self._lock:
                 self._queue.popleft()
@@ -87,14 +105,15 @@ class Consumers:
                 self.indexed = self.stored
                 self._lock.notify_all()
 
-    def _next(self) -> Sequence[Proposal]:
+    def _wait_for_batch(self) -> Sequence[Proposal]:
+        """Return the oldest batch once it is due or hurried, or an empty one when the consumers stop."""
         with self._lock:
             while not self.stopping.is_set():
                 if not self._queue:
                     self._lock.wait()
                     continue
                 batch, due = self._queue[0]
-                if self.stored < self._awaited or due <= time.monotonic():
+                if self.stored < self._hurried_offset or due <= time.monotonic():
                     return batch
                 self._lock.wait(due - time.monotonic())
         return ()

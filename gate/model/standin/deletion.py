@@ -4,122 +4,137 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from gate.model.schema import urns
-from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Path, Relationship, Type
 from gate.model.server import built_in
 from gate.model.server.graph import Edge
 from gate.model.server.store import Value
-from gate.model.standin.errors import HttpError, NotModelled
 from gate.model.standin.search.filters import Conjunction, Criterion, any_of
 from gate.model.standin.search.index import SearchIndex
-from gate.model.standin.service import Service
-from gate.model.standin.wire import to_json
+from gate.model.standin.service import Service, build_upsert
+from gate.model.standin.wire import HttpError, NotModelled
 from gate.values import ABSENT
 
-_VERSIONS_KEPT = 20  # of one aspect, by the default retention policy
-# GMS looks for a deleted form on these alone, although other types can have forms too.
-_FORM_HOLDERS = frozenset(
+_VERSIONS_KEPT = 20  # for each aspect, by the default retention policy
+# GMS looks for a deleted form on these types alone, although other types can have forms too.
+_TYPES_SEARCHED_FOR_FORMS = frozenset(
     """chart container corpGroup corpuser dashboard dataFlow dataJob dataProduct dataset domain glossaryNode
     glossaryTerm mlFeature mlFeatureTable mlModel mlModelGroup mlPrimaryKey schemaField""".split()  # noqa: SIM905
 )
+# Each list of the `forms` aspect, and the field in which its entries name their form.
+_FORM_LISTS = {"incompleteForms": "urn", "completedForms": "urn", "verifications": "form"}
 
 
-def delete_entity(service: Service, urn: str, *, refusal: int = 500) -> int:
-    """Deletes the versioned aspects and the edges, and leaves the points. Returns how many rows went."""
+def delete_entity(service: Service, urn: str, *, refusal_status: int = 500) -> int:
+    """Delete an entity's versioned aspects and edges, and return the number of database rows deleted.
+
+    Its timeseries points stay. Deleting a structured property also removes its values from other entities.
+    """
     gms = service.gms
-    if (gms.store.value(urn, "corpUserInfo") or {}).get("system") or urn == built_in.ROOT_USER:
-        raise HttpError(refusal, f"{urn} is a system user, which cannot be deleted")
+    user_info = gms.store.value(urn, "corpUserInfo") or {}
+    if user_info.get("system") or urn == built_in.ROOT_USER:
+        raise HttpError(refusal_status, f"{urn} is a system user, which cannot be deleted")
     if built_in.exists(urn, service.schema):
         raise NotModelled(f"deleting the built-in entity {urn}")
-    if not (rows := gms.store.rows(urn)):
-        return 0  # no change is logged, so the edges to it stay
+    rows = gms.store.rows(urn)
+    if not rows:
+        return 0  # GMS logs no change, so the edges to the entity stay.
     definition = gms.store.value(urn, "propertyDefinition")
-    holders = _holders_of_values(service, urn, definition) if definition else []
+    with_values = _find_entities_with_property(service, urn, definition) if definition else []
     gms.delete(urn)
-    service.traffic.deleted += len(rows)
-    for holder in holders:
-        if assigned := gms.store.value(holder, "structuredProperties"):
-            others = [each for each in assigned["properties"] if each["propertyUrn"] != urn]
-            service.rewrite(holder, "structuredProperties", {**assigned, "properties": others})
+    service.traffic.deleted_count += len(rows)
+    for entity in with_values:
+        if assigned := gms.store.value(entity, "structuredProperties"):
+            others = [entry for entry in assigned["properties"] if entry["propertyUrn"] != urn]
+            service.write_unvalidated(entity, "structuredProperties", {**assigned, "properties": others})
     return sum(min(row.version, _VERSIONS_KEPT) for row in rows.values())
 
 
-def _holders_of_values(service: Service, urn: str, definition: Value) -> list[str]:
-    """GMS finds them by a search, so a soft-deleted entity keeps its value, as does one of another type."""
-    names = (
-        entity_type.rpartition(":")[2].removeprefix("datahub.") for entity_type in definition["entityTypes"]
-    )
-    types = {entity.name for name in names if (entity := service.schema.entity(name))}
-    values = SearchIndex(service.gms).reader(
-        f"structuredProperties.{urn.removeprefix('urn:li:structuredProperty:')}"
-    )
-    return [holder for holder in _search(service, types or service.schema.entities, []) if values(holder)]
+def _find_entities_with_property(service: Service, property_urn: str, definition: Value) -> list[str]:
+    """Return the entities that have a value of this structured property.
+
+    GMS finds them by a search, so it misses soft-deleted ones, and types that the definition does not list.
+    """
+    types = set()
+    for type_urn in definition["entityTypes"]:
+        name = type_urn.rpartition(":")[2].removeprefix("datahub.")
+        if entity_type := service.schema.entity(name):
+            types.add(entity_type.name)
+    property_id = property_urn.removeprefix("urn:li:structuredProperty:")
+    read_values = SearchIndex(service.gms).build_reader(f"structuredProperties.{property_id}")
+    return [urn for urn in _search(service, types or service.schema.entities, []) if read_values(urn)]
 
 
 def _search(service: Service, types: Collection[str], alternatives: list[Conjunction]) -> list[str]:
+    """Return the entities of these types that match the filter, leaving out the built-in ones."""
     return SearchIndex(service.gms).search(types, "*", alternatives, with_built_in=False)
 
 
 def delete_searched_references(service: Service, urn: str, *, dry_run: bool) -> int:
-    """Clears the references that draw no edge, and that GMS finds by a search. Returns their number."""
-    changes = list(_searched_references(service, urn))
-    for holder, aspect, value in () if dry_run else changes:
-        _upsert(service, holder, aspect, value)
-    return len(changes)
+    """Remove the references to a URN that make no edge, which GMS finds by a search. Return their number."""
+    updates = list(_plan_searched_updates(service, urn))
+    if not dry_run:
+        for entity, aspect, value in updates:
+            _upsert(service, entity, aspect, value)
+    return len(updates)
 
 
-def _searched_references(service: Service, urn: str) -> Iterator[tuple[str, str, Value]]:
-    """Each entity that refers to the URN, with an aspect's new value."""
+def _plan_searched_updates(service: Service, urn: str) -> Iterator[tuple[str, str, Value]]:
+    """Yield the URN, aspect name and new value for each file, form assignment or prompt that names a URN."""
 
-    def naming_it(types: Collection[str], *fields: str) -> list[str]:
+    def find_referrers(types: Collection[str], *fields: str) -> list[str]:
+        """Return the entities of these types that have the URN in any of these search fields."""
         return _search(service, types, any_of(*(Criterion(field, [urn]) for field in fields)))
 
-    stored = service.gms.store.rows
-    for file in naming_it(["dataHubFile"], "referencedByAsset"):
+    store = service.gms.store
+    for file in find_referrers(["dataHubFile"], "referencedByAsset"):
         yield file, "status", {"removed": True}
     if urns.entity_type(urn) == "form":
-        for holder in naming_it(_FORM_HOLDERS, "incompleteForms", "completedForms"):
-            yield holder, "forms", _without_form(stored(holder)["forms"].value, urn)
+        for entity in find_referrers(_TYPES_SEARCHED_FOR_FORMS, "incompleteForms", "completedForms"):
+            yield entity, "forms", _remove_form(store.rows(entity)["forms"].value, urn)
     if urns.entity_type(urn) == "structuredProperty":
-        for form in naming_it(["form"], "structuredPropertyPromptUrns"):
-            info = stored(form)["formInfo"].value
-            prompts = [each for each in info["prompts"] if _property_of(each) != urn]
+        for form in find_referrers(["form"], "structuredPropertyPromptUrns"):
+            info = store.rows(form)["formInfo"].value
+            prompts = [prompt for prompt in info["prompts"] if _get_prompted_property(prompt) != urn]
             yield form, "formInfo", {**info, "prompts": prompts}
 
 
-def _property_of(prompt: Value) -> str | None:
+def _get_prompted_property(prompt: Value) -> str | None:
+    """Return the URN of the structured property that a form's prompt asks for, if any."""
     return dict(prompt.get("structuredPropertyParams", {})).get("urn")
 
 
-def _without_form(forms: Value, urn: str) -> Value:
-    keys = {"incompleteForms": "urn", "completedForms": "urn", "verifications": "form"}
-    lists = {name: [each for each in forms.get(name, ()) if each[key] != urn] for name, key in keys.items()}
-    return forms | lists
+def _remove_form(forms: Value, form_urn: str) -> Value:
+    """Return a copy of a `forms` aspect without the entries of this form."""
+    remaining = dict(forms)
+    for name, urn_field in _FORM_LISTS.items():
+        remaining[name] = [entry for entry in forms.get(name, ()) if entry[urn_field] != form_urn]
+    return remaining
 
 
-def aspects_behind(service: Service, edge: Edge) -> dict[str, list[Relationship]]:
-    """The source's aspects that GMS takes for the edge's origin, each with its fields of that relationship.
+def find_aspects_behind_edge(service: Service, edge: Edge) -> dict[str, list[Relationship]]:
+    """Return the source's aspects that GMS takes for an edge's origin, with that relationship's fields.
 
-    It passes over a field whose annotation does not list the type of the edge's target.
+    An aspect counts only if one of those fields has a value and is annotated with the target's entity type.
     """
     found = {}
     for name, row in service.gms.store.rows(edge.source).items():
-        fields = [each for each in service.schema.aspects[name].relationships if each.name == edge.type]
-        fitting = (each for each in fields if urns.entity_type(edge.target) in each.entity_types)
-        if any(list(each.targets.values(row.value)) for each in fitting):
+        fields = [field for field in service.schema.aspects[name].relationships if field.name == edge.type]
+        fitting = (field for field in fields if urns.entity_type(edge.target) in field.entity_types)
+        if any(list(field.targets.values(row.value)) for field in fitting):
             found[name] = fields
     return found
 
 
 def delete_reference(service: Service, edge: Edge) -> None:
-    """Takes the edge's target out of its source. A source whose key names the target is deleted."""
-    for name, fields in aspects_behind(service, edge).items():
-        if not (row := service.read(edge.source, [name]).get(name)):
+    """Remove an edge's target from its source's aspects. A source whose key names the target is deleted."""
+    for name, fields in find_aspects_behind_edge(service, edge).items():
+        row = service.read(edge.source, [name]).get(name)
+        if not row:
             continue
         value: Any = row.value
         for field in fields:
             if value is not ABSENT:
-                value = _without(edge.target, value, service.schema.aspects[name].type, field.path)
+                value = _remove_urn(edge.target, value, service.schema.aspects[name].type, field.path)
         if value is not ABSENT:
             if value != row.value:
                 _upsert(service, edge.source, name, value)
@@ -127,32 +142,40 @@ def delete_reference(service: Service, edge: Edge) -> None:
             delete_entity(service, edge.source)
         else:
             service.gms.delete_aspect(edge.source, name)
-            service.traffic.deleted += 1
+            service.traffic.deleted_count += 1
 
 
 def _upsert(service: Service, urn: str, aspect: str, value: Value) -> None:
-    service.traffic.note_read(urn, [aspect])  # the server knows what it replaces
-    service.write([Proposal(urn, urns.entity_type(urn), aspect, value=value, size=len(to_json(value)))])
+    """Write an aspect synchronously on the server's own behalf."""
+    service.traffic.record_read(urn, [aspect])  # The server knows what it replaces, so that is no loss.
+    service.write([build_upsert(urn, aspect, value)])
 
 
-def _without(urn: str, value: Any, declared: Type, path: Path) -> Any:
-    """ABSENT if nothing can be left: a record goes with a field that it requires."""
+def _remove_urn(urn: str, value: Any, declared: Type, path: Path) -> Any:
+    """Return a copy of a value without the URN at this path, or ABSENT if the whole value must go.
+
+    A record goes when it loses a required field.
+    """
     if not path:
         return ABSENT if value == urn else value
-    here, step, rest = declared.present, path[0], path[1:]
-    if here.kind == "array" and not rest:  # GMS removes only the first mention
+    value_type = declared.present
+    step, rest = path[0], path[1:]
+    if value_type.kind == "array" and not rest:  # GMS removes only the first mention.
         first = value.index(urn) if urn in value else len(value)
         return value[:first] + value[first + 1 :]
-    if here.kind == "array":
-        items = (_without(urn, item, here.item, rest) for item in value)
+    if value_type.kind == "array":
+        items = (_remove_urn(urn, item, value_type.item, rest) for item in value)
         return [item for item in items if item is not ABSENT]
-    if here.kind != "record":
-        raise NotModelled(f"deleting a reference to {urn} from a {here.kind}, at which GMS fails midway")
+    if value_type.kind != "record":
+        raise NotModelled(
+            f"deleting a reference to {urn} from a {value_type.kind}, at which GMS fails midway"
+        )
     if step not in value:
         return value
-    field = here.fields[step]
-    if (left := _without(urn, value[step], field.type, rest)) is not ABSENT:
-        return {**value, step: left}
+    field = value_type.fields[step]
+    remainder = _remove_urn(urn, value[step], field.type, rest)
+    if remainder is not ABSENT:
+        return {**value, step: remainder}
     if field.default is None or field.type.kind == "optional":
         return {name: item for name, item in value.items() if name != step}
     if rest and len(value) > 1:

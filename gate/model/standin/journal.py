@@ -1,4 +1,4 @@
-"""The server's log: its newest lines, each of bounded length."""
+"""The stand-in's log, which imitates the lines by which GMS's log shows a lost write."""
 
 import threading
 import time
@@ -21,15 +21,18 @@ _MARKERS = {
 
 
 class Journal:
+    """Keeps the newest `MAX_LINES` lines of the log. Any thread may use it."""
+
     def __init__(self) -> None:
-        self.echo: TextIO | None = None
+        self.echo: TextIO | None = None  # a stream that also gets every line
         self._lines: deque[str] = deque(maxlen=MAX_LINES)
         self._lock = threading.Lock()
 
     def write(self, level: str, message: str, cause: str | None = None) -> None:
-        lines = [f"{time.strftime('%Y-%m-%d %H:%M:%S', time.gmtime())} {level} {_line(message)}"]
+        """Log a message with the time and its level, and its cause on a second line."""
+        lines = [f"{time.strftime('%Y-%m-%d %H:%M:%S', time.gmtime())} {level} {_to_single_line(message)}"]
         if cause:
-            lines.append(f" Cause: ERROR :: {_line(cause)}")
+            lines.append(f" Cause: ERROR :: {_to_single_line(cause)}")
         with self._lock:
             self._lines += lines
             if self.echo:
@@ -37,6 +40,7 @@ class Journal:
                 self.echo.flush()
 
     def write_fault(self, fault: Fault) -> None:
+        """Log a lost write with GMS's marker, unless GMS would log nothing for it."""
         if fault.reach not in _MARKERS or fault.silent or fault.warning_only:
             return
         write = f"{fault.culprit.change_type} of {fault.culprit.aspect} on {fault.culprit.urn}"
@@ -46,10 +50,12 @@ class Journal:
             self.write("ERROR", f"{_MARKERS[fault.reach]}: {write}: {fault.message}")
 
     def text(self) -> str:
+        """Return the kept lines as one string."""
         with self._lock:
             return "".join(self._lines)
 
 
-def _line(text: str) -> str:
-    """The producer's text must not be able to start a line of its own."""
-    return f"{shorten(printable(shorten(text, MAX_LINE_LENGTH)), MAX_LINE_LENGTH)}\n"
+def _to_single_line(text: str) -> str:
+    """Escape and shorten text to one line, so that a producer's text cannot start a line of its own."""
+    escaped = printable(shorten(text, MAX_LINE_LENGTH))
+    return f"{shorten(escaped, MAX_LINE_LENGTH)}\n"

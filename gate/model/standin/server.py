@@ -1,4 +1,4 @@
-"""The stand-in: the service behind a socket."""
+"""The stand-in server, which puts the service behind a socket and turns its errors into responses."""
 
 import socket
 import time
@@ -8,23 +8,24 @@ from dataclasses import replace
 from gate.findings import Code
 from gate.model.schema.types import Schema
 from gate.model.standin import arguments, routes
-from gate.model.standin.errors import HttpError, NotModelled
-from gate.model.standin.service import Refused, Service
-from gate.model.standin.wire import Listener, Received, Request, Response
+from gate.model.standin.listener import Listener
+from gate.model.standin.service import Service, WriteRefused
+from gate.model.standin.wire import HttpError, NotModelled, Received, Request, Response
 from gate.text import shorten
 
-_SHOWN = 1000
-_TRACED = ("/openapi/", "/api/graphql")  # every answer there names its trace
+_MAX_MESSAGE_LENGTH = 1000
+_TRACED_PATHS = ("/openapi/", "/api/graphql")  # Every response from these has a `traceparent` header.
 
 
 class StandIn(Service):
-    """One server, started once. To inject a fault on the wire, override `respond` or `send`."""
+    """A stand-in for GMS that can be started once. To inject an HTTP fault, override `respond` or `send`."""
 
     def __init__(
         self, schema: Schema, host: str = "127.0.0.1", port: int = 0, clock: Callable[[], float] = time.time
     ) -> None:
         super().__init__(schema, clock)
-        self._host, self._port = host, port
+        self._host = host
+        self._port = port
         self._listener: Listener | None = None
         # Called on a connection's thread with every request, also one that is refused or cut off.
         self.on_request: Callable[[Received], None] | None = None
@@ -35,28 +36,30 @@ class StandIn(Service):
 
     @property
     def is_running(self) -> bool:
-        """Whether it still takes requests, and still stores them."""
+        """Return whether both the listener and the consumers are running."""
         return self._listener is not None and self._listener.is_running and self.consumers.is_running
 
     def start(self) -> None:
+        """Start the listener and the consumers. If the port was 0, `url` names the real one afterwards."""
         self._listener = Listener(
             (self._host, self._port),
-            # Looked up on each call, so that they can be replaced while the server runs.
-            lambda request: self.respond(request),
-            lambda connection, request, response: self.send(connection, request, response),
-            self._note_unreadable,
-            self._show,
+            # The lambdas look the methods up on each call, so that a test can replace them at any time.
+            respond=lambda request: self.respond(request),
+            send=lambda connection, request, response: self.send(connection, request, response),
+            on_unreadable=self._record_unreadable_request,
+            on_request=self._call_on_request,
         )
         self._port = self._listener.port
         self.consumers.start()
         self.journal.write("INFO", f"Stand-in GMS listening on {self.url}")
 
     def hang_up(self) -> None:
-        """Takes no more requests. The consumers go on."""
+        """Close all connections and accept no more. The consumers keep running."""
         if self._listener:
             self._listener.close()
 
     def stop(self) -> None:
+        """Stop the consumers and the listener."""
         self.consumers.stop()
         self.hang_up()
 
@@ -68,61 +71,66 @@ class StandIn(Service):
         self.stop()
 
     def respond(self, request: Request) -> Response:
-        """Answers one request, on its connection's thread."""
+        """Run the request's route and return its response. This is called on the connection's thread."""
         route = None
         with self.lock:
-            self.traffic.answered += 1
+            self.traffic.request_count += 1
         try:
-            route, keys = routes.find(request)
-            arguments.require_json_answer(request)
+            route, path_values = routes.find(request)
+            arguments.require_json_accepted(request)
             with self.lock:
                 if route.waits:
                     self.consumers.catch_up(self.catch_up_seconds)
-                answer = route.handler(self, request, *keys)
+                answer = route.handler(self, request, *path_values)
             response = answer if isinstance(answer, Response) else Response.json(answer)
         except HttpError as error:
-            response = self._failure(
-                request, error, writes=bool(route and route.writes and routes.may_write(request))
-            )
+            is_write = route is not None and route.writes and routes.may_write(request)
+            response = self._respond_to_error(request, error, is_write=is_write or error.is_write)
         except Exception as error:
-            self.crashed(error)
+            self.record_crash(error)
             response = Response.error(500, f"the stand-in failed: {error!r}")
-        if request.path.startswith(_TRACED) and "traceparent" not in response.headers:
-            response = response.traced(self.new_trace_id())
-        if response.status == 500:  # or the SDK backs off for half a minute, only to be told the same again
+        if request.path.startswith(_TRACED_PATHS) and "traceparent" not in response.headers:
+            response = response.with_trace_id(self.new_trace_id())
+        if response.status == 500:
+            # Without this header the SDK backs off for half a minute, only to get the same response.
             response = response.with_header("Retry-After", "1")
         return replace(response, body=b"") if request.method == "HEAD" else response
 
     def send(self, connection: socket.socket, request: Request, response: Response) -> None:
-        """Writes one response. Raising OSError closes the connection."""
+        """Write one response. An override may raise OSError to close the connection."""
         connection.sendall(response.encode())
 
-    def _failure(self, request: Request, error: HttpError, *, writes: bool) -> Response:
-        call, message = shorten(routes.describe(request), _SHOWN), shorten(str(error), _SHOWN)
+    def _respond_to_error(self, request: Request, error: HttpError, *, is_write: bool) -> Response:
+        """Record a failed request for the findings and in the log, and return its error response."""
+        call = shorten(routes.describe(request), _MAX_MESSAGE_LENGTH)
+        message = shorten(str(error), _MAX_MESSAGE_LENGTH)
         if isinstance(error, NotModelled):
-            message = message if call in message else f"{message} ({call})"
+            if call not in message:
+                message = f"{message} ({call})"
             with self.lock:
                 self.traffic.unmodelled[message] += 1
-        if (writes or error.writes) and not isinstance(error, Refused):
-            self._note_refusal(call, error)
+        if is_write and not isinstance(error, WriteRefused):  # The model's refusals are recorded already.
+            self._record_refused_write(call, error)
         if error.status != 404:
             self.journal.write("WARN", f"{call} gave {error.status}: {message}")
         return Response.error(error.status, message)
 
-    def _show(self, received: Received) -> None:
+    def _call_on_request(self, received: Received) -> None:
+        """Pass a request's bytes to the `on_request` callback, and record a crash if that raises."""
         try:
             if self.on_request:
                 self.on_request(received)
         except Exception as error:
-            self.crashed(error)
+            self.record_crash(error)
 
-    def _note_unreadable(self, beginning: Request, error: HttpError) -> None:
-        """A request that was cut off, or is too large to be read."""
+    def _record_unreadable_request(self, beginning: Request, error: HttpError) -> None:
+        """Log a request that is cut off, malformed or too large, and record it if it may be a write."""
         if routes.may_write(beginning):
-            self._note_refusal("a request", error)
+            self._record_refused_write("a request", error)
         self.journal.write("WARN", f"a request gave {error.status}: {error}")
 
-    def _note_refusal(self, call: str, error: HttpError) -> None:
+    def _record_refused_write(self, call: str, error: HttpError) -> None:
+        """Add a `write-refused` finding for a write that failed before it reached the model."""
         finding = Code.WRITE_REFUSED.finding(f"{call} was refused with HTTP {error.status}: {error}")
         with self.lock:
             self.traffic.mishaps.append(finding)

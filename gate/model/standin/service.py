@@ -1,12 +1,12 @@
-"""The model at work: writes come from many threads, and the consumers follow on one of their own."""
+"""Runs the model of the server for many threads: one for each connection, and one for the consumers."""
 
 import secrets
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
-from gate.findings import Code, GateError
+from gate.findings import Code, Finding, GateError
 from gate.model.client.document import Document
 from gate.model.schema import urns
 from gate.model.schema.proposal import Proposal
@@ -16,28 +16,40 @@ from gate.model.server.faults import Fault, Reach
 from gate.model.server.request import Receipt
 from gate.model.server.server import ServerModel
 from gate.model.server.store import NO_RUN_ID, Row, Value
-from gate.model.standin import start_up
+from gate.model.standin import built_in_entities
 from gate.model.standin.consumers import Consumers
-from gate.model.standin.errors import HttpError
 from gate.model.standin.journal import Journal
 from gate.model.standin.search.scrolls import Scrolls
 from gate.model.standin.traffic import Traffic
+from gate.model.standin.wire import HttpError, to_json
 from gate.step import findings_of
 
-# Rest.li's proposals drop a bad URN silently; its snapshots and OpenAPI refuse it.
-Door = Literal["proposals", "snapshot", "openapi"]
+# The API through which a write arrives. Rest.li's proposals silently drop a write with a bad URN;
+# its snapshots and OpenAPI refuse the whole request.
+WriteApi = Literal["proposals", "snapshot", "openapi"]
 
 
-class Refused(HttpError):
-    """A write that the model refused, and whose faults are noted."""
+class WriteRefused(HttpError):
+    """Ends a write that the model refused. Its faults are already recorded in the traffic."""
 
     def __init__(self, fault: Fault) -> None:
-        where = " ".join(filter(None, (fault.culprit.urn, fault.culprit.aspect, fault.path)))
-        super().__init__(fault.status, f"{where}: {fault.message}")
+        place = " ".join(part for part in (fault.culprit.urn, fault.culprit.aspect, fault.path) if part)
+        super().__init__(fault.status, f"{place}: {fault.message}")
+
+
+def build_upsert(urn: str, aspect: str, value: Any, system_metadata: Value | None = None) -> Proposal:
+    """Build an UPSERT proposal for a decoded value, with the size that the value has as JSON."""
+    size = len(to_json(value))
+    return Proposal(
+        urn, urns.entity_type(urn), aspect, value=value, size=size, system_metadata=system_metadata
+    )
 
 
 class Service:
-    """To inject a fault, override `consume` or `index`, or change `gms` while holding `lock`."""
+    """The stand-in without HTTP: the model, its consumers, and the record of what clients did.
+
+    To inject a fault, override `consume` or `index`, or change `gms` while holding `lock`.
+    """
 
     catch_up_seconds: float = 10  # how long a read waits for consumers that make no progress
 
@@ -45,157 +57,185 @@ class Service:
         self.schema = schema
         self.lock = threading.Condition()
         self.consumers = Consumers(
-            self.lock, lambda batch: self._stage(lambda: self.consume(batch)), lambda: self._stage(self.index)
+            self.lock,
+            store=lambda batch: self._run_stage(lambda: self.consume(batch)),
+            index=lambda: self._run_stage(self.index),
         )
-        self.stopping = self.consumers.stopping  # an override that stalls should wait on this
+        self.stopping = self.consumers.stopping  # An override that stalls should wait on this event.
         self.journal = Journal()
         self._clock = clock
         self._started = int(clock() * 1000)
         self.reset()
 
     def reset(self) -> None:
+        """Wait for the queued writes, and then forget all metadata, traffic and open scrolls."""
         with self.lock:
             self.drain()
             self.gms = ServerModel(self.schema, lambda: int(self._clock() * 1000))
-            self.preloaded = self.gms.fork()  # what a replay would start from
-            self.traffic, self.scrolls = Traffic(), Scrolls()
+            self.preloaded = self.gms.fork()  # the state that a replay of the traffic would start from
+            self.traffic = Traffic()
+            self.scrolls = Scrolls()
 
     def preload(self, document: Document, allow: Collection[Code] = ()) -> None:
-        """Stores a file as the official CLI's ingestion would, whole or not at all. It is no traffic."""
-        from gate.model.client.sending import send
+        """Store a file as the official CLI's ingestion would, without counting it as traffic.
+
+        Raise GateError, and store nothing, if the file is empty or has an error whose code is not allowed.
+        """
+        from gate.model.client.sending import send  # The stand-in starts sooner without it.
 
         sending = send(document, self.schema)
         with self.lock:
             self.drain()
             trial = self.gms.fork()
             findings = sending.findings + [fault.finding() for fault in trial.ingest(sending.requests)]
-            if errors := [each for each in findings if each.severity == "error" and each.code not in allow]:
-                raise GateError(
-                    replace(each, file=document.name, line=_line(document, each.record)) for each in errors
-                )
+            errors = [found for found in findings if found.severity == "error" and found.code not in allow]
+            if errors:
+                raise GateError(_add_file_and_line(error, document) for error in errors)
             if not any(sending.requests):
                 raise Code.NO_RECORDS.error("there is no metadata to preload", file=document.name)
-            self.gms, self.preloaded = trial, trial.fork()
+            self.gms = trial
+            self.preloaded = trial.fork()
 
     def drain(self, seconds: float = 60) -> bool:
-        """Waits until the consumers are idle. False if they stood still for that long."""
+        """Wait until the queued writes are indexed. Return False after `seconds` without progress."""
         with self.lock:
             return self.consumers.catch_up(seconds)
 
     def faults(self) -> list[Fault]:
-        """Every certain refusal and loss so far."""
+        """Return the refusals and losses so far that are errors and did lose metadata."""
         with self.lock:
-            return [
-                each for each in self.traffic.faults if each.severity == "error" and not each.already_stored
-            ]
+            faults = self.traffic.faults
+            return [fault for fault in faults if fault.severity == "error" and not fault.already_stored]
 
     def unmodelled(self) -> list[str]:
+        """Return the message of each distinct request that got HTTP 501."""
         with self.lock:
             return list(self.traffic.unmodelled)
 
     def log(self) -> str:
+        """Return the newest lines of the server's log."""
         return self.journal.text()
 
     def consume(self, batch: Sequence[Proposal]) -> list[Fault]:
-        """Stores one asynchronous request."""
+        """Store one asynchronous request, as GMS's MCP consumer does, and return what was lost."""
         with self.lock:
             return self.gms.consume(batch)
 
     def index(self) -> list[Fault]:
+        """Index the stored changes, as GMS's MCL consumer does, and return what could not be indexed."""
         with self.lock:
             return self.gms.index()
 
-    # The rest is for the routes, which hold the lock.
+    def record_crash(self, error: Exception) -> None:
+        """Turn an exception in the stand-in itself into a finding, so that no lost write can pass."""
+        self.journal.write("ERROR", f"The stand-in failed: {error!r}")
+        with self.lock:
+            self.traffic.mishaps += findings_of(error)
+
+    # The methods below are for the routes, which hold the lock.
 
     def read(self, urn: str, aspects: Collection[str] = ()) -> dict[str, Row]:
-        """Those versioned aspects, or all."""
+        """Return an entity's named versioned aspects, or all if none is named, and record the read.
+
+        The result includes the aspects that DataHub's start-up stores on a built-in entity.
+        """
         rows = self.gms.read(urn)
-        for name in start_up.aspect_names(urn, self.schema):
+        for name in built_in_entities.list_aspect_names(urn, self.schema):
             if name not in rows and (not aspects or name in aspects):
-                value = start_up.value(urn, name, self.schema) or {}
+                value = built_in_entities.get_aspect(urn, name, self.schema) or {}
                 cause = Proposal(urn, urns.entity_type(urn), name, value=value)
                 rows[name] = Row(value, cause, False, NO_RUN_ID, self._started, self._started)
-        self.traffic.note_read(urn, aspects or rows)
+        self.traffic.record_read(urn, aspects or rows)
         return {name: rows[name] for name in aspects if name in rows} if aspects else rows
 
     def write(
         self,
         request: Sequence[Proposal],
-        door: Door = "proposals",
+        api: WriteApi = "proposals",
         *,
         queued: bool = False,
         trace_id: str = "",
     ) -> str:
-        """Returns the id of the write's trace, which is a new one unless it is given."""
+        """Store one request's proposals, or queue them for the consumers, and record the write.
+
+        Return the trace id, which is new unless one is given. Raise WriteRefused if the model refuses.
+        """
         if not queued:
             self.consumers.catch_up(self.catch_up_seconds)
-        self.traffic.number(request)
-        receipt = self._receipt(request, door, queued)
+        self.traffic.assign_numbers(request)
+        receipt = self._submit_to_model(request, api, queued)
         refusal = receipt.refusal
-        if refusal and refusal.status == 500 and self.traffic.is_retry(request, refusal):
-            raise Refused(refusal)
+        if refusal and refusal.status == 500:
+            # The SDK retries a request that got a 500. Only the first attempt is recorded.
+            is_first_attempt = self.traffic.remember_failure(request, refusal)
+            if not is_first_attempt:
+                raise WriteRefused(refusal)
         trace_id = trace_id or self.new_trace_id()
-        self.traffic.note_write(request, trace_id, queued=queued)
-        self._note(receipt.faults)
+        self.traffic.record_write(request, trace_id, queued=queued)
+        self._record_faults(receipt.faults)
         if queued and receipt.queued:
             self.consumers.submit(receipt.queued)
         elif receipt.queued:
-            self._stage(self.index)
+            self._run_stage(self.index)
         if refusal:
-            raise Refused(refusal)
+            raise WriteRefused(refusal)
         return trace_id
 
-    def rewrite(self, urn: str, aspect: str, value: Value) -> None:
-        """Stores the outcome of the server's own patch of a stored aspect, which no validator refuses.
+    def write_unvalidated(self, urn: str, aspect: str, value: Value) -> None:
+        """Replace a stored aspect without running the validators, as GMS does when it patches one itself.
 
-        It is noted as a write of the whole value, so that a recording ends in the same state.
+        It is recorded as a write of the whole value, so that a recording ends in the same state.
         """
-        proposal, now = Proposal(urn, urns.entity_type(urn), aspect, value=value), self.gms.clock()
-        self.traffic.number([proposal])
-        self.traffic.note_read(urn, [aspect])
-        self.traffic.note_write([proposal], self.new_trace_id(), queued=False)
-        batch, row = Batch(self.schema, self.gms.store, now), Row(value, proposal, True, NO_RUN_ID, now, now)
+        proposal = Proposal(urn, urns.entity_type(urn), aspect, value=value)
+        now = self.gms.clock()
+        self.traffic.assign_numbers([proposal])
+        self.traffic.record_read(urn, [aspect])
+        self.traffic.record_write([proposal], self.new_trace_id(), queued=False)
+        batch = Batch(self.schema, self.gms.store, now)
+        row = Row(value, proposal, True, NO_RUN_ID, now, now)
         batch.link_to_earlier(urn, aspect, self.gms.store.rows(urn)[aspect], row, changes=True)
         batch.stage(urn, self.schema.aspects[aspect], row)
         batch.transaction.commit()
         self.gms.unindexed += batch.changes.values()
-        self._stage(self.index)
+        self._run_stage(self.index)
 
     def new_trace_id(self) -> str:
-        """Its first half is the time in microseconds, which the SDK reads."""
+        """Make a trace id. Its first half is the time in microseconds, which the SDK reads."""
         return f"{self.gms.clock() * 1000:016x}{secrets.token_hex(8)}"
 
-    def _receipt(self, request: Sequence[Proposal], door: Door, queued: bool) -> Receipt:
-        checked = () if door == "proposals" else request
-        if misnamed := [each for each in checked if self.schema.urns.as_entity(each.urn)]:
-            faults = self.gms.accept(misnamed).faults
-            faults = [replace(each, reach=Reach.REQUEST, status=400, lost_with=request) for each in faults]
-            return Receipt(400, [], faults)
+    def _submit_to_model(self, request: Sequence[Proposal], api: WriteApi, queued: bool) -> Receipt:
+        """Pass a request to the model, and adapt the receipt to the way that this API refuses a write."""
+        if api != "proposals":
+            with_bad_urn = [proposal for proposal in request if self.schema.urns.as_entity(proposal.urn)]
+            if with_bad_urn:
+                faults = self.gms.accept(with_bad_urn).faults
+                faults = [
+                    replace(fault, reach=Reach.REQUEST, status=400, lost_with=request) for fault in faults
+                ]
+                return Receipt(400, [], faults)
         receipt = self.gms.accept(request) if queued else self.gms.write(request)
-        if door == "openapi" and receipt.status == 422:
+        if api == "openapi" and receipt.status == 422:
             return Receipt(400, [], [replace(fault, status=400) for fault in receipt.faults])
         return receipt
 
-    def _stage(self, work: Callable[[], Iterable[Fault] | None]) -> None:
+    def _run_stage(self, stage: Callable[[], Iterable[Fault] | None]) -> None:
+        """Run `consume` or `index`, and record the faults that it returns or the exception that it raises."""
         try:
-            faults = work() or ()
+            faults = stage() or ()
         except Exception as error:
-            self.crashed(error)
+            self.record_crash(error)
         else:
             with self.lock:
-                self._note(faults)
+                self._record_faults(faults)
 
-    def _note(self, faults: Iterable[Fault]) -> None:
+    def _record_faults(self, faults: Iterable[Fault]) -> None:
+        """Add faults to the traffic and to the log."""
         for fault in faults:
             self.traffic.faults.append(fault)
             self.journal.write_fault(fault)
 
-    def crashed(self, error: Exception) -> None:
-        """A fault of the stand-in's own must not pass for a write that was kept."""
-        self.journal.write("ERROR", f"The stand-in failed: {error!r}")
-        with self.lock:
-            self.traffic.mishaps += findings_of(error)
 
-
-def _line(document: Document, record: int | None) -> int | None:
-    return None if record is None else document.line(record)
+def _add_file_and_line(finding: Finding, document: Document) -> Finding:
+    """Return a copy of the finding that names the document, and the line of its record."""
+    line = None if finding.record is None else document.line(finding.record)
+    return replace(finding, file=document.name, line=line)

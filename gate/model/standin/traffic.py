@@ -1,4 +1,4 @@
-"""What the stand-in's clients have done, and what came of it."""
+"""Records what the stand-in's clients have read and written, and what went wrong with it."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,80 +7,101 @@ from gate.findings import Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.server.faults import Fault
 from gate.model.server.store import run_id_of
+from gate.values import AspectKey
 
-# The entity types in which the official CLI reports on its own run.
-RUN_REPORT_TYPES = ("dataHubIngestionSource", "dataHubExecutionRequest")
-_CHECKPOINT = "datahubIngestionCheckpoint"
+# The entity types in which an ingestion reports on its own run.
+RUN_REPORT_TYPES = frozenset({"dataHubIngestionSource", "dataHubExecutionRequest"})
+_CHECKPOINT_ASPECT = "datahubIngestionCheckpoint"
 
 
 class Traffic:
+    """All requests since the stand-in was last reset. A push's findings and recording are made from it."""
+
     def __init__(self) -> None:
         self.proposals: list[Proposal] = []
         self.faults: list[Fault] = []
-        self.informed: set[Proposal] = set()  # writes that replace a value on purpose
-        self.in_sequence: set[int] = set()  # the records of synchronous ones that may well do so
-        self.unmodelled: Counter[str] = Counter()
-        self.mishaps: list[Finding] = []  # of requests that never became proposals
-        self.traces: dict[str, list[Proposal]] = {}  # the writes of each request, by its trace id
+        # Failures that have no proposal: unreadable writes, refused mutations, and the stand-in's crashes.
+        self.mishaps: list[Finding] = []
+        self.unmodelled: Counter[str] = Counter()  # how often each HTTP 501 message was sent
+        # Writes that replace an earlier one on purpose, so that what they leave out is no loss.
+        self.intended_overwrites: set[Proposal] = set()
+        # The record numbers of synchronous writes that replace an earlier request's, perhaps on purpose.
+        self.sequential_overwrites: set[int] = set()
+        self.writes_by_trace_id: dict[str, list[Proposal]] = {}
         self.trace_ids: dict[Proposal, str] = {}
-        self.answered = 0  # requests of any kind
-        self.deleted = 0  # aspects and points that were hard-deleted
-        self._requests = 0
-        self._read: set[tuple[str, str]] = set()
-        self._latest: dict[tuple[str, str], Proposal] = {}
+        self.request_count = 0  # requests of any kind
+        self.deleted_count = 0  # aspects and points that were hard-deleted
+        self._write_request_count = 0
+        self._read_aspects: set[AspectKey] = set()
+        self._latest_writes: dict[AspectKey, Proposal] = {}
         self._failures: set[object] = set()
-
-    def note_read(self, urn: str, aspects: Iterable[str]) -> None:
-        self._read.update((urn, aspect) for aspect in aspects)
-
-    def number(self, request: Sequence[Proposal]) -> None:
-        for record, proposal in enumerate(request, len(self.proposals)):
-            proposal.record, proposal.request = record, self._requests
-        self._requests += 1
-
-    def note_write(self, request: Sequence[Proposal], trace_id: str, *, queued: bool) -> None:
-        self.proposals += request
-        self.traces.setdefault(trace_id, []).extend(request)
-        self.trace_ids.update(dict.fromkeys(request, trace_id))
-        for proposal in request:
-            key = proposal.urn, proposal.aspect
-            if earlier := self._latest.get(key):
-                if key in self._read or run_id_of(earlier) != run_id_of(proposal) or _is_progress(proposal):
-                    self.informed.add(proposal)
-                elif not queued and earlier.request != proposal.request:
-                    self.in_sequence.add(proposal.record)
-            self._latest[key] = proposal
-            if queued:  # a sink buffers, so what was read before this write says nothing of it
-                self._read.discard(key)
 
     @property
     def is_empty(self) -> bool:
-        return not (self.proposals or self.deleted or self.mishaps or self.unmodelled)
+        """Return whether nothing was written, deleted or reported. Successful reads do not count."""
+        return not (self.proposals or self.deleted_count or self.mishaps or self.unmodelled)
 
     @property
     def has_changed_metadata(self) -> bool:
-        """Whether a client wrote or deleted more than the CLI's own reports and checkpoints."""
-        checkpoints = {each.urn for each in self.proposals if each.aspect == _CHECKPOINT}
-        reports = {each.urn for each in self.proposals if _is_of_a_cli_run(each)}
-        bookkeeping = checkpoints | reports
-        return bool(self.deleted) or any(each.urn not in bookkeeping for each in self.proposals)
+        """Return whether a client wrote or deleted more than the CLI's own run reports and checkpoints."""
+        bookkeeping_urns = {
+            proposal.urn
+            for proposal in self.proposals
+            if proposal.aspect == _CHECKPOINT_ASPECT or _is_cli_run_report(proposal)
+        }
+        if self.deleted_count:
+            return True
+        return any(proposal.urn not in bookkeeping_urns for proposal in self.proposals)
 
-    def is_retry(self, request: Sequence[Proposal], refusal: Fault) -> bool:
-        """The SDK repeats a request that got a 500, and its faults are told once."""
-        writes = [(each.urn, each.aspect, run_id_of(each), each.value) for each in request]
+    def record_read(self, urn: str, aspects: Iterable[str]) -> None:
+        """Remember that these aspects were read, so that a write which replaces one counts as intended."""
+        self._read_aspects.update((urn, aspect) for aspect in aspects)
+
+    def assign_numbers(self, request: Sequence[Proposal]) -> None:
+        """Give each proposal of a new request its record number and its request's number."""
+        for record, proposal in enumerate(request, len(self.proposals)):
+            proposal.record = record
+            proposal.request = self._write_request_count
+        self._write_request_count += 1
+
+    def record_write(self, request: Sequence[Proposal], trace_id: str, *, queued: bool) -> None:
+        """Add a request's proposals, and classify each that replaces an earlier write to its aspect."""
+        self.proposals += request
+        self.writes_by_trace_id.setdefault(trace_id, []).extend(request)
+        for proposal in request:
+            self.trace_ids[proposal] = trace_id
+            key = proposal.urn, proposal.aspect
+            if earlier := self._latest_writes.get(key):
+                if (
+                    key in self._read_aspects
+                    or run_id_of(earlier) != run_id_of(proposal)
+                    or _is_status_or_run_report(proposal)
+                ):
+                    self.intended_overwrites.add(proposal)
+                elif not queued and earlier.request != proposal.request:
+                    self.sequential_overwrites.add(proposal.record)
+            self._latest_writes[key] = proposal
+            if queued:
+                # A sink buffers its writes, so an earlier read does not show that the sender knew this one.
+                self._read_aspects.discard(key)
+
+    def remember_failure(self, request: Sequence[Proposal], refusal: Fault) -> bool:
+        """Remember that these writes were refused. Return False if the same ones failed this way before."""
+        writes = [(write.urn, write.aspect, run_id_of(write), write.value) for write in request]
         failure = refusal.message, hash(repr(writes))
-        known = failure in self._failures
+        is_new = failure not in self._failures
         self._failures.add(failure)
-        return known
+        return is_new
 
 
-def _is_of_a_cli_run(proposal: Proposal) -> bool:
+def _is_cli_run_report(proposal: Proposal) -> bool:
+    """Return whether a write shows that its entity is the CLI's report on its own run."""
     if proposal.aspect == "dataHubExecutionRequestInput" and isinstance(proposal.value, dict):
         source = proposal.value.get("source")
         return isinstance(source, dict) and source.get("type") == "CLI_INGESTION_SOURCE"
     return proposal.urn.startswith("urn:li:dataHubIngestionSource:cli-")
 
 
-def _is_progress(proposal: Proposal) -> bool:
-    """A soft delete, or a report on an ingestion, is there to replace the one before."""
+def _is_status_or_run_report(proposal: Proposal) -> bool:
+    """Return whether a write is a `status` or a run report. Both exist to replace the one before."""
     return proposal.aspect == "status" or proposal.entity_type in RUN_REPORT_TYPES

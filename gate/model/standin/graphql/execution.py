@@ -20,100 +20,125 @@ from graphql import (
 from msgspec import Struct
 
 from gate.model.server.store import Value
-from gate.model.standin.arguments import body
-from gate.model.standin.errors import HttpError, NotModelled
+from gate.model.standin.arguments import parse_body
 from gate.model.standin.graphql import mutations, queries
-from gate.model.standin.graphql.entity_types import NAMES
+from gate.model.standin.graphql.entity_types import GRAPHQL_NAMES
 from gate.model.standin.service import Service
-from gate.model.standin.wire import Request
+from gate.model.standin.wire import HttpError, NotModelled, Request
 
 _MAX_TOKENS = 20_000
-_MUTATION = re.compile(r"\bmutation\b")  # for a document that does not parse
-_ROOT = queries.RESOLVERS | mutations.RESOLVERS
+_MUTATION_KEYWORD = re.compile(r"\bmutation\b")  # for a document that does not parse
+_RESOLVERS = queries.RESOLVERS | mutations.RESOLVERS
 
 
-class _Operation(Struct, rename="camel"):
+class _GraphQLBody(Struct, rename="camel"):
     query: str
     variables: Value | None = None
     operation_name: str | None = None
 
 
-def answer(service: Service, request: Request) -> Value:
+def answer_graphql(service: Service, request: Request) -> Value:
+    """Return the JSON answer to a GraphQL request. The HttpError of a mutation is marked as a write's."""
     try:
-        return _answer(service, body(request, _Operation))
+        return _parse_and_execute(service, parse_body(request, _GraphQLBody))
     except HttpError as error:
-        error.writes = _may_mutate(request)
+        error.is_write = _may_be_mutation(request)
         raise
 
 
-def _answer(service: Service, asked: _Operation) -> Value:
+def _parse_and_execute(service: Service, asked: _GraphQLBody) -> Value:
+    """Parse, validate and run an operation. A mutation with a syntax error is recorded as a refused write."""
     try:
-        document, errors = _document(asked.query)
+        document, errors = _parse_and_validate(asked.query)
     except GraphQLError as error:
-        if _MUTATION.search(asked.query):
-            mutations.note_refusal(service, error.message)
+        if _MUTATION_KEYWORD.search(asked.query):
+            mutations.record_refusal(service, error.message)
         return {"errors": [error.formatted]}
     except RecursionError:
         raise HttpError(400, "the query nests too deep") from None
-    return _failed(errors) if errors else _executed(service, document, asked)
+    return _format_errors(errors) if errors else _execute(service, document, asked)
 
 
-def _may_mutate(request: Request) -> bool:
-    """Where the operation cannot be made out, the word `mutation` is enough."""
+def _may_be_mutation(request: Request) -> bool:
+    """Return whether a request is a mutation.
+
+    If its operation cannot be parsed, the word `mutation` or a compressed body is enough.
+    """
     with suppress(HttpError, GraphQLError, RecursionError):
-        asked = body(request, _Operation)
-        if operation := get_operation_ast(_document(asked.query)[0], asked.operation_name):
+        asked = parse_body(request, _GraphQLBody)
+        document, _ = _parse_and_validate(asked.query)
+        if operation := get_operation_ast(document, asked.operation_name):
             return operation.operation is OperationType.MUTATION
     return b"mutation" in request.body or "content-encoding" in request.headers
 
 
-def _executed(service: Service, document: DocumentNode, asked: _Operation) -> Value:
-    root = {name: partial(_resolve, resolver, service) for name, resolver in _ROOT.items()}
+def _execute(service: Service, document: DocumentNode, asked: _GraphQLBody) -> Value:
+    """Run a valid document, and return its `data` with any `errors`."""
+    root = {name: partial(_call_resolver, resolver, service) for name, resolver in _RESOLVERS.items()}
     result = execute_sync(
-        _schema(), document, root, None, asked.variables, asked.operation_name, middleware=[_no_introspection]
+        _load_schema(),
+        document,
+        root_value=root,
+        variable_values=asked.variables,
+        operation_name=asked.operation_name,
+        middleware=[_refuse_introspection],
     )
-    return {"data": result.data, **(_failed(result.errors) if result.errors else {})}
+    answer: Value = {"data": result.data}
+    if result.errors:
+        answer |= _format_errors(result.errors)
+    return answer
 
 
 @cache
-def _schema() -> GraphQLSchema:
+def _load_schema() -> GraphQLSchema:
+    """Build the schema from schema.graphql, adding a minimal type for each entity type that it omits."""
     text = Path(__file__).with_name("schema.graphql").read_text(encoding="utf-8")
-    for name, _ in NAMES.values():
+    for name, _ in GRAPHQL_NAMES.values():
         if f"type {name} " not in text:
             text += f"type {name} implements Entity {{ urn: String!, type: EntityType! }}\n"
     return build_schema(text)
 
 
 @lru_cache(32)
-def _document(text: str) -> tuple[DocumentNode, list[GraphQLError]]:
+def _parse_and_validate(text: str) -> tuple[DocumentNode, list[GraphQLError]]:
+    """Return a query's document, and its errors against the modelled schema."""
     document = parse(text, max_tokens=_MAX_TOKENS)
-    return document, validate(_schema(), document)
+    return document, validate(_load_schema(), document)
 
 
-def _resolve(resolver: Any, service: Service, _: object, /, **arguments: Any) -> Any:
-    return resolver(service, **_present(arguments))
+def _call_resolver(resolver: Any, service: Service, _info: object, /, **arguments: Any) -> Any:
+    """Call one of the `RESOLVERS` with the service and the arguments that are not null."""
+    return resolver(service, **_drop_nulls(arguments))
 
 
-def _present(value: Any) -> Any:
-    """To GMS a null is the same as no value."""
+def _drop_nulls(value: Any) -> Any:
+    """Return a copy without null fields at any depth, since GMS treats a null as a missing value."""
     if isinstance(value, dict):
-        return {name: _present(item) for name, item in value.items() if item is not None}
-    return [_present(item) for item in value] if isinstance(value, list) else value
+        return {name: _drop_nulls(item) for name, item in value.items() if item is not None}
+    return [_drop_nulls(item) for item in value] if isinstance(value, list) else value
 
 
-def _no_introspection(resolve: Any, parent: Any, info: Any, /, **arguments: Any) -> Any:
-    """A client would take this part of the schema for the whole, and silently drop the rest of its query."""
+def _refuse_introspection(resolve: Any, parent: Any, info: Any, /, **arguments: Any) -> Any:
+    """Resolve a field, but raise NotModelled for introspection of anything other than `SearchFlags`.
+
+    A client would take the modelled part of the schema for the whole, and silently shorten its query.
+    """
     if info.field_name == "__schema" or (info.field_name == "__type" and arguments["name"] != "SearchFlags"):
         raise NotModelled(f"GraphQL introspection of `{arguments.get('name', 'the schema')}`")
     return resolve(parent, info, **arguments)
 
 
-def _failed(errors: list[GraphQLError]) -> Value:
-    """Only a resolver's refusal is an answer. What does not fit this part of the schema may fit the whole."""
+def _format_errors(errors: list[GraphQLError]) -> Value:
+    """Return the answer's `errors` if each is a resolver's refusal, and raise otherwise.
+
+    A query that does not fit the modelled schema may fit DataHub's, so that raises NotModelled.
+    """
     for error in errors:
-        cause = error.original_error
         if error.path is None:
-            raise NotModelled(f"this part of GraphQL: {' '.join(error.message.split(' Did you')[0].split())}")
+            # A suggestion would name only what the modelled schema has.
+            without_suggestion = error.message.split(" Did you")[0]
+            raise NotModelled(f"this part of GraphQL: {' '.join(without_suggestion.split())}")
+        cause = error.original_error
         if isinstance(cause, NotModelled) or not isinstance(cause, HttpError):
             raise cause or error
     return {"errors": [error.formatted for error in errors]}

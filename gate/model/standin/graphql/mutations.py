@@ -1,77 +1,84 @@
-"""The mutations that the SDK sends. Each comes down to synchronous proposals."""
+"""Resolves the GraphQL mutations that the SDK sends. Each comes down to synchronous proposals."""
 
 import uuid
 from collections.abc import Callable
-from string import ascii_uppercase
 from typing import Any, NoReturn
 
 from gate.findings import Code
 from gate.model.schema import urns
 from gate.model.server.store import SYSTEM_ACTOR, Value
-from gate.model.standin.errors import HttpError
-from gate.model.standin.graphql.entity_types import reference
-from gate.model.standin.graphql.queries import connection
-from gate.model.standin.routes.writes import proposal_of
-from gate.model.standin.service import Service
+from gate.model.standin.graphql.entity_types import build_base_entity
+from gate.model.standin.graphql.queries import read_connection
+from gate.model.standin.service import Service, build_upsert
+from gate.model.standin.wire import HttpError
 
 _FIRST_SORT_ID = "AAAAAAAA"
 
 
-def _write(service: Service, urn: str, **aspects: Value) -> None:
-    service.traffic.note_read(urn, aspects)  # the server's own resolver knows what it replaces
-    service.write([proposal_of(urn, name, value) for name, value in aspects.items()], "openapi")
-
-
-def note_refusal(service: Service, reason: str, urn: str | None = None) -> None:
+def record_refusal(service: Service, reason: str, urn: str | None = None) -> None:
+    """Add a `write-refused` finding for a mutation, whose failure GraphQL reports with HTTP 200."""
     service.traffic.mishaps.append(Code.WRITE_REFUSED.finding(f"a mutation was refused: {reason}", urn=urn))
 
 
 def _refuse(service: Service, urn: str, reason: str) -> NoReturn:
-    note_refusal(service, reason, urn)
+    """Record that the mutation is refused, and end it with an error."""
+    record_refusal(service, reason, urn)
     raise HttpError(400, f"{urn}: {reason}")
 
 
-def _stored(service: Service, urn: str, aspect: str) -> Value:
-    if (value := service.gms.store.value(urn, aspect)) is None:
+def _write_aspects(service: Service, urn: str, **aspects: Value) -> None:
+    """Upsert these aspects of one entity, in one synchronous batch."""
+    service.traffic.record_read(urn, aspects)  # GMS's resolver knows what it replaces, so that is no loss.
+    service.write([build_upsert(urn, name, value) for name, value in aspects.items()], "openapi")
+
+
+def _require_aspect(service: Service, urn: str, aspect: str) -> Value:
+    """Return a stored aspect's value, or refuse the mutation if there is none."""
+    value = service.gms.store.value(urn, aspect)
+    if value is None:
         _refuse(service, urn, f"it has no `{aspect}`")
     return value
 
 
-def _require(service: Service, urn: str) -> None:
-    if not service.gms.store.rows(urn):
-        _refuse(service, urn, "the entity does not exist")
-
-
-def _pick(given: Value, *names: str) -> Value:
+def _pick_fields(given: Value, *names: str) -> Value:
+    """Return a dict of those named fields that are present."""
     return {name: given[name] for name in names if name in given}
 
 
-def _stamp(service: Service) -> Value:
+def _stamp_now(service: Service) -> Value:
+    """Build an audit stamp for the system actor at the server's current time."""
     return {"time": service.gms.clock(), "actor": SYSTEM_ACTOR}
 
 
+def _to_string_map(entries: list[Value]) -> dict[str, str]:
+    """Convert GraphQL's list of `key` and `value` entries to a dict."""
+    return {entry["key"]: entry.get("value", "") for entry in entries}
+
+
 def _create_tag(service: Service, input: Value) -> str:
+    """Resolve `createTag`: store a tag that does not exist yet, and return its URN."""
     urn = urns.join("tag", input.get("id") or str(uuid.uuid4()))
     if service.gms.store.rows(urn):
         _refuse(service, urn, "the tag exists already")
-    _write(service, urn, tagProperties=_pick(input, "name", "description"))
+    _write_aspects(service, urn, tagProperties=_pick_fields(input, "name", "description"))
     return urn
 
 
 def _remove_tag(service: Service, input: Value) -> bool:
-    _require(service, urn := input["resourceUrn"])
+    """Resolve `removeTag`: take one tag out of an existing entity's `globalTags`."""
+    urn = input["resourceUrn"]
+    if not service.gms.store.rows(urn):
+        _refuse(service, urn, "the entity does not exist")
     tags = (service.gms.store.value(urn, "globalTags") or {}).get("tags", ())
-    _write(service, urn, globalTags={"tags": [each for each in tags if each["tag"] != input["tagUrn"]]})
+    _write_aspects(service, urn, globalTags={"tags": [tag for tag in tags if tag["tag"] != input["tagUrn"]]})
     return True
 
 
-def _string_map(entries: list[Value]) -> dict[str, str]:
-    return {each["key"]: each.get("value", "") for each in entries}
-
-
-def _custom_assertion(input: Value) -> Value:
+def _build_custom_assertion(input: Value) -> Value:
+    """Build the `customAssertion` field of `assertionInfo` from the mutation's input."""
     entity = input["entityUrn"]
-    custom = _pick(input, "type", "logic", "scope", "aggregation", "operator", "parameters", "nativeType")
+    copied = ("type", "logic", "scope", "aggregation", "operator", "parameters", "nativeType")
+    custom = _pick_fields(input, *copied)
     custom["entity"] = entity
     if paths := input.get("fieldPaths"):
         custom["fields"] = [urns.schema_field(entity, path) for path in paths]
@@ -79,74 +86,97 @@ def _custom_assertion(input: Value) -> Value:
     elif "fieldPath" in input:
         custom["field"] = urns.schema_field(entity, input["fieldPath"])
     if entries := input.get("nativeParameters"):
-        custom["nativeParameters"] = _string_map(entries)
+        custom["nativeParameters"] = _to_string_map(entries)
     return custom
 
 
-def _upsert_assertion(service: Service, input: Value, urn: str | None = None) -> Value:
+def _upsert_custom_assertion(service: Service, input: Value, urn: str | None = None) -> Value:
+    """Resolve `upsertCustomAssertion`: store an external assertion, under a new URN unless one is given."""
     urn = urn or urns.join("assertion", str(uuid.uuid4()))
-    if not (platform := input["platform"]):
+    platform = input["platform"]
+    if not platform:
         _refuse(service, urn, "the assertion's platform has neither a URN nor a name")
-    info = _pick(input, "description", "externalUrl")
-    info |= {"type": "CUSTOM", "customAssertion": _custom_assertion(input)}
-    info |= {"source": {"type": "EXTERNAL", "created": _stamp(service)}, "lastUpdated": _stamp(service)}
+    info = _pick_fields(input, "description", "externalUrl") | {
+        "type": "CUSTOM",
+        "customAssertion": _build_custom_assertion(input),
+        "source": {"type": "EXTERNAL", "created": _stamp_now(service)},
+        "lastUpdated": _stamp_now(service),
+    }
     instance = {"platform": platform.get("urn") or urns.join("dataPlatform", platform["name"])}
-    _write(service, urn, assertionInfo=info, dataPlatformInstance=instance)
-    return reference(urn)
+    _write_aspects(service, urn, assertionInfo=info, dataPlatformInstance=instance)
+    return build_base_entity(urn)
 
 
-def _report_result(service: Service, urn: str, result: Value) -> bool:
-    kinds = [each for each in _stored(service, urn, "assertionInfo").values() if isinstance(each, dict)]
-    subjects = [kind[name] for kind in kinds for name in ("entity", "dataset") if name in kind]
-    if not subjects:
+def _report_assertion_result(service: Service, urn: str, result: Value) -> bool:
+    """Resolve `reportAssertionResult`: add an `assertionRunEvent` point to a stored assertion."""
+    info = _require_aspect(service, urn, "assertionInfo")
+    # Each type of assertion names the entity that it checks in a record of its own.
+    records = [value for value in info.values() if isinstance(value, dict)]
+    assertees = [record[name] for record in records for name in ("entity", "dataset") if name in record]
+    if not assertees:
         _refuse(service, urn, "the assertion names no entity")
-    outcome: dict[str, Any] = _pick(result, "type", "externalUrl", "severity")
+    outcome: dict[str, Any] = _pick_fields(result, "type", "externalUrl", "severity")
     if "properties" in result:
-        outcome["nativeResults"] = _string_map(result["properties"])
+        outcome["nativeResults"] = _to_string_map(result["properties"])
     if error := result.get("error"):
-        outcome["error"] = {"type": error["type"], "properties": _pick(error, "message")}
+        outcome["error"] = {"type": error["type"], "properties": _pick_fields(error, "message")}
     time = result.get("timestampMillis", service.gms.clock())
-    event = {"timestampMillis": time, "runId": str(time), "status": "COMPLETE", "result": outcome}
-    _write(service, urn, assertionRunEvent=event | {"assertionUrn": urn, "asserteeUrn": subjects[0]})
+    event = {
+        "timestampMillis": time,
+        "runId": str(time),
+        "status": "COMPLETE",
+        "result": outcome,
+        "assertionUrn": urn,
+        "asserteeUrn": assertees[0],
+    }
+    _write_aspects(service, urn, assertionRunEvent=event)
     return True
 
 
 def _upsert_connection(service: Service, input: Value) -> Value | None:
-    """GMS encrypts the blob. Here it stays as it is, in memory only."""
+    """Resolve `upsertConnection`. GMS encrypts the blob; here it is kept as it is, in memory only."""
     urn = urns.join("dataHubConnection", input.get("id") or str(uuid.uuid4()))
-    details = _pick(input, "type", "name") | {"json": {"encryptedBlob": input["json"]["blob"]}}
-    _write(
-        service,
-        urn,
-        dataHubConnectionDetails=details,
-        dataPlatformInstance={"platform": input["platformUrn"]},
-    )
-    return connection(service, urn)
+    details = _pick_fields(input, "type", "name") | {"json": {"encryptedBlob": input["json"]["blob"]}}
+    instance = {"platform": input["platformUrn"]}
+    _write_aspects(service, urn, dataHubConnectionDetails=details, dataPlatformInstance=instance)
+    return read_connection(service, urn)
 
 
-def _link_version(service: Service, input: Value) -> Value:
-    urn, version_set, sort_id = input["linkedEntity"], input["versionSet"], _FIRST_SORT_ID
+def _link_asset_version(service: Service, input: Value) -> Value:
+    """Resolve `linkAssetVersion`: add an entity to a version set as its latest version."""
+    urn = input["linkedEntity"]
+    version_set = input["versionSet"]
     if service.gms.store.value(urn, "versionProperties"):
         _refuse(service, urn, "the entity has a version already")
-    if known := service.gms.store.value(version_set, "versionSetProperties"):
-        sort_id = _successor(_stored(service, known["latest"], "versionProperties")["sortId"])
-    version = {"versionSet": version_set, "version": {"versionTag": input["version"]}, "sortId": sort_id}
-    version |= {"versioningScheme": "ALPHANUMERIC_GENERATED_BY_DATAHUB", **_pick(input, "comment")}
-    _write(service, urn, versionProperties=version | {"metadataCreatedTimestamp": _stamp(service)})
-    return reference(version_set)
+    sort_id = _FIRST_SORT_ID
+    if set_properties := service.gms.store.value(version_set, "versionSetProperties"):
+        latest = _require_aspect(service, set_properties["latest"], "versionProperties")
+        sort_id = _increment_sort_id(latest["sortId"])
+    version = {
+        "versionSet": version_set,
+        "version": {"versionTag": input["version"]},
+        "sortId": sort_id,
+        "versioningScheme": "ALPHANUMERIC_GENERATED_BY_DATAHUB",
+        **_pick_fields(input, "comment"),
+        "metadataCreatedTimestamp": _stamp_now(service),
+    }
+    _write_aspects(service, urn, versionProperties=version)
+    return build_base_entity(version_set)
 
 
-def _successor(sort_id: str) -> str:
-    """Counts in the letters A to Z."""
-    head = sort_id.rstrip(ascii_uppercase[-1])
-    return (head and head[:-1] + chr(ord(head[-1]) + 1)).ljust(len(sort_id), ascii_uppercase[0])
+def _increment_sort_id(sort_id: str) -> str:
+    """Return the next sort id, counting in the letters A to Z: `AAZ` is followed by `ABA`."""
+    head = sort_id.rstrip("Z")
+    if head:
+        head = head[:-1] + chr(ord(head[-1]) + 1)
+    return head.ljust(len(sort_id), "A")
 
 
 RESOLVERS: dict[str, Callable[..., object]] = {
     "createTag": _create_tag,
     "removeTag": _remove_tag,
-    "upsertCustomAssertion": _upsert_assertion,
-    "reportAssertionResult": _report_result,
+    "upsertCustomAssertion": _upsert_custom_assertion,
+    "reportAssertionResult": _report_assertion_result,
     "upsertConnection": _upsert_connection,
-    "linkAssetVersion": _link_version,
+    "linkAssetVersion": _link_asset_version,
 }

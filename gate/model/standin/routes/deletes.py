@@ -3,68 +3,71 @@
 from itertools import islice
 
 from gate.model.standin import deletion
-from gate.model.standin.arguments import Arguments, body, query
-from gate.model.standin.errors import HttpError
-from gate.model.standin.routes.reads import Window, entity_and_key, require_urn
+from gate.model.standin.arguments import Arguments, parse_body, parse_query
+from gate.model.standin.routes.common import TimeWindow, parse_entity_urn, require_urn
 from gate.model.standin.routes.table import route
 from gate.model.standin.service import Service
-from gate.model.standin.wire import Request, Response
+from gate.model.standin.wire import HttpError, Request, Response
 
-_ASPECTS_SHOWN = 10
+_MAX_RELATED_ASPECTS = 10
 
 
-class _Deletion(Window):
+class _DeleteBody(TimeWindow):
     aspect_name: str | None = None
 
 
 @route("POST /entities?action=delete", writes=True)
-def delete(service: Service, request: Request) -> object:
-    """Deletes an entity or one of its timeseries. The times choose among the points only."""
-    asked = body(request, _Deletion)
-    entity, _ = entity_and_key(service, asked.urn)
-    series = [
-        name for name, each in service.schema.aspects.items() if each.timeseries and name in entity.aspects
+def delete_entity_or_timeseries(service: Service, request: Request) -> object:
+    """Delete an entity with its points, or only one timeseries. The time window limits only the points."""
+    asked = parse_body(request, _DeleteBody)
+    entity_type, _ = parse_entity_urn(service, asked.urn)
+    timeseries = [
+        name
+        for name, aspect in service.schema.aspects.items()
+        if aspect.timeseries and name in entity_type.aspects
     ]
     rows = 0
     if asked.aspect_name is None:
         rows = deletion.delete_entity(service, asked.urn)
-    elif asked.aspect_name in series:
-        series = [asked.aspect_name]
+    elif asked.aspect_name in timeseries:
+        timeseries = [asked.aspect_name]
     else:
-        message = f"`{asked.aspect_name}` is no timeseries of a {entity.name}, so it cannot be deleted here"
-        raise HttpError(500, message)
-    points = sum(service.gms.timeseries.delete(asked.urn, name, *asked.bounds) for name in series)
-    service.traffic.deleted += points
+        reason = f"`{asked.aspect_name}` is not a timeseries aspect of a {entity_type.name}"
+        raise HttpError(500, f"{reason}, so it cannot be deleted here")
+    points = sum(service.gms.timeseries.delete(asked.urn, name, *asked.bounds) for name in timeseries)
+    service.traffic.deleted_count += points
     return {"value": {"urn": asked.urn, "rows": rows, "timeseriesRows": points}}
 
 
 @route("DELETE /openapi/v3/entity/{type}/{urn}", writes=True)
-def openapi_delete(service: Service, request: Request, entity_type: str, urn: str) -> object:
-    """Unlike Rest.li's, it leaves the entity's timeseries points."""
-    query(request, Arguments)
+def delete_openapi_entity(service: Service, request: Request, entity_type: str, urn: str) -> object:
+    """Delete an entity. Unlike Rest.li's delete, this leaves its timeseries points."""
+    parse_query(request, Arguments)  # The route takes no parameter, so this refuses any.
     require_urn(urn, 400)
-    entity_and_key(service, urn)
-    deletion.delete_entity(service, urn, refusal=400)
+    parse_entity_urn(service, urn)
+    deletion.delete_entity(service, urn, refusal_status=400)
     return Response(200)
 
 
-class _References(Arguments):
+class _ReferencesBody(Arguments):
     urn: str
     dry_run: bool = False
 
 
 @route("POST /entities?action=deleteReferences", writes=True)
 def delete_references(service: Service, request: Request) -> object:
-    asked = body(request, _References)
+    """Remove a URN from the entities that refer to it. Answer with their number and the first few aspects."""
+    asked = parse_body(request, _ReferencesBody)
     require_urn(asked.urn)
     edges = service.gms.graph.incoming(asked.urn)
     related = (
         {"entity": edge.source, "aspect": name, "relationship": edge.type}
         for edge in edges
-        for name in deletion.aspects_behind(service, edge)
+        for name in deletion.find_aspects_behind_edge(service, edge)
     )
-    shown = list(islice(related, _ASPECTS_SHOWN))
+    shown = list(islice(related, _MAX_RELATED_ASPECTS))
     searched = deletion.delete_searched_references(service, asked.urn, dry_run=asked.dry_run)
-    for edge in () if asked.dry_run else edges:
-        deletion.delete_reference(service, edge)
+    if not asked.dry_run:
+        for edge in edges:
+            deletion.delete_reference(service, edge)
     return {"value": {"total": len(edges) + searched, "relatedAspects": shown}}

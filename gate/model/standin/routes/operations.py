@@ -1,13 +1,14 @@
-"""What the server says about itself: its health, its registry and its queues."""
+"""The routes about the server itself (health, configuration, registry and lag), and the way into GraphQL."""
 
 from gate.model.schema.types import Aspect
 from gate.model.server.store import Value
-from gate.model.standin.arguments import Arguments, query
-from gate.model.standin.errors import HttpError, NotModelled
+from gate.model.standin.arguments import Arguments, parse_query
 from gate.model.standin.routes.table import route
 from gate.model.standin.service import Service
-from gate.model.standin.wire import Request, Response
+from gate.model.standin.wire import HttpError, NotModelled, Request, Response
 
+# The version and the commit repeat those of locks/images.json, because the stand-in images have no lock to
+# read. A test checks that they are equal.
 CONFIG = {
     "versions": {
         "acryldata/datahub": {"version": "v1.7.0", "commit": "7f81ccbfe27b9acc947f5f600fcf9ddb72138a80"}
@@ -24,6 +25,7 @@ CONFIG = {
     "timeZone": "GMT",
     "datasetUrnNameCasing": False,
 }
+# The consumer group and the Kafka topic behind each name in a URL.
 _TOPICS = {
     "mcp": ("generic-mce-consumer-job-client", "MetadataChangeProposal_v1"),
     "mcl": ("generic-mae-consumer-job-client", "MetadataChangeLog_Versioned_v1"),
@@ -33,31 +35,35 @@ _TOPICS = {
 
 @route("GET /health", waits=False)
 @route("HEAD /health", waits=False)
-def health(service: Service, request: Request) -> object:
+def get_health(service: Service, request: Request) -> object:
+    """Answer with an empty 200."""
     return Response(200)
 
 
 @route("GET /config", waits=False)
-def config(service: Service, request: Request) -> object:
+def get_config(service: Service, request: Request) -> object:
+    """Answer with the version and the capabilities of DataHub's quickstart."""
     return CONFIG
 
 
 @route("POST /api/graphql")
-def graphql(service: Service, request: Request) -> object:
-    from gate.model.standin.graphql.execution import answer  # graphql-core takes long to import
+def run_graphql(service: Service, request: Request) -> object:
+    """Run a GraphQL query or mutation."""
+    from gate.model.standin.graphql.execution import answer_graphql  # graphql-core takes long to import.
 
-    return answer(service, request)
+    return answer_graphql(service, request)
 
 
-class _Page(Arguments):
+class _PageQuery(Arguments):
     start: int = 0
     count: int = 5
 
 
 @route("GET /openapi/v1/registry/models/entity/specifications", waits=False)
-def specifications(service: Service, request: Request) -> object:
-    """The names and the annotations of the aspects. GMS also describes their fields."""
-    asked, schema = query(request, _Page), service.schema
+def list_entity_specifications(service: Service, request: Request) -> object:
+    """Answer with a page of entity types and their aspects' annotations. GMS also describes the fields."""
+    asked = parse_query(request, _PageQuery)
+    schema = service.schema
     entities = sorted(schema.entities.values(), key=lambda entity: entity.name.lower())
     if asked.start >= len(entities):
         raise HttpError(400, f"there are only {len(entities)} entity types")
@@ -67,9 +73,9 @@ def specifications(service: Service, request: Request) -> object:
         {
             "name": entity.name,
             "keyAspectName": entity.key.name,
-            "keyAspectSpec": _specification(entity.key),
+            "keyAspectSpec": _describe_aspect(entity.key),
             "aspectSpecs": [
-                _specification(schema.aspects[name])
+                _describe_aspect(schema.aspects[name])
                 for name in sorted(entity.aspects & schema.aspects.keys())
             ],
         }
@@ -78,7 +84,8 @@ def specifications(service: Service, request: Request) -> object:
     return {"elements": elements, "start": asked.start, "count": len(elements), "total": len(entities)}
 
 
-def _specification(aspect: Aspect) -> Value:
+def _describe_aspect(aspect: Aspect) -> Value:
+    """Return an aspect's entry in the registry's entity specifications."""
     annotation = {
         "name": aspect.name,
         "timeseries": aspect.timeseries,
@@ -87,26 +94,32 @@ def _specification(aspect: Aspect) -> Value:
     return {"aspectAnnotation": annotation}
 
 
-class _Detail(Arguments):
+class _LagQuery(Arguments):
     detailed: bool = False
     skip_cache: bool = False
 
 
 @route("GET /openapi/operations/messaging/{topic}/consumer/lag", waits=False)
-def lag(service: Service, request: Request, topic: str) -> object:
-    return {"transport": "kafka", "consumerGroups": offsets(service, request, topic)}
+def get_consumer_lag(service: Service, request: Request, topic: str) -> object:
+    """Answer with a topic's consumer lag, in the form of the messaging API."""
+    return {"transport": "kafka", "consumerGroups": get_consumer_offsets(service, request, topic)}
 
 
 @route("GET /openapi/operations/kafka/{topic}/consumer/offsets", waits=False)
-def offsets(service: Service, request: Request, topic: str) -> object:
+def get_consumer_offsets(service: Service, request: Request, topic: str) -> object:
+    """Answer with a topic's consumer lag, in the form of the Kafka API, and hurry the queued writes."""
     if topic not in _TOPICS:
         raise NotModelled(f"the topic `{topic}`")
-    consumers, (group, name) = service.consumers, _TOPICS[topic]
+    group, kafka_topic = _TOPICS[topic]
+    consumers = service.consumers
     consumers.hurry()
-    end, offset = (
-        (consumers.produced, consumers.stored) if topic == "mcp" else (consumers.stored, consumers.indexed)
-    )
-    report: Value = {"metrics": dict.fromkeys(("totalLag", "maxLag", "medianLag", "avgLag"), end - offset)}
-    if query(request, _Detail).detailed:
-        report["partitions"] = {"0": {"offset": offset, "lag": end - offset}}
-    return {group: {name: report}}
+    if topic == "mcp":
+        offset = consumers.stored
+        lag = consumers.produced - offset
+    else:
+        offset = consumers.indexed
+        lag = consumers.stored - offset
+    report: Value = {"metrics": {"totalLag": lag, "maxLag": lag, "medianLag": lag, "avgLag": lag}}
+    if parse_query(request, _LagQuery).detailed:
+        report["partitions"] = {"0": {"offset": offset, "lag": lag}}
+    return {group: {kafka_topic: report}}

@@ -1,119 +1,109 @@
-"""Rest.li's routes that read aspects and points by URN."""
+"""Rest.li's routes that read aspects and timeseries points by URN."""
 
-import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from gate.model.schema import urns
-from gate.model.schema.types import Aspect, EntityType
+from gate.model.schema.types import Aspect
 from gate.model.server.search.criteria import Reader
 from gate.model.server.store import Row, Value
-from gate.model.standin import envelopes
-from gate.model.standin.arguments import Arguments, body, query
-from gate.model.standin.errors import HttpError, NotModelled
+from gate.model.standin.arguments import Arguments, parse_body, parse_query
+from gate.model.standin.routes.common import (
+    TimeWindow,
+    build_audit_stamp,
+    build_system_metadata,
+    parse_entity_urn,
+    require_urn,
+)
 from gate.model.standin.routes.table import route
 from gate.model.standin.search.filters import Filter, compile_filter
-from gate.model.standin.search.scrolls import capped
+from gate.model.standin.search.scrolls import limit_page_size
 from gate.model.standin.service import Service
-from gate.model.standin.wire import Request, to_json
+from gate.model.standin.wire import HttpError, NotModelled, Request, to_json
 from gate.values import values_at
 
 _FIELDS_OF_EVERY_POINT = ("timestampMillis", "messageId", "partitionSpec.partition", "partitionSpec.type")
 
 
-def require_urn(urn: str, status: int = 500) -> None:
-    try:
-        urns.parts(urn)
-    except ValueError as error:
-        raise HttpError(status, f"`{urn}` is no URN: {error}") from None
-
-
-def entity_and_key(service: Service, urn: str) -> tuple[EntityType, Value]:
-    require_urn(urn)
-    entity, key = service.schema.entity(urns.entity_type(urn)), service.schema.key_of(urn)
-    if not entity or not key:
-        raise HttpError(400, f"`{urn}` names no entity: {service.schema.urns.as_key(urn)}")
-    return entity, key
-
-
-class _OneAspect(Arguments):
+class _AspectQuery(Arguments):
     aspect: str
     version: int = 0
 
 
 @route("GET /aspects/{urn}")
-def aspect(service: Service, request: Request, urn: str) -> object:
-    asked = query(request, _OneAspect)
+def get_aspect(service: Service, request: Request, urn: str) -> object:
+    """Answer with one version of one aspect. Version 0 is the latest, and earlier ones count from 1."""
+    asked = parse_query(request, _AspectQuery)
     require_urn(urn)
     if asked.version < 0:
         raise NotModelled("a version that is counted back from the latest")
     row = service.read(urn, [asked.aspect]).get(asked.aspect)
-    if row and asked.version:  # the latest has only the number 0
-        row = next((each for each in row.history() if each.version == asked.version < row.version), None)
+    if row and asked.version:
+        row = _find_earlier_version(row, asked.version)
     if row is None:
         raise HttpError(404, f"{urn} has no such `{asked.aspect}`")
     return {"version": asked.version, "aspect": {service.schema.aspects[asked.aspect].type.name: row.value}}
 
 
-class _Aspects(Arguments):
+def _find_earlier_version(latest: Row, version: int) -> Row | None:
+    """Return the replaced row that has this version number. The latest row can be read only as version 0."""
+    if version >= latest.version:
+        return None
+    return next((row for row in latest.history() if row.version == version), None)
+
+
+class _EntityQuery(Arguments):
     aspects: list[str] | None = None
     always_include_key_aspect: bool = True
-    system_metadata: str = ""  # the Java SDK sends it, and GMS ignores it
+    system_metadata: str = ""  # The Java SDK sends it, and GMS ignores it.
 
 
-class _Ids(_Aspects, kw_only=True):
+class _BatchQuery(_EntityQuery, kw_only=True):
     ids: list[str]
 
 
 @route("GET /entitiesV2/{urn}")
-def entity(service: Service, request: Request, urn: str) -> object:
-    asked = query(request, _Aspects)
+def get_entity(service: Service, request: Request, urn: str) -> object:
+    """Answer with one entity's requested aspects, or all of them."""
+    asked = parse_query(request, _EntityQuery)
     if asked.aspects == []:
         raise HttpError(404, "an empty list of aspects yields no entity")
-    return _restli_entity(service, urn, asked)
+    return _read_entity(service, urn, asked)
 
 
 @route("GET /entitiesV2")
-def entities(service: Service, request: Request) -> object:
-    asked = query(request, _Ids)
-    answers = {} if asked.aspects == [] else {urn: _restli_entity(service, urn, asked) for urn in asked.ids}
-    if asked.aspects is None and len(set(map(urns.entity_type, answers))) > 1:
+def get_entities(service: Service, request: Request) -> object:
+    """Answer with the entities that `ids` lists, by URN."""
+    asked = parse_query(request, _BatchQuery)
+    results = {} if asked.aspects == [] else {urn: _read_entity(service, urn, asked) for urn in asked.ids}
+    if asked.aspects is None and len({urns.entity_type(urn) for urn in results}) > 1:
         raise NotModelled(
             "a batch of several entity types without `aspects`; GMS takes any one type's aspects"
         )
-    return {"results": answers, "statuses": {}, "errors": {}}
+    return {"results": results, "statuses": {}, "errors": {}}
 
 
-def _restli_entity(service: Service, urn: str, asked: _Aspects) -> Value:
-    """An entity that was never written still gets a key, worked out from its URN."""
-    kind, key = entity_and_key(service, urn)
+def _read_entity(service: Service, urn: str, asked: _EntityQuery) -> Value:
+    """Return an entity as Rest.li gives it. One that was never written still gets a key, from its URN."""
+    entity_type, key = parse_entity_urn(service, urn)
     aspects = {}
     for name, row in service.read(urn, asked.aspects or ()).items():
-        aspects[name] = _envelope(name, row.value, row.created)
-        aspects[name]["systemMetadata"] = envelopes.system_metadata(service, name, row)
-    if asked.always_include_key_aspect and kind.key.name not in aspects:
-        aspects[kind.key.name] = _envelope(kind.key.name, key, service.gms.clock())
-    return {"entityName": kind.name, "urn": urn, "aspects": aspects}
+        aspects[name] = _wrap_aspect(name, row.value, row.created)
+        aspects[name]["systemMetadata"] = build_system_metadata(service, name, row)
+    key_name = entity_type.key.name
+    if asked.always_include_key_aspect and key_name not in aspects:
+        aspects[key_name] = _wrap_aspect(key_name, key, service.gms.clock())
+    return {"entityName": entity_type.name, "urn": urn, "aspects": aspects}
 
 
-def _envelope(name: str, value: Value, time: int) -> Value:
-    created = envelopes.audit_stamp(time)
+def _wrap_aspect(name: str, value: Value, time: int) -> Value:
+    """Build Rest.li's envelope for the latest version of an aspect."""
+    created = build_audit_stamp(time)
     return {"name": name, "type": "VERSIONED", "version": 0, "value": value, "created": created}
 
 
-class Window(Arguments):
-    urn: str
-    start_time_millis: int | None = None
-    end_time_millis: int | None = None
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        start, end = self.start_time_millis, self.end_time_millis
-        return -math.inf if start is None else start, math.inf if end is None else end
-
-
-class _Points(Window, kw_only=True):
+class _PointsBody(TimeWindow, kw_only=True):
     entity: str
     aspect: str
     limit: int | None = None
@@ -122,42 +112,46 @@ class _Points(Window, kw_only=True):
 
 
 @route("POST /aspects?action=getTimeseriesAspectValues")
-def points(service: Service, request: Request) -> object:
-    asked = body(request, _Points)
+def get_timeseries_points(service: Service, request: Request) -> object:
+    """Answer with the points of one timeseries that match the time window and the filter, newest first."""
+    asked = parse_body(request, _PointsBody)
     require_urn(asked.urn)
-    declared = service.schema.aspects.get(asked.aspect)
-    if not declared or not declared.timeseries:
-        raise HttpError(400, f"`{asked.aspect}` is no timeseries aspect")
-    kind = service.schema.entity(asked.entity)
-    if not kind or kind.name != urns.entity_type(asked.urn) or asked.aspect not in kind.aspects:
+    aspect = service.schema.aspects.get(asked.aspect)
+    if not aspect or not aspect.timeseries:
+        raise HttpError(400, f"`{asked.aspect}` is not a timeseries aspect")
+    entity = service.schema.entity(asked.entity)
+    if not entity or entity.name != urns.entity_type(asked.urn) or asked.aspect not in entity.aspects:
         raise NotModelled(f"reading `{asked.aspect}` of {asked.urn} as that of a `{asked.entity}`")
     if asked.limit is None and not asked.latest_value:
         raise HttpError(500, "GMS needs a `limit`, although it declares it optional")
-    matches = compile_filter(asked.filter.alternatives if asked.filter else None, partial(_reader, declared))
-    found = list(filter(matches, service.gms.timeseries.points(asked.urn, asked.aspect, *asked.bounds)))
+    alternatives = asked.filter.alternatives if asked.filter else None
+    matches = compile_filter(alternatives, partial(_build_point_reader, aspect))
+    points = service.gms.timeseries.points(asked.urn, asked.aspect, *asked.bounds)
+    shown = [point for point in points if matches(point)][: limit_page_size(asked.limit)]
     window = {"startTimeMillis": asked.start_time_millis, "endTimeMillis": asked.end_time_millis}
     answer: Value = {name: time for name, time in window.items() if time is not None}
-    answer |= {"entityName": asked.entity, "aspectName": asked.aspect, "limit": asked.limit}
-    if asked.latest_value:  # it changes the limit that the answer states, and not the points
-        answer["limit"] = 1
-    shown = found[: capped(asked.limit)]
-    return {"value": answer | {"values": [_point(service, asked.aspect, row) for row in shown]}}
+    answer |= {"entityName": asked.entity, "aspectName": asked.aspect}
+    # `latestValue` changes only the limit that the answer states, and not the points.
+    answer["limit"] = 1 if asked.latest_value else asked.limit
+    answer["values"] = [_wrap_point(service, asked.aspect, point) for point in shown]
+    return {"value": answer}
 
 
-def _reader(declared: Aspect, name: str) -> Reader[Row]:
-    field = declared.type.fields.get(name)
+def _build_point_reader(aspect: Aspect, name: str) -> Reader[Row]:
+    """Return a function that gives a point's values of this field. Only indexed fields are modelled."""
+    field = aspect.type.fields.get(name)
     is_indexed = field and field.timeseries and field.type.present.kind != "record"
     if not is_indexed and name not in _FIELDS_OF_EVERY_POINT:
-        raise NotModelled(f"a filter on `{name}` of the timeseries aspect `{declared.name}`")
+        raise NotModelled(f"a filter on `{name}` of the timeseries aspect `{aspect.name}`")
 
-    def read(point: Row) -> list[Any]:
-        values = [found for _, found in values_at(point.value, name.split("."))]
+    def read_values(point: Row) -> list[Any]:
+        values = [value for _, value in values_at(point.value, name.split("."))]
         return values[0] if values and isinstance(values[0], list) else values
 
-    return read
+    return read_values
 
 
-def _point(service: Service, name: str, row: Row) -> Mapping[str, Any]:
-    """Rest.li writes bytes as text, one character for each."""
+def _wrap_point(service: Service, name: str, row: Row) -> Mapping[str, Any]:
+    """Build Rest.li's envelope for a timeseries point. Its JSON bytes travel as Latin-1 text."""
     aspect = {"value": to_json(row.value).decode("latin-1"), "contentType": "application/json"}
-    return {"aspect": aspect, "systemMetadata": envelopes.system_metadata(service, name, row)}
+    return {"aspect": aspect, "systemMetadata": build_system_metadata(service, name, row)}

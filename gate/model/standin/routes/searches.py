@@ -8,98 +8,105 @@ from msgspec import field
 
 from gate.model.schema import urns
 from gate.model.server.store import Value
-from gate.model.standin import start_up
-from gate.model.standin.arguments import Arguments, body, query
-from gate.model.standin.errors import NotModelled
-from gate.model.standin.routes.openapi_reads import read_entity
+from gate.model.standin import built_in_entities
+from gate.model.standin.arguments import Arguments, parse_body, parse_query
+from gate.model.standin.routes.openapi_reads import read_v3_entity
 from gate.model.standin.routes.table import route
 from gate.model.standin.search.filters import Conjunction, Criterion, Filter
-from gate.model.standin.search.index import SearchIndex, entity_types
-from gate.model.standin.search.scrolls import capped
+from gate.model.standin.search.index import SearchIndex, resolve_entity_types
+from gate.model.standin.search.scrolls import limit_page_size
 from gate.model.standin.service import Service
-from gate.model.standin.wire import Request
+from gate.model.standin.wire import NotModelled, Request
 
 T = TypeVar("T")
-_Order = Literal["ASCENDING", "DESCENDING"]
-_LIKE_AS_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
+_SortOrder = Literal["ASCENDING", "DESCENDING"]
+_SQL_LIKE_TO_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
 
 
-class _Sort(Arguments):
+class _SortCriterion(Arguments):
     field: str
-    order: _Order = "ASCENDING"
+    order: _SortOrder = "ASCENDING"
 
 
-def _order(criteria: Sequence[_Sort]) -> list[tuple[str, bool]]:
-    return [(each.field, each.order == "DESCENDING") for each in criteria]
+def _to_search_order(criteria: Sequence[_SortCriterion]) -> list[tuple[str, bool]]:
+    """Convert sort criteria to the pairs that `SearchIndex.search` takes: a field, and if it descends."""
+    return [(criterion.field, criterion.order == "DESCENDING") for criterion in criteria]
 
 
-class _Listing(Arguments):
+class _ListBody(Arguments):
     entity: str
     start: int
     count: int
 
-    def cut(self, found: list[str]) -> list[str]:
-        return found[max(0, self.start) :][: capped(self.count)]
+    def slice_page(self, found: list[str]) -> list[str]:
+        """Return the URNs that `start` and `count` select."""
+        return found[max(0, self.start) :][: limit_page_size(self.count)]
 
 
-class _Search(_Listing):
+class _SearchBody(_ListBody):
     input: str
     filter: Filter | None = None
-    sort: _Sort | None = None
+    sort: _SortCriterion | None = None
 
 
 @route("POST /entities?action=search")
-def search(service: Service, request: Request) -> object:
-    asked = body(request, _Search)
+def search_entities(service: Service, request: Request) -> object:
+    """Answer with a page of the entities of one type that match the query text and the filter."""
+    asked = parse_body(request, _SearchBody)
     found = SearchIndex(service.gms).search(
-        entity_types(service.schema, [asked.entity]),
+        resolve_entity_types(service.schema, [asked.entity]),
         asked.input,
         asked.filter.alternatives if asked.filter else None,
-        order=_order([asked.sort] if asked.sort else []),
+        order=_to_search_order([asked.sort] if asked.sort else []),
     )
-    page = {"numEntities": len(found), "from": asked.start, "pageSize": asked.count}
-    return {"value": page | {"entities": [{"entity": urn} for urn in asked.cut(found)]}}
+    paging = {"numEntities": len(found), "from": asked.start, "pageSize": asked.count}
+    return {"value": paging | {"entities": [{"entity": urn} for urn in asked.slice_page(found)]}}
 
 
 @route("POST /entities?action=listUrns")
 def list_urns(service: Service, request: Request) -> object:
-    """It reads the database, and so lists soft-deleted entities too."""
-    asked = body(request, _Listing)
-    types = entity_types(service.schema, [asked.entity])
-    start_up.refuse_listing(built_in := start_up.urns_of(types, service.schema))
-    found = sorted(
-        built_in.union(urn for urn in service.gms.store.entities if urns.entity_type(urn) in types)
-    )
-    shown = asked.cut(found)
+    """Answer with a page of one type's URNs. GMS reads its database, so soft-deleted entities are listed."""
+    asked = parse_body(request, _ListBody)
+    types = resolve_entity_types(service.schema, [asked.entity])
+    built_in = built_in_entities.find_urns(types, service.schema)
+    built_in_entities.refuse_search_results(built_in)
+    stored = {urn for urn in service.gms.store.entities if urns.entity_type(urn) in types}
+    found = sorted(built_in | stored)
+    shown = asked.slice_page(found)
     return {"value": {"entities": shown, "start": asked.start, "count": len(shown), "total": len(found)}}
 
 
-class _Count(Arguments):
+class _CountBody(Arguments):
     aspect: str
     urn_like: str = "%"
 
 
 @route("POST /aspects?action=getCount")
 def count_aspects(service: Service, request: Request) -> object:
-    asked, schema = body(request, _Count), service.schema
-    pattern = asked.urn_like.translate(_LIKE_AS_GLOB)
-    candidates = fnmatch.filter(start_up.urns_of(schema.entities, schema), pattern)
-    built_in = {urn for urn in candidates if asked.aspect in start_up.aspect_names(urn, schema)}
-    start_up.refuse_listing(built_in)
-    holders = [urn for urn, rows in service.gms.store.entities.items() if asked.aspect in rows]
-    return {"value": len(built_in.union(fnmatch.filter(holders, pattern)))}
+    """Answer with the number of entities that have an aspect and whose URN matches an SQL LIKE pattern."""
+    asked = parse_body(request, _CountBody)
+    schema = service.schema
+    pattern = asked.urn_like.translate(_SQL_LIKE_TO_GLOB)
+    candidates = fnmatch.filter(built_in_entities.find_urns(schema.entities, schema), pattern)
+    built_in = {urn for urn in candidates if asked.aspect in built_in_entities.list_aspect_names(urn, schema)}
+    built_in_entities.refuse_search_results(built_in)
+    stored = [urn for urn, rows in service.gms.store.entities.items() if asked.aspect in rows]
+    return {"value": len(built_in.union(fnmatch.filter(stored, pattern)))}
 
 
-class Scroll(Arguments):
+class ScrollQuery(Arguments):
+    """The parameters that all of OpenAPI v3's scrolls share."""
+
     count: int = 10
     scroll_id: str | None = None
     include_soft_delete: bool = False
     pit_keep_alive: str = ""
 
-    def page(self, service: Service, find: Callable[[], Sequence[T]]) -> tuple[Sequence[T], Value, int]:
-        """Some results, the part of the answer that leads to the next ones, and the total."""
-        results, next_id, total = service.scrolls.page(find, self.scroll_id, self.count)
-        return results, {"scrollId": next_id} if next_id else {}, total
+    def fetch_page(self, service: Service, find: Callable[[], Sequence[T]]) -> tuple[Sequence[T], Value, int]:
+        """Return one page of results, the answer's `scrollId` field if a page follows, and the total."""
+        results, next_id, total = service.scrolls.fetch_page(find, self.scroll_id, self.count)
+        continuation = {"scrollId": next_id} if next_id else {}
+        return results, continuation, total
 
 
 class _Clause(Arguments):
@@ -107,70 +114,78 @@ class _Clause(Arguments):
 
 
 class OpenApiFilter(Arguments):
-    clauses: list[_Clause] = field(name="and")  # alternatives, in spite of the name
+    """A filter as OpenAPI takes it. Its clauses are alternatives, although their key is `and`."""
+
+    clauses: list[_Clause] = field(name="and")
 
     @property
     def alternatives(self) -> list[Conjunction]:
+        """Return the clauses in the form that `compile_filter` takes."""
         return [Conjunction(clause.criteria) for clause in self.clauses]
 
 
-class _EntityScroll(Scroll):
+class _EntityScrollQuery(ScrollQuery):
     query: str = "*"
     sort: str = "urn"
-    sort_order: _Order = "ASCENDING"
+    sort_order: _SortOrder = "ASCENDING"
     system_metadata: bool = False
     skip_cache: bool = False
 
 
-class _ScrollOfOneType(_EntityScroll):
+class _OneTypeScrollQuery(_EntityScrollQuery):
     aspects: list[str] = []  # noqa: RUF012
     aspect_names: list[str] = []  # noqa: RUF012
 
 
-class _ScrollOfAnyType(_EntityScroll):
+class _AnyTypeScrollQuery(_EntityScrollQuery):
     skip_aggregation: bool = True
 
 
-class _Scope(Arguments):
+class _EntityScrollBody(Arguments):
     entities: list[str] | None = None
     aspects: list[str] | None = None
     filter: OpenApiFilter | None = None
-    sort_criteria: list[_Sort] | None = None
+    sort_criteria: list[_SortCriterion] | None = None
 
 
 @route("GET /openapi/v3/entity/{type}")
-def scroll_one_type(service: Service, request: Request, entity_type: str) -> object:
-    asked = query(request, _ScrollOfOneType)
-    return _scroll(service, asked, _Scope(entities=[entity_type], aspects=asked.aspects + asked.aspect_names))
+def scroll_entities_of_one_type(service: Service, request: Request, entity_type: str) -> object:
+    """Answer with a page of the entities of the type in the path."""
+    asked = parse_query(request, _OneTypeScrollQuery)
+    scope = _EntityScrollBody(entities=[entity_type], aspects=asked.aspects + asked.aspect_names)
+    return _scroll_entities(service, asked, scope)
 
 
 @route("POST /openapi/v3/entity/scroll")
-def scroll_entities(service: Service, request: Request) -> object:
-    asked = query(request, _ScrollOfAnyType)
+def scroll_entities_of_any_type(service: Service, request: Request) -> object:
+    """Answer with a page of the entities that match the body's types and filter."""
+    asked = parse_query(request, _AnyTypeScrollQuery)
     if not asked.skip_aggregation:
         raise NotModelled("the facets of a search")
-    return _scroll(service, asked, body(request, _Scope))
+    return _scroll_entities(service, asked, parse_body(request, _EntityScrollBody))
 
 
-def _scroll(service: Service, asked: _EntityScroll, scope: _Scope) -> Value:
-    """No list of aspects gives none of them, and an empty list all.
+def _scroll_entities(service: Service, asked: _EntityScrollQuery, scope: _EntityScrollBody) -> Value:
+    """Search for entities, and return one page of them with the requested aspects.
 
-    An entity that has none of the listed aspects is counted, and left out of its page.
+    Without a list of aspects only URNs are given, and an empty list gives all aspects. An entity that has
+    none of the listed aspects counts in the total, but is left out of its page.
     """
 
-    def find() -> list[str]:
+    def find_urns() -> list[str]:
         return SearchIndex(service.gms).search(
-            entity_types(service.schema, scope.entities or service.schema.entities),
+            resolve_entity_types(service.schema, scope.entities or service.schema.entities),
             asked.query,
             scope.filter.alternatives if scope.filter else None,
             with_removed=asked.include_soft_delete,
-            order=_order(scope.sort_criteria or [_Sort(asked.sort, asked.sort_order)]),
+            order=_to_search_order(scope.sort_criteria or [_SortCriterion(asked.sort, asked.sort_order)]),
         )
 
-    def entity(urn: str) -> Value | None:
+    shown, continuation, total = asked.fetch_page(service, find_urns)
+    entities: list[Value] = []
+    for urn in shown:
         if scope.aspects is None:
-            return {"urn": urn}
-        return read_entity(service, urn, scope.aspects, asked.system_metadata)
-
-    shown, onward, total = asked.page(service, find)
-    return onward | {"entities": list(filter(None, map(entity, shown))), "facets": [], "totalCount": total}
+            entities.append({"urn": urn})
+        elif entity := read_v3_entity(service, urn, scope.aspects, asked.system_metadata):
+            entities.append(entity)
+    return continuation | {"entities": entities, "facets": [], "totalCount": total}

@@ -1,4 +1,4 @@
-"""Which function answers which request."""
+"""Registers the routes, finds the one for a request, and tells writes from reads."""
 
 import re
 from collections.abc import Callable
@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from gate.model.standin import arguments
-from gate.model.standin.errors import HttpError, NotModelled
-from gate.model.standin.wire import Request
+from gate.model.standin.wire import HttpError, NotModelled, Request
 
 Handler = TypeVar("Handler", bound=Callable[..., object])
 
-# The POSTs of DataHub's that only read. A pattern for names would take `browsePaths` for one of them.
+# DataHub's POST requests that only read, modelled or not. They are listed in full, because a pattern for
+# their names would also match a write of `browsePaths`.
 _READING_ACTIONS = frozenset(
     """autocomplete batchGetTotalEntityCount browse describe exists filter filterExistingUrns getBrowsePaths
     getCount getEsTaskStatus getIndexSizes getLineage getTimeseriesAspectValues getTimeseriesStats
@@ -35,9 +35,11 @@ _READING_PATHS = re.compile(
 
 
 class Route(NamedTuple):
+    """A registered route. `route` explains `waits` and `writes`."""
+
     path: re.Pattern[str]
-    handler: Callable[..., object]  # takes the service, the request and the path's keys
-    waits: bool  # for the consumers, so that a client finds what it has written
+    handler: Callable[..., object]  # takes the service, the request, and the value of each placeholder
+    waits: bool
     writes: bool
 
 
@@ -45,47 +47,59 @@ _ROUTES: dict[tuple[str, str | None], list[Route]] = {}  # by method and Rest.li
 
 
 def route(target: str, *, waits: bool = True, writes: bool = False) -> Callable[[Handler], Handler]:
-    """Registers a handler for a target such as `POST /aspects?action=name`. It gives JSON or a Response."""
+    """Return a decorator that registers a handler for a target such as `POST /aspects?action=name`.
+
+    With `waits`, the queued writes are stored and indexed first, so that a client finds what it has written.
+    With `writes`, a request that fails is reported as a refused write.
+    """
     method, _, rest = target.partition(" ")
     path, _, action = rest.partition("?action=")
     pattern = re.compile(re.sub(r"\{\w+\}", "([^/]+)", path) + "/?")
 
     def register(handler: Handler) -> Handler:
-        rivals = _ROUTES.setdefault((method, action or None), [])
-        rivals.append(Route(pattern, handler, waits, writes))
-        rivals.sort(key=lambda each: each.path.groups)  # `entity/scroll` comes before `entity/{type}`
+        candidates = _ROUTES.setdefault((method, action or None), [])
+        candidates.append(Route(pattern, handler, waits, writes))
+        # Paths with fewer placeholders are tried first: `entity/scroll` before `entity/{type}`.
+        candidates.sort(key=lambda candidate: candidate.path.groups)
         return handler
 
     return register
 
 
 def find(request: Request) -> tuple[Route, list[str]]:
+    """Return a request's route and the values of its path's placeholders, or raise NotModelled."""
     if request.headers.get("x-http-method-override", request.method) != request.method:
-        raise NotModelled("the header `X-HTTP-Method-Override`", writes=may_write(request))
-    for candidate in _ROUTES.get((request.method, arguments.action(request)), ()):
+        raise NotModelled("the header `X-HTTP-Method-Override`", is_write=may_write(request))
+    for candidate in _ROUTES.get((request.method, arguments.get_action(request)), ()):
         if match := candidate.path.fullmatch(request.path):
-            return candidate, [arguments.path_key(request, key) for key in match.groups()]
-    raise NotModelled(describe(request), writes=may_write(request))
+            return candidate, [arguments.decode_path_segment(request, raw) for raw in match.groups()]
+    raise NotModelled(describe(request), is_write=may_write(request))
 
 
 def may_write(request: Request) -> bool:
-    """In doubt it does, so that a write which the client shrugs off cannot pass."""
+    """Return whether a request could change metadata on DataHub.
+
+    An unknown request counts as a write, so that a failed write cannot pass when the client ignores it.
+    """
     # Rest.li's clients send a GET whose URL would be too long as a POST with this header.
     method = request.headers.get("x-http-method-override", request.method)
     if method != "POST":
         return method not in ("GET", "HEAD", "OPTIONS")
-    if action := arguments.action(request):
+    if action := arguments.get_action(request):
         return action not in _READING_ACTIONS and not _is_dry_run(request)
     return not _READING_PATHS.search(request.path)
 
 
 def _is_dry_run(request: Request) -> bool:
+    """Return whether the request's body is a JSON object with `dryRun: true`."""
     with suppress(HttpError):
-        sent = arguments.json_body(request)
+        sent = arguments.decode_json_body(request)
         return isinstance(sent, dict) and sent.get("dryRun") is True
     return False
 
 
 def describe(request: Request) -> str:
-    action = arguments.action(request)
-    return f"{request.method} {request.path}{f'?action={action}' if action else ''}"
+    """Return a request's method, path and Rest.li action, for a message."""
+    action = arguments.get_action(request)
+    suffix = f"?action={action}" if action else ""
+    return f"{request.method} {request.path}{suffix}"

@@ -1,4 +1,4 @@
-"""Turns each form of write into proposals, and the model's receipt into that form's answer."""
+"""The routes that write. Each turns its body into proposals, and passes them to `Service.write`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,132 +9,139 @@ from msgspec import Struct, field
 from gate.model.schema import urns
 from gate.model.schema.proposal import JSON, JSON_PATCH, Proposal, parse_payload
 from gate.model.server.store import Value
-from gate.model.standin import envelopes
-from gate.model.standin.arguments import Arguments, body, json_body, query, shaped
-from gate.model.standin.errors import HttpError, NotModelled
+from gate.model.standin.arguments import Arguments, convert, decode_json_body, parse_body, parse_query
+from gate.model.standin.routes.common import wrap_accepted_write, wrap_stored_aspect
 from gate.model.standin.routes.table import route
-from gate.model.standin.service import Service
-from gate.model.standin.wire import Request, Response, to_json
+from gate.model.standin.service import Service, build_upsert
+from gate.model.standin.wire import HttpError, NotModelled, Request, Response
 from gate.values import ABSENT
 
 _SUCCESS = {"value": "success"}
 
 
-def proposal_of(urn: str, aspect: str, value: Any, system_metadata: Value | None = None) -> Proposal:
-    size = len(to_json(value))
-    return Proposal(
-        urn, urns.entity_type(urn), aspect, value=value, size=size, system_metadata=system_metadata
-    )
-
-
-def _lower_case(headers: dict[str, str] | None) -> dict[str, str] | None:
+def _lower_header_names(headers: dict[str, str] | None) -> dict[str, str] | None:
+    """Return a proposal's headers with their names in lower case, or None if it has none."""
     return {name.lower(): value for name, value in headers.items()} if headers else None
 
 
-class _Payload(Struct, rename="camel"):
+class _GenericAspect(Struct, rename="camel"):
     value: str
     content_type: str
 
 
-class _WireProposal(Struct, rename="camel"):
+class _RestliProposal(Struct, rename="camel"):
+    """A MetadataChangeProposal as Rest.li receives it."""
+
     entity_type: str
     change_type: str
     entity_urn: str | None = None
-    entity_key_aspect: _Payload | None = None
+    entity_key_aspect: _GenericAspect | None = None
     aspect_name: str | None = None
-    aspect: _Payload | None = None
+    aspect: _GenericAspect | None = None
     system_metadata: Value | None = None
     headers: dict[str, str] | None = None
 
-    def read(self) -> Proposal:
-        sent, key = self.aspect, self.entity_key_aspect
+    def to_proposal(self) -> Proposal:
+        """Convert it to the model's proposal, decoding the JSON text of its aspect and its key."""
+        aspect = self.aspect
+        key = self.entity_key_aspect
         return Proposal(
             self.entity_urn or "",
             self.entity_type,
             self.aspect_name or "",
             self.change_type,
-            parse_payload(sent.value) if sent else ABSENT,
-            sent.content_type if sent else JSON,
-            _lower_case(self.headers),
+            payload(aspect.value) if aspect else ABSENT,
+            aspect.content_type if aspect else JSON,
+            _lower_header_names(self.headers),
             self.system_metadata,
-            key=parse_payload(key.value) if key else None,
-            size=len(sent.value) if sent else 0,
+            key=payload(key.value) if key else None,
+            size=len(aspect.value) if aspect else 0,
         )
 
 
-class _Mode(Arguments):
-    setting: str | bool | None = field(name="async", default=None)
+class _IngestBody(Arguments):
+    async_flag: str | bool | None = field(name="async", default=None)
 
     @property
     def queued(self) -> bool:
-        """Any text but `true` is false, as Java reads it."""
-        return str(self.setting).lower() == "true"
+        """Return whether the write is asynchronous. As in Java, any text but `true` is false."""
+        return str(self.async_flag).lower() == "true"
 
 
-class _One(_Mode, kw_only=True):
-    proposal: _WireProposal
+class _ProposalBody(_IngestBody, kw_only=True):
+    proposal: _RestliProposal
 
 
-class _Batch(_Mode, kw_only=True):
-    proposals: list[_WireProposal]
+class _ProposalBatchBody(_IngestBody, kw_only=True):
+    proposals: list[_RestliProposal]
 
 
 @route("POST /aspects?action=ingestProposal", waits=False, writes=True)
 def ingest_proposal(service: Service, request: Request) -> object:
-    sent = body(request, _One)
-    service.write([sent.proposal.read()], queued=sent.queued)
+    """Store or queue one proposal."""
+    sent = parse_body(request, _ProposalBody)
+    service.write([sent.proposal.to_proposal()], queued=sent.queued)
     return _SUCCESS
 
 
 @route("POST /aspects?action=ingestProposalBatch", waits=False, writes=True)
-def ingest_proposals(service: Service, request: Request) -> object:
-    sent = body(request, _Batch)
-    service.write([each.read() for each in sent.proposals], queued=sent.queued)
+def ingest_proposal_batch(service: Service, request: Request) -> object:
+    """Store or queue a list of proposals as one batch."""
+    sent = parse_body(request, _ProposalBatchBody)
+    service.write([proposal.to_proposal() for proposal in sent.proposals], queued=sent.queued)
     return _SUCCESS
 
 
 class _Snapshot(Struct):
     urn: str
-    aspects: list[dict[str, Any]]
+    aspects: list[dict[str, Any]]  # Each is a union: the aspect's class name, and its value.
 
 
 class _Entity(Struct):
     value: dict[str, _Snapshot]
 
 
-class _Event(Arguments):
+class _SnapshotBody(Arguments):
     entity: _Entity
     system_metadata: Value | None = None
 
 
 @route("POST /entities?action=ingest", writes=True)
 def ingest_snapshot(service: Service, request: Request) -> object:
-    event, known = body(request, _Event), service.schema.aspect_of_type
+    """Store each aspect of a snapshot synchronously. A snapshot without aspects stores the entity's key."""
+    sent = parse_body(request, _SnapshotBody)
+    schema = service.schema
     proposals = []
-    for snapshot in event.entity.value.values():
-        stated = [(tag, value) for union in snapshot.aspects for tag, value in union.items()]
-        named = [(known[tag].name if tag in known else tag, value) for tag, value in stated]
-        key = service.schema.key_aspect(urns.entity_type(snapshot.urn)), service.schema.key_of(snapshot.urn)
-        proposals += [proposal_of(snapshot.urn, *each, event.system_metadata) for each in named or [key]]
+    for snapshot in sent.entity.value.values():
+        urn = snapshot.urn
+        aspects: list[tuple[str, Any]] = []
+        for union in snapshot.aspects:
+            for class_name, value in union.items():
+                known = schema.aspect_of_type.get(class_name)
+                aspects.append((known.name if known else class_name, value))
+        key_aspect = schema.key_aspect(urns.entity_type(urn)), schema.key_of(urn)
+        for name, value in aspects or [key_aspect]:
+            proposals.append(build_upsert(urn, name, value, sent.system_metadata))
     service.write(proposals, "snapshot")
     return Response(200)
 
 
-class _Bucket(Struct):
+class _UsageBucket(Struct):
     bucket: int
     duration: str
     resource: str
     metrics: Value
 
 
-class _Usage(Arguments):
-    buckets: list[_Bucket]
+class _UsageBody(Arguments):
+    buckets: list[_UsageBucket]
 
 
 @route("POST /usageStats?action=batchIngest", writes=True)
 def ingest_usage(service: Service, request: Request) -> object:
+    """Store each bucket of the legacy usage API as a `datasetUsageStatistics` point."""
     proposals = []
-    for bucket in body(request, _Usage).buckets:
+    for bucket in parse_body(request, _UsageBody).buckets:
         point = {
             "timestampMillis": bucket.bucket,
             "eventGranularity": {"unit": bucket.duration, "multiple": 1},
@@ -143,21 +150,22 @@ def ingest_usage(service: Service, request: Request) -> object:
         if "users" in point:
             point["userCounts"] = point.pop("users")
         if "fields" in point:
-            columns = shaped(point.pop("fields"), list[Value])
+            columns = convert(point.pop("fields"), list[Value])
             point["fieldCounts"] = [
-                {"fieldPath": c.get("fieldName"), "count": c.get("count")} for c in columns
+                {"fieldPath": column.get("fieldName"), "count": column.get("count")} for column in columns
             ]
-        proposals.append(proposal_of(bucket.resource, "datasetUsageStatistics", point))
+        proposals.append(build_upsert(bucket.resource, "datasetUsageStatistics", point))
     service.write(proposals, "snapshot")
     return Response(200)
 
 
-class _OpenApiMode(Arguments):
+class _OpenApiWriteQuery(Arguments):
     queued: bool = field(name="async", default=True)
     system_metadata: bool = False
 
     @property
-    def status(self) -> int:
+    def success_status(self) -> int:
+        """Return the HTTP status of a write that succeeds: 202 if it is asynchronous, or else 200."""
         return 202 if self.queued else 200
 
 
@@ -170,65 +178,77 @@ class _Envelope(Struct, rename="camel"):
 @route("POST /openapi/v3/entity/{type}", waits=False, writes=True)
 @route("PATCH /openapi/v3/entity/{type}", waits=False, writes=True)
 def write_entities(service: Service, request: Request, entity_type: str) -> object:
-    mode, proposals = query(request, _OpenApiMode), _proposals_in(json_body(request), request.method)
-    trace_id = service.write(proposals, "openapi", queued=mode.queued)
-    if mode.queued and request.method == "PATCH":
-        return Response(202).traced(trace_id)
-    return Response.json(_written(service, proposals, mode), mode.status).traced(trace_id)
+    """Upsert or patch a list of entities as one batch. An asynchronous patch gets an empty answer."""
+    asked = parse_query(request, _OpenApiWriteQuery)
+    proposals = _parse_entities(decode_json_body(request), request.method)
+    trace_id = service.write(proposals, "openapi", queued=asked.queued)
+    if asked.queued and request.method == "PATCH":
+        return Response(202).with_trace_id(trace_id)
+    written = _describe_written_entities(service, proposals, asked)
+    return Response.json(written, asked.success_status).with_trace_id(trace_id)
 
 
 @route("POST /openapi/v3/entity/generic", waits=False, writes=True)
 def write_entities_of_any_type(service: Service, request: Request) -> object:
-    """All lists are one batch. The answer groups the entities by their own types."""
-    mode, lists = query(request, _OpenApiMode), body(request, dict[str, list[Any]])
-    proposals = [proposal for entities in lists.values() for proposal in _proposals_in(entities, "POST")]
-    trace_id = service.write(proposals, "openapi", queued=mode.queued)
-    written = _written(service, proposals, mode)
+    """Upsert all of the body's lists as one batch. The answer groups the entities by their URNs' types."""
+    asked = parse_query(request, _OpenApiWriteQuery)
+    by_type = parse_body(request, dict[str, list[Any]])
+    proposals = [proposal for entities in by_type.values() for proposal in _parse_entities(entities, "POST")]
+    trace_id = service.write(proposals, "openapi", queued=asked.queued)
+    written = _describe_written_entities(service, proposals, asked)
     answer = {
         name: [entity for entity in written if urns.entity_type(entity["urn"]).lower() == name.lower()]
-        for name in lists
+        for name in by_type
     }
-    return Response.json(answer, mode.status).traced(trace_id)
+    return Response.json(answer, asked.success_status).with_trace_id(trace_id)
 
 
 @route("PATCH /openapi/v3/entity/generic", waits=False, writes=True)
 def patch_entities_of_any_type(service: Service, request: Request) -> object:
-    """Each list is a batch of its own, so a refusal leaves the earlier ones stored."""
-    mode, trace_id = query(request, _OpenApiMode), service.new_trace_id()
+    """Patch each of the body's lists as a batch of its own, so a refusal leaves the earlier ones stored."""
+    asked = parse_query(request, _OpenApiWriteQuery)
+    trace_id = service.new_trace_id()
     answer = {}
-    for name, entities in body(request, dict[str, list[Any]]).items():
-        proposals = _proposals_in(entities, "PATCH")
-        service.write(proposals, "openapi", queued=mode.queued, trace_id=trace_id)
-        answer[name] = [] if mode.queued else _written(service, proposals, mode)
-    return Response.json(answer, mode.status).traced(trace_id)
+    for name, entities in parse_body(request, dict[str, list[Any]]).items():
+        proposals = _parse_entities(entities, "PATCH")
+        service.write(proposals, "openapi", queued=asked.queued, trace_id=trace_id)
+        answer[name] = [] if asked.queued else _describe_written_entities(service, proposals, asked)
+    return Response.json(answer, asked.success_status).with_trace_id(trace_id)
 
 
-def _proposals_in(entities: Any, method: str) -> list[Proposal]:
+def _parse_entities(entities: Any, method: str) -> list[Proposal]:
+    """Turn OpenAPI v3's list of entities into one proposal for each aspect: upserts, or patches for PATCH."""
     if not isinstance(entities, list):
-        raise NotModelled("a body that is no list of entities, of which GMS writes nothing")
+        raise NotModelled("a body that is not a list of entities, from which GMS writes nothing")
     proposals = []
-    for entity in shaped(entities, list[Value]):
-        if not isinstance(urn := entity.pop("urn", None), str):
+    for entity in convert(entities, list[Value]):
+        urn = entity.pop("urn", None)
+        if not isinstance(urn, str):
             raise HttpError(400, "an entity has no `urn`")
-        for name, envelope in shaped(entity, dict[str, _Envelope]).items():
-            proposal = proposal_of(urn, name, envelope.value, envelope.system_metadata)
-            proposal.headers = _lower_case(envelope.headers)
+        for name, envelope in convert(entity, dict[str, _Envelope]).items():
+            proposal = build_upsert(urn, name, envelope.value, envelope.system_metadata)
+            proposal.headers = _lower_header_names(envelope.headers)
             if method == "PATCH":
                 if not (isinstance(envelope.value, dict) and "patch" in envelope.value):
                     raise HttpError(400, f"the value of `{name}` must hold its operations under `patch`")
-                proposal.change_type, proposal.content_type = "PATCH", JSON_PATCH
+                proposal.change_type = "PATCH"
+                proposal.content_type = JSON_PATCH
             proposals.append(proposal)
     return proposals
 
 
-def _written(service: Service, proposals: Sequence[Proposal], mode: _OpenApiMode) -> list[Value]:
-    """What was sent; for a synchronous write, what that made the server store."""
+def _describe_written_entities(
+    service: Service, proposals: Sequence[Proposal], asked: _OpenApiWriteQuery
+) -> list[Value]:
+    """Return the entities for a write's answer: what was sent or, if it was synchronous, what it stored."""
+    with_metadata = asked.system_metadata
     entities: dict[str, Value] = defaultdict(dict)
-    for each in proposals:
-        entities[each.urn][each.aspect] = envelopes.sent(service, each, with_metadata=mode.system_metadata)
-    causes = set(proposals)
-    for urn in () if mode.queued else entities:
-        for name, row in service.gms.store.rows(urn).items():
-            if row.proposal in causes:
-                entities[urn][name] = envelopes.stored(service, name, row, with_metadata=mode.system_metadata)
+    for write in proposals:
+        entities[write.urn][write.aspect] = wrap_accepted_write(service, write, with_metadata=with_metadata)
+    if not asked.queued:
+        sent = set(proposals)
+        for urn, aspects in entities.items():
+            for name, row in service.gms.store.rows(urn).items():
+                if row.proposal in sent:
+                    aspects[name] = wrap_stored_aspect(service, name, row, with_metadata=with_metadata)
     return [{"urn": urn, **aspects} for urn, aspects in entities.items()]

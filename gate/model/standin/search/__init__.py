@@ -1,1 +1,5 @@
-"""What the search index and the lineage service would answer, worked out from the model when asked."""
+"""Works out, from the model, what DataHub's search index and lineage service would answer.
+
+No index is kept: each search reads the stored aspects. Start reading at `index.SearchIndex.search`.
+It may import the model of the server, and the stand-in's `arguments`, `built_in_entities` and `wire`.
+"""

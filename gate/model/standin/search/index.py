@@ -1,4 +1,4 @@
-"""Finds entities by the fields that the search index would hold of them."""
+"""Finds entities by the fields that DataHub's search index would have for them."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
@@ -8,10 +8,15 @@ from gate.model.server.search.criteria import Reader, Test, field_of
 from gate.model.server.search.fields import Fields, sources
 from gate.model.server.server import ServerModel
 from gate.model.server.store import Value
-from gate.model.standin import start_up
-from gate.model.standin.errors import HttpError, NotModelled
-from gate.model.standin.search.filters import Conjunction, compile_filter, criteria_of, field_names
-from gate.model.standin.search.text import compile_text
+from gate.model.standin import built_in_entities
+from gate.model.standin.search.filters import (
+    Conjunction,
+    compile_filter,
+    compile_query_text,
+    list_criteria,
+    list_filtered_fields,
+)
+from gate.model.standin.wire import HttpError, NotModelled
 
 # What a GraphQL search covers when it names no type.
 DEFAULT_TYPES = frozenset(
@@ -19,41 +24,41 @@ DEFAULT_TYPES = frozenset(
     dataset document domain glossaryNode glossaryTerm mlFeature mlFeatureTable mlModel mlModelGroup
     mlPrimaryKey notebook role schemaField tag""".split()  # noqa: SIM905
 )
-_PROPERTY = "structuredProperties."
+_PROPERTY_PREFIX = "structuredProperties."
 
 
-def entity_types(schema: Schema, names: Iterable[str]) -> set[str]:
-    """The registry's names for these, which may be in any letter case."""
-    found = set()
+def resolve_entity_types(schema: Schema, names: Iterable[str]) -> set[str]:
+    """Return the registry's spelling of entity types given in any letter case. An unknown one gets a 400."""
+    resolved = set()
     for name in names:
-        if not (entity := schema.entity(name)):
-            raise HttpError(400, f"`{name}` is no entity type")
-        found.add(entity.name)
-    return found
+        entity_type = schema.entity(name)
+        if not entity_type:
+            raise HttpError(400, f"`{name}` is not an entity type")
+        resolved.add(entity_type.name)
+    return resolved
 
 
 class _FieldsWithBuiltIns(Fields):
+    """Reads search fields from the stored aspects, and from those that DataHub's start-up creates."""
+
     def __init__(self, gms: ServerModel) -> None:
         super().__init__(gms.store, gms.schema, NotModelled)
         self._schema = gms.schema
 
     def indexed(self, urn: str, aspect: str) -> Value | None:
+        """Return the aspect's indexed value, or else its built-in value."""
         stored = super().indexed(urn, aspect)
-        return start_up.value(urn, aspect, self._schema) if stored is None else stored
+        return built_in_entities.get_aspect(urn, aspect, self._schema) if stored is None else stored
 
 
 class SearchIndex:
-    def __init__(self, gms: ServerModel) -> None:
-        self._store, self._schema, self._sources = gms.store, gms.schema, sources(gms.schema)
-        self._fields = _FieldsWithBuiltIns(gms)
+    """Answers searches from the model's current state."""
 
-    def reader(self, name: str) -> Reader[str]:
-        if name.startswith(_PROPERTY) and not self._definition(name):
-            return self._undefined_property(name)
-        feeding = [self._schema.aspects[source.aspect] for source in self._sources.get(name, ())]
-        if feeding and all(each.timeseries or each.name == "assertionRunSummary" for each in feeding):
-            raise NotModelled(f"the search field `{name}`, which the server fills from timeseries points")
-        return self._fields.reader(name)
+    def __init__(self, gms: ServerModel) -> None:
+        self._store = gms.store
+        self._schema = gms.schema
+        self._sources = sources(gms.schema)
+        self._fields = _FieldsWithBuiltIns(gms)
 
     def search(
         self,
@@ -66,83 +71,114 @@ class SearchIndex:
         with_built_in: bool = True,
         order: Sequence[tuple[str, bool]] = (),
     ) -> list[str]:
-        """Sorted by URN, unless `order` gives fields, each with whether it descends."""
-        self.refuse_deleted_properties(alternatives)
+        """Return the URNs of the entities of these types that match the query text and the filter.
+
+        They are sorted by `order`, which holds pairs of a field and whether it descends, and then by URN.
+        """
+        self.refuse_soft_deleted_properties(alternatives)
         tests = [
-            self.shown(alternatives, with_removed=with_removed, with_hidden=with_hidden),
-            self.matching(alternatives, self.reader),
-            compile_text(text, self._exact_reader),
+            self.build_visibility_test(alternatives, with_removed=with_removed, with_hidden=with_hidden),
+            self.build_filter_test(alternatives, self.build_reader),
+            compile_query_text(text, self._build_query_text_reader),
         ]
         stored = {urn for urn in self._store.entities if urns.entity_type(urn) in types}
-        built_in = start_up.urns_of(types, self._schema) if with_built_in else set()
+        built_in = built_in_entities.find_urns(types, self._schema) if with_built_in else set()
         found = [urn for urn in sorted(stored | built_in) if all(test(urn) for test in tests)]
-        start_up.refuse_listing(urn for urn in found if urn not in stored)
-        for name, descends in reversed(order):
-            found = _sorted(found, self.reader(name.removesuffix(".keyword")), descends)
+        built_in_entities.refuse_search_results(urn for urn in found if urn not in stored)
+        for name, descending in reversed(order):
+            found = _sort_by_field(found, self.build_reader(name.removesuffix(".keyword")), descending)
         return found
 
-    def matching(
-        self, alternatives: Sequence[Conjunction] | None, reader: Callable[[str], Reader[str]]
+    def build_reader(self, name: str) -> Reader[str]:
+        """Return a function that gives an entity's indexed values of this search field."""
+        if name.startswith(_PROPERTY_PREFIX) and not self._get_property_definition(name):
+            return self._build_undefined_property_reader(name)
+        aspects = [self._schema.aspects[source.aspect] for source in self._sources.get(name, ())]
+        if aspects and all(aspect.timeseries or aspect.name == "assertionRunSummary" for aspect in aspects):
+            raise NotModelled(f"the search field `{name}`, which the server fills from timeseries points")
+        return self._fields.reader(name)
+
+    def build_filter_test(
+        self, alternatives: Sequence[Conjunction] | None, build_reader: Callable[[str], Reader[str]]
     ) -> Test[str]:
-        """Any filter, even an empty one, also leaves out all but the latest version of a set."""
-        for criterion in criteria_of(alternatives):
-            is_date = self._definition(field_of(criterion.field)).get("valueType", "").endswith("date")
+        """Return a predicate on URNs for a search's filter.
+
+        Any filter, even an empty one, also leaves out all but the latest version of a version set.
+        """
+        for criterion in list_criteria(alternatives):
+            definition = self._get_property_definition(field_of(criterion.field))
+            is_date = definition.get("valueType", "").endswith("date")
             if is_date and criterion.condition not in ("EXISTS", "IS_NULL"):
                 raise NotModelled(f"comparing the dates of `{criterion.field}`")
-        matches, is_latest = compile_filter(alternatives, reader), self.reader("isLatest")
-        return lambda urn: alternatives is None or (all(is_latest(urn)) and matches(urn))
+        matches = compile_filter(alternatives, build_reader)
+        read_is_latest = self.build_reader("isLatest")
+        return lambda urn: alternatives is None or (all(read_is_latest(urn)) and matches(urn))
 
-    def refuse_deleted_properties(self, alternatives: Sequence[Conjunction] | None) -> None:
-        for name in sorted(field_names(alternatives)):
-            if name.startswith(_PROPERTY) and self._store.is_removed(urn := _property_urn(name)):
-                raise HttpError(400, f"the filter names {urn}, which is soft-deleted")
-
-    def shown(
+    def build_visibility_test(
         self, alternatives: Sequence[Conjunction] | None, *, with_removed: bool, with_hidden: bool
     ) -> Test[str]:
-        """A search leaves out soft-deleted entities and hidden stages, unless its filter names them."""
-        named = field_names(alternatives)
-        with_removed |= "removed" in named
-        with_hidden |= "lifecycleStage" in named
+        """Return a predicate that rejects soft-deleted entities and those in a hidden lifecycle stage.
 
-        def test(urn: str) -> bool:
+        Either kind is let through if its flag is set, or if the filter tests its field.
+        """
+        filtered = list_filtered_fields(alternatives)
+        with_removed |= "removed" in filtered
+        with_hidden |= "lifecycleStage" in filtered
+
+        def is_visible(urn: str) -> bool:
             status = self._fields.indexed(urn, "status") or {}
             stage = self._store.value(status.get("lifecycleStage", ""), "lifecycleStageTypeInfo") or {}
             is_hidden = stage.get("settings", {}).get("hideInSearch")
             return (with_removed or not status.get("removed")) and (with_hidden or not is_hidden)
 
-        return test
+        return is_visible
 
-    def _definition(self, field: str) -> Value:
-        """That of the structured property which a field names, or nothing."""
-        if not field.startswith(_PROPERTY):
+    def refuse_soft_deleted_properties(self, alternatives: Sequence[Conjunction] | None) -> None:
+        """Raise HTTP 400 if the filter tests a structured property that is soft-deleted."""
+        for name in sorted(list_filtered_fields(alternatives)):
+            if name.startswith(_PROPERTY_PREFIX):
+                urn = _to_property_urn(name)
+                if self._store.is_removed(urn):
+                    raise HttpError(400, f"the filter names {urn}, which is soft-deleted")
+
+    def _get_property_definition(self, field: str) -> Value:
+        """Return the definition of the structured property that a search field names, or an empty dict."""
+        if not field.startswith(_PROPERTY_PREFIX):
             return {}
-        return self._store.value(_property_urn(field), "propertyDefinition") or {}
+        return self._store.value(_to_property_urn(field), "propertyDefinition") or {}
 
-    def _undefined_property(self, field: str) -> Reader[str]:
-        """GMS then asks the index for that very field. Its own are named with `_` in place of `.`."""
-        name = field.removeprefix(_PROPERTY)
+    def _build_undefined_property_reader(self, field: str) -> Reader[str]:
+        """Return a reader that finds no values, for a structured property that has no definition.
+
+        GMS passes such a field's name to the index as it is. The index's own fields have `_` in place of the
+        `.` of a property's id, so the name could hit one of them, which is not modelled.
+        """
+        name = field.removeprefix(_PROPERTY_PREFIX)
         defined = (urn for urn in self._store.entities if self._store.row(urn, "propertyDefinition"))
-        own_names = {urn.rpartition(":")[2].replace(".", "_") for urn in defined}
-        if name in own_names or name.startswith("_versioned.") or name.endswith((".delimited", ".ngram")):
+        index_names = {urn.rpartition(":")[2].replace(".", "_") for urn in defined}
+        if name in index_names or name.startswith("_versioned.") or name.endswith((".delimited", ".ngram")):
             raise NotModelled(f"the index's own field `{field}`; name the property by its id")
         return lambda urn: []
 
-    def _exact_reader(self, name: str) -> Reader[str]:
-        if name.startswith(_PROPERTY):
+    def _build_query_text_reader(self, name: str) -> Reader[str]:
+        """Return the reader for a field that a query text names. Only whole-value fields are modelled."""
+        if name.startswith(_PROPERTY_PREFIX):
             raise NotModelled(f"a search text on `{name}`; use a filter")
         if any(source.is_analysed for source in self._sources.get(name, ())):
             raise NotModelled(f"a search text on `{name}`, which is split into words; name `{name}.keyword`")
-        return self.reader(name.removesuffix(".keyword"))
+        return self.build_reader(name.removesuffix(".keyword"))
 
 
-def _property_urn(field: str) -> str:
-    return urns.join("structuredProperty", field.removeprefix(_PROPERTY))
+def _to_property_urn(field: str) -> str:
+    """Return the URN of the structured property that a field `structuredProperties.ID` names."""
+    return urns.join("structuredProperty", field.removeprefix(_PROPERTY_PREFIX))
 
 
-def _sorted(found: list[str], read: Reader[str], descends: bool) -> list[str]:
-    """Those without a value come last, in either direction."""
+def _sort_by_field(found: list[str], read: Reader[str], descending: bool) -> list[str]:
+    """Sort URNs by their values of one field. Those without a value come last, in either direction."""
+    # The flag keeps numbers and strings from being compared with each other.
     keys = {urn: [(isinstance(value, str), value) for value in read(urn)] for urn in found}
-    pick = max if descends else min
-    valued = sorted(filter(keys.__getitem__, found), key=lambda urn: pick(keys[urn]), reverse=descends)
-    return valued + [urn for urn in found if not keys[urn]]
+    pick = max if descending else min
+    with_value = [urn for urn in found if keys[urn]]
+    with_value.sort(key=lambda urn: pick(keys[urn]), reverse=descending)
+    return with_value + [urn for urn in found if not keys[urn]]

@@ -1,5 +1,6 @@
-"""Which edges are lineage, which way they flow, and what they lead to."""
+"""Decides which edges are lineage and which end is upstream, and follows them through the graph."""
 
+from collections import deque
 from collections.abc import Iterator
 from functools import cache
 
@@ -10,8 +11,8 @@ from gate.model.server.server import ServerModel
 
 
 @cache
-def _leads_upstream(schema: Schema) -> dict[tuple[str, str, str], bool]:
-    """By the types of an edge's source, of the edge itself and of its target."""
+def _index_lineage_directions(schema: Schema) -> dict[tuple[str, str, str], bool]:
+    """Map each lineage edge's source type, relationship and target type to whether it points upstream."""
     declared = {
         (entity.name, relationship.name, target): relationship.is_upstream
         for entity in schema.entities.values()
@@ -23,23 +24,27 @@ def _leads_upstream(schema: Schema) -> dict[tuple[str, str, str], bool]:
     return declared | {("schemaField", DOWNSTREAM_OF, "schemaField"): True}
 
 
-def flow(schema: Schema, edge: Edge) -> tuple[str, str] | None:
-    """The upstream and the downstream end of a lineage edge."""
+def get_lineage_ends(schema: Schema, edge: Edge) -> tuple[str, str] | None:
+    """Return the upstream and the downstream URN of an edge, or None if the edge is not lineage."""
     kind = urns.entity_type(edge.source), edge.type, urns.entity_type(edge.target)
-    if (leads_upstream := _leads_upstream(schema).get(kind)) is None:
+    points_upstream = _index_lineage_directions(schema).get(kind)
+    if points_upstream is None:
         return None
-    return (edge.target, edge.source) if leads_upstream else (edge.source, edge.target)
+    return (edge.target, edge.source) if points_upstream else (edge.source, edge.target)
 
 
-def walk(gms: ServerModel, start: str, *, upstream: bool) -> Iterator[list[str]]:
-    """A shortest path to each entity or column that can be reached, the nearest first."""
+def walk_lineage(gms: ServerModel, start: str, *, upstream: bool) -> Iterator[list[str]]:
+    """Yield a shortest path to each entity or column upstream, or downstream, of `start`, nearest first."""
     paths = {start: [start]}
-    for here in (frontier := [start]):
-        for edge in gms.graph.outgoing(here) + gms.graph.incoming(here):
-            if not (ends := flow(gms.schema, edge)):
+    queue = deque([start])
+    while queue:
+        current = queue.popleft()
+        for edge in gms.graph.outgoing(current) + gms.graph.incoming(current):
+            ends = get_lineage_ends(gms.schema, edge)
+            if not ends:
                 continue
-            there, near = ends if upstream else reversed(ends)
-            if near == here and there not in paths:
-                paths[there] = [*paths[here], there]
-                frontier.append(there)
-                yield paths[there]
+            far, near = ends if upstream else reversed(ends)
+            if near == current and far not in paths:
+                paths[far] = [*paths[current], far]
+                queue.append(far)
+                yield paths[far]
