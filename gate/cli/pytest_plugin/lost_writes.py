@@ -17,7 +17,7 @@ from gate.findings import Finding, GateError
 from gate.model.sdk.schema import load_schema
 from gate.model.standin import StandIn
 from gate.model.standin.listener import CONNECTION_THREAD
-from gate.step import judged, most_telling
+from gate.step import most_telling
 
 THREAD_SECONDS = 1.0
 

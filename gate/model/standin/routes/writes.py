@@ -50,11 +50,11 @@ class _RestliProposal(Struct, rename="camel"):
             self.entity_type,
             self.aspect_name or "",
             self.change_type,
-            payload(aspect.value) if aspect else ABSENT,
+            parse_payload(aspect.value) if aspect else ABSENT,
             aspect.content_type if aspect else JSON,
             _lower_header_names(self.headers),
             self.system_metadata,
-            key=payload(key.value) if key else None,
+            key=parse_payload(key.value) if key else None,
             size=len(aspect.value) if aspect else 0,
         )
 
