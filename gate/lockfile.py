@@ -1,4 +1,4 @@
-"""Reads the image lock and the CLI lock."""
+"""Reads the image lock and the CLI lock. `gate.compose.locks` is what writes them."""
 
 import json
 from collections.abc import Mapping
@@ -7,30 +7,35 @@ from pathlib import Path
 from typing import Any
 
 from gate.findings import Code
-from gate.host.paths import bundled
-from gate.host.versions import FormatVersion, decoded
-from gate.text import refuse_repeated_keys, value_sha256
+from gate.host.files import bundled_path
+from gate.host.schemas import FormatVersion, validate_and_upgrade
+from gate.text import read_within_limit, refuse_repeated_keys, value_sha256
 
-IMAGE_LOCK = bundled("locks", "images.json")
-CLI_LOCK = bundled("locks", "cli.json")
+IMAGE_LOCK = bundled_path("locks", "images.json")
+CLI_LOCK = bundled_path("locks", "cli.json")
 CODECS = {"image-lock": {1: FormatVersion("image-lock")}, "cli-lock": {1: FormatVersion("cli-lock")}}
 _SIZE_LIMIT = 4 * 2**20
 
 
 @dataclass(frozen=True)
 class Image:
+    """Pins one container image."""
+
     repository: str
     tag: str
-    digest: str  # of the index
+    digest: str  # the digest of the multi-platform index
     amd64_digest: str
 
     @property
     def reference(self) -> str:
+        """Return the name by which Docker pulls exactly this image."""
         return f"{self.repository}:{self.tag}@{self.digest}"
 
 
 @dataclass(frozen=True)
 class Upstream:
+    """Pins the DataHub release, and its Compose file."""
+
     repository: str
     version: str
     commit: str
@@ -40,52 +45,61 @@ class Upstream:
 
 @dataclass(frozen=True)
 class ImageLock:
+    """Pins a DataHub release and every image of its stack."""
+
     upstream: Upstream
-    images: dict[str, Image]  # gms, system-update, kafka, mysql, opensearch
-    sha256: str  # of the content, however the file was saved
+    images: dict[str, Image]  # by role: gms, system-update, kafka, mysql, opensearch
+    sha256: str  # covers the content, however the file was formatted
 
     @classmethod
     def read(cls, path: Path = IMAGE_LOCK) -> "ImageLock":
-        document = read_document(path, "image-lock")
+        """Read and validate an image lock, which by default is the gate's own."""
+        document = read_lock(path, "image-lock")
         images = {role: Image(**image) for role, image in document["images"].items()}
         return cls(Upstream(**document["upstream"]), images, value_sha256(document))
 
     @property
     def official(self) -> bool:
+        """Return whether this lock pins the same release and images as the gate's own lock."""
         return is_reviewed(vars(self.upstream), {role: vars(image) for role, image in self.images.items()})
 
 
 def is_reviewed(upstream: Mapping[str, str], images: Mapping[str, Mapping[str, str]]) -> bool:
-    """Whether a lock, or a run, pins just what this gate's own lock does. A mirror's names do not matter."""
-    reviewed = read_document(IMAGE_LOCK, "image-lock")
-    return _pins(upstream, images) == _pins(reviewed["upstream"], reviewed["images"])
+    """Return whether the pins of a lock, or of a run, are those of the gate's own lock.
+
+    Repositories and tags are not compared, so a mirror of the same images counts as reviewed.
+    """
+    reviewed = read_lock(IMAGE_LOCK, "image-lock")
+    return _comparable_pins(upstream, images) == _comparable_pins(reviewed["upstream"], reviewed["images"])
 
 
-def _pins(upstream: Mapping[str, str], images: Mapping[str, Mapping[str, str]]) -> object:
+def _comparable_pins(upstream: Mapping[str, str], images: Mapping[str, Mapping[str, str]]) -> object:
+    """Return the digests, version and commit of a lock, without the names that a mirror changes."""
     digests = {role: (image["digest"], image["amd64_digest"]) for role, image in images.items()}
     return digests, upstream["version"], upstream["commit"], upstream["compose_sha256"]
 
 
-def read_document(path: Path, kind: str) -> dict[str, Any]:
+def read_lock(path: Path, kind: str) -> dict[str, Any]:
+    """Read and validate a lock as plain JSON. `kind` is "image-lock" or "cli-lock"."""
     try:
-        with path.open("rb") as file:
-            data = file.read(_SIZE_LIMIT + 1)
-        if len(data) > _SIZE_LIMIT:
-            raise Code.LOCK_INVALID.error("the lock is larger than 4 MiB", file=str(path))
-        document = json.loads(data, object_pairs_hook=refuse_repeated_keys)
+        data = read_within_limit(path, _SIZE_LIMIT)
     except OSError as error:
         raise Code.LOCK_INVALID.error(f"cannot read the lock: {error.strerror}", file=str(path)) from None
+    if data is None:
+        raise Code.LOCK_INVALID.error("the lock is larger than 4 MiB", file=str(path))
+    try:
+        # With a repeated key, a reviewer would read the first digest and the gate would use the second.
+        document = json.loads(data, object_pairs_hook=refuse_repeated_keys)
     except (ValueError, RecursionError) as error:
         raise Code.LOCK_INVALID.error(f"the lock is not JSON: {error}", file=str(path)) from None
-    return decoded(document, CODECS[kind], Code.LOCK_INVALID, path)
+    return validate_and_upgrade(document, CODECS[kind], Code.LOCK_INVALID, path)
 
 
 def requirements_text(cli_lock: dict[str, Any]) -> str:
-    """The CLI lock as a requirements file with hashes."""
-    return "".join(
-        f"{package['name']}=={package['version']}"
-        + (f" ; {package['marker']}" if "marker" in package else "")
-        + "".join(f" --hash=sha256:{digest}" for digest in package["sha256"])
-        + "\n"
-        for package in cli_lock["packages"]
-    )
+    """Return the CLI lock as the text of a requirements file with hashes."""
+    lines = []
+    for package in cli_lock["packages"]:
+        marker = f" ; {package['marker']}" if "marker" in package else ""
+        hashes = "".join(f" --hash=sha256:{digest}" for digest in package["sha256"])
+        lines.append(f"{package['name']}=={package['version']}{marker}{hashes}\n")
+    return "".join(lines)

@@ -1,22 +1,29 @@
-"""A profile: how to run a producer, and the reviewed expectations of what it writes."""
+"""Reads a profile, which says how to run a producer and what the producer is expected to write.
 
+A profile is checked in two passes: against schemas/profile.schema.json, and then against the rules here
+that a schema cannot express. `Volatile` applies the paths that a profile lets differ between two runs.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from gate.findings import Code, GateError
-from gate.host.files import read_file
-from gate.host.inputs import input_hashes
-from gate.host.paths import bundled
-from gate.host.toml import parse_toml
-from gate.host.versions import FormatVersion, decoded
-from gate.profile_rules import problems
-from gate.text import value_sha256
+from packaging.requirements import InvalidRequirement, Requirement
 
-STREAMT = bundled("fixtures", "streamt", "profile.toml")
+from gate.findings import Code, GateError, waivable_code
+from gate.host.files import bundled_path, parse_toml, read_file
+from gate.host.inputs import input_hashes
+from gate.host.schemas import FormatVersion, validate_and_upgrade
+from gate.text import canonical, value_sha256
+from gate.values import split_pointer
+
+STREAMT = bundled_path("fixtures", "streamt", "profile.toml")
 MAX_BYTES = 64 * 2**20
 CODECS = {1: FormatVersion("profile")}
-# The specification's, in seconds. `run` leaves 5 of its 45 minutes to diagnostics and teardown.
+# The specification's deadlines, in seconds. `run` leaves 5 of its 45 minutes to diagnostics and teardown.
 DEADLINES: dict[str, float] = {
     "generate": 120,
     "ingest": 120,
@@ -25,27 +32,41 @@ DEADLINES: dict[str, float] = {
     "run": 2400,
 }
 
+_Table = Mapping[str, Any]
+
+_CREDENTIAL_VARIABLE = re.compile(r"DATAHUB_\w*(TOKEN|PASSWORD|SECRET)\w*", re.IGNORECASE)
+# These would let the command out of its environment, or out of the gate's sight.
+_RESERVED_VARIABLE = re.compile(r"PYTHON(PATH|HOME|USERBASE)|TMPDIR|GMS_GATE_\w+")
+_SERVER_VARIABLE = re.compile(r"DATAHUB_GMS_(URL|HOST|PORT)")
+_EXCLUSIVE_KEYS = [("requirement", "project"), ("command", "executable")]
+
 
 @dataclass(frozen=True)
 class ExpectedEntity:
+    """Describes what a producer is expected to write about one entity."""
+
     aspects: list[str]
-    edges: dict[str, list[str]] = field(default_factory=dict)
-    values: dict[str, dict[str, Any]] = field(default_factory=dict)
+    edges: dict[str, list[str]] = field(default_factory=dict)  # the targets, by relationship type
+    values: dict[str, dict[str, Any]] = field(default_factory=dict)  # the pinned fields, by aspect
 
 
 @dataclass(frozen=True)
 class Variant:
+    """Describes one way to run the producer, and what it is then expected to write."""
+
     name: str
     arguments: list[str] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
     proposals: int | None = None
     counts: dict[str, int] = field(default_factory=dict)
     entities: dict[str, ExpectedEntity] = field(default_factory=dict)
-    at_least: bool = False
+    at_least: bool = False  # if true, the producer may write more than is expected
 
 
 @dataclass(frozen=True)
 class Producer:
+    """Holds a profile's `[producer]` table. The profile's schema describes each key."""
+
     executable: str | None = None
     arguments: list[str] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)
@@ -65,6 +86,8 @@ class Producer:
 
 @dataclass(frozen=True)
 class Checks:
+    """Holds a profile's `[checks]` table. The profile's schema describes each key."""
+
     allow: list[str] = field(default_factory=list)
     strict: bool = False
     preload: list[str] = field(default_factory=list)
@@ -74,9 +97,11 @@ class Checks:
 
 @dataclass(frozen=True)
 class Profile:
+    """Holds a profile that has been read and found valid."""
+
     name: str
-    folder: Path  # what its paths are relative to
-    sha256: str  # of its content and its inputs
+    folder: Path  # the folder that the profile's paths are relative to
+    sha256: str  # covers the profile's content and its input files
     exact: bool
     producer: Producer
     checks: Checks
@@ -85,6 +110,7 @@ class Profile:
 
     @classmethod
     def read(cls, path: Path) -> "Profile":
+        """Read and validate a profile's TOML file."""
         try:
             document = parse_toml(read_file(path, MAX_BYTES, Code.PROFILE_INVALID))
         except ValueError as error:
@@ -93,15 +119,18 @@ class Profile:
 
     @classmethod
     def from_document(cls, stored: dict[str, Any], path: Path) -> "Profile":
-        document = decoded(stored, CODECS, Code.PROFILE_INVALID, path)
-        if found := dict.fromkeys(problems(document, path.parent)):
-            raise GateError(Code.PROFILE_INVALID.finding(problem, file=str(path)) for problem in found)
+        """Validate a parsed profile and hash its inputs. `path` is where its file is, or would be."""
+        document = validate_and_upgrade(stored, CODECS, Code.PROFILE_INVALID, path)
+        distinct_problems = dict.fromkeys(_find_problems(document, path.parent))
+        if distinct_problems:
+            raise GateError(Code.PROFILE_INVALID.finding(text, file=str(path)) for text in distinct_problems)
         producer = Producer(**document.get("producer", {}))
-        tables = document.get("variants", {"default": {}})
         try:
             inputs = input_hashes(path.parent, producer.inputs)
         except OSError as error:
             raise Code.PROFILE_INVALID.error(f"cannot read an input: {error}", file=str(path)) from None
+        shared_entities = document.get("entities", {})
+        tables = variant_tables(document)
         return cls(
             name=document["name"],
             folder=path.parent.resolve(),
@@ -110,27 +139,201 @@ class Profile:
             producer=producer,
             checks=Checks(**document.get("checks", {})),
             deadlines=document.get("deadlines", {}),
-            variants={name: _variant(name, table, document) for name, table in tables.items()},
+            variants={name: _build_variant(name, table, shared_entities) for name, table in tables.items()},
         )
 
     def arguments(self, variant: Variant) -> list[str]:
+        """Return the arguments that the producer's program gets for a variant, placeholders unfilled."""
         return [*self.producer.command[1:], *self.producer.arguments, *variant.arguments]
 
     def environment(self, variant: Variant) -> dict[str, str]:
+        """Return the variables that the profile sets for a variant, placeholders unfilled."""
         return self.producer.environment | variant.environment
 
     def mentions(self, variant: Variant, placeholder: str) -> bool:
-        return any(
-            placeholder in text for text in (*self.arguments(variant), *self.environment(variant).values())
-        )
+        """Return whether a variant's arguments or variables use a placeholder, such as `{output}`."""
+        texts = [*self.arguments(variant), *self.environment(variant).values()]
+        return any(placeholder in text for text in texts)
 
     def pushes(self, variant: Variant) -> bool:
-        """Whether its command is given a server."""
+        """Return whether the variant's command is given a server to push to."""
         return self.mentions(variant, "{gms}")
 
 
-def _variant(name: str, table: dict[str, Any], document: dict[str, Any]) -> Variant:
-    entities = document.get("entities", {}) | table.get("entities", {})
-    return replace(
-        Variant(name, **table), entities={urn: ExpectedEntity(**entry) for urn, entry in entities.items()}
-    )
+def variant_tables(document: _Table) -> dict[str, Any]:
+    """Return a parsed profile's variants by name. A profile that lists none has one called `default`."""
+    tables: dict[str, Any] = document.get("variants", {"default": {}})
+    return tables
+
+
+def _build_variant(name: str, table: _Table, shared_entities: dict[str, Any]) -> Variant:
+    """Build a variant from its table. Its own entry for an entity replaces the profile's shared entry."""
+    entries = shared_entities | table.get("entities", {})
+    entities = {urn: ExpectedEntity(**entry) for urn, entry in entries.items()}
+    return replace(Variant(name, **table), entities=entities)
+
+
+def _find_problems(document: _Table, folder: Path) -> Iterator[str]:
+    """Yield what is wrong with a profile that already fits its schema."""
+    producer = document.get("producer", {})
+    for variant in variant_tables(document).values():
+        yield from _check_variables(producer, variant)
+    yield from _check_inputs(producer, folder)
+    yield from _check_package_keys(producer)
+    try:
+        canonical(document)
+    except (TypeError, ValueError):
+        yield "a profile may not contain dates, times, nan or inf; if the value is text, put it in quotes"
+    try:
+        Volatile(producer.get("volatile", []))
+        for name in document.get("checks", {}).get("allow", []):
+            waivable_code(name)
+    except (ValueError, GateError) as error:
+        yield str(error)
+
+
+def _check_variables(producer: _Table, variant: _Table) -> Iterator[str]:
+    """Yield a problem for each environment variable that a variant may not set. Raise for a credential."""
+    variables = producer.get("environment", {}) | variant.get("environment", {})
+    words = [*producer.get("command", []), *producer.get("arguments", []), *variant.get("arguments", [])]
+    pushes = any("{gms}" in text for text in (*words, *variables.values()))
+    for name, value in variables.items():
+        if _CREDENTIAL_VARIABLE.fullmatch(name):
+            raise Code.TOKEN_REFUSED.error(f"the profile sets {name}, and the gate accepts no credential")
+        if _RESERVED_VARIABLE.fullmatch(name):
+            yield f"the variable {name} is reserved for the gate, so a profile may not set it"
+        if pushes and _SERVER_VARIABLE.fullmatch(name) and not value.startswith("{gms}"):
+            yield f"{name} names another server, and a pushing producer talks only to {{gms}}"
+
+
+def _check_inputs(producer: _Table, folder: Path) -> Iterator[str]:
+    """Yield a problem for each input that is missing or that lies outside the profile's folder."""
+    for entry in producer.get("inputs", []):
+        if Path(entry).is_absolute() or ".." in Path(entry).parts:
+            yield f"the input `{entry}` must lie in the profile's folder or below it"
+        elif not (folder / entry).exists():
+            yield f"the input `{entry}` does not exist in {folder}"
+
+
+def _check_package_keys(producer: _Table) -> Iterator[str]:
+    """Yield a problem for keys that exclude each other, and for each requirement that cannot be parsed."""
+    for one, other in _EXCLUSIVE_KEYS:
+        if one in producer and other in producer:
+            yield f"`producer` takes `{one}` or `{other}`, not both"
+    requirements = [("requirements", text) for text in producer.get("requirements", [])]
+    if "requirement" in producer:
+        requirements.append(("requirement", producer["requirement"]))
+    for key, text in requirements:
+        try:
+            Requirement(text)
+        except InvalidRequirement:
+            yield f"`{text}` in `producer.{key}` is not a requirement"
+
+
+# A volatile path starts with an aspect's name, with one of these keys of a proposal, or with `order`.
+ENVELOPE_KEYS = ("systemMetadata", "auditHeader", "headers")
+ORDER = "order"  # lets the order of the records differ
+
+_Pattern = Sequence[str | None]  # the keys of a volatile path, in which None matches every element or key
+
+_VOLATILE_STEP = r'\.([\w-]+)|\[("(?:[^"\\]|\\.)*")\]|\[\*\]|\.\*'
+_VOLATILE_PATH = re.compile(rf"(\w+)((?:{_VOLATILE_STEP})*)")
+_FIELD_NAME = re.compile(r"[a-z][A-Za-z0-9]*")
+
+
+class Volatile:
+    """Masks the parts of a proposal that a profile lets differ between two runs of its producer.
+
+    The paths look like `systemMetadata` or `upstreamLineage.upstreams[*].auditStamp.time`.
+    """
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self.paths = list(paths)
+        self._patterns: dict[str, list[_Pattern]] = {}
+        for path in self.paths:
+            name, pattern = _parse_volatile_path(path)
+            self._patterns.setdefault(name, []).append(pattern)
+
+    def __bool__(self) -> bool:
+        """Return whether anything at all is volatile."""
+        return bool(self._patterns)
+
+    def __contains__(self, name: str) -> bool:
+        """Return whether any path starts with this aspect, envelope key or `order`."""
+        return name in self._patterns
+
+    def masked(self, name: str, value: Any) -> Any:
+        """Return the value of an aspect or of an envelope key, with null at each of its volatile paths."""
+        for pattern in self._patterns.get(name, ()):
+            value = _mask(value, pattern)
+        return value
+
+    def masked_patch(self, aspect: str, payload: Any) -> Any:
+        """Return a patch with null wherever it would write to a volatile path of its aspect."""
+        operations = payload.get("patch") if isinstance(payload, dict) else payload
+        if isinstance(operations, list):
+            for pattern in self._patterns.get(aspect, ()):
+                operations = [_mask_operation(operation, pattern) for operation in operations]
+            payload = payload | {"patch": operations} if isinstance(payload, dict) else operations
+        return self.masked(aspect, payload)  # a path may also name a place in the patch itself
+
+    def masked_write(self, aspect: str, change_type: str, value: Any) -> Any:
+        """Return a proposal's payload with its volatile paths masked, be it a patch or a whole value."""
+        return self.masked_patch(aspect, value) if change_type == "PATCH" else self.masked(aspect, value)
+
+
+def is_field_name(segment: str) -> bool:
+    """Return whether a segment of a patch's path names a field, rather than a key of an array's element.
+
+    A patch picks an element by one key or more. Those are URNs and enum symbols, which no field resembles.
+    """
+    return _FIELD_NAME.fullmatch(segment) is not None
+
+
+def operation_path(operation: Any) -> tuple[str, ...] | None:
+    """Return the segments of a patch operation's `path`, or None if the operation is malformed."""
+    if not isinstance(operation, dict) or not isinstance(operation.get("path"), str):
+        return None
+    return split_pointer(operation["path"])
+
+
+def _parse_volatile_path(path: str) -> tuple[str, _Pattern]:
+    """Split a volatile path into its first name and the pattern that follows, or raise ValueError."""
+    match = _VOLATILE_PATH.fullmatch(path)
+    if not match:
+        raise ValueError(f"the volatile path `{path}` is not of the form aspect.field[*].field")
+    pattern: list[str | None] = []
+    for field_name, quoted_key in re.findall(_VOLATILE_STEP, match[2]):
+        if quoted_key:
+            pattern.append(json.loads(quoted_key))
+        else:
+            pattern.append(field_name or None)
+    return match[1], pattern
+
+
+def _mask(value: Any, pattern: _Pattern) -> Any:
+    """Return a copy of a JSON value with null at every place that the pattern matches."""
+    if not pattern:
+        return None
+    step, *rest = pattern
+    if isinstance(value, dict):
+        return {key: _mask(item, rest) if step in (key, None) else item for key, item in value.items()}
+    if isinstance(value, list) and step is None:
+        return [_mask(item, rest) for item in value]
+    return value
+
+
+def _mask_operation(operation: Any, pattern: _Pattern) -> Any:
+    """Return a patch operation with null in the part of its value that would land on the pattern."""
+    segments = operation_path(operation)
+    if segments is None or "value" not in operation:
+        return operation
+    while segments and pattern:
+        step, *pattern = pattern
+        if step not in (segments[0], None):
+            return operation
+        segments = segments[1:]
+        # One `[*]` stands for all the keys by which the patch picks an element.
+        while step is None and segments and not is_field_name(segments[0]):
+            segments = segments[1:]
+    return operation | {"value": _mask(operation["value"], pattern)}

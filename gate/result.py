@@ -1,4 +1,7 @@
-"""The one result of a run. The summary, the console and every report are views of it."""
+"""The result of a run. The summary, the console and every report are views of it.
+
+The evidence stores these fields by name, so renaming one changes the format of a bundle.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +19,8 @@ Observation = Literal["observed", "not observed"]
 
 @dataclass
 class StepResult:
+    """Records how one step of a run went."""
+
     name: str
     variant: str | None = None
     status: Literal["passed", "failed", "interrupted", "not-run"] = "not-run"
@@ -25,11 +30,14 @@ class StepResult:
 
     @property
     def title(self) -> str:
+        """Return the step's name, after that of its variant if it has one."""
         return f"{self.variant}: {self.name}" if self.variant else self.name
 
 
 @dataclass(frozen=True)
 class EdgeResult:
+    """Records what became of one relationship between two entities."""
+
     source: str
     type: str
     target: str
@@ -38,19 +46,19 @@ class EdgeResult:
 
 @dataclass(frozen=True)
 class Check:
-    """The outcome for one aspect, one edge set or one contract rule."""
+    """Records the outcome for one aspect, one edge set or one contract rule."""
 
     kind: Literal["aspect", "edges", "contract"]
     urn: str
     name: str  # the aspect, the relationship type or the rule
     status: Literal["passed", "failed", "not-run", "not-measured"]
-    sha256: str  # of what the producer emitted, less the paths that may differ between runs
-    targets: tuple[str, ...] = ()  # of an edge set
+    sha256: str  # covers what the producer emitted, without its volatile paths
+    targets: tuple[str, ...] = ()  # only an edge set has these
 
 
 @dataclass(frozen=True)
 class Replaced:
-    """An aspect that people can edit in DataHub, and that the producer writes whole."""
+    """Names an aspect that people can edit in DataHub, and that the producer overwrites whole."""
 
     entity_type: str
     aspect: str
@@ -59,6 +67,8 @@ class Replaced:
 
 @dataclass(frozen=True)
 class LineageChange:
+    """Records what a release does to one lineage edge."""
+
     upstream: str
     downstream: str
     state: Change
@@ -66,20 +76,24 @@ class LineageChange:
 
 @dataclass(frozen=True)
 class Upgrade:
-    """What a release does to a filled catalog, beside its findings."""
+    """Summarises what a release does to a catalog that already has metadata, apart from the findings."""
 
-    replaced: list[Replaced]  # empty where the edits are known
+    replaced: list[Replaced]  # empty if people's actual edits were given
     lineage: list[LineageChange]
 
 
 @dataclass(frozen=True)
 class FileFacts:
+    """Identifies a file that a run read."""
+
     name: str
     sha256: str
 
 
 @dataclass
 class VariantResult:
+    """Records what one variant emitted, and what was verified of it."""
+
     name: str
     passed: bool = False
     artifact_sha256: str | None = None
@@ -88,14 +102,14 @@ class VariantResult:
     edits: list[FileFacts] = field(default_factory=list)  # what people then changed
     upgrade: Upgrade | None = None
     records: int = 0
-    written: list[int] = field(default_factory=list)  # one count an ingestion
+    written: list[int] = field(default_factory=list)  # the number of proposals that each ingestion wrote
     aspects: int = 0
-    points: int = 0  # of timeseries aspects
-    relationships: int = 0  # that the file states; a key's own edges are checked but not counted
+    points: int = 0  # the values of timeseries aspects
+    relationships: int = 0  # those in the file; the edges that a URN implies are checked but not counted
     relationship_types: dict[str, int] = field(default_factory=dict)
     snapshot_sha256: str | None = None
     rewrites: dict[str, int] = field(default_factory=dict)  # each known rewrite, and how often it applied
-    unverified: int = 0  # each one is a finding too
+    unverified: int = 0  # what could not be read back, each of which is also a finding
     undefined_targets: list[str] = field(default_factory=list)  # edge targets that the file does not define
     server: dict[str, str] = field(default_factory=dict)  # address, version, commit
     signals: dict[str, Observation] = field(default_factory=dict)  # replay_run_ids, consumer_lag
@@ -107,14 +121,17 @@ class VariantResult:
 
 @dataclass
 class Subject:
+    """Identifies the producer, or the ready file, that a run gates."""
+
     kind: SubjectKind
     name: str
-    sha256: str | None = None  # of the wheel, file or program; for the other kinds, of the installed files
+    sha256: str | None = None  # covers the wheel, file or program, or else the installed files
     distribution: str | None = None
     version: str | None = None
 
     @property
     def caveat(self) -> str | None:
+        """Return the warning that reports give for this kind of subject. A wheel needs none."""
         return {
             "sample": "The subject is the gate's own sample producer, not your wheel.",
             "file": "The subject is a ready file: no provenance was proven.",
@@ -126,22 +143,24 @@ class Subject:
 
 @dataclass
 class ProfileFacts:
+    """Identifies the profile of a run."""
+
     name: str
-    sha256: str  # of the profile and its inputs
-    variants: list[str]  # all that it has, selected or not
+    sha256: str  # covers the profile and its inputs
+    variants: list[str]  # all of the profile's variants, selected or not
 
 
 @dataclass(frozen=True)
 class Policy:
-    """What a run was held to, by its profile and its flags together. The waivers are `RunResult.allowed`."""
+    """Records the rules that the profile and the flags set for a run. Waivers are in `RunResult.allowed`."""
 
     exact: bool
     strict: bool
-    deadlines: dict[str, float]  # before they grow, as they do outside an exact profile
+    deadlines: dict[str, float]  # as configured; outside an exact profile they grow with the file
     volatile: list[str]
     canonical: bool
     sentinels: int
-    expectations: dict[str, list[str]]  # by variant: which of proposals, counts and entities it is held to
+    expectations: dict[str, list[str]]  # by variant: which of proposals, counts and entities are expected
     python: str
     allow_sdk: bool
     network: str
@@ -151,6 +170,8 @@ class Policy:
 
 @dataclass
 class RunResult:
+    """Records everything that a run did and found."""
+
     run_id: str
     command: Command
     gate_version: str
@@ -165,10 +186,10 @@ class RunResult:
     cli: dict[str, str] = field(default_factory=dict)  # version, python, lock_sha256
     stack: dict[str, Any] | None = None
     allowed: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # on input that was taken by default, or left out
+    notes: list[str] = field(default_factory=list)  # about input that was taken by default, or left out
     claims: list[str] = field(default_factory=list)  # only under `conformant`
     not_claimed: list[str] = field(default_factory=list)
-    departures: list[str] = field(default_factory=list)  # from the specification's own gate
+    departures: list[str] = field(default_factory=list)  # how the run differed from the specification
     steps: list[StepResult] = field(default_factory=list)
     variants: list[VariantResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -176,17 +197,19 @@ class RunResult:
 
     @property
     def exit_status(self) -> Exit:
-        """Never 0 beside a failed verdict, even if no finding explains it."""
+        """Return the exit status, which is never 0 for a failed verdict, even if no finding explains it."""
         return exit_status(self.findings) or (Exit.UNFIT if self.verdict == "failed" else Exit.PASSED)
 
 
 @dataclass(frozen=True)
 class RunReport:
+    """Pairs a run's result with the folder of its evidence."""
+
     result: RunResult
     evidence: Path | None  # None if not even a bare bundle could be written
 
 
-MEANINGS: dict[Verdict, str] = {
+VERDICT_MEANINGS: dict[Verdict, str] = {
     "conformant": "Every variant passed on the official DataHub v1.7.0 images of the reviewed lock.",
     "partial": "The selected variants passed on the official images; the others did not run here.",
     "rehearsed": "Everything passed against a stand-in. Nothing is proven about DataHub itself.",

@@ -7,35 +7,39 @@ from gate.step import Step
 
 
 class Server(Protocol):
-    """One GMS for one variant. Making one touches nothing, so teardown can be arranged first."""
+    """Provides one GMS for one variant.
+
+    Creating the object touches nothing, so that its teardown can be arranged before it starts.
+    """
 
     url: str  # set by `start`
-    poll_seconds: float
+    poll_seconds: float  # how long to wait between two reads
     settle_seconds: float  # how long the index may still change once the consumers have drained
-    lag_is_exact: bool  # so that what is wrong at a lag of 0 need not be asked for again
+    lag_is_exact: bool  # if true, a mismatch that was read at a consumer lag of 0 need not be read again
 
     def start(self, stage: str, step: Step) -> None:
-        """Runs one of the backend's stages, under that stage's own deadline."""
+        """Run one of the backend's startup stages, under that stage's own deadline."""
 
     def trouble(self, *, health: bool = False) -> str | None:
-        """Looks afresh, and says why the started server cannot be shown to be there still, if it cannot.
+        """Check the started server afresh, and return why it cannot be shown to be running, or else None.
 
-        With `health`, a service that fails its health check counts too, although it may yet recover.
+        With `health`, a service that fails its health check is reported too, although it may yet recover.
         """
 
     def is_lost(self) -> bool:
-        """Whether it is already known to be in trouble for good. This is cheap enough to ask at any time."""
+        """Return whether the server is already known to have failed for good. This call is always cheap."""
 
     def is_watched(self) -> bool:
-        """Whether its loss would be noticed at once. Nothing may be written to it while it would not."""
+        """Return whether the server's failure would be noticed at once. Write to it only while it would."""
 
     def log(self) -> str:
-        """A bounded tail of the GMS log, long enough to explain a lost write."""
+        """Return the end of the GMS log, bounded but long enough to explain a lost write."""
 
     def diagnostics(self, step: Step) -> Iterator[tuple[str, str]]:
-        """File names and texts for the evidence."""
+        """Yield the name and the text of each diagnostic file for the evidence."""
 
     def teardown(self, step: Step) -> None:
-        """Removes everything and proves it, whatever state `start` reached."""
+        """Remove everything that `start` created, however far it got, and verify that it is gone."""
 
-    def facts(self) -> dict[str, Any] | None: ...
+    def facts(self) -> dict[str, Any] | None:
+        """Return what the evidence records about this server's stack, or None if it has no stack."""

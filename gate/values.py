@@ -1,4 +1,4 @@
-"""Compares JSON values type-exactly: 1, 1.0 and true all differ."""
+"""Looks into JSON values by path, and compares them by type as well as by value: 1, 1.0 and true differ."""
 
 import json
 from collections import defaultdict
@@ -11,130 +11,20 @@ from typing import Any, NamedTuple
 
 from gate.text import compact
 
-ABSENT: Any = object()
+ABSENT: Any = object()  # stands for a key or an element that is not there, as opposed to a null
 AspectKey = tuple[str, str]  # an entity's URN, and the name of an aspect or of a relationship
-Steps = tuple[str | int, ...]
+PathSteps = tuple[str | int, ...]  # the keys and indexes that lead to a place in a JSON value
 
 
-@dataclass(frozen=True)
-class Difference:
-    path: str  # such as $.a[0].b
-    expected: str | None  # compact JSON; None means absent
-    observed: str | None
-
-    @property
-    def details(self) -> dict[str, str]:
-        """For a finding, with an absent side spelt out."""
-        return {
-            "path": self.path,
-            "expected": self.expected or "absent",
-            "observed": self.observed or "absent",
-        }
-
-
-class Mismatch(NamedTuple):
-    steps: Steps
-    expected: Any
-    observed: Any
-
-    @property
-    def difference(self) -> Difference:
-        expected, observed = (None if side is ABSENT else compact(side) for side in self[1:])
-        return Difference(json_path(self.steps), expected, observed)
-
-
-Excuse = Callable[[Mismatch], object]
-
-
-def shown(value: Any) -> str:
-    return "absent" if value is ABSENT else compact(value)
-
-
-def json_path(steps: Steps) -> str:
-    return "$" + "".join(
-        f".{step}"
-        if isinstance(step, str) and step.isidentifier()
-        else f"[{json.dumps(step, ensure_ascii=False)}]"
-        for step in steps
-    )
-
-
-def differences(expected: Any, observed: Any) -> Iterator[Difference]:
-    return (mismatch.difference for mismatch in mismatches(expected, observed))
-
-
-def mismatches(expected: Any, observed: Any, at: Steps = ()) -> Iterator[Mismatch]:
-    if isinstance(expected, dict) and isinstance(observed, dict):
-        for key in sorted(expected.keys() | observed.keys()):
-            yield from mismatches(expected.get(key, ABSENT), observed.get(key, ABSENT), (*at, key))
-    elif isinstance(expected, list) and isinstance(observed, list):
-        for index, (one, other) in enumerate(zip_longest(expected, observed, fillvalue=ABSENT)):
-            yield from mismatches(one, other, (*at, index))
-    elif not _same_scalar(expected, observed):
-        yield Mismatch(at, expected, observed)
-
-
-class Whole:
-    """A value against which many parts can be held, at the cost of reading each of its arrays once."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-        self._arrays: dict[int, _Elements] = {}  # by the identity of an array in the value
-
-    def lacks(self, part: Any, excuse: Excuse, units: Iterable[Any] = ()) -> list[Mismatch]:
-        """What `part` states and this does not hold. Arrays count as sets, and empty ones state nothing.
-
-        `units` are objects within `part` that `excuse` may excuse whole, such as its audit stamps.
-        """
-        return list(self._missing(self.value, part, excuse, set(map(id, units)), ()))
-
-    def _missing(
-        self, whole: Any, part: Any, excuse: Excuse, units: Container[int], at: Steps
-    ) -> Iterator[Mismatch]:
-        if whole is ABSENT and part in ([], {}) and not _is_union_member(at):
-            return
-        if id(part) in units and excuse(Mismatch(at, part, whole)):
-            return
-        if isinstance(part, dict) and isinstance(whole, dict):
-            for key, item in part.items():
-                yield from self._missing(whole.get(key, ABSENT), item, excuse, units, (*at, key))
-        elif isinstance(part, list) and isinstance(whole, list):
-            held = self._arrays.get(id(whole)) or self._arrays.setdefault(id(whole), _Elements(whole))
-            for index, element in enumerate(part):
-                here = (*at, index)
-                if compact(element) not in held.exactly and all(
-                    any(self._missing(candidate, element, excuse, units, here))
-                    for candidate in held.like(element, units)
-                ):
-                    yield Mismatch(here, element, ABSENT)
-        elif not _same_scalar(part, whole) and not excuse(mismatch := Mismatch(at, part, whole)):
-            yield mismatch
-
-
-def values_at(value: Any, path: Sequence[str], at: Steps = ()) -> Iterator[tuple[Steps, Any]]:
-    """Whatever stands at a path in which `*` is any index. A value of another shape gives nothing."""
-    if not path:
-        yield at, value
-    elif path[0] == "*" and isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from values_at(item, path[1:], (*at, index))
-    elif isinstance(value, dict) and path[0] in value:
-        yield from values_at(value[path[0]], path[1:], (*at, path[0]))
-
-
-def is_blank(value: Any) -> bool:
-    return isinstance(value, str) and not value.strip()
-
-
-def value_at(value: Any, steps: Steps) -> Any:
-    return reduce(getitem, steps, value)
-
-
-def value_or_none(value: object, *keys: str) -> Any:
-    """Return what stands under these nested keys, or None if a key is missing or a parent is no object."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+def json_path(steps: PathSteps) -> str:
+    """Format a path for people, as in `$.a[0]["b c"]`."""
+    parts = ["$"]
+    for step in steps:
+        if isinstance(step, str) and step.isidentifier():
+            parts.append(f".{step}")
+        else:
+            parts.append(f"[{json.dumps(step, ensure_ascii=False)}]")
+    return "".join(parts)
 
 
 def split_pointer(pointer: str) -> tuple[str, ...]:
@@ -145,47 +35,214 @@ def split_pointer(pointer: str) -> tuple[str, ...]:
     return tuple(segment.replace("~1", "/").replace("~0", "~") for segment in segments)
 
 
-def has_path(value: Any, steps: Steps) -> bool:
+def value_at(value: Any, steps: PathSteps) -> Any:
+    """Return what stands at a path, or raise LookupError or TypeError if the path leads nowhere."""
+    return reduce(getitem, steps, value)
+
+
+def has_path(value: Any, steps: PathSteps) -> bool:
+    """Return whether something other than null stands at a path."""
     try:
         return value_at(value, steps) is not None
     except (LookupError, TypeError):
         return False
 
 
+def value_or_none(value: object, *keys: str) -> Any:
+    """Return what stands under these nested keys, or None if a key is missing or a parent is no object."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def values_at(value: Any, path: Sequence[str], at: PathSteps = ()) -> Iterator[tuple[PathSteps, Any]]:
+    """Yield each place that matches a path in which `*` is any index, with the value that stands there.
+
+    A value of another shape yields nothing. `at` is put in front of each place.
+    """
+    if not path:
+        yield at, value
+    elif path[0] == "*" and isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from values_at(item, path[1:], (*at, index))
+    elif isinstance(value, dict) and path[0] in value:
+        yield from values_at(value[path[0]], path[1:], (*at, path[0]))
+
+
 def texts_at(value: Any, *path: str) -> list[str]:
+    """Return the strings that stand at a path in which `*` is any index."""
     return [found for _, found in values_at(value, path) if isinstance(found, str)]
 
 
-def _is_union_member(at: Steps) -> bool:
-    """Its tag says something even of an empty record, such as a column's type."""
+def is_blank(value: Any) -> bool:
+    """Return whether a value is a string that is empty or only white space."""
+    return isinstance(value, str) and not value.strip()
+
+
+def format_value(value: Any) -> str:
+    """Return a value as compact JSON, or the word "absent" for `ABSENT`."""
+    return "absent" if value is ABSENT else compact(value)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Describes in text, ready to be shown, one place at which two JSON values differ."""
+
+    path: str  # such as $.a[0].b
+    expected: str | None  # compact JSON; None means absent
+    observed: str | None
+
+    @property
+    def details(self) -> dict[str, str]:
+        """Return the `path`, `expected` and `observed` of a finding, with "absent" for a missing side."""
+        return {
+            "path": self.path,
+            "expected": self.expected or "absent",
+            "observed": self.observed or "absent",
+        }
+
+
+class Mismatch(NamedTuple):
+    """Holds one place at which two JSON values differ, and the two raw values. Either may be `ABSENT`."""
+
+    steps: PathSteps
+    expected: Any
+    observed: Any
+
+    @property
+    def difference(self) -> Difference:
+        """Return the same mismatch as text."""
+        expected = None if self.expected is ABSENT else compact(self.expected)
+        observed = None if self.observed is ABSENT else compact(self.observed)
+        return Difference(json_path(self.steps), expected, observed)
+
+
+def find_mismatches(expected: Any, observed: Any, at: PathSteps = ()) -> Iterator[Mismatch]:
+    """Yield each innermost place at which two JSON values differ. Arrays are compared index by index."""
+    if isinstance(expected, dict) and isinstance(observed, dict):
+        for key in sorted(expected.keys() | observed.keys()):
+            yield from find_mismatches(expected.get(key, ABSENT), observed.get(key, ABSENT), (*at, key))
+    elif isinstance(expected, list) and isinstance(observed, list):
+        for index, (one, other) in enumerate(zip_longest(expected, observed, fillvalue=ABSENT)):
+            yield from find_mismatches(one, other, (*at, index))
+    elif not _is_same_scalar(expected, observed):
+        yield Mismatch(at, expected, observed)
+
+
+def find_differences(expected: Any, observed: Any) -> Iterator[Difference]:
+    """Yield, as text, each innermost place at which two JSON values differ."""
+    return (mismatch.difference for mismatch in find_mismatches(expected, observed))
+
+
+_IsTolerated = Callable[[Mismatch], object]  # returns something true for a mismatch that does not count
+
+
+class Superset:
+    """Wraps a JSON value that should contain other values, and finds the parts of them that it lacks.
+
+    Each of its arrays is indexed only once, however many values are compared with it.
+    """
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self._indexes: dict[int, _ArrayIndex] = {}  # by the `id` of an array in the value
+
+    def lacks(self, part: Any, is_tolerated: _IsTolerated, units: Iterable[Any] = ()) -> list[Mismatch]:
+        """Return whatever is in `part` but not in this value, apart from the tolerated mismatches.
+
+        Arrays are compared as sets, and an empty array or object in `part` need not be present.
+        `units` are objects within `part`, such as its audit stamps, that may be tolerated as a whole.
+        """
+        return list(self._find_missing(self.value, part, is_tolerated, set(map(id, units)), ()))
+
+    def _find_missing(
+        self, whole: Any, part: Any, is_tolerated: _IsTolerated, unit_ids: Container[int], at: PathSteps
+    ) -> Iterator[Mismatch]:
+        """Yield what is in `part` but not in `whole`, both of which stand at the path `at`."""
+        if whole is ABSENT and part in ([], {}) and not _is_union_member(at):
+            return
+        if id(part) in unit_ids and is_tolerated(Mismatch(at, part, whole)):
+            return
+        if isinstance(part, dict) and isinstance(whole, dict):
+            for key, item in part.items():
+                yield from self._find_missing(
+                    whole.get(key, ABSENT), item, is_tolerated, unit_ids, (*at, key)
+                )
+        elif isinstance(part, list) and isinstance(whole, list):
+            yield from self._find_missing_elements(whole, part, is_tolerated, unit_ids, at)
+        elif not _is_same_scalar(part, whole):
+            mismatch = Mismatch(at, part, whole)
+            if not is_tolerated(mismatch):
+                yield mismatch
+
+    def _find_missing_elements(
+        self,
+        whole: list[Any],
+        part: list[Any],
+        is_tolerated: _IsTolerated,
+        unit_ids: Container[int],
+        at: PathSteps,
+    ) -> Iterator[Mismatch]:
+        """Yield each element of the array `part` that no element of the array `whole` contains."""
+        index = self._indexes.get(id(whole))
+        if index is None:
+            index = self._indexes[id(whole)] = _ArrayIndex(whole)
+        for position, element in enumerate(part):
+            if compact(element) in index.exact_elements:
+                continue
+            here = (*at, position)
+            for candidate in index.candidates_for(element, unit_ids):
+                if not any(self._find_missing(candidate, element, is_tolerated, unit_ids, here)):
+                    break
+            else:
+                yield Mismatch(here, element, ABSENT)
+
+
+class _ArrayIndex:
+    """Indexes an array, so that an element can be looked for without reading all the others."""
+
+    def __init__(self, array: list[Any]) -> None:
+        self._array = array
+        self.exact_elements = set(map(compact, array))
+
+    def candidates_for(self, element: Any, unit_ids: Container[int]) -> list[Any]:
+        """Return the elements of the array that might contain `element`.
+
+        Such an element must have every string of `element`, so those with its rarest string will do.
+        """
+        sharing_a_string = (self._by_string[text] for text in _strings_in(element, unit_ids))
+        return min(sharing_a_string, key=len, default=self._array)
+
+    @cached_property
+    def _by_string(self) -> dict[str, list[Any]]:
+        """Map each string to the elements in which it occurs."""
+        elements = defaultdict(list)
+        for element in self._array:
+            for text in set(_strings_in(element)):
+                elements[text].append(element)
+        return elements
+
+
+def _strings_in(value: Any, skipped_ids: Container[int] = ()) -> Iterator[str]:
+    """Yield the string values at any depth of a JSON value, except inside the containers to be skipped."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict) and id(value) not in skipped_ids:
+        items = value.values() if isinstance(value, dict) else value
+        for item in items:
+            yield from _strings_in(item, skipped_ids)
+
+
+def _is_union_member(at: PathSteps) -> bool:
+    """Return whether a path ends in a union's tag.
+
+    The tag carries meaning even when its record is empty, as with the type of a column.
+    """
     return bool(at) and str(at[-1]).startswith("com.linkedin.")
 
 
-def _same_scalar(one: Any, other: Any) -> bool:
-    return type(one) is type(other) and (repr(one) == repr(other) if type(one) is float else one == other)
-
-
-class _Elements:
-    def __init__(self, array: list[Any]) -> None:
-        self._array = array
-        self.exactly = set(map(compact, array))
-
-    def like(self, element: Any, units: Container[int]) -> list[Any]:
-        """An element can only be held by one with all its texts; these have the rarest."""
-        return min((self._holders[text] for text in _texts(element, units)), key=len, default=self._array)
-
-    @cached_property
-    def _holders(self) -> dict[str, list[Any]]:
-        holders = defaultdict(list)
-        for candidate in self._array:
-            for text in set(_texts(candidate)):
-                holders[text].append(candidate)
-        return holders
-
-
-def _texts(value: Any, skipped: Container[int] = ()) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict) and id(value) not in skipped:
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item, skipped)
+def _is_same_scalar(one: Any, other: Any) -> bool:
+    """Return whether two scalars have the same type and value. NaN equals NaN, and 0.0 is not -0.0."""
+    if type(one) is not type(other):
+        return False
+    return repr(one) == repr(other) if type(one) is float else bool(one == other)

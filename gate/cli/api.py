@@ -10,8 +10,8 @@ from typing import Literal
 from gate.evidence.report.console import show_findings
 from gate.findings import Code, exit_status, waivable_code
 from gate.host.redaction import Redactor
-from gate.host.signals import Interrupted, caught, interruptible
-from gate.step import bounded, findings_of
+from gate.host.signals import Interrupted, catch_signals, interruptible
+from gate.step import findings_from_error, redact_and_shorten
 
 _Path = str | os.PathLike[str]
 
@@ -68,7 +68,7 @@ def run_gate(
     from gate.run.request import RunRequest
 
     try:
-        with caught(spare_handlers=True), interruptible():
+        with catch_signals(spare_handlers=True), interruptible():
             request = RunRequest(
                 command,
                 wheel=_wheels(wheel),
@@ -89,7 +89,7 @@ def run_gate(
             )
             report = run(request, observer_for(verbose))
     except (Exception, Interrupted) as error:
-        findings = [bounded(finding, Redactor()) for finding in findings_of(error)]
+        findings = [redact_and_shorten(finding, Redactor()) for finding in findings_from_error(error)]
         show_findings(findings, sys.stderr)
         raise GateFailed(int(exit_status(findings))) from None
     if report.result.exit_status or report.evidence is None:

@@ -12,8 +12,8 @@ from gate.cli import COMMANDS
 from gate.evidence.report.console import show_findings
 from gate.findings import Code, Exit, exit_status
 from gate.host.redaction import Redactor
-from gate.host.signals import Interrupted, caught, interruptible
-from gate.step import bounded, findings_of
+from gate.host.signals import Interrupted, catch_signals, interruptible
+from gate.step import findings_from_error, redact_and_shorten
 
 _CREDENTIAL_FLAG = re.compile(r"--[\w-]*(token|password)\b")
 
@@ -91,14 +91,14 @@ def parse(
 
 def guarded(work: Callable[[], int]) -> int:
     """Whatever goes wrong ends in a message and an exit status, never in a traceback."""
-    with caught():
+    with catch_signals():
         try:
             with interruptible():
                 return int(work())
         except BrokenPipeError:
             return Exit.UNFIT
         except (Exception, Interrupted) as error:
-            findings = [bounded(finding, Redactor()) for finding in findings_of(error)]
+            findings = [redact_and_shorten(finding, Redactor()) for finding in findings_from_error(error)]
             show_findings(findings, sys.stderr)
             return exit_status(findings)
         finally:

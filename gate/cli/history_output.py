@@ -9,7 +9,7 @@ from gate.checks.upgrade.fields import FieldChange
 from gate.evidence.history.runs import RecordedRun, RunRecord
 from gate.evidence.history.timeline import GONE, UNSTARTED, RecordState, Timeline, TimelineKey
 from gate.text import plural, shorten
-from gate.values import shown
+from gate.values import format_value
 
 Line = tuple[str, str]  # text and style
 
@@ -91,7 +91,7 @@ def diff_lines(diff: Diff) -> Iterator[Line]:
 
 
 def _field_line(change: FieldChange) -> Line:
-    old, new = _excerpts(shown(change.old), shown(change.new))
+    old, new = _excerpts(format_value(change.old), format_value(change.new))
     return f"{'':12}{change.path}{' is reordered' if change.reordered else ''}: {old} -> {new}", ""
 
 

@@ -16,15 +16,15 @@ from nox.virtualenv import InterpreterNotFound
 from packaging.requirements import Requirement
 
 from gate.findings import Code, Exit
-from gate.host.paths import cache_folder
-from gate.host.python import BARE, WITH_PIP, installed_python
+from gate.host.files import cache_folder
+from gate.host.python import FLAGS_WITH_PIP, FLAGS_WITHOUT_PIP, installed_python
 from gate.text import sha256
 
 _CHILD = "import sys; sys.path[0] = sys.argv.pop(1); from gate.cli.nox_child import main; sys.exit(main())"
 
 
 class Sessions:
-    WHEEL_PARAMS, CLI_PARAMS = WITH_PIP, BARE
+    WHEEL_PARAMS, CLI_PARAMS = FLAGS_WITH_PIP, FLAGS_WITHOUT_PIP
 
     def __init__(self, root: Path, dependencies: list[str]) -> None:
         self._root, self._dependencies = root, dependencies

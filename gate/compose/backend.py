@@ -15,7 +15,7 @@ from gate.compose.owner import Owner
 from gate.compose.server import ComposeServer
 from gate.compose.topology import StackSettings, new_secrets
 from gate.findings import Finding, GateError
-from gate.host.background import background
+from gate.host.background import run_in_background
 from gate.host.redaction import Redactor
 from gate.host.waiting import poll
 from gate.host.workspace import Workspace
@@ -101,7 +101,7 @@ class ComposeBackend:
 
         with ExitStack() as stack:
             pulls: dict[str, Future[None]] = {
-                role: stack.enter_context(background(functools.partial(obtain, role)))
+                role: stack.enter_context(run_in_background(functools.partial(obtain, role)))
                 for role in self._lock.images
             }
             # Each pull has its own deadline. Polling is what lets this thread be cancelled.

@@ -8,10 +8,10 @@ from pathlib import Path
 from gate.compose.docker import ANSWER_SECONDS, Docker
 from gate.compose.topology import StackSettings
 from gate.host import process
-from gate.host.paths import bundled
+from gate.host.files import bundled_path
 from gate.host.workspace import Workspace
 
-OVERLAY = bundled("compose", "overlay.yml")
+OVERLAY = bundled_path("compose", "overlay.yml")
 DOWN_SECONDS, LOG_SECONDS = 120, 60
 _LOG_BYTES = 40 * 2**20  # as much as the overlay lets the engine keep
 

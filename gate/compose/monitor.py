@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from gate.compose.docker import Container, Docker, EngineError, patiently
 from gate.compose.topology import SYSTEM_UPDATE
-from gate.host.background import background
+from gate.host.background import run_in_background
 from gate.host.waiting import pause, poll
 
 Containers = Mapping[str, Container]  # by service
@@ -43,7 +43,7 @@ class Monitor:
 
     def start(self) -> None:
         self._in_touch.set()
-        self._threads.enter_context(background(self._follow))
+        self._threads.enter_context(run_in_background(self._follow))
 
     def close(self) -> None:
         self._threads.close()

@@ -15,7 +15,7 @@ from gate.compose.monitor import Containers, Monitor, changes
 from gate.compose.removal import ProjectRemoval, names_by_kind
 from gate.compose.topology import GMS, GMS_PORT, LOOPBACK, ROLES, STORES, SYSTEM_UPDATE, StackSettings
 from gate.findings import Code, Finding, GateError
-from gate.host.background import background
+from gate.host.background import run_in_background
 from gate.host.redaction import Redactor
 from gate.host.waiting import poll
 from gate.step import Step
@@ -193,7 +193,7 @@ class ComposeServer:
             self._requests_open = False
 
         self._requests_open = True
-        client = self._clients.enter_context(background(up))
+        client = self._clients.enter_context(run_in_background(up))
         self._clients.callback(wait, [client], _FINISH_UP_SECONDS)
         client.result()
 

@@ -9,8 +9,7 @@ from typing import Literal
 from gate.compose.locks import http
 from gate.compose.locks.github import GITHUB_RAW
 from gate.findings import Code, GateError
-from gate.host.files import read_file
-from gate.host.paths import cache_folder
+from gate.host.files import cache_folder, read_file
 from gate.lockfile import Upstream
 from gate.text import sha256
 

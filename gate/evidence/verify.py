@@ -76,7 +76,7 @@ def read_verified_summary(folder: Path) -> Summary:
     """Return a bundle's summary, after checking every file's hash and that the files agree."""
     bundle = Bundle.open(folder)
     _check_file_hashes(bundle)
-    if problems := schemas.problems(bundle.json(SUMMARY), "summary"):
+    if problems := schemas.find_problems(bundle.json(SUMMARY), "summary"):
         raise damaged_error(folder, f"{SUMMARY} does not fit its schema: {problems[0]}")
     summary = bundle.summary()
     _refuse_outdated_pass(folder, summary)

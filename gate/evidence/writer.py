@@ -87,5 +87,5 @@ def _hash_files(files: Mapping[str, bytes]) -> dict[str, str]:
 
 def _validate(document: dict[str, object], schema: str) -> None:
     """Raise an internal error if a document that the gate built does not match the named JSON Schema."""
-    if problems := schemas.problems(document, schema):
+    if problems := schemas.find_problems(document, schema):
         raise Code.INTERNAL_ERROR.error(f"the {schema} does not fit its schema", output="\n".join(problems))

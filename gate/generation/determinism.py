@@ -1,28 +1,51 @@
-"""Compares a producer's two generations."""
+"""Compares the outputs of a producer's two runs, and suggests the volatile paths that cover a difference."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from gate.checks.losses.analysis import Analysis
 from gate.findings import Code, Finding
-from gate.values import Steps, mismatches
-from gate.volatile import ENVELOPE_KEYS, ORDER, Volatile, path_for, path_for_patch
+from gate.profile import ENVELOPE_KEYS, ORDER, Volatile, is_field_name, operation_path
+from gate.values import PathSteps, find_mismatches, json_path
+
+_ANY_INDEX = 0  # stands for an array's element in a path, and is written as `[*]`
 
 
 @dataclass(frozen=True)
 class Generation:
+    """Holds the bytes that one run of a producer emitted, and their analysis."""
+
     data: bytes
     analysis: Analysis
 
 
-def nondeterminism(first: Generation, second: Generation, volatile: Volatile) -> list[Finding]:
-    """With nothing declared volatile the bytes must be equal; otherwise everything else must be."""
-    findings = [finding for _, finding in changes(first, second, volatile)]
+class _WriteKey(NamedTuple):
+    """Identifies a proposal in a way that does not depend on the order of the file's other proposals."""
+
+    urn: str
+    aspect: str
+    change_type: str
+    occurrence: int  # counts the proposals that share the three fields above
+
+
+class _Write(NamedTuple):
+    """Holds the parts of a proposal that are compared."""
+
+    record: int
+    parts: dict[str, Any]  # the payload under its aspect's name, and each envelope key
+
+
+def check_determinism(first: Generation, second: Generation, volatile: Volatile) -> list[Finding]:
+    """Return a finding for each difference between two runs that no volatile path covers.
+
+    If nothing is volatile, even the bytes must be equal.
+    """
+    findings = [finding for _, finding in compare_generations(first, second, volatile)]
     if not findings and not volatile and first.data != second.data:
-        line = line_of_difference(first.data, second.data)
+        line = first_differing_line(first.data, second.data)
         return [
             Code.NOT_DETERMINISTIC.finding("the two runs wrote the same values as different bytes", line=line)
         ]
@@ -30,61 +53,114 @@ def nondeterminism(first: Generation, second: Generation, volatile: Volatile) ->
 
 
 def only_in_second(first: Iterable[Finding], second: Iterable[Finding]) -> Iterator[Finding]:
-    """The findings of the second generation that the first does not share, each saying so.
+    """Yield the findings of the second run that the first run does not have, and mark them as such.
 
-    A volatile path excuses a difference, but not a fault: either file is one that the producer may write.
-    Values and positions may differ between the two, so a finding is known by its code and its place.
+    A volatile path permits a difference, but not a fault: the producer may write either file.
+    Values and positions may differ between the two, so findings are matched by code, URN and aspect.
     """
-    known = Counter(map(_identity, first))
+    unmatched = Counter(map(_finding_key, first))
     for finding in second:
-        known[_identity(finding)] -= 1
-        if known[_identity(finding)] < 0:
+        key = _finding_key(finding)
+        if unmatched[key]:
+            unmatched[key] -= 1
+        else:
             yield replace(finding, message=f"in the second run only: {finding.message}")
 
 
-def _identity(finding: Finding) -> tuple[object, ...]:
+def _finding_key(finding: Finding) -> tuple[object, ...]:
+    """Return what two runs' findings must share to count as the same finding."""
     return finding.code, finding.severity, finding.urn, finding.aspect
 
 
-def line_of_difference(one: bytes, other: bytes) -> int:
+def first_differing_line(one: bytes, other: bytes) -> int:
+    """Return the number, from 1, of the first line on which two unequal files differ."""
     pairs = zip_longest(one.splitlines(keepends=True), other.splitlines(keepends=True))
-    return next(number for number, (mine, theirs) in enumerate(pairs, 1) if mine != theirs)
+    return next(number for number, (line, other_line) in enumerate(pairs, 1) if line != other_line)
 
 
-def changes(
+def compare_generations(
     first: Generation, second: Generation, volatile: Volatile
 ) -> Iterator[tuple[str | None, Finding]]:
-    """Each difference, beside the volatile path that would excuse it."""
-    ones, others = _writes(first), _writes(second)
-    for key in [*(key for key in ones if key not in others), *(key for key in others if key not in ones)]:
-        message = f"only the {'first' if key in ones else 'second'} run wrote this {key[2]}"
-        yield None, Code.NOT_DETERMINISTIC.finding(message, urn=key[0], aspect=key[1])
-    if ones.keys() == others.keys() and list(ones) != list(others) and ORDER not in volatile:
+    """Yield each difference between two runs' proposals that `volatile` does not cover.
+
+    Each is a pair: the volatile path that would cover it, or None if no path can, and its finding.
+    """
+    first_writes = _index_writes(first)
+    second_writes = _index_writes(second)
+    for run, own, other in (("first", first_writes, second_writes), ("second", second_writes, first_writes)):
+        for key in own:
+            if key not in other:
+                message = f"only the {run} run wrote this {key.change_type}"
+                yield None, Code.NOT_DETERMINISTIC.finding(message, urn=key.urn, aspect=key.aspect)
+    is_reordered = first_writes.keys() == second_writes.keys() and list(first_writes) != list(second_writes)
+    if is_reordered and ORDER not in volatile:
         yield ORDER, Code.NOT_DETERMINISTIC.finding("the two runs wrote their records in different orders")
-    for key in (key for key in ones if key in others):
-        (record, one), (_, other) = ones[key], others[key]
-        where = {"record": record, "urn": key[0], "aspect": key[1]}
-        for name in one:
-            for each in mismatches(*(volatile.masked_write(name, key[2], run[name]) for run in (one, other))):
-                excuse = _excuse(name, key[2], one[name], each.steps)
-                message = "the second run differs from the first" + (f" at `{excuse}`" if excuse else "")
-                yield excuse, Code.NOT_DETERMINISTIC.finding(message, **where, **each.difference.details)
+    for key, write in first_writes.items():
+        if key in second_writes:
+            yield from _compare_writes(key, write, second_writes[key], volatile)
 
 
-def _excuse(name: str, change_type: str, value: Any, steps: Steps) -> str | None:
-    if name in ENVELOPE_KEYS:
-        return name
-    return path_for_patch(name, value, steps) if change_type == "PATCH" else path_for(name, steps)
-
-
-def _writes(generation: Generation) -> dict[tuple[str, str, str, int], tuple[int, dict[str, Any]]]:
-    """Each proposal's parts, keyed so that the same write is found in a file of another order."""
-    writes: dict[tuple[str, str, str, int], tuple[int, dict[str, Any]]] = {}
-    seen: dict[tuple[str, str, str], int] = {}
+def _index_writes(generation: Generation) -> dict[_WriteKey, _Write]:
+    """Return a run's proposals under keys that find the same proposal in a file of another order."""
+    writes = {}
+    occurrences: Counter[tuple[str, str, str]] = Counter()
     for proposal in generation.analysis.proposals:
-        key = proposal.urn, proposal.aspect, proposal.change_type
-        seen[key] = seen.get(key, 0) + 1
+        target = proposal.urn, proposal.aspect, proposal.change_type
+        occurrences[target] += 1
         record = generation.analysis.document.records[proposal.record]
         parts = {proposal.aspect: proposal.value} | {name: record.get(name) for name in ENVELOPE_KEYS}
-        writes[proposal.urn, proposal.aspect, proposal.change_type, seen[key]] = proposal.record, parts
+        writes[_WriteKey(*target, occurrences[target])] = _Write(proposal.record, parts)
     return writes
+
+
+def _compare_writes(
+    key: _WriteKey, first: _Write, second: _Write, volatile: Volatile
+) -> Iterator[tuple[str | None, Finding]]:
+    """Yield each difference between the two runs' versions of one proposal, as `compare_generations` does."""
+    where = {"record": first.record, "urn": key.urn, "aspect": key.aspect}
+    for name, value in first.parts.items():
+        first_masked = volatile.masked_write(name, key.change_type, value)
+        second_masked = volatile.masked_write(name, key.change_type, second.parts[name])
+        for mismatch in find_mismatches(first_masked, second_masked):
+            path = _suggest_volatile_path(name, key.change_type, value, mismatch.steps)
+            message = "the second run differs from the first" + (f" at `{path}`" if path else "")
+            yield path, Code.NOT_DETERMINISTIC.finding(message, **where, **mismatch.difference.details)
+
+
+def _suggest_volatile_path(name: str, change_type: str, value: Any, steps: PathSteps) -> str | None:
+    """Return the volatile path that would cover a difference in one part of a proposal, if any would."""
+    if name in ENVELOPE_KEYS:
+        return name
+    if change_type == "PATCH":
+        return volatile_path_for_patch(name, value, steps)
+    return volatile_path_for_value(name, steps)
+
+
+def volatile_path_for_value(aspect: str, steps: PathSteps) -> str:
+    """Return the volatile path that would cover a difference at these steps of an aspect's whole value."""
+    parts = ("[*]" if isinstance(step, int) else json_path((step,)).removeprefix("$") for step in steps)
+    return aspect + "".join(parts)
+
+
+def volatile_path_for_patch(aspect: str, payload: Any, steps: PathSteps) -> str | None:
+    """Return the volatile path that would cover a difference at these steps of a patch.
+
+    Only a difference in an operation's value can be covered. For another `op` or `path`, return None.
+    """
+    if steps[:1] == ("patch",):
+        payload = payload.get("patch")
+        steps = steps[1:]
+    if steps[1:2] != ("value",):
+        return None
+    segments = operation_path(payload[steps[0]])
+    if segments is None:
+        return None
+    steps_in_value = steps[2:]
+    target: list[str | int] = []
+    for position, segment in enumerate(segments, 1):
+        is_map_key = position == len(segments) and not steps_in_value
+        if is_map_key or is_field_name(segment):
+            target.append(segment)
+        elif target[-1:] != [_ANY_INDEX]:  # several keys in a row pick one element
+            target.append(_ANY_INDEX)
+    return volatile_path_for_value(aspect, (*target, *steps_in_value))

@@ -12,7 +12,7 @@ from tomlkit.items import Array, InlineTable
 
 from gate.findings import Code
 from gate.generation.draft import toml_value
-from gate.host.toml import parse_toml
+from gate.host.files import parse_toml
 from gate.text import compact
 
 Table = MutableMapping[str, Any]

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from gate.checks.losses.analysis import Analysis
 from gate.checks.losses.sources import located
 from gate.findings import Code, Finding
-from gate.generation.determinism import Generation, line_of_difference
+from gate.generation.determinism import Generation, first_differing_line
 from gate.profile import ExpectedEntity, Profile, Variant
 from gate.text import canonical, compact
-from gate.values import differences, texts_at
+from gate.values import find_differences, texts_at
 
 _EXACT_KEYS = ["aspect", "aspectName", "changeType", "entityType", "entityUrn"]
 
@@ -18,7 +18,7 @@ def unmet(generation: Generation, profile: Profile, variant: Variant) -> Iterato
     if profile.producer.canonical and generation.data != (
         proper := canonical(generation.analysis.document.records)
     ):
-        line = line_of_difference(generation.data, proper)
+        line = first_differing_line(generation.data, proper)
         expected, observed = (_line(data, line) for data in (proper, generation.data))
         yield Code.NOT_CANONICAL.finding(
             "the bytes are not canonical", line=line, expected=expected, observed=observed
@@ -133,5 +133,5 @@ def _entity(urn: str, wanted: ExpectedEntity, actual: ExpectedEntity, at_least: 
             yield _mismatch(f"the profile does not list this {relationship} edge", "absent", target, urn=urn)
     for aspect, fields in wanted.values.items():
         chosen = {name: value for name, value in actual.values.get(aspect, {}).items() if name in fields}
-        for each in differences(fields, chosen):
+        for each in find_differences(fields, chosen):
             yield Code.PROFILE_MISMATCH.finding("a value differs", urn=urn, aspect=aspect, **each.details)

@@ -9,7 +9,7 @@ from typing import Any
 from gate.findings import Code, Finding, GateError
 from gate.generation.package import Package
 from gate.host import process
-from gate.host.background import background
+from gate.host.background import run_in_background
 from gate.host.venv import Venv
 
 _PROBE_SECONDS = 120
@@ -27,7 +27,7 @@ class Inspector:
     def findings(
         self, package: Package, executable: Path, pythons_own: Sequence[str], allow_sdk: bool
     ) -> list[Finding]:
-        with background(lambda: list(self._pip_check())) as pip_check:
+        with run_in_background(lambda: list(self._pip_check())) as pip_check:
             try:
                 findings = list(self._provenance(package, executable, pythons_own, allow_sdk))
             except GateError as error:  # broken dependencies may be why, so they are listed first

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gate.checks.losses.analysis import Analysis
 from gate.findings import Code, GateError
-from gate.host.spellings import pattern_of
+from gate.host.spellings import secret_pattern
 from gate.text import compact
 
 
@@ -13,7 +13,7 @@ class Sentinels:
     """A search raises at its first find, so that no other finding comes to quote the leaking text."""
 
     def __init__(self, sentinels: Sequence[str]) -> None:
-        self._patterns = [re.compile(pattern_of(sentinel), re.IGNORECASE) for sentinel in sentinels]
+        self._patterns = [re.compile(secret_pattern(sentinel), re.IGNORECASE) for sentinel in sentinels]
 
     def found_in(self, text: str) -> set[int]:
         """The positions, in the profile's list, of the sentinels that the text holds in any spelling."""

@@ -7,16 +7,15 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from gate.findings import Code
-from gate.host.files import replace_file, require_readable
+from gate.host.files import bundled_path, cache_folder, replace_file, require_readable
 from gate.host.inputs import copy_inputs, input_hashes
-from gate.host.installer import blame, run_uv
-from gate.host.paths import bundled, cache_folder
+from gate.host.installer import code_for_uv_failure, run_uv
 from gate.host.workspace import Workspace
 from gate.profile import Producer, Profile
 from gate.result import Subject
 from gate.text import plural, sha256, value_sha256
 
-_SAMPLE = bundled("fixtures", "sample-producer")
+_SAMPLE = bundled_path("fixtures", "sample-producer")
 _SAMPLE_FILES = ["pyproject.toml", "src"]
 
 
@@ -86,7 +85,9 @@ def _sample_wheel(python: Path, workspace: Workspace) -> Path:
 def _build(project: Path, python: Path, into: Path, failure: Code, *flags: str) -> None:
     done = run_uv("build", *flags, "--python", python, "--out-dir", into, project, cwd=into)
     if not done.ok:
-        raise blame(done, failure).error(f"building {project.name} {done.outcome}", output=done.tail)
+        raise code_for_uv_failure(done, failure).error(
+            f"building {project.name} {done.outcome}", output=done.tail
+        )
 
 
 def find_wheel(paths: list[Path]) -> Path:

@@ -19,7 +19,7 @@ from gate.model.client.document import MAX_BYTES, Document, parse
 from gate.model.sdk.schema import load_schema
 from gate.profile import DEADLINES, Profile, Variant
 from gate.result import Subject
-from gate.step import findings_of
+from gate.step import findings_from_error
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _blaming_the_machine(workspace: Workspace) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise GateError(workspace.explain_failure(findings_of(error))) from None
+        raise GateError(workspace.explain_failure(findings_from_error(error))) from None
 
 
 def _runs(installation: Installation, profile: Profile, variant: Variant, catalog: InitialCatalog) -> Runs:

@@ -1,4 +1,4 @@
-"""Overlaps independent work. Leaving the block stops whatever is still going on."""
+"""Runs work in another thread, and lets long waits notice that their work is no longer wanted."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -6,47 +6,54 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
-from gate.host.signals import check_time
+from gate.host.signals import check_time_limit
 
 T = TypeVar("T")
 
 
 class Cancelled(BaseException):
-    pass
+    """Ends background work once its `run_in_background` block has been left."""
 
 
 class Abandoned(BaseException):
     """Ends the work inside `abandoned_when`. It is no `Exception`, so that no retry can swallow it."""
 
 
-class _Task(threading.local):
+class _ThreadState(threading.local):
+    """Holds the reasons for which the current thread may have to stop."""
+
     cancelled: threading.Event | None = None
-    is_pointless: Callable[[], bool] | None = None
+    should_abandon: Callable[[], bool] | None = None
 
 
-_task = _Task()
+_state = _ThreadState()
 
 
 def check_cancelled() -> None:
-    """Long waits call this, so that work ends soon after it is abandoned or its run is out of time."""
-    check_time()
-    if _task.cancelled and _task.cancelled.is_set():
+    """Raise if this thread's work was cancelled or abandoned, or if its run is out of time.
+
+    Every long wait calls this often, so that the work ends soon.
+    """
+    check_time_limit()
+    if _state.cancelled and _state.cancelled.is_set():
         raise Cancelled
-    if _task.is_pointless and _task.is_pointless():
+    if _state.should_abandon and _state.should_abandon():
         raise Abandoned
 
 
 @contextmanager
-def abandoned_when(is_pointless: Callable[[], bool]) -> Iterator[None]:
-    """Makes every wait of this thread raise `Abandoned` once the condition holds. It is asked often."""
-    before, _task.is_pointless = _task.is_pointless, is_pointless
+def abandoned_when(condition: Callable[[], bool]) -> Iterator[None]:
+    """Make every wait in the block raise `Abandoned` once the condition is true. It is called often."""
+    outer_condition = _state.should_abandon
+    _state.should_abandon = condition
     try:
         yield
     finally:
-        _task.is_pointless = before
+        _state.should_abandon = outer_condition
 
 
-def awaited(future: Future[T], meanwhile: Callable[[], None] = lambda: None) -> T:
+def wait_for_result(future: Future[T], meanwhile: Callable[[], None] = lambda: None) -> T:
+    """Return a future's result. While waiting, call `meanwhile` regularly and allow cancellation."""
     while not wait([future], timeout=0.2).done:
         check_cancelled()
         meanwhile()
@@ -54,11 +61,12 @@ def awaited(future: Future[T], meanwhile: Callable[[], None] = lambda: None) -> 
 
 
 @contextmanager
-def background(work: Callable[[], T]) -> Iterator[Future[T]]:
+def run_in_background(work: Callable[[], T]) -> Iterator[Future[T]]:
+    """Run `work` in a thread during the block. Leaving the block cancels the work and waits for its end."""
     cancelled = threading.Event()
 
     def run() -> T:
-        _task.cancelled = cancelled
+        _state.cancelled = cancelled
         return work()
 
     with ThreadPoolExecutor(1) as pool:

@@ -1,4 +1,4 @@
-"""The files that a profile hands to its producer."""
+"""Hashes and copies the input files that a profile hands to its producer."""
 
 import os
 import shutil
@@ -10,48 +10,54 @@ from gate.findings import Code
 from gate.text import sha256
 
 MAX_FILES = 10_000
-EVIDENCE_ROOT = "gms-gate-evidence"  # under `inputs = ["."]` every run would change the profile's hash
-_CLUTTER = {".git", "__pycache__", ".DS_Store", EVIDENCE_ROOT}
+EVIDENCE_ROOT = "gms-gate-evidence"
+# The evidence is among these because, under `inputs = ["."]`, every run would change the profile's hash.
+_IGNORED_NAMES = {".git", "__pycache__", ".DS_Store", EVIDENCE_ROOT}
 
 
 def input_hashes(folder: Path, inputs: Sequence[str]) -> dict[str, str]:
-    """Each input file's path below `folder`, and its SHA-256."""
+    """Return the SHA-256 of each input file, by its path relative to `folder`."""
     hashes: dict[str, str] = {}
-    for file in (file for entry in inputs for file in _files(folder / entry)):
-        if len(hashes) == MAX_FILES:
-            raise Code.PROFILE_INVALID.error(f"the profile's inputs hold more than {MAX_FILES:,} files")
-        hashes[file.relative_to(folder).as_posix()] = sha256(file.read_bytes())
+    for entry in inputs:
+        for file in _walk_files(folder / entry):
+            if len(hashes) == MAX_FILES:
+                raise Code.PROFILE_INVALID.error(f"the profile's inputs hold more than {MAX_FILES:,} files")
+            hashes[file.relative_to(folder).as_posix()] = sha256(file.read_bytes())
     return hashes
 
 
 def copy_inputs(folder: Path, inputs: Sequence[str], destination: Path) -> None:
+    """Copy the inputs from `folder` to `destination`. Each copy keeps its mode, but can be written to."""
     for entry in inputs:
         if (folder / entry).is_dir():
             (destination / entry).mkdir(parents=True, exist_ok=True)
-        for file in _files(folder / entry):
+        for file in _walk_files(folder / entry):
             copy = destination / file.relative_to(folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
             copy.chmod(file.stat().st_mode & 0o777 | 0o600)
 
 
-def _files(path: Path) -> Iterator[Path]:
+def _walk_files(path: Path) -> Iterator[Path]:
+    """Yield a file, or every file below a folder in a fixed order. Raise for a broken or circular link."""
     if path.is_file():
         yield path
         return
-    for parent, folders, names in os.walk(path, onerror=_refuse, followlinks=True):
-        if any(above.samefile(parent) for above in Path(parent).parents if above.is_relative_to(path)):
+    for parent, folders, names in os.walk(path, onerror=_refuse_unreadable_folder, followlinks=True):
+        ancestors = [ancestor for ancestor in Path(parent).parents if ancestor.is_relative_to(path)]
+        if any(ancestor.samefile(parent) for ancestor in ancestors):
             raise Code.PROFILE_INVALID.error(f"the input {parent} is a link to a folder that holds it")
-        folders[:] = sorted(set(folders) - _CLUTTER)
-        for file in (Path(parent, name) for name in sorted(set(names) - _CLUTTER)):
+        folders[:] = sorted(set(folders) - _IGNORED_NAMES)
+        for name in sorted(set(names) - _IGNORED_NAMES):
+            file = Path(parent, name)
             if file.is_file():
                 yield file
-            elif not file.exists() and not file.name.startswith("."):  # an editor's lock is such a link
+            elif not file.exists() and not name.startswith("."):  # an editor's lock is a hidden broken link
                 raise Code.PROFILE_INVALID.error(
                     f"the input {file} is a link to something that does not exist"
                 )
 
 
-def _refuse(error: OSError) -> NoReturn:
-    """Without a folder that cannot be read, the producer would emit less, and nobody would know."""
+def _refuse_unreadable_folder(error: OSError) -> NoReturn:
+    """Raise for a folder that cannot be read. If it were skipped, the producer would silently emit less."""
     raise Code.PROFILE_INVALID.error(f"cannot read the input {error.filename}: {error.strerror}")

@@ -3,31 +3,34 @@
 import re
 from collections.abc import Iterator
 
-# A failed validation gives the field and the reason on lines of its own, which also say ERROR.
+# A failed validation gives the field and the reason on lines of their own, which also say ERROR.
 _CAUSE = re.compile(r"\s*(Cause: |ERROR :: |Caused by: |[\w.$]+(Exception|Error)\b)")
 _NEW_ENTRY = re.compile(r"\b(TRACE|DEBUG|INFO|WARN|ERROR|FATAL)\b")
-_MOST_CAUSES = 8
+_MAX_CAUSES = 8
 
 
-def entries(log: str, wanted: re.Pattern[str]) -> Iterator[str]:
-    """Those whose first line holds the pattern."""
-    lines: list[str] = []
+def find_log_entries(log: str, wanted: re.Pattern[str]) -> Iterator[str]:
+    """Yield each entry whose first line matches the pattern, followed by the lines that give its causes."""
+    entry: list[str] = []
     for line in log.split("\n"):
-        if lines and _CAUSE.match(line):
-            lines.append(line.rstrip())
+        if entry and _CAUSE.match(line):
+            entry.append(line.rstrip())
         elif wanted.search(line):
-            yield from _joined(lines)
-            lines = [line.rstrip()]
-        elif lines and _NEW_ENTRY.search(line):
-            yield from _joined(lines)
-            lines = []
-    yield from _joined(lines)
+            if entry:
+                yield _join_entry(entry)
+            entry = [line.rstrip()]
+        elif entry and _NEW_ENTRY.search(line):
+            yield _join_entry(entry)
+            entry = []
+    if entry:
+        yield _join_entry(entry)
 
 
-def _joined(lines: list[str]) -> Iterator[str]:
-    """Of a long chain it keeps both ends: the root cause comes last."""
-    lines, half = list(dict.fromkeys(lines)), _MOST_CAUSES // 2
-    if len(lines) > 1 + _MOST_CAUSES:
-        lines = lines[: 1 + half] + lines[-half:]
-    if lines:
-        yield "\n".join(lines)
+def _join_entry(lines: list[str]) -> str:
+    """Join an entry's distinct lines. A long chain keeps both ends, because the root cause comes last."""
+    distinct_lines = list(dict.fromkeys(lines))
+    headline, *causes = distinct_lines
+    if len(causes) > _MAX_CAUSES:
+        half = _MAX_CAUSES // 2
+        causes = causes[:half] + causes[-half:]
+    return "\n".join([headline, *causes])

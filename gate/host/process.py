@@ -1,6 +1,12 @@
-"""The only place that starts a child: always with a deadline, an explicit environment and a cap."""
+"""Runs a child process with a deadline, an explicit environment and a cap on its output.
+
+Every program that the gate runs for its own ends is started here. Two children in `gate.cli` are not,
+because they keep the user's terminal and have no deadline: the user's own pushing command, and the gate
+itself when a Nox session starts it. Workers that are forked to share Python work are not started here either.
+"""
 
 import os
+import re
 import selectors
 import signal
 import subprocess
@@ -12,38 +18,50 @@ from pathlib import Path
 from typing import Literal
 
 from gate.host.background import Abandoned, check_cancelled
-from gate.host.memory import complains_of_memory, kills_for_memory
+from gate.host.waiting import pause, wait_until
 from gate.text import last_lines
 
 OUTPUT_LIMIT = 8 * 2**20
 _GRACE_SECONDS = 2.0
 _TICK_SECONDS = 0.05
-_KILLED = -signal.SIGKILL, 128 + signal.SIGKILL  # the second is how a shell reports it of its own child
+_EXIT_TICK_SECONDS = 0.002  # once both pipes are closed, the child is about to exit
+_KILLED_STATUSES = -signal.SIGKILL, 128 + signal.SIGKILL  # a shell reports its own child's as the second
+_KERNEL_COUNTERS = Path("/proc/vmstat")
+# How Python (numpy and Arrow have subclasses), the C library, Rust and C++ report a lack of memory.
+_OUT_OF_MEMORY_MESSAGE = re.compile(
+    r"^[\w.]*MemoryError(:|$)|Cannot allocate memory$|^memory allocation of \d+ bytes failed|std::bad_alloc",
+    re.MULTILINE,
+)
 
 Ending = Literal["exited", "timed out", "flooded"]
 
 
 @dataclass(frozen=True)
 class Finished:
+    """Describes how a child process ended, and what it printed."""
+
     status: int
     ending: Ending
     stdout: str
     stderr: str
-    left_children: bool = False  # they have been stopped
+    left_children: bool = False  # any that it left running have been stopped
     killed_for_memory: bool = False  # by the kernel
 
     @property
     def ok(self) -> bool:
+        """Return whether the child exited by itself with status 0."""
         return self.ending == "exited" and self.status == 0
 
     @property
     def out_of_memory(self) -> bool:
-        failed = self.ending == "exited" and self.status != 0
-        return failed and (self.killed_for_memory or complains_of_memory(self.stderr))
+        """Return whether the child failed for lack of memory, which is no fault of its input."""
+        if self.ending != "exited" or self.status == 0:
+            return False
+        return self.killed_for_memory or bool(_OUT_OF_MEMORY_MESSAGE.search(last_lines(self.stderr, 3)))
 
     @property
     def outcome(self) -> str:
-        """Completes the sentence "the command ..."."""
+        """Return how the child ended, in words that complete the sentence "the command ..."."""
         if self.ending != "exited":
             return "did not finish in time" if self.ending == "timed out" else "flooded its output"
         if self.out_of_memory:
@@ -52,7 +70,7 @@ class Finished:
 
     @property
     def tail(self) -> str:
-        """The child's own last words."""
+        """Return the last lines of the child's standard error or, if that is empty, of its output."""
         return last_lines(self.stderr, 20) or last_lines(self.stdout, 20)
 
 
@@ -68,21 +86,21 @@ def run(
     on_line: Callable[[str], None] | None = None,
     may_run: Callable[[], bool] | None = None,
 ) -> Finished:
-    """Runs a command to its end, then stops everything left in its process group.
+    """Run a command for at most `seconds`, and then stop everything that is left in its process group.
 
     A stream that passes `limit` bytes ends the command, unless `keep_tail` asks for its last bytes.
-    With `linger`, what it leaves in its group has that many seconds to end, or counts as left.
-    With `on_line`, each line of its standard output is handed over as it comes, and is not kept.
-    With `may_run`, its group is suspended for as long as that is false.
+    With `linger`, the command's own children have that many seconds to end before they count as left.
+    With `on_line`, each line of standard output is handed over as it comes, and is not kept.
+    With `may_run`, the process group is suspended for as long as that function returns false.
     A command that cannot be started ends with status 127, as in a shell.
     """
     check_cancelled()
-    kills_before = kills_for_memory()
+    oom_kills_before = _count_oom_kills()
     try:
         # A session of its own keeps the terminal's Ctrl-C away: the gate decides when a child stops.
         child = subprocess.Popen(
-            [_encoded(word) for word in command],
-            env={_encoded(name): _encoded(value) for name, value in env.items()},
+            [_encode_for_child(word) for word in command],
+            env={_encode_for_child(name): _encode_for_child(value) for name, value in env.items()},
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -91,105 +109,118 @@ def run(
         )
     except OSError as error:
         return Finished(127, "exited", "", f"cannot start {command[0]}: {error.strerror}")
-    streams = bytearray(), bytearray()
+    stdout, stderr = bytearray(), bytearray()
 
-    def meanwhile() -> None:
+    def on_tick() -> None:
         if on_line:
-            _hand_over_lines(streams[0], on_line)
+            _hand_over_lines(stdout, on_line)
         if may_run and not may_run():
             _suspend_until(child, may_run)
 
     with child:
         try:
-            ending = _collect(child, streams, time.monotonic() + seconds, limit, keep_tail, meanwhile)
-            left_children = ending == "exited" and linger is not None and _outlived(child, linger)
+            ending = _read_output(child, (stdout, stderr), seconds, limit, keep_tail, on_tick)
+            left_children = False
+            if ending == "exited" and linger is not None:
+                left_children = not wait_until(lambda: not _is_group_running(child), linger)
         except Abandoned:
-            _signal_group(child, signal.SIGKILL)  # with time to tidy up, it could still send what it holds
+            # No SIGTERM first: with time to tidy up, the child could still send what it has buffered.
+            _signal_group(child, signal.SIGKILL)
             raise
         finally:
             _stop_group(child)
-    stdout, stderr = (stream.decode(errors="replace") for stream in streams)
-    killed_for_memory = child.returncode in _KILLED and kills_for_memory() > kills_before
-    return Finished(child.returncode, ending, stdout, stderr, left_children, killed_for_memory)
+    return Finished(
+        child.returncode,
+        ending,
+        stdout.decode(errors="replace"),
+        stderr.decode(errors="replace"),
+        left_children,
+        killed_for_memory=child.returncode in _KILLED_STATUSES and _count_oom_kills() > oom_kills_before,
+    )
 
 
-def _encoded(text: str | Path) -> bytes:
+def _encode_for_child(text: str | Path) -> bytes:
+    """Encode an argument or a variable in the locale's encoding or, if that cannot spell it, in UTF-8."""
     try:
         return os.fsencode(text)
-    except UnicodeEncodeError:  # a profile's text, under an ASCII locale; the child's own is UTF-8
+    except UnicodeEncodeError:  # a profile's text under an ASCII locale; the child's own locale is UTF-8
         return str(text).encode(errors="surrogateescape")
 
 
-def _collect(
+def _read_output(
     child: "subprocess.Popen[bytes]",
-    streams: Sequence[bytearray],
-    deadline: float,
+    buffers: Sequence[bytearray],
+    seconds: float,
     limit: int,
     keep_tail: bool,
-    meanwhile: Callable[[], None],
+    on_tick: Callable[[], None],
 ) -> Ending:
+    """Read a child's standard output and error into the two buffers, until it exits, floods or times out."""
+    deadline = time.monotonic() + seconds
     with selectors.DefaultSelector() as selector:
-        for pipe, stream in zip((child.stdout, child.stderr), streams, strict=True):
+        for pipe, buffer in zip((child.stdout, child.stderr), buffers, strict=True):
             assert pipe
-            selector.register(pipe, selectors.EVENT_READ, stream)
+            selector.register(pipe, selectors.EVENT_READ, buffer)
         while time.monotonic() < deadline:
             check_cancelled()
-            meanwhile()
-            # An orphan may hold the pipes open, so the child's exit decides, not the end of its output.
+            on_tick()
+            # An orphan may keep the pipes open, so the child's exit decides, not the end of its output.
             exited = child.poll() is not None
-            ready = selector.select(0 if exited else _TICK_SECONDS if selector.get_map() else 0.002)
+            tick = _TICK_SECONDS if selector.get_map() else _EXIT_TICK_SECONDS
+            ready = selector.select(0 if exited else tick)
             if exited and not ready:
                 return "exited"
             for key, _ in ready:
+                buffer = key.data
                 if chunk := os.read(key.fd, 2**16):
-                    key.data.extend(chunk)
+                    buffer.extend(chunk)
                 else:
                     selector.unregister(key.fileobj)
-                if len(key.data) > limit:
+                if len(buffer) > limit:
                     if not keep_tail:
                         return "flooded"
-                    # Cut at a line's end, so that half a secret cannot slip past redaction.
-                    del key.data[: key.data.find(b"\n", len(key.data) - limit) + 1 or len(key.data)]
+                    _keep_last_lines(buffer, limit)
     return "timed out"
 
 
-def _hand_over_lines(stream: bytearray, on_line: Callable[[str], None]) -> None:
-    *lines, unfinished = stream.split(b"\n")
-    stream[:] = unfinished
+def _keep_last_lines(buffer: bytearray, limit: int) -> None:
+    """Cut a buffer to its last whole lines within `limit` bytes, so that no half secret escapes redaction."""
+    line_end = buffer.find(b"\n", len(buffer) - limit)
+    if line_end == -1:
+        buffer.clear()
+    else:
+        del buffer[: line_end + 1]
+
+
+def _hand_over_lines(buffer: bytearray, on_line: Callable[[str], None]) -> None:
+    """Take each complete line out of the buffer, and pass it to `on_line`."""
+    *lines, unfinished = buffer.split(b"\n")
+    buffer[:] = unfinished
     for line in lines:
         on_line(line.decode(errors="replace"))
 
 
 def _suspend_until(child: "subprocess.Popen[bytes]", may_run: Callable[[], bool]) -> None:
+    """Suspend a child's process group, and resume it once `may_run` returns true."""
     _signal_group(child, signal.SIGSTOP)
     while not may_run():
-        check_cancelled()
-        time.sleep(_TICK_SECONDS)
+        pause(_TICK_SECONDS)
     check_cancelled()  # what ended the wait may also have ended the need for this child
     _signal_group(child, signal.SIGCONT)
 
 
-def _outlived(child: "subprocess.Popen[bytes]", seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while _signal_group(child, 0) and _at_work(child.pid):
-        if time.monotonic() > deadline:
-            return True
-        time.sleep(_TICK_SECONDS)
-    return False
+def _is_group_running(child: "subprocess.Popen[bytes]") -> bool:
+    """Return whether anything but a zombie is left in a child's process group."""
+    if not _signal_group(child, 0):
+        return False
+    # Imported here because it needs psutil, and the noxfile starts children with nothing but Nox installed.
+    from gate.host.strays import is_group_alive
 
-
-def _at_work(group: int) -> bool:
-    """A zombie is not, and a container without an init keeps its zombies."""
-    import psutil  # here: the noxfile starts children with nothing but Nox installed
-
-    for pid in psutil.pids():
-        with suppress(OSError, psutil.Error):
-            if os.getpgid(pid) == group and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
-                return True
-    return False
+    return is_group_alive(child.pid)
 
 
 def _signal_group(child: "subprocess.Popen[bytes]", number: int) -> bool:
+    """Send a signal to a child's process group, and return whether anything was there to receive it."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, number)
         return True
@@ -197,9 +228,18 @@ def _signal_group(child: "subprocess.Popen[bytes]", number: int) -> bool:
 
 
 def _stop_group(child: "subprocess.Popen[bytes]") -> None:
+    """Stop a child's process group: with SIGTERM first, and then with SIGKILL."""
     try:
         if _signal_group(child, signal.SIGTERM):
             with suppress(subprocess.TimeoutExpired):
                 child.wait(_GRACE_SECONDS)
     finally:
         _signal_group(child, signal.SIGKILL)
+
+
+def _count_oom_kills() -> int:
+    """Return how many processes Linux has killed to free memory, in any control group. Elsewhere return 0."""
+    with suppress(OSError):
+        if counter := re.search(r"^oom_kill (\d+)$", _KERNEL_COUNTERS.read_text(), re.MULTILINE):
+            return int(counter[1])
+    return 0

@@ -1,8 +1,12 @@
-"""The ways in which programs spell a secret. Finding one and hiding one both use this, so they agree."""
+"""Builds the pattern that matches a secret however a program has encoded or escaped it.
+
+Both the search for sentinels and the redaction use it, so whatever is found is also hidden.
+"""
 
 import base64
 import html
 import json
+import math
 import re
 from html.entities import codepoint2name
 from itertools import groupby
@@ -11,7 +15,7 @@ from urllib.parse import quote, quote_plus
 
 # JSON inside JSON doubles its backslashes, and so does each further level.
 _BACKSLASHES = r"\\{1,8}"
-# How many times a sign may stand for one of itself. SQL and CSV double a quote, a template its own signs.
+# How often escaping may repeat a symbol. SQL and CSV double a quote, and a template doubles its own symbols.
 _MOST_REPEATS = {"\\": 8} | dict.fromkeys("'\"%${}", 2)
 _SHELL_QUOTES = "'\\''", "'\"'\"'"  # the two ways to put a quote inside quotes
 # MIME and PEM wrap Base64, so a line may end before any group of four characters.
@@ -22,11 +26,11 @@ _EITHER_BASE64 = str.maketrans({"+": "[+-]", "/": "[/_]"})
 _SHORTEST_BASE64 = 8  # characters; fewer would turn up in other text by chance
 
 
-def pattern_of(secret: str) -> str:
-    """Builds a regular expression for the secret, to be matched without regard to letter case.
+def secret_pattern(secret: str) -> str:
+    """Build a regular expression for the secret, to be matched without regard to letter case.
 
     It matches the text itself, its hexadecimal form, and its Base64 form also from the middle of a longer
-    text, such as `user:password`. Any sign in these may be escaped as URLs, JSON, Python, SQL or XML do it.
+    text, such as `user:password`. Any symbol in these may be escaped as URLs, JSON, Python, SQL or XML do it.
     The text may have been escaped once before that, as in a URL that is then kept in Base64.
     """
     data = _utf8(secret)
@@ -35,37 +39,41 @@ def pattern_of(secret: str) -> str:
     in_shell = {secret.replace("'", spelling) for spelling in _SHELL_QUOTES}
     composed = {normalize("NFC", secret), normalize("NFD", secret)}
     texts = {secret, data.hex(), html.escape(secret), *in_json, *in_shell, *composed}
-    patterns = {text: _with_any_escapes(text) for text in texts}
+    patterns = {text: _escaped_text_pattern(text) for text in texts}
     for text in (in_json | in_url) - {secret}:
         patterns |= {form: form.translate(_EITHER_BASE64) for form, _ in _base64_forms(_utf8(text))}
     for standard, start in _base64_forms(data):
         for form in {standard, standard.translate(_URL_SAFE_BASE64)}:
-            patterns[form] = _with_any_line_breaks(form, start)
+            patterns[form] = _wrapped_base64_pattern(form, start)
     longest_first = sorted(patterns, key=lambda form: (-len(form), form))
     return "|".join(patterns[form] for form in longest_first)
 
 
 def _base64_forms(data: bytes) -> list[tuple[str, int]]:
-    """Base64 takes three bytes at a time, so a text has one form for each of three offsets.
+    """Return the ways in which these bytes can appear within a longer Base64 text.
 
-    Beside each form stands the place of its first character in a group of four.
+    Base64 takes three bytes at a time, so there is a form for each of three offsets. Each form comes with
+    the position of its first character in a group of four.
     """
     forms = [(base64.b64encode(data).decode().rstrip("="), 0)]
     for offset in range(3):
         encoded = base64.b64encode(bytes(offset) + data).decode()
         # A character holds six bits. Those at either end share theirs with the neighbouring text.
-        first, last = -(-8 * offset // 6), 8 * (offset + len(data)) // 6
+        first = math.ceil(8 * offset / 6)
+        last = 8 * (offset + len(data)) // 6
         if last - first >= _SHORTEST_BASE64:
             forms.append((encoded[first:last], first))
     return forms
 
 
-def _with_any_line_breaks(form: str, start: int) -> str:
+def _wrapped_base64_pattern(form: str, start: int) -> str:
+    """Return a pattern for a Base64 form that may be wrapped before any group of four characters."""
     groups = (form[max(index, 0) : index + 4] for index in range(-start, len(form), 4))
-    return _LINE_BREAK.join(map(_with_any_escapes, groups))
+    return _LINE_BREAK.join(map(_escaped_text_pattern, groups))
 
 
-def _with_any_escapes(text: str) -> str:
+def _escaped_text_pattern(text: str) -> str:
+    """Return a pattern for a text in which any character but an ASCII letter or digit may be escaped."""
     parts = []
     for character, run in groupby(text):
         count = len(list(run))
@@ -73,17 +81,19 @@ def _with_any_escapes(text: str) -> str:
             parts.append(character * count)
         else:
             most = count * _MOST_REPEATS.get(character, 1)
-            parts.append(f"(?:{'|'.join(_spellings(character))}){{{count},{most}}}")
+            parts.append(f"(?:{'|'.join(_character_patterns(character))}){{{count},{most}}}")
     return "".join(parts)
 
 
-def _spellings(character: str) -> list[str]:
-    """The patterns for one sign, or for one letter beyond ASCII.
+def _character_patterns(character: str) -> list[str]:
+    """Return a pattern for each way to write a symbol, or a letter beyond ASCII.
 
     No two may match the same text, or a near miss would take exponential time.
     """
     variants = sorted({character, character.lower(), character.upper(), normalize("NFD", character)})
-    patterns = [pattern for variant in variants if len(variant) == 1 for pattern in _encodings(variant)]
+    patterns = [
+        pattern for variant in variants if len(variant) == 1 for pattern in _numeric_escape_patterns(variant)
+    ]
     patterns += [re.escape(variant) for variant in variants if len(variant) > 1]  # such as `SS` for `ß`
     if character.isascii() and character != "\\":
         patterns.append(_BACKSLASHES + re.escape(_CONTROL_ESCAPES.get(character, character)))
@@ -93,9 +103,10 @@ def _spellings(character: str) -> list[str]:
     return [*distinct.values(), re.escape(character)]
 
 
-def _encodings(character: str) -> list[str]:
-    """The patterns for a character that is written by its number, or by its name in XML."""
-    number, data = ord(character), _utf8(character)
+def _numeric_escape_patterns(character: str) -> list[str]:
+    """Return the patterns for a character that is written by its number, or by its name in XML."""
+    number = ord(character)
+    data = _utf8(character)
     utf16 = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
     # A URL inside a URL encodes the `%` again, and one inside an INI file doubles it.
     percent = "%(?:25){0,2}" if character == "%" else "%%?(?:25){0,2}"
@@ -115,4 +126,5 @@ def _encodings(character: str) -> list[str]:
 
 
 def _utf8(text: str) -> bytes:
+    """Encode a text as UTF-8, even if it has a lone surrogate."""
     return text.encode(errors="surrogatepass")

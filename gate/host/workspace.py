@@ -1,4 +1,4 @@
-"""A run's private temporary folder. Its lock tells a live run from a dead one."""
+"""Gives a run its private temporary folder. A lock file in the folder shows whether the run is alive."""
 
 import fcntl
 import os
@@ -11,10 +11,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import psutil
-
 from gate.findings import Code, Finding
-from gate.host.blame import with_machines_fault
+from gate.host import strays
+from gate.host.machine_faults import replace_symptoms_with_cause
 from gate.host.python import linker_settings
 
 _PREFIX = "gms-gate-run-"
@@ -23,17 +22,20 @@ _LOCK = "lock"
 
 @dataclass(frozen=True)
 class Workspace:
+    """Stands for the temporary folder of one run, be it this run or another."""
+
     path: Path
     is_ours: bool = field(default=False, compare=False)  # made by this process, which holds its lock
 
     @property
     def id(self) -> str:
-        """Twelve hex digits."""
+        """Return the twelve hexadecimal digits that identify the run."""
         return self.path.name.removeprefix(_PREFIX)
 
     @classmethod
     @contextmanager
     def new(cls) -> Iterator["Workspace"]:
+        """Create and lock a workspace for the block, and remove it afterwards."""
         workspace = cls(_temporary_folder() / f"{_PREFIX}{secrets.token_hex(6)}", is_ours=True)
         # Locked under another name first, so that `clean` never sees a live run without its lock.
         with tempfile.TemporaryDirectory() as staging, (Path(staging) / _LOCK).open("w") as lock:
@@ -42,40 +44,46 @@ class Workspace:
             try:
                 yield workspace
             finally:
-                if workspace.path.exists():  # a run removes it earlier, and a search for strays is slow
+                # A run has usually removed it already, and a second search for strays would be slow.
+                if workspace.path.exists():
                     workspace.remove()
 
     @classmethod
     def all(cls) -> list["Workspace"]:
-        """This user's workspaces, live or dead."""
+        """Return all of this user's workspaces, whether their runs are alive or dead."""
         folders = sorted(_temporary_folder().glob(_PREFIX + "[0-9a-f]" * 12))
         return [cls(folder) for folder in folders if _is_own_folder(folder)]
 
     def is_live(self) -> bool:
+        """Return whether a running gate still holds this workspace's lock."""
         try:
             with (self.path / _LOCK).open() as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except (FileNotFoundError, NotADirectoryError):
             return False
         except OSError:
-            return True  # held, or another user's: never assume the worse for someone else's run
+            return True  # the lock is taken, or is another user's, whose run must not be presumed dead
         return False
 
     def was_deleted(self) -> bool:
-        """By its lock, since `folder` makes the workspace itself anew."""
+        """Return whether something deleted this run's own workspace.
+
+        The lock file decides, because a call of `folder` would create the workspace itself again.
+        """
         return self.is_ours and not os.path.lexists(self.path / _LOCK)
 
     def explain_failure(self, findings: Sequence[Finding]) -> list[Finding]:
-        """The findings of a failure in this workspace, led by the machine's fault if that caused it."""
-        return with_machines_fault(findings, self.path, self.was_deleted)
+        """Return a failure's findings, with any fault of the machine in place of the errors it caused."""
+        return replace_symptoms_with_cause(findings, self.path, self.was_deleted)
 
     def folder(self, *parts: str) -> Path:
+        """Return a folder within the workspace, and create it if it is missing."""
         folder = self.path.joinpath(*parts)
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
     def environment(self, name: str, **variables: str) -> dict[str, str]:
-        """All that a child inherits: no setting of the user's, and an empty home of its own."""
+        """Return a child's whole environment: none of the user's settings, and an empty home for `name`."""
         return {
             "PATH": os.defpath,
             "LANG": "C.UTF-8",
@@ -86,43 +94,43 @@ class Workspace:
         }
 
     def stop_strays(self, name: str = "") -> int:
-        """Kills the processes that carry one of this workspace's environments, and counts them.
+        """Kill the processes that carry one of this workspace's environments, and return their number.
 
+        With `name`, only that child's environment counts.
         This finds what a process group cannot: a daemon, or the children of a run that was killed.
         """
         marker = f"{self.path / 'children' / name}{os.sep}"
-        strays = [
-            process
-            for process in psutil.process_iter(["environ"])
-            if (process.info["environ"] or {}).get("TMPDIR", "").startswith(marker)
-        ]
-        for stray in strays:
-            with suppress(psutil.Error):
-                stray.kill()
-        return len(strays)
+        found = strays.find_by_variable("TMPDIR", marker)
+        strays.kill_all(found)
+        return len(found)
 
     def remove(self) -> None:
+        """Kill whatever still runs from the workspace, and delete it."""
         self.stop_strays()
         remove_tree(self.path, ignore_errors=True)
 
 
 def remove_tree(path: Path, *, ignore_errors: bool = False) -> None:
+    """Delete a folder and all below it, including the read-only folders that a producer may leave."""
     for parent, folders, _ in os.walk(path):
-        for folder in (Path(parent, name) for name in folders):
-            if _is_own_folder(folder):  # a producer may leave folders that cannot be written to
+        for name in folders:
+            folder = Path(parent, name)
+            if _is_own_folder(folder):
                 folder.chmod(0o700)
     shutil.rmtree(path, ignore_errors=ignore_errors)
 
 
 def _temporary_folder() -> Path:
+    """Return the real path of the system's temporary folder."""
     try:
         return Path(tempfile.gettempdir()).resolve()
-    except FileNotFoundError:  # it tries to write a few bytes to each candidate
+    except FileNotFoundError:  # `gettempdir` could not write to any of its candidates
         message = "every temporary folder is full or read-only; free some room, or set TMPDIR to another"
         raise Code.MACHINE_ERROR.error(message) from None
 
 
 def _is_own_folder(path: Path) -> bool:
+    """Return whether a path is a real folder, not a link, and belongs to this user."""
     with suppress(OSError):
         status = path.lstat()
         return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid()

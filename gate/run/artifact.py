@@ -8,7 +8,7 @@ from pathlib import Path
 from gate.checks.losses.analysis import Analysis, analyse
 from gate.checks.losses.expected import Expected
 from gate.findings import Code, GateError
-from gate.host.background import background
+from gate.host.background import run_in_background
 from gate.model.client.document import Document
 from gate.model.sdk.transit import Sent, rebuild
 from gate.run.readback.cli import offline_environment
@@ -41,7 +41,7 @@ class Artifact:
         path, sdk = _frozen(run, label, document), run.need(preparing.toolkit).cli.sdk
         seconds = Deadlines.of(run.plan.profile, document.count, len(document.data)).ingest
         work = partial(rebuild, sdk, path, env=offline_environment(run.workspace), seconds=seconds)
-        rebuilt = run.cleanup.enter_context(background(work))
+        rebuilt = run.cleanup.enter_context(run_in_background(work))
         return replace(cls._at(run, path, examine(run, document, after, exact=exact), exact), rebuilt=rebuilt)
 
     @classmethod

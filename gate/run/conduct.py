@@ -6,10 +6,10 @@ from pathlib import Path
 
 from gate.evidence.report.html import load_templates
 from gate.evidence.writer import REPORT_RENDERERS, BundleWriter
-from gate.host.background import background
+from gate.host.background import run_in_background
 from gate.host.inputs import EVIDENCE_ROOT
 from gate.host.redaction import Redactor
-from gate.host.signals import interruptible, time_limit, undelivered
+from gate.host.signals import interruptible, time_limit, undelivered_signals
 from gate.host.workspace import Workspace
 from gate.result import RunReport
 from gate.run.plan import Plan
@@ -19,7 +19,7 @@ from gate.run.result import result_of
 from gate.run.runner import Runner
 from gate.run.scope import Run
 from gate.run.table import TABLE
-from gate.step import Observer, findings_of
+from gate.step import Observer, findings_from_error
 
 
 def run(request: RunRequest, observer: Observer) -> RunReport:
@@ -33,12 +33,12 @@ def run(request: RunRequest, observer: Observer) -> RunReport:
         runner = Runner(TABLE, Run(plan, workspace, redactor, cleanup), observer)
         try:
             with time_limit(Deadlines.of(plan.profile).run), cleanup:
-                cleanup.enter_context(background(load_templates))
+                cleanup.enter_context(run_in_background(load_templates))
                 runner.take_all()
         except Exception as error:  # of the cleanup, for a step keeps its own
-            runner.add(findings_of(error))
+            runner.add(findings_from_error(error))
         workspace.remove()  # before the evidence, which may need the room
-        runner.add(undelivered())
+        runner.add(undelivered_signals())
         report = _leave_evidence(runner, bundle, now)
         observer.concluded(report)
     if runner.callers_exception:
@@ -53,7 +53,7 @@ def _leave_evidence(runner: Runner, bundle: BundleWriter, started: datetime) -> 
         views = {name: render(result).encode() for name, render in REPORT_RENDERERS.items()}
         bundle.write(result, runner.attachments | views)
     except Exception as error:
-        runner.add(findings_of(error))
+        runner.add(findings_from_error(error))
         result = result_of(runner, started)
         try:
             bundle.write(result, {})

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from gate.host.python import VERSION, find_python
+from gate.host.python import DEFAULT_PYTHON, find_python
 from gate.host.venv import Venv
 from gate.model.sdk.environment import Sdk, installed_sdk
 
@@ -23,4 +23,4 @@ class Environments:
 
     def for_cli(self) -> Sdk:
         """An environment that holds exactly the lock."""
-        return installed_sdk(self.cli if self.cli and Venv(self.cli).runs(VERSION) else None)
+        return installed_sdk(self.cli if self.cli and Venv(self.cli).runs(DEFAULT_PYTHON) else None)

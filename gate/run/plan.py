@@ -13,12 +13,11 @@ from gate.findings import Code, SeverityPolicy, waivable_code
 from gate.generation.source import ProducerSource
 from gate.host.files import require_readable
 from gate.lockfile import IMAGE_LOCK, ImageLock
-from gate.profile import STREAMT, Profile, Variant
+from gate.profile import STREAMT, Profile, Variant, Volatile
 from gate.result import Command
 from gate.run.environments import Environments
 from gate.run.request import RunRequest
 from gate.text import did_you_mean
-from gate.volatile import Volatile
 
 if TYPE_CHECKING:
     from gate.checks.contracts.loading import Contract

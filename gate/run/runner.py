@@ -9,7 +9,7 @@ from gate.findings import Code, Exit, Finding
 from gate.host.signals import Interrupted, interruptible
 from gate.result import StepResult
 from gate.run.scope import Run
-from gate.step import Observer, Step, bounded, findings_of, most_telling
+from gate.step import Observer, Step, findings_from_error, pick_findings_to_show, redact_and_shorten
 
 Condition = Callable[[Run], bool]
 Wrapper = Callable[[Run, Step], AbstractContextManager[None]]
@@ -85,7 +85,7 @@ class Runner:
 
     def add(self, findings: Sequence[Finding]) -> None:
         """Findings that belong to no step."""
-        self.findings += (bounded(finding, self.run.redactor) for finding in findings)
+        self.findings += (redact_and_shorten(finding, self.run.redactor) for finding in findings)
 
     def _passes(self) -> Iterator[tuple[Stage, Run]]:
         for stage in self._table:
@@ -99,14 +99,14 @@ class Runner:
         try:
             self._observer.started(record)
         except Exception as error:  # as when memory is short; a teardown must still be taken
-            step.findings += findings_of(error)
+            step.findings += findings_from_error(error)
         try:
             with interruptible(not row.shielded), around(run, step):
                 value = row.work(run, step)
             run.values[row.work] = value
         except BaseException as error:
             # Not judged: the step was cut short, so no `--allow` can make it a pass.
-            step.findings += findings_of(error)
+            step.findings += findings_from_error(error)
             if not isinstance(error, Exception | Interrupted):
                 self.callers_exception = error
         if step.failed or run.workspace.was_deleted():
@@ -129,8 +129,8 @@ class Runner:
             seconds=round(self.elapsed - step.result.started, 3),
         )
         kept = [
-            bounded(replace(finding, variant=record.variant, step=record.name), self.run.redactor)
-            for finding in most_telling(step.findings)
+            redact_and_shorten(replace(finding, variant=record.variant, step=record.name), self.run.redactor)
+            for finding in pick_findings_to_show(step.findings)
         ]
         self._taken[record.name, record.variant] = record
         self.findings += kept
@@ -139,7 +139,7 @@ class Runner:
         try:
             self._observer.finished(record, kept)
         except Exception as error:
-            self.add(findings_of(error))
+            self.add(findings_from_error(error))
 
 
 def _key(row: StepDefinition, run: Run) -> tuple[str, str | None]:

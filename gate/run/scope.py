@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
-from gate.host.background import awaited, background
+from gate.host.background import run_in_background, wait_for_result
 from gate.host.redaction import Redactor
 from gate.host.workspace import Workspace
 from gate.profile import Variant
@@ -49,11 +49,11 @@ class Run:
 
     def begin(self, part: Callable[["Run"], object]) -> None:
         """Starts work in the background, for a later step to `need`."""
-        self.values[part] = self.cleanup.enter_context(background(lambda: part(self)))
+        self.values[part] = self.cleanup.enter_context(run_in_background(lambda: part(self)))
 
     def need(self, part: Callable[["Run"], T], meanwhile: Callable[[], None] = lambda: None) -> T:
         """The value of work that is no step of its own. It is done once: now, unless it was begun."""
         if part not in self.values:
             self.values[part] = part(self)
         value = self.values[part]
-        return cast(T, awaited(value, meanwhile) if isinstance(value, Future) else value)
+        return cast(T, wait_for_result(value, meanwhile) if isinstance(value, Future) else value)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate.host.toml import parse_toml
+from gate.host.files import parse_toml
 from gate.profile import Profile
 from tests.support.records import proposal
 from tests.support.sample import BOARDINGS, NOTICES, SCANS, fault, write_json

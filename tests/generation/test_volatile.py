@@ -2,8 +2,9 @@
 
 import pytest
 
-from gate.values import mismatches
-from gate.volatile import Volatile, path_for, path_for_patch
+from gate.generation.determinism import volatile_path_for_patch, volatile_path_for_value
+from gate.profile import Volatile
+from gate.values import find_mismatches
 
 TIME = "lineage.upstreams[*].auditStamp.time"
 URN = "urn:li:dataset:(urn:li:dataPlatform:s3,a~1b,PROD)"
@@ -11,7 +12,10 @@ URN = "urn:li:dataset:(urn:li:dataPlatform:s3,a~1b,PROD)"
 
 def test_a_whole_value():
     value = {"rows": [{"at": 1, "map": {"a.b[0]": 2, "c": 3}}]}
-    paths = [path_for("aspect", steps) for steps in (("rows", 0, "at"), ("rows", 0, "map", "a.b[0]"))]
+    paths = [
+        volatile_path_for_value("aspect", steps)
+        for steps in (("rows", 0, "at"), ("rows", 0, "map", "a.b[0]"))
+    ]
     assert Volatile(paths).masked("aspect", value) == {
         "rows": [{"at": None, "map": {"a.b[0]": None, "c": 3}}]
     }
@@ -39,8 +43,8 @@ PATCHES = [
 
 @pytest.mark.parametrize(("path", "patch"), PATCHES)
 def test_a_patch_is_masked_by_the_path_of_its_aspect_which_is_also_the_path_that_is_drafted(path, patch):
-    [difference] = mismatches(patch(1), patch(2))
-    assert path_for_patch("lineage", patch(1), difference.steps) == path
+    [difference] = find_mismatches(patch(1), patch(2))
+    assert volatile_path_for_patch("lineage", patch(1), difference.steps) == path
     volatile = Volatile([path])
     assert volatile.masked_write("lineage", "PATCH", patch(1)) == volatile.masked_write(
         "lineage", "PATCH", patch(2)
@@ -69,5 +73,5 @@ def test_a_path_into_the_patch_itself_means_what_it_meant():
 
 
 def test_no_path_excuses_another_target():
-    [difference] = mismatches(add("/a", 1), add("/b", 1))
-    assert path_for_patch("lineage", add("/a", 1), difference.steps) is None
+    [difference] = find_mismatches(add("/a", 1), add("/b", 1))
+    assert volatile_path_for_patch("lineage", add("/a", 1), difference.steps) is None

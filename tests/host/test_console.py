@@ -2,7 +2,7 @@ import io
 
 from gate.evidence.report.console import say, show_findings
 from gate.findings import Code
-from gate.step import MAX_FINDINGS_A_STEP, most_telling
+from gate.step import MAX_FINDINGS_PER_STEP, pick_findings_to_show
 
 
 def shown(*findings):
@@ -45,8 +45,8 @@ def test_a_flood_of_one_finding_hides_no_other():
         *[Code.UNKNOWN_FIELD.finding("f")] * 999,
         Code.TEARDOWN.finding("t"),
     ]
-    kept = most_telling(flood)
-    assert len(kept) == MAX_FINDINGS_A_STEP + 2
+    kept = pick_findings_to_show(flood)
+    assert len(kept) == MAX_FINDINGS_PER_STEP + 2
     assert {finding.code for finding in kept} == {finding.code for finding in flood}
     assert "and 180 more of unknown-field" in shown(*kept)
 

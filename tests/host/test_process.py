@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from gate.host import process
-from gate.host.background import Abandoned, Cancelled, abandoned_when, background
+from gate.host.background import Abandoned, Cancelled, abandoned_when, run_in_background
 from gate.host.waiting import poll
 
 _WAIT_FOR_A_FILE = """
@@ -40,7 +40,7 @@ def test_a_program_that_is_not_there_is_an_outcome_and_no_crash(tmp_path):
 
 
 def test_leaving_a_background_block_stops_its_child():
-    with background(lambda: python("import time; time.sleep(600)", seconds=600)) as work:
+    with run_in_background(lambda: python("import time; time.sleep(600)", seconds=600)) as work:
         pass
     with pytest.raises(Cancelled):
         work.result()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from gate.findings import Code
 from gate.host.redaction import Redactor
-from gate.step import bounded
+from gate.step import redact_and_shorten
 from gate.text import printable
 
 secrets = st.binary(min_size=24, max_size=32).map(bytes.hex)
@@ -43,7 +43,9 @@ def test_a_sentinel_is_hidden_in_urls_and_json_too(sentinel):
 def test_cutting_a_finding_leaves_no_part_of_a_secret(offset):
     redactor = Redactor()
     secret = redactor.new_secret(32)
-    finding = bounded(Code.ASPECT_DIFFERS.finding("", observed="-" * offset + secret + "-" * 900), redactor)
+    finding = redact_and_shorten(
+        Code.ASPECT_DIFFERS.finding("", observed="-" * offset + secret + "-" * 900), redactor
+    )
     assert len(finding.observed) <= 600
     assert secret[:8] not in finding.observed
 

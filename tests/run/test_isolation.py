@@ -5,7 +5,7 @@ import os
 import subprocess
 
 from gate.host import process
-from gate.host.paths import cache_folder
+from gate.host.files import cache_folder
 from gate.host.workspace import Workspace
 from gate.run.readback.cli import offline_environment
 from tests.support.sample import GMS_GATE, VARIANT, evidence_text, streamt_wheel

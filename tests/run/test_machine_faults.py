@@ -99,7 +99,7 @@ def test_a_producer_that_runs_out_of_memory(gms_gate, profile_of):
 def test_a_producer_that_the_kernel_kills_for_memory(gms_gate, profile_of, tmp_path, monkeypatch):
     counters = tmp_path / "vmstat"
     counters.write_text("pgfault 7\noom_kill 3\n")
-    monkeypatch.setattr("gate.host.memory._KERNEL_COUNTERS", counters)
+    monkeypatch.setattr("gate.host.process._KERNEL_COUNTERS", counters)
     outcome = gms_gate("generate", "--profile", profile_of(f"echo oom_kill 4 > {counters}; kill -9 $$"))
     outcome.assert_rejected("machine-error", 3, "generate")
     assert only_error(outcome)["message"] == "`export.sh` was killed for lack of memory"
@@ -107,7 +107,7 @@ def test_a_producer_that_the_kernel_kills_for_memory(gms_gate, profile_of, tmp_p
 
 @pytest.mark.parametrize("script", ["kill -9 $$", "echo 'KeyError: MemoryError' >&2; exit 1"])
 def test_other_failures_are_not_taken_for_lack_of_memory(script, monkeypatch):
-    monkeypatch.setattr("gate.host.memory._KERNEL_COUNTERS", Path("/absent"))
+    monkeypatch.setattr("gate.host.process._KERNEL_COUNTERS", Path("/absent"))
     done = process.run(["/bin/sh", "-c", script], env={}, seconds=60)
     assert (done.ok, done.out_of_memory) == (False, False)
 

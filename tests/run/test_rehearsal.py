@@ -103,10 +103,12 @@ def test_the_steps_run_in_the_specifications_order_and_each_variant_has_its_own_
 
 def test_the_summary_is_canonical_and_fits_its_schema(rehearsal, summary):
     assert (rehearsal / "bundle/summary.json").read_bytes() == canonical(summary)
-    assert schemas.problems(summary, "summary") == []
+    assert schemas.find_problems(summary, "summary") == []
     records = (rehearsal / "bundle/records.jsonl").read_text().splitlines()
     assert len({json.loads(line)["id"] for line in records}) == len(summary["steps"]) + 15 + 12 + 6 + 6
-    assert [problem for line in records for problem in schemas.problems(json.loads(line), "record")] == []
+    assert [
+        problem for line in records for problem in schemas.find_problems(json.loads(line), "record")
+    ] == []
 
 
 @pytest.mark.parametrize(
@@ -114,7 +116,7 @@ def test_the_summary_is_canonical_and_fits_its_schema(rehearsal, summary):
     [{"claims": ["it works"]}, {"verdict": "conformant", "claims": ["it works"]}, {"verdict": "partial"}],
 )
 def test_the_schema_lets_no_rehearsal_claim_anything(summary, change):
-    assert schemas.problems(summary | change, "summary")
+    assert schemas.find_problems(summary | change, "summary")
 
 
 def test_console_and_evidence_say_that_the_sample_ran_against_a_stand_in(rehearsal, summary):

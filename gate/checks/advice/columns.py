@@ -12,7 +12,7 @@ from gate.model.schema import urns
 from gate.model.schema.finder import Finder
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect, Field, Type
-from gate.values import Steps
+from gate.values import PathSteps
 
 _COLUMN = f"{urns.PREFIX}schemaField:"
 _PATHS = Finder([("fields", "*", "fieldPath")])
@@ -97,7 +97,7 @@ def _names_a_column(record: Type, field: Field) -> bool:
     return is_spec or field.name in _PATH_FIELDS or field.name in _FOREIGN_FIELDS
 
 
-def _paths(finder: Finder, value: Any) -> Iterator[tuple[Steps, str]]:
+def _paths(finder: Finder, value: Any) -> Iterator[tuple[PathSteps, str]]:
     for steps, found in finder.located(value):
         if type(found) is str:
             yield steps, found
@@ -105,7 +105,7 @@ def _paths(finder: Finder, value: Any) -> Iterator[tuple[Steps, str]]:
             yield from (((*steps, index), path) for index, path in enumerate(found) if type(path) is str)
 
 
-def _dataset_of(write: Proposal, steps: Steps) -> str:
+def _dataset_of(write: Proposal, steps: PathSteps) -> str:
     """The nearest one that is named on the way to a path, as an assertion's is; else the aspect's own."""
     dataset, here = write.urn, write.value
     field = _FOREIGN_FIELDS.get(str(steps[-1]), "entity")
@@ -116,7 +116,7 @@ def _dataset_of(write: Proposal, steps: Steps) -> str:
     return dataset
 
 
-def _match(aspect: Aspect, value: Any, steps: Steps) -> _Match:
+def _match(aspect: Aspect, value: Any, steps: PathSteps) -> _Match:
     if aspect.timeseries:
         return _Match.IN_ANY_CASE
     described = aspect.name == "editableSchemaMetadata" and value[steps[0]][steps[1]].get("description")

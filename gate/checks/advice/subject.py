@@ -13,7 +13,7 @@ from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect, Schema
 from gate.model.server.store import Store
 from gate.text import compact
-from gate.values import ABSENT, Steps, json_path
+from gate.values import ABSENT, PathSteps, json_path
 
 
 class FinalValues:
@@ -74,7 +74,7 @@ class FinalValues:
     def writes_naming(self, wanted: Set[str]) -> list[Proposal]:
         return [write for write, found in self._urns if not wanted.isdisjoint(found)] if wanted else []
 
-    def naming(self, wanted: Collection[str]) -> Iterator[tuple[Proposal, list[tuple[Steps, str]]]]:
+    def naming(self, wanted: Collection[str]) -> Iterator[tuple[Proposal, list[tuple[PathSteps, str]]]]:
         """Each write that names one of these URNs, and where it does."""
         for write in self.writes_naming(set(wanted)):
             located = self.schema.aspects[write.aspect].urns.located(write.value)
@@ -96,7 +96,9 @@ class FinalValues:
         return code.warning(message, record=record, urn=urn, observed=observed and compact(observed))
 
 
-def about(code: Code, write: Proposal, message: str, steps: Steps = (), observed: Any = ABSENT) -> Finding:
+def about(
+    code: Code, write: Proposal, message: str, steps: PathSteps = (), observed: Any = ABSENT
+) -> Finding:
     return code.warning(
         message,
         record=write.record,

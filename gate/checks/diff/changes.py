@@ -8,9 +8,9 @@ from gate.checks.diff.sides import Side, VariantContents
 from gate.checks.diff.values import with_values
 from gate.checks.upgrade.fields import FieldChange, field_changes
 from gate.findings import Code, Finding
+from gate.profile import Volatile
 from gate.text import plural
 from gate.values import ABSENT
-from gate.volatile import Volatile
 
 
 class Change(NamedTuple):

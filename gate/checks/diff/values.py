@@ -13,8 +13,8 @@ from gate.findings import Code, GateError
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.sdk.schema import load_schema
-from gate.step import most_telling
-from gate.volatile import Volatile
+from gate.profile import Volatile
+from gate.step import pick_findings_to_show
 
 
 def with_values(side: VariantContents, path: Path, volatile: Volatile) -> VariantContents:
@@ -23,12 +23,12 @@ def with_values(side: VariantContents, path: Path, volatile: Volatile) -> Varian
     analysis = analyse(read_release(path, role="the release").documents, schema)
     errors = (each for each in analysis.findings if each.severity == "error" and not each.code.waivable)
     if unread := [each for each in errors if each.code is not Code.NO_RECORDS]:
-        raise GateError(most_telling(unread))  # a record that cannot be read would show as removed
+        raise GateError(pick_findings_to_show(unread))  # a record that cannot be read would show as removed
     if not any(_is_metadata(proposal, schema) for proposal in analysis.proposals):
         nothing = Code.USAGE.finding(
             f"{path} holds no metadata: no record names an entity and an aspect of it"
         )
-        raise GateError([nothing, *most_telling(analysis.findings)])
+        raise GateError([nothing, *pick_findings_to_show(analysis.findings)])
     writes = defaultdict(list)
     for proposal in analysis.proposals:
         writes[proposal.urn, proposal.aspect].append(proposal)

@@ -20,7 +20,7 @@ from gate.host.garbage_collection import collector_paused
 from gate.host.redaction import Redactor
 from gate.model.schema.types import Schema
 from gate.model.sdk.schema import RELEASES, load_schema
-from gate.step import bounded
+from gate.step import redact_and_shorten
 from gate.text import plural
 
 _BASELINE_HINT = "`--baseline FILE --update-baseline` accepts today's findings, so that only new ones fail."
@@ -171,6 +171,6 @@ def _report_stale(
     gone = baseline.unchecked((each.path for each in outcomes), settings.paths)
     stale = baseline.stale(_by_file(baseline, outcomes) | {key: baseline.files[key] for key in gone})
     redactor = Redactor()
-    report.general += (bounded(each, redactor) for each in settings.policy.apply(stale))
+    report.general += (redact_and_shorten(each, redactor) for each in settings.policy.apply(stale))
     if not baseline.path.exists():
         report.notes.append(f"There is no baseline at {baseline.path} yet; `--update-baseline` writes it.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from gate.findings import Code, Exit, Finding, Label, LimitedFindings, Severity, SeverityPolicy, exit_status
 from gate.host.redaction import Redactor
-from gate.step import bounded
+from gate.step import redact_and_shorten
 
 if TYPE_CHECKING:
     from gate.result import Replaced
@@ -52,7 +52,7 @@ class CheckedFile:
             (example,) = policy.apply([code.finding("", severity)])
             counts[code, example.label] += count
         redactor = Redactor()
-        kept = [bounded(finding, redactor) for finding in limited.kept]
+        kept = [redact_and_shorten(finding, redactor) for finding in limited.kept]
         return cls(file, kept, +counts, **facts)  # the plus sign drops the counts of zero
 
     @property

@@ -69,7 +69,7 @@ def _table(file: Path) -> dict[str, Any] | None:
     text = data.replace(b"\0", b"")  # UTF-16 is to be reported, not passed over
     if not _PART_OF_THE_NAME.search(text):
         return None
-    from gate.host.toml import parse_toml
+    from gate.host.files import parse_toml
 
     try:
         document = parse_toml(data)

@@ -19,7 +19,7 @@ from gate.model.schema.types import Aspect, Type
 from gate.model.server.rewrites import Rewrite
 from gate.model.server.timeseries import identity
 from gate.text import compact
-from gate.values import Difference, Mismatch, Whole, json_path, mismatches
+from gate.values import Difference, Mismatch, Superset, find_mismatches, json_path
 
 ReplaySign = Literal["run-id", "run-id-or-time"]
 
@@ -52,7 +52,7 @@ class _Allowance:
     def unexcused(self, expected: Any, observed: Any, at: tuple[int, ...] = ()) -> list[Difference]:
         if compact(expected) == compact(observed):
             return []
-        found = (mismatch for mismatch in mismatches(expected, observed) if not self(mismatch))
+        found = (mismatch for mismatch in find_mismatches(expected, observed) if not self(mismatch))
         return [mismatch._replace(steps=(*at, *mismatch.steps)).difference for mismatch in found]
 
 
@@ -86,7 +86,9 @@ class ExpectedAspect:
 
     def _hook_acted(self, stored_value: Any, expected: Any, observed: Any) -> bool:
         """Whether setting the hook's part aside has hidden any mismatch."""
-        return len(list(mismatches(self.foreseen, stored_value))) > len(list(mismatches(expected, observed)))
+        return len(list(find_mismatches(self.foreseen, stored_value))) > len(
+            list(find_mismatches(expected, observed))
+        )
 
     def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
         return allowance.unexcused(expected, observed)
@@ -111,7 +113,7 @@ class PatchedAspect(ExpectedAspect):
     def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
         keeps_removed = bool(still_held(self.removals, observed))  # which is told more exactly than a count
         expected, observed = (as_column_pairs(each, _COLUMN_DETAILS) for each in (expected, observed))
-        found = Whole(observed).lacks(expected, allowance)
+        found = Superset(observed).lacks(expected, allowance)
         if not found and not keeps_removed:
             found = list(self._miscounted(expected, observed)) or self._unstated(expected, observed)
         return [mismatch.difference for mismatch in found]
@@ -122,7 +124,7 @@ class PatchedAspect(ExpectedAspect):
             return []
         allowance = _Allowance(self.aspect.type)
         stored = _unordered(without_server_stamps(self.aspect, observed), self.aspect.type)
-        stated = Whole(_unordered(expected, self.aspect.type))
+        stated = Superset(_unordered(expected, self.aspect.type))
         found = stated.lacks(stored, lambda mismatch: allowance(_reversed(mismatch)))
         return list(map(_reversed, found))
 
@@ -148,7 +150,7 @@ class AmendedAspect(ExpectedAspect):
         return self.foreseen
 
     def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
-        return [mismatch.difference for mismatch in Whole(observed).lacks(expected, allowance)]
+        return [mismatch.difference for mismatch in Superset(observed).lacks(expected, allowance)]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from gate.model.server.preconditions import CREATIONS
 from gate.model.server.registry import WRITES
 from gate.model.server.rewrites import Rewrite
 from gate.model.server.store import Row, Value
-from gate.values import Steps, has_path
+from gate.values import PathSteps, has_path
 
 
 def forecast(
@@ -130,7 +130,7 @@ def _without_filled_in(slot: Slot, row: Row) -> Value:
     return value
 
 
-def _was_filled_in(row: Row, path: Steps) -> bool:
+def _was_filled_in(row: Row, path: PathSteps) -> bool:
     """By the server, since the aspect was last written whole."""
     for version in row.history():
         if not version.from_producer or not has_path(version.before_hooks or version.value, path):

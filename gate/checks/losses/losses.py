@@ -17,7 +17,7 @@ from gate.model.schema.types import Aspect
 from gate.model.server.patch.operations import pointer
 from gate.model.server.store import Row, Store
 from gate.text import compact, plural, shorten
-from gate.values import ABSENT, Difference, Mismatch, Whole, differences, has_path, value_at
+from gate.values import ABSENT, Difference, Mismatch, Superset, find_differences, has_path, value_at
 
 if TYPE_CHECKING:
     from gate.checks.losses.expected import ExpectedAspect
@@ -58,7 +58,7 @@ class Kept:
 
     def __init__(self, aspect: Aspect, value: Any, spelt: Any = None) -> None:
         self._aspect, self._value = aspect, value
-        self._whole = Whole(before_hook(aspect.name, value, value))
+        self._whole = Superset(before_hook(aspect.name, value, value))
         self._updates = Updates(aspect, self._whole.value, spelt)
 
     def lacks(self, part: Any, given: Any) -> list[Difference]:
@@ -129,7 +129,7 @@ def stored_whole(writes: set[Proposal], store: Store) -> Iterator[Proposal]:
             if version.from_producer and write in writes and write.change_type != "PATCH":
                 stated = before_hook(write.aspect, write.value, write.value)
                 stored = before_hook(write.aspect, version.value, write.value)
-                if not Whole(stored).lacks(stated, lambda _: False):
+                if not Superset(stored).lacks(stated, lambda _: False):
                     yield write
 
 
@@ -153,8 +153,8 @@ def _expected(slot: Slot, ingestion: Ingestion) -> "ExpectedAspect | None":
 
 def _changes(before: Any, after: Any) -> list[Difference]:
     """What has gone, or else whatever differs."""
-    gone = Whole(after).lacks(before, lambda _: False)
-    return [mismatch.difference for mismatch in gone] or list(differences(before, after))
+    gone = Superset(after).lacks(before, lambda _: False)
+    return [mismatch.difference for mismatch in gone] or list(find_differences(before, after))
 
 
 def _of_replacements(slot: Slot, aspect: Aspect, row: Row, ingestion: Ingestion) -> Iterator[Loss]:
@@ -214,7 +214,7 @@ def _collisions(slot: Slot, aspect: Aspect, ingestion: Ingestion) -> Iterator[Lo
     for point in ingestion.points(slot):
         if point.earlier is None:
             continue
-        merged = Whole(point.value)
+        merged = Superset(point.value)
         for earlier in point.earlier.history():
             if earlier.proposal not in own:
                 continue

@@ -11,7 +11,7 @@ from gate.model.schema.types import Aspect, Type
 from gate.model.server.rewrites import Rewrite
 from gate.model.server.store import SYSTEM_ACTOR
 from gate.text import compact
-from gate.values import ABSENT, Mismatch, Steps, has_path, texts_at
+from gate.values import ABSENT, Mismatch, PathSteps, has_path, texts_at
 
 _NUMBER_TYPES = {"int": "int", "long": "int", "float": "float", "double": "float"}
 _KEPT_BY_HOOKS = ("ownerTypes", "isLatest", "domainAssociations", "domains")
@@ -23,7 +23,7 @@ HOOKS = {
     "aliases": Rewrite.LOWERCASED_URN,
 }
 # What a server may fill in where it is absent. Whether v1.7.0's own commit does so could not be seen.
-FILLED_IN: dict[str, tuple[Steps, ...]] = {
+FILLED_IN: dict[str, tuple[PathSteps, ...]] = {
     "assertionInfo": (("entityUrn",), ("fieldAssertion", "fieldPath")),
     "aliases": (("lowercasedUrn",),),
 }
@@ -115,7 +115,7 @@ def _without(value: dict[str, Any], field: str) -> dict[str, Any]:
     return {name: item for name, item in value.items() if name != field}
 
 
-def without_path(value: Any, steps: Steps) -> Any:
+def without_path(value: Any, steps: PathSteps) -> Any:
     rest = value.copy()
     if steps[1:]:
         rest[steps[0]] = without_path(value[steps[0]], steps[1:])

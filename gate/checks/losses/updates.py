@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from gate.checks.losses.elements import Successors
 from gate.model.schema.types import Aspect, Type
-from gate.values import Mismatch, Steps, has_path, is_blank
+from gate.values import Mismatch, PathSteps, has_path, is_blank
 
 STAMPS = ("AuditStamp", "TimeStamp")  # records that only say when something happened, and through whom
 
@@ -24,14 +24,20 @@ class Updates:
 
     def __init__(self, aspect: Aspect, final: Any, given: Any) -> None:
         self._type, self._final, self._given = aspect.type, final, given
-        self._arrays: dict[Steps, Successors] = {}  # by their place in the final value
+        self._arrays: dict[PathSteps, Successors] = {}  # by their place in the final value
 
     def of(self, earlier: Any) -> Updated:
         contradictions: list[Mismatch] = []
         return Updated(self._apply(self._type, earlier, self._final, (), (), contradictions), contradictions)
 
     def _apply(
-        self, declared: Type | None, old: Any, new: Any, old_at: Steps, new_at: Steps, noted: list[Mismatch]
+        self,
+        declared: Type | None,
+        old: Any,
+        new: Any,
+        old_at: PathSteps,
+        new_at: PathSteps,
+        noted: list[Mismatch],
     ) -> Any:
         if declared is None or declared.short_name in STAMPS:  # which have their own rule
             return old
@@ -56,20 +62,22 @@ class Updates:
             noted.append(Mismatch(old_at, old, new))
         return new
 
-    def _places(self, item: Type | None, old: list[Any], new: list[Any], new_at: Steps) -> list[int | None]:
+    def _places(
+        self, item: Type | None, old: list[Any], new: list[Any], new_at: PathSteps
+    ) -> list[int | None]:
         if item and item.kind == "union" and max(len(old), len(new)) > 1:
             return []  # each of several values is an element, while a property's only value is its state
         if new_at not in self._arrays:
             self._arrays[new_at] = Successors(new)
         return self._arrays[new_at].places_of(old)
 
-    def _is_filled_in(self, new: Any, steps: Steps) -> bool:
+    def _is_filled_in(self, new: Any, steps: PathSteps) -> bool:
         """Whether the later write leaves the field out, so that only its default stands there."""
         if self._given is None or new != self._type.default_at(steps):
             return False
         return not has_path(self._given, steps)
 
-    def _is_field(self, steps: Steps) -> bool:
+    def _is_field(self, steps: PathSteps) -> bool:
         """Whether the schema declares this place, which it does not for a custom property."""
         holder = self._type.at(steps[:-1])
         return holder is not None and holder.kind == "record"

@@ -8,7 +8,7 @@ from gate.checks.upgrade.history import UpgradeStates, upserts
 from gate.checks.upgrade.meaning import clashes, in_words, meant_changes
 from gate.findings import Code, Finding
 from gate.model.schema.types import Aspect
-from gate.values import shown
+from gate.values import format_value
 
 
 def erasures(history: UpgradeStates) -> Iterator[Finding]:
@@ -34,8 +34,12 @@ def _details(changes: Sequence[FieldChange]) -> dict[str, str]:
     """Of every change, so that a baseline that accepts the loss of one edit does not accept another's."""
     by_path = {change.path: change for change in changes}
     if len(by_path) == 1:
-        return {"path": changes[0].path, "expected": shown(changes[0].old), "observed": shown(changes[0].new)}
-    return {"expected": "; ".join(f"{path}: {shown(by_path[path].old)}" for path in sorted(by_path))}
+        return {
+            "path": changes[0].path,
+            "expected": format_value(changes[0].old),
+            "observed": format_value(changes[0].new),
+        }
+    return {"expected": "; ".join(f"{path}: {format_value(by_path[path].old)}" for path in sorted(by_path))}
 
 
 def _cure(history: UpgradeStates, urn: str, aspect: Aspect, edits: Sequence[FieldChange]) -> str:

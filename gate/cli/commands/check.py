@@ -82,7 +82,7 @@ def _checks_of_the_profile() -> str:
     """The keys with which a run in this folder would judge a file differently, as a list for a sentence."""
     if not DEFAULT_PROFILE.is_file():
         return ""
-    from gate.host.toml import parse_toml
+    from gate.host.files import parse_toml
 
     try:
         checks = dict(parse_toml(DEFAULT_PROFILE.read_bytes()).get("checks", {}))

@@ -21,7 +21,7 @@ from gate.host.redaction import Redactor
 from gate.model.client.document import MAX_BYTES, parse
 from gate.model.sdk.environment import installed_sdk
 from gate.model.sdk.schema import load_schema
-from gate.step import bounded, most_telling
+from gate.step import pick_findings_to_show, redact_and_shorten
 from gate.text import plural
 
 
@@ -101,11 +101,11 @@ def _catalog(files: Sequence[Path], settings: Settings) -> ContractCatalog:
 
 
 def _require_passed(analysis: Analysis, file: Path, settings: Settings) -> None:
-    findings = most_telling(list(settings.policy.for_file(file).apply(analysis.findings)))
+    findings = pick_findings_to_show(list(settings.policy.for_file(file).apply(analysis.findings)))
     if exit_status(findings) is not Exit.PASSED:
         raise GateError(findings)
     _show(findings)
 
 
 def _show(findings: Iterable[Finding]) -> None:
-    show_findings(bounded(finding, Redactor()) for finding in findings)
+    show_findings(redact_and_shorten(finding, Redactor()) for finding in findings)

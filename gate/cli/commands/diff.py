@@ -10,8 +10,7 @@ from gate.cli.history_output import diff_lines
 from gate.cli.printing import show, show_json
 from gate.evidence.report.console import show_findings
 from gate.findings import exit_status
-from gate.profile import Profile
-from gate.volatile import Volatile
+from gate.profile import Profile, Volatile
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

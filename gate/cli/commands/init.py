@@ -16,20 +16,18 @@ from gate.checks.lint.settings import Settings, configured
 from gate.cli.flags import path
 from gate.evidence.report.console import say, show_findings
 from gate.findings import Code, Finding, GateError, exit_status, waivable_code
-from gate.generation.determinism import changes, nondeterminism
+from gate.generation.determinism import check_determinism, compare_generations
 from gate.generation.draft import draft_profile
 from gate.generation.editing import changed_lines, edited
 from gate.generation.refresh import refreshed
 from gate.generation.source import ProducerSource
 from gate.generation.trial import Runs, try_out
-from gate.host.files import replace_file
+from gate.host.files import parse_toml, replace_file
 from gate.host.redaction import Redactor
-from gate.host.toml import parse_toml
 from gate.model.sdk.schema import load_schema
-from gate.profile import Profile
-from gate.step import MAX_FINDINGS_A_STEP, bounded, most_telling
+from gate.profile import Profile, Volatile
+from gate.step import MAX_FINDINGS_PER_STEP, pick_findings_to_show, redact_and_shorten
 from gate.text import compact, decode, plural
-from gate.volatile import Volatile
 
 _FOR_UPDATE = {"command", "update", "wheel", "profile", "isolated"}
 _DIFF_STYLES = {"+": "green", "-": "red"}
@@ -90,7 +88,9 @@ def _draft(args: argparse.Namespace, project: Settings) -> int:
     )
     runs, producer = trial.variants["default"], document["producer"]
 
-    volatile = sorted({excuse for excuse, _ in changes(runs.first, runs.second, Volatile([])) if excuse})
+    volatile = sorted(
+        {excuse for excuse, _ in compare_generations(runs.first, runs.second, Volatile([])) if excuse}
+    )
     producer |= {"volatile": volatile} if volatile else {}
     if "command" in producer:
         del producer["allow_sdk"]  # it bears only on a package
@@ -120,7 +120,7 @@ def _update(args: argparse.Namespace, project: Settings) -> int:
     try:
         variants = try_out(source, _with_preloads(profile, project), say).variants
     except GateError as error:
-        raise GateError(bounded(finding, redactor) for finding in error.findings) from None
+        raise GateError(redact_and_shorten(finding, redactor) for finding in error.findings) from None
 
     found = (each for runs in variants.values() for each in _findings(runs, profile.producer.volatile))
     policy = project.policy.extend(map(waivable_code, profile.checks.allow), profile.checks.strict)
@@ -144,20 +144,20 @@ def _with_preloads(profile: Profile, project: Settings) -> Profile:
     """The profile with every file that a run would store first. It is an error if a run would refuse one."""
     own = [profile.folder / name for name in profile.checks.preload]
     preloads = describe(own if profile.exact else [*project.preload, *own], PRELOAD)
-    for found in FileAnalyser(load_schema(), MAX_FINDINGS_A_STEP).preload(preloads):
+    for found in FileAnalyser(load_schema(), MAX_FINDINGS_PER_STEP).preload(preloads):
         policy = project.policy.extend(map(waivable_code, profile.checks.allow), profile.checks.strict)
         findings = list(policy.for_file(found.source.path).apply(found.findings))
         if exit_status(findings):
-            raise GateError(most_telling(findings))
+            raise GateError(pick_findings_to_show(findings))
     return replace(profile, checks=replace(profile.checks, preload=list(preloads.files)))
 
 
 def _findings(runs: Runs, volatile: list[str]) -> list[Finding]:
-    return [*runs.findings, *nondeterminism(runs.first, runs.second, Volatile(volatile))]
+    return [*runs.findings, *check_determinism(runs.first, runs.second, Volatile(volatile))]
 
 
 def _shown(findings: Iterable[Finding], redactor: Redactor) -> list[Finding]:
-    kept = [bounded(finding, redactor) for finding in most_telling(list(findings))]
+    kept = [redact_and_shorten(finding, redactor) for finding in pick_findings_to_show(list(findings))]
     show_findings(kept)
     return kept
 

@@ -13,7 +13,7 @@ from gate.compose.locks.registry import DOCKER_HUB, resolve_image
 from gate.evidence.report.console import say
 from gate.findings import Code, Exit
 from gate.host import schemas
-from gate.host.paths import bundled
+from gate.host.files import bundled_path
 from gate.lockfile import CLI_LOCK, IMAGE_LOCK, Image, Upstream
 
 PARTS = ("images", "upstream", "cli")
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for flag, default, text in (
         ("--lock", IMAGE_LOCK, "the image lock (default: locks/images.json)"),
         ("--cli-lock", CLI_LOCK, "the CLI's lock (default: locks/cli.json)"),
-        ("--candidate", bundled("lock-candidate"), "the candidate's folder (default: lock-candidate/)"),
+        ("--candidate", bundled_path("lock-candidate"), "the candidate's folder (default: lock-candidate/)"),
     ):
         parser.add_argument(flag, type=path, default=default, metavar="PATH", help=text)
     refresh = parser.add_argument_group("for lock-refresh")
@@ -50,7 +50,7 @@ def execute(args: argparse.Namespace) -> int:
     parts = [part for part in PARTS if part in (args.only or PARTS)]
     resolved = _resolved(present, parts, args)
     for schema, document in resolved.items():
-        if problems := schemas.problems(document, schema):
+        if problems := schemas.find_problems(document, schema):
             raise Code.REGISTRY_FAILED.error(f"what was resolved cannot be locked: {problems[0]}")
     folder.finish(present, resolved, parts)
     say(f"candidate: {folder.path}; `nox -s review` shows what moved")

@@ -19,7 +19,7 @@ from gate.cli.flags import Once, add_check_flags, path
 from gate.evidence.report.console import say
 from gate.findings import Code, Finding
 from gate.host.garbage_collection import collecting_rarely
-from gate.host.signals import Interrupted, caught, undelivered
+from gate.host.signals import Interrupted, catch_signals, undelivered_signals
 from gate.model.sdk.schema import load_schema
 from gate.model.standin import StandIn
 from gate.text import plural
@@ -97,9 +97,9 @@ def _take_writes(url: str, args: argparse.Namespace) -> list[Finding]:
     """Serves until the command has ended or, without one, until a signal comes."""
     stdout = 2 if args.format in ("json", "sarif") else None  # the report must be all that is there
     # A signal that ends the push is used up in this block, so that another can still stop the report.
-    with caught():
+    with catch_signals():
         found = pushing_command.run(args.program, url, stdout=stdout) if args.program else _wait(url)
-        return found + undelivered()
+        return found + undelivered_signals()
 
 
 def _silence(server: StandIn, *, needs_writes: bool) -> list[Finding]:

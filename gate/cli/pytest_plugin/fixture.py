@@ -9,7 +9,7 @@ from gate.cli.check_api import Metadata, preloads_of
 from gate.evidence.report.wording import format_findings
 from gate.findings import Code, Finding, GateError, waivable_code
 from gate.model.standin import StandIn
-from gate.step import most_telling
+from gate.step import pick_findings_to_show
 
 
 class DataHubGms:
@@ -36,7 +36,7 @@ class DataHubGms:
             for document in documents:
                 self._server.preload(document, self._allowed)
         except GateError as error:
-            raise ValueError(format_findings(most_telling(error.findings))) from None
+            raise ValueError(format_findings(pick_findings_to_show(error.findings))) from None
 
     def allow(self, *codes: str) -> None:
         """Lets this test pass in spite of findings with these codes."""

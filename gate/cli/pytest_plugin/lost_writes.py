@@ -17,7 +17,7 @@ from gate.findings import Finding, GateError
 from gate.model.sdk.schema import load_schema
 from gate.model.standin import StandIn
 from gate.model.standin.listener import CONNECTION_THREAD
-from gate.step import most_telling
+from gate.step import pick_findings_to_show
 
 THREAD_SECONDS = 1.0
 
@@ -127,4 +127,4 @@ class LostWritePlugin:
         new = [each for each in findings(self._server) if each not in self._told]
         self._told.update(new)
         verdicts = self._policy.extend(self._allowed).apply(new)
-        return most_telling([finding for finding in verdicts if not finding.allowed])
+        return pick_findings_to_show([finding for finding in verdicts if not finding.allowed])

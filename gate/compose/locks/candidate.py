@@ -10,7 +10,7 @@ from typing import Any
 
 from gate.findings import Code, GateError
 from gate.host.files import replace_file
-from gate.lockfile import read_document
+from gate.lockfile import read_lock
 from gate.text import canonical, value_sha256
 
 # Both locks, or both their paths, under the names of their schemas.
@@ -21,7 +21,7 @@ _FILES = {"image-lock": "images.json", "cli-lock": "cli.json"}
 
 
 def read_locks(paths: Paths) -> Locks:
-    return {schema: read_document(path, schema) for schema, path in paths.items()}
+    return {schema: read_lock(path, schema) for schema, path in paths.items()}
 
 
 @dataclass(frozen=True)

@@ -197,6 +197,6 @@ def _show_result(result: RunResult, evidence: Path | None) -> None:
 
 def show_verdict(verdict: Verdict) -> None:
     """Print a verdict and what it means."""
-    from gate.result import MEANINGS  # `check` does not need it, and must start quickly
+    from gate.result import VERDICT_MEANINGS  # `check` does not need it, and must start quickly
 
-    say((verdict, _VERDICT_STYLES.get(verdict, "bold cyan")), f": {MEANINGS[verdict]}")
+    say((verdict, _VERDICT_STYLES.get(verdict, "bold cyan")), f": {VERDICT_MEANINGS[verdict]}")

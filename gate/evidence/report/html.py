@@ -16,7 +16,7 @@ from gate.evidence.report.drawing import MAX_FITTED_WIDTH, Drawing, draw, draw_u
 from gate.evidence.report.neighbourhood import EdgeSelection, is_highlighted, select_edges
 from gate.evidence.report.provenance import SERVER_DESCRIPTIONS, list_provenance
 from gate.findings import Finding
-from gate.result import MEANINGS, Check, EdgeResult, RunResult, VariantResult
+from gate.result import VERDICT_MEANINGS, Check, EdgeResult, RunResult, VariantResult
 from gate.text import plural, printable, shorten
 
 MAX_ROWS = 200
@@ -73,7 +73,7 @@ def report_html(result: RunResult) -> str:
     style = environment.get_template("report.css").render()
     return environment.get_template("report.html").render(
         result=result,
-        meaning=MEANINGS[result.verdict],
+        meaning=VERDICT_MEANINGS[result.verdict],
         server=SERVER_DESCRIPTIONS[result.server],
         groups=wording.group_by_code(result.findings),
         variants=[_build_variant_view(variant, result.findings) for variant in result.variants],

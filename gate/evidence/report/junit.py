@@ -6,7 +6,7 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from gate.evidence.report.wording import describe_verdict, format_findings
 from gate.findings import Exit, Finding
-from gate.result import MEANINGS, Check, RunResult, StepResult, VariantResult
+from gate.result import VERDICT_MEANINGS, Check, RunResult, StepResult, VariantResult
 from gate.text import printable
 
 
@@ -67,7 +67,7 @@ def _build_verdict_case(result: RunResult) -> TestCase:
     case = TestCase("verdict", time=0)
     if result.verdict == "failed" or result.exit_status != Exit.PASSED:
         outside_steps = [finding for finding in result.findings if finding.step is None]
-        case.result = [_build_failure_or_error(outside_steps, MEANINGS["failed"], result.exit_status)]
+        case.result = [_build_failure_or_error(outside_steps, VERDICT_MEANINGS["failed"], result.exit_status)]
     case.system_out = f"{result.verdict}: {describe_verdict(result)}"
     return case
 

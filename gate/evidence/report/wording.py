@@ -96,9 +96,9 @@ def list_caveats(result: RunResult) -> list[str]:
 
 def describe_verdict(result: RunResult) -> str:
     """Return what the run's verdict means, followed by its caveats."""
-    from gate.result import MEANINGS  # `check` does not need it, and must start quickly
+    from gate.result import VERDICT_MEANINGS  # `check` does not need it, and must start quickly
 
-    return " ".join([MEANINGS[result.verdict], *list_caveats(result)])
+    return " ".join([VERDICT_MEANINGS[result.verdict], *list_caveats(result)])
 
 
 # Counts

@@ -13,7 +13,7 @@ from gate.model.schema.scalars import INTEGERS, is_utf8_encodable
 from gate.model.schema.shortcut import Check, Shortcuts, Targets, Unusual
 from gate.model.schema.types import AVRO, DISCRIMINATOR, SERVER, Field, Type, server_name
 from gate.model.schema.walk import Walk, original_if_unchanged
-from gate.values import ABSENT, Steps
+from gate.values import ABSENT, PathSteps
 
 # The known rewrites: how what is sent may differ from the file, and still pass.
 DEFAULT_FILLED = "default-filled"
@@ -43,7 +43,7 @@ class Rebuild(Walk):
         self._untagged_depth = int(trial)  # enclosing untagged unions; the SDK validates all below one
         self._namespace_reported = False  # one wrong namespace is reported, as the rest are alike
 
-    def choose_member(self, union: Type, value: Any, at: Steps) -> tuple[Type | None, Any]:
+    def choose_member(self, union: Type, value: Any, at: PathSteps) -> tuple[Type | None, Any]:
         """Return the union member that the SDK takes the value for, if any, and the untagged value."""
         tag, inner = self._split_tag(value)
         member = union.members.get(server_name(tag))
@@ -60,7 +60,7 @@ class Rebuild(Walk):
         known = fitting[0].fields  # the loss of the other fields has just been reported
         return fitting[0], {name: item for name, item in value.items() if name in known}
 
-    def _report_bad_tag(self, union: Type, fitting: list[Type], value: Any, at: Steps) -> None:
+    def _report_bad_tag(self, union: Type, fitting: list[Type], value: Any, at: PathSteps) -> None:
         """Report a union value whose tag the SDK does not recognise.
 
         The SDK takes such a value for the first of the `fitting` members, and refuses it if there is none.
@@ -115,7 +115,7 @@ class Rebuild(Walk):
         """Suggest a name as `Walk` does, except in a trial, whose messages nobody reads."""
         return "" if self._trial else super()._hint(owner, name, known)
 
-    def _read_record(self, record: Type, value: Any, at: Steps) -> Any:
+    def _read_record(self, record: Type, value: Any, at: PathSteps) -> Any:
         """Return the record as it is sent: without nulls and unknown fields, and with defaults filled in."""
         if type(value) is not dict:
             return self._refuse_type("an object", value, at)
@@ -142,7 +142,7 @@ class Rebuild(Walk):
                 sent[field.name] = field.default
         return original_if_unchanged(value, sent)
 
-    def _drop_null(self, field: Field | None, at: Steps) -> None:
+    def _drop_null(self, field: Field | None, at: PathSteps) -> None:
         """Note that a null field is dropped, and refuse it where the SDK accepts no null in Avro's form."""
         self.rewrites.append(NULL_DROPPED)
         if not self._avro or not field or field.default is ABSENT or field.type.kind in ("optional", "null"):
@@ -150,7 +150,9 @@ class Rebuild(Walk):
         if self._untagged_depth or field.type.kind in ("record", "array", "map"):
             self._refuse_type("left out rather than null", None, at)
 
-    def _read_aliased_union(self, record: Type, value: Any, at: Steps, holder: Mapping[str, Any] = {}) -> Any:
+    def _read_aliased_union(
+        self, record: Type, value: Any, at: PathSteps, holder: Mapping[str, Any] = {}
+    ) -> Any:
         """Return a union with aliases in the server's form, which is an object with one key.
 
         Avro spells it as a record with a discriminator. `holder` is the object that contains the union.
@@ -175,7 +177,7 @@ class Rebuild(Walk):
             value, {alias: self.read(record.fields[alias].type, value[alias], (*at, alias))}
         )
 
-    def _read_map(self, mapping: Type, value: Any, at: Steps) -> Any:
+    def _read_map(self, mapping: Type, value: Any, at: PathSteps) -> Any:
         """Return the map as it is sent, and report the keys for which the SDK mistakes it for a union."""
         if type(value) is not dict:
             return self._refuse_type("an object", value, at)
@@ -203,7 +205,7 @@ class Rebuild(Walk):
         self._report_loss(Code.VALUE_LOST, f"{taken}, and drops its other entries", value, at)
         return {chosen: sent[chosen]}
 
-    def _read_optional(self, optional: Type, value: Any, at: Steps) -> Any:
+    def _read_optional(self, optional: Type, value: Any, at: PathSteps) -> Any:
         """Return an optional value without its Avro tag, or None if the SDK takes it for null."""
         tag, inner = self._split_tag(value)
         if tag == "null" and inner is None:
@@ -222,7 +224,7 @@ class Rebuild(Walk):
         self._untagged_depth -= 1
         return sent
 
-    def _read_union(self, union: Type, value: Any, at: Steps) -> Any:
+    def _read_union(self, union: Type, value: Any, at: PathSteps) -> Any:
         """Return a union's value under the tag with which the SDK sends it."""
         member, inner = self.choose_member(union, value, at)
         if member is None:
@@ -240,24 +242,24 @@ class Rebuild(Walk):
             self.rewrites.append(UNION_NAMESPACE if tag == member.name else UNION_FORM)
         return original_if_unchanged(value, {tag: sent})
 
-    def _read_string(self, _: Type, value: Any, at: Steps) -> Any:
+    def _read_string(self, _: Type, value: Any, at: PathSteps) -> Any:
         return value if type(value) is str else self._refuse_type("a string", value, at)
 
-    def _read_urn(self, _: Type, value: Any, at: Steps) -> Any:
+    def _read_urn(self, _: Type, value: Any, at: PathSteps) -> Any:
         """Accept any string, since the SDK does not check a URN inside a value."""
         return value if type(value) is str else self._refuse_type("a URN", value, at)
 
-    def _read_bytes(self, declared: Type, value: Any, at: Steps) -> Any:
+    def _read_bytes(self, declared: Type, value: Any, at: PathSteps) -> Any:
         """Accept a string that the SDK can encode as UTF-8."""
         if type(value) is str and not is_utf8_encodable(value):
             return self._refuse_type("text that UTF-8 can encode", value, at)
         return self._read_string(declared, value, at)
 
-    def _read_fixed(self, _: Type, value: Any, at: Steps) -> Any:
+    def _read_fixed(self, _: Type, value: Any, at: PathSteps) -> Any:
         """Refuse any value, since the SDK wants raw bytes for Avro's `fixed` type."""
         return self._refuse_type("raw bytes, which JSON cannot hold", value, at)
 
-    def _read_integer(self, declared: Type, value: Any, at: Steps) -> Any:
+    def _read_integer(self, declared: Type, value: Any, at: PathSteps) -> Any:
         """Accept only an integer within the range of the field's type."""
         if type(value) is int and value in INTEGERS[declared.kind]:
             return value
@@ -265,7 +267,7 @@ class Rebuild(Walk):
             f"an integer of at most {32 if declared.kind == 'int' else 64} bits", value, at
         )
 
-    def _read_real(self, _: Type, value: Any, at: Steps) -> Any:
+    def _read_real(self, _: Type, value: Any, at: PathSteps) -> Any:
         """Accept any number for a float or double field."""
         return value if type(value) in (int, float) else self._refuse_type("a number", value, at)
 

@@ -15,7 +15,7 @@ from gate.model.schema.scalars import is_utf8_encodable
 from gate.model.schema.shortcut import Unusual
 from gate.model.schema.types import AVRO, SERVER, Aspect, Schema, Type, server_name
 from gate.text import RepeatedKey, compact
-from gate.values import Steps, differences, json_path
+from gate.values import PathSteps, find_differences, json_path
 
 _EXACT_SIZE_FROM = 30_000  # bytes
 
@@ -155,7 +155,7 @@ class RecordReader:
         if self._exact:
             self.losses.append(Code.SDK_REWRITE.finding(f"the CLI would send `{actual}` as `entityType`"))
 
-    def _member(self, union: Type, value: Any, at: Steps, urn: str | None = None) -> tuple[Type, Any]:
+    def _member(self, union: Type, value: Any, at: PathSteps, urn: str | None = None) -> tuple[Type, Any]:
         """Of the union of snapshots, or of one snapshot's aspects."""
         tag = next(iter(value)) if type(value) is dict and len(value) == 1 else ""
         if tag.startswith(AVRO) and server_name(tag) in union.members:
@@ -200,7 +200,7 @@ class RecordReader:
         if aspect.name == "subTypes":
             _require_reportable(sent["typeNames"])
         if self._exact and sent is not given:
-            message, changes = "the CLI would change this value", differences(given, sent)
+            message, changes = "the CLI would change this value", find_differences(given, sent)
             self._lose(proposal, (Code.SDK_REWRITE.finding(message, **vars(change)) for change in changes))
 
     def _forward(self, proposal: Proposal, text: str | None, inline: Any) -> None:

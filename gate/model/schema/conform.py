@@ -17,7 +17,7 @@ from gate.model.schema.scalars import (
 from gate.model.schema.shortcut import Shortcuts, Unusual
 from gate.model.schema.types import AVRO, DISCRIMINATOR, Aspect, Type, server_name
 from gate.model.schema.walk import Walk, original_if_unchanged
-from gate.values import ABSENT, Steps, json_path
+from gate.values import ABSENT, PathSteps, json_path
 
 _SHORTCUTS = Shortcuts()
 
@@ -91,7 +91,7 @@ class _ServerWalk(Walk):
         refused = {fault.path for fault in self.faults}
         self.losses = [loss for loss in self.losses if loss.path not in refused]
 
-    def _read_record(self, record: Type, value: Any, at: Steps) -> Any:
+    def _read_record(self, record: Type, value: Any, at: PathSteps) -> Any:
         """Return the record without its unknown and null fields. Refuse it if a required field is missing."""
         if type(value) is not dict:
             return self._refuse_type("an object", value, at)
@@ -108,7 +108,7 @@ class _ServerWalk(Walk):
                 self._refuse_missing_field(record, field, at)
         return original_if_unchanged(value, known)
 
-    def _read_aliased_union(self, record: Type, value: Any, at: Steps) -> Any:
+    def _read_aliased_union(self, record: Type, value: Any, at: PathSteps) -> Any:
         """Read a union with aliases, which the server spells as an object whose only key is the alias."""
         aliases = [name for name in record.fields if name != DISCRIMINATOR]
         if type(value) is not dict or len(value) != 1 or next(iter(value)) not in aliases:
@@ -118,7 +118,7 @@ class _ServerWalk(Walk):
             value, {alias: self.read(record.fields[alias].type.present, inner, (*at, alias))}
         )
 
-    def _read_map(self, mapping: Type, value: Any, at: Steps) -> Any:
+    def _read_map(self, mapping: Type, value: Any, at: PathSteps) -> Any:
         """Read each key and each value of a map."""
         if type(value) is not dict:
             return self._refuse_type("an object", value, at)
@@ -128,7 +128,7 @@ class _ServerWalk(Walk):
         }
         return original_if_unchanged(value, entries)
 
-    def _read_union(self, union: Type, value: Any, at: Steps) -> Any:
+    def _read_union(self, union: Type, value: Any, at: PathSteps) -> Any:
         """Read a union, which must be an object whose only key is the server's name for a member."""
         if type(value) is dict and len(value) == 1:
             ((tag, inner),) = value.items()
@@ -147,7 +147,7 @@ class _ServerWalk(Walk):
             Code.WRONG_TYPE, self._describe_bad_union(union, list(union.members), value, at), value, at
         )
 
-    def _read_string(self, _: Type, value: Any, at: Steps) -> Any:
+    def _read_string(self, _: Type, value: Any, at: PathSteps) -> Any:
         """Return the string as it is stored, with each lone surrogate replaced by `?`."""
         if type(value) is not str:
             return self._refuse_type("a string", value, at)
@@ -159,7 +159,7 @@ class _ServerWalk(Walk):
 
     _read_bytes = _read_string
 
-    def _read_urn(self, declared: Type, value: Any, at: Steps) -> Any:
+    def _read_urn(self, declared: Type, value: Any, at: PathSteps) -> Any:
         """Refuse a URN that the consumer rejects, and warn of one that it stores but no entity can have."""
         if type(value) is not str:
             return self._refuse_type("a URN", value, at)
@@ -171,10 +171,10 @@ class _ServerWalk(Walk):
             self._report_loss(Code.URN_INVALID, message, value, at, "warning")
         return self._read_string(declared, value, at)
 
-    def _refuse_urn(self, reason: str, urn: str, at: Steps) -> None:
+    def _refuse_urn(self, reason: str, urn: str, at: PathSteps) -> None:
         self._refuse(Code.URN_INVALID, f"a URN in the value is invalid: {reason}", urn, at)
 
-    def _read_integer(self, declared: Type, value: Any, at: Steps) -> Any:
+    def _read_integer(self, declared: Type, value: Any, at: PathSteps) -> Any:
         """Return the number as an int or long field stores it, and report a loss if that changes it."""
         is_number = type(value) is int or (type(value) is float and math.isfinite(value))
         if not is_number or int(value) not in INTEGERS["long"]:
@@ -188,7 +188,7 @@ class _ServerWalk(Walk):
             self._report_changed_number(declared, stored, value, at)
         return stored
 
-    def _read_real(self, declared: Type, value: Any, at: Steps) -> Any:
+    def _read_real(self, declared: Type, value: Any, at: PathSteps) -> Any:
         """Return the number as a float or double field stores it, and report a loss if that changes it."""
         if value in ("Infinity", "-Infinity"):  # the server's spelling, which a patched value may hold
             return value
@@ -202,6 +202,6 @@ class _ServerWalk(Walk):
             self._report_changed_number(declared, stored, value, at)
         return value if type(value) is float and stored == value else stored
 
-    def _report_changed_number(self, declared: Type, stored: float, value: Any, at: Steps) -> None:
+    def _report_changed_number(self, declared: Type, stored: float, value: Any, at: PathSteps) -> None:
         message = f"the field is of the type {declared.kind}, so the server stores this number as {stored}"
         self._report_loss(Code.VALUE_LOST, message, value, at)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gate.values import Steps
+from gate.values import PathSteps
 
 Tree = dict[str, "Tree"]  # paths merged by their steps; an empty tree is the end of a path
 
@@ -30,7 +30,7 @@ class Finder:
         _collect_values(self._tree, value, found)
         return found
 
-    def located(self, value: Any) -> list[tuple[Steps, Any]]:
+    def located(self, value: Any) -> list[tuple[PathSteps, Any]]:
         """Return each match with its exact path. This is slower than `values`, so use it to report."""
         return _locate(self._tree, value, ()) if self._tree else []
 
@@ -53,7 +53,7 @@ def _collect_values(tree: Tree, value: Any, found: list[Any]) -> None:
                     found.append(value[step])
 
 
-def _locate(tree: Tree, value: Any, at: Steps) -> list[tuple[Steps, Any]]:
+def _locate(tree: Tree, value: Any, at: PathSteps) -> list[tuple[PathSteps, Any]]:
     """Return each match of the tree's paths with its exact path. `at` is the path of `value` itself."""
     if not tree:
         return [(at, value)]

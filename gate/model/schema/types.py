@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from gate.model.schema import urns
 from gate.model.schema.finder import Finder
 from gate.text import did_you_mean
-from gate.values import ABSENT, Steps
+from gate.values import ABSENT, PathSteps
 
 # The server and the SDK's Avro files spell a type's namespace differently.
 SERVER = "com.linkedin."
@@ -126,7 +126,7 @@ class Type:
             for path, found in member.below((*above, here)):
                 yield (step, *path), found
 
-    def at(self, steps: Steps) -> "Type | None":
+    def at(self, steps: PathSteps) -> "Type | None":
         """Return the type at a path below this type, or None if the schema has no such path."""
         here = self.present
         if not steps:
@@ -140,7 +140,7 @@ class Type:
             below = field.type if field else None
         return below and below.at(steps[1:])
 
-    def default_at(self, steps: Steps) -> Any:
+    def default_at(self, steps: PathSteps) -> Any:
         """Return the default of the field at a path below this type, or ABSENT if it has none."""
         parent = self.at(steps[:-1]) if steps else None
         field = parent and parent.fields.get(str(steps[-1]))

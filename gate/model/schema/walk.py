@@ -9,7 +9,7 @@ from typing import Any
 from gate.findings import Code, Finding, Severity
 from gate.model.schema.types import DISCRIMINATOR, Field, Type
 from gate.text import compact, shorten
-from gate.values import ABSENT, Steps, json_path
+from gate.values import ABSENT, PathSteps, json_path
 
 _NUMBER_KINDS = {"int": "integer", "long": "integer", "float": "real", "double": "real"}
 
@@ -25,23 +25,23 @@ class Walk:
         self.faults: list[Finding] = []  # the whole value is refused for any of these
         self.losses: list[Finding] = []  # the value is accepted, but these parts are dropped or changed
 
-    def read(self, declared: Type, value: Any, at: Steps = ()) -> Any:
+    def read(self, declared: Type, value: Any, at: PathSteps = ()) -> Any:
         """Read the value at the path `at` with the method for its kind of type, and return the result."""
         kind = "aliased_union" if DISCRIMINATOR in declared.fields else declared.kind
         return getattr(self, f"_read_{_NUMBER_KINDS.get(kind, kind)}")(declared, value, at)
 
-    def _refuse(self, code: Code, message: str, value: Any, at: Steps) -> Any:
+    def _refuse(self, code: Code, message: str, value: Any, at: PathSteps) -> Any:
         """Record a fault for which the whole value is refused, and return this part unchanged."""
         self.faults.append(_build_finding(code, message, "error", value, at))
         return value
 
     def _report_loss(
-        self, code: Code, message: str, value: Any, at: Steps, severity: Severity = "error"
+        self, code: Code, message: str, value: Any, at: PathSteps, severity: Severity = "error"
     ) -> None:
         """Record that this part of the value is dropped or changed, though the value is accepted."""
         self.losses.append(_build_finding(code, message, severity, value, at))
 
-    def _refuse_type(self, wanted: str, value: Any, at: Steps) -> Any:
+    def _refuse_type(self, wanted: str, value: Any, at: PathSteps) -> Any:
         """Refuse a part that has the wrong type. `wanted` says what it must be, such as "a string"."""
         return self._refuse(Code.WRONG_TYPE, f"{_describe_place(at)} must be {wanted}", value, at)
 
@@ -49,40 +49,40 @@ class Walk:
         """Return a clause that suggests what an unknown field, symbol or tag of `owner` was meant to be."""
         return owner.schema.hint(name, known, owner.short_name)
 
-    def _report_unknown_field(self, record: Type, name: str, item: Any, at: Steps) -> None:
+    def _report_unknown_field(self, record: Type, name: str, item: Any, at: PathSteps) -> None:
         """Report the loss of a field that the record does not declare, unless it is null."""
         if item is not None:
             message = f"{record.short_name} has no field `{name}`{self._hint(record, name, record.fields)}"
             self._report_loss(Code.UNKNOWN_FIELD, message, item, (*at, name))
 
-    def _refuse_missing_field(self, record: Type, field: Field, at: Steps) -> None:
+    def _refuse_missing_field(self, record: Type, field: Field, at: PathSteps) -> None:
         message = f"{record.short_name} requires `{field.name}`"
         self._refuse(Code.MISSING_FIELD, message, ABSENT, (*at, field.name))
 
-    def _describe_bad_union(self, union: Type, tags: list[str], value: Any, at: Steps) -> str:
+    def _describe_bad_union(self, union: Type, tags: list[str], value: Any, at: PathSteps) -> str:
         """Return the message for a value that names no member of its union."""
         hint = self._hint(union, next(iter(value)), tags) if type(value) is dict and value else ""
         wanted = f"an object whose one key names a member of its union{hint or f', such as `{tags[0]}`'}"
         return f"{_describe_place(at)} must be {wanted}"
 
-    def _read_array(self, array: Type, value: Any, at: Steps) -> Any:
+    def _read_array(self, array: Type, value: Any, at: PathSteps) -> Any:
         """Read each element, and return the original list if none of them changed."""
         if type(value) is not list:
             return self._refuse_type("an array", value, at)
         items = [self.read(array.item, item, (*at, index)) for index, item in enumerate(value)]
         return value if all(new is old for new, old in zip(items, value, strict=True)) else items
 
-    def _read_enum(self, declared: Type, value: Any, at: Steps) -> Any:
+    def _read_enum(self, declared: Type, value: Any, at: PathSteps) -> Any:
         """Return the value, and refuse it unless it is one of the enum's symbols."""
         if type(value) is str and value in declared.symbols:
             return value
         hint = self._hint(declared, value, declared.symbols) if type(value) is str else ""
         return self._refuse_type(f"one of {shorten(', '.join(declared.symbols), 400)}{hint}", value, at)
 
-    def _read_boolean(self, _: Type, value: Any, at: Steps) -> Any:
+    def _read_boolean(self, _: Type, value: Any, at: PathSteps) -> Any:
         return value if type(value) is bool else self._refuse_type("true or false", value, at)
 
-    def _read_null(self, _: Type, value: Any, at: Steps) -> Any:
+    def _read_null(self, _: Type, value: Any, at: PathSteps) -> Any:
         return value if value is None else self._refuse_type("null", value, at)
 
 
@@ -93,13 +93,13 @@ def original_if_unchanged(value: dict[str, Any], rebuilt: dict[str, Any]) -> dic
     return rebuilt
 
 
-def _describe_place(at: Steps) -> str:
+def _describe_place(at: PathSteps) -> str:
     """Name the place at a path for a message, as in "each element of `tags`"."""
     subject = next((f"`{step}`" for step in reversed(at) if isinstance(step, str)), "the value")
     return f"each element of {subject}" if at and isinstance(at[-1], int) else subject
 
 
-def _build_finding(code: Code, message: str, severity: Severity, value: Any, at: Steps) -> Finding:
+def _build_finding(code: Code, message: str, severity: Severity, value: Any, at: PathSteps) -> Finding:
     """Build a finding at a path, with a shortened copy of the value as what was observed."""
     observed = None if value is ABSENT else shorten(compact(value), 600)
     return code.finding(message, severity, path=json_path(at), observed=observed)

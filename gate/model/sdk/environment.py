@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from gate.host.paths import bundled, cache_folder
+from gate.host.files import bundled_path, cache_folder
 from gate.text import sha256
 
 _READY = "ready"
@@ -39,7 +39,10 @@ def installed_sdk(environment: Path | None = None) -> Sdk:
     guard = Path(__file__).parents[2] / "host" / "network_guard.py"
     # The place is part of the key: scripts name their interpreter, so a moved copy is useless.
     place = environment or cache_folder()
-    key = "cli-" + sha256(bundled("locks", "cli.json").read_bytes() + guard.read_bytes() + bytes(place))[:16]
+    key = (
+        "cli-"
+        + sha256(bundled_path("locks", "cli.json").read_bytes() + guard.read_bytes() + bytes(place))[:16]
+    )
     sdk = Sdk(environment or place / key)
     if not sdk.holds(key):
         _install(sdk, key)
@@ -50,18 +53,18 @@ def _install(sdk: Sdk, key: str) -> None:
     from filelock import FileLock, Timeout
 
     from gate.host.background import check_cancelled
-    from gate.host.python import VERSION, find_python
+    from gate.host.python import DEFAULT_PYTHON, find_python
     from gate.host.venv import Venv
-    from gate.lockfile import CLI_LOCK, read_document, requirements_text
+    from gate.lockfile import CLI_LOCK, read_lock, requirements_text
 
-    requirements = requirements_text(read_document(CLI_LOCK, "cli-lock"))
+    requirements = requirements_text(read_lock(CLI_LOCK, "cli-lock"))
     while not sdk.holds(key):
         try:
             with FileLock(f"{sdk.path}.lock", timeout=0.2):
                 if sdk.holds(key):
                     return
                 venv = Venv(sdk.path)
-                if not (venv.runs(VERSION) and venv.is_new):
+                if not (venv.runs(DEFAULT_PYTHON) and venv.is_new):
                     Venv.create(sdk.path, find_python(), with_pip=False)
                 (sdk.path / "requirements.txt").write_text(requirements)
                 venv.install("--require-hashes", "--compile-bytecode", "-r", "requirements.txt")

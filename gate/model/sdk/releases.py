@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from gate.findings import Code
+from gate.host.files import bundled_path
 from gate.host.installer import run_uv
-from gate.host.paths import bundled
 from gate.model.schema import avro
 from gate.model.schema.types import Schema
 from gate.text import canonical
@@ -39,7 +39,7 @@ def additions(earlier: Schema, later: Schema) -> list[str]:
 
 
 def main() -> None:
-    file = bundled("locks", "schemas.json")
+    file = bundled_path("locks", "schemas.json")
     lock, earlier = json.loads(file.read_bytes()), None
     for sdk in lock["sdks"]:
         schema = Schema(describe_wheel(sdk["version"], sdk["sha256"]))

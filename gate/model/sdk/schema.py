@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gate.findings import Code
-from gate.host.paths import bundled, cache_folder
+from gate.host.files import bundled_path, cache_folder
 from gate.model.schema import avro
 from gate.model.schema.types import Schema
 from gate.model.sdk.environment import Sdk
@@ -16,7 +16,7 @@ from gate.text import sha256
 
 PINNED = "1.7.0"
 RELEASES = (PINNED, "1.6.0", "1.5.0")  # of the server, whose SDKs have the same numbers
-SDK_LOCK = bundled("locks", "schemas.json")
+SDK_LOCK = bundled_path("locks", "schemas.json")
 
 
 def load_schema(source: Sdk | str = PINNED) -> Schema:

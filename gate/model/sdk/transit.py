@@ -16,7 +16,7 @@ from gate.model.client.document import Document
 from gate.model.schema.proposal import NotJson, Proposal, parse_payload
 from gate.model.sdk.environment import Sdk
 from gate.text import plural
-from gate.values import ABSENT, differences
+from gate.values import ABSENT, find_differences
 
 Sent = str | list[list[Any]]  # of one record: why the SDK refuses it, or its proposals
 
@@ -74,5 +74,5 @@ def _surely_same(ours: Any, theirs: Any) -> bool:
 
 def _changes(proposal: Proposal, what: str, ours: Any, theirs: Any) -> Iterator[Finding]:
     message = f"the pinned SDK would send another {what}"
-    for change in differences(ours, theirs):
+    for change in find_differences(ours, theirs):
         yield Code.SDK_REWRITE.finding(message, urn=proposal.urn, aspect=proposal.aspect, **vars(change))

@@ -8,7 +8,7 @@ from typing import Any
 from gate.findings import Code, Finding, Severity
 from gate.model.schema.proposal import Proposal
 from gate.text import compact, plural, shorten
-from gate.values import ABSENT, Steps, json_path
+from gate.values import ABSENT, PathSteps, json_path
 
 _NAMED_BYSTANDERS = 6
 _SHOWN_CHARACTERS = 2_000
@@ -31,7 +31,7 @@ class Breach(Exception):
     def __init__(
         self,
         message: str,
-        steps: Steps | None = None,
+        steps: PathSteps | None = None,
         observed: Any = ABSENT,
         *,
         code: Code = Code.WRITE_REFUSED,

@@ -1,7 +1,7 @@
 """The sizes past which the server's parts give up."""
 
 from gate.model.schema.finder import Finder
-from gate.values import Steps
+from gate.values import PathSteps
 
 URN_CHARACTERS = 500  # MySQL's column
 TERM_BYTES = 32_766  # one string in OpenSearch
@@ -18,7 +18,7 @@ def utf8_length(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
-def overlong_term(indexed: Finder, value: object) -> tuple[Steps, int] | None:
+def overlong_term(indexed: Finder, value: object) -> tuple[PathSteps, int] | None:
     """Where an indexed string is too long for the index, and its length."""
     for steps, found in indexed.located(value):
         located = (

@@ -2,7 +2,7 @@
 
 import enum
 
-from gate.values import mismatches
+from gate.values import find_mismatches
 
 
 class Rewrite(enum.Enum):
@@ -23,7 +23,7 @@ def coercions(sent: object, stored: object) -> tuple[Rewrite, ...]:
     if sent is stored:
         return ()
     names: dict[Rewrite, None] = {}
-    for _, one, other in mismatches(sent, stored):
+    for _, one, other in find_mismatches(sent, stored):
         if type(one) in (int, float) and one == other:
             names[Rewrite.NUMBER_TYPE] = None
         elif type(one) in (int, float) and type(other) is float:

@@ -13,7 +13,7 @@ from gate.model.server.registry import ChangeLogEntry
 from gate.model.server.rewrites import Rewrite, coercions
 from gate.model.server.store import Row, Value
 from gate.text import compact
-from gate.values import AspectKey, Steps, json_path
+from gate.values import AspectKey, PathSteps, json_path
 
 
 class Timeseries:
@@ -97,7 +97,7 @@ def _read(aspect: Aspect, sent: Row) -> tuple[Row | None, list[Fault]]:
     return Row(value, proposal, True, sent.run_id, sent.time, sent.time, rewrites=rewrites), faults
 
 
-def _overlong_term(aspect: Aspect, point: Value) -> tuple[Steps, int] | None:
+def _overlong_term(aspect: Aspect, point: Value) -> tuple[PathSteps, int] | None:
     """Where an indexed field is too long, and its length. An array or a record is indexed as its JSON."""
     indexed = aspect.find(lambda _, field: field.timeseries or field.name in ("messageId", "partition"))
     for steps, found in indexed.located(point):
@@ -116,7 +116,7 @@ def _unreadable(aspect: Aspect, value: Value) -> Iterator[Breach]:
         )
         yield Breach(message, ("partitionSpec", "timePartition"))
     for keys in aspect.collection_keys:
-        seen: dict[Any, Steps] = {}
+        seen: dict[Any, PathSteps] = {}
         for steps, key in keys.located(value):
             if seen.setdefault(key, steps) != steps:
                 message = f"the point is lost: this repeats {json_path(seen[key])}; merge the two entries"

@@ -22,7 +22,7 @@ from gate.model.standin.journal import Journal
 from gate.model.standin.search.scrolls import Scrolls
 from gate.model.standin.traffic import Traffic
 from gate.model.standin.wire import HttpError, to_json
-from gate.step import findings_of
+from gate.step import findings_from_error
 
 # The API through which a write arrives. Rest.li's proposals silently drop a write with a bad URN;
 # its snapshots and OpenAPI refuse the whole request.
@@ -130,7 +130,7 @@ class Service:
         """Turn an exception in the stand-in itself into a finding, so that no lost write can pass."""
         self.journal.write("ERROR", f"The stand-in failed: {error!r}")
         with self.lock:
-            self.traffic.mishaps += findings_of(error)
+            self.traffic.mishaps += findings_from_error(error)
 
     # The methods below are for the routes, which hold the lock.
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from gate.run.calibrate.late_changes import without_late_changes
 from gate.run.calibrate.scenarios import Recording, State
 from gate.text import compact, shorten
-from gate.values import ABSENT, json_path, mismatches
+from gate.values import ABSENT, find_mismatches, json_path
 
 # Recordings that no server can be expected to repeat, and why.
 BY_CHANCE = {
@@ -62,7 +62,7 @@ def _compare(recorded: State, observed: State, is_replay: bool) -> Iterator[tupl
         if row is None or seen is None:
             yield f"{aspect} of {urn}", row["value"] if row else ABSENT, seen["value"] if seen else ABSENT
             continue
-        for steps, one, other in mismatches(_ordered(row["value"]), _ordered(seen["value"])):
+        for steps, one, other in find_mismatches(_ordered(row["value"]), _ordered(seen["value"])):
             is_time = isinstance(one, str) and one.startswith(_SERVER_TIME) and type(other) is int
             if not is_time:
                 yield f"{json_path(steps)} in {aspect} of {urn}", one, other

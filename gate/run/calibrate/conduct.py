@@ -7,7 +7,7 @@ from typing import Any
 
 from gate.findings import Code, Exit, Finding, exit_status
 from gate.host.redaction import Redactor
-from gate.host.signals import interruptible, undelivered
+from gate.host.signals import interruptible, undelivered_signals
 from gate.host.workspace import Workspace
 from gate.profile import Variant
 from gate.run.calibrate.scenarios import Recording
@@ -58,7 +58,7 @@ def calibrate(request: RunRequest, recordings: Sequence[Recording], observer: Ob
             recordings=len(recordings),
             together=together,
             alone=alone,
-            troubles=conductor.findings + undelivered(),
+            troubles=conductor.findings + undelivered_signals(),
             logs=conductor.logs,
         )
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from gate.findings import Code
-from gate.host.paths import bundled
+from gate.host.files import bundled_path
 
 FORMAT = 1
 _REPEATED = re.compile(r"<<(\w)\*(\d+)>>")
@@ -86,7 +86,7 @@ class Recording:
 
 def load(folder: Path | None = None) -> list[Recording]:
     """Every recording, by topic and name."""
-    files = sorted((folder or bundled("fixtures", "recordings")).glob("*.jsonl"))
+    files = sorted((folder or bundled_path("fixtures", "recordings")).glob("*.jsonl"))
     return [recording for file in files for recording in _read(file)]
 
 

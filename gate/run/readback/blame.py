@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from gate.findings import Code, Finding
-from gate.host.java_logs import entries
+from gate.host.java_logs import find_log_entries
 from gate.values import AspectKey
 
 _BATCH_LOST, _UNINDEXED = "MCP Processor Error", "Failed to execute hook"
@@ -45,7 +45,9 @@ def explain_unindexed(code: Code, log: str) -> Iterator[Finding]:
 def logged_losses(log: str) -> list[str]:
     """The entries that mark a lost write, from their marker on."""
     marked = [
-        entry[marker.start() :] for entry in entries(log, _MARKERS) if (marker := _MARKERS.search(entry))
+        entry[marker.start() :]
+        for entry in find_log_entries(log, _MARKERS)
+        if (marker := _MARKERS.search(entry))
     ]
     return list(dict.fromkeys(marked))
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from gate.findings import Code
 from gate.host import process
-from gate.host.python import VERSION
+from gate.host.python import DEFAULT_PYTHON
 from gate.host.workspace import Workspace
-from gate.lockfile import CLI_LOCK, read_document
+from gate.lockfile import CLI_LOCK, read_lock
 from gate.model.sdk.environment import Sdk
 from gate.server import Server
 from gate.text import value_sha256
@@ -22,15 +22,17 @@ class OfficialCli:
 
     @classmethod
     def verified(cls, sdk: Sdk, workspace: Workspace) -> "OfficialCli":
-        lock = read_document(CLI_LOCK, "cli-lock")
+        lock = read_lock(CLI_LOCK, "cli-lock")
         version = lock["requirement"].partition("==")[2]
-        cli = cls(sdk, workspace, {"version": version, "python": VERSION, "lock_sha256": value_sha256(lock)})
+        cli = cls(
+            sdk, workspace, {"version": version, "python": DEFAULT_PYTHON, "lock_sha256": value_sha256(lock)}
+        )
         cli.require_locked_version()
         return cli
 
     def require_locked_version(self) -> None:
         """By what is installed. Each ingestion's report must then name the same version."""
-        folder = self.sdk.path / "lib" / f"python{VERSION}" / "site-packages"
+        folder = self.sdk.path / "lib" / f"python{DEFAULT_PYTHON}" / "site-packages"
         installed = [found.version for found in distributions(name="acryl-datahub", path=[str(folder)])]
         if installed != [self.facts["version"]]:
             raise Code.CLI_VERSION.error(

@@ -7,10 +7,10 @@ from gate.checks.upgrade import UpgradeComparison
 from gate.evidence.bundle import artifact_name
 from gate.evidence.report.wording import summarise_upgrade
 from gate.findings import Code, Finding
-from gate.generation.determinism import Generation, nondeterminism, only_in_second
+from gate.generation.determinism import Generation, check_determinism, only_in_second
 from gate.generation.expectations import unmet, unread
 from gate.generation.sentinels import Sentinels
-from gate.host.background import awaited
+from gate.host.background import wait_for_result
 from gate.host.signals import extend_time_limit
 from gate.model.client.document import parse, unpacked
 from gate.model.sdk.transit import transit_findings
@@ -64,7 +64,7 @@ def check(run: Run, step: Step) -> CheckedVariant:
     findings = _findings(run, first)
     step.report(findings)
     for other in others:
-        step.report(nondeterminism(first, other, run.plan.volatile))
+        step.report(check_determinism(first, other, run.plan.volatile))
         step.report(only_in_second(findings, _findings(run, other)))
     if profile.exact and not step.failed:  # so that no `--allow` takes a proposal out of the read-back
         step.report(unread(first.analysis))
@@ -109,7 +109,9 @@ def reconstruct(run: Run, step: Step) -> None:
     for each in run[check].files:
         if each.rebuilt:
             step.report(
-                transit_findings(awaited(each.rebuilt), each.analysis.document, each.analysis.proposals)
+                transit_findings(
+                    wait_for_result(each.rebuilt), each.analysis.document, each.analysis.proposals
+                )
             )
     step.summarise("by the pinned SDK")
 

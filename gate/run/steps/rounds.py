@@ -16,7 +16,7 @@ from gate.run.steps import checking, preparing, serving
 from gate.run.steps.ingesting import ingest_file
 from gate.step import Step
 from gate.text import plural, value_sha256
-from gate.values import differences
+from gate.values import find_differences
 
 Snapshot = dict[tuple[str, str], Any]
 
@@ -80,7 +80,7 @@ def compare(run: Run, step: Step) -> str:
 
 def _changes(first: Snapshot, second: Snapshot) -> Iterator[Finding]:
     for key in sorted(first.keys() | second.keys()):
-        for each in differences(first.get(key), second.get(key)):
+        for each in find_differences(first.get(key), second.get(key)):
             message = "the second ingestion changed what is stored"
             yield Code.REPLAY_CHANGED.finding(message, urn=key[0], aspect=key[1], **each.details)
 

@@ -11,7 +11,7 @@ from gate.run.readback.gms import GmsClient
 from gate.run.scope import Run
 from gate.run.steps import checking, preparing
 from gate.server import Server
-from gate.step import Step, findings_of
+from gate.step import Step, findings_from_error
 
 
 def server(run: Run) -> Server:
@@ -34,7 +34,7 @@ def watched(run: Run, step: Step) -> Iterator[None]:
         if (trouble := watched_server.trouble(health=True)) is None:
             raise
         if isinstance(error, Exception):
-            step.findings += findings_of(error)
+            step.findings += findings_from_error(error)
     else:
         if not (step.failed or watched_server.is_lost()):
             return

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from gate.checks.losses.expected import ExpectedEdges
 from gate.text import compact
-from gate.values import Difference, Whole, differences
+from gate.values import Difference, Superset, find_differences
 from tests.support.generated import mutated
 
 SCALARS = (
@@ -29,15 +29,15 @@ TARGETS = st.frozensets(st.sampled_from("abcdefgh"))
 
 @given(VALUES, VALUES)
 def test_values_differ_exactly_when_their_json_does(one, other):
-    assert bool(list(differences(one, other))) == (compact(one) != compact(other))
-    assert list(differences(one, json.loads(compact(one)))) == []
+    assert bool(list(find_differences(one, other))) == (compact(one) != compact(other))
+    assert list(find_differences(one, json.loads(compact(one)))) == []
 
 
 @given(VALUES, st.integers())
 def test_any_single_change_to_a_value_is_found(value, seed):
     changed = mutated({"root": value}, random.Random(seed))
     assume(compact(changed) != compact({"root": value}))
-    assert list(differences({"root": value}, changed))
+    assert list(find_differences({"root": value}, changed))
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_any_single_change_to_a_value_is_found(value, seed):
     ],
 )
 def test_a_difference_gives_its_path_and_both_sides(expected, observed, difference):
-    assert list(differences(expected, observed)) == [Difference(*difference)]
+    assert list(find_differences(expected, observed)) == [Difference(*difference)]
     assert tuple(Difference(*difference).details.values()) == tuple(side or "absent" for side in difference)
 
 
@@ -59,13 +59,13 @@ def test_a_difference_gives_its_path_and_both_sides(expected, observed, differen
 def test_a_reordered_superset_lacks_nothing(part, more, seeded):
     whole = [{"element": element, "more": 1} for element in part + more]
     seeded.shuffle(whole)
-    assert Whole(whole).lacks([{"element": element} for element in part], lambda _: False) == []
+    assert Superset(whole).lacks([{"element": element} for element in part], lambda _: False) == []
 
 
 def test_an_element_is_not_held_by_pieces_of_two_others():
     whole = [{"a": "1", "b": "x"}, {"a": "2", "b": "y"}]
     assert [
-        lost.steps for lost in Whole(whole).lacks([{"a": "2"}, {"a": "1", "b": "y"}], lambda _: False)
+        lost.steps for lost in Superset(whole).lacks([{"a": "2"}, {"a": "1", "b": "y"}], lambda _: False)
     ] == [(1,)]
 
 

@@ -4,7 +4,7 @@ import copy
 import random
 
 from gate.checks.losses.expected import ExpectedAspect, PatchedAspect
-from gate.values import Whole
+from gate.values import Superset
 from tests.support import records as r
 from tests.support.generated import places, value_of
 from tests.support.records import CRATES, STAMP, YIELD
@@ -55,6 +55,6 @@ def test_no_part_of_any_aspect_can_go_unseen(schema):
 def test_a_columns_type_is_a_value_although_its_record_is_empty(analysed):
     number, text = r.schema("a"), r.schema("a")
     text["aspect"]["json"]["fields"][0]["type"] = {"type": {"com.linkedin.schema.StringType": {}}}
-    whole = Whole(text["aspect"]["json"])
+    whole = Superset(text["aspect"]["json"])
     (mismatch,) = whole.lacks(number["aspect"]["json"], lambda _: False)
     assert mismatch.steps == ("fields", 0)

@@ -7,7 +7,7 @@ the rehearsal of an upgrade. The profile in v2 is of format 1 too, with the keys
 from pathlib import Path
 
 from gate.evidence.bundle import Bundle, find_emitted_files
-from gate.lockfile import ImageLock, read_document, requirements_text
+from gate.lockfile import ImageLock, read_lock, requirements_text
 from gate.profile import ExpectedEntity, Profile
 
 V1, V2 = (Path(__file__).with_name(name) for name in ("v1", "v2"))
@@ -63,5 +63,5 @@ def test_a_version_1_profile():
 
 def test_version_1_locks():
     assert ImageLock.read(V1 / "images.json").images["gms"].tag == "v1.7.0"
-    requirements = requirements_text(read_document(V1 / "cli.json", "cli-lock"))
+    requirements = requirements_text(read_lock(V1 / "cli.json", "cli-lock"))
     assert requirements.startswith("acryl-datahub==1.7.0 --hash=sha256:")

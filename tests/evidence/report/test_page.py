@@ -7,7 +7,7 @@ import pytest
 
 from gate.evidence.report.html import report_html
 from gate.findings import Code
-from gate.result import MEANINGS, RunResult, StepResult
+from gate.result import VERDICT_MEANINGS, RunResult, StepResult
 from gate.text import printable
 from tests.evidence.report.results import (
     HOSTILE,
@@ -26,7 +26,7 @@ UNFOLD = "document.querySelectorAll('details').forEach(e => e.open = true)"
 
 def test_it_leads_with_the_verdict_then_findings_claims_lineage_timeline_and_provenance(browser):
     browser.show(failing())
-    assert browser.each("h1, .meaning") == ["Failed", MEANINGS["failed"]]
+    assert browser.each("h1, .meaning") == ["Failed", VERDICT_MEANINGS["failed"]]
     assert browser.each("section", "e.id") == ["findings", "claims", "variants", "timeline", "provenance"]
     assert "c" * 64 in browser.each("#provenance dd")
     assert browser.each(".step .time") == ["2.0 s"] * 5

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gate.text import compact, shorten
-from gate.values import ABSENT, Steps, mismatches, split_pointer
+from gate.values import ABSENT, PathSteps, find_mismatches, split_pointer
 
 Path = tuple[str, ...]
 _MAX_STEPS = 100
@@ -23,7 +23,7 @@ _OPERANDS = {
 class PatchError(Exception):
     """The server cannot apply a patch. `status` is its answer where it tries one within the request."""
 
-    def __init__(self, message: str, steps: Steps = (), status: int = 500) -> None:
+    def __init__(self, message: str, steps: PathSteps = (), status: int = 500) -> None:
         super().__init__(message)
         self.message, self.steps, self.status = message, steps, status
 
@@ -115,7 +115,7 @@ class _Target:
     def apply(self, operation: Operation) -> None:
         verb, path, value, source = operation
         if verb == "test":
-            if any(mismatches(self.find(path), value)):
+            if any(find_mismatches(self.find(path), value)):
                 raise LookupError("another value is there")
         elif verb == "remove":
             self._take(path, "nothing is there")

@@ -24,7 +24,7 @@ from gate.model.server.registry import (
 from gate.model.server.rules.definitions import VALUED, allowed_values, type_name
 from gate.model.server.store import Store, Value
 from gate.text import compact, shorten
-from gate.values import Steps, texts_at
+from gate.values import PathSteps, texts_at
 
 _PREFIX = "urn:li:structuredProperty:"
 _NAMED_VALUES = 5
@@ -60,7 +60,7 @@ def values_fit_their_definitions(write: Write) -> None:
         )
         raise Breach(message, ("properties", 0), code=Code.PROPERTY_UNDEFINED)
     for urn, definition in definitions.items():
-        at: Steps = "properties", places[urn]
+        at: PathSteps = "properties", places[urn]
         if reason := _against_entity(write, urn, definition):
             raise Breach(f"{urn} {reason}", at)
         values = assignments[places[urn]]["values"]
