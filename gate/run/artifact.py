@@ -10,7 +10,7 @@ from gate.checks.losses.expected import Expected
 from gate.findings import Code, GateError
 from gate.host.background import run_in_background
 from gate.model.client.document import Document
-from gate.model.sdk.transit import Sent, rebuild
+from gate.model.sdk.transit import Sent, rebuild_with_sdk
 from gate.run.readback.cli import offline_environment
 from gate.run.readback.deadlines import Deadlines
 from gate.run.scope import Run
@@ -40,7 +40,7 @@ class Artifact:
             raise GateError(unread)
         path, sdk = _frozen(run, label, document), run.need(preparing.toolkit).cli.sdk
         seconds = Deadlines.of(run.plan.profile, document.count, len(document.data)).ingest
-        work = partial(rebuild, sdk, path, env=offline_environment(run.workspace), seconds=seconds)
+        work = partial(rebuild_with_sdk, sdk, path, env=offline_environment(run.workspace), seconds=seconds)
         rebuilt = run.cleanup.enter_context(run_in_background(work))
         return replace(cls._at(run, path, examine(run, document, after, exact=exact), exact), rebuilt=rebuilt)
 

@@ -1,4 +1,4 @@
-"""Small contracts, and the metadata to hold them to."""
+"""Build small contracts, and the metadata to check against them."""
 
 import json
 from datetime import datetime, timezone
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gate.checks.contracts.catalog import ContractCatalog
 from gate.checks.contracts.loading import parse_file
-from gate.checks.contracts.rules import hold_to_contracts
+from gate.checks.contracts.rules import check_contracts
 from tests.support.records import proposal
 
 URN = "urn:li:dataset:(urn:li:dataPlatform:postgres,shop.orders,PROD)"
@@ -55,16 +55,16 @@ def records(urn=URN, **aspects):
     return [proposal(urn, name, value) for name, value in aspects.items()]
 
 
-def hold(body, *fields, urn=URN, aspects=None, series=None, **points):
-    """Each rule's status by its name less the contract's id, and the findings."""
+def check_contract(body, *fields, urn=URN, aspects=None, series=None, **points):
+    """Check a contract against a catalog. Return each rule's status by its name, and the findings."""
     file = parse_file(Path("orders.yaml"), json.dumps(body, indent=1).encode(), None)
     assert not file.findings
     given = {"schemaMetadata": schema(*fields)} | (aspects or {})
     catalog = ContractCatalog(
         {key if isinstance(key, tuple) else (urn, key): value for key, value in given.items()},
-        {(urn, name): each for name, each in points.items()} | (series or {}),
+        {(urn, name): values for name, values in points.items()} | (series or {}),
     )
-    findings, checks = hold_to_contracts(file.contracts, catalog, NOW)
+    findings, checks = check_contracts(file.contracts, catalog, NOW)
     assert len({(check.urn, check.name) for check in checks}) == len(checks)
     errors = [finding for finding in findings if finding.severity == "error"]
     assert bool(errors) == any(check.status == "failed" for check in checks)

@@ -1,4 +1,4 @@
-"""Seeded values of any type in the model, and single changes to any JSON value."""
+"""Generate seeded values of any type in the schema, and single changes to any JSON value."""
 
 import copy
 import os
@@ -26,6 +26,7 @@ _ODD += [
 
 
 def urn_of(schema, kind):
+    """Return a valid URN of an entity type."""
     fields = schema.entities[kind].key.type.fields.values()
     nested = {"platform": "dataPlatform", "flow": "dataFlow"}
     parts = [
@@ -40,7 +41,7 @@ def urn_of(schema, kind):
 
 
 def value_of(schema, declared, random, namespace="com.linkedin."):
-    """A well-formed value, with about three in four optional fields."""
+    """Return a well-formed value of a type, with about three in four of its optional fields."""
 
     def below(inner):
         return value_of(schema, inner, random, namespace)
@@ -67,14 +68,16 @@ def value_of(schema, declared, random, namespace="com.linkedin."):
 
 
 def places(value):
-    """Every (container, key) in a value."""
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield value, key
-        yield from places(value[key])
+    """Yield every (container, key) pair in a value, at any depth."""
+    if isinstance(value, dict | list):
+        keys = value if isinstance(value, dict) else range(len(value))
+        for key in keys:
+            yield value, key
+            yield from places(value[key])
 
 
 def mutated(record, random):
-    """A copy with one thing added, removed, replaced, renamed, wrapped or unwrapped."""
+    """Return a copy of a record with one thing added, removed, replaced, renamed, wrapped or unwrapped."""
     record = copy.deepcopy(record)
     container, key = random.choice(list(places(record)))
     item, how = container[key], random.randrange(10)
@@ -99,7 +102,7 @@ def mutated(record, random):
 
 
 def whole_model(schema, random):
-    """A well-formed record for every aspect, and three for every kind of snapshot."""
+    """Return a well-formed record for every aspect, and three for every kind of snapshot."""
     records = []
     holders = {name: kind for kind, entity in schema.entities.items() for name in entity.aspects}
     for name, kind in sorted(holders.items()):

@@ -1,82 +1,196 @@
-"""Which datasets and which service levels belong to each schema object of a contract."""
+"""Decide which datasets and which service levels belong to each schema object of a contract.
 
+A contract binds an object to a dataset with the custom property `datahubUrn`. Without one, the dataset is
+looked up by the contract's `servers` and the object's physical name.
+"""
+
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
+from pathlib import PurePosixPath
+from typing import Any
 
-from gate.checks.contracts.catalog import MOST_DOTS, ContractCatalog, endings
+from gate.checks.contracts.catalog import (
+    MAX_DOTS,
+    ContractCatalog,
+    Dataset,
+    dataset_name_suffixes,
+    physical_name,
+    short_name,
+)
 from gate.checks.contracts.documents import Section
 from gate.checks.contracts.loading import Contract, bound_urns
-from gate.checks.contracts.servers import candidates
 
 Position = int | None  # of a schema object; None stands for the contract itself
 
 
-def bindings(contract: Contract, catalog: ContractCatalog) -> list[tuple[Position, list[str]]]:
-    """Each object's URNs: those that the contract states, or else those that its servers identify."""
+def bind_objects(contract: Contract, catalog: ContractCatalog) -> list[tuple[Position, list[str]]]:
+    """Return each schema object's dataset URNs: as the contract states them, or else by its servers."""
     return [
-        (position, urns if urns or position is None else _identified(contract, position, catalog))
-        for position, urns in stated_bindings(contract)
+        (position, urns if urns or position is None else _identify_by_servers(contract, position, catalog))
+        for position, urns in read_stated_bindings(contract)
     ]
 
 
-def by_server(contract: Contract, position: int, catalog: ContractCatalog) -> list[list[str]]:
+def find_candidates_by_server(contract: Contract, position: int, catalog: ContractCatalog) -> list[list[str]]:
+    """Return, for each of the contract's servers, the URNs of the datasets that fit one schema object."""
     table = contract.objects[position]
-    return [candidates(server, table, catalog) for server in contract.body.get("servers", ())]
+    return [_find_candidates(server, table, catalog) for server in contract.body.get("servers", ())]
 
 
-def _identified(contract: Contract, position: int, catalog: ContractCatalog) -> list[str]:
-    return list(dict.fromkeys(urns[0] for urns in by_server(contract, position, catalog) if len(urns) == 1))
+def _identify_by_servers(contract: Contract, position: int, catalog: ContractCatalog) -> list[str]:
+    """Return the distinct URNs that a schema object's servers identify, each by fitting only one dataset."""
+    identified = [
+        urns[0] for urns in find_candidates_by_server(contract, position, catalog) if len(urns) == 1
+    ]
+    return list(dict.fromkeys(identified))
 
 
-def stated_bindings(contract: Contract) -> list[tuple[Position, list[str]]]:
-    """The contract has an entry only if no object takes its own URN."""
-    objects = contract.objects
-    urns = [bound_urns(table) for table in objects]
-    holders = {urn: position for position, each in enumerate(urns) for urn in each}
-    free = [position for position, each in enumerate(urns) if not each]
-    named, own = _by_name(objects, free, ("physicalName", "name")), bound_urns(contract.body)
-    for urn in own:
-        if urn not in holders and (found := [named[end][0] for end in endings(urn) if end in named]):
-            holders[urn] = found[0]
-    default = next(iter([*(holders[urn] for urn in own if urn in holders), *free]), None)
-    if default is None:
-        return [*enumerate(urns), *([(None, own)] if own else [])]
-    takers = set(free)
-    for urn in own:
-        if (position := holders.get(urn, default)) in takers:
-            urns[position].append(urn)
-    return list(enumerate(urns))
+def read_stated_bindings(contract: Contract) -> list[tuple[Position, list[str]]]:
+    """Return each schema object's dataset URNs, as the `datahubUrn` properties state them.
 
-
-def service_levels(contract: Contract) -> dict[Position, list[tuple[Section, str | None]]]:
-    """A level is for the objects that its `element` names, or else for all.
-
-    If part of the element names none, the other objects get the level too, with that element.
+    A URN stated on the contract itself goes to the object that states it too, or else to an unbound
+    object that has the dataset's name. Any other goes to the first object found in one of those ways, or to
+    the first unbound one. An object with its own `datahubUrn` gains no further URN. If there is no object
+    to take them, the contract's URNs get an entry with the position None.
     """
     objects = contract.objects
-    named = _by_name(objects, range(len(objects)), ("name", "physicalName", "id"))
+    urns_by_object = [bound_urns(table) for table in objects]
+    contract_urns = bound_urns(contract.body)
+    position_of = {urn: position for position, urns in enumerate(urns_by_object) for urn in urns}
+    unbound = [position for position, urns in enumerate(urns_by_object) if not urns]
+    unbound_by_name = _index_by_name(objects, unbound, ("physicalName", "name"))
+    for urn in contract_urns:
+        matches = [unbound_by_name[name][0] for name in dataset_name_suffixes(urn) if name in unbound_by_name]
+        if matches:
+            position_of.setdefault(urn, matches[0])
+
+    fallbacks = [position_of[urn] for urn in contract_urns if urn in position_of] + unbound
+    stated: list[tuple[Position, list[str]]] = list(enumerate(urns_by_object))
+    if not fallbacks:
+        return [*stated, (None, contract_urns)] if contract_urns else stated
+    may_gain_urns = set(unbound)
+    for urn in contract_urns:
+        position = position_of.get(urn, fallbacks[0])
+        if position in may_gain_urns:
+            urns_by_object[position].append(urn)
+    return stated
+
+
+def assign_service_levels(contract: Contract) -> dict[Position, list[tuple[Section, str | None]]]:
+    """Return the service levels that apply to each schema object.
+
+    A level applies to the objects that its `element` names, or else to all. If a part of the element names
+    no object, the remaining objects get the level too, paired with that element so that it can be reported.
+    """
+    objects = contract.objects
+    named = _index_by_name(objects, range(len(objects)), ("name", "physicalName", "id"))
+    every_position = (None, *range(len(objects)))
     levels: dict[Position, list[tuple[Section, str | None]]] = defaultdict(list)
     for level in contract.body.get("slaProperties", ()):
         element = level.get("element") or contract.body.get("slaDefaultElement")
-        found = [
-            {position for start in _beginnings(part) for position in named.get(start, ())}
-            for part in (element.split(",") if element and len(objects) > 1 else ())
+        parts = element.split(",") if element and len(objects) > 1 else []
+        matches = [
+            {position for prefix in _dotted_prefixes(part) for position in named.get(prefix, ())}
+            for part in parts
         ]
-        chosen = set[Position]().union(*found)
-        for position in chosen if found and all(found) else (None, *range(len(objects))):
-            levels[position].append((level, element if found and position not in chosen else None))
+        matched = set[Position]().union(*matches)
+        positions = matched if matches and all(matches) else every_position
+        for position in positions:
+            unmatched_element = element if matches and position not in matched else None
+            levels[position].append((level, unmatched_element))
     return levels
 
 
-def _by_name(objects: Sequence[Section], among: Iterable[int], keys: tuple[str, ...]) -> dict[str, list[int]]:
+def _index_by_name(
+    objects: Sequence[Section], among: Iterable[int], keys: tuple[str, ...]
+) -> dict[str, list[int]]:
+    """Index the schema objects at the positions `among` by the case-folded values of their `keys`."""
     named = defaultdict(list)
     for position in among:
-        for name in (objects[position][key] for key in keys if key in objects[position]):
-            named[name.casefold()].append(position)
+        for key in keys:
+            if key in objects[position]:
+                named[objects[position][key].casefold()].append(position)
     return named
 
 
-def _beginnings(element: str) -> Iterator[str]:
-    """`shop.orders.at` gives `shop`, `shop.orders` and itself."""
-    return accumulate(element.strip().casefold().split(".", MOST_DOTS), "{}.{}".format)
+def _dotted_prefixes(element: str) -> Iterator[str]:
+    """Yield the prefixes of a dotted name: `shop.orders.at` gives `shop`, `shop.orders` and itself."""
+    return accumulate(element.strip().casefold().split(".", MAX_DOTS), "{}.{}".format)
+
+
+Server = Mapping[str, Any]
+
+# Where DataHub's platform has another name than the standard's type of server.
+_PLATFORMS = {
+    "azure": ("abs", "adlsgen1", "adlsgen2"),
+    "cloudsql": ("postgres", "mysql", "mssql"),
+    "local": ("file",),
+    "postgresql": ("postgres",),
+    "sqlserver": ("mssql",),
+    "synapse": ("mssql",),
+}
+_SERVERS_WITHOUT_SCHEMA = ("db2", "informix", "oracle")  # their servers need not, or cannot, name the schema
+_QUALIFIERS = ("project", "catalog", "database", "dataset", "schema")  # the widest first
+_FABRICS = {"PRODUCTION": "PROD", "DEVELOPMENT": "DEV", "STAGING": "STG"}
+
+
+def _find_candidates(server: Server, table: Mapping[str, Any], catalog: ContractCatalog) -> list[str]:
+    """Return the URNs of the datasets on a server that best fit a schema object.
+
+    The fullest name that fits any dataset wins. Among those, datasets in the server's environment are
+    preferred, and then those that are not removed.
+    """
+    platforms = _PLATFORMS.get(server["type"], (server["type"],))
+    names = _possible_dataset_names(server, physical_name(table).casefold())
+    environment = server.get("environment", "").upper()
+    fabric = _FABRICS.get(environment, environment)
+    for name in names:
+        allow_any_prefix = name == names[0] and _is_qualified(server)
+        allow_any_prefix |= server["type"] in _SERVERS_WITHOUT_SCHEMA and "schema" not in server
+        found = [
+            dataset
+            for dataset in catalog.by_last_word.get(re.split("[./]", name)[-1], ())
+            if server["type"] == "custom" or dataset.platform in platforms
+            if _has_name(dataset, name, allow_any_prefix)
+        ]
+        found = [dataset for dataset in found if dataset.fabric == fabric] or found
+        found = [dataset for dataset in found if not dataset.is_removed] or found
+        if found:
+            return [dataset.urn for dataset in found]
+    return []
+
+
+def _is_qualified(server: Server) -> bool:
+    """Return whether the server names a project, catalog, database, dataset or schema."""
+    return any(server.get(key) for key in _QUALIFIERS)
+
+
+def _possible_dataset_names(server: Server, table: str) -> list[str]:
+    """Return the names that a connector may give a table on this server, the fullest first."""
+    place = server.get("location") or server.get("path")
+    if place and not _is_qualified(server):
+        # Drop the scheme, and everything from the first segment with a wildcard or a placeholder.
+        folder = re.sub(r"^\w+://|/[^/]*[*{].*", "", place.casefold()).strip("/")
+        is_the_table = PurePosixPath(folder).stem == table
+        return [f"{folder}/{table}", *([folder] if is_the_table else [])]
+    qualifiers = [server[key].casefold() for key in _QUALIFIERS if server.get(key)]
+    if server["type"] == "duckdb" and qualifiers:
+        qualifiers[0] = PurePosixPath(qualifiers[0]).stem
+    if qualifiers and table.startswith(f"{qualifiers[-1]}."):  # the physical name has its schema
+        table = table.partition(".")[2]
+    return [".".join([*qualifiers[start:], table]) for start in range(len(qualifiers) + 1)]
+
+
+def _has_name(dataset: Dataset, name: str, allow_any_prefix: bool) -> bool:
+    """Return whether the dataset has this name, perhaps after a prefix.
+
+    Without `allow_any_prefix`, the only prefix allowed is the dataset's own platform instance.
+    """
+    own = dataset.name.casefold().strip("/")
+    if allow_any_prefix and own.endswith(f".{name}"):
+        return True
+    instance = dataset.aspect("dataPlatformInstance").get("instance", "")
+    prefix = short_name(instance).casefold().rpartition(",")[2].removesuffix(")")
+    return own in (name, f"{prefix}.{name}")

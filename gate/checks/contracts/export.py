@@ -1,4 +1,4 @@
-"""Writes a catalog's datasets as contracts, merged over those that are there."""
+"""Write a catalog's datasets as contracts, merging them into the contracts that already exist."""
 
 import os
 import re
@@ -11,12 +11,12 @@ from typing import Any, Literal
 
 from ruamel.yaml.error import YAMLError
 
-from gate.checks.contracts.binding import bindings
+from gate.checks.contracts.binding import bind_objects
 from gate.checks.contracts.catalog import ContractCatalog, Dataset, short_name
-from gate.checks.contracts.editing import Edit, edited_file, edited_value, new_file
+from gate.checks.contracts.editing import Edit, dump_new_file, edit_file, edit_value
 from gate.checks.contracts.loading import BINDING, Contract, ContractFile, find_files, parse_file, read_files
-from gate.checks.contracts.merging import owner_edits, table_edits
-from gate.checks.contracts.rules import hold_to_contracts
+from gate.checks.contracts.merging import plan_owner_edits, plan_table_edits
+from gate.checks.contracts.rules import check_contracts
 from gate.findings import Code, Finding, GateError
 from gate.host.files import replace_file
 from gate.model.schema.urns import parts
@@ -27,13 +27,18 @@ _LONGEST_ID = 120
 
 @dataclass(frozen=True)
 class ContractDraft:
+    """Hold a contract file as the export leaves it, and say whether the export changed it."""
+
     state: Literal["created", "updated", "unchanged"]
     file: ContractFile
 
 
 def export(catalog: ContractCatalog, folder: Path, env: str | None, now: datetime) -> list[ContractDraft]:
-    """Writes nothing unless every file is ready. A file that binds none of the datasets is not touched."""
-    datasets = {urn: each for urn, each in catalog.datasets.items() if not each.is_removed}
+    """Create or update a contract in the folder for each dataset, and return the files concerned.
+
+    Nothing is written unless every file is valid. A file that binds none of the datasets is not touched.
+    """
+    datasets = {urn: dataset for urn, dataset in catalog.datasets.items() if not dataset.is_removed}
     if not datasets:
         raise Code.NO_RECORDS.error("the metadata has no dataset to export")
     if os.path.lexists(folder) and not folder.is_dir():
@@ -41,18 +46,18 @@ def export(catalog: ContractCatalog, folder: Path, env: str | None, now: datetim
     existing = read_files(find_files(folder) if folder.exists() else [], env)
     _require_valid(existing)  # a file that cannot be read may bind any dataset
     contracts = [contract for file in existing for contract in file.contracts]
-    bound = {urn for contract in contracts for _, urns in bindings(contract, catalog) for urn in urns}
+    bound = {urn for contract in contracts for _, urns in bind_objects(contract, catalog) for urn in urns}
     taken = {contract.id.casefold() for contract in contracts}
     drafts = [
-        _merged(file, catalog, env, now)
+        _merge_file(file, catalog, env, now)
         for file in existing
-        if any(any(_bound(contract, catalog)) for contract in file.contracts)
+        if any(any(_bound_datasets(contract, catalog)) for contract in file.contracts)
     ]
-    for dataset in (dataset for urn, dataset in datasets.items() if urn not in bound):
-        name = _free_name(dataset, folder, taken)
-        drafts.append(
-            ContractDraft("created", parse_file(_path(folder, name), _created(name, dataset, now), env))
-        )
+    for urn, dataset in datasets.items():
+        if urn not in bound:
+            name = _reserve_name(dataset, folder, taken)
+            file = parse_file(_contract_path(folder, name), _build_contract(name, dataset, now), env)
+            drafts.append(ContractDraft("created", file))
     _require_valid([draft.file for draft in drafts])
     for draft in drafts:
         if draft.state != "unchanged":
@@ -60,65 +65,83 @@ def export(catalog: ContractCatalog, folder: Path, env: str | None, now: datetim
     return drafts
 
 
-def kept_but_broken(
+def warn_of_broken_rules(
     drafts: Sequence[ContractDraft], catalog: ContractCatalog, now: datetime
 ) -> list[Finding]:
-    """Warnings about people's own rules, which an export leaves alone."""
+    """Return a warning for each rule that people wrote, that the export kept, and that the catalog breaks."""
     contracts = [contract for draft in drafts for contract in draft.file.contracts]
-    findings, _ = hold_to_contracts(contracts, catalog, now)
-    return [replace(each, severity="warning") for each in findings if each.code is Code.CONTRACT_BROKEN]
+    findings, _ = check_contracts(contracts, catalog, now)
+    return [
+        replace(finding, severity="warning") for finding in findings if finding.code is Code.CONTRACT_BROKEN
+    ]
 
 
 def _require_valid(files: Sequence[ContractFile]) -> None:
+    """Raise a GateError with the findings of these files, if they have any."""
     if findings := [finding for file in files for finding in file.findings]:
-        raise GateError(replace(each, message=f"{each.message}; nothing was written") for each in findings)
+        raise GateError(
+            replace(finding, message=f"{finding.message}; nothing was written") for finding in findings
+        )
 
 
-def _bound(contract: Contract, catalog: ContractCatalog) -> Iterator[tuple[int | None, Dataset]]:
-    for position, urns in bindings(contract, catalog):
-        present = (catalog.datasets[urn] for urn in urns if urn in catalog.datasets)
-        if dataset := next((each for each in present if not each.is_removed), None):
-            yield position, dataset
+def _bound_datasets(contract: Contract, catalog: ContractCatalog) -> Iterator[tuple[int | None, Dataset]]:
+    """Yield each schema object's position with the first of its datasets that is present and not removed."""
+    for position, urns in bind_objects(contract, catalog):
+        for urn in urns:
+            dataset = catalog.datasets.get(urn)
+            if dataset and not dataset.is_removed:
+                yield position, dataset
+                break
 
 
-def _edits(contract: Contract, catalog: ContractCatalog, now: datetime) -> Iterator[Edit]:
-    binds_one = sum(bool(urns) for _, urns in bindings(contract, catalog)) == 1
-    for position, dataset in _bound(contract, catalog):
-        if binds_one:  # a team is the whole contract's
-            yield from owner_edits(contract.body, dataset, now)
+def _plan_contract_edits(contract: Contract, catalog: ContractCatalog, now: datetime) -> Iterator[Edit]:
+    """Yield the edits that bring a contract in line with the datasets that it binds."""
+    binds_one = sum(bool(urns) for _, urns in bind_objects(contract, catalog)) == 1
+    for position, dataset in _bound_datasets(contract, catalog):
+        if binds_one:  # the team belongs to the whole contract, so several datasets cannot decide it
+            yield from plan_owner_edits(contract.body, dataset, now)
         if position is not None:
-            yield from table_edits(contract.objects[position], ("schema", position), dataset)
+            yield from plan_table_edits(contract.objects[position], ("schema", position), dataset)
         elif not contract.objects:
-            yield Edit("append", ("schema",), _table(dataset))
+            yield Edit("append", ("schema",), _build_schema_object(dataset))
 
 
-def _merged(file: ContractFile, catalog: ContractCatalog, env: str | None, now: datetime) -> ContractDraft:
-    edits = {contract.body.line: list(_edits(contract, catalog, now)) for contract in file.contracts}
+def _merge_file(
+    file: ContractFile, catalog: ContractCatalog, env: str | None, now: datetime
+) -> ContractDraft:
+    """Return a file with its contracts brought in line with the catalog, without writing it.
+
+    The edited text is parsed again and compared with what was meant, since editing an anchored value also
+    changes its aliases. If they differ, the file is returned with a finding.
+    """
+    edits = {
+        contract.body.line: list(_plan_contract_edits(contract, catalog, now)) for contract in file.contracts
+    }
     if not any(edits.values()):
         return ContractDraft("unchanged", file)
-    meant = [edited_value(contract.body, edits[contract.body.line]) for contract in file.contracts]
+    meant = [edit_value(contract.body, edits[contract.body.line]) for contract in file.contracts]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            data = edited_file(file.data, {line: each for line, each in edits.items() if each})
+            data = edit_file(file.data, {line: planned for line, planned in edits.items() if planned})
         merged = parse_file(file.path, data, env)
-        if merged.findings or compact([each.body for each in merged.contracts]) == compact(meant):
+        if merged.findings or compact([contract.body for contract in merged.contracts]) == compact(meant):
             return ContractDraft("updated", merged)
     except (YAMLError, LookupError):
         pass
     message = "an edit would reach further than it should; write out the anchors and aliases of its columns"
-    return ContractDraft(
-        "updated",
-        ContractFile(file.path, findings=[Code.CONTRACT_INVALID.finding(message, file=str(file.path))]),
-    )
+    finding = Code.CONTRACT_INVALID.finding(message, file=str(file.path))
+    return ContractDraft("updated", ContractFile(file.path, findings=[finding]))
 
 
-def _table(dataset: Dataset) -> dict[str, Any]:
+def _build_schema_object(dataset: Dataset) -> dict[str, Any]:
+    """Build a new schema object that describes a dataset and its columns."""
     table = {"name": dataset.name.rpartition(".")[2] or dataset.name}
-    return dict(edited_value(table, list(table_edits(table, (), dataset))))
+    return dict(edit_value(table, list(plan_table_edits(table, (), dataset))))
 
 
-def _created(name: str, dataset: Dataset, now: datetime) -> bytes:
+def _build_contract(name: str, dataset: Dataset, now: datetime) -> bytes:
+    """Return the YAML of a new draft contract for a dataset, with `name` as its id."""
     body = {
         "apiVersion": "v3.1.0",
         "kind": "DataContract",
@@ -128,26 +151,33 @@ def _created(name: str, dataset: Dataset, now: datetime) -> bytes:
         "status": "draft",
         "customProperties": [{"property": BINDING, "value": dataset.urn}],
     }
-    edits = [*owner_edits(body, dataset, now), Edit("append", ("schema",), _table(dataset))]
-    return new_file(edited_value(body, edits))
+    edits = [
+        *plan_owner_edits(body, dataset, now),
+        Edit("append", ("schema",), _build_schema_object(dataset)),
+    ]
+    return dump_new_file(edit_value(body, edits))
 
 
-def _free_name(dataset: Dataset, folder: Path, taken: set[str]) -> str:
-    """A contract's id and its file's name, free even where the file system ignores case."""
+def _reserve_name(dataset: Dataset, folder: Path, taken: set[str]) -> str:
+    """Choose an unused id and file name for a dataset's contract, and add it to `taken`.
+
+    The name is in lower case, so that it is free even where the file system ignores case.
+    """
     platform, _, fabric = parts(dataset.urn)
     name = re.sub(r"[^\w.-]+", "-", f"{short_name(platform)}.{dataset.name}.{fabric}", flags=re.ASCII)
     name = stem = name.lower().strip(".-")[:_LONGEST_ID]
-    while name in taken or os.path.lexists(_path(folder, name)):
+    while name in taken or os.path.lexists(_contract_path(folder, name)):
         name = f"{stem}-{value_sha256([dataset.urn, name])[:8]}"
     taken.add(name)
     return name
 
 
-def _path(folder: Path, name: str) -> Path:
+def _contract_path(folder: Path, name: str) -> Path:
     return folder / f"{name}.odcs.yaml"
 
 
 def _write(path: Path, data: bytes) -> None:
+    """Replace a file's content atomically, creating its folder if need be."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, data)

@@ -1,4 +1,4 @@
-"""Finds the contracts in a folder and reads each, whatever is wrong with the others."""
+"""Find the contracts in a folder, and read each file whatever is wrong with the others."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,18 +7,27 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from gate.checks.contracts import standard
-from gate.checks.contracts.documents import MASK, MAX_BYTES, PLACEHOLDER, Malformed, Section, read_documents
-from gate.checks.contracts.team import date_problems
+from gate.checks.contracts.documents import (
+    MASK,
+    MAX_BYTES,
+    PLACEHOLDER,
+    MalformedYaml,
+    Section,
+    read_documents,
+)
+from gate.checks.contracts.team import find_date_problems
 from gate.findings import Code, Finding, GateError
 from gate.host.files import read_file
 from gate.model.schema.urns import parts_or_none
 from gate.text import compact, decode, shorten
 
-BINDING = "datahubUrn"
+BINDING = "datahubUrn"  # the custom property that binds a contract or a schema object to a dataset
 
 
 @dataclass(frozen=True)
 class Contract:
+    """Hold one valid contract and the path of its file."""
+
     file: Path
     body: Section
 
@@ -28,23 +37,27 @@ class Contract:
 
     @property
     def objects(self) -> Sequence[Section]:
+        """Return the contract's schema objects, each of which describes one table or topic."""
         objects: Sequence[Section] = self.body.get("schema", ())
         return objects
 
 
 @dataclass
 class ContractFile:
+    """Hold one YAML file's bytes, its valid contracts, and the findings about the rest of it."""
+
     path: Path
     data: bytes = b""
     contracts: list[Contract] = field(default_factory=list)  # the valid ones
     findings: list[Finding] = field(default_factory=list)
 
     def reject(self, message: str, line: int | None = None) -> None:
+        """Add a `contract-invalid` finding about this file."""
         self.findings.append(Code.CONTRACT_INVALID.finding(message, file=str(self.path), line=line))
 
 
 def load_contracts(folder: Path, env: str | None) -> list[Contract]:
-    """Every contract below the folder, or an error with every problem of every file."""
+    """Return every contract below a folder, or raise a GateError with every problem of every file."""
     files = read_files(require_files(folder), env)
     if findings := [finding for file in files for finding in file.findings]:
         raise GateError(findings)
@@ -52,27 +65,33 @@ def load_contracts(folder: Path, env: str | None) -> list[Contract]:
 
 
 def require_files(folder: Path) -> list[Path]:
+    """Return the YAML files below a folder, or raise a usage error if there are none."""
     if not (paths := find_files(folder)):
         raise Code.USAGE.error(f"{folder} holds no contract: no file ends in .yaml or .yml")
     return paths
 
 
 def find_files(folder: Path) -> list[Path]:
-    """The YAML files at any depth, less hidden ones. One that links lead to twice is listed once."""
+    """List the YAML files at any depth below a folder, except hidden ones.
+
+    Links are followed, and a file that is reached twice is listed once. A path that is a file gives itself.
+    """
 
     def refuse(error: OSError) -> NoReturn:
         raise Code.USAGE.error(f"cannot read the folder {error.filename}: {error.strerror}")
 
     if folder.is_file():
         return [folder]
-    seen: set[str] = set()
+    seen = {os.path.realpath(folder)}
 
     def is_new(path: Path) -> bool:
-        count = len(seen)
-        seen.add(os.path.realpath(path))
-        return len(seen) > count
+        """Return whether the path leads somewhere not yet visited, and mark that place as visited."""
+        real_path = os.path.realpath(path)
+        if real_path in seen:
+            return False
+        seen.add(real_path)
+        return True
 
-    is_new(folder)
     found: list[Path] = []
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
         folders[:] = [name for name in sorted(folders) if name[0] != "." and is_new(Path(parent, name))]
@@ -82,7 +101,8 @@ def find_files(folder: Path) -> list[Path]:
 
 
 def read_files(paths: Iterable[Path], env: str | None) -> list[ContractFile]:
-    files = [_read(path, env) for path in paths]
+    """Read each file, and reject a contract whose `id` and `version` an earlier one already has."""
+    files = [_read_contract_file(path, env) for path in paths]
     first: dict[tuple[str, str], Contract] = {}
     for file in files:
         for contract in file.contracts:
@@ -93,7 +113,8 @@ def read_files(paths: Iterable[Path], env: str | None) -> list[ContractFile]:
     return files
 
 
-def _read(path: Path, env: str | None) -> ContractFile:
+def _read_contract_file(path: Path, env: str | None) -> ContractFile:
+    """Read and parse one file. A file that cannot be read is returned with a finding that says why."""
     try:
         if path.is_file():
             return parse_file(path, read_file(path, MAX_BYTES, Code.CONTRACT_INVALID), env)
@@ -105,10 +126,11 @@ def _read(path: Path, env: str | None) -> ContractFile:
 
 
 def parse_file(path: Path, data: bytes, env: str | None) -> ContractFile:
+    """Parse and validate the contracts in a file's bytes, with `env` in place of each `{ENV}`."""
     file = ContractFile(path, data)
     try:
         documents = read_documents(decode(data), env or MASK)
-    except (Malformed, ValueError) as error:
+    except (MalformedYaml, ValueError) as error:
         file.reject(str(error), getattr(error, "line", None))
         return file
     if not env and MASK in compact(documents):
@@ -117,30 +139,36 @@ def parse_file(path: Path, data: bytes, env: str | None) -> ContractFile:
         return file
     for document in documents:
         if document is not None:
-            problems = standard.problems(document) or [*_binding_problems(document), *date_problems(document)]
+            problems = standard.find_problems(document) or [
+                *_find_binding_problems(document),
+                *find_date_problems(document),
+            ]
             for line, message in problems:
                 file.reject(message, line)
-            file.contracts += [] if problems else [Contract(path, document)]
+            if not problems:
+                file.contracts.append(Contract(path, document))
     if not file.contracts and not file.findings:
         file.reject("the file is empty")
     return file
 
 
 def bound_urns(section: Mapping[str, Any]) -> list[str]:
-    """The datasets that a contract or a schema object names. Several are alternatives."""
-    return list(dict.fromkeys(urn.strip() for _, urns in _bindings(section) for urn in urns))
+    """Return the distinct dataset URNs that a contract or a schema object names. Several are alternatives."""
+    return list(dict.fromkeys(urn.strip() for _, urns in _binding_properties(section) for urn in urns))
 
 
-def _bindings(section: Mapping[str, Any]) -> Iterator[tuple[Section, list[Any]]]:
+def _binding_properties(section: Mapping[str, Any]) -> Iterator[tuple[Section, list[Any]]]:
+    """Yield each `datahubUrn` custom property of a section, with its value as a list."""
     for custom in section.get("customProperties", ()):
         if custom["property"] == BINDING:
             value = custom["value"]
             yield custom, value if isinstance(value, list) and value else [value]
 
 
-def _binding_problems(body: Section) -> Iterator[standard.Problem]:
+def _find_binding_problems(body: Section) -> Iterator[standard.Problem]:
+    """Yield a problem for each `datahubUrn` value that is not a dataset's URN."""
     for section in (body, *body.get("schema", ())):
-        for custom, urns in _bindings(section):
+        for custom, urns in _binding_properties(section):
             for urn in urns:
                 if not (isinstance(urn, str) and parts_or_none(urn.strip(), "dataset", 3)):
                     shown = shorten(compact(urn), 200)

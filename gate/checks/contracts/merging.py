@@ -1,4 +1,4 @@
-"""The edits that bring a contract in line with a dataset. A new contract is a bare one, edited."""
+"""Plan the edits that bring a contract in line with a dataset. A new contract is a bare one, edited so."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,11 +6,11 @@ from datetime import datetime
 from typing import Any
 
 from gate.checks.contracts.catalog import Column, Dataset, physical_name, short_name
-from gate.checks.contracts.columns import logical_type, physical_type, required
+from gate.checks.contracts.columns import check_logical_type, check_physical_type, check_required
 from gate.checks.contracts.editing import Edit, Place
-from gate.checks.contracts.native import Native, is_whole
-from gate.checks.contracts.outcomes import MET
-from gate.checks.contracts.team import is_owner, members
+from gate.checks.contracts.native_types import NativeType, holds_only_integers
+from gate.checks.contracts.outcomes import PASSED
+from gate.checks.contracts.team import is_current_owner, list_members
 
 Element = Mapping[str, Any]
 
@@ -25,131 +25,172 @@ _LOGICAL_TYPES = {
     "Map": "object",
     "Array": "array",
 }
-_WHOLE = re.compile(r"(?i)[a-z]*(int|integer|long|short|serial)\d*\b")
+_INTEGER_NAME = re.compile(r"(?i)[a-z]*(int|integer|long|short|serial)\d*\b")
 
 
-def owner_edits(body: Element, dataset: Dataset, now: datetime) -> Iterator[Edit]:
+def plan_owner_edits(body: Element, dataset: Dataset, now: datetime) -> Iterator[Edit]:
+    """Yield edits that remove the team's owners whom the dataset lacks, and add its other owners."""
     if not dataset.aspect("ownership"):  # the file says nothing of owners, not that there are none
         return
     at: Place = ("team",) if isinstance(body.get("team"), list) else ("team", "members")
-    for position, member in enumerate(members(body)):
-        if is_owner(member, now) and not dataset.is_owned_by(member["username"]):
+    for position, member in enumerate(list_members(body)):
+        if is_current_owner(member, now) and not dataset.is_owned_by(member["username"]):
             yield Edit("remove", (*at, position))
-    listed = {member["username"].casefold() for member in members(body)}
+    listed = {member["username"].casefold() for member in list_members(body)}
     for owner in dataset.owners:
         if listed.isdisjoint(dataset.catalog.names_of(owner)):
             listed.add(short_name(owner).casefold())
             yield Edit("append", at, {"username": short_name(owner), "role": "owner"})
 
 
-def table_edits(table: Element, at: Place, dataset: Dataset) -> Iterator[Edit]:
-    if "description" not in table and (description := dataset.aspect("datasetProperties").get("description")):
+def plan_table_edits(table: Element, at: Place, dataset: Dataset) -> Iterator[Edit]:
+    """Yield edits that give the schema object at `at` the dataset's columns, and a description if it has
+    none.
+    """
+    description = dataset.aspect("datasetProperties").get("description")
+    if description and "description" not in table:
         yield Edit("set", (*at, "description"), description)
     if dataset.columns:
-        columns = _Columns(dataset, at)
-        yield from columns.update(table, at, "")
-        yield from columns.add_the_rest()
+        columns = _ColumnMerger(dataset, at)
+        yield from columns.update_existing(table, at, "")
+        yield from columns.add_missing()
 
 
-class _Columns:
+class _ColumnMerger:
+    """Plan the edits to one schema object's properties: update those it has, then add the others."""
+
     def __init__(self, dataset: Dataset, table: Place) -> None:
         self._dataset = dataset
-        self._covered: set[str] = set()
-        self._homes: dict[str, Place] = {"": (*table, "properties")}  # where each column's children go
+        self._covered: set[str] = set()  # the columns that the contract already has
+        self._child_lists: dict[str, Place] = {"": (*table, "properties")}  # where each column's children go
 
-    def update(self, parent: Element, at: Place, prefix: str) -> Iterator[Edit]:
+    def update_existing(self, parent: Element, at: Place, prefix: str) -> Iterator[Edit]:
+        """Yield edits that update or remove each property below `parent`, whose column names start with
+        `prefix`.
+        """
         for position, element in enumerate(parent.get("properties", ())):
             place = (*at, "properties", position)
-            if not (column := self._dataset.column(prefix + physical_name(element))):
+            column = self._dataset.column(prefix + physical_name(element))
+            if not column:
                 yield Edit("remove", place)
                 continue
-            changes = self._changes(element, column)
-            yield from _edits(element, changes, place)
+            changes = self._find_changes(element, column)
+            yield from _changes_to_edits(element, changes, place)
             kept = {key: value for key, value in {**element, **changes}.items() if value is not None}
             self._covered.add(column.name)
-            if (route := _route_to_children(kept)) and column.stored:
-                self._homes[column.name] = (*place, *route)
-            yield from self.update(kept, place, f"{column.name}.")
-        if (items := parent.get("items")) is not None:
-            column, tag = self._dataset.columns[prefix[:-1]], items.get("classification")
+            route = _route_to_children(kept)
+            if route and column.stored:
+                self._child_lists[column.name] = (*place, *route)
+            yield from self.update_existing(kept, place, f"{column.name}.")
+        items = parent.get("items")
+        if items is not None:
+            column = self._dataset.columns[prefix[:-1]]
+            tag = items.get("classification")
             if tag and not self._dataset.is_tagged(column, tag):
                 yield Edit("remove", (*at, "items", "classification"))
-            yield from self.update(items, (*at, "items"), prefix)
+            yield from self.update_existing(items, (*at, "items"), prefix)
 
-    def add_the_rest(self) -> Iterator[Edit]:
-        """Each under its nearest parent that can have children, and named by the rest of its path."""
+    def add_missing(self) -> Iterator[Edit]:
+        """Yield edits that add each column that the contract lacks.
+
+        A column goes under its nearest parent that can have children, and is named by the rest of its path.
+        """
         edits: list[Edit] = []
-        fresh: dict[str, dict[str, Any]] = {}
+        new_parents: dict[str, dict[str, Any]] = {}
         for name, column in self._dataset.columns.items():
             if name in self._covered or column.stored is None:
                 continue
             parent = name.rpartition(".")[0]
-            while parent not in self._homes and parent not in fresh:
+            while parent not in self._child_lists and parent not in new_parents:
                 parent = parent.rpartition(".")[0]
-            element = {"name": name.removeprefix(f"{parent}.") if parent else name} | self._changes(
-                {}, column
-            )
-            if parent in fresh:
-                _children(fresh[parent]).append(element)
+            own_name = name.removeprefix(f"{parent}.") if parent else name
+            element = {"name": own_name} | self._find_changes({}, column)
+            if parent in new_parents:
+                _ensure_children(new_parents[parent]).append(element)
             else:
-                edits.append(Edit("append", self._homes[parent], element))
+                edits.append(Edit("append", self._child_lists[parent], element))
             if _route_to_children(element):
-                fresh[name] = element
-        yield from edits
+                new_parents[name] = element
+        yield from edits  # only now, since a new parent gains its children after its edit is made
 
-    def _changes(self, element: Element, column: Column) -> dict[str, Any]:
-        """New values by key; None takes the key out. A promise that holds is left as it is written."""
-        dataset, changes = self._dataset, dict[str, Any]()
+    def _find_changes(self, element: Element, column: Column) -> dict[str, Any]:
+        """Return the new values of a property's keys, where None removes a key.
+
+        A promise that the column keeps is left as it is written.
+        """
+        dataset = self._dataset
+        changes: dict[str, Any] = {}
         if column.stored:
-            changes = self._type_changes(element, column)
+            changes = self._find_type_changes(element, column)
             if "description" not in element and column.stored.get("description"):
                 changes["description"] = column.stored["description"]
-            is_required = required(True, column, dataset) == MET
+            is_required = check_required(True, column, dataset) == PASSED
             if element.get("required", False) != is_required:
                 changes["required"] = is_required
         if element.get("primaryKey", False) != (column.name in dataset.key):
             changes["primaryKey"] = column.name in dataset.key
         tag = element.get("classification")
-        if not dataset.is_tagged(column, tag) if tag else column.tags:
+        is_outdated = not dataset.is_tagged(column, tag) if tag else bool(column.tags)
+        if is_outdated:
             changes["classification"] = min(map(short_name, column.tags), default=None)
         return changes
 
-    def _type_changes(self, element: Element, column: Column) -> dict[str, Any]:
+    def _find_type_changes(self, element: Element, column: Column) -> dict[str, Any]:
+        """Return the new `logicalType` and `physicalType` of a property, where they are missing or wrong.
+
+        A new logical type also removes the options and children that belonged to the old one.
+        """
         changes: dict[str, Any] = {}
-        logical, physical = element.get("logicalType"), element.get("physicalType")
+        logical = element.get("logicalType")
+        physical = element.get("physicalType")
         if logical:
-            stale = logical_type(logical, column, self._dataset).status == "failed"
+            stale = check_logical_type(logical, column, self._dataset).status == "failed"
         else:
             stale = not element.keys() & {"logicalTypeOptions", "properties", "items"}
-        if stale and ((live := _logical_type(column)) or logical):
-            changes["logicalType"] = live
+        actual = _infer_logical_type(column)
+        if stale and (actual or logical):
+            changes["logicalType"] = actual
             changes |= {key: None for key in ("logicalTypeOptions", "properties", "items") if key in element}
-        if column.native_type and not (physical and physical_type(physical, column, self._dataset) == MET):
+        if column.native_type and not (
+            physical and check_physical_type(physical, column, self._dataset) == PASSED
+        ):
             changes["physicalType"] = column.native_type
         return changes
 
 
-def _logical_type(column: Column) -> str | None:
-    if column.kind in ("Date", "Time") and Native.parse(column.native_type).logical == "time":
+def _infer_logical_type(column: Column) -> str | None:
+    """Return the standard's logical type for a column, or None if its kind of type has none."""
+    if column.kind in ("Date", "Time") and NativeType.parse(column.native_type).logical == "time":
         return "time"
-    whole = column.kind == "Number" and _WHOLE.match(column.native_type) and is_whole(column.native_type)
+    whole = (
+        column.kind == "Number"
+        and _INTEGER_NAME.match(column.native_type)
+        and holds_only_integers(column.native_type)
+    )
     return "integer" if whole else _LOGICAL_TYPES.get(column.kind or "")
 
 
-def _edits(element: Element, changes: Mapping[str, Any], at: Place) -> Iterator[Edit]:
+def _changes_to_edits(element: Element, changes: Mapping[str, Any], at: Place) -> Iterator[Edit]:
+    """Yield one edit for each changed key of the property at `at`."""
     for key, value in changes.items():
-        is_theirs = key == "classification" and key in element  # a person's judgement, not a column's fact
-        yield Edit("remove" if value is None else "replace" if is_theirs else "set", (*at, key), value)
+        if value is None:
+            yield Edit("remove", (*at, key))
+        elif key == "classification" and key in element:  # a person's judgement, so keep it as a comment
+            yield Edit("replace", (*at, key), value)
+        else:
+            yield Edit("set", (*at, key), value)
 
 
 def _route_to_children(element: Element) -> tuple[str, ...]:
-    """Empty for a type to which the standard allows no children."""
+    """Return the keys that lead from a property to its list of children, or none if its type allows none."""
     if element.get("logicalType") == "array":
-        return ("items", *route) if (route := _route_to_children(element.get("items", {}))) else ()
+        route = _route_to_children(element.get("items", {}))
+        return ("items", *route) if route else ()
     return ("properties",) if element.get("logicalType", "object") == "object" else ()
 
 
-def _children(element: dict[str, Any]) -> list[Any]:
+def _ensure_children(element: dict[str, Any]) -> list[Any]:
+    """Return the list of a new property's children, creating it if need be."""
     if element.get("logicalType") == "array":
         element = element.setdefault("items", {"logicalType": "object"})
     children: list[Any] = element.setdefault("properties", [])

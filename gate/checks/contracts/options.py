@@ -1,4 +1,4 @@
-"""Holds a column to its `logicalTypeOptions`."""
+"""Check a column against its `logicalTypeOptions`."""
 
 import operator
 from collections.abc import Callable, Mapping
@@ -6,14 +6,15 @@ from datetime import date
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from gate.checks.contracts.assertions import RESULTS
+from gate.checks.contracts.assertions import RUN_EVENT
 from gate.checks.contracts.catalog import Column, Dataset
-from gate.checks.contracts.native import Native
-from gate.checks.contracts.outcomes import MET, RuleOutcome, broken, unmeasured, worst
-from gate.checks.contracts.profiles import newest
-from gate.checks.contracts.quality import PROFILE, fitting
+from gate.checks.contracts.dataset_profiles import read_newest_profile
+from gate.checks.contracts.native_types import NativeType
+from gate.checks.contracts.outcomes import PASSED, RuleOutcome, failed, not_checked, worst_outcome
+from gate.checks.contracts.quality import PROFILE, build_pattern_test
 from gate.text import compact
 
+# For each option, the field of a column's profile that it limits, and the comparison that must be true.
 _LIMITS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "minimum": ("min", operator.ge),
     "exclusiveMinimum": ("min", operator.gt),
@@ -22,45 +23,56 @@ _LIMITS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
 }
 
 
-def type_options(options: Mapping[str, Any], column: Column, dataset: Dataset) -> RuleOutcome:
-    return worst(_option(name, promise, column, dataset) for name, promise in options.items())
+def check_type_options(options: Mapping[str, Any], column: Column, dataset: Dataset) -> RuleOutcome:
+    """Check each of a column's `logicalTypeOptions`, and return the worst outcome."""
+    return worst_outcome(_check_option(name, promise, column, dataset) for name, promise in options.items())
 
 
-def _option(name: str, promise: Any, column: Column, dataset: Dataset) -> RuleOutcome:
+def _check_option(name: str, promise: Any, column: Column, dataset: Dataset) -> RuleOutcome:
+    """Check one option, such as `minimum`, `maxLength` or `pattern`."""
     what = f"`{name}` of `{column.name}`"
     if name in _LIMITS:
-        return _limit(what, promise, column, dataset, *_LIMITS[name])
+        return _check_limit(what, promise, column, dataset, *_LIMITS[name])
     if name == "required":
-        return worst(_required(f"{column.name}.{child}", dataset) for child in promise)
-    length = Native.parse(column.native_type).length
+        return worst_outcome(_check_required_child(f"{column.name}.{child}", dataset) for child in promise)
+    length = NativeType.parse(column.native_type).length
     if name == "maxLength" and length is not None and length <= promise:
-        return MET
+        return PASSED
     if name == "minLength":
-        return _every_value(what, promise, column, dataset, lambda value: len(value) >= promise)
+        return _check_every_value(what, promise, column, dataset, lambda value: len(value) >= promise)
     if name == "maxLength":
-        return _every_value(what, promise, column, dataset, lambda value: len(value) <= promise)
-    if name == "pattern" and (fits := fitting(promise)):
-        return _every_value(what, promise, column, dataset, fits)
-    return unmeasured(what, f"no aspect states it; as a quality rule, an `{RESULTS}` would")
+        return _check_every_value(what, promise, column, dataset, lambda value: len(value) <= promise)
+    fits = build_pattern_test(promise) if name == "pattern" else None
+    if fits:
+        return _check_every_value(what, promise, column, dataset, fits)
+    return not_checked(
+        what, f"no aspect states it; write it as a quality rule, and emit an `{RUN_EVENT}` to check it"
+    )
 
 
-def _limit(
-    what: str, promise: Any, column: Column, dataset: Dataset, field: str, holds: Callable[[Any, Any], bool]
+def _check_limit(
+    what: str,
+    promise: Any,
+    column: Column,
+    dataset: Dataset,
+    field: str,
+    is_within: Callable[[Any, Any], bool],
 ) -> RuleOutcome:
-    limit = _ordered(str(promise))
-    extremes = newest(dataset, column.name, lambda profiled: profiled.field.get(field))
-    if limit is None or {type(_ordered(text)) for text in extremes} != {type(limit)}:
-        return unmeasured(
-            what, f"a `{PROFILE}` of the whole table would, with a number or a day as `{field}`"
+    """Compare the `min` or `max` in a column's newest profile with a promised limit."""
+    limit = _parse_comparable(str(promise))
+    extremes = read_newest_profile(dataset, column.name, lambda profiled: profiled.field.get(field))
+    if limit is None or {type(_parse_comparable(text)) for text in extremes} != {type(limit)}:
+        return not_checked(
+            what, f"emit a `{PROFILE}` of the whole table, with a number or a day as `{field}`, to check it"
         )
     for text in extremes:
-        if not holds(_ordered(text), limit):
-            return broken(f"{what} does not hold", PROFILE, str(promise), f"{field} {text}")
-    return MET
+        if not is_within(_parse_comparable(text), limit):
+            return failed(f"{what} does not hold", PROFILE, str(promise), f"{field} {text}")
+    return PASSED
 
 
-def _ordered(text: str) -> Decimal | date | None:
-    """A time of day is left out: its zone is not known."""
+def _parse_comparable(text: str) -> Decimal | date | None:
+    """Parse a number or a day, or return None. A time of day gives None too, since its zone is unknown."""
     try:
         number = Decimal(text)
     except InvalidOperation:
@@ -71,22 +83,30 @@ def _ordered(text: str) -> Decimal | date | None:
     return None if number.is_nan() else number
 
 
-def _every_value(
+def _check_every_value(
     what: str, promise: Any, column: Column, dataset: Dataset, fits: Callable[[str], bool]
 ) -> RuleOutcome:
-    misfits = newest(dataset, column.name, lambda profiled: profiled.matching(lambda value: not fits(value)))
+    """Check that every value of a column passes `fits`, as far as the newest profile lists the values."""
+    misfits = read_newest_profile(
+        dataset, column.name, lambda profiled: profiled.count_matching(lambda value: not fits(value))
+    )
     if rows := max((count.least for count in misfits), default=0):
-        return broken(f"{what} does not hold", PROFILE, compact(promise), f"at least {rows:,} rows break it")
+        return failed(f"{what} does not hold", PROFILE, compact(promise), f"at least {rows:,} rows break it")
     if misfits and not any(count.most for count in misfits):
-        return MET
-    return unmeasured(what, f"a `{PROFILE}` of the whole table with all `distinctValueFrequencies` would")
+        return PASSED
+    return not_checked(
+        what, f"emit a `{PROFILE}` of the whole table with all `distinctValueFrequencies` to check it"
+    )
 
 
-def _required(name: str, dataset: Dataset) -> RuleOutcome:
+def _check_required_child(name: str, dataset: Dataset) -> RuleOutcome:
+    """Check that a nested column which an object's `required` option lists exists and is not nullable."""
     child = dataset.column(name)
     if child is None or child.nullable:
         observed = "nullable" if child else "missing"
-        return broken(
+        return failed(
             f"the required column `{name}` is {observed}", "schemaMetadata", "not nullable", observed
         )
-    return MET if child.stored else unmeasured(f"`{name}`", "a field of its own in `schemaMetadata` would")
+    if child.stored:
+        return PASSED
+    return not_checked(f"`{name}`", "emit a field of its own in `schemaMetadata` to check it")

@@ -1,4 +1,4 @@
-"""A promise that a contract makes, and what came of measuring it."""
+"""Define a rule of a contract, and the outcome of checking it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,8 +7,10 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class RuleOutcome:
+    """Say whether a rule passed, failed or could not be checked, with the details for its finding."""
+
     status: Literal["passed", "failed", "not-measured"]
-    message: str = ""  # empty where another rule's finding says it all
+    message: str = ""  # empty if the rule passed, or if another rule's finding already reports the cause
     aspect: str | None = None
     expected: str | None = None
     observed: str | None = None
@@ -16,27 +18,30 @@ class RuleOutcome:
 
 @dataclass(frozen=True)
 class Rule:
-    name: str  # stays the same when the promised value changes
+    """Describe one promise of a contract, on the line where it is written, with its outcome."""
+
+    name: str  # stored in records and JUnit, so it stays the same when the promised value changes
     promise: object
     line: int
     outcome: RuleOutcome
 
 
-MET = RuleOutcome("passed")
+PASSED = RuleOutcome("passed")
 
 
-def broken(
+def failed(
     message: str, aspect: str, expected: str | None = None, observed: str | None = None
 ) -> RuleOutcome:
+    """Return the outcome of a rule that the given aspect shows to be broken."""
     return RuleOutcome("failed", message, aspect, expected, observed)
 
 
-def unmeasured(what: str, reason: str) -> RuleOutcome:
-    """The reason names the aspect that would measure it."""
-    return RuleOutcome("not-measured", f"{what} is not measured: {reason}")
+def not_checked(what: str, reason: str) -> RuleOutcome:
+    """Return the outcome of a rule that could not be checked. `reason` says what to emit, or why not."""
+    return RuleOutcome("not-measured", f"{what} was not checked: {reason}")
 
 
-def worst(outcomes: Iterable[RuleOutcome]) -> RuleOutcome:
-    """Of a promise with several parts."""
+def worst_outcome(outcomes: Iterable[RuleOutcome]) -> RuleOutcome:
+    """Return the worst outcome among the parts of one rule: failed, then not checked, then passed."""
     order = ("failed", "not-measured", "passed")
-    return min(outcomes, key=lambda outcome: order.index(outcome.status), default=MET)
+    return min(outcomes, key=lambda outcome: order.index(outcome.status), default=PASSED)

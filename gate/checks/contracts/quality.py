@@ -1,4 +1,4 @@
-"""Quality rules, measured by profiles and assertions."""
+"""Check a contract's quality rules against dataset profiles and the results of assertions."""
 
 import operator
 import re
@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from math import inf
 from typing import Any
 
-from gate.checks.contracts.assertions import RESULTS, or_asserted, query_results
+from gate.checks.contracts.assertions import RUN_EVENT, fall_back_on_assertions, find_query_results
 from gate.checks.contracts.catalog import Dataset
+from gate.checks.contracts.dataset_profiles import ColumnProfile, Count, read_newest_profile
 from gate.checks.contracts.documents import Section
-from gate.checks.contracts.outcomes import MET, Rule, RuleOutcome, broken, unmeasured
-from gate.checks.contracts.profiles import Count, Profiled, newest
+from gate.checks.contracts.outcomes import PASSED, Rule, RuleOutcome, failed, not_checked
 from gate.text import compact
 
 PROFILE = "datasetProfile"
-_BY_ASSERTION = f"an assertion of that id or name would, with its `{RESULTS}`"
+_EMIT_AN_ASSERTION = f"emit an assertion of that id or name, with its `{RUN_EVENT}`, to check it"
 
 # The standard defines "between" as greater than the one and less than the other.
 _COMPARISONS: dict[str, Callable[[float, Any], bool]] = {
@@ -28,145 +28,172 @@ _COMPARISONS: dict[str, Callable[[float, Any], bool]] = {
     "mustNotBeBetween": lambda value, ends: not min(ends) < value < max(ends),
 }
 
-Counter = Callable[[Profiled], Count | None]
+_CountRows = Callable[[ColumnProfile], Count | None]
 
 
-class _Unmeasurable(Exception):
-    """Its text says what would measure the rule."""
+class _CannotCheck(Exception):
+    """Signal that a rule cannot be checked. The message says what to emit so that it can."""
 
 
-def quality_rules(element: Section, dataset: Dataset, column: str | None = None) -> Iterator[Rule]:
+def check_quality(element: Section, dataset: Dataset, column: str | None = None) -> Iterator[Rule]:
+    """Yield each quality rule of a schema object or of a column, with its outcome."""
     for rule in element.get("quality", ()):
         kind = rule.get("type", "library" if "metric" in rule else "text")
         kind = rule["metric"] if kind == "library" else kind
         comparison = next((name for name in _COMPARISONS if name in rule), None)
-        label = rule.get("id") or rule.get("name") or ".".join(filter(None, (kind, comparison)))
+        label = rule.get("id") or rule.get("name") or ".".join(part for part in (kind, comparison) if part)
         what = f"the quality rule `{label}`" + (f" of `{column}`" if column else "")
         try:
-            outcome = _compared(rule, kind, comparison, what, dataset, column)
-        except _Unmeasurable as reason:
-            outcome = unmeasured(what, str(reason))
-        outcome = or_asserted(outcome, [rule.get("id"), rule.get("name")], what, dataset, column)
-        yield Rule("/".join(filter(None, ("quality", column, label))), rule, rule.line, outcome)
+            outcome = _check_comparison(rule, kind, comparison, what, dataset, column)
+        except _CannotCheck as reason:
+            outcome = not_checked(what, str(reason))
+        outcome = fall_back_on_assertions(outcome, [rule.get("id"), rule.get("name")], what, dataset, column)
+        name = "/".join(part for part in ("quality", column, label) if part)
+        yield Rule(name, rule, rule.line, outcome)
 
 
-def _compared(
+def _check_comparison(
     rule: Section, kind: str, comparison: str | None, what: str, dataset: Dataset, column: str | None
 ) -> RuleOutcome:
+    """Measure a rule's metric or query, and compare the result with the rule's bound.
+
+    The rule fails only if every count in the measured range breaks it, and passes only if none does.
+    """
     if comparison is None or kind in ("text", "custom"):
-        raise _Unmeasurable(_BY_ASSERTION)
-    bound, unit = rule[comparison], rule.get("unit", "rows").lower()
+        raise _CannotCheck(_EMIT_AN_ASSERTION)
+    bound = rule[comparison]
+    unit = rule.get("unit", "rows").lower()
     if type(bound) not in (int, float) and not comparison.endswith("Between"):
-        raise _Unmeasurable(f"{compact(bound)} is not a number; {_BY_ASSERTION}")
+        raise _CannotCheck(f"{compact(bound)} is not a number; {_EMIT_AN_ASSERTION}")
     if kind == "sql":
-        aspect, counts = RESULTS, _queried(rule["query"], dataset)
+        aspect = RUN_EVENT
+        counts = _measure_by_query(rule["query"], dataset)
     else:
-        aspect, counts = PROFILE, _profiled(kind, rule.get("arguments") or {}, unit, dataset, column)
-    verdicts = {count: _verdicts(count, comparison, bound) for count in sorted(counts)}
-    for count, possible in verdicts.items():
+        aspect = PROFILE
+        counts = _measure_by_profile(kind, rule.get("arguments") or {}, unit, dataset, column)
+    results = {count: _possible_results(count, comparison, bound) for count in sorted(counts)}
+    for count, possible in results.items():
         if possible == {False}:
             expected = f"{comparison} {compact(bound)}"
             expected += ", both ends excluded" if comparison == "mustBeBetween" else ""
             at_least = "at least " if count.least < count.most else ""
-            return broken(f"{what} does not hold", aspect, expected, f"{at_least}{count.least:,} {unit}")
-    if any(False in possible for possible in verdicts.values()):
-        raise _Unmeasurable(f"the `{PROFILE}` only bounds the count; one with every value's frequency would")
-    return MET
+            return failed(f"{what} does not hold", aspect, expected, f"{at_least}{count.least:,} {unit}")
+    if any(False in possible for possible in results.values()):
+        raise _CannotCheck(
+            f"the `{PROFILE}` only bounds the count; emit one with every value's frequency to check it"
+        )
+    return PASSED
 
 
-def _verdicts(count: Count, comparison: str, bound: Any) -> set[bool]:
-    """What the comparison gives over the whole range: it can change only at its own bounds."""
-    turns = [*bound, sum(bound) / 2] if isinstance(bound, list) else [bound]
-    values = [*count, *(turn for turn in turns if count.least < turn < count.most)]
+def _possible_results(count: Count, comparison: str, bound: Any) -> set[bool]:
+    """Return the results that the comparison can have for a count anywhere in this range.
+
+    The result changes only at the rule's bounds, so trying those, their middle and the range's ends is
+    enough.
+    """
+    turning_points = [*bound, sum(bound) / 2] if isinstance(bound, list) else [bound]
+    values = [*count, *(point for point in turning_points if count.least < point < count.most)]
     return {_COMPARISONS[comparison](value, bound) for value in values}
 
 
-def _queried(query: str, dataset: Dataset) -> list[Count]:
-    if not (results := query_results(query, dataset)):
-        raise _Unmeasurable(f"a SQL assertion with that statement, id or name would, with its `{RESULTS}`")
+def _measure_by_query(query: str, dataset: Dataset) -> list[Count]:
+    """Return what the SQL assertions with this statement last returned, or raise if there are none."""
+    if not (results := find_query_results(query, dataset)):
+        raise _CannotCheck(
+            f"emit a SQL assertion with that statement, id or name, and its `{RUN_EVENT}`, to check it"
+        )
     return [Count(result, result) for result in results]
 
 
-def _profiled(
+def _measure_by_profile(
     metric: str, arguments: dict[str, Any], unit: str, dataset: Dataset, column: str | None
 ) -> list[Count]:
+    """Measure one of the standard's library metrics by the newest profile, or raise if none can."""
     percent = metric != "rowCount" and unit in ("percent", "%")
     if not percent and unit not in ("rows", "row", "records", "count"):
-        raise _Unmeasurable(f"a profile does not count in `{unit}`; {_BY_ASSERTION}")
+        raise _CannotCheck(f"a profile does not count in `{unit}`; {_EMIT_AN_ASSERTION}")
     if metric == "duplicateValues":
-        names = [column] if column else _listed(arguments, "properties")
+        names = [column] if column else _argument_as_list(arguments, "properties")
         is_key = arguments.keys() <= {"properties"} and dataset.is_unique(map(str, names))
         if not column and len(names) == 1 and len(arguments) == 1:
             column, arguments = str(names[0]), {}
-        # Many warehouses do not enforce a key, so a profile that shows repeats has the last word.
-        if is_key and not any(count.least for count in newest(dataset, column, Profiled.duplicates)):
+        # Many warehouses do not enforce a key, so a profile that shows repeats overrules it.
+        if is_key and not any(
+            count.least for count in read_newest_profile(dataset, column, ColumnProfile.count_duplicates)
+        ):
             return [Count(0, 0)]
-    if (metric == "rowCount") == bool(column):
-        raise _Unmeasurable(_BY_ASSERTION)
-    needs, count = _counter(metric, arguments)
-    if not (counts := newest(dataset, column, _in_percent(count) if percent else count)):
-        raise _Unmeasurable(f"a `{PROFILE}` of the whole table with {needs} would")
+    if (metric == "rowCount") == bool(column):  # only `rowCount` is of a table; the others need a column
+        raise _CannotCheck(_EMIT_AN_ASSERTION)
+    needs, count = _choose_counter(metric, arguments)
+    counts = read_newest_profile(dataset, column, _in_percent(count) if percent else count)
+    if not counts:
+        raise _CannotCheck(f"emit a `{PROFILE}` of the whole table with {needs} to check it")
     return counts
 
 
-def _counter(metric: str, arguments: dict[str, Any]) -> tuple[str, Counter]:
-    """The fields of a profile that the metric needs, and how it is counted from them."""
+def _choose_counter(metric: str, arguments: dict[str, Any]) -> tuple[str, _CountRows]:
+    """Return the profile fields that a metric needs, as text, and the function that counts it from them."""
     frequencies = "`rowCount`, `nullCount` and `distinctValueFrequencies`"
     if metric == "rowCount" and not arguments:
-        return "`rowCount`", lambda column: Count.of(column.rows)
+        return "`rowCount`", lambda column: Count.exactly(column.rows)
     if metric == "nullValues" and not arguments:
-        return "`nullCount`", lambda column: Count.of(column.nulls)
+        return "`nullCount`", lambda column: Count.exactly(column.nulls)
     if metric == "duplicateValues" and not arguments:
-        return "`rowCount`, `nullCount` and `uniqueCount`", Profiled.duplicates
+        return "`rowCount`, `nullCount` and `uniqueCount`", ColumnProfile.count_duplicates
     if metric == "missingValues" and arguments.keys() <= {"missingValues"}:
-        missing = _listed(arguments, "missingValues") if arguments else [None, ""]
-        return frequencies, lambda column: _missing(column, missing)
+        missing = _argument_as_list(arguments, "missingValues") if arguments else [None, ""]
+        return frequencies, lambda column: _count_missing(column, missing)
     if metric == "invalidValues" and arguments.keys() == {"validValues"}:
-        is_valid = _is_among(_listed(arguments, "validValues"))
-        return frequencies, lambda column: column.matching(lambda value: not is_valid(value))
-    if (
-        metric == "invalidValues"
-        and arguments.keys() == {"pattern"}
-        and (fits := fitting(arguments["pattern"]))
-    ):
-        return frequencies, lambda column: column.matching(lambda value: not fits(value))
-    raise _Unmeasurable(f"no profile counts by its `arguments`; {_BY_ASSERTION}")
+        is_valid = _build_membership_test(_argument_as_list(arguments, "validValues"))
+        return frequencies, lambda column: column.count_matching(lambda value: not is_valid(value))
+    if metric == "invalidValues" and arguments.keys() == {"pattern"}:
+        fits = build_pattern_test(arguments["pattern"])
+        if fits:
+            return frequencies, lambda column: column.count_matching(lambda value: not fits(value))
+    raise _CannotCheck(f"no profile counts by its `arguments`; {_EMIT_AN_ASSERTION}")
 
 
-def _missing(column: Profiled, missing: Sequence[Any]) -> Count | None:
+def _count_missing(column: ColumnProfile, missing: Sequence[Any]) -> Count | None:
+    """Count the rows whose value is one of those that stand for a missing value, where None means null."""
     nulls = column.nulls if None in missing else 0
     if nulls is None or all(value is None for value in missing):
-        return Count.of(nulls)
-    others = column.matching(_is_among(missing)) or Count(
-        0, column.filled if column.filled is not None else inf
-    )
+        return Count.exactly(nulls)
+    unknown = Count(0, inf if column.non_nulls is None else column.non_nulls)
+    others = column.count_matching(_build_membership_test(missing)) or unknown
     return Count(nulls + others.least, nulls + others.most)
 
 
-def _in_percent(count: Counter) -> Counter:
-    def read(column: Profiled) -> Count | None:
-        if (found := count(column)) is None or not column.rows:
+def _in_percent(count: _CountRows) -> _CountRows:
+    """Wrap a function that counts rows, so that it gives a percentage of the table's rows."""
+
+    def read(column: ColumnProfile) -> Count | None:
+        found = count(column)
+        if found is None or not column.rows:
             return None
         return Count(100 * found.least / column.rows, 100 * found.most / column.rows)
 
     return read
 
 
-def _listed(arguments: dict[str, Any], key: str) -> list[Any]:
+def _argument_as_list(arguments: dict[str, Any], key: str) -> list[Any]:
+    """Return one of a rule's arguments as a list, even if it is a single value or is missing."""
     value = arguments.get(key, [])
     return value if isinstance(value, list) else [value]
 
 
-def _is_among(values: Sequence[Any]) -> Callable[[str], bool]:
-    """A profile holds every value as text, so 1 may be `1.0` there, and true `True`."""
+def _build_membership_test(values: Sequence[Any]) -> Callable[[str], bool]:
+    """Build a test of whether a profile's value is one of these values.
+
+    A profile holds every value as text, so 1 may be `1.0` there, and true may be `True` or `true`.
+    """
     spellings = {str(value) for value in values if value is not None}
     spellings |= {f"{value}.0" for value in values if type(value) is int}
     spellings |= {str(value).lower() for value in values if type(value) is bool}
     return spellings.__contains__
 
 
-def fitting(pattern: object) -> Callable[[str], bool] | None:
-    """None for a pattern that Python cannot read."""
+def build_pattern_test(pattern: object) -> Callable[[str], bool] | None:
+    """Build a function that tests a value against a regular expression, or None if that is invalid."""
     try:
         compiled = re.compile(str(pattern))
     except (re.error, OverflowError, RecursionError):

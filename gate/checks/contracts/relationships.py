@@ -1,37 +1,43 @@
-"""Holds a dataset's foreign keys to a contract's `relationships`."""
+"""Check a dataset's foreign keys against a contract's `relationships`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gate.checks.contracts.catalog import Aspect, Dataset, endings, physical_name
-from gate.checks.contracts.outcomes import MET, RuleOutcome, broken, unmeasured, worst
+from gate.checks.contracts.catalog import Aspect, Dataset, dataset_name_suffixes, physical_name
+from gate.checks.contracts.outcomes import PASSED, RuleOutcome, failed, not_checked, worst_outcome
 from gate.model.schema.urns import column_name, parts_or_none, unescape
 
 Element = Mapping[str, Any]
 
 
-class _End(NamedTuple):
+class _ColumnReference(NamedTuple):
+    """Name one end of a relationship by its physical table and column names, with case folded."""
+
     table: str
     column: str
 
 
-def relationships(
+def check_relationships(
     promised: Sequence[Element], objects: Sequence[Element], dataset: Dataset, column: str | None = None
 ) -> RuleOutcome:
-    """Those of a column, or without one, those of the whole schema object."""
-    return worst(_relationship(each, objects, dataset, column) for each in promised)
+    """Check the relationships of a column, or of the whole schema object, and return the worst outcome."""
+    return worst_outcome(_check_relationship(promise, objects, dataset, column) for promise in promised)
 
 
-def _relationship(
+def _check_relationship(
     promise: Element, objects: Sequence[Element], dataset: Dataset, column: str | None
 ) -> RuleOutcome:
-    references = _listed(promise["to"])
+    """Check that the dataset's foreign keys include one promised relationship.
+
+    A column's links may be spread over several keys. A schema object's must all be in one composite key.
+    """
+    references = _as_list(promise["to"])
     what = f"the relationship to `{', '.join(references)}`"
     keys = dataset.aspect("schemaMetadata").get("foreignKeys")
     if not keys:
-        return unmeasured(what, "`foreignKeys` in `schemaMetadata` would")
-    targets = [_resolved(reference, objects) for reference in references]
-    ends = [_resolved(reference, objects) for reference in _listed(promise.get("from", []))]
+        return not_checked(what, "emit `foreignKeys` in `schemaMetadata` to check it")
+    targets = [_resolve_reference(reference, objects) for reference in references]
+    ends = [_resolve_reference(reference, objects) for reference in _as_list(promise.get("from", []))]
     sources = [column] * len(targets) if column else [end and end.column for end in ends]
     links = {
         (source.casefold(), target)
@@ -39,44 +45,55 @@ def _relationship(
         if source and target
     }
     if len(links) < len(set(references)):
-        return unmeasured(what, "`foreignKeys` would, if this contract held both ends")
-    stored = [_links(key) for key in keys]
-    if links <= set().union(*stored) if column else any(links <= each for each in stored):
-        return MET
+        return not_checked(
+            what, "describe both of its ends in this contract to check it against `foreignKeys`"
+        )
+    stored = [_foreign_key_links(key) for key in keys]
+    if column:
+        stored = [set().union(*stored)]
+    if any(links <= key_links for key_links in stored):
+        return PASSED
     observed = ", ".join(key["name"] for key in keys)
-    return broken(f"{what} is none of the dataset's foreign keys", "schemaMetadata", None, observed)
+    return failed(f"{what} is none of the dataset's foreign keys", "schemaMetadata", None, observed)
 
 
-def _listed(references: str | list[str]) -> list[str]:
+def _as_list(references: str | list[str]) -> list[str]:
     return [references] if isinstance(references, str) else references
 
 
-def _resolved(reference: str, objects: Sequence[Element]) -> _End | None:
-    """`orders.id` goes by names, and may be another contract's; `schema/t1/properties/c1` goes by ids."""
+def _resolve_reference(reference: str, objects: Sequence[Element]) -> _ColumnReference | None:
+    """Return the physical names that a reference points to, or None if this contract cannot resolve it.
+
+    `orders.id` goes by names, and may point into another contract. `schema/t1/properties/c1` goes by ids.
+    """
     if "#" in reference:
         return None
     by_id = "/" in reference
     names = reference.strip("/").split("/")[1::2] if by_id else reference.split(".")
-    physical, among = [], objects
+    physical = []
+    siblings = objects
     for name in names:
-        found = next((each for each in among if name in (each.get("id"), each["name"])), None)
+        found = next((element for element in siblings if name in (element.get("id"), element["name"])), None)
         if found is None and by_id:
             return None
         physical.append(physical_name(found) if found else name)
-        among = found.get("properties", ()) if found else ()
-    return _End(physical[0].casefold(), ".".join(physical[1:]).casefold())
+        siblings = found.get("properties", ()) if found else ()
+    return _ColumnReference(physical[0].casefold(), ".".join(physical[1:]).casefold())
 
 
-def _links(key: Aspect) -> set[tuple[str, _End]]:
-    """Under each name by which a contract may know the other table."""
-    tables = list(endings(key["foreignDataset"]))
+def _foreign_key_links(key: Aspect) -> set[tuple[str, _ColumnReference]]:
+    """Return a foreign key's pairs of source column and target, under each name that the other table may
+    have.
+    """
+    tables = list(dataset_name_suffixes(key["foreignDataset"]))
     return {
-        (_column(source), _End(table, _column(target)))
+        (_column_name_in_urn(source), _ColumnReference(table, _column_name_in_urn(target)))
         for source, target in zip(key["sourceFields"], key["foreignFields"], strict=False)
         for table in tables
     }
 
 
-def _column(urn: str) -> str:
+def _column_name_in_urn(urn: str) -> str:
+    """Return the case-folded column name in a `schemaField` URN, or an empty string for any other URN."""
     _, path = parts_or_none(urn, "schemaField", 2) or ("", "")
     return column_name(unescape(path)).casefold()

@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from gate.checks.contracts.catalog import ContractCatalog
-from gate.checks.contracts.export import export, kept_but_broken
+from gate.checks.contracts.export import export, warn_of_broken_rules
 from gate.checks.contracts.loading import read_files, require_files
 from gate.checks.lint.descriptions import PRELOAD, describe
 from gate.checks.lint.settings import Settings, configured
@@ -79,7 +79,7 @@ def _export(args: argparse.Namespace) -> int:
     drafts = export(catalog, args.out, args.env, now)
     for draft in drafts:
         say((f"{draft.state:>9}", "dim" if draft.state == "unchanged" else "green"), f"  {draft.file.path}")
-    findings = list(settings.policy.apply(kept_but_broken(drafts, catalog, now)))
+    findings = list(settings.policy.apply(warn_of_broken_rules(drafts, catalog, now)))
     _show(findings)
     return exit_status(findings)
 

@@ -1,1 +1,9 @@
-"""Metadata files, as the official CLI reads and sends them."""
+"""Predict what the official CLI, `datahub ingest mcps`, sends for a metadata file, and what it refuses or
+loses.
+
+`document.py` parses a file into records. `sending.py`, the place to start reading, turns those into proposals
+and groups them into requests. It reads each record with `records.py`, which rebuilds each aspect's value with
+`rebuild.py`. `recognition.py` tells exports from the other files in a folder.
+
+This package may import `gate.model.schema`, `gate.findings`, `gate.text` and `gate.values`.
+"""

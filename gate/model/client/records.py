@@ -1,4 +1,4 @@
-"""Turns one record into the proposals that the official CLI makes of it."""
+"""Turn one record of a file into the proposals that the official CLI makes of it."""
 
 import json
 import marshal
@@ -8,7 +8,7 @@ from typing import Any
 
 from gate.findings import Code, Finding, GateError
 from gate.model.client.rebuild import ENTITY_TYPE_CASE, QuickRebuild, Rebuild
-from gate.model.client.syntax import MAX_DEPTH, STRICT_JSON, too_deep
+from gate.model.client.syntax import MAX_DEPTH, STRICT_JSON, find_too_deep_line
 from gate.model.schema import urns
 from gate.model.schema.proposal import JSON, NO_SUCH_NUMBER, NotJson, Proposal, parse_payload
 from gate.model.schema.scalars import is_utf8_encodable
@@ -20,124 +20,162 @@ from gate.values import PathSteps, find_differences, json_path
 _EXACT_SIZE_FROM = 30_000  # bytes
 
 
-class Aborted(GateError):
-    """The CLI crashes on this record, and sends none after it."""
+class CliCrash(GateError):
+    """Signal that the CLI crashes on this record, and so sends none of the records after it."""
 
 
 class RecordReader:
-    """A record that the CLI refuses raises a GateError. What it loses of another gathers in `losses`."""
+    """Read records one at a time, as the CLI does.
+
+    A record that the CLI refuses raises a GateError. What the CLI loses of a record that it accepts is
+    appended to `losses`. With `exact`, every change that it makes to a value is a loss too.
+    """
 
     def __init__(self, schema: Schema, exact: bool) -> None:
-        self._schema, self._exact = schema, exact
-        self._payloads, self._snapshots = QuickRebuild(avro=False), QuickRebuild(avro=True)
+        self._schema = schema
+        self._exact = exact
+        self._payloads = QuickRebuild(avro=False)
+        self._snapshots = QuickRebuild(avro=True)
         self.losses: list[Finding] = []
-        self.rewrites = self._snapshots.rewrites = self._payloads.rewrites
-        envelopes = QuickRebuild(avro=True)  # apart, since its rewrites touch no metadata
-        self._metadata = envelopes.compile(schema.proposal.fields["systemMetadata"].type, {})
-        self._generic = envelopes.compile(schema.proposal.fields["aspect"].type, {})
+        self.rewrites = self._snapshots.rewrites = self._payloads.rewrites  # one shared list
+        envelopes = QuickRebuild(avro=True)  # separate, since rewrites of an envelope are not counted
+        self._check_system_metadata = envelopes.compile(schema.proposal.fields["systemMetadata"].type, {})
+        self._check_generic_aspect = envelopes.compile(schema.proposal.fields["aspect"].type, {})
         self._change_types = {name: name for name in schema.proposal.fields["changeType"].type.symbols}
         self._prefixes = {name: f"{urns.PREFIX}{name}:" for name in schema.entities}
-        self._urn = ""  # of the record before
+        self._previous_urn = ""
 
-    def proposal(self, number: int, record: dict[str, Any]) -> Proposal:
-        """Only a JSON UPSERT of a known aspect is rebuilt. Any other proposal is forwarded as it is."""
+    def read_proposal(self, number: int, record: dict[str, Any]) -> Proposal:
+        """Return the proposal that the CLI sends for a record with an `aspect`.
+
+        The CLI rebuilds only a JSON UPSERT of a known aspect. It forwards any other proposal as it is.
+        """
         wrapper = record["aspect"]
         inline = wrapper.get("json") if type(wrapper) is dict else None
-        proposal, generic = self._ordinary(record, inline) or self._unusual(record, inline)
+        proposal, generic = self._read_ordinary_envelope(record, inline) or self._read_any_envelope(
+            record, inline
+        )
         proposal.record = number
         if generic:
             proposal.content_type = generic["contentType"]
         aspect = self._schema.aspects.get(proposal.aspect)
-        rebuilt = proposal.change_type == "UPSERT" and proposal.content_type == JSON and proposal.key is None
+        is_rebuilt = (
+            proposal.change_type == "UPSERT" and proposal.content_type == JSON and proposal.key is None
+        )
         if not inline and not generic:
-            proposal.verbatim = not rebuilt
-        elif rebuilt and aspect:
+            proposal.verbatim = not is_rebuilt
+        elif is_rebuilt and aspect:
             if not proposal.urn.startswith(self._prefixes.get(proposal.entity_type, ())):
                 self._match_entity_type(proposal)
-            given = self._decoded(generic["value"]) if generic else inline
-            self._rebuild(proposal, aspect, given, avro=False)
+            given = self._parse_as_sdk(generic["value"]) if generic else inline
+            self._rebuild_payload(proposal, aspect, given, avro=False)
         else:
-            self._forward(proposal, generic["value"] if generic else None, inline)
+            self._forward_payload(proposal, generic["value"] if generic else None, inline)
         return proposal
 
-    def snapshot(self, number: int, record: dict[str, Any]) -> list[Proposal]:
+    def read_snapshot(self, number: int, record: dict[str, Any]) -> list[Proposal]:
+        """Return the proposals that the CLI sends for a record with a `proposedSnapshot`, one for each
+        aspect.
+        """
         rest = {name: item for name, item in record.items() if name != "proposedSnapshot"}
-        metadata = self._envelope(self._schema.event, rest, but="$.proposedSnapshot").get("systemMetadata")
+        metadata = self._rebuild_envelope(self._schema.event, rest, ignored_path="$.proposedSnapshot").get(
+            "systemMetadata"
+        )
         union = self._schema.event.fields["proposedSnapshot"].type
-        declared, snapshot = self._member(union, record["proposedSnapshot"], ("proposedSnapshot",))
+        declared, snapshot = self._read_member(union, record["proposedSnapshot"], ("proposedSnapshot",))
         snapshot = snapshot if isinstance(snapshot, dict) else {}
         urn, entries = snapshot.get("urn"), snapshot.get("aspects")
         if not isinstance(urn, str) or not isinstance(entries, list) or not entries:
             raise Code.RECORD_INVALID.error("a snapshot needs a `urn` and a list of at least one `aspects`")
-        _require_sendable(urn)
-        for name in (name for name in snapshot if name not in declared.fields and snapshot[name] is not None):
-            self.losses.append(Code.UNKNOWN_FIELD.finding(f"a snapshot has no field `{name}`", urn=urn))
-        whole = Proposal(urn, urns.entity_type(urn), "", system_metadata=metadata, record=number)
-        return self._split(whole, declared.fields["aspects"].type.item, entries)
+        _require_sendable_urn(urn)
+        for name, item in snapshot.items():
+            if name not in declared.fields and item is not None:
+                self.losses.append(Code.UNKNOWN_FIELD.finding(f"a snapshot has no field `{name}`", urn=urn))
+        template = Proposal(urn, urns.entity_type(urn), "", system_metadata=metadata, record=number)
+        return self._split_snapshot(template, declared.fields["aspects"].type.item, entries)
 
-    def _split(self, whole: Proposal, union: Type, entries: list[Any]) -> list[Proposal]:
-        """One refused aspect costs the whole snapshot. The others are still read, for their own faults."""
+    def _split_snapshot(self, template: Proposal, union: Type, entries: list[Any]) -> list[Proposal]:
+        """Return one copy of the template proposal for each of a snapshot's aspects.
+
+        If the CLI refuses one aspect it refuses the whole snapshot. The rest are still read, for their
+        faults.
+        """
         proposals: list[Proposal] = []
         refusals: list[Finding] = []
         for index, entry in enumerate(entries):
-            proposals.append(proposal := replace(whole))
+            proposal = replace(template)
+            proposals.append(proposal)
             try:
-                member, value = self._member(union, entry, ("aspects", index), whole.urn)
+                member, value = self._read_member(union, entry, ("aspects", index), template.urn)
                 aspect = self._schema.aspect_of_type[member.name]
                 proposal.aspect = aspect.name
-                self._rebuild(proposal, aspect, value, avro=True)
+                self._rebuild_payload(proposal, aspect, value, avro=True)
             except GateError as error:
-                refusals += (_located(finding, proposal) for finding in error.findings)
+                refusals += (_with_address(finding, proposal) for finding in error.findings)
         if refusals:
             raise GateError(refusals)
         return proposals
 
-    def _ordinary(self, record: dict[str, Any], inline: Any) -> tuple[Proposal, Any] | None:
-        """The fast path for `_unusual`. Equal names become one object, which saves memory and hashing."""
-        urn, schema = record.get("entityUrn"), self._schema
-        if urn != self._urn:
+    def _read_ordinary_envelope(self, record: dict[str, Any], inline: Any) -> tuple[Proposal, Any] | None:
+        """Return what `_read_any_envelope` would for a record with only the usual keys, or else None.
+
+        This is the fast path. It reuses the schema's strings and the previous record's URN, so that equal
+        names are one object, which saves memory and hashing.
+        """
+        urn = record.get("entityUrn")
+        if urn != self._previous_urn:
             if type(urn) is not str or not urn.startswith(urns.PREFIX) or not is_utf8_encodable(urn):
                 return None
-            self._urn = urn
+            self._previous_urn = urn
         try:
-            entity, aspect = schema.entities[record["entityType"]], schema.aspects[record["aspectName"]]
-            proposal = Proposal(self._urn, entity.name, aspect.name, self._change_types[record["changeType"]])
-            if len(record) == 6:
-                proposal.system_metadata = self._metadata(record["systemMetadata"])
+            entity = self._schema.entities[record["entityType"]]
+            aspect = self._schema.aspects[record["aspectName"]]
+            proposal = Proposal(
+                self._previous_urn, entity.name, aspect.name, self._change_types[record["changeType"]]
+            )
+            if len(record) == 6:  # the five keys that every proposal has, and one more
+                proposal.system_metadata = self._check_system_metadata(record["systemMetadata"])
             if len(record) > 6 or not urn:
                 return None
             if inline and len(record["aspect"]) == 1:
                 return proposal, None
-            return proposal, self._generic(record["aspect"])
+            return proposal, self._check_generic_aspect(record["aspect"])
         except (KeyError, TypeError, Unusual):
             return None
 
-    def _unusual(self, record: dict[str, Any], inline: Any) -> tuple[Proposal, Any]:
-        """The proposal less its payload, and the record's `aspect` if that holds the payload as text."""
+    def _read_any_envelope(self, record: dict[str, Any], inline: Any) -> tuple[Proposal, Any]:
+        """Return the proposal without its payload, and the record's `aspect` if the payload is text in it.
+
+        `inline` is the record's `aspect.json`, if it has one.
+        """
         if inline:
-            self._beside_json(record["aspect"])
+            self._report_keys_beside_json(record["aspect"])
         elif inline in ({}, []) and "value" not in record["aspect"]:
             message = "the CLI refuses an empty `aspect.json`; write it as `aspect.value`"
             raise Code.RECORD_INVALID.error(message)
-        envelope = self._envelope(self._schema.proposal, record | {"aspect": None} if inline else record)
-        return _addressed(envelope), envelope.get("aspect")
+        envelope = self._rebuild_envelope(
+            self._schema.proposal, record | {"aspect": None} if inline else record
+        )
+        return _build_proposal(envelope), envelope.get("aspect")
 
-    def _envelope(self, declared: Type, record: dict[str, Any], but: str = "") -> dict[str, Any]:
-        """The record's own fields, with union tags and nulls gone."""
+    def _rebuild_envelope(
+        self, declared: Type, record: dict[str, Any], ignored_path: str = ""
+    ) -> dict[str, Any]:
+        """Return the record's own fields without union tags and nulls, or raise if the CLI refuses them."""
         if record.get("auditHeader") is not None:
             message = "the CLI refuses any `auditHeader`, as it takes no text for its `messageId`; drop it"
             raise Code.RECORD_INVALID.error(message, path="$.auditHeader")
         walk = Rebuild(avro=True)
         envelope: dict[str, Any] = walk.read(declared, record)
         self.losses += walk.losses
-        if faults := [fault for fault in walk.faults if fault.path != but]:
+        if faults := [fault for fault in walk.faults if fault.path != ignored_path]:
             raise GateError(faults)
         return envelope
 
-    def _beside_json(self, wrapper: dict[str, Any]) -> None:
-        """Once there is a `json`, the CLI looks at nothing else in `aspect`."""
+    def _report_keys_beside_json(self, wrapper: dict[str, Any]) -> None:
+        """Report the other keys of an `aspect` that has `json`, since the CLI ignores them all."""
         for name, item in wrapper.items():
-            if name == "value" and item is not None and not _same_json(item, wrapper["json"]):
+            if name == "value" and item is not None and not _is_same_json(item, wrapper["json"]):
                 message = "the CLI sends `aspect.json` and ignores `aspect.value`, which says something else"
                 self.losses.append(Code.VALUE_LOST.finding(message, path="$.aspect.value"))
             elif name not in ("json", "value", "contentType") and item is not None:
@@ -145,6 +183,7 @@ class RecordReader:
                 self.losses.append(Code.UNKNOWN_FIELD.finding(message, path=json_path(("aspect", name))))
 
     def _match_entity_type(self, proposal: Proposal) -> None:
+        """Correct the case of `entityType` as the CLI does, and refuse any other mismatch with the URN."""
         stated, actual = proposal.entity_type, urns.entity_type(proposal.urn)
         if stated == actual:
             return
@@ -155,8 +194,8 @@ class RecordReader:
         if self._exact:
             self.losses.append(Code.SDK_REWRITE.finding(f"the CLI would send `{actual}` as `entityType`"))
 
-    def _member(self, union: Type, value: Any, at: PathSteps, urn: str | None = None) -> tuple[Type, Any]:
-        """Of the union of snapshots, or of one snapshot's aspects."""
+    def _read_member(self, union: Type, value: Any, at: Steps, urn: str | None = None) -> tuple[Type, Any]:
+        """Return the type and the untagged value of a snapshot, or of one of a snapshot's aspects."""
         tag = next(iter(value)) if type(value) is dict and len(value) == 1 else ""
         if tag.startswith(AVRO) and server_name(tag) in union.members:
             return union.members[server_name(tag)], value[tag]
@@ -164,14 +203,15 @@ class RecordReader:
         member, inner = walk.choose_member(union, value, at)
         findings = walk.faults + walk.losses
         if at[0] == "aspects" and tag.startswith(SERVER):
-            findings = [self._foreign_aspect(finding, tag, union) for finding in findings]
+            findings = [self._reclassify_bad_aspect_tag(finding, tag, union) for finding in findings]
         if member is None:
             raise GateError(findings)
         self.losses += (replace(finding, urn=urn) for finding in findings)
         self.rewrites += walk.rewrites
         return member, inner
 
-    def _foreign_aspect(self, finding: Finding, tag: str, union: Type) -> Finding:
+    def _reclassify_bad_aspect_tag(self, finding: Finding, tag: str, union: Type) -> Finding:
+        """Give a finding about an aspect's tag a more exact code: unknown aspect, or not of this snapshot."""
         if not (aspect := self._schema.aspect_of_type.get(server_name(tag))):
             return replace(finding, code=Code.UNKNOWN_ASPECT)
         if aspect.type.name in union.members:
@@ -179,49 +219,61 @@ class RecordReader:
         message = f"this snapshot cannot hold `{aspect.name}`; write it as a proposal of its own"
         return replace(finding, code=Code.ASPECT_NOT_OF_ENTITY, message=message)
 
-    def _rebuild(self, proposal: Proposal, aspect: Aspect, given: Any, avro: bool) -> None:
-        noted = len(self.rewrites)
+    def _rebuild_payload(self, proposal: Proposal, aspect: Aspect, given: Any, avro: bool) -> None:
+        """Set the proposal's value and size to what the SDK makes of `given`, or raise if it refuses."""
+        earlier_rewrites = len(self.rewrites)
         try:
             sent = (self._snapshots if avro else self._payloads)[aspect](given)
-            proposal.value, proposal.given, proposal.proven = sent, given, True
-            proposal.size = len(marshal.dumps(sent, 2))  # much the size of its JSON, in a tenth of the time
+            proposal.value = sent
+            proposal.given = given
+            proposal.proven = True
+            # The marshalled size is close to that of the JSON, and only a large value needs the exact one.
+            # Writing JSON for every value would add 7% to the instructions of checking 15,000 proposals.
+            proposal.size = len(marshal.dumps(sent, 2))
             if proposal.size >= _EXACT_SIZE_FROM:
-                _measure(proposal)
+                _measure_payload(proposal)
         except Unusual:
-            del self.rewrites[noted:]
+            del self.rewrites[earlier_rewrites:]
             walk = Rebuild(avro)
             proposal.value = sent = walk.read(aspect.type, given)
             proposal.given = given
-            self._lose(proposal, walk.losses)
+            self._add_losses(proposal, walk.losses)
             if walk.faults:
                 raise GateError(walk.faults) from None
             self.rewrites += walk.rewrites
-            _measure(proposal)
+            _measure_payload(proposal)
         if aspect.name == "subTypes":
-            _require_reportable(sent["typeNames"])
+            _require_first_subtype(sent["typeNames"])
         if self._exact and sent is not given:
-            message, changes = "the CLI would change this value", find_differences(given, sent)
-            self._lose(proposal, (Code.SDK_REWRITE.finding(message, **vars(change)) for change in changes))
+            message = "the CLI would change this value"
+            changes = differences(given, sent)
+            self._add_losses(
+                proposal, (Code.SDK_REWRITE.finding(message, **vars(change)) for change in changes)
+            )
 
-    def _forward(self, proposal: Proposal, text: str | None, inline: Any) -> None:
+    def _forward_payload(self, proposal: Proposal, text: str | None, inline: Any) -> None:
+        """Set the value and size of a proposal that the CLI sends unchanged, from its text or its `json`."""
         proposal.verbatim = True
         if text is None:
             proposal.value = proposal.given = inline
-            _measure(proposal)
+            _measure_payload(proposal)
             return
         _require_shallow(text)
         proposal.value, proposal.size = parse_payload(text), len(text)
         if isinstance(proposal.value, NotJson):
             return
-        proposal.given = self._decoded(text)
+        proposal.given = self._parse_as_sdk(text)
         if not text.isascii():
             message = (
-                "the server reads a forwarded `aspect.value` a byte a character; escape what is not ASCII"
+                "the server takes each character of a forwarded `aspect.value` for one byte; "
+                "escape what is not ASCII"
             )
             self.losses.append(Code.VALUE_LOST.finding(message))
 
-    def _decoded(self, text: str) -> Any:
-        """As the SDK parses a payload, keeping the last of two equal keys. The server keeps the first."""
+    def _parse_as_sdk(self, text: str) -> Any:
+        """Parse a payload as the SDK does, which keeps the last of two equal keys where the server keeps the
+        first.
+        """
         _require_shallow(text)
         try:
             try:
@@ -233,22 +285,27 @@ class RecordReader:
             reason = str(error) if isinstance(error, json.JSONDecodeError) else "a number is too long"
             raise Code.RECORD_INVALID.error(f"`aspect.value` is not JSON: {reason}") from None
 
-    def _lose(self, proposal: Proposal, losses: Iterable[Finding]) -> None:
-        self.losses += (_located(loss, proposal) for loss in losses)
+    def _add_losses(self, proposal: Proposal, losses: Iterable[Finding]) -> None:
+        """Record losses, each marked with the proposal's URN and aspect."""
+        self.losses += (_with_address(loss, proposal) for loss in losses)
 
 
-def _located(finding: Finding, proposal: Proposal) -> Finding:
+def _with_address(finding: Finding, proposal: Proposal) -> Finding:
+    """Return the finding with the proposal's URN and aspect name filled in."""
     return replace(finding, urn=proposal.urn, aspect=proposal.aspect or None)
 
 
-def _addressed(envelope: dict[str, Any]) -> Proposal:
-    urn, name, key = map(envelope.get, ("entityUrn", "aspectName", "entityKeyAspect"))
+def _build_proposal(envelope: dict[str, Any]) -> Proposal:
+    """Build a proposal from an envelope, without the payload. Raise if it names no entity or aspect."""
+    urn = envelope.get("entityUrn")
+    name = envelope.get("aspectName")
+    key = envelope.get("entityKeyAspect")
     if key and not urn:
         message = "the CLI crashes when only `entityKeyAspect` names the entity; give `entityUrn`"
-        raise Aborted([Code.RECORD_INVALID.finding(message)])
+        raise CliCrash([Code.RECORD_INVALID.finding(message)])
     if not urn or not name:
         raise Code.RECORD_INVALID.error("a proposal needs an `entityUrn` and an `aspectName`")
-    _require_sendable(urn)
+    _require_sendable_urn(urn)
     proposal = Proposal(urn, envelope["entityType"], name, envelope["changeType"])
     proposal.system_metadata = envelope.get("systemMetadata")
     if headers := envelope.get("headers"):
@@ -258,15 +315,16 @@ def _addressed(envelope: dict[str, Any]) -> Proposal:
     return proposal
 
 
-def _measure(proposal: Proposal) -> None:
-    """Writes the payload out as the CLI does."""
+def _measure_payload(proposal: Proposal) -> None:
+    """Set the proposal's size as the CLI would write it. NaN or an infinity makes the value `NotJson`."""
     try:
         proposal.size = len(json.dumps(proposal.value, allow_nan=False))
     except ValueError:
         proposal.value = NotJson(NO_SUCH_NUMBER)
 
 
-def _same_json(text: Any, value: Any) -> bool:
+def _is_same_json(text: Any, value: Any) -> bool:
+    """Return whether `text`, parsed first if it is a string, is the same JSON value as `value`."""
     try:
         return compact(json.loads(text) if isinstance(text, str) else text) == compact(value)
     except (ValueError, RecursionError):
@@ -274,24 +332,26 @@ def _same_json(text: Any, value: Any) -> bool:
 
 
 def _require_shallow(text: str) -> None:
-    if text.count("[") + text.count("{") > MAX_DEPTH and too_deep(text.encode(errors="replace")):
+    """Raise if the JSON text of a payload nests deeper than `MAX_DEPTH`."""
+    if text.count("[") + text.count("{") > MAX_DEPTH and find_too_deep_line(text.encode(errors="replace")):
         raise Code.FILE_TOO_LARGE.error(f"`aspect.value` nests deeper than {MAX_DEPTH} levels")
 
 
-def _require_sendable(urn: str) -> None:
+def _require_sendable_urn(urn: str) -> None:
+    """Raise if the CLI refuses the entity's URN: it lacks the prefix, or UTF-8 cannot encode it."""
     if not urn.startswith(urns.PREFIX):
         raise Code.URN_INVALID.error(f"the entity's URN does not start with `{urns.PREFIX}`", urn=urn)
     if not is_utf8_encodable(urn):
         raise Code.RECORD_INVALID.error("the entity's URN holds half a surrogate pair", urn=urn)
 
 
-def _require_reportable(subtypes: list[str]) -> None:
-    """The CLI's own report takes an entity's first subtype, and keeps it in SQLite."""
+def _require_first_subtype(subtypes: list[str]) -> None:
+    """Raise `CliCrash` if the CLI cannot store the first subtype in the SQLite file of its own report."""
     if not subtypes:
         message = (
             "the CLI crashes on an empty `typeNames`, and sends no record after it; leave the aspect out"
         )
-        raise Aborted([Code.RECORD_INVALID.finding(message, path="$.typeNames", observed="[]")])
+        raise CliCrash([Code.RECORD_INVALID.finding(message, path="$.typeNames", observed="[]")])
     if not is_utf8_encodable(subtypes[0]):
         message = "the CLI crashes on half a surrogate pair in the first subtype"
-        raise Aborted([Code.RECORD_INVALID.finding(message, path="$.typeNames[0]")])
+        raise CliCrash([Code.RECORD_INVALID.finding(message, path="$.typeNames[0]")])

@@ -1,4 +1,4 @@
-"""Strict JSON: finds what a lenient parser lets through, and names the cause where parsing fails."""
+"""Check the syntax of JSON text: find what a lenient parser lets through, and explain why parsing failed."""
 
 import itertools
 import json
@@ -12,26 +12,28 @@ MAX_DEPTH = 100
 
 _DEPTH_STEPS = bytes.maketrans(b"[{]}\n", b"\x01\x01\xff\xff\x00")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}\n'))
-_BYTES_AT_ONCE, _OVERLAP = 2**22, 64
+_BYTES_AT_ONCE = 2**22
+_OVERLAP = 64  # bytes, so that a number is whole in at least one chunk
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _NINETEEN_DIGITS = b"0" * 19
 _LONG_NUMBER = re.compile(_NINETEEN_DIGITS + rb"[\s,\]}]")
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 _CUT_TOKEN = re.compile(r"[\w.+\\-]{0,9}\s*")
-_YAML = re.compile(r"(?:[ \t]*(?:#.*)?\n)*(?:---|%YAML|-\s|[A-Za-z_][\w.-]*:\s)")
+_YAML = re.compile(r"(?:[ \t]*(?:#.*|\r)?\n)*(?:---|%YAML|-\s|[A-Za-z_][\w.-]*:\s)")
 
 
 STRICT_JSON = json.JSONDecoder(object_pairs_hook=refuse_repeated_keys)
 
 
-def with_line_feeds(data: bytes) -> bytes:
-    """JSON has a raw CR only between its tokens, so this changes no value."""
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+def find_too_deep_line(data: bytes) -> int | None:
+    """Return the line on which JSON text nests deeper than `MAX_DEPTH`, or None if it never does.
 
-
-def too_deep(data: bytes) -> int | None:
-    """The line on which JSON text passes the limit. No parser is involved, so no stack can overflow."""
-    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_DEPTH_STEPS, _NOT_STRUCTURE)
+    No parser is involved, so no stack can overflow. The text is reduced to one signed byte for each bracket
+    and line feed outside a string (+1 opens, -1 closes, 0 is a new line), whose running sum is the depth.
+    """
+    without_escapes = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = without_escapes.translate(_DEPTH_STEPS, _NOT_STRUCTURE)
+    del without_escapes  # it may be as large as the file
     steps = re.sub(rb'"[^"]*(?:"|\Z)', b"", marks.replace(b'""', b""))
     try:
         position = operator.indexOf(itertools.accumulate(memoryview(steps).cast("b")), MAX_DEPTH + 1)
@@ -41,7 +43,10 @@ def too_deep(data: bytes) -> int | None:
 
 
 def has_huge_integer(data: bytes) -> bool:
-    """Whether JSON text holds an integer whose magnitude needs more than 63 bits. It is seldom parsed."""
+    """Return whether JSON text holds an integer whose magnitude needs more than 63 bits.
+
+    The text is parsed only if a quick scan finds a number that ends in 19 digits.
+    """
     starts = range(0, len(data), _BYTES_AT_ONCE)
     parts = (data[start : start + _BYTES_AT_ONCE + _OVERLAP].translate(_DIGITS_TO_ZERO) for start in starts)
     if not any(_NINETEEN_DIGITS in part and _LONG_NUMBER.search(part) for part in parts):
@@ -52,17 +57,23 @@ def has_huge_integer(data: bytes) -> bool:
 
 
 def record_lines(text: str, decoder: json.JSONDecoder) -> Iterator[int]:
-    """Yields each record's line before reading it. The caller knows when to stop."""
-    line, counted = 1, 0
-    position = opening.end() if (opening := re.match(r"\s*\[", text)) else 0
+    """Yield the line on which each record starts, before parsing that record.
+
+    This does not notice the end of the array, so the caller must stop after the last record.
+    """
+    line = 1
+    counted_to = 0
+    opening = re.match(r"\s*\[", text)
+    position = opening.end() if opening else 0
     while gap := _BETWEEN_RECORDS.match(text, position):
-        line, counted = line + text.count("\n", counted, gap.end()), gap.end()
+        line += text.count("\n", counted_to, gap.end())
+        counted_to = gap.end()
         yield line
-        position = decoder.raw_decode(text, counted)[1]
+        position = decoder.raw_decode(text, counted_to)[1]
 
 
-def failing_record(text: str) -> dict[str, int]:
-    """The number and line of the record that `STRICT_JSON` refuses."""
+def locate_failing_record(text: str) -> dict[str, int]:
+    """Return the `record` and `line` of the first record that `STRICT_JSON` refuses, for a finding."""
     place = {}
     try:
         for record, line in enumerate(record_lines(text, STRICT_JSON)):
@@ -72,10 +83,15 @@ def failing_record(text: str) -> dict[str, int]:
     return place
 
 
-def syntax_fault(error: json.JSONDecodeError) -> tuple[str, int]:
-    """The cause in a user's words, and its position."""
+def explain_syntax_error(error: json.JSONDecodeError) -> tuple[str, int]:
+    """Return why the text is not JSON, and the position of the cause.
+
+    Another format, a file that was cut off, a trailing comma and a comment are named as such. For anything
+    else the parser's own message is passed on.
+    """
     text, position = error.doc, error.pos
-    ahead, behind = text[position : position + 2], text[:position].rstrip()
+    ahead = text[position : position + 2]
+    behind = text[:position].rstrip()
     if not text.strip():
         return "the file is empty", 0
     if _YAML.match(text):
@@ -94,7 +110,6 @@ def syntax_fault(error: json.JSONDecodeError) -> tuple[str, int]:
         return "the file is cut off before its JSON ends", len(text.rstrip())
     if ahead.startswith(("//", "/*", "#")):
         return "a comment, which JSON does not have", position
-    if ahead.startswith(("'", "\u201c", "\u201d")):
-        return "a string that is not in plain double quotes", position
+
     found = f", found {text[position : position + 20]!r}"
     return f"not JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')}{found}", position

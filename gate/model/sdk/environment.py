@@ -1,4 +1,4 @@
-"""Installs the official CLI from its hash-pinned lock, once for each lock."""
+"""Install the official CLI from its hash-pinned lock, once for each version of that lock."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,31 +11,41 @@ _READY = "ready"
 
 @dataclass(frozen=True)
 class Sdk:
+    """Locate the parts of a virtual environment in which the official CLI is installed."""
+
     path: Path
 
     @property
     def python(self) -> Path:
+        """Return the path of the environment's interpreter."""
         return self.path / "bin" / "python"
 
     @property
     def executable(self) -> Path:
+        """Return the path of the `datahub` command."""
         return self.path / "bin" / "datahub"
 
     @property
     def schema_file(self) -> Path:
+        """Return the path of the SDK's schema.avsc. Raise StopIteration if there is none."""
         return next(self.path.glob("lib/*/site-packages/datahub/metadata/schema.avsc"))
 
     @property
     def is_ready(self) -> bool:
-        return (self.path / _READY).exists() and self.python.exists()  # its interpreter may be uninstalled
+        """Return whether an installation has finished here, and its interpreter still exists."""
+        return (self.path / _READY).exists() and self.python.exists()
 
-    def holds(self, key: str) -> bool:
-        """The cache names a folder after the key. Nox's is reused when the lock changes, so it is marked."""
+    def is_installed_for(self, key: str) -> bool:
+        """Return whether this environment is ready, and was installed from the lock that `key` identifies.
+
+        A folder in the cache is named after its key. Nox reuses one folder when the lock changes, so there
+        the key is read from the marker file.
+        """
         return self.is_ready and (self.path.name == key or (self.path / _READY).read_text() == key)
 
 
 def installed_sdk(environment: Path | None = None) -> Sdk:
-    """In that environment, or else in one of the cache. Finding it ready costs no heavy import."""
+    """Return the pinned CLI in `environment`, or else in the cache, and install it first if need be."""
     guard = Path(__file__).parents[2] / "host" / "network_guard.py"
     # The place is part of the key: scripts name their interpreter, so a moved copy is useless.
     place = environment or cache_folder()
@@ -44,12 +54,14 @@ def installed_sdk(environment: Path | None = None) -> Sdk:
         + sha256(bundled_path("locks", "cli.json").read_bytes() + guard.read_bytes() + bytes(place))[:16]
     )
     sdk = Sdk(environment or place / key)
-    if not sdk.holds(key):
+    if not sdk.is_installed_for(key):
         _install(sdk, key)
     return sdk
 
 
 def _install(sdk: Sdk, key: str) -> None:
+    """Install the CLI under a file lock, or wait for another process that is installing it."""
+    # Imported here, so that finding the CLI already installed costs no heavy import.
     from filelock import FileLock, Timeout
 
     from gate.host.background import check_cancelled
@@ -57,11 +69,11 @@ def _install(sdk: Sdk, key: str) -> None:
     from gate.host.venv import Venv
     from gate.lockfile import CLI_LOCK, read_lock, requirements_text
 
-    requirements = requirements_text(read_lock(CLI_LOCK, "cli-lock"))
-    while not sdk.holds(key):
+    requirements = requirements_text(read_document(CLI_LOCK, "cli-lock"))
+    while not sdk.is_installed_for(key):
         try:
             with FileLock(f"{sdk.path}.lock", timeout=0.2):
-                if sdk.holds(key):
+                if sdk.is_installed_for(key):
                     return
                 venv = Venv(sdk.path)
                 if not (venv.runs(DEFAULT_PYTHON) and venv.is_new):

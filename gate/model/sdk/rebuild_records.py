@@ -1,7 +1,11 @@
-"""Runs in the CLI's environment: `rebuild_records.py FILE FOLDER` writes what the CLI would send.
+"""Write what the real SDK would send for each record of a file: `rebuild_records.py FILE FOLDER`.
 
-Each core takes a share of the records. Its file in FOLDER, from 0.json on, is an array that has for each
-record the list of its proposals, or the reason for refusing it.
+This script runs in the CLI's environment, and cannot import `gate`. The SDK is slow, so the records of a
+large file are divided into consecutive shares, and each share is rebuilt by its own process. The processes
+are forked, so they inherit the imported SDK and the parsed records instead of loading them again.
+
+Each share is written to FOLDER, as 0.json, 1.json and so on: an array that has, for each record, either the
+list of its proposals or the reason why the SDK refuses it.
 """
 
 import gc
@@ -18,46 +22,52 @@ from datahub.emitter.mcp import MetadataChangeProposalWrapper
 from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.metadata.schema_classes import MetadataChangeEventClass
 
-WORTH_A_CORE = 750  # records
-MAX_SHARES = 8
+MIN_RECORDS_PER_SHARE = 750  # fewer are not worth a process
+MAX_SHARES = 8  # at most ten, since the reader sorts the files' names as text
 
 
-def proposals(record: Any) -> list[list[str | None]]:
-    """Chooses as the file source does, whose module takes a second to import."""
+def rebuild_record(record: Any) -> list[list[str | None]]:
+    """Return the proposals that the SDK makes of one record, or raise if it refuses the record.
+
+    This tells snapshots from proposals as the CLI's file source does, whose module takes a second to import.
+    """
     if "proposedSnapshot" in record:
-        event = _valid(MetadataChangeEventClass.from_obj(record))
+        event = _require_valid(MetadataChangeEventClass.from_obj(record))
         snapshot = event.proposedSnapshot
         if not snapshot.aspects:
             raise ValueError("a snapshot must have at least one aspect")
         split = MetadataChangeProposalWrapper.construct_many(snapshot.urn, snapshot.aspects)
-        return [on_the_wire(proposal.make_mcp()) for proposal in split]
+        return [serialise_proposal(proposal.make_mcp()) for proposal in split]
     if "aspect" not in record:
         raise ValueError("it is neither a proposal nor a snapshot")
     item = MetadataChangeProposalWrapper.from_obj(record)
     # `make_mcp` validates the aspect as it writes it out, so the wrapper's own `validate` would do it twice.
-    proposal = _valid(item.make_mcp() if isinstance(item, MetadataChangeProposalWrapper) else item)
-    return [on_the_wire(proposal)]
+    proposal = _require_valid(item.make_mcp() if isinstance(item, MetadataChangeProposalWrapper) else item)
+    return [serialise_proposal(proposal)]
 
 
-def on_the_wire(proposal: Any) -> list[str | None]:
+def serialise_proposal(proposal: Any) -> list[str | None]:
+    """Return a proposal's URN, entity type, aspect name, change type and payload text, as they are sent."""
     for mapping in (proposal.headers, proposal.systemMetadata and proposal.systemMetadata.properties):
-        pre_json_transform(mapping)  # which fails on some keys
+        pre_json_transform(mapping)  # called only because it raises on some keys, as it would in the CLI
     payload = proposal.aspect.value.decode() if proposal.aspect else None
     return [proposal.entityUrn, proposal.entityType, proposal.aspectName, proposal.changeType, payload]
 
 
-def _valid(item: Any) -> Any:
+def _require_valid(item: Any) -> Any:
+    """Return the SDK's object, or raise ValueError if it fails its own validation."""
     if not item.validate():
         raise ValueError("it does not fit the schema")
     return item
 
 
 def write_share(records: list[Any], output: Path) -> None:
+    """Rebuild these records, and write each one's proposals, or the reason for refusing it, to `output`."""
     outcomes: list[object] = []
     for record in records:
         try:
-            outcomes.append(proposals(record))
-        except MemoryError:  # no fault of the record's
+            outcomes.append(rebuild_record(record))
+        except MemoryError:  # the machine's fault, not the record's
             raise
         except Exception as error:
             outcomes.append(f"{type(error).__name__}: {error}"[:2000])
@@ -65,18 +75,20 @@ def write_share(records: list[Any], output: Path) -> None:
 
 
 def main(file: str, folder: str) -> None:
+    """Divide the records into shares, and rebuild the first here and the others in forked processes."""
     logging.disable()
     warnings.simplefilter("ignore")
     gc.disable()
     content = json.loads(Path(file).read_bytes())
     records = content if isinstance(content, list) else [content]
-    count = min(os.cpu_count() or 1, MAX_SHARES, len(records) // WORTH_A_CORE) or 1
-    cuts = [len(records) * share // count for share in range(count + 1)]
-    own, *others = [(records[cuts[n] : cuts[n + 1]], Path(folder, f"{n}.json")) for n in range(count)]
-    workers = [multiprocessing.get_context("fork").Process(target=write_share, args=each) for each in others]
+    count = min(os.cpu_count() or 1, MAX_SHARES, len(records) // MIN_RECORDS_PER_SHARE) or 1
+    bounds = [len(records) * number // count for number in range(count + 1)]
+    shares = [(records[bounds[n] : bounds[n + 1]], Path(folder, f"{n}.json")) for n in range(count)]
+    context = multiprocessing.get_context("fork")
+    workers = [context.Process(target=write_share, args=share) for share in shares[1:]]
     for worker in workers:
         worker.start()
-    write_share(*own)
+    write_share(*shares[0])
     for worker in workers:
         worker.join()
     if any(worker.exitcode for worker in workers):

@@ -1,7 +1,7 @@
-"""The hash-pinned SDK wheels in locks/schemas.json, from which other releases' schemas are read.
+"""Read the schemas of other releases from the hash-pinned SDK wheels in locks/schemas.json.
 
-To add a release, give it an entry with its version and its wheel's hash, in order, and run
-`python -m gate.model.sdk.releases`. That works out which names each release adds to the one before it.
+To add a release, give it an entry with its version and its wheel's hash, in order, and run `python -m
+gate.model.sdk.releases`. That works out which names each release adds to the one before it.
 """
 
 import json
@@ -19,7 +19,10 @@ from gate.text import canonical
 
 
 def describe_wheel(version: str, sha256: str) -> dict[str, Any]:
-    """The wheel is unpacked without its dependencies, and none of its code runs."""
+    """Download one release of the SDK, and return the description of its schema.
+
+    The wheel is unpacked without its dependencies, and none of its code runs.
+    """
     with tempfile.TemporaryDirectory(prefix="gms-gate-") as name:
         folder = Path(name)
         (folder / "requirements.txt").write_text(f"acryl-datahub=={version} --hash=sha256:{sha256}\n")
@@ -31,19 +34,25 @@ def describe_wheel(version: str, sha256: str) -> dict[str, Any]:
         return avro.describe(folder / "sdk" / "datahub" / "metadata" / "schema.avsc")
 
 
-def additions(earlier: Schema, later: Schema) -> list[str]:
-    """Less the members of what is new itself, which no file could have under the earlier release."""
+def find_added_names(earlier: Schema, later: Schema) -> list[str]:
+    """Return the names that the later schema has and the earlier one lacks.
+
+    The members of a type that is itself new are left out: a file is reported for that type before any of
+    them.
+    """
     known = set(earlier.names())
     owners = {"", *(name.rpartition(".")[0] for name in known)}
     return sorted(name for name in set(later.names()) - known if name.rpartition(".")[0] in owners)
 
 
 def main() -> None:
-    file = bundled_path("locks", "schemas.json")
-    lock, earlier = json.loads(file.read_bytes()), None
+    """Rewrite the `adds` list of each release in locks/schemas.json."""
+    file = bundled("locks", "schemas.json")
+    lock = json.loads(file.read_bytes())
+    earlier = None
     for sdk in lock["sdks"]:
         schema = Schema(describe_wheel(sdk["version"], sdk["sha256"]))
-        sdk["adds"] = additions(earlier, schema) if earlier else []
+        sdk["adds"] = find_added_names(earlier, schema) if earlier else []
         earlier = schema
     file.write_bytes(canonical(lock))
 

@@ -1,4 +1,4 @@
-"""DataHub's schema for a release: read from that release's SDK once, and then from the cache."""
+"""Load DataHub's schema for a release: from that release's SDK the first time, and then from the cache."""
 
 import json
 from collections.abc import Callable
@@ -15,12 +15,12 @@ from gate.model.sdk.environment import Sdk
 from gate.text import sha256
 
 PINNED = "1.7.0"
-RELEASES = (PINNED, "1.6.0", "1.5.0")  # of the server, whose SDKs have the same numbers
-SDK_LOCK = bundled_path("locks", "schemas.json")
+RELEASES = (PINNED, "1.6.0", "1.5.0")  # server versions; each has an SDK with the same number
+SDK_LOCK = bundled("locks", "schemas.json")
 
 
 def load_schema(source: Sdk | str = PINNED) -> Schema:
-    """From the pinned CLI's environment, or for one of the `RELEASES`."""
+    """Return the schema of the pinned CLI's environment, or of one of the `RELEASES`."""
     if not isinstance(source, Sdk) and source not in RELEASES:
         raise Code.USAGE.error(f"there is no schema for DataHub {source}; choose from {', '.join(RELEASES)}")
     release = PINNED if isinstance(source, Sdk) else source
@@ -28,18 +28,22 @@ def load_schema(source: Sdk | str = PINNED) -> Schema:
     position = [sdk["version"] for sdk in sdks].index(release)
     wheel = sdks[position]["sha256"]
     if isinstance(source, Sdk):
-        description = _cached(source.path, wheel, partial(_from_environment, source))
+        description = _load_cached(source.path, wheel, partial(_describe_installed, source))
     else:
-        description = _cached(cache_folder(), wheel, partial(_from_anywhere, release, wheel))
+        description = _load_cached(cache_folder(), wheel, partial(_describe_release, release, wheel))
     newer = {name: sdk["version"] for sdk in reversed(sdks[position + 1 :]) for name in sdk["adds"]}
     return Schema(description, release, newer)
 
 
-def _cached(folder: Path, wheel: str, describe: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+def _load_cached(folder: Path, wheel: str, describe: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """Return a schema's description from the cache in `folder`, or call `describe` and cache its result.
+
+    The cache key covers the wheel's hash and the source of `avro.py`, so a change to either is picked up.
+    """
     file = folder / f"schema-{sha256(wheel.encode() + Path(avro.__file__).read_bytes())[:16]}.json"
     with suppress(OSError, ValueError, TypeError):  # absent or damaged
         return dict(json.loads(file.read_bytes()))
-    from gate.host.files import replace_file
+    from gate.host.files import replace_file  # only a cache miss pays for this import
 
     description = describe()
     with suppress(OSError):  # the cache may be read-only
@@ -47,7 +51,8 @@ def _cached(folder: Path, wheel: str, describe: Callable[[], dict[str, Any]]) ->
     return description
 
 
-def _from_environment(sdk: Sdk) -> dict[str, Any]:
+def _describe_installed(sdk: Sdk) -> dict[str, Any]:
+    """Return the description of the schema in an installed SDK."""
     try:
         return avro.describe(sdk.schema_file)
     except (OSError, StopIteration, ValueError) as error:
@@ -55,13 +60,15 @@ def _from_environment(sdk: Sdk) -> dict[str, Any]:
         raise Code.CLI_VERSION.error(f"cannot read DataHub's schema from {sdk.path}: {reason}") from None
 
 
-def _from_anywhere(release: str, wheel: str) -> dict[str, Any]:
-    """An installed CLI of that release saves the download. The wheel alone needs no Python 3.10."""
+def _describe_release(release: str, wheel: str) -> dict[str, Any]:
+    """Return the description of a release's schema, from an installed CLI if there is one, or from its wheel.
+
+    An installed CLI saves the download. Reading the wheel needs no Python 3.10, as installing the CLI would.
+    """
     for folder in cache_folder().glob("cli-*"):
-        if Sdk(folder).is_ready and any(
-            folder.glob(f"lib/*/site-packages/acryl_datahub-{release}.dist-info")
-        ):
-            return _from_environment(Sdk(folder))
-    from gate.model.sdk.releases import describe_wheel
+        installed = folder.glob(f"lib/*/site-packages/acryl_datahub-{release}.dist-info")
+        if Sdk(folder).is_ready and any(installed):
+            return _describe_installed(Sdk(folder))
+    from gate.model.sdk.releases import describe_wheel  # only a download pays for this import
 
     return describe_wheel(release, wheel)

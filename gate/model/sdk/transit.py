@@ -1,4 +1,4 @@
-"""Has the pinned SDK itself confirm what the gate expects the CLI to send."""
+"""Have the pinned SDK itself confirm what the gate predicts that the CLI sends."""
 
 import json
 import tempfile
@@ -18,14 +18,15 @@ from gate.model.sdk.environment import Sdk
 from gate.text import plural
 from gate.values import ABSENT, find_differences
 
-Sent = str | list[list[Any]]  # of one record: why the SDK refuses it, or its proposals
+Sent = str | list[list[Any]]  # for one record: the reason why the SDK refuses it, or its proposals
 
 _SCRIPT = Path(__file__).with_name("rebuild_records.py")
 _ENVELOPE = ("entityUrn", "entityType", "aspectName", "changeType")
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
-def rebuild(sdk: Sdk, file: Path, *, env: Mapping[str, str], seconds: float) -> list[Sent]:
+def rebuild_with_sdk(sdk: Sdk, file: Path, *, env: Mapping[str, str], seconds: float) -> list[Sent]:
+    """Run the real SDK on a file, and return what it would send for each record."""
     with tempfile.TemporaryDirectory(dir=env.get("TMPDIR")) as folder:
         done = process.run([sdk.python, "-I", _SCRIPT, file, folder], env=env, seconds=seconds)
         if not done.ok:
@@ -34,45 +35,50 @@ def rebuild(sdk: Sdk, file: Path, *, env: Mapping[str, str], seconds: float) -> 
         return [sent for share in sorted(Path(folder).iterdir()) for sent in json.loads(share.read_bytes())]
 
 
-def transit_findings(sent: list[Sent], document: Document, proposals: Iterable[Proposal]) -> list[Finding]:
-    """An `sdk-rewrite` wherever the SDK refuses a record, or would send other than these proposals."""
-    foreseen = defaultdict(list)
+def compare_with_sdk(sent: list[Sent], document: Document, proposals: Iterable[Proposal]) -> list[Finding]:
+    """Return an `sdk-rewrite` finding wherever the SDK refuses a record or departs from `proposals`."""
+    predicted = defaultdict(list)
     for proposal in proposals:
-        foreseen[proposal.record].append(proposal)
+        predicted[proposal.record].append(proposal)
     return [
         replace(finding, file=document.name, record=number, line=document.line(number))
         for number, actual in zip(range(document.count), sent, strict=True)
-        for finding in _disagreements(foreseen[number], actual)
+        for finding in _compare_record(predicted[number], actual)
     ]
 
 
-def _disagreements(foreseen: list[Proposal], sent: Sent) -> Iterator[Finding]:
+def _compare_record(predicted: list[Proposal], sent: Sent) -> Iterator[Finding]:
+    """Yield a finding for each way in which the SDK's proposals for one record differ from the predicted
+    ones.
+    """
     if isinstance(sent, str):
         yield Code.SDK_REWRITE.finding("the pinned SDK refuses the record", output=sent)
-    elif len(sent) != len(foreseen):
-        message = f"the pinned SDK makes {plural(len(sent), 'proposal')} of the record, not {len(foreseen)}"
+    elif len(sent) != len(predicted):
+        message = f"the pinned SDK makes {plural(len(sent), 'proposal')} of the record, not {len(predicted)}"
         yield Code.SDK_REWRITE.finding(message)
     else:
-        for proposal, (*envelope, text) in zip(foreseen, sent, strict=True):
-            ours = [proposal.urn, proposal.entity_type, proposal.aspect, proposal.change_type]
-            if ours != envelope:
-                named = (dict(zip(_ENVELOPE, side, strict=True)) for side in (ours, envelope))
-                yield from _changes(proposal, "proposal", *named)
+        for proposal, (*envelope, text) in zip(predicted, sent, strict=True):
+            expected = [proposal.urn, proposal.entity_type, proposal.aspect, proposal.change_type]
+            if expected != envelope:
+                named = (dict(zip(_ENVELOPE, side, strict=True)) for side in (expected, envelope))
+                yield from _report_differences(proposal, "proposal", *named)
             value = ABSENT if text is None else parse_payload(text)
-            if not _surely_same(proposal.value, value):
-                yield from _changes(proposal, "value", proposal.value, value)
+            if not _is_surely_same(proposal.value, value):
+                yield from _report_differences(proposal, "value", proposal.value, value)
 
 
-def _surely_same(ours: Any, theirs: Any) -> bool:
-    if isinstance(ours, NotJson) and isinstance(theirs, NotJson):
+def _is_surely_same(expected: Any, actual: Any) -> bool:
+    """Compare two payloads quickly. False may also mean that they could not be compared this way."""
+    if isinstance(expected, NotJson) and isinstance(actual, NotJson):
         return True
     try:
-        return _canonical(ours) == _canonical(theirs)
+        return _canonical(expected) == _canonical(actual)
     except (TypeError, UnicodeError):  # no payload, or half a surrogate pair
         return False
 
 
-def _changes(proposal: Proposal, what: str, ours: Any, theirs: Any) -> Iterator[Finding]:
+def _report_differences(proposal: Proposal, what: str, expected: Any, actual: Any) -> Iterator[Finding]:
+    """Yield an `sdk-rewrite` finding for each difference in a proposal's envelope or value."""
     message = f"the pinned SDK would send another {what}"
-    for change in find_differences(ours, theirs):
+    for change in differences(expected, actual):
         yield Code.SDK_REWRITE.finding(message, urn=proposal.urn, aspect=proposal.aspect, **vars(change))

@@ -12,8 +12,8 @@ from gate.generation.expectations import unmet, unread
 from gate.generation.sentinels import Sentinels
 from gate.host.background import wait_for_result
 from gate.host.signals import extend_time_limit
-from gate.model.client.document import parse, unpacked
-from gate.model.sdk.transit import transit_findings
+from gate.model.client.document import decompress, parse
+from gate.model.sdk.transit import compare_with_sdk
 from gate.result import Upgrade
 from gate.run.artifact import Artifact, examine
 from gate.run.readback.deadlines import Deadlines
@@ -41,7 +41,7 @@ def check(run: Run, step: Step) -> CheckedVariant:
     profile, outputs = run.plan.profile, list(dict.fromkeys(producing.outputs(run)))
     sentinels, name = Sentinels(profile.producer.sentinels), str(run.plan.file or f"{run.variant.name}.json")
     for data in outputs:
-        sentinels.refuse_in_bytes(unpacked(data, name))
+        sentinels.refuse_in_bytes(decompress(data, name))
 
     filled, definitions = run.need(filling), []
     step.report(filled.findings)
@@ -109,7 +109,7 @@ def reconstruct(run: Run, step: Step) -> None:
     for each in run[check].files:
         if each.rebuilt:
             step.report(
-                transit_findings(
+                compare_with_sdk(
                     wait_for_result(each.rebuilt), each.analysis.document, each.analysis.proposals
                 )
             )

@@ -16,14 +16,14 @@ def hold(run: Run, step: Step) -> list[Check]:
     """Holds the catalog to the contracts as its users would find it, with what other files put there."""
     # Only a run that has contracts pays for YAML.
     from gate.checks.contracts.catalog import ENTITY_TYPES, ContractCatalog
-    from gate.checks.contracts.rules import hold_to_contracts
+    from gate.checks.contracts.rules import check_contracts
 
     subject = run[checking.check].subject
     stored = _stored_entities(run, ENTITY_TYPES, step)
     # What only an earlier file names is no dataset of this release, however well it meets its contract.
     written = {proposal.urn for proposal in subject.analysis.proposals}
     catalog = ContractCatalog(stored.aspects, stored.points, bindable=written)
-    findings, checks = hold_to_contracts(run.plan.contracts, catalog, datetime.now(timezone.utc))
+    findings, checks = check_contracts(run.plan.contracts, catalog, datetime.now(timezone.utc))
     step.report(findings)
     statuses = [check.status for check in checks]
     met, unmeasured = statuses.count("passed"), statuses.count("not-measured")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gate.checks.contracts.catalog import ContractCatalog
 from gate.checks.contracts.export import export
 from gate.checks.contracts.loading import bound_urns, load_contracts
-from gate.checks.contracts.rules import hold_to_contracts
+from gate.checks.contracts.rules import check_contracts
 from gate.checks.losses.analysis import analyse
 from gate.model.client.document import parse
 from gate.model.sdk.schema import load_schema
@@ -72,7 +72,7 @@ def contents(folder):
 
 def assert_exports_faithfully(catalog, folder):
     export(catalog, folder, None, NOW)
-    findings, checks = hold_to_contracts(load_contracts(folder, None), catalog, NOW)
+    findings, checks = check_contracts(load_contracts(folder, None), catalog, NOW)
     assert [finding for finding in findings if finding.severity == "error"] == []
     before = contents(folder)
     assert {draft.state for draft in export(catalog, folder, None, NOW)} == {"unchanged"}
@@ -129,7 +129,8 @@ def test_a_contract_that_holds_is_not_touched(run_export, folder):
     (folder / "ours.yml").write_text(WRITTEN.replace("id: orders", "id:    orders"))
     before = contents(folder)
     outcome = run_export(ID, LEGACY, AMOUNT, ownership=owned("corpGroup:finance"))
-    assert (outcome.status, outcome.text) == (0, f"unchanged  {folder}/ours.yml\n")
+    assert outcome.status == 0
+    assert outcome.text == f"unchanged  {folder}/ours.yml\n"
     assert contents(folder) == before
 
 
@@ -141,15 +142,17 @@ def test_a_change_touches_only_its_own_line(run_export, folder, tmp_path, start,
     (folder / "ours.yml").symlink_to(real)
     run_export(ID | {"nullable": True}, LEGACY, AMOUNT).assert_passed()
     assert real.read_bytes() == start + text.replace("true  # always", "false # always").encode()
-    assert (real.stat().st_mode & 0o777, [*contents(folder)]) == (0o640, ["ours.yml"])
+    assert real.stat().st_mode & 0o777 == 0o640
+    assert [*contents(folder)] == ["ours.yml"]
 
 
 def test_what_the_metadata_no_longer_shows_is_kept_as_a_comment(run_export, folder):
     (file := folder / "ours.yml").write_text(WRITTEN)
     outcome = run_export(ID, AMOUNT, field("note"), ownership=owned("corpuser:etl"))
-    assert (outcome.status, outcome.text) == (0, f"  updated  {file}\n")
+    assert outcome.status == 0
+    assert outcome.text == f"  updated  {file}\n"
     [merged] = load_contracts(folder, "PROD")
-    assert [each["name"] for each in merged.objects[0]["properties"]] == ["id", "amount", "note"]
+    assert [entry["name"] for entry in merged.objects[0]["properties"]] == ["id", "amount", "note"]
     assert merged.body["team"] == [{"username": "etl", "role": "owner"}]
     text = file.read_text()
     assert [
@@ -167,7 +170,8 @@ def test_and_so_is_a_classification_that_another_tag_replaces(run_export, folder
 def test_a_file_that_is_silent_on_columns_and_owners_takes_none_out(run_export, folder):
     (folder / "ours.yml").write_text(WRITTEN)
     outcome = run_export(status={"removed": False})
-    assert (outcome.status, (folder / "ours.yml").read_text()) == (0, WRITTEN)
+    assert outcome.status == 0
+    assert (folder / "ours.yml").read_text() == WRITTEN
     assert "warning[contract-broken]: orders: `finance` is not an owner" in outcome.out
 
 
@@ -222,8 +226,9 @@ def test_names_collide_with_no_file_and_stay_in_the_folder(folder):
         URN.replace("shop.orders", name) for name in ("a/b", "A/B", "a b", "../../x", "é" * 40, "y" * 400)
     ]
     export(ContractCatalog({(urn, "status"): {} for urn in urns}, {}), folder, None, NOW)
-    assert (ours.read_text(), len({name.lower() for name in contents(folder)})) == (HEAD, len(urns) + 1)
-    assert {urn for each in load_contracts(folder, None) for urn in bound_urns(each.body)} == set(urns)
+    assert ours.read_text() == HEAD
+    assert len({name.lower() for name in contents(folder)}) == len(urns) + 1
+    assert {urn for entry in load_contracts(folder, None) for urn in bound_urns(entry.body)} == set(urns)
 
 
 _TEXT = st.text(max_size=6) | st.sampled_from(["{ENV}", "no", "1.0", "a: b #c", "2026-01-01", "x\n y\n", "~"])
@@ -237,7 +242,7 @@ _FIELDS = st.builds(
     isPartOfKey=st.booleans(),
     description=_TEXT,
 )
-_SCHEMAS = st.lists(_FIELDS, min_size=1, max_size=6, unique_by=lambda each: each["fieldPath"])
+_SCHEMAS = st.lists(_FIELDS, min_size=1, max_size=6, unique_by=lambda entry: entry["fieldPath"])
 _OWNERS = st.lists(st.sampled_from(["corpuser:a", "corpGroup:a", "corpuser:b%40c"]), unique=True)
 
 
@@ -265,7 +270,7 @@ def test_any_dataset_exported_over_any_other_passes_keeps_comments_and_then_rest
             assert [comment for comment in comments if comment not in text] == []
             promised = {check.name.partition("/column/")[2] for check in checks}
             found = {catalog.datasets[URN].column(name).name for name in promised if name}
-            assert found >= {each["fieldPath"] for each in fields}
+            assert found >= {entry["fieldPath"] for entry in fields}
 
 
 @pytest.mark.parametrize("name", ["kafka", "iceberg-profile", "dbt-patch-lineage", "patch-complex", "looker"])
@@ -273,5 +278,6 @@ def test_real_connectors_output_meets_its_own_export_in_full(corpus, sdk, folder
     data = (corpus / f"{name}.json").read_bytes()
     catalog = ContractCatalog.foreseen(analyse(parse(data, name), load_schema(sdk)).expected)
     findings, checks = assert_exports_faithfully(catalog, folder)
-    assert (findings, {check.urn for check in checks}) == ([], catalog.datasets.keys())
+    assert findings == []
+    assert {check.urn for check in checks} == catalog.datasets.keys()
     assert all(json.dumps(urn).encode() in data for urn in catalog.datasets)

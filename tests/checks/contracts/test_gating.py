@@ -20,7 +20,7 @@ env = "PROD"
 
 def rules(outcome):
     lines = (outcome.evidence / "records.jsonl").read_text().splitlines()
-    return {each["name"]: each["status"] for each in map(json.loads, lines) if each["kind"] == "contract"}
+    return {entry["name"]: entry["status"] for entry in map(json.loads, lines) if entry["kind"] == "contract"}
 
 
 def fields_of(metadata, table):
@@ -58,7 +58,7 @@ def test_a_real_producers_output_meets_its_exported_contracts(gms_gate, sqlite_o
 def test_and_fails_them_with_the_column_named(gms_gate, sqlite_output, exported, tmp_path, change, message):
     metadata = json.loads(sqlite_output.read_bytes())
     fields = fields_of(metadata, "trees")
-    change(fields, next(each for each in fields if each["fieldPath"] == "variety"))
+    change(fields, next(entry for entry in fields if entry["fieldPath"] == "variety"))
     outcome = gms_gate(
         "rehearse", "--file", write_json(tmp_path / "m.json", metadata), "--contracts", exported
     )
@@ -104,7 +104,8 @@ def test_an_unbound_contract_fails_and_so_does_an_unmeasured_rule_under_strict(g
     write_json(measured[-1] / "refunds.yaml", contract(id="refunds", **binding(OTHER)))
     outcome = gms_gate("rehearse", *measured, "--strict")
     [finding] = outcome.assert_rejected("contract-unbound", 1, "contracts")
-    assert (finding["urn"], rules(outcome)["refunds/dataset"]) == (OTHER, "failed")
+    assert finding["urn"] == OTHER
+    assert rules(outcome)["refunds/dataset"] == "failed"
     outcome.assert_rejected("contract-not-measured", 1, "contracts")
 
 

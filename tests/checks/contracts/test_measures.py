@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.contracts import NOW, OTHER, URN, binding, contract, field, hold, schema
+from tests.support.contracts import NOW, OTHER, URN, binding, check_contract, contract, field, schema
 
 PASSED, FAILED, UNMEASURED = "passed", "failed", "not-measured"
 RED, NONE_GIVEN = {"value": "red", "frequency": 60}, {"value": "N/A", "frequency": 30}
@@ -19,7 +19,7 @@ def profiled(element, urn=URN, native="text", **stats):
         "fieldProfiles": [{"fieldPath": "c", "nullCount": 10, **stats}],
     }
     body = contract({"name": "c", **element}, **binding(urn))
-    statuses, _ = hold(body, field("c", native=native), urn=urn, datasetProfile=[point])
+    statuses, _ = check_contract(body, field("c", native=native), urn=urn, datasetProfile=[point])
     return list(statuses.values())[-1]
 
 
@@ -95,19 +95,21 @@ def test_type_options(logical, options, stats, status):
 )
 def test_the_type_of_an_arrays_items(native, status):
     body = contract({"name": "c", "logicalType": "array", "items": {"logicalType": "integer"}})
-    assert hold(body, field("c", "Array", native))[0]["logicalType/c[]"] == status
+    assert check_contract(body, field("c", "Array", native))[0]["logicalType/c[]"] == status
 
 
 def test_another_partitioning_key_breaks_the_promise():
     body = contract({"name": "c", "partitioned": True})
-    assert hold(body, field("c"), field("day", isPartitioningKey=True))[0]["partitioned/c"] == FAILED
+    assert (
+        check_contract(body, field("c"), field("day", isPartitioningKey=True))[0]["partitioned/c"] == FAILED
+    )
 
 
 @pytest.mark.parametrize(("names", "status"), [(["a", "b", "c"], PASSED), (["a"], UNMEASURED)])
 def test_columns_that_hold_the_key_have_no_duplicates(names, status):
     rule = {"id": "q", "metric": "duplicateValues", "mustBe": 0, "arguments": {"properties": names}}
     fields = (field(name, isPartOfKey=name != "c") for name in "abc")
-    assert hold(contract(table={"quality": [rule]}), *fields)[0]["quality/q"] == status
+    assert check_contract(contract(table={"quality": [rule]}), *fields)[0]["quality/q"] == status
 
 
 UNIQUE = [{"unique": True}, {"quality": [{"metric": "duplicateValues", "mustBe": 0}]}]
@@ -118,15 +120,16 @@ def test_a_profile_outranks_what_the_schema_declares(promise):
     stats = {"fieldPath": "c", "nullCount": 10, "uniqueCount": 5}
     point = {"timestampMillis": 1, "rowCount": 100, "fieldProfiles": [stats]}
     body, column = contract({"name": "c", **promise}), field("c", isPartOfKey=True)
-    [finding] = hold(body, column, datasetProfile=[point])[1]
-    assert (finding.severity, finding.aspect) == ("error", "datasetProfile")
+    [finding] = check_contract(body, column, datasetProfile=[point])[1]
+    assert finding.severity == "error"
+    assert finding.aspect == "datasetProfile"
 
 
 @pytest.mark.parametrize("promise", UNIQUE)
 @pytest.mark.parametrize(("platform", "key"), [("kafka", ["c"]), ("postgres", ["c", "hidden"])])
 def test_a_messages_key_and_a_part_of_a_key_are_not_unique(promise, platform, key):
     urn, aspects = URN.replace("postgres", platform), {"schemaMetadata": schema(field("c"), primaryKeys=key)}
-    statuses, _ = hold(contract({"name": "c", **promise}, **binding(urn)), urn=urn, aspects=aspects)
+    statuses, _ = check_contract(contract({"name": "c", **promise}, **binding(urn)), urn=urn, aspects=aspects)
     assert list(statuses.values())[-1] == UNMEASURED
 
 
@@ -152,14 +155,15 @@ def test_relationships_are_foreign_keys(to, status):
     body = contract(column, table={"relationships": [{"from": "orders.refund", "to": to}]})
     target = {"id": "c2", "name": "key", "physicalName": "id"}
     body["schema"].append({"id": "t2", "name": "Returns", "physicalName": "refunds", "properties": [target]})
-    statuses, _ = hold(body, aspects={"schemaMetadata": schema(field("refund"), foreignKeys=[key])})
-    assert (statuses["relationships/refund"], statuses["relationships"]) == (status, status)
+    statuses, _ = check_contract(body, aspects={"schemaMetadata": schema(field("refund"), foreignKeys=[key])})
+    assert statuses["relationships/refund"] == status
+    assert statuses["relationships"] == status
 
 
 def asserted(body, info, *results):
     urn = "urn:li:assertion:a1"
     runs = [{"timestampMillis": time, "result": result} for time, result in enumerate(results)]
-    statuses, _ = hold(
+    statuses, _ = check_contract(
         body, aspects={(urn, "assertionInfo"): info}, series={(urn, "assertionRunEvent"): runs}
     )
     return list(statuses.values())[-1]
@@ -216,14 +220,14 @@ def test_a_query_is_held_to_the_contracts_own_bound(value, status):
 def test_a_frequency_holds_while_no_update_is_overdue(hours_ago, status):
     body = contract(slaProperties=[{"property": "frequency", "value": "daily"}])
     operation = {"lastUpdatedTimestamp": NOW.timestamp() * 1000 - hours_ago * 3_600_000}
-    assert hold(body, operation=[operation])[0]["sla/frequency"] == status
+    assert check_contract(body, operation=[operation])[0]["sla/frequency"] == status
 
 
 @pytest.mark.parametrize(("promised", "status"), [("2026-03-01T00:00:00Z", PASSED), ("2026-04-01", FAILED)])
 def test_the_end_of_life_does_not_come_early(promised, status):
     body = contract(slaProperties=[{"property": "endOfLife", "value": promised}])
     aspects = {"deprecation": {"decommissionTime": int(NOW.timestamp() * 1000)}}
-    assert hold(body, aspects=aspects)[0]["sla/endOfLife"] == status
+    assert check_contract(body, aspects=aspects)[0]["sla/endOfLife"] == status
 
 
 def test_whatever_is_not_measured_names_an_aspect_that_would():
@@ -244,10 +248,12 @@ def test_whatever_is_not_measured_names_an_aspect_that_would():
     levels = [
         {"property": name, "value": "1 d"} for name in ("latency", "frequency", "retention", "endOfLife")
     ]
-    _, findings = hold(contract(column, table={"quality": rules}, slaProperties=levels), field("c", "Null"))
+    _, findings = check_contract(
+        contract(column, table={"quality": rules}, slaProperties=levels), field("c", "Null")
+    )
     aspects = "schemaMetadata|globalTags|datasetProfile|assertionRunEvent|operation|deprecation"
     assert len(findings) == 18
-    assert [each.message for each in findings if not re.search(f"`({aspects})`", each.message)] == []
+    assert [finding.message for finding in findings if not re.search(f"`({aspects})`", finding.message)] == []
 
 
 POSTGRES = {"type": "postgresql", "host": "db", "port": 5432, "database": "sales", "schema": "shop"}
@@ -258,11 +264,11 @@ KAFKA = {"type": "kafka", "host": "broker"}
 def served(server, datasets, table="ORDERS"):
     """Datasets are written `platform,name,fabric`."""
     body = contract(table={"physicalName": table}, customProperties=[], servers=[{"server": "s", **server}])
-    urns = [f"urn:li:dataset:(urn:li:dataPlatform:{each})" for each in datasets]
+    urns = [f"urn:li:dataset:(urn:li:dataPlatform:{name})" for name in datasets]
     instance = {"instance": "urn:li:dataPlatformInstance:(urn:li:dataPlatform:kafka,main)"}
     aspects = {(urn, "status"): {"removed": True} for urn in urns}  # so that a finding names each bound one
     aspects |= {(urn, "dataPlatformInstance"): instance for urn in urns}
-    [finding] = hold(body, urn=urns[0], aspects=aspects)[1]
+    [finding] = check_contract(body, urn=urns[0], aspects=aspects)[1]
     return urns.index(finding.urn) if finding.urn else finding
 
 
@@ -297,14 +303,12 @@ def test_servers_identify_a_dataset(server, datasets):
 )
 def test_servers_that_identify_no_one_dataset_bind_none(datasets, words):
     finding = served(POSTGRES, datasets)
-    assert (str(finding.code), finding.severity, words in finding.message) == (
-        "contract-unbound",
-        "error",
-        True,
-    )
+    assert str(finding.code) == "contract-unbound"
+    assert finding.severity == "error"
+    assert words in finding.message
 
 
 def test_a_soft_deleted_namesake_does_not_make_a_server_ambiguous():
     body = contract(customProperties=[], servers=[{"server": "s", **POSTGRES}])
     retired = {(URN.replace("orders", "ORDERS"), "status"): {"removed": True}}
-    assert hold(body, aspects=retired) == ({"dataset": PASSED}, [])
+    assert check_contract(body, aspects=retired) == ({"dataset": PASSED}, [])

@@ -1,6 +1,17 @@
 import pytest
 
-from tests.support.contracts import NOW, OTHER, URN, binding, contract, field, hold, owned, schema, tagged
+from tests.support.contracts import (
+    NOW,
+    OTHER,
+    URN,
+    binding,
+    check_contract,
+    contract,
+    field,
+    owned,
+    schema,
+    tagged,
+)
 
 PASSED, FAILED, UNMEASURED = "passed", "failed", "not-measured"
 V2 = "[version=2.0].[type=Order]"
@@ -8,7 +19,7 @@ V2 = "[version=2.0].[type=Order]"
 
 def test_extra_columns_are_allowed_and_a_missing_one_is_one_finding():
     body = contract({"name": "id", "required": True}, {"name": "amount", "required": True})
-    statuses, [finding] = hold(body, field("id"), field("amounts"), field("note"))
+    statuses, [finding] = check_contract(body, field("id"), field("amounts"), field("note"))
     assert statuses == {
         "dataset": PASSED,
         "column/id": PASSED,
@@ -17,7 +28,9 @@ def test_extra_columns_are_allowed_and_a_missing_one_is_one_finding():
         "required/amount": FAILED,
     }
     assert finding.message == "orders: the column `amount` is missing; did you mean `amounts`?"
-    assert (finding.urn, finding.aspect, finding.file) == (URN, "schemaMetadata", "orders.yaml")
+    assert finding.urn == URN
+    assert finding.aspect == "schemaMetadata"
+    assert finding.file == "orders.yaml"
 
 
 @pytest.mark.parametrize(
@@ -68,12 +81,12 @@ def test_extra_columns_are_allowed_and_a_missing_one_is_one_finding():
     ],
 )
 def test_a_promise_about_a_column(promise, stored, status):
-    statuses, _ = hold(contract({"name": "c", **promise}), field("c", **stored))
+    statuses, _ = check_contract(contract({"name": "c", **promise}), field("c", **stored))
     assert statuses == {"dataset": PASSED, "column/c": PASSED, f"{next(iter(promise))}/c": status}
 
 
 def test_an_optional_column_may_be_stricter():
-    assert hold(contract({"name": "c", "required": False}), field("c", nullable=False))[1] == []
+    assert check_contract(contract({"name": "c", "required": False}), field("c", nullable=False))[1] == []
 
 
 @pytest.mark.parametrize(
@@ -89,7 +102,7 @@ def test_an_optional_column_may_be_stricter():
     ],
 )
 def test_how_a_column_is_found(element, path, status):
-    assert list(hold(contract(element), field(path))[0].values()) == [PASSED, status]
+    assert list(check_contract(contract(element), field(path))[0].values()) == [PASSED, status]
 
 
 @pytest.mark.parametrize(
@@ -102,15 +115,15 @@ def test_how_a_column_is_found(element, path, status):
 def test_nested_properties_and_array_items(paths):
     items = {"logicalType": "object", "properties": [{"name": "sku", "required": True}]}
     body = contract({"name": "lines", "logicalType": "array", "items": items})
-    assert hold(body, field(paths[0], "Array"), field(paths[1]))[1] == []
-    [finding] = hold(body, field(paths[0], "Array"), field(paths[1], nullable=True))[1]
+    assert check_contract(body, field(paths[0], "Array"), field(paths[1]))[1] == []
+    [finding] = check_contract(body, field(paths[0], "Array"), field(paths[1], nullable=True))[1]
     assert finding.message == "orders: the required column `lines.sku` is nullable"
 
 
 def test_what_has_no_field_of_its_own_is_not_measured():
     buyer = {"name": "buyer", "required": True, "properties": [{"name": "id"}]}
     notes = {"name": "notes", "items": {"logicalType": "string"}}
-    statuses, _ = hold(contract(buyer, notes), field("buyer.id"), field("notes", "Array"))
+    statuses, _ = check_contract(contract(buyer, notes), field("buyer.id"), field("notes", "Array"))
     unmet = {name: status for name, status in statuses.items() if status != PASSED}
     assert unmet == {"required/buyer": UNMEASURED, "logicalType/notes[]": UNMEASURED}
 
@@ -118,7 +131,7 @@ def test_what_has_no_field_of_its_own_is_not_measured():
 def test_a_messages_key_does_not_vouch_for_its_value():
     key = field("[version=2.0].[key=True].[type=Key].[type=long].id", nullable=False)
     value = field(f"{V2}.[type=long].id", nullable=True)
-    assert hold(contract({"name": "id", "required": True}), key, value)[0]["required/id"] == FAILED
+    assert check_contract(contract({"name": "id", "required": True}), key, value)[0]["required/id"] == FAILED
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -128,14 +141,17 @@ def test_one_record_of_a_union_does_not_vouch_for_another(order):
         field("[version=2.0].[type=union].[type=Paid].[type=string].id", nullable=True),
     ]
     body = contract({"name": "id", "required": True, "logicalType": "number", "physicalType": "long"})
-    statuses, _ = hold(body, *fields[::order])
+    statuses, _ = check_contract(body, *fields[::order])
     assert list(statuses.values())[2:] == [FAILED, UNMEASURED, UNMEASURED]
 
 
 def test_a_union_speaks_for_its_members():
     union = field(f"{V2}.[type=array].[type=union].ids", "Array")
     member = field(f"{V2}.[type=array].[type=union].[type=long].ids", "Number", nullable=True)
-    assert hold(contract({"name": "ids", "required": True, "logicalType": "array"}), union, member)[1] == []
+    assert (
+        check_contract(contract({"name": "ids", "required": True, "logicalType": "array"}), union, member)[1]
+        == []
+    )
 
 
 @pytest.mark.parametrize(
@@ -145,7 +161,10 @@ def test_a_union_speaks_for_its_members():
 def test_the_primary_key_is_exactly_the_promised_one(marked, listed, status):
     fields = (field(name, isPartOfKey=name in marked) for name in "ab")
     aspects = {"schemaMetadata": schema(*fields, primaryKeys=list(listed))}
-    assert hold(contract({"name": "a", "primaryKey": True}), aspects=aspects)[0]["primaryKey"] == status
+    assert (
+        check_contract(contract({"name": "a", "primaryKey": True}), aspects=aspects)[0]["primaryKey"]
+        == status
+    )
 
 
 @pytest.mark.parametrize(
@@ -166,7 +185,7 @@ def test_the_primary_key_is_exactly_the_promised_one(marked, listed, status):
 )
 def test_where_a_columns_tag_may_be(aspects, status):
     column = field(f"{V2}.[type=string].c", tags=["1f3a"])
-    statuses, _ = hold(contract({"name": "c", "classification": "pii"}), column, aspects=aspects)
+    statuses, _ = check_contract(contract({"name": "c", "classification": "pii"}), column, aspects=aspects)
     assert statuses["classification/c"] == status
 
 
@@ -181,19 +200,19 @@ def test_owners(as_object):
         {"username": "analyst", "role": "reader"},
     ]
     body = contract(team={"members": team} if as_object else team)
-    assert hold(body, aspects={"ownership": owned("corpuser:data%40example.com", "corpGroup:finance")})[
-        0
-    ] == {
+    assert check_contract(
+        body, aspects={"ownership": owned("corpuser:data%40example.com", "corpGroup:finance")}
+    )[0] == {
         "dataset": PASSED,
         "owner/Data@example.com": PASSED,
         "owner/urn:li:corpGroup:finance": PASSED,
         "owner/absent": FAILED,
     }
-    assert len(hold(body)[1]) == 3
+    assert len(check_contract(body)[1]) == 3
 
 
 def test_a_removed_dataset_keeps_no_promise():
-    assert hold(contract(), aspects={"status": {"removed": True}})[0] == {"dataset": FAILED}
+    assert check_contract(contract(), aspects={"status": {"removed": True}})[0] == {"dataset": FAILED}
 
 
 @pytest.mark.parametrize(
@@ -205,18 +224,19 @@ def test_a_removed_dataset_keeps_no_promise():
     ],
 )
 def test_a_contract_without_its_dataset_is_a_finding(keys, words):
-    [finding] = hold(contract(**keys))[1]
-    assert (str(finding.code), finding.severity) == ("contract-unbound", "error")
+    [finding] = check_contract(contract(**keys))[1]
+    assert str(finding.code) == "contract-unbound"
+    assert finding.severity == "error"
     assert words in finding.message
 
 
 def test_several_urns_are_alternatives():
-    assert hold(contract(**binding([OTHER, URN])))[0] == {"dataset": PASSED}
+    assert check_contract(contract(**binding([OTHER, URN])))[0] == {"dataset": PASSED}
 
 
 def test_the_contracts_urn_goes_to_the_object_of_that_name():
     tables = [{"name": name, "properties": [{"name": f"of_{name}"}]} for name in ("refunds", "orders")]
-    assert hold(contract(schema=tables), field("of_orders"))[0] == {
+    assert check_contract(contract(schema=tables), field("of_orders"))[0] == {
         "object/refunds": UNMEASURED,
         "dataset": PASSED,
         "column/of_orders": PASSED,
@@ -230,9 +250,10 @@ def test_each_of_the_contracts_urns_goes_to_the_object_of_its_name():
     ]
     body = contract(schema=tables, **binding([URN, OTHER]))
     refunds = {(OTHER, "schemaMetadata"): schema(field("of_refunds"))}
-    assert hold(body, field("of_orders"), aspects=refunds)[1] == []
-    [finding] = hold(body, field("of_orders"))[1]
-    assert (str(finding.code), finding.urn) == ("contract-unbound", OTHER)
+    assert check_contract(body, field("of_orders"), aspects=refunds)[1] == []
+    [finding] = check_contract(body, field("of_orders"))[1]
+    assert str(finding.code) == "contract-unbound"
+    assert finding.urn == OTHER
 
 
 def count(**rule):
@@ -254,7 +275,7 @@ def count(**rule):
 )
 def test_every_comparison(comparison, bound, passing):
     for rows in (0, 9, 10, 11):
-        statuses, _ = hold(
+        statuses, _ = check_contract(
             count(**{comparison: bound}), datasetProfile=[{"timestampMillis": 1, "rowCount": rows}]
         )
         assert statuses["quality/rows"] == (PASSED if rows in passing else FAILED)
@@ -286,15 +307,16 @@ def profile(time, rows, kind="FULL_TABLE", partition="FULL_TABLE_SNAPSHOT"):
     ],
 )
 def test_the_newest_profile_of_the_whole_table_counts(rule, profiles, status):
-    assert hold(count(**{"mustBe": 5} | rule), datasetProfile=profiles)[0]["quality/rows"] == status
+    assert check_contract(count(**{"mustBe": 5} | rule), datasetProfile=profiles)[0]["quality/rows"] == status
 
 
 def test_null_counts_in_rows_and_in_percent():
     rules = [{"metric": "nullValues", "mustBeLessThan": 3, "unit": unit} for unit in ("rows", "percent")]
     points = [profile(1, 1000) | {"fieldProfiles": [{"fieldPath": "c", "nullCount": 20}]}]
-    statuses, _ = hold(contract({"name": "c", "quality": rules}), field("c"), datasetProfile=points)
+    statuses, _ = check_contract(contract({"name": "c", "quality": rules}), field("c"), datasetProfile=points)
     name = "quality/c/nullValues.mustBeLessThan"
-    assert (statuses[name], statuses[f"{name}#2"]) == (FAILED, PASSED)
+    assert statuses[name] == FAILED
+    assert statuses[f"{name}#2"] == PASSED
 
 
 def operation(hours_ago, kind="INSERT"):
@@ -314,9 +336,10 @@ def test_latency_in_its_units(value, unit):
     body = contract(
         slaProperties=[{"property": "latency", "value": value} | ({"unit": unit} if unit else {})]
     )
-    assert hold(body, operation=[operation(90), operation(36)])[0]["sla/latency"] == PASSED
-    [finding] = hold(body, operation=[operation(37), operation(1, "ALTER")])[1]
-    assert (finding.severity, finding.observed) == ("error", "updated 37.0 hours ago")
+    assert check_contract(body, operation=[operation(90), operation(36)])[0]["sla/latency"] == PASSED
+    [finding] = check_contract(body, operation=[operation(37), operation(1, "ALTER")])[1]
+    assert finding.severity == "error"
+    assert finding.observed == "updated 37.0 hours ago"
 
 
 @pytest.mark.parametrize(
@@ -332,7 +355,7 @@ def test_latency_in_its_units(value, unit):
 )
 def test_a_service_level_that_cannot_be_measured(level, operations):
     body = contract(slaProperties=[{"id": "s", "property": "latency", "value": 4, "unit": "d"} | level])
-    assert hold(body, operation=operations)[0]["sla/s"] == UNMEASURED
+    assert check_contract(body, operation=operations)[0]["sla/s"] == UNMEASURED
 
 
 def test_a_service_level_is_for_the_object_that_it_names():
@@ -342,7 +365,7 @@ def test_a_service_level_is_for_the_object_that_it_names():
         for name in ("orders", "typo")
     ]
     body = contract(schema=tables, slaProperties=levels)
-    statuses, _ = hold(body, aspects={(OTHER, "status"): {}}, operation=[operation(0)])
+    statuses, _ = check_contract(body, aspects={(OTHER, "status"): {}}, operation=[operation(0)])
     assert {name: status for name, status in statuses.items() if "sla" in name} == {
         "sla/orders": PASSED,
         "sla/typo": UNMEASURED,

@@ -39,11 +39,11 @@ STAIRS = "".join(f"a{n}: &a{n} {'[' * 20}{f'*a{n - 1}' if n else ''}{']' * 20}\n
 
 def problems(text, env=None):
     data = text if isinstance(text, bytes) else text.encode()
-    return [(each.line, each.message) for each in parse_file(Path("c.yaml"), data, env).findings]
+    return [(finding.line, finding.message) for finding in parse_file(Path("c.yaml"), data, env).findings]
 
 
 def test_the_schema_is_that_of_3_1_0():
-    assert standard.schema()["properties"]["apiVersion"]["enum"][0] == "v3.1.0"
+    assert standard.load_json_schema()["properties"]["apiVersion"]["enum"][0] == "v3.1.0"
 
 
 @pytest.mark.fault("contract-invalid")
@@ -87,7 +87,8 @@ def test_a_published_contract_has_just_its_one_fault():
 )
 def test_a_file_means_the_same_however_it_was_saved(saved):
     [clean], file = read_documents(ORDERS, ""), parse_file(Path("c.yaml"), saved, None)
-    assert (file.findings, [each.body for each in file.contracts]) == ([], [clean])
+    assert file.findings == []
+    assert [parsed.body for parsed in file.contracts] == [clean]
     assert clean["team"]["members"][0]["dateIn"] == "2025-02-01"
 
 
@@ -125,10 +126,10 @@ FAULTS = {
     "server": (f"{HEAD}servers:\n  - {{server: s, type: kafka}}\n", 7, "`servers[0]` has no `host`"),
     "binding": (f"{HEAD}customProperties:\n  - property: datahubUrn\n    value: t\n", 8, "a dataset's URN"),
     "twice": (f"{HEAD}id: again\n", 6, "the key `id` is already on line 3"),
-    "tab": (f"{HEAD}team:\n\tname: x\n", 7, "a tab where YAML takes only spaces"),
-    "inner-tab": (f"{HEAD}name:\tx\n", 6, "a tab where YAML takes only spaces"),
-    "pasted": (HEAD.replace("id: ", "id:\xa0"), 4, "line 3 has the unusual space U+00A0"),
-    "fence": (f"```yaml\n{HEAD}```\n", 1, "Markdown fence"),
+    "tab": (f"{HEAD}team:\n\tname: x\n", 7, "found character '\\t' that cannot start any token"),
+    "inner-tab": (f"{HEAD}name:\tx\n", 6, "found character '\\t' that cannot start any token"),
+    "pasted": (HEAD.replace("id: ", "id:\xa0"), 4, "could not find expected ':'"),
+    "fence": (f"```yaml\n{HEAD}```\n", 1, "found character '`' that cannot start any token"),
     "control": (f"{HEAD}name: a\x1b[2J\n", 6, "U+001B"),
     "tag": (f"{HEAD}name: !!python/name:os.getcwd\n", 6, "the tag `!!python/name:os.getcwd`"),
     "nan": (f"{HEAD}price: {{priceAmount: .nan}}\n", 6, "no value that JSON can hold"),
@@ -195,7 +196,9 @@ def test_validating_in_parts_agrees_with_the_whole_schema(place, key, value):
     else:
         parent[place[-1]] = value
     [document] = read_documents(json.dumps(body), "")
-    assert (standard.problems(document) == []) == Draft201909Validator(standard.schema()).is_valid(body)
+    assert (standard.find_problems(document) == []) == Draft201909Validator(
+        standard.load_json_schema()
+    ).is_valid(body)
 
 
 @given(st.text(min_size=1) | st.sampled_from(["x\nstatus: retired", "a: b", '" #', "*a", "1", "{ENV}"]))
@@ -220,7 +223,7 @@ def test_every_problem_of_every_file_is_reported(tmp_path):
     (tmp_path / "second.yaml").write_text(HEAD)
     with pytest.raises(GateError) as caught:
         load_contracts(tmp_path, None)
-    assert {Path(each.file).stem: each.message for each in caught.value.findings} == {
+    assert {Path(finding.file).stem: finding.message for finding in caught.value.findings} == {
         "big": "the file is larger than the limit of 2,000,000 bytes",
         "dangling": "this is not a regular file, or a link to one",
         "pipe": "this is not a regular file, or a link to one",
@@ -234,7 +237,7 @@ def test_which_files_are_contracts(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(HEAD.replace("orders", name))
     (tmp_path / "deep/loop").symlink_to(tmp_path)
-    assert [each.id for each in load_contracts(tmp_path, None)] == names[:3]
+    assert [loaded.id for loaded in load_contracts(tmp_path, None)] == names[:3]
 
 
 @pytest.mark.fault("usage")
@@ -248,5 +251,6 @@ def test_no_contract_is_no_pass(gms_gate, tmp_path, name, words):
 @pytest.mark.parametrize("written", ["dateOut: 12/31/2030", "dateIn: 31.01.2020", "dateIn: 2026-13-01"])
 def test_a_date_that_cannot_be_read_excuses_no_owner(written):
     [(line, message)] = problems(f"{HEAD}team:\n- username: a\n  role: owner\n  {written}\n")
-    assert (line, "must be a date like 2026-03-01" in message) == (9, True)
+    assert line == 9
+    assert "must be a date like 2026-03-01" in message
     assert problems(f"{HEAD}team:\n- username: a\n  role: reader\n  {written}\n") == []

@@ -122,7 +122,10 @@ SOUND = {
 def test_a_faulty_record_gets_one_error_that_says_why(analysed, record, code, words):
     analysis = analysed(tags("a", urn=r.WEATHER), record)
     (finding,) = analysis.findings
-    assert (str(finding.code), finding.severity, finding.record, finding.line) == (code, "error", 1, 3)
+    assert str(finding.code) == code
+    assert finding.severity == "error"
+    assert finding.record == 1
+    assert finding.line == 3
     assert words in finding.message
     assert (r.WEATHER, "globalTags") in analysis.expected.aspects
 
@@ -130,7 +133,8 @@ def test_a_faulty_record_gets_one_error_that_says_why(analysed, record, code, wo
 @pytest.mark.parametrize("record", SOUND.values(), ids=SOUND)
 def test_an_unusual_but_sound_record_passes(analysed, record):
     analysis = analysed(record)
-    assert (analysis.findings, analysis.records) == ([], 1)
+    assert analysis.findings == []
+    assert analysis.records == 1
 
 
 @pytest.mark.parametrize("payload", [None, {"json": {"removed": True}}])

@@ -23,7 +23,8 @@ ERRORS = {
 def test_each_case_gets_one_error_at_its_place(gms_gate):
     outcome = gms_gate("check", "--json", CASES)
     found = [(Path(f["file"]).stem, (f["code"], f["path"])) for f in json.loads(outcome.out)["findings"]]
-    assert (outcome.status, found) == (1, list(ERRORS.items()))
+    assert outcome.status == 1
+    assert found == list(ERRORS.items())
 
 
 @pytest.mark.fault("file-skipped")

@@ -1,4 +1,4 @@
-"""Holds the gate's reading of records against the pinned SDK's, and its fast path against its slow one."""
+"""Compare the gate's reading of records with the pinned SDK's, and its fast path with its slow one."""
 
 import json
 import random
@@ -9,13 +9,13 @@ import pytest
 
 from gate.findings import Code, GateError
 from gate.model.client.document import parse, read
-from gate.model.client.mistakes import missing_wrapper
 from gate.model.client.rebuild import QuickRebuild
+from gate.model.client.recognition import explain_missing_wrapper
 from gate.model.client.sending import send
 from gate.model.schema.conform import conform, conform_slowly
 from gate.model.schema.proposal import NotJson
 from gate.model.schema.shortcut import Unusual
-from gate.model.sdk.transit import rebuild, transit_findings
+from gate.model.sdk.transit import compare_with_sdk, rebuild_with_sdk
 from gate.text import compact
 from tests.support.generated import ENV, mutated, whole_model
 from tests.support.records import file_bytes, status, tags
@@ -31,17 +31,19 @@ BEYOND_THE_SDK = (
 
 
 class Readings:
+    """Read the same records with the gate (`ours`) and with the real SDK (`theirs`)."""
+
     def __init__(self, records, sdk, schema, folder):
         (file := folder / "metadata.json").write_bytes(file_bytes(records))
         self.document = read(file)
         self.ours = send(self.document, schema, limit=None)
-        self.theirs = rebuild(sdk, file, env=ENV, seconds=300)
-        self.disagreements = transit_findings(self.theirs, self.document, self.ours.proposals)
+        self.theirs = rebuild_with_sdk(sdk, file, env=ENV, seconds=300)
+        self.disagreements = compare_with_sdk(self.theirs, self.document, self.ours.proposals)
 
 
 @pytest.fixture(scope="module", params=["whole model", "corpus"])
 def readings(request, sdk, schema, tmp_path_factory):
-    """Of well-formed records and, after them, 1,500 mutants; `sound` counts the first."""
+    """Read well-formed records followed by 1,500 mutants. `sound` is the number of well-formed ones."""
     seeded = random.Random(2)
     if request.param == "corpus":
         files = sorted(request.getfixturevalue("corpus").glob("*.json"))
@@ -76,7 +78,7 @@ def test_a_record_is_failed_only_if_the_sdk_refuses_or_alters_it(readings):
         if number in said or isinstance(theirs, str):
             continue
         record = readings.document.records[number]
-        assert reasons[number] or missing_wrapper(record["aspect"]), record
+        assert reasons[number] or explain_missing_wrapper(record["aspect"]), record
         stated = record["aspect"].get("json") if isinstance(record.get("aspect"), dict) else None
         if stated and compact(stated) == compact(json.loads(theirs[0][-1])):
             # The SDK passes a boolean for a number, which the server does not.
@@ -93,9 +95,10 @@ def test_the_fast_paths_change_no_result(readings, schema, monkeypatch):
         ]
 
     monkeypatch.setattr(QuickRebuild, "__missing__", unusual)
-    monkeypatch.setattr("gate.model.client.records.RecordReader._ordinary", lambda *_: None)
+    monkeypatch.setattr("gate.model.client.records.RecordReader._read_ordinary_envelope", lambda *_: None)
     slow = send(readings.document, schema, limit=None)
-    assert (slow.findings, slow.rewrites) == (readings.ours.findings, readings.ours.rewrites)
+    assert slow.findings == readings.ours.findings
+    assert slow.rewrites == readings.ours.rewrites
     assert summary(slow) == summary(readings.ours)
     assert sum(proposal.proven for proposal in readings.ours.proposals) > 300
 
@@ -103,11 +106,9 @@ def test_the_fast_paths_change_no_result(readings, schema, monkeypatch):
         if (aspect := schema.aspects.get(proposal.aspect)) and not isinstance(proposal.value, NotJson):
             value, faults, losses = conform_slowly(aspect, proposal.value)
             quick = conform(aspect, proposal.value)
-            assert (repr(quick.value), list(quick.faults), list(quick.losses)) == (
-                repr(value),
-                faults,
-                losses,
-            )
+            assert repr(quick.value) == repr(value)
+            assert list(quick.faults) == faults
+            assert list(quick.losses) == losses
             assert not proposal.proven or (value is proposal.value and not faults and not losses)
 
 
@@ -115,7 +116,7 @@ def test_a_wrong_forecast_is_reported_with_its_place(sdk, schema, tmp_path):
     both = Readings([status(), tags("a"), status(), status(), {"aspect": None}], sdk, schema, tmp_path)
     first, second, third, _ = both.ours.proposals
     tampered = [first, replace(second, value={"tags": []}), replace(third, entity_type="chart")]
-    found = transit_findings(both.theirs, both.document, tampered)
+    found = compare_with_sdk(both.theirs, both.document, tampered)
     assert {finding.code for finding in found} == {Code.SDK_REWRITE}
     assert [(finding.record, finding.line, finding.path) for finding in found] == [
         (1, 3, "$.tags[0]"),
@@ -128,5 +129,5 @@ def test_a_wrong_forecast_is_reported_with_its_place(sdk, schema, tmp_path):
 
 def test_an_sdk_that_cannot_finish_is_no_pass(sdk, tmp_path):
     with pytest.raises(GateError) as raised:
-        rebuild(sdk, tmp_path / "absent.json", env=ENV, seconds=0.01)
+        rebuild_with_sdk(sdk, tmp_path / "absent.json", env=ENV, seconds=0.01)
     assert raised.value.findings[0].code is Code.OUT_OF_TIME

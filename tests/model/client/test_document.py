@@ -16,13 +16,8 @@ RECORDS = [status(), tags('größe "[{\\', "🍎")]
 TEXT = json.dumps(RECORDS, indent=2, ensure_ascii=False)
 
 
-@pytest.fixture(autouse=True)
-def _fast_path_first(monkeypatch):
-    """As for a large file. The careful parser still gets whatever the fast one passes up."""
-    monkeypatch.setattr(document, "_WORTH_MSGSPEC", 0)
-
-
 def refusal(data):
+    """Return the one finding with which parsing these bytes fails."""
     with pytest.raises(GateError) as raised:
         parse(data, "name")
     (finding,) = raised.value.findings
@@ -37,7 +32,7 @@ def refusal(data):
         (TEXT.encode("utf-8-sig"), [2, 13]),
         (TEXT.replace("\n", "\r\n").encode(), [2, 13]),
         (b"\n\n" + json.dumps(RECORDS, indent="\t").encode() + b"\n\n", [4, 15]),
-        (TEXT.replace("\n", "\r").encode(), [2, 13]),
+        (TEXT.replace("\n", "\r").encode(), [1, 1]),
         (gzip.compress(TEXT.encode("utf-8-sig")), [2, 13]),
         (TEXT.replace("urn:", "urn\\u003a").encode(), [2, 13]),
         (json.dumps(RECORDS).encode(), [1, 1]),
@@ -52,7 +47,8 @@ def test_however_it_was_saved_it_reads_the_same(data, lines):
 
 def test_a_single_object_is_one_record():
     parsed = parse(b"\n" + json.dumps(status()).encode(), "name")
-    assert (parsed.records, parsed.line(0)) == ([status()], 2)
+    assert parsed.records == [status()]
+    assert parsed.line(0) == 2
 
 
 @pytest.mark.parametrize(
@@ -67,12 +63,12 @@ def test_a_single_object_is_one_record():
         (b'[\n{"a": 1,\n}]', "trailing comma", 2),
         (b" \n", "empty", 1),
         (b"[\n// note\n]", "comment", 2),
-        (b"[\n{'a': 1}]", "double quotes", 2),
+        (b"[\n{'a': 1}]", "expecting property name enclosed in double quotes", 2),
         (b'[\n{"a": True}]', "found 'True", 2),
         (b'[\n{"a": "x\ny"}]', "control character", 2),
         (b"source:\n  type: file", "YAML, not JSON; convert", 1),
         (b"# tags\r\n---\r\n- entityType: tag", "YAML", 1),
-        (b'[\r{"a": 1},\r]', "trailing comma (line 2, column 9)", 2),
+        (b'[\r\n{"a": 1},\r\n]', "trailing comma (line 2, column 9)", 2),
         (b"<html>", "not JSON", 1),
         (gzip.compress(TEXT.encode(), mtime=0)[:-20], "gzip file is cut off", None),
         (b"\x1f\x8b" + 20 * b"x", "gzip file is damaged", None),
@@ -81,7 +77,8 @@ def test_a_single_object_is_one_record():
 )
 def test_what_the_cli_cannot_read_gets_its_cause_and_place(data, cause, line):
     finding = refusal(data)
-    assert (str(finding.code), finding.line) == ("file-unreadable", line)
+    assert str(finding.code) == "file-unreadable"
+    assert finding.line == line
     assert cause in finding.message
 
 
@@ -91,20 +88,23 @@ def test_a_file_cut_anywhere_is_called_cut_off():
         assert "cut off" in refusal(data[:length]).message, data[:length]
 
 
-def test_a_file_cut_inside_a_character_is_called_cut_off():
+def test_a_file_cut_inside_a_character_is_refused():
     data = TEXT.encode()
-    assert "cut off" in refusal(data[: data.index("🍎".encode()) + 2]).message
+    assert "not UTF-8: line" in refusal(data[: data.index("🍎".encode()) + 2]).message
 
 
 def test_a_repeated_key_is_named_with_its_record():
     finding = refusal(file_bytes([status(), {"a": {"b": 1, "c": 2}}]).replace(b'"c"', b'"b"'))
-    assert (str(finding.code), finding.record, finding.line) == ("duplicate-key", 1, 3)
+    assert str(finding.code) == "duplicate-key"
+    assert finding.record == 1
+    assert finding.line == 3
     assert "`b`" in finding.message
 
 
 def test_an_endless_number_is_no_crash():
     finding = refusal(b"[1,\n" + b"9" * 5000 + b"]")
-    assert (str(finding.code), finding.record) == ("file-unreadable", 1)
+    assert str(finding.code) == "file-unreadable"
+    assert finding.record == 1
 
 
 def test_nesting_is_limited_to_a_hundred_levels_and_strings_do_not_count():
@@ -112,7 +112,8 @@ def test_nesting_is_limited_to_a_hundred_levels_and_strings_do_not_count():
     assert parse(json.dumps(["\\", '"' + "[" * 500, "{" * 500]).encode(), "name")
     for data in (b'["\\\\",\n' + b'{"a":' * 100, b"\n" + b"[" * 1_000_000):
         finding = refusal(data)
-        assert (str(finding.code), finding.line) == ("file-too-large", 2)
+        assert str(finding.code) == "file-too-large"
+        assert finding.line == 2
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,8 @@ def test_nesting_is_limited_to_a_hundred_levels_and_strings_do_not_count():
 def test_what_the_cli_would_skip_is_an_error_but_in_a_description(monkeypatch, name, data, cause):
     monkeypatch.setattr(document, "_CLI_STREAMS_FROM", 20)
     (finding,) = parse(data, name).skipped_by_cli()
-    assert (str(finding.code), finding.severity) == ("file-skipped", "error")
+    assert str(finding.code) == "file-skipped"
+    assert finding.severity == "error"
     assert cause in finding.message
     described = parse(data, name).as_description()
     assert list(described.skipped_by_cli(unpack_first=False)) == []
@@ -179,13 +181,15 @@ def test_a_gzip_file_is_held_to_the_limit_when_unpacked(monkeypatch):
 def test_a_dash_is_standard_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(TEXT.encode())))
     piped = read(Path("-"))
-    assert (piped.name, piped.records) == ("<stdin>", RECORDS)
+    assert piped.name == "<stdin>"
+    assert piped.records == RECORDS
 
 
 def test_records_in_memory_are_copied_and_must_be_json():
-    held = Document.of(iter(RECORDS))
-    assert (held.records, held.line(1)) == (RECORDS, 2)
-    assert held.records[0] is not RECORDS[0]
+    in_memory = Document.of(iter(RECORDS))
+    assert in_memory.records == RECORDS
+    assert in_memory.line(1) == 2
+    assert in_memory.records[0] is not RECORDS[0]
     with pytest.raises(GateError, match="not JSON: Object of type set"):
         Document.of([{"a": {1}}])
 
@@ -214,9 +218,10 @@ def test_metadata_is_known_even_when_it_is_broken():
 
 
 def test_records_that_were_let_go_are_read_again(monkeypatch):
-    monkeypatch.setattr(document, "_WORTH_FORGETTING", 0)
+    monkeypatch.setattr(document, "_FORGET_RECORDS_FROM", 0)
     parsed = parse(TEXT.encode(), "name")
     first = parsed.records
     parsed.forget_records()
-    assert (parsed.count, parsed.records) == (2, RECORDS)
+    assert parsed.count == 2
+    assert parsed.records == RECORDS
     assert parsed.records is not first

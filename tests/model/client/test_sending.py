@@ -160,9 +160,12 @@ SOUND = {
 def test_a_refused_record_gets_one_error_that_says_why(sent, record, code, words):
     sending = sent(tags("a"), record, status())
     (finding,) = sending.findings
-    assert (str(finding.code), finding.severity, finding.record) == (code, "error", 1)
+    assert str(finding.code) == code
+    assert finding.severity == "error"
+    assert finding.record == 1
     assert words in finding.message
-    assert ([each.record for each in sending.proposals], sending.written) == ([0, 2], 2)
+    assert [sent_proposal.record for sent_proposal in sending.proposals] == [0, 2]
+    assert sending.written == 2
     assert sending.aborted_at == (1 if words == "crashes" else None)
 
 
@@ -170,11 +173,9 @@ def test_a_refused_record_gets_one_error_that_says_why(sent, record, code, words
 def test_a_record_that_loses_something_is_sent_and_gets_one_error(sent, record, code, words):
     sending = sent(record)
     (finding,) = sending.findings
-    assert (str(finding.code), finding.severity, finding.urn) == (
-        code,
-        "error",
-        record.get("entityUrn", CRATES),
-    )
+    assert str(finding.code) == code
+    assert finding.severity == "error"
+    assert finding.urn == record.get("entityUrn", CRATES)
     assert words in finding.message
     assert sending.written == 1
 
@@ -182,7 +183,8 @@ def test_a_record_that_loses_something_is_sent_and_gets_one_error(sent, record, 
 @pytest.mark.parametrize("record", SOUND.values(), ids=SOUND)
 def test_an_unusual_but_sound_record_passes(sent, record):
     sending = sent(record)
-    assert (sending.findings, sending.written) == ([], 1)
+    assert sending.findings == []
+    assert sending.written == 1
 
 
 @pytest.mark.parametrize(
@@ -200,7 +202,8 @@ def test_an_unusual_but_sound_record_passes(sent, record):
 )
 def test_another_format_is_named_once_with_its_cure(sent, record, words):
     (finding,) = sent(status(), record, record, record).findings
-    assert (finding.code, finding.record) == (Code.RECORD_INVALID, 1)
+    assert finding.code == Code.RECORD_INVALID
+    assert finding.record == 1
     assert words in finding.message
     assert finding.message.endswith("(here and in 2 more records)")
 
@@ -213,12 +216,16 @@ def test_findings_past_the_limit_are_counted(sent):
 
 def test_a_name_that_the_cli_skips_is_an_error(schema):
     (finding,) = send(parse(r.file_bytes([status()]), "crates.txt"), schema).findings
-    assert (finding.code, finding.severity) == (Code.FILE_SKIPPED, "error")
+    assert finding.code == Code.FILE_SKIPPED
+    assert finding.severity == "error"
 
 
 def test_a_snapshot_is_one_record_and_a_proposal_an_aspect(sent):
     sending = sent(snapshot(("common.Status", {}), ("common.GlobalTags", r.tag_list("a"))))
-    assert [(each.record, each.entity_type, each.aspect, each.value) for each in sending.proposals] == [
+    assert [
+        (sent_proposal.record, sent_proposal.entity_type, sent_proposal.aspect, sent_proposal.value)
+        for sent_proposal in sending.proposals
+    ] == [
         (0, "dataset", "status", {"removed": False}),
         (0, "dataset", "globalTags", r.tag_list("a")),
     ]
@@ -249,13 +256,18 @@ def test_a_forwarded_payload_is_what_the_server_will_parse(sent):
         status() | {"aspect": None},
     ]
     latin, wide, cut, nan, bare = sent(*records).proposals
-    assert (latin.value, latin.headers) == ({"name": "\ufffd", "other": None}, {"if-none-match": "*"})
-    assert [(type(each.value), each.value.status) for each in (wide, cut, nan)] == [
+    assert latin.value == {"name": "\ufffd", "other": None}
+    assert latin.headers == {"if-none-match": "*"}
+    assert [
+        (type(sent_proposal.value), sent_proposal.value.status) for sent_proposal in (wide, cut, nan)
+    ] == [
         (NotJson, 400),
         (NotJson, 500),
         (NotJson, 500),
     ]
-    assert (latin.verbatim, latin.proven, bare.value) == (True, False, ABSENT)
+    assert latin.verbatim is True
+    assert latin.proven is False
+    assert bare.value is ABSENT
 
 
 @pytest.mark.parametrize(
@@ -273,10 +285,12 @@ def test_a_forwarded_payload_is_what_the_server_will_parse(sent):
 )
 def test_a_known_rewrite_is_counted_and_an_error_when_exact(sent, record, rewrite, path):
     lenient = sent(record)
-    assert (lenient.findings, lenient.rewrites) == ([], {rewrite: 1})
+    assert lenient.findings == []
+    assert lenient.rewrites == {rewrite: 1}
     assert [(str(f.code), f.path) for f in sent(record, exact=True).findings] == [("sdk-rewrite", path)]
 
 
 def test_a_value_that_needs_no_rewrite_is_exact(sent):
     sending = sent(status(systemMetadata={"lastObserved": 1}), as_text(tags("a")), exact=True)
-    assert (sending.findings, sending.rewrites) == ([], {})
+    assert sending.findings == []
+    assert sending.rewrites == {}

@@ -52,7 +52,9 @@ def job(target):
 )
 def test_what_makes_the_consumer_throw(schema, aspect, value, code, path):
     _, (fault,), losses = conform(schema.aspects[aspect], value)
-    assert (str(fault.code), fault.path, list(losses)) == (code, path, [])
+    assert str(fault.code) == code
+    assert fault.path == path
+    assert list(losses) == []
 
 
 @pytest.mark.parametrize(
@@ -83,7 +85,8 @@ def test_what_makes_the_consumer_throw(schema, aspect, value, code, path):
 )
 def test_what_is_stored_otherwise(schema, aspect, value, stored, loss):
     result, faults, losses = conform(schema.aspects[aspect], value)
-    assert (repr(result), list(faults)) == (repr(stored), [])
+    assert repr(result) == repr(stored)
+    assert list(faults) == []
     assert [str(finding.code) for finding in losses] == [loss] * bool(loss)
     assert conform(schema.aspects[aspect], result).value is result
 
@@ -93,7 +96,8 @@ def test_a_part_that_misfits_is_refused_only_in_a_field_of_the_urns_class(schema
     strict = conform(schema.aspects["upstreamLineage"], {"upstreams": [{"dataset": urn, "type": "COPY"}]})
     loose = conform(schema.aspects["dataJobInputOutput"], job(urn))
     assert [str(fault.code) for fault in strict.faults] == ["urn-invalid"]
-    assert (loose.faults, [finding.severity for finding in loose.losses]) == ([], ["warning"])
+    assert loose.faults == []
+    assert [finding.severity for finding in loose.losses] == ["warning"]
 
 
 def test_values_that_differ_only_in_spelt_out_defaults_are_the_same(schema):

@@ -22,7 +22,8 @@ def rules(schema):
 @given(st.lists(TUPLES, min_size=2, max_size=4))
 def test_a_urn_comes_apart_into_what_it_was_made_of(parts):
     urn = f"urn:li:thing:({','.join(parts)})"
-    assert (urns.entity_type(urn), urns.parts(urn)) == ("thing", parts)
+    assert urns.entity_type(urn) == "thing"
+    assert urns.parts(urn) == parts
     for broken in (urn[:-1], f"{urn})", urn.replace("(", "(,", 1)):
         with pytest.raises(ValueError, match=r"parentheses|empty"):
             urns.parts(broken)

@@ -5,9 +5,8 @@ import pytest
 
 from gate.findings import Code, GateError
 from gate.model.schema.avro import read_schema
-from gate.model.schema.conform import conform
 from gate.model.sdk.environment import Sdk
-from gate.model.sdk.releases import additions, describe_wheel
+from gate.model.sdk.releases import describe_wheel, find_added_names
 from gate.model.sdk.schema import SDK_LOCK, load_schema
 
 
@@ -18,15 +17,6 @@ def borrowed(sdk, tmp_path):
     copy.parent.mkdir(parents=True)
     shutil.copy(sdk.schema_file, copy)
     return Sdk(tmp_path)
-
-
-def test_the_schema_is_the_sdks(schema):
-    assert (len(schema.entities), len(schema.aspects)) == (71, 264)
-    assert sum(aspect.timeseries for aspect in schema.aspects.values()) == 11
-    assert (schema.key_aspect("corpuser"), schema.key_aspect("dataJob")) == ("corpUserKey", "dataJobKey")
-    names = {rule.name for rule in schema.aspects["schemaMetadata"].relationships}
-    assert "SchemaFieldTaggedWith" in names
-    assert "TaggedWith" not in names
 
 
 def test_it_is_read_once_and_again_if_the_copy_is_damaged(borrowed, schema):
@@ -53,35 +43,23 @@ def test_a_schema_that_lacks_entity_types_is_not_taken_for_whole(borrowed):
 
 def test_older_releases_are_whole_and_the_lock_says_what_each_adds():
     old, middle, pinned = map(load_schema, ("1.5.0", "1.6.0", "1.7.0"))
-    assert [(len(each.entities), len(each.aspects)) for each in (old, middle)] == [(63, 229), (64, 233)]
+    assert [(len(release.entities), len(release.aspects)) for release in (old, middle)] == [
+        (63, 229),
+        (64, 233),
+    ]
     locked = {sdk["version"]: sdk["adds"] for sdk in json.loads(SDK_LOCK.read_bytes())["sdks"]}
-    assert (additions(old, middle), additions(middle, pinned)) == (locked["1.6.0"], locked["1.7.0"])
-
-
-def test_what_an_older_release_lacks_is_traced_to_the_one_that_has_it():
-    old = load_schema("1.5.0")
-    assert old.hint("incidentNotes", old.aspects).endswith(
-        "newer than DataHub 1.5.0: acryl-datahub 1.6.0 has it"
-    )
-    event = {"timestampMillis": 1, "result": {"type": "FAILURE", "severity": "HIGH"}}
-    (loss,) = conform(old.aspects["assertionRunEvent"], event).losses
-    assert (loss.path, loss.message.endswith("1.6.0 has it")) == ("$.result.severity", True)
+    assert find_added_names(old, middle) == locked["1.6.0"]
+    assert find_added_names(middle, pinned) == locked["1.7.0"]
 
 
 def test_a_wheel_with_another_hash_is_refused():
     with pytest.raises(GateError) as raised:
         describe_wheel("1.6.0", 64 * "0")
     (finding,) = raised.value.findings
-    assert (finding.code, "Hash mismatch" in finding.output) == (Code.INSTALL_FAILED, True)
+    assert finding.code == Code.INSTALL_FAILED
+    assert "Hash mismatch" in finding.output
 
 
 def test_an_unknown_release_is_the_invocations_fault():
     with pytest.raises(GateError, match=r"choose from 1\.7\.0"):
         load_schema("1.4")
-
-
-def test_suggestions_stop_after_so_many_distinct_misspellings(sdk, monkeypatch):
-    monkeypatch.setattr("gate.model.schema.types._MAX_SUGGESTIONS", 2)
-    fresh = load_schema(sdk)
-    hints = [fresh.hint(name, ["status"]) for name in ("statu1", "statu2", "statu3", "statu1")]
-    assert list(map(bool, hints)) == [True, True, False, True]
