@@ -20,7 +20,7 @@ from typing import NamedTuple
 import requests
 from speed import GMS_GATE, InstantGms, write_chain
 
-from gate.checks.push.findings import environment
+from gate.checks.push.findings import build_push_environment
 from gate.host.workspace import Workspace
 from gate.model.sdk.environment import installed_sdk
 from gate.run.readback.cli import offline_environment
@@ -107,7 +107,7 @@ def push(folder: Path, repeats: int) -> None:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     env = offline_environment(Workspace(folder)) | {"GMS_GATE_PEER": f"127.0.0.1:{port}"}
-    env |= environment(f"http://127.0.0.1:{port}")
+    env |= build_push_environment(f"http://127.0.0.1:{port}")
     exported = ["env", *(f"{name}={value}" for name, value in env.items())]
 
     def into_nothing(command: list[object]) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gate.checks.push.findings import findings
-from gate.checks.push.recording import recording
+from gate.checks.push.findings import review_push as findings
+from gate.checks.push.recording import record_push
 from gate.findings import Code, Exit, Finding, GateError
 from gate.generation.command import Command
 from gate.generation.sentinels import Sentinels, leak_error
@@ -71,7 +71,7 @@ def push(command: Command, seed: int, schema: Schema, stored: Sequence[Document]
             crashes = [each for each in stand_in.traffic.mishaps if each.code.status is Exit.UNFIT]
             raise GateError(dict.fromkeys([*crashes, *error.findings, *_findings(stand_in)])) from None
         watch.refuse_leaks()
-        found, recorded = _findings(stand_in), recording(stand_in, by_urn=True)
+        found, recorded = _findings(stand_in), record_push(stand_in, by_urn=True)
         deleted = _deleted(stand_in.preloaded.store, stand_in.gms.store)
     sent = [each for each in stand_in.traffic.proposals if each.entity_type not in RUN_REPORT_TYPES]
     if attempt.file is not None and recorded.records:

@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
-from gate.checks.push.findings import environment
+from gate.checks.push.findings import build_push_environment
 from gate.host.workspace import Workspace
 from gate.run.readback.cli import offline_environment
 from tests.support.records import as_text, proposal
@@ -55,7 +55,7 @@ def definition(urn, **more):
 
 
 def property_values(urn, *properties):
-    values = [{"propertyUrn": each, "values": [{"string": "A"}]} for each in properties]
+    values = [{"propertyUrn": property_urn, "values": [{"string": "A"}]} for property_urn in properties]
     return wire_proposal(urn, "structuredProperties", {"properties": values})
 
 
@@ -64,9 +64,9 @@ def encoded(urn):
 
 
 def confined(folder, url):
-    """For a program on the SDK: it can reach this server, and nothing else."""
+    """Return an environment in which a program that uses the SDK can reach only this server."""
     peer = {"GMS_GATE_PEER": url.removeprefix("http://")}
-    return offline_environment(Workspace(folder)) | environment(url) | peer
+    return offline_environment(Workspace(folder)) | build_push_environment(url) | peer
 
 
 @dataclass
@@ -82,6 +82,8 @@ class Reply:
 
 
 class Client:
+    """Sends requests to a stand-in over one kept-alive connection."""
+
     def __init__(self, server):
         self.server = server
         self.connection = http.client.HTTPConnection(server.url.removeprefix("http://"), timeout=30)
@@ -94,20 +96,21 @@ class Client:
         return Reply(response.status, response.read(), response.headers)
 
     def post(self, *proposals, run=None, queued=True):
-        """One request; each has a run id of its own unless told otherwise."""
+        """Send the proposals in one request, which has a run id of its own unless `run` gives one."""
         metadata = {"runId": run or f"run-{next(self._runs)}"}
-        batch = [{"systemMetadata": metadata, **each} for each in proposals]
+        batch = [{"systemMetadata": metadata, **record} for record in proposals]
         return self.call(
             "/aspects?action=ingestProposalBatch", document={"proposals": batch, "async": str(queued).lower()}
         )
 
     def ingest(self, *proposals, run=None):
+        """Send the proposals asynchronously, and wait until they are stored and indexed."""
         assert self.post(*proposals, run=run).json == {"value": "success"}
         assert self.server.drain()
 
     def lag(self, topic):
         groups = self.call(f"/openapi/operations/messaging/{topic}/consumer/lag").json["consumerGroups"]
-        return sum(each["metrics"]["totalLag"] for topics in groups.values() for each in topics.values())
+        return sum(report["metrics"]["totalLag"] for topics in groups.values() for report in topics.values())
 
     def aspects(self, urn):
         return self.call(f"/entitiesV2/{encoded(urn)}?alwaysIncludeKeyAspect=false").json["aspects"]
@@ -133,7 +136,7 @@ class Client:
 
     def points(self, urn, aspect, limit=100, **more):
         values = self.timeseries(urn, aspect, limit=limit, **more).json["value"]["values"]
-        return [json.loads(each["aspect"]["value"].encode("latin-1")) for each in values]
+        return [json.loads(point["aspect"]["value"].encode("latin-1")) for point in values]
 
     def search(self, *criteria, entity="dataset"):
         asked = {"entity": entity, "input": "*", "start": 0, "count": 100}
@@ -141,7 +144,7 @@ class Client:
             asked["filter"] = {"or": [{"and": criteria}]}
         reply = self.call("/entities?action=search", document=asked)
         return (
-            [each["entity"] for each in reply.json["value"]["entities"]]
+            [result["entity"] for result in reply.json["value"]["entities"]]
             if reply.status == 200
             else reply.status
         )
@@ -151,5 +154,5 @@ class Client:
 
 
 def wire_proposal(*arguments, **envelope):
-    """Builds a proposal as it is posted, with its value as text."""
+    """Build a proposal as it is posted, with its value as text."""
     return as_text(proposal(*arguments, **envelope))

@@ -1,4 +1,4 @@
-"""A push from the outside: what the pushing program is told, and what is found when it is over."""
+"""Points a program at the stand-in before a push, and returns the push's findings afterwards."""
 
 import os
 
@@ -7,28 +7,29 @@ from gate.model.standin.service import Service
 from gate.text import plural
 
 
-def environment(url: str) -> dict[str, str]:
-    """The variables that lead the SDK to the stand-in, and not through a proxy."""
+def build_push_environment(url: str) -> dict[str, str]:
+    """Return the environment variables that send the SDK to the stand-in at this URL, past any proxy."""
     variables = {"DATAHUB_GMS_URL": url, "DATAHUB_TELEMETRY_ENABLED": "false"}
-    if "DATAHUB_GMS_PORT" in os.environ:  # the SDK then ignores the URL, and would write to that server
+    if "DATAHUB_GMS_PORT" in os.environ:  # The SDK then ignores the URL, and would write to that server.
         host, _, port = url.removeprefix("http://").partition(":")
         variables |= {"DATAHUB_GMS_PROTOCOL": "http", "DATAHUB_GMS_HOST": host, "DATAHUB_GMS_PORT": port}
-    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    if direct != "*":
-        direct = f"{direct},127.0.0.1" if direct else "127.0.0.1"
-    return variables | {"NO_PROXY": direct, "no_proxy": direct}
+    no_proxy = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    if no_proxy != "*":
+        no_proxy = f"{no_proxy},127.0.0.1" if no_proxy else "127.0.0.1"
+    return variables | {"NO_PROXY": no_proxy, "no_proxy": no_proxy}
 
 
-def findings(service: Service) -> list[Finding]:
-    """What is wrong with all that was sent, once the consumers have worked it off."""
-    from gate.checks.losses.analysis import review  # not before the server answers
+def review_push(service: Service) -> list[Finding]:
+    """Wait for the queued writes, and return the errors and warnings for all that the stand-in received."""
+    from gate.checks.losses.analysis import review  # The server starts to answer sooner without it.
 
     found = []
     with service.lock:
         if not service.drain():
-            found.append(Code.CONSUMERS_LAGGING.finding("the stand-in's consumers stand still"))
+            found.append(Code.CONSUMERS_LAGGING.finding("the stand-in's consumers are making no progress"))
         traffic = service.traffic
-        found += dict.fromkeys(traffic.mishaps)
+        distinct_mishaps = dict.fromkeys(traffic.mishaps)  # A client that retries repeats them.
+        found += distinct_mishaps
         if traffic.proposals:
             found += review(
                 traffic.proposals,
@@ -37,7 +38,7 @@ def findings(service: Service) -> list[Finding]:
                 informed=traffic.intended_overwrites,
                 in_sequence=traffic.sequential_overwrites,
             )
-        for what, count in traffic.unmodelled.items():
+        for message, count in traffic.unmodelled.items():
             calls = plural(count, "call")
-            found.append(Code.NOT_MODELLED.warning(f"{what}; it answered {calls} with HTTP 501"))
+            found.append(Code.NOT_MODELLED.warning(f"{message}; it answered {calls} with HTTP 501"))
     return found

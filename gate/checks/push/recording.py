@@ -1,4 +1,4 @@
-"""Writes a push down as a metadata file whose ingestion, once or twice, ends in the same state."""
+"""Records a push as a metadata file whose ingestion, once or twice, ends in the same state as the push."""
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -17,141 +17,197 @@ from gate.model.server.store import Row, Value
 from gate.model.standin.service import Service
 from gate.model.standin.wire import to_json
 from gate.text import plural
-from gate.values import ABSENT
+from gate.values import ABSENT, AspectKey
 
-_DEFINITIONS = ("structuredProperty", "lifecycleStageType")
-_CONNECTION = "dataHubConnection"
+# The entity types that must be stored before another write may refer to them.
+_DEFINITION_TYPES = ("structuredProperty", "lifecycleStageType")
+_CONNECTION_TYPE = "dataHubConnection"
 
 
 @dataclass(frozen=True)
 class PushRecording:
+    """A push as the contents of a metadata file."""
+
     file: bytes
-    records: int
-    first: bytes | None  # what must be stored before the file is ingested
-    notes: list[str]  # on what a file cannot say
+    records: int  # the number of records in `file`
+    first: bytes | None  # a second file, which must be stored before `file` is ingested
+    notes: list[str]  # one for each effect of the push that a file cannot reproduce
 
 
-def recording(service: Service, *, by_urn: bool = False) -> PushRecording:
-    """In the order of the push, or `by_urn`, which parallel requests do not change."""
+def record_push(service: Service, *, by_urn: bool = False) -> PushRecording:
+    """Return a file with the writes that make up the stand-in's final state, and those that failed.
+
+    The failed writes stay, so that a replay fails as the push did. Records are in the order of the push or,
+    with `by_urn`, sorted by URN, an order that parallel requests do not change.
+    """
     with service.lock:
         service.drain()
-        gms, before, traffic = service.gms, service.preloaded, service.traffic
-        effective = set(_in_effect(gms, traffic.proposals))
-        failed = _failed(traffic.faults) - effective
-        kept = [each for each in traffic.proposals if each in effective or each in failed]
-        kept = [each for each in kept if not _is_private(each.urn, gms)]
+        gms = service.gms
+        traffic = service.traffic
+        effective = set(_find_effective_writes(gms, traffic.proposals))
+        failed = _find_failed_writes(traffic.faults) - effective
+        kept = [write for write in traffic.proposals if write in effective or write in failed]
+        kept = [write for write in kept if not _may_hold_secrets(write.urn, gms)]
         if by_urn:
-            kept.sort(key=lambda proposal: proposal.urn)
-        merged = _merged(gms, [each for each in kept if each in effective])
-        restated = (each if each in failed else merged.get(each, _unconditional(each)) for each in kept)
-        records = [_record(each) for each in restated if each]
-        first = None if failed else _prerequisites(records, before)
-        notes = list(_notes(gms, before))
-    return PushRecording(_file(records), len(records), _file(first) if first else None, notes)
+            kept.sort(key=lambda write: write.urn)
+        replacements = _merge_overlapping_writes(gms, [write for write in kept if write in effective])
+        records = []
+        for write in kept:
+            recorded = write if write in failed else replacements.get(write, _make_repeatable(write))
+            if recorded:
+                records.append(_to_record(recorded))
+        first = None if failed else _find_prerequisites(records, service.preloaded)
+        notes = list(_describe_gaps(gms, service.preloaded))
+    return PushRecording(_encode_file(records), len(records), _encode_file(first) if first else None, notes)
 
 
-def _in_effect(gms: ServerModel, sent: Sequence[Proposal]) -> Iterator[Proposal]:
-    """The writes that the final state is made of."""
-    for (urn, aspect), last in {(each.urn, each.aspect): each for each in sent}.items():
+def _find_effective_writes(gms: ServerModel, sent: Sequence[Proposal]) -> Iterator[Proposal]:
+    """Yield the writes that the stored values and timeseries points are made of."""
+    for (urn, aspect), last in _index_last_writes(sent).items():
         if row := gms.store.row(urn, aspect):
-            is_key = aspect == gms.schema.key_aspect(urns.entity_type(urn))
-            yield from [last] if is_key else _since_whole_write(row)
-        yield from (point.proposal for point in gms.timeseries.series.get((urn, aspect), {}).values())
+            if aspect == gms.schema.key_aspect(urns.entity_type(urn)):
+                yield last
+            else:
+                yield from _trace_back_to_whole_value(row)
+        for point in gms.timeseries.series.get((urn, aspect), {}).values():
+            yield point.proposal
 
 
-def _merged(gms: ServerModel, writes: Sequence[Proposal]) -> dict[Proposal, Proposal | None]:
-    """In a file, writes that replace parts of each other are an error, so their outcome stands for them."""
-    patched = {(each.urn, each.aspect) for each in writes if each.change_type == "PATCH"}
-    chains = [each for each in writes if (each.urn, each.aspect) in patched]
-    clashing = {(each.urn, each.aspect) for each in review(chains, (), gms) if each.code is Code.OVERWRITTEN}
-    dropped = [each for each in chains if (each.urn, each.aspect) in clashing]
-    merged: dict[Proposal, Proposal | None] = dict.fromkeys(dropped)
-    for key, last in {(each.urn, each.aspect): each for each in dropped}.items():
-        merged[last] = replace(last, change_type="UPSERT", value=gms.store.value(*key))
-    for points in gms.timeseries.series.values():
-        merged |= {
-            row.proposal: replace(row.proposal, value=row.value) for row in points.values() if row.earlier
-        }
-    return merged
+def _index_last_writes(writes: Iterable[Proposal]) -> dict[AspectKey, Proposal]:
+    """Return the last of these writes to each aspect."""
+    return {(write.urn, write.aspect): write for write in writes}
 
 
-def _unconditional(write: Proposal) -> Proposal:
-    """So that a second ingestion can repeat it."""
-    return replace(write, change_type="UPSERT") if write.change_type in CREATIONS else write
-
-
-def _since_whole_write(latest: Row) -> Iterator[Proposal]:
+def _trace_back_to_whole_value(latest: Row) -> Iterator[Proposal]:
+    """Yield the producer's writes to an aspect, newest first, back to the last one that was not a patch."""
     for row in latest.history():
         if row.from_producer:
-            yield from (row.proposal, *row.batched_patches)
+            yield row.proposal
+            yield from row.batched_patches
             if row.proposal.change_type != "PATCH":
                 return
 
 
-def _failed(faults: Iterable[Fault]) -> set[Proposal]:
-    """They stay, so that the replay fails as the push did. An unmet condition would be met in a file."""
-    lost = [each for each in faults if each.severity == "error" and each.reach is not Reach.PART]
-    companies = {id(fault.lost_with): fault.lost_with for fault in lost}.values()
-    failed = {fault.culprit for fault in lost}.union(*companies)
-    unmet = (
-        each.culprit for each in lost if each.code is Code.WRITE_REFUSED and _is_conditional(each.culprit)
-    )
-    return failed.difference(unmet)
+def _merge_overlapping_writes(
+    gms: ServerModel, writes: Sequence[Proposal]
+) -> dict[Proposal, Proposal | None]:
+    """Map each write that overlaps another to the write to record in its place, or to None to drop it.
+
+    In a file, writes that replace parts of each other are an error, so one upsert of the stored value stands
+    for them. Likewise, a timeseries point that was merged with an earlier one gets the merged value.
+    """
+    patched = {(write.urn, write.aspect) for write in writes if write.change_type == "PATCH"}
+    to_patched = [write for write in writes if (write.urn, write.aspect) in patched]
+    findings = review(to_patched, (), gms)
+    overwritten = {(finding.urn, finding.aspect) for finding in findings if finding.code is Code.OVERWRITTEN}
+    overlapping = [write for write in to_patched if (write.urn, write.aspect) in overwritten]
+    replacements: dict[Proposal, Proposal | None] = dict.fromkeys(overlapping, None)
+    for key, last in _index_last_writes(overlapping).items():
+        replacements[last] = replace(last, change_type="UPSERT", value=gms.store.value(*key))
+    for points in gms.timeseries.series.values():
+        for point in points.values():
+            if point.earlier:
+                replacements[point.proposal] = replace(point.proposal, value=point.value)
+    return replacements
+
+
+def _make_repeatable(write: Proposal) -> Proposal:
+    """Turn a write that only creates into an upsert, so that a second ingestion can repeat it."""
+    return replace(write, change_type="UPSERT") if write.change_type in CREATIONS else write
+
+
+def _find_failed_writes(faults: Iterable[Fault]) -> set[Proposal]:
+    """Return the writes that were refused or lost, including those lost in the same batch as a bad one.
+
+    A conditional write whose condition failed is left out, because in a file it would succeed.
+    """
+    errors = [fault for fault in faults if fault.severity == "error" and fault.reach is not Reach.PART]
+    failed = {fault.culprit for fault in errors}
+    # Many faults share one batch, so each batch is added only once.
+    batches = {id(fault.lost_with): fault.lost_with for fault in errors}
+    failed.update(*batches.values())
+    for fault in errors:
+        if fault.code is Code.WRITE_REFUSED and _is_conditional(fault.culprit):
+            failed.discard(fault.culprit)
+    return failed
 
 
 def _is_conditional(proposal: Proposal) -> bool:
+    """Return whether a write only creates, or has a precondition header such as `If-Version-Match`."""
     return proposal.change_type in CREATIONS or any(name.startswith("if-") for name in proposal.headers or ())
 
 
-def _is_private(urn: str, gms: ServerModel) -> bool:
-    """The CLI's reports on its own run hold the recipe and the log, and a connection holds secrets."""
+def _may_hold_secrets(urn: str, gms: ServerModel) -> bool:
+    """Return whether an entity is a connection, or the CLI's report on its run, with its recipe and log."""
     if urn.startswith("urn:li:dataHubExecutionRequest:"):
         source = (gms.store.value(urn, "dataHubExecutionRequestInput") or {}).get("source")
         return not source or source["type"] == "CLI_INGESTION_SOURCE"
-    return urn.startswith(("urn:li:dataHubIngestionSource:cli-", f"urn:li:{_CONNECTION}:"))
+    return urn.startswith(("urn:li:dataHubIngestionSource:cli-", f"urn:li:{_CONNECTION_TYPE}:"))
 
 
-def _record(proposal: Proposal) -> Value:
-    kind, value = proposal.change_type, proposal.value
-    record: Value = {"entityType": proposal.entity_type, "entityUrn": proposal.urn, "changeType": kind}
-    record["aspectName"] = proposal.aspect
+def _to_record(proposal: Proposal) -> Value:
+    """Convert a proposal to a record of a metadata file. A value that is not JSON is left out."""
+    record: Value = {
+        "entityType": proposal.entity_type,
+        "entityUrn": proposal.urn,
+        "changeType": proposal.change_type,
+        "aspectName": proposal.aspect,
+    }
+    value = proposal.value
     if value is ABSENT or isinstance(value, NotJson):
         return record
-    if kind == "PATCH":
+    if proposal.change_type == "PATCH":
         return record | {"aspect": {"value": json.dumps(value), "contentType": JSON_PATCH}}
     return record | {"aspect": {"json": value}}
 
 
-def _prerequisites(records: list[Value], before: ServerModel) -> list[Value] | None:
-    """A push can wait until a definition is stored before it sends a value. A file cannot."""
-    dependents = _failing(records, before.fork())
-    if not dependents:
+def _find_prerequisites(records: list[Value], preloaded: ServerModel) -> list[Value] | None:
+    """Return the records to ingest first so that the file succeeds, or None if none are needed or help.
+
+    A push can wait until a definition is stored before it sends a value that needs it. A file cannot.
+    """
+    failing = _ingest_and_find_failures(records, preloaded.fork())
+    if not failing:
         return None
-    sound = [record for number, record in enumerate(records) if number not in dependents]
-    for first in ([record for record in sound if record["entityType"] in _DEFINITIONS], sound):
-        gms = before.fork()
-        if first and not _failing(first, gms) and not _failing(records, gms):
+    passing = [record for number, record in enumerate(records) if number not in failing]
+    definitions = [record for record in passing if record["entityType"] in _DEFINITION_TYPES]
+    for first in (definitions, passing):
+        gms = preloaded.fork()
+        if (
+            first
+            and not _ingest_and_find_failures(first, gms)
+            and not _ingest_and_find_failures(records, gms)
+        ):
             return first
     return None
 
 
-def _failing(records: list[Value], gms: ServerModel) -> Collection[int]:
-    faults = gms.ingest(send(Document.of(records), gms.schema, limit=0).requests) if records else ()
-    stopped = (fault for fault in faults if fault.reach not in (Reach.PART, Reach.INDEX))
-    return {fault.culprit.record for fault in stopped if not fault.already_stored}
+def _ingest_and_find_failures(records: list[Value], gms: ServerModel) -> Collection[int]:
+    """Ingest records into this model, and return the numbers of those that are refused or lost."""
+    if not records:
+        return set()
+    faults = gms.ingest(send(Document.of(records), gms.schema, limit=0).requests)
+    return {
+        fault.culprit.record
+        for fault in faults
+        if fault.reach not in (Reach.PART, Reach.INDEX) and not fault.already_stored
+    }
 
 
-def _notes(gms: ServerModel, before: ServerModel) -> Iterator[str]:
+def _describe_gaps(gms: ServerModel, preloaded: ServerModel) -> Iterator[str]:
+    """Yield a message for each effect of the push that a replay of the recording will not have."""
     stored = gms.store.entities
-    if deleted := [urn for urn, rows in before.store.entities.items() if rows.keys() - stored.get(urn, {})]:
+    deleted = [urn for urn, rows in preloaded.store.entities.items() if rows.keys() - stored.get(urn, {})]
+    if deleted:
         counted = plural(len(deleted), "preloaded entity", "preloaded entities")
         yield f"a file cannot hard-delete, so a replay keeps what the push deleted of {counted}: {deleted[0]}"
-    if orphans := [urn for (urn, _), points in gms.timeseries.series.items() if points and urn not in stored]:
+    orphans = [urn for (urn, _), points in gms.timeseries.series.items() if points and urn not in stored]
+    if orphans:
         yield f"the push deleted an entity but not its points, so a replay creates it again: {orphans[0]}"
-    if any(urns.entity_type(urn) == _CONNECTION for urn in stored):
+    if any(urns.entity_type(urn) == _CONNECTION_TYPE for urn in stored):
         yield "connections are left out of the recording, because they hold secrets"
 
 
-def _file(records: list[Value]) -> bytes:
-    """One record a line, with sorted keys."""
+def _encode_file(records: list[Value]) -> bytes:
+    """Encode records as a JSON array with one record on each line, and sorted keys."""
     return b"[\n%b\n]\n" % b",\n".join(map(to_json, records))

@@ -1,4 +1,4 @@
-"""`gms-gate serve`: a DataHub to push to, which says afterwards what the real one would have lost."""
+"""`gms-gate serve`: runs a stand-in to push to, and then reports what DataHub would have lost."""
 
 import argparse
 import os
@@ -12,10 +12,10 @@ from pathlib import Path
 from gate.checks.lint.descriptions import PRELOAD, describe
 from gate.checks.lint.report import CheckedFile, CheckReport
 from gate.checks.lint.settings import Settings, configured
-from gate.checks.push.findings import findings
-from gate.cli import pushing_command
+from gate.checks.push.findings import review_push
 from gate.cli.check_output import add_format_flags, write
 from gate.cli.flags import Once, add_check_flags, path
+from gate.cli.pushing_command import run_pushing_command
 from gate.evidence.report.console import say
 from gate.findings import Code, Finding
 from gate.host.garbage_collection import collecting_rarely
@@ -26,9 +26,10 @@ from gate.text import plural
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the flags and arguments of `serve` to its parser."""
     parser.usage = "%(prog)s [OPTIONS] [-- COMMAND...]"
     parser.add_argument(
-        "--port", action=Once, type=_port, metavar="N", help="on 127.0.0.1; by default a free one"
+        "--port", action=Once, type=_parse_port, metavar="N", help="on 127.0.0.1; by default a free one"
     )
     parser.add_argument(
         "--record", action=Once, type=path, metavar="FILE", help="write what was sent, for `run --file`"
@@ -47,24 +48,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _port(text: str) -> int:
+def _parse_port(text: str) -> int:
+    """Convert the value of `--port` to a number, or raise ArgumentTypeError."""
     if not (text.isdecimal() and len(text) <= 5 and int(text) < 2**16):
-        raise argparse.ArgumentTypeError(f"`{text}` is no number from 0 to 65535")
+        raise argparse.ArgumentTypeError(f"`{text}` is not a number from 0 to 65535")
     return int(text)
 
 
 def execute(args: argparse.Namespace) -> int:
+    """Run `serve`, and return its exit status."""
     with collecting_rarely():
         return _serve(args)
 
 
 def _serve(args: argparse.Namespace) -> int:
+    """Start a stand-in, take the push, record it if asked to, print the report, and return the status."""
     project = Settings() if args.isolated else configured()
     policy = project.policy.extend(args.allow, args.strict)
     if args.record and args.allow_no_writes:
-        raise Code.USAGE.error("`--record` needs writes, so it cannot go with `--allow-no-writes`")
+        raise Code.USAGE.error("`--record` needs writes, so it cannot be used with `--allow-no-writes`")
     if args.record:
-        _require_writable(args.record, [*project.preload, *args.preload])
+        _require_writable_recording(args.record, [*project.preload, *args.preload])
     server = StandIn(load_schema(), port=args.port or 0)
     preloads = describe([*project.preload, *args.preload], PRELOAD)
     for source, document in preloads.files.values():
@@ -74,18 +78,18 @@ def _serve(args: argparse.Namespace) -> int:
     except OSError as error:
         raise Code.USAGE.error(f"cannot listen on {server.url}: {os.strerror(error.errno or 0)}") from None
     try:
-        found = _take_writes(server.url, args)
-        server.hang_up()  # so that no write is answered and then left out of the report
-        found += findings(server)
+        found = _wait_for_push(server.url, args)
+        server.hang_up()  # From here on, no write can be accepted and then left out of the report.
+        found += review_push(server)
     finally:
         server.stop()
-    has_failed = any(each.severity == "error" and each.code not in policy.allow for each in found)
-    if not has_failed:  # or the failure is the likely reason, and says more
-        found += _silence(server, needs_writes=not args.allow_no_writes)
+    has_failed = any(finding.severity == "error" and finding.code not in policy.allow for finding in found)
+    if not has_failed:  # An error is the likely reason for an empty push, and says more.
+        found += _check_for_empty_push(server, needs_writes=not args.allow_no_writes)
     notes: list[str] = []
     if args.record and server.traffic.has_changed_metadata:
-        of_the_recording, notes = _record(server, args.record, args.preload)
-        found += of_the_recording
+        recording_findings, notes = _write_recording(server, args.record, args.preload)
+        found += recording_findings
     sent = len(server.traffic.proposals)
     checked = CheckedFile.from_findings("pushed", found, policy, records=sent, proposals=sent)
     report = CheckReport([checked], skipped=preloads.skipped, notes=notes)
@@ -93,17 +97,25 @@ def _serve(args: argparse.Namespace) -> int:
     return report.exit_status
 
 
-def _take_writes(url: str, args: argparse.Namespace) -> list[Finding]:
-    """Serves until the command has ended or, without one, until a signal comes."""
-    stdout = 2 if args.format in ("json", "sarif") else None  # the report must be all that is there
+def _wait_for_push(url: str, args: argparse.Namespace) -> list[Finding]:
+    """Wait until the command has ended or, without one, until a signal comes. Return any findings on that."""
+    # A JSON or SARIF report must be alone on standard output, so the command writes to standard error.
+    stdout = 2 if args.format in ("json", "sarif") else None
     # A signal that ends the push is used up in this block, so that another can still stop the report.
-    with catch_signals():
-        found = pushing_command.run(args.program, url, stdout=stdout) if args.program else _wait(url)
-        return found + undelivered_signals()
+    with caught():
+        found: list[Finding] = []
+        if args.program:
+            found = run_pushing_command(args.program, url, stdout=stdout)
+        else:
+            _wait_for_signal(url)
+        return found + undelivered()
 
 
-def _silence(server: StandIn, *, needs_writes: bool) -> list[Finding]:
-    """A push that held no metadata has checked nothing, and so does not pass."""
+def _check_for_empty_push(server: StandIn, *, needs_writes: bool) -> list[Finding]:
+    """Return a `no-records` error if the push changed no metadata, since nothing was checked then.
+
+    Without `needs_writes`, any request is enough.
+    """
     traffic = server.traffic
     if traffic.has_changed_metadata or (traffic.request_count and not needs_writes):
         return []
@@ -116,45 +128,47 @@ def _silence(server: StandIn, *, needs_writes: bool) -> list[Finding]:
     return [Code.NO_RECORDS.finding(message)]
 
 
-def _wait(url: str) -> list[Finding]:
+def _wait_for_signal(url: str) -> None:
+    """Print the stand-in's URL, and sleep until Ctrl-C or another stop signal."""
     with suppress(Interrupted):
         say(url)
         say("The stand-in is listening. Ctrl-C stops it, and reports on what was sent.", file=sys.stderr)
         while True:
-            time.sleep(0.2)  # a signal that lands on another thread does not end a longer sleep
-    return []
+            time.sleep(0.2)  # A signal that lands on another thread would not end a longer sleep.
 
 
-def _require_writable(file: Path, preload: Sequence[Path]) -> None:
-    """Before the push, which may be long."""
+def _require_writable_recording(file: Path, preload: Sequence[Path]) -> None:
+    """Raise a usage error if the recording cannot be written, before a long push is wasted."""
     if os.path.lexists(file) and not file.is_file():
         raise Code.USAGE.error(f"cannot record to {file}: it is not a regular file")
     folder = file.resolve().parent
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise Code.USAGE.error(f"cannot record to {file}: its folder does not exist, or may not be written")
-    if set(map(os.path.realpath, [file, _companion(file)])) & set(map(os.path.realpath, preload)):
+    outputs = {os.path.realpath(file), os.path.realpath(_get_prerequisites_path(file))}
+    if any(os.path.realpath(preloaded) in outputs for preloaded in preload):
         raise Code.USAGE.error(f"recording to {file} would overwrite a `--preload` file")
 
 
-def _companion(file: Path) -> Path:
+def _get_prerequisites_path(file: Path) -> Path:
+    """Return the path for the records that must be ingested before this recording."""
     return file.with_name(f"{file.stem}.first.json")
 
 
-def _record(server: StandIn, file: Path, preload: Sequence[Path]) -> tuple[list[Finding], list[str]]:
-    """Writes the recording. Returns what is wrong with it, and the note that says how to replay it."""
-    from gate.checks.push.recording import recording
+def _write_recording(server: StandIn, file: Path, preload: Sequence[Path]) -> tuple[list[Finding], list[str]]:
+    """Write the push to a file. Return the findings on that, and a note that says how to replay it."""
+    from gate.checks.push.recording import record_push
     from gate.host.files import replace_file
 
-    recorded = recording(server)
+    recorded = record_push(server)
     found = [Code.UNVERIFIABLE.warning(gap) for gap in recorded.notes]
     if not recorded.records:
-        return [*found, Code.NO_RECORDS.finding(f"the push left nothing that {file} could hold")], []
+        return [*found, Code.NO_RECORDS.finding(f"the push left no metadata to record in {file}")], []
     try:
         replace_file(file, recorded.file)
         if recorded.first:
-            replace_file(_companion(file), recorded.first)
-            preload = [*preload, _companion(file)]
+            replace_file(_get_prerequisites_path(file), recorded.first)
+            preload = [*preload, _get_prerequisites_path(file)]
     except OSError as error:
         return [*found, Code.MACHINE_ERROR.finding(f"cannot record to {file}: {error.strerror}")], []
-    replay = ["gms-gate", "run", *(f"--preload={each}" for each in preload), f"--file={file}"]
+    replay = ["gms-gate", "run", *(f"--preload={preloaded}" for preloaded in preload), f"--file={file}"]
     return found, [f"Recorded {plural(recorded.records, 'record')}. To replay: {shlex.join(replay)}"]

@@ -1,4 +1,9 @@
-"""The pytest plugin. Every test run loads this file, so it imports nothing until it is used."""
+"""The pytest plugin, which provides the `datahub_gms` fixture.
+
+Start reading at `lost_writes`, which runs the stand-in and fails the tests; `fixture` is the object that a
+test gets. They may import any package of the gate. Every pytest run loads this file, so it imports them only
+when the fixture is used.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -11,15 +16,15 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture(scope="session")
-def _datahub_gms_referee(pytestconfig: "pytest.Config") -> "LostWritePlugin":
-    """One server for each process, on a free port: the SDK remembers the first URL that it is given."""
-    from gate.cli.pytest_plugin.lost_writes import appoint
+def _datahub_gms_plugin(pytestconfig: "pytest.Config") -> "LostWritePlugin":
+    """Start one stand-in for the whole process, because the SDK remembers the first URL that it is given."""
+    from gate.cli.pytest_plugin.lost_writes import start_plugin
 
-    return appoint(pytestconfig)
+    return start_plugin(pytestconfig)
 
 
 @pytest.fixture
-def datahub_gms(_datahub_gms_referee: "LostWritePlugin") -> Iterator["DataHubGms"]:
+def datahub_gms(_datahub_gms_plugin: "LostWritePlugin") -> Iterator["DataHubGms"]:
     """An empty DataHub at `datahub_gms.url` and DATAHUB_GMS_URL. The test fails if it loses a write."""
-    with _datahub_gms_referee.test() as gms:
+    with _datahub_gms_plugin.provide_fixture() as gms:
         yield gms

@@ -1,10 +1,10 @@
-"""What the `datahub_gms` fixture gives a test."""
+"""The object that the `datahub_gms` fixture gives to a test."""
 
 import copy
 from typing import Any, Literal
 
 from gate.checks.lint.descriptions import PRELOAD, no_metadata
-from gate.checks.push.findings import findings
+from gate.checks.push.findings import review_push
 from gate.cli.check_api import Metadata, preloads_of
 from gate.evidence.report.wording import format_findings
 from gate.findings import Code, Finding, GateError, waivable_code
@@ -16,7 +16,8 @@ class DataHubGms:
     """A stand-in for DataHub's server. Each read first waits for the writes that are still queued."""
 
     def __init__(self, server: StandIn, allowed: set[Code]) -> None:
-        self._server, self._allowed = server, allowed
+        self._server = server
+        self._allowed = allowed  # shared with the plugin, which reads it after the test
 
     def __repr__(self) -> str:
         return f"<DataHubGms {self.url}>"
@@ -26,12 +27,13 @@ class DataHubGms:
         return self._server.url
 
     def preload(self, metadata: Metadata) -> None:
-        """Stores files, folders or records, as `gate.check` takes them.
+        """Store files, folders or records, as `gate.check` takes them.
 
-        Raises ValueError if any would be lost, or if they hold no metadata.
+        Raise ValueError if any would be lost, or if they hold no metadata.
         """
         try:
-            if not (documents := preloads_of(metadata).documents):
+            documents = preloads_of(metadata).documents
+            if not documents:
                 raise no_metadata(PRELOAD)
             for document in documents:
                 self._server.preload(document, self._allowed)
@@ -39,26 +41,26 @@ class DataHubGms:
             raise ValueError(format_findings(pick_findings_to_show(error.findings))) from None
 
     def allow(self, *codes: str) -> None:
-        """Lets this test pass in spite of findings with these codes."""
+        """Let this test pass in spite of findings with these codes."""
         try:
             self._allowed.update(map(waivable_code, codes))
         except GateError as error:
             raise ValueError(str(error)) from None
 
     def urns(self) -> list[str]:
-        """The URN of every stored entity, sorted."""
+        """Return the URN of every stored entity, sorted."""
         with self._server.lock:
             self._server.drain()
             return sorted(self._server.gms.store.entities)
 
     def aspects(self, urn: str) -> dict[str, dict[str, Any]]:
-        """The entity's aspects by name, as JSON, with those that the server added. Empty if it has none."""
+        """Return an entity's aspects as JSON, by name, including those that the server added."""
         with self._server.lock:
             self._server.drain()
             return {name: copy.deepcopy(row.value) for name, row in self._server.gms.read(str(urn)).items()}
 
     def points(self, urn: str, aspect: str) -> list[dict[str, Any]]:
-        """The points of a timeseries aspect, newest first."""
+        """Return the points of a timeseries aspect, newest first."""
         with self._server.lock:
             self._server.drain()
             return [copy.deepcopy(row.value) for row in self._server.gms.timeseries.points(str(urn), aspect)]
@@ -66,7 +68,7 @@ class DataHubGms:
     def edges(
         self, urn: str, direction: Literal["outgoing", "incoming"] = "outgoing"
     ) -> list[tuple[str, str]]:
-        """Sorted pairs of a relationship, such as `DownstreamOf`, and the URN at its other end."""
+        """Return sorted pairs of a relationship, such as `DownstreamOf`, and the URN at its other end."""
         if direction not in ("outgoing", "incoming"):
             raise ValueError(f"the direction is `outgoing` or `incoming`, not `{direction}`")
         with self._server.lock:
@@ -77,5 +79,5 @@ class DataHubGms:
             return sorted({(edge.type, edge.source) for edge in graph.incoming(str(urn))})
 
     def findings(self) -> list[Finding]:
-        """The errors and warnings of what was sent so far, the allowed ones included."""
-        return list(findings(self._server))
+        """Return the errors and warnings for what was sent so far, including the allowed ones."""
+        return review_push(self._server)

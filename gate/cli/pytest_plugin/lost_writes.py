@@ -1,4 +1,4 @@
-"""Fails a test whose writes the server did not keep."""
+"""Runs the stand-in during a pytest session, and fails each test whose writes DataHub would not keep."""
 
 import threading
 import time
@@ -10,7 +10,7 @@ import pytest
 
 from gate.checks.lint.descriptions import PRELOAD, describe
 from gate.checks.lint.settings import Settings, configured
-from gate.checks.push.findings import environment, findings
+from gate.checks.push.findings import build_push_environment, review_push
 from gate.cli.pytest_plugin.fixture import DataHubGms
 from gate.evidence.report.wording import format_findings
 from gate.findings import Finding, GateError
@@ -19,112 +19,129 @@ from gate.model.standin import StandIn
 from gate.model.standin.listener import CONNECTION_THREAD
 from gate.step import pick_findings_to_show
 
-THREAD_SECONDS = 1.0
+THREAD_SECONDS = 1.0  # how long a test's teardown waits for the threads that the test started
 
 
-def appoint(config: pytest.Config) -> "LostWritePlugin":
+def start_plugin(config: pytest.Config) -> "LostWritePlugin":
+    """Start a stand-in on a free port, and register the plugin that watches it for the rest of the session."""
     try:
         settings = configured(config.rootpath)
         server = StandIn(load_schema())
-        referee = LostWritePlugin(server, settings)
-        referee.reset()  # so that a faulty preload is reported here, once
+        plugin = LostWritePlugin(server, settings)
+        plugin.reset()  # This reports a faulty preload here, and only once.
     except GateError as error:
         raise pytest.fail.Exception(format_findings(error.findings), pytrace=False) from None
     server.start()
-    config.add_cleanup(server.stop)  # after every fixture, since any may still write
-    config.pluginmanager.register(referee)
-    return referee
+    config.add_cleanup(server.stop)  # This runs after all fixtures, since any of them may still write.
+    config.pluginmanager.register(plugin)
+    return plugin
 
 
 class LostWritePlugin:
-    """It watches the tests without the fixture too: a client that was made earlier still has the URL."""
+    """Checks the stand-in for lost writes after each test.
+
+    It also watches the tests without the fixture, because a client that was made earlier still has the URL.
+    """
 
     def __init__(self, server: StandIn, settings: Settings) -> None:
         self._server = server
         self._policy = settings.policy
         self._preloads = describe(settings.preload, PRELOAD)
         self._allowed = set(self._policy.allow)
-        self._told: set[Finding] = set()
+        self._reported: set[Finding] = set()
         self._threads_before: set[threading.Thread] | None = None  # None in a test without the fixture
-        self._outliving: dict[threading.Thread, str] = {}  # and the test that started each
+        self._leftover_threads: dict[threading.Thread, str] = {}  # each with the test that started it
 
     def reset(self) -> None:
-        """Leaves the server with nothing but what the project's `preload` stores."""
+        """Empty the stand-in, and store the files of the project's `preload` setting."""
         self._server.reset()
         for source, document in self._preloads.files.values():
             self._server.preload(document, self._policy.for_file(source.path).allow)
 
     @contextmanager
-    def test(self) -> Iterator[DataHubGms]:
-        self._settle("what was sent before this test began")
+    def provide_fixture(self) -> Iterator[DataHubGms]:
+        """Reset the stand-in, and point the SDK's environment variables at it for the length of one test."""
+        self._check_and_reset("what was sent before this test began")
         self.reset()
         self._threads_before = set(threading.enumerate())
         with pytest.MonkeyPatch.context() as patch:
-            for name, value in environment(self._server.url).items():
+            for name, value in build_push_environment(self._server.url).items():
                 patch.setenv(name, value)
             yield DataHubGms(self._server, self._allowed)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        """A loss is the test's own failure, and not an error in its teardown."""
+        """Check for lost writes right after the test's body, so that a loss is a failure and not an error."""
         try:
             yield
-        except pytest.skip.Exception:  # its teardown will tell
+        except pytest.skip.Exception:  # The teardown still reports its losses.
             raise
         except BaseException:
-            if found := self._new_findings():  # which may be why it failed
+            if found := self._take_new_findings():  # They may be why the test failed.
                 item.add_report_section("call", "datahub_gms", format_findings(found))
             raise
-        self._judge("what this test sent")
+        self._fail_on_lost_writes("what this test sent")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
-        """After all of the test's fixtures, in whichever order it asked for them."""
+        """Check for lost writes again after all of the test's fixtures are torn down, in whatever order."""
         try:
             yield
         finally:
-            self._await_threads(item.nodeid)
-            self._settle("what this test sent")
+            self._wait_for_threads(item.nodeid)
+            self._check_and_reset("what this test sent")
 
-    def _await_threads(self, test: str) -> None:
-        before, self._threads_before = self._threads_before, None
+    def _wait_for_threads(self, test: str) -> None:
+        """Wait briefly for the threads that a test with the fixture started, and remember those left."""
+        before = self._threads_before
+        self._threads_before = None
         if before is None:
             return
         deadline = time.monotonic() + THREAD_SECONDS
-        started = [each for each in threading.enumerate() if each not in before]
+        started = [thread for thread in threading.enumerate() if thread not in before]
         for thread in started:
-            if not thread.daemon:  # a daemon is not meant to end
+            if not thread.daemon:  # A daemon thread is not meant to end.
                 thread.join(max(0, deadline - time.monotonic()))
-        self._outliving |= {
-            each: test for each in started if each.is_alive() and each.name != CONNECTION_THREAD
-        }
+        for thread in started:
+            if thread.is_alive() and thread.name != CONNECTION_THREAD:
+                self._leftover_threads[thread] = test
 
-    def _settle(self, subject: str) -> None:
-        """Judges what was sent, and forgets it. Under one lock, so that no write slips in between."""
+    def _check_and_reset(self, description: str) -> None:
+        """Fail on lost writes and then forget the traffic, under one lock so that no write slips between."""
         with self._server.lock:
             try:
-                self._judge(subject)
+                self._fail_on_lost_writes(description)
             finally:
-                self._allowed, self._told = set(self._policy.allow), set()
-                self._outliving = {each: test for each, test in self._outliving.items() if each.is_alive()}
+                self._allowed = set(self._policy.allow)
+                self._reported = set()
+                self._leftover_threads = {
+                    thread: test for thread, test in self._leftover_threads.items() if thread.is_alive()
+                }
                 if not self._server.traffic.is_empty:
                     self._server.reset()
 
-    def _judge(self, subject: str) -> None:
-        new = self._new_findings()
+    def _fail_on_lost_writes(self, description: str) -> None:
+        """Fail the test if there is a new error, or else issue the new warnings.
+
+        `description` completes the sentence "DataHub would not keep ...".
+        """
+        new = self._take_new_findings()
         if any(finding.severity == "error" for finding in new):
-            lines = [f"DataHub would not keep {subject}.", format_findings(new)]
+            lines = [f"DataHub would not keep {description}.", format_findings(new)]
             if self._policy.strict:
                 lines.append("The project's `strict` setting makes every warning an error.")
-            for test in sorted(set(self._outliving.values())):
+            for test in sorted(set(self._leftover_threads.values())):
                 lines.append(f"{test} left a thread running, which may be the sender.")
             pytest.fail("\n".join(lines), pytrace=False)
         for finding in new:
             warnings.warn(format_findings([finding]), stacklevel=1)
 
-    def _new_findings(self) -> list[Finding]:
-        """Those that are neither reported yet nor allowed. Under the project's `strict`, all are errors."""
-        new = [each for each in findings(self._server) if each not in self._told]
-        self._told.update(new)
-        verdicts = self._policy.extend(self._allowed).apply(new)
-        return pick_findings_to_show([finding for finding in verdicts if not finding.allowed])
+    def _take_new_findings(self) -> list[Finding]:
+        """Return the findings that are neither allowed nor reported yet, and mark them as reported.
+
+        Under the project's `strict` setting, all of them are errors.
+        """
+        new = [finding for finding in review_push(self._server) if finding not in self._reported]
+        self._reported.update(new)
+        with_policy = self._policy.extend(self._allowed).apply(new)
+        return most_telling([finding for finding in with_policy if not finding.allowed])

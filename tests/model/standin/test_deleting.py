@@ -2,8 +2,8 @@
 
 import pytest
 
-from gate.checks.push.findings import findings
-from gate.checks.push.recording import recording
+from gate.checks.push.findings import review_push
+from gate.checks.push.recording import record_push
 from tests.support.pushes import replayed, state
 from tests.support.wire import (
     FLOW,
@@ -47,9 +47,9 @@ def test_a_deleted_property_takes_its_values_with_it(server, gms, delete):
     gms.ingest(property_values(A, GRADE, SIZE), property_values(B, GRADE))
     delete(gms, GRADE)
     left = [gms.value(urn, "structuredProperties")["properties"] for urn in (A, B)]
-    assert [[each["propertyUrn"] for each in values] for values in left] == [[SIZE], []]
-    assert findings(server) == []
-    assert state(replayed(server, recording(server))) == state(server.gms)
+    assert [[entry["propertyUrn"] for entry in values] for values in left] == [[SIZE], []]
+    assert review_push(server) == []
+    assert state(replayed(server, record_push(server))) == state(server.gms)
     assert gms.post(definition(GRADE)).status == 422  # its field stays in the search mapping
     gms.ingest(definition(GRADE, version="20240229100000"))
     assert gms.search({"field": "structuredProperties.orchard.grade", "condition": "EXISTS"}) == []
@@ -67,7 +67,8 @@ def test_a_soft_deleted_entity_keeps_the_value_of_a_deleted_property(gms):
 def test_only_restli_deletes_the_points_too(gms, delete, left):
     gms.ingest(wire_proposal(A, "datasetProfile", {"timestampMillis": 1790000000000}))
     delete(gms, A)
-    assert (gms.aspects(A), len(gms.points(A, "datasetProfile"))) == ({}, left)
+    assert gms.aspects(A) == {}
+    assert len(gms.points(A, "datasetProfile")) == left
 
 
 def test_a_form_is_taken_off_the_entities_that_a_search_finds(server, gms):
@@ -86,7 +87,7 @@ def test_a_form_is_taken_off_the_entities_that_a_search_finds(server, gms):
     assert delete_references(gms, FORM)["total"] == 2
     after = [forms([OTHER_FORM]), forms(verified=[OTHER_FORM]), forms([FORM])]
     assert [gms.value(urn, "forms") for urn in (A, B, C)] == after
-    assert [each for each in findings(server) if each.severity == "error"] == []
+    assert [finding for finding in review_push(server) if finding.severity == "error"] == []
 
 
 def test_a_property_is_taken_out_of_the_prompts_but_keeps_its_values(gms):
@@ -122,12 +123,14 @@ def test_a_file_that_belongs_to_the_entity_is_soft_deleted(gms):
 def test_a_job_goes_with_the_references_to_its_flow(gms):
     gms.ingest(wire_proposal(JOB, "status", PRESENT))
     (related,) = delete_references(gms, FLOW)["relatedAspects"]
-    assert (related["aspect"], gms.aspects(JOB)) == ("dataJobKey", {})
+    assert related["aspect"] == "dataJobKey"
+    assert gms.aspects(JOB) == {}
 
 
 def test_the_answer_counts_every_reference_and_shows_ten(gms):
     tag, charts = "urn:li:tag:ripe", [f"urn:li:chart:(looker,{number})" for number in range(11)]
     gms.ingest(*(wire_proposal(urn, "globalTags", {"tags": [{"tag": tag}]}) for urn in charts))
     answer = delete_references(gms, tag)
-    assert (answer["total"], len(answer["relatedAspects"])) == (11, 10)
+    assert answer["total"] == 11
+    assert len(answer["relatedAspects"]) == 10
     assert all(gms.value(urn, "globalTags") == {"tags": []} for urn in charts)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate.checks.push.findings import findings
+from gate.checks.push.findings import review_push
 from tests.support.wire import PRESENT, A, B, encoded, wire_proposal
 
 TAGS = {"tags": [{"tag": "urn:li:tag:ripe"}]}
@@ -54,7 +54,8 @@ def test_a_read_takes_a_name_in_any_letter_case_and_drops_an_unknown_one(gms, re
     gms.ingest(wire_proposal(A, "globalTags", TAGS), wire_proposal(A, "status", PRESENT))
     for name in ("globaltags", "GlobalTags", "GLOBALTAGS"):
         found = read(gms, [name, "nonsense"])
-        assert (found["globalTags"], "status" in found) == ({"value": TAGS}, False)
+        assert found["globalTags"] == {"value": TAGS}
+        assert "status" not in found
     assert "globalTags" not in read(gms, ["domains"])
 
 
@@ -79,10 +80,8 @@ def test_an_entity_comes_with_its_latest_points_and_its_audit_stamps(gms, read):
     )
     assert read(gms, [])["datasetProfile"] == read(gms, ["datasetprofile"])["datasetProfile"]
     found = read(gms, [], "&systemMetadata=true")
-    assert (found["datasetProfile"]["value"], sorted(found["datasetProfile"])) == (
-        points[1],
-        ["systemMetadata", "value"],
-    )
+    assert found["datasetProfile"]["value"] == points[1]
+    assert sorted(found["datasetProfile"]) == ["systemMetadata", "value"]
     assert found["status"]["auditStamp"] == gms.aspects(A)["status"]["created"]
     assert read(gms, [])["status"] == {"value": PRESENT}
     assert "datasetProfile" not in version_2(gms, ["datasetProfile", "status"])
@@ -103,8 +102,9 @@ def test_one_call_writes_and_patches_entities_of_several_types(server, gms, queu
     assert send("POST", "status", PRESENT) == both
     assert send("PATCH", "globalTags", ADD_TAG) == ({"dataset": [], "chart": []} if queued else both)
     for urn in (A, CHART):
-        assert (gms.value(urn, "status"), gms.value(urn, "globalTags")) == (PRESENT, TAGS)
-    assert findings(server) == []
+        assert gms.value(urn, "status") == PRESENT
+        assert gms.value(urn, "globalTags") == TAGS
+    assert review_push(server) == []
 
 
 def test_a_fault_in_one_list_refuses_a_whole_generic_write(server, gms):
@@ -113,7 +113,8 @@ def test_a_fault_in_one_list_refuses_a_whole_generic_write(server, gms):
         "chart": [{"urn": CHART, "status": {"value": {"removed": "no"}}}],
     }
     assert gms.call("/openapi/v3/entity/generic?async=false", document=lists).status == 400
-    assert (gms.aspects(A), [str(each.code) for each in findings(server)]) == ({}, ["wrong-type"])
+    assert gms.aspects(A) == {}
+    assert [str(finding.code) for finding in review_push(server)] == ["wrong-type"]
 
 
 def test_a_patch_must_be_wrapped_and_a_queued_one_has_an_empty_answer(gms):

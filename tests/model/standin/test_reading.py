@@ -20,10 +20,13 @@ from tests.support.wire import (
 
 def test_an_entity_that_was_never_written_has_a_computed_key(gms):
     entity = gms.call(f"/entitiesV2/{encoded(dataset('a%2Cb'))}?aspects=List(status,nonsense)").json
-    assert (entity["entityName"], entity["urn"]) == ("dataset", dataset("a%2Cb"))
+    assert entity["entityName"] == "dataset"
+    assert entity["urn"] == dataset("a%2Cb")
     (key,) = entity["aspects"].values()
     assert key["value"] == {"platform": "urn:li:dataPlatform:kafka", "name": "a%2Cb", "origin": "PROD"}
-    assert (key["name"], key["version"], "systemMetadata" in key) == ("datasetKey", 0, False)
+    assert key["name"] == "datasetKey"
+    assert key["version"] == 0
+    assert "systemMetadata" not in key
 
 
 def test_a_stored_key_can_be_told_from_a_computed_one(gms):
@@ -70,7 +73,7 @@ def test_a_batch_is_keyed_by_plain_urn_and_needs_encoded_ids(gms):
     results = gms.call(f"/entitiesV2?ids=List({encoded(A)},{encoded(B)})&aspects=List(status)").json[
         "results"
     ]
-    assert {urn: sorted(each["aspects"]) for urn, each in results.items()} == {
+    assert {urn: sorted(entity["aspects"]) for urn, entity in results.items()} == {
         A: ["datasetKey", "status"],
         B: ["datasetKey"],
     }
@@ -111,10 +114,8 @@ def test_the_quirks_of_relationships(gms):
     gms.ingest(wire_proposal(A, "upstreamLineage", lineage(B)))
     assert gms.targets(A, "List(DownstreamOf)") == gms.targets(A, "DownstreamOf,Consumes") == []
     in_protocol_2 = "/relationships?direction=OUTGOING&types=List(DownstreamOf)&urn="
-    assert (gms.call(in_protocol_2 + A).status, gms.call(in_protocol_2 + encoded(A)).json["total"]) == (
-        400,
-        1,
-    )
+    assert gms.call(in_protocol_2 + A).status == 400
+    assert gms.call(in_protocol_2 + encoded(A)).json["total"] == 1
     assert gms.relationships(A, []).status == 400
     for bad in ((A, ["X", "X"]), (A, "X", "SIDEWAYS"), ("crates", "X")):
         assert gms.relationships(*bad).status == 500
@@ -131,7 +132,7 @@ def test_points_bypass_storage_and_come_newest_first(gms):
     assert [point["timestampMillis"] for point in gms.points(A, "datasetProfile")] == [3, 2, 2, 1]
     assert gms.points(A, "datasetProfile", limit=1) == [{"timestampMillis": 3}]
     window = gms.timeseries(A, "datasetProfile", limit=9, startTimeMillis=2, endTimeMillis=2).json["value"]
-    assert [each["systemMetadata"]["runId"] for each in window["values"]] == ["run-2", "run-2"]
+    assert [point["systemMetadata"]["runId"] for point in window["values"]] == ["run-2", "run-2"]
     assert "梨".encode().decode("latin-1") in window["values"][1]["aspect"]["value"]
     assert gms.timeseries(A, "datasetProfile").status == 500
 
@@ -149,7 +150,8 @@ def test_points_are_filtered_only_by_what_is_indexed(gms):
     assert moments("operationType", "EQUAL", "INSERT") == [3, 1]
     assert moments("numAffectedRows", "GREATER_THAN", "9") == [3, 2]
     deprecated = gms.timeseries(A, "operation", latestValue=True).json["value"]
-    assert (deprecated["limit"], len(deprecated["values"])) == (1, 3)
+    assert deprecated["limit"] == 1
+    assert len(deprecated["values"]) == 3
     unindexed = {"or": [{"and": [{"field": "customProperties", "values": ["a=b"]}]}]}
     assert gms.timeseries(A, "operation", limit=1, filter=unindexed).status == 501
 
@@ -158,8 +160,9 @@ def test_earlier_versions_count_from_one_and_the_latest_is_zero(gms):
     for name in "abc":
         gms.ingest(wire_proposal(A, "datasetProperties", {"name": name}))
     replies = [gms.call(f"/aspects/{encoded(A)}?aspect=datasetProperties&version={n}") for n in range(4)]
-    names = [each.json["aspect"]["com.linkedin.dataset.DatasetProperties"]["name"] for each in replies[:3]]
-    assert (names, replies[3].status) == (["c", "a", "b"], 404)
+    names = [reply.json["aspect"]["com.linkedin.dataset.DatasetProperties"]["name"] for reply in replies[:3]]
+    assert names == ["c", "a", "b"]
+    assert replies[3].status == 404
 
 
 def test_a_built_in_entity_exists_but_its_contents_are_not_made_up(gms):
@@ -209,8 +212,9 @@ def test_the_registry_pages_by_name_and_gives_schema_versions(gms):
     route = "/openapi/v1/registry/models/entity/specifications"
     entities = gms.call(f"{route}?count=1000").json["elements"]
     annotations = [spec["aspectAnnotation"] for entity in entities for spec in entity["aspectSpecs"]]
-    versions = {each["name"]: each["schemaVersion"] for each in annotations}
-    assert (versions["status"], versions["dynamicFormAssignment"]) == (1, 2)
+    versions = {annotation["name"]: annotation["schemaVersion"] for annotation in annotations}
+    assert versions["status"] == 1
+    assert versions["dynamicFormAssignment"] == 2
     names = [entity["name"] for entity in gms.call(route).json["elements"]]
     assert names == sorted((entity["name"] for entity in entities), key=str.lower)[:5]
     assert gms.call(f"{route}?start={len(entities)}").status == 400

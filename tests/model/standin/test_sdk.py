@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from gate.checks.losses.analysis import analyse
-from gate.checks.push.findings import findings
-from gate.checks.push.recording import recording
+from gate.checks.push.findings import review_push
+from gate.checks.push.recording import record_push
 from gate.model.client.document import parse, read
 from tests.support.pushes import PRODUCERS, assert_expected, replayed, state
 from tests.support.wire import confined
@@ -53,7 +53,7 @@ def test_each_call_gives_what_it_gave_on_a_real_server(sdk, server, tmp_path):
         "references": [1, None],
     }
     assert server.unmodelled() == []
-    assert b"dataHubConnection" not in recording(server).file
+    assert b"dataHubConnection" not in record_push(server).file
 
 
 @pytest.mark.parametrize("name", ["csv-enricher", "emitter-script", "sdk-v2-script"])
@@ -66,9 +66,9 @@ def test_a_producer_that_reads_what_it_changes(sdk, schema, server, tmp_path, na
         command, cwd=folder, env=confined(tmp_path, server.url), capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert findings(server) == []
+    assert review_push(server) == []
     assert_expected(name, server.gms.store)
-    recorded = recording(server)
+    recorded = record_push(server)
     assert analyse(parse(recorded.file, "pushed.json"), schema, preload=[preload]).findings == []
     assert state(replayed(server, recorded)) == {
         key: value for key, value in state(server.gms).items() if not key[0].startswith("urn:li:dataHub")

@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from gate.checks.push.findings import findings
+from gate.checks.push.findings import review_push
 from gate.model.standin import StandIn
 from tests.support.wire import (
     GRADE,
@@ -60,7 +60,7 @@ def where(field, condition="EQUAL", *values, **more):
 def search(gms, **arguments):
     page = gms.graphql(SEARCH, input={"query": "*", "types": ["DATASET"], **arguments}).json["data"]
     page = page["scrollAcrossEntities"]
-    return [each["entity"]["urn"] for each in page["searchResults"]], page["nextScrollId"]
+    return [result["entity"]["urn"] for result in page["searchResults"]], page["nextScrollId"]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,8 @@ def test_a_scroll_is_not_shifted_by_writes_between_its_pages(gms):
     gms.ingest(*(wire_proposal(urn, "status", PRESENT) for urn in (A, B, C)))
     first, scroll_id = search(gms, count=2)
     gms.ingest(wire_proposal(A, "status", {"removed": True}))
-    assert (first, search(gms, count=2, scrollId=scroll_id)) == ([A, B], ([C], None))
+    assert first == [A, B]
+    assert search(gms, count=2, scrollId=scroll_id) == ([C], None)
     assert "errors" in gms.graphql(SEARCH, input={"query": "*", "scrollId": "made-up"}).json
 
 
@@ -118,7 +119,7 @@ def test_lineage_crosses_jobs_ends_at_a_cycle_and_shows_only_live_entities(
 ):
     answer = catalog.graphql(LINEAGE, input={"urn": B, "direction": direction, **more}).json["data"]
     found = answer["scrollAcrossLineage"]["searchResults"]
-    assert [(each["degree"], each["entity"]["urn"]) for each in found] == expected
+    assert [(result["degree"], result["entity"]["urn"]) for result in found] == expected
 
 
 @pytest.mark.parametrize(
@@ -130,7 +131,8 @@ def test_a_filter_on_a_soft_deleted_property_is_refused_until_it_is_restored(gms
     criterion = {"field": field, "values": ["A"]}
     gms.ingest(wire_proposal(GRADE, "status", {"removed": True}))
     scope = {"entities": ["dataset"], "filter": {"and": [{"criteria": [criterion | {"negated": True}]}]}}
-    assert (gms.search(criterion), gms.call("/openapi/v3/entity/scroll", document=scope).status) == (400, 400)
+    assert gms.search(criterion) == 400
+    assert gms.call("/openapi/v3/entity/scroll", document=scope).status == 400
     for query, asked in ((SEARCH, {"query": "*"}), (LINEAGE, {"urn": B, "direction": "UPSTREAM"})):
         (error,) = gms.graphql(query, input=asked | where(field, "EXISTS")).json["errors"]
         assert GRADE in error["message"]
@@ -171,7 +173,8 @@ def test_a_filter_finds_only_the_latest_version_of_a_set(gms):
     for urn, sort_id in ((A, "a"), (B, "b")):
         version = {"versionSet": "urn:li:versionSet:(crates,dataset)", "version": {"versionTag": sort_id}}
         gms.ingest(wire_proposal(urn, "versionProperties", version | {"sortId": sort_id}))
-    assert (gms.search(), gms.search({"field": "urn", "condition": "EXISTS"})) == ([A, B], [B])
+    assert gms.search() == [A, B]
+    assert gms.search({"field": "urn", "condition": "EXISTS"}) == [B]
 
 
 def test_graphql_hides_a_document_outside_the_global_context(gms):
@@ -185,7 +188,8 @@ def test_graphql_hides_a_document_outside_the_global_context(gms):
 
 def test_a_full_last_page_is_followed_by_an_empty_one(catalog):
     first, scroll_id = search(catalog, count=3)
-    assert (first, search(catalog, count=3, scrollId=scroll_id or "none")) == ([A, B, C], ([], None))
+    assert first == [A, B, C]
+    assert search(catalog, count=3, scrollId=scroll_id or "none") == ([], None)
 
 
 def searching(**arguments):
@@ -231,8 +235,10 @@ def searching(**arguments):
 )
 def test_what_is_not_modelled_gets_a_501_even_on_an_empty_server(server, gms, call, named):
     reply = gms.call(call[0], document=call[1])
-    (finding,) = findings(server)
-    assert (reply.status, str(finding.code), finding.severity) == (501, "not-modelled", "warning")
+    (finding,) = review_push(server)
+    assert reply.status == 501
+    assert str(finding.code) == "not-modelled"
+    assert finding.severity == "warning"
     assert named in reply.body.decode()
     assert named in finding.message
 
@@ -253,19 +259,19 @@ def test_what_is_not_modelled_gets_a_501_even_on_an_empty_server(server, gms, ca
 )
 def test_an_unmodelled_write_is_a_refused_one(server, gms, target, document):
     assert gms.call(target, document=document).status == 501
-    assert [str(each.code) for each in findings(server)] == ["write-refused", "not-modelled"]
+    assert [str(finding.code) for finding in review_push(server)] == ["write-refused", "not-modelled"]
 
 
 def test_a_mutation_that_does_not_parse_is_a_refused_write(server, gms):
     assert "errors" in gms.graphql("mutation { createTag(").json
-    assert [str(each.code) for each in findings(server)] == ["write-refused"]
+    assert [str(finding.code) for finding in review_push(server)] == ["write-refused"]
 
 
 def test_a_malformed_request_for_a_mutation_is_a_refused_write(server, gms):
     assert (
         gms.call("/api/graphql", document={"query": "mutation { createTag }", "variables": 7}).status == 400
     )
-    assert [str(each.code) for each in findings(server)] == ["write-refused"]
+    assert [str(finding.code) for finding in review_push(server)] == ["write-refused"]
 
 
 @pytest.mark.parametrize(
@@ -279,4 +285,4 @@ def test_a_malformed_request_for_a_mutation_is_a_refused_write(server, gms):
 )
 def test_a_header_that_changes_the_answer_is_not_ignored(server, gms, target, headers, codes):
     assert gms.call(target, headers, []).status == 501
-    assert [str(each.code) for each in findings(server)] == [*codes, "not-modelled"]
+    assert [str(finding.code) for finding in review_push(server)] == [*codes, "not-modelled"]

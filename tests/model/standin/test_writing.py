@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from gate.checks.push.findings import findings
+from gate.checks.push.findings import review_push
 from gate.model.standin import consumers
 from tests.support.wire import PRESENT, A, B, C, column, dataset, encoded, lineage, wire_proposal
 
@@ -23,7 +23,7 @@ def openapi(gms, urn, aspect, value, queued=False):
 
 
 def codes(server):
-    return [str(finding.code) for finding in findings(server) if finding.severity == "error"]
+    return [str(finding.code) for finding in review_push(server) if finding.severity == "error"]
 
 
 @pytest.mark.parametrize(
@@ -82,10 +82,11 @@ def test_a_burst_does_not_find_a_definition_stored_but_a_later_write_does(gms):
         A, "structuredProperties", {"properties": [{"propertyUrn": GRADE, "values": [{"string": "A"}]}]}
     )
     gms.post(wire_proposal(GRADE, "propertyDefinition", definition))
-    assert [gms.post(value).status, gms.post(value, queued=False).status] == [422, 200]
+    assert gms.post(value).status == 422
+    assert gms.post(value, queued=False).status == 200
 
 
-def test_a_trace_tells_each_writes_fate(server, gms):
+def test_a_trace_reports_what_became_of_each_write(server, gms):
     def fate(reply, urn):
         trace = reply.headers["traceparent"].split("-")[1]
         answer = gms.call(
@@ -94,17 +95,21 @@ def test_a_trace_tells_each_writes_fate(server, gms):
         return answer.json[urn]["status"]["primaryStorage"]["writeStatus"]
 
     first = openapi(gms, A, "status", PRESENT, queued=True)
-    assert (first.status, fate(first, A)) == (202, "ACTIVE_STATE")
-    server.catch_up_seconds, consume, held = 0, server.consume, threading.Event()
-    server.consume = lambda batch: held.wait(30) and consume(batch)
-    lost, second = (
-        openapi(gms, *each, queued=True) for each in [(B, "status", {"removed": 1}), (C, "status", PRESENT)]
-    )
+    assert first.status == 202
+    assert fate(first, A) == "ACTIVE_STATE"
+    server.catch_up_seconds = 0
+    consume = server.consume
+    released = threading.Event()
+    server.consume = lambda batch: released.wait(30) and consume(batch)
+    lost = openapi(gms, B, "status", {"removed": 1}, queued=True)
+    second = openapi(gms, C, "status", PRESENT, queued=True)
     assert fate(second, C) == "PENDING"
-    held.set()
+    released.set()
     server.drain()
     openapi(gms, C, "status", {"removed": True})
-    assert [fate(first, A), fate(lost, B), fate(second, C)] == ["ACTIVE_STATE", "ERROR", "HISTORIC_STATE"]
+    assert fate(first, A) == "ACTIVE_STATE"
+    assert fate(lost, B) == "ERROR"
+    assert fate(second, C) == "HISTORIC_STATE"
 
 
 def test_deletes_take_points_references_and_entities(gms):
@@ -117,10 +122,13 @@ def test_deletes_take_points_references_and_entities(gms):
     assert delete("deleteReferences", urn=B, dryRun=True)["total"] == 1
     assert gms.value(A, "upstreamLineage") == lineage(B, C)
     delete("deleteReferences", urn=B)
-    assert (gms.value(A, "upstreamLineage"), gms.targets(A, "DownstreamOf")) == (lineage(C), [C])
+    assert gms.value(A, "upstreamLineage") == lineage(C)
+    assert gms.targets(A, "DownstreamOf") == [C]
     assert delete("delete", urn=B) == {"urn": B, "rows": 4, "timeseriesRows": 1}
     assert gms.call(f"/openapi/v3/entity/dataset/{encoded(A)}", method="DELETE").status == 200
-    assert (gms.aspects(A), gms.targets(C, "DownstreamOf", "INCOMING"), codes(gms.server)) == ({}, [], [])
+    assert gms.aspects(A) == {}
+    assert gms.targets(C, "DownstreamOf", "INCOMING") == []
+    assert codes(gms.server) == []
 
 
 @pytest.mark.parametrize(
@@ -142,10 +150,12 @@ def test_only_a_blind_rewrite_in_one_run_is_overwritten(server, gms, reads, run,
         run=run,
         queued=queued,
     )
-    assert [each.severity for each in findings(server) if str(each.code) == "overwritten"] == expected
+    assert [
+        finding.severity for finding in review_push(server) if str(finding.code) == "overwritten"
+    ] == expected
 
 
-def test_a_read_does_not_excuse_two_queued_rewrites(server, gms):
+def test_a_read_does_not_make_two_queued_rewrites_intended(server, gms):
     for _ in range(2):
         gms.call(f"/aspects/{encoded(A)}?aspect=upstreamLineage")
     gms.post(*(wire_proposal(A, "upstreamLineage", lineage(urn)) for urn in (B, C)), run="one")

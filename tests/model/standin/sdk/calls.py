@@ -192,7 +192,9 @@ def reads() -> None:
     for direction in RelationshipDirection:
         call(
             f"related, {direction.name}",
-            lambda: (each.urn for each in graph.get_related_entities(CRATES, ["DownstreamOf"], direction)),
+            lambda: (
+                result.urn for result in graph.get_related_entities(CRATES, ["DownstreamOf"], direction)
+            ),
         )
     call(
         "urns by platform",
@@ -218,8 +220,8 @@ def reads() -> None:
     call(
         "lineage, two hops",
         lambda: (
-            each.urn
-            for each in client.lineage.get_lineage(source_urn=YIELDS, direction="upstream", max_hops=2)
+            result.urn
+            for result in client.lineage.get_lineage(source_urn=YIELDS, direction="upstream", max_hops=2)
         ),
     )
     write("hard delete", lambda: graph.hard_delete_entity(CRATES))
@@ -233,8 +235,8 @@ def unrecorded() -> None:
     call(
         "column lineage",
         lambda: [
-            (each.urn, [step.column_name for step in each.paths])
-            for each in client.lineage.get_lineage(
+            (result.urn, [step.column_name for step in result.paths])
+            for result in client.lineage.get_lineage(
                 source_urn=TREES, source_column="id", direction="downstream"
             )
         ],
@@ -254,14 +256,15 @@ def unrecorded() -> None:
     call(
         "edges",
         lambda: [
-            each.destination_urn for each in graph.scroll_relationships(source_urns=[YIELDS]).relationships
+            result.destination_urn
+            for result in graph.scroll_relationships(source_urns=[YIELDS]).relationships
         ],
     )
     call(
         "lineage",
         lambda: [
-            each.upstream_urn
-            for each in graph.scroll_lineage(
+            result.upstream_urn
+            for result in graph.scroll_lineage(
                 urns=[pickers], direction=graph.LineageDirection.UPSTREAM
             ).relationships
         ],

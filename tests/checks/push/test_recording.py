@@ -2,19 +2,34 @@
 
 import json
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gate.checks.losses.analysis import analyse
-from gate.checks.push.recording import recording
+from gate.checks.push.recording import record_push
 from gate.model.client.document import Document, parse
+from gate.model.standin import StandIn
 from tests.support.pushes import replayed, state
-from tests.support.wire import PRESENT, A, B, dataset, wire_proposal
+from tests.support.wire import PRESENT, A, B, Client, dataset, wire_proposal
 
 WHOLE_TABLE = {"partition": "FULL_TABLE_SNAPSHOT", "type": "FULL_TABLE"}
 
 
-def step(urn, kind, number):
+@pytest.fixture
+def server(schema):
+    with StandIn(schema) as server:
+        yield server
+
+
+@pytest.fixture
+def gms(server):
+    client = Client(server)
+    yield client
+    client.connection.close()
+
+
+def build_write(urn, kind, number):
     tag = {"tag": f"urn:li:tag:t{number % 2}", "context": str(number)}
     if kind in ("add", "remove"):
         return wire_proposal(
@@ -44,8 +59,8 @@ def test_any_history_replays_to_the_same_state(server, gms, history):
         if kind == "delete":
             gms.call("/entities?action=delete", document={"urn": urn})
         else:
-            gms.post(step(urn, kind, number), queued=queued)
-    recorded = recording(server)
+            gms.post(build_write(urn, kind, number), queued=queued)
+    recorded = record_push(server)
     assert state(replayed(server, recorded)) == state(server.gms)
     if recorded.records:
         assert analyse(parse(recorded.file, "pushed.json"), server.schema).findings == []
@@ -64,7 +79,7 @@ def test_a_definition_that_the_push_uses_is_to_be_stored_first(server, gms):
             A, "structuredProperties", {"properties": [{"propertyUrn": urn, "values": [{"string": "A"}]}]}
         )
     )
-    recorded = recording(server)
+    recorded = record_push(server)
     assert [record["entityUrn"] for record in json.loads(recorded.first)] == [urn]
     assert state(replayed(server, recorded)).keys() == state(server.gms).keys()
 
@@ -73,7 +88,7 @@ def test_a_lost_write_stays_and_what_a_file_cannot_say_is_noted(server, gms):
     server.preload(Document.of([wire_proposal(B, "status", PRESENT)]))
     gms.call("/entities?action=delete", document={"urn": B})
     gms.ingest(wire_proposal(dataset("tides (old)"), "status", PRESENT))
-    recorded = recording(server)
+    recorded = record_push(server)
     assert [record["entityUrn"] for record in json.loads(recorded.file)] == [dataset("tides (old)")]
     (note,) = recorded.notes
     assert B in note
@@ -84,5 +99,6 @@ def test_patches_that_replace_each_other_are_recorded_as_their_outcome(server, g
         gms.ingest(
             wire_proposal(A, "datasetProperties", [{"op": "add", "path": path, "value": value}], "PATCH")
         )
-    (record,) = json.loads(recording(server).file)
-    assert (record["changeType"], record["aspect"]["json"]["customProperties"]) == ("UPSERT", {"b": "2"})
+    (record,) = json.loads(record_push(server).file)
+    assert record["changeType"] == "UPSERT"
+    assert record["aspect"]["json"]["customProperties"] == {"b": "2"}

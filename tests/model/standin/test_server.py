@@ -12,8 +12,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from gate._standin import main
-from gate.checks.push.findings import findings
+import gate._standin
+from gate.checks.push.findings import review_push
+from gate.lockfile import ImageLock
 from gate.model.standin import Response, StandIn
 from gate.model.standin.journal import MAX_LINE_LENGTH, MAX_LINES
 from tests.support.wire import PRESENT, A, B, Client, lineage, wire_proposal
@@ -23,12 +24,30 @@ def test_health_and_identity_share_one_connection(gms):
     health = gms.call("/health")
     first = gms.connection.sock
     config = gms.call("/config").json
-    assert (health.status, health.body) == (200, b"")
+    assert health.status == 200
+    assert health.body == b""
     assert config["noCode"] == "true"
     assert config["versions"]["acryldata/datahub"]["version"] == "v1.7.0"
     assert gms.call("/nowhere", method="HEAD").status == 501
     assert gms.call("/health").status == 200
     assert gms.connection.sock is first
+
+
+def test_the_config_names_the_locked_version_and_commit(gms):
+    upstream = ImageLock.read().upstream
+    reported = gms.call("/config").json["versions"]["acryldata/datahub"]
+    assert reported == {"version": upstream.version, "commit": upstream.commit}
+
+
+def test_the_documented_name_can_be_subclassed_to_inject_a_fault(schema):
+    class Unavailable(gate._standin.StandIn):
+        def respond(self, request):
+            return gate._standin.Response(503)
+
+    with Unavailable(schema) as server:
+        client = Client(server)
+        assert client.call("/health").status == 503
+        client.connection.close()
 
 
 def test_stop_closes_connections_and_leaves_no_thread(schema):
@@ -74,7 +93,7 @@ def test_a_broken_request_is_refused_and_reported(server, gms, sent, named):
         raw.sendall(sent)
         raw.shutdown(socket.SHUT_WR)
         assert raw.recv(100).startswith(b"HTTP/1.1 400 ")
-    (finding,) = findings(server)
+    (finding,) = review_push(server)
     assert named in finding.message
 
 
@@ -110,7 +129,7 @@ def send_and_reset(gms, data):
 def test_a_write_that_a_reset_cuts_off_is_reported(server, gms, sent, codes):
     send_and_reset(gms, sent)
     server.hang_up()
-    assert [str(finding.code) for finding in findings(server)] == codes
+    assert [str(finding.code) for finding in review_push(server)] == codes
 
 
 def test_a_caller_sees_every_request_even_if_it_is_refused(server, gms):
@@ -134,14 +153,15 @@ def test_a_body_may_come_in_chunks_up_to_the_limit(server, gms):
     with socket.create_connection((gms.connection.host, gms.connection.port)) as raw:
         raw.sendall(b"POST /aspects HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n4000001\r\n")
         assert raw.recv(100).startswith(b"HTTP/1.1 413 ")
-    (finding,) = findings(server)
-    assert (str(finding.code), "64 MiB" in finding.message) == ("write-refused", True)
+    (finding,) = review_push(server)
+    assert str(finding.code) == "write-refused"
+    assert "64 MiB" in finding.message
 
 
 def test_a_fault_of_its_own_does_not_pass_for_a_kept_write(server, gms):
     server.consume = lambda batch: 1 / 0
     gms.ingest(wire_proposal(A, "status", PRESENT))
-    assert [str(finding.code) for finding in findings(server)] == ["internal-error"]
+    assert [str(finding.code) for finding in review_push(server)] == ["internal-error"]
 
 
 def test_the_log_is_bounded_and_no_text_starts_a_line(server):
@@ -175,13 +195,15 @@ def test_a_held_consumer_and_indexer_show_as_lag(server, gms):
     gms.post(wire_proposal(A, "upstreamLineage", lineage(B)), wire_proposal(B, "status", PRESENT))
     offsets = gms.call("/openapi/operations/kafka/mcp/consumer/offsets?detailed=true").json
     partitions = offsets["generic-mce-consumer-job-client"]["MetadataChangeProposal_v1"]["partitions"]
-    assert sorted(each["lag"] for each in partitions.values()) == [2]
-    assert (gms.lag("mcp"), gms.aspects(A)) == (2, {})
+    assert sorted(partition["lag"] for partition in partitions.values()) == [2]
+    assert gms.lag("mcp") == 2
+    assert gms.aspects(A) == {}
     consuming.set()
     while gms.lag("mcp"):
         pass
     assert gms.lag("mcl") > 0
-    assert (gms.value(A, "upstreamLineage"), gms.targets(A, "DownstreamOf")) == (lineage(B), [])
+    assert gms.value(A, "upstreamLineage") == lineage(B)
+    assert gms.targets(A, "DownstreamOf") == []
     indexing.set()
     assert server.drain()
     assert gms.targets(A, "DownstreamOf") == [B]
@@ -206,6 +228,7 @@ def test_a_bad_schema_file_gets_one_message(tmp_path, content, monkeypatch, caps
     monkeypatch.setattr(sys, "argv", ["stand-in", "--schema", str(tmp_path / "schema.avsc")])
     monkeypatch.setattr("gate._standin.STOP_SIGNALS", set())  # or they stay blocked in this process
     with pytest.raises(SystemExit) as end:
-        main()
+        gate._standin.main()
     (line,) = capsys.readouterr().err.splitlines()
-    assert (end.value.code, "schema.avsc" in line) == (2, True)
+    assert end.value.code == 2
+    assert "schema.avsc" in line

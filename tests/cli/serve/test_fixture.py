@@ -29,7 +29,8 @@ def gms(datahub_gms, w):
 def test_it_starts_empty_and_shows_what_is_stored(datahub_gms, gms, w, again):
     import gate
     assert isinstance(datahub_gms, gate.DataHubGms)
-    assert (datahub_gms.urns(), os.environ["DATAHUB_GMS_URL"]) == ([], datahub_gms.url)
+    assert datahub_gms.urns() == []
+    assert os.environ["DATAHUB_GMS_URL"] == datahub_gms.url
     datahub_gms.preload([w.wire_proposal(w.A, "upstreamLineage", w.lineage(w.B))])
     gms.post(w.wire_proposal(w.B, "datasetProfile", {"timestampMillis": 1790000000000}))
     for name in "ab":
@@ -169,8 +170,9 @@ def test_without_the_fixture():
         ("strikt = true", "1 passed, 2 errors", "error[config-invalid]"),
     ],
 )
-def test_a_warning_is_shown_and_the_projects_settings_bind(tmp_path, settings, outcome, shown):
+def test_a_warning_is_shown_and_the_projects_settings_apply(tmp_path, settings, outcome, shown):
     (project := tmp_path / "project").mkdir()
     (project / "pyproject.toml").write_text(f"[tool.gms-gate]\n{settings}")
     out = run_pytest(project, TWO_TAGGERS, cwd=tmp_path)
-    assert (outcome in out, shown in out) == (True, True), out
+    assert outcome in out, out
+    assert shown in out, out

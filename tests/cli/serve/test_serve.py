@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from gate.cli import pushing_command as command_runner
+from gate.cli import pushing_command
 from gate.cli.commands import serve as serve_command
 from tests.support.sample import GMS_GATE, write_json
 from tests.support.wire import PRESENT, A, B, Client, dataset, wire_proposal
@@ -25,10 +25,12 @@ print("answered", connection.getresponse().status)
 
 
 def posting(target, document):
+    """Return the arguments of `serve` for a command that posts this document."""
     return ["--", sys.executable, "-IS", "-c", POST, "--to={gms}", target, json.dumps(document)]
 
 
 def pushing(*proposals):
+    """Return the arguments of `serve` for a command that sends these proposals asynchronously."""
     return posting("/aspects?action=ingestProposalBatch", {"proposals": proposals, "async": "true"})
 
 
@@ -37,10 +39,8 @@ def has_ended(pid):
 
 
 def test_a_clean_push_passes_and_is_recorded_without_its_preload(gms_gate, tmp_path):
-    preload, file = (
-        write_json(tmp_path / "before.json", [wire_proposal(B, "status", PRESENT)]),
-        tmp_path / "sent.json",
-    )
+    preload = write_json(tmp_path / "before.json", [wire_proposal(B, "status", PRESENT)])
+    file = tmp_path / "sent.json"
     outcome = gms_gate(
         "serve",
         "--json",
@@ -50,7 +50,9 @@ def test_a_clean_push_passes_and_is_recorded_without_its_preload(gms_gate, tmp_p
         file,
         *pushing(wire_proposal(A, "status", PRESENT)),
     )
-    assert (outcome.status, json.loads(outcome.out)["findings"], outcome.err) == (0, [], "answered 200\n")
+    assert outcome.status == 0
+    assert json.loads(outcome.out)["findings"] == []
+    assert outcome.err == "answered 200\n"
     assert [record["entityUrn"] for record in json.loads(file.read_bytes())] == [A]
 
 
@@ -160,13 +162,14 @@ def test_a_reader_passes_when_it_is_declared_and_a_delete_is_a_write(gms_gate, t
 def test_a_preload_without_metadata_is_refused(gms_gate, tmp_path, content):
     (preload := tmp_path / "before.json").write_text(content)
     outcome = gms_gate("serve", "--preload", preload, "--", "touch", tmp_path / "ran")
-    assert (outcome.status, "before.json holds no metadata" in outcome.err) == (2, True)
+    assert outcome.status == 2
+    assert "before.json holds no metadata" in outcome.err
     assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.fault("time-in-seconds")
 @pytest.mark.fault("config-invalid")
-def test_the_projects_strict_and_allow_bind_it(gms_gate, tmp_path, monkeypatch):
+def test_the_projects_strict_and_allow_settings_apply(gms_gate, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     in_seconds = pushing(wire_proposal(A, "datasetProfile", {"timestampMillis": 1790000000}))
     (tmp_path / "pyproject.toml").write_text('[tool.gms-gate]\nstrict = true\nallow = ["urn-invalid"]')
@@ -186,29 +189,27 @@ def test_a_signal_while_it_builds_its_report_is_obeyed(gms_gate, monkeypatch, co
         return []
 
     monkeypatch.setattr(serve_command, "say", terminate)  # as soon as it prints its URL
-    monkeypatch.setattr(serve_command, "findings", terminate)
+    monkeypatch.setattr(serve_command, "review_push", terminate)
     gms_gate("serve", *command).assert_rejected("terminated", 143)
 
 
 def test_a_signal_while_it_stops_a_leftover_process_is_obeyed(gms_gate, monkeypatch):
     monkeypatch.setattr("gate.cli.pushing_command.GRACE_SECONDS", 0.2)
-    end = command_runner._end
+    stop = pushing_command._stop_processes
 
-    def end_under_a_signal(*arguments):
+    def stop_under_a_signal(*arguments):
         os.kill(os.getpid(), signal.SIGTERM)
-        end(*arguments)
+        stop(*arguments)
 
-    monkeypatch.setattr(command_runner, "_end", end_under_a_signal)
+    monkeypatch.setattr(pushing_command, "_stop_processes", stop_under_a_signal)
     assert gms_gate("serve", "--", "sh", "-c", "sleep 600 &").status == 143
 
 
 @pytest.mark.fault("usage")
 @pytest.mark.fault("wrong-type")
 def test_a_wrong_invocation_runs_nothing(gms_gate, tmp_path, listener):
-    ran, bad = (
-        tmp_path / "ran",
-        write_json(tmp_path / "bad.json", [wire_proposal(A, "status", {"removed": "no"})]),
-    )
+    ran = tmp_path / "ran"
+    bad = write_json(tmp_path / "bad.json", [wire_proposal(A, "status", {"removed": "no"})])
     (loop := tmp_path / "loop").symlink_to(loop)
     for flags in (
         ["--record", loop],
@@ -236,7 +237,8 @@ def test_without_a_command_it_serves_until_it_is_stopped(tmp_path):
         finally:
             serve.terminate()
         assert "ok  pushed: 1 record" in serve.stdout.read()
-    assert (serve.returncode, len(json.loads((tmp_path / "sent.json").read_bytes()))) == (0, 1)
+    assert serve.returncode == 0
+    assert len(json.loads((tmp_path / "sent.json").read_bytes())) == 1
 
 
 def test_stopping_it_ends_the_command_its_children_and_its_orphans():
