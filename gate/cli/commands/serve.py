@@ -102,13 +102,13 @@ def _wait_for_push(url: str, args: argparse.Namespace) -> list[Finding]:
     # A JSON or SARIF report must be alone on standard output, so the command writes to standard error.
     stdout = 2 if args.format in ("json", "sarif") else None
     # A signal that ends the push is used up in this block, so that another can still stop the report.
-    with caught():
+    with catch_signals():
         found: list[Finding] = []
         if args.program:
             found = run_pushing_command(args.program, url, stdout=stdout)
         else:
             _wait_for_signal(url)
-        return found + undelivered()
+        return found + undelivered_signals()
 
 
 def _check_for_empty_push(server: StandIn, *, needs_writes: bool) -> list[Finding]:

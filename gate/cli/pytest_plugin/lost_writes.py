@@ -23,7 +23,7 @@ THREAD_SECONDS = 1.0  # how long a test's teardown waits for the threads that th
 
 
 def start_plugin(config: pytest.Config) -> "LostWritePlugin":
-    """Start a stand-in on a free port, and register the plugin that watches it for the rest of the session."""
+    """Start a stand-in on a free port, and register the plugin that watches it until the session ends."""
     try:
         settings = configured(config.rootpath)
         server = StandIn(load_schema())
@@ -144,4 +144,4 @@ class LostWritePlugin:
         new = [finding for finding in review_push(self._server) if finding not in self._reported]
         self._reported.update(new)
         with_policy = self._policy.extend(self._allowed).apply(new)
-        return most_telling([finding for finding in with_policy if not finding.allowed])
+        return pick_findings_to_show([finding for finding in with_policy if not finding.allowed])
