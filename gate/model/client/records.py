@@ -194,7 +194,9 @@ class RecordReader:
         if self._exact:
             self.losses.append(Code.SDK_REWRITE.finding(f"the CLI would send `{actual}` as `entityType`"))
 
-    def _read_member(self, union: Type, value: Any, at: Steps, urn: str | None = None) -> tuple[Type, Any]:
+    def _read_member(
+        self, union: Type, value: Any, at: PathSteps, urn: str | None = None
+    ) -> tuple[Type, Any]:
         """Return the type and the untagged value of a snapshot, or of one of a snapshot's aspects."""
         tag = next(iter(value)) if type(value) is dict and len(value) == 1 else ""
         if tag.startswith(AVRO) and server_name(tag) in union.members:
@@ -246,7 +248,7 @@ class RecordReader:
             _require_first_subtype(sent["typeNames"])
         if self._exact and sent is not given:
             message = "the CLI would change this value"
-            changes = differences(given, sent)
+            changes = find_differences(given, sent)
             self._add_losses(
                 proposal, (Code.SDK_REWRITE.finding(message, **vars(change)) for change in changes)
             )

@@ -69,7 +69,7 @@ def _install(sdk: Sdk, key: str) -> None:
     from gate.host.venv import Venv
     from gate.lockfile import CLI_LOCK, read_lock, requirements_text
 
-    requirements = requirements_text(read_document(CLI_LOCK, "cli-lock"))
+    requirements = requirements_text(read_lock(CLI_LOCK, "cli-lock"))
     while not sdk.is_installed_for(key):
         try:
             with FileLock(f"{sdk.path}.lock", timeout=0.2):

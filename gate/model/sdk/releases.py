@@ -47,7 +47,7 @@ def find_added_names(earlier: Schema, later: Schema) -> list[str]:
 
 def main() -> None:
     """Rewrite the `adds` list of each release in locks/schemas.json."""
-    file = bundled("locks", "schemas.json")
+    file = bundled_path("locks", "schemas.json")
     lock = json.loads(file.read_bytes())
     earlier = None
     for sdk in lock["sdks"]:

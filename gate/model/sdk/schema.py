@@ -16,7 +16,7 @@ from gate.text import sha256
 
 PINNED = "1.7.0"
 RELEASES = (PINNED, "1.6.0", "1.5.0")  # server versions; each has an SDK with the same number
-SDK_LOCK = bundled("locks", "schemas.json")
+SDK_LOCK = bundled_path("locks", "schemas.json")
 
 
 def load_schema(source: Sdk | str = PINNED) -> Schema:

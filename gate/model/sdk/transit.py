@@ -80,5 +80,5 @@ def _is_surely_same(expected: Any, actual: Any) -> bool:
 def _report_differences(proposal: Proposal, what: str, expected: Any, actual: Any) -> Iterator[Finding]:
     """Yield an `sdk-rewrite` finding for each difference in a proposal's envelope or value."""
     message = f"the pinned SDK would send another {what}"
-    for change in differences(expected, actual):
+    for change in find_differences(expected, actual):
         yield Code.SDK_REWRITE.finding(message, urn=proposal.urn, aspect=proposal.aspect, **vars(change))
