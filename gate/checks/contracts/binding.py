@@ -22,7 +22,21 @@ from gate.checks.contracts.catalog import (
 from gate.checks.contracts.documents import Section
 from gate.checks.contracts.loading import Contract, bound_urns
 
-Position = int | None  # of a schema object; None stands for the contract itself
+Position = int | None  # the index of a schema object; None stands for the contract itself
+Server = Mapping[str, Any]
+
+# Where DataHub's platform has another name than the standard's type of server.
+_PLATFORMS = {
+    "azure": ("abs", "adlsgen1", "adlsgen2"),
+    "cloudsql": ("postgres", "mysql", "mssql"),
+    "local": ("file",),
+    "postgresql": ("postgres",),
+    "sqlserver": ("mssql",),
+    "synapse": ("mssql",),
+}
+_SERVERS_WITHOUT_SCHEMA = ("db2", "informix", "oracle")  # their servers need not, or cannot, name the schema
+_QUALIFIERS = ("project", "catalog", "database", "dataset", "schema")  # the widest first
+_FABRICS = {"PRODUCTION": "PROD", "DEVELOPMENT": "DEV", "STAGING": "STG"}
 
 
 def bind_objects(contract: Contract, catalog: ContractCatalog) -> list[tuple[Position, list[str]]]:
@@ -118,22 +132,6 @@ def _index_by_name(
 def _dotted_prefixes(element: str) -> Iterator[str]:
     """Yield the prefixes of a dotted name: `shop.orders.at` gives `shop`, `shop.orders` and itself."""
     return accumulate(element.strip().casefold().split(".", MAX_DOTS), "{}.{}".format)
-
-
-Server = Mapping[str, Any]
-
-# Where DataHub's platform has another name than the standard's type of server.
-_PLATFORMS = {
-    "azure": ("abs", "adlsgen1", "adlsgen2"),
-    "cloudsql": ("postgres", "mysql", "mssql"),
-    "local": ("file",),
-    "postgresql": ("postgres",),
-    "sqlserver": ("mssql",),
-    "synapse": ("mssql",),
-}
-_SERVERS_WITHOUT_SCHEMA = ("db2", "informix", "oracle")  # their servers need not, or cannot, name the schema
-_QUALIFIERS = ("project", "catalog", "database", "dataset", "schema")  # the widest first
-_FABRICS = {"PRODUCTION": "PROD", "DEVELOPMENT": "DEV", "STAGING": "STG"}
 
 
 def _find_candidates(server: Server, table: Mapping[str, Any], catalog: ContractCatalog) -> list[str]:

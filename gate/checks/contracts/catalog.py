@@ -117,9 +117,7 @@ class Column:
 
     @property
     def kind(self) -> str | None:
-        """Return DataHub's kind of type, such as `String`: `Union` if there are several, None if there is
-        none.
-        """
+        """Return DataHub's kind of type, such as `String`, or `Union` for several, or None for none."""
         names = {
             name for schema_field in self.fields for name in schema_field.get("type", {}).get("type", {})
         }
@@ -197,8 +195,9 @@ class Dataset:
         return any(username.casefold() in self.catalog.names_of(owner) for owner in self.owners)
 
     def is_tagged(self, column: Column, name: str) -> bool:
-        """Return whether the column has a tag of this name, bare or after `classification:` or
-        `classification.`.
+        """Return whether the column has a tag of this name.
+
+        The tag's name may also start with `classification:` or `classification.`.
         """
         wanted = {name.casefold(), *(f"classification{separator}{name}".casefold() for separator in ":.")}
         return any(wanted & self.catalog.names_of(tag) for tag in column.tags)

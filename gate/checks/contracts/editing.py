@@ -78,6 +78,7 @@ def _edit_document(text: str, edits: Sequence[Edit]) -> str:
 
 
 def _comment_out(lines: Sequence[str]) -> str:
+    """Return the lines as YAML comments."""
     return "".join(f"# {line}".rstrip() + "\n" for line in lines)
 
 
@@ -145,6 +146,7 @@ class _DatesAsText(VersionedResolver):
     """Resolve an unquoted date as a string, so that it is written back as it was."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        """Return the tag that YAML gives a node, but the string tag in place of a timestamp's."""
         tag = super().resolve(kind, value, implicit)
         return self.DEFAULT_SCALAR_TAG if kind is ScalarNode and str(tag).endswith(":timestamp") else tag
 

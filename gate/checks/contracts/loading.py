@@ -77,7 +77,7 @@ def find_files(folder: Path) -> list[Path]:
     Links are followed, and a file that is reached twice is listed once. A path that is a file gives itself.
     """
 
-    def refuse(error: OSError) -> NoReturn:
+    def raise_usage_error(error: OSError) -> NoReturn:
         raise Code.USAGE.error(f"cannot read the folder {error.filename}: {error.strerror}")
 
     if folder.is_file():
@@ -93,7 +93,7 @@ def find_files(folder: Path) -> list[Path]:
         return True
 
     found: list[Path] = []
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+    for parent, folders, files in os.walk(folder, onerror=raise_usage_error, followlinks=True):
         folders[:] = [name for name in sorted(folders) if name[0] != "." and is_new(Path(parent, name))]
         names = [name for name in sorted(files) if name.lower().endswith((".yaml", ".yml"))]
         found += [Path(parent, name) for name in names if name[0] != "." and is_new(Path(parent, name))]

@@ -44,9 +44,7 @@ def plan_owner_edits(body: Element, dataset: Dataset, now: datetime) -> Iterator
 
 
 def plan_table_edits(table: Element, at: Place, dataset: Dataset) -> Iterator[Edit]:
-    """Yield edits that give the schema object at `at` the dataset's columns, and a description if it has
-    none.
-    """
+    """Yield edits that give the schema object at `at` the dataset's columns, and any missing description."""
     description = dataset.aspect("datasetProperties").get("description")
     if description and "description" not in table:
         yield Edit("set", (*at, "description"), description)
@@ -65,8 +63,9 @@ class _ColumnMerger:
         self._child_lists: dict[str, Place] = {"": (*table, "properties")}  # where each column's children go
 
     def update_existing(self, parent: Element, at: Place, prefix: str) -> Iterator[Edit]:
-        """Yield edits that update or remove each property below `parent`, whose column names start with
-        `prefix`.
+        """Yield edits that update or remove each property below `parent`.
+
+        `prefix` is the parent's column name and a dot, or is empty for the schema object itself.
         """
         for position, element in enumerate(parent.get("properties", ())):
             place = (*at, "properties", position)

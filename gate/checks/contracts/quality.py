@@ -166,13 +166,13 @@ def _count_missing(column: ColumnProfile, missing: Sequence[Any]) -> Count | Non
 def _in_percent(count: _CountRows) -> _CountRows:
     """Wrap a function that counts rows, so that it gives a percentage of the table's rows."""
 
-    def read(column: ColumnProfile) -> Count | None:
+    def count_in_percent(column: ColumnProfile) -> Count | None:
         found = count(column)
         if found is None or not column.rows:
             return None
         return Count(100 * found.least / column.rows, 100 * found.most / column.rows)
 
-    return read
+    return count_in_percent
 
 
 def _argument_as_list(arguments: dict[str, Any], key: str) -> list[Any]:

@@ -82,9 +82,7 @@ def _resolve_reference(reference: str, objects: Sequence[Element]) -> _ColumnRef
 
 
 def _foreign_key_links(key: Aspect) -> set[tuple[str, _ColumnReference]]:
-    """Return a foreign key's pairs of source column and target, under each name that the other table may
-    have.
-    """
+    """Return a foreign key's (source column, target) pairs, under each possible name of the other table."""
     tables = list(dataset_name_suffixes(key["foreignDataset"]))
     return {
         (_column_name_in_urn(source), _ColumnReference(table, _column_name_in_urn(target)))

@@ -27,6 +27,7 @@ _SECONDS = {
     for spelling in (name, f"{name}s")
 }
 _NUMBER = r"(\d{1,15}(?:\.\d+)?)"
+# Each `#` stands for a number.
 _ISO_DURATION = re.compile(
     "P(?=.)(?:#Y)?(?:#M)?(?:#W)?(?:#D)?(?:T(?=.)(?:#H)?(?:#M)?(?:#S)?)?".replace("#", _NUMBER)
 )
@@ -99,6 +100,7 @@ def _check_latency(level: Section, what: str, dataset: Dataset, now: datetime) -
 def _parse_duration(text: str) -> float | None:
     """Return the seconds in a duration such as `24 h` or `PT4H`, or None if it is not one."""
     if iso := _ISO_DURATION.fullmatch(text.upper()):
-        return sum(float(n or 0) * _SECONDS[unit] for n, unit in zip(iso.groups(), _ISO_UNITS, strict=True))
+        amounts = zip(iso.groups(), _ISO_UNITS, strict=True)
+        return sum(float(amount or 0) * _SECONDS[unit] for amount, unit in amounts)
     plain = re.fullmatch(rf"{_NUMBER}\s*(\w+)", text.lower())
     return float(plain[1]) * _SECONDS[plain[2]] if plain and plain[2] in _SECONDS else None

@@ -1,5 +1,4 @@
-"""Predict what the official CLI, `datahub ingest mcps`, sends for a metadata file, and what it refuses or
-loses.
+"""Predict what the official CLI, `datahub ingest mcps`, sends, refuses or loses of a metadata file.
 
 `document.py` parses a file into records. `sending.py`, the place to start reading, turns those into proposals
 and groups them into requests. It reads each record with `records.py`, which rebuilds each aspect's value with

@@ -26,6 +26,8 @@ _FIRST_RECORD_BYTES = 4096
 _START_OF_OTHER_JSON = re.compile(rb'[\[{"/#]|(?:true|false|-?\d[\d.eE+-]*)\Z')  # or of a comment before it
 _NAME_OF_AN_EXPORT = re.compile(r"[_.-]mc[pe]s([_.-]golden)?\.json(\.gz)?$", re.IGNORECASE)
 
+_PROPOSAL = "a proposal with `entityType`, `entityUrn`, `changeType`, `aspectName` and `aspect.json`"
+
 
 def parse_if_metadata(data: bytes, name: str) -> Document | None:
     """Parse a `.json` file found in a folder, or return None if it is unrelated JSON.
@@ -118,19 +120,14 @@ def _wraps_a_record(value: Any, levels: int = _WRAPPER_LEVELS) -> bool:
     return any(_wraps_a_record(item, levels - 1) for item in items)
 
 
-_PROPOSAL = "a proposal with `entityType`, `entityUrn`, `changeType`, `aspectName` and `aspect.json`"
-
-
 def explain_other_format(record: dict[str, Any], schema: Schema) -> str | None:
     """Name the other form of metadata that an object is in, and say how to convert it, or return None."""
     if "proposal" in record or "proposals" in record:
         return "this is the body of a Rest.li request; take the records out of their `proposal` wrapper"
     if "urn" in record and isinstance(record.get("aspects"), dict):
         return f"this is an answer of /entitiesV2; write each of its `aspects` as {_PROPOSAL} for its `value`"
-    lists = (items for items in record.values() if isinstance(items, list))
-    if _is_openapi_entity(record, schema) or any(
-        items and _is_openapi_entity(items[0], schema) for items in lists
-    ):
+    first_items = [items[0] for items in record.values() if isinstance(items, list) and items]
+    if any(_is_openapi_entity(candidate, schema) for candidate in (record, *first_items)):
         return f"this is OpenAPI v3; write each aspect as {_PROPOSAL} for its `value`"
     if record.keys() & schema.aspects.keys() and all(isinstance(value, dict) for value in record.values()):
         return f"this is the output of `datahub get`, which names no entity; write each aspect as {_PROPOSAL}"

@@ -52,9 +52,8 @@ class RecordReader:
         """
         wrapper = record["aspect"]
         inline = wrapper.get("json") if type(wrapper) is dict else None
-        proposal, generic = self._read_ordinary_envelope(record, inline) or self._read_any_envelope(
-            record, inline
-        )
+        ordinary = self._read_ordinary_envelope(record, inline)
+        proposal, generic = ordinary or self._read_any_envelope(record, inline)
         proposal.record = number
         if generic:
             proposal.content_type = generic["contentType"]
@@ -74,17 +73,15 @@ class RecordReader:
         return proposal
 
     def read_snapshot(self, number: int, record: dict[str, Any]) -> list[Proposal]:
-        """Return the proposals that the CLI sends for a record with a `proposedSnapshot`, one for each
-        aspect.
-        """
+        """Return the proposals that the CLI sends for a `proposedSnapshot` record, one for each aspect."""
         rest = {name: item for name, item in record.items() if name != "proposedSnapshot"}
-        metadata = self._rebuild_envelope(self._schema.event, rest, ignored_path="$.proposedSnapshot").get(
-            "systemMetadata"
-        )
+        envelope = self._rebuild_envelope(self._schema.event, rest, ignored_path="$.proposedSnapshot")
+        metadata = envelope.get("systemMetadata")
         union = self._schema.event.fields["proposedSnapshot"].type
         declared, snapshot = self._read_member(union, record["proposedSnapshot"], ("proposedSnapshot",))
         snapshot = snapshot if isinstance(snapshot, dict) else {}
-        urn, entries = snapshot.get("urn"), snapshot.get("aspects")
+        urn = snapshot.get("urn")
+        entries = snapshot.get("aspects")
         if not isinstance(urn, str) or not isinstance(entries, list) or not entries:
             raise Code.RECORD_INVALID.error("a snapshot needs a `urn` and a list of at least one `aspects`")
         _require_sendable_urn(urn)
@@ -153,9 +150,8 @@ class RecordReader:
         elif inline in ({}, []) and "value" not in record["aspect"]:
             message = "the CLI refuses an empty `aspect.json`; write it as `aspect.value`"
             raise Code.RECORD_INVALID.error(message)
-        envelope = self._rebuild_envelope(
-            self._schema.proposal, record | {"aspect": None} if inline else record
-        )
+        without_inline = record | {"aspect": None} if inline else record
+        envelope = self._rebuild_envelope(self._schema.proposal, without_inline)
         return _build_proposal(envelope), envelope.get("aspect")
 
     def _rebuild_envelope(
@@ -184,7 +180,8 @@ class RecordReader:
 
     def _match_entity_type(self, proposal: Proposal) -> None:
         """Correct the case of `entityType` as the CLI does, and refuse any other mismatch with the URN."""
-        stated, actual = proposal.entity_type, urns.entity_type(proposal.urn)
+        stated = proposal.entity_type
+        actual = urns.entity_type(proposal.urn)
         if stated == actual:
             return
         if stated.lower() != actual.lower():
@@ -261,7 +258,8 @@ class RecordReader:
             _measure_payload(proposal)
             return
         _require_shallow(text)
-        proposal.value, proposal.size = parse_payload(text), len(text)
+        proposal.value = parse_payload(text)
+        proposal.size = len(text)
         if isinstance(proposal.value, NotJson):
             return
         proposal.given = self._parse_as_sdk(text)
@@ -273,8 +271,9 @@ class RecordReader:
             self.losses.append(Code.VALUE_LOST.finding(message))
 
     def _parse_as_sdk(self, text: str) -> Any:
-        """Parse a payload as the SDK does, which keeps the last of two equal keys where the server keeps the
-        first.
+        """Parse a payload's text as the SDK does, and report any repeated key.
+
+        Of two equal keys the SDK keeps the last, and the server the first.
         """
         _require_shallow(text)
         try:

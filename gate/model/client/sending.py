@@ -90,7 +90,9 @@ class _Sender:
         elif "bucket" in record:
             message = "the CLI drops a usage bucket; write `datasetUsageStatistics`"
             self._report(number, record, [Code.VALUE_LOST.finding(message)])
-        elif record and (cause := explain_other_format(record, self._schema)):
+        elif not record:
+            self._report_non_record(number, record, _NO_RECORD)
+        elif cause := explain_other_format(record, self._schema):
             self._count_format_mistake(number, record, cause)
         else:
             self._report_non_record(number, record, _NO_RECORD)
@@ -146,16 +148,18 @@ class _Sender:
         self.sending.written += 1
 
     def _count_format_mistake(self, number: int, record: dict[str, Any], cause: str) -> None:
-        """Count a record in the wrong format. Such a mistake spoils every record, so it gets a single
-        finding.
+        """Count a record that is in the wrong format.
+
+        Such a mistake spoils every record, so it gets a single finding.
         """
         self._records_per_mistake[cause] += 1
         if cause not in self._mistakes:
             self._mistakes[cause] = _with_record(Code.RECORD_INVALID.finding(cause), number, record)
 
     def _report_non_record(self, number: int, record: Any, message: str) -> None:
-        """Report a value that is no record. A small file can hold millions, so past the limit only count
-        them.
+        """Report a value that is not a record.
+
+        A small file can hold millions of these, so past the limit they are only counted.
         """
         if self._omitted_non_records or self._findings.is_full(Code.RECORD_INVALID):
             self._omitted_non_records += 1

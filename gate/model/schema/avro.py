@@ -52,9 +52,7 @@ class _AvroReader:
         self._urn_classes: list[list[Any]] = []
 
     def build_description(self, aspect_files: Path) -> dict[str, Any]:
-        """Return the description of all types read so far, with the entity types that their key aspects
-        declare.
-        """
+        """Return the description of the types read so far, and of the entity types that they declare."""
         entities = {}
         for record, annotation in self._aspects.items():
             if annotation["name"].endswith("Key") and "keyForEntity" not in annotation:

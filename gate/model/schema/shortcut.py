@@ -162,7 +162,11 @@ def _compile_map(check_item: Check) -> Check:
         keys = "".join(value)
         if keys.startswith(SERVER) or not is_utf8_encodable(keys) or not _UNION_LIKE_KEYS.isdisjoint(value):
             raise Unusual
-        changes = {key: new for key, item in value.items() if (new := check_item(item)) is not item}
+        changes = {}
+        for key, item in value.items():
+            new = check_item(item)
+            if new is not item:
+                changes[key] = new
         return value | changes if changes else value
 
     return check

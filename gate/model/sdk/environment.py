@@ -49,10 +49,8 @@ def installed_sdk(environment: Path | None = None) -> Sdk:
     guard = Path(__file__).parents[2] / "host" / "network_guard.py"
     # The place is part of the key: scripts name their interpreter, so a moved copy is useless.
     place = environment or cache_folder()
-    key = (
-        "cli-"
-        + sha256(bundled_path("locks", "cli.json").read_bytes() + guard.read_bytes() + bytes(place))[:16]
-    )
+    lock = bundled_path("locks", "cli.json")
+    key = "cli-" + sha256(lock.read_bytes() + guard.read_bytes() + bytes(place))[:16]
     sdk = Sdk(environment or place / key)
     if not sdk.is_installed_for(key):
         _install(sdk, key)

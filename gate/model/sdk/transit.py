@@ -48,9 +48,7 @@ def compare_with_sdk(sent: list[Sent], document: Document, proposals: Iterable[P
 
 
 def _compare_record(predicted: list[Proposal], sent: Sent) -> Iterator[Finding]:
-    """Yield a finding for each way in which the SDK's proposals for one record differ from the predicted
-    ones.
-    """
+    """Yield a finding wherever the SDK's proposals for one record differ from the predicted ones."""
     if isinstance(sent, str):
         yield Code.SDK_REWRITE.finding("the pinned SDK refuses the record", output=sent)
     elif len(sent) != len(predicted):

@@ -212,7 +212,8 @@ def test_other_json_is_no_metadata(other):
 def test_metadata_is_known_even_when_it_is_broken():
     assert parse_if_metadata(gzip.compress(TEXT.encode()), "name").records == RECORDS
     assert parse_if_metadata(b'[1, {"proposedSnapshot": null}]', "name")
-    for broken in (TEXT[:200].encode(), TEXT.encode("utf-16")):
+    ascii_text = json.dumps(RECORDS)  # which is also valid UTF-8 when it is saved as UTF-16 without a BOM
+    for broken in (TEXT[:200].encode(), TEXT.encode("utf-16"), ascii_text.encode("utf-16-be")):
         with pytest.raises(GateError):
             parse_if_metadata(broken, "name")
 
