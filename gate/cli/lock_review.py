@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gate.compose.locks.candidate import Candidate, Locks
-from gate.compose.locks.review import Move
+from gate.compose.locks.review import PinChange
 from gate.evidence.report import markdown
 from gate.evidence.report.console import say
 from gate.evidence.report.markdown import code
@@ -16,7 +16,7 @@ _COMPATIBILITY = (
 )
 
 
-def show_moves(candidate: Candidate, moves: Sequence[Move]) -> None:
+def show_moves(candidate: Candidate, moves: Sequence[PinChange]) -> None:
     if moves:
         _show_table(_HEAD, [(m.subject, m.pin, _short(m.before), _short(m.after)) for m in moves])
     say(_headline(candidate, moves))
@@ -24,7 +24,7 @@ def show_moves(candidate: Candidate, moves: Sequence[Move]) -> None:
         say((_COMPATIBILITY, "bold yellow"))
 
 
-def moves_markdown(candidate: Candidate, moves: Sequence[Move]) -> str:
+def moves_markdown(candidate: Candidate, moves: Sequence[PinChange]) -> str:
     rows = [(code(move.subject), move.pin, code(move.before), code(move.after)) for move in moves]
     return markdown.document(
         [
@@ -48,7 +48,7 @@ def show_pins(locks: Locks) -> None:
     _show_table(("Part", "Name", "Locked"), rows)
 
 
-def _headline(candidate: Candidate, moves: Sequence[Move]) -> str:
+def _headline(candidate: Candidate, moves: Sequence[PinChange]) -> str:
     moved = plural(len(moves), "pin") if moves else "Nothing"
     return f"{moved} moved. Resolved at {candidate.resolved_at}: {', '.join(candidate.parts)}."
 

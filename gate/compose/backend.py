@@ -1,4 +1,4 @@
-"""What a run does once for all its variants: preflight, the upstream file and the images."""
+"""Do what a run needs once for all its variants: preflight, DataHub's Compose file and the images."""
 
 import functools
 import itertools
@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gate.compose import images, preflight, upstream
-from gate.compose.compose import Tools
 from gate.compose.owner import Owner
+from gate.compose.project import Tools
 from gate.compose.server import ComposeServer
-from gate.compose.topology import StackSettings, new_secrets
+from gate.compose.topology import StackSettings, generate_secrets
 from gate.findings import Finding, GateError
 from gate.host.background import run_in_background
 from gate.host.redaction import Redactor
@@ -25,6 +25,8 @@ from gate.text import plural
 
 
 class ComposeBackend:
+    """Prepares Docker for a run, and then makes one `ComposeServer` for each variant."""
+
     stages: Sequence[str] = ("topology", "stores", "system-update", "gms")
 
     def __init__(
@@ -32,80 +34,89 @@ class ComposeBackend:
     ) -> None:
         self.kind: Literal["stand-in", "other-images", "official-images"]
         self.kind = "official-images" if lock.official else "other-images"
-        self._lock, self._given, self._workspace, self._redactor = lock, upstream_compose, workspace, redactor
-        # A copy: what was checked is what Compose reads, and no .env lies beside it.
+        self._lock = lock
+        self._given_compose_file = upstream_compose
+        self._workspace = workspace
+        self._redactor = redactor
+        # Compose reads a copy, so that it reads exactly what was checked and finds no .env file beside it.
         self._upstream_file = workspace.path / "stack" / "upstream.yml"
-        self._survey: preflight.Survey | None = None
+        self._preflight: preflight.PreflightResult | None = None
         self._source: upstream.Source | None = None
-        self._held: dict[str, images.LocalImage] = {}
-        self._numbers = itertools.count(1)
+        self._local_images: dict[str, images.LocalImage] = {}
+        self._project_numbers = itertools.count(1)
 
     def preflight(self, step: Step) -> None:
-        self._survey = survey = preflight.survey(self._lock, self._workspace)
-        step.report(survey.findings)
-        if survey.machine and survey.compose_version:
-            step.summarise(f"Engine {survey.machine.engine_version}, Compose {survey.compose_version}")
+        """Find Docker and Compose, and report to the step whatever makes this machine unfit."""
+        self._preflight = checked = preflight.run_preflight(self._lock, self._workspace)
+        step.report(checked.findings)
+        if checked.machine and checked.compose_version:
+            step.summarise(f"Engine {checked.machine.engine_version}, Compose {checked.compose_version}")
 
     def bootstrap(self, progress: Callable[[str], None]) -> str:
+        """Get DataHub's Compose file and the locked images, and return a one-line summary."""
         progress("getting the upstream Compose file")
-        data, self._source = upstream.compose_file(self._lock.upstream, self._given)
+        data, self._source = upstream.load_compose_file(self._lock.upstream, self._given_compose_file)
         self._upstream_file.parent.mkdir(exist_ok=True)
         self._upstream_file.write_bytes(data)
-        self._obtain_images(progress)
-        pulled = sum(held.pulled for held in self._held.values())
-        return f"Compose file {self._source}; {plural(len(self._held), 'image')} by digest, {pulled} pulled"
+        self._pull_images(progress)
+        pulled = sum(image.pulled for image in self._local_images.values())
+        count = plural(len(self._local_images), "image")
+        return f"Compose file {self._source}; {count} by digest, {pulled} pulled"
 
     @property
     def warnings(self) -> list[Finding]:
-        """Of a bootstrap that has passed."""
-        return list(images.unconfirmed(self._lock.images, self._held))
+        """Return the warnings about the images. Read this only after `bootstrap` has succeeded."""
+        return list(images.warn_of_unconfirmed_manifests(self._lock.images, self._local_images))
 
     def server(self, variant: str) -> ComposeServer:
+        """Return a server that is not yet started, with a project name and secrets of its own."""
         # Numbered, not named after the variant: a container's name has to fit in one DNS label.
-        project = f"gms-gate-{self._workspace.id}-{next(self._numbers)}"
-        plan = StackSettings(
-            project, Owner.of(self._workspace.path).label, self._lock, new_secrets(self._redactor)
-        )
-        return ComposeServer(self._tools, plan, self._upstream_file, self._redactor)
+        project = f"gms-gate-{self._workspace.id}-{next(self._project_numbers)}"
+        owner = Owner.for_workspace(self._workspace.path)
+        settings = StackSettings(project, owner.label, self._lock, generate_secrets(self._redactor))
+        return ComposeServer(self._tools, settings, self._upstream_file, self._redactor)
 
     def facts(self) -> dict[str, Any]:
-        survey, held = self._survey, dict(self._held)
+        """Return what the evidence records about the lock, the machine and the images, as far as is known."""
+        checked = self._preflight
+        local_images = dict(self._local_images)
         return {
             "lock_sha256": self._lock.sha256,
-            "preflight": asdict(survey.machine) if survey and survey.machine else None,
-            "compose_version": survey.compose_version if survey else None,
+            "preflight": asdict(checked.machine) if checked and checked.machine else None,
+            "compose_version": checked.compose_version if checked else None,
             "upstream": {
                 key: getattr(self._lock.upstream, key) for key in ("version", "commit", "compose_sha256")
             },
             "images": {
-                role: asdict(image) | (held[role].facts if role in held else {})
+                role: asdict(image) | (local_images[role].facts if role in local_images else {})
                 for role, image in self._lock.images.items()
             },
         }
 
     @property
     def _tools(self) -> Tools:
-        assert self._survey and self._survey.tools, "preflight comes first, and must have passed"  # noqa: PT018
-        return self._survey.tools
+        assert self._preflight and self._preflight.tools, "preflight comes first, and must have passed"  # noqa: PT018
+        return self._preflight.tools
 
-    def _obtain_images(self, progress: Callable[[str], None]) -> None:
-        """All at once, and every failure is reported."""
+    def _pull_images(self, progress: Callable[[str], None]) -> None:
+        """Pull all the missing images at the same time, and raise one error that lists every failure."""
 
-        def obtain(role: str) -> None:
-            self._held[role] = images.obtain(self._tools.docker, self._lock.images[role])
+        def pull_image(role: str) -> None:
+            self._local_images[role] = images.ensure_image(self._tools.docker, self._lock.images[role])
 
-        def pending() -> list[str]:
+        def report_pending() -> list[str]:
+            """Report the roles whose pull has not finished as progress, and return them."""
             if roles := [role for role, pull in pulls.items() if not pull.done()]:
                 progress(f"pulling {', '.join(roles)}")
             return roles
 
         with ExitStack() as stack:
             pulls: dict[str, Future[None]] = {
-                role: stack.enter_context(run_in_background(functools.partial(obtain, role)))
+                role: stack.enter_context(run_in_background(functools.partial(pull_image, role)))
                 for role in self._lock.images
             }
-            # Each pull has its own deadline. Polling is what lets this thread be cancelled.
-            poll(pending, lambda roles: not roles, seconds=float("inf"), interval=0.1)
+            # Each pull has its own deadline. This thread polls instead of blocking, so it can be cancelled.
+            poll(report_pending, lambda roles: not roles, seconds=float("inf"), interval=0.1)
         findings = []
         for pull in pulls.values():
             try:

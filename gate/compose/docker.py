@@ -1,4 +1,4 @@
-"""The Docker client, pinned to one engine on a local socket."""
+"""Run the Docker client against one engine on a local socket."""
 
 import json
 import os
@@ -18,10 +18,11 @@ from gate.text import last_lines
 T = TypeVar("T")
 
 ANSWER_SECONDS = 30
-AWAY_SECONDS = 30.0  # for how long an engine that has stopped answering is asked again
-_ASK_AGAIN_SECONDS = 0.5
+OUTAGE_SECONDS = 30.0  # how long to keep retrying when the engine has stopped answering
+_RETRY_SECONDS = 0.5
 _FOLLOW_SECONDS = 30
-# Flags, id and name of each kind, in the order in which the kinds can be removed.
+# For each kind of resource: the flags of its `ls`, its id field and its name field. The kinds are in the
+# order in which they can be removed.
 _LISTINGS = {
     "container": ("--all", ".ID", ".Names"),
     "network": ("", ".ID", ".Name"),
@@ -30,18 +31,20 @@ _LISTINGS = {
 KINDS = tuple(_LISTINGS)
 _PROJECT_LABEL = "com.docker.compose.project"
 # What the client needs to find the user's context, plugins and registry logins.
-_INHERITED = re.compile(
+_INHERITED_VARIABLES = re.compile(
     r"PATH|HOME|DOCKER_(CONFIG|CONTEXT|HOST)|XDG_\w+|DBUS_SESSION_BUS_ADDRESS|GNUPGHOME|PASSWORD_STORE_DIR"
     r"|WSL_\w+"
 )
 
 
 class EngineError(Exception):
-    """The engine cannot be used, or did not answer a question."""
+    """Means that the Docker engine cannot be used, or that a Docker command failed."""
 
 
 @dataclass(frozen=True)
 class Resource:
+    """Identifies a container, a network or a volume, with its Compose project and its owner label."""
+
     kind: str
     id: str
     name: str
@@ -51,7 +54,7 @@ class Resource:
 
 @dataclass(frozen=True)
 class Container:
-    """The little that the gate keeps of an inspection, which holds secrets."""
+    """Holds the few fields of `docker inspect` that the gate keeps. The full output contains secrets."""
 
     id: str
     service: str
@@ -66,8 +69,10 @@ class Container:
     volumes: tuple[str, ...]
 
     @classmethod
-    def of(cls, inspection: Mapping[str, Any]) -> "Container":
-        state, ports = inspection["State"], inspection["NetworkSettings"].get("Ports") or {}
+    def from_inspection(cls, inspection: Mapping[str, Any]) -> "Container":
+        """Pick the fields out of one entry of the output of `docker inspect`."""
+        state = inspection["State"]
+        ports = inspection["NetworkSettings"].get("Ports") or {}
         health = state.get("Health") or {}
         return cls(
             id=inspection["Id"],
@@ -92,8 +97,8 @@ class Container:
         return self.state == "running"
 
     @property
-    def condition(self) -> str:
-        """Completes the sentence "the service ..."."""
+    def description(self) -> str:
+        """Return the state as words to follow a service's name, such as "is healthy" or "is paused"."""
         if self.state != "exited":
             return f"is {self.health if self.running and self.health else self.state}"
         return f"exited with {self.exit_code}" + (", out of memory" if self.out_of_memory else "")
@@ -101,19 +106,26 @@ class Container:
 
 @dataclass(frozen=True)
 class Docker:
+    """Holds the Docker client program and the environment to run it with."""
+
     program: str
     env: Mapping[str, str]
 
     @classmethod
-    def find(cls, base: Mapping[str, str]) -> "Docker":
-        """The client, and the endpoint that it would use. No engine is asked."""
-        if not (program := shutil.which("docker")):
+    def find(cls, base_env: Mapping[str, str]) -> "Docker":
+        """Return the client on PATH, pinned to the endpoint of the user's context. No engine is contacted."""
+        program = shutil.which("docker")
+        if not program:
             raise EngineError("there is no `docker` command on PATH")
-        inherited = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
-        client = cls(str(Path(program).absolute()), {**base, **inherited})
-        return client.at(client.ask("context", "inspect", "--format", "{{.Endpoints.docker.Host}}").strip())
+        inherited = {
+            name: value for name, value in os.environ.items() if _INHERITED_VARIABLES.fullmatch(name)
+        }
+        client = cls(str(Path(program).absolute()), {**base_env, **inherited})
+        endpoint = client.check_output("context", "inspect", "--format", "{{.Endpoints.docker.Host}}")
+        return client.with_endpoint(endpoint.strip())
 
-    def at(self, endpoint: str) -> "Docker":
+    def with_endpoint(self, endpoint: str) -> "Docker":
+        """Return a copy of this client that uses the given endpoint, whatever the user's context says."""
         env = {name: value for name, value in self.env.items() if name != "DOCKER_CONTEXT"}
         return Docker(self.program, env | {"DOCKER_HOST": endpoint})
 
@@ -126,60 +138,71 @@ class Docker:
         return self.endpoint.startswith("unix://")
 
     def require_local(self) -> None:
+        """Raise EngineError unless the engine is on a Unix socket. A remote engine has its own 127.0.0.1."""
         if not self.is_local:
             raise EngineError(
-                f"the engine at {self.endpoint} is not on a local socket, so its 127.0.0.1 may not be ours"
+                f"the engine at {self.endpoint} is not on a local socket, so it may run on another machine"
             )
 
     def run(self, *arguments: str, seconds: float = ANSWER_SECONDS) -> process.Finished:
+        """Run a Docker command and return how it ended, whether or not it succeeded."""
         return process.run([self.program, *arguments], env=self.env, seconds=seconds)
 
-    def ask(self, *arguments: str) -> str:
-        if not (answer := self.run(*arguments)).ok:
-            raise _unanswered(arguments[:2], answer)
+    def check_output(self, *arguments: str) -> str:
+        """Run a Docker command and return its standard output, or raise EngineError if it fails."""
+        answer = self.run(*arguments)
+        if not answer.ok:
+            raise _engine_error(arguments[:2], answer)
         return answer.stdout
 
     def inspect(self, kind: str, *arguments: str) -> list[dict[str, Any]]:
-        """Leaves out what does not exist, or no longer does."""
+        """Return the output of `docker KIND inspect`, leaving out the objects that do not exist."""
         answer = self.run(kind, "inspect", *arguments)
         if not answer.ok and not re.search(r"(?i)no such (container|image|object)", answer.stderr):
-            raise _unanswered((kind, "inspect"), answer)
+            raise _engine_error((kind, "inspect"), answer)
         found: list[dict[str, Any]] = json.loads(answer.stdout or "[]")
         return found
 
     def containers(self, project: str) -> list[Container]:
-        ids = self.ask("container", "ls", "-aq", "--filter", f"label={_PROJECT_LABEL}={project}").split()
-        return [Container.of(found) for found in self.inspect("container", *ids)] if ids else []
+        """Return all the containers of a Compose project, including the stopped ones."""
+        ids = self.check_output(
+            "container", "ls", "-aq", "--filter", f"label={_PROJECT_LABEL}={project}"
+        ).split()
+        return [Container.from_inspection(found) for found in self.inspect("container", *ids)] if ids else []
 
     def follow_events(self, actions: Sequence[str], since: str, on_event: Callable[[str], None]) -> bool:
-        """Hands over each of those events as a line of JSON, for a while. False if the engine hung up."""
+        """Pass each engine event with one of these actions to `on_event`, as a line of JSON, for a while.
+
+        Return True if the time ran out, and False if the engine closed the stream first.
+        """
         filters = [f"--filter=event={action}" for action in actions]
         command = [self.program, "events", "--since", since, *filters, "--format", "{{json .}}"]
         done = process.run(command, env=self.env, seconds=_FOLLOW_SECONDS, on_line=on_event)
         return done.ending == "timed out"
 
     def resources(self) -> Iterator[Resource]:
-        """Every container, network and volume of the engine."""
+        """Yield every container, network and volume on the engine."""
         labels = [f'.Label "{_PROJECT_LABEL}"', f'.Label "{OWNER_LABEL}"']
         for kind, (flags, *names) in _LISTINGS.items():
             row = ",".join(f"{{{{json ({field})}}}}" for field in (*names, *labels))
-            for line in self.ask(kind, "ls", *flags.split(), "--format", f"[{row}]").split("\n"):
+            for line in self.check_output(kind, "ls", *flags.split(), "--format", f"[{row}]").split("\n"):
                 if line:
                     yield Resource(kind, *json.loads(line))
 
 
-def patiently(ask: Callable[[], T]) -> T:
-    """Asks again while the engine is away, as it is during a restart or an update."""
-    deadline = time.monotonic() + AWAY_SECONDS
+def retry_engine_call(call: Callable[[], T]) -> T:
+    """Call a function, and retry for a while on EngineError, to outlast an engine restart or update."""
+    deadline = time.monotonic() + OUTAGE_SECONDS
     while True:
         try:
-            return ask()
+            return call()
         except EngineError:
             if time.monotonic() >= deadline:
                 raise
-        pause(_ASK_AGAIN_SECONDS)
+        pause(_RETRY_SECONDS)
 
 
-def _unanswered(command: tuple[str, ...], answer: process.Finished) -> EngineError:
+def _engine_error(command: tuple[str, ...], answer: process.Finished) -> EngineError:
+    """Return the error for a failed Docker command, quoting the last line of its error output."""
     reason = last_lines(answer.stderr, 1)
     return EngineError(f"`docker {' '.join(command)}` {answer.outcome}" + (f": {reason}" if reason else ""))

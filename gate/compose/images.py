@@ -1,4 +1,4 @@
-"""Pulls an image by digest, and checks what the engine then holds."""
+"""Pull an image by digest, and check that the engine then has exactly the locked image."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,88 +15,112 @@ PULL_SECONDS = 600
 
 @dataclass(frozen=True)
 class LocalImage:
-    id: str  # of the configuration on the classic store, of the index or manifest on containerd's
+    """Describes a locked image as the engine has stored it."""
+
+    id: str  # the configuration's digest in the classic store; the index's or manifest's in containerd's
     pulled: bool  # false when the engine had it already
     amd64_manifest: Observation
-    other_manifest: str | None = None  # what the engine shows in the place of the locked one
+    other_manifest: str | None = (
+        None  # the manifest digest that the engine shows, if it is not the locked one
+    )
 
     @property
     def facts(self) -> dict[str, object]:
+        """Return what the evidence records about the image."""
         return {"id": self.id, "pulled": self.pulled, "amd64_manifest": self.amd64_manifest}
 
 
-def obtain(docker: Docker, image: Image) -> LocalImage:
-    """A digest names its content, so an image that is already here costs the registry no request."""
+def ensure_image(docker: Docker, image: Image) -> LocalImage:
+    """Pull a locked image unless the engine already has it, and check its digest and its platform.
+
+    A digest identifies the content, so an image that is already present needs no request to the registry.
+    """
     try:
         inspection = _inspect(docker, image)
-        if pulled := inspection is None or any(mismatches(image, inspection)):
-            pull = docker.run(
-                "pull", "--quiet", "--platform", PLATFORM, image.reference, seconds=PULL_SECONDS
-            )
-            # Asked even after a failure: an engine may fetch another platform's image and then object.
-            if (inspection := _inspect(docker, image)) is None or not (pull.ok or _platform(inspection)):
-                code = (
-                    Code.IMAGE_MISMATCH if "no matching manifest" in pull.stderr else Code.IMAGE_UNAVAILABLE
-                )
-                raise code.error(f"cannot get {image.reference}: the pull {pull.outcome}", output=pull.tail)
+        pulled = False
+        if inspection is None or any(find_mismatches(image, inspection)):
+            inspection = _pull(docker, image)
+            pulled = True
     except EngineError as error:
         raise Code.IMAGE_UNAVAILABLE.error(f"cannot inspect {image.reference}: {error}") from None
-    assert inspection is not None
-    if findings := list(mismatches(image, inspection)):
+    if findings := list(find_mismatches(image, inspection)):
         raise GateError(findings)
-    seen = image.amd64_digest in (_manifest_digest(inspection), *_repository_digests(inspection))
-    if seen:
+    if image.amd64_digest in (_get_manifest_digest(inspection), *_get_repository_digests(inspection)):
         return LocalImage(inspection["Id"], pulled, "observed")
-    return LocalImage(inspection["Id"], pulled, "not observed", _manifest_digest(inspection))
+    return LocalImage(inspection["Id"], pulled, "not observed", _get_manifest_digest(inspection))
 
 
-def unconfirmed(locked: Mapping[str, Image], held: Mapping[str, LocalImage]) -> Iterator[Finding]:
-    """Only warnings: the index digest matched, and that fixes every manifest below it."""
-    unseen = [role for role in locked if held[role].amd64_manifest == "not observed"]
-    for role in unseen:
-        if shown := held[role].other_manifest:
+def _pull(docker: Docker, image: Image) -> dict[str, Any]:
+    """Pull an image and return its inspection, or raise an error if the engine stored nothing usable."""
+    pull = docker.run("pull", "--quiet", "--platform", PLATFORM, image.reference, seconds=PULL_SECONDS)
+    # Inspect even after a failure: an engine may fetch another platform's image and then report an error.
+    inspection = _inspect(docker, image)
+    if inspection is not None and (pull.ok or _get_platform(inspection)):
+        return inspection
+    code = Code.IMAGE_MISMATCH if "no matching manifest" in pull.stderr else Code.IMAGE_UNAVAILABLE
+    raise code.error(f"cannot get {image.reference}: the pull {pull.outcome}", output=pull.tail)
+
+
+def warn_of_unconfirmed_manifests(
+    locked: Mapping[str, Image], local: Mapping[str, LocalImage]
+) -> Iterator[Finding]:
+    """Yield warnings for the images whose locked amd64 manifest the engine did not confirm.
+
+    They are not errors, because the index digest matched, and that determines every manifest in the index.
+    """
+    unconfirmed = [role for role in locked if local[role].amd64_manifest == "not observed"]
+    for role in unconfirmed:
+        if shown := local[role].other_manifest:
             message = f"the index of {role} is the locked one, but the lock names another {PLATFORM} manifest"
             yield Code.IMAGE_MISMATCH.warning(message, expected=locked[role].amd64_digest, observed=shown)
-    if hidden := [role for role in unseen if not held[role].other_manifest]:
+    if not_shown := [role for role in unconfirmed if not local[role].other_manifest]:
         yield Code.IMAGE_MISMATCH.warning(
-            f"the index digests match, but the engine cannot confirm the amd64 one of {', '.join(hidden)}"
+            f"the index digests match, but the engine cannot confirm the amd64 one of {', '.join(not_shown)}"
         )
 
 
-def mismatches(image: Image, inspection: Mapping[str, Any]) -> Iterator[Finding]:
-    def differs(what: str, expected: str, observed: str) -> Finding:
+def find_mismatches(image: Image, inspection: Mapping[str, Any]) -> Iterator[Finding]:
+    """Yield a finding if the inspected image has a different digest or platform than the lock requires."""
+
+    def build_finding(what: str, expected: str, observed: str) -> Finding:
         message = f"{image.repository}:{image.tag} has another {what}"
         return Code.IMAGE_MISMATCH.finding(message, expected=expected, observed=observed or "none")
 
-    if image.digest not in (digests := _repository_digests(inspection)):
-        yield differs("digest", image.digest, ", ".join(digests))
-    if _platform(inspection) != PLATFORM:
-        yield differs("platform", PLATFORM, _platform(inspection))
+    digests = _get_repository_digests(inspection)
+    if image.digest not in digests:
+        yield build_finding("digest", image.digest, ", ".join(digests))
+    if _get_platform(inspection) != PLATFORM:
+        yield build_finding("platform", PLATFORM, _get_platform(inspection))
 
 
 def _inspect(docker: Docker, image: Image) -> dict[str, Any] | None:
+    """Return the engine's description of an image, for linux/amd64 if possible, or None if it is absent."""
     found = docker.inspect("image", image.reference)
     if found and found[0].get("Descriptor"):
-        # The containerd store. From Engine 28.1 on it also shows one platform's own manifest.
+        # Only the containerd store has a descriptor. Since Engine 28.1 it can show one platform's manifest.
         try:
             narrowed = docker.inspect("image", "--platform", PLATFORM, image.reference)
         except EngineError:
             narrowed = []
-        for key in ("Descriptor", "Os", "Architecture") if narrowed else ():
-            found[0][key] = narrowed[0].get(key)
+        if narrowed:
+            for key in ("Descriptor", "Os", "Architecture"):
+                found[0][key] = narrowed[0].get(key)
     return found[0] if found else None
 
 
-def _platform(inspection: Mapping[str, Any]) -> str:
-    """Empty where the containerd store has the index but none of its images."""
-    return "/".join(filter(None, (inspection.get("Os"), inspection.get("Architecture"))))
+def _get_platform(inspection: Mapping[str, Any]) -> str:
+    """Return a platform such as "linux/amd64", or "" if the store has the index but none of its images."""
+    parts = inspection.get("Os"), inspection.get("Architecture")
+    return "/".join(part for part in parts if part)
 
 
-def _repository_digests(inspection: Mapping[str, Any]) -> list[str]:
+def _get_repository_digests(inspection: Mapping[str, Any]) -> list[str]:
+    """Return the digests by which registries know the inspected image."""
     return [entry.rpartition("@")[2] for entry in inspection.get("RepoDigests") or ()]
 
 
-def _manifest_digest(inspection: Mapping[str, Any]) -> str | None:
+def _get_manifest_digest(inspection: Mapping[str, Any]) -> str | None:
+    """Return the digest of the image's manifest, or None if the engine shows an index or no descriptor."""
     descriptor = inspection.get("Descriptor") or {}
     is_manifest = descriptor.get("mediaType", "").endswith((".manifest.v1+json", ".manifest.v2+json"))
     return descriptor["digest"] if is_manifest else None

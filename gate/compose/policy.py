@@ -1,4 +1,9 @@
-"""Holds the merged Compose configuration to the topology's rules. No I/O, and no message quotes a secret."""
+"""Check the merged Compose configuration against the rules for an isolated stack.
+
+Each `_check_*` function yields the ends of sentences, such as "must publish no port". To add a rule for
+services, write such a function and list it in `find_violations`. This module does no I/O, and no message
+quotes a secret.
+"""
 
 import re
 import shlex
@@ -23,8 +28,9 @@ from gate.compose.topology import (
 Section = Mapping[str, Any]
 
 MAX_MEMORY = 2 * 2**30
-_INTERNAL, _BRIDGE = "default", "bootstrap"
-# A list of what may be set, because Compose keeps gaining ways to reach the host.
+_INTERNAL_NETWORK = "default"
+_BRIDGE_NETWORK = "bootstrap"
+# An allowlist, because Compose keeps gaining ways to reach the host.
 _SERVICE_KEYS = (
     *("command", "depends_on", "environment", "healthcheck", "hostname", "image", "labels", "logging"),
     *("mem_limit", "networks", "platform", "ports", "pull_policy", "restart", "volumes"),
@@ -51,8 +57,9 @@ _DATAHUB_SECRETS = {
     "DATAHUB_TOKEN_SERVICE_SALT": "DATAHUB_TOKEN_SERVICE_SALT",
     "EBEAN_DATASOURCE_PASSWORD": "GATE_DATABASE_PASSWORD",
 }
+# For each service: its variables, and which of the run's secrets each must be set to.
 _SECRETS = {
-    MYSQL: dict.fromkeys(("MYSQL_PASSWORD", "MYSQL_ROOT_PASSWORD"), "GATE_DATABASE_PASSWORD"),
+    MYSQL: {"MYSQL_PASSWORD": "GATE_DATABASE_PASSWORD", "MYSQL_ROOT_PASSWORD": "GATE_DATABASE_PASSWORD"},
     SYSTEM_UPDATE: _DATAHUB_SECRETS,
     GMS: _DATAHUB_SECRETS,
 }
@@ -62,82 +69,102 @@ _WAITS_FOR = {
 }
 
 
-def breaches(config: Section, plan: StackSettings) -> list[str]:
-    """Every way in which the output of `compose config` departs from the topology."""
-    services = _section(config, "services")
-    found = [f"the project {text}" for text in _project(config, plan)]
-    for name in (name for name in ROLES if name in services):
-        for rule in (_settings, _memory, _reach, _mounts, _environment, _health, _order):
-            found += (f"service `{name}` {text}" for text in rule(name, services[name], plan))
+def find_violations(config: Section, settings: StackSettings) -> list[str]:
+    """Return a sentence for each rule that the output of `compose config` breaks."""
+    services = _get_section(config, "services")
+    found = [f"the project {text}" for text in _check_project(config, settings)]
+    for name in ROLES:
+        if name not in services:
+            continue
+        for rule in (
+            _check_service_keys,
+            _check_memory,
+            _check_networking,
+            _check_mounts,
+            _check_environment,
+            _check_healthcheck,
+            _check_dependencies,
+        ):
+            found += (f"service `{name}` {text}" for text in rule(name, services[name], settings))
     for kind in ("network", "volume"):
-        for name, resource in _section(config, f"{kind}s").items():
-            found += (f"{kind} `{name}` {text}" for text in _resource(kind, name, resource or {}, plan))
+        for name, resource in _get_section(config, f"{kind}s").items():
+            found += (
+                f"{kind} `{name}` {text}" for text in _check_resource(kind, name, resource or {}, settings)
+            )
     return found
 
 
-def _section(parent: Section, key: str) -> Section:
+def _get_section(parent: Section, key: str) -> Section:
+    """Return a nested section, or an empty one if it is missing or null."""
     return parent.get(key) or {}
 
 
-def _only(section: Section, allowed: Collection[str]) -> Iterator[str]:
+def _check_allowed_keys(section: Section, allowed: Collection[str]) -> Iterator[str]:
+    """Require that a section sets only the allowed keys and Compose's `x-` extensions."""
     for key, value in section.items():
         if value and key not in allowed and not key.startswith("x-"):
             yield f"must not set `{key}`"
 
 
-def _owned(section: Section, plan: StackSettings) -> Iterator[str]:
-    if _section(section, "labels").get(OWNER_LABEL) != plan.owner:
+def _check_owner_label(section: Section, settings: StackSettings) -> Iterator[str]:
+    """Require the label that says which run owns a service, a network or a volume."""
+    if _get_section(section, "labels").get(OWNER_LABEL) != settings.owner:
         yield f"must carry the label `{OWNER_LABEL}`, by which `clean` finds it"
 
 
-def _project(config: Section, plan: StackSettings) -> Iterator[str]:
-    yield from _only(config, ("name", "services", "networks", "volumes"))
-    if config.get("name") != plan.project:
-        yield f"must be named {plan.project}"
-    for kind, wanted in (("service", set(ROLES)), ("network", {_INTERNAL, _BRIDGE})):
-        present = set(_section(config, f"{kind}s"))
+def _check_project(config: Section, settings: StackSettings) -> Iterator[str]:
+    """Require the run's project name, and exactly the five services and the two networks."""
+    yield from _check_allowed_keys(config, ("name", "services", "networks", "volumes"))
+    if config.get("name") != settings.project:
+        yield f"must be named {settings.project}"
+    for kind, wanted in (("service", set(ROLES)), ("network", {_INTERNAL_NETWORK, _BRIDGE_NETWORK})):
+        present = set(_get_section(config, f"{kind}s"))
         yield from (f"lacks the {kind} `{name}`" for name in sorted(wanted - present))
         yield from (f"must not have the {kind} `{name}`" for name in sorted(present - wanted))
 
 
-def _resource(kind: str, name: str, resource: Section, plan: StackSettings) -> Iterator[str]:
-    yield from _only(resource, ("name", "labels", "internal"))
-    yield from _owned(resource, plan)
-    if resource.get("name") != f"{plan.project}_{name}":
+def _check_resource(kind: str, name: str, resource: Section, settings: StackSettings) -> Iterator[str]:
+    """Require that a network or a volume belongs to this project, and that only one network is internal."""
+    yield from _check_allowed_keys(resource, ("name", "labels", "internal"))
+    yield from _check_owner_label(resource, settings)
+    if resource.get("name") != f"{settings.project}_{name}":
         yield f"must be named after the project, not {resource.get('name')}"
-    if kind == "network" and bool(resource.get("internal")) != (name == _INTERNAL):
-        yield "must be internal" if name == _INTERNAL else "must be an ordinary bridge"
+    if kind == "network" and bool(resource.get("internal")) != (name == _INTERNAL_NETWORK):
+        yield "must be internal" if name == _INTERNAL_NETWORK else "must be an ordinary bridge"
 
 
-def _settings(name: str, service: Section, plan: StackSettings) -> Iterator[str]:
-    yield from _only(service, _SERVICE_KEYS)
-    yield from _owned(service, plan)
-    wanted = {"image": plan.image(name), "platform": PLATFORM, "pull_policy": "never", "restart": "no"}
+def _check_service_keys(name: str, service: Section, settings: StackSettings) -> Iterator[str]:
+    """Require the locked image, the owner label and a bounded log, and no pulls, restarts or unknown keys."""
+    yield from _check_allowed_keys(service, _SERVICE_KEYS)
+    yield from _check_owner_label(service, settings)
+    wanted = {"image": settings.image(name), "platform": PLATFORM, "pull_policy": "never", "restart": "no"}
     yield from (f"must have `{key}: {value}`" for key, value in wanted.items() if service.get(key) != value)
-    logging = _section(service, "logging")
-    if logging.get("driver") != "json-file" or "max-size" not in _section(logging, "options"):
+    logging = _get_section(service, "logging")
+    if logging.get("driver") != "json-file" or "max-size" not in _get_section(logging, "options"):
         yield "must keep a bounded `json-file` log"
 
 
-def _memory(name: str, service: Section, _plan: StackSettings) -> Iterator[str]:
+def _check_memory(name: str, service: Section, _settings: StackSettings) -> Iterator[str]:
+    """Require a memory limit, and a Java heap that is smaller than that limit."""
     limit = int(service.get("mem_limit") or 0)
     if not 0 < limit <= MAX_MEMORY:
         yield f"must have a `mem_limit` of at most {MAX_MEMORY // 2**30} GiB"
     elif variable := _HEAP_VARIABLES.get(name):
-        heaps = _heap_sizes(_section(service, "environment").get(variable) or "")
+        heaps = _parse_heap_sizes(_get_section(service, "environment").get(variable) or "")
         if not heaps or max(heaps) >= limit:
             yield f"must bound its heap below its `mem_limit`, with -Xmx in {variable}"
 
 
-def _heap_sizes(java_options: str) -> list[int]:
-    """In bytes, one for each -Xmx."""
-    options = filter(None, map(_HEAP_OPTION.fullmatch, java_options.split()))
-    return [int(option[1]) * _UNITS[option[2].lower()] for option in options]
+def _parse_heap_sizes(java_options: str) -> list[int]:
+    """Return the size in bytes of each -Xmx option."""
+    matches = [_HEAP_OPTION.fullmatch(option) for option in java_options.split()]
+    return [int(match[1]) * _UNITS[match[2].lower()] for match in matches if match]
 
 
-def _reach(name: str, service: Section, _plan: StackSettings) -> Iterator[str]:
-    wanted = [_INTERNAL] if name in STORES else [_BRIDGE, _INTERNAL]
-    if sorted(_section(service, "networks")) != wanted:
+def _check_networking(name: str, service: Section, _settings: StackSettings) -> Iterator[str]:
+    """Require that the stores are on the internal network alone, and only GMS has a port, on loopback."""
+    wanted = [_INTERNAL_NETWORK] if name in STORES else [_BRIDGE_NETWORK, _INTERNAL_NETWORK]
+    if sorted(_get_section(service, "networks")) != wanted:
         yield f"must join exactly the networks {', '.join(wanted)}"
     ports = [
         (port.get("host_ip"), str(port.get("published") or 0), port.get("target"), port.get("protocol"))
@@ -149,36 +176,40 @@ def _reach(name: str, service: Section, _plan: StackSettings) -> Iterator[str]:
         yield "must publish no port"
 
 
-def _mounts(_name: str, service: Section, _plan: StackSettings) -> Iterator[str]:
+def _check_mounts(_name: str, service: Section, _settings: StackSettings) -> Iterator[str]:
+    """Require that a service mounts only named volumes, and nothing from the host."""
     for mount in service.get("volumes") or ():
         if mount.get("type") != "volume" or not mount.get("source"):
             yield f"must mount only the project's named volumes, unlike {mount.get('target')}"
 
 
-def _environment(name: str, service: Section, plan: StackSettings) -> Iterator[str]:
-    environment = _section(service, "environment")
+def _check_environment(name: str, service: Section, settings: StackSettings) -> Iterator[str]:
+    """Require the fixed variables and this run's secrets, and forbid proxy variables."""
+    environment = _get_section(service, "environment")
     for variable, value in _FIXED_VARIABLES.get(name, {}).items():
         if environment.get(variable) != value:
             yield f"must set {variable} to {value}"
     for variable, secret in _SECRETS.get(name, {}).items():
-        if environment.get(variable) != plan.secrets[secret]:
+        if environment.get(variable) != settings.secrets[secret]:
             yield f"must take {variable} from this run's secrets"
     yield from (f"must not set {variable}" for variable in environment if variable.lower().endswith("_proxy"))
 
 
-def _health(name: str, service: Section, _plan: StackSettings) -> Iterator[str]:
-    check = _section(service, "healthcheck")
+def _check_healthcheck(name: str, service: Section, _settings: StackSettings) -> Iterator[str]:
+    """Require a health check that can fail, for every service except the one-shot SystemUpdate."""
+    check = _get_section(service, "healthcheck")
     if name != SYSTEM_UPDATE and (check.get("disable") or not _can_fail(check.get("test") or ["NONE"])):
         yield "must have a health check that can fail"
 
 
 def _can_fail(test: list[str]) -> bool:
-    """Whether the check is one command whose own status decides."""
+    """Return whether a health check is a single command whose own exit status decides the result."""
     form, *words = test
     if form == "CMD-SHELL":
         script = " ".join(words).strip().replace("\n", " ; ")
         lexer = shlex.shlex(script, posix=True, punctuation_chars=True)
-        lexer.whitespace_split, lexer.commenters = True, ""
+        lexer.whitespace_split = True
+        lexer.commenters = ""
         try:
             words = list(lexer)
         except ValueError:
@@ -188,8 +219,9 @@ def _can_fail(test: list[str]) -> bool:
     return words[0] != "curl" or "--fail" in words
 
 
-def _order(name: str, service: Section, _plan: StackSettings) -> Iterator[str]:
+def _check_dependencies(name: str, service: Section, _settings: StackSettings) -> Iterator[str]:
+    """Require that SystemUpdate waits for the stores, and that GMS waits for SystemUpdate."""
     for other, condition in _WAITS_FOR.get(name, {}).items():
-        dependency = _section(_section(service, "depends_on"), other)
+        dependency = _get_section(_get_section(service, "depends_on"), other)
         if dependency.get("condition") != condition or not dependency.get("required"):
             yield f"must depend on `{other}` with the condition {condition}"

@@ -1,4 +1,4 @@
-"""Finds Docker and Compose, measures the engine, and lists every need that is not met."""
+"""Find Docker and Compose, measure the engine's machine, and report every requirement that it fails."""
 
 import json
 import os
@@ -14,15 +14,16 @@ from typing import Any
 
 import psutil
 
-from gate.compose.compose import Compose, Tools
 from gate.compose.docker import Docker, EngineError
+from gate.compose.project import Compose, Tools
 from gate.findings import Code, Finding
 from gate.host.workspace import Workspace
 from gate.lockfile import ImageLock
 from gate.text import last_lines
 
 GIB = 2**30
-MEMORY_NEEDED, MEMORY_ADVISED = 6 * GIB, 8 * GIB
+MEMORY_NEEDED = 6 * GIB
+MEMORY_ADVISED = 8 * GIB
 DISK_NEEDED = 13 * GIB
 OLDEST_COMPOSE = 2, 24, 4  # for !override
 OLDEST_ENGINE = 20, 10  # services find each other by `hostname`
@@ -33,7 +34,7 @@ _NO_ENGINE = f"unix://{os.devnull}"
 
 @dataclass(frozen=True)
 class Machine:
-    """The engine's side of things. None stands for what cannot be measured from here."""
+    """Describes the machine that the Docker engine runs on. None means that a value cannot be measured."""
 
     engine_version: str
     os: str
@@ -49,81 +50,95 @@ class Machine:
 
 
 @dataclass(frozen=True)
-class Survey:
+class PreflightResult:
+    """Holds what preflight found: the problems, the usable tools and the measurements."""
+
     findings: list[Finding]
-    tools: Tools | None
+    tools: Tools | None  # None unless both Docker and Compose can be used
     machine: Machine | None
     compose_version: str | None
 
 
-def survey(lock: ImageLock, workspace: Workspace) -> Survey:
+def run_preflight(lock: ImageLock, workspace: Workspace) -> PreflightResult:
+    """Look for Docker and a recent enough Compose, and collect all the problems instead of raising one."""
     docker = machine = None
     info: dict[str, Any] = {}
     findings: list[Finding] = []
     try:
         docker = Docker.find(workspace.environment("docker"))
         # A remote engine is never contacted, but the client still has to name its plugins.
-        info = _info(docker if docker.is_local else docker.at(_NO_ENGINE))
+        info = _read_docker_info(docker if docker.is_local else docker.with_endpoint(_NO_ENGINE))
         docker.require_local()
-        machine = _measure(docker, info, lock)
-        findings += judge(machine, official=lock.official)
+        machine = _measure_machine(docker, info, lock)
+        findings += check_machine(machine, official=lock.official)
     except EngineError as error:
         findings.append(Code.PREFLIGHT.finding(str(error)))
     refused = []
-    for program in _compose_programs(info):
-        compose = Compose.private(program, docker.endpoint if docker else _NO_ENGINE, workspace)
-        if (version := compose.version()) and not _older(version, OLDEST_COMPOSE):
-            return Survey(findings, Tools(docker, compose) if docker and machine else None, machine, version)
+    for program in _find_compose_programs(info):
+        compose = Compose.isolated(program, docker.endpoint if docker else _NO_ENGINE, workspace)
+        version = compose.version()
+        if version and not _is_older(version, OLDEST_COMPOSE):
+            tools = Tools(docker, compose) if docker and machine else None
+            return PreflightResult(findings, tools, machine, version)
         refused.append(f"{program} is {version}" if version else f"{program} does not run")
-    need = f"Docker Compose {_dotted(OLDEST_COMPOSE)} or newer is needed, as a plugin or on PATH"
-    return Survey([*findings, Code.PREFLIGHT.finding("; ".join([need, *refused]))], None, machine, None)
+    need = f"Docker Compose {_format_version(OLDEST_COMPOSE)} or newer is needed, as a plugin or on PATH"
+    return PreflightResult(
+        [*findings, Code.PREFLIGHT.finding("; ".join([need, *refused]))], None, machine, None
+    )
 
 
-def judge(machine: Machine, *, official: bool) -> Iterator[Finding]:
-    need, warn, engine = Code.PREFLIGHT.finding, Code.PREFLIGHT.warning, f"Engine {machine.engine_version}"
+def check_machine(machine: Machine, *, official: bool) -> Iterator[Finding]:
+    """Yield an error or a warning for each way in which the machine is unfit to run the stack.
+
+    Memory and disk are checked only for the `official` images, because other images may need far less.
+    """
+    fail = Code.PREFLIGHT.finding
+    warn = Code.PREFLIGHT.warning
+    engine = f"Engine {machine.engine_version}"
     if machine.os != "linux" or machine.architecture not in ("x86_64", "amd64"):
-        yield need(f"the locked images need linux on x86_64, not {machine.os} on {machine.architecture}")
-    if _older(machine.engine_version, OLDEST_ENGINE):
-        yield need(f"Docker Engine {_dotted(OLDEST_ENGINE)} or newer is needed, not {engine}")
-    elif _older(machine.engine_version, (28,)):
+        yield fail(f"the locked images need linux on x86_64, not {machine.os} on {machine.architecture}")
+    if _is_older(machine.engine_version, OLDEST_ENGINE):
+        yield fail(f"Docker Engine {_format_version(OLDEST_ENGINE)} or newer is needed, not {engine}")
+    elif _is_older(machine.engine_version, (28,)):
         yield warn(f"{engine} lets hosts on your network segment reach ports on 127.0.0.1; 28 does not")
     if not machine.limits_memory:
         yield warn("the engine cannot enforce memory limits; a rootless one needs cgroup v2 for that")
     if machine.outside_our_container:
         yield warn("the gate runs in a container beside the engine, whose 127.0.0.1 it may not reach")
     if official:
-        yield from _judge_memory(machine)
-        yield from _judge_disk(machine)
+        yield from _check_memory(machine)
+        yield from _check_disk(machine)
 
 
-def _judge_memory(machine: Machine) -> Iterator[Finding]:
-    if (available := machine.memory_available_bytes) is not None:
-        usable, measured = available, f"{_gib(available)} is available"
+def _check_memory(machine: Machine) -> Iterator[Finding]:
+    """Yield an error if the machine has too little memory, or a warning if it has less than advised."""
+    if machine.memory_available_bytes is not None:
+        usable = machine.memory_available_bytes
+        measured = f"{_format_gib(usable)} is available"
     else:
-        usable, measured = (
-            machine.memory_bytes + _KERNEL_SHARE,
-            f"the engine has {_gib(machine.memory_bytes)}",
-        )
+        usable = machine.memory_bytes + _KERNEL_SHARE
+        measured = f"the engine has {_format_gib(machine.memory_bytes)}"
     if usable < MEMORY_NEEDED:
-        yield Code.PREFLIGHT.finding(f"{_gib(MEMORY_NEEDED)} of memory is needed; {measured}")
+        yield Code.PREFLIGHT.finding(f"{_format_gib(MEMORY_NEEDED)} of memory is needed; {measured}")
     elif usable < MEMORY_ADVISED:
         yield Code.PREFLIGHT.warning(
-            f"with under {_gib(MEMORY_ADVISED)} of memory a service may be killed; {measured}"
+            f"with under {_format_gib(MEMORY_ADVISED)} of memory a service may be killed; {measured}"
         )
 
 
-def _judge_disk(machine: Machine) -> Iterator[Finding]:
+def _check_disk(machine: Machine) -> Iterator[Finding]:
+    """Yield an error if there is too little free disk, or a warning if it cannot be measured."""
     free = machine.disk_free_bytes
     room = max(DISK_NEEDED - machine.images_present_bytes, 2 * GIB)
-    needed = f"{_gib(room)} of free disk is needed"
+    needed = f"{_format_gib(room)} of free disk is needed"
     if free is None:
         yield Code.PREFLIGHT.warning(f"{needed}; the engine's disk cannot be measured from here")
     elif free < room:
-        yield Code.PREFLIGHT.finding(f"{needed}; the engine has {_gib(free)}")
+        yield Code.PREFLIGHT.finding(f"{needed}; the engine has {_format_gib(free)}")
 
 
-def _info(docker: Docker) -> dict[str, Any]:
-    """What the client says about itself, and about the engine or why there is none."""
+def _read_docker_info(docker: Docker) -> dict[str, Any]:
+    """Return the output of `docker info`. If no engine answered, `ServerErrors` always gives a reason."""
     answer = docker.run("info", "--format", "{{json .}}", seconds=INFO_SECONDS)
     info: dict[str, Any] = {}
     with suppress(ValueError, TypeError):
@@ -133,12 +148,14 @@ def _info(docker: Docker) -> dict[str, Any]:
     return info
 
 
-def _measure(docker: Docker, info: Mapping[str, Any], lock: ImageLock) -> Machine:
+def _measure_machine(docker: Docker, info: Mapping[str, Any], lock: ImageLock) -> Machine:
+    """Describe the engine's machine from `docker info`, or raise EngineError if no engine answered."""
     if not info.get("ServerVersion"):
         raise EngineError(f"no Docker engine answers at {docker.endpoint}: {info['ServerErrors'][0]}")
-    same_kernel, same_host = info["KernelVersion"] == platform.release(), info["Name"] == socket.gethostname()
+    same_host = info["Name"] == socket.gethostname()
+    same_machine = same_host and info["KernelVersion"] == platform.release()
     disk = None
-    if same_kernel and same_host:  # otherwise the engine's folder is not the one of that name here
+    if same_machine:  # otherwise the engine's folder is on a disk that this process cannot see
         with suppress(OSError):
             disk = shutil.disk_usage(info["DockerRootDir"])
     present = docker.inspect("image", *(image.reference for image in lock.images.values()))
@@ -149,7 +166,7 @@ def _measure(docker: Docker, info: Mapping[str, Any], lock: ImageLock) -> Machin
         cpus=info["NCPU"],
         limits_memory=info["MemoryLimit"],
         memory_bytes=info["MemTotal"],
-        memory_available_bytes=psutil.virtual_memory().available if same_kernel and same_host else None,
+        memory_available_bytes=psutil.virtual_memory().available if same_machine else None,
         disk_bytes=disk.total if disk else None,
         disk_free_bytes=disk.free if disk else None,
         images_present_bytes=sum(image.get("Size") or 0 for image in present),
@@ -157,26 +174,33 @@ def _measure(docker: Docker, info: Mapping[str, Any], lock: ImageLock) -> Machin
     )
 
 
-def _compose_programs(info: Mapping[str, Any]) -> Iterator[str]:
-    """The plugin is run directly, since the private configuration hides it from `docker`."""
+def _find_compose_programs(info: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the paths of the Compose programs to try: Docker's plugin, then each one on PATH.
+
+    The plugin is run directly, because `docker` cannot find it from the empty home that Compose is given.
+    """
     for plugin in (info.get("ClientInfo") or {}).get("Plugins") or ():
         if plugin.get("Name") == "compose" and not plugin.get("Err"):
             yield str(Path(plugin["Path"]).absolute())
     found = (shutil.which("docker-compose", path=folder) for folder in os.get_exec_path() if folder)
-    yield from dict.fromkeys(
-        str(Path(program).parent.resolve() / "docker-compose") for program in found if program
-    )
+    programs = [str(Path(program).parent.resolve() / "docker-compose") for program in found if program]
+    distinct_programs = dict.fromkeys(programs)
+    yield from distinct_programs
 
 
-def _older(version: str, oldest: tuple[int, ...]) -> bool:
-    """A build that calls itself `dev` is judged by what it renders."""
+def _is_older(version: str, oldest: tuple[int, ...]) -> bool:
+    """Return whether a version is older than the oldest supported one.
+
+    A version without a number, such as `dev`, is accepted. The topology check then tests what it renders.
+    """
     numbers = re.match(r"\d+(\.\d+)*", version)
     return numbers is not None and tuple(map(int, numbers[0].split("."))) < oldest
 
 
-def _dotted(version: tuple[int, ...]) -> str:
+def _format_version(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
 
 
-def _gib(size: int) -> str:
+def _format_gib(size: int) -> str:
+    """Format a size in bytes as GiB, rounded down to one decimal."""
     return f"{size * 10 // GIB / 10:g} GiB"

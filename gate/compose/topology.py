@@ -1,4 +1,4 @@
-"""The five services, and what makes one copy of them unique."""
+"""Name the five services of the stack, and the settings that make one copy of the stack unique."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,28 +10,32 @@ PLATFORM = "linux/amd64"
 LOOPBACK = "127.0.0.1"
 GMS_PORT = 8080
 
-KAFKA, MYSQL, OPENSEARCH = STORES = "kafka-broker", "mysql", "opensearch"
+KAFKA = "kafka-broker"
+MYSQL = "mysql"
+OPENSEARCH = "opensearch"
+STORES = KAFKA, MYSQL, OPENSEARCH
 SYSTEM_UPDATE = "system-update-quickstart"
 GMS = "datahub-gms-quickstart"
-# Upstream's name for each service, and the lock's.
+# Maps each service's name in DataHub's Compose file to its role, which is its name in the image lock.
 ROLES = {KAFKA: "kafka", MYSQL: "mysql", OPENSEARCH: "opensearch", SYSTEM_UPDATE: "system-update", GMS: "gms"}
 
 
 @dataclass(frozen=True)
 class StackSettings:
-    """What the Compose files are filled in with, and so what their merged form must show."""
+    """Holds the values that fill in the Compose files, which the merged configuration must then show."""
 
     project: str
-    owner: str
+    owner: str  # the value of the owner label
     lock: ImageLock
     secrets: Mapping[str, str]
 
     def image(self, service: str) -> str:
+        """Return the locked image reference for a service."""
         return self.lock.images[ROLES[service]].reference
 
     @property
     def variables(self) -> dict[str, str]:
-        """All but the secrets."""
+        """Return the environment variables that the Compose files read, except for the secrets."""
         version = self.lock.upstream.version
         return {
             "DATAHUB_VERSION": version,
@@ -44,7 +48,8 @@ class StackSettings:
         }
 
 
-def new_secrets(redactor: Redactor) -> dict[str, str]:
+def generate_secrets(redactor: Redactor) -> dict[str, str]:
+    """Return new secrets for one stack by variable name, and register them with the redactor."""
     return {
         "DATAHUB_TOKEN_SERVICE_SIGNING_KEY": redactor.new_secret(32),
         "DATAHUB_TOKEN_SERVICE_SALT": redactor.new_secret(32),

@@ -10,14 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from gate.compose import compose
-from gate.compose.preflight import survey
+from gate.compose import project
+from gate.compose.preflight import run_preflight
 from gate.compose.server import ComposeServer
+from gate.compose.upstream import load_compose_file
+from gate.findings import GateError
 from gate.host.workspace import Workspace
 from gate.lockfile import Image, ImageLock
 from tests.compose.harness import QUICK_SERVER, Site, docker
 from tests.compose.standin_images import StandInImages
-from tests.support.registry import unmet
+from tests.support.registry import skip_or_fail
 
 
 @dataclass(frozen=True)
@@ -33,17 +35,22 @@ def engine(request, tmp_path_factory):
     lock = ImageLock.read()
     with Workspace.new() as workspace:
         # Not the official lock, whose needs of memory and disk the stand-in images do not share.
-        found = survey(replace(lock, upstream=replace(lock.upstream, version="v0")), workspace)
+        found = run_preflight(replace(lock, upstream=replace(lock.upstream, version="v0")), workspace)
     needs = [finding.message for finding in found.findings if finding.severity == "error"]
     needs += [
         f"there is no `{name}` on PATH" for name in ("docker-registry", "busybox") if not shutil.which(name)
     ]
-    needs += ["the stand-in images are made of a Linux host's own programs"] * (sys.platform != "linux")
-    upstream = Path(os.environ.get("GMS_GATE_UPSTREAM_COMPOSE", "")).absolute()
-    if not upstream.is_file():
-        needs.append("GMS_GATE_UPSTREAM_COMPOSE does not name a copy of DataHub's Compose file")
+    if sys.platform != "linux":
+        needs.append("the stand-in images are made of a Linux host's own programs")
     if needs:
-        unmet("; ".join(needs))
+        skip_or_fail("; ".join(needs))
+    upstream = tmp_path_factory.mktemp("upstream") / "compose.yml"
+    given = os.environ.get("GMS_GATE_UPSTREAM_COMPOSE")
+    try:
+        data, _ = load_compose_file(lock.upstream, Path(given) if given else None)
+    except GateError as error:
+        skip_or_fail(f"{error}; set GMS_GATE_UPSTREAM_COMPOSE to a copy of DataHub's Compose file")
+    upstream.write_bytes(data)
     schema_file = request.getfixturevalue("sdk").schema_file
     with StandInImages.serving(tmp_path_factory.mktemp("images"), schema_file) as images:
         yield Engine(found.tools.docker.endpoint, found.tools.compose.program, upstream, images)
@@ -59,8 +66,8 @@ def new_site(request, engine, tmp_path):
         return sites[-1]
 
     yield make
-    for each in sites:
-        each.close()
+    for site in sites:
+        site.close()
 
 
 @pytest.fixture
@@ -78,12 +85,12 @@ def site(new_site, monkeypatch):
 @pytest.fixture
 def edit_overlay(tmp_path, monkeypatch):
     def edit(replacements):
-        text = compose.OVERLAY.read_text()
+        text = project.OVERLAY.read_text()
         for old, new in replacements.items():
             assert old in text
             text = text.replace(old, new)
-        monkeypatch.setattr(compose, "OVERLAY", tmp_path / "overlay.yml")
-        compose.OVERLAY.write_text(text)
+        monkeypatch.setattr(project, "OVERLAY", tmp_path / "overlay.yml")
+        project.OVERLAY.write_text(text)
 
     return edit
 

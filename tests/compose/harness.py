@@ -13,15 +13,10 @@ import psutil
 from gate.compose.topology import GMS, STORES
 from gate.host.waiting import poll
 from tests.support.outcome import Outcome
+from tests.support.records import proposal
 from tests.support.sample import ROOT
 
-PROPOSAL = {
-    "entityType": "dataset",
-    "entityUrn": "urn:li:dataset:(urn:li:dataPlatform:kafka,orders,PROD)",
-    "changeType": "UPSERT",
-    "aspectName": "status",
-    "aspect": {"json": {"removed": False}},
-}
+PROPOSAL = proposal("urn:li:dataset:(urn:li:dataPlatform:kafka,orders,PROD)", "status", {"removed": False})
 # Stand-in images are ready, and index, at once. A site that is not `quick` waits as for the real ones.
 QUICK_SERVER = {"poll_seconds": 0.2, "settle_seconds": 0.0}
 QUICK_CHECKS = {"services": {name: {"healthcheck": {"interval": "1s"}} for name in STORES}}
@@ -203,7 +198,7 @@ class Site:
             name = "{{.Names}}" if kind == "container" else "{{.Name}}"
             names = docker(kind, "ls", *flags, "--format", name).split()
             found += [
-                (kind, each) for each in names if each.startswith(tuple(self.projects)) or each in mounted
+                (kind, name) for name in names if name.startswith(tuple(self.projects)) or name in mounted
             ]
         return found
 

@@ -30,7 +30,8 @@ def test_without_an_engine_it_cleans_the_workspaces_and_says_so(gms_gate, dead):
         subprocess.Popen(sleep, env=live.environment("producer"), stdin=subprocess.PIPE) as worker,
     ):
         outcome = gms_gate("clean")
-        assert (stray.wait(30), worker.poll()) == (-9, None)
+        assert stray.wait(30) == -9
+        assert worker.poll() is None
         assert sorted(dead.path.parent.iterdir()) == sorted([bystander, live.path])
     outcome.assert_rejected("engine-unavailable", 3)
     assert "were not looked for, so some may remain: there is no `docker` command" in outcome.err
@@ -41,12 +42,20 @@ def test_without_an_engine_it_cleans_the_workspaces_and_says_so(gms_gate, dead):
 def test_the_lock_decides_wherever_the_workspace_can_be_seen(dead):
     elsewhere = {"host": "another", "boot": "another", "mounts": "another"}
     with Workspace.new() as live:
-        assert Owner.of(live.path).fate() == replace(Owner.of(live.path), **elsewhere).fate() == "live"
-    assert Owner.of(dead.path).fate() == replace(Owner.of(dead.path), **elsewhere).fate() == "dead"
+        assert (
+            Owner.for_workspace(live.path).run_state()
+            == replace(Owner.for_workspace(live.path), **elsewhere).run_state()
+            == "live"
+        )
+    assert (
+        Owner.for_workspace(dead.path).run_state()
+        == replace(Owner.for_workspace(dead.path), **elsewhere).run_state()
+        == "dead"
+    )
 
 
 @pytest.mark.parametrize(
-    ("differences", "fate"),
+    ("differences", "state"),
     [
         ({}, "dead"),
         ({"host": "renamed"}, "dead"),
@@ -56,23 +65,23 @@ def test_the_lock_decides_wherever_the_workspace_can_be_seen(dead):
     ],
     ids=str,
 )
-def test_a_missing_workspace_means_a_dead_run_only_where_it_would_be_seen(tmp_path, differences, fate):
-    assert replace(Owner.of(tmp_path / "gone"), **differences).fate() == fate
+def test_a_missing_workspace_means_a_dead_run_only_where_it_would_be_seen(tmp_path, differences, state):
+    assert replace(Owner.for_workspace(tmp_path / "gone"), **differences).run_state() == state
 
 
 def test_a_workspace_that_may_not_be_read_is_taken_for_alive(dead):
-    owner, user = Owner.of(dead.path), os.geteuid()
+    owner, user = Owner.for_workspace(dead.path), os.geteuid()
     dead.path.chmod(0)
     os.seteuid(user or 65534)  # root may read anything
     try:
-        assert owner.fate() == "live"
+        assert owner.run_state() == "live"
     finally:
         os.seteuid(user)
         dead.path.chmod(0o700)
 
 
 def test_any_path_survives_the_label(tmp_path):
-    owner = Owner.of(tmp_path / os.fsdecode(b"$HOME, 'a&b=c'\n\xff"))
+    owner = Owner.for_workspace(tmp_path / os.fsdecode(b"$HOME, 'a&b=c'\n\xff"))
     assert Owner.parse(owner.label) == owner
     assert not set(owner.label) & set("$,' \n")
     assert Owner.parse("") is Owner.parse("written=by-another-version") is None

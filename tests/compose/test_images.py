@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from gate.compose.docker import Docker
-from gate.compose.images import obtain, unconfirmed
+from gate.compose.images import ensure_image, warn_of_unconfirmed_manifests
 from gate.findings import Code, GateError
 from gate.host.process import Finished
 from gate.lockfile import ImageLock
@@ -52,9 +52,11 @@ class Store(Docker):
     ids=["classic", "containerd before 28.1", "a wrong pin", "containerd"],
 )
 def test_an_amd64_digest_that_is_not_confirmed_is_a_warning(answers, seen, warned):
-    held = obtain(Store("docker", {}, *answers), IMAGE)
-    assert held.facts == {"id": "id", "pulled": False, "amd64_manifest": seen}
-    for finding, words in zip(unconfirmed({"mysql": IMAGE}, {"mysql": held}), warned, strict=True):
+    local = ensure_image(Store("docker", {}, *answers), IMAGE)
+    assert local.facts == {"id": "id", "pulled": False, "amd64_manifest": seen}
+    for finding, words in zip(
+        warn_of_unconfirmed_manifests({"mysql": IMAGE}, {"mysql": local}), warned, strict=True
+    ):
         assert finding.severity == "warning"
         assert words in finding.message
 
@@ -72,5 +74,5 @@ def test_an_amd64_digest_that_is_not_confirmed_is_a_warning(answers, seen, warne
 )
 def test_anything_else_is_refused(answers, code, words):
     with pytest.raises(GateError, match=words) as raised:
-        obtain(Store("docker", {}, *answers), IMAGE)
+        ensure_image(Store("docker", {}, *answers), IMAGE)
     assert [finding.code for finding in raised.value.findings] == [code]

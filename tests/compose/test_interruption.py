@@ -81,7 +81,7 @@ def test_a_second_ctrl_c_does_not_stop_teardown(site):
 @pytest.mark.fault("store-unhealthy")
 def test_what_the_engine_creates_after_its_client_has_died_is_removed(gms_gate, site, engine, monkeypatch):
     """A container appears just after teardown has found nothing, with volumes that have no label."""
-    sweep_once, late = ProjectRemoval._pass, []
+    sweep_once, late = ProjectRemoval._remove_once, []
 
     def sweep_then_create(removal):
         left = sweep_once(removal)
@@ -95,7 +95,7 @@ def test_what_the_engine_creates_after_its_client_has_died_is_removed(gms_gate, 
             late.append(docker("create", *flags, image, "true"))
         return left
 
-    monkeypatch.setattr(ProjectRemoval, "_pass", sweep_then_create)
+    monkeypatch.setattr(ProjectRemoval, "_remove_once", sweep_then_create)
     site.before('*" up "*', "kill -9 $$")
     outcome = gms_gate("run", *site.arguments())
     outcome.assert_rejected("store-unhealthy", 3, "stores")
@@ -122,9 +122,9 @@ def test_teardown_needs_no_evidence_folder(site, trouble):
 def test_clean_removes_a_killed_run_and_spares_a_live_one(gms_gate, site, new_site, bystander):
     """Each has a TMPDIR of its own, and `clean` has a third."""
     live, dead = new_site("live"), new_site("dead")
-    holds = [each.hold(CALLS["gms"]) for each in (live, dead)]
-    for each in (live, dead):
-        each.start(each.arguments())
+    holds = [run_site.hold(CALLS["gms"]) for run_site in (live, dead)]
+    for run_site in (live, dead):
+        run_site.start(run_site.arguments())
     for hold in holds:
         hold.wait()
     stranger = bystander("--label", "com.docker.compose.project=gms-gate-0123456789ab-1")

@@ -1,6 +1,6 @@
 """What is kept of a service's log. The lines are invented, in the layout of GMS's."""
 
-from gate.compose.logs import digest
+from gate.compose.server import shorten_log
 
 FAILURE = [
     "10:00:01 [main] ERROR c.l.Upgrade - step two gave up",
@@ -12,7 +12,7 @@ SHUTDOWN = [f"10:00:02 [hook] INFO  o.a.k.Client - closing {number}" for number 
 
 
 def kept(log, **limits):
-    return digest("\n".join(log), **{"errors": 3, "lines": 2, "characters": 1000} | limits).splitlines()
+    return shorten_log("\n".join(log), **{"errors": 3, "lines": 2, "characters": 1000} | limits).splitlines()
 
 
 def test_the_error_that_ended_a_service_outlives_its_shutdown():
@@ -32,5 +32,6 @@ def test_it_stays_bounded_and_keeps_the_last_errors_with_their_root_causes():
     log = [line for number in range(100) for line in (f"ERROR number {number}", *chain)]
     lines = kept([*log, *SHUTDOWN], errors=2)
     assert [line for line in lines if "ERROR" in line] == ["ERROR number 98", "ERROR number 99"]
-    assert (len(lines), lines.count(chain[-1])) == (21, 2)
+    assert len(lines) == 21
+    assert lines.count(chain[-1]) == 2
     assert len("".join(kept(["x" * 10**6]))) == 1000

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.docker
 
 def errors(outcome):
     findings = outcome.summary["findings"]
-    return [(each["code"], each["message"]) for each in findings if each["severity"] == "error"]
+    return [(finding["code"], finding["message"]) for finding in findings if finding["severity"] == "error"]
 
 
 @pytest.mark.fault("server-down")

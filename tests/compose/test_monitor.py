@@ -72,7 +72,7 @@ class ScriptedEngine:
 @pytest.fixture
 def scripted(monkeypatch):
     monkeypatch.setattr(monitor, "_STATE_SECONDS", 0)
-    monkeypatch.setattr(docker, "_ASK_AGAIN_SECONDS", 0.01)
+    monkeypatch.setattr(docker, "_RETRY_SECONDS", 0.01)
     engine = ScriptedEngine()
     engine.monitor.start()
     yield engine
@@ -135,7 +135,8 @@ def test_such_an_event_is_a_loss_if_the_container_has_changed(scripted):
 
 def test_an_unhealthy_service_counts_only_for_as_long_as_it_is(scripted):
     scripted.change(KAFKA, health="unhealthy")
-    assert (scripted.trouble(), scripted.trouble(health=True)) == (None, f"{KAFKA} is unhealthy")
+    assert scripted.trouble() is None
+    assert scripted.trouble(health=True) == f"{KAFKA} is unhealthy"
     scripted.change(KAFKA, health="healthy")
     assert scripted.trouble(health=True) is None
 
@@ -152,7 +153,7 @@ def test_the_stack_is_not_watched_while_the_engine_is_away(scripted, meanwhile):
 
 
 def test_a_stack_is_lost_if_the_engine_stays_away(scripted, monkeypatch):
-    monkeypatch.setattr(docker, "AWAY_SECONDS", 0)
+    monkeypatch.setattr(docker, "OUTAGE_SECONDS", 0)
     scripted.is_away = True
     wait_until(scripted.monitor.is_lost, "the monitor to give up")
     assert scripted.trouble() == "the Docker engine does not say whether the containers still run: it is away"

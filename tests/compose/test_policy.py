@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gate.compose.owner import OWNER_LABEL
-from gate.compose.policy import breaches
+from gate.compose.policy import find_violations
 from gate.compose.topology import (
     GMS,
     KAFKA,
@@ -14,12 +14,12 @@ from gate.compose.topology import (
     STORES,
     SYSTEM_UPDATE,
     StackSettings,
-    new_secrets,
+    generate_secrets,
 )
 from gate.host.redaction import Redactor
 from gate.lockfile import ImageLock
 
-PLAN = StackSettings("gms-gate-0123456789ab-1", "owner", ImageLock.read(), new_secrets(Redactor()))
+SETTINGS = StackSettings("gms-gate-0123456789ab-1", "owner", ImageLock.read(), generate_secrets(Redactor()))
 GONE = object()
 COMMIT_INTERVAL = "SPRING_KAFKA_CONSUMER_PROPERTIES_AUTO_COMMIT_INTERVAL_MS"
 PORT = {"mode": "ingress", "host_ip": "127.0.0.1", "target": 8080, "protocol": "tcp"}
@@ -28,15 +28,15 @@ PORT = {"mode": "ingress", "host_ip": "127.0.0.1", "target": 8080, "protocol": "
 def sound():
     """Shaped as `compose config --format json` prints it."""
     owned = {"labels": {OWNER_LABEL: "owner"}}
-    password = PLAN.secrets["GATE_DATABASE_PASSWORD"]
-    datahub = {name: value for name, value in PLAN.secrets.items() if name.startswith("DATAHUB")}
+    password = SETTINGS.secrets["GATE_DATABASE_PASSWORD"]
+    datahub = {name: value for name, value in SETTINGS.secrets.items() if name.startswith("DATAHUB")}
     datahub |= {"EBEAN_DATASOURCE_PASSWORD": password, "JAVA_OPTS": "-Xms1g -Xmx1g"}
     datahub |= {"DATAHUB_TELEMETRY_ENABLED": "false", "USAGE_AGGREGATION_ENABLED": "false"}
     datahub |= {"LOGGING_LEVEL_COM_LINKEDIN": "INFO", COMMIT_INTERVAL: "50"}
 
     def service(name, environment, **settings):
         return owned | {
-            "image": PLAN.image(name),
+            "image": SETTINGS.image(name),
             "entrypoint": None,
             "environment": environment,
             "healthcheck": {"test": ["CMD-SHELL", "probe -h 'a&b' -u $$USER >/dev/null 2>&1"]},
@@ -63,13 +63,13 @@ def sound():
         ),
     }
     config = {
-        "name": PLAN.project,
+        "name": SETTINGS.project,
         "services": services,
         "networks": {
-            "default": owned | {"name": f"{PLAN.project}_default", "ipam": {}, "internal": True},
-            "bootstrap": owned | {"name": f"{PLAN.project}_bootstrap", "ipam": {}, "external": False},
+            "default": owned | {"name": f"{SETTINGS.project}_default", "ipam": {}, "internal": True},
+            "bootstrap": owned | {"name": f"{SETTINGS.project}_bootstrap", "ipam": {}, "external": False},
         },
-        "volumes": {"data": owned | {"name": f"{PLAN.project}_data"}},
+        "volumes": {"data": owned | {"name": f"{SETTINGS.project}_data"}},
         "x-note": "an extension",
     }
     return json.loads(json.dumps(config))
@@ -97,7 +97,7 @@ BREACHES = [
     ("services/frontend-quickstart", {"image": "x"}, "must not have the service `frontend-quickstart`"),
     (f"services/{KAFKA}", GONE, f"lacks the service `{KAFKA}`"),
     (f"services/{MYSQL}/image", "mysql:8.2", "must have `image: mysql:8.2@sha256:"),
-    (f"services/{MYSQL}/image", PLAN.image(KAFKA), "must have `image: mysql:8.2@sha256:"),
+    (f"services/{MYSQL}/image", SETTINGS.image(KAFKA), "must have `image: mysql:8.2@sha256:"),
     (f"services/{MYSQL}/platform", GONE, "platform: linux/amd64"),
     (f"services/{MYSQL}/pull_policy", "missing", "pull_policy: never"),
     (f"services/{MYSQL}/restart", "on-failure", "restart: no"),
@@ -160,7 +160,7 @@ BREACHES = [
             (GMS, "EBEAN_DATASOURCE_PASSWORD", "datahub"),
             (SYSTEM_UPDATE, "EBEAN_DATASOURCE_PASSWORD", "datahub"),
             (MYSQL, "MYSQL_PASSWORD", "datahub"),
-            (MYSQL, "MYSQL_ROOT_PASSWORD", PLAN.secrets["DATAHUB_TOKEN_SERVICE_SALT"]),
+            (MYSQL, "MYSQL_ROOT_PASSWORD", SETTINGS.secrets["DATAHUB_TOKEN_SERVICE_SALT"]),
             (KAFKA, "https_proxy", "http://127.0.0.1:1"),
         )
     ),
@@ -199,19 +199,19 @@ BREACHES = [
 
 
 def test_a_sound_configuration_passes():
-    assert breaches(sound(), PLAN) == []
-    assert breaches(edited(f"services/{GMS}/ports", [PORT | {"published": "0"}]), PLAN) == []
+    assert find_violations(sound(), SETTINGS) == []
+    assert find_violations(edited(f"services/{GMS}/ports", [PORT | {"published": "0"}]), SETTINGS) == []
 
 
 @pytest.mark.parametrize(("path", "value", "words"), BREACHES, ids=[path for path, _, _ in BREACHES])
 def test_each_breach_is_named(path, value, words):
-    (breach,) = breaches(edited(path, value), PLAN)
+    (breach,) = find_violations(edited(path, value), SETTINGS)
     assert words in breach
-    assert not any(secret in breach for secret in PLAN.secrets.values())
+    assert not any(secret in breach for secret in SETTINGS.secrets.values())
 
 
 def test_all_breaches_are_listed_together():
     config = edited("networks/default/internal", False)
     for service in config["services"].values():
         service["privileged"] = True
-    assert len(breaches(config, PLAN)) == 6
+    assert len(find_violations(config, SETTINGS)) == 6

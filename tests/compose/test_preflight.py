@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from gate.compose.preflight import GIB, Machine, judge, survey
+from gate.compose.preflight import GIB, Machine, check_machine, run_preflight
 from gate.host.workspace import Workspace
 from gate.lockfile import ImageLock
 from tests.compose.harness import docker, write_proposal, write_script
@@ -27,9 +27,9 @@ FIT = Machine(
 )
 
 
-def look():
+def preflight():
     with Workspace.new() as workspace:
-        return survey(ImageLock.read(), workspace)
+        return run_preflight(ImageLock.read(), workspace)
 
 
 def compose_saying(folder, version):
@@ -57,7 +57,7 @@ def test_without_docker_every_need_is_listed_and_rehearse_is_offered(gms_gate, n
 
 
 def test_a_client_without_an_engine_says_where_it_looked(client_only):
-    found = look()
+    found = preflight()
     assert found.tools is None
     assert found.findings[0].message.startswith("no Docker engine answers at unix:///dev/null: ")
 
@@ -71,7 +71,7 @@ def test_an_engine_on_tcp_is_refused_without_being_contacted(client_only, listen
         monkeypatch.delenv("DOCKER_HOST")
         docker("context", "create", "far", "--docker", f"host={endpoint}")
         monkeypatch.setenv("DOCKER_CONTEXT", "far")
-    assert f"{endpoint} is not on a local socket" in look().findings[0].message
+    assert f"{endpoint} is not on a local socket" in preflight().findings[0].message
     assert listener.requests == []
 
 
@@ -80,7 +80,7 @@ def test_the_plugin_is_preferred_and_found_without_an_engine(client_only, tmp_pa
     metadata = json.dumps({"SchemaVersion": "0.1.0", "Vendor": "a test", "Version": "v2.40.1"})
     script = f"#!/bin/sh\ncase $1 in version) echo 2.40.1;; *) echo '{metadata}';; esac\n"
     write_script(tmp_path / "docker/cli-plugins/docker-compose", script)
-    assert look().compose_version == "2.40.1"
+    assert preflight().compose_version == "2.40.1"
 
 
 @pytest.mark.parametrize(
@@ -89,13 +89,13 @@ def test_the_plugin_is_preferred_and_found_without_an_engine(client_only, tmp_pa
 )
 def test_compose_versions(no_engine, says, accepted):
     compose_saying(no_engine, says)
-    assert look().compose_version == accepted
+    assert preflight().compose_version == accepted
 
 
 def test_v1_earlier_on_the_path_does_not_hide_v2(no_engine, tmp_path, monkeypatch):
     compose_saying(no_engine, "1.29.2")
     monkeypatch.setenv("PATH", f"{no_engine}:{compose_saying(tmp_path / 'later', '2.40.1').parent}")
-    assert look().compose_version == "2.40.1"
+    assert preflight().compose_version == "2.40.1"
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_v1_earlier_on_the_path_does_not_hide_v2(no_engine, tmp_path, monkeypatc
     ids=str,
 )
 def test_each_need(changes, expected):
-    findings = list(judge(replace(FIT, **changes), official=True))
+    findings = list(check_machine(replace(FIT, **changes), official=True))
     assert len(findings) == (expected is not None)
     for finding in findings:
         assert finding.severity == expected[0]
@@ -134,5 +134,5 @@ def test_each_need(changes, expected):
 
 def test_only_the_official_images_need_so_much_room():
     small = replace(FIT, memory_available_bytes=2 * GIB, disk_free_bytes=GIB, architecture="aarch64")
-    assert len(list(judge(small, official=True))) == 3
-    assert len(list(judge(small, official=False))) == 1
+    assert len(list(check_machine(small, official=True))) == 3
+    assert len(list(check_machine(small, official=False))) == 1

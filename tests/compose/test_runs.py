@@ -34,16 +34,19 @@ def test_nox_gates_both_variants_and_leaves_nothing(new_site, engine):
     outcome = site.finish()
     outcome.assert_passed("rehearsed")
     summary = outcome.summary
-    assert (summary["server"], summary["claims"]) == ("other-images", [])
-    counts = [(each["name"], each["written"], each["relationships"]) for each in summary["variants"]]
+    assert summary["server"] == "other-images"
+    assert summary["claims"] == []
+    counts = [
+        (variant["name"], variant["written"], variant["relationships"]) for variant in summary["variants"]
+    ]
     assert counts == [("with-kafka-instance", [15, 15], 5), ("without-kafka-instance", [12, 12], 5)]
-    assert {each["stack"]["project"] for each in summary["variants"]} == site.projects
+    assert {variant["stack"]["project"] for variant in summary["variants"]} == site.projects
     assert len(site.projects) == 2
     for variant in summary["variants"]:
         stack = variant["stack"]
         assert stack["residue"] == NOTHING
         assert f"http://{stack['loopback']['address']}" == variant["server"]["address"]
-        states = {each["Service"]: (each["State"], each["Health"]) for each in stack["containers"]}
+        states = {row["Service"]: (row["State"], row["Health"]) for row in stack["containers"]}
         assert states == dict.fromkeys(ROLES, ("running", "healthy")) | {SYSTEM_UPDATE: ("exited", "")}
     for role, locked in engine.images.sound.items():
         assert summary["stack"]["images"][role]["id"] == inspect(Image(**locked).reference)["Id"]
@@ -60,13 +63,15 @@ def test_an_upgrade_names_all_five_kinds_of_damage_and_is_read_back(gms_gate, si
 
     strict = gms_gate(*run, "--strict")
     strict.assert_rejected("edit-erased", 1)
-    assert {each["code"] for each in strict.summary["findings"] if each["severity"] == "error"} >= kinds
+    assert {
+        finding["code"] for finding in strict.summary["findings"] if finding["severity"] == "error"
+    } >= kinds
 
     site.evidence.rename(site.folder / "strict")
     lenient = gms_gate(*run, "--allow", "edit-erased")
     lenient.assert_passed("rehearsed")
-    assert {each["code"] for each in lenient.summary["findings"]} >= kinds
-    assert {each["name"] for each in lenient.summary["steps"]} >= {"gms", "previous", "edits", "untouched"}
+    assert {finding["code"] for finding in lenient.summary["findings"]} >= kinds
+    assert {step["name"] for step in lenient.summary["steps"]} >= {"gms", "previous", "edits", "untouched"}
     site.assert_nothing_left()
 
 
@@ -84,14 +89,16 @@ def test_calibrate_replays_on_the_stack(gms_gate, site):
     only = "--only=sibling.by-patch", "--only=governance.product-of-tag", "--only=timeseries.collide"
     gms_gate("calibrate", *stack, *only, "--output", output).assert_passed()
     report = json.loads(output.read_bytes())
-    assert (report["server"], report["recordings"], report["differing"]) == ("other-images", 3, [])
+    assert report["server"] == "other-images"
+    assert report["recordings"] == 3
+    assert report["differing"] == []
     assert set(report["stack"]["images"]) == set(ROLES.values())
     site.assert_nothing_left()
 
 
 def test_two_runs_at_once_have_nothing_in_common(new_site):
     first, second = sites = new_site("first"), new_site("second")
-    holds = [held_while_running(each) for each in sites]
+    holds = [held_while_running(site) for site in sites]
     for hold in holds:
         hold.wait()
     assert not set(first.secrets()) & set(second.secrets())
@@ -115,7 +122,8 @@ def test_the_stores_are_on_the_internal_network_only(site, bystander):
     site.start(site.arguments(site.image("gms", "exec sleep 600")))
     site.wait_for_output("file: gms")
     internal, bridge = (inspect(f"{site.project}_{name}") for name in ("default", "bootstrap"))
-    assert (internal["Internal"], bridge["Internal"]) == (True, False)
+    assert internal["Internal"] is True
+    assert bridge["Internal"] is False
     subnets = [network["IPAM"]["Config"][0]["Subnet"] for network in (internal, bridge)]
     neighbour = bystander("--network", bridge["Name"])
     address = inspect(neighbour)["NetworkSettings"]["Networks"][bridge["Name"]]["IPAddress"]

@@ -109,7 +109,7 @@ def with_finding(code, severity="warning", allowed=False):
 
 def only(variant):
     def change(summary):
-        summary["variants"] = [each for each in summary["variants"] if each["name"] == variant]
+        summary["variants"] = [entry for entry in summary["variants"] if entry["name"] == variant]
         summary["steps"] = [step for step in summary["steps"] if step["variant"] in (variant, None)]
         summary["verdict"] = "partial"
 

@@ -146,8 +146,10 @@ def test_what_was_not_seen_is_named(changes, gaps):
 def test_the_policy_is_the_profile_and_the_flags():
     profile = Profile.read(ROOT / "tests/evidence/formats/v1/profile.toml")
     floor = build_policy(Profile.read(ROOT / "tests/evidence/formats/v2/profile.toml"))
-    assert (floor.expectations, floor.pushing) == ({"main": ["counts", "at_least"]}, ["main"])
-    assert (floor.strict, floor.contracts) == (False, False)
+    assert floor.expectations == {"main": ["counts", "at_least"]}
+    assert floor.pushing == ["main"]
+    assert floor.strict is False
+    assert floor.contracts is False
     assert asdict(build_policy(profile, strict=True, contracts=True)) == {
         "exact": False,
         "strict": True,

@@ -13,7 +13,7 @@ def containers_of(summary):
 
 def ending(service, **state):
     def change(summary):
-        [container] = [each for each in containers_of(summary) if each["Service"] == service]
+        [container] = [row for row in containers_of(summary) if row["Service"] == service]
         if state:
             container.update(state)
         else:
@@ -34,9 +34,8 @@ UNSOUND = [
 
 
 def test_every_service_must_have_ended_sound():
-    assert [
-        each for each in UNSOUND if compute_verdict(official(ending(each[0], **each[1]))) != "failed"
-    ] == []
+    for service, state in UNSOUND:
+        assert compute_verdict(official(ending(service, **state))) == "failed", (service, state)
 
 
 def test_gms_need_not_have_had_its_first_health_check():

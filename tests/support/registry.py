@@ -112,5 +112,6 @@ class Registry:
         return {"mediaType": media_type, "digest": digest_of(data), "size": len(data)}
 
 
-def unmet(reason):
+def skip_or_fail(reason):
+    """Skip a test that this machine cannot run, or fail it if the Docker tests are required."""
     (pytest.fail if os.environ.get("GMS_GATE_REQUIRE_DOCKER") == "1" else pytest.skip)(reason)

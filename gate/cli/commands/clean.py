@@ -2,7 +2,7 @@
 
 import argparse
 
-from gate.compose.leftovers import clean
+from gate.compose.removal import clean_dead_runs
 from gate.evidence.report.console import say
 from gate.findings import Exit, GateError
 from gate.host.redaction import Redactor
@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(_args: argparse.Namespace) -> int:
     redact = Redactor()
-    if findings := clean(lambda line: say(redact(line))):
+    if findings := clean_dead_runs(lambda line: say(redact(line))):
         raise GateError(findings)
     say("done: nothing more to remove")
     return Exit.PASSED

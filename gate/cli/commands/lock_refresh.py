@@ -6,10 +6,15 @@ from dataclasses import asdict
 
 from gate.cli.flags import path
 from gate.compose.locks.candidate import CandidateFolder, Locks, Paths, read_locks
-from gate.compose.locks.github import GITHUB, GITHUB_RAW, resolve_upstream
 from gate.compose.locks.http import is_secure
-from gate.compose.locks.packages import resolve_packages
-from gate.compose.locks.registry import DOCKER_HUB, resolve_image
+from gate.compose.locks.resolve import (
+    DOCKER_HUB,
+    GITHUB,
+    GITHUB_RAW,
+    resolve_image,
+    resolve_packages,
+    resolve_upstream,
+)
 from gate.evidence.report.console import say
 from gate.findings import Code, Exit
 from gate.host import schemas

@@ -7,7 +7,7 @@ from pathlib import Path
 from gate.cli.commands.lock_refresh import configure, lock_paths
 from gate.cli.lock_review import moves_markdown, show_moves, show_pins
 from gate.compose.locks.candidate import CandidateFolder, read_locks
-from gate.compose.locks.review import audit, moves
+from gate.compose.locks.review import audit_locks, find_pin_changes
 from gate.evidence.report.console import say
 from gate.findings import Code, Exit, GateError
 from gate.text import plural
@@ -19,7 +19,7 @@ def execute(args: argparse.Namespace) -> int:
     paths = lock_paths(args)
     folder, present = CandidateFolder(args.candidate, paths), read_locks(paths)
     candidate = folder.read(present)
-    if findings := audit(candidate.locks, folder.files) if candidate else audit(present, paths):
+    if findings := audit_locks(candidate.locks, folder.files) if candidate else audit_locks(present, paths):
         raise GateError(findings)
     if not candidate:
         if args.accept:
@@ -28,7 +28,7 @@ def execute(args: argparse.Namespace) -> int:
         say("The locks are well formed and agree with each other. With no candidate, no registry was asked.")
         return Exit.PASSED
 
-    moved = moves(present, candidate.locks)
+    moved = find_pin_changes(present, candidate.locks)
     show_moves(candidate, moved)
     text = moves_markdown(candidate, moved)
     folder.markdown.write_text(text, encoding="utf-8")

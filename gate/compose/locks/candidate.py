@@ -1,4 +1,4 @@
-"""What a refresh found, kept in a folder until it is reviewed. A stale candidate is never read."""
+"""Keep refreshed locks in a folder until a person reviews them, and never use a stale candidate."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from gate.host.files import replace_file
 from gate.lockfile import read_lock
 from gate.text import canonical, value_sha256
 
-# Both locks, or both their paths, under the names of their schemas.
+# The two locks, and their paths, each by the name of its schema: `image-lock` and `cli-lock`.
 Locks = dict[str, dict[str, Any]]
 Paths = Mapping[str, Path]
 
@@ -21,19 +21,25 @@ _FILES = {"image-lock": "images.json", "cli-lock": "cli.json"}
 
 
 def read_locks(paths: Paths) -> Locks:
+    """Read the lock files at these paths, and validate each against its schema."""
     return {schema: read_lock(path, schema) for schema, path in paths.items()}
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """Holds the locks that a refresh produced, which are waiting for review."""
+
     locks: Locks
-    parts: list[str]  # those that were resolved afresh
+    parts: list[str]  # which of `images`, `upstream` and `cli` were refreshed
     resolved_at: str
 
 
 class CandidateFolder:
+    """Stores one candidate, with an origin.json that ties it to the locks that it was made from."""
+
     def __init__(self, path: Path, locks: Paths) -> None:
-        self.path, self._locks = path, locks
+        self.path = path
+        self._lock_paths = locks
         self.files = {schema: path / name for schema, name in _FILES.items()}
         self.markdown = path / "review.md"
         self._origin = path / "origin.json"
@@ -43,7 +49,10 @@ class CandidateFolder:
             raise Code.USAGE.error(f"the candidate needs a folder, and {path} is a file")
 
     def begin(self) -> None:
-        """Comes first, so that however the refresh ends, the earlier candidate is gone."""
+        """Mark a refresh as unfinished, and delete the earlier candidate.
+
+        Call this first, so that the earlier candidate is gone however the refresh ends.
+        """
         written = (*self.files.values(), self.markdown)
         if "refresh" not in self._read_origin() and any(file.exists() for file in (self._origin, *written)):
             raise Code.USAGE.error(f"{self.path} holds files that no refresh wrote; name another --candidate")
@@ -52,43 +61,53 @@ class CandidateFolder:
         for file in written:
             file.unlink(missing_ok=True)
 
-    def finish(self, present: Locks, resolved: Locks, parts: Sequence[str]) -> None:
+    def finish(self, current: Locks, resolved: Locks, parts: Sequence[str]) -> None:
+        """Store the resolved locks as the candidate, with hashes of them and of the current locks."""
         for schema, file in self.files.items():
             replace_file(file, canonical(resolved[schema]))
         facts = {"parts": parts, "resolved_at": f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"}
-        hashes = {"from": value_sha256(present), "to": value_sha256([resolved, *facts.values()])}
+        hashes = {"from": value_sha256(current), "to": value_sha256([resolved, *facts.values()])}
         replace_file(self._origin, canonical({"refresh": "finished", **hashes, **facts}))
 
-    def read(self, present: Locks) -> Candidate | None:
+    def read(self, current: Locks) -> Candidate | None:
+        """Return the candidate, or None if there is none.
+
+        Raise an error if it is unfinished, was edited, or was made from other locks than the current ones.
+        """
         origin = self._read_origin()
         absent = not any(file.exists() for file in (self._origin, *self.files.values()))
         if absent or origin.get("refresh") == "accepted":
             return None
         if origin.get("refresh") != "finished":
-            raise self._stale("its refresh did not finish")
-        if origin.get("from") != value_sha256(present):
-            raise self._stale("it was made from other locks than these")
+            raise self._stale_error("its refresh did not finish")
+        if origin.get("from") != value_sha256(current):
+            raise self._stale_error("it was made from other locks than these")
         content: list[Any] = [read_locks(self.files), origin.get("parts"), origin.get("resolved_at")]
         if origin.get("to") != value_sha256(content):
-            raise self._stale("it has changed since its refresh")
+            raise self._stale_error("it has changed since its refresh")
         return Candidate(*content)
 
-    def accept(self, present: Locks, candidate: Candidate) -> list[Path]:
-        """Writes the locks that moved, and ends the candidate. The review's Markdown stays."""
-        moved = [schema for schema in self._locks if candidate.locks[schema] != present[schema]]
+    def accept(self, current: Locks, candidate: Candidate) -> list[Path]:
+        """Overwrite the locks that differ from the candidate, and return their paths.
+
+        The candidate is deleted, but the review's Markdown file stays.
+        """
+        moved = [schema for schema in self._lock_paths if candidate.locks[schema] != current[schema]]
         for schema in moved:
-            replace_file(self._locks[schema], canonical(candidate.locks[schema]))
+            replace_file(self._lock_paths[schema], canonical(candidate.locks[schema]))
         replace_file(self._origin, canonical({"refresh": "accepted"}))
         for file in self.files.values():
             file.unlink()
-        return [self._locks[schema] for schema in moved]
+        return [self._lock_paths[schema] for schema in moved]
 
     def _read_origin(self) -> dict[str, Any]:
+        """Return the contents of origin.json, or an empty dict if it is missing or unreadable."""
         with suppress(OSError, ValueError, RecursionError):
-            if isinstance(origin := json.loads(self._origin.read_bytes()), dict):
+            origin = json.loads(self._origin.read_bytes())
+            if isinstance(origin, dict):
                 return origin
         return {}
 
-    def _stale(self, reason: str) -> GateError:
+    def _stale_error(self, reason: str) -> GateError:
         message = f"the candidate is stale: {reason}. Refresh again, or delete it to audit the locks alone"
         return Code.LOCK_INVALID.error(message, file=str(self.path))

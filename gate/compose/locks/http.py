@@ -1,4 +1,8 @@
-"""Anonymous GETs, bounded in size, time, redirects and retries."""
+"""Make anonymous GET requests, with limits on size, time, redirects and retries.
+
+`urllib3.Retry` is not used for the retries: its waits cannot be cancelled, it has no overall deadline, and it
+does not retry a streamed body that is cut short.
+"""
 
 import ipaddress
 import time
@@ -18,30 +22,34 @@ from gate.text import plural
 ATTEMPTS = 4
 BACKOFF_SECONDS = 1.0
 DEADLINE_SECONDS = 90
-_SILENCE_SECONDS = 15
-_REDIRECTS = 5
+_SOCKET_TIMEOUT_SECONDS = 15
+_MAX_REDIRECTS = 5
 
 
 @dataclass(frozen=True)
 class Reply:
+    """Holds a server's whole answer, or the reason why there was none."""
+
     url: str
     status: int  # 0 when there was no answer
     headers: Mapping[str, str]
-    body: bytes  # or why there was no answer
+    body: bytes  # if there was no answer, the text of the error
     attempts: int = 1
 
     def content(self) -> bytes:
-        """The body of a successful reply."""
+        """Return the body if the status is 200, and otherwise raise `registry-failed`."""
         if self.status == 200:
             return self.body
         reason = f"HTTP {self.status}" if self.status else "no answer"
-        reason += f" after {plural(self.attempts, 'attempt')}" if self.attempts > 1 else ""
-        reason += f"; it asks for a wait of {wait:.0f} s" if (wait := _asked_wait(self)) else ""
-        raise refused(self.url, reason, output=self.body[:500].decode(errors="replace") or None)
+        if self.attempts > 1:
+            reason += f" after {plural(self.attempts, 'attempt')}"
+        if wait := _parse_retry_after(self):
+            reason += f"; it asks for a wait of {wait:.0f} s"
+        raise request_error(self.url, reason, output=self.body[:500].decode(errors="replace") or None)
 
 
-def refused(url: str, reason: str, output: str | None = None) -> GateError:
-    # A redirect's query may hold a signature.
+def request_error(url: str, reason: str, output: str | None = None) -> GateError:
+    """Return the `registry-failed` error for a URL, without its query, which may contain a signature."""
     return Code.REGISTRY_FAILED.error(f"{url.partition('?')[0]}: {reason}", output=output)
 
 
@@ -53,28 +61,32 @@ def is_loopback(url: str) -> bool:
 
 
 def is_secure(url: str) -> bool:
-    """Whether a pin may be taken from there."""
+    """Return whether a URL can be trusted as a source of pins: HTTPS, or HTTP on loopback."""
     return url.startswith("https://") or (url.startswith("http://") and is_loopback(url))
 
 
 def get(url: str, limit: int, *, accept: str = "*/*", token: str | None = None) -> Reply:
-    for _ in range(_REDIRECTS + 1):
+    """Fetch at most `limit` bytes from a URL, following redirects only to secure URLs."""
+    for _ in range(_MAX_REDIRECTS + 1):
         if not is_secure(url):
-            raise refused(url, "only HTTPS, or HTTP on loopback, is followed")
+            raise request_error(url, "only HTTPS, or HTTP on loopback, is followed")
         headers = {"Accept": accept} | ({"Authorization": f"Bearer {token}"} if token else {})
-        reply = _retried(url, headers, limit)
+        reply = _get_with_retries(url, headers, limit)
         if reply.status not in (301, 302, 303, 307, 308):
             return reply
         target = urljoin(url, reply.headers.get("Location", ""))
-        url, token = target, token if urlsplit(target)[:2] == urlsplit(url)[:2] else None
-    raise refused(url, "too many redirects")
+        if urlsplit(target)[:2] != urlsplit(url)[:2]:  # another scheme or host must not get the token
+            token = None
+        url = target
+    raise request_error(url, "too many redirects")
 
 
-def _retried(url: str, headers: dict[str, str], limit: int) -> Reply:
+def _get_with_retries(url: str, headers: dict[str, str], limit: int) -> Reply:
+    """Fetch a URL, and retry with growing waits after a rate limit, a server error or no answer."""
     deadline = time.monotonic() + DEADLINE_SECONDS
     for attempt in range(1, ATTEMPTS + 1):
-        reply = _once(url, headers, limit, deadline)
-        wait = _asked_wait(reply)
+        reply = _get_once(url, headers, limit, deadline)
+        wait = _parse_retry_after(reply)
         if wait is None:
             wait = BACKOFF_SECONDS * 2 ** (attempt - 1)
         is_temporary = reply.status in (0, 429) or reply.status >= 500
@@ -84,33 +96,38 @@ def _retried(url: str, headers: dict[str, str], limit: int) -> Reply:
     return replace(reply, attempts=attempt)
 
 
-def _asked_wait(reply: Reply) -> float | None:
+def _parse_retry_after(reply: Reply) -> float | None:
+    """Return the seconds that a reply's Retry-After header asks for, or None if it is absent or invalid."""
     with suppress(KeyError, urllib3.exceptions.InvalidHeader):
         return urllib3.Retry().parse_retry_after(reply.headers["Retry-After"])
     return None
 
 
-def _once(url: str, headers: dict[str, str], limit: int, deadline: float) -> Reply:
+def _get_once(url: str, headers: dict[str, str], limit: int, deadline: float) -> Reply:
+    """Make one request without following redirects. A network failure gives a reply with the status 0."""
     try:
         with requests.Session() as session:
-            session.trust_env = not is_loopback(url)  # proxies and certificates
-            session.auth = lambda request: request  # but nothing from .netrc
+            session.trust_env = not is_loopback(url)  # use the environment's proxies and certificates
+            session.auth = lambda request: request  # but no credentials from .netrc
             response = session.get(
-                url, headers=headers, timeout=_SILENCE_SECONDS, stream=True, allow_redirects=False
+                url, headers=headers, timeout=_SOCKET_TIMEOUT_SECONDS, stream=True, allow_redirects=False
             )
             with response:
-                return Reply(url, response.status_code, response.headers, _body(response, limit, deadline))
+                return Reply(
+                    url, response.status_code, response.headers, _read_body(response, limit, deadline)
+                )
     except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
         return Reply(url, 0, {}, str(error).encode(errors="replace"))
 
 
-def _body(response: requests.Response, limit: int, deadline: float) -> bytes:
+def _read_body(response: requests.Response, limit: int, deadline: float) -> bytes:
+    """Read a streamed body, and raise an error if it exceeds the size limit or the deadline."""
     body = bytearray()
     while chunk := response.raw.read1(2**16, decode_content=True):
         check_cancelled()
         body += chunk
         if len(body) > limit:
-            raise refused(response.url, f"the answer is larger than {limit // 2**20} MiB")
+            raise request_error(response.url, f"the answer is larger than {limit // 2**20} MiB")
         if time.monotonic() > deadline:
-            raise refused(response.url, f"not finished after {DEADLINE_SECONDS} s")
+            raise request_error(response.url, f"not finished after {DEADLINE_SECONDS} s")
     return bytes(body)

@@ -1,4 +1,4 @@
-"""Compares two sets of locks pin by pin, and checks that one set agrees with itself. No I/O."""
+"""Compare two sets of locks pin by pin, and check that one set is consistent. This module does no I/O."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import Any
 from packaging.markers import Marker
 
 from gate.compose.locks.candidate import Locks, Paths
-from gate.compose.locks.packages import PLATFORMS
+from gate.compose.locks.resolve import PLATFORMS
 from gate.findings import Code, Finding
 from gate.text import plural
 
@@ -17,77 +17,98 @@ _CLI = "acryl-datahub"
 
 
 @dataclass(frozen=True)
-class Move:
+class PinChange:
+    """Describes one pin whose value differs between two sets of locks."""
+
     subject: str
     pin: str
     before: str
     after: str
-    is_datahub: bool
+    is_datahub: bool  # True for DataHub's own code, and False for a store or a dependency
 
 
-def moves(before: Locks, after: Locks) -> list[Move]:
+def find_pin_changes(before: Locks, after: Locks) -> list[PinChange]:
+    """Return every pin that differs: DataHub's source first, then the images, then the CLI's packages."""
     old, new = before["image-lock"], after["image-lock"]
     name = "{repository} {version}".format(**new["upstream"])
-    found = list(_fields(name, old["upstream"], new["upstream"], is_datahub=True))
+    found = list(_compare_fields(name, old["upstream"], new["upstream"], is_datahub=True))
     for role, image in new["images"].items():
         name = "{repository}:{tag}".format(**image)
-        found += _fields(name, old["images"][role], image, is_datahub=role in _DATAHUB_IMAGES)
-    return [*found, *_packages(_by_name(before), _by_name(after))]
+        found += _compare_fields(name, old["images"][role], image, is_datahub=role in _DATAHUB_IMAGES)
+    return [*found, *_compare_packages(_group_packages_by_name(before), _group_packages_by_name(after))]
 
 
-def _fields(subject: str, old: dict[str, str], new: dict[str, str], is_datahub: bool) -> Iterator[Move]:
-    for key in sorted(new, key=lambda key: key.startswith("amd64")):
+def _compare_fields(
+    subject: str, old: dict[str, str], new: dict[str, str], is_datahub: bool
+) -> Iterator[PinChange]:
+    """Yield a change for each field that differs between two versions of one entry in the image lock."""
+    for key in sorted(new, key=lambda key: key.startswith("amd64")):  # the amd64 digest goes last
         if old[key] != new[key]:
-            yield Move(subject, key.replace("_", " "), old[key], new[key], is_datahub)
+            yield PinChange(subject, key.replace("_", " "), old[key], new[key], is_datahub)
 
 
-def _by_name(locks: Locks) -> dict[str, list[dict[str, Any]]]:
+def _group_packages_by_name(locks: Locks) -> dict[str, list[dict[str, Any]]]:
+    """Return the CLI lock's entries by package name. A name that is absent gives an empty list."""
     entries = defaultdict(list)
     for package in locks["cli-lock"]["packages"]:
         entries[package["name"]].append(package)
     return entries
 
 
-def _packages(old: dict[str, list[dict[str, Any]]], new: dict[str, list[dict[str, Any]]]) -> Iterator[Move]:
+def _compare_packages(
+    old: dict[str, list[dict[str, Any]]], new: dict[str, list[dict[str, Any]]]
+) -> Iterator[PinChange]:
+    """Yield a change for each package whose versions differ, or else whose set of files differs."""
     for name in sorted({*old, *new}):
-        versions = [", ".join(sorted(map(_version, side[name]))) or "none" for side in (old, new)]
-        was, now = ({digest for entry in side[name] for digest in entry["sha256"]} for side in (old, new))
-        if versions[0] != versions[1]:
-            yield Move(name, "version", versions[0], versions[1], name == _CLI)
-        elif was != now:  # files have come to a release, or gone from it
-            change = f"{len(now)}: {len(now - was)} new, {len(was - now)} gone"
-            yield Move(f"{name} {versions[0]}", "files", str(len(was)), change, name == _CLI)
+        old_versions = ", ".join(sorted(map(_format_version, old[name]))) or "none"
+        new_versions = ", ".join(sorted(map(_format_version, new[name]))) or "none"
+        old_files = {digest for entry in old[name] for digest in entry["sha256"]}
+        new_files = {digest for entry in new[name] for digest in entry["sha256"]}
+        if old_versions != new_versions:
+            yield PinChange(name, "version", old_versions, new_versions, name == _CLI)
+        elif old_files != new_files:  # files were added to the release, or removed from it
+            change = f"{len(new_files)}: {len(new_files - old_files)} new, {len(old_files - new_files)} gone"
+            yield PinChange(f"{name} {old_versions}", "files", str(len(old_files)), change, name == _CLI)
 
 
-def _version(package: dict[str, Any]) -> str:
+def _format_version(package: dict[str, Any]) -> str:
+    """Return a package's version, followed by its platform marker if it has one."""
     return f"{package['version']}" + (f" if {package['marker']}" if "marker" in package else "")
 
 
-def audit(locks: Locks, paths: Paths) -> list[Finding]:
-    """What the schemas cannot say."""
-    problems = {"image-lock": _image_problems(locks), "cli-lock": _cli_problems(locks)}
+def audit_locks(locks: Locks, paths: Paths) -> list[Finding]:
+    """Return a finding for each inconsistency in the locks that their JSON Schemas cannot detect."""
+    problems = {"image-lock": _find_image_problems(locks), "cli-lock": _find_cli_problems(locks)}
     return [
         Code.LOCK_INVALID.finding(problem, file=str(paths[schema]))
         for schema, found in problems.items()
-        for problem in dict.fromkeys(found)
+        for problem in dict.fromkeys(found)  # several platforms may have the same problem
     ]
 
 
-def _image_problems(locks: Locks) -> Iterator[str]:
+def _find_image_problems(locks: Locks) -> Iterator[str]:
+    """Yield a sentence for each DataHub image whose tag is not the locked DataHub version."""
     version = locks["image-lock"]["upstream"]["version"]
     for role in _DATAHUB_IMAGES:
-        if (tag := locks["image-lock"]["images"][role]["tag"]) != version:
+        tag = locks["image-lock"]["images"][role]["tag"]
+        if tag != version:
             yield f"the {role} image has the tag {tag}, but the upstream version is {version}"
 
 
-def _cli_problems(locks: Locks) -> Iterator[str]:
-    cli, version = locks["cli-lock"], locks["image-lock"]["upstream"]["version"]
+def _find_cli_problems(locks: Locks) -> Iterator[str]:
+    """Yield a sentence if the CLI is not the locked DataHub version, or a platform's packages are wrong."""
+    cli = locks["cli-lock"]
+    version = locks["image-lock"]["upstream"]["version"]
     if cli["requirement"] != f"{_CLI}=={version.removeprefix('v')}":
         yield f"the CLI is {cli['requirement']}, but the upstream version is {version}"
     for system, machine in PLATFORMS.values():
-        where = {"sys_platform": system, "platform_machine": machine, "python_version": cli["python"]}
+        environment = {"sys_platform": system, "platform_machine": machine, "python_version": cli["python"]}
         try:
-            chosen = [p for p in cli["packages"] if "marker" not in p or Marker(p["marker"]).evaluate(where)]
+            chosen = [
+                package
+                for package in cli["packages"]
+                if "marker" not in package or Marker(package["marker"]).evaluate(environment)
+            ]
         except ValueError as error:
             yield f"a marker is not valid: {str(error).splitlines()[0]}"
             return

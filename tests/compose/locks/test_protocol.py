@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from gate.compose.locks.registry import repository_url
+from gate.compose.locks.resolve import repository_url
 from tests.support.lock_servers import (
     OCI_INDEX,
     OCI_MANIFEST,
@@ -53,7 +53,8 @@ def test_a_challenge_is_answered_with_an_anonymous_token(checkout, field):
     checkout.serve("mysql", behind_a_token(checkout, reply := index_reply("x", platforms), {field: TOKEN}))
     checkout.settle()
     mysql = checkout.read(checkout.lock)["images"]["mysql"]
-    assert (mysql["digest"], mysql["amd64_digest"]) == (digest(reply[2]), digest(b"x linux/amd64"))
+    assert mysql["digest"] == digest(reply[2])
+    assert mysql["amd64_digest"] == digest(b"x linux/amd64")
     ((path, headers),) = asked(checkout, "/token")
     assert parse_qs(urlsplit(path).query) == {
         "scope": ["repository:library/mysql:pull"],

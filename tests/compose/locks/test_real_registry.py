@@ -15,7 +15,7 @@ from tests.support.lock_servers import (
     digest,
     document,
 )
-from tests.support.registry import Registry, unmet
+from tests.support.registry import Registry, skip_or_fail
 
 CONFIGS = {
     OCI_MANIFEST: "application/vnd.oci.image.config.v1+json",
@@ -53,7 +53,7 @@ class Publisher:
 @pytest.fixture(scope="module")
 def registry(tmp_path_factory):
     if not shutil.which("docker-registry"):
-        unmet("there is no `docker-registry` on PATH")
+        skip_or_fail("there is no `docker-registry` on PATH")
     with Registry.serving(tmp_path_factory.mktemp("registry")) as serving:
         yield Publisher(serving.address)
 

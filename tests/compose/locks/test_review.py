@@ -46,7 +46,8 @@ def test_only_review_writes_a_lock_and_only_the_one_that_moved(checkout, tmp_pat
     assert real.read_bytes() == before
     candidate = (checkout.candidate / "images.json").read_bytes()
     checkout.run("review", "--only=images", "--accept").assert_passed()
-    assert (real.read_bytes(), real.stat().st_mode & 0o777) == (candidate, 0o640)
+    assert real.read_bytes() == candidate
+    assert real.stat().st_mode & 0o777 == 0o640
     assert checkout.cli_lock.stat().st_ino == cli.st_ino
     assert (checkout.candidate / "review.md").exists()
     assert "With no candidate" in checkout.run("review").out
@@ -143,7 +144,8 @@ def test_a_refresh_overwrites_nothing_that_it_did_not_write(checkout, name):
     before = checkout.lock.read_bytes()
     for place in (checkout.lock.parent, checkout.lock, checkout.candidate):
         checkout.run("lock-refresh", "--candidate", place).assert_rejected("usage", 2)
-    assert (checkout.lock.read_bytes(), mine.read_text()) == (before, "mine")
+    assert checkout.lock.read_bytes() == before
+    assert mine.read_text() == "mine"
 
 
 @pytest.mark.fault("usage")
@@ -161,12 +163,14 @@ def test_nox_runs_both_sessions_with_one_list_of_flags(checkout):
         )
 
     drifted = nox()
-    assert (drifted.returncode, "error[lock-drift]" in drifted.stderr) == (1, True), drifted
+    assert drifted.returncode == 1, drifted
+    assert "error[lock-drift]" in drifted.stderr, drifted
     assert nox("--accept").returncode == 0
     assert nox().returncode == 0
     checkout.serve("gms", (404, {}, b""))
     failed = nox("--accept")
-    assert (failed.returncode, "moved" in failed.stdout) == (3, False), failed
+    assert failed.returncode == 3, failed
+    assert "moved" not in failed.stdout, failed
 
 
 @pytest.mark.fault("lock-invalid")

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from packaging.markers import Marker
 
-from gate.compose.locks.packages import PLATFORMS
+from gate.compose.locks.resolve import PLATFORMS
 from gate.host.installer import run_uv
 from gate.lockfile import requirements_text
 from gate.text import sha256

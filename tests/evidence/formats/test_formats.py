@@ -42,8 +42,11 @@ def test_both_versions_open_in_one_shape():
 def test_the_keys_that_profiles_gained():
     profile = Profile.read(V2 / "profile.toml")
     variant = profile.variants["main"]
-    assert (profile.producer.requirement, profile.producer.python) == ("export[kafka]==2.0", "3.11")
-    assert (profile.arguments(variant), profile.pushes(variant), variant.at_least) == (["{gms}"], True, True)
+    assert profile.producer.requirement == "export[kafka]==2.0"
+    assert profile.producer.python == "3.11"
+    assert profile.arguments(variant) == ["{gms}"]
+    assert profile.pushes(variant) is True
+    assert variant.at_least is True
 
 
 def test_a_version_1_profile():

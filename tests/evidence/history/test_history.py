@@ -36,12 +36,13 @@ def state(timelines):
 
 def test_real_bundles_are_listed_whole_and_apart(gms_gate, rehearsal, generated):
     outcome = gms_gate("history", generated, rehearsal, rehearsal)
-    assert (outcome.status, outcome.err) == (0, "")
+    assert outcome.status == 0
+    assert outcome.err == ""
     first, second = (section.splitlines() for section in outcome.out.split("\n\n"))
     assert first[0] == "Rehearsals against the stand-in: the sample producer as streamt"
     assert second[0] == "Generations, with no server: the sample producer as streamt"
     ids = [json.loads(line)["id"] for line in (rehearsal / "records.jsonl").read_text().splitlines()]
-    assert first[2:] == [*(f"  passed        {each}" for each in ids), f"{len(ids)} ids: {len(ids)} passed"]
+    assert first[2:] == [*(f"  passed        {entry}" for entry in ids), f"{len(ids)} ids: {len(ids)} passed"]
     assert f"  not-run       {ASPECT}" in second
 
 
@@ -72,7 +73,8 @@ def test_what_needs_attention_comes_first(gms_gate, rerun, shelf):
 def test_only_a_pass_ends_a_failure(rerun, state, statuses, since):
     for day, name in enumerate(statuses.split(), 1):
         rerun(day, status(name))
-    assert (state()["status"], state()["failing_since"]) == (name, since)
+    assert state()["status"] == name
+    assert state()["failing_since"] == since
 
 
 @pytest.mark.parametrize(
@@ -107,23 +109,29 @@ def test_and_an_unchanged_profile_and_waivers(rerun, state, change):
 def test_and_an_unchanged_rule(rerun, state):
     for day, (name, digest) in enumerate([("failed", "1"), ("passed", "2"), ("failed", "2")], 1):
         rerun(day, {RULE: {"kind": "contract", "status": name, "sha256": digest * 64}})
-    assert (state(RULE)["flips"], state(RULE)["value_flips"]) == (1, 0)
+    assert state(RULE)["flips"] == 1
+    assert state(RULE)["value_flips"] == 0
 
 
 def test_a_value_that_wanders_on_one_wheel_is_shown(rerun, state):
     for day, (wheel, digest) in enumerate(["a1", "a2", "b3"], 1):
         rerun(day, {ASPECT: {"sha256": digest * 64}}, wheel=wheel)
-    assert (state()["flips"], state()["value_flips"]) == (0, 1)
+    assert state()["flips"] == 0
+    assert state()["value_flips"] == 1
 
 
 def test_an_id_is_gone_only_once_a_whole_file_lacks_it(rerun, state):
     rerun(1, status("failed"))
     rerun(2, {ASPECT: None, CHECK: {"status": "failed"}})
-    assert (state()["status"], state()["failing_since"], state()["run_id"]) == ("failed", "r1", "r1")
+    assert state()["status"] == "failed"
+    assert state()["failing_since"] == "r1"
+    assert state()["run_id"] == "r1"
     rerun(3, {ASPECT: None})
-    assert (state()["status"], state()["failing_since"]) == ("gone", None)
+    assert state()["status"] == "gone"
+    assert state()["failing_since"] is None
     rerun(4)
-    assert (state()["status"], state()["runs"]) == ("passed", 2)
+    assert state()["status"] == "passed"
+    assert state()["runs"] == 2
 
 
 def test_or_the_profile_has_dropped_its_variant(rerun, state):
@@ -131,9 +139,11 @@ def test_or_the_profile_has_dropped_its_variant(rerun, state):
     profile = {"name": "streamt", "sha256": "0" * 64, "variants": [VARIANT, "old"]}
     rerun(1, {old: {"variant": "old", "kind": "step", "status": "failed"}}, profile=profile)
     rerun(2, profile=profile)
-    assert (state(old)["status"], state(old)["failing_since"]) == ("failed", "r1")
+    assert state(old)["status"] == "failed"
+    assert state(old)["failing_since"] == "r1"
     rerun(3)
-    assert (state(old)["status"], state(old)["failing_since"]) == ("gone", None)
+    assert state(old)["status"] == "gone"
+    assert state(old)["failing_since"] is None
 
 
 def test_a_pass_elsewhere_never_hides_an_official_failure(rerun, timelines):
@@ -147,7 +157,7 @@ def test_a_pass_elsewhere_never_hides_an_official_failure(rerun, timelines):
     rerun(7)
     rerun(8, subject={"kind": "file", "name": "a.json"})
     rerun(9, subject={"kind": "file", "name": "b.json"})
-    assert [(each["server"], *(run["run_id"] for run in each["runs"])) for each in timelines()] == [
+    assert [(entry["server"], *(run["run_id"] for run in entry["runs"])) for entry in timelines()] == [
         ("official-images", "r1", "r2"),
         ("other-images", "r3"),
         ("stand-in", "r8"),
@@ -157,7 +167,8 @@ def test_a_pass_elsewhere_never_hides_an_official_failure(rerun, timelines):
         ("unstarted", "r4"),
     ]
     [timeline] = timelines("--server", "official-images")
-    assert (timeline["records"][0]["id"], timeline["records"][0]["status"]) == (ASPECT, "failed")
+    assert timeline["records"][0]["id"] == ASPECT
+    assert timeline["records"][0]["status"] == "failed"
 
 
 @pytest.mark.parametrize(
@@ -167,7 +178,7 @@ def test_a_pass_elsewhere_never_hides_an_official_failure(rerun, timelines):
 def test_since_a_moment(rerun, timelines, since, runs):
     for day in (1, 2, 3):
         rerun(day)
-    assert sum(len(each["runs"]) for each in timelines("--since", since)) == runs
+    assert sum(len(entry["runs"]) for entry in timelines("--since", since)) == runs
 
 
 def test_since_a_while_ago(gms_gate, rerun, shelf):
@@ -218,8 +229,13 @@ def test_a_damaged_bundle_is_named_and_skipped(gms_gate, rerun, shelf, damage):
     assert "warning[bundle-damaged]: skipped: " in outcome.err
     assert str(damaged) in outcome.err
     report = json.loads(outcome.out)
-    assert [each["folder"] for each in report["skipped"]] == [str(damaged)]
+    assert [entry["folder"] for entry in report["skipped"]] == [str(damaged)]
     assert [run["run_id"] for run in report["timelines"][0]["runs"]] == ["r1"]
+
+
+def test_a_field_of_the_wrong_type_is_named(gms_gate, rerun, shelf):
+    rerun(1, subject={"name": 7})
+    assert "`$.subject.name`" in gms_gate("history", shelf).err
 
 
 @pytest.mark.parametrize("flags", [[], ["--all"]])

@@ -33,7 +33,8 @@ def graphs(entities, edges):
     ],
 )
 def test_labels(urn, caption, lines):
-    assert (build_label(urn).caption, build_label(urn).lines) == (caption, lines)
+    assert build_label(urn).caption == caption
+    assert build_label(urn).lines == lines
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,8 @@ def test_the_stacks_facts_are_shown_and_an_empty_residue_is_stated(browser):
     browser.show(result)
     facts = dict(zip(browser.each(".facts dt"), browser.each(".facts dd"), strict=True))
     assert facts["gms amd64 digest"] == "sha256:1"
-    assert (facts["containers"], facts["residue volumes"]) == ("Service mysql, ExitCode 0", "none")
+    assert facts["containers"] == "Service mysql, ExitCode 0"
+    assert facts["residue volumes"] == "none"
 
 
 def test_steps_that_take_turns_are_gathered_by_variant(browser):
