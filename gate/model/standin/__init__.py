@@ -9,7 +9,7 @@ Start reading at `server.StandIn.respond`, which takes one request from start to
 - `search`, `graphql`, `deletion` and `built_in_entities` work out the answers that need more than a look-up.
 
 It may import the rest of `gate.model` and the shared modules. The stand-in images run it with `python -S`,
-with no data files and with only the packages that `import gate._standin` loads.
+without the gate's data files, and with only the packages that `import gate._standin` loads.
 """
 
 from gate.model.standin.server import StandIn
