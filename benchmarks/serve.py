@@ -23,7 +23,7 @@ from speed import GMS_GATE, InstantGms, write_chain
 from gate.checks.push.findings import build_push_environment
 from gate.host.workspace import Workspace
 from gate.model.sdk.environment import installed_sdk
-from gate.run.readback.cli import offline_environment
+from gate.run.official_cli import offline_environment
 
 PROPOSALS = 15_000
 TESTS = 500

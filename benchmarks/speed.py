@@ -17,7 +17,7 @@ from pathlib import Path
 
 from gate.host.workspace import Workspace
 from gate.model.sdk.environment import installed_sdk
-from gate.run.readback.cli import OfficialCli
+from gate.run.official_cli import OfficialCli
 from gate.text import canonical
 
 TARGET = 1.5

@@ -20,7 +20,7 @@ from gate.findings import CODES
 from gate.host.workspace import Workspace
 from gate.model.sdk.environment import Sdk, installed_sdk
 from gate.model.sdk.schema import load_schema
-from gate.run.readback.cli import offline_environment
+from gate.run.official_cli import offline_environment
 from tests.support.catalogue import Catalogue
 from tests.support.checkout import Checkout
 from tests.support.lock_servers import scripted_server

@@ -64,7 +64,7 @@ def run_gate(
     that the caller does not handle leads to a teardown, and then to GateFailed.
     """
     from gate.cli.observers import observer_for
-    from gate.run.conduct import run
+    from gate.run.engine import run
     from gate.run.request import RunRequest
 
     try:

@@ -22,7 +22,7 @@ def main() -> int:
 
     def gate() -> int:
         from gate.cli.commands import gating
-        from gate.run.environments import Environments
+        from gate.run.request import Environments
 
         provided = Environments(Path(wheel) if wheel else None, Path(cli) if cli else None)
         return gating.execute(parse(name, summary, gating.configure, flags), provided)

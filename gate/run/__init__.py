@@ -1,1 +1,16 @@
-"""One run of the gate: `conduct.run(request, observer)` takes the steps of `table.TABLE`."""
+"""Runs the gate: `gms-gate generate`, `rehearse`, `run` and `calibrate`.
+
+A run installs the producer, generates and checks its files, starts a server, has the official CLI ingest
+each file twice, reads everything back, and writes the evidence.
+
+Start reading at `table.py`, which lists every step in order, and follow a row into `steps/`. Then:
+
+- `engine.py` is the entry point, and `runner.py` takes the steps of a table.
+- `request.py` holds what the caller asked for, and `plan.py` validates it.
+- `context.py` defines what a step is handed: a `Run` or a `VariantRun`.
+- `readback/` reads a server and compares what it stored with what was expected.
+- `result.py` builds the run's result from the values that the steps returned.
+- `calibrate/` uses the same runner to replay recordings of a real GMS.
+
+This package may import every other package of the gate except `cli`.
+"""

@@ -1,6 +1,7 @@
-"""A metadata file on its way to the server."""
+"""Read-only copies of metadata files, which the official CLI sends to the server."""
 
 from concurrent.futures import Future
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,75 +10,102 @@ from gate.checks.losses.analysis import Analysis, analyse
 from gate.checks.losses.expected import Expected
 from gate.findings import Code, GateError
 from gate.host.background import run_in_background
+from gate.host.workspace import Workspace
 from gate.model.client.document import Document
 from gate.model.sdk.transit import Sent, rebuild_with_sdk
-from gate.run.readback.cli import offline_environment
-from gate.run.readback.deadlines import Deadlines
-from gate.run.scope import Run
-from gate.run.steps import preparing
+from gate.profile import Profile, Variant
+from gate.run.deadlines import Deadlines, compute_deadlines
+from gate.run.official_cli import offline_environment
+from gate.run.parts import SlowPart, Toolkit
 from gate.text import sha256
 
 
 @dataclass(frozen=True)
 class Artifact:
-    """A read-only copy of a file, byte for byte, for the official CLI to send."""
+    """A read-only, byte-for-byte copy of a metadata file, together with the analysis of that file."""
 
     path: Path
     size: int
     sha256: str
     analysis: Analysis
     deadlines: Deadlines
-    exact: bool
-    rebuilt: Future[list[Sent]] | None  # what the pinned SDK makes of the copy
-
-    @classmethod
-    def of(
-        cls, run: Run, label: str, document: Document, after: "Artifact | None", *, exact: bool = False
-    ) -> "Artifact":
-        """Analyses the document on what `after` leaves, while the SDK reads the copy."""
-        # Raised, so that no waiver applies: a pass on the copy would say nothing about the user's own file.
-        if unread := list(document.skipped_by_cli(unpack_first=False)):
-            raise GateError(unread)
-        path, sdk = _frozen(run, label, document), run.need(preparing.toolkit).cli.sdk
-        seconds = Deadlines.of(run.plan.profile, document.count, len(document.data)).ingest
-        work = partial(rebuild_with_sdk, sdk, path, env=offline_environment(run.workspace), seconds=seconds)
-        rebuilt = run.cleanup.enter_context(run_in_background(work))
-        return replace(cls._at(run, path, examine(run, document, after, exact=exact), exact), rebuilt=rebuilt)
-
-    @classmethod
-    def unconfirmed(cls, run: Run, label: str, analysis: Analysis) -> "Artifact":
-        """For a file on which no verdict is given, and so none is asked of the SDK."""
-        return cls._at(run, _frozen(run, label, analysis.document), analysis, exact=False)
-
-    @classmethod
-    def _at(cls, run: Run, path: Path, analysis: Analysis, exact: bool) -> "Artifact":
-        data = analysis.document.data
-        deadlines = Deadlines.of(run.plan.profile, len(analysis.proposals), len(data))
-        return cls(path, len(data), sha256(data), analysis, deadlines, exact, None)
+    exact: bool  # it is the subject of an exact profile
+    rebuilt: Future[list[Sent]] | None  # what the pinned SDK would send for the copy, if the SDK was asked
 
     @cached_property
     def expected(self) -> Expected:
-        """An exact profile asks the graph only for what the specification or the file itself calls for."""
+        """Return what the read-back must find on the server once this file has been ingested.
+
+        An exact profile reads only the edge sets that the specification requires or that the file fills.
+        """
         expected = self.analysis.expected
         if not self.exact:
             return expected
-        called_for = {key: edges for key, edges in expected.edges.items() if edges.required or edges.targets}
-        return replace(expected, edges=called_for)
+        edges_to_read = {
+            key: edges for key, edges in expected.edges.items() if edges.required or edges.targets
+        }
+        return replace(expected, edges=edges_to_read)
 
     def require_unchanged(self) -> None:
+        """Raise if the copy on disk is gone, or no longer has the bytes that were checked."""
         if not self.path.is_file() or sha256(self.path.read_bytes()) != self.sha256:
             raise Code.ARTIFACT_CHANGED.error(
-                "the bytes are not those that were checked", file=self.path.name
+                "the file was changed or removed after it was checked", file=self.path.name
             )
 
 
-def examine(run: Run, document: Document, after: Artifact | None, *, exact: bool = False) -> Analysis:
-    schema = run.need(preparing.toolkit).schema
-    return analyse(document, schema, after=after.analysis if after else None, exact=exact)
+@dataclass(frozen=True)
+class ArtifactFactory:
+    """Creates the artifacts of one variant, in that variant's folder of the workspace."""
 
+    profile: Profile
+    variant: Variant
+    workspace: Workspace
+    toolkit: SlowPart[Toolkit]
+    cleanup: ExitStack
 
-def _frozen(run: Run, label: str, document: Document) -> Path:
-    path = run.workspace.folder("artifacts", run.variant.name) / f"{label}.json"
-    path.write_bytes(document.data)
-    path.chmod(0o444)
-    return path
+    def create(
+        self, label: str, document: Document, earlier: list[Artifact], *, exact: bool = False
+    ) -> Artifact:
+        """Copy a file to LABEL.json, and analyse it as if it were ingested after the `earlier` files.
+
+        Meanwhile the pinned SDK reads the copy in the background, for the `reconstruct` step.
+        """
+        # Raised and not reported, so that `--allow` cannot waive it. The CLI would skip the user's own
+        # file, so a pass on the copy would say nothing about that file.
+        skipped = list(document.skipped_by_cli(unpack_first=False))
+        if skipped:
+            raise GateError(skipped)
+        path = self._write_read_only_copy(label, document)
+        sdk = self.toolkit.get().cli.sdk
+        seconds = compute_deadlines(self.profile, document.count, len(document.data)).ingest
+        ask_sdk = partial(
+            rebuild_with_sdk, sdk, path, env=offline_environment(self.workspace), seconds=seconds
+        )
+        rebuilt = self.cleanup.enter_context(run_in_background(ask_sdk))
+        analysis = self.analyse_after(document, earlier, exact=exact)
+        return self._build_artifact(path, analysis, exact=exact, rebuilt=rebuilt)
+
+    def create_unconfirmed(self, label: str, analysis: Analysis) -> Artifact:
+        """Copy an analysed file to LABEL.json without asking the SDK, because no verdict is given on it."""
+        path = self._write_read_only_copy(label, analysis.document)
+        return self._build_artifact(path, analysis, exact=False, rebuilt=None)
+
+    def analyse_after(self, document: Document, earlier: list[Artifact], *, exact: bool = False) -> Analysis:
+        """Analyse a file as if it were ingested into the catalog that the `earlier` files leave behind."""
+        after = earlier[-1].analysis if earlier else None  # each analysis builds on the one before
+        return analyse(document, self.toolkit.get().schema, after=after, exact=exact)
+
+    def _build_artifact(
+        self, path: Path, analysis: Analysis, *, exact: bool, rebuilt: Future[list[Sent]] | None
+    ) -> Artifact:
+        """Return the artifact for a copy that is already on disk, with deadlines that suit its size."""
+        data = analysis.document.data
+        deadlines = compute_deadlines(self.profile, len(analysis.proposals), len(data))
+        return Artifact(path, len(data), sha256(data), analysis, deadlines, exact, rebuilt)
+
+    def _write_read_only_copy(self, label: str, document: Document) -> Path:
+        path = self.workspace.folder("artifacts", self.variant.name) / f"{label}.json"
+        path.write_bytes(document.data)
+        path.chmod(0o444)
+        return path

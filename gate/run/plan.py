@@ -1,4 +1,4 @@
-"""From what was asked to what will run. A wrong invocation ends here, before anything is touched."""
+"""Turns a request into the plan of a run. A wrong invocation ends here, before anything is touched."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,90 +15,102 @@ from gate.host.files import require_readable
 from gate.lockfile import IMAGE_LOCK, ImageLock
 from gate.profile import STREAMT, Profile, Variant, Volatile
 from gate.result import Command
-from gate.run.environments import Environments
-from gate.run.request import RunRequest
+from gate.run.request import Environments, RunRequest
 from gate.text import did_you_mean
 
 if TYPE_CHECKING:
     from gate.checks.contracts.loading import Contract
 
-_FOR_A_FILE = {"schema_version": 1, "name": "file", "variants": {"file": {}}}
+_PROFILE_FOR_A_BARE_FILE = {"schema_version": 1, "name": "file", "variants": {"file": {}}}
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Everything that decides what a run does, merged from the flags, the profile and pyproject.toml."""
+
     command: Command
     profile: Profile
-    has_profile: bool  # or else a ready file stands alone
+    has_profile: bool  # False for a ready file without a profile; `profile` is then an empty one
     variants: list[Variant]
-    source: ProducerSource | None  # of the producer; None with a ready file
+    source: ProducerSource | None  # where the producer comes from; None if the subject is a ready file
     file: Path | None
     lock: ImageLock
     upstream_compose: Path | None
     policy: SeverityPolicy  # for the subject
-    policy_by_file: dict[str, SeverityPolicy]  # for each file of the preloads and the edits
+    policy_by_file: dict[str, SeverityPolicy]  # for each preload and each file of edits
     preload: list[Path]
-    previous: Path | ProducerSource | None  # what it wrote, or its wheel
+    previous: Path | ProducerSource | None  # the previous release's files, or its wheel
     edits: list[Path]
     contracts: "list[Contract]"
     environments: Environments
-    notes: list[str]  # on what was taken from the working directory, and what was not
+    notes: list[str]  # which settings were taken from the working directory, and which were not
 
     @cached_property
     def volatile(self) -> Volatile:
+        """Return the paths whose values the profile lets differ from one generation to the next."""
         return Volatile(self.profile.producer.volatile)
 
     @property
-    def waivers(self) -> frozenset[Code]:
-        """Every code that is allowed for some file of the run."""
+    def allowed_anywhere(self) -> frozenset[Code]:
+        """Return every code that is allowed in at least one file of the run."""
         return self.policy.allow.union(*(policy.allow for policy in self.policy_by_file.values()))
 
-    @classmethod
-    def of(cls, request: RunRequest) -> "Plan":
-        _require_sense(request)
-        project = Settings() if request.isolated else configured()
-        default = None if request.profile or request.isolated else default_profile()
-        has_profile = bool(request.profile or default or request.variant or not request.file)
-        if has_profile:
-            profile = Profile.read(request.profile or default or STREAMT)
-        else:
-            profile = Profile.from_document(_FOR_A_FILE, Path("file"))
-        variants = _selected(profile, request.variant)
-        if request.file and len(variants) > 1:
-            alone = f"; or set {default} aside with --isolated" if default else ""
-            raise Code.USAGE.error(
-                f"a file is one variant; choose it with --variant: {', '.join(profile.variants)}{alone}"
-            )
-        source = None if request.file else ProducerSource.from_profile(profile, request.wheel)
-        if default and source and source.subject.kind == "sample":
-            raise Code.USAGE.error(f"{default} names no requirement, project or command, so give --wheel")
-        preload = _preloads(request, profile, project)
-        for path in filter(None, [request.file, request.upstream_compose]):
-            require_readable(path)
-        policy = project.policy.extend(request.allow, request.strict)
-        policy = policy.extend(map(waivable_code, profile.checks.allow), profile.checks.strict)
-        stored_first = _files([*preload, *request.edits])
-        return cls(
-            command=request.command,
-            profile=profile,
-            has_profile=has_profile,
-            variants=variants,
-            source=source,
-            file=request.file,
-            lock=ImageLock.read(request.lock or IMAGE_LOCK),
-            upstream_compose=request.upstream_compose,
-            policy=policy.for_file(request.file) if request.file else policy,
-            policy_by_file={str(file): policy.for_file(file) for file in stored_first},
-            preload=preload,
-            previous=_previous(request.previous, profile, has_profile),
-            edits=list(request.edits),
-            contracts=_contracts(request, profile),
-            environments=request.environments,
-            notes=list(_notes(default, profile, project)),
+    @property
+    def uses_compose(self) -> bool:
+        """Return whether the server is DataHub on Docker Compose."""
+        return self.command == "run"
+
+
+def build_plan(request: RunRequest) -> Plan:
+    """Read the profile and the project's settings, and return the plan. Raise on a wrong invocation."""
+    _reject_conflicting_flags(request)
+    settings = Settings() if request.isolated else configured()
+    found_profile = None if request.profile or request.isolated else default_profile()
+    has_profile = bool(request.profile or found_profile or request.variant or not request.file)
+    if has_profile:
+        profile = Profile.read(request.profile or found_profile or STREAMT)
+    else:
+        profile = Profile.from_document(_PROFILE_FOR_A_BARE_FILE, Path("file"))
+
+    variants = _select_variants(profile, request.variant)
+    if request.file and len(variants) > 1:
+        alternative = f"; or set {found_profile} aside with --isolated" if found_profile else ""
+        raise Code.USAGE.error(
+            f"a file is one variant; choose it with --variant: {', '.join(profile.variants)}{alternative}"
         )
+    source = None if request.file else ProducerSource.from_profile(profile, request.wheel)
+    if found_profile and source and source.subject.kind == "sample":
+        raise Code.USAGE.error(f"{found_profile} names no requirement, project or command, so give --wheel")
+    preload = _collect_preloads(request, profile, settings)
+    for path in (request.file, request.upstream_compose):
+        if path:
+            require_readable(path)
+
+    policy = settings.policy.extend(request.allow, request.strict)
+    policy = policy.extend(map(waivable_code, profile.checks.allow), profile.checks.strict)
+    preloads_and_edits = _expand_paths([*preload, *request.edits])
+    return Plan(
+        command=request.command,
+        profile=profile,
+        has_profile=has_profile,
+        variants=variants,
+        source=source,
+        file=request.file,
+        lock=ImageLock.read(request.lock or IMAGE_LOCK),
+        upstream_compose=request.upstream_compose,
+        policy=policy.for_file(request.file) if request.file else policy,
+        policy_by_file={str(file): policy.for_file(file) for file in preloads_and_edits},
+        preload=preload,
+        previous=_resolve_previous_release(request.previous, profile, has_profile),
+        edits=list(request.edits),
+        contracts=_load_requested_contracts(request, profile),
+        environments=request.environments,
+        notes=list(_describe_implicit_settings(found_profile, profile, settings)),
+    )
 
 
-def _require_sense(request: RunRequest) -> None:
+def _reject_conflicting_flags(request: RunRequest) -> None:
+    """Raise a usage error for an unknown command, or for flags that do not go with it or with each other."""
     if request.command not in get_args(Command):
         raise Code.USAGE.error(f"`{request.command}` is not one of {', '.join(get_args(Command))}")
     if request.wheel and request.file:
@@ -111,37 +123,49 @@ def _require_sense(request: RunRequest) -> None:
         raise Code.USAGE.error("only `run` starts a stack, so only it takes a lock or a Compose file")
 
 
-def _preloads(request: RunRequest, profile: Profile, project: Settings) -> list[Path]:
-    own = [*(profile.folder / path for path in profile.checks.preload), *request.preload]
-    if own and profile.exact:
+def _collect_preloads(request: RunRequest, profile: Profile, settings: Settings) -> list[Path]:
+    """Return the paths to preload: those of pyproject.toml, then the profile's, then the flags'.
+
+    An exact profile starts from an empty server. It ignores the first kind, and refuses the other two.
+    """
+    explicit = [*(profile.folder / path for path in profile.checks.preload), *request.preload]
+    if explicit and profile.exact:
         raise Code.USAGE.error(f"the profile `{profile.name}` is exact, so nothing may be preloaded")
-    return [] if profile.exact else [*project.preload, *own]
+    return [] if profile.exact else [*settings.preload, *explicit]
 
 
-def _files(paths: Sequence[Path]) -> list[Path]:
-    """The files that these files, folders and globs lead to. It is an error if a named one is missing."""
-    sources = find(paths)
-    for source in sources:
-        if source.named:
-            require_readable(source.path)
-    return [source.path for source in sources]
+def _expand_paths(paths: Sequence[Path]) -> list[Path]:
+    """Return the files that these files, folders and globs lead to. Raise if a named file is unreadable."""
+    files = find(paths)
+    for file in files:
+        if file.named:
+            require_readable(file.path)
+    return [file.path for file in files]
 
 
-def _notes(default: Path | None, profile: Profile, project: Settings) -> Iterator[str]:
-    if default:
-        yield f"The profile is ./{default} (`{profile.name}`), since no --profile was given."
-    binding = {"strict", "allow", "per-file-allow"} | (set() if profile.exact else {"preload"})
-    if applied := [f"`{key}`" for key in project.keys if key in binding]:
-        yield f"Taken from [tool.gms-gate] in {project.file}: {', '.join(applied)}."
-    if project.preload and profile.exact:
-        yield f"The `preload` of {project.file} was not stored: an exact profile starts from an empty server."
-    if project.datahub:
-        yield f"The `datahub` of {project.file} binds only `check`: a run is about DataHub v1.7.0."
-    if project.baseline:
-        yield f"The `baseline` of {project.file} binds only `check`: it accepts no finding of a run."
+def _describe_implicit_settings(
+    found_profile: Path | None, profile: Profile, settings: Settings
+) -> Iterator[str]:
+    """Yield notes that say which settings of the working directory apply to the run, and which do not."""
+    if found_profile:
+        yield f"The profile is ./{found_profile} (`{profile.name}`), since no --profile was given."
+    applicable = {"strict", "allow", "per-file-allow"}
+    if not profile.exact:
+        applicable.add("preload")
+    applied = [f"`{key}`" for key in settings.keys if key in applicable]
+    file = settings.file
+    if applied:
+        yield f"Taken from [tool.gms-gate] in {file}: {', '.join(applied)}."
+    if settings.preload and profile.exact:
+        yield f"The `preload` of {file} was not stored: an exact profile starts from an empty server."
+    if settings.datahub:
+        yield f"The `datahub` of {file} applies only to `check`: a run is about DataHub v1.7.0."
+    if settings.baseline:
+        yield f"The `baseline` of {file} applies only to `check`: it accepts no finding of a run."
 
 
-def _selected(profile: Profile, names: Sequence[str]) -> list[Variant]:
+def _select_variants(profile: Profile, names: Sequence[str]) -> list[Variant]:
+    """Return the named variants in the profile's order, or all of them if none is named."""
     for name in names:
         if name not in profile.variants:
             hint = did_you_mean(name, profile.variants) or f"; it has {', '.join(profile.variants)}"
@@ -149,11 +173,14 @@ def _selected(profile: Profile, names: Sequence[str]) -> list[Variant]:
     return [variant for name, variant in profile.variants.items() if name in names or not names]
 
 
-def _previous(path: Path | None, profile: Profile, has_profile: bool) -> Path | ProducerSource | None:
+def _resolve_previous_release(
+    path: Path | None, profile: Profile, has_profile: bool
+) -> Path | ProducerSource | None:
+    """Return the path given to `--previous`, or a producer to run if that path is or contains a wheel."""
     if path is None:
         return None
     if not path.is_dir():
-        _files([path])
+        _expand_paths([path])  # only to refuse a missing file now
     if path.suffix != ".whl" and not any(path.glob("*.whl")):
         return path
     if not has_profile:
@@ -163,14 +190,16 @@ def _previous(path: Path | None, profile: Profile, has_profile: bool) -> Path | 
     return ProducerSource.from_profile(profile, [path])
 
 
-def _contracts(request: RunRequest, profile: Profile) -> "list[Contract]":
-    folder = request.contracts or (
-        profile.folder / profile.checks.contracts if profile.checks.contracts else None
-    )
+def _load_requested_contracts(request: RunRequest, profile: Profile) -> "list[Contract]":
+    """Load the data contracts that `--contracts` or the profile names. `generate` checks none."""
+    folder = request.contracts
+    if folder is None and profile.checks.contracts:
+        folder = profile.folder / profile.checks.contracts
     if folder is None and request.env:
         raise Code.USAGE.error("--env fills in contracts, and none are given")
     if folder is None or request.command == "generate":
         return []
-    from gate.checks.contracts.loading import load_contracts  # only a run that asks for them pays for YAML
+    # Imported here, so that only a run with contracts pays for loading the YAML library.
+    from gate.checks.contracts.loading import load_contracts
 
     return load_contracts(folder, request.env or profile.checks.env)

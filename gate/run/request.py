@@ -1,17 +1,47 @@
-"""What a caller asks of the engine."""
+"""What a caller asks the engine to do, and the virtual environments that it may offer for the run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from gate.findings import Code
+from gate.host.python import DEFAULT_PYTHON, find_python
+from gate.host.venv import Venv
+from gate.model.sdk.environment import Sdk, installed_sdk
 from gate.result import Command
-from gate.run.environments import Environments
+
+
+@dataclass(frozen=True)
+class Environments:
+    """The virtual environments that Nox has created for the producer's wheel and for the official CLI.
+
+    An environment that is missing or unfit is replaced by the gate's own, whatever flags Nox was given.
+    """
+
+    wheel: Path | None = None
+    cli: Path | None = None
+
+    def for_producer(self, version: str, otherwise: Path) -> Venv:
+        """Return an environment of that Python version in which nothing was ever installed.
+
+        If Nox's environment is not such a one, a new one is created in the folder `otherwise`.
+        """
+        if self.wheel:
+            venv = Venv(self.wheel)
+            if venv.runs(version) and venv.is_new:
+                return venv.prepared_for_producer()
+        return Venv.for_producer(otherwise, find_python(version))
+
+    def for_cli(self) -> Sdk:
+        """Return an environment that contains exactly the packages of the CLI's lock."""
+        if self.cli and Venv(self.cli).runs(DEFAULT_PYTHON):
+            return installed_sdk(self.cli)
+        return installed_sdk(None)
 
 
 @dataclass(frozen=True)
 class RunRequest:
-    """But for `environments`, each field is the flag of the same name."""
+    """The arguments of one run. Each field except `environments` is the flag of the same name."""
 
     command: Command
     wheel: Sequence[Path] = ()

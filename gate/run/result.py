@@ -4,135 +4,183 @@ import platform
 from collections import Counter
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 from gate.evidence.policy import build_policy
 from gate.evidence.verdict import add_verdict
+from gate.host.redaction import Redactor
+from gate.model.client.document import Document
 from gate.result import (
+    FileFacts,
     LineageChange,
     Observation,
     ProfileFacts,
     RunResult,
     ServerKind,
+    Subject,
     Upgrade,
     VariantResult,
 )
+from gate.run.context import Run, VariantRun
 from gate.run.readback.aspects import AspectReading
 from gate.run.runner import Runner
-from gate.run.scope import Run
 from gate.run.scorecard import Scorecard
-from gate.run.steps import checking, contracts, preparing, producing, serving
-from gate.run.steps.filling import facts_of, filling
-from gate.run.steps.rounds import FIRST, REPLAY, Round, compare
+from gate.run.steps import checking, preparing, producing, serving, verifying
+from gate.run.steps.verifying import FIRST, REPLAY, Round
 from gate.text import sha256
 from gate.version import __version__
 
 
-def result_of(runner: Runner, started: datetime) -> RunResult:
-    run, plan = runner.run, runner.run.plan
-    toolkit, compose = run.get(preparing.cli), run.get(preparing.compose)
+def build_result(runner: Runner, started: datetime) -> RunResult:
+    """Return the result of the run, with its verdict, however far the run got."""
+    run = runner.run
+    plan = run.plan
+    toolkit = run.get(preparing.install_cli)
+    compose = run.compose.backend_if_used
     result = RunResult(
         run_id=run.workspace.id,
         command=plan.command,
         gate_version=__version__,
         started_at=started.isoformat(timespec="milliseconds"),
         seconds=runner.elapsed,
-        server=_server_kind(runner),
-        subject=producing.subject(run),
+        server=_get_server_kind(runner),
+        subject=_describe_subject(run),
         profile=ProfileFacts(plan.profile.name, plan.profile.sha256, list(plan.profile.variants)),
         policy=build_policy(plan.profile, strict=plan.policy.strict, contracts=bool(plan.contracts)),
         host={"platform": f"{platform.system()} {platform.machine()}", "python": platform.python_version()},
         cli=toolkit.cli.facts if toolkit else {},
         stack=compose.facts() if compose else None,
-        allowed=sorted(map(str, plan.waivers)),
-        notes=_notes(runner),
+        allowed=sorted(map(str, plan.allowed_anywhere)),
+        notes=_collect_notes(runner),
         steps=runner.steps,
-        variants=[_variant_result(each) for each in runner.variants],
+        variants=[_build_variant_result(variant_run) for variant_run in runner.variants],
         findings=list(runner.findings),
         findings_omitted=runner.findings_omitted,
     )
     return add_verdict(result)
 
 
-def _notes(runner: Runner) -> list[str]:
+def _describe_subject(run: Run) -> Subject:
+    """Describe the producer or the ready file, in as much detail as the run got far enough to learn."""
+    producer = run.get(producing.install_producer) or run.get(producing.build_producer) or run.plan.source
+    if producer:
+        return producer.subject
+    assert run.plan.file
+    data = run.get(producing.read_ready_file)
+    return Subject("file", run.plan.file.name, None if data is None else sha256(data))
+
+
+def _collect_notes(runner: Runner) -> list[str]:
+    """Return the redacted notes of the plan, and those about each variant's initial files."""
     notes = list(runner.run.plan.notes)
-    for each in runner.variants:
-        if filled := each.get(filling):
-            prefix = f"{each.variant.name}: " if len(runner.variants) > 1 else ""
-            notes += (prefix + note for note in filled.notes)
-    return list(map(runner.run.redactor, notes))
+    for run in runner.variants:
+        if initial_files := run.initial_files.if_loaded:
+            prefix = f"{run.variant.name}: " if len(runner.variants) > 1 else ""
+            notes += (prefix + note for note in initial_files.notes)
+    return [runner.run.redactor(note) for note in notes]
 
 
-def _server_kind(runner: Runner) -> ServerKind:
-    if not any(each.get(serving.server) for each in runner.variants):
+def _get_server_kind(runner: Runner) -> ServerKind:
+    """Return the kind of server that the run used, which is "none" if no variant got as far as a server."""
+    if not any(run.server_if_used for run in runner.variants):
         return "none"
-    compose = runner.run.get(preparing.compose)
+    compose = runner.run.compose.backend_if_used
     return compose.kind if compose else "stand-in"
 
 
-def _variant_result(run: Run) -> VariantResult:
-    outputs, checked, server = producing.outputs(run), run.get(checking.check), run.get(serving.server)
-    produced = VariantResult(run.variant.name, artifact_sha256=sha256(outputs[0]) if outputs else None)
+def _build_variant_result(run: VariantRun) -> VariantResult:
+    """Return what was generated, written and read back for one variant."""
+    outputs = producing.get_outputs(run)
+    result = VariantResult(run.variant.name, artifact_sha256=sha256(outputs[0]) if outputs else None)
+    checked = run.get(checking.check_files)
     if checked is None:
-        return produced
-    analysis = checked.subject.analysis
-    # Only the latest round counts: what the first found to be right, the replay may have undone.
+        return result
+
+    # Only the latest round counts: the replay may have undone what the first round found to be right.
     latest = REPLAY if run.get(REPLAY.ingest) is not None else FIRST
-    aspects, index = _aspects(run, latest), run.get(latest.relationships)
-    card = Scorecard(checked.subject.expected, aspects, index, run.plan.volatile)
-    edges = list(card.edges(run.redactor))
-    verified = Counter(edge.type for edge in edges if edge.state == "verified")
+    scorecard = Scorecard(
+        checked.subject.expected,
+        _get_last_aspect_reading(run, latest),
+        run.get(latest.verify_index),
+        run.plan.volatile,
+    )
+    edges = list(scorecard.edges(run.redactor))
+    verified_edges = Counter(edge.type for edge in edges if edge.state == "verified")
+    written = [run.get(FIRST.ingest), run.get(REPLAY.ingest)]
+    analysis = checked.subject.analysis
+    initial = checked.initial
     return replace(
-        produced,
-        preload_sha256=[each.sha256 for each in checked.filling.preloads],
-        previous=[facts_of(document, run.redactor) for document in checked.filling.released],
-        edits=[facts_of(each.analysis.document, run.redactor) for each in checked.filling.edits],
-        upgrade=_upgrade(run),
+        result,
+        preload_sha256=[file.sha256 for file in initial.preloads],
+        previous=[_describe_file(document, run.redactor) for document in initial.previous_originals],
+        edits=[_describe_file(file.analysis.document, run.redactor) for file in initial.edits],
+        upgrade=_get_redacted_upgrade(run),
         records=analysis.records,
-        written=[count for each in (FIRST, REPLAY) if (count := run.get(each.ingest)) is not None],
-        aspects=card.right_aspects,
-        points=card.right_points,
-        relationships=verified.total(),
-        relationship_types=dict(sorted(verified.items())),
-        snapshot_sha256=run.get(compare),
-        rewrites=dict(sorted((analysis.rewrites + _server_rewrites(run)).items())),
+        written=[count for count in written if count is not None],
+        aspects=scorecard.count_verified_aspects(),
+        points=scorecard.count_verified_points(),
+        relationships=verified_edges.total(),
+        relationship_types=dict(sorted(verified_edges.items())),
+        snapshot_sha256=run.get(verifying.compare_rounds),
+        rewrites=dict(sorted((analysis.rewrites + _count_server_rewrites(run)).items())),
         unverified=analysis.unverified,
         undefined_targets=analysis.undefined_targets,
-        server=run.get(serving.identity) or {},
-        signals=_signals(run),
-        stack=server.facts() if server else None,
+        server=run.get(serving.verify_versions) or {},
+        signals=_describe_signals(run),
+        stack=run.server_if_used.facts() if run.server_if_used else None,
         edges=edges,
-        checks=[*card.checks(), *(run.get(contracts.hold) or [])],
+        checks=[*scorecard.checks(), *(run.get(verifying.verify_contracts) or [])],
     )
 
 
-def _upgrade(run: Run) -> Upgrade | None:
-    """Redacted, since nothing has held the previous release to the sentinels."""
-    if (upgrade := run.get(checking.upgrade)) is None:
+def _describe_file(document: Document, redact: Redactor) -> FileFacts:
+    """Return a file's redacted base name and its hash."""
+    return FileFacts(redact(Path(document.name).name.strip("<>")), sha256(document.data))
+
+
+def _get_redacted_upgrade(run: VariantRun) -> Upgrade | None:
+    """Return the `upgrade` step's summary, with the URNs of its lineage changes redacted.
+
+    Those URNs may come from the previous release, which nothing has searched for sentinels.
+    """
+    upgrade = run.get(checking.check_upgrade)
+    if upgrade is None:
         return None
-    redact = run.redactor
     lineage = [
-        LineageChange(redact(each.upstream), redact(each.downstream), each.state) for each in upgrade.lineage
+        LineageChange(run.redactor(change.upstream), run.redactor(change.downstream), change.state)
+        for change in upgrade.lineage
     ]
     return replace(upgrade, lineage=lineage)
 
 
-def _aspects(run: Run, ingestion: Round) -> AspectReading | None:
+def _get_last_aspect_reading(run: VariantRun, ingestion: Round) -> AspectReading | None:
+    """Return a round's reading of the aspects after the server settled, or else its earlier reading."""
     settled = run.get(ingestion.settle)
-    return settled.aspects if settled else run.get(ingestion.aspects)
+    return settled.aspects if settled else run.get(ingestion.verify_aspects)
 
 
-def _server_rewrites(run: Run) -> Counter[str]:
-    """The most that either round needed: a replay may undo a rewrite, or be the first to cause it."""
-    most = Counter[str]()
-    for each in (FIRST, REPLAY):
-        readings = _aspects(run, each), run.get(each.relationships)
-        most |= sum((reading.rewrites for reading in readings if reading), Counter())
-    return most
+def _count_server_rewrites(run: VariantRun) -> Counter[str]:
+    """Count each kind of known rewrite by the server, in whichever round saw more of that kind.
+
+    Both rounds matter, because a replay may undo a rewrite or be the first to cause it.
+    """
+    highest = Counter[str]()
+    for ingestion in (FIRST, REPLAY):
+        in_this_round = Counter[str]()
+        for reading in (_get_last_aspect_reading(run, ingestion), run.get(ingestion.verify_index)):
+            if reading:
+                in_this_round += reading.rewrites
+        highest |= in_this_round
+    return highest
 
 
-def _signals(run: Run) -> dict[str, Observation]:
-    seen = {}
-    if settled := run.get(REPLAY.settle) or run.get(FIRST.settle):
-        replayed = run.get(REPLAY.aspects)
-        seen = {"consumer_lag": settled.drained, "replay_run_ids": bool(replayed and replayed.replay_seen)}
-    return {name: "observed" if observed else "not observed" for name, observed in seen.items()}
+def _describe_signals(run: VariantRun) -> dict[str, Observation]:
+    """Report whether the server showed a consumer lag of 0, and new run ids after the replay."""
+    settled = run.get(REPLAY.settle) or run.get(FIRST.settle)
+    if not settled:
+        return {}
+    replayed = run.get(REPLAY.verify_aspects)
+    return {
+        "consumer_lag": "observed" if settled.drained else "not observed",
+        "replay_run_ids": "observed" if replayed and replayed.replay_seen else "not observed",
+    }

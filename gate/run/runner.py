@@ -1,146 +1,199 @@
-"""Takes the steps of a table, and keeps their times, findings and values."""
+"""Takes the steps of a table in order, and records their times, findings and values."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from typing import Any, Generic, Literal, TypeVar
 
 from gate.findings import Code, Exit, Finding
 from gate.host.signals import Interrupted, interruptible
+from gate.profile import Variant
 from gate.result import StepResult
-from gate.run.scope import Run
+from gate.run.context import Run, VariantRun
 from gate.step import Observer, Step, findings_from_error, pick_findings_to_show, redact_and_shorten
 
-Condition = Callable[[Run], bool]
-Wrapper = Callable[[Run, Step], AbstractContextManager[None]]
+R = TypeVar("R", bound=Run)
+
+StepWrapper = Callable[[R, Step], AbstractContextManager[None]]
+_StepKey = tuple[str, str | None]  # the step's name, and the name of its variant if it has one
 
 
 def _always(run: Run) -> bool:
+    """Return True. This is the condition of a step or stage that states none."""
     return True
 
 
-def _unwrapped(run: Run, step: Step) -> AbstractContextManager[None]:
+def _no_wrapper(run: Run, step: Step) -> AbstractContextManager[None]:
+    """Return a context manager that does nothing."""
     return nullcontext()
 
 
 @dataclass(frozen=True)
-class StepDefinition:
+class StepDefinition(Generic[R]):
+    """One row of a table: a step's name, the function that does its work, and when the step applies."""
+
     name: str
-    work: Callable[[Run, Step], object]
-    when: Condition = _always
+    work: Callable[[R, Step], object]
+    when: Callable[[R], bool] = _always
     shielded: bool = False  # once its stage has begun it is taken whatever failed, and no signal stops it
 
 
 class Stage:
-    """Steps that are taken together: once, or for one variant after another.
+    """A group of steps that is taken once for the whole run. The first step with an error ends the run."""
 
-    The first error ends the run, but a `thorough` stage goes on to the other variants of a wrong producer.
-    Each step that is not shielded is taken inside `around`, and has no value if that raises.
+    def __init__(self, *steps: StepDefinition[Run], when: Callable[[Run], bool] = _always) -> None:
+        self.steps: Sequence[StepDefinition[Any]] = steps
+        self.when = when
+        self.keep_going = False
+        self.around: StepWrapper[Any] = _no_wrapper
+
+
+class VariantStage(Stage):
+    """A group of steps that is taken for one variant after another.
+
+    With `keep_going`, the stage is still taken for the other variants after an error that is the producer's
+    fault. Each step that is not shielded is taken inside `around`, and has no value if `around` raises.
     """
 
     def __init__(
         self,
-        *rows: StepDefinition,
-        each_variant: bool = False,
-        thorough: bool = False,
-        when: Condition = _always,
-        around: Wrapper = _unwrapped,
+        *steps: StepDefinition[VariantRun],
+        when: Callable[[Run], bool] = _always,
+        keep_going: bool = False,
+        around: StepWrapper[VariantRun] = _no_wrapper,
     ) -> None:
-        self.rows, self.each_variant, self.thorough = rows, each_variant, thorough
-        self.when, self.around = when, around
+        super().__init__(when=when)
+        self.steps = steps
+        self.keep_going = keep_going
+        self.around = around
 
 
 class Runner:
-    def __init__(self, table: Sequence[Stage], run: Run, observer: Observer) -> None:
+    """Takes the steps of one table for some variants, and collects what the steps report."""
+
+    def __init__(
+        self, table: Sequence[Stage], run: Run, variants: Sequence[Variant], observer: Observer
+    ) -> None:
         self.run = run
-        self.variants = [run.of(variant) for variant in run.plan.variants]
+        self.variants = [run.for_variant(variant) for variant in variants]
         self.findings: list[Finding] = []
         self.findings_omitted = 0
         self.attachments: dict[str, bytes] = {}
-        self.callers_exception: BaseException | None = None  # such as the SystemExit of a signal handler
-        self._table, self._observer = table, observer
-        self._taken: dict[tuple[str, str | None], StepResult] = {}
+        # What the calling program raised inside a step, such as the SystemExit of its signal handler.
+        self.exception_to_reraise: BaseException | None = None
+        self._table = table
+        self._observer = observer
+        self._results: dict[_StepKey, StepResult] = {}
         self._began = time.monotonic()
 
     @property
     def elapsed(self) -> float:
+        """Return the seconds since the runner was created."""
         return round(time.monotonic() - self._began, 3)
 
     @property
     def steps(self) -> list[StepResult]:
-        """Those that never ran too, so that they are seen not to have run."""
-        keys = [_key(row, run) for stage, run in self._passes() for row in stage.rows if row.when(run)]
-        return [self._taken.get(key, StepResult(*key)) for key in keys]
+        """Return a result for every step that applies. One that was never taken has the status `not-run`."""
+        results = []
+        for stage, run in self._schedule():
+            for definition in stage.steps:
+                if definition.when(run):
+                    key = _step_key(definition, run)
+                    results.append(self._results.get(key, StepResult(*key)))
+        return results
 
-    def take_all(self) -> None:
-        begun = None
-        for stage, run in self._passes():
-            statuses = {found.code.status for found in self.findings if found.severity == "error"}
-            if statuses and not (stage is begun and stage.thorough and statuses == {Exit.WRONG}):
+    def take_all_steps(self) -> None:
+        """Take the table's stages in order, until they are done or an error ends the run."""
+        current_stage = None
+        for stage, run in self._schedule():
+            statuses = {finding.code.status for finding in self.findings if finding.severity == "error"}
+            may_go_on = stage is current_stage and stage.keep_going and statuses == {Exit.WRONG}
+            if statuses and not may_go_on:
                 return
-            begun, passed = stage, True
-            for row in stage.rows:
-                if (passed or row.shielded) and row.when(run):
-                    passed &= self._take(row, run, _unwrapped if row.shielded else stage.around)
+            current_stage = stage
+            self._take_stage(stage, run)
 
-    def add(self, findings: Sequence[Finding]) -> None:
-        """Findings that belong to no step."""
+    def add_findings(self, findings: Sequence[Finding]) -> None:
+        """Record findings that belong to no step, redacted and cut to length."""
         self.findings += (redact_and_shorten(finding, self.run.redactor) for finding in findings)
 
-    def _passes(self) -> Iterator[tuple[Stage, Run]]:
+    def _schedule(self) -> Iterator[tuple[Stage, Run]]:
+        """Yield each stage that applies with the run to take it for: once, or once for each variant."""
         for stage in self._table:
-            if stage.when(self.run):
-                yield from ((stage, run) for run in (self.variants if stage.each_variant else [self.run]))
+            if not stage.when(self.run):
+                continue
+            if isinstance(stage, VariantStage):
+                for variant_run in self.variants:
+                    yield stage, variant_run
+            else:
+                yield stage, self.run
 
-    def _take(self, row: StepDefinition, run: Run, around: Wrapper) -> bool:
-        record = StepResult(*_key(row, run), started=self.elapsed)
-        plan = run.plan
-        step = Step(record, self._observer, run.redactor, plan.policy, plan.policy_by_file)
+    def _take_stage(self, stage: Stage, run: Run) -> None:
+        """Take the steps of a stage that apply. After one has failed, take only those that are shielded."""
+        all_passed = True
+        for definition in stage.steps:
+            if (all_passed or definition.shielded) and definition.when(run):
+                wrapper = _no_wrapper if definition.shielded else stage.around
+                all_passed &= self._take_step(definition, run, wrapper)
+
+    def _take_step(self, definition: StepDefinition[Any], run: Run, wrapper: StepWrapper[Any]) -> bool:
+        """Take one step, turn whatever it raises into findings, and return whether it passed."""
+        result = StepResult(*_step_key(definition, run), started=self.elapsed)
+        step = Step(result, self._observer, run.redactor, run.plan.policy, run.plan.policy_by_file)
         try:
-            self._observer.started(record)
-        except Exception as error:  # as when memory is short; a teardown must still be taken
+            self._observer.started(result)
+        except Exception as error:  # such as a MemoryError; a teardown must still be taken
             step.findings += findings_from_error(error)
         try:
-            with interruptible(not row.shielded), around(run, step):
-                value = row.work(run, step)
-            run.values[row.work] = value
+            with interruptible(not definition.shielded), wrapper(run, step):
+                value = definition.work(run, step)
+            run.step_values[definition.work] = value
         except BaseException as error:
-            # Not judged: the step was cut short, so no `--allow` can make it a pass.
+            # These bypass `step.report`: the step was cut short, so no `--allow` may make it a pass.
             step.findings += findings_from_error(error)
             if not isinstance(error, Exception | Interrupted):
-                self.callers_exception = error
+                self.exception_to_reraise = error
         if step.failed or run.workspace.was_deleted():
-            self._blame_the_machine(step)
-        self._finish(step)
+            self._report_machine_fault(step)
+        self._record_step(step)
         return not step.failed
 
-    def _blame_the_machine(self, step: Step) -> None:
-        """Where it is at fault. A fault that an earlier step has named is not named again."""
+    def _report_machine_fault(self, step: Step) -> None:
+        """Put a fault of the machine, such as a full disk, into the step's findings if one explains them.
+
+        A fault that an earlier step has reported is not reported again.
+        """
         explained = self.run.workspace.explain_failure(step.findings)
-        named = {found.message for found in self.findings if found.code is Code.MACHINE_ERROR}
-        if explained and self.run.redactor(explained[0].message) not in named:
+        reported = {finding.message for finding in self.findings if finding.code is Code.MACHINE_ERROR}
+        if explained and self.run.redactor(explained[0].message) not in reported:
             step.findings[:] = explained
 
-    def _finish(self, step: Step) -> None:
-        stopped = any(finding.code.status in (Exit.SIGINT, Exit.SIGTERM) for finding in step.findings)
-        record = replace(
-            step.result,
-            status="interrupted" if stopped else "failed" if step.failed else "passed",
-            seconds=round(self.elapsed - step.result.started, 3),
-        )
+    def _record_step(self, step: Step) -> None:
+        """Record a finished step's result, attachments and a bounded number of findings, and announce it."""
+        seconds = round(self.elapsed - step.result.started, 3)
+        result = replace(step.result, status=_final_status(step), seconds=seconds)
         kept = [
-            redact_and_shorten(replace(finding, variant=record.variant, step=record.name), self.run.redactor)
+            redact_and_shorten(replace(finding, variant=result.variant, step=result.name), self.run.redactor)
             for finding in pick_findings_to_show(step.findings)
         ]
-        self._taken[record.name, record.variant] = record
+        self._results[result.name, result.variant] = result
         self.findings += kept
         self.findings_omitted += len(step.findings) - len(kept)
         self.attachments |= step.attachments
         try:
-            self._observer.finished(record, kept)
+            self._observer.finished(result, kept)
         except Exception as error:
-            self.add(findings_from_error(error))
+            self.add_findings(findings_from_error(error))
 
 
-def _key(row: StepDefinition, run: Run) -> tuple[str, str | None]:
-    return row.name, run.selected.name if run.selected else None
+def _final_status(step: Step) -> Literal["interrupted", "failed", "passed"]:
+    """Return the status that a finished step's findings give it."""
+    if any(finding.code.status in (Exit.SIGINT, Exit.SIGTERM) for finding in step.findings):
+        return "interrupted"
+    return "failed" if step.failed else "passed"
+
+
+def _step_key(definition: StepDefinition[Any], run: Run) -> _StepKey:
+    """Return the step's name and its variant's name, which together identify the step within a run."""
+    return definition.name, run.variant.name if isinstance(run, VariantRun) else None

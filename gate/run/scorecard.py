@@ -1,8 +1,7 @@
-"""Counts what a variant's readings found to be right. A reading is None if it was never made."""
+"""Turns a variant's read-back into the counts, checks and edges that the evidence lists."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal
 
 from gate.checks.losses.expected import Expected, PatchedAspect
@@ -16,55 +15,72 @@ from gate.values import AspectKey
 
 @dataclass(frozen=True)
 class Scorecard:
+    """What a variant expected, beside what was read back. A reading is None if it was never made."""
+
     expected: Expected
     aspects: AspectReading | None
     index: IndexReading | None
     volatile: Volatile
 
-    @property
-    def right_aspects(self) -> int:
-        return len(self.aspects.stored.keys() - self.aspects.wrong) if self.aspects else 0
+    def count_verified_aspects(self) -> int:
+        """Count the versioned aspects that were read back with the expected value."""
+        return self.aspects.verified_count if self.aspects else 0
 
-    @property
-    def right_points(self) -> int:
-        series = self.expected.series.items()
-        return sum(len(each.points) for key, each in series if _status(key, self.index) == "passed")
+    def count_verified_points(self) -> int:
+        """Count the timeseries points of those series that were read back as expected."""
+        return sum(
+            len(series.points)
+            for key, series in self.expected.series.items()
+            if _get_status(key, self.index) == "passed"
+        )
 
     def checks(self) -> Iterator[Check]:
-        expected = self.expected
-        emitted = {key: (each.value, _status(key, self.aspects)) for key, each in expected.aspects.items()}
-        emitted |= {key: (each.points, _status(key, self.index)) for key, each in expected.series.items()}
-        for key, (value, status) in sorted(emitted.items()):
-            yield Check("aspect", key[0], key[1], status, value_sha256(self._steady(key, value)))
-        for key, edges in sorted(expected.edges.items()):
-            targets, status = tuple(sorted(edges.targets)), _status(key, self.index)
+        """Yield a check for each aspect, series and edge set, with its status and its emitted value's hash."""
+        emitted: dict[AspectKey, Any] = {key: aspect.value for key, aspect in self.expected.aspects.items()}
+        emitted |= {key: series.points for key, series in self.expected.series.items()}
+        for key in sorted(emitted):
+            urn, name = key
+            status = _get_status(key, self.index if key in self.expected.series else self.aspects)
+            yield Check("aspect", urn, name, status, value_sha256(self._mask_emitted(key, emitted[key])))
+        for key, edges in sorted(self.expected.edges.items()):
+            targets = tuple(sorted(edges.targets))
+            status = _get_status(key, self.index)
             yield Check("edges", edges.source, edges.type, status, value_sha256(targets), targets)
 
-    def _steady(self, key: AspectKey, emitted: Any) -> Any:
-        if isinstance(self.expected.aspects.get(key), PatchedAspect) and isinstance(emitted, list):
-            return [self.volatile.masked_patch(key[1], payload) for payload in emitted]
-        return masked(self.expected, self.volatile, key, emitted)
-
     def edges(self, redact: Callable[[str], str]) -> Iterator[EdgeResult]:
+        """Yield each expected edge as verified, missing or unchecked, and each unexpected one as extra."""
         for key, edges in self.expected.edges.items():
-            edge = partial(EdgeResult, edges.source, edges.type)
             if self.index is None:
-                yield from (edge(target, "unchecked") for target in sorted(edges.targets))
+                for target in sorted(edges.targets):
+                    yield EdgeResult(edges.source, edges.type, target, "unchecked")
                 continue
-            found = edges.compare(self.index.rows[key])
-            yield from (edge(target, "verified") for target in sorted(edges.targets - set(found.missing)))
-            yield from (edge(target, "missing") for target in found.missing)
-            yield from (edge(redact(target), "extra") for target in found.extra)
+            comparison = edges.compare(self.index.targets[key])
+            for target in sorted(edges.targets - set(comparison.missing)):
+                yield EdgeResult(edges.source, edges.type, target, "verified")
+            for target in comparison.missing:
+                yield EdgeResult(edges.source, edges.type, target, "missing")
+            for target in comparison.extra:
+                yield EdgeResult(edges.source, edges.type, redact(target), "extra")
+
+    def _mask_emitted(self, key: AspectKey, emitted: Any) -> Any:
+        """Return an emitted value, series or list of patches without the profile's volatile paths."""
+        if isinstance(self.expected.aspects.get(key), PatchedAspect) and isinstance(emitted, list):
+            return [self.volatile.masked_patch(key[1], patch) for patch in emitted]
+        return mask_volatile_paths(self.expected, self.volatile, key, emitted)
 
 
-def masked(expected: Expected, volatile: Volatile, key: AspectKey, value: Any) -> Any:
-    """An aspect, or the points of a series, less the paths that may differ between runs."""
+def mask_volatile_paths(expected: Expected, volatile: Volatile, key: AspectKey, value: Any) -> Any:
+    """Return an aspect, or the points of a series, without the paths that may differ between runs."""
+    _, aspect_name = key
     if key in expected.series:
-        return [volatile.masked(key[1], point) for point in value]
-    return volatile.masked(key[1], value)
+        return [volatile.masked(aspect_name, point) for point in value]
+    return volatile.masked(aspect_name, value)
 
 
-def _status(
+def _get_status(
     key: AspectKey, reading: AspectReading | IndexReading | None
 ) -> Literal["passed", "failed", "not-run"]:
-    return "not-run" if reading is None else "failed" if key in reading.wrong else "passed"
+    """Return the status that a reading gives to one aspect, series or edge set."""
+    if reading is None:
+        return "not-run"
+    return "failed" if key in reading.wrong else "passed"

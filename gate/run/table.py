@@ -1,94 +1,114 @@
 """Every step of a run, in order. This is the only place that knows the order.
 
-A step is a function of `(run, step)`. It reads earlier values as `run[other_step]`, says what it finds
-through `step`, and returns its own value.
+A step is a function of `(run, step)`. It reads the value of an earlier step as `run[other_step]`, reports
+what it finds through `step`, and returns its own value. To add a step, write such a function in `steps/`
+and give it a row here. If no verdict may be given without it, add its name to the evidence's required steps.
 """
 
 from gate.compose.backend import ComposeBackend
 from gate.generation.source import ProducerSource
-from gate.run.runner import Stage, StepDefinition
-from gate.run.scope import Run
-from gate.run.steps import checking, contracts, filling, preparing, producing, rounds, serving, storing
+from gate.run.context import Run, VariantRun
+from gate.run.runner import Stage, StepDefinition, VariantStage
+from gate.run.steps import checking, preparing, producing, serving, storing, verifying
 
 
 def _has_file(run: Run) -> bool:
+    """Return whether the subject is a ready file."""
     return run.plan.file is not None
 
 
 def _has_producer(run: Run) -> bool:
+    """Return whether the subject is a producer that must be installed and run."""
     return run.plan.file is None
 
 
+def _needs_build(run: Run) -> bool:
+    """Return whether the producer is a project from which a wheel must first be built."""
+    return bool(run.plan.source and run.plan.source.is_built)
+
+
 def _has_previous_wheel(run: Run) -> bool:
+    """Return whether `--previous` names a wheel, which must be run to get that release's files."""
     return isinstance(run.plan.previous, ProducerSource)
 
 
 def _is_upgrade(run: Run) -> bool:
+    """Return whether the subject is ingested on top of a previous release or of people's edits."""
     return bool(run.plan.previous or run.plan.edits)
 
 
+def _has_definitions(run: VariantRun) -> bool:
+    """Return whether a producer pushed definitions that must be stored before the rest of its push."""
+    return bool(producing.get_definitions(run))
+
+
 def _has_server(run: Run) -> bool:
+    """Return whether the command ingests into a server, as all do except `generate`."""
     return run.plan.command != "generate"
 
 
-def _on_compose(run: Run) -> bool:
-    return run.plan.command == "run"
+def uses_compose(run: Run) -> bool:
+    """Return whether the server is DataHub on Docker Compose."""
+    return run.plan.uses_compose
 
 
-def _on_stand_in(run: Run) -> bool:
+def _uses_stand_in(run: Run) -> bool:
+    """Return whether the server is the embedded stand-in."""
     return run.plan.command == "rehearse"
 
 
+# A calibration starts and ends its servers with these same rows.
+START_SERVER: tuple[StepDefinition[VariantRun], ...] = (
+    StepDefinition("stand-in", serving.start_server, when=_uses_stand_in),
+    *(StepDefinition(name, serving.start_server, when=uses_compose) for name in ComposeBackend.stages),
+)
+STOP_SERVER: tuple[StepDefinition[VariantRun], ...] = (
+    StepDefinition("diagnostics", serving.collect_diagnostics, shielded=True),
+    StepDefinition("teardown", serving.tear_down_server, shielded=True),
+)
+
 TABLE = (
     Stage(
-        StepDefinition("preflight", preparing.preflight),
-        StepDefinition("read", producing.read, when=_has_file),
-        StepDefinition(
-            "build", producing.build, when=lambda run: bool(run.plan.source and run.plan.source.is_built)
-        ),
-        StepDefinition("install", producing.install, when=_has_producer),
-        StepDefinition("previous-install", filling.install_previous, when=_has_previous_wheel),
+        StepDefinition("preflight", preparing.run_preflight),
+        StepDefinition("read", producing.read_ready_file, when=_has_file),
+        StepDefinition("build", producing.build_producer, when=_needs_build),
+        StepDefinition("install", producing.install_producer, when=_has_producer),
+        StepDefinition("previous-install", producing.install_previous_release, when=_has_previous_wheel),
     ),
-    Stage(
-        StepDefinition("previous-generate", filling.generate_previous),
-        each_variant=True,
-        when=_has_previous_wheel,
+    VariantStage(
+        StepDefinition("previous-generate", producing.run_previous_release), when=_has_previous_wheel
     ),
-    Stage(StepDefinition("generate", producing.generate), each_variant=True, when=_has_producer),
-    Stage(StepDefinition("cli", preparing.cli)),
-    # Thorough: a check is cheap, and `diff` needs the records of every variant.
-    Stage(
-        StepDefinition("check", checking.check),
-        StepDefinition("upgrade", checking.upgrade, when=_is_upgrade),
-        each_variant=True,
-        thorough=True,
+    VariantStage(StepDefinition("generate", producing.run_producer), when=_has_producer),
+    Stage(StepDefinition("cli", preparing.install_cli)),
+    # This stage keeps going, because a check is cheap and `diff` needs the records of every variant.
+    VariantStage(
+        StepDefinition("check", checking.check_files),
+        StepDefinition("upgrade", checking.check_upgrade, when=_is_upgrade),
+        keep_going=True,
     ),
-    Stage(StepDefinition("reconstruct", checking.reconstruct), each_variant=True),
-    Stage(StepDefinition("bootstrap", preparing.bootstrap), when=_on_compose),
-    Stage(
-        StepDefinition("stand-in", serving.start, when=_on_stand_in),
-        *(StepDefinition(name, serving.start, when=_on_compose) for name in ComposeBackend.stages),
-        StepDefinition("health", serving.health),
-        StepDefinition("identity", serving.identity),
-        StepDefinition("preload", storing.preload, when=lambda run: bool(run.plan.preload)),
-        StepDefinition("previous", storing.previous, when=lambda run: bool(run.plan.previous)),
-        StepDefinition("edits", storing.edits, when=lambda run: bool(run.plan.edits)),
-        StepDefinition("definitions", storing.definitions, when=lambda run: bool(producing.definitions(run))),
-        StepDefinition("ingest", rounds.FIRST.ingest),
-        StepDefinition("aspects", rounds.FIRST.aspects),
-        StepDefinition("settle", rounds.FIRST.settle),
-        StepDefinition("relationships", rounds.FIRST.relationships),
-        StepDefinition("replay", rounds.REPLAY.ingest),
-        StepDefinition("replay-aspects", rounds.REPLAY.aspects),
-        StepDefinition("replay-settle", rounds.REPLAY.settle),
-        StepDefinition("replay-relationships", rounds.REPLAY.relationships),
-        StepDefinition("compare", rounds.compare),
-        StepDefinition("untouched", storing.untouched, when=_is_upgrade),
-        StepDefinition("contracts", contracts.hold, when=lambda run: bool(run.plan.contracts)),
-        StepDefinition("diagnostics", serving.diagnostics, shielded=True),
-        StepDefinition("teardown", serving.teardown, shielded=True),
-        each_variant=True,
+    VariantStage(StepDefinition("reconstruct", checking.confirm_with_sdk)),
+    Stage(StepDefinition("bootstrap", preparing.pull_images), when=uses_compose),
+    VariantStage(
+        *START_SERVER,
+        StepDefinition("health", serving.connect_to_server),
+        StepDefinition("identity", serving.verify_versions),
+        StepDefinition("preload", storing.store_preloads, when=lambda run: bool(run.plan.preload)),
+        StepDefinition("previous", storing.store_previous_release, when=lambda run: bool(run.plan.previous)),
+        StepDefinition("edits", storing.store_edits, when=lambda run: bool(run.plan.edits)),
+        StepDefinition("definitions", storing.store_definitions, when=_has_definitions),
+        StepDefinition("ingest", verifying.FIRST.ingest),
+        StepDefinition("aspects", verifying.FIRST.verify_aspects),
+        StepDefinition("settle", verifying.FIRST.settle),
+        StepDefinition("relationships", verifying.FIRST.verify_index),
+        StepDefinition("replay", verifying.REPLAY.ingest),
+        StepDefinition("replay-aspects", verifying.REPLAY.verify_aspects),
+        StepDefinition("replay-settle", verifying.REPLAY.settle),
+        StepDefinition("replay-relationships", verifying.REPLAY.verify_index),
+        StepDefinition("compare", verifying.compare_rounds),
+        StepDefinition("untouched", verifying.verify_untouched, when=_is_upgrade),
+        StepDefinition("contracts", verifying.verify_contracts, when=lambda run: bool(run.plan.contracts)),
+        *STOP_SERVER,
         when=_has_server,
-        around=serving.watched,
+        around=serving.fail_if_server_is_lost,
     ),
 )

@@ -7,7 +7,7 @@ import pytest
 
 from gate.host import inputs
 from gate.profile import DEADLINES, STREAMT, Checks, Producer, Profile, Variant
-from gate.run.readback.deadlines import Deadlines
+from gate.run.deadlines import Deadlines
 from tests.docs import profile_page
 from tests.support.records import proposal
 from tests.support.sample import SCANS, fault, streamt_profile, write_json

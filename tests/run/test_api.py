@@ -10,7 +10,7 @@ import pytest
 
 import gate
 from gate.evidence.report.console import ConsoleObserver
-from gate.run.conduct import run
+from gate.run.engine import run
 from gate.run.request import RunRequest
 from tests.support.sample import write_json
 
@@ -38,7 +38,8 @@ def test_a_program_for_the_first_release_still_works(small_file, tmp_path, capfd
     assert outcome == Outcome("rehearsed", tmp_path / "passed")
     with pytest.raises(GateFailed) as failed:
         run_gate("rehearse", file=write_json(tmp_path / "empty.json", []), evidence=tmp_path / "failed")
-    assert (failed.value.exit_status, failed.value.evidence) == (1, tmp_path / "failed")
+    assert failed.value.exit_status == 1
+    assert failed.value.evidence == tmp_path / "failed"
     assert "error[no-records]" in capfd.readouterr().out
 
 
@@ -60,7 +61,8 @@ def test_a_program_for_the_first_release_still_works(small_file, tmp_path, capfd
 def test_a_wrong_call_raises_before_anything_begins(capfd, command, arguments, said):
     with pytest.raises(gate.GateFailed) as refused:
         gate.run_gate(command, **arguments)
-    assert (refused.value.exit_status, refused.value.evidence) == (2, None)
+    assert refused.value.exit_status == 2
+    assert refused.value.evidence is None
     assert said in capfd.readouterr().err
 
 
@@ -95,18 +97,16 @@ def test_a_signal_leaves_evidence_and_a_teardown_whoever_handles_it(
 ):
     handle(signal.SIGTERM, (lambda *_: sys.exit(7)) if has_handler else signal.SIG_DFL)
     monkeypatch.setattr(
-        "gate.run.readback.cli.OfficialCli.ingest", lambda *_: os.kill(os.getpid(), signal.SIGTERM)
+        "gate.run.official_cli.OfficialCli.ingest", lambda *_: os.kill(os.getpid(), signal.SIGTERM)
     )
     with pytest.raises(SystemExit if has_handler else gate.GateFailed) as raised:
         gate.run_gate("rehearse", file=small_file, evidence=tmp_path / "bundle")
     assert raised.value.args[0] == (7 if has_handler else 143)
     steps = json.loads((tmp_path / "bundle/summary.json").read_bytes())["steps"]
     statuses = {step["name"]: step["status"] for step in steps}
-    assert [statuses[name] for name in ("ingest", "replay", "teardown")] == [
-        "interrupted",
-        "not-run",
-        "passed",
-    ]
+    assert statuses["ingest"] == "interrupted"
+    assert statuses["replay"] == "not-run"
+    assert statuses["teardown"] == "passed"
 
 
 def test_the_engine_prints_nothing_and_tells_its_observer_everything(small_file, tmp_path, capfd):
@@ -117,7 +117,8 @@ def test_the_engine_prints_nothing_and_tells_its_observer_everything(small_file,
     events = []
     report = run(RunRequest("rehearse", file=small_file, evidence=tmp_path / "bundle"), Recorder())
     assert capfd.readouterr() == ("", "")
-    assert (report.result.verdict, report.evidence) == ("rehearsed", tmp_path / "bundle")
+    assert report.result.verdict == "rehearsed"
+    assert report.evidence == tmp_path / "bundle"
     assert [subject for event, subject in events if event == "finished"] == report.result.steps
     assert events[-1] == ("concluded", report)
 

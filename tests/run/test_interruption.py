@@ -109,7 +109,8 @@ def test_clean_spares_a_live_run_and_clears_up_after_a_killed_one(hanging_run, t
     def clean():
         no_engine = {"TMPDIR": str(tmp_path / "tmp"), "DOCKER_HOST": f"unix://{tmp_path}/absent.sock"}
         done = subprocess.run([*GMS_GATE, "clean"], env=os.environ | no_engine, capture_output=True)
-        assert (done.returncode, b"error[engine-unavailable]" in done.stderr) == (3, True)
+        assert done.returncode == 3
+        assert b"error[engine-unavailable]" in done.stderr
         return len(survivors(tmp_path / "tmp/gms-gate")), len(list((tmp_path / "tmp").glob("gms-gate*")))
 
     run = hanging_run(*GMS_GATE, "rehearse")

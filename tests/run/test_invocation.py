@@ -148,7 +148,8 @@ def test_a_pass_without_its_evidence_is_no_pass(gms_gate, tmp_path, monkeypatch,
         tmp_path / "bundle",
     )
     outcome.assert_rejected("evidence-unwritable", 3)
-    assert (outcome.summary["verdict"], outcome.summary["exit_status"]) == ("failed", 3)
+    assert outcome.summary["verdict"] == "failed"
+    assert outcome.summary["exit_status"] == 3
 
 
 @pytest.mark.fault("machine-error")

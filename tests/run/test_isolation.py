@@ -7,7 +7,7 @@ import subprocess
 from gate.host import process
 from gate.host.files import cache_folder
 from gate.host.workspace import Workspace
-from gate.run.readback.cli import offline_environment
+from gate.run.official_cli import offline_environment
 from tests.support.sample import GMS_GATE, VARIANT, evidence_text, streamt_wheel
 
 TOKEN = "inherited-token-value"
@@ -63,7 +63,8 @@ def test_the_producer_inherits_nothing(gms_gate, listener, tmp_path, monkeypatch
     assert {name for name in environment if not name.startswith(("GMS_GATE_", "__CF"))} == {
         *("PATH", "LANG", "HOME", "TMPDIR", "PYTHONHASHSEED", "PYTHONNOUSERSITE", "DATAHUB_TELEMETRY_ENABLED")
     }
-    assert (environment["DATAHUB_TELEMETRY_ENABLED"], home) == ("false", [])
+    assert environment["DATAHUB_TELEMETRY_ENABLED"] == "false"
+    assert home == []
     assert not listener.heard()
 
 

@@ -5,7 +5,7 @@ import pytest
 from gate.model.standin import StandIn
 from gate.run import embedded
 from gate.run.readback.reader import Reader
-from gate.run.steps import rounds
+from gate.run.steps import verifying
 
 pytestmark = [pytest.mark.fault("server-down"), pytest.mark.usefixtures("shared_transit")]
 
@@ -28,13 +28,13 @@ def errors(outcome):
 
 @pytest.mark.parametrize("part", ["listener", "consumers"])
 def test_it_stops_after_the_last_read(gms_gate, small_file, stand_ins, monkeypatch, part):
-    snapshot = rounds.Round.snapshot
+    snapshot = verifying.Round.build_snapshot
 
     def after_its_end(*arguments):
         (stand_ins[0].hang_up if part == "listener" else stand_ins[0].consumers.stop)()
         return snapshot(*arguments)
 
-    monkeypatch.setattr(rounds.Round, "snapshot", after_its_end)
+    monkeypatch.setattr(verifying.Round, "build_snapshot", after_its_end)
     outcome = gms_gate("rehearse", "--file", small_file)
     outcome.assert_rejected("server-down", 3, "compare")
     assert errors(outcome) == ["the embedded stand-in has stopped"]
@@ -54,7 +54,7 @@ def test_a_write_that_it_loses_for_lack_of_memory_is_not_the_producers(gms_gate,
 def test_what_was_read_just_before_it_stopped_is_not_held_against_the_producer(
     gms_gate, small_file, stand_ins, monkeypatch
 ):
-    aspects = Reader.aspects
+    aspects = Reader.read_aspects
 
     def from_a_dying_server(*arguments):
         stand_ins[0].drain()
@@ -64,7 +64,7 @@ def test_what_was_read_just_before_it_stopped_is_not_held_against_the_producer(
         stand_ins[0].stop()
         return reading
 
-    monkeypatch.setattr(Reader, "aspects", from_a_dying_server)
+    monkeypatch.setattr(Reader, "read_aspects", from_a_dying_server)
     outcome = gms_gate("rehearse", "--file", small_file)
     outcome.assert_rejected("server-down", 3, "aspects")
     assert errors(outcome) == ["the embedded stand-in has stopped"]

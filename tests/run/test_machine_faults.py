@@ -64,7 +64,8 @@ def test_a_noexec_temporary_folder_does_not_excuse_another_refusal(on_noexec, pr
         "echo /etc/mill.conf: Permission denied >&2; exit 1", ["sh", "export.sh", "{output}"]
     )
     done = on_noexec("generate", "--profile", profile)
-    assert (done.returncode, "error[producer-failed]" in done.stdout) == (1, True), done.stdout
+    assert done.returncode == 1, done.stdout
+    assert "error[producer-failed]" in done.stdout, done.stdout
 
 
 @pytest.mark.fault("machine-error")
@@ -109,7 +110,8 @@ def test_a_producer_that_the_kernel_kills_for_memory(gms_gate, profile_of, tmp_p
 def test_other_failures_are_not_taken_for_lack_of_memory(script, monkeypatch):
     monkeypatch.setattr("gate.host.process._KERNEL_COUNTERS", Path("/absent"))
     done = process.run(["/bin/sh", "-c", script], env={}, seconds=60)
-    assert (done.ok, done.out_of_memory) == (False, False)
+    assert done.ok is False
+    assert done.out_of_memory is False
 
 
 @pytest.mark.fault("machine-error")

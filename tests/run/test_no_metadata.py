@@ -177,7 +177,8 @@ def test_no_offline_command_passes(gms_gate, project_with, command, data):
     outcome = gms_gate(*command.split())
     assert_blames_the_input(outcome)
     if "good.json --previous" in command:
-        assert (outcome.status, "holds no metadata" in outcome.err) == (2, True), outcome.text
+        assert outcome.status == 2, outcome.text
+        assert "holds no metadata" in outcome.err, outcome.text
 
 
 @pytest.mark.parametrize("command", DIFFS)
@@ -203,7 +204,8 @@ def test_no_run_passes(gms_gate, project_with, command, data):
     outcome = gms_gate(*command.split())
     assert_blames_the_input(outcome)
     if "--previous" in command:
-        assert (outcome.status, "holds no metadata" in outcome.text) == (2, True), outcome.text
+        assert outcome.status == 2, outcome.text
+        assert "holds no metadata" in outcome.text, outcome.text
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -221,7 +223,8 @@ def test_a_previous_wheel_that_emits_no_metadata_does_not_pass(gms_gate, project
     wheel = build_wheel(Path("old"), "mill", {"mill.py": script}, scripts={"mill": "mill:main"})
     Path("gms-gate.toml").write_text('schema_version = 1\nname = "mill"\nproducer.arguments = ["{output}"]')
     outcome = gms_gate("rehearse", "--file", "good.json", "--previous", wheel)
-    assert (outcome.status, "holds no metadata" in outcome.text) == (2, True), outcome.text
+    assert outcome.status == 2, outcome.text
+    assert "holds no metadata" in outcome.text, outcome.text
 
 
 def test_a_previous_bundle_of_a_run_that_emitted_nothing_does_not_pass(gms_gate, project_with):
@@ -229,4 +232,5 @@ def test_a_previous_bundle_of_a_run_that_emitted_nothing_does_not_pass(gms_gate,
     bundle = gms_gate("generate", "--profile", "copies.toml").evidence
     for command in (["check"], ["rehearse", "--file"]):
         outcome = gms_gate(*command, "good.json", "--previous", bundle)
-        assert (outcome.status, "holds no metadata" in outcome.text) == (2, True), outcome.text
+        assert outcome.status == 2, outcome.text
+        assert "holds no metadata" in outcome.text, outcome.text

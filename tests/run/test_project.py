@@ -67,7 +67,8 @@ def test_the_default_profile_binds_a_ready_file_unless_it_is_set_aside(gms_gate)
 def test_the_sample_never_takes_the_place_of_the_projects_producer(gms_gate, name, text, said):
     Path(name).write_text(text)
     outcome = gms_gate("rehearse")
-    assert (outcome.status, said in outcome.err) == (2, True), outcome.text
+    assert outcome.status == 2, outcome.text
+    assert said in outcome.err, outcome.text
 
 
 @pytest.mark.fault("time-in-seconds")
@@ -99,8 +100,8 @@ def test_the_projects_waivers_and_preloads_bind_a_run_and_are_in_its_evidence(gm
     outcome.assert_passed("rehearsed")
     assert outcome.summary["allowed"] == ["time-in-seconds", "unknown-field"]
     assert len(outcome.summary["variants"][0]["preload_sha256"]) == 1
-    assert "The `datahub` of pyproject.toml binds only `check`" in outcome.out
-    assert "The `baseline` of pyproject.toml binds only `check`" in outcome.out
+    assert "The `datahub` of pyproject.toml applies only to `check`" in outcome.out
+    assert "The `baseline` of pyproject.toml applies only to `check`" in outcome.out
     gms_gate("verify", outcome.evidence).assert_passed()
 
 

@@ -83,7 +83,9 @@ def test_a_later_run_installs_nothing_again(rehearsal):
 
 
 def test_both_variants_are_written_twice_and_read_back(summary):
-    assert (summary["verdict"], summary["claims"], summary["findings"]) == ("rehearsed", [], [])
+    assert summary["verdict"] == "rehearsed"
+    assert summary["claims"] == []
+    assert summary["findings"] == []
     assert [(v["name"], v["written"], v["aspects"], v["relationships"]) for v in summary["variants"]] == [
         ("with-kafka-instance", [15, 15], 15, 5),
         ("without-kafka-instance", [12, 12], 12, 5),
@@ -129,7 +131,8 @@ def test_console_and_evidence_say_that_the_sample_ran_against_a_stand_in(rehears
         "evidence: bundle",
         "rehearsed: Everything passed against a stand-in. Nothing is proven about DataHub itself.",
     ]
-    assert (summary["subject"]["kind"], summary["server"]) == ("sample", "stand-in")
+    assert summary["subject"]["kind"] == "sample"
+    assert summary["server"] == "stand-in"
 
 
 def test_equal_inputs_give_equal_hashes(summary, sample_file, bundle_of):

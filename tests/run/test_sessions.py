@@ -8,7 +8,7 @@ import pytest
 from gate.host.python import find_python
 from gate.host.venv import Venv
 from gate.model.sdk import environment
-from gate.run.environments import Environments
+from gate.run.request import Environments
 from tests.support.sample import NOX, write_json
 
 
@@ -28,17 +28,20 @@ def nox(folder, *arguments):
 def test_the_gate_runs_whatever_the_flags(sdk, tmp_path, flags):
     write_json(tmp_path / "empty.json", [])
     done = nox(tmp_path, *flags, "-s", "rehearse", "--", "--file", "empty.json", "--variant", "neither")
-    assert (done.returncode, "error[usage]" in done.stderr) == (2, True), done.stdout + done.stderr
+    assert done.returncode == 2, done.stdout + done.stderr
+    assert "error[usage]" in done.stderr, done.stdout + done.stderr
 
 
 def test_a_session_that_nox_would_skip_is_no_pass(tmp_path):
     done = nox(tmp_path, "--force-python", "3.4", "--no-error-on-missing-interpreters", "-s", "rehearse")
-    assert (done.returncode, "has not passed" in done.stderr) == (1, True), done.stderr
+    assert done.returncode == 1, done.stderr
+    assert "has not passed" in done.stderr, done.stderr
 
 
 def test_without_python_310_a_session_fails_with_evidence(no_python, tmp_path):
     done = nox(tmp_path, "-s", "rehearse")
-    assert (done.returncode, "error[python-missing]" in done.stdout) == (3, True), done.stdout + done.stderr
+    assert done.returncode == 3, done.stdout + done.stderr
+    assert "error[python-missing]" in done.stdout, done.stdout + done.stderr
     assert len(list(tmp_path.glob("gms-gate-evidence/*/summary.json"))) == 1
 
 

@@ -10,17 +10,19 @@ from gate.evidence.report.console import ConsoleObserver
 from gate.findings import Code
 from gate.host.redaction import Redactor
 from gate.host.workspace import Workspace
-from gate.run.plan import Plan
+from gate.run.context import VariantRun, create_run
+from gate.run.parts import SlowPart
+from gate.run.plan import build_plan
 from gate.run.request import RunRequest
-from gate.run.runner import Runner, Stage, StepDefinition
-from gate.run.scope import Run
+from gate.run.runner import Runner, Stage, StepDefinition, VariantStage
 from gate.run.table import TABLE
 from tests.support.sample import VARIANT
 
 
 def runner_of(table, command="generate", **flags):
-    run = Run(Plan.of(RunRequest(command, **flags)), Workspace(Path("unused")), Redactor(), ExitStack())
-    return Runner(table, run, ConsoleObserver())
+    plan = build_plan(RunRequest(command, **flags))
+    run = create_run(plan, Workspace(Path("unused")), Redactor(), ExitStack())
+    return Runner(table, run, plan.variants, ConsoleObserver())
 
 
 @pytest.mark.parametrize("command", ["generate", "rehearse", "run"])
@@ -33,7 +35,7 @@ def test_the_verdict_demands_exactly_the_steps_of_the_table(command):
 
 
 def fine(run, step):
-    return run.selected and run.variant.name
+    return run.variant.name if isinstance(run, VariantRun) else None
 
 
 def wrong(run, step):
@@ -46,16 +48,15 @@ def unfit(run, step):
 
 def statuses(*table):
     runner = runner_of(table)
-    runner.take_all()
+    runner.take_all_steps()
     return " ".join(f"{step.name}:{step.status}" for step in runner.steps)
 
 
 def test_a_failure_skips_all_but_the_shielded_steps_of_its_own_stage_and_variant():
-    stage = Stage(
+    stage = VariantStage(
         StepDefinition("a", wrong),
         StepDefinition("b", fine),
         StepDefinition("c", fine, shielded=True),
-        each_variant=True,
     )
     assert statuses(stage, Stage(StepDefinition("d", fine, shielded=True))) == (
         "a:failed b:not-run c:passed a:not-run b:not-run c:not-run d:not-run"
@@ -63,13 +64,13 @@ def test_a_failure_skips_all_but_the_shielded_steps_of_its_own_stage_and_variant
 
 
 def test_a_failed_teardown_starts_no_further_variant():
-    stage = Stage(StepDefinition("a", fine), StepDefinition("b", unfit, shielded=True), each_variant=True)
+    stage = VariantStage(StepDefinition("a", fine), StepDefinition("b", unfit, shielded=True))
     assert statuses(stage) == "a:passed b:failed a:not-run b:not-run"
 
 
 @pytest.mark.parametrize(("work", "second"), [(wrong, "failed"), (unfit, "not-run")])
-def test_a_thorough_stage_goes_on_only_if_the_producer_is_to_blame(work, second):
-    stage = Stage(StepDefinition("a", work), each_variant=True, thorough=True)
+def test_a_stage_keeps_going_only_if_the_producer_is_to_blame(work, second):
+    stage = VariantStage(StepDefinition("a", work), keep_going=True)
     assert statuses(stage, Stage(StepDefinition("b", fine))) == f"a:failed a:{second} b:not-run"
 
 
@@ -81,9 +82,27 @@ def test_a_variant_sees_its_own_values_and_the_runs():
         seen.append((run[shared], run[fine]))
 
     seen = []
-    each = [Stage(StepDefinition(work.__name__, work), each_variant=True) for work in (fine, reads)]
-    statuses(Stage(StepDefinition("shared", shared)), *each)
+    per_variant = [VariantStage(StepDefinition(work.__name__, work)) for work in (fine, reads)]
+    statuses(Stage(StepDefinition("shared", shared)), *per_variant)
     assert seen == [("all", "with-kafka-instance"), ("all", "without-kafka-instance")]
+
+
+def test_the_variants_share_the_parts_of_the_run_and_each_has_its_own_initial_files():
+    runner = runner_of([])
+    first, second = runner.variants
+    assert first.toolkit is second.toolkit is runner.run.toolkit
+    assert first.producer_environment is second.producer_environment is runner.run.producer_environment
+    assert first.compose is second.compose is runner.run.compose
+    assert first.initial_files is not second.initial_files
+
+
+@pytest.mark.parametrize("in_background", [True, False])
+def test_a_slow_part_is_computed_once(in_background):
+    with ExitStack() as cleanup:
+        part = SlowPart(object, cleanup)
+        if in_background:
+            part.start()
+        assert part.get() is part.get()
 
 
 def test_no_allowance_makes_a_step_pass_that_was_cut_short():
@@ -91,7 +110,7 @@ def test_no_allowance_makes_a_step_pass_that_was_cut_short():
         raise Code.OVERWRITTEN.error("raised, not reported")
 
     runner = runner_of([Stage(StepDefinition("a", cut_short))], allow=[Code.OVERWRITTEN])
-    runner.take_all()
+    runner.take_all_steps()
     assert [step.status for step in runner.steps] == ["failed"]
 
 
@@ -108,6 +127,6 @@ def test_an_observer_that_runs_out_of_memory_fails_the_run_but_stops_no_teardown
             )
         ]
     )
-    runner.take_all()
+    runner.take_all_steps()
     assert torn_down
     assert {finding.code for finding in runner.findings} == {Code.MACHINE_ERROR}

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 
 from gate.checks.push.findings import build_push_environment
 from gate.host.workspace import Workspace
-from gate.run.readback.cli import offline_environment
+from gate.run.official_cli import offline_environment
 from tests.support.records import as_text, proposal
 
 V2 = {"X-RestLi-Protocol-Version": "2.0.0"}

@@ -9,8 +9,8 @@ from gate.cli.observers import observer_for
 from gate.evidence.report.console import say, show_findings
 from gate.findings import Code
 from gate.run.calibrate import report
-from gate.run.calibrate.conduct import Calibration, calibrate
-from gate.run.calibrate.scenarios import Recording, load
+from gate.run.calibrate.calibration import Calibration, calibrate
+from gate.run.calibrate.recordings import Recording, load_recordings
 from gate.run.request import RunRequest
 from gate.text import did_you_mean, plural
 
@@ -50,7 +50,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _selected(patterns: list[str]) -> list[Recording]:
-    recordings, chosen = load(), set()
+    recordings, chosen = load_recordings(), set()
     names = [recording.name for recording in recordings]
     for pattern in patterns:
         if not (

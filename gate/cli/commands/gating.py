@@ -5,9 +5,8 @@ from functools import partial
 
 from gate.cli.flags import Once, add_check_flags, add_upgrade_flags, path
 from gate.cli.observers import observer_for
-from gate.run.conduct import run
-from gate.run.environments import Environments
-from gate.run.request import RunRequest
+from gate.run.engine import run
+from gate.run.request import Environments, RunRequest
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

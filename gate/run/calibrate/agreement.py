@@ -1,10 +1,11 @@
-"""Whether a server agrees with a recording: in its answers, its values, its edges and its points."""
+"""Compares a server with a recording: its answers, its aspects, its edges and its timeseries points."""
 
+import copy
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gate.run.calibrate.late_changes import without_late_changes
-from gate.run.calibrate.scenarios import Recording, State
+from gate.run.calibrate.recordings import Recording, State
 from gate.text import compact, shorten
 from gate.values import ABSENT, find_mismatches, json_path
 
@@ -15,13 +16,17 @@ BY_CHANCE = {
     "model.all-of-dataset": "the real consumer took the request's last records in a batch of their own",
 }
 
-_SERVER_TIME = "<time:"
+_SERVER_TIME_PLACEHOLDER = "<time:"  # how a recording begins a value that was the real server's clock
 _SHOWN_CHARACTERS = 300
+
+_Rows = dict[str, Any]  # the rows of one entity, by aspect name
 
 
 class Disagreement(NamedTuple):
+    """One difference between a recording and a server. The field names are keys of the calibration file."""
+
     moment: str  # the name of a send, or of a state
-    subject: str
+    subject: str  # what differs
     recorded: str
     observed: str
 
@@ -29,62 +34,81 @@ class Disagreement(NamedTuple):
         return f"{self.moment}: {self.subject}: recorded {self.recorded}, observed {self.observed}"
 
 
-def differences(
+def find_disagreements(
     recording: Recording,
     sends: Mapping[str, tuple[int, Sequence[int]]],
     states: Mapping[str, State],
     *,
     lenient: bool = False,
 ) -> list[Disagreement]:
-    """`sends` holds exit and HTTP statuses, and `states` the server's own times. What is left out differs.
+    """Return every difference between a recording and what a server did with the same files.
 
-    If `lenient`, the server may differ in what DataHub changed within days of v1.7.0.
+    `sends` has the exit status and HTTP statuses of each send, and `states` has what the server stored, with
+    its own times. A send or state that is left out differs. If `lenient`, the server may have or lack what
+    DataHub changed within days of v1.7.0.
     """
-    found = []
+    disagreements = []
     for name, send in recording.sends.items():
-        observed = [sends[name][0], list(sends[name][1])] if name in sends else ABSENT
-        if observed != list(send):
-            found.append(Disagreement(name, "exit status and HTTP statuses", _shown(send), _shown(observed)))
+        observed_send = [sends[name][0], list(sends[name][1])] if name in sends else ABSENT
+        if observed_send != list(send):
+            subject = "exit status and HTTP statuses"
+            disagreements.append(
+                Disagreement(name, subject, _format_value(send), _format_value(observed_send))
+            )
     for name, recorded in recording.states.items():
         if name not in states:
-            found.append(Disagreement(name, "the state", "present", "absent"))
+            disagreements.append(Disagreement(name, "the state", "present", "absent"))
             continue
-        pair = recorded, states[name]
-        if lenient:
-            pair = without_late_changes(recording, name, *pair)
-        for subject, one, other in _compare(*pair, name == "second"):
-            found.append(Disagreement(name, subject, _shown(one), _shown(other)))
-    return found
+        observed = states[name]
+        pair = _remove_late_changes(recording, name, recorded, observed) if lenient else (recorded, observed)
+        for subject, in_recording, on_server in _compare_states(*pair, is_replay=name == "second"):
+            disagreements.append(
+                Disagreement(name, subject, _format_value(in_recording), _format_value(on_server))
+            )
+    return disagreements
 
 
-def _compare(recorded: State, observed: State, is_replay: bool) -> Iterator[tuple[str, Any, Any]]:
-    for urn, aspect, row, seen in _paired(recorded["entities"], observed["entities"]):
-        if row is None or seen is None:
-            yield f"{aspect} of {urn}", row["value"] if row else ABSENT, seen["value"] if seen else ABSENT
-            continue
-        for steps, one, other in find_mismatches(_ordered(row["value"]), _ordered(seen["value"])):
-            is_time = isinstance(one, str) and one.startswith(_SERVER_TIME) and type(other) is int
-            if not is_time:
-                yield f"{json_path(steps)} in {aspect} of {urn}", one, other
-        # The read-back knows that a replay has arrived by its run id.
-        if is_replay and (row.get("runId") == "second") != (seen.get("runId") == "second"):
-            yield f"the run id in {aspect} of {urn}", row.get("runId", ABSENT), seen.get("runId", ABSENT)
+def _compare_states(recorded: State, observed: State, *, is_replay: bool) -> Iterator[tuple[str, Any, Any]]:
+    """Yield each difference between two states, as a description, the recorded and the observed value."""
+    for urn, aspect, recorded_row, observed_row in _pair_up(recorded["entities"], observed["entities"]):
+        yield from _compare_rows(f"{aspect} of {urn}", recorded_row, observed_row, is_replay=is_replay)
     for part in ("edges", "points"):
-        for urn, name, *sides in _paired(recorded[part], observed[part]):
-            one, other = (sorted(side or (), key=compact) for side in sides)
-            if compact(one) != compact(other):
-                yield f"{name} {part} of {urn}", one, other
+        for urn, name, recorded_items, observed_items in _pair_up(recorded[part], observed[part]):
+            in_recording = sorted(recorded_items or (), key=compact)
+            on_server = sorted(observed_items or (), key=compact)
+            if compact(in_recording) != compact(on_server):
+                yield f"{name} {part} of {urn}", in_recording, on_server
 
 
-def _paired(one: Mapping[str, Any], other: Mapping[str, Any]) -> Iterator[tuple[str, str, Any, Any]]:
-    for urn in sorted(one.keys() | other.keys()):
-        these, those = one.get(urn, {}), other.get(urn, {})
-        for name in sorted(these.keys() | those.keys()):
-            yield urn, name, these.get(name), those.get(name)
+def _compare_rows(
+    label: str, recorded: dict[str, Any] | None, observed: dict[str, Any] | None, *, is_replay: bool
+) -> Iterator[tuple[str, Any, Any]]:
+    """Yield each difference in one aspect, whose row is None in a state that lacks it."""
+    if recorded is None or observed is None:
+        yield label, recorded["value"] if recorded else ABSENT, observed["value"] if observed else ABSENT
+        return
+    recorded_value = _sort_unordered_arrays(recorded["value"])
+    observed_value = _sort_unordered_arrays(observed["value"])
+    for path, in_recording, on_server in mismatches(recorded_value, observed_value):
+        is_placeholder = isinstance(in_recording, str) and in_recording.startswith(_SERVER_TIME_PLACEHOLDER)
+        if not (is_placeholder and type(on_server) is int):
+            yield f"{json_path(path)} in {label}", in_recording, on_server
+    # The run id matters, because the read-back knows by it that a replay has arrived.
+    if is_replay and (recorded.get("runId") == "second") != (observed.get("runId") == "second"):
+        yield f"the run id in {label}", recorded.get("runId", ABSENT), observed.get("runId", ABSENT)
 
 
-def _ordered(value: dict[str, Any]) -> dict[str, Any]:
-    """With the arrays sorted that come out of a hash table."""
+def _pair_up(recorded: Mapping[str, Any], observed: Mapping[str, Any]) -> Iterator[tuple[str, str, Any, Any]]:
+    """Yield each URN and name that either side has, with the item of each side or None."""
+    for urn in sorted(recorded.keys() | observed.keys()):
+        recorded_items = recorded.get(urn, {})
+        observed_items = observed.get(urn, {})
+        for name in sorted(recorded_items.keys() | observed_items.keys()):
+            yield urn, name, recorded_items.get(name), observed_items.get(name)
+
+
+def _sort_unordered_arrays(value: dict[str, Any]) -> dict[str, Any]:
+    """Return a copy of an aspect in which the arrays that GMS builds from a hash table are sorted."""
     value = dict(value)
     if "ownerTypes" in value:
         value["ownerTypes"] = {kind: sorted(owners) for kind, owners in value["ownerTypes"].items()}
@@ -96,5 +120,77 @@ def _ordered(value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
+    """Return a value as shortened JSON, or the word "absent"."""
     return "absent" if value is ABSENT else shorten(compact(value), _SHOWN_CHARACTERS)
+
+
+def _remove_late_changes(
+    recording: Recording, moment: str, recorded: State, observed: State
+) -> tuple[State, State]:
+    """Return copies of both states without those late changes of DataHub that only one of them has.
+
+    DataHub changed some things within days of v1.7.0, so its official images may have or lack them: a
+    dataset's `aliases`, an assertion's `entityUrn`, `fieldPath` and run summary, and the edges to a group's
+    admins. Only their presence is uncertain. A wrong value still differs, and so does the loss of a value
+    that the file states.
+    """
+    recorded = copy.deepcopy(recorded)
+    observed = copy.deepcopy(observed)
+    for urn in recorded["entities"].keys() | observed["entities"].keys():
+        recorded_rows = recorded["entities"].get(urn, {})
+        observed_rows = observed["entities"].get(urn, {})
+        for aspect in ("aliases", "assertionRunSummary"):
+            if (urn, aspect) not in recording.addressed:
+                _drop_unless_on_both_sides(aspect, recorded_rows, observed_rows)
+        if moment != "second":
+            _accept_early_aliases(recording, urn, recorded_rows, observed_rows)
+        _drop_derived_assertion_fields(recording, urn, recorded_rows, observed_rows)
+        _drop_admin_edges(recorded_rows, recorded["edges"].get(urn, {}), observed["edges"].get(urn, {}))
+    return recorded, observed
+
+
+def _drop_unless_on_both_sides(key: str, recorded: dict[str, Any], observed: dict[str, Any]) -> None:
+    """Remove a key from whichever dictionary has it, if the other does not."""
+    if (key in recorded) != (key in observed):
+        recorded.pop(key, None)
+        observed.pop(key, None)
+
+
+def _accept_early_aliases(recording: Recording, urn: str, recorded: _Rows, observed: _Rows) -> None:
+    """Copy the observed `aliases` into the recorded rows if they are what the recording ends with.
+
+    A server that derives no aliases keeps the file's own at once. The recorded one did so only on the replay.
+    """
+    final = recording.states["second"]["entities"].get(urn, {}).get("aliases")
+    seen = observed.get("aliases")
+    if (urn, "aliases") in recording.addressed and final and seen and seen["value"] == final["value"]:
+        recorded["aliases"] = seen
+
+
+def _drop_derived_assertion_fields(recording: Recording, urn: str, recorded: _Rows, observed: _Rows) -> None:
+    """Remove an assertion's `entityUrn` and `fieldPath` where only one side has them and no file does."""
+    if "assertionInfo" not in recorded or "assertionInfo" not in observed:
+        return
+    recorded_info = recorded["assertionInfo"]["value"]
+    observed_info = observed["assertionInfo"]["value"]
+    records = (record for file in recording.files.values() for record in file)
+    sent_text = json.dumps([record.get("aspect") for record in records if record.get("entityUrn") == urn])
+    if "entityUrn" not in sent_text:
+        _drop_unless_on_both_sides("entityUrn", recorded_info, observed_info)
+    if "fieldPath" not in sent_text:
+        _drop_unless_on_both_sides(
+            "fieldPath", recorded_info.get("fieldAssertion", {}), observed_info.get("fieldAssertion", {})
+        )
+
+
+def _drop_admin_edges(
+    recorded_rows: _Rows, recorded_edges: dict[str, list[str]], observed_edges: dict[str, list[str]]
+) -> None:
+    """Remove the observed `OwnedBy` edges from a group to its admins that the recording does not have."""
+    if "corpGroupInfo" in recorded_rows and "OwnedBy" in observed_edges:
+        admins = set(recorded_rows["corpGroupInfo"]["value"]["admins"])
+        unrecorded = admins.difference(recorded_edges.get("OwnedBy", ()))
+        observed_edges["OwnedBy"] = [
+            target for target in observed_edges["OwnedBy"] if target not in unrecorded
+        ]

@@ -1,4 +1,4 @@
-"""Reads what a server holds of some recordings, in the recordings' own shape."""
+"""Reads what a server has stored for some recordings, in the same shape as the recordings' states."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 from gate.findings import GateError
 from gate.model.schema.types import Schema
 from gate.model.schema.urns import entity_type
-from gate.run.calibrate.scenarios import Recording, State
+from gate.run.calibrate.recordings import Recording, State
 from gate.run.readback.gms import GmsClient, Topic
 from gate.run.readback.http import ServerError
 
@@ -16,71 +16,86 @@ _COLUMN_EDGE = "DownstreamOf"  # it starts at a column, whichever entity's aspec
 
 @dataclass(frozen=True)
 class ObservedEntity:
-    """What the server has of one URN."""
+    """What the server has stored for one URN. Each field is keyed by an aspect name or relationship type."""
 
-    entities: dict[str, Any]
+    aspects: dict[str, Any]
     edges: dict[str, Any]
     points: dict[str, Any]
-    is_right = True  # it is read once, and judged later
+    is_as_expected = True  # it is read once, and compared with its recording later
 
 
-class Holdings:
-    """Everything that the recordings write to or show, as a subject to read back."""
+class RecordedEntityReader:
+    """A `PollTarget` for every entity that some recordings write to or show."""
 
     topics: Sequence[Topic] = ()
 
     def __init__(self, gms: GmsClient, schema: Schema, recordings: Iterable[Recording]) -> None:
-        self._gms, self._schema = gms, schema
-        self._owners = {urn: recording for recording in recordings for urn in recording.urns}
-        self.keys = list(self._owners)
+        self._gms = gms
+        self._schema = schema
+        self._recording_by_urn = {urn: recording for recording in recordings for urn in recording.urns}
+        self.keys = list(self._recording_by_urn)
 
-    def batches(self, keys: Sequence[str]) -> Iterable[Sequence[str]]:
+    def split_into_batches(self, keys: Sequence[str]) -> Iterable[Sequence[str]]:
+        """Put each URN into a batch of its own."""
         return ([urn] for urn in keys)
 
     def read(self, batch: Sequence[str]) -> dict[str, ObservedEntity]:
-        return {urn: self._held(urn) for urn in batch}
+        """Read each entity of the batch from the server."""
+        return {urn: self._read_entity(urn) for urn in batch}
 
-    def _held(self, urn: str) -> ObservedEntity:
+    def _read_entity(self, urn: str) -> ObservedEntity:
+        """Read an entity's aspects, edges and points.
+
+        If the server refuses to read a valid URN, its error is returned as an aspect, so that it differs.
+        """
         try:
-            aspects = self._aspects(urn)
-            edges = {name: self._gms.targets(urn, name) for name in self._edge_types(urn, aspects)}
-            points = {name: self._gms.points(urn, entity_type(urn), name) for name in self._series(urn)}
+            aspects = self._read_aspects(urn)
+            edges = {name: self._gms.get_targets(urn, name) for name in self._list_edge_types(urn, aspects)}
+            points = {
+                name: self._gms.get_points(urn, entity_type(urn), name) for name in self._list_series(urn)
+            }
         except (GateError, ServerError) as error:
-            if self._schema.urns.as_entity(urn):  # such a URN can be neither written nor read
+            if self._schema.urns.as_entity(urn):  # an invalid URN can be neither written nor read
                 return ObservedEntity({}, {}, {})
             return ObservedEntity({"the answer": {"value": {"error": str(error)}}}, {}, {})
         return ObservedEntity(aspects, edges, points)
 
-    def _aspects(self, urn: str) -> dict[str, Any]:
-        stored, key = self._gms.entity(urn), self._schema.key_aspect(entity_type(urn))
-        if key in stored and stored[key].run_id is None:  # GMS makes one up for whatever it is asked about
-            del stored[key]
-        return {name: {"value": each.value, "runId": each.run_id} for name, each in stored.items()}
+    def _read_aspects(self, urn: str) -> dict[str, Any]:
+        """Return the value and the run id of each versioned aspect that is really stored for an entity."""
+        stored = self._gms.get_entity(urn)
+        key_aspect = self._schema.key_aspect(entity_type(urn))
+        if key_aspect in stored and stored[key_aspect].run_id is None:
+            del stored[key_aspect]  # GMS makes one up for any URN that it is asked about
+        return {name: {"value": aspect.value, "runId": aspect.run_id} for name, aspect in stored.items()}
 
-    def _edge_types(self, urn: str, aspects: Iterable[str]) -> list[str]:
-        """Those that its aspects can give, and those that it was recorded to have."""
-        known = filter(None, map(self._schema.aspects.get, aspects))
-        names = {relationship.name for aspect in known for relationship in aspect.relationships}
+    def _list_edge_types(self, urn: str, aspect_names: Iterable[str]) -> list[str]:
+        """Return the relationship types to read: those that the aspects can create, and those recorded."""
+        types = self._get_recorded_names("edges", urn)
+        for name in aspect_names:
+            if aspect := self._schema.aspects.get(name):
+                types.update(relationship.name for relationship in aspect.relationships)
         if entity_type(urn) == "schemaField":
-            names.add(_COLUMN_EDGE)
-        return sorted(names | self._recorded("edges", urn))
+            types.add(_COLUMN_EDGE)
+        return sorted(types)
 
-    def _series(self, urn: str) -> list[str]:
+    def _list_series(self, urn: str) -> list[str]:
+        """Return the timeseries aspects to read: those that the files write, and those recorded."""
         entity = self._schema.entity(entity_type(urn))
-        written = {name for target, name in self._owners[urn].addressed if target == urn}
-        possible = written & entity.aspects if entity else set()
-        return sorted(
-            {name for name in possible if self._schema.aspects[name].timeseries}
-            | self._recorded("points", urn)
-        )
+        written = {name for target, name in self._recording_by_urn[urn].addressed if target == urn}
+        valid = written & entity.aspects if entity else set()
+        series = {name for name in valid if self._schema.aspects[name].timeseries}
+        return sorted(series | self._get_recorded_names("points", urn))
 
-    def _recorded(self, part: str, urn: str) -> set[str]:
-        return {name for state in self._owners[urn].states.values() for name in state[part].get(urn, ())}
+    def _get_recorded_names(self, part: str, urn: str) -> set[str]:
+        """Return the names under which any recorded state has `edges` or `points` for this URN."""
+        states = self._recording_by_urn[urn].states.values()
+        return {name for state in states for name in state[part].get(urn, ())}
 
 
-def state_of(recording: Recording, held: Mapping[str, ObservedEntity]) -> State:
+def build_state(recording: Recording, observed: Mapping[str, ObservedEntity]) -> State:
+    """Return what was observed of one recording's URNs, in the shape of that recording's own states."""
     return {
-        "entities": {urn: held[urn].entities for urn in recording.urns},
-        "edges": {urn: held[urn].edges for urn in recording.urns},
-        "points": {urn: held[urn].points for urn in recording.urns},
+        "entities": {urn: observed[urn].aspects for urn in recording.urns},
+        "edges": {urn: observed[urn].edges for urn in recording.urns},
+        "points": {urn: observed[urn].points for urn in recording.urns},
     }

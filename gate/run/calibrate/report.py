@@ -1,4 +1,4 @@
-"""The file that a calibration leaves, to be attached to a report. docs/calibrate.md describes it."""
+"""Writes the file that a calibration leaves, for attaching to a report. docs/development.md describes it."""
 
 import json
 import os
@@ -7,25 +7,34 @@ from pathlib import Path
 from typing import Any
 
 from gate.findings import Code, Exit, exit_status
-from gate.run.calibrate.conduct import Calibration
-from gate.run.calibrate.steps import DifferingRecording
+from gate.run.calibrate.calibration import Calibration, DifferingRecording
 from gate.text import canonical
 from gate.version import __version__
 
-KIND, FORMAT = "gms-gate-calibration", 1
+KIND = "gms-gate-calibration"
+FORMAT = 1
 
 
 def require_writable(path: Path) -> None:
-    """Asked before the work, not after it. Only an earlier calibration is written over."""
+    """Raise unless the file can be written. Call this before the work, so that none of it is wasted.
+
+    The only file that may be overwritten is an earlier calibration.
+    """
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise Code.USAGE.error(f"{path.parent} is no folder that you can write to")
-    if path.exists() and not _is_calibration(path):
-        raise Code.USAGE.error(f"{path} is there already, and is no calibration")
+        raise Code.USAGE.error(f"{path.parent} is not a folder that you can write to")
+    if path.exists() and not _is_calibration_file(path):
+        raise Code.USAGE.error(f"{path} already exists, and is not a calibration")
 
 
 def write(calibration: Calibration, path: Path) -> None:
-    differing = {each.recording.name for each in calibration.differing}
-    troubled = exit_status(calibration.troubles) is not Exit.PASSED
+    """Write the calibration as canonical JSON. The servers' logs are included only if a step failed."""
+    differing_names = {differing.recording.name for differing in calibration.differing}
+    agreed_only_alone = [
+        differing
+        for differing in calibration.together or ()
+        if differing.recording.name not in differing_names
+    ]
+    has_trouble = exit_status(calibration.troubles) is not Exit.PASSED
     document = {
         "kind": KIND,
         "format": FORMAT,
@@ -35,27 +44,27 @@ def write(calibration: Calibration, path: Path) -> None:
         "stack": calibration.stack,
         "complete": calibration.alone is not None,
         "recordings": calibration.recordings,
-        "differing": [_entry(each) for each in calibration.differing],
-        "agreed_only_alone": [
-            _entry(each) for each in calibration.together or () if each.recording.name not in differing
-        ],
+        "differing": [_build_entry(differing) for differing in calibration.differing],
+        "agreed_only_alone": [_build_entry(differing) for differing in agreed_only_alone],
         "findings": [finding.to_json() for finding in calibration.troubles],
-        "logs": {name: text.decode() for name, text in calibration.logs.items()} if troubled else {},
+        "logs": {name: text.decode() for name, text in calibration.logs.items()} if has_trouble else {},
     }
     path.write_bytes(canonical(document))
 
 
-def _entry(difference: DifferingRecording) -> dict[str, Any]:
+def _build_entry(differing: DifferingRecording) -> dict[str, Any]:
+    """Return the JSON object that describes one differing recording in the file."""
     return {
-        "name": difference.recording.name,
-        "about": difference.recording.about,
-        "steady": difference.is_steady,
-        "differences": [each._asdict() for each in difference.disagreements],
-        "log": difference.log,
+        "name": differing.recording.name,
+        "about": differing.recording.about,
+        "steady": differing.is_steady,
+        "differences": [disagreement._asdict() for disagreement in differing.disagreements],
+        "log": differing.log,
     }
 
 
-def _is_calibration(path: Path) -> bool:
+def _is_calibration_file(path: Path) -> bool:
+    """Return whether a path is a JSON file that an earlier calibration wrote."""
     try:
         return path.is_file() and json.loads(path.read_bytes())["kind"] == KIND
     except (OSError, ValueError, LookupError, TypeError):

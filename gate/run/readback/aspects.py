@@ -1,8 +1,7 @@
-"""Reads versioned aspects back, and holds each to what was sent."""
+"""Reads versioned aspects back, and compares each with what was sent."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from gate.checks.losses.expected import ExpectedAspect, ValueComparison
@@ -10,35 +9,46 @@ from gate.findings import Code, Finding, GateError
 from gate.model.schema.types import Schema
 from gate.model.schema.urns import entity_type
 from gate.model.server.store import NO_RUN_ID
-from gate.run.readback.blame import explain_missing
-from gate.run.readback.gms import Entity, GmsClient, StoredAspect, Topic
+from gate.run.readback.gms import GmsClient, StoredAspect, StoredAspects, Topic
 from gate.run.readback.http import Unavailable
-from gate.run.readback.watch import Watched, about
+from gate.run.readback.polling import PollState, add_urn_to_error
+from gate.run.readback.server_log import explain_missing_aspects
 from gate.values import AspectKey
 
-_BATCH_ENTITIES = 100
-_NO_RUN = (None, NO_RUN_ID)
+_ENTITIES_PER_BATCH = 100
 
 
 @dataclass
 class AspectReading:
+    """The outcome of reading a file's versioned aspects back."""
+
     stored: dict[AspectKey, StoredAspect] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    wrong: set[AspectKey] = field(default_factory=set)
-    rewrites: Counter[str] = field(default_factory=Counter)
+    wrong: set[AspectKey] = field(default_factory=set)  # missing, or stored with another value
+    rewrites: Counter[str] = field(default_factory=Counter)  # the known rewrites that the server made
     replay_seen: bool = False  # the run ids show that the second ingestion was processed
+
+    @property
+    def verified_count(self) -> int:
+        """Return the number of aspects that are stored with the expected value."""
+        return len(self.stored.keys() - self.wrong)
 
 
 @dataclass(frozen=True, slots=True)
-class _Seen:
-    stored: Entity
-    comparisons: dict[str, ValueComparison]  # of the expected aspects that are there
-    unreplayed: list[str]
-    is_right: bool
+class _EntityAnswer:
+    """One entity as the server returned it, compared with what was expected."""
+
+    stored: StoredAspects
+    comparisons: dict[str, ValueComparison]  # for each expected aspect that is stored
+    not_replayed: list[str]  # the aspects that still have the first ingestion's system metadata
+    is_as_expected: bool
 
 
-class Aspects:
-    """The expected aspects, by entity. After a replay, they must also have been written again."""
+class AspectReader:
+    """A `PollTarget` for the expected versioned aspects, keyed by their entity's URN.
+
+    After a replay, `before_replay` has what was stored before, and each aspect must have been written again.
+    """
 
     topics: Sequence[Topic] = ("mcp",)
 
@@ -50,98 +60,121 @@ class Aspects:
         batching: bool,
         before_replay: Mapping[AspectKey, StoredAspect],
     ) -> None:
-        self._gms, self._expected, self._schema, self._batching = gms, expected, schema, batching
-        self._names: dict[str, list[str]] = {}
+        self._gms = gms
+        self._expected = expected
+        self._schema = schema
+        self._batching = batching
+        self._names_by_urn: dict[str, list[str]] = {}
         for urn, name in sorted(expected):
-            self._names.setdefault(urn, []).append(name)
-        self.keys = list(self._names)
-        self._witnesses = {
-            key: old for key, old in before_replay.items() if _shows_replay(expected[key], old)
+            self._names_by_urn.setdefault(urn, []).append(name)
+        self.keys = list(self._names_by_urn)
+        self._before_replay = {
+            key: stored for key, stored in before_replay.items() if _can_show_replay(expected[key], stored)
         }
 
-    def batches(self, keys: Sequence[str]) -> Iterator[Sequence[str]]:
-        by_type: dict[str, list[str]] = {}
+    def split_into_batches(self, keys: Sequence[str]) -> Iterator[Sequence[str]]:
+        """Group the URNs by entity type, up to 100 at a time, or yield them singly if batching is off."""
+        urns_by_type: dict[str, list[str]] = {}
         for urn in keys:
-            by_type.setdefault(entity_type(urn), []).append(urn)
-        size = _BATCH_ENTITIES if self._batching else 1
-        for urns in by_type.values():
-            yield from (urns[start : start + size] for start in range(0, len(urns), size))
+            urns_by_type.setdefault(entity_type(urn), []).append(urn)
+        size = _ENTITIES_PER_BATCH if self._batching else 1
+        for urns in urns_by_type.values():
+            for start in range(0, len(urns), size):
+                yield urns[start : start + size]
 
-    def read(self, batch: Sequence[str]) -> dict[str, _Seen]:
-        """A batch can only confirm. Whatever it does not, the specification's own request decides."""
-        confirmed = self._confirmed(batch) if len(batch) > 1 else {}
-        return {urn: confirmed.get(urn) or self._read_one(urn) for urn in batch}
+    def read(self, batch: Sequence[str]) -> dict[str, _EntityAnswer]:
+        """Read the entities of a batch, and compare each with what is expected.
 
-    def reading(self, watched: Watched[str, _Seen], log: Callable[[], str]) -> AspectReading:
-        reading, missing = AspectReading(), []
+        A batch request can only confirm an entity. For any other, the specification's own request decides.
+        """
+        confirmed = self._confirm_in_one_request(batch) if len(batch) > 1 else {}
+        return {urn: confirmed.get(urn) or self._read_entity(urn) for urn in batch}
+
+    def build_reading(
+        self, state: PollState[str, _EntityAnswer], get_log: Callable[[], str]
+    ) -> AspectReading:
+        """Turn a finished poll into a reading with findings. Fetch the log only if an aspect is missing."""
+        reading = AspectReading()
+        missing = []
         for (urn, name), expected in self._expected.items():
-            seen = watched.seen[urn]
-            if name not in seen.stored:
+            answer = state.answers[urn]
+            if name not in answer.stored:
                 missing.append((urn, name))
                 continue
-            reading.stored[urn, name] = seen.stored[name]
-            reading.rewrites.update(seen.comparisons[name].rewrites)
-            if seen.comparisons[name].differences:
+            reading.stored[urn, name] = answer.stored[name]
+            reading.rewrites.update(answer.comparisons[name].rewrites)
+            if answer.comparisons[name].differences:
                 reading.wrong.add((urn, name))
-            if not seen.is_right:
-                reading.findings += _faults(expected, seen, watched.effort)
+            if not answer.is_as_expected:
+                reading.findings += _find_aspect_faults(expected, answer, state.effort)
         if missing:
-            explained = explain_missing(missing, log(), watched.effort, final=not watched.backlog)
+            explained = explain_missing_aspects(missing, get_log(), state.effort, drained=not state.backlog)
+            losses = [
+                replace(finding, record=self._expected[key].record) for key, finding in explained.items()
+            ]
             reading.wrong.update(missing)
-            losses = [replace(found, record=self._expected[key].record) for key, found in explained.items()]
             reading.findings = losses + reading.findings
-        reading.findings = watched.blamed(reading.findings)
-        reading.replay_seen = bool(self._witnesses) and not reading.findings
+        reading.findings = state.mark_late_if_backlogged(reading.findings)
+        reading.replay_seen = bool(self._before_replay) and not reading.findings
         return reading
 
-    def _confirmed(self, urns: Sequence[str]) -> dict[str, _Seen]:
-        with suppress(GateError, Unavailable):
-            entities = self._gms.entities(entity_type(urns[0]), {urn: self._names[urn] for urn in urns})
-            judged = {urn: self._judged(urn, entities.get(urn, {})) for urn in urns}
-            return {urn: seen for urn, seen in judged.items() if seen.is_right}
-        return {}
-
-    def _read_one(self, urn: str) -> _Seen:
-        names = self._names[urn]
-        # A file without key aspects is read by exactly the request that the specification names.
-        states_key = self._schema.key_aspect(entity_type(urn)) in names
+    def _confirm_in_one_request(self, urns: Sequence[str]) -> dict[str, _EntityAnswer]:
+        """Return the entities that one batch request shows to be as expected, or none if it fails."""
         try:
-            return self._judged(urn, self._gms.entity(urn, names, stored_only=states_key))
-        except GateError as error:
-            raise about(error, urn) from None
+            wanted = {urn: self._names_by_urn[urn] for urn in urns}
+            entities = self._gms.get_entities(entity_type(urns[0]), wanted)
+            answers = {urn: self._compare_entity(urn, entities.get(urn, {})) for urn in urns}
+        except (GateError, Unavailable):
+            return {}
+        return {urn: answer for urn, answer in answers.items() if answer.is_as_expected}
 
-    def _judged(self, urn: str, stored: Entity) -> _Seen:
-        names = self._names[urn]
-        if unasked := stored.keys() - {*names, self._schema.key_aspect(entity_type(urn))}:
+    def _read_entity(self, urn: str) -> _EntityAnswer:
+        """Read one entity from /entitiesV2, and compare it with what is expected."""
+        names = self._names_by_urn[urn]
+        # A file without key aspects is read by exactly the request that the specification names.
+        expects_key_aspect = self._schema.key_aspect(entity_type(urn)) in names
+        try:
+            return self._compare_entity(urn, self._gms.get_entity(urn, names, stored_only=expects_key_aspect))
+        except GateError as error:
+            raise add_urn_to_error(error, urn) from None
+
+    def _compare_entity(self, urn: str, stored: StoredAspects) -> _EntityAnswer:
+        """Compare an entity's stored aspects with the expected ones. Raise for one that was not requested."""
+        names = self._names_by_urn[urn]
+        unrequested = stored.keys() - {*names, self._schema.key_aspect(entity_type(urn))}
+        if unrequested:
             message = "GMS returned an aspect that was not requested"
             raise GateError(
-                Code.ASPECT_UNEXPECTED.finding(message, urn=urn, aspect=name) for name in sorted(unasked)
+                Code.ASPECT_UNEXPECTED.finding(message, urn=urn, aspect=name) for name in sorted(unrequested)
             )
         present = [name for name in names if name in stored]
         comparisons = {name: self._expected[urn, name].compare(stored[name].value) for name in present}
-        unreplayed = [name for name in present if self._is_unreplayed((urn, name), stored[name])]
-        differs = any(each.differences for each in comparisons.values())
-        return _Seen(stored, comparisons, unreplayed, present == names and not differs and not unreplayed)
+        not_replayed = [name for name in present if self._is_not_replayed((urn, name), stored[name])]
+        differs = any(comparison.differences for comparison in comparisons.values())
+        is_as_expected = present == names and not differs and not not_replayed
+        return _EntityAnswer(stored, comparisons, not_replayed, is_as_expected)
 
-    def _is_unreplayed(self, key: AspectKey, stored: StoredAspect) -> bool:
-        before = self._witnesses.get(key)
+    def _is_not_replayed(self, key: AspectKey, stored: StoredAspect) -> bool:
+        """Return whether an aspect's system metadata should have changed with the replay, and has not."""
+        before = self._before_replay.get(key)
         if before is None or stored.run_id != before.run_id:
             return False
         return self._expected[key].replay_sign == "run-id" or stored.last_observed == before.last_observed
 
 
-def _shows_replay(expected: ExpectedAspect, stored: StoredAspect) -> bool:
-    """Whether its system metadata will change when a replay is processed."""
+def _can_show_replay(expected: ExpectedAspect, stored: StoredAspect) -> bool:
+    """Return whether a stored aspect's system metadata will change when the server processes a replay."""
     if expected.replay_sign == "run-id-or-time" and stored.last_observed:
         return True
-    return expected.replay_sign is not None and stored.run_id not in _NO_RUN
+    return expected.replay_sign is not None and stored.run_id not in (None, NO_RUN_ID)
 
 
-def _faults(expected: ExpectedAspect, seen: _Seen, effort: str) -> Iterator[Finding]:
+def _find_aspect_faults(expected: ExpectedAspect, answer: _EntityAnswer, effort: str) -> Iterator[Finding]:
+    """Yield a finding for each wrong value in a stored aspect, and one if the replay did not rewrite it."""
     where = {"urn": expected.urn, "aspect": expected.name, "record": expected.record}
-    for difference in seen.comparisons[expected.name].differences:
+    for difference in answer.comparisons[expected.name].differences:
         message = f"the stored value still differs after {effort}"
         yield Code.ASPECT_DIFFERS.finding(message, **difference.details, **where)
-    if expected.name in seen.unreplayed:
-        message = f"after {effort} it still carries the first ingestion's run id"
+    if expected.name in answer.not_replayed:
+        message = f"after {effort} the aspect still carries the first ingestion's run id"
         yield Code.REPLAY_UNPROCESSED.finding(message, **where)

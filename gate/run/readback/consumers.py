@@ -1,4 +1,4 @@
-"""Follows GMS's consumers, which store and index a write long after it was answered with 200."""
+"""Follows GMS's Kafka consumers, which store and index a write long after it was answered with 200."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,106 +10,134 @@ from gate.server import Server
 from gate.step import Step
 from gate.text import rough_duration
 
-# In polling intervals. A lag is first reported at the consumer's first commit.
-_FIRST_REPORT = 15
-_LONGEST_PAUSE = 5  # each question opens a Kafka consumer in GMS, and is logged at length
-# Without a reported lag a pause is all there is, so it is a longer one.
-_BLIND_FACTOR = 4
+# How many polling intervals to wait for a first report. GMS reports no lag before a consumer's first commit.
+_FIRST_REPORT_INTERVALS = 15
+# The longest pause between two requests for the lag. Each opens a Kafka consumer, and GMS logs it at length.
+_LONGEST_PAUSE_INTERVALS = 5
+# Without a reported lag of 0, a pause is the only way to let the index catch up, so it is this much longer.
+_UNDRAINED_SETTLE_FACTOR = 4
 
 
 @dataclass(frozen=True)
 class Backlog:
-    """Why the server cannot be said to have finished."""
+    """A consumer that may not have finished, because it has messages waiting or does not report its lag."""
 
     topic: Topic
-    waiting: int | None  # None where the server does not say
+    waiting: int | None  # None if the server does not report the lag
 
     def __str__(self) -> str:
         if self.waiting is None:
             return f"the {self.topic} consumer does not report its lag"
         return f"the {self.topic} consumer still has {self.waiting:,} to process"
 
-    def excuse(self, findings: Iterable[Finding]) -> list[Finding]:
-        """The same findings as the machine's fault: what is wrong now may yet come right."""
+    def mark_as_late(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Return the findings as `write-late`, the machine's fault: what is wrong now may yet come right."""
         return [
-            replace(found, code=Code.WRITE_LATE, message=f"{found.message}; it may only be late, as {self}")
-            for found in findings
+            replace(
+                finding, code=Code.WRITE_LATE, message=f"{finding.message}; it may only be late, as {self}"
+            )
+            for finding in findings
         ]
 
 
 class ConsumerLag:
-    def __init__(self, gms: GmsClient, server: Server, seconds: float, *, fixed: bool) -> None:
-        self._gms, self._server, self._seconds, self._fixed = gms, server, seconds, fixed
-        self._mute: set[Topic] = set()  # waited for in vain once
+    """Reads the lag of one server's consumers, and waits for it to reach 0.
 
-    def backlog(self, topics: Sequence[Topic]) -> Backlog | None:
-        """As it is now. Each topic feeds the next, so they are asked in order."""
-        return _worst([Backlog(topic, self._gms.lag(topic)) for topic in topics])
+    A wait lasts `seconds`: in all if `fixed`, and otherwise since the lag last changed.
+    """
+
+    def __init__(self, gms: GmsClient, server: Server, seconds: float, *, fixed: bool) -> None:
+        self._gms = gms
+        self._server = server
+        self._seconds = seconds
+        self._fixed = fixed
+        self._unreported_topics: set[Topic] = set()  # their first report is not waited for a second time
+
+    def read_backlog(self, topics: Sequence[Topic]) -> Backlog | None:
+        """Return the backlog as it is now, or None if every consumer reports a lag of 0.
+
+        Each topic feeds the next, so they are asked in order.
+        """
+        return _pick_backlog([Backlog(topic, self._gms.get_lag(topic)) for topic in topics])
 
     def drain(self, topics: Sequence[Topic], step: Step) -> Backlog | None:
-        """Waits for each topic in turn, and gives up on one that stalls."""
-        patience, outcomes = Deadline(self._seconds, fixed=self._fixed), []
+        """Wait for each topic's lag to reach 0, give up at one that stalls, and return any backlog left."""
+        deadline = Deadline(self._seconds, fixed=self._fixed)
+        backlogs = []
         for topic in topics:
-            outcomes.append(outcome := Backlog(topic, self._follow(topic, patience, step)))
-            if outcome.waiting:
+            waiting = self._wait_for_topic(topic, deadline, step)
+            backlogs.append(Backlog(topic, waiting))
+            if waiting:
                 break
-        return _worst(outcomes)
+        return _pick_backlog(backlogs)
 
     def settle(self, topics: Sequence[Topic], step: Step) -> Backlog | None:
-        """Drains them, and waits until the index shows what they did."""
+        """Drain the topics, pause until the search index shows the result, and return any backlog left."""
         backlog = self.drain(topics, step)
         step.progress("waiting for the index to refresh")
-        sleep(self._server.settle_seconds * (_BLIND_FACTOR if backlog else 1))
+        sleep(self._server.settle_seconds * (_UNDRAINED_SETTLE_FACTOR if backlog else 1))
         return backlog
 
-    def _follow(self, topic: Topic, patience: Deadline, step: Step) -> int | None:
-        """The last lag that was reported, if any was."""
+    def _wait_for_topic(self, topic: Topic, deadline: Deadline, step: Step) -> int | None:
+        """Wait for one topic's lag to reach 0, and return the last lag reported, or None if none was."""
         interval = self._server.poll_seconds
-        first_report = Deadline(0 if topic in self._mute else _FIRST_REPORT * interval, fixed=True)
-        pace, waiting = _Pace(), None
-        while (lag := self._gms.lag(topic)) != 0:
-            if lag is None:  # after a backlog this is a hiccup of the route, and only a reported 0 ends it
+        first_report_seconds = 0 if topic in self._unreported_topics else _FIRST_REPORT_INTERVALS * interval
+        first_report = Deadline(first_report_seconds, fixed=True)
+        estimate = _TimeLeftEstimate()
+        waiting = None
+        while (lag := self._gms.get_lag(topic)) != 0:
+            if lag is None:
+                # After a backlog this is a passing failure of the route: only a reported 0 ends the wait.
                 require_running(self._server)
-            elif lag != waiting:  # a lag also grows when another partition makes its first report
-                patience.note_progress()
-                pace.note(lag, patience.elapsed)
+            elif lag != waiting:
+                # Any change is progress: a lag also grows when another partition makes its first report.
+                deadline.note_progress()
+                estimate.update(lag, deadline.elapsed)
                 waiting = lag
             if waiting is None and first_report.spent:
-                self._mute.add(topic)
+                self._unreported_topics.add(topic)
                 return None
-            if patience.spent:
+            if deadline.spent:
                 require_running(self._server)
                 return waiting
-            left = pace.seconds_left
-            step.progress(
-                str(Backlog(topic, waiting)) + (f", about {rough_duration(left)} left" if left else "")
-            )
-            patience.pause(min(max(left / 4, interval), _LONGEST_PAUSE * interval))
-        patience.note_progress()
+            seconds_left = estimate.seconds_left
+            time_left = f", about {rough_duration(seconds_left)} left" if seconds_left else ""
+            step.progress(f"{Backlog(topic, waiting)}{time_left}")
+            deadline.pause(min(max(seconds_left / 4, interval), _LONGEST_PAUSE_INTERVALS * interval))
+        deadline.note_progress()
         return 0
 
 
-class _Pace:
+class _TimeLeftEstimate:
     """Estimates the time left from how fast a lag has fallen since its peak."""
 
     def __init__(self) -> None:
-        self._peak, self._peak_at = 0, 0.0
+        self._peak_lag = 0
+        self._peak_time = 0.0
         self.seconds_left = 0.0  # 0 until it is known
 
-    def note(self, lag: int, now: float) -> None:
-        if lag >= self._peak:
-            self._peak, self._peak_at, self.seconds_left = lag, now, 0.0
+    def update(self, lag: int, now: float) -> None:
+        """Recompute `seconds_left` from a newly reported lag. A new peak makes it unknown again."""
+        if lag >= self._peak_lag:
+            self._peak_lag = lag
+            self._peak_time = now
+            self.seconds_left = 0.0
         else:
-            self.seconds_left = lag * (now - self._peak_at) / (self._peak - lag)
+            self.seconds_left = lag * (now - self._peak_time) / (self._peak_lag - lag)
 
 
 def require_running(server: Server) -> None:
-    """A dead service is neither slow nor the producer's fault."""
+    """Raise `server-down` if the server has died, which is neither slowness nor the producer's fault."""
     if trouble := server.trouble():
         raise Code.SERVER_DOWN.error(trouble)
 
 
-def _worst(backlogs: Sequence[Backlog]) -> Backlog | None:
-    counted = [each for each in backlogs if each.waiting]
-    unreported = [each for each in backlogs if each.waiting is None]
-    return next(iter(counted + unreported), None)
+def _pick_backlog(backlogs: Sequence[Backlog]) -> Backlog | None:
+    """Return the first backlog with messages waiting, or else the first without a reported lag, if any."""
+    for backlog in backlogs:
+        if backlog.waiting:
+            return backlog
+    for backlog in backlogs:
+        if backlog.waiting is None:
+            return backlog
+    return None

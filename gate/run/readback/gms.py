@@ -1,4 +1,4 @@
-"""The requests that GMS v1.7.0 is known to answer, and the shapes that it must answer in."""
+"""The read requests that GMS v1.7.0 is known to answer, and the shapes that its answers must have."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,129 +14,134 @@ Topic = Literal["mcp", "mcl", "mcl-timeseries"]
 TOPICS: tuple[Topic, ...] = "mcp", "mcl", "mcl-timeseries"  # each feeds the next
 
 _RESTLI_2 = {"X-RestLi-Protocol-Version": "2.0.0"}
-_PAGE = 100
-# Of edges and of points. The index neither returns nor counts more, and GMS halves a larger limit.
+_FIRST_PAGE_SIZE = 100
+_SCROLL_PAGE_SIZE = 5_000
+# The index neither returns nor counts more edges or points than this, and GMS halves a larger limit.
 _MOST_ROWS = 10_000
-_SCROLL_PAGE = 5_000
+_UNREQUESTED_RELATIONSHIP = "has a relationship that was not asked for"
 
 
 @dataclass(frozen=True, slots=True)
 class StoredAspect:
+    """A versioned aspect or a timeseries point as GMS returned it, with two fields of its system metadata."""
+
     value: dict[str, Any]
     run_id: str | None
     last_observed: int | None
 
 
-Entity = dict[str, StoredAspect]  # by the aspect's name
+StoredAspects = dict[str, StoredAspect]  # the aspects of one entity, by name
 
 
-def encode(urn: str) -> str:
-    """Everything, exactly once: a literal %2C travels as %252C."""
-    return quote(urn, safe="", errors="surrogatepass")
+def url_encode(text: str) -> str:
+    """Percent-encode every reserved character exactly once, so that a literal %2C travels as %252C."""
+    return quote(text, safe="", errors="surrogatepass")
 
 
 class GmsClient:
+    """Reads from GMS, and raises a `server-protocol` error for an answer of the wrong shape."""
+
     def __init__(self, http: Http) -> None:
         self.http = http
 
     def close(self) -> None:
+        """Close the open connections."""
         self.http.close()
 
-    def identity(self) -> tuple[object, object]:
-        """The version and the commit that the server reports."""
-        build = value_or_none(self.http.json("/config"), "versions", "acryldata/datahub")
+    def get_version_and_commit(self) -> tuple[object, object]:
+        """Return the version and the commit that /config reports. One that is missing is None."""
+        build = value_or_none(self.http.fetch_json("/config"), "versions", "acryldata/datahub")
         return value_or_none(build, "version"), value_or_none(build, "commit")
 
-    def entity(self, urn: str, aspects: Sequence[str] = (), *, stored_only: bool = False) -> Entity:
-        """Reads those aspects of an entity, or all of them.
+    def get_entity(
+        self, urn: str, aspects: Sequence[str] = (), *, stored_only: bool = False
+    ) -> StoredAspects:
+        """Return the named aspects of an entity from /entitiesV2, or all of them if none is named.
 
-        GMS adds a key aspect that it works out from the URN, even if it has never heard of the entity.
-        With `stored_only` it is told not to, so that a key in the answer is one that it holds.
+        GMS adds a key aspect that it derives from the URN, even if it has never heard of the entity. With
+        `stored_only` it is told not to, so that a key aspect in the answer is one that it has stored.
         """
-        parameters = [f"aspects=List({','.join(map(encode, aspects))})"] if aspects else []
+        route = "/entitiesV2"
+        parameters = [f"aspects=List({','.join(map(url_encode, aspects))})"] if aspects else []
         if stored_only:
             parameters.append("alwaysIncludeKeyAspect=false")
         query = f"?{'&'.join(parameters)}" if parameters else ""
-        entity = self.http.json(f"/entitiesV2/{encode(urn)}{query}", _RESTLI_2)
+        entity = self.http.fetch_json(f"{route}/{url_encode(urn)}{query}", _RESTLI_2)
         envelopes = value_or_none(entity, "aspects")
         if value_or_none(entity, "urn") != urn or not isinstance(envelopes, dict):
-            raise protocol_error("/entitiesV2", "is not the entity that was asked for", urn=urn)
+            raise protocol_error(route, "is not the entity that was asked for", urn=urn)
         for name, envelope in envelopes.items():
             if value_or_none(envelope, "name") != name:
-                raise protocol_error(
-                    "/entitiesV2", "holds an aspect under another name", urn=urn, aspect=name
-                )
-        return _opened(envelopes, "/entitiesV2", urn)
+                raise protocol_error(route, "has an aspect under another name", urn=urn, aspect=name)
+        return _parse_aspects(envelopes, route, urn)
 
-    def entities(self, entity_type: str, wanted: Mapping[str, Sequence[str]]) -> dict[str, Entity]:
-        """Aspects of many entities of one type. An entity that has none of them is left out."""
-        route = f"/openapi/v3/entity/{encode(entity_type)}/batchGet"
+    def get_entities(self, entity_type: str, wanted: Mapping[str, Sequence[str]]) -> dict[str, StoredAspects]:
+        """Return the wanted aspects of many entities of one type, by URN, from one batch request.
+
+        An entity that has none of its wanted aspects is left out.
+        """
+        route = f"/openapi/v3/entity/{url_encode(entity_type)}/batchGet"
         query = [{"urn": urn, **{name: {} for name in names}} for urn, names in wanted.items()]
-        answer = self.http.json(f"{route}?systemMetadata=true", post=query)
-        if not isinstance(answer, list) or not all(
-            isinstance(value_or_none(each, "urn"), str) for each in answer
-        ):
+        entities = self.http.fetch_json(f"{route}?systemMetadata=true", post=query)
+        if not isinstance(entities, list) or not all(_has_text(entity, "urn") for entity in entities):
             raise protocol_error(route, "is not a list of entities")
-        envelopes = {entity.pop("urn"): entity for entity in answer}
-        return {urn: _opened(envelopes[urn], route, urn) for urn in envelopes}
+        envelopes_by_urn = {entity.pop("urn"): entity for entity in entities}
+        return {urn: _parse_aspects(envelopes, route, urn) for urn, envelopes in envelopes_by_urn.items()}
 
-    def related(self, urn: str, relationships: Sequence[str]) -> dict[str, list[str]]:
-        """The rows of several outgoing relationship types, if they fit on one page."""
+    def get_targets_by_type(self, urn: str, relationships: Sequence[str]) -> dict[str, list[str]]:
+        """Return the targets of several types of outgoing edge at once. Raise unless they fit on one page."""
         route = "/openapi/relationships/v1/"
-        types = "".join(f"&relationshipTypes={encode(each)}" for each in relationships)
-        page = self.http.json(f"{route}?urn={encode(urn)}&direction=OUTGOING{types}&start=0")
+        types = "".join(f"&relationshipTypes={url_encode(name)}" for name in relationships)
+        page = self.http.fetch_json(f"{route}?urn={url_encode(urn)}&direction=OUTGOING{types}&start=0")
         rows = value_or_none(page, "entities")
         if not isinstance(rows, list) or page.get("total") != len(rows):
             raise protocol_error(route, "is not one whole page", urn=urn)
-        targets: dict[str, list[str]] = {each: [] for each in relationships}
+        targets: dict[str, list[str]] = {name: [] for name in relationships}
         for row in rows:
-            if value_or_none(row, "relationshipType") not in relationships or not isinstance(
-                row.get("urn"), str
-            ):
-                raise protocol_error(route, "holds a relationship that was not asked for", urn=urn)
-            targets[row["relationshipType"]].append(row["urn"])
+            relationship = value_or_none(row, "relationshipType")
+            if relationship not in relationships or not _has_text(row, "urn"):
+                raise protocol_error(route, _UNREQUESTED_RELATIONSHIP, urn=urn)
+            targets[relationship].append(row["urn"])
         return targets
 
-    def targets(self, urn: str, relationship: str) -> list[str]:
-        """Every row of one outgoing relationship type, repeats included."""
-        rows, total = self._page(urn, relationship, 0, _PAGE)
+    def get_targets(self, urn: str, relationship: str) -> list[str]:
+        """Return the target of every outgoing edge of one type, repeats included, however many there are."""
+        targets, total = self._get_targets_page(urn, relationship, 0, _FIRST_PAGE_SIZE)
         if total >= _MOST_ROWS:  # the count stops there, so there may be any number more
-            return self._scrolled_targets(urn, relationship)
-        if len(rows) < total:  # pages have no order and may overlap, so ask for all of it at once
-            rows, total = self._page(urn, relationship, 0, _MOST_ROWS)
-        while len(rows) < total:
-            page, total_now = self._page(urn, relationship, len(rows), _MOST_ROWS - len(rows))
+            return self._scroll_targets(urn, relationship)
+        if len(targets) < total:  # pages have no order and may overlap, so ask for all of it at once
+            targets, total = self._get_targets_page(urn, relationship, 0, _MOST_ROWS)
+        while len(targets) < total:
+            start = len(targets)
+            page, total_now = self._get_targets_page(urn, relationship, start, _MOST_ROWS - start)
             if not page or total_now != total:
-                problem = (
-                    f"/relationships gave {len(rows)} of {total} rows, and its next page made no progress"
-                )
+                problem = f"/relationships gave {start} of {total} rows, and its next page made no progress"
                 raise Unavailable(problem, Code.SERVER_PROTOCOL)
-            rows += page
-        if len(rows) > total:
-            raise protocol_error("/relationships", f"holds {len(rows)} rows but a total of {total}", urn=urn)
-        return rows
+            targets += page
+        if len(targets) > total:
+            raise protocol_error("/relationships", f"has {len(targets)} rows but a total of {total}", urn=urn)
+        return targets
 
-    def _scrolled_targets(self, urn: str, relationship: str) -> list[str]:
-        """Reads an edge set that is too large for /relationships, through OpenAPI's sorted scroll."""
+    def _scroll_targets(self, urn: str, relationship: str) -> list[str]:
+        """Read an edge set that is too large for /relationships, through OpenAPI's sorted scroll."""
         route = "/openapi/v3/relationship/scroll"
-        query = {"relationshipTypes": relationship, "count": _SCROLL_PAGE, "includeSoftDelete": "true"}
+        query = {"relationshipTypes": relationship, "count": _SCROLL_PAGE_SIZE, "includeSoftDelete": "true"}
         is_source = {"field": "urn", "values": [urn], "condition": "EQUAL"}
         body = {"sourceFilter": {"and": [{"criteria": [is_source]}]}}
         targets: list[str] = []
         scroll_ids: set[str] = set()
         while True:
-            page = self.http.json(f"{route}?{urlencode(query)}", post=body)
-            rows, scroll_id = value_or_none(page, "results"), value_or_none(page, "scrollId")
+            page = self.http.fetch_json(f"{route}?{urlencode(query)}", post=body)
+            rows = value_or_none(page, "results")
+            scroll_id = value_or_none(page, "scrollId")
             if not isinstance(rows, list) or not isinstance(scroll_id, str | None):
                 raise protocol_error(route, "is not a page of relationships", urn=urn)
             for row in rows:
-                is_asked = (value_or_none(row, "source", "urn"), value_or_none(row, "relationshipType")) == (
-                    urn,
-                    relationship,
-                )
+                source = value_or_none(row, "source", "urn")
+                row_type = value_or_none(row, "relationshipType")
                 target = value_or_none(row, "destination", "urn")
-                if not is_asked or not isinstance(target, str):
-                    raise protocol_error(route, "holds a relationship that was not asked for", urn=urn)
+                if source != urn or row_type != relationship or not isinstance(target, str):
+                    raise protocol_error(route, _UNREQUESTED_RELATIONSHIP, urn=urn)
                 targets.append(target)
             if not rows or not scroll_id:
                 return targets
@@ -145,33 +150,39 @@ class GmsClient:
             scroll_ids.add(scroll_id)
             query["scrollId"] = scroll_id
 
-    def _page(self, urn: str, relationship: str, start: int, count: int) -> tuple[list[str], int]:
-        # No protocol header here: under Rest.li 2.0 this form is refused.
+    def _get_targets_page(self, urn: str, relationship: str, start: int, count: int) -> tuple[list[str], int]:
+        """Return the targets on one page of /relationships, and the total that the page reports."""
+        route = "/relationships"
         query = {"urn": urn, "direction": "OUTGOING", "types": relationship, "start": start, "count": count}
-        page = self.http.json(f"/relationships?{urlencode(query, errors='surrogatepass')}")
-        rows, total = value_or_none(page, "relationships"), value_or_none(page, "total")
+        # No protocol header is sent, because under Rest.li 2.0 this form is refused.
+        page = self.http.fetch_json(f"{route}?{urlencode(query, errors='surrogatepass')}")
+        rows = value_or_none(page, "relationships")
+        total = value_or_none(page, "total")
         if not isinstance(rows, list) or type(total) is not int or page.get("start") != start:
-            raise protocol_error("/relationships", f"is not the page that starts at {start}", urn=urn)
+            raise protocol_error(route, f"is not the page that starts at {start}", urn=urn)
+        asked = f"OUTGOING {relationship}"
         for row in rows:
-            if not isinstance(value_or_none(row, "entity"), str):
-                raise protocol_error("/relationships", "holds a row without an entity", urn=urn)
-            asked, got = f"OUTGOING {relationship}", f"{row.get('direction', 'OUTGOING')} {row.get('type')}"
+            if not _has_text(row, "entity"):
+                raise protocol_error(route, "has a row without an entity", urn=urn)
+            got = f"{row.get('direction', 'OUTGOING')} {row.get('type')}"
             if got != asked:
-                problem = "holds a relationship that was not asked for"
-                raise protocol_error("/relationships", problem, urn=urn, expected=asked, observed=got)
+                raise protocol_error(route, _UNREQUESTED_RELATIONSHIP, urn=urn, expected=asked, observed=got)
         return [row["entity"] for row in rows], total
 
-    def points(self, urn: str, entity_type: str, aspect: str) -> list[dict[str, Any]]:
-        """Reads the values of a timeseries aspect, newest first."""
-        return [point.value for point in self.stored_points(urn, entity_type, aspect)]
+    def get_points(self, urn: str, entity_type: str, aspect: str) -> list[dict[str, Any]]:
+        """Return the values of all points of a timeseries aspect, newest first."""
+        return [point.value for point in self.get_stored_points(urn, entity_type, aspect)]
 
-    def stored_points(self, urn: str, entity_type: str, aspect: str) -> list[StoredAspect]:
-        """Reads a whole series, newest first. The route has no pages, so a long one is read by time."""
+    def get_stored_points(self, urn: str, entity_type: str, aspect: str) -> list[StoredAspect]:
+        """Return all points of a timeseries aspect with their run ids, newest first.
+
+        The route has no pages, so a long series is read in ranges of time.
+        """
         query = {"urn": urn, "entity": entity_type, "aspect": aspect, "limit": _MOST_ROWS}
         points: list[StoredAspect] = []
         end: int | None = None
         while True:
-            page = self._points_page(query if end is None else query | {"endTimeMillis": end})
+            page = self._get_points_page(query if end is None else query | {"endTimeMillis": end})
             if len(page) < _MOST_ROWS:
                 return points + page
             times = [point.value.get("timestampMillis") for point in page]
@@ -180,56 +191,75 @@ class GmsClient:
                 raise protocol_error("/aspects", "is not the range of points that was asked for", urn=urn)
             # The limit may have cut through the points of the oldest time, so the next page begins with them.
             newer = page[: times.index(oldest)]
-            points += newer or page
-            end = oldest if newer else oldest - 1
+            if newer:
+                points += newer
+                end = oldest
+            else:  # the whole page has one time, so asking for that time again would never end
+                points += page
+                end = oldest - 1
 
-    def _points_page(self, query: Mapping[str, object]) -> list[StoredAspect]:
-        answer = self.http.json("/aspects?action=getTimeseriesAspectValues", _RESTLI_2, post=query)
+    def _get_points_page(self, query: Mapping[str, object]) -> list[StoredAspect]:
+        """Return the points that one `getTimeseriesAspectValues` request answers with."""
+        answer = self.http.fetch_json("/aspects?action=getTimeseriesAspectValues", _RESTLI_2, post=query)
         try:
-            return [_point(envelope) for envelope in answer["value"]["values"]]
+            return [_parse_point(envelope) for envelope in answer["value"]["values"]]
         except (KeyError, TypeError, AttributeError, ValueError, RecursionError):
             where = {"urn": query["urn"], "aspect": query["aspect"]}
             raise protocol_error("/aspects", "is not a list of points", **where) from None
 
-    def lag(self, topic: Topic) -> int | None:
-        """How many messages wait. None where the server does not say, which is not the same as 0."""
+    def get_lag(self, topic: Topic) -> int | None:
+        """Return how many messages of a topic are waiting, or None if the server does not say.
+
+        None is not the same as 0. A backlog is real even if some consumers are silent, but the lag is 0 only
+        if every consumer reports 0.
+        """
         route = f"/openapi/operations/messaging/{topic}/consumer/lag"
         try:
-            groups = value_or_none(self.http.json(f"{route}?skipCache=true&detailed=true"), "consumerGroups")
+            answer = self.http.fetch_json(f"{route}?skipCache=true&detailed=true")
         except (GateError, Unavailable):
             return None
-        reports = list(_reported_lags(groups))
-        waiting = sum(lag for lag in reports if lag)
-        # A backlog is real whoever else is silent, but 0 needs every consumer's word.
-        return None if waiting == 0 and None in reports else waiting
+        lags = list(_parse_lags(value_or_none(answer, "consumerGroups")))
+        waiting = sum(lag for lag in lags if lag)
+        return None if waiting == 0 and None in lags else waiting
 
 
-def _reported_lags(groups: object) -> Iterator[int | None]:
-    """One for each consumer group and topic, and None for whatever is empty or holds no number."""
-    for topics in _members(groups):
-        for state in _members(topics):
+def _has_text(value: object, key: str) -> bool:
+    """Return whether a JSON value is an object that has a string under this key."""
+    return isinstance(value_or_none(value, key), str)
+
+
+def _parse_lags(groups: object) -> Iterator[int | None]:
+    """Yield the lag of each consumer group and topic, and None for any that is empty or has no number."""
+    for topics in _get_values_or_placeholder(groups):
+        for state in _get_values_or_placeholder(topics):
             lag = value_or_none(state, "metrics", "totalLag")
             yield lag if type(lag) is int and lag >= 0 else None
 
 
-def _members(value: object) -> list[object]:
+def _get_values_or_placeholder(value: object) -> list[object]:
+    """Return the values of a non-empty JSON object, and for anything else a single None."""
     return list(value.values()) if value and isinstance(value, dict) else [None]
 
 
-def _opened(envelopes: Mapping[str, object], route: str, urn: str) -> Entity:
-    entity = {}
+def _parse_aspects(envelopes: Mapping[str, object], route: str, urn: str) -> StoredAspects:
+    """Take an entity's aspects out of the envelopes that GMS returns them in. Raise if one has no value."""
+    aspects = {}
     for name, envelope in envelopes.items():
-        if not isinstance(value := value_or_none(envelope, "value"), dict):
-            raise protocol_error(route, "holds an aspect without a value", urn=urn, aspect=name)
-        entity[name] = _stored(value, envelope)
-    return entity
+        value = value_or_none(envelope, "value")
+        if not isinstance(value, dict):
+            raise protocol_error(route, "has an aspect without a value", urn=urn, aspect=name)
+        aspects[name] = _attach_system_metadata(value, envelope)
+    return aspects
 
 
-def _point(envelope: Any) -> StoredAspect:
-    text = envelope["aspect"]["value"].encode("latin-1")  # Rest.li sends bytes as text, one character a byte
-    return _stored({**json.loads(text)}, envelope)
+def _parse_point(envelope: Any) -> StoredAspect:
+    """Take a timeseries point out of its envelope, in which the value is serialised JSON."""
+    data = envelope["aspect"]["value"].encode("latin-1")  # Rest.li sends bytes as text, one character a byte
+    value = {**json.loads(data)}  # raises a TypeError unless it is an object
+    return _attach_system_metadata(value, envelope)
 
 
-def _stored(value: dict[str, Any], envelope: object) -> StoredAspect:
-    system = value_or_none(envelope, "systemMetadata")
-    return StoredAspect(value, value_or_none(system, "runId"), value_or_none(system, "lastObserved"))
+def _attach_system_metadata(value: dict[str, Any], envelope: object) -> StoredAspect:
+    """Return the value together with the `runId` and `lastObserved` of its envelope."""
+    metadata = value_or_none(envelope, "systemMetadata")
+    return StoredAspect(value, value_or_none(metadata, "runId"), value_or_none(metadata, "lastObserved"))

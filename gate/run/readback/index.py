@@ -2,47 +2,54 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
 from gate.checks.losses.expected import Expected, ExpectedEdges, ExpectedSeries
 from gate.findings import Code, Finding, GateError
 from gate.model.server.store import NO_RUN_ID
-from gate.run.readback.blame import explain_unindexed
 from gate.run.readback.gms import TOPICS, GmsClient, Topic
 from gate.run.readback.http import Unavailable
-from gate.run.readback.watch import Watched, about
+from gate.run.readback.polling import PollState, add_urn_to_error
+from gate.run.readback.server_log import find_indexer_errors
 from gate.values import AspectKey
 
 
 @dataclass
 class IndexReading:
-    rows: dict[AspectKey, list[str]] = field(default_factory=dict)
-    points: dict[AspectKey, list[dict[str, Any]]] = field(default_factory=dict)
-    run_ids: dict[AspectKey, frozenset[str]] = field(
-        default_factory=dict
-    )  # of the points that the file itself wrote
-    findings: list[Finding] = field(default_factory=list)
-    wrong: set[AspectKey] = field(default_factory=set)  # of edge sets and of series
-    rewrites: Counter[str] = field(default_factory=Counter)
+    """The outcome of reading a file's edge sets and series back.
+
+    An edge set's key is its source URN and its relationship type. A series' key is its URN and aspect name.
+    """
+
+    targets: dict[AspectKey, list[str]]  # of each edge set, repeats included
+    points: dict[AspectKey, list[dict[str, Any]]]  # of each series
+    run_ids: dict[AspectKey, frozenset[str]]  # of those points of each series that the file itself wrote
+    findings: list[Finding]
+    wrong: set[AspectKey]  # the edge sets and series that are not as expected
+    rewrites: Counter[str]  # the known rewrites that the server made
 
 
 @dataclass(frozen=True, slots=True)
-class _Seen:
-    rows: list[Any]  # targets or points
-    is_right: bool
+class _IndexAnswer:
+    """One edge set or series as the server returned it, compared with what was expected."""
+
+    rows: list[Any]  # the targets of an edge set, or the points of a series
+    is_as_expected: bool
     run_ids: frozenset[str] = frozenset()  # of the points that the file itself wrote
 
 
-def index_topics(expected: Expected) -> Sequence[Topic]:
-    """Those that a file passes through."""
+def get_topics(expected: Expected) -> Sequence[Topic]:
+    """Return the Kafka topics that a file's writes pass through on their way to the index."""
     return TOPICS if expected.series else ("mcp", "mcl")
 
 
 class IndexReader:
-    """The expected edge sets and series. After a replay, the points must also have been written again."""
+    """A `PollTarget` for the expected edge sets and series.
+
+    After a replay, `before_replay` has each series' earlier run ids, and no point of the file may keep one.
+    """
 
     def __init__(
         self,
@@ -51,90 +58,123 @@ class IndexReader:
         batching: bool,
         before_replay: Mapping[AspectKey, frozenset[str]],
     ) -> None:
-        self._gms, self._edges, self._series, self._batching = gms, expected.edges, expected.series, batching
-        self._earlier_run_ids = before_replay
-        self.topics = index_topics(expected)
+        self._gms = gms
+        self._edges = expected.edges
+        self._series = expected.series
+        self._batching = batching
+        self._run_ids_before_replay = before_replay
+        self.topics = get_topics(expected)
         self.keys = [*self._edges, *self._series]
 
-    def batches(self, keys: Sequence[AspectKey]) -> Iterable[Sequence[AspectKey]]:
-        """One entity's edge sets go together, unless a second decoding of its URN would make it another's."""
+    def split_into_batches(self, keys: Sequence[AspectKey]) -> Iterable[Sequence[AspectKey]]:
+        """Put the edge sets of one entity into one batch if batching is on, and all else into its own.
+
+        A URN with `%` or `+` is never batched: the batch route decodes it twice, into another entity's URN.
+        """
         batches: dict[object, list[AspectKey]] = {}
         for key in keys:
-            together = self._batching and key in self._edges and not {"%", "+"} & set(key[0])
-            batches.setdefault(key[0] if together else key, []).append(key)
+            urn = key[0]
+            can_batch = self._batching and key in self._edges and "%" not in urn and "+" not in urn
+            batches.setdefault(urn if can_batch else key, []).append(key)
         return batches.values()
 
-    def read(self, batch: Sequence[AspectKey]) -> dict[AspectKey, _Seen]:
-        """A batch can only confirm. Whatever it does not, the specification's own request decides."""
-        confirmed = self._confirmed(batch) if len(batch) > 1 else {}
-        return {key: confirmed.get(key) or self._read_one(key) for key in batch}
+    def read(self, batch: Sequence[AspectKey]) -> dict[AspectKey, _IndexAnswer]:
+        """Read the edge sets or the series of a batch, and compare each with what is expected.
 
-    def reading(self, watched: Watched[AspectKey, _Seen], log: Callable[[], str]) -> IndexReading:
-        rows = {key: watched.seen[key].rows for key in self._edges}
-        points = {key: watched.seen[key].rows for key in self._series}
-        run_ids = {key: watched.seen[key].run_ids for key in self._series}
+        A batch request can only confirm an edge set. For any other, the specification's own request decides.
+        """
+        confirmed = self._confirm_in_one_request(batch) if len(batch) > 1 else {}
+        return {key: confirmed.get(key) or self._read_edges_or_series(key) for key in batch}
+
+    def build_reading(
+        self, state: PollState[AspectKey, _IndexAnswer], get_log: Callable[[], str]
+    ) -> IndexReading:
+        """Turn a finished poll into a reading with findings. The log is fetched only if a row is missing."""
+        targets = {key: state.answers[key].rows for key in self._edges}
+        points = {key: state.answers[key].rows for key in self._series}
+        run_ids = {key: state.answers[key].run_ids for key in self._series}
         findings: list[Finding] = []
-        for key in watched.pending:
-            if key in rows:
-                findings += _edge_findings(self._edges[key], rows[key], watched.effort)
+        for key in state.pending:
+            if key in targets:
+                findings += _find_edge_faults(self._edges[key], targets[key], state.effort)
             else:
                 is_replayed = self._is_replayed(key, run_ids[key])
-                findings += _point_findings(self._series[key], points[key], is_replayed, watched.effort)
-        if absent := [found for found in findings if found.observed == "absent"]:
-            findings[:0] = explain_unindexed(absent[0].code, log())
-        rewrites = sum((self._series[key].compare(points[key]).rewrites for key in points), Counter[str]())
-        return IndexReading(rows, points, run_ids, watched.blamed(findings), set(watched.pending), rewrites)
+                findings += _find_point_faults(self._series[key], points[key], is_replayed, state.effort)
+        absences = [finding for finding in findings if finding.observed == "absent"]
+        if absences:
+            findings = [*find_indexer_errors(absences[0].code, get_log()), *findings]
+        rewrites = Counter[str]()
+        for key, series in self._series.items():
+            rewrites += series.compare(points[key]).rewrites
+        findings = state.mark_late_if_backlogged(findings)
+        return IndexReading(targets, points, run_ids, findings, set(state.pending), rewrites)
 
-    def _confirmed(self, keys: Sequence[AspectKey]) -> dict[AspectKey, _Seen]:
-        with suppress(GateError, Unavailable):
-            related = self._gms.related(keys[0][0], [relationship for _, relationship in keys])
-            right = [key for key in keys if self._edges[key].compare(related[key[1]]).matches]
-            return {key: _Seen(related[key[1]], True) for key in right}
-        return {}
+    def _confirm_in_one_request(self, keys: Sequence[AspectKey]) -> dict[AspectKey, _IndexAnswer]:
+        """Return those edge sets of one entity that one request shows to be as expected; none if it fails."""
+        urn = keys[0][0]
+        try:
+            targets_by_type = self._gms.get_targets_by_type(urn, [relationship for _, relationship in keys])
+        except (GateError, Unavailable):
+            return {}
+        return {
+            (urn, relationship): _IndexAnswer(targets, is_as_expected=True)
+            for relationship, targets in targets_by_type.items()
+            if self._edges[urn, relationship].compare(targets).matches
+        }
 
-    def _read_one(self, key: AspectKey) -> _Seen:
+    def _read_edges_or_series(self, key: AspectKey) -> _IndexAnswer:
+        """Read the one edge set or series that has this key, and compare it with what is expected."""
         urn, name = key
         try:
-            if edges := self._edges.get(key):
-                targets = self._gms.targets(urn, name)
-                return _Seen(targets, edges.compare(targets).matches)
+            if key in self._edges:
+                targets = self._gms.get_targets(urn, name)
+                return _IndexAnswer(targets, self._edges[key].compare(targets).matches)
             return self._read_series(self._series[key])
         except GateError as error:
-            raise about(error, urn) from None
+            raise add_urn_to_error(error, urn) from None
 
-    def _read_series(self, series: ExpectedSeries) -> _Seen:
-        stored = self._gms.stored_points(series.urn, series.entity_type, series.name)
+    def _read_series(self, series: ExpectedSeries) -> _IndexAnswer:
+        """Read a whole series, compare it with what is expected, and note its points' run ids."""
+        stored = self._gms.get_stored_points(series.urn, series.entity_type, series.name)
         points = [point.value for point in stored]
-        own = compress(stored, series.own_among(points))
-        run_ids = frozenset(point.run_id for point in own if point.run_id and point.run_id != NO_RUN_ID)
+        written_by_file = compress(stored, series.own_among(points))
+        run_ids = frozenset(
+            point.run_id for point in written_by_file if point.run_id and point.run_id != NO_RUN_ID
+        )
         is_replayed = self._is_replayed((series.urn, series.name), run_ids)
-        return _Seen(points, is_replayed and not series.compare(points).differences, run_ids)
+        return _IndexAnswer(points, is_replayed and not series.compare(points).differences, run_ids)
 
     def _is_replayed(self, key: AspectKey, run_ids: frozenset[str]) -> bool:
-        """False only if a point still carries a run id that it had before the replay."""
-        return run_ids.isdisjoint(self._earlier_run_ids.get(key, ()))
+        """Return True unless a point of the series still carries a run id from before the replay."""
+        return run_ids.isdisjoint(self._run_ids_before_replay.get(key, ()))
 
 
-def _edge_findings(expected: ExpectedEdges, rows: list[str], effort: str) -> Iterator[Finding]:
-    outcome = expected.compare(rows)
-    kinds = [
-        (Code.EDGE_MISSING, outcome.missing, "is still missing"),
-        (Code.EDGE_EXTRA, outcome.extra, "that the file does not state is still there"),
-        (Code.EDGE_DUPLICATE, outcome.duplicated, "is still there more than once"),
+def _find_edge_faults(expected: ExpectedEdges, stored_targets: list[str], effort: str) -> Iterator[Finding]:
+    """Yield a finding for each missing, extra or duplicated edge of one edge set.
+
+    In an edge set that the specification does not require, all three have the code `relationship-differs`.
+    """
+    comparison = expected.compare(stored_targets)
+    faults = [
+        (Code.EDGE_MISSING, comparison.missing, "is still missing"),
+        (Code.EDGE_EXTRA, comparison.extra, "that the file does not state is still there"),
+        (Code.EDGE_DUPLICATE, comparison.duplicated, "is still there more than once"),
     ]
-    for code, targets, words in kinds:
+    for kind, targets, words in faults:
+        code = kind if expected.required else Code.RELATIONSHIP_DIFFERS
         for target in targets:
-            yield (code if expected.required else Code.RELATIONSHIP_DIFFERS).finding(
+            yield code.finding(
                 f"a {expected.type} edge {words} after {effort}",
                 urn=expected.source,
-                expected="absent" if code is Code.EDGE_EXTRA else target,
-                observed="absent" if code is Code.EDGE_MISSING else target,
+                expected="absent" if kind is Code.EDGE_EXTRA else target,
+                observed="absent" if kind is Code.EDGE_MISSING else target,
             )
 
 
-def _point_findings(
+def _find_point_faults(
     expected: ExpectedSeries, points: list[dict[str, Any]], is_replayed: bool, effort: str
 ) -> Iterator[Finding]:
+    """Yield a finding for each difference in a stored series, and one if the replay did not rewrite it."""
     where = {"record": expected.record, "urn": expected.urn, "aspect": expected.name}
     for difference in expected.compare(points).differences:
         message = f"the stored points still differ after {effort}"

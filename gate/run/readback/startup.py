@@ -1,4 +1,4 @@
-"""Waits for GMS, and holds it to the locked identity."""
+"""Waits for a starting GMS to answer, and checks that it is the locked build."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -7,9 +7,9 @@ from gate.findings import Code, GateError
 from gate.host.waiting import Deadline
 from gate.lockfile import Upstream
 from gate.run.readback.consumers import require_running
-from gate.run.readback.fanout import read_all
 from gate.run.readback.gms import GmsClient
 from gate.run.readback.http import Http, Unavailable
+from gate.run.readback.polling import read_batches
 from gate.server import Server
 from gate.step import Step
 
@@ -17,29 +17,34 @@ V = TypeVar("V")
 
 HEALTH_SECONDS = 180.0
 CONFIG_SECONDS = 30.0
-_BODY_LIMIT = 16 * 2**20  # and a few times what is sent on top, for a batch of large aspects
+# An answer may be this large, plus a few times the size of what is sent, for a batch of large aspects.
+_BASE_BODY_LIMIT = 16 * 2**20
 
 
-def healthy_gms(server: Server, step: Step, sent_bytes: int) -> GmsClient:
-    """The caller closes it."""
-    gms = GmsClient(Http(server.url, _BODY_LIMIT + 4 * sent_bytes))
+def connect_when_healthy(server: Server, step: Step, sent_bytes: int) -> GmsClient:
+    """Wait until /health answers with 200, and return a client that the caller must close.
 
-    def health() -> None:
+    `sent_bytes` is the size of what will be ingested, which sets the limit on the size of an answer.
+    """
+    gms = GmsClient(Http(server.url, _BASE_BODY_LIMIT + 4 * sent_bytes))
+
+    def check_health() -> None:
         try:
-            gms.http.body("/health")
+            gms.http.fetch_body("/health")
         except GateError as error:  # a server that is still starting may answer anything
             raise Unavailable(str(error)) from None
 
     try:
-        answer(health, HEALTH_SECONDS, server, step)
+        _retry_until_answered(check_health, HEALTH_SECONDS, server, step)
     except BaseException:
         gms.close()
         raise
     return gms
 
 
-def identity(gms: GmsClient, server: Server, upstream: Upstream, step: Step) -> dict[str, str]:
-    version, commit = answer(gms.identity, CONFIG_SECONDS, server, step)
+def verify_identity(gms: GmsClient, server: Server, upstream: Upstream, step: Step) -> dict[str, str]:
+    """Raise unless /config reports the locked version and commit. Return them, with the server's address."""
+    version, commit = _retry_until_answered(gms.get_version_and_commit, CONFIG_SECONDS, server, step)
     if (version, commit) != (upstream.version, upstream.commit):
         raise Code.SERVER_IDENTITY.error(
             "/config reports another build",
@@ -49,18 +54,22 @@ def identity(gms: GmsClient, server: Server, upstream: Upstream, step: Step) -> 
     return {"address": server.url, "version": upstream.version, "commit": upstream.commit}
 
 
-def answer(read: Callable[[], V], seconds: float, server: Server, step: Step) -> V:
-    """One read, repeated until the server answers it."""
+def _retry_until_answered(read: Callable[[], V], seconds: float, server: Server, step: Step) -> V:
+    """Repeat one read until the server answers it, and return the answer. Raise after `seconds`."""
 
-    def read_one(_: Sequence[None]) -> dict[None, V]:
-        return {None: read()}
+    # The read runs as a batch of one key, so that a request that hangs cannot outlast the deadline.
+    def read_batch(_: Sequence[str]) -> dict[str, V]:
+        return {"answer": read()}
 
-    patience, failure = Deadline(seconds, fixed=True), Unavailable("GMS did not answer in time")
-    while not (attempt := read_all(read_one, [[None]], patience, step)).answers:
+    deadline = Deadline(seconds, fixed=True)
+    failure = Unavailable("GMS did not answer in time")
+    while True:
+        attempt = read_batches(read_batch, [["answer"]], deadline, step)
+        if attempt.answers:
+            return attempt.answers["answer"]
         failure = attempt.failure or failure
         require_running(server)
-        if patience.spent:
-            raise failure.code.error(f"{failure} (after {patience.elapsed:.1f} s)")
+        if deadline.spent:
+            raise failure.code.error(f"{failure} (after {deadline.elapsed:.1f} s)")
         step.progress(str(failure))
-        patience.pause(min(server.poll_seconds, 0.5))
-    return attempt.answers[None]
+        deadline.pause(min(server.poll_seconds, 0.5))

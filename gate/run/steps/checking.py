@@ -15,57 +15,59 @@ from gate.host.signals import extend_time_limit
 from gate.model.client.document import decompress, parse
 from gate.model.sdk.transit import compare_with_sdk
 from gate.result import Upgrade
-from gate.run.artifact import Artifact, examine
-from gate.run.readback.deadlines import Deadlines
-from gate.run.scope import Run
-from gate.run.steps import preparing, producing
-from gate.run.steps.filling import Filling, filling, last_of
+from gate.run.artifact import Artifact
+from gate.run.context import VariantRun
+from gate.run.deadlines import compute_deadlines
+from gate.run.initial_files import InitialFiles
+from gate.run.steps import producing
 from gate.step import Step
 from gate.text import plural
 
 
 @dataclass(frozen=True)
 class CheckedVariant:
-    filling: Filling
-    definitions: list[Artifact]  # what a push sent that must be stored before the rest of it, if anything
+    """The analysed files of one variant, which the later steps ingest and read back."""
+
+    initial: InitialFiles
+    definitions: list[Artifact]  # the part of a push that must be stored before the rest, if there is one
     subject: Artifact
-    second: Analysis | None = None  # of a second generation that differs, if there is an upgrade to judge
+    second_generation: Analysis | None  # kept only if it differs from the first and an upgrade is checked
 
     @property
     def files(self) -> list[Artifact]:
-        """In the order in which they are sent."""
-        return [*self.filling.files, *self.definitions, self.subject]
+        """Return all the files, in the order in which they are ingested."""
+        return [*self.initial.in_order, *self.definitions, self.subject]
 
 
-def check(run: Run, step: Step) -> CheckedVariant:
-    profile, outputs = run.plan.profile, list(dict.fromkeys(producing.outputs(run)))
-    sentinels, name = Sentinels(profile.producer.sentinels), str(run.plan.file or f"{run.variant.name}.json")
-    for data in outputs:
-        sentinels.refuse_in_bytes(decompress(data, name))
+def check_files(run: VariantRun, step: Step) -> CheckedVariant:
+    """Analyse the variant's files without a server, and report what is wrong with them.
 
-    filled, definitions = run.need(filling), []
-    step.report(filled.findings)
-    if first_part := producing.definitions(run):  # of a push, whose every request has been searched
-        document = parse(first_part, "<definitions>")
-        definitions.append(Artifact.of(run, "definitions", document, last_of(filled.files)))
-        step.report(definitions[0].analysis.findings)
-        step.attachments[f"variants/{run.variant.name}/definitions.json"] = first_part
+    The subject is the ready file or the first generation. A second generation is analysed if it differs.
+    """
+    profile = run.plan.profile
+    distinct_outputs = list(dict.fromkeys(producing.get_outputs(run)))
+    name = str(run.plan.file or f"{run.variant.name}.json")
+    sentinels = Sentinels(profile.producer.sentinels)
+    for data in distinct_outputs:
+        sentinels.refuse_in_bytes(unpacked(data, name))
 
-    before = last_of([*filled.files, *definitions])
-    subject = Artifact.of(run, "subject", parse(outputs[0], name), before, exact=profile.exact)
-    first = Generation(outputs[0], subject.analysis)
+    initial = run.initial_files.load()
+    step.report(initial.findings)
+    definitions = _check_definitions(run, step, initial)
+    earlier = [*initial.in_order, *definitions]
+
+    first_output, *other_outputs = distinct_outputs
+    subject = run.artifacts.create("subject", parse(first_output, name), earlier, exact=profile.exact)
+    first = Generation(first_output, subject.analysis)
     others = [
-        Generation(data, examine(run, parse(data, name), before, exact=profile.exact)) for data in outputs[1:]
+        Generation(data, run.artifacts.analyse_after(parse(data, name), earlier, exact=profile.exact))
+        for data in other_outputs
     ]
-    for each in (first, *others):
-        sentinels.refuse_in_values(each.analysis)
+    for generation in (first, *others):
+        sentinels.refuse_in_values(generation.analysis)
     step.attachments[artifact_name(run.variant.name)] = first.data
 
-    findings = _findings(run, first)
-    step.report(findings)
-    for other in others:
-        step.report(check_determinism(first, other, run.plan.volatile))
-        step.report(only_in_second(findings, _findings(run, other)))
+    _report_generations(run, step, first, others)
     if profile.exact and not step.failed:  # so that no `--allow` takes a proposal out of the read-back
         step.report(unread(first.analysis))
     if not step.failed and not (subject.expected.aspects or subject.expected.series):
@@ -73,49 +75,79 @@ def check(run: Run, step: Step) -> CheckedVariant:
         step.report([Code.NOTHING_VERIFIED.finding(message, file=name)])
     step.summarise(plural(first.analysis.records, "proposal"))
 
-    second = others[0].analysis if others and (filled.previous or filled.edits) else None
-    checked = CheckedVariant(filled, definitions, subject, second)
-    proposals = sum(len(each.analysis.proposals) for each in checked.files)
-    extend_time_limit(Deadlines.of(profile, proposals, sum(each.size for each in checked.files)).run)
+    second_generation = others[0].analysis if others and (initial.previous or initial.edits) else None
+    checked = CheckedVariant(initial, definitions, subject, second_generation)
+    _extend_run_deadline(run, checked.files)
     return checked
 
 
-def upgrade(run: Run, step: Step) -> Upgrade:
-    checked = run[check]
-    comparison = _comparison(run, checked.subject.analysis)
+def check_upgrade(run: VariantRun, step: Step) -> Upgrade:
+    """Report the damage that the subject would do to the previous release and to people's edits."""
+    checked = run[check_files]
+    comparison = _compare_with_initial_files(run, checked.subject.analysis)
     findings = list(comparison.findings())
     step.report(findings)
-    if checked.second:
-        step.report(only_in_second(findings, _comparison(run, checked.second).findings()))
+    if checked.second_generation:
+        second_comparison = _compare_with_initial_files(run, checked.second_generation)
+        step.report(only_in_second(findings, second_comparison.findings()))
     summary = comparison.summary()
     step.summarise(summarise_upgrade(summary))
     return summary
 
 
-def _comparison(run: Run, release: Analysis) -> UpgradeComparison:
-    filled, production = run[check].filling, run.get(producing.generate)
-    return UpgradeComparison(
-        run[preparing.cli].schema,
-        filled.preloads[-1].analysis if filled.preloads else None,
-        [each.analysis for each in filled.previous],
-        [each.analysis for each in filled.edits],
-        release,
-        hard_deleted=production.deleted if production else (),
-    )
-
-
-def reconstruct(run: Run, step: Step) -> None:
-    """Has the pinned SDK itself confirm that the CLI will send what the checks foresaw."""
-    for each in run[check].files:
-        if each.rebuilt:
-            step.report(
-                compare_with_sdk(
-                    wait_for_result(each.rebuilt), each.analysis.document, each.analysis.proposals
-                )
-            )
+def confirm_with_sdk(run: VariantRun, step: Step) -> None:
+    """Report each difference between what the pinned SDK would send and what the checks predicted."""
+    for file in run[check_files].files:
+        if file.rebuilt:
+            sent = awaited(file.rebuilt)
+            step.report(transit_findings(sent, file.analysis.document, file.analysis.proposals))
     step.summarise("by the pinned SDK")
 
 
-def _findings(run: Run, generation: Generation) -> list[Finding]:
-    """What is wrong with one generation, by DataHub's rules and by the profile's."""
+def _check_definitions(run: VariantRun, step: Step, initial: InitialFiles) -> list[Artifact]:
+    """Analyse and report the definitions that a producer pushed, and return them as no or one artifact.
+
+    They need no search for sentinels here, because every request of a push has already been searched.
+    """
+    data = producing.get_definitions(run)
+    if not data:
+        return []
+    definitions = run.artifacts.create("definitions", parse(data, "<definitions>"), initial.in_order)
+    step.report(definitions.analysis.findings)
+    step.attachments[f"variants/{run.variant.name}/definitions.json"] = data
+    return [definitions]
+
+
+def _report_generations(run: VariantRun, step: Step, first: Generation, others: list[Generation]) -> None:
+    """Report the first generation's findings, how the others differ from it, and their further findings."""
+    findings = _find_faults(run, first)
+    step.report(findings)
+    for other in others:
+        step.report(nondeterminism(first, other, run.plan.volatile))
+        step.report(only_in_second(findings, _find_faults(run, other)))
+
+
+def _find_faults(run: VariantRun, generation: Generation) -> list[Finding]:
+    """Return what is wrong with one generation, by DataHub's rules and by the profile's expectations."""
     return [*generation.analysis.findings, *unmet(generation, run.plan.profile, run.variant)]
+
+
+def _extend_run_deadline(run: VariantRun, files: list[Artifact]) -> None:
+    """Give the whole run the time that these files need, now that their size is known."""
+    proposals = sum(len(file.analysis.proposals) for file in files)
+    size = sum(file.size for file in files)
+    extend_time_limit(compute_deadlines(run.plan.profile, proposals, size).run)
+
+
+def _compare_with_initial_files(run: VariantRun, release: Analysis) -> UpgradeComparison:
+    """Return the comparison of a new release with the catalog that the initial files leave behind."""
+    initial = run[check_files].initial
+    production = run.get(producing.run_producer)
+    return UpgradeComparison(
+        run.schema,
+        initial.preloads[-1].analysis if initial.preloads else None,
+        [file.analysis for file in initial.previous],
+        [file.analysis for file in initial.edits],
+        release,
+        hard_deleted=production.deleted if production else (),
+    )

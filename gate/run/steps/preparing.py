@@ -1,72 +1,47 @@
 """The steps that get the machine, the official CLI and the images ready."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
-from gate.compose.backend import ComposeBackend
 from gate.host.python import find_python
-from gate.host.venv import Venv
-from gate.model.schema.types import Schema
-from gate.model.sdk.schema import load_schema
-from gate.run.readback.cli import OfficialCli
-from gate.run.scope import Run
+from gate.run.context import Run
+from gate.run.parts import Toolkit
 from gate.step import Step
 
 
-@dataclass(frozen=True)
-class Toolkit:
-    """What comes from the pinned SDK."""
+def run_preflight(run: Run, step: Step) -> Path:
+    """Check that the machine is fit for the run, and return the path of the producer's interpreter.
 
-    cli: OfficialCli
-    schema: Schema
-
-
-def preflight(run: Run, step: Step) -> Path:
-    """The producer's interpreter. Slow work that later steps need begins here, side by side."""
-    if run.plan.command == "run":
-        run.need(compose).preflight(step)
+    If it is fit, the slow preparations that later steps need are started here, to run side by side.
+    """
+    if run.plan.uses_compose:
+        check_docker(run, step)
     python = find_python(run.plan.profile.producer.python)
     if not step.failed:
-        run.begin(toolkit)
+        run.toolkit.start()
         if run.plan.source and run.plan.source.needs_environment:
-            run.begin(producer_environment)
-        if run.plan.command == "run":
-            run.need(_pulls)
-            run.begin(_images)
+            run.producer_environment.start()
+        if run.plan.uses_compose:
+            run.compose.images.start()
     return python
 
 
-def cli(run: Run, step: Step) -> Toolkit:
+def check_docker(run: Run, step: Step) -> None:
+    """Check that Docker and Compose are present and can run DataHub's stack."""
+    run.compose.backend.preflight(step)
+
+
+def install_cli(run: Run, step: Step) -> Toolkit:
+    """Wait until the official CLI is installed from its lock, and return it with DataHub's metadata model."""
     step.progress("installing the official CLI from its lock")
-    ready = run.need(toolkit)
-    step.summarise(f"acryl-datahub {ready.cli.facts['version']} on Python {ready.cli.facts['python']}")
-    return ready
+    toolkit = run.toolkit.get()
+    facts = toolkit.cli.facts
+    step.summarise(f"acryl-datahub {facts['version']} on Python {facts['python']}")
+    return toolkit
 
 
-def bootstrap(run: Run, step: Step) -> None:
-    news = run.need(_pulls)
-    step.summarise(run.need(_images, meanwhile=lambda: step.progress(news[-1])))
-    step.report(run.need(compose).warnings)
-
-
-def toolkit(run: Run) -> Toolkit:
-    sdk = run.plan.environments.for_cli()
-    return Toolkit(OfficialCli.verified(sdk, run.workspace), load_schema(sdk))
-
-
-def producer_environment(run: Run) -> Venv:
-    version = run.plan.profile.producer.python
-    return run.plan.environments.for_producer(version, otherwise=run.workspace.path / "producer")
-
-
-def compose(run: Run) -> ComposeBackend:
-    return ComposeBackend(run.plan.lock, run.plan.upstream_compose, run.workspace, run.redactor)
-
-
-def _pulls(run: Run) -> list[str]:
-    """What the pulls have said so far. They begin before the step that shows it."""
-    return ["starting"]
-
-
-def _images(run: Run) -> str:
-    return run.need(compose).bootstrap(run.need(_pulls).append)
+def pull_images(run: Run, step: Step) -> None:
+    """Wait until the Compose file and the locked images are ready, and show the pulls' progress meanwhile."""
+    compose = run.compose
+    summary = compose.images.get(while_waiting=lambda: step.progress(compose.pull_progress))
+    step.summarise(summary)
+    step.report(compose.backend.warnings)

@@ -1,67 +1,104 @@
-"""The steps that end in the bytes to be gated: a ready file's, or those that a producer writes."""
+"""The steps that obtain the bytes to be gated, from a ready file or by installing and running a producer."""
 
-from gate.findings import Code
-from gate.generation import install as installing
-from gate.generation import source as sources
-from gate.generation.generate import Production, produce
+from dataclasses import replace
+
+from gate.checks.lint.descriptions import PREVIOUS, no_metadata
+from gate.findings import Code, GateError
+from gate.generation.generate import InitialCatalog, Production, produce
+from gate.generation.install import Installation, install
+from gate.generation.source import ProducerSource, build
 from gate.host.files import read_file
-from gate.model.client.document import MAX_BYTES
-from gate.result import Subject
-from gate.run.readback.deadlines import Deadlines
-from gate.run.scope import Run
+from gate.host.venv import Venv
+from gate.model.client.document import MAX_BYTES, parse
+from gate.run.artifact import Artifact
+from gate.run.context import Run, VariantRun
+from gate.run.deadlines import compute_deadlines
 from gate.run.steps import preparing
-from gate.run.steps.filling import catalog_of, filling
 from gate.step import Step
-from gate.text import plural, sha256
+from gate.text import plural
 
 
-def read(run: Run, step: Step) -> bytes:
+def read_ready_file(run: Run, step: Step) -> bytes:
+    """Return the bytes of the file that `--file` names."""
     assert run.plan.file
     data = read_file(run.plan.file, MAX_BYTES, Code.FILE_TOO_LARGE)
     step.summarise(f"{run.plan.file.name}, {plural(len(data), 'byte')}")
     return data
 
 
-def build(run: Run, step: Step) -> sources.ProducerSource:
+def build_producer(run: Run, step: Step) -> ProducerSource:
+    """Build a wheel from the producer's project, or from the gate's sample producer."""
     assert run.plan.source
     is_sample = run.plan.source.subject.kind == "sample"
     step.summarise("the sample producer, since no --wheel was given" if is_sample else "from the project")
-    return sources.build(run.plan.source, run[preparing.preflight], run.workspace)
+    return build(run.plan.source, run[preparing.run_preflight], run.workspace)
 
 
-def install(run: Run, step: Step) -> installing.Installation:
-    source = run.get(build) or run.plan.source
+def install_producer(run: Run, step: Step) -> Installation:
+    """Install the producer into an empty virtual environment, unless it is a command that needs none."""
+    source = run.get(build_producer) or run.plan.source
     assert source
-    venv = run.need(preparing.producer_environment) if source.needs_environment else None
-    installation = installing.install(source, run.plan.profile.producer, venv, run.workspace)
+    venv = run.producer_environment.get() if source.needs_environment else None
+    installation = install(source, run.plan.profile.producer, venv, run.workspace)
     step.summarise(installation.detail)
     return installation
 
 
-def generate(run: Run, step: Step) -> Production:
+def install_previous_release(run: Run, step: Step) -> Installation:
+    """Install the wheel that `--previous` names into a virtual environment of its own."""
+    assert isinstance(run.plan.previous, ProducerSource)
+    venv = Venv.for_producer(run.workspace.path / "previous", run[preparing.run_preflight])
+    installation = install(run.plan.previous, run.plan.profile.producer, venv, run.workspace)
+    step.summarise(installation.detail)
+    return installation
+
+
+def run_previous_release(run: VariantRun, step: Step) -> None:
+    """Run the previous release's wheel once for the variant, and add its output to the initial files."""
+    installation = run[install_previous_release]
+    # No sentinels: a leak by the previous release is history, and the subject may be what fixes it.
+    profile = replace(run.plan.profile, producer=replace(run.plan.profile.producer, sentinels=[]))
+    catalog = _build_catalog(run, run.initial_files.preloads) if profile.pushes(run.variant) else None
+    seconds = compute_deadlines(profile).generate
+    production = produce(installation, profile, run.variant, seconds, catalog, runs=1)
+    step.summarise(production.detail)
+
+    name = installation.subject.name
+    files = [production.definitions] if production.definitions else []
+    files.append(production.outputs[0])
+    try:
+        documents = [parse(data, f"<{name}>").as_description() for data in files]
+    except GateError as error:
+        raise no_metadata(f"{PREVIOUS} {name}", error.findings) from None
+    run.initial_files.use_generated_release(documents)
+
+
+def run_producer(run: VariantRun, step: Step) -> Production:
+    """Run the producer twice for the variant, and return both outputs."""
     profile = run.plan.profile
-    catalog = catalog_of(run, run.need(filling).files) if profile.pushes(run.variant) else None
-    made = produce(run[install], profile, run.variant, Deadlines.of(profile).generate, catalog)
-    step.report(made.findings)
-    step.summarise(made.detail)
-    return made
+    catalog = _build_catalog(run, run.initial_files.load().in_order) if profile.pushes(run.variant) else None
+    seconds = compute_deadlines(profile).generate
+    production = produce(run[install_producer], profile, run.variant, seconds, catalog)
+    step.report(production.findings)
+    step.summarise(production.detail)
+    return production
 
 
-def outputs(run: Run) -> list[bytes]:
-    """A ready file, or a variant's two generations; nothing if the run did not get that far."""
-    data, made = run.get(read), run.get(generate)
-    return (made.outputs if made else []) if data is None else [data]
+def get_outputs(run: VariantRun) -> list[bytes]:
+    """Return the ready file or the variant's two generations, or nothing if the run did not get that far."""
+    data = run.get(read_ready_file)
+    if data is not None:
+        return [data]
+    production = run.get(run_producer)
+    return production.outputs if production else []
 
 
-def definitions(run: Run) -> bytes | None:
-    made = run.get(generate)
-    return made.definitions if made else None
+def get_definitions(run: VariantRun) -> bytes | None:
+    """Return the part of a producer's push that must be stored before the rest, if it has such a part."""
+    production = run.get(run_producer)
+    return production.definitions if production else None
 
 
-def subject(run: Run) -> Subject:
-    """As much as the run came to know of it."""
-    if known := run.get(install) or run.get(build) or run.plan.source:
-        return known.subject
-    assert run.plan.file
-    data = run.get(read)
-    return Subject("file", run.plan.file.name, None if data is None else sha256(data))
+def _build_catalog(run: VariantRun, files: list[Artifact]) -> InitialCatalog:
+    """Return the catalog that a pushing producer finds on its server: the given files, already stored."""
+    return InitialCatalog(run.schema, [file.analysis.document for file in files])

@@ -1,58 +1,81 @@
-"""The live steps around the subject's: what is stored before it, and whether it leaves that alone."""
+"""Ingests a file with the official CLI, and has the steps that store the files that precede the subject."""
 
 from dataclasses import replace
 
+from gate.findings import Code, Finding
 from gate.run.artifact import Artifact
-from gate.run.scope import Run
-from gate.run.steps import checking, rounds
-from gate.run.steps.ingesting import ingest_file
+from gate.run.context import VariantRun
+from gate.run.official_cli import check_cli_report
+from gate.run.readback.consumers import require_running
+from gate.run.steps import checking
 from gate.step import Step
 from gate.text import plural
 
 
-def preload(run: Run, step: Step) -> None:
-    _store(run, step, run[checking.check].filling.preloads)
+def ingest_file(run: VariantRun, step: Step, file: Artifact, log_name: str) -> int | None:
+    """Send a file to the variant's server with the official CLI, and check the CLI's report.
+
+    Return the number of records that the CLI reports as written, if it reports one.
+    """
+    records = file.analysis.records
+    file.require_unchanged()
+    require_running(run.server)
+    finished = run.cli.ingest(file.path, run.server, file.deadlines.ingest)
+    step.attach_log(f"{log_name}.stdout.log", finished.stdout)
+    step.attach_log(f"{log_name}.stderr.log", finished.stderr)
+    if finished.out_of_memory:
+        raise Code.MACHINE_ERROR.error(f"the CLI {finished.outcome}", output=finished.tail)
+    written, findings = check_cli_report(finished, records, run.cli.facts["version"])
+    step.report(findings)
+    file.require_unchanged()
+    step.summarise("" if written is None else f"{written:,} of {records:,} written")
+    return written
 
 
-def previous(run: Run, step: Step) -> None:
-    filled = run[checking.check].filling
-    _store(run, step, filled.previous)
-    sent = sum(each.analysis.document.count for each in filled.previous)
-    if left_out := sum(each.count for each in filled.released) - sent:
-        step.summarise(
-            f"{step.result.detail}; {plural(left_out, 'record')} left out, which DataHub would lose"
-        )
+def store_preloads(run: VariantRun, step: Step) -> None:
+    """Ingest the preloads, and read them back."""
+    _ingest_and_verify(run, step, run[checking.check_files].initial.preloads)
 
 
-def edits(run: Run, step: Step) -> None:
-    _store(run, step, run[checking.check].filling.edits)
+def store_previous_release(run: VariantRun, step: Step) -> None:
+    """Ingest those records of the previous release that DataHub would keep, and read them back."""
+    initial = run[checking.check_files].initial
+    _ingest_and_verify(run, step, initial.previous)
+    released = sum(document.count for document in initial.previous_originals)
+    sent = sum(file.analysis.document.count for file in initial.previous)
+    if released != sent:
+        left_out = plural(released - sent, "record")
+        step.summarise(f"{step.result.detail}; {left_out} left out, which DataHub would lose")
 
 
-def definitions(run: Run, step: Step) -> None:
-    _store(run, step, run[checking.check].definitions)
+def store_edits(run: VariantRun, step: Step) -> None:
+    """Ingest the files that stand for people's edits, and read them back."""
+    _ingest_and_verify(run, step, run[checking.check_files].initial.edits)
 
 
-def untouched(run: Run, step: Step) -> None:
-    """What the earlier files wrote and the subject does not must be there still, as was predicted."""
-    subject = run[checking.check].subject
-    expected = subject.analysis.untouched
-    reader = rounds.reader_of(run, expected, subject.deadlines)
-    step.report(reader.aspects(step).findings)
-    step.report(reader.index(step).findings)
-    edges = sum(len(each.targets) for each in expected.edges.values())
-    step.summarise(f"{plural(len(expected.aspects), 'aspect')} and {plural(edges, 'edge')}")
+def store_definitions(run: VariantRun, step: Step) -> None:
+    """Ingest the definitions that the rest of a producer's push depends on, and read them back."""
+    _ingest_and_verify(run, step, run[checking.check_files].definitions)
 
 
-def _store(run: Run, step: Step, files: list[Artifact]) -> None:
-    """Each is ingested once and read back, so that the next one finds it."""
-    for each in files:
-        ingest_file(run, step, each, log_name=each.path.stem)
-        reader = rounds.reader_of(run, each.expected, each.deadlines)
-        for read in (reader.settle, reader.index):
-            if not step.failed:
-                # No record's number: the previous release's may have shifted.
-                name = each.analysis.document.name
-                step.report(replace(found, file=name, record=None) for found in read(step).findings)
+def _ingest_and_verify(run: VariantRun, step: Step, files: list[Artifact]) -> None:
+    """Ingest each file once and read it back before the next is sent. Stop at the first error."""
+    for file in files:
+        ingest_file(run, step, file, log_name=file.path.stem)
+        reader = run.create_reader(file.expected, file.deadlines)
+        if not step.failed:
+            step.report(_attribute_to_file(reader.settle(step).findings, file))
+        if not step.failed:
+            step.report(_attribute_to_file(reader.read_index(step).findings, file))
         if step.failed:
             return
-    step.summarise(f"{plural(sum(each.analysis.records for each in files), 'proposal')} stored")
+    records = sum(file.analysis.records for file in files)
+    step.summarise(f"{plural(records, 'proposal')} stored")
+
+
+def _attribute_to_file(findings: list[Finding], file: Artifact) -> list[Finding]:
+    """Return the findings with the file's name and without record numbers.
+
+    The numbers could mislead: they shift where records of the previous release were left out.
+    """
+    return [replace(finding, file=file.analysis.document.name, record=None) for finding in findings]

@@ -4,7 +4,7 @@ import pytest
 
 from gate.checks.losses.analysis import analyse
 from gate.model.client.document import Document
-from gate.run.calibrate.scenarios import load
+from gate.run.calibrate.recordings import load_recordings
 
 WAIVED_FOR_GOOD = {
     # What is stored stays, which is all that the write can ask for.
@@ -44,7 +44,7 @@ def analysis_of(recording, schema):
 
 @pytest.fixture(scope="module")
 def judged(schema):
-    return [(recording, analysis_of(recording, schema)) for recording in load()]
+    return [(recording, analysis_of(recording, schema)) for recording in load_recordings()]
 
 
 def errors(analysis):

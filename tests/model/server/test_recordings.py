@@ -5,11 +5,11 @@ import pytest
 
 from gate.findings import GateError
 from gate.model.server.faults import Reach
-from gate.run.calibrate.agreement import BY_CHANCE, differences
-from gate.run.calibrate.scenarios import load
+from gate.run.calibrate.agreement import BY_CHANCE, find_disagreements
+from gate.run.calibrate.recordings import load_recordings
 from tests.model.server.replay import replay
 
-RECORDINGS = {recording.name: recording for recording in load()}
+RECORDINGS = {recording.name: recording for recording in load_recordings()}
 TOPICS = sorted({name.partition(".")[0] for name in RECORDINGS})
 KNOWN = BY_CHANCE | {
     "size.text-17m": "the CLI sends an empty request first, and gives up on the batch after the refusal",
@@ -22,7 +22,7 @@ def test_the_model_does_what_was_recorded(topic, schema):
     for name in (name for name in RECORDINGS if name.startswith(f"{topic}.")):
         recording = copy.copy(RECORDINGS[name])  # so that what it unpacks is not kept
         sends, states, faults = replay(recording, schema)
-        if recording.steady and (found := differences(recording, sends, states)):
+        if recording.steady and (found := find_disagreements(recording, sends, states)):
             differing[name] = str(found[0])
         reaches = {fault.reach for fault in faults["first"] if not fault.silent} - {Reach.PART, Reach.INDEX}
         wrongly_refused += [name] if reaches and recording.outcome == "kept" else []
@@ -31,7 +31,7 @@ def test_the_model_does_what_was_recorded(topic, schema):
 
 
 def test_no_two_recordings_share_a_name():
-    assert len(RECORDINGS) == len(load()) >= 1181
+    assert len(RECORDINGS) == len(load_recordings()) >= 1181
     assert KNOWN.keys() <= RECORDINGS.keys()
 
 
@@ -43,7 +43,7 @@ def _observed(name, schema):
 def _subjects(name, sends, states, lenient=False):
     return [
         f"{each.moment}: {each.subject.partition(' of urn')[0]}"
-        for each in differences(RECORDINGS[name], sends, states, lenient=lenient)
+        for each in find_disagreements(RECORDINGS[name], sends, states, lenient=lenient)
     ]
 
 
@@ -70,7 +70,7 @@ def test_each_kind_of_disagreement_is_found(schema):
         "second: DownstreamOf edges",
         "second: operation points",
     ]
-    assert len(differences(RECORDINGS["edge.upstreams"], {}, {})) == 4
+    assert len(find_disagreements(RECORDINGS["edge.upstreams"], {}, {})) == 4
 
 
 def _rows(states, aspect):
@@ -145,4 +145,4 @@ def test_images_may_differ_only_in_whether_they_have_a_late_change(schema, name,
 def test_a_file_of_another_format_is_refused(tmp_path, text, said):
     (tmp_path / "topic.jsonl").write_text(text)
     with pytest.raises(GateError, match=said):
-        load(tmp_path)
+        load_recordings(tmp_path)

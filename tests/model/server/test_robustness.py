@@ -8,7 +8,7 @@ from itertools import chain
 from gate.model.server.faults import Reach
 from gate.model.server.registry import RULES
 from gate.model.server.server import ServerModel
-from gate.run.calibrate.scenarios import load
+from gate.run.calibrate.recordings import load_recordings
 from tests.model.server.replay import NOW, requests_of
 
 ODDITIES = [None, 7, 1.5, True, "", "urn:li:tag:(", [], [None], [[]], {}, {"a": {}}]
@@ -33,7 +33,7 @@ def spoil(proposal, chance):
 
 def ruled_writes(schema):
     """Each write that the real server kept and that a rule looks at, with what was stored before it."""
-    for recording in load():
+    for recording in load_recordings():
         if recording.outcome != "kept" or recording.name.startswith(("size.", "patch-")):
             continue
         preloaded = ServerModel(schema, lambda: NOW)

@@ -8,10 +8,10 @@ import pytest
 from gate.model.standin import Response
 from gate.run.calibrate import replay
 from gate.run.calibrate.agreement import BY_CHANCE
-from gate.run.calibrate.scenarios import load
+from gate.run.calibrate.recordings import load_recordings
 from tests.support.faulty import route
 
-RECORDINGS = {recording.name: recording for recording in load()}
+RECORDINGS = {recording.name: recording for recording in load_recordings()}
 
 
 @pytest.fixture
@@ -29,8 +29,11 @@ def test_the_stand_in_agrees_with_every_steady_recording_at_the_first_try(calibr
     outcome.assert_passed()
     agreeing = len(RECORDINGS) - len(report["differing"])
     assert f"{agreeing:,} of {len(RECORDINGS):,} recordings agree with the stand-in" in outcome.out
-    assert (report["format"], report["server"], report["complete"]) == (1, "stand-in", True)
-    assert (report["recordings"], report["agreed_only_alone"]) == (len(RECORDINGS), [])
+    assert report["format"] == 1
+    assert report["server"] == "stand-in"
+    assert report["complete"] is True
+    assert report["recordings"] == len(RECORDINGS)
+    assert report["agreed_only_alone"] == []
     assert {each["name"] for each in report["differing"] if RECORDINGS[each["name"]].steady} == set(BY_CHANCE)
     assert not any(each["steady"] for each in report["differing"])
 
@@ -76,7 +79,8 @@ def test_a_new_loss_is_listed_with_its_cause_and_without_its_bystanders(calibrat
     outcome, report = calibrate("sibling")
     outcome.assert_rejected("recording-differs", 1)
     [differing] = report["differing"]
-    assert (differing["name"], report["complete"]) == (culprit.name, True)
+    assert differing["name"] == culprit.name
+    assert report["complete"] is True
     subjects = {
         each["subject"].split()[0]
         for each in differing["differences"]
@@ -113,7 +117,8 @@ def test_a_stalled_server_leaves_an_unfinished_report(calibrate, faulty_server, 
     faulty_server(lambda server: server.on_ingestion(1, lambda honest, batch: server.stopping.wait() and []))
     outcome, report = calibrate(name)
     outcome.assert_rejected("consumers-lagging", 3)
-    assert (report["complete"], report["differing"]) == (False, [])
+    assert report["complete"] is False
+    assert report["differing"] == []
     assert list(report["logs"]) == ["variants/together/stand-in.log"]
     assert "agree" not in outcome.out
 
@@ -124,9 +129,9 @@ def test_a_stalled_server_leaves_an_unfinished_report(calibrate, faulty_server, 
     [
         (["--only=siblings"], "did you mean `sibling`"),
         (["--lock=mirror.json"], "starts no stack"),
-        (["--output=notes.txt"], "is no calibration"),
-        (["--output=."], "is no calibration"),
-        (["--output=absent/report.json"], "no folder that you can write to"),
+        (["--output=notes.txt"], "is not a calibration"),
+        (["--output=."], "is not a calibration"),
+        (["--output=absent/report.json"], "not a folder that you can write to"),
     ],
 )
 def test_a_wrong_invocation_is_refused_before_any_work(gms_gate, tmp_path, monkeypatch, flags, words):

@@ -10,7 +10,7 @@ from gate.run.readback.reader import Reader
 
 
 class Rig:
-    """Is the reader's server, with a real stack's timings, and its step."""
+    """Acts as both the reader's `Server`, with a real stack's timings, and its `Step`."""
 
     poll_seconds, settle_seconds = ComposeServer.poll_seconds, ComposeServer.settle_seconds
     lag_is_exact = False
@@ -27,6 +27,7 @@ class Rig:
         return self.dead
 
     def send(self, records, run_id="first"):
+        """Queue the records on the stand-in, in the requests that the official CLI would make."""
         for request in send(Document.of(records), self.stand_in.schema).requests:
             for proposal in request:
                 proposal.system_metadata = {"runId": run_id}
@@ -34,22 +35,25 @@ class Rig:
                 self.stand_in.write(request, queued=True)
 
     def reader(self, records, exact=False, **deadlines):
+        """Return a reader that expects these records, without sending them."""
         schema = self.stand_in.schema
         expected = analyse(Document.of(records), schema).expected
         deadlines = {"aspect_seconds": 30, "index_seconds": 90} | deadlines
         return Reader(self.gms, self, expected, schema, exact=exact, **deadlines)
 
     def ingest(self, records, exact=False):
+        """Send the records, and return a reader that expects them."""
         self.send(records)
         return self.reader(records, exact)
 
     def trickle(self, records, exact=False):
-        """Each in a request, and so in a consumer batch, of its own."""
+        """Like `ingest`, but send each record in a request, and so in a consumer batch, of its own."""
         for record in records:
             self.send([record])
         return self.reader(records, exact)
 
     def asked(self, prefix):
+        """Return the requests so far whose path begins with the prefix."""
         return [request for request in self.requests if request.path.startswith(prefix)]
 
 

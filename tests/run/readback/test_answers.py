@@ -29,7 +29,8 @@ def reader(rig, clock):
     return reader
 
 
-def refusal(read, rig):
+def assert_refused(read, rig):
+    """Assert that a read raises an error with exactly one finding, and return that finding."""
     with pytest.raises(GateError) as raised:
         read(rig)
     [finding] = raised.value.findings
@@ -37,12 +38,10 @@ def refusal(read, rig):
 
 
 def test_the_honest_answers_pass(rig, reader):
-    index = reader.index(rig)
-    assert reader.aspects(rig).findings == index.findings == []
-    assert (index.rows[JOB, "Consumes"], index.points[topic("a"), "datasetProfile"][0]["messageId"]) == (
-        [topic("a")],
-        POINT["messageId"],
-    )
+    index = reader.read_index(rig)
+    assert reader.read_aspects(rig).findings == index.findings == []
+    assert index.targets[JOB, "Consumes"] == [topic("a")]
+    assert index.points[topic("a"), "datasetProfile"][0]["messageId"] == POINT["messageId"]
 
 
 @pytest.mark.parametrize(
@@ -54,9 +53,9 @@ def test_the_honest_answers_pass(rig, reader):
         (Response(401), "server-protocol", "401"),
         (Response(307, {"Location": "/health"}), "server-protocol", "redirects are not followed"),
         (Response(500), "server-down", "/entitiesV2 answered 500 (16 attempts in 30.0 s)"),
-        (Response(200, body=b'{"private": '), "server-protocol", "not sound JSON"),
+        (Response(200, body=b'{"private": '), "server-protocol", "not valid JSON"),
         (Response(200, body=b'{"private": NaN}'), "server-protocol", "NaN"),
-        (Response(200, body=b'{"aspects": {"a": 1, "a": 2}}'), "server-protocol", '"a" twice'),
+        (Response(200, body=b'{"aspects": {"a": 1, "a": 2}}'), "server-protocol", "`a` more than once"),
         (Response(200, body=b" " * (2**24 + 1)), "server-protocol", "larger than"),
         (Response.json([]), "server-protocol", "not the entity"),
         (Response.json({"urn": topic("b"), "aspects": {}}), "server-protocol", "not the entity"),
@@ -66,8 +65,9 @@ def test_the_honest_answers_pass(rig, reader):
 )
 def test_a_bad_answer_about_an_entity(rig, reader, answer, code, words):
     rig.stand_in.answer(route("/entitiesV2"), lambda *_: answer)
-    finding = refusal(reader.aspects, rig)
-    assert (str(finding.code), finding.urn) == (code, None if code == "server-down" else JOB)
+    finding = assert_refused(reader.read_aspects, rig)
+    assert str(finding.code) == code
+    assert finding.urn == (None if code == "server-down" else JOB)
     assert words in finding.message
     assert "private" not in str(finding)
 
@@ -87,7 +87,7 @@ def test_a_bad_answer_about_an_entity(rig, reader, answer, code, words):
 )
 def test_a_bad_page_of_edges(rig, reader, change, words):
     rig.stand_in.edit_page(JOB, "Consumes", change)
-    finding = refusal(reader.index, rig)
+    finding = assert_refused(reader.read_index, rig)
     assert str(finding.code) == "server-protocol"
     assert words in str(finding)
 
@@ -98,17 +98,15 @@ def test_pages_that_disagree_on_the_total_are_not_put_together(rig, reader):
         page.update(relationships=[row], total=2 + page["start"])
 
     rig.stand_in.edit_page(JOB, "Consumes", edit)
-    assert "gave 1 of 2 rows" in refusal(reader.index, rig).message
+    assert "gave 1 of 2 rows" in assert_refused(reader.read_index, rig).message
 
 
 def test_a_bad_list_of_points(rig, reader):
     rig.stand_in.edit(route("/aspects"), lambda answer: answer["value"]["values"][0].pop("aspect"))
-    finding = refusal(reader.index, rig)
-    assert (str(finding.code), finding.urn, finding.aspect) == (
-        "server-protocol",
-        topic("a"),
-        "datasetProfile",
-    )
+    finding = assert_refused(reader.read_index, rig)
+    assert str(finding.code) == "server-protocol"
+    assert finding.urn == topic("a")
+    assert finding.aspect == "datasetProfile"
 
 
 @pytest.mark.parametrize("page_size", [40, 10_000])
@@ -121,8 +119,9 @@ def test_many_edges_are_read_to_the_end(rig, page_size):
         return honest(request)
 
     honest, rig.stand_in.respond = rig.stand_in.respond, respond
-    index = rig.ingest([job(*range(250))]).index(rig)
-    assert (index.findings, len(index.rows[JOB, "Consumes"])) == ([], 250)
+    index = rig.ingest([job(*range(250))]).read_index(rig)
+    assert index.findings == []
+    assert len(index.targets[JOB, "Consumes"]) == 250
 
 
 @pytest.mark.parametrize(
@@ -139,18 +138,19 @@ def test_each_way_in_which_an_edge_set_can_be_wrong(rig, reader, change, code):
         page.update(relationships=rows, total=len(rows))
 
     rig.stand_in.edit_page(JOB, "Consumes", edit)
-    index = reader.index(rig)
-    assert (codes(index), index.wrong, index.findings[0].urn) == ({code}, {(JOB, "Consumes")}, JOB)
+    index = reader.read_index(rig)
+    assert codes(index) == {code}
+    assert index.wrong == {(JOB, "Consumes")}
+    assert index.findings[0].urn == JOB
 
 
 def test_a_lost_point_is_shown_after_what_the_indexer_logged(rig, reader):
     rig.stand_in.journal.write("ERROR", "Failed to execute hook: the disk is full")
     rig.stand_in.edit(route("/aspects"), lambda answer: answer["value"].update(values=[]))
-    index = reader.index(rig)
+    index = reader.read_index(rig)
     reason, point = index.findings
-    assert (codes(index), index.wrong) == ({"point-differs"}, {(topic("a"), "datasetProfile")})
-    assert (reason.output, point.record, point.observed) == (
-        "Failed to execute hook: the disk is full",
-        1,
-        "absent",
-    )
+    assert codes(index) == {"point-differs"}
+    assert index.wrong == {(topic("a"), "datasetProfile")}
+    assert reason.output == "Failed to execute hook: the disk is full"
+    assert point.record == 1
+    assert point.observed == "absent"

@@ -12,8 +12,8 @@ from gate.checks.losses.analysis import analyse
 from gate.host.process import Finished
 from gate.model.sdk.environment import Sdk
 from gate.model.standin import Response
-from gate.run import artifact, environments
-from gate.run.readback.cli_report import judge
+from gate.run import artifact
+from gate.run.official_cli import check_cli_report
 from tests.support.faulty import route
 from tests.support.sample import fault
 
@@ -79,8 +79,9 @@ UNFIT = [
     ("code", "name"), [("ingest-failed", name) for name in FAILED] + [("server-down", name) for name in UNFIT]
 )
 def test_each_report_is_put_down_to_the_file_or_to_the_server(code, name):
-    first, *_ = judge(captured(name), 15, "1.7.0")[1]
-    assert (str(first.code), first.severity) == (code, "error")
+    first, *_ = check_cli_report(captured(name), 15, "1.7.0")[1]
+    assert str(first.code) == code
+    assert first.severity == "error"
 
 
 @pytest.mark.parametrize(
@@ -138,7 +139,7 @@ def test_an_environment_that_holds_another_version(rehearse, monkeypatch, tmp_pa
     info = tmp_path / "lib/python3.10/site-packages/acryl_datahub-1.7.1.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: acryl-datahub\nVersion: 1.7.1\n")
-    monkeypatch.setattr(environments, "installed_sdk", lambda _: Sdk(tmp_path))
+    monkeypatch.setattr("gate.run.request.installed_sdk", lambda _: Sdk(tmp_path))
     [finding] = rehearse().assert_rejected("cli-version", 3, "cli")
     assert finding["observed"] == "1.7.1"
 
@@ -171,31 +172,33 @@ def test_an_artifact_is_read_only_and_hashed_again_afterwards(rehearse, cli_is):
     ("name", "words"), [("server-422", "Unable to emit"), ("wrong-field-type", "Failed to deserialize")]
 )
 def test_the_reports_own_reason_is_quoted_once(name, words):
-    first, *_ = judge(captured(name), 15, "1.7.0")[1]
+    first, *_ = check_cli_report(captured(name), 15, "1.7.0")[1]
     assert first.output.count(words) == 1
 
 
 @pytest.mark.parametrize(("text", "count"), [("0", 0), ("-1", None), ("15.0", None)])
 def test_only_a_count_is_kept_as_written(text, count):
     stdout = captured("success").stdout.replace("written': 15", f"written': {text}")
-    assert judge(Finished(0, "exited", stdout, ""), 15, "1.7.0")[0] == count
+    assert check_cli_report(Finished(0, "exited", stdout, ""), 15, "1.7.0")[0] == count
 
 
 def test_a_block_that_is_no_dictionary_is_no_report():
     stdout = captured("success").stdout + "Cli report:\n[]\n"
-    [finding] = judge(Finished(0, "exited", stdout, ""), 15, "1.7.0")[1]
+    [finding] = check_cli_report(Finished(0, "exited", stdout, ""), 15, "1.7.0")[1]
     assert "without a complete report" in finding.message
 
 
 def test_the_last_report_counts_and_not_an_interim_one():
     report = captured("progress-report")
-    assert judge(report, 6500, "1.7.0") == (6500, [])
+    assert check_cli_report(report, 6500, "1.7.0") == (6500, [])
     interim = report.stdout[: report.stdout.rindex("Cli report:")]
-    assert judge(Finished(0, "exited", interim, ""), 6500, "1.7.0")[1]
+    assert check_cli_report(Finished(0, "exited", interim, ""), 6500, "1.7.0")[1]
 
 
 def test_a_record_dropped_in_silence_is_found_by_our_own_count():
-    assert {found.expected for found in judge(captured("usage-record-dropped"), 16, "1.7.0")[1]} == {"16"}
+    assert {
+        found.expected for found in check_cli_report(captured("usage-record-dropped"), 16, "1.7.0")[1]
+    } == {"16"}
 
 
 @pytest.mark.parametrize(
@@ -220,8 +223,8 @@ def test_a_record_dropped_in_silence_is_found_by_our_own_count():
 )
 def test_any_one_blemish_fails_a_report(old, new):
     report = captured("success")
-    assert judge(report, 15, "1.7.0") == (15, [])
-    assert judge(Finished(0, "exited", report.stdout.replace(old, new), ""), 15, "1.7.0")[1]
+    assert check_cli_report(report, 15, "1.7.0") == (15, [])
+    assert check_cli_report(Finished(0, "exited", report.stdout.replace(old, new), ""), 15, "1.7.0")[1]
 
 
 @pytest.mark.parametrize(
@@ -235,7 +238,7 @@ def test_any_one_blemish_fails_a_report(old, new):
     ids=str,
 )
 def test_so_does_any_bad_end_of_the_process(ending, code):
-    [finding] = judge(replace(captured("success"), **ending), 15, "1.7.0")[1]
+    [finding] = check_cli_report(replace(captured("success"), **ending), 15, "1.7.0")[1]
     assert str(finding.code) == code
 
 
@@ -244,7 +247,7 @@ SUCCESS = captured("success").stdout
 
 @given(st.integers(0, SUCCESS.rindex(" in ")), st.text())
 def test_a_report_that_is_cut_short_never_passes_and_never_crashes(length, noise):
-    assert judge(Finished(0, "exited", SUCCESS[:length] + f"\n{noise}", ""), 15, "1.7.0")[1]
+    assert check_cli_report(Finished(0, "exited", SUCCESS[:length] + f"\n{noise}", ""), 15, "1.7.0")[1]
 
 
 @given(st.integers(0, 10**6), st.integers(0, 10**6), st.integers(0, 10**6))
@@ -254,4 +257,4 @@ def test_a_report_passes_just_when_all_three_counts_agree(source, sink, ours):
             "written': 15", f"written': {counts[1]}"
         )
         report = Finished(0, "exited", text.replace("produced 15 ", f"produced {counts[1]} "), "")
-        assert (judge(report, ours, "1.7.0")[1] == []) == (len(set(counts)) == 1)
+        assert (check_cli_report(report, ours, "1.7.0")[1] == []) == (len(set(counts)) == 1)

@@ -64,7 +64,8 @@ def test_a_lost_entity_that_has_only_a_key(gms_gate, faulty_server, saved):
     faulty_server(losing("tagKey"))
     outcome = gms_gate("rehearse", "--file", saved("f", NAME, TAG))
     [finding] = outcome.assert_rejected("aspect-missing", 1, "aspects")
-    assert (finding["urn"], finding["aspect"]) == ("urn:li:tag:pii", "tagKey")
+    assert finding["urn"] == "urn:li:tag:pii"
+    assert finding["aspect"] == "tagKey"
 
 
 @pytest.mark.fault("aspect-missing")

@@ -42,7 +42,7 @@ def test_one_wrong_edge_is_seen_where_the_count_has_stopped(rig, clock, count, c
     reader = rig.ingest(lineage(count))
     clock.sleep(1)
     rig.stand_in.change_graph(**change)
-    [finding] = reader.index(rig).findings
+    [finding] = reader.read_index(rig).findings
     assert finding.observed == observed
 
 
@@ -70,12 +70,12 @@ def test_a_bad_page_of_a_scroll(rig, page, words):
     rig.stand_in.edit_page(WIDE, "DownstreamOf", lambda first: first.update(total=10_000))
     rig.stand_in.answer(route(SCROLL), lambda *_: Response.json(page))
     with pytest.raises(GateError, match=words):
-        rig.ingest(lineage(1)).index(rig)
+        rig.ingest(lineage(1)).read_index(rig)
 
 
 def test_a_long_series_is_read_whole_though_a_page_ends_among_points_of_one_time(rig, clock):
     values = [{"timestampMillis": 1_700_000_000_000 + n // 3, "messageId": str(n)} for n in range(10_010)]
     rig.send([proposal(WIDE, "datasetProfile", value) for value in values])
     clock.sleep(1)
-    stored = rig.gms.points(WIDE, "dataset", "datasetProfile")
+    stored = rig.gms.get_points(WIDE, "dataset", "datasetProfile")
     assert sorted(int(point["messageId"]) for point in stored) == list(range(10_010))

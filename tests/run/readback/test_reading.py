@@ -4,7 +4,7 @@ import pytest
 
 from gate.findings import Code, GateError
 from gate.model.standin import Response
-from gate.run.readback.blame import explain_missing
+from gate.run.readback.server_log import explain_missing_aspects
 from tests.run.readback.rig import codes, topic
 from tests.support.faulty import route
 from tests.support.records import proposal
@@ -34,22 +34,24 @@ def large(rig, clock):
 
 
 def test_a_large_file_is_read_in_batches(rig, large):
-    aspects, index = large.aspects(rig), large.index(rig)
-    assert (len(aspects.stored), aspects.findings, aspects.replay_seen) == (200, [], False)
-    assert (len(index.rows), index.findings, index.rows[topic(7), "TermedWith"]) == (200, [], [TERM])
-    assert [len(rig.asked(each)) for each in (BATCH_GET, "/entitiesV2", RELATED, "/relationships")] == [
-        1,
-        0,
-        99,
-        2,
-    ]
+    aspects, index = large.read_aspects(rig), large.read_index(rig)
+    assert len(aspects.stored) == 200
+    assert aspects.findings == []
+    assert aspects.replay_seen is False
+    assert len(index.targets) == 200
+    assert index.findings == []
+    assert index.targets[topic(7), "TermedWith"] == [TERM]
+    assert len(rig.asked(BATCH_GET)) == 1
+    assert len(rig.asked("/entitiesV2")) == 0
+    assert len(rig.asked(RELATED)) == 99
+    assert len(rig.asked("/relationships")) == 2
 
 
 @pytest.mark.parametrize(("records", "exact"), [(LARGE, True), (LARGE[:-1], False)], ids=["exact", "small"])
 def test_no_other_file_is(rig, clock, records, exact):
     reader = rig.ingest(records, exact)
     clock.sleep(1)
-    assert reader.aspects(rig).findings == reader.index(rig).findings == []
+    assert reader.read_aspects(rig).findings == reader.read_index(rig).findings == []
     assert rig.asked(BATCH_GET) == rig.asked(RELATED) == []
 
 
@@ -60,7 +62,7 @@ def test_a_batch_hides_no_loss(rig, large):
     rig.stand_in.change_value(topic(3), "globalTags", tags=[])
     with rig.stand_in.lock:
         rig.stand_in.gms.store.put(topic(2), "glossaryTerms", None)
-    aspects, index = large.aspects(rig), large.index(rig)
+    aspects, index = large.read_aspects(rig), large.read_index(rig)
     assert [(str(each.code), each.urn, each.record) for each in aspects.findings] == [
         ("aspect-missing", topic(2), 5),
         ("aspect-differs", topic(3), 6),
@@ -87,8 +89,9 @@ def test_a_batch_hides_no_loss(rig, large):
 )
 def test_a_batch_route_that_fails_raises_no_alarm(rig, large, answer):
     rig.stand_in.answer(route((BATCH_GET, RELATED)), lambda *_: answer)
-    assert large.aspects(rig).findings == large.index(rig).findings == []
-    assert (len(rig.asked("/entitiesV2")), len(rig.asked("/relationships"))) == (100, 200)
+    assert large.read_aspects(rig).findings == large.read_index(rig).findings == []
+    assert len(rig.asked("/entitiesV2")) == 100
+    assert len(rig.asked("/relationships")) == 200
 
 
 @pytest.mark.parametrize(
@@ -104,19 +107,22 @@ def test_a_batch_route_that_fails_raises_no_alarm(rig, large, answer):
 )
 def test_a_doubtful_page_of_edges_confirms_nothing(rig, large, spoil):
     rig.stand_in.edit(route(RELATED), spoil)
-    assert large.index(rig).findings == []
+    assert large.read_index(rig).findings == []
     assert len(rig.asked("/relationships")) == 200
 
 
 def test_a_replay_shows_in_the_run_ids_of_a_batch_too(rig, clock, large):
-    first = large.aspects(rig)
+    first = large.read_aspects(rig)
     rig.send(LARGE[1:], "second")
-    replayed = large.aspects(rig, first)
+    replayed = large.read_aspects(rig, first)
     [finding] = replayed.findings
-    assert (finding.code, finding.urn, finding.aspect) == (Code.REPLAY_UNPROCESSED, topic(0), "globalTags")
-    assert (replayed.replay_seen, replayed.wrong) == (False, set())
+    assert finding.code is Code.REPLAY_UNPROCESSED
+    assert finding.urn == topic(0)
+    assert finding.aspect == "globalTags"
+    assert replayed.replay_seen is False
+    assert replayed.wrong == set()
     rig.send(LARGE[:1], "second")
-    assert large.aspects(rig, first).replay_seen
+    assert large.read_aspects(rig, first).replay_seen
 
 
 @pytest.mark.parametrize(
@@ -146,8 +152,8 @@ def test_what_counts_as_the_sign_of_a_replay(rig, change_type, before, after, ou
     value = patch if change_type == "PATCH" else {"tags": [{"tag": TAG}]}
     reader, now = rig.ingest([proposal(topic(0), "globalTags", value, change_type)]), before
     rig.stand_in.edit(route("/entitiesV2"), stamp)
-    first, now = reader.aspects(rig), after
-    second = reader.aspects(rig, first)
+    first, now = reader.read_aspects(rig), after
+    second = reader.read_aspects(rig, first)
     assert second.replay_seen == (outcome == "seen")
     assert codes(second) == ({"replay-unprocessed"} if outcome == "unprocessed" else set())
 
@@ -165,7 +171,7 @@ def test_what_counts_as_the_sign_of_a_replay(rig, change_type, before, after, ou
 def test_a_right_value_in_a_wrong_envelope_is_refused(rig, spoil, code):
     rig.stand_in.edit_entity(topic(0), spoil)
     with pytest.raises(GateError) as raised:
-        rig.ingest(labelled(0)).aspects(rig)
+        rig.ingest(labelled(0)).read_aspects(rig)
     assert [(each.code, each.urn) for each in raised.value.findings] == [(code, topic(0))]
 
 
@@ -175,9 +181,11 @@ def test_the_rewrites_that_were_needed_are_counted(rig):
     reader = rig.ingest(
         [proposal(topic(0), "ownership", owners), proposal(topic(0), "datasetProfile", point)]
     )
-    aspects, index = reader.aspects(rig), reader.index(rig)
-    assert (aspects.findings, index.findings) == ([], [])
-    assert (aspects.rewrites.total(), index.rewrites.total()) == (1, 1)
+    aspects, index = reader.read_aspects(rig), reader.read_index(rig)
+    assert aspects.findings == []
+    assert index.findings == []
+    assert aspects.rewrites.total() == 1
+    assert index.rewrites.total() == 1
 
 
 # Invented, in the layout of GMS's log.
@@ -196,7 +204,7 @@ java.lang.RuntimeException: of another entry
 
 def test_a_lost_write_is_shown_with_its_cause_ahead_of_its_bystanders():
     keys = [(topic("a"), "globalTags"), (topic("b"), "status"), (topic("b"), "globalTags")]
-    culprit, *bystanders = explain_missing(keys, LOG, "a while", final=True).values()
+    culprit, *bystanders = explain_missing_aspects(keys, LOG, "a while", drained=True).values()
     assert (culprit.urn, culprit.aspect) == keys[2]
     assert culprit.output.splitlines() == ["MCP Processor Error", *LOG.splitlines()[1:4], LOG.splitlines()[5]]
     assert [(each.urn, each.aspect) for each in bystanders] == keys[:2]
@@ -213,5 +221,5 @@ def test_a_lost_write_is_shown_with_its_cause_ahead_of_its_bystanders():
     ],
 )
 def test_the_log_accuses_only_the_write_that_it_names(log, words):
-    [finding] = explain_missing([(TAG, "status")], log, "a while", final=True).values()
+    [finding] = explain_missing_aspects([(TAG, "status")], log, "a while", drained=True).values()
     assert words in finding.message

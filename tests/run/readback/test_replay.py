@@ -93,3 +93,14 @@ def test_no_allow_lets_a_replay_change_the_result(gms_gate, faulty_server, tmp_p
     profile.write_text('schema_version = 1\nname = "short"\ndeadlines.relationships = 1')
     outcome = gms_gate("rehearse", "--file", file, "--profile", profile, "--allow", "relationship-differs")
     outcome.assert_rejected("replay-changed", 1, "compare")
+
+
+@pytest.mark.usefixtures("shared_transit")
+def test_the_snapshots_hash_depends_on_the_values(gms_gate, tmp_path):
+    def snapshot_hash(description):
+        records = [proposal(SCANS, "datasetProperties", {"description": description})]
+        outcome = gms_gate("rehearse", "--file", write_json(tmp_path / f"{description}.json", records))
+        outcome.assert_passed()
+        return outcome.summary["variants"][0]["snapshot_sha256"]
+
+    assert snapshot_hash("a") != snapshot_hash("b")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate.findings import GateError
-from gate.run.readback.gms import encode
+from gate.run.readback.gms import url_encode
 from gate.run.readback.http import Http, is_own_address
 from tests.support.sample import JOB, PUBLIC
 
@@ -45,9 +45,9 @@ def test_every_other_address_is_refused(url):
 
 @given(st.text())
 def test_a_urn_is_encoded_exactly_once_and_wholly(urn):
-    assert unquote(encode(urn)) == urn
-    assert encode(urn).isascii()
-    assert not set(encode(urn)) & set("(),:/+ '&?#=")
+    assert unquote(url_encode(urn)) == urn
+    assert url_encode(urn).isascii()
+    assert not set(url_encode(urn)) & set("(),:/+ '&?#=")
 
 
 def test_only_the_proven_forms_are_sent_and_nothing_but_the_file_is_written(rehearse, faulty_server):
@@ -56,10 +56,14 @@ def test_only_the_proven_forms_are_sent_and_nothing_but_the_file_is_written(rehe
     rehearse(deadlines="").assert_passed("rehearsed")
     by_target = {f"{request.path}?{request.query}": request for request in requests}
 
-    entity = by_target[f"/entitiesV2/{encode(PUBLIC)}?aspects=List(dataPlatformInstance,datasetProperties)"]
+    entity = by_target[
+        f"/entitiesV2/{url_encode(PUBLIC)}?aspects=List(dataPlatformInstance,datasetProperties)"
+    ]
     assert "edge%252Cwest" in entity.path
     assert entity.headers["x-restli-protocol-version"] == "2.0.0"
-    page = by_target[f"/relationships?urn={encode(JOB)}&direction=OUTGOING&types=Consumes&start=0&count=100"]
+    page = by_target[
+        f"/relationships?urn={url_encode(JOB)}&direction=OUTGOING&types=Consumes&start=0&count=100"
+    ]
     assert "x-restli-protocol-version" not in page.headers
     assert sum(target.startswith("/relationships") for target in by_target) == 6
     writes = [request for request in requests if request.method != "GET"]

@@ -7,8 +7,8 @@ import pytest
 
 from gate.model.standin import Response
 from gate.run.embedded import EmbeddedServer
-from gate.run.readback import http, startup, watch
-from gate.run.readback.gms import encode
+from gate.run.readback import http, polling, startup
+from gate.run.readback.gms import url_encode
 from tests.support.faulty import route
 from tests.support.records import proposal
 from tests.support.sample import BOARDINGS, FLOW, JOB, SCANS, VARIANT, fault, write_json
@@ -61,7 +61,9 @@ def stored(urn, aspect, change):
 def test_a_changed_value_is_named_down_to_its_path(rehearse, faulty_server, code, spoil, path, observed):
     faulty_server(spoil)
     [finding] = rehearse().assert_rejected(code, 1, "aspects")
-    assert (finding["variant"], finding["path"], finding["observed"]) == (VARIANT, path, observed)
+    assert finding["variant"] == VARIANT
+    assert finding["path"] == path
+    assert finding["observed"] == observed
     assert finding.keys() >= {"urn", "aspect", "expected", "advice"}
 
 
@@ -146,7 +148,7 @@ def test_a_trickling_answer_ends_with_the_deadline(rehearse, faulty_server, monk
         honest, server.send = server.send, send
 
     monkeypatch.setattr(http, "REQUEST_SECONDS", 1)
-    monkeypatch.setattr(watch, "_LAST_ATTEMPT_SECONDS", 1.5)
+    monkeypatch.setattr(polling, "_LAST_ATTEMPT_SECONDS", 1.5)
     faulty_server(spoil)
     rehearse().assert_rejected(code, 3, "aspects")
 
@@ -182,9 +184,9 @@ def test_a_last_attempt_that_is_cut_short_hides_no_difference(rehearse, faulty_s
         calls = itertools.count()
         server.on_ingestion(1, lambda honest, batch: [])
         server.answer(route("/aspects"), lambda request, response: server.drain() and response)
-        server.answer(route(f"/entitiesV2/{encode(FLOW)}"), stall)
+        server.answer(route(f"/entitiesV2/{url_encode(FLOW)}"), stall)
 
-    monkeypatch.setattr(watch, "_LAST_ATTEMPT_SECONDS", 0)
+    monkeypatch.setattr(polling, "_LAST_ATTEMPT_SECONDS", 0)
     faulty_server(spoil)
     assert len(rehearse().assert_rejected("aspect-missing", 1, "aspects")) == 15
 
@@ -227,7 +229,8 @@ def test_the_culprit_is_told_from_the_proposals_lost_with_it(rehearse, faulty_se
     faulty_server(spoil)
     outcome = rehearse()
     culprit, *bystanders = outcome.assert_rejected("aspect-missing", 1, "aspects")
-    assert (culprit["urn"], culprit["aspect"]) == (BOARDINGS, "dataPlatformInstance")
+    assert culprit["urn"] == BOARDINGS
+    assert culprit["aspect"] == "dataPlatformInstance"
     assert culprit["output"].startswith("MCP Processor Error")
     assert " Cause: ERROR :: $.platform" in culprit["output"]
     assert "[redacted]" in culprit["output"]

@@ -74,5 +74,6 @@ def test_a_check_beyond_the_specification_can_be_allowed_and_is_then_not_counted
     assert {(found["code"], found["allowed"]) for found in summary["findings"]} == {
         ("relationship-differs", True)
     }
-    assert (summary["variants"][0]["relationships"], summary["variants"][0]["points"]) == (0, 1)
+    assert summary["variants"][0]["relationships"] == 0
+    assert summary["variants"][0]["points"] == 1
     assert any("relationship-differs" in gap for gap in summary["not_claimed"])

@@ -9,8 +9,7 @@ import pytest
 from gate.findings import Code, GateError
 from gate.model.standin import Response
 from gate.run.readback.consumers import Backlog
-from gate.run.readback.fanout import ReadAttempt
-from gate.run.readback.watch import Watched
+from gate.run.readback.polling import PollState, ReadAttempt
 from tests.run.readback.rig import codes, topic
 from tests.support.faulty import route
 from tests.support.records import proposal
@@ -88,14 +87,14 @@ def test_a_stalled_server_is_the_machines_fault(gms_gate, faulty_server, clock, 
 
 def test_a_lag_may_stand_still_for_just_under_the_longer_deadline(rig, clock):
     clock.rate = 1 / 85
-    assert codes(rig.trickle(tagged(2)).aspects(rig)) == set()
+    assert codes(rig.trickle(tagged(2)).read_aspects(rig)) == set()
     assert clock.time > 170
     assert len(rig.asked(LAG)) < 60
 
 
 def test_the_time_left_follows_from_the_pace_since_the_peak(rig, clock):
     report_lags(rig.stand_in, "mcp", [50, 1000, 990, 950, 950, 10, 0])
-    rig.ingest(tagged(1)).aspects(rig)
+    rig.ingest(tagged(1)).read_aspects(rig)
     assert [line.partition("has ")[2] for line in rig.said if "consumer" in line] == [
         "50 to process",
         "1,000 to process",
@@ -110,7 +109,8 @@ def test_the_time_left_follows_from_the_pace_since_the_peak(rig, clock):
 def test_a_profile_that_raises_either_deadline_lets_a_lag_stand_longer(rig, clock, exact, seconds):
     report_lags(rig.stand_in, "mcl", [1])
     [finding] = rig.reader([], exact, aspect_seconds=100, index_seconds=10).settle(rig).findings
-    assert (finding.code, clock.time) == (Code.CONSUMERS_LAGGING, seconds + 20)
+    assert finding.code is Code.CONSUMERS_LAGGING
+    assert clock.time == seconds + 20
 
 
 @pytest.mark.parametrize(("ends_at", "found"), [(29.9, set()), (30.1, {"write-late"})])
@@ -121,12 +121,12 @@ def test_an_answer_counts_only_if_it_comes_before_a_fixed_deadline(rig, clock, e
 
     clock.rate = 1 / 27
     rig.stand_in.answer(lambda request: "/entitiesV2" in request.path and clock.time > 27, slowly)
-    assert codes(rig.ingest(tagged(1), exact=True).aspects(rig)) == found
+    assert codes(rig.ingest(tagged(1), exact=True).read_aspects(rig)) == found
 
 
 def test_a_value_that_is_stored_a_second_before_a_fixed_deadline_is_seen(rig, clock):
     clock.rate = 1 / 28.9
-    assert codes(rig.ingest(tagged(1), exact=True).aspects(rig)) == set()
+    assert codes(rig.ingest(tagged(1), exact=True).read_aspects(rig)) == set()
 
 
 def test_a_server_that_falls_silent_before_a_fixed_deadline_is_to_blame(rig, clock):
@@ -138,23 +138,25 @@ def test_a_server_that_falls_silent_before_a_fixed_deadline_is_to_blame(rig, clo
     clock.rate = 1 / 16
     rig.stand_in.answer(lambda request: "/entitiesV2" in request.path and clock.time > 15, never)
     with pytest.raises(GateError, match="did not answer every read in time"):
-        rig.ingest(tagged(1), exact=True).aspects(rig)
+        rig.ingest(tagged(1), exact=True).read_aspects(rig)
 
 
-def test_an_attempt_that_is_cut_short_leaves_the_earlier_answers_and_their_excuse():
-    wrong, busy = SimpleNamespace(is_right=False), Backlog("mcp", 1)
-    watched = Watched(["a", "b"])
-    watched.add(ReadAttempt({"a": wrong}, None, cut_short=True), busy, 30)
-    assert watched.failure  # nothing is known of b
-    watched.add(ReadAttempt({"a": wrong, "b": wrong}, None, cut_short=False), busy, 30)
-    watched.add(ReadAttempt({"a": wrong}, None, cut_short=True), None, 30)
-    assert (watched.failure, watched.backlog) == (None, busy)
-    watched.add(ReadAttempt({"a": wrong, "b": wrong}, None, cut_short=False), None, 30)
-    assert (watched.failure, watched.backlog) == (None, None)
-    watched.add(ReadAttempt({}, None, cut_short=True), None, 1)
-    assert watched.failure is None  # the attempt was too brief to say anything of the server
-    watched.add(ReadAttempt({}, None, cut_short=True), None, 30)
-    assert watched.failure  # the server has fallen silent
+def test_an_attempt_that_is_cut_short_leaves_the_earlier_answers_and_their_backlog():
+    wrong, busy = SimpleNamespace(is_as_expected=False), Backlog("mcp", 1)
+    state = PollState(["a", "b"])
+    state.record(ReadAttempt({"a": wrong}, None, cut_short=True), busy, 30)
+    assert state.failure  # nothing is known of b
+    state.record(ReadAttempt({"a": wrong, "b": wrong}, None, cut_short=False), busy, 30)
+    state.record(ReadAttempt({"a": wrong}, None, cut_short=True), None, 30)
+    assert state.failure is None
+    assert state.backlog == busy
+    state.record(ReadAttempt({"a": wrong, "b": wrong}, None, cut_short=False), None, 30)
+    assert state.failure is None
+    assert state.backlog is None
+    state.record(ReadAttempt({}, None, cut_short=True), None, 1)
+    assert state.failure is None  # the attempt was too brief to say anything of the server
+    state.record(ReadAttempt({}, None, cut_short=True), None, 30)
+    assert state.failure  # the server has fallen silent
 
 
 def test_an_exact_profile_keeps_the_specifications_deadlines(rig, clock):
@@ -163,18 +165,19 @@ def test_an_exact_profile_keeps_the_specifications_deadlines(rig, clock):
     report_lags(rig.stand_in, "mcl", [0])
     settled = reader.settle(rig)
     lagging, *late = settled.findings
-    assert (lagging.code, lagging.message) == (
-        Code.CONSUMERS_LAGGING,
-        "the mcp consumer still has 3 to process after 90 s",
-    )
+    assert lagging.code is Code.CONSUMERS_LAGGING
+    assert lagging.message == "the mcp consumer still has 3 to process after 90 s"
     assert {finding.code for finding in late} == {Code.WRITE_LATE}
-    assert (settled.drained, clock.time) == (False, 90 + 20 + 29)
+    assert settled.drained is False
+    assert clock.time == 90 + 20 + 29
 
 
 def test_an_exact_profile_reads_every_two_seconds_from_the_start(rig, clock):
     clock.rate = 0
-    reading = rig.ingest(tagged(1), exact=True).aspects(rig)
-    assert (codes(reading), clock.time, len(rig.asked("/entitiesV2"))) == ({"write-late"}, 29, 16)
+    reading = rig.ingest(tagged(1), exact=True).read_aspects(rig)
+    assert codes(reading) == {"write-late"}
+    assert clock.time == 29
+    assert len(rig.asked("/entitiesV2")) == 16
     assert reading.findings[0].message == (
         "not stored after 16 attempts in 29.0 s; "
         "it may only be late, as the mcp consumer still has 1 to process"
@@ -198,13 +201,13 @@ def test_the_producer_is_blamed_only_at_a_reported_lag_of_0(rig, clock, exact, c
     rig.stand_in.change_graph(remove=[(topic(0), "TaggedWith", "urn:li:tag:ferry")])
     rig.stand_in.change_value(topic(0), "globalTags", tags=[])
     report_lags(rig.stand_in, consumer, [lag])
-    assert [*codes(reader.aspects(rig)), *codes(reader.index(rig))] == blames
+    assert [*codes(reader.read_aspects(rig)), *codes(reader.read_index(rig))] == blames
 
 
 def test_a_lag_that_ends_just_after_the_last_read_blames_nobody(rig, clock):
     clock.rate = 0
     report_lags(rig.stand_in, "mcp", [1] * 16 + [0])
-    assert codes(rig.ingest(tagged(1), exact=True).aspects(rig)) == {"write-late"}
+    assert codes(rig.ingest(tagged(1), exact=True).read_aspects(rig)) == {"write-late"}
 
 
 def test_a_first_report_is_waited_for_and_a_hiccup_is_no_end(rig, clock):
@@ -216,28 +219,30 @@ def test_a_first_report_is_waited_for_and_a_hiccup_is_no_end(rig, clock):
 def test_a_lag_that_is_never_reported_is_waited_for_once(rig, clock):
     report_lags(rig.stand_in, "mcp", [None])
     settled = rig.ingest(tagged(1)).settle(rig)
-    assert (settled.drained, settled.findings, clock.time) == (False, [], 30 + 20)
+    assert settled.drained is False
+    assert settled.findings == []
+    assert clock.time == 30 + 20
 
 
 def test_without_a_lag_what_arrives_counts_as_progress(rig, clock):
     clock.rate = 1 / 16
     report_lags(rig.stand_in, "mcp", [None])
-    assert codes(rig.trickle(tagged(5)).aspects(rig)) == set()
+    assert codes(rig.trickle(tagged(5)).read_aspects(rig)) == set()
     assert clock.time == 80
 
 
 def test_a_real_lag_of_0_is_no_proof_so_the_deadline_is_waited_out(rig, clock):
     clock.rate = 1 / 28
     report_lags(rig.stand_in, "mcp", [0])
-    assert codes(rig.ingest(tagged(1)).aspects(rig)) == set()
+    assert codes(rig.ingest(tagged(1)).read_aspects(rig)) == set()
 
 
 @pytest.mark.parametrize("exact", [True, False])
 def test_a_loss_on_the_stand_in_ends_at_once(rig, clock, exact):
     rig.lag_is_exact = True
     reader = rig.reader(tagged(1), exact)
-    assert codes(reader.aspects(rig)) == {"aspect-missing"}
-    assert codes(reader.index(rig)) == {"relationship-differs"}
+    assert codes(reader.read_aspects(rig)) == {"aspect-missing"}
+    assert codes(reader.read_index(rig)) == {"relationship-differs"}
     assert clock.time == 0
 
 
@@ -246,7 +251,7 @@ def test_a_dead_service_is_neither_slow_nor_the_producers_fault(rig, lags):
     rig.dead = "mysql exited with 137"
     report_lags(rig.stand_in, "mcp", lags)
     with pytest.raises(GateError, match=rig.dead) as raised:
-        rig.reader(tagged(1)).aspects(rig)
+        rig.reader(tagged(1)).read_aspects(rig)
     assert raised.value.findings[0].code is Code.SERVER_DOWN
 
 
@@ -272,4 +277,4 @@ def test_points_wait_for_their_own_consumer(rig):
 )
 def test_a_lag_is_0_only_if_every_consumer_says_so(rig, groups, lag):
     rig.stand_in.answer(route(LAG), lambda *_: Response.json({"consumerGroups": groups}))
-    assert rig.gms.lag("mcp") == lag
+    assert rig.gms.get_lag("mcp") == lag

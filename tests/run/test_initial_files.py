@@ -2,6 +2,9 @@
 
 import pytest
 
+from gate.model.server.graph import Edge
+from gate.model.standin import StandIn
+from gate.run import embedded
 from tests.support.records import proposal
 from tests.support.sample import NOTICES, ROOT, SCANS, VARIANT, streamt_wheel, write_json
 
@@ -10,6 +13,7 @@ pytestmark = pytest.mark.usefixtures("shared_transit")
 CASES = ROOT / "tests/checks/upgrade/cases"
 OVER_A_FILLED_CATALOG = ("--previous", CASES / "previous.json", "--edits", CASES / "edits.json")
 KINDS = {"edit-erased", "entity-renamed", "entity-left-behind", "aspect-left-behind", "column-stranded"}
+TAG = "urn:li:tag:a"
 PRESENT = proposal(NOTICES, "status", {"removed": False})
 
 
@@ -31,7 +35,8 @@ def test_a_lost_preload_fails_the_run_before_the_subject_is_sent(gms_gate, small
     consumer_is(lambda _, batch: [each for each in batch if each.urn != NOTICES])
     outcome = gms_gate("rehearse", "--file", small_file, "--preload", preload)
     [found] = outcome.assert_rejected("aspect-missing", 1, "preload")
-    assert (found["urn"], found["file"]) == (NOTICES, str(preload))
+    assert found["urn"] == NOTICES
+    assert found["file"] == str(preload)
     assert steps_of(outcome)["ingest"]["status"] == "not-run"
 
 
@@ -153,3 +158,44 @@ def test_a_previous_wheel_needs_a_profile(gms_gate, small_file, tmp_path):
     outcome = gms_gate("rehearse", "--file", small_file, "--previous", streamt_wheel(tmp_path))
     outcome.assert_rejected("usage", 2)
     assert "--profile" in outcome.text
+
+
+@pytest.fixture
+def tagged_file(tmp_path):
+    return write_json(tmp_path / "first.json", [proposal(NOTICES, "globalTags", {"tags": [{"tag": TAG}]})])
+
+
+@pytest.fixture
+def lose_the_edge(monkeypatch):
+    def from_ingestion(number):
+        class Forgetful(StandIn):
+            ingestions = 0
+
+            def consume(self, batch):
+                self.ingestions += 1
+                return super().consume(batch)
+
+            def index(self):
+                faults = super().index()
+                if self.ingestions >= number:
+                    with self.lock:
+                        self.gms.graph.update(remove=[Edge(NOTICES, "TaggedWith", TAG)])
+                return faults
+
+        monkeypatch.setattr(embedded, "StandIn", Forgetful)
+
+    return from_ingestion
+
+
+@pytest.mark.fault("relationship-differs")
+def test_an_edge_of_the_previous_release_is_read_again(gms_gate, small_file, tagged_file, lose_the_edge):
+    lose_the_edge(2)
+    outcome = gms_gate("rehearse", "--file", small_file, "--previous", tagged_file)
+    outcome.assert_rejected("relationship-differs", 1, "untouched")
+
+
+@pytest.mark.fault("relationship-differs")
+def test_the_edges_of_a_preload_are_read(gms_gate, small_file, tagged_file, lose_the_edge):
+    lose_the_edge(1)
+    outcome = gms_gate("rehearse", "--file", small_file, "--preload", tagged_file)
+    outcome.assert_rejected("relationship-differs", 1, "preload")

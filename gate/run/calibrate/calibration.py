@@ -1,0 +1,206 @@
+"""Performs one calibration: replays all the recordings together, and then alone those that differed.
+
+The steps that start and stop a server are a run's own, so a calibration's server is set up in the same way.
+"""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from typing import Any
+
+from gate.findings import Code, Exit, Finding, exit_status
+from gate.host.redaction import Redactor
+from gate.host.signals import interruptible, undelivered_signals
+from gate.host.workspace import Workspace
+from gate.profile import Variant
+from gate.run.calibrate.agreement import BY_CHANCE, Disagreement, find_disagreements
+from gate.run.calibrate.posting import encode_with_sdk
+from gate.run.calibrate.recordings import Recording
+from gate.run.calibrate.replay import EncodedFiles, Replay
+from gate.run.context import Run, VariantRun, create_run
+from gate.run.official_cli import offline_environment
+from gate.run.plan import build_plan
+from gate.run.readback import startup
+from gate.run.readback.server_log import find_logged_losses
+from gate.run.request import RunRequest
+from gate.run.runner import Runner, Stage, StepDefinition, VariantStage
+from gate.run.steps import preparing, serving
+from gate.run.table import START_SERVER, STOP_SERVER, uses_compose
+from gate.step import Observer, Step
+from gate.text import plural, shorten
+
+_LARGEST_FILE_BYTES = 20 * 2**20
+_MOST_SHOWN = 3  # of one recording's disagreements, and of its log entries
+_LOG_ENTRY_CHARACTERS = 2000
+
+_PREPARATION = (
+    Stage(
+        StepDefinition("preflight", preparing.check_docker, when=uses_compose),
+        StepDefinition("cli", preparing.install_cli),
+        StepDefinition("bootstrap", preparing.pull_images, when=uses_compose),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class DifferingRecording:
+    """A recording that the server did not repeat, and how it differed."""
+
+    recording: Recording
+    disagreements: list[Disagreement]
+    log: list[str]  # the lost writes that GMS logged for the recording's URNs
+
+    @property
+    def is_steady(self) -> bool:
+        """Return whether a real server always behaves as recorded, so that this difference is an error."""
+        return self.recording.steady and self.recording.name not in BY_CHANCE
+
+    def finding(self) -> Finding:
+        """Return a `recording-differs` error, or an allowed warning if the recording is not steady."""
+        name = self.recording.name
+        message = f"{name} has {plural(len(self.disagreements), 'difference')}. {self.recording.about}"
+        if self.is_steady:
+            output = "\n".join([*map(str, self.disagreements[:_MOST_SHOWN]), *self.log])
+            return Code.RECORDING_DIFFERS.finding(message, output=output)
+        reason = BY_CHANCE.get(name, "the recorded servers differed too")
+        return Code.RECORDING_DIFFERS.warning(f"{message} It need not agree: {reason}.", allowed=True)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The outcome of a calibration. `together` and `alone` are None for a pass that was not finished."""
+
+    server: str  # `stand-in`, `other-images` or `official-images`
+    stack: dict[str, Any] | None
+    recordings: int
+    together: list[DifferingRecording] | None  # those that differed when all were sent together
+    alone: list[DifferingRecording] | None  # those that still differed when each was sent alone
+    troubles: list[Finding]  # the findings about the machine, the stack or the teardown
+    logs: dict[str, bytes]
+
+    @property
+    def differing(self) -> list[DifferingRecording]:
+        """Return the recordings that differed in the last pass that was finished."""
+        if self.alone is not None:
+            return self.alone
+        return self.together or []
+
+    @property
+    def exit_status(self) -> Exit:
+        """Return the command's exit status, which counts both the troubles and the differing recordings."""
+        return exit_status([*self.troubles, *(differing.finding() for differing in self.differing)])
+
+
+def calibrate(request: RunRequest, recordings: Sequence[Recording], observer: Observer) -> Calibration:
+    """Replay the recordings on the server of the request's command: Compose's, or the stand-in."""
+    plan = build_plan(request)
+    with interruptible(False), Workspace.new() as workspace, ExitStack() as cleanup:
+        run = create_run(plan, workspace, Redactor(), cleanup)
+        tables = _TableRunner(run, observer)
+        tables.take_table(_PREPARATION, variants=[])
+        together = tables.take_pass(_ReplayPass(recordings, each_alone=False), "together")
+        alone = together
+        if together and any(differing.is_steady for differing in together):
+            # A write that only this server rejects takes its batch with it. Alone, the bystanders agree.
+            suspects = [differing.recording for differing in together]
+            alone = tables.take_pass(_ReplayPass(suspects, each_alone=True), "alone")
+        compose = run.compose.backend_if_used
+        return Calibration(
+            server=compose.kind if compose else "stand-in",
+            stack=compose.facts() if compose else None,
+            recordings=len(recordings),
+            together=together,
+            alone=alone,
+            troubles=tables.findings + undelivered_signals(),
+            logs=tables.logs,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _ReplayPass:
+    """The steps that replay some recordings on a new server."""
+
+    recordings: Sequence[Recording]
+    each_alone: bool  # if False, only the recordings of a lost or refused write are sent alone
+
+    @property
+    def table(self) -> Sequence[Stage]:
+        """Return the stages of this pass."""
+        return (
+            Stage(StepDefinition("encode", self.encode_files)),
+            VariantStage(
+                *START_SERVER,
+                StepDefinition("replay", self.replay_and_compare),
+                *STOP_SERVER,
+                around=serving.fail_if_server_is_lost,
+            ),
+        )
+
+    def encode_files(self, run: Run, step: Step) -> EncodedFiles:
+        """Have the pinned SDK encode the file of each send. The second send reuses the first one's."""
+        records_by_send = {
+            (recording.name, send): records
+            for recording in self.recordings
+            for send, records in recording.files.items()
+            if send != "second"
+        }
+        env = offline_environment(run.workspace)
+        encoded = encode_with_sdk(list(records_by_send.values()), run.cli.sdk, env)
+        files = dict(zip(records_by_send, encoded, strict=True))
+        step.summarise(f"{plural(len(files), 'file')}, as the official CLI would post them")
+        for recording in self.recordings:
+            files[recording.name, "second"] = files[recording.name, "first"]
+        return files
+
+    def replay_and_compare(self, run: VariantRun, step: Step) -> list[DifferingRecording]:
+        """Replay the recordings on the pass's server, and return those that it does not repeat."""
+        with closing(startup.connect_when_healthy(run.server, step, _LARGEST_FILE_BYTES)) as gms:
+            startup.verify_identity(gms, run.server, run.plan.lock.upstream, step)
+            replay = Replay(gms, run.server, run.schema, run[self.encode_files], step)
+            outcomes = replay.play(self.recordings, self._goes_alone)
+        losses = find_logged_losses(run.server.log())
+        differing = []
+        for recording in self.recordings:
+            outcome = outcomes[recording.name]
+            disagreements = find_disagreements(
+                recording, outcome.sends, outcome.states, lenient=run.plan.uses_compose
+            )
+            if disagreements:
+                own_losses = [entry for entry in losses if any(urn in entry for urn in recording.urns)]
+                log = [shorten(entry, _LOG_ENTRY_CHARACTERS) for entry in own_losses[:_MOST_SHOWN]]
+                differing.append(DifferingRecording(recording, disagreements, log))
+        step.summarise(f"{len(self.recordings) - len(differing):,} of {len(self.recordings):,} agree")
+        return differing
+
+    def _goes_alone(self, recording: Recording) -> bool:
+        """Return whether a recording's sends must not share a consumer batch with another's."""
+        return self.each_alone or recording.outcome != "kept"
+
+
+@dataclass
+class _TableRunner:
+    """Takes one table of steps after another for the same run, and collects their findings and logs."""
+
+    run: Run
+    observer: Observer
+    findings: list[Finding] = field(default_factory=list)
+    logs: dict[str, bytes] = field(default_factory=dict)
+
+    def take_table(self, table: Sequence[Stage], variants: Sequence[Variant]) -> Runner:
+        """Take a table's steps, unless an earlier table had an error, and return their runner."""
+        runner = Runner(table, self.run, variants, self.observer)
+        if exit_status(self.findings) is Exit.PASSED:
+            runner.take_all_steps()
+        self.findings += runner.findings
+        self.logs |= runner.attachments
+        return runner
+
+    def take_pass(self, replay_pass: _ReplayPass, name: str) -> list[DifferingRecording] | None:
+        """Return the recordings that differ in a pass, or None if it was not finished or lost its server.
+
+        To the runner the pass is a variant of that name, and so it gets a server of its own.
+        """
+        [variant_run] = self.take_table(replay_pass.table, [Variant(name)]).variants
+        if any(finding.code is Code.SERVER_DOWN for finding in self.findings):
+            return None
+        return variant_run.get(replay_pass.replay_and_compare)

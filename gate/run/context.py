@@ -1,0 +1,166 @@
+"""What a step is handed: the plan, the named parts of the run, and the values of earlier steps.
+
+A step that is taken once gets the `Run`. A step that is taken for each variant gets that variant's
+`VariantRun`, which has everything that the `Run` has, and the variant's own parts as well.
+"""
+
+from collections import ChainMap
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+from gate.checks.losses.expected import Expected
+from gate.host.redaction import Redactor
+from gate.host.venv import Venv
+from gate.host.workspace import Workspace
+from gate.model.schema.types import Schema
+from gate.profile import Variant
+from gate.run.artifact import Artifact, ArtifactFactory
+from gate.run.deadlines import Deadlines
+from gate.run.embedded import EmbeddedServer
+from gate.run.initial_files import InitialFilesLoader
+from gate.run.official_cli import OfficialCli
+from gate.run.parts import ComposePart, SlowPart, Toolkit, install_toolkit
+from gate.run.plan import Plan
+from gate.run.readback.gms import GmsClient
+from gate.run.readback.reader import Reader
+from gate.server import Server
+from gate.step import Step
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Run:
+    """The state of a whole run. There is one of each of its parts, however many variants there are."""
+
+    plan: Plan
+    workspace: Workspace
+    redactor: Redactor
+    cleanup: ExitStack  # closed after the last step, whatever happened
+    toolkit: SlowPart[Toolkit]
+    producer_environment: SlowPart[Venv]  # the empty environment that the producer is installed into
+    compose: ComposePart
+    step_values: ChainMap[Callable[..., Any], Any]  # by the step's function; only the runner writes here
+
+    @property
+    def cli(self) -> OfficialCli:
+        """Return the official CLI, after waiting for its installation if need be."""
+        return self.toolkit.get().cli
+
+    @property
+    def schema(self) -> Schema:
+        """Return DataHub's metadata model, after waiting for the SDK's installation if need be."""
+        return self.toolkit.get().schema
+
+    def __getitem__(self, step: Callable[[Any, Step], T]) -> T:
+        """Return the value of an earlier step, which must have returned one."""
+        return cast(T, self.step_values[step])
+
+    def get(self, step: Callable[[Any, Step], T]) -> T | None:
+        """Return the value of a step, or None if the step was not taken or raised an exception."""
+        return cast(T | None, self.step_values.get(step))
+
+    def for_variant(self, variant: Variant) -> "VariantRun":
+        """Create a variant's view of this run, which shares this run's parts and sees its steps' values."""
+        return VariantRun(
+            plan=self.plan,
+            workspace=self.workspace,
+            redactor=self.redactor,
+            cleanup=self.cleanup,
+            toolkit=self.toolkit,
+            producer_environment=self.producer_environment,
+            compose=self.compose,
+            step_values=self.step_values.new_child(),
+            variant=variant,
+        )
+
+
+def create_run(plan: Plan, workspace: Workspace, redactor: Redactor, cleanup: ExitStack) -> Run:
+    """Return the state of a new run. No part is prepared until a step starts it or asks for it."""
+
+    def create_producer_environment() -> Venv:
+        version = plan.profile.producer.python
+        return plan.environments.for_producer(version, otherwise=workspace.path / "producer")
+
+    return Run(
+        plan=plan,
+        workspace=workspace,
+        redactor=redactor,
+        cleanup=cleanup,
+        toolkit=SlowPart(lambda: install_toolkit(plan, workspace), cleanup),
+        producer_environment=SlowPart(create_producer_environment, cleanup),
+        compose=ComposePart(plan, workspace, redactor, cleanup),
+        step_values=ChainMap(),
+    )
+
+
+@dataclass(eq=False)
+class VariantRun(Run):
+    """One variant's view of a run. The parts that are defined here belong to that variant alone."""
+
+    variant: Variant
+    server_if_used: Server | None = field(default=None, init=False)  # None until a step asks for `server`
+    reported_server_troubles: set[str] = field(default_factory=set, init=False)  # each is reported once
+    _gms: GmsClient | None = field(default=None, init=False)
+    _reader: Reader | None = field(default=None, init=False)
+
+    @cached_property
+    def artifacts(self) -> ArtifactFactory:
+        """Return the factory that makes read-only copies of this variant's files for the official CLI."""
+        return ArtifactFactory(self.plan.profile, self.variant, self.workspace, self.toolkit, self.cleanup)
+
+    @cached_property
+    def initial_files(self) -> InitialFilesLoader:
+        """Return the loader of the files that are stored on this variant's server before the subject."""
+        return InitialFilesLoader(self.plan, self.variant, self.artifacts, self.toolkit)
+
+    @property
+    def server(self) -> Server:
+        """Return this variant's server, and create the object on first use.
+
+        Creating it starts nothing, so there is a server to tear down however early its start fails.
+        """
+        if self.server_if_used is None:
+            self.server_if_used = self._create_server()
+        return self.server_if_used
+
+    @property
+    def gms(self) -> GmsClient:
+        """Return the HTTP client of this variant's server."""
+        assert self._gms, "the `health` step connects to the server"
+        return self._gms
+
+    @property
+    def reader(self) -> Reader:
+        """Return the reader of the subject. Both ingestions share it, with what it learns of the server."""
+        assert self._reader, "the `health` step connects to the server"
+        return self._reader
+
+    def connect(self, gms: GmsClient, subject: Artifact) -> None:
+        """Set `gms` to the client of the healthy server, and `reader` to a reader of the subject."""
+        self._gms = gms
+        self._reader = self.create_reader(subject.expected, subject.deadlines)
+
+    def create_reader(self, expected: Expected, deadlines: Deadlines) -> Reader:
+        """Return a new reader that compares what this variant's server has stored with `expected`."""
+        return Reader(
+            self.gms,
+            self.server,
+            expected,
+            self.schema,
+            exact=self.plan.profile.exact,
+            aspect_seconds=deadlines.aspects,
+            index_seconds=deadlines.relationships,
+        )
+
+    def _create_server(self) -> Server:
+        """Return an unstarted server: a Compose stack for `run`, and otherwise an embedded stand-in."""
+        if not self.plan.uses_compose:
+            return EmbeddedServer(self.schema)
+        stack = self.compose.backend.server(self.variant.name)
+        # The watching thread would outlive a run that never reached its teardown.
+        self.cleanup.callback(stack.stop_watching)
+        return stack

@@ -1,0 +1,66 @@
+"""Performs one run: prepares its workspace, takes the steps, and writes evidence whatever happened."""
+
+from contextlib import ExitStack
+from datetime import datetime, timezone
+from pathlib import Path
+
+from gate.evidence.writer import REPORT_RENDERERS, BundleWriter
+from gate.host.inputs import EVIDENCE_ROOT
+from gate.host.redaction import Redactor
+from gate.host.signals import interruptible, time_limit, undelivered_signals
+from gate.host.workspace import Workspace
+from gate.result import RunReport
+from gate.run.context import create_run
+from gate.run.deadlines import compute_deadlines
+from gate.run.plan import build_plan
+from gate.run.request import RunRequest
+from gate.run.result import build_result
+from gate.run.runner import Runner
+from gate.run.table import TABLE
+from gate.step import Observer, findings_from_error
+
+
+def run(request: RunRequest, observer: Observer) -> RunReport:
+    """Perform the requested run, write its evidence bundle, and return its result.
+
+    A GateError is raised only before the first step. Any later failure is a finding in the result.
+    """
+    plan = build_plan(request)
+    redactor = Redactor(plan.profile.producer.sentinels)
+    with interruptible(False), Workspace.new() as workspace:
+        started = datetime.now(timezone.utc)
+        default_folder = Path(EVIDENCE_ROOT, f"{started:%Y%m%d-%H%M%S}-{workspace.id}")
+        bundle = BundleWriter(request.evidence or default_folder)
+        cleanup = ExitStack()
+        runner = Runner(TABLE, create_run(plan, workspace, redactor, cleanup), plan.variants, observer)
+        try:
+            with time_limit(compute_deadlines(plan.profile).run), cleanup:
+                runner.take_all_steps()
+        except Exception as error:  # from the cleanup, since the runner catches what a step raises
+            runner.add_findings(findings_from_error(error))
+        workspace.remove()  # first, because the evidence may need the disk space
+        runner.add_findings(undelivered_signals())
+        report = _write_evidence(runner, bundle, started)
+        observer.concluded(report)
+    if runner.exception_to_reraise:
+        raise runner.exception_to_reraise
+    return report
+
+
+def _write_evidence(runner: Runner, bundle: BundleWriter, started: datetime) -> RunReport:
+    """Build the run's result and write its bundle.
+
+    If the whole bundle cannot be written, the run fails, and a bundle without attachments is tried instead.
+    """
+    try:
+        result = build_result(runner, started)
+        reports = {name: render(result).encode() for name, render in REPORT_RENDERERS.items()}
+        bundle.write(result, runner.attachments | reports)
+    except Exception as error:
+        runner.add_findings(findings_from_error(error))
+        result = build_result(runner, started)
+        try:
+            bundle.write(result, {})
+        except Exception:
+            return RunReport(result, None)
+    return RunReport(result, bundle.folder)

@@ -1,0 +1,120 @@
+"""The files that are stored before the subject: preloads, the previous release, and people's edits."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from gate.checks.lint.descriptions import EDITS, PRELOAD, Description, describe, read_release
+from gate.checks.lint.sources import InputFile, find
+from gate.checks.losses.release import left_out_note, stored_of
+from gate.findings import Finding
+from gate.model.client.document import Document
+from gate.profile import Variant
+from gate.run.artifact import Artifact, ArtifactFactory
+from gate.run.parts import SlowPart, Toolkit
+from gate.run.plan import Plan
+
+
+@dataclass(frozen=True)
+class InitialFiles:
+    """The analysed files that are ingested into a variant's server before the subject."""
+
+    preloads: list[Artifact]
+    previous: list[Artifact]  # the previous release's files, without the records that DataHub would lose
+    edits: list[Artifact]
+    previous_originals: list[Document]  # the previous release's files, with all their records
+    notes: list[str]  # which records and files were left out
+
+    @property
+    def in_order(self) -> list[Artifact]:
+        """Return all the files, in the order in which they are ingested."""
+        return [*self.preloads, *self.previous, *self.edits]
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Return all findings of the preloads, and the errors of the edits.
+
+        Edits need only be storable. The faults of the previous release are history, and not the subject's.
+        """
+        in_preloads = [finding for file in self.preloads for finding in file.analysis.findings]
+        in_edits = [finding for file in self.edits for finding in file.analysis.findings]
+        return in_preloads + [finding for finding in in_edits if finding.severity == "error"]
+
+
+class InitialFilesLoader:
+    """Reads and analyses one variant's initial files, once, when a step first needs them.
+
+    That is usually the `check` step. A producer that pushes needs them earlier, as the catalog that it finds.
+    """
+
+    def __init__(
+        self, plan: Plan, variant: Variant, artifacts: ArtifactFactory, toolkit: SlowPart[Toolkit]
+    ) -> None:
+        self._plan = plan
+        self._variant = variant
+        self._artifacts = artifacts
+        self._toolkit = toolkit
+        self._generated_release: list[Document] = []
+        self.if_loaded: InitialFiles | None = None  # None until `load` has returned
+
+    @cached_property
+    def preloads(self) -> list[Artifact]:
+        """Return the preloads alone, which a previous wheel needs before the other files can be loaded."""
+        return self._create_artifacts("preload", self._preload_documents.documents, earlier=[])
+
+    def use_generated_release(self, documents: list[Document]) -> None:
+        """Take what the previous release's wheel generated as that release's files. Call it before `load`."""
+        self._generated_release = documents
+
+    def load(self) -> InitialFiles:
+        """Return all the initial files, and read and analyse them if this is the first call."""
+        if self.if_loaded is None:
+            self.if_loaded = self._read_and_analyse()
+        return self.if_loaded
+
+    @cached_property
+    def _preload_documents(self) -> Description:
+        """Return the parsed files that the preload paths lead to, and the names of those skipped."""
+        return describe(self._plan.preload, PRELOAD)
+
+    def _read_and_analyse(self) -> InitialFiles:
+        """Read every initial file, and analyse each on the catalog that the files before it leave."""
+        plan = self._plan
+        paths = (plan.file, plan.previous, *plan.edits)
+        files_by_argument = [find([path]) for path in paths if isinstance(path, Path)]
+        preloads = self.preloads
+        release = self._read_previous_release(files_by_argument)
+        edit_documents = describe(plan.edits, EDITS, files_by_argument)
+
+        originals = self._generated_release or release.documents
+        after_preloads = preloads[-1].analysis if preloads else None
+        storable = stored_of(originals, self._toolkit.get().schema, after_preloads)
+        previous = [
+            self._artifacts.create_unconfirmed(f"previous-{number}", analysis)
+            for number, analysis in enumerate(storable, 1)
+        ]
+        edits = self._create_artifacts("edits", edit_documents.documents, earlier=[*preloads, *previous])
+
+        notes = []
+        if note := left_out_note(originals, storable):
+            notes.append(note)
+        skipped = [*self._preload_documents.skipped, *release.skipped, *edit_documents.skipped]
+        if skipped:
+            notes.append(f"Skipped as not metadata: {', '.join(skipped)}.")
+        return InitialFiles(preloads, previous, edits, originals, notes)
+
+    def _read_previous_release(self, files_by_argument: list[list[InputFile]]) -> Description:
+        """Read the previous release's files. There are none if it is a wheel, or if none was given."""
+        if not isinstance(self._plan.previous, Path):
+            return Description()
+        variant_name = self._variant.name if self._plan.has_profile else None
+        return read_release(self._plan.previous, variant_name, others=files_by_argument)
+
+    def _create_artifacts(
+        self, label: str, documents: list[Document], earlier: list[Artifact]
+    ) -> list[Artifact]:
+        """Create LABEL-1, LABEL-2 and so on, each analysed as if it were ingested after the one before."""
+        created: list[Artifact] = []
+        for number, document in enumerate(documents, 1):
+            created.append(self._artifacts.create(f"{label}-{number}", document, created or earlier))
+        return created
