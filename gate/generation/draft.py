@@ -1,21 +1,23 @@
 """Writes a first profile from what a producer did, for a person to review."""
 
-import json
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gate.generation.expectations import counts_of, entities_of
-from gate.generation.trial import Runs
-from gate.profile import ExpectedEntity
+import tomlkit
 
-_COMMENTS = {
+from gate.generation.editing import inline_item
+from gate.generation.expectations import count_aspects
+from gate.generation.trial import TwoRuns
+
+_HOW_IT_RUNS = "It runs in a copy of the inputs. {output} is the file to write, {gms} a server to push to."
+# The keys of `[producer]` in the order in which they are written, each with the comment above it.
+_PRODUCER_COMMENTS = {
     "requirement": "Installed from your index. `--wheel` takes its place.",
     "project": "Built into a wheel, and installed. `--wheel` takes its place.",
     "python": "The version of its environment.",
     "executable": "A program in the package's environment.",
-    "command": "It runs in a copy of the inputs. {output} is the file to write, {gms} a server to push to.",
-    "arguments": "It runs in a copy of the inputs. {output} is the file to write, {gms} a server to push to.",
+    "command": _HOW_IT_RUNS,
+    "arguments": _HOW_IT_RUNS,
     "inputs": "Relative to this file. The command must leave them as they are.",
     "environment": "It inherits no other variable.",
     "extras": "Extras of the package to install.",
@@ -28,68 +30,56 @@ _COMMENTS = {
 _HEADING = (
     "# Written by `gms-gate init`. It says what the producer did: check that this is what it should do."
 )
-_FLOOR = """\
+_AT_LEAST_COMMENT = """\
 # What follows is a floor: a loss fails the gate, and an addition passes. Without this line both fail.
 # `gms-gate init --update` brings it up to date."""
-_PINNING = (
+_PINNING_COMMENT = (
     '# To pin a field of an entity as well, add a line such as: values.datasetProperties.name = "orders"'
 )
 
 
-def draft_profile(document: Mapping[str, Any], runs: Runs, *, entities: bool) -> str:
-    """`document` says how the producer is run; the expectations come from `runs`."""
-    return "\n".join([*_settings(document), *_expectations(runs, entities)]) + "\n"
+def draft_profile(document: Mapping[str, Any], runs: TwoRuns, *, entities: bool) -> str:
+    """Return the commented TOML text of a new profile.
+
+    `document` says how the producer is run, and the expectations come from `runs`. They list each entity
+    if `entities` is true, and otherwise only count each aspect.
+    """
+    expectations = _entity_lines(runs) if entities else _count_lines(runs)
+    variant = ["", "[variants.default]", _AT_LEAST_COMMENT, "at_least = true"]
+    return "\n".join([*_setting_lines(document), *variant, *expectations]) + "\n"
 
 
-def steady_entities(runs: Runs) -> dict[str, ExpectedEntity]:
-    """Less the edges that a volatile path lets differ, which no profile could list."""
-    ones, others = entities_of(runs.first.analysis), entities_of(runs.second.analysis)
-    for urn, entity in ones.items():
-        again = others.get(urn, entity).edges
-        for kind, targets in list(entity.edges.items()):
-            entity.edges[kind] = sorted(set(targets).intersection(again.get(kind, ())))
-            if not entity.edges[kind]:
-                del entity.edges[kind]
-    return ones
-
-
-def _settings(document: Mapping[str, Any]) -> Iterator[str]:
-    yield from (_HEADING, "schema_version = 1", f"name = {toml_value(document['name'])}", "", "[producer]")
+def _setting_lines(document: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the lines of the profile that say how the producer is run."""
+    yield from (_HEADING, "schema_version = 1", _assignment(["name"], document["name"]), "", "[producer]")
     producer = {"sentinels": []} | document["producer"]
-    for key, comment in _COMMENTS.items():
+    for key, comment in _PRODUCER_COMMENTS.items():
         if key in producer:
-            yield from (f"# {comment}", f"{key} = {toml_value(producer[key])}")
+            yield f"# {comment}"
+            yield _assignment([key], producer[key])
     if preload := document["checks"]["preload"]:
         yield from ("", "[checks]", "# Stored before the producer's own metadata.")
-        yield f"preload = {toml_value(preload)}"
+        yield _assignment(["preload"], preload)
 
 
-def _expectations(runs: Runs, entities: bool) -> Iterator[str]:
-    yield from ("", "[variants.default]", _FLOOR, "at_least = true")
-    if not entities:
-        yield from ("", "# How often each aspect is written.", "[variants.default.counts]")
-        counts = counts_of(runs.first.analysis)
-        yield from (f"{_key(aspect)} = {count}" for aspect, count in sorted(counts.items()))
-        return
-    yield from ("", _PINNING)
-    for urn, entity in sorted(steady_entities(runs).items()):
-        yield from ("", f"[variants.default.entities.{_key(urn)}]")
-        yield f"aspects = {toml_value(sorted(entity.aspects))}"
-        yield from (f"edges.{_key(kind)} = {toml_value(targets)}" for kind, targets in entity.edges.items())
+def _count_lines(runs: TwoRuns) -> Iterator[str]:
+    """Yield the lines of the profile that say how often each aspect is expected."""
+    yield from ("", "# How often each aspect is written.", "[variants.default.counts]")
+    for aspect, count in sorted(count_aspects(runs.first.analysis).items()):
+        yield _assignment([aspect], count)
 
 
-def _key(text: str) -> str:
-    return text if re.fullmatch(r"[A-Za-z0-9_-]+", text) else toml_value(text)
+def _entity_lines(runs: TwoRuns) -> Iterator[str]:
+    """Yield the lines of the profile that list each expected entity with its aspects and edges."""
+    yield from ("", _PINNING_COMMENT)
+    for urn, entity in sorted(runs.stable_entities().items()):
+        yield ""
+        yield f"[variants.default.entities.{tomlkit.key(urn).as_string()}]"
+        yield _assignment(["aspects"], sorted(entity.aspects))
+        for relationship, targets in entity.edges.items():
+            yield _assignment(["edges", relationship], targets)
 
 
-def toml_value(value: object, *, nested: bool = False) -> str:
-    """A long array gets a line for each element, so that a review shows which one changed."""
-    if isinstance(value, dict):
-        pairs = (f"{_key(key)} = {toml_value(item, nested=True)}" for key, item in value.items())
-        return "{ " + ", ".join(pairs) + " }" if value else "{}"
-    if isinstance(value, list):
-        items = [toml_value(item, nested=True) for item in value]
-        if nested or sum(map(len, items)) < 80:
-            return f"[{', '.join(items)}]"
-        return "[\n" + "".join(f"  {item},\n" for item in items) + "]"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")  # TOML's strings, but for DEL
+def _assignment(keys: list[str], value: Any) -> str:
+    """Return the TOML `key = value`, in which several keys make one dotted key."""
+    return f"{tomlkit.key(keys).as_string()} = {inline_item(value).as_string()}"

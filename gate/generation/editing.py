@@ -1,4 +1,9 @@
-"""Makes a TOML text say something else, and leaves every other line and comment as it is."""
+"""Changes the values in a profile's TOML text, and leaves every other line and comment as it is.
+
+tomlkit does the editing. But it counts the comments above a table's header as the end of the table before:
+it would delete them with that table, and add that table's new keys below them. So those comments are taken
+out before the edit, and are put back above their headers afterwards.
+"""
 
 import difflib
 import re
@@ -8,94 +13,131 @@ from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import Array, InlineTable
+from tomlkit.items import Array, InlineTable, Item, Trivia
 
 from gate.findings import Code
-from gate.generation.draft import toml_value
 from gate.host.files import parse_toml
 from gate.text import compact
 
-Table = MutableMapping[str, Any]
+_Table = MutableMapping[str, Any]
 
-# To tomlkit the lines above a header end the table before it: they would go with that table, and its new keys
-# would come after them. So they are set aside during the edit, under a numbered comment on their header.
-_MARK = " #\ue000{}"
 _HEADER = re.compile(r"[ \t]*\[")
-_NO_VALUE = re.compile(r"[ \t]*(#.*)?")
-_MARKED = re.compile(r"(.*) #\ue000(\d+)")
+_COMMENT_OR_BLANK = re.compile(r"[ \t]*(#.*)?")
+_END_OF_FILE = "\n"  # stands in for a header below the last comments, and can equal no line
+_LONG_ARRAY_CHARACTERS = 80
 
 
-def edited(text: str, old: Table, new: Table) -> str:
-    """`old` is what the text says now. Its lines end in LF."""
-    marked, aside = _set_aside(text)
-    # A new entity reads best under a header of its own, which cannot stand among dotted keys.
-    for headers in (True, False):
+def edit_profile_text(text: str, old: _Table, new: _Table) -> str:
+    """Return a profile's text, which parses as `old`, edited so that it parses as `new`.
+
+    The text's lines must end in LF. Raise if its layout does not allow the edit.
+    """
+    bare_text, comments = _take_out_header_comments(text)
+    # A new entity reads best under a header of its own, but a header cannot stand among dotted keys.
+    for use_headers in (True, False):
         with suppress(TOMLKitError, ValueError):
-            document = tomlkit.parse(marked)
-            _change(document, old, new, [], headers)
-            result = _put_back(tomlkit.dumps(document), aside)
-            if compact(_pruned(parse_toml(result.encode()))) == compact(_pruned(new)):
+            document = tomlkit.parse(bare_text)
+            _update_table(document, old, new, [], use_headers)
+            result = _put_back_header_comments(tomlkit.dumps(document), comments)
+            if compact(_drop_empty_tables(parse_toml(result.encode()))) == compact(_drop_empty_tables(new)):
                 return result
     raise Code.PROFILE_INVALID.error("the profile's layout cannot be edited in place; it is unchanged")
 
 
-def changed_lines(before: str, after: str) -> Iterator[str]:
-    """A diff, table by table: over a whole large profile, difflib would take quadratic time."""
-    old, new = _tables(before), _tables(after)
+def inline_item(value: Any, *, nested: bool = False) -> Item:
+    """Convert a JSON value to a TOML item that can follow an equals sign.
+
+    A long array that is not `nested` gets a line for each element, so that a review shows which one changed.
+    """
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({key: inline_item(member, nested=True) for key, member in value.items()})
+        return table
+    if isinstance(value, list):
+        elements = [inline_item(element, nested=True) for element in value]
+        if not nested and sum(len(element.as_string()) for element in elements) >= _LONG_ARRAY_CHARACTERS:
+            return Array(elements, Trivia(), multiline=True)  # appending them would take quadratic time
+        array = tomlkit.array()
+        array.extend(elements)
+        return array
+    item: Item = tomlkit.item(value)
+    return item
+
+
+def diff_by_table(before: str, after: str) -> Iterator[str]:
+    """Yield the lines of a diff of two TOML texts, each change below the header of its table.
+
+    The tables are compared one by one, because difflib would take quadratic time on a large profile.
+    """
+    old = _lines_by_header(before)
+    new = _lines_by_header(after)
     for header in old | new:
         if old.get(header) == new.get(header):
             continue
-        sign = "-" if header not in new else "+" if header not in old else " "
-        yield sign + header
-        lines = difflib.unified_diff(old.get(header, []), new.get(header, []), n=1, lineterm="")
-        yield from (line for line in list(lines)[2:] if not line.startswith("@@"))
+        if header not in new:
+            yield f"-{header}"
+        elif header not in old:
+            yield f"+{header}"
+        else:
+            yield f" {header}"
+        diff = difflib.unified_diff(old.get(header, []), new.get(header, []), n=1, lineterm="")
+        without_file_names = list(diff)[2:]
+        yield from (line for line in without_file_names if not line.startswith("@@"))
 
 
-def _tables(text: str) -> dict[str, list[str]]:
+def _lines_by_header(text: str) -> dict[str, list[str]]:
+    """Return the lines of each table under its header line, and those before the first header under ""."""
+    bare_text, _ = _take_out_header_comments(text)
     tables: dict[str, list[str]] = {"": []}
     lines = tables[""]
-    for line in _set_aside(text)[0].split("\n")[:-1]:
-        if marked := _MARKED.fullmatch(line):
-            lines = tables.setdefault(marked[1], [])
+    for line in _split_lines(bare_text):
+        if _HEADER.match(line):
+            lines = tables.setdefault(line, [])
         else:
             lines.append(line)
     return tables
 
 
-def _change(table: Table, old: Table, new: Table, path: list[str], headers: bool) -> None:
+def _update_table(table: _Table, old: _Table, new: _Table, path: list[str], use_headers: bool) -> None:
+    """Edit the tomlkit table at `path` from the values `old` to the values `new`, touching nothing else."""
     for key, value in new.items():
         if key not in old:
-            table[key] = _new_item(value, [*path, key]) if headers else _inline(value)
-        elif compact(value) == compact(old[key]):
+            table[key] = _new_item(value, [*path, key]) if use_headers else inline_item(value)
             continue
-        elif (
-            isinstance(value, dict) and isinstance(old[key], dict) and not isinstance(table[key], InlineTable)
-        ):
-            _change(table[key], old[key], value, [*path, key], headers)
+        if compact(value) == compact(old[key]):
+            continue
+        is_table = isinstance(value, dict) and isinstance(old[key], dict)
+        if is_table and not isinstance(table[key], InlineTable):
+            _update_table(table[key], old[key], value, [*path, key], use_headers)
         elif isinstance(table[key], Array) and "values" not in path:
-            _change_names(table[key], old[key], value)
+            _update_names(table[key], old[key], value)
         else:
-            table[key] = _inline(value)
+            table[key] = inline_item(value)
     for key in old.keys() - new.keys():
         del table[key]
 
 
-def _new_item(value: Any, path: list[str]) -> Any:
+def _new_item(value: Any, path: list[str]) -> Item:
+    """Build the TOML item for a new key: a table with a header for each entity, and else an inline value."""
     if path[-1] == "entities":
         entities = tomlkit.table(is_super_table=True)
         entities.update({urn: _new_item(entry, [*path, urn]) for urn, entry in value.items()})
         return entities
     if path[-2] != "entities":
-        return _inline(value)
-    entity = tomlkit.table().add("aspects", _inline(value["aspects"]))
+        return inline_item(value)
+    entity = tomlkit.table()
+    entity.add("aspects", inline_item(value["aspects"]))
     for name in ("edges", "values"):
-        for key, item in value.get(name, {}).items():
-            entity.add(tomlkit.key([name, key]), _inline(item))
+        for key, member in value.get(name, {}).items():
+            entity.add(tomlkit.key([name, key]), inline_item(member))
     return entity
 
 
-def _change_names(array: Array, old: list[str], new: list[str]) -> None:
-    """Element by element, since each may have a comment. The new ones come last."""
+def _update_names(array: Array, old: list[str], new: list[str]) -> None:
+    """Edit an array of aspect names or URNs element by element, because each may have a comment.
+
+    `new` must list the names that stay in their old order, followed by those that are added.
+    """
     kept = set(new)
     for index in reversed(range(len(old))):
         if old[index] not in kept:
@@ -103,55 +145,69 @@ def _change_names(array: Array, old: list[str], new: list[str]) -> None:
     array.extend(new[len(array) :])
 
 
-def _inline(value: Any) -> Any:
-    return tomlkit.value(toml_value(value))
-
-
-def _set_aside(text: str) -> tuple[str, list[list[str]]]:
-    lines: list[str] = []
-    aside: list[list[str]] = []
+def _take_out_header_comments(text: str) -> tuple[str, dict[str, list[str]]]:
+    """Return the text without the comments and blank lines above its headers, and those lines by header."""
+    kept: list[str] = []
+    comments: dict[str, list[str]] = {}
     pending: list[str] = []
-    for line in text.removesuffix("\n").split("\n"):
-        if _NO_VALUE.fullmatch(line):
+    for line in _split_lines(text):
+        if _COMMENT_OR_BLANK.fullmatch(line):
             pending.append(line)
             continue
-        if _HEADER.match(line):
-            lines.append(line + _MARK.format(len(aside)))
-            aside.append(pending)
+        # Headers are unique, so a line that repeats one is part of a value, such as a nested array.
+        if _HEADER.match(line) and line not in comments:
+            comments[line] = pending
         else:
-            lines += [*pending, line]
+            kept += pending
+        kept.append(line)
         pending = []
-    return "\n".join(lines) + "\n", [*aside, pending]
+    comments[_END_OF_FILE] = pending
+    return "\n".join(kept) + "\n", comments
 
 
-def _put_back(text: str, aside: list[list[str]]) -> str:
-    """The comments above a table that is gone stay too: only a person can tell what they were about."""
-    lines: list[str] = []
-    done = 0
-
-    def restore(number: int) -> None:
-        nonlocal done
-        while lines and not lines[-1]:  # tomlkit's, since the text's own are aside
-            lines.pop()
-        lines.extend(line for gone in aside[done:number] if any(gone) for line in gone)
-        lines.extend(aside[number])
-        done = max(done, number + 1)
-
-    for line in text.removesuffix("\n").split("\n"):
-        if marked := _MARKED.fullmatch(line):
-            restore(int(marked[2]))
-        elif _HEADER.match(line) and lines and lines[-1]:
-            lines.append("")
-        lines.append(marked[1] if marked else line)
-    restore(len(aside) - 1)
-    return "\n".join(lines) + "\n"
+def _put_back_header_comments(text: str, comments: dict[str, list[str]]) -> str:
+    """Return the text with the comments above their headers again, and a blank line above each new header."""
+    lines = [*_split_lines(text), _END_OF_FILE]
+    to_restore = _move_comments_off_removed_headers(comments, set(lines))
+    result: list[str] = []
+    for line in lines:
+        if line in to_restore:
+            while result and not result[-1]:  # tomlkit added these, since the text's own were taken out
+                result.pop()
+            result += to_restore.pop(line)
+        elif _HEADER.match(line) and line not in comments and result and result[-1]:
+            result.append("")
+        result.append(line)
+    return "\n".join(result[:-1]) + "\n"
 
 
-def _pruned(value: Any) -> Any:
-    """An empty table of entities or edges says what none does."""
+def _move_comments_off_removed_headers(
+    comments: dict[str, list[str]], remaining: set[str]
+) -> dict[str, list[str]]:
+    """Return the comments by header, with those of each removed header moved to the next remaining one.
+
+    They are kept because only a person can tell whether they were about the removed table.
+    """
+    moved = {}
+    orphaned: list[str] = []
+    for header, lines in comments.items():
+        if header in remaining:
+            moved[header] = orphaned + lines
+            orphaned = []
+        elif any(lines):
+            orphaned += lines
+    return moved
+
+
+def _split_lines(text: str) -> list[str]:
+    """Split a text at LF only. `str.splitlines` also splits at characters that TOML allows in strings."""
+    return text.removesuffix("\n").split("\n")
+
+
+def _drop_empty_tables(value: Any) -> Any:
+    """Return a parsed profile without its empty `entities`, `edges` and `values`, which mean nothing."""
     if not isinstance(value, dict):
         return value
-    pruned = {key: _pruned(item) for key, item in value.items()}
-    return {
-        key: item for key, item in pruned.items() if item != {} or key not in ("entities", "edges", "values")
-    }
+    members = {key: _drop_empty_tables(member) for key, member in value.items()}
+    optional = ("entities", "edges", "values")
+    return {key: member for key, member in members.items() if member != {} or key not in optional}

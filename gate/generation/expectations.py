@@ -1,4 +1,4 @@
-"""Holds an artifact to its profile. Nothing here does I/O."""
+"""Checks what a producer emitted against the expectations of its profile. Nothing here does I/O."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -11,32 +11,42 @@ from gate.profile import ExpectedEntity, Profile, Variant
 from gate.text import canonical, compact
 from gate.values import find_differences, texts_at
 
-_EXACT_KEYS = ["aspect", "aspectName", "changeType", "entityType", "entityUrn"]
+_PLAIN_PROPOSAL_KEYS = ["aspect", "aspectName", "changeType", "entityType", "entityUrn"]
 
 
-def unmet(generation: Generation, profile: Profile, variant: Variant) -> Iterator[Finding]:
-    if profile.producer.canonical and generation.data != (
-        proper := canonical(generation.analysis.document.records)
-    ):
-        line = first_differing_line(generation.data, proper)
-        expected, observed = (_line(data, line) for data in (proper, generation.data))
-        yield Code.NOT_CANONICAL.finding(
-            "the bytes are not canonical", line=line, expected=expected, observed=observed
-        )
+def check_expectations(generation: Generation, profile: Profile, variant: Variant) -> Iterator[Finding]:
+    """Yield a finding for each way in which a run's output is not what its profile and variant expect."""
+    if profile.producer.canonical:
+        yield from _check_canonical_bytes(generation)
     if profile.exact:
-        yield from _other_than_upserts(generation)
-        yield from _repeated_edges(generation.analysis)
-    yield from _counts(generation.analysis, variant)
+        yield from _check_plain_upserts(generation.analysis)
+        yield from _find_repeated_edges(generation.analysis)
+    yield from _check_counts(generation.analysis, variant)
     if variant.entities:
-        yield from _entities(entities_of(generation.analysis), variant)
+        yield from _check_entities(describe_entities(generation.analysis), variant)
 
 
-def counts_of(analysis: Analysis) -> Counter[str]:
+def find_unverified_proposals(analysis: Analysis) -> Iterator[Finding]:
+    """Yield a finding for each proposal that the read-back would not compare with the server as emitted.
+
+    An exact profile permits no such proposal.
+    """
+    expected = analysis.expected
+    verified = {(key, compact(aspect.foreseen)) for key, aspect in expected.aspects.items()}
+    verified |= {(key, compact(point)) for key, series in expected.series.items() for point in series.points}
+    for proposal in analysis.proposals:
+        if ((proposal.urn, proposal.aspect), compact(proposal.value)) not in verified:
+            message = "this proposal cannot be read back as it was emitted, which an exact profile requires"
+            yield located(Code.PROFILE_MISMATCH.finding(message), proposal)
+
+
+def count_aspects(analysis: Analysis) -> Counter[str]:
+    """Return how many proposals a file has for each aspect name."""
     return Counter(proposal.aspect for proposal in analysis.proposals)
 
 
-def entities_of(analysis: Analysis) -> dict[str, ExpectedEntity]:
-    """What a profile would have to say about this file."""
+def describe_entities(analysis: Analysis) -> dict[str, ExpectedEntity]:
+    """Return each entity of a file with its aspects, edges and values, as a profile would list it."""
     entities: dict[str, ExpectedEntity] = {}
     for proposal in analysis.proposals:
         entity = entities.setdefault(proposal.urn, ExpectedEntity([]))
@@ -50,88 +60,113 @@ def entities_of(analysis: Analysis) -> dict[str, ExpectedEntity]:
     return entities
 
 
-def _line(data: bytes, number: int) -> str:
-    return compact(
-        "".join(line.decode(errors="replace") for line in data.splitlines(True)[number - 1 : number])
-    )
-
-
-def _mismatch(message: str, expected: object, observed: object, **where: object) -> Finding:
+def _mismatch_finding(message: str, expected: object, observed: object, **where: object) -> Finding:
+    """Build a `profile-mismatch` finding that shows the expected and the observed value."""
     return Code.PROFILE_MISMATCH.finding(message, expected=str(expected), observed=str(observed), **where)
 
 
-def _other_than_upserts(generation: Generation) -> Iterator[Finding]:
-    for number, record in enumerate(generation.analysis.document.records):
+def _check_canonical_bytes(generation: Generation) -> Iterator[Finding]:
+    """Yield a finding that shows the first line on which a file is not canonical JSON, if there is one."""
+    canonical_data = canonical(generation.analysis.document.records)
+    if generation.data != canonical_data:
+        line = first_differing_line(generation.data, canonical_data)
+        yield Code.NOT_CANONICAL.finding(
+            "the bytes are not canonical",
+            line=line,
+            expected=_quote_line(canonical_data, line),
+            observed=_quote_line(generation.data, line),
+        )
+
+
+def _quote_line(data: bytes, number: int) -> str:
+    """Return one line of a file, counted from 1, as a JSON string. Past the end that string is empty."""
+    lines = data.splitlines(keepends=True)
+    return compact(lines[number - 1].decode(errors="replace") if number <= len(lines) else "")
+
+
+def _check_plain_upserts(analysis: Analysis) -> Iterator[Finding]:
+    """Yield a finding for each record that is not an UPSERT with `aspect.json` and no optional key."""
+    for number, record in enumerate(analysis.document.records):
         if not isinstance(record, dict):
-            continue  # the checker has said so
-        if sorted(record) != _EXACT_KEYS:
-            yield _mismatch(
-                "an exact profile takes plain proposals only", _EXACT_KEYS, sorted(record), record=number
-            )
+            continue  # the analysis has already reported it
+        if sorted(record) != _PLAIN_PROPOSAL_KEYS:
+            message = "an exact profile takes plain proposals only"
+            yield _mismatch_finding(message, _PLAIN_PROPOSAL_KEYS, sorted(record), record=number)
         elif record["changeType"] != "UPSERT":
-            yield _mismatch(
-                "an exact profile takes UPSERTs only", "UPSERT", record["changeType"], record=number
-            )
+            message = "an exact profile takes UPSERTs only"
+            yield _mismatch_finding(message, "UPSERT", record["changeType"], record=number)
         elif not isinstance(record["aspect"], dict) or list(record["aspect"]) != ["json"]:
-            yield _mismatch(
-                "an exact profile takes `aspect.json` only", "json", "another form", record=number
-            )
+            message = "an exact profile takes `aspect.json` only"
+            yield _mismatch_finding(message, "json", "another form", record=number)
 
 
-def _repeated_edges(analysis: Analysis) -> Iterator[Finding]:
-    """The graph keeps one row for them, so no read-back would show the repeat."""
+def _find_repeated_edges(analysis: Analysis) -> Iterator[Finding]:
+    """Yield a finding for each dataset that a job lists twice among its input or its output edges.
+
+    The graph keeps one row for both, so the read-back could not show the repeat.
+    """
     for proposal in analysis.proposals:
         for array in ("inputDatasetEdges", "outputDatasetEdges"):
             for target, count in Counter(texts_at(proposal.value, array, "*", "destinationUrn")).items():
                 if count > 1:
-                    message = f"an exact profile takes each edge once, unlike that to {target}"
-                    yield located(_mismatch(message, 1, count, path=f"$.{array}"), proposal)
+                    message = f"an exact profile takes each edge once, but the edge to {target} is repeated"
+                    yield located(_mismatch_finding(message, 1, count, path=f"$.{array}"), proposal)
 
 
-def unread(analysis: Analysis) -> Iterator[Finding]:
-    """The proposals that no read-back would be held to, of which an exact profile takes none."""
-    expected = analysis.expected
-    held = {(key, compact(aspect.foreseen)) for key, aspect in expected.aspects.items()}
-    held |= {(key, compact(point)) for key, series in expected.series.items() for point in series.points}
-    for proposal in analysis.proposals:
-        if ((proposal.urn, proposal.aspect), compact(proposal.value)) not in held:
-            message = "an exact profile reads every proposal back as emitted, and this one cannot be"
-            yield located(Code.PROFILE_MISMATCH.finding(message), proposal)
+def _check_counts(analysis: Analysis, variant: Variant) -> Iterator[Finding]:
+    """Yield a finding if the number of proposals, in all or for an aspect, is not as the variant expects."""
+
+    def is_acceptable(expected: int, actual: int) -> bool:
+        return actual >= expected if variant.at_least else actual == expected
+
+    if variant.proposals is not None and not is_acceptable(variant.proposals, analysis.records):
+        yield _mismatch_finding("the number of proposals differs", variant.proposals, analysis.records)
+    if not variant.counts:
+        return
+    expected = Counter(variant.counts)
+    actual = count_aspects(analysis)
+    for name in sorted(expected.keys() | actual.keys()):
+        if not is_acceptable(expected[name], actual[name]):
+            yield _mismatch_finding("an aspect's count differs", expected[name], actual[name], aspect=name)
 
 
-def _counts(analysis: Analysis, variant: Variant) -> Iterator[Finding]:
-    def met(wanted: int, actual: int) -> bool:
-        return actual >= wanted if variant.at_least else actual == wanted
-
-    if variant.proposals is not None and not met(variant.proposals, analysis.records):
-        yield _mismatch("the number of proposals differs", variant.proposals, analysis.records)
-    wanted, actual = Counter(variant.counts), counts_of(analysis)
-    for name in sorted(wanted.keys() | actual.keys()) if wanted else ():
-        if not met(wanted[name], actual[name]):
-            yield _mismatch("an aspect's count differs", wanted[name], actual[name], aspect=name)
-
-
-def _entities(actual: Mapping[str, ExpectedEntity], variant: Variant) -> Iterator[Finding]:
-    for urn, wanted in sorted(variant.entities.items()):
+def _check_entities(actual: Mapping[str, ExpectedEntity], variant: Variant) -> Iterator[Finding]:
+    """Yield a finding for each listed entity that is missing or differs, and for each that is not listed."""
+    for urn, expected in sorted(variant.entities.items()):
         if urn in actual:
-            yield from _entity(urn, wanted, actual[urn], variant.at_least)
+            yield from _check_entity(urn, expected, actual[urn], variant.at_least)
         else:
             yield Code.PROFILE_MISMATCH.finding("the file lacks an entity of the profile", urn=urn)
-    for urn in () if variant.at_least else sorted(actual.keys() - variant.entities.keys()):
-        yield Code.PROFILE_MISMATCH.finding("the profile does not list this entity", urn=urn)
+    if not variant.at_least:
+        for urn in sorted(actual.keys() - variant.entities.keys()):
+            yield Code.PROFILE_MISMATCH.finding("the profile does not list this entity", urn=urn)
 
 
-def _entity(urn: str, wanted: ExpectedEntity, actual: ExpectedEntity, at_least: bool) -> Iterator[Finding]:
-    listed, stated = set(wanted.aspects), set(actual.aspects)
-    if listed - stated or (stated - listed and not at_least):
-        yield _mismatch("the aspects differ", compact(sorted(listed)), compact(sorted(stated)), urn=urn)
-    for relationship in sorted(wanted.edges.keys() | actual.edges.keys()):
-        listed, stated = (set(entity.edges.get(relationship, ())) for entity in (wanted, actual))
-        for target in sorted(listed - stated):
-            yield _mismatch(f"the file lacks a {relationship} edge", target, "absent", urn=urn)
-        for target in () if at_least else sorted(stated - listed):
-            yield _mismatch(f"the profile does not list this {relationship} edge", "absent", target, urn=urn)
-    for aspect, fields in wanted.values.items():
-        chosen = {name: value for name, value in actual.values.get(aspect, {}).items() if name in fields}
-        for each in find_differences(fields, chosen):
-            yield Code.PROFILE_MISMATCH.finding("a value differs", urn=urn, aspect=aspect, **each.details)
+def _check_entity(
+    urn: str, expected: ExpectedEntity, actual: ExpectedEntity, at_least: bool
+) -> Iterator[Finding]:
+    """Yield a finding for each difference in one entity's aspects, edges and pinned values.
+
+    With `at_least`, the file may have more aspects and edges than the profile lists.
+    """
+    listed = set(expected.aspects)
+    emitted = set(actual.aspects)
+    aspects_match = listed <= emitted if at_least else listed == emitted
+    if not aspects_match:
+        message = "the aspects differ"
+        yield _mismatch_finding(message, compact(sorted(listed)), compact(sorted(emitted)), urn=urn)
+    for relationship in sorted(expected.edges.keys() | actual.edges.keys()):
+        listed = set(expected.edges.get(relationship, ()))
+        emitted = set(actual.edges.get(relationship, ()))
+        for target in sorted(listed - emitted):
+            yield _mismatch_finding(f"the file lacks a {relationship} edge", target, "absent", urn=urn)
+        if not at_least:
+            for target in sorted(emitted - listed):
+                message = f"the profile does not list this {relationship} edge"
+                yield _mismatch_finding(message, "absent", target, urn=urn)
+    for aspect, pinned in expected.values.items():
+        fields = {name: value for name, value in actual.values.get(aspect, {}).items() if name in pinned}
+        for difference in find_differences(pinned, fields):
+            yield Code.PROFILE_MISMATCH.finding(
+                "a value differs", urn=urn, aspect=aspect, **difference.details
+            )

@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from gate.findings import Code, Finding
-from gate.generation.command import Command
+from gate.generation.command import ProducerCommand
 from gate.generation.install import Installation
 from gate.model.client.document import Document
 from gate.model.schema.types import Schema
 from gate.profile import Profile, Variant
 from gate.text import plural
+from gate.values import AspectKey
 
 
 @dataclass(frozen=True)
 class InitialCatalog:
-    """The DataHub that a pushing producer finds."""
+    """Describes what the stand-in already stores when a pushing producer starts."""
 
     schema: Schema
     stored: Sequence[Document] = ()
@@ -23,11 +24,13 @@ class InitialCatalog:
 
 @dataclass(frozen=True)
 class Production:
-    outputs: list[bytes]  # one a run
-    detail: str
-    definitions: bytes | None = None  # what a push sent that must be stored before the rest
-    findings: list[Finding] = field(default_factory=list)  # about a push, which its file does not show
-    deleted: frozenset[tuple[str, str]] = frozenset()  # the stored aspects that a push hard-deleted
+    """Holds what a producer emitted for one variant, over all of its runs."""
+
+    outputs: list[bytes]  # one metadata file for each run
+    detail: str  # a line for the step's summary
+    definitions: bytes | None = None  # the part of a push that must be stored before the rest
+    findings: list[Finding] = field(default_factory=list)  # the faults of a push that its file does not show
+    deleted: frozenset[AspectKey] = frozenset()  # the stored aspects that a push hard-deleted
 
 
 def produce(
@@ -38,26 +41,37 @@ def produce(
     catalog: InitialCatalog | None = None,
     runs: Literal[1, 2] = 2,
 ) -> Production:
-    """`catalog` is needed where `profile.pushes(variant)`."""
-    command, seeds = Command(installation, profile, variant, seconds), range(1, runs + 1)
-    often = "once" if runs == 1 else "twice"
-    if not profile.pushes(variant):
-        outputs = [_written(command, seed) for seed in seeds]
-        return Production(outputs, f"{often}, {plural(len(outputs[0]), 'byte')}")
+    """Run an installed producer for one variant, and return what each run emitted as a metadata file.
 
-    from gate.generation.pushing import push  # only such a producer pays for the stand-in
+    Each run has `seconds` to finish. A variant that pushes to a server needs a `catalog`.
+    """
+    command = ProducerCommand(installation, profile, variant, seconds)
+    seeds = range(1, runs + 1)
+    how_often = "once" if runs == 1 else "twice"
+    if not profile.pushes(variant):
+        outputs = [_run_for_file(command, seed) for seed in seeds]
+        return Production(outputs, f"{how_often}, {plural(len(outputs[0]), 'byte')}")
+
+    from gate.generation.pushing import capture_push  # only a pushing producer pays for the stand-in's import
 
     assert catalog
-    pushes = [push(command, seed, catalog.schema, catalog.stored) for seed in seeds]
-    findings = list(dict.fromkeys(finding for each in pushes for finding in each.findings))
-    if pushes[0].first != pushes[-1].first:
-        findings.append(Code.NOT_DETERMINISTIC.finding("the two runs sent different definitions"))
-    outputs, deleted = [each.file for each in pushes], pushes[0].deleted | pushes[-1].deleted
-    return Production(outputs, f"{often}, {pushes[0].detail}", pushes[0].first, findings, deleted)
+    pushes = [capture_push(command, seed, catalog.schema, catalog.stored) for seed in seeds]
+    first, last = pushes[0], pushes[-1]
+    distinct_findings = list(dict.fromkeys([*first.findings, *last.findings]))
+    if first.definitions != last.definitions:
+        distinct_findings.append(Code.NOT_DETERMINISTIC.finding("the two runs sent different definitions"))
+    return Production(
+        outputs=[push.file for push in pushes],
+        detail=f"{how_often}, {first.detail}",
+        definitions=first.definitions,
+        findings=distinct_findings,
+        deleted=first.deleted | last.deleted,
+    )
 
 
-def _written(command: Command, seed: int) -> bytes:
-    attempt = command.run(seed)
-    if attempt.file is None:
-        raise Code.ARTIFACT_MISSING.error("the command exited with 0 but wrote no file", output=attempt.tail)
-    return attempt.file
+def _run_for_file(command: ProducerCommand, seed: int) -> bytes:
+    """Run the command once and return the file that it wrote, or raise if it wrote none."""
+    output = command.run(seed)
+    if output.file is None:
+        raise Code.ARTIFACT_MISSING.error("the command exited with 0 but wrote no file", output=output.tail)
+    return output.file

@@ -1,4 +1,4 @@
-"""Proves that an installed package runs from its own environment, and that nothing else is in play."""
+"""Proves that an installed package runs from its own environment, and loads no code from anywhere else."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -16,60 +16,73 @@ _PROBE_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Inspector:
+class ProvenanceChecker:
+    """Inspects a producer's environment by running its Python with the variables `env`."""
+
     venv: Venv
     env: dict[str, str]
 
-    def pythons_own(self) -> list[str]:
-        """Ask before installing: Debian keeps its sitecustomize in /etc, and Homebrew's adds paths."""
-        return list(self._probe("")["outside"].values())
+    def find_interpreter_paths(self) -> list[str]:
+        """Return the paths outside the environment that its Python uses of its own accord.
 
-    def findings(
-        self, package: Package, executable: Path, pythons_own: Sequence[str], allow_sdk: bool
+        Call this before installing anything. Debian keeps its sitecustomize in /etc, and Homebrew's adds
+        paths, and neither is the package's fault.
+        """
+        return list(self._run_probe("")["outside"].values())
+
+    def check(
+        self, package: Package, executable: Path, interpreter_paths: Sequence[str], allow_sdk: bool
     ) -> list[Finding]:
-        with run_in_background(lambda: list(self._pip_check())) as pip_check:
+        """Return what `pip check` finds, followed by what is wrong with where the package's code is from."""
+        with run_in_background(lambda: list(self._run_pip_check())) as pip_check:
             try:
-                findings = list(self._provenance(package, executable, pythons_own, allow_sdk))
-            except GateError as error:  # broken dependencies may be why, so they are listed first
+                findings = list(self._check_origins(package, executable, interpreter_paths, allow_sdk))
+            except GateError as error:  # broken dependencies may be the cause, so they are listed first
                 findings = error.findings
             return pip_check.result() + findings
 
-    def _provenance(
-        self, package: Package, executable: Path, pythons_own: Sequence[str], allow_sdk: bool
+    def _check_origins(
+        self, package: Package, executable: Path, interpreter_paths: Sequence[str], allow_sdk: bool
     ) -> Iterator[Finding]:
+        """Yield a finding for a missing program, a forbidden SDK, and any code outside the environment."""
         if not executable.is_file():
             yield Code.COMMAND_MISSING.finding(
                 f"the package's environment has no program `{executable.name}`"
             )
             return
-        found = self._probe(package.scripts.get(executable.name, ""), *package.modules)
-        if found["sdk"] and not allow_sdk:
+        report = self._run_probe(package.scripts.get(executable.name, ""), *package.modules)
+        if report["sdk"] and not allow_sdk:
             yield Code.SDK_PRESENT.finding("acryl-datahub is in the package's environment")
-        resolved = executable.resolve()
-        if not resolved.is_relative_to(self.venv.path.resolve()) and resolved != self.venv.python.resolve():
-            found["outside"][f"the program {executable.name}"] = str(resolved)
-        for what, place in found["outside"].items():
-            if not any(map(Path(place).is_relative_to, pythons_own)):
-                message = f"{what} resolves outside the new environment"
-                yield Code.RESOLVES_OUTSIDE.finding(message, observed=place)
+        outside = report["outside"]
+        program = executable.resolve()
+        if not program.is_relative_to(self.venv.path.resolve()) and program != self.venv.python.resolve():
+            outside[f"the program {executable.name}"] = str(program)
+        for description, location in outside.items():
+            if not any(Path(location).is_relative_to(path) for path in interpreter_paths):
+                message = f"{description} resolves outside the new environment"
+                yield Code.RESOLVES_OUTSIDE.finding(message, observed=location)
 
-    def _pip_check(self) -> Iterator[Finding]:
-        if not (done := self._run_python(self.venv.pip, "check")).ok:
+    def _run_pip_check(self) -> Iterator[Finding]:
+        """Yield a finding if `pip check` fails in the environment."""
+        done = self._run_python(self.venv.pip, "check")
+        if not done.ok:
             message = f"`pip check` {done.outcome}"
             yield Code.DEPENDENCIES_BROKEN.finding(message, output=done.stdout or done.tail)
 
-    def _probe(self, entry_module: str, *modules: str) -> dict[str, Any]:
-        report = Path(self.env["TMPDIR"], "probe.json")
-        report.unlink(missing_ok=True)
-        done = self._run_python(Path(__file__).with_name("probe.py"), report, entry_module, *modules)
-        if not done.ok or not report.exists():
+    def _run_probe(self, entry_module: str, *modules: str) -> dict[str, Any]:
+        """Run probe.py in the environment and return its report. Raise if the module cannot be imported."""
+        report_file = Path(self.env["TMPDIR"], "probe.json")
+        report_file.unlink(missing_ok=True)
+        done = self._run_python(Path(__file__).with_name("probe.py"), report_file, entry_module, *modules)
+        if not done.ok or not report_file.exists():
             raise Code.PRODUCER_FAILED.error(
                 f"importing the package's module {done.outcome}", output=done.tail
             )
-        found: dict[str, Any] = json.loads(report.read_bytes())
-        return found
+        report: dict[str, Any] = json.loads(report_file.read_bytes())
+        return report
 
     def _run_python(self, *arguments: str | Path) -> process.Finished:
+        """Run the environment's Python in isolated mode, and raise if it runs out of memory."""
         command = [self.venv.python, "-I", *arguments]
         done = process.run(command, env=self.env, cwd=Path(self.env["HOME"]), seconds=_PROBE_SECONDS)
         if done.out_of_memory:

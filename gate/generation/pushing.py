@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gate.checks.push.findings import review_push as findings
+from gate.checks.push.findings import review_push
 from gate.checks.push.recording import record_push
 from gate.findings import Code, Exit, Finding, GateError
-from gate.generation.command import Command
+from gate.generation.command import ProducerCommand
 from gate.generation.sentinels import Sentinels, leak_error
 from gate.model.client.document import Document
 from gate.model.schema.types import Schema
@@ -15,85 +15,110 @@ from gate.model.standin import StandIn
 from gate.model.standin.traffic import RUN_REPORT_TYPES
 from gate.model.standin.wire import Received
 from gate.text import compact, plural
+from gate.values import AspectKey
 
-# Warnings that the recording cannot show again, as it holds only the writes that took effect.
-_OF_THE_PUSH = {Code.OVERWRITTEN, Code.WRITE_REFUSED, Code.NOT_MODELLED}
+# A check of the recorded file cannot find these again, because it has only the writes that took effect.
+_PUSH_ONLY_WARNINGS = {Code.OVERWRITTEN, Code.WRITE_REFUSED, Code.NOT_MODELLED}
 
 
 @dataclass(frozen=True)
-class Push:
+class CapturedPush:
+    """Holds what one run of a pushing producer sent, as metadata files."""
+
     file: bytes
-    first: bytes | None
+    definitions: bytes | None  # what must be stored before the file
     findings: list[Finding]
-    detail: str
-    deleted: frozenset[tuple[str, str]]  # the URN and name of each stored aspect that it hard-deleted
+    detail: str  # a line for the step's summary
+    deleted: frozenset[AspectKey]  # the stored aspects that the producer hard-deleted
 
 
 class _LeakWatch:
     """Searches every request for the sentinels, whether or not it is a write, and whatever becomes of it.
 
-    The recording would not do: it lacks system metadata, the CLI's reports on its own run, and all that
-    was refused or replaced, although each has reached the server.
+    Searching the recorded file would not do. It lacks system metadata, the CLI's reports on its own run, and
+    all that was refused or replaced, although each of those has reached the server.
     """
 
     def __init__(self, stand_in: StandIn, sentinels: Sequence[str]) -> None:
-        self._stand_in, self._sentinels = stand_in, Sentinels(sentinels)
-        self._is_needed = bool(sentinels)
+        self._stand_in = stand_in
+        self._sentinels = Sentinels(sentinels)
+        self._has_sentinels = bool(sentinels)
         self._found: set[int] = set()
-        if self._is_needed:
-            stand_in.on_request = self._search
+        if self._has_sentinels:
+            stand_in.on_request = self._search_request
 
-    def refuse_leaks(self, beside: Sequence[Finding] = ()) -> None:
-        """Ends the push, and raises if it leaked. The error then holds the findings `beside` too."""
+    def finish(self, other_findings: Sequence[Finding] = ()) -> None:
+        """End the push, and raise if it leaked a sentinel. The error then includes `other_findings`."""
         self._stand_in.hang_up()
-        if self._is_needed:  # once more when decoded, where a needless escape hides nothing
-            sent = self._stand_in.traffic.proposals
-            values = [[each.urn, each.value] for each in sent if isinstance(each.value, dict | list)]
-            self._found |= self._sentinels.found_in(compact(values))
+        if self._has_sentinels:
+            # Search the decoded proposals as well, where an unusual escape can hide nothing.
+            decoded = [
+                [proposal.urn, proposal.value]
+                for proposal in self._stand_in.traffic.proposals
+                if isinstance(proposal.value, dict | list)
+            ]
+            self._found |= self._sentinels.found_in(compact(decoded))
         if self._found:
-            raise GateError([*leak_error("a request to the server", self._found).findings, *beside])
+            raise GateError([*leak_error("a request to the server", self._found).findings, *other_findings])
 
-    def _search(self, request: Received) -> None:
+    def _search_request(self, request: Received) -> None:
+        """Note the sentinels in any part of a request."""
         for part in request.parts():
             self._found.update(self._sentinels.found_in(part.decode(errors="replace")))
 
 
-def push(command: Command, seed: int, schema: Schema, stored: Sequence[Document]) -> Push:
+def capture_push(
+    command: ProducerCommand, seed: int, schema: Schema, stored: Sequence[Document]
+) -> CapturedPush:
+    """Run the command once against a new stand-in that is preloaded with `stored`, and return its writes.
+
+    If the command only reads from the stand-in, the file that it wrote at {output} is returned instead.
+    """
     with StandIn(schema) as stand_in:
-        watch = _LeakWatch(stand_in, command.profile.producer.sentinels)
+        leak_watch = _LeakWatch(stand_in, command.profile.producer.sentinels)
         for document in stored:
-            stand_in.preload(document, allow=list(Code))  # its faults are judged where it is checked
+            stand_in.preload(document, allow=list(Code))  # its faults are reported where it is checked
         try:
-            attempt = command.run(seed, stand_in.url)
-        except GateError as error:  # a refusal may be why
-            watch.refuse_leaks(beside=error.findings)
-            # A crash of the stand-in's own comes first, so that the producer is not blamed for it.
-            crashes = [each for each in stand_in.traffic.mishaps if each.code.status is Exit.UNFIT]
-            raise GateError(dict.fromkeys([*crashes, *error.findings, *_findings(stand_in)])) from None
-        watch.refuse_leaks()
-        found, recorded = _findings(stand_in), record_push(stand_in, by_urn=True)
-        deleted = _deleted(stand_in.preloaded.store, stand_in.gms.store)
-    sent = [each for each in stand_in.traffic.proposals if each.entity_type not in RUN_REPORT_TYPES]
-    if attempt.file is not None and recorded.records:
-        raise Code.PROFILE_INVALID.error(
-            "the command pushed metadata and wrote {output} too; one can be gated"
-        )
-    if attempt.file is not None:  # it only reads from the server
-        return Push(attempt.file, None, found, plural(len(attempt.file), "byte"), deleted)
+            output = command.run(seed, stand_in.url)
+        except GateError as error:
+            leak_watch.finish(error.findings)
+            raise _explain_failed_push(error, stand_in) from None
+        leak_watch.finish()
+        findings = _find_push_faults(stand_in)
+        recorded = record_push(stand_in, by_urn=True)
+        deleted = _find_deleted_aspects(stand_in.preloaded.store, stand_in.gms.store)
+    if output.file is not None:
+        if recorded.records:
+            message = "the command both pushed metadata and wrote {output}, but only one of them can be gated"
+            raise Code.PROFILE_INVALID.error(message)
+        return CapturedPush(output.file, None, findings, plural(len(output.file), "byte"), deleted)
     if not recorded.records:
-        silence = Code.NO_RECORDS.finding("nothing that it sent to {gms} was kept", output=attempt.tail)
-        raise GateError([*found, silence])
-    found += map(Code.UNVERIFIABLE.warning, recorded.notes)
-    detail = (
-        f"{plural(len(sent), 'write')} sent to a stand-in, recorded as {plural(recorded.records, 'proposal')}"
-    )
-    return Push(recorded.file, recorded.first, found, detail, deleted)
+        message = "the command sent nothing to {gms} that the server kept"
+        raise GateError([*findings, Code.NO_RECORDS.finding(message, output=output.tail)])
+    findings += map(Code.UNVERIFIABLE.warning, recorded.notes)
+    sent = sum(proposal.entity_type not in RUN_REPORT_TYPES for proposal in stand_in.traffic.proposals)
+    detail = f"{plural(sent, 'write')} sent to a stand-in, recorded as {plural(recorded.records, 'proposal')}"
+    return CapturedPush(recorded.file, recorded.first, findings, detail, deleted)
 
 
-def _deleted(before: Store, after: Store) -> frozenset[tuple[str, str]]:
+def _explain_failed_push(error: GateError, stand_in: StandIn) -> GateError:
+    """Return the command's error together with what the stand-in saw, since a refusal may be its cause."""
+    # A crash of the stand-in itself comes first, so that the producer is not blamed for it.
+    crashes = [finding for finding in stand_in.traffic.mishaps if finding.code.status is Exit.UNFIT]
+    distinct_findings = dict.fromkeys([*crashes, *error.findings, *_find_push_faults(stand_in)])
+    return GateError(distinct_findings)
+
+
+def _find_deleted_aspects(before: Store, after: Store) -> frozenset[AspectKey]:
+    """Return the aspects that were stored before a push and are gone after it."""
     stored = ((urn, aspect) for urn, rows in before.entities.items() for aspect in rows)
     return frozenset(key for key in stored if not after.row(*key))
 
 
-def _findings(stand_in: StandIn) -> list[Finding]:
-    return [each for each in findings(stand_in) if each.severity == "error" or each.code in _OF_THE_PUSH]
+def _find_push_faults(stand_in: StandIn) -> list[Finding]:
+    """Return a push's errors, and those of its warnings that a check of the recorded file would miss."""
+    return [
+        finding
+        for finding in review_push(stand_in)
+        if finding.severity == "error" or finding.code in _PUSH_ONLY_WARNINGS
+    ]

@@ -1,51 +1,62 @@
-"""Brings a profile's expectations up to date. It keeps their kinds: no key is added that was left out."""
+"""Brings a profile's expectations up to date, for `gms-gate init --update`.
+
+Only the kinds of expectation that the profile already has are updated. A key that it leaves out stays out.
+"""
 
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
-from gate.generation.draft import steady_entities
-from gate.generation.expectations import counts_of
-from gate.generation.trial import Runs
-from gate.profile import ExpectedEntity
+from gate.generation.expectations import count_aspects
+from gate.generation.trial import TwoRuns
+from gate.profile import ExpectedEntity, variant_tables
 from gate.text import compact
 
-Table = dict[str, Any]
+_Table = dict[str, Any]
 
 
-def refreshed(document: Table, emitted: Mapping[str, Runs]) -> Table:
+def refresh_expectations(document: _Table, emitted: Mapping[str, TwoRuns]) -> _Table:
+    """Return a copy of a parsed profile whose expectations match what each variant has now emitted."""
     document = deepcopy(document)
-    variants, shared = document.get("variants", {"default": {}}), document.get("entities", {})
-    wanted: dict[str, Table] = {}
+    variants = variant_tables(document)
+    shared = document.get("entities", {})
+    entries_by_variant: dict[str, _Table] = {}
     for name, variant in variants.items():
         analysis = emitted[name].first.analysis
         if "proposals" in variant:
             variant["proposals"] = analysis.records
         if variant.get("counts"):
-            variant["counts"] = dict(sorted(counts_of(analysis).items()))
-        if listed := shared | variant.get("entities", {}):
-            actual = sorted(steady_entities(emitted[name]).items())
-            wanted[name] = {urn: _entry(listed.get(urn, {}), entity) for urn, entity in actual}
-    if shared:
-        document["entities"] = (
-            _still_shared(shared, variants, wanted) if "variants" in document else wanted["default"]
-        )
-    for name, entries in wanted.items():
-        _keep_own(variants[name], entries, document.get("entities", {}))
+            variant["counts"] = dict(sorted(count_aspects(analysis).items()))
+        listed = shared | variant.get("entities", {})
+        if listed:
+            entries_by_variant[name] = {
+                urn: _refresh_entry(listed.get(urn, {}), entity)
+                for urn, entity in sorted(emitted[name].stable_entities().items())
+            }
+    if shared and "variants" in document:
+        document["entities"] = _refresh_shared_entries(shared, variants, entries_by_variant)
+    elif shared:
+        document["entities"] = entries_by_variant["default"]
+    for name, entries in entries_by_variant.items():
+        _set_variant_entries(variants[name], entries, document.get("entities", {}))
     return document
 
 
-def _still_shared(shared: Table, variants: Table, wanted: Mapping[str, Table]) -> Table:
-    """A shared entry stays while every variant has the entity, and follows the first that relies on it."""
+def _refresh_shared_entries(shared: _Table, variants: _Table, entries_by_variant: _Table) -> _Table:
+    """Return the profile's top-level entity entries, for the entities that every variant still emits.
+
+    Each entry takes its new content from the first variant that has no entry of its own for that entity.
+    """
     kept = {}
     for urn, entry in shared.items():
-        if all(urn in entries for entries in wanted.values()):
-            relying = (name for name, variant in variants.items() if urn not in variant.get("entities", {}))
-            kept[urn] = next((wanted[name][urn] for name in relying), entry)
+        if all(urn in entries for entries in entries_by_variant.values()):
+            users = [name for name, variant in variants.items() if urn not in variant.get("entities", {})]
+            kept[urn] = entries_by_variant[users[0]][urn] if users else entry
     return kept
 
 
-def _keep_own(variant: Table, entries: Table, shared: Table) -> None:
+def _set_variant_entries(variant: _Table, entries: _Table, shared: _Table) -> None:
+    """Give a variant the entity entries that it had before, and those that differ from the shared entry."""
     before = variant.pop("entities", {})
     own = {
         urn: entry
@@ -56,21 +67,29 @@ def _keep_own(variant: Table, entries: Table, shared: Table) -> None:
         variant["entities"] = own
 
 
-def _entry(old: Table, actual: ExpectedEntity) -> Table:
-    entry: Table = {"aspects": _reordered(actual.aspects, old.get("aspects", []))}
-    listed = old.get("edges", {})
-    stated: Table = {kind: [] for kind, targets in listed.items() if not targets} | actual.edges
-    if stated:
-        entry["edges"] = {kind: _reordered(targets, listed.get(kind, [])) for kind, targets in stated.items()}
-    pinned = {
-        aspect: {name: actual.values[aspect][name] for name in fields if name in actual.values[aspect]}
-        for aspect, fields in old.get("values", {}).items()
-        if aspect in actual.values
-    }
-    return entry | {"values": pinned} if pinned else entry
+def _refresh_entry(old: _Table, actual: ExpectedEntity) -> _Table:
+    """Return an entity's entry with the aspects, edges and pinned values that are now emitted."""
+    entry: _Table = {"aspects": _keep_old_order(actual.aspects, old.get("aspects", []))}
+
+    old_edges = old.get("edges", {})
+    # An empty list was written on purpose, to say that there is no such edge, so it stays.
+    edges: _Table = {relationship: [] for relationship, targets in old_edges.items() if not targets}
+    for relationship, targets in actual.edges.items():
+        edges[relationship] = _keep_old_order(targets, old_edges.get(relationship, []))
+    if edges:
+        entry["edges"] = edges
+
+    pinned = {}
+    for aspect, fields in old.get("values", {}).items():
+        if aspect in actual.values:
+            value = actual.values[aspect]
+            pinned[aspect] = {name: value[name] for name in fields if name in value}
+    if pinned:
+        entry["values"] = pinned
+    return entry
 
 
-def _reordered(names: list[str], old: list[str]) -> list[str]:
-    """Those that were listed keep their order, and the new ones follow."""
-    now = set(names)
-    return [name for name in old if name in now] + sorted(now.difference(old))
+def _keep_old_order(names: list[str], old: list[str]) -> list[str]:
+    """Return the names with those in `old` first, in their old order, and the new ones sorted after them."""
+    current = set(names)
+    return [name for name in old if name in current] + sorted(current.difference(old))

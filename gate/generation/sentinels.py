@@ -10,33 +10,36 @@ from gate.text import compact
 
 
 class Sentinels:
-    """A search raises at its first find, so that no other finding comes to quote the leaking text."""
+    """Searches for a profile's sentinels. A leak raises at once, so that no other finding can quote it."""
 
     def __init__(self, sentinels: Sequence[str]) -> None:
         self._patterns = [re.compile(secret_pattern(sentinel), re.IGNORECASE) for sentinel in sentinels]
 
     def found_in(self, text: str) -> set[int]:
-        """The positions, in the profile's list, of the sentinels that the text holds in any spelling."""
+        """Return the indexes, in the profile's list, of the sentinels that a text contains in any form."""
         return {index for index, pattern in enumerate(self._patterns) if pattern.search(text)}
 
     def refuse_in_bytes(self, data: bytes) -> None:
-        """Searches a file before it is parsed, since a parser's message may quote it."""
+        """Raise if a file's bytes contain a sentinel. Call this before parsing, whose errors may quote it."""
         if self._patterns:
-            self._refuse(self.found_in(data.decode(errors="replace")))
+            self._raise_if_any(self.found_in(data.decode(errors="replace")))
 
     def refuse_in_values(self, analysis: Analysis) -> None:
-        """Searches a file once it is decoded, where neither gzip nor a needless escape hides anything."""
+        """Raise if a parsed file contains a sentinel, which neither gzip nor an odd escape can hide there."""
         if self._patterns:
-            values = [each.value for each in analysis.proposals if isinstance(each.value, dict | list)]
-            self._refuse(self.found_in(compact([analysis.document.records, values])))
+            values = [
+                proposal.value for proposal in analysis.proposals if isinstance(proposal.value, dict | list)
+            ]
+            self._raise_if_any(self.found_in(compact([analysis.document.records, values])))
 
-    def _refuse(self, found: set[int]) -> None:
+    def _raise_if_any(self, found: set[int]) -> None:
+        """Raise the error for these sentinels, unless there are none."""
         if found:
             raise leak_error("the artifact", found)
 
 
 def leak_error(place: str, found: set[int]) -> GateError:
-    """Names each sentinel by its position alone."""
+    """Build the error for leaked sentinels, which names each by its index so as not to repeat its text."""
     return GateError(
         Code.SENTINEL_LEAKED.finding(f"{place} holds the profile's `sentinels[{index}]`")
         for index in sorted(found)

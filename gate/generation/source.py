@@ -1,4 +1,7 @@
-"""Where a producer comes from: a wheel, a requirement, a project folder, a plain command or the sample."""
+"""Finds a producer, and builds its wheel if need be.
+
+A producer comes from a wheel, a requirement, a project folder, a plain command or the bundled sample.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,68 +24,75 @@ _SAMPLE_FILES = ["pyproject.toml", "src"]
 
 @dataclass(frozen=True)
 class ProducerSource:
+    """Says where a producer comes from, before it is installed."""
+
     subject: Subject  # as far as it is known before the installation
-    path: Path | None = (
-        None  # the wheel, the folder that it will be built from, or a program among the inputs
-    )
+    # The wheel, the folder that it will be built from, or a program among the inputs.
+    path: Path | None = None
     needs_environment: bool = True
 
     @classmethod
     def from_profile(cls, profile: Profile, wheels: Sequence[Path] = ()) -> "ProducerSource":
-        """A wheel that is given takes the place of whatever the profile names."""
+        """Return the source that a profile names, or the given wheel in its place, or else the sample."""
         producer = profile.producer
         if wheels:
             wheel = find_wheel(list(wheels))
             return cls(Subject("wheel", wheel.name, sha256(wheel.read_bytes())), wheel)
         if producer.requirement:
-            # Only its name: a URL in it might hold a password.
+            # Only the name is kept, because a URL in the requirement might contain a password.
             return cls(Subject("requirement", Requirement(producer.requirement).name))
         if producer.project:
-            folder = _project(profile.folder / producer.project)
+            folder = _require_project(profile.folder / producer.project)
             return cls(Subject("project", folder.name), folder)
         if producer.command:
             program = producer.command[0]
-            if producer.extras or (producer.python != Producer.python and not producer.requirements):
+            has_unused_python = producer.python != Producer.python and not producer.requirements
+            if producer.extras or has_unused_python:
                 raise Code.PROFILE_INVALID.error(
                     "a plain command has no `extras`, and no `python` of its own unless it has `requirements`"
                 )
             return cls(
-                Subject("command", program), _among_inputs(program, profile), bool(producer.requirements)
+                Subject("command", program),
+                _find_program_in_inputs(program, profile),
+                needs_environment=bool(producer.requirements),
             )
         return cls(Subject("sample", "the sample producer"), _SAMPLE)
 
     @property
     def is_built(self) -> bool:
+        """Return whether the gate must build this source into a wheel before it can be installed."""
         return self.subject.kind in ("sample", "project")
 
 
 def build(source: ProducerSource, python: Path, workspace: Workspace) -> ProducerSource:
-    """The source with a wheel in place of its folder."""
+    """Build a project or the sample, and return the source with the wheel in place of its folder."""
     assert source.path
     if source.subject.kind == "sample":
         wheel = _sample_wheel(python, workspace)
     else:
-        # By way of an sdist, so that nothing stale in the project's build/ folder can reach the wheel.
+        # The build goes through an sdist, so that nothing stale in the project's build/ reaches the wheel.
         built = workspace.folder("built")
-        _build(source.path, python, built, Code.WHEEL_INVALID)
+        _run_uv_build(source.path, python, built, Code.WHEEL_INVALID)
         wheel = find_wheel([built])
     return ProducerSource(replace(source.subject, name=wheel.name), wheel)
 
 
 def _sample_wheel(python: Path, workspace: Workspace) -> Path:
-    """Built once for each state of its source, and from a copy: the gate's own folder may be read-only."""
+    """Return the sample producer's wheel, which is built and cached once for each state of its source."""
     cached = cache_folder() / f"sample-{value_sha256(input_hashes(_SAMPLE, _SAMPLE_FILES))[:16]}"
     if not any(cached.glob("*.whl")):
-        copy, built = workspace.folder("sample"), workspace.folder("built")
+        copy = workspace.folder("sample")  # the gate's own folder may be read-only
+        built = workspace.folder("built")
         copy_inputs(_SAMPLE, _SAMPLE_FILES, copy)
-        _build(copy, python, built, Code.INSTALL_FAILED, "--wheel")
+        _run_uv_build(copy, python, built, Code.INSTALL_FAILED, "--wheel")
         wheel = find_wheel([built])
         cached.mkdir(exist_ok=True)
         replace_file(cached / wheel.name, wheel.read_bytes())
     return find_wheel([cached])
 
 
-def _build(project: Path, python: Path, into: Path, failure: Code, *flags: str) -> None:
+def _run_uv_build(project: Path, python: Path, into: Path, failure: Code, *flags: str) -> None:
+    """Run `uv build` on a project. A failure that is not the machine's fault raises the code `failure`."""
     done = run_uv("build", *flags, "--python", python, "--out-dir", into, project, cwd=into)
     if not done.ok:
         raise code_for_uv_failure(done, failure).error(
@@ -91,11 +101,12 @@ def _build(project: Path, python: Path, into: Path, failure: Code, *flags: str) 
 
 
 def find_wheel(paths: list[Path]) -> Path:
-    """The one wheel among these files and folders."""
+    """Return the one wheel among these files and folders, or raise if there is not exactly one."""
+    wheels = []
     for path in paths:
         if not path.exists():
             raise Code.WHEEL_COUNT.error(f"{path} does not exist")
-    wheels = [wheel for path in paths for wheel in (sorted(path.glob("*.whl")) if path.is_dir() else [path])]
+        wheels += sorted(path.glob("*.whl")) if path.is_dir() else [path]
     if len(wheels) != 1:
         where = ", ".join(map(str, wheels or paths))
         hint = "; a project folder goes in the profile, as `project`" if any(map(_is_project, paths)) else ""
@@ -107,18 +118,24 @@ def find_wheel(paths: list[Path]) -> Path:
 
 
 def _is_project(folder: Path) -> bool:
+    """Return whether a folder has a Python project that can be built."""
     return (folder / "pyproject.toml").is_file() or (folder / "setup.py").is_file()
 
 
-def _project(folder: Path) -> Path:
+def _require_project(folder: Path) -> Path:
+    """Return the real path of a project folder, or raise if the folder has no project."""
     if not _is_project(folder):
         raise Code.PROFILE_INVALID.error(
-            f"the project {folder} is no folder with a pyproject.toml or a setup.py"
+            f"the project {folder} is not a folder with a pyproject.toml or a setup.py"
         )
     return folder.resolve()
 
 
-def _among_inputs(program: str, profile: Profile) -> Path | None:
+def _find_program_in_inputs(program: str, profile: Profile) -> Path | None:
+    """Return the file that a relative program path names, and raise unless it is among the inputs.
+
+    Return None for an absolute path, and for a bare name that is looked up on PATH.
+    """
     if "/" not in program or Path(program).is_absolute():
         return None
     if not any(map(Path(program).is_relative_to, profile.producer.inputs)):

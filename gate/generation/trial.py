@@ -1,4 +1,4 @@
-"""Runs a producer for `init`: with no verdict and no evidence, only to learn what it emits."""
+"""Runs a producer for `gms-gate init`, only to learn what it emits. There is no verdict and no evidence."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from gate.checks.losses.analysis import analyse
 from gate.findings import Code, Finding, GateError
 from gate.generation.determinism import Generation, only_in_second
+from gate.generation.expectations import describe_entities
 from gate.generation.generate import InitialCatalog, produce
 from gate.generation.install import Installation, install
 from gate.generation.sentinels import Sentinels
@@ -15,69 +16,95 @@ from gate.host.files import read_file
 from gate.host.python import find_python
 from gate.host.venv import Venv
 from gate.host.workspace import Workspace
-from gate.model.client.document import MAX_BYTES, Document, parse
+from gate.model.client.document import MAX_BYTES, parse
 from gate.model.sdk.schema import load_schema
-from gate.profile import DEADLINES, Profile, Variant
+from gate.profile import DEADLINES, ExpectedEntity, Profile, Variant
 from gate.result import Subject
 from gate.step import findings_from_error
 
 
 @dataclass(frozen=True)
-class Runs:
+class TwoRuns:
+    """Holds the two outputs of one variant, and what is wrong with them."""
+
     first: Generation
     second: Generation
-    findings: list[Finding]  # unjudged
+    findings: list[Finding]  # `--allow` and `--strict` have not been applied yet
+
+    def stable_entities(self) -> dict[str, ExpectedEntity]:
+        """Return the entities of the first run, with only those edges that the second run has too.
+
+        An edge that a volatile path lets differ between runs could not be listed in any profile.
+        """
+        entities = describe_entities(self.first.analysis)
+        second_entities = describe_entities(self.second.analysis)
+        for urn, entity in entities.items():
+            second_edges = second_entities.get(urn, entity).edges
+            for relationship, targets in list(entity.edges.items()):
+                common = set(targets).intersection(second_edges.get(relationship, ()))
+                if common:
+                    entity.edges[relationship] = sorted(common)
+                else:
+                    del entity.edges[relationship]
+        return entities
 
 
 @dataclass(frozen=True)
 class Trial:
+    """Holds what `run_trial` learnt about a producer."""
+
     subject: Subject
-    has_sdk: bool
-    variants: dict[str, Runs]
+    has_sdk: bool  # true if acryl-datahub is in the producer's environment
+    variants: dict[str, TwoRuns]
 
 
-def try_out(source: ProducerSource, profile: Profile, tell: Callable[[str], None]) -> Trial:
+def run_trial(source: ProducerSource, profile: Profile, show_progress: Callable[[str], None]) -> Trial:
+    """Install a producer in a temporary workspace, run each variant twice, and analyse the outputs."""
     preloads = [profile.folder / name for name in profile.checks.preload]
     stored = [parse(read_file(path, MAX_BYTES, Code.FILE_TOO_LARGE), str(path)) for path in preloads]
     catalog = InitialCatalog(load_schema(), stored)
-    with Workspace.new() as workspace, _blaming_the_machine(workspace):
+    with Workspace.new() as workspace, _report_machine_faults(workspace):
         venv = None
         if source.needs_environment:
-            tell(f"installing {source.subject.name}")
+            show_progress(f"installing {source.subject.name}")
             python = find_python(profile.producer.python)
-            source = build(source, python, workspace) if source.is_built else source
+            if source.is_built:
+                source = build(source, python, workspace)
             venv = Venv.for_producer(workspace.path / "producer", python)
         installation = install(source, profile.producer, venv, workspace)
         variants = {}
         for name, variant in profile.variants.items():
-            tell(f"running {installation.detail} twice, for the variant {name}")
-            variants[name] = _runs(installation, profile, variant, catalog)
+            show_progress(f"running {installation.detail} twice, for the variant {name}")
+            variants[name] = _run_twice(installation, profile, variant, catalog)
         has_sdk = venv is not None and any(venv.site_packages.glob("acryl_datahub-*.dist-info"))
     return Trial(installation.subject, has_sdk, variants)
 
 
 @contextmanager
-def _blaming_the_machine(workspace: Workspace) -> Iterator[None]:
+def _report_machine_faults(workspace: Workspace) -> Iterator[None]:
+    """Turn any failure in the block into a GateError that names the machine's fault, if that caused it."""
     try:
         yield
     except Exception as error:
         raise GateError(workspace.explain_failure(findings_from_error(error))) from None
 
 
-def _runs(installation: Installation, profile: Profile, variant: Variant, catalog: InitialCatalog) -> Runs:
+def _run_twice(
+    installation: Installation, profile: Profile, variant: Variant, catalog: InitialCatalog
+) -> TwoRuns:
+    """Run one variant twice and analyse both outputs. Raise if either contains a sentinel."""
     seconds = (DEADLINES | profile.deadlines)["generate"]
-    made = produce(installation, profile, variant, seconds, catalog)
+    production = produce(installation, profile, variant, seconds, catalog)
     sentinels = Sentinels(profile.producer.sentinels)
-    preload: list[Document] = [
-        *catalog.stored,
-        *([parse(made.definitions, "definitions")] if made.definitions else []),
-    ]
+    preload = list(catalog.stored)
+    if production.definitions:
+        preload.append(parse(production.definitions, "definitions"))
     generations = []
-    for data in made.outputs:
+    for data in production.outputs:
         sentinels.refuse_in_bytes(data)
         analysis = analyse(parse(data, f"{variant.name}.json"), catalog.schema, preload=preload)
         sentinels.refuse_in_values(analysis)
         generations.append(Generation(data, analysis))
     first, second = generations
-    further = only_in_second(first.analysis.findings, second.analysis.findings)
-    return Runs(first, second, [*made.findings, *first.analysis.findings, *further])
+    second_only = only_in_second(first.analysis.findings, second.analysis.findings)
+    return TwoRuns(first, second, [*production.findings, *first.analysis.findings, *second_only])

@@ -6,7 +6,7 @@ import pytest
 
 from gate.checks.losses.analysis import analyse
 from gate.generation.determinism import Generation
-from gate.generation.expectations import entities_of, unmet, unread
+from gate.generation.expectations import check_expectations, describe_entities, find_unverified_proposals
 from gate.model.client.document import parse
 from gate.model.sdk.schema import load_schema
 from gate.profile import ExpectedEntity, Profile
@@ -40,18 +40,18 @@ PATCH = proposal(SCANS, "status", [{"op": "add", "path": "/removed", "value": Fa
 def generation(sdk):
     schema = load_schema(sdk)
 
-    def of(records, encode=canonical):
+    def build(records, encode=canonical):
         return Generation(encode(records), analyse(parse(encode(records), "file"), schema))
 
-    return of
+    return build
 
 
 @pytest.fixture
-def judge(generation, tmp_path):
+def check(generation, tmp_path):
     def findings(records, variant=None, *, encode=canonical, **keys):
         document = {"schema_version": 1, "name": "mine", "variants": {"only": variant or {}}, **keys}
         profile = Profile.from_document(document, tmp_path / "profile.toml")
-        return list(unmet(generation(records, encode), profile, profile.variants["only"]))
+        return list(check_expectations(generation(records, encode), profile, profile.variants["only"]))
 
     return findings
 
@@ -91,37 +91,39 @@ LOSSES = [
 ]
 
 
-def told(finding):
-    assert (str(finding.code), finding.severity) == ("profile-mismatch", "error")
+def assert_mismatch(finding, said):
+    assert str(finding.code) == "profile-mismatch"
+    assert finding.severity == "error"
     parts = finding.message, finding.urn, finding.aspect, finding.expected, finding.observed
-    return [part for part in parts if part]
+    assert [part for part in parts if part] == said
 
 
 @pytest.mark.parametrize("at_least", [False, True])
-def test_what_is_expected_passes_whatever_else_its_values_hold(judge, at_least):
+def test_what_is_expected_passes_whatever_else_its_values_hold(check, at_least):
     variant = {"proposals": 3, "counts": COUNTS, "entities": ENTITIES, "at_least": at_least}
-    assert judge([RECORDS[0], named("scans", description="more"), STATUS], variant) == []
+    assert check([RECORDS[0], named("scans", description="more"), STATUS], variant) == []
 
 
 @pytest.mark.parametrize(("variant", "records", "said"), ADDITIONS)
-def test_an_addition_fails_unless_the_expectations_are_a_floor(judge, variant, records, said):
-    [finding] = judge(records, variant)
-    assert told(finding) == said
-    assert judge(records, variant | {"at_least": True}) == []
+def test_an_addition_fails_unless_the_expectations_are_a_floor(check, variant, records, said):
+    [finding] = check(records, variant)
+    assert_mismatch(finding, said)
+    assert check(records, variant | {"at_least": True}) == []
 
 
 @pytest.mark.parametrize("at_least", [False, True])
 @pytest.mark.parametrize(("variant", "records", "said"), LOSSES)
-def test_a_loss_always_fails(judge, variant, records, said, at_least):
-    [finding] = judge(records, variant | {"at_least": at_least})
-    assert told(finding) == said
+def test_a_loss_always_fails(check, variant, records, said, at_least):
+    [finding] = check(records, variant | {"at_least": at_least})
+    assert_mismatch(finding, said)
 
 
-def test_a_pinned_value_is_not_met_by_a_patch_or_by_no_aspect(judge):
+def test_a_pinned_value_is_not_satisfied_by_a_patch_or_by_no_aspect(check):
     entities = {SCANS: {"aspects": ["status"], "values": {"status": {"patch": []}}}}
     generic = PATCH | {"aspect": {"json": {"patch": [], "forceGenericPatch": True}}}
-    [finding] = judge([generic], {"entities": entities})
-    assert (finding.path, finding.observed) == ("$.patch", "absent")
+    [finding] = check([generic], {"entities": entities})
+    assert finding.path == "$.patch"
+    assert finding.observed == "absent"
 
 
 @pytest.mark.parametrize(
@@ -135,27 +137,30 @@ def test_a_pinned_value_is_not_met_by_a_patch_or_by_no_aspect(judge):
         (job([], [BOARDINGS, BOARDINGS]), "each edge once"),
     ],
 )
-def test_only_an_exact_profile_refuses(judge, record, said):
+def test_only_an_exact_profile_refuses(check, record, said):
     records = ["no record", job([SCANS], [SCANS]), record]
-    [finding] = judge(records, exact=True)
-    assert (finding.record, said in finding.message) == (2, True)
-    assert judge(records) == []
+    [finding] = check(records, exact=True)
+    assert finding.record == 2
+    assert said in finding.message
+    assert check(records) == []
 
 
-def test_canonical_bytes(judge):
+def test_canonical_bytes(check):
     def loose(records):
         return canonical(records).replace(b'"UPSERT"', b' "UPSERT"')
 
-    assert judge([STATUS], producer={"canonical": True}) == judge([STATUS], encode=loose) == []
-    [finding] = judge([STATUS], encode=loose, producer={"canonical": True})
+    assert check([STATUS], producer={"canonical": True}) == []
+    assert check([STATUS], encode=loose) == []
+    [finding] = check([STATUS], encode=loose, producer={"canonical": True})
     lines = [json.loads(line).strip() for line in (finding.expected, finding.observed)]
-    assert (finding.line, lines) == (9, ['"changeType": "UPSERT",', '"changeType":  "UPSERT",'])
+    assert finding.line == 9
+    assert lines == (['"changeType": "UPSERT",', '"changeType":  "UPSERT",'])
 
 
 def test_a_proposal_that_no_read_back_would_see(generation):
     point = proposal(SCANS, "datasetProfile", {"timestampMillis": 1700000000000, "rowCount": 1})
     analysis = generation([named("old"), named("new"), point]).analysis
-    assert [finding.record for finding in unread(analysis)] == [0]
+    assert [finding.record for finding in find_unverified_proposals(analysis)] == [0]
 
 
 def test_an_edge_may_start_at_an_entity_that_has_no_aspect(generation):
@@ -167,6 +172,6 @@ def test_an_edge_may_start_at_an_entity_that_has_no_aspect(generation):
         "downstreams": [column],
     }
     lineage = proposal(BOARDINGS, "upstreamLineage", {"upstreams": [], "fineGrainedLineages": [pair]})
-    assert entities_of(generation([lineage]).analysis)[column] == ExpectedEntity(
+    assert describe_entities(generation([lineage]).analysis)[column] == ExpectedEntity(
         [], {"DownstreamOf": [source]}
     )

@@ -2,9 +2,10 @@
 
 import pytest
 
+from gate.generation.editing import inline_item
 from gate.host.files import parse_toml
 from gate.profile import Profile
-from tests.support.records import proposal
+from tests.support.records import proposal, status
 from tests.support.sample import BOARDINGS, NOTICES, SCANS, fault, write_json
 
 A, B, C = (f"urn:li:tag:{name}" for name in "abc")
@@ -17,10 +18,6 @@ def tag(urn, name="tag"):
 def fed_by(*upstreams):
     value = {"upstreams": [{"dataset": urn, "type": "COPY"} for urn in upstreams]}
     return proposal(BOARDINGS, "upstreamLineage", value)
-
-
-def status(urn):
-    return proposal(urn, "status", {"removed": False})
 
 
 @pytest.fixture
@@ -41,15 +38,15 @@ def test_a_draft_bears_additions_refuses_losses_and_keeps_up(gms_gate, profile):
     emit(profile, one=[tag(A), fed_by(SCANS)])
     gms_gate("init", "--name", "tides", "--input", "in", "--", "cp", "in/one", "{output}").assert_passed()
     drafted = Profile.read(profile)
-    assert (drafted.name, drafted.variants["default"].proposals) == ("tides", None)
+    assert drafted.name == "tides"
+    assert drafted.variants["default"].proposals is None
     assert "is up to date" in gms_gate("init", "--update").out
 
     emit(profile, one=[tag(A, "renamed"), status(A), tag(B), fed_by(SCANS, NOTICES)])
     gms_gate("generate", "--profile", profile).assert_passed("generated")
     emit(profile, one=[tag(B), fed_by(NOTICES)])
-    assert (
-        len(gms_gate("generate", "--profile", profile).assert_rejected("profile-mismatch", 1, "check")) == 2
-    )
+    losses = gms_gate("generate", "--profile", profile).assert_rejected("profile-mismatch", 1, "check")
+    assert len(losses) == 2
 
     comments = [line for line in profile.read_text().splitlines() if line.startswith("#")]
     outcome = gms_gate("init", "--update")
@@ -105,7 +102,7 @@ AFTER = f"""{HEAD}
 # In both.
 [entities."{A}"]
 aspects = ["tagProperties"]  # reviewed
-values.tagProperties = {{ name = "new" }}
+values.tagProperties = {{name = "new"}}
 
 # In both, for now.
 
@@ -113,7 +110,7 @@ values.tagProperties = {{ name = "new" }}
 [variants.one]
 arguments = ["--one"]
 proposals = 4  # counted
-counts = {{ status = 1, tagProperties = 2, upstreamLineage = 1 }}
+counts = {{status = 1, tagProperties = 2, upstreamLineage = 1}}
 
 # Its lineage.
 [variants.one.entities."{BOARDINGS}"]
@@ -143,7 +140,7 @@ EMITTED = {
 }
 
 
-@pytest.mark.parametrize(("ending", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r", "utf-8")])
+@pytest.mark.parametrize(("ending", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig")])
 def test_an_update_changes_the_expectations_and_no_other_byte(gms_gate, profile, ending, encoding):
     emit(profile, **EMITTED)
     profile.write_bytes(BEFORE.replace("\n", ending).encode(encoding))
@@ -175,6 +172,15 @@ def test_any_layout_is_updated(gms_gate, profile, layout):
     [variant] = Profile.read(profile).variants.values()
     assert variant.entities.keys() == {A, B, BOARDINGS}
     assert variant.entities[BOARDINGS].edges == {"DownstreamOf": sorted([SCANS, NOTICES])}
+
+
+@pytest.mark.parametrize(
+    "value",
+    ['a "quoted" \\ \x1b\x7f\n größe', {"a.b": [{"c": 1.0}, True], "": {}}, [SCANS, NOTICES], []],
+    ids=["escapes", "nested", "long-array", "empty-array"],
+)
+def test_a_written_value_is_read_back_the_same(value):
+    assert parse_toml(f"key = {inline_item(value).as_string()}".encode()) == {"key": value}
 
 
 def test_counts_only(gms_gate, profile):
@@ -212,7 +218,8 @@ def test_nothing_is_learnt_from_a_faulty_producer(gms_gate, profile, code, recor
     ],
 )
 def test_a_wrong_invocation_touches_nothing(gms_gate, profile, arguments, said):
-    profile.write_text(reviewed := 'schema_version = 1\nname = "reviewed"')
+    reviewed = 'schema_version = 1\nname = "reviewed"'
+    profile.write_text(reviewed)
     outcome = gms_gate("init", *arguments)
     outcome.assert_rejected("usage", 2)
     assert said in outcome.text

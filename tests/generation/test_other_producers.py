@@ -8,7 +8,7 @@ import pytest
 
 from gate.evidence.bundle import find_emitted_files
 from gate.generation.source import ProducerSource
-from gate.generation.trial import try_out
+from gate.generation.trial import run_trial
 from gate.profile import Profile
 from gate.text import sha256
 from tests.support.records import proposal
@@ -56,7 +56,7 @@ def main():
 
 
 @pytest.mark.fault("not-deterministic")
-def test_init_finds_what_is_volatile_and_nothing_else_is_excused(gms_gate, tmp_path):
+def test_init_finds_what_is_volatile_and_nothing_else_may_differ(gms_gate, tmp_path):
     wheel = build_wheel(tmp_path, "restless", {"restless.py": RESTLESS}, scripts={"go": "restless:main"})
     profile = tmp_path / "gms-gate.toml"
     gms_gate("init", "--wheel", wheel, "--profile", profile, "--", "{output}").assert_passed()
@@ -67,7 +67,8 @@ def test_init_finds_what_is_volatile_and_nothing_else_is_excused(gms_gate, tmp_p
     [finding] = gms_gate("generate", "--wheel", wheel, "--profile", profile).assert_rejected(
         "not-deterministic", 1, "check"
     )
-    assert (finding["urn"], finding["path"]) == (NOTICES, "$.name")
+    assert finding["urn"] == NOTICES
+    assert finding["path"] == "$.name"
 
 
 EXPORT = f"import sys\ndef main(): open(sys.argv[1], 'w').write({json.dumps(RECORDS)!r})"
@@ -82,21 +83,21 @@ scripts.go = "tide_export:main"
 """
 
 
-def profile_of(folder, producer):
-    (profile := folder / "gms-gate.toml").write_text(
-        f'schema_version = 1\nname = "mine"\n[producer]\n{producer}'
-    )
+def write_profile(folder, producer):
+    profile = folder / "gms-gate.toml"
+    profile.write_text(f'schema_version = 1\nname = "mine"\n[producer]\n{producer}')
     return profile
 
 
 def test_a_project_folder_is_built_and_left_as_it_was(gms_gate, tmp_path):
     (tmp_path / "pyproject.toml").write_text(PROJECT)
     (tmp_path / "tide_export.py").write_text(EXPORT)
-    profile = profile_of(tmp_path, 'project = "."\narguments = ["{output}"]')
+    profile = write_profile(tmp_path, 'project = "."\narguments = ["{output}"]')
     outcome = gms_gate("generate", "--profile", profile)
     outcome.assert_passed("generated")
     subject = outcome.summary["subject"]
-    assert (subject["kind"], subject["name"]) == ("project", "tide_export-1.0-py2.py3-none-any.whl")
+    assert subject["kind"] == "project"
+    assert subject["name"] == "tide_export-1.0-py2.py3-none-any.whl"
     assert "the gate built its own from a folder" in str(outcome.summary["not_claimed"])
     assert {file.name for file in tmp_path.iterdir()} == {"pyproject.toml", "tide_export.py", profile.name}
 
@@ -105,30 +106,34 @@ def test_a_requirement_is_known_by_its_installed_files_on_the_python_that_it_ask
     version = "{}.{}".format(*sys.version_info)
     subjects = []
     for number, source in enumerate([EXPORT, EXPORT, EXPORT + "\n"]):
-        files, needs = {"tides.py": source}, f"Requires-Python: >={version}"
+        files = {"tides.py": source}
+        needs = f"Requires-Python: >={version}"
         wheel = build_wheel(
             tmp_path / str(number), "tides", files, scripts={"go": "tides:main"}, metadata=needs
         )
         keys = (
             f'requirement = "tides @ {wheel.as_uri()}"\npython = "{version}"\ncommand = ["go", "{{output}}"]'
         )
-        profile = Profile.read(profile_of(tmp_path, keys))
-        subjects.append(try_out(ProducerSource.from_profile(profile), profile, print).subject)
+        profile = Profile.read(write_profile(tmp_path, keys))
+        subjects.append(run_trial(ProducerSource.from_profile(profile), profile, print).subject)
     assert {(subject.kind, subject.name) for subject in subjects} == {("requirement", "tides==1.0")}
-    assert subjects[0].sha256 == subjects[1].sha256 != subjects[2].sha256
+    assert subjects[0].sha256 == subjects[1].sha256
+    assert subjects[1].sha256 != subjects[2].sha256
 
 
 def test_a_plain_command_is_gated_and_its_provenance_is_not_claimed(gms_gate, tmp_path):
-    (script := tmp_path / "export.sh").write_text('#!/bin/sh\ncp data.json "$1"\n')
+    script = tmp_path / "export.sh"
+    script.write_text('#!/bin/sh\ncp data.json "$1"\n')
     script.chmod(0o755)
     data = write_json(tmp_path / "data.json", RECORDS)
-    profile = profile_of(
+    profile = write_profile(
         tmp_path, 'command = ["./export.sh", "{output}"]\ninputs = ["export.sh", "data.json"]'
     )
     outcome = gms_gate("generate", "--profile", profile)
     outcome.assert_passed("generated")
     subject = outcome.summary["subject"]
-    assert (subject["kind"], subject["sha256"]) == ("command", sha256(script.read_bytes()))
+    assert subject["kind"] == "command"
+    assert subject["sha256"] == sha256(script.read_bytes())
     assert "no provenance was proven" in outcome.out
     assert find_emitted_files(outcome.evidence).file().read_bytes() == data.read_bytes()
     gms_gate("verify", outcome.evidence).assert_passed()

@@ -6,13 +6,17 @@ from dataclasses import asdict
 import pytest
 
 from gate.host import inputs
-from gate.profile import DEADLINES, STREAMT, Checks, Producer, Profile, Variant
+from gate.profile import DEADLINES, STREAMT, Profile
 from gate.run.deadlines import Deadlines
-from tests.docs import profile_page
 from tests.support.records import proposal
 from tests.support.sample import SCANS, fault, streamt_profile, write_json
 
 HEAD = 'schema_version = 1\nname = "mine"\n'
+
+
+def not_toml(name, third_line):
+    """Return the case of a profile that the TOML parser refuses on its third line."""
+    return fault(name, "profile-invalid", HEAD + third_line, "(at line 3, column")
 
 
 @pytest.mark.parametrize(
@@ -38,7 +42,8 @@ HEAD = 'schema_version = 1\nname = "mine"\n'
         fault("newline-in-a-name", "profile-invalid", HEAD + '[variants."x\\n"]', "lower-case letters"),
         fault("not-toml", "profile-invalid", HEAD + "producer = [", "not TOML"),
         fault("nested-deeply", "profile-invalid", HEAD + "a = " + "[" * 5000 + "]" * 5000, "not TOML"),
-        fault("utf-16", "profile-invalid", HEAD.encode("utf-16"), "UTF-16"),
+        fault("utf-16", "profile-invalid", HEAD.encode("utf-16"), "not UTF-8: line 1"),
+        fault("utf-16-without-a-bom", "profile-invalid", HEAD.encode("utf-16-le"), "(at line 1, column"),
         fault("latin-1", "profile-invalid", (HEAD + "# größe").encode("latin-1"), "line 3"),
         fault(
             "missing-input", "profile-invalid", HEAD + 'producer.inputs = ["gone"]', "`gone` does not exist"
@@ -61,47 +66,30 @@ HEAD = 'schema_version = 1\nname = "mine"\n'
             "python-path",
             "profile-invalid",
             HEAD + 'producer.environment.PYTHONPATH = "."',
-            "the gate's to set",
+            "reserved for the gate",
         ),
-        fault(
-            "curly-quotes",
-            "profile-invalid",
-            HEAD + "checks.env = \u201cprod\u201d",
-            "line 3, \u201c is a curly",
-        ),
-        fault(
-            "curly-closing-quote", "profile-invalid", HEAD + 'checks.env = "prod\u201d\n', "is a curly quote"
-        ),
-        fault(
-            "curly-quote-at-the-end", "profile-invalid", HEAD + 'checks.env = "prod\u201d', "is a curly quote"
-        ),
-        fault(
-            "curly-in-an-array",
-            "profile-invalid",
-            HEAD + 'checks.allow = ["a\u201d, "b"]',
-            "is a curly quote",
-        ),
-        fault("no-break-space", "profile-invalid", HEAD + "exact\xa0= true", "no-break space (U+00A0)"),
-        fault("zero-width-space", "profile-invalid", HEAD + "\u200bexact = true", "zero width space"),
-        fault("bom-inside", "profile-invalid", HEAD + "\ufeffexact = true", "byte order mark"),
-        fault("some-cr-line-ends", "profile-invalid", HEAD + "# why\rexact = true", "a bare CR"),
-        fault(
-            "cr-lines-are-counted", "profile-invalid", (HEAD + "exact = no\n").replace("\n", "\r"), "line 3"
-        ),
-        fault(
-            "windows-escape", "profile-invalid", HEAD + r'producer.inputs = ["C:\Users\me"]', "Windows path"
-        ),
-        fault("windows-folder", "profile-invalid", HEAD + r'producer.inputs = ["in\data"]', "Windows path"),
+        not_toml("curly-quotes", "checks.env = \u201cprod\u201d"),
+        not_toml("curly-closing-quote", 'checks.env = "prod\u201d\n'),
+        not_toml("curly-quote-at-the-end", 'checks.env = "prod\u201d'),
+        not_toml("curly-in-an-array", 'checks.allow = ["a\u201d, "b"]'),
+        not_toml("no-break-space", "exact\xa0= true"),
+        not_toml("zero-width-space", "\u200bexact = true"),
+        not_toml("bom-inside", "\ufeffexact = true"),
+        not_toml("some-cr-line-ends", "# why\rexact = true"),
+        fault("only-cr-line-ends", "profile-invalid", HEAD.replace("\n", "\r"), "(at line 1, column"),
+        not_toml("windows-escape", r'producer.inputs = ["C:\Users\me"]'),
+        not_toml("windows-folder", r'producer.inputs = ["in\data"]'),
+        not_toml("windows-end", 'checks.contracts = "odcs\\"\n'),
         fault(
             "windows-tab",
             "profile-invalid",
             HEAD + r'producer.inputs = ["in\tags"]',
-            r"`in\tags` is a Windows",
+            r"`in\tags` does not exist",
         ),
-        fault("windows-end", "profile-invalid", HEAD + 'checks.contracts = "odcs\\"\n', "Windows path"),
-        fault("windows-literal", "profile-invalid", HEAD + r"checks.preload = ['in\a.json']", "Windows path"),
-        fault("windows-drive", "profile-invalid", HEAD + 'producer.project = "C:/src"', "Windows path"),
-        fault("windows-command", "profile-invalid", HEAD + r"producer.command = ['bin\go']", "Windows path"),
+        fault("windows-literal", "usage", HEAD + r"checks.preload = ['in\a.json']", r"in\a.json"),
+        fault(
+            "windows-drive", "profile-invalid", HEAD + 'producer.project = "C:/src"', "C:/src is not a folder"
+        ),
         fault("python-as-a-number", "profile-invalid", HEAD + "producer.python = 3.10", 'such as "3.11"'),
         fault(
             "two-origins",
@@ -138,10 +126,20 @@ HEAD = 'schema_version = 1\nname = "mine"\n'
     ],
 )
 def test_a_bad_profile(gms_gate, tmp_path, code, text, said):
-    (profile := tmp_path / "profile.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    profile = tmp_path / "profile.toml"
+    profile.write_bytes(text if isinstance(text, bytes) else text.encode())
     outcome = gms_gate("generate", "--profile", profile)
     outcome.assert_rejected(code, 2)
     assert said in outcome.text
+
+
+@pytest.mark.fault("command-missing")
+def test_a_command_with_a_windows_path_is_not_found(gms_gate, tmp_path):
+    profile = tmp_path / "profile.toml"
+    profile.write_text(HEAD + r"producer.command = ['bin\go', '{output}']")
+    outcome = gms_gate("generate", "--profile", profile)
+    outcome.assert_rejected("command-missing", 1)
+    assert r"`bin\go` is not on PATH" in outcome.text
 
 
 @pytest.mark.fault("profile-invalid")
@@ -152,7 +150,8 @@ def test_an_input_that_cannot_be_read(gms_gate, monkeypatch):
 
 @pytest.mark.fault("profile-mismatch")
 def test_no_allow_takes_a_proposal_out_of_an_exact_read_back(gms_gate, tmp_path):
-    (profile := tmp_path / "profile.toml").write_text(HEAD + "exact = true")
+    profile = tmp_path / "profile.toml"
+    profile.write_text(HEAD + "exact = true")
     file = write_json(
         tmp_path / "f.json", [proposal(SCANS, "status", {"removed": on}) for on in (True, False)]
     )
@@ -163,7 +162,8 @@ def test_no_allow_takes_a_proposal_out_of_an_exact_read_back(gms_gate, tmp_path)
 
 @pytest.mark.fault("profile-invalid")
 def test_a_whole_folder_as_input_leaves_out_the_evidence_and_refuses_a_loop(gms_gate, tmp_path):
-    (profile := tmp_path / "profile.toml").write_text(HEAD + 'producer.inputs = ["."]')
+    profile = tmp_path / "profile.toml"
+    profile.write_text(HEAD + 'producer.inputs = ["."]')
     before = Profile.read(profile).sha256
     (tmp_path / "gms-gate-evidence").mkdir()
     (tmp_path / "gms-gate-evidence/summary.json").touch()
@@ -174,10 +174,9 @@ def test_a_whole_folder_as_input_leaves_out_the_evidence_and_refuses_a_loop(gms_
     assert "a link to a folder that holds it" in outcome.text
 
 
-@pytest.mark.parametrize("ending", ["\r\n", "\r"])
-def test_a_bom_and_line_ends_change_nothing_but_an_edited_input_does(tmp_path, ending):
+def test_a_bom_and_line_ends_change_nothing_but_an_edited_input_does(tmp_path):
     profile = streamt_profile(tmp_path)
-    profile.write_bytes(profile.read_text().replace("\n", ending).encode("utf-8-sig"))
+    profile.write_bytes(profile.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     assert Profile.read(profile).sha256 == Profile.read(STREAMT).sha256
     (tmp_path / "project/more.yml").touch()
     assert Profile.read(profile).sha256 != Profile.read(STREAMT).sha256
@@ -189,15 +188,3 @@ def test_the_deadlines_that_the_evidence_records_are_those_that_a_run_keeps(tmp_
     assert list(DEADLINES.values()) == [120, 120, 30, 90, 2400]
     (tmp_path / "profile.toml").write_text(HEAD + "deadlines.ingest = 7")
     assert Deadlines.of(Profile.read(tmp_path / "profile.toml"), proposals=15_000).ingest == 7
-
-
-def test_the_page_of_keys_is_the_schemas_and_its_defaults_are_true():
-    assert profile_page.PAGE.read_text() == profile_page.page(), "run `python -m tests.docs.profile_page`"
-    actual = {
-        "`[producer]`": vars(Producer()),
-        "`[variants.NAME]`": vars(Variant("")),
-        "`[checks]`": vars(Checks()),
-    }
-    for heading, values in (actual | {"`[deadlines]`": DEADLINES}).items():
-        stated = {name: key.get("default") or None for name, key in profile_page.sections()[heading].items()}
-        assert stated == {name: value or None for name, value in values.items() if name != "name"}

@@ -71,7 +71,8 @@ def test_a_push_is_drafted_recorded_and_kept_twice(gms_gate, pushing):
     outcome = gms_gate("rehearse", "--profile", profile, "--strict")
     outcome.assert_passed("rehearsed")
     summary = outcome.summary
-    assert (summary["policy"]["pushing"], summary["variants"][0]["written"]) == (["default"], [2, 2])
+    assert summary["policy"]["pushing"] == ["default"]
+    assert summary["variants"][0]["written"] == [2, 2]
     assert "3 writes sent to a stand-in, recorded as 2 proposals" in str(summary["steps"])
     assert "as the stand-in did" in str(summary["not_claimed"])
     assert json.loads(find_emitted_files(outcome.evidence).file().read_bytes())[0]["aspect"]["json"] == {

@@ -131,8 +131,8 @@ def test_a_leak_of_an_earlier_file_is_no_fault_of_the_subject_and_is_not_repeate
         proposal(SCANS, "upstreamLineage", {"upstreams": upstreams}),
     ]
     named_after_it = tmp_path / f"{quote_plus(PASSWORD)}.json"
-    mended = [described("db"), proposal(SCANS, "upstreamLineage", {"upstreams": upstreams[1:]})]
-    files = "--file", write_json(tmp_path / "f.json", mended), role, write_json(named_after_it, earlier)
+    fixed = [described("db"), proposal(SCANS, "upstreamLineage", {"upstreams": upstreams[1:]})]
+    files = "--file", write_json(tmp_path / "f.json", fixed), role, write_json(named_after_it, earlier)
     outcome = gms_gate("rehearse", *files, "--profile", profile(), "--verbose")
     outcome.assert_passed()
     assert_nothing_shows_it(outcome)

@@ -72,6 +72,6 @@ def test_a_path_into_the_patch_itself_means_what_it_meant():
     assert masked == add("/created", {"time": None})
 
 
-def test_no_path_excuses_another_target():
+def test_no_path_covers_another_target():
     [difference] = find_mismatches(add("/a", 1), add("/b", 1))
     assert volatile_path_for_patch("lineage", add("/a", 1), difference.steps) is None

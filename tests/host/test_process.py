@@ -1,3 +1,5 @@
+"""Running, suspending and stopping child processes, and waiting for them."""
+
 import os
 import sys
 import time
@@ -23,7 +25,10 @@ def python(code, **options):
 
 def test_the_streams_are_kept_apart_and_bad_bytes_do_no_harm():
     done = python("import os; os.write(1, b'out\\xff'); os.write(2, b'err'); os._exit(3)")
-    assert (done.status, done.ending, done.stdout, done.stderr) == (3, "exited", "out\ufffd", "err")
+    assert done.status == 3
+    assert done.ending == "exited"
+    assert done.stdout == "out\ufffd"
+    assert done.stderr == "err"
 
 
 def test_a_tail_starts_on_a_whole_line():
@@ -36,7 +41,8 @@ def test_a_tail_starts_on_a_whole_line():
 
 def test_a_program_that_is_not_there_is_an_outcome_and_no_crash(tmp_path):
     done = process.run([tmp_path / "absent"], env={}, seconds=1)
-    assert (done.ok, done.status) == (False, 127)
+    assert not done.ok
+    assert done.status == 127
 
 
 def test_leaving_a_background_block_stops_its_child():
@@ -49,7 +55,9 @@ def test_leaving_a_background_block_stops_its_child():
 def test_a_poll_that_runs_out_gives_what_it_saw_last():
     seen = []
     polled = poll(lambda: seen.append(None) or len(seen), lambda _: False, seconds=0.05, interval=0.01)
-    assert (polled.done, polled.last, polled.attempts) == (False, len(seen), len(seen))
+    assert not polled.done
+    assert polled.last == len(seen)
+    assert polled.attempts == len(seen)
 
 
 def test_text_reaches_a_child_as_utf_8_where_the_locale_cannot_spell_it(monkeypatch):
@@ -87,7 +95,7 @@ def test_a_child_is_suspended_for_as_long_as_it_may_not_run(tmp_path):
     pids, go_on = [], tmp_path / "go-on"
 
     def may_run():
-        """Not until it has been seen to be suspended."""
+        """Forbid the child to run until it has been seen to be suspended."""
         if pids and not go_on.exists() and psutil.Process(int(pids[0])).status() == psutil.STATUS_STOPPED:
             go_on.touch()
         assert time.monotonic() < give_up

@@ -1,3 +1,5 @@
+"""Secrets and terminal controls reach nothing that the gate shows or keeps."""
+
 import base64
 import json
 from urllib.parse import quote

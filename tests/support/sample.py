@@ -28,17 +28,18 @@ PUBLIC = "urn:li:dataset:(urn:li:dataPlatform:conduktor-gateway,edge%2Cwest.ferr
 
 
 def fault(name, code, *values):
-    """One entry of the fault catalogue, for a test whose first parameter is `code`."""
+    """Return one entry of the fault catalogue, for a test whose first parameter is `code`."""
     return pytest.param(code, *values, id=name, marks=pytest.mark.fault(code))
 
 
 def write_json(path, value):
+    """Save a value as JSON, and return the path."""
     path.write_text(json.dumps(value))
     return path
 
 
 def streamt_profile(folder, extra=""):
-    """The bundled profile with more lines after it, such as short deadlines."""
+    """Copy the bundled profile into a folder, and add lines to it, such as short deadlines."""
     shutil.copytree(STREAMT.parent, folder, dirs_exist_ok=True)
     profile = folder / "profile.toml"
     profile.write_text(f"{profile.read_text()}\n{extra}\n")
@@ -46,7 +47,7 @@ def streamt_profile(folder, extra=""):
 
 
 def build_wheel(folder, name, files, *, scripts=None, metadata="", tag="py3-none-any"):
-    """A real wheel that holds those files."""
+    """Build a real wheel that contains those files, and return its path."""
     info = f"{name}-1.0.dist-info"
     entry_points = "".join(f"{script} = {target}\n" for script, target in (scripts or {}).items())
     members = {
@@ -59,13 +60,15 @@ def build_wheel(folder, name, files, *, scripts=None, metadata="", tag="py3-none
         f"{path},sha256={_digest(text)},{len(text.encode())}\n" for path, text in members.items()
     )
     folder.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(path := folder / f"{name}-1.0-{tag}.whl", "w") as archive:
+    path = folder / f"{name}-1.0-{tag}.whl"
+    with zipfile.ZipFile(path, "w") as archive:
         for member, text in (members | {f"{info}/RECORD": f"{record}{info}/RECORD,,\n"}).items():
             archive.writestr(member, text)
     return path
 
 
 def _digest(text):
+    """Return a file's hash as a wheel's RECORD gives it."""
     return base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
 
 
@@ -91,7 +94,7 @@ def main():
 
 
 def streamt_wheel(folder, body="pass", *, on_import="", files=None, metadata="", **options):
-    """The sample producer under streamt's names, doing `body` once it has written a right file."""
+    """Build the sample producer under streamt's names. It runs `body` once it has written a correct file."""
     source = ROOT / "fixtures/sample-producer/src/sample_producer"
     members = {
         f"streamt/{file.name}": file.read_text().replace("sample_producer", "streamt")
@@ -105,4 +108,5 @@ def streamt_wheel(folder, body="pass", *, on_import="", files=None, metadata="",
 
 
 def evidence_text(folder):
+    """Return the text of every file in a bundle."""
     return "\n".join(file.read_text() for file in folder.rglob("*") if file.is_file())

@@ -18,10 +18,10 @@ from gate.evidence.report.console import say, show_findings
 from gate.findings import Code, Finding, GateError, exit_status, waivable_code
 from gate.generation.determinism import check_determinism, compare_generations
 from gate.generation.draft import draft_profile
-from gate.generation.editing import changed_lines, edited
-from gate.generation.refresh import refreshed
+from gate.generation.editing import diff_by_table, edit_profile_text
+from gate.generation.refresh import refresh_expectations
 from gate.generation.source import ProducerSource
-from gate.generation.trial import Runs, try_out
+from gate.generation.trial import TwoRuns, run_trial
 from gate.host.files import parse_toml, replace_file
 from gate.host.redaction import Redactor
 from gate.model.sdk.schema import load_schema
@@ -81,7 +81,7 @@ def _draft(args: argparse.Namespace, project: Settings) -> int:
             "say where the producer writes: put {output} or {gms} in an argument or in a --set value,"
             " such as --set 'DATAHUB_GMS_URL={gms}'"
         )
-    trial = try_out(
+    trial = run_trial(
         ProducerSource.from_profile(profile, [args.wheel] if args.wheel else []),
         _with_preloads(profile, project),
         say,
@@ -118,7 +118,7 @@ def _update(args: argparse.Namespace, project: Settings) -> int:
         raise Code.USAGE.error("the profile names no requirement, project or command, so give --wheel")
     redactor = Redactor(profile.producer.sentinels)
     try:
-        variants = try_out(source, _with_preloads(profile, project), say).variants
+        variants = run_trial(source, _with_preloads(profile, project), say).variants
     except GateError as error:
         raise GateError(redact_and_shorten(finding, redactor) for finding in error.findings) from None
 
@@ -128,13 +128,13 @@ def _update(args: argparse.Namespace, project: Settings) -> int:
         say(f"{args.profile} is unchanged: mend the producer first")
         return status
     old = parse_toml(stored)
-    if compact(new := refreshed(old, variants)) == compact(old):
+    if compact(new := refresh_expectations(old, variants)) == compact(old):
         say(f"{args.profile} is up to date")
         return 0
     before = decode(stored).replace("\r\n", "\n")
-    after = edited(before, old, new)
+    after = edit_profile_text(before, old, new)
     replace_file(args.profile, _saved_like(stored, after))
-    for line in changed_lines(before, after):
+    for line in diff_by_table(before, after):
         say((redactor(line), _DIFF_STYLES.get(line[:1], "")))
     say(f"updated {args.profile}. Review the change: it says what the producer does now, right or wrong.")
     return 0
@@ -152,7 +152,7 @@ def _with_preloads(profile: Profile, project: Settings) -> Profile:
     return replace(profile, checks=replace(profile.checks, preload=list(preloads.files)))
 
 
-def _findings(runs: Runs, volatile: list[str]) -> list[Finding]:
+def _findings(runs: TwoRuns, volatile: list[str]) -> list[Finding]:
     return [*runs.findings, *check_determinism(runs.first, runs.second, Volatile(volatile))]
 
 

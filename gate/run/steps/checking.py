@@ -8,7 +8,7 @@ from gate.evidence.bundle import artifact_name
 from gate.evidence.report.wording import summarise_upgrade
 from gate.findings import Code, Finding
 from gate.generation.determinism import Generation, check_determinism, only_in_second
-from gate.generation.expectations import unmet, unread
+from gate.generation.expectations import check_expectations, find_unverified_proposals
 from gate.generation.sentinels import Sentinels
 from gate.host.background import wait_for_result
 from gate.host.signals import extend_time_limit
@@ -69,7 +69,7 @@ def check_files(run: VariantRun, step: Step) -> CheckedVariant:
 
     _report_generations(run, step, first, others)
     if profile.exact and not step.failed:  # so that no `--allow` takes a proposal out of the read-back
-        step.report(unread(first.analysis))
+        step.report(find_unverified_proposals(first.analysis))
     if not step.failed and not (subject.expected.aspects or subject.expected.series):
         message = "not one record of the file can be read back, so a pass would prove nothing"
         step.report([Code.NOTHING_VERIFIED.finding(message, file=name)])
@@ -129,7 +129,7 @@ def _report_generations(run: VariantRun, step: Step, first: Generation, others: 
 
 def _find_faults(run: VariantRun, generation: Generation) -> list[Finding]:
     """Return what is wrong with one generation, by DataHub's rules and by the profile's expectations."""
-    return [*generation.analysis.findings, *unmet(generation, run.plan.profile, run.variant)]
+    return [*generation.analysis.findings, *check_expectations(generation, run.plan.profile, run.variant)]
 
 
 def _extend_run_deadline(run: VariantRun, files: list[Artifact]) -> None:
