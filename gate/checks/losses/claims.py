@@ -10,13 +10,19 @@ from typing import Any, NamedTuple
 
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect
-from gate.model.server.patch import Operation, Patch, PatchError, read_patch
-from gate.model.server.patch.layouts import FINE_GRAINED, NESTING, ColumnLineage, Keyed, RecordLayout
-from gate.model.server.patch.operations import Path, find
+from gate.model.server.patch.layouts import (
+    FINE_GRAINED,
+    NESTED_KEY_SEPARATOR,
+    ColumnLineage,
+    KeyedArray,
+    RecordLayout,
+)
+from gate.model.server.patch.operations import Operation, PatchError, Path, resolve_path
+from gate.model.server.patch.payload import Patch, read_patch
 from gate.values import ABSENT, texts_at, values_at
 
 Value = dict[str, Any]
-Layout = Keyed | RecordLayout | None
+Layout = KeyedArray | RecordLayout | None
 _NAMED: Any = object()  # ends a path in a tree of paths
 _TWINS = {"domains": "domainAssociations", "domainAssociations": "domains"}  # which a hook keeps in step
 
@@ -67,7 +73,7 @@ def still_held(removals: Sequence[PatchRemoval], value: Any) -> list[tuple[Patch
                 folded[layout] = layout.fold(value)
             except (PatchError, AttributeError, TypeError):  # a server may answer anything
                 folded[layout] = value
-        if (found := find(folded[layout], removal.path)) not in (ABSENT, [], {}):
+        if (found := resolve_path(folded[layout], removal.path)) not in (ABSENT, [], {}):
             held.append((removal, found))
     return held
 
@@ -159,13 +165,13 @@ def _adds(operation: Operation) -> bool:
 
 def _is_inside_element(path: Path, layout: RecordLayout) -> bool:
     array = layout.fields.get(path[0]) if path else None
-    keys = array.depth if isinstance(array, Keyed) else 0
+    keys = array.depth if isinstance(array, KeyedArray) else 0
     return len(path) > 1 + keys
 
 
 def _nested(path: Path, value: Any, layout: Layout) -> Any:
     """The least value that has `value` at a path."""
-    if not isinstance(layout, Keyed):
+    if not isinstance(layout, KeyedArray):
         if not path:
             return value
         return {path[0]: _nested(path[1:], value, layout.fields.get(path[0]) if layout else None)}
@@ -177,7 +183,7 @@ def _nested(path: Path, value: Any, layout: Layout) -> Any:
     element = _nested(rest, value, layout.element)
     if rest:
         named = zip(layout.keys, keys, strict=False)
-        return [{name: key for name, key in named if key and NESTING not in name} | element]
+        return [{name: key for name, key in named if key and NESTED_KEY_SEPARATOR not in name} | element]
     return element if isinstance(element, list) else [element]
 
 
@@ -195,12 +201,12 @@ def _without(value: Any, tree: Any, layout: Layout) -> Any:
         fields = layout.fields if isinstance(layout, RecordLayout) else {}
         kept = {name: _without(item, tree.get(name), fields.get(name)) for name, item in value.items()}
         return {name: item for name, item in kept.items() if item is not ABSENT}
-    if tree and isinstance(value, list) and isinstance(layout, Keyed):
+    if tree and isinstance(value, list) and isinstance(layout, KeyedArray):
         return [element for each in value if (element := _element_without(each, tree, layout)) is not ABSENT]
     return value
 
 
-def _element_without(element: Any, tree: dict[str, Any], layout: Keyed) -> Any:
+def _element_without(element: Any, tree: dict[str, Any], layout: KeyedArray) -> Any:
     key = layout.key(element)
     if isinstance(layout, ColumnLineage):
         return ABSENT if _below(tree, (*key, *texts_at(element, "upstreams", "*"))) else element

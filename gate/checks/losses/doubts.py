@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect, Type
-from gate.model.server.patch import Operation, Patch, PatchError, read_patch
-from gate.model.server.patch.layouts import NESTING, ColumnLineage, Keyed, RecordLayout
-from gate.model.server.patch.operations import pointer
+from gate.model.server.patch.layouts import NESTED_KEY_SEPARATOR, ColumnLineage, KeyedArray, RecordLayout
+from gate.model.server.patch.operations import Operation, PatchError, format_pointer
+from gate.model.server.patch.payload import Patch, read_patch
 from gate.model.server.preconditions import has_precondition
 from gate.text import shorten
 
@@ -51,7 +51,7 @@ def advice_on(aspect: Aspect, patch: Patch) -> str | None:
 def _slash_hint(operation: Operation, stops: list[_Stop]) -> str | None:
     for index, (stop, following) in enumerate(pairwise(stops)):
         if stop.key is not None and following.within is None:
-            key = shorten(pointer(operation.path[index:])[1:], 200)
+            key = shorten(format_pointer(operation.path[index:])[1:], 200)
             return f"if `{key}` is one key, write each `/` in it as `~1`"
     return None
 
@@ -70,7 +70,7 @@ def _doubt(aspect: Aspect, patch: Patch, operation: Operation) -> str | None:
 def _misfit(patch: Patch, operation: Operation) -> str | None:
     """How an addition disagrees with the keys of its array."""
     layout = patch.layout.fields.get(operation.path[0]) if operation.path[1:] else None
-    if operation.verb not in ("add", "replace") or not isinstance(layout, Keyed):
+    if operation.verb not in ("add", "replace") or not isinstance(layout, KeyedArray):
         return None
     if len(operation.path) <= len(_key_names(layout)):
         return f"has too few keys for an array that is keyed by {', '.join(_key_names(layout))}"
@@ -91,7 +91,7 @@ def _is_position(stop: _Stop) -> bool:
         return True
     if stop.step != "-" and not (stop.step.isdigit() and stop.key):
         return False
-    declared = stop.within.at((0, *filter(None, stop.key.split(NESTING))))
+    declared = stop.within.at((0, *filter(None, stop.key.split(NESTED_KEY_SEPARATOR))))
     if declared and declared.kind == "array":  # a column entry's upstreams or downstreams
         declared = declared.item
     return declared is not None and declared.kind in ("urn", "enum")
@@ -100,16 +100,16 @@ def _is_position(stop: _Stop) -> bool:
 def _appends_under_another_key(patch: Patch, operation: Operation) -> bool:
     """Whether `-` was meant as the end of a keyed array. A replay then adds the element once more."""
     layout = patch.layout.fields.get(operation.path[0])
-    if not isinstance(layout, Keyed) or operation.path[1:] != ("-",) or operation.verb == "remove":
+    if not isinstance(layout, KeyedArray) or operation.path[1:] != ("-",) or operation.verb == "remove":
         return False
     return layout.key(operation.value)[0] != "-"
 
 
-def _stops(aspect: Aspect, layout: Keyed | RecordLayout | None, operation: Operation) -> Iterator[_Stop]:
+def _stops(aspect: Aspect, layout: KeyedArray | RecordLayout | None, operation: Operation) -> Iterator[_Stop]:
     here: Type | None = aspect.type
     steps = iter(operation.path)
     for step in steps:
-        if isinstance(layout, Keyed):
+        if isinstance(layout, KeyedArray):
             names = _key_names(layout)
             yield _Stop(step, here, names[0])
             yield from (_Stop(further, here, name) for name, further in zip(names[1:], steps, strict=False))
@@ -120,5 +120,5 @@ def _stops(aspect: Aspect, layout: Keyed | RecordLayout | None, operation: Opera
             layout, here = layout.fields.get(step) if layout else None, below
 
 
-def _key_names(layout: Keyed) -> tuple[str, ...]:
+def _key_names(layout: KeyedArray) -> tuple[str, ...]:
     return (*layout.keys, "upstreams") if isinstance(layout, ColumnLineage) else layout.keys or ("",)

@@ -9,7 +9,7 @@ from gate.checks.losses.expected import ExpectedAspect, ExpectedEdges
 from gate.checks.losses.ingestion import Ingestion, Slot
 from gate.model.schema import urns
 from gate.model.schema.types import Aspect
-from gate.model.server.graph import Edge, edges_of
+from gate.model.server.graph import Edge, derive_edges
 from gate.model.server.store import Row
 from gate.values import AspectKey
 
@@ -101,7 +101,7 @@ def _of_admins(urn: str, aspect: Aspect, row: Row) -> set[Edge]:
 
 def _edges(urn: str, aspect: Aspect, value: Any) -> set[Edge]:
     try:
-        return {edge for edge in edges_of(urn, aspect, value) if isinstance(edge.target, str)}
+        return {edge for edge in derive_edges(urn, aspect, value) if isinstance(edge.target, str)}
     except (AttributeError, LookupError, TypeError):  # it breaks the schema, which is a finding already
         return set()
 

@@ -16,8 +16,8 @@ from gate.checks.losses.rewrites import (
     without_server_stamps,
 )
 from gate.model.schema.types import Aspect, Type
-from gate.model.server.rewrites import Rewrite
-from gate.model.server.timeseries import identity
+from gate.model.server.store import Rewrite
+from gate.model.server.timeseries import point_identity
 from gate.text import compact
 from gate.values import Difference, Mismatch, Superset, find_mismatches, json_path
 
@@ -234,7 +234,7 @@ def _reversed(mismatch: Mismatch) -> Mismatch:
 
 def _identity(point: Any) -> Hashable:
     try:
-        return compact(identity(point))
+        return compact(point_identity(point))
     except (AttributeError, LookupError, TypeError):  # then it matches only its very like
         return compact(point)
 

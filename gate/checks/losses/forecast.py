@@ -18,11 +18,10 @@ from gate.checks.losses.rewrites import FILLED_IN, HOOKS, without_path, without_
 from gate.model.schema import urns
 from gate.model.schema.proposal import Proposal
 from gate.model.server.defaults import DEFAULTS
-from gate.model.server.patch import is_generic
-from gate.model.server.preconditions import CREATIONS
-from gate.model.server.registry import WRITES
-from gate.model.server.rewrites import Rewrite
-from gate.model.server.store import Row, Value
+from gate.model.server.patch.payload import is_generic
+from gate.model.server.preconditions import CREATE_CHANGE_TYPES
+from gate.model.server.registry import WHOLE_VALUE_CHANGE_TYPES
+from gate.model.server.store import Rewrite, Row, Value
 from gate.values import PathSteps, has_path
 
 
@@ -73,7 +72,12 @@ def expected_aspect(
         if last in ingestion.dropped:
             return None
         return _on_what_is_stored(replace(stated, value=[write.value for write in slot.writes]), slot)
-    if not urn or last in slot.doubts or last.change_type not in WRITES or not isinstance(last.value, dict):
+    if (
+        not urn
+        or last in slot.doubts
+        or last.change_type not in WHOLE_VALUE_CHANGE_TYPES
+        or not isinstance(last.value, dict)
+    ):
         return None
     if name == ingestion.schema.key_aspect(urns.entity_type(urn)):
         key = last.value if exact else ingestion.schema.key_of(urn) or last.value
@@ -149,7 +153,7 @@ def _stands_back(write: Proposal, slot: Slot, ingestion: Ingestion) -> bool:
 def _replay_sign(slot: Slot, unrenewed: Container[Proposal]) -> ReplaySign | None:
     """A replay refuses every creation, so the last of the other writes leaves the sign."""
     for write in reversed(slot.writes):
-        if write.change_type not in CREATIONS and write not in unrenewed:
+        if write.change_type not in CREATE_CHANGE_TYPES and write not in unrenewed:
             return "run-id-or-time" if write.change_type == "PATCH" and is_generic(write.value) else "run-id"
     return None
 

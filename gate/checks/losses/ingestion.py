@@ -11,7 +11,7 @@ from gate.checks.losses.doubts import doubt_of
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect, Schema
 from gate.model.server.faults import Fault, Reach
-from gate.model.server.preconditions import CREATIONS
+from gate.model.server.preconditions import CREATE_CHANGE_TYPES
 from gate.model.server.registry import RULES
 from gate.model.server.server import ServerModel
 from gate.model.server.store import Row, Store
@@ -156,7 +156,7 @@ class Ingestion:
 
 def is_late_creation(fault: Fault) -> bool:
     """Whether the server leaves a write out that was only meant for an absent aspect or entity."""
-    return fault.reach is Reach.ALONE and fault.culprit.change_type in CREATIONS
+    return fault.reach is Reach.ALONE and fault.culprit.change_type in CREATE_CHANGE_TYPES
 
 
 def writes_of(row: Row) -> Iterator[Proposal]:

@@ -14,7 +14,7 @@ from gate.model.schema.conform import conform
 from gate.model.schema.finder import Finder
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect
-from gate.model.server.patch.operations import pointer
+from gate.model.server.patch.operations import format_pointer
 from gate.model.server.store import Row, Store
 from gate.text import compact, plural, shorten
 from gate.values import ABSENT, Difference, Mismatch, Superset, find_differences, has_path, value_at
@@ -172,7 +172,7 @@ def _of_patches(slot: Slot, aspect: Aspect, row: Row) -> Iterator[Loss]:
     yield from stored_losses(slot)
     for removal, found in still_held([each for each in slot.claims.removals if each.final], row.value):
         if not is_servers_own(aspect, removal.path, found):
-            lost = [Difference(pointer(removal.path), None, compact(found))]
+            lost = [Difference(format_pointer(removal.path), None, compact(found))]
             yield Loss(Code.VALUE_LOST, removal.write, "has no effect", lost)
 
 

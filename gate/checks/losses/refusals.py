@@ -11,10 +11,9 @@ from gate.findings import Code, Finding, LimitedFindings
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.server.faults import Fault, Reach
-from gate.model.server.patch import PatchError, read_patch
-from gate.model.server.patch.operations import PathTooLong
-from gate.model.server.patch.reading import NOT_GENERIC, asks_to_be_generic
-from gate.model.server.preconditions import CREATIONS, has_precondition, states_precondition
+from gate.model.server.patch.operations import PatchError, PathTooLong
+from gate.model.server.patch.payload import WHY_NOT_GENERIC, asks_to_be_generic, read_patch
+from gate.model.server.preconditions import CREATE_CHANGE_TYPES, has_precondition, has_precondition_header
 from gate.model.server.store import Row
 from gate.text import plural
 
@@ -52,7 +51,7 @@ def _is_replay_of(stored: Row, write: Proposal) -> bool:
 def _ignored_preconditions(ingestion: Ingestion) -> Iterator[Fault]:
     message = "the server ignores the precondition of a generic patch, and applies it whatever is stored"
     for write in ingestion.proposals:
-        if write.headers and states_precondition(write) and not has_precondition(write):
+        if write.headers and has_precondition_header(write) and not has_precondition(write):
             yield Fault(Code.VALUE_LOST, message, write, Reach.PART, warning_only=True)
 
 
@@ -62,7 +61,9 @@ def new_on_replay(first: Ingestion, replay: Ingestion) -> Iterator[Fault]:
     for fault in replay.faults:
         message = f"when the file is ingested again, {fault.message}"
         if is_late_creation(fault):
-            takes_others_along = any(write.change_type not in CREATIONS for write in fault.lost_with)
+            takes_others_along = any(
+                write.change_type not in CREATE_CHANGE_TYPES for write in fault.lost_with
+            )
             if takes_others_along and fault.culprit not in faulted:
                 yield replace(fault, message=message, certain=False)  # if they share its batch
         elif not fault.already_stored and fault.culprit not in failed:
@@ -101,7 +102,7 @@ def _diagnosis(schema: Schema, write: Proposal) -> PatchError | str | None:
     except PatchError as error:
         return error
     if asks_to_be_generic(write.value) and not patch.generic:
-        return NOT_GENERIC
+        return WHY_NOT_GENERIC
     aspect = schema.aspects.get(write.aspect)
     return advice_on(aspect, patch) if aspect else None
 

@@ -8,8 +8,7 @@ from typing import Any
 
 from gate.model.schema.scalars import to_float32
 from gate.model.schema.types import Aspect, Type
-from gate.model.server.rewrites import Rewrite
-from gate.model.server.store import SYSTEM_ACTOR
+from gate.model.server.store import SYSTEM_ACTOR, Rewrite
 from gate.text import compact
 from gate.values import ABSENT, Mismatch, PathSteps, has_path, texts_at
 

@@ -11,7 +11,7 @@ from gate.model.client.sending import send
 from gate.model.schema import urns
 from gate.model.schema.proposal import JSON_PATCH, NotJson, Proposal
 from gate.model.server.faults import Fault, Reach
-from gate.model.server.preconditions import CREATIONS
+from gate.model.server.preconditions import CREATE_CHANGE_TYPES
 from gate.model.server.server import ServerModel
 from gate.model.server.store import Row, Value
 from gate.model.standin.service import Service
@@ -113,7 +113,7 @@ def _merge_overlapping_writes(
 
 def _make_repeatable(write: Proposal) -> Proposal:
     """Turn a write that only creates into an upsert, so that a second ingestion can repeat it."""
-    return replace(write, change_type="UPSERT") if write.change_type in CREATIONS else write
+    return replace(write, change_type="UPSERT") if write.change_type in CREATE_CHANGE_TYPES else write
 
 
 def _find_failed_writes(faults: Iterable[Fault]) -> set[Proposal]:
@@ -134,7 +134,9 @@ def _find_failed_writes(faults: Iterable[Fault]) -> set[Proposal]:
 
 def _is_conditional(proposal: Proposal) -> bool:
     """Return whether a write only creates, or has a precondition header such as `If-Version-Match`."""
-    return proposal.change_type in CREATIONS or any(name.startswith("if-") for name in proposal.headers or ())
+    return proposal.change_type in CREATE_CHANGE_TYPES or any(
+        name.startswith("if-") for name in proposal.headers or ()
+    )
 
 
 def _may_hold_secrets(urn: str, gms: ServerModel) -> bool:

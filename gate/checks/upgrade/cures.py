@@ -7,9 +7,9 @@ from typing import Any
 from gate.checks.upgrade.fields import Element, FieldChange, Route, elements
 from gate.checks.upgrade.meaning import clashes, column_pairs, enclosing, link, meant_changes
 from gate.model.schema.types import Aspect
-from gate.model.server.patch import PatchError, patched
-from gate.model.server.patch.layouts import ColumnLineage, Keyed, RecordLayout
-from gate.model.server.patch.operations import pointer
+from gate.model.server.patch.draft import apply_patch
+from gate.model.server.patch.layouts import ColumnLineage, KeyedArray, RecordLayout
+from gate.model.server.patch.operations import PatchError, format_pointer
 from gate.model.server.patch.templates import TEMPLATES
 from gate.model.server.store import Value
 from gate.text import compact, shorten
@@ -26,7 +26,7 @@ def harmless_patch(aspect: Aspect, stated: Value, edited: Value, edits: Sequence
     contested = {change.route for _, change in clashes(edits, meant_changes(aspect, edited, stated))}
     for payload in _drafts(aspect, stated, _Additions(contested)):
         with suppress(PatchError):
-            outcome = patched(aspect, edited, payload, 0)
+            outcome = apply_patch(aspect, edited, payload, 0)
             lacking = {
                 each.route for each in meant_changes(aspect, stated, outcome) if each.old is not ABSENT
             }
@@ -52,18 +52,18 @@ class _Additions:
 
     def operations(self, value: Value, layout: RecordLayout) -> list[Value]:
         return [
-            {"op": "add", "path": pointer(path), "value": part}
+            {"op": "add", "path": format_pointer(path), "value": part}
             for path, part in self._of(value, layout, (), ())
         ]
 
     def _of(
-        self, value: Any, layout: Keyed | RecordLayout | None, route: Route, path: Path
+        self, value: Any, layout: KeyedArray | RecordLayout | None, route: Route, path: Path
     ) -> Iterator[Addition]:
         if route in self._contested:
             return
         if isinstance(layout, ColumnLineage):
             yield from self._of_column_edges(value, layout, route, path)
-        elif isinstance(layout, Keyed) and all(any(layout.key(element)) for element in value):
+        elif isinstance(layout, KeyedArray) and all(any(layout.key(element)) for element in value):
             for step, element in elements(value).items():
                 yield from self._of(element, layout.element, (*route, step), (*path, *layout.key(element)))
         elif isinstance(value, dict) and (layout or route in self.opened or route == ("customProperties",)):
@@ -91,7 +91,7 @@ def _drafts(aspect: Aspect, stated: Value, additions: _Additions) -> Iterator[An
         yield plain
     arrays = {name: part for name, part in value.items() if isinstance(part, list)}
     keys = {name: _key_fields(array) for name, array in arrays.items() if (name,) in additions.opened}
-    layout = RecordLayout({name: Keyed(tuple(fields)) for name, fields in keys.items()})
+    layout = RecordLayout({name: KeyedArray(tuple(fields)) for name, fields in keys.items()})
     if generic := additions.operations(value, layout):
         yield {"forceGenericPatch": True, "arrayPrimaryKeys": keys, "patch": generic}
 

@@ -8,7 +8,7 @@ from gate.checks.upgrade.fields import FieldChange
 from gate.checks.upgrade.meaning import meant_changes
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
-from gate.model.server.graph import Edge, edges_of
+from gate.model.server.graph import Edge, derive_edges
 from gate.model.server.store import Store
 
 
@@ -69,4 +69,4 @@ class UpgradeStates:
 
     def edges(self, store: Store, urn: str, name: str) -> list[Edge]:
         value = store.value(urn, name)
-        return edges_of(urn, self.schema.aspects[name], value) if value else []
+        return derive_edges(urn, self.schema.aspects[name], value) if value else []

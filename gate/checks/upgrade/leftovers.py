@@ -13,8 +13,9 @@ from gate.checks.upgrade.renames import Rename, renames
 from gate.findings import Code, Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.urns import entity_type
-from gate.model.server.graph import Edge, edges_of
-from gate.model.server.patch import PatchDraft, PatchError
+from gate.model.server.graph import Edge, derive_edges
+from gate.model.server.patch.draft import PatchDraft
+from gate.model.server.patch.operations import PatchError
 from gate.text import compact, shorten
 
 # Each run adds its own, and they are meant to stay.
@@ -149,11 +150,11 @@ class Leftovers:
                 with suppress(
                     AttributeError, LookupError, TypeError
                 ):  # a malformed value has its own finding
-                    renewed.update(edges_of(urn, aspect, write.value))
+                    renewed.update(derive_edges(urn, aspect, write.value))
             elif write in taken:
                 with suppress(PatchError):
                     draft.apply(_additions(write.value))
-        renewed.update(edges_of(urn, aspect, value) if (value := draft.value()) else ())
+        renewed.update(derive_edges(urn, aspect, value) if (value := draft.value()) else ())
         return [edge for edge in old if edge not in renewed]
 
     def _aspect_finding(self, leftover: Leftover) -> Finding:

@@ -1,6 +1,12 @@
 """One transaction of the consumer: the rows that it writes, and the change log that they give.
 
-The server works through a batch in memory, and then stores only the last write to each aspect.
+The server works through a batch in memory, and then stores and logs only the last write to each aspect. So if
+a precondition or a `before_store` rule rejects a write, the outcome depends on what follows it:
+
+- If nothing follows, the batch's earlier writes to that aspect are lost with it.
+- If a whole value follows, that value is stored.
+- If a patch follows, the patch is applied to the rejected value, and the result is stored. So `If-None-Match`
+  does not protect a stored value from a CREATE that a patch follows.
 """
 
 from collections import defaultdict
@@ -15,33 +21,39 @@ from gate.model.schema import urns
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect, EntityType, Schema
 from gate.model.server import limits
-from gate.model.server.defaults import DEFAULTS, displacement, gives_way_to_default
-from gate.model.server.faults import Breach, Fault, Reach
-from gate.model.server.graph import erased_by_forcing
-from gate.model.server.registry import RULES, ChangeLogEntry, Effect
+from gate.model.server.defaults import DEFAULTS, is_overridden_by_default, overridden_by_default_violation
+from gate.model.server.faults import Fault, Reach, RuleViolation
+from gate.model.server.graph import find_loss_by_forced_indexing
+from gate.model.server.registry import RULES, ChangeLogEntry, SideEffect
 from gate.model.server.store import NO_RUN_ID, Row, Store, Transaction, Value
 from gate.values import AspectKey
 
 
 class Batch:
+    """Collects the rows, change log entries and faults of some proposals until the caller commits them."""
+
     def __init__(self, schema: Schema, store: Store, now: int, proposals: Sequence[Proposal] = ()) -> None:
-        self._schema, self._store, self._now = schema, store, now
+        self._schema = schema
+        self._store = store
+        self._now = now
         self.proposals = proposals
         self.transaction = Transaction(store)
         self.changes: dict[AspectKey, ChangeLogEntry] = {}
         self.faults: list[Fault] = []
-        self.effects: list[tuple[Effect, Row]] = []  # of hooks, each with the row that it answers
-        self._refused: set[Proposal] = set()
-        self._late_defaults: dict[AspectKey, Row] = {}  # which the server writes after the batch's own writes
-        # The aspects that have a default and that the batch writes, and whether the default still wins.
+        self.side_effects: list[tuple[SideEffect, Row]] = []  # from hooks, each with the row that caused it
+        self._rejected: set[Proposal] = set()
+        self._late_defaults: dict[AspectKey, Row] = {}  # The server writes these after the batch's own rows.
+        # For each aspect that has a default and that the batch writes: whether the default still wins.
         self._default_wins: dict[AspectKey, bool] = {}
         for proposal in proposals:
             if proposal.aspect in DEFAULTS:
                 key = proposal.urn, proposal.aspect
-                self._default_wins[key] = self._default_wins.get(key, True) and gives_way_to_default(proposal)
+                wins_so_far = self._default_wins.get(key, True)
+                self._default_wins[key] = wins_so_far and is_overridden_by_default(proposal)
 
     @cached_property
-    def _writes(self) -> dict[AspectKey, list[Proposal]]:
+    def _writes_by_aspect(self) -> dict[AspectKey, list[Proposal]]:
+        """Return the batch's proposals, grouped by the aspect that they write."""
         writes = defaultdict(list)
         for proposal in self.proposals:
             writes[proposal.urn, proposal.aspect].append(proposal)
@@ -49,167 +61,197 @@ class Batch:
 
     @cached_property
     def _next_write(self) -> dict[Proposal, Proposal]:
-        return {write: later for writes in self._writes.values() for write, later in pairwise(writes)}
+        """Return a map from each proposal to the batch's next one that writes the same aspect."""
+        groups = self._writes_by_aspect.values()
+        return {write: following for writes in groups for write, following in pairwise(writes)}
 
-    def fail(self, breach: Breach, culprit: Proposal, reach: Reach) -> None:
-        company = self.proposals if (breach.reach or reach) is Reach.BATCH else ()
-        self.faults.append(breach.fault(culprit, reach, company))
+    def add_fault(self, violation: RuleViolation, culprit: Proposal, reach: Reach) -> None:
+        """Record a violation as a fault. If it loses the batch, all the batch's proposals are named in it."""
+        lost_with = self.proposals if (violation.reach or reach) is Reach.BATCH else ()
+        self.faults.append(violation.to_fault(culprit, reach, lost_with))
 
-    def refuse(self, breach: Breach, row: Row, *, is_stored: bool) -> bool:
-        """Notes that a last validator rejects a write. Returns whether its value is stored all the same.
+    def reject(self, violation: RuleViolation, row: Row, *, already_stored: bool) -> bool:
+        """Record that a last validator rejects a row, and return whether its value is stored all the same.
 
-        It is if a patch follows, since that was applied to it before any validator ran.
+        The value is stored if a patch follows, because the patch was applied to it before any validator ran.
         """
         culprit = row.proposal
-        if breach.reach is Reach.BATCH:
-            self.fail(breach, culprit, Reach.BATCH)
+        if violation.reach is Reach.BATCH:
+            self.add_fault(violation, culprit, Reach.BATCH)
             return False
-        later = self._next_write.get(culprit)
-        is_carried = later is not None and later.change_type == "PATCH"
-        company = self._superseded_by(row) if breach.certain and not later else []
-        if not is_carried:
-            self._refused.add(culprit)
-        harmless = is_stored and all(each.value == culprit.value for each in company)
-        fault = breach.fault(culprit, Reach.ALONE, company)
+        following = self._next_write.get(culprit)
+        stored_by_patch = following is not None and following.change_type == "PATCH"
+        lost_with = self._find_writes_lost_with(row) if violation.certain and not following else []
+        if not stored_by_patch:
+            self._rejected.add(culprit)
+        fault = violation.to_fault(culprit, Reach.ALONE, lost_with)
         self.faults.append(
             replace(
                 fault,
                 warning_only=fault.warning_only and not fault.bystanders,
-                already_stored=harmless,
-                stored_by_patch=is_carried,
+                already_stored=already_stored and all(lost.value == culprit.value for lost in lost_with),
+                stored_by_patch=stored_by_patch,
             )
         )
-        return is_carried
+        return stored_by_patch
 
-    def _superseded_by(self, last: Row) -> list[Proposal]:
-        """The writes that are lost with an aspect's last one, which is among them."""
+    def _find_writes_lost_with(self, last: Row) -> list[Proposal]:
+        """Return the writes that are lost when an aspect's last write is rejected, including that write."""
         key = last.proposal.urn, last.proposal.aspect
         if not last.changed and self._store.row(*key):
-            return []  # the write before it has the same version, and so counts as the last too
-        return [write for write in self._writes.get(key, ()) if write not in self._refused]
+            return []  # The write before it has the same version, and so counts as the last too.
+        return [write for write in self._writes_by_aspect.get(key, ()) if write not in self._rejected]
 
     def drop_bystanders(self) -> None:
+        """Undo the batch's earlier writes to each aspect whose last write was rejected."""
         for fault in self.faults:
             if fault.reach is Reach.ALONE and fault.bystanders:
-                key = urn, aspect = fault.culprit.urn, fault.culprit.aspect
-                rows = self.transaction.open(urn)
+                urn = fault.culprit.urn
+                aspect = fault.culprit.aspect
+                rows = self.transaction.writable_rows(urn)
                 rows.pop(aspect, None)
-                if committed := self._store.row(urn, aspect):
+                committed = self._store.row(urn, aspect)
+                if committed:
                     rows[aspect] = committed
-                self.changes.pop(key, None)
+                self.changes.pop((urn, aspect), None)
 
-    def create(self, urn: str, entity: EntityType, cause: Proposal, run_id: str) -> None:
-        """Gives a new entity its key and its default aspects."""
-        rows, key, now = self.transaction.open(urn), self._schema.key_of(urn) or {}, self._now
-        row = rows[entity.key.name] = Row(key, cause, False, run_id, now, now)
+    def create_entity(self, urn: str, entity: EntityType, proposal: Proposal, run_id: str) -> None:
+        """Give a new entity its key and its default aspects. Raise RuleViolation if a default fails."""
+        rows = self.transaction.writable_rows(urn)
+        key = self._schema.key_of(urn) or {}
+        now = self._now
+        key_row = rows[entity.key.name] = Row(key, proposal, False, run_id, now, now)
         if entity.key.relationships:
-            self.changes[urn, entity.key.name] = ChangeLogEntry(urn, entity.key, row)
-        for name, default in DEFAULTS.items():  # none of which has an edge or a rule
+            self.changes[urn, entity.key.name] = ChangeLogEntry(urn, entity.key, key_row)
+        # No default aspect has an edge or a rule, so none needs `stage`.
+        for name, build_default in DEFAULTS.items():
             if name not in entity.aspects:
                 continue
-            wins = self._default_wins.get((urn, name))
-            is_kept = name in rows and name != "aliases" and self._store.row(urn, name)
-            if wins is False or is_kept or not (value := default(urn, entity.name, key, self._store)):
+            default_wins = self._default_wins.get((urn, name))  # None if the batch does not write the aspect
+            keeps_stored_value = name in rows and name != "aliases" and self._store.row(urn, name)
+            if default_wins is False or keeps_stored_value:
                 continue
-            row = Row(value, cause, False, run_id, now, now)
-            if wins or name in rows:
+            value = build_default(urn, entity.name, key, self._store)
+            if not value:
+                continue
+            row = Row(value, proposal, False, run_id, now, now)
+            if default_wins or name in rows:
                 self._late_defaults[urn, name] = row
             else:
                 rows[name] = row
 
     def finish(self) -> None:
-        """Makes the writes that the server adds to the batch's own."""
+        """Add the server's own writes after those of the batch: late defaults, then hooks' side effects."""
         for (urn, name), default in self._late_defaults.items():
-            self._impose(urn, name, default)
-        for effect, row in self.effects:
+            self._write_late_default(urn, name, default)
+        for effect, source in self.side_effects:
             target = self.transaction.row(effect.urn, effect.aspect)
-            # Beside the batch's own write to that aspect, it counts as the last only at the same version.
-            if not target or (effect.urn, effect.aspect) not in self._writes or target.version == row.version:
-                self.cause(effect, row.proposal, row.run_id)
+            is_written_by_batch = (effect.urn, effect.aspect) in self._writes_by_aspect
+            # If the batch writes that aspect too, the side effect counts as last only at the same version.
+            if target and is_written_by_batch and target.version != source.version:
+                continue
+            self.write_side_effect(effect, source.proposal, source.run_id)
 
-    def _impose(self, urn: str, name: str, default: Row) -> None:
-        if own := self.transaction.row(urn, name):
-            is_outrun = name == "aliases" and own.version > 1 and (urn, name) in self._writes
-            if is_outrun or own.value == default.value:
+    def _write_late_default(self, urn: str, name: str, default: Row) -> None:
+        """Write a default over the aspect's current row, and report the loss if the batch wrote that row."""
+        current = self.transaction.row(urn, name)
+        if current:
+            is_written_by_batch = (urn, name) in self._writes_by_aspect
+            has_later_version = name == "aliases" and current.version > 1 and is_written_by_batch
+            if has_later_version or current.value == default.value:
                 return
-            if own.value and (urn, name) in self._writes:
-                self.fail(displacement(name, own.value, default.value), own.proposal, Reach.PART)
-            self.link_to_earlier(urn, name, own, default, changes=name != "aliases")
-        self.transaction.open(urn)[name] = default
+            if current.value and is_written_by_batch:
+                violation = overridden_by_default_violation(name, current.value, default.value)
+                self.add_fault(violation, current.proposal, Reach.PART)
+            self.link_to_earlier(urn, name, current, default, changes=name != "aliases")
+        self.transaction.writable_rows(urn)[name] = default
 
-    def cause(self, effect: Effect, cause: Proposal, run_id: str = NO_RUN_ID) -> None:
-        """Makes one of the server's own writes. It gives up quietly on one that it could not accept."""
+    def write_side_effect(self, effect: SideEffect, proposal: Proposal, run_id: str = NO_RUN_ID) -> None:
+        """Make a write of the server's own, in answer to a proposal. An invalid one is dropped silently."""
         urn, name, value = effect
         entity = self._schema.entities.get(urns.entity_type(urn))
         if not entity or name not in entity.aspects or self._schema.urns.as_entity(urn):
             return
         if entity.key.name not in self.transaction.rows(urn):
-            with suppress(Breach):
-                self.create(urn, entity, cause, run_id)
-        row = Row(value, cause, False, run_id, self._now, self._now)
-        if old := self.transaction.row(urn, name):
+            with suppress(RuleViolation):
+                self.create_entity(urn, entity, proposal, run_id)
+        row = Row(value, proposal, False, run_id, self._now, self._now)
+        old = self.transaction.row(urn, name)
+        if old:
             self.link_to_earlier(urn, name, old, row, changes=value != old.value)
         self.stage(urn, self._schema.aspects[name], row)
 
-    def to_be_patched(self, urn: str, aspect: str) -> Value | None:
-        """The server applies all of a batch's patches before it runs any hook."""
+    def value_to_patch(self, urn: str, aspect: str) -> Value | None:
+        """Return the value that the next patch of an aspect starts from, or None if the aspect is absent.
+
+        The server applies all of a batch's patches before it runs any hook.
+        """
         row = self.transaction.row(urn, aspect)
         if row and row.before_hooks and row is not self._store.row(urn, aspect):
             return row.before_hooks
         return row.value if row else None
 
     def link_to_earlier(self, urn: str, aspect: str, old: Row, row: Row, *, changes: bool) -> None:
-        """Makes a row that is not yet staged the successor of another."""
+        """Make a row that is not yet staged the successor of `old`, with a new version if it `changes`."""
         committed = self._store.row(urn, aspect)
-        row.earlier, row.last_run_id = old, committed.run_id if committed else NO_RUN_ID
+        row.earlier = old
+        row.last_run_id = committed.run_id if committed else NO_RUN_ID
         if changes:
             row.version += old.version
         else:
-            row.version, row.created, row.searchable = old.version, old.created, old.searchable
+            row.version = old.version
+            row.created = old.created
+            row.searchable = old.searchable
 
     def stage(self, urn: str, aspect: Aspect, row: Row) -> None:
-        """Puts a row into the transaction, and its change in the place of any earlier one of this batch."""
-        rows = self.transaction.open(urn)
+        """Put a row into the transaction, and log its change in the place of the batch's earlier one."""
+        rows = self.transaction.writable_rows(urn)
         rows[aspect.name] = row
         committed = None
         if row.earlier:
             committed = self._store.row(urn, aspect.name)
             self.changes.pop((urn, aspect.name), None)
-        if row.size > limits.TERM_BYTES and not self._fits_the_indexes(aspect, row, committed):
+        if row.size > limits.TERM_BYTES and not self._check_index_limits(aspect, row, committed):
             return
-        if rules := RULES.get(aspect.name):
-            for names in rules.claims:
-                for name in names(row.value):
-                    self._store.claimants.setdefault(name, {})[urn] = None
-        if not (aspect.relationships or (rules and rules.follows)):
+        rules = RULES.get(aspect.name)
+        if rules:
+            for list_keys in rules.lookup_keys:
+                for key in list_keys(row.value):
+                    self._store.urns_by_lookup_key.setdefault(key, {})[urn] = None
+        if not (aspect.relationships or (rules and rules.on_index)):
             return
-        # A write that changes nothing reaches the indexer only if its aspect can hold lineage.
-        is_news = committed is None or (committed.version != row.version and committed.value != row.value)
-        if is_news or any(each.is_lineage for each in aspect.relationships):
+        # A write that changes nothing reaches the indexer only if its aspect can contain lineage.
+        is_change = committed is None or (committed.version != row.version and committed.value != row.value)
+        if is_change or any(relationship.is_lineage for relationship in aspect.relationships):
             change = self.changes[urn, aspect.name] = ChangeLogEntry(urn, aspect, row, committed)
-            if row.forces_indexing and (erased := erased_by_forcing(change, rows, self._schema)):
-                self.fail(erased, row.proposal, Reach.INDEX)
+            if row.forces_indexing:
+                loss = find_loss_by_forced_indexing(change, rows, self._schema)
+                if loss:
+                    self.add_fault(loss, row.proposal, Reach.INDEX)
 
-    def _fits_the_indexes(self, aspect: Aspect, row: Row, committed: Row | None) -> bool:
-        """False if the change cannot be logged at all."""
+    def _check_index_limits(self, aspect: Aspect, row: Row, committed: Row | None) -> bool:
+        """Report a row that is too large to be indexed, and return whether its change can still be logged."""
         if not row.changed:
             return True
-        replaced = committed.size if committed else 0
-        if row.size + replaced > limits.CHANGE_BYTES:
+        change_size = row.size + (committed.size if committed else 0)
+        if change_size > limits.CHANGE_BYTES:
             subject = "with the one it replaces it" if committed else "it"
             message = (
-                f"the value is stored but never indexed: {subject} has {row.size + replaced:,} bytes, "
+                f"the value is stored but never indexed: {subject} has {change_size:,} bytes, "
                 f"and a change with its envelope may have {limits.MESSAGE_BYTES:,}; shorten it"
             )
-            self.fail(Breach(message, code=Code.VALUE_LOST), row.proposal, Reach.INDEX)
+            self.add_fault(RuleViolation(message, code=Code.VALUE_LOST), row.proposal, Reach.INDEX)
             row.searchable = False
             return False
-        if overlong := limits.overlong_term(aspect.find(lambda _, field: bool(field.searchable)), row.value):
+        searchable_fields = aspect.find(lambda _, field: bool(field.searchable))
+        overlong = limits.find_overlong_term(searchable_fields, row.value)
+        if overlong:
+            steps, length = overlong
             message = (
-                f"the value is stored, but search does not learn of it: this text has {overlong[1]:,} bytes, "
+                f"the value is stored, but search does not learn of it: this text has {length:,} bytes, "
                 f"and the index takes {limits.TERM_BYTES:,}; shorten it"
             )
-            breach = Breach(message, overlong[0], code=Code.NOT_SEARCHABLE, warning_only=True)
-            self.fail(breach, row.proposal, Reach.INDEX)
+            violation = RuleViolation(message, steps, code=Code.NOT_SEARCHABLE, warning_only=True)
+            self.add_fault(violation, row.proposal, Reach.INDEX)
             row.searchable = False
         return True

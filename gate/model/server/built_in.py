@@ -1,4 +1,8 @@
-"""The entities that a new DataHub has before anything is ingested."""
+"""The entities that a new DataHub has before anything is ingested.
+
+No schema lists them, so these lists may lag behind DataHub. A file that names a missing platform in
+`allowedPlatforms` needs that platform's `dataPlatformInfo` as a preload.
+"""
 
 import re
 from collections.abc import Mapping
@@ -7,7 +11,7 @@ from typing import Any
 
 from gate.model.schema.types import Schema
 
-# No schema lists these: they come from the server's bootstrap data.
+# These ids come from the server's bootstrap data.
 _PLATFORMS = """
     abinitio adlsGen1 adlsGen2 aerospike airbyte airflow ambry athena azure-data-factory bigid bigquery
     bigtable cassandra clickhouse cloudsql cockroachdb controlm couchbase csv cube dagster databricks
@@ -60,7 +64,7 @@ Aspects = Mapping[str, dict[str, Any] | None]  # None where the value is not mod
 
 @cache
 def entities(schema: Schema) -> Mapping[str, Aspects]:
-    """What start-up stores on each URN, other than its key."""
+    """Return the aspects that start-up stores, other than keys, by the URN of each built-in entity."""
     created: dict[str, Aspects] = {}
     for entity_type, (aspect, ids) in _CREATED.items():
         created |= {f"urn:li:{entity_type}:{name}": {aspect: None} for name in ids.split()}
@@ -73,20 +77,23 @@ def entities(schema: Schema) -> Mapping[str, Aspects]:
 
 
 def exists(urn: str, schema: Schema) -> bool:
+    """Return whether a URN is that of a built-in entity."""
     return urn in entities(schema)
 
 
-@cache
-def _by_gist(schema: Schema) -> dict[tuple[str, ...], str]:
-    return {_gist(urn): urn for urn in entities(schema)}
-
-
-def spelling_hint(text: str, kind: str, schema: Schema) -> str:
-    """A clause to append to a message about a text that names no built-in entity of that type."""
-    meant = _by_gist(schema).get(_gist(f"urn:li:{kind}:{text}"))
+def suggest_built_in(text: str, entity_type: str, schema: Schema) -> str:
+    """Return advice to append to a message about a text that names no built-in entity of a type."""
+    meant = _urns_by_loose_form(schema).get(_to_loose_form(f"urn:li:{entity_type}:{text}"))
     return f"; did you mean `{meant}`?" if meant else "; use one that is built in, or ingest it first"
 
 
-def _gist(urn: str) -> tuple[str, ...]:
+@cache
+def _urns_by_loose_form(schema: Schema) -> dict[tuple[str, ...], str]:
+    """Return the built-in URNs, keyed so that a misspelt URN can find the right one."""
+    return {_to_loose_form(urn): urn for urn in entities(schema)}
+
+
+def _to_loose_form(urn: str) -> tuple[str, ...]:
+    """Reduce a URN to its prefix, its entity type and its last word, all in lower case."""
     words = re.split("[:.]", urn.lower())
     return *words[:3], words[-1]

@@ -1,8 +1,16 @@
-"""The consumer stage: what becomes of proposals after their request was answered."""
+"""The consumer stage: what becomes of proposals after their request was answered.
+
+The consumer creates new entities, checks each value against the schema, applies patches, and hands the result
+to the writer. A fault here loses the whole batch.
+
+To keep the cost of many patches linear, the model batches the patches of one aspect from the ninth on, or
+from the first if the aspect has over 32 KiB. Each batched patch is still checked against the schema, but
+hooks and validators see only the value after the last one. A patch with a precondition is never batched.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
@@ -13,208 +21,240 @@ from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect, EntityType, Schema
 from gate.model.server import limits
 from gate.model.server.batch import Batch
-from gate.model.server.defaults import DEFAULTS, displacement, gives_way_to_default
-from gate.model.server.faults import Breach, Reach
-from gate.model.server.patch import PatchDraft, PatchError, is_generic
+from gate.model.server.defaults import DEFAULTS, is_overridden_by_default, overridden_by_default_violation
+from gate.model.server.faults import Reach, RuleViolation
+from gate.model.server.mode import Mode, Predict, Serve
+from gate.model.server.patch.draft import PatchDraft
+from gate.model.server.patch.operations import PatchError
+from gate.model.server.patch.payload import is_generic
 from gate.model.server.preconditions import has_precondition
-from gate.model.server.registry import RULES, WRITES, Notes, Write
-from gate.model.server.request import patch_breach, unsupported, vetted
-from gate.model.server.rewrites import coercions
-from gate.model.server.store import NO_RUN_ID, Row, Store, Value, run_id_of
-from gate.model.server.writer import Writer
+from gate.model.server.registry import RULES, WHOLE_VALUE_CHANGE_TYPES, Memo, Write
+from gate.model.server.request import (
+    describe_unsupported_change_type,
+    patch_error_to_violation,
+    run_validators,
+)
+from gate.model.server.store import NO_RUN_ID, Row, Store, Value, find_number_rewrites, get_run_id
+from gate.model.server.writer import AspectWriter
 from gate.text import compact
 from gate.values import AspectKey
 
-# So many patches of a small aspect are stored one by one. Others are checked singly and stored together,
-# which keeps the cost linear.
-_STORED_SINGLY = 8
-_SMALL = 2**15  # bytes
-# A rule can reject any one patch of these, so all are stored singly while the aspect is small.
-_JUDGED_AT_EACH_STEP = ("propertyDefinition", "status", "structuredProperties", "versionProperties")
+_MAX_UNBATCHED_PATCHES = 8  # of one aspect
+_MAX_UNBATCHED_BYTES = 2**15
+# A rule can reject any single patch of these aspects, so their patches are batched only for their size.
+_RULED_AT_EACH_PATCH = ("propertyDefinition", "status", "structuredProperties", "versionProperties")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 class Consumer:
-    """Consumes the batches of one sender. With `before`, the store as it was at first, it carries on."""
+    """Consumes the batches of one sender. A `run_id` replaces the run ids of the proposals.
 
-    def __init__(
-        self,
-        schema: Schema,
-        store: Store,
-        now: int,
-        run_id: str | None = None,
-        before: Store | None = None,
-        with_paths: Container[str] = (),
-    ) -> None:
-        self._schema, self._store, self._now, self._run_id = schema, store, now, run_id
-        self._before, self._with_paths = before, with_paths
-        self._patches: Counter[AspectKey] = Counter()
+    In prediction mode a fault drops only its own write, so that later faults are found too.
+    """
+
+    def __init__(self, schema: Schema, store: Store, now: int, mode: Mode, run_id: str | None = None) -> None:
+        self._schema = schema
+        self._store = store
+        self._now = now
+        self._mode = mode
+        self._run_id = run_id
+        # A prediction has run the request's validators on both an early and a late state of the store.
+        self._repeats_validators = isinstance(mode, Serve)
+        self._patch_counts: Counter[AspectKey] = Counter()
+        # The patched values that are not yet stored, each with the patches that it contains.
         self._drafts: dict[AspectKey, tuple[PatchDraft, list[Proposal]]] = {}
         self._batch = Batch(schema, store, now)
-        self._notes: Notes = {}
-        self._writer = Writer(schema, store, before)
+        self._memo: Memo = {}
+        self._writer = AspectWriter(schema, store, mode)
 
-    def consume(self, proposals: Sequence[Proposal], *, last: bool = True) -> Batch:
-        """The batch, for the caller to commit. Unless it is the last, a long run of patches stays open.
+    def consume(self, proposals: Sequence[Proposal], *, is_last: bool = True) -> Batch:
+        """Consume proposals as one batch, and return the batch for the caller to commit.
 
-        It does so only if it began on a committed value, which is what the hooks will hold it against.
+        Unless this is the sender's last batch, a draft of many patches stays open for the next one. It does
+        so only if it began on a committed value, because the hooks will compare it with that value.
         """
         aspects = self._schema.aspects
-        at_stake = [each for each in proposals if not aspects[each.aspect].timeseries]
-        batch = self._batch = Batch(self._schema, self._store, self._now, at_stake)
+        # Points go straight to the indexer, so they cannot be lost with the batch.
+        at_risk = [proposal for proposal in proposals if not aspects[proposal.aspect].timeseries]
+        batch = self._batch = Batch(self._schema, self._store, self._now, at_risk)
         for proposal in proposals:
             try:
-                self._take(proposal, aspects[proposal.aspect])
-            except Breach as breach:
-                batch.fail(breach, proposal, Reach.BATCH)
+                self._consume_proposal(proposal, aspects[proposal.aspect])
+            except RuleViolation as violation:
+                batch.add_fault(violation, proposal, Reach.BATCH)
         for key in list(self._drafts):
-            is_long = self._patches[key] > _STORED_SINGLY
-            if last or not is_long or batch.transaction.row(*key) is not self._store.row(*key):
-                self._close(key)
-        if self._before is None:
+            has_many_patches = self._patch_counts[key] > _MAX_UNBATCHED_PATCHES
+            began_on_committed_value = batch.transaction.row(*key) is self._store.row(*key)
+            if is_last or not (has_many_patches and began_on_committed_value):
+                self._write_draft(key)
+        if isinstance(self._mode, Serve):
             batch.drop_bystanders()
         batch.finish()
         return batch
 
-    def _take(self, proposal: Proposal, aspect: Aspect) -> None:
-        urn, kind = proposal.urn, proposal.change_type
-        if kind not in WRITES and kind != "PATCH":
-            raise Breach(unsupported(kind), status=500)
+    def _consume_proposal(self, proposal: Proposal, aspect: Aspect) -> None:
+        """Apply one proposal to the current batch. Raise RuleViolation if the server would throw."""
+        urn = proposal.urn
+        change_type = proposal.change_type
+        if change_type not in WHOLE_VALUE_CHANGE_TYPES and change_type != "PATCH":
+            raise RuleViolation(describe_unsupported_change_type(change_type), status=500)
         entities = self._schema.entities
         entity = entities.get(proposal.entity_type) or entities[urns.entity_type(urn)]
-        rows = self._batch.transaction.open(urn)
+        rows = self._batch.transaction.writable_rows(urn)
         if entity.key.name not in rows:
-            self._create(proposal, entity, is_new=not rows)
+            self._create_entity(proposal, entity, is_new=not rows)
         if aspect.timeseries:
-            return  # the point itself went straight to the indexer
-        if kind == "PATCH":
-            if aspect is not entity.key and (self._before is not None or self._passes_again(proposal)):
-                self._patch(proposal, aspect)
+            return  # The point itself went straight to the indexer.
+        if change_type == "PATCH":
+            if aspect is not entity.key and (not self._repeats_validators or self._revalidate(proposal)):
+                self._apply_patch(proposal, aspect)
             return
         if self._drafts and (urn, aspect.name) in self._drafts:
-            self._close((urn, aspect.name))
-        value = proposal.value if proposal.proven else self._conformed(proposal, aspect, proposal.value)
-        if value is None or (self._before is None and not self._passes_again(proposal)):
+            self._write_draft((urn, aspect.name))
+        value = proposal.value if proposal.proven else self._check_schema(proposal, aspect, proposal.value)
+        if value is None or (self._repeats_validators and not self._revalidate(proposal)):
             return
         if aspect is entity.key:
-            self._compare_key(proposal, value)
+            self._warn_if_key_differs_from_urn(proposal, value)
             return
-        row = Row(value, proposal, True, self._run_id or run_id_of(proposal), self._now, self._now)
+        row = Row(value, proposal, True, self._run_id or get_run_id(proposal), self._now, self._now)
         row.size = proposal.size
         if value is not proposal.value:
-            row.rewrites = coercions(proposal.value, value)
+            row.rewrites = find_number_rewrites(proposal.value, value)
         old = rows.get(aspect.name)
         if old and not old.from_producer and aspect.name in DEFAULTS:
-            self._warn_of_default(row, old)
+            self._warn_if_default_may_win(row, old)
         self._writer.write(self._batch, row, aspect, old)
 
-    def _warn_of_default(self, own: Row, default: Row) -> None:
-        """An earlier request of this sender has created the entity, and may share a batch with this one."""
-        proposal = own.proposal
-        if self._before is None or self._before.row(proposal.urn, proposal.aspect):
-            return
-        if gives_way_to_default(proposal) and own.value not in ({}, default.value):
-            breach = displacement(proposal.aspect, own.value, default.value)
-            breach.message = f"if this shares a batch with its entity's first write, {breach.message}"
-            breach.certain = False
-            self._batch.fail(breach, proposal, Reach.PART)
+    def _warn_if_default_may_win(self, row: Row, default: Row) -> None:
+        """In prediction mode, warn that the server's default may replace a write.
 
-    def _create(self, proposal: Proposal, entity: EntityType, *, is_new: bool) -> None:
+        An earlier request of this sender created the entity, and it may share a batch with this one.
+        """
+        proposal = row.proposal
+        if isinstance(self._mode, Serve) or self._mode.initial_store.row(proposal.urn, proposal.aspect):
+            return
+        if is_overridden_by_default(proposal) and row.value not in ({}, default.value):
+            violation = overridden_by_default_violation(proposal.aspect, row.value, default.value)
+            violation.message = f"if this shares a batch with its entity's first write, {violation.message}"
+            violation.certain = False
+            self._batch.add_fault(violation, proposal, Reach.PART)
+
+    def _create_entity(self, proposal: Proposal, entity: EntityType, *, is_new: bool) -> None:
+        """Give an entity its key and its default aspects, unless the proposal is an UPDATE.
+
+        `is_new` is False if earlier UPDATEs have stored aspects of the entity without its key.
+        """
         urn = proposal.urn
         if is_new and len(urn) > limits.URN_CHARACTERS:
             message = f"the URN has {len(urn):,} characters, and the database takes {limits.URN_CHARACTERS}"
-            breach = Breach(f"{message}; shorten it", code=Code.URN_INVALID, status=500)
-            self._batch.fail(breach, proposal, Reach.BATCH)
+            too_long = RuleViolation(f"{message}; shorten it", code=Code.URN_INVALID, status=500)
+            self._batch.add_fault(too_long, proposal, Reach.BATCH)
+        if proposal.change_type == "UPDATE":
+            return
         try:
-            if proposal.change_type != "UPDATE":
-                self._batch.create(urn, entity, proposal, self._run_id or run_id_of(proposal))
-        except Breach as breach:
-            breach.certain = urn not in self._with_paths  # a later request may still share the batch
-            self._batch.fail(breach, proposal, Reach.BATCH)
+            self._batch.create_entity(urn, entity, proposal, self._run_id or get_run_id(proposal))
+        except RuleViolation as violation:
+            # No default browse path can be built, but the file's own may still arrive in the same batch.
+            if isinstance(self._mode, Predict) and urn in self._mode.urns_with_browse_paths:
+                violation.certain = False
+            self._batch.add_fault(violation, proposal, Reach.BATCH)
 
-    def _conformed(
-        self, proposal: Proposal, aspect: Aspect, value: Any, *, tell: bool = True
+    def _check_schema(
+        self, proposal: Proposal, aspect: Aspect, value: Any, *, report_losses: bool = True
     ) -> Value | None:
-        """The value as it is stored; None if it breaks the schema."""
+        """Return a value as the server stores it. If it breaks the schema, add faults and return None."""
         conformed = conform(aspect, value)
-        for misfit in conformed.faults:
-            self._batch.fail(Breach.of(misfit), proposal, Reach.BATCH)
+        for error in conformed.faults:
+            self._batch.add_fault(RuleViolation.from_finding(error), proposal, Reach.BATCH)
         if conformed.faults:
             return None
-        if tell and conformed.losses:
-            self._tell(proposal, conformed.losses)
+        if report_losses and conformed.losses:
+            self._report_losses(proposal, conformed.losses)
         stored: Value = conformed.value
         return stored
 
-    def _tell(self, proposal: Proposal, losses: Sequence[Finding]) -> None:
-        if (
-            proposal.change_type == "PATCH"
-        ):  # a doubt about a text that it only leaves in place is not its own
-            stated = set(_JSON_STRING.findall(compact(proposal.value)))
-            losses = [loss for loss in losses if loss.severity == "error" or loss.observed in stated]
+    def _report_losses(self, proposal: Proposal, losses: Sequence[Finding]) -> None:
+        """Add a fault for each finding of the schema check that does not stop the write."""
+        if proposal.change_type == "PATCH":
+            # A patch is not to blame for a warning about a string that it merely leaves in place.
+            own_strings = set(_JSON_STRING.findall(compact(proposal.value)))
+            losses = [loss for loss in losses if loss.severity == "error" or loss.observed in own_strings]
         for loss in losses:
-            self._batch.fail(Breach.of(loss), proposal, Reach.PART)
+            self._batch.add_fault(RuleViolation.from_finding(loss), proposal, Reach.PART)
 
-    def _passes_again(self, proposal: Proposal) -> bool:
-        """The consumer repeats the request's validators, on what is stored by now."""
+    def _revalidate(self, proposal: Proposal) -> bool:
+        """Run the request's validators again, on what is stored by now. Return whether they all pass."""
         if proposal.aspect not in RULES:
             return True
-        write = Write(proposal, proposal.value, self._schema, self._store, self._notes)
-        faults = vetted(write, Reach.BATCH, self._batch.proposals, None)
+        write = Write(proposal, proposal.value, self._schema, self._store, self._memo)
+        faults = run_validators(write, Reach.BATCH, self._batch.proposals, self._mode)
         self._batch.faults += faults
         return not faults
 
-    def _compare_key(self, proposal: Proposal, stated: Value) -> None:
+    def _warn_if_key_differs_from_urn(self, proposal: Proposal, sent_key: Value) -> None:
+        """Add a warning for each field of a proposal's key aspect that disagrees with its URN."""
         message = (
             "the server discards a key aspect and derives its own from the URN, which says otherwise; "
             "make the two agree, or leave the key out"
         )
         for name, part in (self._schema.key_of(proposal.urn) or {}).items():
-            if unquote(stated.get(name, part)) != unquote(part):
+            if unquote(sent_key.get(name, part)) != unquote(part):
                 # Only a warning: the URN is the entity's identity, and nothing that anyone reads is lost.
-                breach = Breach(message, (name,), part, code=Code.VALUE_LOST, warning_only=True)
-                breach.expected = compact(stated[name])
-                self._batch.fail(breach, proposal, Reach.PART)
+                violation = RuleViolation(message, (name,), part, code=Code.VALUE_LOST, warning_only=True)
+                violation.expected = compact(sent_key[name])
+                self._batch.add_fault(violation, proposal, Reach.PART)
 
-    def _patch(self, proposal: Proposal, aspect: Aspect) -> None:
-        key = proposal.urn, aspect.name
-        self._patches[key] += 1
+    def _can_batch_patch(self, proposal: Proposal, key: AspectKey) -> bool:
+        """Return whether a patch may share one stored row with the patches before and after it."""
         stored = self._batch.transaction.row(*key)
-        is_wanted = self._patches[key] <= _STORED_SINGLY or aspect.name in _JUDGED_AT_EACH_STEP
-        is_cheap = is_wanted and not (stored and stored.size > _SMALL)
-        singly = is_cheap or has_precondition(proposal)
-        if singly and key in self._drafts:
-            self._close(key)
+        is_large = stored is not None and stored.size > _MAX_UNBATCHED_BYTES
+        is_one_of_many = self._patch_counts[key] > _MAX_UNBATCHED_PATCHES
+        is_worth_it = is_large or (is_one_of_many and proposal.aspect not in _RULED_AT_EACH_PATCH)
+        return is_worth_it and not has_precondition(proposal)
+
+    def _apply_patch(self, proposal: Proposal, aspect: Aspect) -> None:
+        """Apply a patch to its aspect's draft, and write the draft at once unless the patch is batched."""
+        key = proposal.urn, aspect.name
+        self._patch_counts[key] += 1
+        is_batched = self._can_batch_patch(proposal, key)
+        if not is_batched and key in self._drafts:
+            self._write_draft(key)
         try:
             if key in self._drafts:
-                draft, run = self._drafts[key]
+                draft, patches = self._drafts[key]
             else:
-                draft, run = PatchDraft(aspect, self._batch.to_be_patched(*key), self._now), []
-            if self._conformed(proposal, aspect, draft.tried(proposal.value)) is None:
+                draft = PatchDraft(aspect, self._batch.value_to_patch(*key), self._now)
+                patches = []
+            if self._check_schema(proposal, aspect, draft.dry_run(proposal.value)) is None:
                 return
             draft.apply(proposal.value)
         except PatchError as error:
-            raise patch_breach(error) from None
-        run.append(proposal)
-        self._drafts[key] = draft, run
-        if singly:
-            self._close(key)
+            raise patch_error_to_violation(error) from None
+        patches.append(proposal)
+        self._drafts[key] = draft, patches
+        if not is_batched:
+            self._write_draft(key)
 
-    def _close(self, key: AspectKey) -> None:
-        draft, run = self._drafts.pop(key)
-        aspect, last, old = self._schema.aspects[key[1]], run[-1], self._batch.transaction.row(*key)
+    def _write_draft(self, key: AspectKey) -> None:
+        """Close an aspect's draft, and hand its value to the writer as one row for all its patches."""
+        draft, patches = self._drafts.pop(key)
+        last_patch = patches[-1]
+        aspect = self._schema.aspects[last_patch.aspect]
+        old = self._batch.transaction.row(*key)
         try:
-            if (value := self._conformed(last, aspect, draft.value(), tell=False)) is None:
+            value = self._check_schema(last_patch, aspect, draft.value(), report_losses=False)
+            if value is None:
                 return
-            run_id = NO_RUN_ID if is_generic(last.value) else self._run_id or run_id_of(last)
-            row = Row(
-                value, last, True, run_id, self._now, self._now, len(run), batched_patches=tuple(run[:-1])
-            )
-            row.size = sum(each.size for each in run) + (old.size if old else 0)
+            run_id = NO_RUN_ID if is_generic(last_patch.value) else self._run_id or get_run_id(last_patch)
+            row = Row(value, last_patch, True, run_id, self._now, self._now, version=len(patches))
+            row.batched_patches = tuple(patches[:-1])
+            # The sum is an upper estimate. The value is measured only if it may be near a limit.
+            row.size = sum(patch.size for patch in patches) + (old.size if old else 0)
             if row.size > limits.TERM_BYTES:
                 row.size = limits.utf8_length(compact(value))
             self._writer.write(self._batch, row, aspect, old)
         except PatchError as error:
-            self._batch.fail(patch_breach(error), last, Reach.BATCH)
-        except Breach as breach:
-            self._batch.fail(breach, last, Reach.BATCH)
+            self._batch.add_fault(patch_error_to_violation(error), last_patch, Reach.BATCH)
+        except RuleViolation as violation:
+            self._batch.add_fault(violation, last_patch, Reach.BATCH)

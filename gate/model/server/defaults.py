@@ -1,61 +1,77 @@
-"""The aspects that the server gives a new entity although no proposal states them."""
+"""The aspects that the server gives a new entity although no proposal writes them.
+
+A new entity gets `browsePathsV2` and `dataPlatformInstance`, unless its batch writes them, and a new dataset
+gets `aliases`. An UPDATE adds none of these, nor the key. DataHub added `aliases` days before the recorded
+commit, so the read-back passes a server with or without it.
+"""
 
 from collections.abc import Callable
 from functools import lru_cache
 
 from gate.findings import Code
 from gate.model.schema.proposal import Proposal
-from gate.model.server.faults import Breach
+from gate.model.server.faults import RuleViolation
 from gate.model.server.store import Store, Value
 from gate.text import compact, shorten
 
-_PLATFORM = "urn:li:dataPlatform:"
-_SPLIT_AT_SLASHES = {
-    _PLATFORM + name for name in ("adlsGen1", "adlsGen2", "dagster", "excel", "gcs", "hdfs", "s3")
+_PLATFORM_PREFIX = "urn:li:dataPlatform:"
+_PLATFORMS_WITH_SLASHES = {
+    _PLATFORM_PREFIX + name for name in ("adlsGen1", "adlsGen2", "dagster", "excel", "gcs", "hdfs", "s3")
 }
-_WITH_A_PLATFORM_URN = {"dataset", "mlModel", "mlModelGroup", "mlModelDeployment", "mlFeatureTable"}
-_TOOL_FIELDS = {
+_TYPES_WITH_PLATFORM_URN = {"dataset", "mlModel", "mlModelGroup", "mlModelDeployment", "mlFeatureTable"}
+# The field of the key that has the platform's name, by entity type.
+_PLATFORM_NAME_FIELDS = {
     "chart": "dashboardTool",
     "dashboard": "dashboardTool",
     "dataFlow": "orchestrator",
     "dataProcess": "orchestrator",
 }
-_NO_FOLDER = {"path": [{"id": "Default"}]}
+_DEFAULT_FOLDER = {"path": [{"id": "Default"}]}
 
 
-def _tool(entity_type: str, key: Value) -> str | None:
-    """The platform's name, for an entity whose key has that and not the platform's URN."""
+def _get_platform_name(entity_type: str, key: Value) -> str | None:
+    """Return the platform's name from a key that has the name and not the URN, or None for other keys."""
     if entity_type == "dataJob":
         return str(key["flow"].partition("(")[2].partition(",")[0])
-    return key[_TOOL_FIELDS[entity_type]] if entity_type in _TOOL_FIELDS else None
+    return key[_PLATFORM_NAME_FIELDS[entity_type]] if entity_type in _PLATFORM_NAME_FIELDS else None
 
 
-def _delimiter(platform: str, store: Store) -> str:
-    if platform not in store.entities or not (info := store.value(platform, "dataPlatformInfo")):
-        return "/" if platform in _SPLIT_AT_SLASHES else "."
+def _get_name_delimiter(platform: str, store: Store) -> str:
+    """Return the character that splits a platform's dataset names. Raise RuleViolation if it is empty."""
+    info = store.value(platform, "dataPlatformInfo") if platform in store.entities else None
+    if not info:
+        return "/" if platform in _PLATFORMS_WITH_SLASHES else "."
     if not info["datasetNameDelimiter"]:
         message = (
             f"{platform} has an empty `datasetNameDelimiter`, with which the server cannot build a browse "
             "path; give it one, or state `browsePathsV2` with the entity's first write"
         )
-        raise Breach(message)
+        raise RuleViolation(message)
     return str(info["datasetNameDelimiter"][0])
 
 
-def _browse_path(urn: str, entity_type: str, key: Value, store: Store) -> Value:
+def _default_browse_path(urn: str, entity_type: str, key: Value, store: Store) -> Value:
+    """Return the `browsePathsV2` of a new entity. Raise RuleViolation if the server cannot build one.
+
+    A dataset's folders come from its name. A stored platform instance replaces a first folder of its name.
+    """
     if entity_type != "dataset":
-        if tool := _tool(entity_type, key):
-            _delimiter(_PLATFORM + tool, store)  # which the server looks up, although it needs none
-        return _path_below(key["flow"]) if entity_type == "dataJob" else _NO_FOLDER
-    delimiter = _delimiter(key["platform"], store)
-    if not (name := key["name"].rstrip(delimiter)):
+        platform_name = _get_platform_name(entity_type, key)
+        if platform_name:
+            # The server looks the delimiter up, and can fail on it, although it needs none.
+            _get_name_delimiter(_PLATFORM_PREFIX + platform_name, store)
+        return _path_below_flow(key["flow"]) if entity_type == "dataJob" else _DEFAULT_FOLDER
+    delimiter = _get_name_delimiter(key["platform"], store)
+    name = key["name"].rstrip(delimiter)
+    if not name:
         message = (
             f"the dataset's name is nothing but `{delimiter}`, from which the server cannot build "
             "a browse path; give it a name, or state `browsePathsV2` with its first write"
         )
-        raise Breach(message, code=Code.URN_INVALID)
-    if not (folders := name.rpartition(delimiter)[0].strip(delimiter)):
-        return _NO_FOLDER
+        raise RuleViolation(message, code=Code.URN_INVALID)
+    folders = name.rpartition(delimiter)[0].strip(delimiter)
+    if not folders:
+        return _DEFAULT_FOLDER
     path = _path_of_folders(folders, delimiter)
     first, *rest = path["path"]
     instance = f"urn:li:dataPlatformInstance:({key['platform']},{first['id']})"
@@ -64,31 +80,38 @@ def _browse_path(urn: str, entity_type: str, key: Value, store: Store) -> Value:
     return path
 
 
-# Many entities have equal defaults. Values are never edited, so these three give them the same one.
+# Many entities have equal defaults. Values are never edited, so these three caches let them share one.
 @lru_cache
-def _path_below(flow: str) -> Value:
+def _path_below_flow(flow: str) -> Value:
+    """Return the `browsePathsV2` that puts a job below its flow."""
     return {"path": [{"id": flow, "urn": flow}]}
 
 
 @lru_cache
 def _path_of_folders(folders: str, delimiter: str) -> Value:
+    """Return the `browsePathsV2` that has one entry for each folder in a delimited text."""
     return {"path": [{"id": folder} for folder in folders.split(delimiter) if folder]}
 
 
 @lru_cache
-def _on_platform(platform: str) -> Value:
+def _platform_without_instance(platform: str) -> Value:
+    """Return the `dataPlatformInstance` that names only a platform."""
     return {"platform": platform}
 
 
-def platform_instance(entity_type: str, key: Value) -> Value | None:
-    if entity_type in _WITH_A_PLATFORM_URN:
-        return _on_platform(key["platform"])
-    tool = _tool(entity_type, key)
-    return None if tool is None else _on_platform(_PLATFORM + tool.lower())
+def default_platform_instance(entity_type: str, key: Value) -> Value | None:
+    """Return the `dataPlatformInstance` of a new entity, or None if its key names no platform."""
+    if entity_type in _TYPES_WITH_PLATFORM_URN:
+        return _platform_without_instance(key["platform"])
+    platform_name = _get_platform_name(entity_type, key)
+    if platform_name is None:
+        return None
+    return _platform_without_instance(_PLATFORM_PREFIX + platform_name.lower())
 
 
-def _aliases(urn: str, entity_type: str, key: Value, store: Store) -> Value | None:
-    if entity_type != "dataset" or not key["platform"].startswith(_PLATFORM):
+def _default_aliases(urn: str, entity_type: str, key: Value, store: Store) -> Value | None:
+    """Return the `aliases` of a new dataset: its URN with the name in lower case. Others get None."""
+    if entity_type != "dataset" or not key["platform"].startswith(_PLATFORM_PREFIX):
         return None
     name = key["name"].lower()
     if name == key["name"]:
@@ -96,24 +119,24 @@ def _aliases(urn: str, entity_type: str, key: Value, store: Store) -> Value | No
     return {"lowercasedUrn": f"urn:li:dataset:({key['platform']},{name},{key['origin']})"}
 
 
-# Each is added with an entity's key, if the entity type has the aspect.
+# The function that builds each default. It is added with an entity's key, if the entity type has the aspect.
 DEFAULTS: dict[str, Callable[[str, str, Value, Store], Value | None]] = {
-    "browsePathsV2": _browse_path,
-    "dataPlatformInstance": lambda urn, entity_type, key, store: platform_instance(entity_type, key),
-    "aliases": _aliases,
+    "browsePathsV2": _default_browse_path,
+    "dataPlatformInstance": lambda urn, entity_type, key, store: default_platform_instance(entity_type, key),
+    "aliases": _default_aliases,
 }
 
 
-def gives_way_to_default(write: Proposal) -> bool:
-    """Of a write to one of these aspects, in the batch that creates its entity."""
+def is_overridden_by_default(write: Proposal) -> bool:
+    """Return whether the default replaces this write to a default aspect, if its batch creates the entity."""
     return write.aspect == "aliases" or write.change_type == "UPDATE"
 
 
-def displacement(aspect: str, own: Value, default: Value) -> Breach:
-    """The loss of a write that gives way to the default."""
-    cure = "leave the aspect out" if aspect == "aliases" else "write an UPSERT, not an UPDATE"
+def overridden_by_default_violation(aspect: str, sent: Value, default: Value) -> RuleViolation:
+    """Return the violation which says that the server's default replaces a value that was sent."""
+    advice = "leave the aspect out" if aspect == "aliases" else "write an UPSERT, not an UPDATE"
     message = (
         f"the server gives a new entity its own `{aspect}`, {shorten(compact(default), 300)}, "
-        f"in the place of this one; {cure}"
+        f"in the place of this one; {advice}"
     )
-    return Breach(message, (), own, code=Code.VALUE_LOST)
+    return RuleViolation(message, (), sent, code=Code.VALUE_LOST)

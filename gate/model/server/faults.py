@@ -1,4 +1,8 @@
-"""What the server refuses, loses or leaves unindexed, as values."""
+"""Describes the writes that the server refuses, loses or leaves unindexed.
+
+A rule raises a `RuleViolation`, which says what is wrong. The stage that ran the rule turns that into a
+`Fault`, which also says which proposal is to blame and what is lost.
+"""
 
 import enum
 from collections.abc import Sequence
@@ -10,23 +14,28 @@ from gate.model.schema.proposal import Proposal
 from gate.text import compact, plural, shorten
 from gate.values import ABSENT, PathSteps, json_path
 
-_NAMED_BYSTANDERS = 6
-_SHOWN_CHARACTERS = 2_000
+_MAX_RANGES_SHOWN = 6
+_MAX_CHARACTERS_SHOWN = 2_000
 
 
 class Reach(enum.Enum):
-    """How much is lost."""
+    """Says how far the damage of a fault reaches."""
 
-    REQUEST = "request"  # refused with an HTTP error
-    SKIPPED = "skipped"  # dropped from a request that is answered with 200
-    BATCH = "batch"  # the consumer throws, and stores nothing of its batch
-    ALONE = "alone"  # the consumer leaves out this write
-    PART = "part"  # stored, less a part of its value
-    INDEX = "index"  # accepted, but missing from the graph, the search or its timeseries
+    REQUEST = "request"  # The whole request is refused with an HTTP error.
+    SKIPPED = "skipped"  # The write is dropped from a request that is answered with 200.
+    BATCH = "batch"  # The consumer throws, and stores nothing of its batch.
+    ALONE = "alone"  # The consumer leaves out this write, and stores the other aspects of its batch.
+    PART = "part"  # The write is stored without a part of its value.
+    INDEX = "index"  # The write is accepted, but is missing from the graph, the search or its timeseries.
 
 
-class Breach(Exception):
-    """Raised by a rule. The message names the cause and what to change; the stage adds the consequence."""
+class RuleViolation(Exception):
+    """Says that a write breaks one of the server's rules.
+
+    The message names the cause and what to change; the stage adds the consequence. `steps` lead to the place
+    in the value, and `observed` is what stands there. A `reach` overrides the one that the stage would give.
+    The other keywords are explained at `Fault`.
+    """
 
     def __init__(
         self,
@@ -41,28 +50,35 @@ class Breach(Exception):
         warning_only: bool = False,
         silent: bool = False,
     ) -> None:
-        self.message, self.code, self.status, self.reach = message, code, status, reach
-        self.certain, self.warning_only, self.silent = certain, warning_only, silent
+        self.message = message
+        self.code = code
+        self.status = status
+        self.reach = reach
+        self.certain = certain
+        self.warning_only = warning_only
+        self.silent = silent
         self.path = None if steps is None else json_path(steps)
         self.expected: str | None = None
-        self.observed = None if observed is ABSENT else shorten(compact(observed), _SHOWN_CHARACTERS)
+        self.observed = None if observed is ABSENT else shorten(compact(observed), _MAX_CHARACTERS_SHOWN)
 
     @classmethod
-    def of(cls, finding: Finding, status: int = 422) -> "Breach":
-        """From what the schema has against a value."""
-        breach = cls(
-            finding.message, code=finding.code, status=status, warning_only=finding.severity == "warning"
-        )
-        breach.path, breach.expected, breach.observed = finding.path, finding.expected, finding.observed
-        return breach
+    def from_finding(cls, finding: Finding, status: int = 422) -> "RuleViolation":
+        """Return the violation for a finding that the schema check made about a value."""
+        is_warning = finding.severity == "warning"
+        violation = cls(finding.message, code=finding.code, status=status, warning_only=is_warning)
+        violation.path = finding.path
+        violation.expected = finding.expected
+        violation.observed = finding.observed
+        return violation
 
-    def fault(self, culprit: Proposal, reach: Reach, company: Sequence[Proposal] = ()) -> "Fault":
+    def to_fault(self, culprit: Proposal, reach: Reach, lost_with: Sequence[Proposal] = ()) -> "Fault":
+        """Return the fault that blames this violation on a proposal. `reach` is the stage's default."""
         return Fault(
             self.code,
             self.message,
             culprit,
             self.reach or reach,
-            company,
+            lost_with,
             path=self.path,
             expected=self.expected,
             observed=self.observed,
@@ -75,37 +91,39 @@ class Breach(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Fault:
+    """Describes one thing that went wrong with a proposal, the culprit, and what is lost because of it."""
+
     code: Code
     message: str
     culprit: Proposal
     reach: Reach
-    lost_with: Sequence[Proposal] = ()  # all that falls with the culprit, which may be among them
+    lost_with: Sequence[Proposal] = ()  # every proposal that is lost too; it may include the culprit
     path: str | None = None
     expected: str | None = None
     observed: str | None = None
-    status: int = 422  # of the answer, if the request or a synchronous write ends here
-    certain: bool = True  # False where it depends on how fast the consumers are
-    warning_only: bool = False  # certain, but the metadata itself is kept
-    silent: bool = False  # the server skips the write without failing it, not even a synchronous one
-    already_stored: bool = False  # the write is left out, but what it states is stored already
-    stored_by_patch: bool = (
-        False  # the write is rejected, but a patch in its batch builds on it and stores its value
-    )
+    status: int = 422  # the HTTP status, if this fault ends a request or a synchronous write
+    certain: bool = True  # False if the fault depends on how fast the consumers are
+    warning_only: bool = False  # The fault is certain, but the metadata itself is kept.
+    silent: bool = False  # The server skips the write without failing it, even a synchronous one.
+    already_stored: bool = False  # The write is left out, but an equal value is stored already.
+    stored_by_patch: bool = False  # The write is rejected, but a later patch of its batch stores its value.
 
     @property
     def bystanders(self) -> list[Proposal]:
+        """Return the other proposals that are lost because of the culprit."""
         return [proposal for proposal in self.lost_with if proposal is not self.culprit]
 
     @property
     def severity(self) -> Severity:
+        """Return "error" for a certain loss of metadata, and "warning" for anything less."""
         return "error" if self.certain and not self.warning_only else "warning"
 
     @property
     def consequence(self) -> str:
-        """What becomes of the write, and of the records that travel with it."""
+        """Return a sentence on what becomes of the write and its bystanders, or "" if it is accepted."""
         if self.reach in (Reach.PART, Reach.INDEX):
-            outcome = ""
-        elif self.stored_by_patch:
+            return ""
+        if self.stored_by_patch:
             outcome = "The server rejects the write, yet stores its value under the patch that follows it"
         else:
             outcome = {
@@ -115,17 +133,20 @@ class Fault:
                 Reach.ALONE: "The server answers 200 and then leaves the write out",
             }[self.reach]
         records = sorted({proposal.record for proposal in self.lost_with} - {self.culprit.record})
-        if outcome and records:
-            usually = ", as a rule," if self.reach is Reach.BATCH else ""  # a batch is not always one request
-            outcome += f", and with it{usually} {plural(len(records), 'other record')} ({_spans(records)})"
-        if outcome and not self.certain:
+        if records:
+            usually = ", as a rule," if self.reach is Reach.BATCH else ""  # A batch is not always a request.
+            others = plural(len(records), "other record")
+            outcome += f", and with it{usually} {others} ({_format_ranges(records)})"
+        if not self.certain:
             outcome = f"Timing decides. At worst: {outcome[0].lower()}{outcome[1:]}"
         return outcome
 
     def finding(self) -> Finding:
+        """Return the finding that reports this fault and its consequence to the user."""
         separator = " " if self.message.endswith("?") else ". "
+        sentences = [sentence for sentence in (self.message, self.consequence) if sentence]
         return self.code.finding(
-            separator.join(filter(None, (self.message, self.consequence))),
+            separator.join(sentences),
             self.severity,
             record=self.culprit.record,
             urn=self.culprit.urn or None,
@@ -136,12 +157,14 @@ class Fault:
         )
 
 
-def _spans(numbers: list[int]) -> str:
-    """Such as `0-3, 5`."""
+def _format_ranges(numbers: list[int]) -> str:
+    """Return sorted numbers as ranges, such as `0-3, 5`, and cut a long list short."""
     present = set(numbers)
     starts = [number for number in numbers if number - 1 not in present]
     ends = [number for number in numbers if number + 1 not in present]
-    spans = [
+    ranges = [
         str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True)
     ]
-    return ", ".join(spans[:_NAMED_BYSTANDERS] + ["…"] * (len(spans) > _NAMED_BYSTANDERS))
+    if len(ranges) > _MAX_RANGES_SHOWN:
+        ranges = [*ranges[:_MAX_RANGES_SHOWN], "…"]
+    return ", ".join(ranges)

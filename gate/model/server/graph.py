@@ -1,4 +1,10 @@
-"""The graph: the edges that stored values state. It is built when it is first read."""
+"""The graph index: an edge for each relationship in a stored value, and the edges between columns.
+
+The graph is built only when it is first read, because `check` seldom needs it.
+
+The real indexer gives up the rest of its Kafka poll after an input field with an empty path. The model loses
+only that entity's later edges, as the recordings show; a busy indexer can lose more.
+"""
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, product
@@ -7,137 +13,165 @@ from typing import NamedTuple
 from gate.findings import Code
 from gate.model.schema import urns
 from gate.model.schema.types import Aspect, Schema
-from gate.model.server.faults import Breach
+from gate.model.server.faults import RuleViolation
 from gate.model.server.registry import ChangeLogEntry
 from gate.model.server.store import Row, Value
 from gate.text import plural
 
 DOWNSTREAM_OF = "DownstreamOf"
-WITH_COLUMN_LINEAGE = ("upstreamLineage", "dataJobInputOutput")
+ASPECTS_WITH_COLUMN_LINEAGE = ("upstreamLineage", "dataJobInputOutput")
 
 
 class Edge(NamedTuple):
-    """A row of the graph. `holder` is the entity whose fine-grained lineage states it, if any does."""
+    """One edge of the graph, from one URN to another."""
 
     source: str
     type: str
     target: str
-    lifecycle_owner: str = ""
+    lifecycle_owner: str = ""  # the entity whose fine-grained lineage gives the edge, if it comes from there
 
 
-def edges_of(urn: str, aspect: Aspect, value: Value) -> list[Edge]:
-    """The edges that the indexer draws for a valid value, each once."""
+def derive_edges(urn: str, aspect: Aspect, value: Value) -> list[Edge]:
+    """Return the edges that the indexer derives from a valid value, without duplicates."""
     edges = [
         Edge(urn, relationship.name, target)
         for relationship in aspect.relationships
         for target in relationship.targets.values(value)
     ]
-    if aspect.name in WITH_COLUMN_LINEAGE:
+    if aspect.name in ASPECTS_WITH_COLUMN_LINEAGE:
         for entry in value.get("fineGrainedLineages", ()):
             if "downstreams" not in entry or "upstreams" not in entry:
-                break  # as the server does
+                break  # The server skips all later entries too.
             pairs = product(entry["downstreams"], entry["upstreams"])
             edges += [Edge(downstream, DOWNSTREAM_OF, upstream, urn) for downstream, upstream in pairs]
     elif aspect.name == "inputFields":
-        if unnamed_field(value) is not None:
+        if find_unnamed_input_field(value) is not None:
             return []
-        for field in (field for field in value["fields"] if "schemaField" in field):
-            column = urns.schema_field(urn, field["schemaField"]["fieldPath"])
-            edges.append(Edge(column, DOWNSTREAM_OF, field["schemaFieldUrn"]))
-    return list(dict.fromkeys(edges))
+        for field in value["fields"]:
+            if "schemaField" in field:
+                column = urns.schema_field(urn, field["schemaField"]["fieldPath"])
+                edges.append(Edge(column, DOWNSTREAM_OF, field["schemaFieldUrn"]))
+    unique_edges = dict.fromkeys(edges)
+    return list(unique_edges)
 
 
-def unnamed_field(input_fields: Value) -> int | None:
-    """The position of a field with an empty path. The indexer cannot make a URN of it, and gives up."""
+def find_unnamed_input_field(input_fields: Value) -> int | None:
+    """Return the position of the first input field with an empty path, or None.
+
+    The indexer cannot make a URN for such a field, and gives up.
+    """
     for index, field in enumerate(input_fields["fields"]):
         if "schemaField" in field and not field["schemaField"]["fieldPath"]:
             return index
     return None
 
 
-def erased_by_forcing(change: ChangeLogEntry, rows: Mapping[str, Row], schema: Schema) -> Breach | None:
-    """What forced indexing deletes of the edges that the entity's other aspects state."""
-    urn, aspect = change.urn, change.aspect
-    types = {relationship.name for relationship in aspect.relationships}
-    redrawn = set(edges_of(urn, aspect, change.row.value))
+def find_loss_by_forced_indexing(
+    change: ChangeLogEntry, rows: Mapping[str, Row], schema: Schema
+) -> RuleViolation | None:
+    """Return a warning if `forceIndexing` on a change deletes edges of the entity's other aspects."""
+    urn = change.urn
+    types = {relationship.name for relationship in change.aspect.relationships}
+    restored = set(derive_edges(urn, change.aspect, change.row.value))
     for name, row in rows.items():
-        edges = edges_of(urn, schema.aspects[name], row.value)
-        erased = [edge for edge in edges if edge.source == urn and edge.type in types and edge not in redrawn]
+        erased = [
+            edge
+            for edge in derive_edges(urn, schema.aspects[name], row.value)
+            if edge.source == urn and edge.type in types and edge not in restored
+        ]
         if erased:
             lost = plural(len(erased), f"{erased[0].type} edge")
             message = (
                 f"with `forceIndexing` the server also deletes {lost} that `{name}` states; "
                 "leave that property out of `systemMetadata`"
             )
-            return Breach(message, code=Code.VALUE_LOST, warning_only=True)
+            return RuleViolation(message, code=Code.VALUE_LOST, warning_only=True)
     return None
 
 
 def _stops_the_indexer(change: ChangeLogEntry) -> bool:
+    """Return whether the old or the new value of a change has an input field with an empty path."""
     if change.aspect.name != "inputFields":
         return False
-    return any(row and unnamed_field(row.value) is not None for row in (change.previous, change.row))
+    rows = change.previous, change.row
+    return any(row and find_unnamed_input_field(row.value) is not None for row in rows)
 
 
 class Graph:
+    """Keeps the edges, and finds them by their source or their target."""
+
     def __init__(self) -> None:
-        self._pending: list[Sequence[ChangeLogEntry]] = []  # by poll of the indexer
-        self._from: dict[str, dict[Edge, None]] = {}
-        self._to: dict[str, dict[Edge, None]] = {}
+        self._pending_polls: list[Sequence[ChangeLogEntry]] = []
+        # The inner dicts are ordered sets.
+        self._by_source: dict[str, dict[Edge, None]] = {}
+        self._by_target: dict[str, dict[Edge, None]] = {}
 
     def index(self, changes: Sequence[ChangeLogEntry]) -> None:
-        self._pending.append(changes)
+        """Queue the changes of one poll of the indexer. They are applied when the graph is next used."""
+        self._pending_polls.append(changes)
 
     def outgoing(self, urn: str, types: Container[str] | None = None) -> list[Edge]:
-        self._catch_up()
-        return [edge for edge in self._from.get(urn, ()) if types is None or edge.type in types]
+        """Return the edges that start at an entity, of the given relationship types or of all."""
+        self._apply_pending()
+        return [edge for edge in self._by_source.get(urn, ()) if types is None or edge.type in types]
 
     def incoming(self, urn: str, types: Container[str] | None = None) -> list[Edge]:
-        self._catch_up()
-        return [edge for edge in self._to.get(urn, ()) if types is None or edge.type in types]
+        """Return the edges that end at an entity, of the given relationship types or of all."""
+        self._apply_pending()
+        return [edge for edge in self._by_target.get(urn, ()) if types is None or edge.type in types]
 
     def __iter__(self) -> Iterator[Edge]:
-        self._catch_up()
-        return chain.from_iterable(self._from.values())
+        """Iterate over all edges."""
+        self._apply_pending()
+        return chain.from_iterable(self._by_source.values())
 
     def update(self, *, add: Iterable[Edge] = (), remove: Iterable[Edge] = ()) -> None:
-        self._catch_up()
-        self._update(add, remove)
+        """Remove and add edges directly, without a change of any aspect."""
+        self._apply_pending()
+        self._replace_edges(remove, add)
 
     def fork(self) -> "Graph":
+        """Return a copy that can be changed without changing this graph."""
         fork = Graph()
-        fork._pending = self._pending.copy()
-        fork._from = {urn: edges.copy() for urn, edges in self._from.items()}
-        fork._to = {urn: edges.copy() for urn, edges in self._to.items()}
+        fork._pending_polls = self._pending_polls.copy()
+        fork._by_source = {urn: edges.copy() for urn, edges in self._by_source.items()}
+        fork._by_target = {urn: edges.copy() for urn, edges in self._by_target.items()}
         return fork
 
-    def _catch_up(self) -> None:
-        for poll in self._pending:
-            abandoned = set()  # other entities fall too if they share the poll, which timing decides
+    def _apply_pending(self) -> None:
+        """Apply the queued changes. After one that stops the indexer, skip its entity for that poll."""
+        for poll in self._pending_polls:
+            abandoned_urns = set()  # Other entities fail too if they share the poll, but timing decides that.
             for change in poll:
                 if _stops_the_indexer(change):
-                    abandoned.add(change.urn)
-                if change.urn not in abandoned:
-                    self._draw(change)
-        self._pending = []
+                    abandoned_urns.add(change.urn)
+                if change.urn not in abandoned_urns:
+                    self._apply_change(change)
+        self._pending_polls = []
 
-    def _draw(self, change: ChangeLogEntry) -> None:
-        """A change deletes the edges that only the old value has, whoever else states them."""
+    def _apply_change(self, change: ChangeLogEntry) -> None:
+        """Replace the edges of a change's old value with those of its new value.
+
+        An edge that only the old value has is deleted even if another aspect gives it too. With
+        `forceIndexing`, every edge of the same source and type is deleted instead.
+        """
         urn, aspect, row, previous = change
-        new = edges_of(urn, aspect, row.value)
+        new = derive_edges(urn, aspect, row.value)
         old: list[Edge] = []
-        if row.forces_indexing:  # this deletes by source and type instead
-            kinds = {edge[:2] for edge in new} | {(urn, each.name) for each in aspect.relationships}
-            sources = {source for source, _ in kinds}
-            old = [edge for source in sources for edge in self._from.get(source, ()) if edge[:2] in kinds]
+        if row.forces_indexing:
+            cleared = {(edge.source, edge.type) for edge in new}
+            cleared |= {(urn, relationship.name) for relationship in aspect.relationships}
+            for source in {source for source, _ in cleared}:
+                old += [edge for edge in self._by_source.get(source, ()) if (source, edge.type) in cleared]
         elif previous and previous.value is not row.value:
-            old = edges_of(urn, aspect, previous.value)
-        self._update(new, old)
+            old = derive_edges(urn, aspect, previous.value)
+        self._replace_edges(old, new)
 
-    def _update(self, add: Iterable[Edge], remove: Iterable[Edge]) -> None:
-        for edge in remove:
-            self._from.get(edge.source, {}).pop(edge, None)
-            self._to.get(edge.target, {}).pop(edge, None)
-        for edge in add:
-            self._from.setdefault(edge.source, {})[edge] = None
-            self._to.setdefault(edge.target, {})[edge] = None
+    def _replace_edges(self, old: Iterable[Edge], new: Iterable[Edge]) -> None:
+        """Remove the old edges, and then add the new ones."""
+        for edge in old:
+            self._by_source.get(edge.source, {}).pop(edge, None)
+            self._by_target.get(edge.target, {}).pop(edge, None)
+        for edge in new:
+            self._by_source.setdefault(edge.source, {})[edge] = None
+            self._by_target.setdefault(edge.target, {})[edge] = None

@@ -1,6 +1,7 @@
-"""The rules that belong to one aspect, by the stage at which the server applies them.
+"""Registers the rules of each aspect by the stage at which the server applies them.
 
-A rule is a function in gate/model/server/rules under one of this module's decorators.
+A rule is a function in gate/model/server/rules under one of this module's decorators. The docstring of that
+package explains how to add one.
 """
 
 from collections import defaultdict
@@ -9,19 +10,21 @@ from typing import Any, NamedTuple, TypeVar
 
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect, Schema
-from gate.model.server.faults import Breach
-from gate.model.server.patch.parts import Parts
-from gate.model.server.rewrites import Rewrite
-from gate.model.server.store import Row, Store, Value
+from gate.model.server.faults import RuleViolation
+from gate.model.server.mode import Mode, Serve
+from gate.model.server.patch.payload import PartExtractor
+from gate.model.server.store import Rewrite, Row, Store, Value
 
-WRITES = frozenset({"UPSERT", "UPDATE", "CREATE", "CREATE_ENTITY"})
+# The change types whose payload is the aspect's whole value.
+WHOLE_VALUE_CHANGE_TYPES = frozenset({"UPSERT", "UPDATE", "CREATE", "CREATE_ENTITY"})
 
-Notes = dict[Any, Any]
-_Derived = TypeVar("_Derived")
+Memo = dict[Any, Any]  # what rules remember from one write to the next
+_Result = TypeVar("_Result")
+_Function = TypeVar("_Function")
 
 
-class Effect(NamedTuple):
-    """A write that the server makes of its own accord."""
+class SideEffect(NamedTuple):
+    """A write that the server makes by itself, in answer to another write."""
 
     urn: str
     aspect: str
@@ -38,173 +41,211 @@ class ChangeLogEntry(NamedTuple):
 
 
 class Write:
-    """What a rule sees of a proposal. `store` and `old` hold nothing of its own batch."""
+    """Gives a rule the proposal that it judges, its value, and what earlier batches have stored.
 
-    lost_with: Sequence[Proposal] = ()  # for a rule that vets: the proposals that are vetted together
+    `store` and `old` contain nothing of the proposal's own batch.
+    """
 
-    def __init__(self, proposal: Proposal, value: Value, schema: Schema, store: Store, notes: Notes) -> None:
-        self.proposal, self.value, self.schema = proposal, value, schema
-        self.notes = notes  # shared by the writes of one sender
-        self._store, self.reads = store, 0
+    validated_with: Sequence[Proposal] = ()  # for an `on_request` rule: the whole request or batch
+
+    def __init__(self, proposal: Proposal, value: Value, schema: Schema, store: Store, memo: Memo) -> None:
+        self.proposal = proposal
+        self.value = value
+        self.schema = schema
+        self.memo = memo  # shared by the writes of one sender
+        self._store = store
+        self.store_reads = 0
         self.rewrites: tuple[Rewrite, ...] = ()
-        self.losses: tuple[Breach, ...] = ()
-        self.effects: tuple[Effect, ...] = ()
+        self.losses: tuple[RuleViolation, ...] = ()
+        self.side_effects: tuple[SideEffect, ...] = ()
 
     @property
     def urn(self) -> str:
+        """Return the URN of the entity that is written."""
         return self.proposal.urn
 
     @property
     def store(self) -> Store:
-        self.reads += 1
+        """Return the store, and count the access: only a rule that reads it can depend on timing."""
+        self.store_reads += 1
         return self._store
 
     @property
     def old(self) -> Value | None:
+        """Return the stored value that this write would replace, or None if there is none."""
         return self.store.value(self.urn, self.proposal.aspect)
 
-    def rewrite(self, value: Value, name: Rewrite) -> None:
+    def rewrite(self, value: Value, kind: Rewrite) -> None:
+        """Store another value than was sent, and record the kind of rewrite if the two differ."""
         if value != self.value:
-            self.value, self.rewrites = value, (*self.rewrites, name)
+            self.value = value
+            self.rewrites += (kind,)
 
-    def lose(self, loss: Breach) -> None:
-        """Records a loss that does not stop the write."""
+    def report_loss(self, loss: RuleViolation) -> None:
+        """Record a loss that does not stop the write."""
         self.losses += (loss,)
 
-    def cause(self, urn: str, aspect: str, value: Value) -> None:
-        """Writes another aspect at the end of the same batch, even if this write is then left out."""
-        self.effects += (Effect(urn, aspect, value),)
+    def add_side_effect(self, urn: str, aspect: str, value: Value) -> None:
+        """Write another aspect at the end of the same batch, even if this write is then left out."""
+        self.side_effects += (SideEffect(urn, aspect, value),)
 
-    def derived(self, source: Any, derive: Callable[[Any], _Derived]) -> _Derived:
-        """`derive(source)`, worked out once for all the writes that meet the same stored value."""
-        note = derive, id(source)
-        if note not in self.notes:
-            self.notes[note] = derive(source), source  # which keeps its id from being reused
-        result: _Derived = self.notes[note][0]
+    def compute_once(self, stored: Any, compute: Callable[[Any], _Result]) -> _Result:
+        """Return `compute(stored)`, cached for all the writes that read the same stored object."""
+        cache_key = compute, id(stored)
+        if cache_key not in self.memo:
+            self.memo[cache_key] = compute(stored), stored  # Keeping `stored` alive keeps its id unique.
+        result: _Result = self.memo[cache_key][0]
         return result
 
-    def holders(self, name: Hashable) -> Iterator[tuple[str, Value]]:
-        """The entities whose stored value of this aspect claims the name, each with that value.
+    def find_entities_with_key(self, key: Hashable) -> Iterator[tuple[str, Value]]:
+        """Yield the URN and the value of each entity whose stored value of this aspect has a lookup key.
 
-        The server finds them by a search, which leaves out what is soft-deleted.
+        The server finds them by a search, which leaves out soft-deleted entities.
         """
-        aspect, store = self.proposal.aspect, self.store
-        for urn in store.claimants.get(name, ()):
-            if store.is_removed(urn) or not (value := store.value(urn, aspect)):
+        aspect = self.proposal.aspect
+        store = self.store
+        for urn in store.urns_by_lookup_key.get(key, ()):
+            value = store.value(urn, aspect)
+            if not value or store.is_removed(urn):
                 continue
-            if any(name in self.derived(value, names) for names in RULES[aspect].claims):
+            if any(key in self.compute_once(value, list_keys) for list_keys in RULES[aspect].lookup_keys):
                 yield urn, value
 
-    def rival(self, name: Hashable) -> str | None:
-        """One of the name's holders, other than this write's entity."""
-        return next((urn for urn, _ in self.holders(name) if urn != self.urn), None)
+    def find_other_entity_with_key(self, key: Hashable) -> str | None:
+        """Return the URN of an entity other than this write's that has a lookup key, or None."""
+        return next((urn for urn, _ in self.find_entities_with_key(key) if urn != self.urn), None)
 
-    def breach_of(self, rule: "Rule", before: Store | None = None, *later: Store) -> Breach | None:
-        """Applies a rule. Given what else the store may hold by then, says whether the outcome is certain."""
-        reads = self.reads
-        breach = self._attempt(rule, self._store)
-        if before is None or self.reads == reads:
-            return breach
-        slow = self._attempt(rule, before)
-        if breach and slow:
-            return breach
-        doubts = [breach, slow, *(self._attempt(rule, store) for store in later)]
-        if possible := next(filter(None, doubts), None):
-            possible.certain = False
-        return possible
+    def run_rule(self, rule: "Rule", mode: Mode, *later_stores: Store) -> RuleViolation | None:
+        """Run a rule on this write, and return the violation that it raises, or None.
 
-    def _attempt(self, rule: "Rule", store: Store) -> Breach | None:
-        actual, self._store = self._store, store
+        In prediction mode a rule that reads the store is also run on the initial store, and the violation is
+        certain only if both runs raise one. `later_stores` are further states that the rule might see.
+        """
+        reads_before = self.store_reads
+        violation = self._run_on_store(rule, self._store)
+        if self.store_reads == reads_before or isinstance(mode, Serve):
+            return violation
+        with_slow_consumer = self._run_on_store(rule, mode.initial_store)
+        if violation and with_slow_consumer:
+            return violation
+        on_later_stores = [self._run_on_store(rule, store) for store in later_stores]
+        for possible in (violation, with_slow_consumer, *on_later_stores):
+            if possible:
+                possible.certain = False
+                return possible
+        return None
+
+    def _run_on_store(self, rule: "Rule", store: Store) -> RuleViolation | None:
+        """Run a rule as if `store` were what is stored, and return the violation that it raises, or None."""
+        actual_store = self._store
+        self._store = store
         try:
             rule(self)
-        except Breach as breach:
-            return breach.with_traceback(None)
+        except RuleViolation as violation:
+            return violation.with_traceback(None)
         finally:
-            self._store = actual
+            self._store = actual_store
         return None
 
 
 Rule = Callable[[Write], None]
-FollowUp = Callable[[ChangeLogEntry, Store, Schema], Iterator[Effect | Breach]]
-Claims = Callable[[Value], Collection[Hashable]]
-View = Callable[[Value, Store], Value]
-_Function = TypeVar("_Function")
+IndexRule = Callable[[ChangeLogEntry, Store, Schema], Iterator[SideEffect | RuleViolation]]
+ReadRule = Callable[[Value, Store], Value]
+KeyLister = Callable[[Value], Collection[Hashable]]
 
 
-class Rules:
+class AspectRules:
+    """Lists the rules of one aspect. Each list is named after the decorator that fills it."""
+
     def __init__(self) -> None:
-        self.vets: list[Rule] = []
-        self.vets_patches: list[tuple[Parts, Rule]] = []
-        self.hooks: list[Rule] = []
-        self.admits: list[Rule] = []
-        self.follows: list[FollowUp] = []
-        self.claims: list[Claims] = []
-        self.shows: list[View] = []
-        self.triggers: set[str | None] = set()  # the fields that its rules are about; None for any
+        self.on_request: list[Rule] = []
+        self.on_patch_request: list[tuple[PartExtractor, Rule]] = []
+        self.on_consume: list[Rule] = []
+        self.before_store: list[Rule] = []
+        self.on_index: list[IndexRule] = []
+        self.on_read: list[ReadRule] = []
+        self.lookup_keys: list[KeyLister] = []
+        self.trigger_fields: set[str | None] = set()  # the rules' `only_with` fields; None means any value
 
     def applies_to(self, value: Value) -> bool:
-        """Whether a rule that sees a write can have anything to say about this value."""
-        return None in self.triggers or not self.triggers.isdisjoint(value)
+        """Return whether any rule that takes a `Write` needs to run for this value."""
+        return None in self.trigger_fields or not self.trigger_fields.isdisjoint(value)
 
 
-RULES: dict[str, Rules] = defaultdict(Rules)
+RULES: dict[str, AspectRules] = defaultdict(AspectRules)  # by aspect name
 
 
-def _register(stage: str, aspects: Sequence[str], *triggers: str | None) -> Callable[[_Function], _Function]:
+def _register(
+    stage: str, aspects: Sequence[str], *trigger_fields: str | None
+) -> Callable[[_Function], _Function]:
+    """Return a decorator that appends a function to the list named `stage` in each aspect's rules."""
+
     def register(function: _Function) -> _Function:
         for aspect in aspects:
             getattr(RULES[aspect], stage).append(function)
-            RULES[aspect].triggers.update(triggers)
+            RULES[aspect].trigger_fields.update(trigger_fields)
         return function
 
     return register
 
 
-def vets(*aspects: str, about: str | None = None, parts: Parts | None = None) -> Callable[[Rule], Rule]:
-    """Sees the unchecked payload of any write but a patch. A breach refuses the request.
+def on_request(
+    *aspects: str, only_with: str | None = None, patch_parts: PartExtractor | None = None
+) -> Callable[[Rule], Rule]:
+    """Register a validator of whole values that no schema check has seen. A violation refuses the request.
 
-    `about` names a field without which the rule may be skipped. With `parts`, it vets patches too.
+    `only_with` names a field without which the rule may be skipped. With `patch_parts` the rule also
+    validates patches, as under `on_patch_request`.
     """
 
     def register(rule: Rule) -> Rule:
-        if parts:
-            vets_patches(*aspects, parts=parts)(rule)
-        return _register("vets", aspects, about)(rule)
+        if patch_parts:
+            on_patch_request(*aspects, patch_parts=patch_parts)(rule)
+        return _register("on_request", aspects, only_with)(rule)
 
     return register
 
 
-def vets_patches(*aspects: str, parts: Parts) -> Callable[[Rule], Rule]:
-    """Sees each of the `parts` of a patch's payload as the write's value. A breach refuses the request."""
+def on_patch_request(*aspects: str, patch_parts: PartExtractor) -> Callable[[Rule], Rule]:
+    """Register a validator of patches. A violation refuses the request.
+
+    The rule runs once for each part that `patch_parts` extracts, with that part as `write.value`.
+    """
 
     def register(rule: Rule) -> Rule:
         for aspect in aspects:
-            RULES[aspect].vets_patches.append((parts, rule))
+            RULES[aspect].on_patch_request.append((patch_parts, rule))
         return rule
 
     return register
 
 
-def hooks(*aspects: str, about: str | None = None) -> Callable[[Rule], Rule]:
-    """Sees a valid value, patched or not, and may rewrite it. A breach loses the batch."""
-    return _register("hooks", aspects, about)
+def on_consume(*aspects: str, only_with: str | None = None) -> Callable[[Rule], Rule]:
+    """Register a hook, which may change a valid value, patched or not. A violation loses the whole batch.
+
+    `only_with` names a field without which the rule may be skipped.
+    """
+    return _register("on_consume", aspects, only_with)
 
 
-def admits(*aspects: str) -> Callable[[Rule], Rule]:
-    """Sees the value that is about to be stored. A breach leaves out this write alone."""
-    return _register("admits", aspects, None)
+def before_store(*aspects: str) -> Callable[[Rule], Rule]:
+    """Register a validator of the value that is about to be stored. A violation leaves out this write."""
+    return _register("before_store", aspects, None)
 
 
-def follows(*aspects: str) -> Callable[[FollowUp], FollowUp]:
-    """Sees a change when it is indexed, and yields what the server then writes, or what it cannot use."""
-    return _register("follows", aspects)
+def on_index(*aspects: str) -> Callable[[IndexRule], IndexRule]:
+    """Register a rule that sees a change when it is indexed.
+
+    The rule yields the server's further writes, and a violation for a value that is stored but of no use.
+    """
+    return _register("on_index", aspects)
 
 
-def claims(*aspects: str) -> Callable[[Claims], Claims]:
-    """Gives the names in a stored value that `Write.holders` looks up."""
-    return _register("claims", aspects)
+def on_read(*aspects: str) -> Callable[[ReadRule], ReadRule]:
+    """Register a function that turns a stored value into the value that a reader gets."""
+    return _register("on_read", aspects)
 
 
-def shows(*aspects: str) -> Callable[[View], View]:
-    """Gives what a reader sees of a stored value."""
-    return _register("shows", aspects)
+def lookup_keys(*aspects: str) -> Callable[[KeyLister], KeyLister]:
+    """Register a function that lists the keys by which `Write.find_entities_with_key` finds a value."""
+    return _register("lookup_keys", aspects)

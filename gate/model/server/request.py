@@ -1,4 +1,10 @@
-"""The request stage: the little that the server checks before it answers."""
+"""The request stage: the little that the server checks before it answers.
+
+It checks the URN, the names of the entity type and the aspect, the envelope and the size. It then runs the
+aspect's validators on the payload, which no schema check has seen yet, or on the values that a patch adds.
+A fault refuses the whole request. The exception is a URN that parses but breaks a rule: that write is
+dropped, and the answer is still 200.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,229 +17,319 @@ from gate.model.schema.conform import conform
 from gate.model.schema.proposal import JSON, JSON_PATCH, NO_SUCH_NUMBER, NotJson, Proposal
 from gate.model.schema.types import Aspect, EntityType, Schema
 from gate.model.server import limits
-from gate.model.server.faults import Breach, Fault, Reach
-from gate.model.server.patch import PatchDraft, PatchError, is_generic
-from gate.model.server.registry import RULES, WRITES, Notes, Write
+from gate.model.server.faults import Fault, Reach, RuleViolation
+from gate.model.server.mode import Mode, Predict, Serve
+from gate.model.server.patch.draft import PatchDraft
+from gate.model.server.patch.operations import PatchError
+from gate.model.server.patch.payload import is_generic
+from gate.model.server.registry import RULES, WHOLE_VALUE_CHANGE_TYPES, Memo, Write
 from gate.model.server.store import Store
 from gate.values import ABSENT
 
-_CHANGE_TYPES = WRITES | {"PATCH", "DELETE", "RESTATE"}
-# A privilege check needs the outcome of a patch of these, so the request tries it on the stored value.
-_TRIED_EARLY = ("globalTags", "schemaMetadata", "editableSchemaMetadata", "dataProductProperties")
-_MOST_HINTS = 200
-_MISREAD = (AttributeError, LookupError, TypeError, ValueError)  # a rule has met a value of the wrong shape
+_CHANGE_TYPES = WHOLE_VALUE_CHANGE_TYPES | {"PATCH", "DELETE", "RESTATE"}
+# A privilege check needs the result of a patch of these aspects, so the request tries it on the stored value.
+_DRY_RUN_ASPECTS = ("globalTags", "schemaMetadata", "editableSchemaMetadata", "dataProductProperties")
+_MAX_NAMES_WITH_SUGGESTIONS = 200
+# What a rule raises by accident when it reads a value of the wrong shape.
+_SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
 class Receipt:
+    """The server's answer to a request."""
+
     status: int
-    queued: list[Proposal]  # for `consume`; of a synchronous write, what was applied
+    queued: list[Proposal]  # what goes to the consumer; after a synchronous write, what was applied
     faults: list[Fault]
 
     @property
     def refusal(self) -> Fault | None:
-        """The fault that the answer tells of."""
+        """Return the fault that the HTTP error reports, or None if the request was not refused."""
         refusals = (fault for fault in self.faults if fault.reach is Reach.REQUEST)
         return next((fault for fault in refusals if fault.status == self.status), None)
 
 
 class RequestValidator:
-    """Checks the requests of one sender. With `before`, the store as it was at first, it carries on."""
+    """Validates the requests of one sender.
 
-    def __init__(self, schema: Schema, store: Store, now: int, before: Store | None = None) -> None:
-        self._schema, self._store, self._now, self._before = schema, store, now, before
-        self._sound: dict[str, EntityType] = {}  # by URN
-        self._notes: Notes = {}
-        self._drafters = {name: partial(PatchDraft, schema.aspects[name], now=now) for name in _TRIED_EARLY}
-        self._misspelt: set[str] = set()
+    In prediction mode a fault drops only its own write, so that later faults are found too.
+    """
 
-    def accept(self, request: Sequence[Proposal], *, queues: bool = True) -> Receipt:
+    def __init__(self, schema: Schema, store: Store, now: int, mode: Mode) -> None:
+        self._schema = schema
+        self._store = store
+        self._mode = mode
+        self._valid_urns: dict[str, EntityType] = {}
+        self._memo: Memo = {}
+        self._misspelt_names: set[str] = set()
+        # Made once, because `Write.compute_once` caches by the identity of the function.
+        self._draft_makers = {
+            name: partial(PatchDraft, schema.aspects[name], now=now) for name in _DRY_RUN_ASPECTS
+        }
+
+    def accept(self, request: Sequence[Proposal], *, is_async: bool = True) -> Receipt:
+        """Validate a request, and return its HTTP status, the proposals that go on, and the faults."""
+        is_predicting = isinstance(self._mode, Predict)
         queued: list[Proposal] = []
         faults: list[Fault] = []
         for proposal in request:
             try:
-                found = self._faults(proposal, request)
-            except Breach as breach:
-                found = [breach.fault(proposal, Reach.REQUEST, () if breach.reach else request)]
+                found = self._validate(proposal, request)
+            except RuleViolation as violation:
+                lost_with = () if violation.reach else request
+                found = [violation.to_fault(proposal, Reach.REQUEST, lost_with)]
             faults += found
-            if not found or (self._before is not None and not any(fault.certain for fault in found)):
+            if not found or (is_predicting and not any(fault.certain for fault in found)):
                 queued.append(proposal)
         statuses = [fault.status for fault in faults if fault.reach is Reach.REQUEST]
-        if statuses and self._before is None:
-            return Receipt(_first_to_strike(statuses), [], faults)
-        large = [
-            each for each in queued if each.size > limits.VALUE_BYTES and (queues or self._is_point(each))
+        if statuses and not is_predicting:
+            return Receipt(_choose_status(statuses), [], faults)
+        # Of a synchronous request, only the points go through Kafka.
+        too_large = [
+            proposal
+            for proposal in queued
+            if proposal.size > limits.VALUE_BYTES and (is_async or self._is_point(proposal))
         ]
-        return self._refused_by_kafka(large, queued, faults) if large else Receipt(200, queued, faults)
+        if too_large:
+            return self._refuse_too_large(too_large, queued, faults)
+        return Receipt(200, queued, faults)
 
     def _is_point(self, proposal: Proposal) -> bool:
+        """Return whether a proposal writes a timeseries aspect."""
         return self._schema.aspects[proposal.aspect].timeseries
 
-    def _refused_by_kafka(
-        self, large: list[Proposal], queued: list[Proposal], faults: list[Fault]
+    def _refuse_too_large(
+        self, too_large: list[Proposal], queued: list[Proposal], faults: list[Fault]
     ) -> Receipt:
-        """The others are sent all the same, unless a point fails: points and their entities go first."""
-        points = set(filter(self._is_point, queued))
-        unsent = [each for each in queued if each not in points] if points.intersection(large) else []
-        for proposal in large:
-            faults.append(Breach(_too_large(proposal), status=500).fault(proposal, Reach.REQUEST, unsent))
-        dropped = {*large, *(unsent if self._before is None else ())} - points
-        return Receipt(500, [each for each in queued if each not in dropped], faults)
+        """Return the answer to a request in which some proposals do not fit into a Kafka message.
 
-    def _write(self, proposal: Proposal) -> Write:
-        return Write(proposal, proposal.value, self._schema, self._store, self._notes)
+        The other proposals are sent all the same. But points and their entities go first, so if a point
+        fails, nothing except points is sent.
+        """
+        points = {proposal for proposal in queued if self._is_point(proposal)}
+        unsent: list[Proposal] = []
+        if points.intersection(too_large):
+            unsent = [proposal for proposal in queued if proposal not in points]
+        for proposal in too_large:
+            violation = RuleViolation(_describe_too_large(proposal), status=500)
+            faults.append(violation.to_fault(proposal, Reach.REQUEST, unsent))
+        dropped = set(too_large) - points
+        if isinstance(self._mode, Serve):
+            dropped.update(unsent)
+        return Receipt(500, [proposal for proposal in queued if proposal not in dropped], faults)
 
-    def _faults(self, proposal: Proposal, request: Sequence[Proposal]) -> Sequence[Fault]:
-        entity, kind = self._sound.get(proposal.urn), proposal.change_type
+    def _new_write(self, proposal: Proposal) -> Write:
+        """Return the view of a proposal that a rule gets."""
+        return Write(proposal, proposal.value, self._schema, self._store, self._memo)
+
+    def _validate(self, proposal: Proposal, request: Sequence[Proposal]) -> Sequence[Fault]:
+        """Return what the validators find in one proposal. Raise RuleViolation for a bad name or envelope."""
+        change_type = proposal.change_type
+        entity = self._valid_urns.get(proposal.urn)
         if entity is None or entity.name != proposal.entity_type or proposal.aspect not in entity.aspects:
-            self._address(proposal)
-        usual = proposal.proven and kind == "UPSERT" and proposal.content_type == JSON
-        if not usual or proposal.size > limits.VALUE_BYTES:
-            _envelope(proposal, self._schema.aspects[proposal.aspect])
+            self._check_urn_and_names(proposal)
+        is_plain_upsert = proposal.proven and change_type == "UPSERT" and proposal.content_type == JSON
+        if not is_plain_upsert or proposal.size > limits.VALUE_BYTES:
+            _check_envelope(proposal, self._schema.aspects[proposal.aspect])
+        if change_type == "PATCH":
+            return self._validate_patch(proposal, request)
         rules = RULES.get(proposal.aspect)
-        if rules and rules.vets and kind in WRITES and rules.applies_to(proposal.value):
-            return vetted(self._write(proposal), Reach.REQUEST, request, self._before)
-        if kind != "PATCH":
+        if not rules or not rules.on_request or change_type not in WHOLE_VALUE_CHANGE_TYPES:
             return ()
+        if not rules.applies_to(proposal.value):
+            return ()
+        return run_validators(self._new_write(proposal), Reach.REQUEST, request, self._mode)
+
+    def _validate_patch(self, proposal: Proposal, request: Sequence[Proposal]) -> list[Fault]:
+        """Return the faults of a patch: those of its dry run, if it gets one, and those of its validators."""
         faults: list[Fault] = []
-        is_tried = proposal.aspect in _TRIED_EARLY
-        if is_tried and (breach := self._write(proposal).breach_of(self._try_patch, self._before)):
-            faults.append(breach.fault(proposal, Reach.REQUEST, request))
-        if rules and rules.vets_patches and not any(fault.certain for fault in faults):
-            faults += vetted(self._write(proposal), Reach.REQUEST, request, self._before)
+        if proposal.aspect in _DRY_RUN_ASPECTS:
+            violation = self._new_write(proposal).run_rule(self._dry_run_patch, self._mode)
+            if violation:
+                faults.append(violation.to_fault(proposal, Reach.REQUEST, request))
+                if violation.certain:
+                    return faults
+        rules = RULES.get(proposal.aspect)
+        if rules and rules.on_patch_request:
+            faults += run_validators(self._new_write(proposal), Reach.REQUEST, request, self._mode)
         return faults
 
-    def _address(self, proposal: Proposal) -> None:
-        """Whether the proposal names an entity and one of its aspects."""
-        schema, kind, aspect = self._schema, proposal.entity_type, proposal.aspect
-        if not (entity := schema.entity(kind)):
-            message = f"`{kind}` is no entity type{self._hint(kind, schema.entities)}"
-            raise Breach(message, code=Code.UNKNOWN_ENTITY_TYPE)
-        urn = proposal.urn = proposal.urn or _urn_from_key(entity, proposal.key)
-        if reason := schema.urns.as_entity(urn):
+    def _check_urn_and_names(self, proposal: Proposal) -> None:
+        """Raise RuleViolation unless the proposal names a valid entity and one of that entity's aspects.
+
+        A proposal that names its entity only by a key is given its URN here.
+        """
+        schema = self._schema
+        entity_type = proposal.entity_type
+        aspect = proposal.aspect
+        entity = schema.entity(entity_type)
+        if not entity:
+            message = f"`{entity_type}` is no entity type{self._suggest(entity_type, schema.entities)}"
+            raise RuleViolation(message, code=Code.UNKNOWN_ENTITY_TYPE)
+        urn = proposal.urn = proposal.urn or _build_urn_from_key(entity, proposal.key)
+        urn_problem = schema.urns.as_entity(urn)
+        if urn_problem:
             try:
                 urns.parts(urn)
             except ValueError:
-                message = f"the URN cannot be parsed: {reason}"
-                raise Breach(message, code=Code.URN_INVALID, status=500) from None
-        named = urns.entity_type(urn)
-        if named != entity.name and named.lower() != entity.name.lower():
-            message = f"`entityType` is `{kind}`, but the URN is a {named}'s; make the two agree"
-            raise Breach(message, code=Code.URN_INVALID)
+                message = f"the URN cannot be parsed: {urn_problem}"
+                raise RuleViolation(message, code=Code.URN_INVALID, status=500) from None
+        type_in_urn = urns.entity_type(urn)
+        if type_in_urn != entity.name and type_in_urn.lower() != entity.name.lower():
+            message = f"`entityType` is `{entity_type}`, but the URN is a {type_in_urn}'s; make the two agree"
+            raise RuleViolation(message, code=Code.URN_INVALID)
         if aspect not in schema.aspects:
-            message = f"`{aspect}` is no aspect{self._hint(aspect, entity.aspects)}"
-            raise Breach(message, code=Code.UNKNOWN_ASPECT)
+            message = f"`{aspect}` is no aspect{self._suggest(aspect, entity.aspects)}"
+            raise RuleViolation(message, code=Code.UNKNOWN_ASPECT)
         if aspect not in entity.aspects:
-            message = f"a {entity.name} has no aspect `{aspect}`{self._hint(aspect, (), entity.name)}"
-            raise Breach(message, code=Code.ASPECT_NOT_OF_ENTITY)
-        if named != entity.name:
-            reason = f"its entity type must be written `{entity.name}`"
-        if reason:
-            raise Breach(f"the URN is invalid: {reason}", code=Code.URN_INVALID, reach=Reach.SKIPPED)
-        self._sound[urn] = entity
+            message = f"a {entity.name} has no aspect `{aspect}`{self._suggest(aspect, (), entity.name)}"
+            raise RuleViolation(message, code=Code.ASPECT_NOT_OF_ENTITY)
+        if type_in_urn != entity.name:
+            urn_problem = f"its entity type must be written `{entity.name}`"
+        if urn_problem:
+            message = f"the URN is invalid: {urn_problem}"
+            raise RuleViolation(message, code=Code.URN_INVALID, reach=Reach.SKIPPED)
+        self._valid_urns[urn] = entity
 
-    def _hint(self, name: str, known: Iterable[str], owner: str = "") -> str:
-        """Each new name costs a millisecond, and nobody reads thousands of suggestions."""
-        if len(self._misspelt) < _MOST_HINTS:
-            self._misspelt.add(name)
-        return self._schema.hint(name, known, owner) if name in self._misspelt else ""
+    def _suggest(self, name: str, known: Iterable[str], entity_type: str = "") -> str:
+        """Return a "did you mean" clause for a misspelt name, or "" once many names have had one.
 
-    def _try_patch(self, write: Write) -> None:
+        Each new name costs a millisecond, and nobody reads thousands of suggestions.
+        """
+        if len(self._misspelt_names) < _MAX_NAMES_WITH_SUGGESTIONS:
+            self._misspelt_names.add(name)
+        return self._schema.hint(name, known, entity_type) if name in self._misspelt_names else ""
+
+    def _dry_run_patch(self, write: Write) -> None:
+        """Try a patch on the stored value. Raise RuleViolation if it fails or breaks the schema."""
         aspect = self._schema.aspects[write.proposal.aspect]
         try:
-            excerpt = write.derived(write.old, self._drafters[aspect.name]).tried(write.value)
+            draft = write.compute_once(write.old, self._draft_makers[aspect.name])
+            excerpt = draft.dry_run(write.value)
         except PatchError as error:
-            raise patch_breach(error) from None
-        for misfit in conform(aspect, excerpt).faults:
-            raise Breach.of(misfit, 500 if is_generic(write.value) else 422)
+            raise patch_error_to_violation(error) from None
+        schema_errors = conform(aspect, excerpt).faults
+        if schema_errors:
+            raise RuleViolation.from_finding(schema_errors[0], 500 if is_generic(write.value) else 422)
 
 
-def patch_breach(error: PatchError) -> Breach:
-    return Breach(error.message, error.steps or None, status=error.status)
+def patch_error_to_violation(error: PatchError) -> RuleViolation:
+    """Return the violation that reports a patch which cannot be applied."""
+    return RuleViolation(error.message, error.steps or None, status=error.status)
 
 
-def vetted(write: Write, reach: Reach, company: Sequence[Proposal], before: Store | None) -> Sequence[Fault]:
-    """What the aspect's validators have against a payload that nothing has checked yet."""
-    proposal, faults = write.proposal, []
-    write.lost_with = company
+def run_validators(write: Write, reach: Reach, proposals: Sequence[Proposal], mode: Mode) -> list[Fault]:
+    """Run an aspect's request validators on an unchecked payload, up to the first certain fault.
+
+    `proposals` are the request or the batch that is lost if the write is refused.
+    """
+    proposal = write.proposal
+    write.validated_with = proposals
     if proposal.change_type == "PATCH":
-        breaches = _against_patch(write, before)
-        return [breach.fault(proposal, reach, company) for breach in breaches]
-    for rule in RULES[proposal.aspect].vets:
+        violations = _run_patch_validators(write, mode)
+        return [violation.to_fault(proposal, reach, proposals) for violation in violations]
+    faults = []
+    for rule in RULES[proposal.aspect].on_request:
         try:
-            breach = write.breach_of(rule, before)
-        except _MISREAD:
-            # The validator has read a field that breaks the schema.
-            if not (misfits := conform(write.schema.aspects[proposal.aspect], proposal.value).faults):
+            violation = write.run_rule(rule, mode)
+        except _SHAPE_ERRORS:
+            # The server answers 500 when a validator reads a field that breaks the schema.
+            schema_errors = conform(write.schema.aspects[proposal.aspect], proposal.value).faults
+            if not schema_errors:
                 raise
-            return [Breach.of(each, 500).fault(proposal, reach, company) for each in misfits]
-        if breach:
-            faults.append(breach.fault(proposal, reach, company))
-            if breach.certain:
+            return [
+                RuleViolation.from_finding(error, 500).to_fault(proposal, reach, proposals)
+                for error in schema_errors
+            ]
+        if violation:
+            faults.append(violation.to_fault(proposal, reach, proposals))
+            if violation.certain:
                 break
     return faults
 
 
-def _against_patch(write: Write, before: Store | None) -> Iterator[Breach]:
-    """A part of the wrong shape passes here, and fails when the consumer applies the patch."""
-    for parts, rule in RULES[write.proposal.aspect].vets_patches:
-        for part in parts(write.proposal.value):
+def _run_patch_validators(write: Write, mode: Mode) -> Iterator[RuleViolation]:
+    """Yield the violations in the values that a patch adds, up to the first certain one.
+
+    A value of the wrong shape passes here, and fails when the consumer applies the patch.
+    """
+    for extract_parts, rule in RULES[write.proposal.aspect].on_patch_request:
+        for part in extract_parts(write.proposal.value):
             write.value = part
             try:
-                breach = write.breach_of(rule, before)
-            except _MISREAD:
+                violation = write.run_rule(rule, mode)
+            except _SHAPE_ERRORS:
                 continue
-            if breach:
-                yield breach
-                if breach.certain:
+            if violation:
+                yield violation
+                if violation.certain:
                     return
 
 
-def _urn_from_key(entity: EntityType, key: Any) -> str:
+def _build_urn_from_key(entity: EntityType, key: Any) -> str:
+    """Return the URN that a proposal's `entityKeyAspect` names. Raise RuleViolation if a field is missing."""
     parts = [key.get(name) if isinstance(key, dict) else None for name in entity.key.type.fields]
     texts = [part for part in parts if isinstance(part, str)]
     if len(texts) < len(parts):
-        raise Breach("the proposal names no entity; add `entityUrn`", code=Code.RECORD_INVALID, status=500)
+        message = "the proposal names no entity; add `entityUrn`"
+        raise RuleViolation(message, code=Code.RECORD_INVALID, status=500)
     return urns.join(entity.name, *texts)
 
 
-def _envelope(proposal: Proposal, aspect: Aspect) -> None:
-    kind, value, invalid = proposal.change_type, proposal.value, Code.RECORD_INVALID
-    if kind not in _CHANGE_TYPES:
-        raise Breach(f"`{kind}` is no change type; write UPSERT", code=invalid, status=400)
+def _check_envelope(proposal: Proposal, aspect: Aspect) -> None:
+    """Raise RuleViolation if a proposal's change type, content type, size or kind of payload is wrong."""
+    change_type = proposal.change_type
+    value = proposal.value
+    is_whole_value = change_type in WHOLE_VALUE_CHANGE_TYPES
+    if change_type not in _CHANGE_TYPES:
+        message = f"`{change_type}` is no change type; write UPSERT"
+        raise RuleViolation(message, code=Code.RECORD_INVALID, status=400)
     if isinstance(value, NotJson) and value.status == 400:
-        raise Breach(f"`aspect.value` cannot be read: {value.reason}", code=invalid, status=400)
+        message = f"`aspect.value` cannot be read: {value.reason}"
+        raise RuleViolation(message, code=Code.RECORD_INVALID, status=400)
     if proposal.size >= limits.STRING_CHARACTERS:
-        raise Breach(_too_large(proposal), status=400)
-    if aspect.timeseries and kind != "UPSERT":
-        raise Breach(f"a timeseries aspect takes no {kind}; write the point as an UPSERT", status=500)
-    if value is ABSENT and kind == "DELETE":
-        raise Breach(unsupported(kind), status=500)
+        raise RuleViolation(_describe_too_large(proposal), status=400)
+    if aspect.timeseries and change_type != "UPSERT":
+        message = f"a timeseries aspect takes no {change_type}; write the point as an UPSERT"
+        raise RuleViolation(message, status=500)
+    if value is ABSENT and change_type == "DELETE":
+        raise RuleViolation(describe_unsupported_change_type(change_type), status=500)
     if value is ABSENT:
-        raise Breach("the proposal has no value; add `aspect`", status=500)
-    if proposal.content_type not in (JSON, JSON_PATCH) or (kind in WRITES and proposal.content_type != JSON):
+        raise RuleViolation("the proposal has no value; add `aspect`", status=500)
+    content_types = (JSON,) if is_whole_value else (JSON, JSON_PATCH)
+    if proposal.content_type not in content_types:
         message = f"the content type `{proposal.content_type}` is not understood; write `{JSON}`"
-        raise Breach(message, status=400)
-    if kind in WRITES and isinstance(value, NotJson):
-        code = Code.WRITE_REFUSED if value.reason == NO_SUCH_NUMBER else invalid
-        raise Breach(f"the payload is not JSON: {value.reason}", code=code, status=500)
-    if kind in WRITES and not isinstance(value, dict):
-        raise Breach("an aspect's value must be a JSON object", (), value, code=Code.WRONG_TYPE, status=500)
+        raise RuleViolation(message, status=400)
+    if is_whole_value and isinstance(value, NotJson):
+        code = Code.WRITE_REFUSED if value.reason == NO_SUCH_NUMBER else Code.RECORD_INVALID
+        raise RuleViolation(f"the payload is not JSON: {value.reason}", code=code, status=500)
+    if is_whole_value and not isinstance(value, dict):
+        message = "an aspect's value must be a JSON object"
+        raise RuleViolation(message, (), value, code=Code.WRONG_TYPE, status=500)
 
 
-def unsupported(change_type: str) -> str:
+def describe_unsupported_change_type(change_type: str) -> str:
+    """Return the message for a change type that exists but that a proposal cannot have, such as DELETE."""
     if change_type == "DELETE":
         return "a proposal cannot delete; set `status.removed`, or write an empty value"
     return f"a proposal cannot be a {change_type}; write an UPSERT"
 
 
-def _too_large(proposal: Proposal) -> str:
+def _describe_too_large(proposal: Proposal) -> str:
+    """Return the message for a proposal that does not fit into a Kafka message."""
     return (
         f"the value has {proposal.size:,} bytes, and a proposal with its envelope may have "
         f"{limits.MESSAGE_BYTES:,}; shorten it"
     )
 
 
-def _first_to_strike(statuses: list[int]) -> int:
-    """The body is parsed first, and a validator's exception ends the request before its verdicts are read."""
-    return min(statuses, key=lambda status: (status != 400, status != 500))
+def _choose_status(statuses: list[int]) -> int:
+    """Return the HTTP status of a request that has several faults: 400, or else 500, or else the first.
+
+    The server parses the body first, and a validator's exception ends the request before any validator's
+    result is read.
+    """
+    for status in (400, 500):
+        if status in statuses:
+            return status
+    return statuses[0]

@@ -1,86 +1,129 @@
-"""Takes a valid value past the hooks and the last validators, into a batch."""
+"""The consumer's last step: it takes a valid value past the hooks and the last validators into a batch."""
 
 from gate.model.schema.conform import equal_ignoring_defaults
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect, Schema
 from gate.model.server.batch import Batch
-from gate.model.server.faults import Breach, Reach
-from gate.model.server.patch import PatchError, patched
-from gate.model.server.preconditions import CREATIONS, has_precondition, is_new, meets_headers
-from gate.model.server.registry import RULES, Notes, Rules, Write
-from gate.model.server.rewrites import Rewrite
-from gate.model.server.store import Row, Store, Value
+from gate.model.server.faults import Reach, RuleViolation
+from gate.model.server.mode import Mode, Predict, Serve
+from gate.model.server.patch.draft import apply_patch
+from gate.model.server.patch.operations import PatchError
+from gate.model.server.preconditions import (
+    CREATE_CHANGE_TYPES,
+    check_does_not_exist,
+    check_precondition_headers,
+    has_precondition,
+)
+from gate.model.server.registry import RULES, AspectRules, Memo, Rule, Write
+from gate.model.server.store import Rewrite, Row, Store, Value
 
 
-class Writer:
-    """With `before`, the store as it was when the sender began, a doubtful write is stored all the same."""
+class AspectWriter:
+    """Writes rows into a batch, after their `on_consume` rules, preconditions and `before_store` rules.
 
-    def __init__(self, schema: Schema, store: Store, before: Store | None) -> None:
-        self._schema, self._store, self._before = schema, store, before
-        self._notes: Notes = {}
+    In prediction mode a write is stored all the same if only an unlucky timing would reject it.
+    """
+
+    def __init__(self, schema: Schema, store: Store, mode: Mode) -> None:
+        self._schema = schema
+        self._store = store
+        self._mode = mode
+        self._memo: Memo = {}
 
     def write(self, batch: Batch, row: Row, aspect: Aspect, old: Row | None) -> None:
-        """Raises Breach if a hook throws."""
+        """Stage a row in the place of `old`, unless a rule rejects it. A hook may raise RuleViolation."""
         proposal = row.proposal
         if old:
-            # Compared before the hooks run, so what they rewrite gets a new version on every replay.
-            # An aspect that is new in this batch gets one with each write.
-            is_new_here = self._store.row(proposal.urn, aspect.name) is None
-            changes = is_new_here or not equal_ignoring_defaults(aspect.type, row.value, old.value)
+            # The values are compared before the hooks run, so a value that they rewrite gets a new version
+            # on every replay. An aspect that is new in this batch gets a new version with each write.
+            is_new_in_batch = self._store.row(proposal.urn, aspect.name) is None
+            changes = is_new_in_batch or not equal_ignoring_defaults(aspect.type, row.value, old.value)
             batch.link_to_earlier(proposal.urn, aspect.name, old, row, changes=changes)
             if not changes and row.value != old.value:
-                row.value, row.rewrites = old.value, (*row.rewrites, Rewrite.EARLIER_FORM)
+                row.value = old.value
+                row.rewrites += (Rewrite.EARLIER_FORM,)
         rules = RULES.get(aspect.name)
-        is_conditional = proposal.headers or proposal.change_type in CREATIONS
-        is_ruled = is_conditional or (rules and rules.applies_to(row.value))
-        if not is_ruled or self._abides(batch, rules or Rules(), row, aspect):
+        is_conditional = proposal.headers or proposal.change_type in CREATE_CHANGE_TYPES
+        needs_rules = is_conditional or (rules and rules.applies_to(row.value))
+        if not needs_rules or self._apply_rules(batch, rules or AspectRules(), row, aspect):
             batch.stage(proposal.urn, aspect, row)
 
-    def _abides(self, batch: Batch, rules: Rules, row: Row, aspect: Aspect) -> bool:
-        """Runs the hooks on a new row, and says whether it is to be stored."""
+    def _apply_rules(self, batch: Batch, rules: AspectRules, row: Row, aspect: Aspect) -> bool:
+        """Run the hooks and the last validators on a new row, and return whether it is to be stored."""
         proposal = row.proposal
-        write = self._hooked(rules, proposal, row.value, self._store)
-        if write.reads and not write.losses:
-            write.losses = self._risks(rules, row, aspect)
+        write = self._run_hooks(rules, proposal, row.value, self._store)
+        if write.store_reads and not write.losses:
+            write.losses = self._predict_losses_in_shared_batch(rules, row, aspect)
         if write.value is not row.value:
-            row.value, row.before_hooks, row.rewrites = write.value, row.value, row.rewrites + write.rewrites
-        batch.effects += [(effect, row) for effect in write.effects]
-        validators = [meets_headers] if has_precondition(proposal) else []
-        if proposal.change_type in CREATIONS:
-            validators.append(is_new)
-        for validator in [*validators, *rules.admits]:
-            if breach := write.breach_of(validator, self._before, batch.transaction):
-                # An earlier write of the same sender may share this one's batch, and so fall with it.
-                safe = (self._before or self._store).row(proposal.urn, aspect.name)
-                held = safe if breach.certain and not breach.silent else row.earlier
-                is_stored = held is not None and equal_ignoring_defaults(aspect.type, row.value, held.value)
-                if batch.refuse(breach, row, is_stored=is_stored and not write.losses):
-                    break
-                if breach.certain or self._before is None:
-                    return False
+            row.before_hooks = row.value
+            row.value = write.value
+            row.rewrites += write.rewrites
+        batch.side_effects += [(effect, row) for effect in write.side_effects]
+        for validator in _list_last_validators(proposal, rules):
+            violation = write.run_rule(validator, self._mode, batch.transaction)
+            if not violation:
+                continue
+            already_stored = self._is_already_stored(row, aspect, violation) and not write.losses
+            is_stored_by_patch = batch.reject(violation, row, already_stored=already_stored)
+            if is_stored_by_patch:
+                break
+            if violation.certain or isinstance(self._mode, Serve):
+                return False
         for loss in write.losses:
-            batch.fail(loss, proposal, Reach.PART)
+            batch.add_fault(loss, proposal, Reach.PART)
         return True
 
-    def _hooked(self, rules: Rules, proposal: Proposal, value: Value, store: Store) -> Write:
-        write = Write(proposal, value, self._schema, store, self._notes)
-        for hook in rules.hooks:
+    def _is_already_stored(self, row: Row, aspect: Aspect, violation: RuleViolation) -> bool:
+        """Return whether the value of a rejected row is stored anyway, so that nothing is lost."""
+        if violation.certain and not violation.silent:
+            # An earlier write of the same sender may share this one's batch, and so be lost with it.
+            safe_store = self._mode.initial_store if isinstance(self._mode, Predict) else self._store
+            stored = safe_store.row(row.proposal.urn, aspect.name)
+        else:
+            stored = row.earlier
+        return stored is not None and equal_ignoring_defaults(aspect.type, row.value, stored.value)
+
+    def _run_hooks(self, rules: AspectRules, proposal: Proposal, value: Value, store: Store) -> Write:
+        """Run an aspect's `on_consume` rules on a value, and return the write as they leave it."""
+        write = Write(proposal, value, self._schema, store, self._memo)
+        for hook in rules.on_consume:
             hook(write)
         return write
 
-    def _risks(self, rules: Rules, row: Row, aspect: Aspect) -> tuple[Breach, ...]:
-        """What the hooks do if this write shares its batch with one of the aspect in an earlier request."""
-        proposal, value, earlier = row.proposal, row.value, self._store.row(row.proposal.urn, aspect.name)
-        if self._before is None or not earlier or earlier is self._before.row(proposal.urn, aspect.name):
+    def _predict_losses_in_shared_batch(
+        self, rules: AspectRules, row: Row, aspect: Aspect
+    ) -> tuple[RuleViolation, ...]:
+        """Return what the hooks lose if a row shares its batch with an earlier request's write to its aspect.
+
+        The hooks would then see the initial store. Only prediction mode asks this, and no result is certain.
+        """
+        if isinstance(self._mode, Serve):
             return ()
+        proposal = row.proposal
+        initial_store = self._mode.initial_store
+        earlier = self._store.row(proposal.urn, aspect.name)
+        if not earlier or earlier is initial_store.row(proposal.urn, aspect.name):
+            return ()
+        value = row.value
         try:
             if proposal.change_type == "PATCH" and earlier.before_hooks and earlier is row.earlier:
-                value = patched(aspect, earlier.before_hooks, proposal.value, row.time)
-            risks = self._hooked(rules, proposal, value, self._before).losses
+                value = apply_patch(aspect, earlier.before_hooks, proposal.value, row.time)
+            losses = self._run_hooks(rules, proposal, value, initial_store).losses
         except PatchError:
             return ()
-        except Breach as breach:
-            breach.reach, risks = Reach.BATCH, (breach,)
-        for risk in risks:
-            risk.certain = False
-        return risks
+        except RuleViolation as violation:
+            violation.reach = Reach.BATCH
+            losses = (violation,)
+        for loss in losses:
+            loss.certain = False
+        return losses
+
+
+def _list_last_validators(proposal: Proposal, rules: AspectRules) -> list[Rule]:
+    """Return the checks that run just before a write is stored: its preconditions, then its aspect's."""
+    validators: list[Rule] = []
+    if has_precondition(proposal):
+        validators.append(check_precondition_headers)
+    if proposal.change_type in CREATE_CHANGE_TYPES:
+        validators.append(check_does_not_exist)
+    return validators + rules.before_store

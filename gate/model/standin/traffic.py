@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from gate.findings import Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.server.faults import Fault
-from gate.model.server.store import run_id_of
+from gate.model.server.store import get_run_id
 from gate.values import AspectKey
 
 # The entity types in which an ingestion reports on its own run.
@@ -74,7 +74,7 @@ class Traffic:
             if earlier := self._latest_writes.get(key):
                 if (
                     key in self._read_aspects
-                    or run_id_of(earlier) != run_id_of(proposal)
+                    or get_run_id(earlier) != get_run_id(proposal)
                     or _is_status_or_run_report(proposal)
                 ):
                     self.intended_overwrites.add(proposal)
@@ -87,7 +87,7 @@ class Traffic:
 
     def remember_failure(self, request: Sequence[Proposal], refusal: Fault) -> bool:
         """Remember that these writes were refused. Return False if the same ones failed this way before."""
-        writes = [(write.urn, write.aspect, run_id_of(write), write.value) for write in request]
+        writes = [(write.urn, write.aspect, get_run_id(write), write.value) for write in request]
         failure = refusal.message, hash(repr(writes))
         is_new = failure not in self._failures
         self._failures.add(failure)

@@ -7,7 +7,7 @@ import pytest
 
 from gate.checks.losses.ingestion import MAX_POINTS
 from gate.model.client.rebuild import REWRITES
-from gate.model.server.rewrites import Rewrite
+from gate.model.server.store import Rewrite
 from gate.text import compact
 from tests.support import records as r
 from tests.support.generated import mutated

@@ -4,7 +4,7 @@ import pytest
 
 from gate.checks.losses.rewrites import without_server_stamps
 from gate.model.server.patch import draft
-from gate.model.server.registry import RULES, Rules, hooks
+from gate.model.server.registry import RULES, AspectRules, on_consume
 from gate.model.server.store import SYSTEM_ACTOR
 from tests.support import records as r
 from tests.support.records import CRATES, add, codes, patch, proposal, remove, tag_list, tags
@@ -19,8 +19,8 @@ def wrong_hook(monkeypatch):
         def hook(write):
             write.value = change(write.value)
 
-        monkeypatch.setitem(RULES, aspect, Rules())
-        hooks(aspect)(hook)
+        monkeypatch.setitem(RULES, aspect, AspectRules())
+        on_consume(aspect)(hook)
 
     return install
 

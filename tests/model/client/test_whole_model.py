@@ -8,7 +8,7 @@ from operator import getitem
 from pathlib import Path
 
 from gate.model.client.rebuild import REWRITES
-from gate.model.server.rewrites import Rewrite
+from gate.model.server.store import Rewrite
 from gate.values import values_at
 from tests.support import records as r
 from tests.support.generated import ENV, urn_of, value_of

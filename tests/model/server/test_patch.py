@@ -5,7 +5,9 @@ import random
 
 import pytest
 
-from gate.model.server.patch import PatchDraft, PatchError, layouts, patched
+from gate.model.server.patch import layouts
+from gate.model.server.patch.draft import PatchDraft, apply_patch
+from gate.model.server.patch.operations import PatchError
 from gate.text import compact
 from tests.support import records as r
 from tests.support.histories import SOURCE, History
@@ -86,14 +88,14 @@ REFUSALS = {
 @pytest.mark.parametrize(("aspect", "stored", "payload", "result"), RESULTS.values(), ids=RESULTS)
 def test_a_patch_gives_its_result_and_changes_neither_argument(schema, aspect, stored, payload, result):
     before = copy.deepcopy((stored, payload))
-    assert patched(schema.aspects[aspect], stored, payload, NOW) == result
+    assert apply_patch(schema.aspects[aspect], stored, payload, NOW) == result
     assert (stored, payload) == before
 
 
 @pytest.mark.parametrize(("aspect", "payload", "words"), REFUSALS.values(), ids=REFUSALS)
 def test_a_patch_that_cannot_be_applied_says_why(schema, aspect, payload, words):
     with pytest.raises(PatchError, match=words):
-        patched(schema.aspects[aspect], None, payload, NOW)
+        apply_patch(schema.aspects[aspect], None, payload, NOW)
 
 
 def unordered(value):
@@ -110,7 +112,7 @@ def outcome(apply, *arguments):
 
 
 def test_a_draft_of_long_arrays_holds_what_one_patch_after_another_gives(schema, monkeypatch):
-    monkeypatch.setattr("gate.model.server.patch.draft._LONG", 1)
+    monkeypatch.setattr("gate.model.server.patch.draft._MAX_SHORT_LENGTH", 1)
     seeded, applied = random.Random(1), 0
     for number in range(150):
         history = History(number, seeded, names="abcdefgh", true_keys=True)
@@ -119,7 +121,7 @@ def test_a_draft_of_long_arrays_holds_what_one_patch_after_another_gives(schema,
         for step in range(15):
             payload = history.patch()["aspect"]["json"]
             outcome(draft.tried, payload)
-            result = outcome(patched, aspect, value, payload, NOW)
+            result = outcome(apply_patch, aspect, value, payload, NOW)
             assert (outcome(draft.apply, payload) is None) == (result is None)
             value, applied = result or value, applied + bool(result)
             if step % 5 == 4:  # not always, since reading makes the additions that have waited
@@ -154,6 +156,6 @@ def test_additions_inside_one_element_do_not_bring_all_of_it_along(schema, aspec
     draft, value = PatchDraft(schema.aspects[aspect], None, NOW), None
     for number in range(50):
         payload = [add(path.format(f"n{number}"), {})]
-        excerpt, value = draft.apply(payload), patched(schema.aspects[aspect], value, payload, NOW)
+        excerpt, value = draft.apply(payload), apply_patch(schema.aspects[aspect], value, payload, NOW)
     assert ("n49" in compact(excerpt), "n48" in compact(excerpt)) == (True, False)
     assert draft.value() == value

@@ -5,7 +5,7 @@ import pytest
 from gate.model.schema.proposal import Proposal
 from gate.model.server import consumer
 from gate.model.server.faults import Reach
-from gate.model.server.rewrites import Rewrite
+from gate.model.server.store import Rewrite
 from tests.support.records import (
     CRATES,
     JOB,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from gate.model.server.graph import edges_of
+from gate.model.server.graph import derive_edges
 from tests.run.readback.rig import topic
 from tests.support.records import proposal
 from tests.support.sample import write_json
@@ -197,7 +197,7 @@ def alter(server, case):
 
 def lose_its_last_edge(server, case):
     urn, name = case.key
-    edges = edges_of(urn, server.schema.aspects[name], server.gms.store.value(urn, name))
+    edges = derive_edges(urn, server.schema.aspects[name], server.gms.store.value(urn, name))
     server.gms.graph.update(remove=edges[-1:])
 
 

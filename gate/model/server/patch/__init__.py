@@ -1,7 +1,9 @@
-"""PATCH proposals: the aspect's keyed arrays are folded into maps, patched as JSON, and unfolded again."""
+"""Applies PATCH proposals as the server does.
 
-from gate.model.server.patch.draft import PatchDraft, patched
-from gate.model.server.patch.operations import Operation, PatchError
-from gate.model.server.patch.reading import Patch, is_generic, read_patch
+The server folds an aspect's keyed arrays into maps (layouts.py), applies the JSON Patch operations to the
+result (operations.py), and unfolds the maps into arrays again. A plain patch takes the keys from its aspect's
+template (templates.py), and a generic patch names them itself (payload.py).
 
-__all__ = ["Operation", "Patch", "PatchDraft", "PatchError", "is_generic", "patched", "read_patch"]
+Start reading at draft.py, which puts these steps together and explains how many patches are batched. This
+package may import gate.model.schema and the store of the model, but none of its stages.
+"""

@@ -1,109 +1,130 @@
-"""Applies patches to an aspect: one, or many at a cost that does not grow with the aspect."""
+"""Applies patches to an aspect: one patch, or many at a cost that does not grow with the aspect.
+
+Applying a patch folds, unfolds and validates the whole aspect, so N patches of one aspect would cost N
+squared: 18 s instead of 0.9 s for 1,000 patches. A `PatchDraft` avoids that in two ways. First, it moves each
+long array or map into a container (long_fields.py) that hands a patch only the elements which its paths name,
+and merges the patched elements back. Second, it defers additions inside one element, such as a column's tags
+or upstreams, and makes them together when another operation or a reader needs them. Each patch returns an
+excerpt: the patched aspect without the elements that the patch left alone. If the aspect was valid before,
+it is valid afterwards exactly if the excerpt is, so the caller validates only the excerpt.
+"""
 
 from typing import Any, NamedTuple
 
 from gate.model.schema.types import Aspect
-from gate.model.server.patch.excerpts import LongArray, LongMap
-from gate.model.server.patch.layouts import NESTING, Keyed, RecordLayout
+from gate.model.server.patch.layouts import NESTED_KEY_SEPARATOR, KeyedArray, RecordLayout
+from gate.model.server.patch.long_fields import LongArray, LongMap
 from gate.model.server.patch.operations import Operation, PatchError, apply_operations
-from gate.model.server.patch.reading import MAKE_GENERIC, Patch, read_patch
-from gate.model.server.patch.templates import NESTING_FIELDS, TEMPLATES, starting_value
-from gate.model.server.store import SYSTEM_ACTOR
+from gate.model.server.patch.payload import HOW_TO_MAKE_GENERIC, Patch, read_patch
+from gate.model.server.patch.templates import ARRAYS_WITH_INNER_KEYS, TEMPLATES, build_starting_value
+from gate.model.server.store import SYSTEM_ACTOR, Value
 
-Value = dict[str, Any]
-Long = LongArray | LongMap
-_COMPOUND = ("array", "map", "record", "union")
-_LONG = 32  # elements or entries; anything shorter is patched whole
+_LongField = LongArray | LongMap
+_COMPOUND_KINDS = ("array", "map", "record", "union")
+_MAX_SHORT_LENGTH = 32  # An array or a map of up to this length is patched whole.
 
 
-def patched(aspect: Aspect, stored: Value | None, payload: Any, now: int) -> Value:
-    """What a patch makes of the stored value, before validation and hooks. Raises PatchError."""
+def apply_patch(aspect: Aspect, stored: Value | None, payload: Any, now: int) -> Value:
+    """Return what one patch makes of a stored value, before validation and hooks, or raise PatchError."""
     draft = PatchDraft(aspect, stored, now)
     draft.apply(payload)
     return draft.value()
 
 
-class _Outcome(NamedTuple):
-    value: Value  # with only a part of each field in `cut`
-    cut: dict[str, Long]
+class _PatchResult(NamedTuple):
+    """The result of a patch that the draft has not yet adopted."""
+
+    value: Value  # Of each field in `partial_fields`, it has only the elements that the patch was given.
+    partial_fields: dict[str, _LongField]
     excerpt: Value
     deferred: list[Operation]
 
 
 class PatchDraft:
-    """An aspect that is open for patches. `stored` is None if it is absent, and is never changed.
-
-    An excerpt is the patched aspect less what the patch left alone of its arrays and maps. If the aspect was
-    valid before, it is valid now just if the excerpt is.
-
-    Two things keep a patch cheap. Of a long field it gets only the elements that it names. And additions
-    inside an element, such as a column's tags or upstreams, wait to be made together.
-    """
+    """An aspect's value that is open for patches. `stored` is None if it is absent, and is never changed."""
 
     def __init__(self, aspect: Aspect, stored: Value | None, now: int) -> None:
         self._aspect = aspect
         self._stamp = {"time": now, "actor": SYSTEM_ACTOR}
-        self._short = starting_value(aspect.name, self._stamp) if stored is None else stored
-        self._long: dict[str, Long] = {}
+        # The current value, except that a field in `_long_fields` is out of date here.
+        self._base = build_starting_value(aspect.name, self._stamp) if stored is None else stored
+        self._long_fields: dict[str, _LongField] = {}
         self._deferred: list[Operation] = []
-        self._is_fresh = True
-        self._tried: tuple[Any, _Outcome] | None = None
+        self._is_unpatched = True
+        self._last_dry_run: tuple[Any, _PatchResult] | None = None  # a payload, with a result to reuse
 
     def apply(self, payload: Any) -> Value:
-        """Returns the excerpt. A patch that raises PatchError changes nothing."""
-        tried, self._tried = self._tried, None
-        if tried and tried[0] is payload:
-            return self._keep(tried[1])
-        if self._is_fresh:  # so that a lone patch leaves the server's very order
-            self._long.clear()
+        """Apply a patch, and return its excerpt. A patch that raises PatchError changes nothing."""
+        dry_run = self._last_dry_run
+        self._last_dry_run = None
+        if dry_run and dry_run[0] is payload:
+            return self._adopt(dry_run[1])
+        if self._is_unpatched:
+            # The first patch gets the whole value, so that a lone patch leaves exactly the server's order.
+            self._long_fields.clear()
         else:
             self._set_long_fields_aside()
-        return self._keep(self._outcome(*self._read(payload), trial=False))
+        patch, deferred = self._split_off_deferrable(payload)
+        return self._adopt(self._compute_result(patch, deferred, is_dry_run=False))
 
-    def tried(self, payload: Any) -> Value:
-        """The excerpt that a patch would give. The draft's value stays as it is."""
+    def dry_run(self, payload: Any) -> Value:
+        """Return the excerpt that a patch would give, and leave the draft's value as it is."""
         self._set_long_fields_aside()
-        outcome = self._outcome(*self._read(payload), trial=True)
-        self._tried = None if self._long else (payload, outcome)
-        return outcome.excerpt
+        patch, deferred = self._split_off_deferrable(payload)
+        result = self._compute_result(patch, deferred, is_dry_run=True)
+        self._last_dry_run = None if self._long_fields else (payload, result)
+        return result.excerpt
 
     def value(self) -> Value:
-        self._catch_up()
-        return (self._short or {}) | {name: part.whole() for name, part in self._long.items()}
+        """Return the aspect's whole value after all the patches so far."""
+        self._apply_deferred()
+        return (self._base or {}) | {name: field.whole() for name, field in self._long_fields.items()}
 
-    def _read(self, payload: Any) -> tuple[Patch, list[Operation]]:
-        """The patch less the operations that can wait, and those."""
+    def _split_off_deferrable(self, payload: Any) -> tuple[Patch, list[Operation]]:
+        """Parse a payload, and return the patch to apply now and the operations that can be deferred.
+
+        If none can be deferred, the operations that were deferred earlier are applied first.
+        """
         patch = read_patch(self._aspect.name, payload)
         if patch.generic:
-            patch = patch._replace(layout=_with_unfilled_keys(self._aspect, patch.layout))
-        elif self._short is None:
-            raise PatchError(f"this aspect takes a plain patch only once it is stored; {MAKE_GENERIC}")
-        name = NESTING_FIELDS.get(self._aspect.name, "")
-        if name not in self._long:
+            patch = patch._replace(layout=_mark_non_scalar_keys(self._aspect, patch.layout))
+        elif self._base is None:
+            raise PatchError(f"this aspect takes a plain patch only once it is stored; {HOW_TO_MAKE_GENERIC}")
+        name = ARRAYS_WITH_INNER_KEYS.get(self._aspect.name, "")
+        if name not in self._long_fields:
             return patch, []
-        layout, operations = patch.layout.fields.get(name), _reaching(patch, name)
-        can_wait = isinstance(layout, Keyed) and all(map(layout.adds_inside_element, operations))
-        if patch.generic or not can_wait:
-            self._catch_up()
+        layout = patch.layout.fields.get(name)
+        on_field = _list_operations_on_field(patch, name)
+        only_adds_inside = isinstance(layout, KeyedArray) and all(map(layout.adds_inside_element, on_field))
+        if patch.generic or not only_adds_inside:
+            self._apply_deferred()
             return patch, []
-        now = [each for each in patch.operations if each.path[0] != name]
-        return patch._replace(operations=now), [each for each in patch.operations if each.path[0] == name]
+        immediate = [operation for operation in patch.operations if operation.path[0] != name]
+        deferred = [operation for operation in patch.operations if operation.path[0] == name]
+        return patch._replace(operations=immediate), deferred
 
-    def _outcome(self, patch: Patch, deferred: list[Operation], trial: bool) -> _Outcome:
-        before, cut = dict(self._short or {}), {}
-        for name, part in self._long.items():
-            excerpt = part.excerpt(patch.layout.fields.get(name), _reaching(patch, name), trial)
-            before[name] = part.whole() if excerpt is None else excerpt
-            if excerpt is not None:
-                cut[name] = part
-        after = self._patched(before, patch)
-        touched = after | self._left_alone(before, after)
+    def _compute_result(self, patch: Patch, deferred: list[Operation], *, is_dry_run: bool) -> _PatchResult:
+        """Apply a patch to the short fields and to the elements that it names of the long ones."""
+        before = dict(self._base or {})
+        partial_fields = {}
+        for name, field in self._long_fields.items():
+            operations = _list_operations_on_field(patch, name)
+            selected = field.select(patch.layout.fields.get(name), operations, is_dry_run=is_dry_run)
+            if selected is None:
+                before[name] = field.whole()
+            else:
+                before[name] = selected
+                partial_fields[name] = field
+        after = self._fold_and_patch(before, patch)
+        excerpt = after | self._empty_untouched_collections(before, after)
         if deferred:
+            # What the deferred operations add must be validated now, so they are tried on an empty value.
             name = deferred[0].path[0]
-            touched[name] = self._patched({}, patch._replace(operations=deferred))[name]
-        return _Outcome(after, cut, touched, deferred)
+            excerpt[name] = self._fold_and_patch({}, patch._replace(operations=deferred))[name]
+        return _PatchResult(after, partial_fields, excerpt, deferred)
 
-    def _patched(self, value: Value, patch: Patch) -> Value:
+    def _fold_and_patch(self, value: Value, patch: Patch) -> Value:
+        """Fold a value's keyed arrays into maps, apply the patch's operations, and unfold the result."""
         try:
             folded = apply_operations(patch.layout.fold(value), patch.operations)
         except RecursionError:
@@ -113,20 +134,25 @@ class PatchDraft:
         result: Value = patch.layout.unfold(folded, self._stamp)
         return result
 
-    def _keep(self, outcome: _Outcome) -> Value:
-        for name, part in outcome.cut.items():
-            part.put_back(outcome.value[name])
-        self._short, self._long, self._is_fresh = outcome.value, outcome.cut, False
-        self._deferred += outcome.deferred
-        return outcome.excerpt
+    def _adopt(self, result: _PatchResult) -> Value:
+        """Make a patch's result the draft's current state, and return its excerpt."""
+        for name, field in result.partial_fields.items():
+            field.put_back(result.value[name])
+        self._base = result.value
+        self._long_fields = result.partial_fields
+        self._is_unpatched = False
+        self._deferred += result.deferred
+        return result.excerpt
 
-    def _catch_up(self) -> None:
+    def _apply_deferred(self) -> None:
+        """Apply all deferred operations as one plain patch."""
         if self._deferred:
-            patch, self._deferred = Patch(self._deferred, TEMPLATES[self._aspect.name], generic=False), []
-            self._keep(self._outcome(patch, [], trial=False))
+            patch = Patch(self._deferred, TEMPLATES[self._aspect.name], generic=False)
+            self._deferred = []
+            self._adopt(self._compute_result(patch, [], is_dry_run=False))
 
-    def _left_alone(self, before: Value, after: Value) -> Value:
-        """The arrays and maps that are the very same as before, emptied."""
+    def _empty_untouched_collections(self, before: Value, after: Value) -> Value:
+        """Return an empty array or map for each field in which a patch left the very same object."""
         return {
             name: type(item)()
             for name, item in after.items()
@@ -134,30 +160,36 @@ class PatchDraft:
         }
 
     def _is_collection(self, name: str) -> bool:
+        """Return whether the schema declares a field of the aspect as an array or a map."""
         field = self._aspect.type.fields.get(name)
         return field is not None and field.type.present.kind in ("array", "map")
 
     def _set_long_fields_aside(self) -> None:
-        for name, item in (self._short or {}).items():
-            longest_whole = 0 if name == NESTING_FIELDS.get(self._aspect.name) else _LONG
-            is_long = isinstance(item, (list, dict)) and len(item) > longest_whole
-            if is_long and name not in self._long and self._is_collection(name):
-                self._long[name] = LongArray(item) if isinstance(item, list) else LongMap(item)
+        """Move each array or map that has grown long into a container that can hand out single elements."""
+        array_with_inner_keys = ARRAYS_WITH_INNER_KEYS.get(self._aspect.name)
+        for name, item in (self._base or {}).items():
+            # A single element of an array with inner keys can be long, so any such array counts as long.
+            max_length = 0 if name == array_with_inner_keys else _MAX_SHORT_LENGTH
+            is_long = isinstance(item, (list, dict)) and len(item) > max_length
+            if is_long and name not in self._long_fields and self._is_collection(name):
+                self._long_fields[name] = LongArray(item) if isinstance(item, list) else LongMap(item)
 
 
-def _with_unfilled_keys(aspect: Aspect, layout: RecordLayout) -> RecordLayout:
-    """Marks the keys of a generic patch that the schema does not know as scalar fields of the elements."""
+def _mark_non_scalar_keys(aspect: Aspect, layout: RecordLayout) -> RecordLayout:
+    """Return a generic patch's layout with those keys marked that are not scalar fields of the elements."""
     fields = dict(layout.fields)
     for name, array in layout.fields.items():
-        if isinstance(array, Keyed):
-            types = {key: aspect.type.at((name, 0, key)) for key in array.keys if NESTING not in key}
-            if unfilled := {key for key, found in types.items() if not found or found.kind in _COMPOUND}:
-                fields[name] = Keyed(array.keys, unfilled=frozenset(unfilled))
+        if not isinstance(array, KeyedArray):
+            continue
+        types = {key: aspect.type.at((name, 0, key)) for key in array.keys if NESTED_KEY_SEPARATOR not in key}
+        non_scalar = {key for key, found in types.items() if not found or found.kind in _COMPOUND_KINDS}
+        if non_scalar:
+            fields[name] = KeyedArray(array.keys, non_scalar_keys=frozenset(non_scalar))
     return RecordLayout(fields)
 
 
-def _reaching(patch: Patch, name: str) -> list[Operation]:
-    """What the patch does to one field, with paths from that field down."""
+def _list_operations_on_field(patch: Patch, name: str) -> list[Operation]:
+    """Return an operation for each path or `from` that reaches a field, with the path starting below it."""
     return [
         Operation(operation.verb, path[1:])
         for operation in patch.operations

@@ -1,4 +1,9 @@
-"""How a patch sees an array: as nested maps, with one level for each of its keys."""
+"""Describes how a patch sees an aspect's arrays: as nested maps, with one level for each of their keys.
+
+To fold a value is to turn its keyed arrays into such maps, and to unfold it is to turn them back. With the
+keys `owner` and `type`, the array `[{"owner": "a", "type": "NONE"}]` folds into `{"a": {"NONE": {...}}}`, so
+that the path `/owners/a/NONE` names its element.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,43 +13,47 @@ from typing import Any
 from gate.model.server.patch.operations import Operation, PatchError, Path
 from gate.text import compact
 
-NESTING = "\u241f"  # between the steps of a key that lies in a nested record
-ANY_MEMBER = "*"  # as such a step: whichever member a union holds
+NESTED_KEY_SEPARATOR = "\u241f"  # between the steps of a key that lies in a nested record
+ANY_MEMBER = "*"  # as such a step: whichever member a union has
 FINE_GRAINED = "fineGrainedLineages"
-_UNNAMED = "NONE"
+_UNNAMED = "NONE"  # the key of a column entry that has no operation, or no query
 
 
 @dataclass(frozen=True)
-class Keyed:
-    """An array of records. Without `keys` it is one of texts, each of which is its own key."""
+class KeyedArray:
+    """The layout of an array of records, keyed by some of their fields.
+
+    Without `keys` it is an array of strings, each of which is its own key.
+    """
 
     keys: tuple[str, ...] = ()
-    element: "RecordLayout | None" = None
-    unfilled: frozenset[str] = frozenset()  # keys that are no scalar field, and so never taken from a path
+    element: "RecordLayout | None" = None  # the layout of each element, if that has keyed arrays too
+    non_scalar_keys: frozenset[str] = frozenset()  # These keys are never filled in from a path.
 
     @property
     def depth(self) -> int:
-        """How many steps of a path pick one element."""
+        """Return how many steps of a path it takes to pick one element."""
         return len(self.keys) or 1
 
     def key(self, element: Any) -> Path:
+        """Return the steps of the path that picks an element."""
         if not self.keys:
             return (element if isinstance(element, str) else "",)
-        return tuple(_key_text(element, key) for key in self.keys)
+        return tuple(_get_key_text(element, key) for key in self.keys)
 
     def adds_inside_element(self, operation: Operation) -> bool:
-        """Whether it adds one element to an array within an element. Its path starts at this array."""
-        inner: Keyed | RecordLayout | None = self.element
+        """Return whether an operation, whose path starts at this array, adds to an array in an element."""
+        inner: KeyedArray | RecordLayout | None = self.element
         for step in operation.path[self.depth : -1]:
             inner = inner.fields.get(step) if isinstance(inner, RecordLayout) else None
-        return operation.verb == "add" and isinstance(inner, Keyed)
+        return operation.verb == "add" and isinstance(inner, KeyedArray)
 
     def fold(self, array: list[Any]) -> dict[str, Any]:
-        """Records with equal keys become one, in which the later one's fields win."""
+        """Return an array as nested maps. Records with equal keys merge, and the later one's fields win."""
         folded: dict[str, Any] = {}
         for element in array:
             *above, last = self.key(element)
-            level = _level(folded, above)
+            level = _make_nested_maps(folded, above)
             if self.keys and not isinstance(element, dict):
                 raise PatchError("`arrayPrimaryKeys` names keys for an array whose elements have no fields")
             level[last] = level[last] | element if self.keys and last in level else element
@@ -53,31 +62,40 @@ class Keyed:
         return folded
 
     def unfold(self, folded: dict[str, Any], stamp: Any) -> list[Any]:
-        elements = list(_elements(folded, self.keys, self.unfilled) if self.keys else folded.values())
-        return self.completed(elements, stamp)
+        """Return nested maps as an array again. `stamp` fills in any audit stamp that an element needs."""
+        elements = _flatten(folded, self.keys, self.non_scalar_keys) if self.keys else folded.values()
+        return self.unfold_elements(list(elements), stamp)
 
-    def completed(self, elements: list[Any], stamp: Any) -> list[Any]:
-        return [self.element.unfold(each, stamp) for each in elements] if self.element else elements
+    def unfold_elements(self, elements: list[Any], stamp: Any) -> list[Any]:
+        """Return an array with the keyed arrays inside each of its elements unfolded."""
+        if not self.element:
+            return elements
+        return [self.element.unfold(element, stamp) for element in elements]
 
 
 @dataclass(frozen=True)
-class AllowedValues(Keyed):
-    """Keyed by the union member that the first element holds. Those with another member share one key."""
+class AllowedValues(KeyedArray):
+    """The layout of a property's `allowedValues`, keyed by the union member that the first element has.
 
-    keys: tuple[str, ...] = (f"value{NESTING}{ANY_MEMBER}",)
+    The elements that have another member all share one key.
+    """
+
+    keys: tuple[str, ...] = (f"value{NESTED_KEY_SEPARATOR}{ANY_MEMBER}",)
 
     def fold(self, array: list[Any]) -> dict[str, Any]:
+        """Return the allowed values as a map, keyed by their string or their number."""
         member = next(iter(array[0].get("value", ())), "") if array else ""
-        return Keyed((f"value{NESTING}{member}",)).fold(array)
+        return KeyedArray((f"value{NESTED_KEY_SEPARATOR}{member}",)).fold(array)
 
 
 @dataclass(frozen=True)
-class ColumnLineage(Keyed):
-    """Keyed by operation, downstream and query, below which each upstream is a key of its own."""
+class ColumnLineage(KeyedArray):
+    """The layout of `fineGrainedLineages`: keyed by operation, downstream and query, and then by upstream."""
 
     keys: tuple[str, ...] = ("transformOperation", "downstreams", "query")
 
     def key(self, element: Any) -> Path:
+        """Return an entry's operation, its first downstream and its query."""
         entry = element if isinstance(element, dict) else {}
         downstreams = entry.get("downstreams")
         downstream = downstreams[0] if isinstance(downstreams, list) and downstreams else ""
@@ -88,9 +106,11 @@ class ColumnLineage(Keyed):
         )
 
     def adds_inside_element(self, operation: Operation) -> bool:
+        """Return whether an operation, whose path starts at this array, adds one upstream to an entry."""
         return operation.verb == "add" and len(operation.path) == self.depth + 1
 
     def fold(self, array: list[Any]) -> dict[str, Any]:
+        """Return the entries as four levels of maps. Raise PatchError unless each has one downstream."""
         folded: dict[str, Any] = {}
         for entry in array:
             if len(entry.get("downstreams", ())) != 1:
@@ -99,123 +119,142 @@ class ColumnLineage(Keyed):
                     "patch can open; give each downstream an entry of its own",
                     (FINE_GRAINED,),
                 )
-            _level(folded, self.key(entry)).update(dict.fromkeys(entry.get("upstreams", ()), entry))
+            by_upstream = _make_nested_maps(folded, self.key(entry))
+            for upstream in entry.get("upstreams", ()):
+                by_upstream[upstream] = entry
         return folded
 
     def unfold(self, folded: dict[str, Any], stamp: Any) -> list[Any]:
+        """Return one entry for each operation, downstream and query that has an upstream."""
         return [
-            _column_entry(operation, downstream, query, upstreams)
+            _build_column_entry(operation, downstream, query, upstreams)
             for operation, downstreams in folded.items()
-            for downstream, queries in _column_level(downstreams).items()
-            for query, upstreams in _column_level(queries).items()
-            if _column_level(upstreams)
+            for downstream, queries in _require_column_level(downstreams).items()
+            for query, upstreams in _require_column_level(queries).items()
+            if _require_column_level(upstreams)
         ]
 
 
 @dataclass(frozen=True)
 class RecordLayout:
-    """A record with folded fields. An absent array comes back empty, unless it is `optional`."""
+    """The layout of a record: which of its fields are keyed arrays, or records that contain some."""
 
-    fields: Mapping[str, "Keyed | RecordLayout"] = field(default_factory=dict, hash=False)
-    optional: tuple[str, ...] = ()
-    stamped: str | None = None  # a required audit stamp, which the server makes if there is none
-    always: tuple[str, ...] = ()  # records that are made if they are absent
+    fields: Mapping[str, "KeyedArray | RecordLayout"] = field(default_factory=dict, hash=False)
+    optional_arrays: tuple[str, ...] = ()  # Any other array that is absent comes back empty.
+    stamp_field: str | None = None  # a required audit stamp, which the server makes if there is none
+    required_records: tuple[str, ...] = ()  # These records are made if they are absent.
 
     def fold(self, value: Any) -> Any:
+        """Return a record with its keyed arrays as maps. Anything but a record is returned as it is."""
         if not isinstance(value, dict):
             return value
         folded = dict(value)
         for name, layout in self.fields.items():
-            if isinstance(layout, Keyed) and (name in value or name not in self.optional):
+            if isinstance(layout, KeyedArray) and (name in value or name not in self.optional_arrays):
                 folded[name] = layout.fold(value[name] if isinstance(value.get(name), list) else [])
-            elif name in value or name in self.always:
+            elif name in value or name in self.required_records:
                 folded[name] = layout.fold(value.get(name, {}))
         return folded
 
     def unfold(self, folded: Any, stamp: Any) -> Any:
-        """Without a `stamp`, none is made."""
+        """Return a folded record with its maps as arrays again. `stamp`, unless None, fills `stamp_field`."""
         if not isinstance(folded, dict):
             return folded
         value = dict(folded)
         for name, layout in self.fields.items():
-            item = folded.get(name, {} if name in self.always else None)
+            item = folded.get(name, {} if name in self.required_records else None)
             if isinstance(item, dict):
                 value[name] = layout.unfold(item, stamp)
-            elif isinstance(layout, Keyed) and isinstance(item, list):
-                value[name] = layout.completed(item, stamp)
+            elif isinstance(layout, KeyedArray) and isinstance(item, list):  # The patch set the whole array.
+                value[name] = layout.unfold_elements(item, stamp)
             elif isinstance(layout, ColumnLineage):
                 message = (
                     f"the server cannot do without `{name}` after a patch; to clear it, `add` it as `[]`"
                 )
                 raise PatchError(message, (name,))
-            elif isinstance(layout, Keyed) and item is None and name not in self.optional:
+            elif isinstance(layout, KeyedArray) and item is None and name not in self.optional_arrays:
                 value[name] = []
-        if self.stamped and stamp:
-            value.setdefault(self.stamped, stamp)
+        if self.stamp_field and stamp:
+            value.setdefault(self.stamp_field, stamp)
         return value
 
 
-def _key_text(node: Any, key: str) -> str:
-    if isinstance(node, dict) and isinstance(text := node.get(key), str):  # by far the commonest case
+def _get_key_text(element: Any, key: str) -> str:
+    """Return the value of one of an element's keys as a path spells it, or "" if it is not a scalar."""
+    text = element.get(key) if isinstance(element, dict) else None
+    if isinstance(text, str):  # This is by far the commonest case.
         return text
-    for step in key.split(NESTING):
+    node = element
+    for step in key.split(NESTED_KEY_SEPARATOR):
         if not isinstance(node, dict):
             return ""
         node = next(iter(node.values()), "") if step == ANY_MEMBER else node.get(step, "")
     if isinstance(node, dict | list):
         return ""
     if isinstance(node, float):
-        return _as_java_prints(node)
+        return _format_like_java(node)
     return node if isinstance(node, str) else compact(node)
 
 
-def _as_java_prints(number: float) -> str:
-    """Such as 0.5, 30.0, 1.0E7 and 2.5E-4."""
+def _format_like_java(number: float) -> str:
+    """Return a number as Java prints a double, such as 0.5, 30.0, 1.0E7 and 2.5E-4."""
     if not number or 1e-3 <= abs(number) < 1e7:
         return repr(number)
     mantissa, _, exponent = f"{Decimal(repr(number)).normalize():E}".partition("E")
-    return f"{mantissa if '.' in mantissa else f'{mantissa}.0'}E{exponent.lstrip('+')}"
+    if "." not in mantissa:
+        mantissa += ".0"
+    return f"{mantissa}E{exponent.lstrip('+')}"
 
 
-def _level(node: dict[str, Any], keys: Path | list[str]) -> dict[str, Any]:
+def _make_nested_maps(node: dict[str, Any], keys: Path | list[str]) -> dict[str, Any]:
+    """Return the map that some keys lead to, after creating any map that is missing on the way."""
     for key in keys:
         node = node.setdefault(key, {})
     return node
 
 
-def _elements(node: Any, keys: tuple[str, ...], unfilled: frozenset[str]) -> Iterator[Any]:
-    """An element that a deep path has made gets its keys from that path."""
+def _flatten(node: Any, keys: tuple[str, ...], non_scalar_keys: frozenset[str]) -> Iterator[Any]:
+    """Yield the elements of a folded array. An element that lacks a key field gets it from its path."""
     if not keys:
         yield from node if isinstance(node, list) else [node]
     elif isinstance(node, list):
         for child in node:
-            yield from _elements(child, keys[1:], unfilled)
+            yield from _flatten(child, keys[1:], non_scalar_keys)
     elif isinstance(node, dict):
-        is_filled = NESTING not in keys[0] and keys[0] not in unfilled
-        for text, child in node.items():
-            for element in _elements(child, keys[1:], unfilled):
-                lacks_key = is_filled and isinstance(element, dict) and keys[0] not in element
-                yield element | {keys[0]: text} if text and lacks_key else element
+        key = keys[0]
+        can_fill_key = NESTED_KEY_SEPARATOR not in key and key not in non_scalar_keys
+        for step, child in node.items():
+            for element in _flatten(child, keys[1:], non_scalar_keys):
+                if step and can_fill_key and isinstance(element, dict) and key not in element:
+                    yield element | {key: step}
+                else:
+                    yield element
 
 
-def _column_level(node: Any) -> dict[str, Any]:
+def _require_column_level(node: Any) -> dict[str, Any]:
+    """Return one level of folded column lineage. Raise PatchError if a short path put a value there."""
     if not isinstance(node, dict):
         message = f"a path into `{FINE_GRAINED}` has four keys: operation, downstream, query and upstream"
         raise PatchError(message, (FINE_GRAINED,))
     return node
 
 
-def _column_entry(operation: str, downstream: str, query: str, upstreams: dict[str, Any]) -> dict[str, Any]:
-    entry = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD"}
+def _build_column_entry(
+    operation: str, downstream: str, query: str, upstreams: dict[str, Any]
+) -> dict[str, Any]:
+    """Return the `fineGrainedLineages` entry for one key, with the lowest confidence of its upstreams."""
+    entry: dict[str, Any] = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD"}
     confidence = 1.0
-    for details in map(_column_level, upstreams.values()):
+    for details in map(_require_column_level, upstreams.values()):
         entry |= {name: details[name] for name in entry if name in details}
         score = details.get("confidenceScore", 1.0)
         confidence = min(confidence, score if type(score) in (int, float) else 0.0)
-    return entry | {
+    entry |= {
         "upstreams": list(upstreams),
         "downstreams": [downstream],
         "transformOperation": operation,
         "confidenceScore": confidence,
-        **({"query": query} if query.strip() and query != _UNNAMED else {}),
     }
+    if query.strip() and query != _UNNAMED:
+        entry["query"] = query
+    return entry

@@ -4,84 +4,89 @@ from typing import Any
 
 from gate.model.server.patch.layouts import (
     FINE_GRAINED,
-    NESTING,
+    NESTED_KEY_SEPARATOR,
     AllowedValues,
     ColumnLineage,
-    Keyed,
+    KeyedArray,
     RecordLayout,
 )
 
-_TEXTS = Keyed()
-_EDGES = Keyed(("destinationUrn",))
-_TAGS = RecordLayout({"tags": Keyed(("tag",))})
-_TERMS = RecordLayout({"terms": Keyed(("urn",))}, stamped="auditStamp")
-_COLUMN_EDITS = Keyed(("fieldPath",), RecordLayout({"globalTags": _TAGS, "glossaryTerms": _TERMS}))
+_STRINGS = KeyedArray()
+_EDGES = KeyedArray(("destinationUrn",))
+_TAGS = RecordLayout({"tags": KeyedArray(("tag",))})
+_TERMS = RecordLayout({"terms": KeyedArray(("urn",))}, stamp_field="auditStamp")
+_COLUMN_EDITS = KeyedArray(("fieldPath",), RecordLayout({"globalTags": _TAGS, "glossaryTerms": _TERMS}))
 
 TEMPLATES = {
-    "chartInfo": RecordLayout(
-        {"inputEdges": _EDGES, "inputs": _TEXTS}
-    ),  # `inputs` are no texts, so share one key
+    # A chart's `inputs` are unions and not strings, so they all share one key.
+    "chartInfo": RecordLayout({"inputEdges": _EDGES, "inputs": _STRINGS}),
     "dashboardInfo": RecordLayout(
         {
             "chartEdges": _EDGES,
             "datasetEdges": _EDGES,
             "dashboards": _EDGES,
-            "charts": _TEXTS,
-            "datasets": _TEXTS,
+            "charts": _STRINGS,
+            "datasets": _STRINGS,
         }
     ),
     "dataFlowInfo": RecordLayout(),
     "dataJobInfo": RecordLayout(),
     "dataJobInputOutput": RecordLayout(
         {
-            **dict.fromkeys(("inputDatajobEdges", "inputDatasetEdges", "outputDatasetEdges"), _EDGES),
-            **dict.fromkeys(("inputDatasetFields", "outputDatasetFields"), _TEXTS),
+            "inputDatajobEdges": _EDGES,
+            "inputDatasetEdges": _EDGES,
+            "outputDatasetEdges": _EDGES,
+            "inputDatasetFields": _STRINGS,
+            "outputDatasetFields": _STRINGS,
             FINE_GRAINED: ColumnLineage(),
         }
     ),
     "dataProductProperties": RecordLayout({"assets": _EDGES}),
-    "datasetProperties": RecordLayout({"tags": _TEXTS}),
-    "documentation": RecordLayout({"documentations": Keyed((f"attribution{NESTING}source",))}),
-    "domains": RecordLayout({"domains": _TEXTS}),
+    "datasetProperties": RecordLayout({"tags": _STRINGS}),
+    "documentation": RecordLayout(
+        {"documentations": KeyedArray((f"attribution{NESTED_KEY_SEPARATOR}source",))}
+    ),
+    "domains": RecordLayout({"domains": _STRINGS}),
     "editableContainerProperties": RecordLayout(),
     "editableDatasetProperties": RecordLayout(),
     "editableMlModelGroupProperties": RecordLayout(),
     "editableSchemaMetadata": RecordLayout({"editableSchemaFieldInfo": _COLUMN_EDITS}),
     "formInfo": RecordLayout(
-        {"prompts": Keyed(("id",)), "actors": RecordLayout({"users": _TEXTS, "groups": _TEXTS})},
-        always=("actors",),
+        {"prompts": KeyedArray(("id",)), "actors": RecordLayout({"users": _STRINGS, "groups": _STRINGS})},
+        required_records=("actors",),
     ),
     "globalTags": _TAGS,
     "glossaryTerms": _TERMS,
-    "ownership": RecordLayout({"owners": Keyed(("owner", "type"))}),
+    "ownership": RecordLayout({"owners": KeyedArray(("owner", "type"))}),
     "propertyDefinition": RecordLayout(
         {
-            "entityTypes": _TEXTS,
-            "allowedPlatforms": _TEXTS,
+            "entityTypes": _STRINGS,
+            "allowedPlatforms": _STRINGS,
             "allowedValues": AllowedValues(),
         },
-        optional=("allowedPlatforms", "allowedValues"),
+        optional_arrays=("allowedPlatforms", "allowedValues"),
     ),
-    "siblings": RecordLayout({"siblings": _TEXTS}),
+    "siblings": RecordLayout({"siblings": _STRINGS}),
     "status": RecordLayout(),
-    "structuredProperties": RecordLayout({"properties": Keyed(("propertyUrn",))}),
-    "upstreamLineage": RecordLayout({"upstreams": Keyed(("dataset",)), FINE_GRAINED: ColumnLineage()}),
+    "structuredProperties": RecordLayout({"properties": KeyedArray(("propertyUrn",))}),
+    "upstreamLineage": RecordLayout({"upstreams": KeyedArray(("dataset",)), FINE_GRAINED: ColumnLineage()}),
     "versionProperties": RecordLayout(),
 }
-_NOT_AT_THE_START = ("actors", "dashboards", "prompts")  # unlike every other folded field
-# The arrays whose elements hold keyed arrays of their own.
-NESTING_FIELDS = {
+# Every other field that a template folds is in the starting value, as an empty array.
+_ABSENT_AT_THE_START = ("actors", "dashboards", "prompts")
+# By aspect, the array whose elements contain keyed arrays of their own.
+ARRAYS_WITH_INNER_KEYS = {
     "dataJobInputOutput": FINE_GRAINED,
     "editableSchemaMetadata": "editableSchemaFieldInfo",
     "upstreamLineage": FINE_GRAINED,
 }
 
 
-def starting_value(aspect: str, stamp: dict[str, Any]) -> dict[str, Any] | None:
-    """What a patch of either form finds where the aspect is absent. None if its template gives nothing."""
+def build_starting_value(aspect: str, stamp: dict[str, Any]) -> dict[str, Any] | None:
+    """Return the value that a patch of an absent aspect starts from, or None if the server has none."""
     stamps = {"created": stamp, "lastModified": stamp}
     untitled = {"title": "", "description": "", "lastModified": stamps}
-    beside_arrays: dict[str, dict[str, Any]] = {
+    unkeyed_fields: dict[str, dict[str, Any]] = {
         "chartInfo": untitled,
         "dashboardInfo": untitled,
         "dataFlowInfo": {"customProperties": {}},
@@ -98,5 +103,5 @@ def starting_value(aspect: str, stamp: dict[str, Any]) -> dict[str, Any] | None:
     if aspect not in TEMPLATES or aspect == "versionProperties":
         return None
     template = TEMPLATES[aspect]
-    start = template.unfold(template.fold(beside_arrays.get(aspect, {})), stamp)
-    return {name: item for name, item in start.items() if name not in _NOT_AT_THE_START}
+    start = template.unfold(template.fold(unkeyed_fields.get(aspect, {})), stamp)
+    return {name: item for name, item in start.items() if name not in _ABSENT_AT_THE_START}

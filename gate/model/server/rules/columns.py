@@ -1,107 +1,118 @@
-"""Schemas, their columns, and the tags on either."""
+"""Rules about schemas and their columns: field paths, tags, logical parents and a chart's input fields."""
 
 from typing import Any
 
 from gate.findings import Code
 from gate.model.schema import urns
 from gate.model.schema.finder import Finder
-from gate.model.server.faults import Breach, Reach
-from gate.model.server.graph import unnamed_field
-from gate.model.server.patch.parts import nested_values, values_of_array
-from gate.model.server.registry import Write, hooks, vets
+from gate.model.server.faults import Reach, RuleViolation
+from gate.model.server.graph import find_unnamed_input_field
+from gate.model.server.patch.payload import extract_from_array, extract_nested_values
+from gate.model.server.registry import Write, on_consume, on_request
 from gate.model.server.store import Value
 from gate.values import json_path
 
-_COLUMNS = {"schemaMetadata": "fields", "editableSchemaMetadata": "editableSchemaFieldInfo"}
-_TAGS = {
+_COLUMN_ARRAYS = {"schemaMetadata": "fields", "editableSchemaMetadata": "editableSchemaFieldInfo"}
+_TAG_FINDERS = {
     "globalTags": Finder([("tags", "*", "tag")]),
-    **{
-        aspect: Finder([(array, "*", "globalTags", "tags", "*", "tag")]) for aspect, array in _COLUMNS.items()
-    },
+    "schemaMetadata": Finder([("fields", "*", "globalTags", "tags", "*", "tag")]),
+    "editableSchemaMetadata": Finder([("editableSchemaFieldInfo", "*", "globalTags", "tags", "*", "tag")]),
 }
 
 
-@vets(*_TAGS)
-def tags_are_tags(write: Write) -> None:
-    """The privilege check reads each tag before anything has validated it."""
+@on_request(*_TAG_FINDERS)
+def check_tag_urns(write: Write) -> None:
+    """Refuse a tag that is not a tag's URN. The privilege check reads tags before anything validates them."""
     if write.proposal.proven:
         return
     if write.proposal.aspect == "globalTags":
-        _ = [association["tag"] for association in write.value["tags"]]  # throws where the server does
-    for steps, tag in _TAGS[write.proposal.aspect].located(write.value):
+        for association in write.value["tags"]:
+            _ = association["tag"]  # This raises on a value of the wrong shape, as the server does.
+    for steps, tag in _TAG_FINDERS[write.proposal.aspect].located(write.value):
         if not urns.parts_or_none(tag, "tag", 1):
             message = "this is no tag's URN; write `urn:li:tag:` and the tag's name"
-            raise Breach(message, steps, tag, code=Code.URN_INVALID, status=500)
+            raise RuleViolation(message, steps, tag, code=Code.URN_INVALID, status=500)
 
 
-@vets("schemaMetadata", parts=values_of_array("fields"))
-@vets("editableSchemaMetadata", parts=values_of_array("editableSchemaFieldInfo"))
-def paths_are_distinct(write: Write) -> None:
-    array = _COLUMNS[write.proposal.aspect]
+@on_request("schemaMetadata", patch_parts=extract_from_array("fields"))
+@on_request("editableSchemaMetadata", patch_parts=extract_from_array("editableSchemaFieldInfo"))
+def check_field_paths(write: Write) -> None:
+    """Refuse a schema in which a column's path is empty or repeated."""
+    array = _COLUMN_ARRAYS[write.proposal.aspect]
     paths = [column["fieldPath"] for column in write.value[array]]
     if all(paths) and len(set(paths)) == len(paths):
         return
-    first: dict[str, int] = {}
+    first_positions: dict[str, int] = {}
     for index, path in enumerate(paths):
         if not path:
             message = "a column has an empty path; name it"
-        elif first.setdefault(path, index) != index:
-            place = json_path((array, first[path], "fieldPath"))
+        elif path in first_positions:
+            place = json_path((array, first_positions[path], "fieldPath"))
             message = f"the column `{path}` is at {place} already; give each column its own path"
         else:
+            first_positions[path] = index
             continue
-        raise Breach(message, (array, index, "fieldPath"), path, code=Code.FIELD_PATH_INVALID)
+        raise RuleViolation(message, (array, index, "fieldPath"), path, code=Code.FIELD_PATH_INVALID)
 
 
-@hooks(*_COLUMNS)
-def first_of_equal_paths(write: Write) -> None:
+@on_consume(*_COLUMN_ARRAYS)
+def drop_repeated_columns_after_patch(write: Write) -> None:
+    """Keep only the first of the columns that a patch leaves with one path, and report any that differed."""
     if write.proposal.change_type != "PATCH":
         return
-    array = _COLUMNS[write.proposal.aspect]
-    first: dict[str, Any] = {}
+    array = _COLUMN_ARRAYS[write.proposal.aspect]
+    columns_by_path: dict[str, Any] = {}
     for column in write.value[array]:
-        if first.setdefault(column["fieldPath"], column) != column:
+        first = columns_by_path.setdefault(column["fieldPath"], column)
+        if first != column:
             message = f"the patch leaves two columns `{column['fieldPath']}`, and the server keeps the first"
-            write.lose(Breach(message, (array,), code=Code.FIELD_PATH_INVALID))
-    if len(first) < len(write.value[array]):
-        write.value = {**write.value, array: list(first.values())}
+            write.report_loss(RuleViolation(message, (array,), code=Code.FIELD_PATH_INVALID))
+    if len(columns_by_path) < len(write.value[array]):
+        write.value = {**write.value, array: list(columns_by_path.values())}
 
 
-@vets("logicalParent", parts=nested_values)
-def both_columns_exist(write: Write) -> None:
-    if (parent := write.value.get("parent", {}).get("destinationUrn")) is None:
+@on_request("logicalParent", patch_parts=extract_nested_values)
+def check_logical_parent_columns_exist(write: Write) -> None:
+    """Refuse a link from a column to its logical parent unless both columns are in stored schemas."""
+    parent = write.value.get("parent", {}).get("destinationUrn")
+    if parent is None:
         return
-    urns.parts(parent)  # throws where the server does
-    columns = [found for urn in (write.urn, parent) if (found := urns.parts_or_none(urn, "schemaField", 2))]
-    if len(columns) < 2:
+    urns.parts(parent)  # This raises on a malformed URN, as the server does.
+    child_column = urns.parts_or_none(write.urn, "schemaField", 2)
+    parent_column = urns.parts_or_none(parent, "schemaField", 2)
+    if not child_column or not parent_column:
         return
-    for dataset, path in columns:
-        stored = write.derived(write.store.value(dataset, "schemaMetadata"), _paths)
-        if path in stored:
+    for dataset, path in (child_column, parent_column):
+        stored_paths = write.compute_once(write.store.value(dataset, "schemaMetadata"), _list_field_paths)
+        if path in stored_paths:
             continue
-        cure = "ingest both schemas first"
-        if urns.unescape(path) in stored:
-            cure = f"the server does not undo a URN's escapes, so `{urns.unescape(path)}` cannot take part"
-        message = f"no stored schema of {dataset} has the column `{path}`; {cure}"
-        raise Breach(message, ("parent", "destinationUrn"), parent)
+        advice = "ingest both schemas first"
+        if urns.unescape(path) in stored_paths:
+            advice = f"the server does not undo a URN's escapes, so `{urns.unescape(path)}` cannot take part"
+        message = f"no stored schema of {dataset} has the column `{path}`; {advice}"
+        raise RuleViolation(message, ("parent", "destinationUrn"), parent)
 
 
-def _paths(schema: Value | None) -> set[str]:
-    return {column["fieldPath"] for column in schema["fields"]} if schema else set()
+def _list_field_paths(schema_metadata: Value | None) -> set[str]:
+    """Return the paths of a schema's columns. An absent schema has none."""
+    return {column["fieldPath"] for column in schema_metadata["fields"]} if schema_metadata else set()
 
 
-@hooks("inputFields")
-def input_fields_are_named(write: Write) -> None:
-    if (index := unnamed_field(write.value)) is not None:
+@on_consume("inputFields")
+def warn_of_unnamed_input_field(write: Write) -> None:
+    """Warn that no edge is indexed if the new or the stored value has an input field with an empty path."""
+    index = find_unnamed_input_field(write.value)
+    if index is not None:
         message = (
             "the value is stored, but an empty path leaves it without any edge, and as a rule the entity's "
             "next aspects too; name the field"
         )
         steps = "fields", index, "schemaField", "fieldPath"
-        write.lose(Breach(message, steps, "", code=Code.VALUE_LOST, reach=Reach.INDEX, warning_only=True))
-    elif write.old and unnamed_field(write.old) is not None:
+        loss = RuleViolation(message, steps, "", code=Code.VALUE_LOST, reach=Reach.INDEX, warning_only=True)
+        write.report_loss(loss)
+    elif write.old and find_unnamed_input_field(write.old) is not None:
         message = (
             "the value is stored, but gets no edge, as the one that it replaces has a field with an empty "
             "path; write the aspect with no fields in an earlier ingestion"
         )
-        write.lose(Breach(message, code=Code.VALUE_LOST, reach=Reach.INDEX, warning_only=True))
+        write.report_loss(RuleViolation(message, code=Code.VALUE_LOST, reach=Reach.INDEX, warning_only=True))

@@ -1,39 +1,48 @@
-"""Lifecycle stages, and the states that an execution cannot leave."""
+"""Rules about lifecycle stages, and about the states that an execution cannot leave.
+
+That an empty `entityTypes` allows a stage on any entity follows DataHub's source; no recording shows it.
+"""
 
 from gate.findings import Code
 from gate.model.schema import urns
-from gate.model.server.faults import Breach
-from gate.model.server.patch.parts import nested_values
-from gate.model.server.registry import Write, admits, hooks, vets
+from gate.model.server.faults import RuleViolation
+from gate.model.server.patch.payload import extract_nested_values
+from gate.model.server.registry import Write, before_store, on_consume, on_request
 
 _NO_STAGE = "urn:li:lifecycleStageType:__NONE__"
-_FINAL = ("ABORTED", "CANCELLED", "DUPLICATE", "SUCCESS")
+_FINAL_RESULTS = ("ABORTED", "CANCELLED", "DUPLICATE", "SUCCESS")
 
 
-@vets("status", about="lifecycleStage", parts=nested_values)
-def stage_is_defined(write: Write) -> None:
-    if (stage := write.value.get("lifecycleStage")) is None:
+@on_request("status", only_with="lifecycleStage", patch_parts=extract_nested_values)
+def check_stage_is_defined(write: Write) -> None:
+    """Refuse a lifecycle stage that is not stored, or that is not meant for this type of entity."""
+    stage = write.value.get("lifecycleStage")
+    if stage is None:
         return
-    urns.parts(stage)  # throws where the server does
-    if not (definition := write.store.value(stage, "lifecycleStageTypeInfo")):
+    urns.parts(stage)  # This raises on a malformed URN, as the server does.
+    definition = write.store.value(stage, "lifecycleStageTypeInfo")
+    if not definition:
         message = (
             f"{stage} is not stored, and no stage is built in; ingest its `lifecycleStageTypeInfo` first"
         )
-        raise Breach(message, ("lifecycleStage",), stage)
-    kind = urns.entity_type(write.urn)
-    if kind not in (definition.get("entityTypes") or [kind]):
-        message = f"{stage} is not for a {kind}; add that to the stage's `entityTypes`, or use another"
-        raise Breach(message, ("lifecycleStage",), stage)
+        raise RuleViolation(message, ("lifecycleStage",), stage)
+    entity_type = urns.entity_type(write.urn)
+    allowed_types = definition.get("entityTypes")
+    if allowed_types and entity_type not in allowed_types:
+        message = f"{stage} is not for a {entity_type}; add that to the stage's `entityTypes`, or use another"
+        raise RuleViolation(message, ("lifecycleStage",), stage)
 
 
-@hooks("status", about="lifecycleStage")
-def forbidden_move_is_reverted(write: Write) -> None:
-    if (stage := write.value.get("lifecycleStage")) is None:
+@on_consume("status", only_with="lifecycleStage")
+def revert_forbidden_stage_change(write: Write) -> None:
+    """Restore the previous lifecycle stage, and report the loss, if the new stage may not follow it."""
+    stage = write.value.get("lifecycleStage")
+    if stage is None:
         return
     previous = (write.old or {}).get("lifecycleStage", _NO_STAGE)
     definition = write.store.value(stage, "lifecycleStageTypeInfo") or {}
-    allowed = definition.get("transitionPolicy", {}).get("allowedPreviousStages", [previous])
-    if stage == previous or previous in allowed:
+    allowed = definition.get("transitionPolicy", {}).get("allowedPreviousStages")
+    if stage == previous or allowed is None or previous in allowed:
         return
     write.value = {**write.value, "lifecycleStage": previous}
     if previous == _NO_STAGE:
@@ -42,12 +51,14 @@ def forbidden_move_is_reverted(write: Write) -> None:
         f"the server undoes this move, as only {' or '.join(allowed) or 'nothing'} may precede the stage; "
         "move in steps, one an ingestion, or widen the stage's `allowedPreviousStages`"
     )
-    write.lose(Breach(message, ("lifecycleStage",), stage, code=Code.VALUE_LOST))
+    write.report_loss(RuleViolation(message, ("lifecycleStage",), stage, code=Code.VALUE_LOST))
 
 
-@admits("dataHubExecutionRequestResult")
-def final_result_stays(write: Write) -> None:
-    stored, stated = (write.old or {}).get("status"), write.value["status"]
-    if stored in _FINAL and stated != "ROLLING_BACK":
-        message = f"the stored result is {stored}, which is final; report under a new execution"
-        raise Breach(message, silent=stated == stored)
+@before_store("dataHubExecutionRequestResult")
+def check_result_is_not_final(write: Write) -> None:
+    """Reject a write over an execution's final result, unless it begins a rollback."""
+    old_status = (write.old or {}).get("status")
+    new_status = write.value["status"]
+    if old_status in _FINAL_RESULTS and new_status != "ROLLING_BACK":
+        message = f"the stored result is {old_status}, which is final; report under a new execution"
+        raise RuleViolation(message, silent=new_status == old_status)

@@ -1,115 +1,158 @@
-"""Versioned entities and their version sets."""
+"""Rules about versioned entities and their version sets: `isLatest`, schemes, unique labels and sort ids."""
 
 import re
 from collections.abc import Hashable
-from operator import itemgetter
+from typing import NamedTuple
 
 from gate.findings import Code
 from gate.model.schema import urns
-from gate.model.server.faults import Breach, Reach
-from gate.model.server.registry import Write, admits, claims, hooks, vets
-from gate.model.server.rewrites import Rewrite
-from gate.model.server.store import Value
+from gate.model.server.faults import Reach, RuleViolation
+from gate.model.server.registry import Write, before_store, lookup_keys, on_consume, on_request
+from gate.model.server.store import Rewrite, Value
+from gate.values import PathSteps
 
-_VERSION, _SET = "versionProperties", "versionSetProperties"
-_GENERATED, _GENERATED_ID = "ALPHANUMERIC_GENERATED_BY_DATAHUB", re.compile("[A-Z]{8}")
+_VERSION = "versionProperties"
+_SET = "versionSetProperties"
+_GENERATED_SCHEME = "ALPHANUMERIC_GENERATED_BY_DATAHUB"
+_GENERATED_SORT_ID = re.compile("[A-Z]{8}")
 
 
-def _scheme(value: Value) -> str:
+class _Match(NamedTuple):
+    """A stored version that has the same sort id or label as the version that is written."""
+
+    urn: str
+    sort_id: str
+    shared: str  # "sort id" or "label"
+    steps: PathSteps  # where the shared field is in the value
+
+
+def _get_scheme(value: Value) -> str:
+    """Return the versioning scheme of a version or a version set, or the default if it names none."""
     return str(value.get("versioningScheme", "LEXICOGRAPHIC_STRING"))
 
 
-@vets(_VERSION)
-def latest_is_not_preset(write: Write) -> None:
+@on_request(_VERSION)
+def check_is_latest_is_not_set(write: Write) -> None:
+    """Refuse a version that sets `isLatest` itself, unless the write is a CREATE_ENTITY."""
     if "isLatest" in write.value and write.proposal.change_type != "CREATE_ENTITY":
-        raise Breach(
-            "the server sets `isLatest` itself; leave it out", ("isLatest",), write.value["isLatest"]
-        )
+        message = "the server sets `isLatest` itself; leave it out"
+        raise RuleViolation(message, ("isLatest",), write.value["isLatest"])
 
 
-@hooks(_VERSION)
-def highest_becomes_latest(write: Write) -> None:
-    """It sees only what earlier batches stored, and acts before the version itself is judged."""
+@on_consume(_VERSION)
+def promote_highest_version(write: Write) -> None:
+    """Make a version the latest of its set if its sort id is higher than that of the current latest.
+
+    The hook sees only what earlier batches stored, and acts before the version itself is validated. A version
+    without a label, or with an invalid version set, loses the batch.
+    """
     version = write.value
+    set_urn = version["versionSet"]
     if "versionTag" not in version["version"]:
-        raise Breach("a version needs a label; add `versionTag`", ("version",), status=500)
-    if reason := write.schema.urns.as_entity(version["versionSet"]):
-        message = f"the server cannot create this version set, whose URN is invalid: {reason}"
-        raise Breach(message, ("versionSet",), version["versionSet"], code=Code.URN_INVALID, status=500)
-    latest = (write.store.value(version["versionSet"], _SET) or {}).get("latest")
-    former = write.store.value(latest, _VERSION) if latest else None
-    if latest == write.urn or (former and former["sortId"] >= version["sortId"]):
+        raise RuleViolation("a version needs a label; add `versionTag`", ("version",), status=500)
+    urn_problem = write.schema.urns.as_entity(set_urn)
+    if urn_problem:
+        message = f"the server cannot create this version set, whose URN is invalid: {urn_problem}"
+        raise RuleViolation(message, ("versionSet",), set_urn, code=Code.URN_INVALID, status=500)
+    latest_urn = (write.store.value(set_urn, _SET) or {}).get("latest")
+    latest = write.store.value(latest_urn, _VERSION) if latest_urn else None
+    if latest_urn == write.urn or (latest and latest["sortId"] >= version["sortId"]):
         return
     write.rewrite({**version, "isLatest": True}, Rewrite.IS_LATEST)
-    write.cause(version["versionSet"], _SET, {"latest": write.urn, "versioningScheme": _scheme(version)})
-    if latest and former:
-        write.cause(latest, _VERSION, {**former, "isLatest": False})
+    write.add_side_effect(set_urn, _SET, {"latest": write.urn, "versioningScheme": _get_scheme(version)})
+    if latest_urn and latest:
+        write.add_side_effect(latest_urn, _VERSION, {**latest, "isLatest": False})
 
 
-@admits(_VERSION)
-def fits_its_set(write: Write) -> None:
-    version, kind = write.value, urns.entity_type(write.urn)
-    if (wanted := (write.schema.key_of(version["versionSet"]) or {}).get("entityType")) != kind:
-        message = f"the version set is one of {wanted}s; end its URN in `{kind}`"
-        raise Breach(message, ("versionSet",), version["versionSet"])
-    if not (version_set := write.store.value(version["versionSet"], _SET)):
+@before_store(_VERSION)
+def check_version_fits_its_set(write: Write) -> None:
+    """Reject a version whose entity type, scheme or form of sort id is not that of its version set."""
+    version = write.value
+    set_urn = version["versionSet"]
+    entity_type = urns.entity_type(write.urn)
+    set_type = (write.schema.key_of(set_urn) or {}).get("entityType")
+    if set_type != entity_type:
+        message = f"the version set is one of {set_type}s; end its URN in `{entity_type}`"
+        raise RuleViolation(message, ("versionSet",), set_urn)
+    version_set = write.store.value(set_urn, _SET)
+    if not version_set:
         return
-    if _scheme(version) != _scheme(version_set):
-        message = f"the version set's scheme is {_scheme(version_set)}; state the same"
-        raise Breach(message, ("versioningScheme",), _scheme(version))
-    if _scheme(version) == _GENERATED and not _GENERATED_ID.fullmatch(version["sortId"]):
-        raise Breach("in this scheme a sort id is eight capital letters", ("sortId",), version["sortId"])
+    scheme = _get_scheme(version)
+    if scheme != _get_scheme(version_set):
+        message = f"the version set's scheme is {_get_scheme(version_set)}; state the same"
+        raise RuleViolation(message, ("versioningScheme",), scheme)
+    if scheme == _GENERATED_SCHEME and not _GENERATED_SORT_ID.fullmatch(version["sortId"]):
+        message = "in this scheme a sort id is eight capital letters"
+        raise RuleViolation(message, ("sortId",), version["sortId"])
 
 
-@claims(_VERSION)
-def sort_id_and_label(value: Value) -> list[Hashable]:
+@lookup_keys(_VERSION)
+def list_sort_id_and_label_keys(version: Value) -> list[Hashable]:
+    """Return a key for a version's sort id and a key for its label, each within its version set."""
     return [
-        ("sort id", value["versionSet"], value["sortId"]),
-        ("label", value["versionSet"], value["version"]["versionTag"]),
+        ("sort id", version["versionSet"], version["sortId"]),
+        ("label", version["versionSet"], version["version"]["versionTag"]),
     ]
 
 
-@admits(_VERSION)
-def is_unique_in_its_set(write: Write) -> None:
-    """The server looks only at the match with the highest sort id, which may be the version's own."""
-    sort_id, label = sort_id_and_label(write.value)
+@before_store(_VERSION)
+def check_version_is_unique_in_its_set(write: Write) -> None:
+    """Reject a version whose sort id or label another version of its set has.
+
+    The server looks only at the match with the highest sort id, which may be the version itself.
+    """
+    sort_id_key, label_key = list_sort_id_and_label_keys(write.value)
     matches = [
-        (stored["sortId"], urn, what, steps)
-        for name, what, steps in (
-            (sort_id, "sort id", ("sortId",)),
-            (label, "label", ("version", "versionTag")),
-        )
-        for urn, stored in write.holders(name)
+        _Match(urn, stored["sortId"], "sort id", ("sortId",))
+        for urn, stored in write.find_entities_with_key(sort_id_key)
+    ]
+    matches += [
+        _Match(urn, stored["sortId"], "label", ("version", "versionTag"))
+        for urn, stored in write.find_entities_with_key(label_key)
     ]
     if not matches:
         return
-    _, urn, what, steps = max(sorted(matches, key=itemgetter(1)), key=itemgetter(0))  # ties go by URN
-    if urn != write.urn:
-        raise Breach(f"{urn} has this {what} in the same version set; give each version its own", steps)
+    matches.sort(key=lambda match: match.urn)  # Of equal sort ids, the first URN wins.
+    highest = max(matches, key=lambda match: match.sort_id)
+    if highest.urn != write.urn:
+        message = (
+            f"{highest.urn} has this {highest.shared} in the same version set; give each version its own"
+        )
+        raise RuleViolation(message, highest.steps)
 
 
-@vets(_SET)
-def scheme_stays(write: Write) -> None:
+@on_request(_SET)
+def check_scheme_is_unchanged(write: Write) -> None:
+    """Refuse to change the versioning scheme of a stored version set."""
     stored = write.store.value(write.urn, _SET)
-    if stored and _scheme(stored) != _scheme(write.value):
-        message = f"a version set keeps its scheme, {_scheme(stored)}; start a new set instead"
-        raise Breach(message, ("versioningScheme",), _scheme(write.value))
+    if stored and _get_scheme(stored) != _get_scheme(write.value):
+        message = f"a version set keeps its scheme, {_get_scheme(stored)}; start a new set instead"
+        raise RuleViolation(message, ("versioningScheme",), _get_scheme(write.value))
 
 
-@hooks(_SET)
-def mark_the_latest(write: Write) -> None:
-    """A version that was never marked either way stays so."""
-    latest, former = write.value["latest"], (write.old or {}).get("latest")
-    if not (version := write.store.value(latest, _VERSION)):
-        return  # and `latest_is_a_version` loses the batch
-    if former not in (None, latest) and (superseded := write.store.value(former, _VERSION)):
-        write.cause(former, _VERSION, {**superseded, "isLatest": False})
-    if version.get("isLatest") is False:
-        write.cause(latest, _VERSION, {**version, "isLatest": True})
+@on_consume(_SET)
+def move_is_latest_flag(write: Write) -> None:
+    """Clear `isLatest` on a set's former latest version, and set it on the new one.
+
+    A new latest version that has never had the flag, true or false, stays without it.
+    """
+    new_urn = write.value["latest"]
+    old_urn = (write.old or {}).get("latest")
+    new_latest = write.store.value(new_urn, _VERSION)
+    if not new_latest:
+        return  # `check_latest_is_a_version` then loses the batch.
+    if old_urn is not None and old_urn != new_urn:
+        old_latest = write.store.value(old_urn, _VERSION)
+        if old_latest:
+            write.add_side_effect(old_urn, _VERSION, {**old_latest, "isLatest": False})
+    if new_latest.get("isLatest") is False:
+        write.add_side_effect(new_urn, _VERSION, {**new_latest, "isLatest": True})
 
 
-@admits(_SET)
-def latest_is_a_version(write: Write) -> None:
-    if not write.store.row(latest := write.value["latest"], _VERSION):
+@before_store(_SET)
+def check_latest_is_a_version(write: Write) -> None:
+    """Fail the whole batch if a version set names a latest version that is not stored."""
+    latest = write.value["latest"]
+    if not write.store.row(latest, _VERSION):
         message = f"{latest} has no stored version yet; leave this aspect out, as the server writes it itself"
-        raise Breach(message, ("latest",), latest, status=500, reach=Reach.BATCH)
+        raise RuleViolation(message, ("latest",), latest, status=500, reach=Reach.BATCH)

@@ -5,7 +5,7 @@ from math import inf
 from typing import Any
 
 from gate.model.schema import urns
-from gate.model.server.search.criteria import Reader
+from gate.model.server.search import FieldReader
 from gate.model.server.store import Value
 from gate.model.standin.arguments import convert
 from gate.model.standin.graphql.entity_types import build_base_entity, to_registry_names
@@ -93,7 +93,7 @@ def _scroll_across_lineage(service: Service, input: Value) -> Value:
     index = SearchIndex(service.gms)
     paths_by_urn: dict[str, list[list[str]]] = {}  # the shortest first
 
-    def build_reader(name: str) -> Reader[str]:
+    def build_reader(name: str) -> FieldReader[str]:
         """Return the reader for a filter's field, which may also be the `degree` of an entity's path."""
         if name == "degree":
             return lambda urn: [_format_degree(paths_by_urn[urn][0])]

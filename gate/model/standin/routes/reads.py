@@ -6,7 +6,7 @@ from typing import Any
 
 from gate.model.schema import urns
 from gate.model.schema.types import Aspect
-from gate.model.server.search.criteria import Reader
+from gate.model.server.search import FieldReader
 from gate.model.server.store import Row, Value
 from gate.model.standin.arguments import Arguments, parse_body, parse_query
 from gate.model.standin.routes.common import (
@@ -137,7 +137,7 @@ def get_timeseries_points(service: Service, request: Request) -> object:
     return {"value": answer}
 
 
-def _build_point_reader(aspect: Aspect, name: str) -> Reader[Row]:
+def _build_point_reader(aspect: Aspect, name: str) -> FieldReader[Row]:
     """Return a function that gives a point's values of this field. Only indexed fields are modelled."""
     field = aspect.type.fields.get(name)
     is_indexed = field and field.timeseries and field.type.present.kind != "record"

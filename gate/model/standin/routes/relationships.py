@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from gate.model.schema import urns
 from gate.model.server.graph import Edge
-from gate.model.server.search.criteria import Reader, Test
+from gate.model.server.search import FieldReader, Predicate
 from gate.model.server.store import Value
 from gate.model.standin.arguments import Arguments, parse_body, parse_query
 from gate.model.standin.routes.common import require_urn
@@ -128,10 +128,10 @@ def _parse_direction(given: str, *allowed: str) -> str:
     return given.upper()
 
 
-def _build_edge_end_test(types: list[str] | None, urn_filter: OpenApiFilter | None) -> Test[str]:
+def _build_edge_end_test(types: list[str] | None, urn_filter: OpenApiFilter | None) -> Predicate[str]:
     """Return a predicate for the URN at one end of an edge. The filter may test only the field `urn`."""
 
-    def build_reader(name: str) -> Reader[str]:
+    def build_reader(name: str) -> FieldReader[str]:
         if name != "urn":
             raise NotModelled(f"a filter on `{name}` of an edge's end")
         return lambda urn: [urn]

@@ -11,7 +11,14 @@ from collections.abc import Callable, Iterable
 
 from msgspec import field, structs
 
-from gate.model.server.search.criteria import Reader, T, Test, as_text, compile_criterion, field_of
+from gate.model.server.search import (
+    FieldReader,
+    Predicate,
+    T,
+    as_text,
+    compile_criterion,
+    strip_keyword_suffix,
+)
 from gate.model.standin.arguments import Arguments
 from gate.model.standin.wire import NotModelled
 
@@ -45,8 +52,8 @@ class Filter(Arguments):
 
 
 def compile_filter(
-    alternatives: Iterable[Conjunction] | None, build_reader: Callable[[str], Reader[T]]
-) -> Test[T]:
+    alternatives: Iterable[Conjunction] | None, build_reader: Callable[[str], FieldReader[T]]
+) -> Predicate[T]:
     """Return a predicate for a filter. An empty filter matches everything.
 
     What is not modelled is refused here and now, even if there is nothing to search yet.
@@ -58,7 +65,7 @@ def compile_filter(
     return lambda subject: not clauses or any(all(test(subject) for test in clause) for clause in clauses)
 
 
-def _compile_criterion(criterion: Criterion, build_reader: Callable[[str], Reader[T]]) -> Test[T]:
+def _compile_criterion(criterion: Criterion, build_reader: Callable[[str], FieldReader[T]]) -> Predicate[T]:
     """Return a predicate for one criterion."""
     if criterion.condition == "IN":  # The schema has this condition, but GMS builds no query for it.
         raise NotModelled("the filter condition `IN`; `EQUAL` takes several values")
@@ -77,10 +84,10 @@ def list_criteria(alternatives: Iterable[Conjunction] | None) -> list[Criterion]
 
 def list_filtered_fields(alternatives: Iterable[Conjunction] | None) -> set[str]:
     """Return the names of the fields that a filter tests."""
-    return {field_of(criterion.field) for criterion in list_criteria(alternatives)}
+    return {strip_keyword_suffix(criterion.field) for criterion in list_criteria(alternatives)}
 
 
-def compile_query_text(text: str, build_reader: Callable[[str], Reader[str]]) -> Test[str]:
+def compile_query_text(text: str, build_reader: Callable[[str], FieldReader[str]]) -> Predicate[str]:
     """Return a predicate on URNs for a search's query text. Raise NotModelled for a search by words."""
     if text.strip() in ("", "*"):
         return lambda urn: True
@@ -90,7 +97,7 @@ def compile_query_text(text: str, build_reader: Callable[[str], Reader[str]]) ->
 class _QueryParser:
     """Parses the modelled part of Lucene's query syntax by recursive descent."""
 
-    def __init__(self, text: str, build_reader: Callable[[str], Reader[str]]) -> None:
+    def __init__(self, text: str, build_reader: Callable[[str], FieldReader[str]]) -> None:
         self._build_reader = build_reader
         self._refusal = NotModelled(f"the search text `{text}`, whose matches the index's analysers decide")
         self._tokens: list[re.Match[str]] = []  # in reverse order, so that the next one is the last
@@ -104,7 +111,7 @@ class _QueryParser:
             position = token.end()
         self._tokens.reverse()
 
-    def parse(self) -> Test[str]:
+    def parse(self) -> Predicate[str]:
         """Return a predicate for the whole text."""
         test = self._parse_group(0)
         if self._tokens:
@@ -118,7 +125,7 @@ class _QueryParser:
             return True
         return False
 
-    def _parse_group(self, depth: int) -> Test[str]:
+    def _parse_group(self, depth: int) -> Predicate[str]:
         """Parse terms that are all joined by AND, or all by OR. Lucene gives a mix of both no precedence."""
         tests = [self._parse_term(depth)]
         while self._accept("AND"):
@@ -131,7 +138,7 @@ class _QueryParser:
             tests.append(self._parse_term(depth))
         return lambda urn: any(test(urn) for test in tests)
 
-    def _parse_term(self, depth: int) -> Test[str]:
+    def _parse_term(self, depth: int) -> Predicate[str]:
         """Parse a negated term, a group in parentheses, or one `field:value`, which ignores letter case."""
         if depth > _MAX_DEPTH:
             raise self._refusal

@@ -4,8 +4,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from gate.model.schema import urns
 from gate.model.schema.types import Schema
-from gate.model.server.search.criteria import Reader, Test, field_of
-from gate.model.server.search.fields import Fields, sources
+from gate.model.server.search import (
+    FieldReader,
+    Predicate,
+    SearchFields,
+    list_field_sources,
+    strip_keyword_suffix,
+)
 from gate.model.server.server import ServerModel
 from gate.model.server.store import Value
 from gate.model.standin import built_in_entities
@@ -38,7 +43,7 @@ def resolve_entity_types(schema: Schema, names: Iterable[str]) -> set[str]:
     return resolved
 
 
-class _FieldsWithBuiltIns(Fields):
+class _FieldsWithBuiltIns(SearchFields):
     """Reads search fields from the stored aspects, and from those that DataHub's start-up creates."""
 
     def __init__(self, gms: ServerModel) -> None:
@@ -57,7 +62,7 @@ class SearchIndex:
     def __init__(self, gms: ServerModel) -> None:
         self._store = gms.store
         self._schema = gms.schema
-        self._sources = sources(gms.schema)
+        self._sources = list_field_sources(gms.schema)
         self._fields = _FieldsWithBuiltIns(gms)
 
     def search(
@@ -89,7 +94,7 @@ class SearchIndex:
             found = _sort_by_field(found, self.build_reader(name.removesuffix(".keyword")), descending)
         return found
 
-    def build_reader(self, name: str) -> Reader[str]:
+    def build_reader(self, name: str) -> FieldReader[str]:
         """Return a function that gives an entity's indexed values of this search field."""
         if name.startswith(_PROPERTY_PREFIX) and not self._get_property_definition(name):
             return self._build_undefined_property_reader(name)
@@ -99,14 +104,14 @@ class SearchIndex:
         return self._fields.reader(name)
 
     def build_filter_test(
-        self, alternatives: Sequence[Conjunction] | None, build_reader: Callable[[str], Reader[str]]
-    ) -> Test[str]:
+        self, alternatives: Sequence[Conjunction] | None, build_reader: Callable[[str], FieldReader[str]]
+    ) -> Predicate[str]:
         """Return a predicate on URNs for a search's filter.
 
         Any filter, even an empty one, also leaves out all but the latest version of a version set.
         """
         for criterion in list_criteria(alternatives):
-            definition = self._get_property_definition(field_of(criterion.field))
+            definition = self._get_property_definition(strip_keyword_suffix(criterion.field))
             is_date = definition.get("valueType", "").endswith("date")
             if is_date and criterion.condition not in ("EXISTS", "IS_NULL"):
                 raise NotModelled(f"comparing the dates of `{criterion.field}`")
@@ -116,7 +121,7 @@ class SearchIndex:
 
     def build_visibility_test(
         self, alternatives: Sequence[Conjunction] | None, *, with_removed: bool, with_hidden: bool
-    ) -> Test[str]:
+    ) -> Predicate[str]:
         """Return a predicate that rejects soft-deleted entities and those in a hidden lifecycle stage.
 
         Either kind is let through if its flag is set, or if the filter tests its field.
@@ -147,7 +152,7 @@ class SearchIndex:
             return {}
         return self._store.value(_to_property_urn(field), "propertyDefinition") or {}
 
-    def _build_undefined_property_reader(self, field: str) -> Reader[str]:
+    def _build_undefined_property_reader(self, field: str) -> FieldReader[str]:
         """Return a reader that finds no values, for a structured property that has no definition.
 
         GMS passes such a field's name to the index as it is. The index's own fields have `_` in place of the
@@ -160,7 +165,7 @@ class SearchIndex:
             raise NotModelled(f"the index's own field `{field}`; name the property by its id")
         return lambda urn: []
 
-    def _build_query_text_reader(self, name: str) -> Reader[str]:
+    def _build_query_text_reader(self, name: str) -> FieldReader[str]:
         """Return the reader for a field that a query text names. Only whole-value fields are modelled."""
         if name.startswith(_PROPERTY_PREFIX):
             raise NotModelled(f"a search text on `{name}`; use a filter")
@@ -174,7 +179,7 @@ def _to_property_urn(field: str) -> str:
     return urns.join("structuredProperty", field.removeprefix(_PROPERTY_PREFIX))
 
 
-def _sort_by_field(found: list[str], read: Reader[str], descending: bool) -> list[str]:
+def _sort_by_field(found: list[str], read: FieldReader[str], descending: bool) -> list[str]:
     """Sort URNs by their values of one field. Those without a value come last, in either direction."""
     # The flag keeps numbers and strings from being compared with each other.
     keys = {urn: [(isinstance(value, str), value) for value in read(urn)] for urn in found}
