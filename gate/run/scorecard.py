@@ -35,7 +35,7 @@ class Scorecard:
         )
 
     def checks(self) -> Iterator[Check]:
-        """Yield a check for each aspect, series and edge set, with its status and its emitted value's hash."""
+        """Yield a check for each aspect, series and edge set, with a status and the emitted value's hash."""
         emitted: dict[AspectKey, Any] = {key: aspect.value for key, aspect in self.expected.aspects.items()}
         emitted |= {key: series.points for key, series in self.expected.series.items()}
         for key in sorted(emitted):

@@ -89,7 +89,7 @@ def _compare_rows(
         return
     recorded_value = _sort_unordered_arrays(recorded["value"])
     observed_value = _sort_unordered_arrays(observed["value"])
-    for path, in_recording, on_server in mismatches(recorded_value, observed_value):
+    for path, in_recording, on_server in find_mismatches(recorded_value, observed_value):
         is_placeholder = isinstance(in_recording, str) and in_recording.startswith(_SERVER_TIME_PLACEHOLDER)
         if not (is_placeholder and type(on_server) is int):
             yield f"{json_path(path)} in {label}", in_recording, on_server

@@ -49,7 +49,7 @@ def check_files(run: VariantRun, step: Step) -> CheckedVariant:
     name = str(run.plan.file or f"{run.variant.name}.json")
     sentinels = Sentinels(profile.producer.sentinels)
     for data in distinct_outputs:
-        sentinels.refuse_in_bytes(unpacked(data, name))
+        sentinels.refuse_in_bytes(decompress(data, name))
 
     initial = run.initial_files.load()
     step.report(initial.findings)
@@ -99,8 +99,8 @@ def confirm_with_sdk(run: VariantRun, step: Step) -> None:
     """Report each difference between what the pinned SDK would send and what the checks predicted."""
     for file in run[check_files].files:
         if file.rebuilt:
-            sent = awaited(file.rebuilt)
-            step.report(transit_findings(sent, file.analysis.document, file.analysis.proposals))
+            sent = wait_for_result(file.rebuilt)
+            step.report(compare_with_sdk(sent, file.analysis.document, file.analysis.proposals))
     step.summarise("by the pinned SDK")
 
 
@@ -123,7 +123,7 @@ def _report_generations(run: VariantRun, step: Step, first: Generation, others: 
     findings = _find_faults(run, first)
     step.report(findings)
     for other in others:
-        step.report(nondeterminism(first, other, run.plan.volatile))
+        step.report(check_determinism(first, other, run.plan.volatile))
         step.report(only_in_second(findings, _find_faults(run, other)))
 
 
