@@ -187,8 +187,8 @@ def shared_transit(monkeypatch):
             _TRANSITS[key] = real(sdk, file, **options)
         return _TRANSITS[key]
 
-    real = artifact.rebuild
-    monkeypatch.setattr(artifact, "rebuild", remembered)
+    real = artifact.rebuild_with_sdk
+    monkeypatch.setattr(artifact, "rebuild_with_sdk", remembered)
 
 
 _TRANSITS = {}

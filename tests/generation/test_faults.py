@@ -5,7 +5,7 @@ import tempfile
 import psutil
 import pytest
 
-from gate.run.steps import preparing
+from gate.run.request import Environments
 from tests.support.records import proposal
 from tests.support.sample import (
     BOARDINGS,
@@ -45,15 +45,15 @@ def test_a_wheel_under_streamts_own_names_passes(gms_gate, tmp_path):
 
 
 def test_an_unusual_but_sound_wheel_passes_on_an_unusual_python(generate, tmp_path, monkeypatch):
-    def new_environment(*arguments):
-        venv = honest(*arguments)
+    def new_environment(*arguments, **options):
+        venv = honest(*arguments, **options)
         (tmp_path / "etc").mkdir()
         (tmp_path / "etc/customize.py").touch()
         (venv.site_packages / "distribution.pth").write_text(f"{tmp_path / 'etc'}\nimport customize\n")
         return venv
 
-    honest = preparing.producer_environment
-    monkeypatch.setattr(preparing, "producer_environment", new_environment)
+    honest = Environments.for_producer
+    monkeypatch.setattr(Environments, "for_producer", new_environment)
     (temporary := tmp_path / "a #é%41[b]?").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     body = "multiprocessing.get_context('spawn').Lock(); "

@@ -7,7 +7,7 @@ import pytest
 
 from gate.host import inputs
 from gate.profile import DEADLINES, STREAMT, Profile
-from gate.run.deadlines import Deadlines
+from gate.run.deadlines import compute_deadlines
 from tests.support.records import proposal
 from tests.support.sample import SCANS, fault, streamt_profile, write_json
 
@@ -183,8 +183,8 @@ def test_a_bom_and_line_ends_change_nothing_but_an_edited_input_does(tmp_path):
 
 
 def test_the_deadlines_that_the_evidence_records_are_those_that_a_run_keeps(tmp_path):
-    exact = Deadlines.of(Profile.read(STREAMT), proposals=15_000)
+    exact = compute_deadlines(Profile.read(STREAMT), proposals=15_000)
     assert asdict(exact) == DEADLINES
     assert list(DEADLINES.values()) == [120, 120, 30, 90, 2400]
     (tmp_path / "profile.toml").write_text(HEAD + "deadlines.ingest = 7")
-    assert Deadlines.of(Profile.read(tmp_path / "profile.toml"), proposals=15_000).ingest == 7
+    assert compute_deadlines(Profile.read(tmp_path / "profile.toml"), proposals=15_000).ingest == 7

@@ -55,13 +55,13 @@ def rehearse(schema, histories):
         ingest(stand_in, [preload], "preload")
         for run_id in ("first", "second"):
             ingest(stand_in, documents, run_id)
-            earlier, index = reader.aspects(QUIET_STEP, earlier), reader.index(QUIET_STEP)
+            earlier, index = reader.read_aspects(QUIET_STEP, earlier), reader.read_index(QUIET_STEP)
             findings += earlier.findings + index.findings
             state = {
                 key: expected.aspects[key].stable(stored.value) for key, stored in earlier.stored.items()
             }
             snapshots.append(
-                state | {key: set(rows) - expected.edges[key].optional for key, rows in index.rows.items()}
+                state | {key: set(rows) - expected.edges[key].optional for key, rows in index.targets.items()}
             )
         findings += [fault.finding() for fault in stand_in.faults()]
     assert len(expected.aspects) == len(histories)
