@@ -1,4 +1,4 @@
-"""Small invented records."""
+"""Builders of small invented records, as they stand in a metadata file."""
 
 import json
 
@@ -23,7 +23,7 @@ CRATES, YIELD, WEATHER = dataset("crates"), dataset("yield"), dataset("weather")
 
 
 def proposal(urn, aspect, value, change="UPSERT", **envelope):
-    """Builds one record of a metadata file. Every other builder of proposals uses this one."""
+    """Build one record of a metadata file. Every other builder of proposals uses this one."""
     return {
         "entityType": urn.split(":")[2],
         "entityUrn": urn,
@@ -34,17 +34,18 @@ def proposal(urn, aspect, value, change="UPSERT", **envelope):
 
 
 def as_text(record, content_type="application/json"):
-    """The same proposal in the `aspect.value` form."""
+    """Return the same proposal in the `aspect.value` form."""
     return record | {"aspect": {"value": json.dumps(record["aspect"]["json"]), "contentType": content_type}}
 
 
 def snapshot(*aspects, urn=CRATES):
-    """Each aspect is its class name below the namespace, and its value."""
+    """Return a dataset snapshot. Each aspect is a pair of its class name below `AVRO` and its value."""
     inner = {"urn": urn, "aspects": [{AVRO + name: value} for name, value in aspects]}
     return {"proposedSnapshot": {f"{AVRO}metadata.snapshot.DatasetSnapshot": inner}}
 
 
 def patch(aspect, *operations, urn=CRATES, keys=None):
+    """Return a PATCH proposal: a plain one, or a generic one if `keys` gives its `arrayPrimaryKeys`."""
     payload = list(operations) if keys is None else {"arrayPrimaryKeys": keys, "patch": list(operations)}
     return proposal(urn, aspect, payload, "PATCH")
 
@@ -70,6 +71,7 @@ def tags(*names, urn=CRATES, **envelope):
 
 
 def schema(*paths, urn=CRATES):
+    """Return a `schemaMetadata` proposal with one numeric column for each path."""
     kind = {"type": {"com.linkedin.schema.NumberType": {}}}
     value = {"schemaName": "s", "platform": "urn:li:dataPlatform:kafka", "version": 0, "hash": ""}
     value["platformSchema"] = {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}}
@@ -78,6 +80,7 @@ def schema(*paths, urn=CRATES):
 
 
 def column_edge(upstreams, downstreams):
+    """Return one entry of `fineGrainedLineages`."""
     kinds = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD"}
     return kinds | {"upstreams": upstreams, "downstreams": downstreams}
 
@@ -93,29 +96,34 @@ def job(inputs=(), outputs=(), urn=JOB, **more):
 
 
 def point(time=1, **fields):
+    """Return a timeseries point: a `datasetProfile` of CRATES."""
     return proposal(CRATES, "datasetProfile", {"timestampMillis": time, **fields})
 
 
 def definition(**fields):
+    """Return the definition of the structured property PROPERTY, which by default takes one string."""
     value = {"qualifiedName": "shelf", "valueType": "urn:li:dataType:datahub.string"}
     value["entityTypes"] = ["urn:li:entityType:datahub.dataset"]
     return proposal(PROPERTY, "propertyDefinition", value | fields)
 
 
 def assignment(*values):
+    """Return the proposal that gives CRATES these values of PROPERTY."""
     return proposal(
         CRATES, "structuredProperties", {"properties": [{"propertyUrn": PROPERTY, "values": list(values)}]}
     )
 
 
 def file_bytes(records):
-    """One record a line, the first on line 2."""
+    """Return a metadata file with one record on each line, the first on line 2."""
     return ("[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n").encode()
 
 
 def document(records):
+    """Return the records as a parsed metadata file."""
     return parse(file_bytes(records), "metadata.json")
 
 
 def codes(analysis):
+    """Return the codes of an analysis's findings, as strings."""
     return [str(finding.code) for finding in analysis.findings]

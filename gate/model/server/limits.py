@@ -18,7 +18,7 @@ def utf8_length(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
-def find_overlong_term(indexed_fields: Finder, value: object) -> tuple[Steps, int] | None:
+def find_overlong_term(indexed_fields: Finder, value: object) -> tuple[PathSteps, int] | None:
     """Return the place and the length of the first indexed string that is too long for search, or None."""
     for steps, found in indexed_fields.located(value):
         if type(found) is list:

@@ -81,5 +81,5 @@ def _parse_time_header(name: str, text: str | None) -> int | None:
             return int(moment.timestamp()) * 1000 + int(fraction.ljust(3, "0")[:3])
         except ValueError:
             pass  # It has the form of a time, but no such time exists.
-    message = f"`{name.title()}` is no time; write it as 2024-02-29T10:00:00Z"
+    message = f"`{name.title()}` is not a time; write it as 2024-02-29T10:00:00Z"
     raise RuleViolation(message, observed=text, status=500, reach=Reach.BATCH)

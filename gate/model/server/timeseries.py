@@ -139,7 +139,7 @@ def _find_conflicting_fields(aspect: Aspect, point: Value) -> RuleViolation | No
         )
         return RuleViolation(message, ("partitionSpec", "timePartition"))
     for keys in aspect.collection_keys:
-        first_places: dict[Any, Steps] = {}
+        first_places: dict[Any, PathSteps] = {}
         for steps, key in keys.located(point):
             first_place = first_places.setdefault(key, steps)
             if first_place != steps:

@@ -1,3 +1,5 @@
+"""The `gms` fixture: the model of the server, with a sender in front of it."""
+
 from itertools import count
 
 import pytest
@@ -14,20 +16,22 @@ class Server(ServerModel):
         self._runs = count(1)
 
     def request(self, *records):
+        """Return the proposals that the CLI would send for these records, under a new run id."""
         requests, failed = requests_of(list(records), self.schema, f"run-{next(self._runs)}")
         assert not failed, "the CLI would not send this"
         return [proposal for request in requests for proposal in request]
 
     def send(self, *records):
-        """One request, through all three stages. Returns its status and its faults."""
+        """Take one request through all three stages, and return its HTTP status and its faults."""
         receipt = self.accept(self.request(*records))
         return receipt.status, receipt.faults + self.consume(receipt.queued) + self.index()
 
-    def load(self, *records):
+    def assert_stores(self, *records):
+        """Send one request, and assert that it is answered with 200 and has no fault."""
         assert self.send(*records) == (200, [])
 
-    def foresee(self, *requests):
-        """What `check` learns of a file that travels in these requests."""
+    def predict(self, *requests):
+        """Return the faults that `check` finds in a file that travels in these requests."""
         proposals = iter(self.request(*(record for records in requests for record in records)))
         cut = [[next(proposals) for _ in records] for records in requests]
         for number, request in enumerate(cut):
@@ -39,6 +43,7 @@ class Server(ServerModel):
         return self.store.value(urn, aspect)
 
     def targets(self, urn):
+        """Return the type and the target of each edge that starts at an entity, sorted."""
         return sorted((edge.type, edge.target) for edge in self.graph.outgoing(urn))
 
 

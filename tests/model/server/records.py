@@ -12,6 +12,7 @@ A, B = "urn:li:domain:a", "urn:li:domain:b"
 
 
 def typed(kind, **fields):
+    """Return the definition of a structured property of a built-in type, such as `number`."""
     return definition(valueType=f"urn:li:dataType:datahub.{kind}", **fields)
 
 
@@ -34,6 +35,7 @@ def stage(urn, **fields):
 
 
 def staged(urn):
+    """Return the `status` that puts the usual dataset into a lifecycle stage."""
     return proposal(CRATES, "status", {"removed": False, "lifecycleStage": urn})
 
 
@@ -72,12 +74,14 @@ def on_s3(name):
 
 
 def forwarded(aspect, text, urn=CRATES):
+    """Return an UPDATE with a raw payload, which the CLI forwards without checking it."""
     return proposal(urn, aspect, {}, "UPDATE") | {
         "aspect": {"value": text, "contentType": "application/json"}
     }
 
 
 def set_value(value):
+    """Return a generic patch that gives the usual structured property one value."""
     entry = {"propertyUrn": PROPERTY, "values": [value]}
     return patch(
         "structuredProperties", add(f"/properties/{PROPERTY}", entry), keys={"properties": ["propertyUrn"]}

@@ -10,7 +10,7 @@ NOW = 1_790_000_000_000
 
 
 def requests_of(records, schema, run_id):
-    """The CLI's requests, and whether it fails of itself."""
+    """Return the requests that the CLI makes of some records, and whether the CLI itself fails on any."""
     sending = send(Document.of(records), schema)
     for proposal in sending.proposals:
         proposal.system_metadata = {**(proposal.system_metadata or {}), "runId": run_id}
@@ -20,12 +20,15 @@ def requests_of(records, schema, run_id):
 
 
 def replay(recording, schema):
-    """The sends, the states, and the faults of each send."""
-    gms, sends, states, faults = ServerModel(schema, lambda: NOW), {}, {}, {}
+    """Play a recording, and return the statuses of each send, the states after them, and their faults."""
+    gms = ServerModel(schema, lambda: NOW)
+    sends, states, faults = {}, {}, {}
     for name, records in recording.files.items():
         requests, failed = requests_of(records, schema, name)
         receipts = [gms.accept(request) for request in requests]  # the CLI is quicker than the consumer
-        faults[name] = [fault for each in receipts for fault in each.faults + gms.consume(each.queued)]
+        faults[name] = []
+        for receipt in receipts:
+            faults[name] += receipt.faults + gms.consume(receipt.queued)
         faults[name] += gms.index()
         statuses = [receipt.status for receipt in receipts]
         sends[name] = int(failed or set(statuses) != {200}), statuses
@@ -35,6 +38,7 @@ def replay(recording, schema):
 
 
 def state_of(gms):
+    """Return the entities, edges and points of the model, in the form that a recording has."""
     entities = {
         urn: {name: {"value": row.value, **row.system_metadata} for name, row in gms.read(urn).items()}
         for urn in gms.store.entities

@@ -54,13 +54,13 @@ from tests.support.records import (
 )
 def test_the_default_browse_path_splits_the_name(gms, urn, folders):
     shed = {"name": "shed", "type": "OTHERS", "datasetNameDelimiter": ":"}
-    gms.load(proposal("urn:li:dataPlatform:shed", "dataPlatformInfo", shed))
-    gms.load(proposal(urn, "container", {"container": "urn:li:container:a"}))
+    gms.assert_stores(proposal("urn:li:dataPlatform:shed", "dataPlatformInfo", shed))
+    gms.assert_stores(proposal(urn, "container", {"container": "urn:li:container:a"}))
     assert texts_at(gms.value(urn, "browsePathsV2"), "path", "*", "id") == folders
 
 
 def test_a_stated_browse_path_saves_a_name_of_delimiters(gms):
-    gms.load(status(on_s3("/")), proposal(on_s3("/"), "browsePathsV2", {"path": []}))
+    gms.assert_stores(status(on_s3("/")), proposal(on_s3("/"), "browsePathsV2", {"path": []}))
 
 
 def test_raw_latin_letters_are_stored_as_replacement_characters(gms):
@@ -73,7 +73,8 @@ def test_a_replay_erases_associations_without_domains(gms):
     gms.send(record)
     assert gms.value(CRATES, "domains")["domains"] == [A]
     gms.send(record)
-    assert (gms.value(CRATES, "domains")["domains"], gms.targets(CRATES)) == ([], [])
+    assert gms.value(CRATES, "domains")["domains"] == []
+    assert gms.targets(CRATES) == []
 
 
 def test_a_domain_patch_loses_the_batch_that_it_shares_with_an_upsert(gms):
@@ -82,16 +83,18 @@ def test_a_domain_patch_loses_the_batch_that_it_shares_with_an_upsert(gms):
         patch("domains", add("/domainAssociations", [{"domain": B}])),
     )
     (fault,) = gms.fork().ingest([gms.request(*records)])
-    assert (fault.reach, fault.severity) == (Reach.BATCH, "error")
+    assert fault.reach == Reach.BATCH
+    assert fault.severity == "error"
     assert fault.message.endswith("in one UPSERT instead")
-    (fault,) = gms.foresee(records[:1], records[1:])
-    assert (fault.reach, fault.severity) == (Reach.BATCH, "warning")
+    (fault,) = gms.predict(records[:1], records[1:])
+    assert fault.reach == Reach.BATCH
+    assert fault.severity == "warning"
     assert gms.value(CRATES, "domains")["domains"] == [B]
 
 
 def test_a_forbidden_move_keeps_the_earlier_stage(gms):
-    gms.load(stage(DRAFT), stage(LIVE, transitionPolicy={"allowedPreviousStages": []}))
-    gms.load(staged(DRAFT))
+    gms.assert_stores(stage(DRAFT), stage(LIVE, transitionPolicy={"allowedPreviousStages": []}))
+    gms.assert_stores(staged(DRAFT))
     gms.send(patch("status", add("/lifecycleStage", LIVE), add("/removed", True)))
     assert gms.value(CRATES, "status") == {"removed": True, "lifecycleStage": DRAFT}
 
@@ -102,29 +105,30 @@ def _latest(gms, *urns):
 
 
 def test_a_higher_version_takes_over(gms):
-    gms.load(version(YIELD, "1"))
-    gms.load(version(CRATES, "2"))
+    gms.assert_stores(version(YIELD, "1"))
+    gms.assert_stores(version(CRATES, "2"))
     assert _latest(gms, YIELD, CRATES) == (CRATES, [False, True])
-    gms.load(version_set(YIELD))
+    gms.assert_stores(version_set(YIELD))
     assert _latest(gms, YIELD, CRATES) == (YIELD, [True, False])
 
 
 def test_two_versions_of_a_new_set_in_one_batch_are_both_latest(gms):
-    gms.load(version(YIELD, "1"), version(CRATES, "2"))
+    gms.assert_stores(version(YIELD, "1"), version(CRATES, "2"))
     assert _latest(gms, YIELD, CRATES) == (CRATES, [True, True])
 
 
 def test_a_table_whose_dbt_upstream_was_never_written_gets_empty_siblings(gms):
-    gms.load(lineage(DBT))
+    gms.assert_stores(lineage(DBT))
     assert gms.value(YIELD, "siblings") == {"siblings": [], "primary": False}
 
 
 @pytest.mark.parametrize("subtype", ["Source", "source"])
 def test_a_dbt_source_is_paired_with_its_table(gms, subtype):
-    gms.load(lineage(CRATES, urn=DBT))
+    gms.assert_stores(lineage(CRATES, urn=DBT))
     assert gms.value(DBT, "siblings") is None
-    gms.load(proposal(DBT, "subTypes", {"typeNames": [subtype]}))
-    assert (gms.targets(CRATES), gms.value(DBT, "siblings")["primary"]) == ([("SiblingOf", DBT)], True)
+    gms.assert_stores(proposal(DBT, "subTypes", {"typeNames": [subtype]}))
+    assert gms.targets(CRATES) == [("SiblingOf", DBT)]
+    assert gms.value(DBT, "siblings")["primary"] is True
 
 
 def test_a_summary_holds_the_hundred_newest_incidents(gms):
@@ -138,9 +142,9 @@ def test_a_summary_holds_the_hundred_newest_incidents(gms):
             f"urn:li:incident:{number}", "incidentInfo", value | {"created": STAMP | {"time": number}}
         )
 
-    gms.load(*map(incident, range(102)))
+    gms.assert_stores(*map(incident, range(102)))
     details = gms.value(CRATES, "incidentsSummary")["activeIncidentDetails"]
-    assert [each["createdAt"] for each in details] == list(range(2, 102))
+    assert [entry["createdAt"] for entry in details] == list(range(2, 102))
 
 
 @pytest.mark.parametrize(
@@ -154,9 +158,9 @@ def test_a_summary_holds_the_hundred_newest_incidents(gms):
     ],
 )
 def test_a_form_is_assigned_to_what_its_filter_matches(gms, criterion, assigned):
-    gms.load(form("a"), tags("red"), status(YIELD), proposal(WEATHER, "status", {"removed": True}))
+    gms.assert_stores(form("a"), tags("red"), status(YIELD), proposal(WEATHER, "status", {"removed": True}))
     criteria = [{"field": "_entityType", "values": ["DATASET"]}, criterion]
-    gms.load(proposal(FORM, "dynamicFormAssignment", {"filter": {"or": [{"and": criteria}]}}))
+    gms.assert_stores(proposal(FORM, "dynamicFormAssignment", {"filter": {"or": [{"and": criteria}]}}))
     assert [urn for urn in gms.store.entities if gms.value(urn, "forms")] == assigned
 
 
@@ -168,9 +172,10 @@ def test_a_bad_point_is_lost_alone(gms, bad_at):
         bad_at, proposal(CRATES, "datasetUsageStatistics", {"timestampMillis": 2, "userCounts": twice})
     )
     _, (fault,) = gms.send(*usage, point(), lineage(CRATES))
-    assert (fault.culprit.record, fault.bystanders) == (bad_at, [])
-    held = gms.timeseries.points(CRATES, "datasetUsageStatistics")
-    assert [each.value["timestampMillis"] for each in held] == [1]
+    assert fault.culprit.record == bad_at
+    assert fault.bystanders == []
+    stored = gms.timeseries.points(CRATES, "datasetUsageStatistics")
+    assert [row.value["timestampMillis"] for row in stored] == [1]
     assert len(gms.timeseries.points(CRATES, "datasetProfile")) == 1
     assert gms.targets(YIELD) == [("DownstreamOf", CRATES)]
 
@@ -181,10 +186,13 @@ def test_a_change_too_large_to_log_leaves_the_old_edges(gms):
         record["aspect"]["json"]["upstreams"][0]["properties"] = {"sql": "x" * 2_700_000}
         return record
 
-    gms.load(large(CRATES))
+    gms.assert_stores(large(CRATES))
     _, (fault,) = gms.send(large(WEATHER))
     row = gms.store.row(YIELD, "upstreamLineage")
-    assert (fault.reach, fault.severity, row.version, row.searchable) == (Reach.INDEX, "error", 2, False)
+    assert fault.reach == Reach.INDEX
+    assert fault.severity == "error"
+    assert row.version == 2
+    assert row.searchable is False
     assert gms.targets(YIELD) == [("DownstreamOf", CRATES)]
 
 
@@ -193,12 +201,13 @@ def test_a_long_description_is_kept_and_not_searchable(gms, gms_gate, tmp_path):
     record = proposal(CRATES, "datasetProperties", {"description": "é" * 16_384})
     gms.send(record)
     assert not gms.store.row(CRATES, "datasetProperties").searchable
-    gms.load(proposal(CRATES, "datasetProperties", {"description": "é" * 16_383}))
+    gms.assert_stores(proposal(CRATES, "datasetProperties", {"description": "é" * 16_383}))
     assert gms.store.row(CRATES, "datasetProperties").searchable
 
     (tmp_path / "a.json").write_text(json.dumps([record]))
     outcome = gms_gate("check", tmp_path / "a.json")
-    assert (outcome.status, "warning[not-searchable]" in outcome.text) == (0, True)
+    assert outcome.status == 0
+    assert ("warning[not-searchable]" in outcome.text) is True
 
 
 NUMBERS = typed("number", allowedValues=allowing({"double": 30.0}))
@@ -211,14 +220,18 @@ def _defined(name, **fields):
 
 
 def test_definitions_that_collide_across_requests_risk_the_batch_and_not_the_request(gms):
-    apart, together = gms.foresee([_defined("a.b")], [_defined("a_b"), _defined("a.b")])
-    assert (apart.culprit.record, apart.reach, apart.severity) == (1, Reach.BATCH, "warning")
-    assert (together.culprit.record, together.reach, together.severity) == (2, Reach.REQUEST, "error")
+    apart, together = gms.predict([_defined("a.b")], [_defined("a_b"), _defined("a.b")])
+    assert apart.culprit.record == 1
+    assert apart.reach == Reach.BATCH
+    assert apart.severity == "warning"
+    assert together.culprit.record == 2
+    assert together.reach == Reach.REQUEST
+    assert together.severity == "error"
     assert together.message.startswith("record 1 defines a name that is the same")
 
 
-def test_a_definition_that_is_repeated_is_told_from_a_collision(gms):
-    (fault,) = gms.foresee([definition(), definition()])
+def test_a_definition_that_is_repeated_has_another_message_than_a_collision(gms):
+    (fault,) = gms.predict([definition(), definition()])
     assert fault.message == "record 0 defines this property too; state it once"
 
 
@@ -255,10 +268,10 @@ def test_definitions_collide_by_their_search_field(gms, first, second, answer):
             assignment({"string": "a"}),
             '{"string":"e"}, {"string":"f"}, …; add',
         ),
-        ([NUMBERS], assignment({"double": 30}), "allows 30.0, which the server tells from 30"),
+        ([NUMBERS], assignment({"double": 30}), "allows 30.0, which for the server differs from 30"),
         ([NUMBERS], assignment({"double": 31}), 'allows {"double":30.0}; add'),
-        ([ON_HIVE], assignment({"string": "a"}), "this entity has none stored yet"),
-        ([ON_HIVE, status()], assignment({"string": "a"}), "this entity's is urn:li:dataPlatform:kafka"),
+        ([ON_HIVE], assignment({"string": "a"}), "this entity has no stored platform yet"),
+        ([ON_HIVE, status()], assignment({"string": "a"}), "this entity is on urn:li:dataPlatform:kafka"),
         (
             [typed("urn", typeQualifier={"allowedTypes": [USERS]})],
             assignment({"string": A}),
@@ -290,6 +303,6 @@ def test_definitions_collide_by_their_search_field(gms, first, second, answer):
     ],
 )
 def test_a_message_says_what_to_change(gms, stored, record, words):
-    gms.load(*stored)
-    (fault,) = gms.foresee([record])
+    gms.assert_stores(*stored)
+    (fault,) = gms.predict([record])
     assert words in fault.finding().message

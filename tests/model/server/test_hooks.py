@@ -46,34 +46,36 @@ def domains(listed, associated):
     ],
 )
 def test_the_array_of_domains_that_changes_decides(gms, listed, associated, stored, reach):
-    gms.load(domains([A], [A]))
+    gms.assert_stores(domains([A], [A]))
     _, faults = gms.send(domains(listed, associated))
     assert [fault.reach for fault in faults] == ([reach] if reach else [])
     assert gms.value(CRATES, "domains") == domains(stored, stored)["aspect"]["json"]
 
 
 def test_a_refused_write_is_not_harmless_because_a_hook_undid_it(gms):
-    gms.load(status(), stage(LIVE, transitionPolicy={"allowedPreviousStages": []}))
-    (fault,) = gms.foresee([staged(LIVE) | {"changeType": "CREATE"}])
-    assert (fault.reach, fault.already_stored) == (Reach.ALONE, False)
+    gms.assert_stores(status(), stage(LIVE, transitionPolicy={"allowedPreviousStages": []}))
+    (fault,) = gms.predict([staged(LIVE) | {"changeType": "CREATE"}])
+    assert fault.reach == Reach.ALONE
+    assert fault.already_stored is False
 
 
 def test_emptying_the_domains_is_no_loss(gms):
-    gms.load(domains([A], [A]))
-    gms.load(proposal(CRATES, "domains", {"domains": []}))
+    gms.assert_stores(domains([A], [A]))
+    gms.assert_stores(proposal(CRATES, "domains", {"domains": []}))
     assert gms.value(CRATES, "domains") == {"domains": [], "domainAssociations": []}
 
 
 def test_an_undefined_property_that_is_stored_is_a_warning(gms):
-    gms.load(definition())
+    gms.assert_stores(definition())
     entries = [{"propertyUrn": urn, "values": [{"string": "a"}]} for urn in (PROPERTY, f"{PROPERTY}2")]
-    (fault,) = gms.foresee([proposal(CRATES, "structuredProperties", {"properties": entries})])
-    assert (fault.reach, fault.severity) == (Reach.INDEX, "warning")
+    (fault,) = gms.predict([proposal(CRATES, "structuredProperties", {"properties": entries})])
+    assert fault.reach == Reach.INDEX
+    assert fault.severity == "warning"
 
 
 @pytest.mark.parametrize(("state", "answer"), [("SUCCESS", 200), ("FAILURE", 422)])
 def test_a_final_result_stays_and_only_another_status_fails_a_synchronous_write(gms, state, answer):
-    gms.load(result("SUCCESS"))
+    gms.assert_stores(result("SUCCESS"))
     assert gms.write(gms.request(result(state, "two"))).status == answer
     assert gms.value(RUN, "dataHubExecutionRequestResult") == {"status": "SUCCESS", "report": "one"}
 
@@ -84,7 +86,7 @@ def test_a_patch_that_leaves_two_equal_paths_keeps_the_first(gms, description, l
     columns = [first, first | {"description": description}, {"fieldPath": "b"}]
     generic = {
         "forceGenericPatch": True,
-        "patch": [add("/editableSchemaFieldInfo/-", each) for each in columns],
+        "patch": [add("/editableSchemaFieldInfo/-", entry) for entry in columns],
     }
     _, faults = gms.send(proposal(CRATES, "editableSchemaMetadata", generic, change="PATCH"))
     assert [fault.reach for fault in faults] == [Reach.PART] * losses
@@ -99,16 +101,19 @@ def test_an_input_field_without_a_path_costs_all_edges(gms, path, severities, ed
         {"schemaFieldUrn": column(YIELD, "b")},
         {"schemaFieldUrn": column(CRATES, "a"), "schemaField": field},
     ]
-    _, faults = gms.send(proposal(chart := "urn:li:chart:(looker,a)", "inputFields", {"fields": fields}))
-    assert ([fault.severity for fault in faults], len(gms.targets(chart))) == (severities, edges)
+    chart = "urn:li:chart:(looker,a)"
+    _, faults = gms.send(proposal(chart, "inputFields", {"fields": fields}))
+    assert [fault.severity for fault in faults] == severities
+    assert len(gms.targets(chart)) == edges
 
 
 @pytest.mark.parametrize("lacking", ["upstreams", "downstreams"])
 def test_an_incomplete_column_entry_matters_only_before_a_complete_one(gms, lacking):
     incomplete = {name: item for name, item in KILOS.items() if name != lacking}
-    gms.load(lineage(columns=[KILOS, incomplete, incomplete]))
+    gms.assert_stores(lineage(columns=[KILOS, incomplete, incomplete]))
     _, (fault,) = gms.send(lineage(columns=[incomplete, KILOS]))
-    assert (fault.path, gms.targets(column(YIELD, "a"))) == ("$.fineGrainedLineages[0]", [])
+    assert fault.path == "$.fineGrainedLineages[0]"
+    assert gms.targets(column(YIELD, "a")) == []
 
 
 @pytest.mark.parametrize(
@@ -121,7 +126,7 @@ def test_an_incomplete_column_entry_matters_only_before_a_complete_one(gms, lack
     ],
 )
 def test_a_dbt_node_that_gets_no_sibling(gms, records):
-    gms.load(*records)
+    gms.assert_stores(*records)
     rows = (gms.store.row(urn, "siblings") for urn in gms.store.entities)
     assert all(row.from_producer for row in rows if row)
 
@@ -132,23 +137,21 @@ def test_an_assignment_needs_its_form_and_adds_it_once_beside_others(gms):
         return proposal(urn, "dynamicFormAssignment", {"filter": search})
 
     other = f"{FORM}2"
-    gms.load(status(), assigned(FORM))
+    gms.assert_stores(status(), assigned(FORM))
     assert gms.value(CRATES, "forms") is None
-    gms.load(form("a"), form("b", urn=other))
-    gms.load(assigned(FORM, YIELD), assigned(other))
-    gms.load(assigned(FORM, WEATHER))
+    gms.assert_stores(form("a"), form("b", urn=other))
+    gms.assert_stores(assigned(FORM, YIELD), assigned(other))
+    gms.assert_stores(assigned(FORM, WEATHER))
     assert texts_at(gms.value(CRATES, "forms"), "incompleteForms", "*", "urn") == [FORM, other]
 
 
 def test_a_version_takes_over_from_one_that_was_left_out(gms):
-    gms.load(version(YIELD, "1"))
+    gms.assert_stores(version(YIELD, "1"))
     gms.send(version(WEATHER, "3", "v1"))
     assert gms.value(SET, "versionSetProperties")["latest"] == WEATHER
-    gms.load(version(CRATES, "2"))
-    assert (
-        gms.value(SET, "versionSetProperties")["latest"],
-        gms.store.rows(WEATHER).get("versionProperties"),
-    ) == (CRATES, None)
+    gms.assert_stores(version(CRATES, "2"))
+    assert gms.value(SET, "versionSetProperties")["latest"] == CRATES
+    assert gms.store.rows(WEATHER).get("versionProperties") is None
 
 
 def test_colliding_points_merge_their_records_and_replace_the_rest(gms):
@@ -158,7 +161,7 @@ def test_colliding_points_merge_their_records_and_replace_the_rest(gms):
             CRATES, "datasetUsageStatistics", {"timestampMillis": 1, "userCounts": counts, **more}
         )
 
-    gms.load(usage("a", totalSqlQueries=1), usage("b"))
+    gms.assert_stores(usage("a", totalSqlQueries=1), usage("b"))
     (merged,) = gms.timeseries.points(CRATES, "datasetUsageStatistics")
     assert merged.value["totalSqlQueries"] == 1
     assert texts_at(merged.value, "userCounts", "*", "user") == ["urn:li:corpuser:b", "urn:li:corpuser:z"]
@@ -169,5 +172,5 @@ def test_check_keeps_the_points_beside_a_bad_one(gms):
         2,
         partitionSpec={"partition": "a", "timePartition": {"startTimeMillis": 1, "length": {"unit": "DAY"}}},
     )
-    assert len(gms.foresee([point(1), bad])) == 1
+    assert len(gms.predict([point(1), bad])) == 1
     assert len(gms.timeseries.points(CRATES, "datasetProfile")) == 1

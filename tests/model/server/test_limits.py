@@ -14,6 +14,7 @@ POINT = {"aspect": "datasetProfile", "value": {"timestampMillis": 1}}
 
 
 def sent(urn=CRATES, **fields):
+    """Return a proposal as it reaches the server, with fields that the CLI itself would not send."""
     usual = {"entity_type": "dataset", "aspect": "status", "value": {"removed": False}, "proven": True}
     return Proposal(urn, **usual | fields)
 
@@ -37,7 +38,8 @@ def sent(urn=CRATES, **fields):
 )
 def test_the_answer_to_a_request_after_a_sound_proposal_of_the_same_entity(gms, odd, answer, queued):
     receipt = gms.accept([sent(), odd])
-    assert (receipt.status, len(receipt.queued)) == (answer, queued)
+    assert receipt.status == answer
+    assert len(receipt.queued) == queued
 
 
 def test_the_earliest_check_gives_the_status(gms):
@@ -46,12 +48,17 @@ def test_the_earliest_check_gives_the_status(gms):
 
 
 def test_a_point_too_large_for_kafka_keeps_back_all_but_points(gms):
-    request = [other := sent(YIELD), large := sent(size=limits.MESSAGE_BYTES, **POINT)]
-    foreseen = gms.fork()
+    other = sent(YIELD)
+    large = sent(size=limits.MESSAGE_BYTES, **POINT)
+    request = [other, large]
+    predicted = gms.fork()
     receipt = gms.accept(request)
-    assert (receipt.status, receipt.queued, receipt.refusal.bystanders) == (500, [large], [other])
-    assert len(foreseen.ingest([request])) == 1
-    assert (bool(foreseen.store.value(YIELD, "status")), foreseen.timeseries.series) == (True, {})
+    assert receipt.status == 500
+    assert receipt.queued == [large]
+    assert receipt.refusal.bystanders == [other]
+    assert len(predicted.ingest([request])) == 1
+    assert predicted.store.value(YIELD, "status")
+    assert predicted.timeseries.series == {}
 
 
 def test_a_synchronous_write_passes_kafka_only_as_a_point(gms):
@@ -60,8 +67,9 @@ def test_a_synchronous_write_passes_kafka_only_as_a_point(gms):
 
 
 def test_a_dropped_urn_has_no_bystanders(gms):
-    (fault,) = gms.foresee([status(dataset("a(b)")), status()])
-    assert (fault.reach, fault.bystanders) == (Reach.SKIPPED, [])
+    (fault,) = gms.predict([status(dataset("a(b)")), status()])
+    assert fault.reach == Reach.SKIPPED
+    assert fault.bystanders == []
 
 
 @pytest.mark.parametrize(("length", "points"), [(limits.TERM_BYTES, 1), (limits.TERM_BYTES + 1, 0)])
@@ -77,7 +85,8 @@ def test_a_dropped_urn_has_no_bystanders(gms):
 )
 def test_an_indexed_text_of_a_point_at_its_limit(gms, record, length, points):
     _, faults = gms.send(record("x" * length))
-    assert (len(gms.timeseries.series), len(faults)) == (points, 1 - points)
+    assert len(gms.timeseries.series) == points
+    assert len(faults) == 1 - points
 
 
 @pytest.mark.parametrize(
@@ -94,7 +103,7 @@ def test_an_indexed_text_of_a_point_at_its_limit(gms, record, length, points):
     ],
 )
 def test_a_time_precondition_counts_milliseconds(gms, header, offset, stored, change, is_kept):
-    gms.load(status(CRATES if stored else YIELD))
+    gms.assert_stores(status(CRATES if stored else YIELD))
     moment = datetime.fromtimestamp((NOW + offset) / 1000, timezone.utc).isoformat(timespec="milliseconds")
     _, faults = gms.send(
         proposal(CRATES, "status", {"removed": True}, change=change, headers={header: moment})

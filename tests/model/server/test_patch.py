@@ -71,10 +71,10 @@ RESULTS = {
 REFUSALS = {
     "removed twice": ("globalTags", [remove("/tags/a"), remove("/tags/a")], "earlier `remove` at `/tags/a`"),
     "parent removed": ("ownership", [remove("/owners/a"), add("/owners/a/NONE", {})], "separate patches"),
-    "into a text": ("status", [add("/removed/a", 1)], "no object"),
+    "into a text": ("status", [add("/removed/a", 1)], "its parent is not an object"),
     "relative path": ("status", [add("removed", True)], "starts with `/`"),
-    "unknown operation": ("status", [{"op": "set", "path": "/a", "value": 1}], "no operation"),
-    "root removed": ("status", [remove("")], "no object"),
+    "unknown operation": ("status", [{"op": "set", "path": "/a", "value": 1}], "not a JSON Patch operation"),
+    "root removed": ("status", [remove("")], "aspect is not an object"),
     "absent version": ("versionProperties", [add("/comment", "a")], "only once it is stored"),
     "short column path": ("upstreamLineage", [add("/fineGrainedLineages/NONE/a", 1)], "four keys"),
     "endless copies": (
@@ -99,12 +99,14 @@ def test_a_patch_that_cannot_be_applied_says_why(schema, aspect, payload, words)
 
 
 def unordered(value):
+    """Return a value with all its arrays sorted, so that their order does not count."""
     if isinstance(value, dict):
         return {name: unordered(item) for name, item in value.items()}
     return sorted(map(unordered, value), key=compact) if isinstance(value, list) else value
 
 
-def outcome(apply, *arguments):
+def result_or_none(apply, *arguments):
+    """Return what a function returns, or None if it raises PatchError."""
     try:
         return apply(*arguments)
     except PatchError:
@@ -120,18 +122,18 @@ def test_a_draft_of_long_arrays_holds_what_one_patch_after_another_gives(schema,
         draft = PatchDraft(aspect, value, NOW)
         for step in range(15):
             payload = history.patch()["aspect"]["json"]
-            outcome(draft.tried, payload)
-            result = outcome(apply_patch, aspect, value, payload, NOW)
-            assert (outcome(draft.apply, payload) is None) == (result is None)
+            result_or_none(draft.dry_run, payload)
+            result = result_or_none(apply_patch, aspect, value, payload, NOW)
+            assert (result_or_none(draft.apply, payload) is None) == (result is None)
             value, applied = result or value, applied + bool(result)
-            if step % 5 == 4:  # not always, since reading makes the additions that have waited
+            if step % 5 == 4:  # Not at every step, because reading applies the deferred additions.
                 assert unordered(draft.value()) == unordered(value)
     assert applied > 1500
 
 
 def test_the_work_of_a_patch_does_not_grow_with_the_aspect_as_forms_alternate(schema, monkeypatch):
-    keyed, key_text = [], layouts._key_text
-    monkeypatch.setattr(layouts, "_key_text", lambda *arguments: keyed.append(1) or key_text(*arguments))
+    keyed, key_text = [], layouts._get_key_text
+    monkeypatch.setattr(layouts, "_get_key_text", lambda *arguments: keyed.append(1) or key_text(*arguments))
 
     def work(count):
         draft, start = PatchDraft(schema.aspects["globalTags"], None, NOW), len(keyed)
@@ -139,7 +141,8 @@ def test_the_work_of_a_patch_does_not_grow_with_the_aspect_as_forms_alternate(sc
             draft.apply([add(f"/tags/a{number}", {"tag": f"a{number}"})])
             draft.apply(generic(add(f"/tags//b{number}", {"tag": f"b{number}"}), tags=[SOURCE, "tag"]))
             excerpt = draft.apply(generic(remove(f"/tags/a{number}"), tags=["tag", SOURCE]))
-        assert (len(draft.value()["tags"]), len(excerpt["tags"])) == (count, 1)
+        assert len(draft.value()["tags"]) == count
+        assert len(excerpt["tags"]) == 1
         return len(keyed) - start
 
     assert work(400) < 2.2 * work(200)
@@ -157,5 +160,6 @@ def test_additions_inside_one_element_do_not_bring_all_of_it_along(schema, aspec
     for number in range(50):
         payload = [add(path.format(f"n{number}"), {})]
         excerpt, value = draft.apply(payload), apply_patch(schema.aspects[aspect], value, payload, NOW)
-    assert ("n49" in compact(excerpt), "n48" in compact(excerpt)) == (True, False)
+    assert "n49" in compact(excerpt)
+    assert "n48" not in compact(excerpt)
     assert draft.value() == value

@@ -177,14 +177,15 @@ CASES = {
 @pytest.mark.parametrize(("stored", "record", "fate"), CASES.values(), ids=CASES)
 def test_the_fate_of_a_patch(gms, stored, record, fate):
     for records in stored:
-        gms.load(*records)
-    foreseen = gms.fork().ingest([gms.request(record, status(BYSTANDER))])
+        gms.assert_stores(*records)
+    predicted = gms.fork().ingest([gms.request(record, status(BYSTANDER))])
     answer, faults = gms.send(record, status(BYSTANDER))
 
     assert answer == (fate if isinstance(fate, int) else 200)
     reaches = set() if fate == "kept" else {Reach.REQUEST if isinstance(fate, int) else Reach(fate)}
     assert {fault.reach for fault in faults} == reaches
-    assert [(each.message, each.certain) for each in foreseen] == [(each.message, True) for each in faults]
+    assert [fault.message for fault in predicted] == [fault.message for fault in faults]
+    assert all(fault.certain for fault in predicted)
 
 
 @pytest.mark.parametrize(
@@ -192,28 +193,30 @@ def test_the_fate_of_a_patch(gms, stored, record, fate):
     [(30.0, "30.0"), (0.001, "0.001"), (1e7, "1.0E7"), (-1.25e10, "-1.25E10"), (5e-4, "5.0E-4")],
 )
 def test_a_number_is_a_key_as_java_prints_it(gms, number, key):
-    gms.load(typed("number", allowedValues=allowing({"double": number})))
-    gms.load(patch("propertyDefinition", add(f"/allowedValues/{key}/description", "a"), urn=PROPERTY))
+    gms.assert_stores(typed("number", allowedValues=allowing({"double": number})))
+    gms.assert_stores(
+        patch("propertyDefinition", add(f"/allowedValues/{key}/description", "a"), urn=PROPERTY)
+    )
     allowed = gms.value(PROPERTY, "propertyDefinition")["allowedValues"]
     assert allowed == [{"value": {"double": number}, "description": "a"}]
 
 
 def test_only_a_plain_patch_gives_a_new_form_its_arrays(gms):
-    gms.load(forced("formInfo", add("/name", "a"), urn=FORM))
+    gms.assert_stores(forced("formInfo", add("/name", "a"), urn=FORM))
     assert gms.value(FORM, "formInfo") == {"name": "a"}
 
 
 def test_columns_that_are_set_whole_get_their_terms_stamped(gms):
     edit = {"fieldPath": "a", "glossaryTerms": {"terms": []}}
-    gms.load(patch("editableSchemaMetadata", add(EDITS, [edit])))
+    gms.assert_stores(patch("editableSchemaMetadata", add(EDITS, [edit])))
     (stored,) = gms.value(CRATES, "editableSchemaMetadata")["editableSchemaFieldInfo"]
     assert stored["glossaryTerms"].keys() == {"terms", "auditStamp"}
 
 
 def test_the_consumer_validates_a_patch_again(gms):
-    gms.load(definition())
+    gms.assert_stores(definition())
     receipt = gms.accept(gms.request(properties(add(AT_PROPERTY, ENTRY))))
-    gms.load(proposal(PROPERTY, "status", {"removed": True}))
+    gms.assert_stores(proposal(PROPERTY, "status", {"removed": True}))
     assert [fault.reach for fault in gms.consume(receipt.queued)] == [Reach.BATCH]
 
 
@@ -224,22 +227,24 @@ UNCHECKED = [add("/properties", [OTHER_VALUE]), add(AT_PROPERTY, OTHER_VALUE) | 
 @pytest.mark.parametrize("operation", UNCHECKED)
 def test_an_unchecked_value_of_a_soft_deleted_property_is_lost_to_readers(gms, operation):
     for record in (definition(), assignment({"string": "a"}), removed(PROPERTY)):
-        gms.load(record)
-    (fault,) = gms.foresee([properties(operation)])
-    assert (str(fault.code), fault.severity, fault.path) == ("value-lost", "error", "$.properties[0]")
+        gms.assert_stores(record)
+    (fault,) = gms.predict([properties(operation)])
+    assert str(fault.code) == "value-lost"
+    assert fault.severity == "error"
+    assert fault.path == "$.properties[0]"
     assert gms.read(CRATES)["structuredProperties"].value == {"properties": []}
 
 
 @pytest.mark.parametrize("operation", UNCHECKED)
 def test_such_a_value_is_seen_if_its_file_restores_the_property(gms, operation):
     for record in (definition(), assignment({"string": "a"}), removed(PROPERTY)):
-        gms.load(record)
-    assert gms.foresee([properties(operation), status(PROPERTY)]) == []
+        gms.assert_stores(record)
+    assert gms.predict([properties(operation), status(PROPERTY)]) == []
 
 
 def test_a_patch_is_not_blamed_for_a_hidden_value_that_it_did_not_slip_in(gms):
     other = f"{PROPERTY}2"
-    gms.load(definition(), definition(qualifiedName="shelf2") | {"entityUrn": other})
+    gms.assert_stores(definition(), definition(qualifiedName="shelf2") | {"entityUrn": other})
     beside = properties(add(f"/properties/{other}", ENTRY | {"propertyUrn": other}))
-    gms.load(properties(add(AT_PROPERTY, ENTRY)), beside, removed(PROPERTY))
-    gms.load(properties(add(f"/properties/{other}", OTHER_VALUE | {"propertyUrn": other})))
+    gms.assert_stores(properties(add(AT_PROPERTY, ENTRY)), beside, removed(PROPERTY))
+    gms.assert_stores(properties(add(f"/properties/{other}", OTHER_VALUE | {"propertyUrn": other})))

@@ -1,3 +1,5 @@
+"""Replays what a real GMS did on the model, and tests the comparison that says whether the two agree."""
+
 import copy
 import json
 
@@ -42,8 +44,8 @@ def _observed(name, schema):
 
 def _subjects(name, sends, states, lenient=False):
     return [
-        f"{each.moment}: {each.subject.partition(' of urn')[0]}"
-        for each in find_disagreements(RECORDINGS[name], sends, states, lenient=lenient)
+        f"{difference.moment}: {difference.subject.partition(' of urn')[0]}"
+        for difference in find_disagreements(RECORDINGS[name], sends, states, lenient=lenient)
     ]
 
 

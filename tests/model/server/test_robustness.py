@@ -16,12 +16,17 @@ ROUNDS = 4
 
 
 def places(value):
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+    """Yield every container in a value, once with each of its keys or positions."""
+    if not isinstance(value, dict | list):
+        return
+    keys = list(value) if isinstance(value, dict) else range(len(value))
+    for key in keys:
         yield value, key
         yield from places(value[key])
 
 
 def spoil(proposal, chance):
+    """Delete a random part of a proposal's value, or replace it with something of the wrong shape."""
     proposal.value, proposal.proven = copy.deepcopy(proposal.value), False
     with suppress(IndexError):  # an empty value
         holder, key = chance.choice(list(places(proposal.value)))
@@ -32,7 +37,7 @@ def spoil(proposal, chance):
 
 
 def ruled_writes(schema):
-    """Each write that the real server kept and that a rule looks at, with what was stored before it."""
+    """Yield each write that the real server kept and that a rule looks at, with what was stored before it."""
     for recording in load_recordings():
         if recording.outcome != "kept" or recording.name.startswith(("size.", "patch-")):
             continue
@@ -44,12 +49,13 @@ def ruled_writes(schema):
                 yield preloaded, proposal
 
 
-def test_a_spoilt_value_gives_a_fault_or_is_stored_and_check_foresees_it(schema):
+def test_a_spoilt_value_gives_a_fault_or_is_stored_and_check_predicts_it(schema):
     chance, tried = random.Random(10), set()
     for preloaded, original in ruled_writes(schema):
         tried.add(original.aspect)
         for _ in range(ROUNDS):
-            spoil(proposal := copy.copy(original), chance)
+            proposal = copy.copy(original)
+            spoil(proposal, chance)
             served = preloaded.fork()
             receipt = served.accept([proposal])
             faults = receipt.faults + served.consume(receipt.queued) + served.index()
@@ -59,4 +65,5 @@ def test_a_spoilt_value_gives_a_fault_or_is_stored_and_check_foresees_it(schema)
 
 
 def _stops(faults):
+    """Return the reaches of the faults that certainly keep a write from being stored."""
     return {fault.reach for fault in faults if fault.certain} - {Reach.PART, Reach.INDEX}

@@ -336,8 +336,9 @@ CASES = {
 @pytest.mark.parametrize(("stored", "record", "fate"), CASES.values(), ids=CASES)
 def test_the_fate_of_a_write(gms, stored, record, fate):
     for records in stored:
-        gms.load(*records)
-    key, foreseen = (record["entityUrn"], record["aspectName"]), gms.fork()
+        gms.assert_stores(*records)
+    key = record["entityUrn"], record["aspectName"]
+    predicted = gms.fork()
     before = gms.store.row(*key)
     answer, faults = gms.send(record, status(BYSTANDER))
 
@@ -348,6 +349,7 @@ def test_the_fate_of_a_write(gms, stored, record, fate):
     if not gms.schema.aspects[key[1]].timeseries:
         assert (gms.store.row(*key) is not before) == (fate in ("kept", "part", "index"))
 
-    same = foreseen.ingest([gms.request(record, status(BYSTANDER))])
-    assert [(fault.message, fault.certain) for fault in same] == [(fault.message, True) for fault in faults]
-    assert foreseen.store.rows(BYSTANDER)
+    predicted_faults = predicted.ingest([gms.request(record, status(BYSTANDER))])
+    assert [fault.message for fault in predicted_faults] == [fault.message for fault in faults]
+    assert all(fault.certain for fault in predicted_faults)
+    assert predicted.store.rows(BYSTANDER)

@@ -30,7 +30,7 @@ def check_tag_urns(write: Write) -> None:
             _ = association["tag"]  # This raises on a value of the wrong shape, as the server does.
     for steps, tag in _TAG_FINDERS[write.proposal.aspect].located(write.value):
         if not urns.parts_or_none(tag, "tag", 1):
-            message = "this is no tag's URN; write `urn:li:tag:` and the tag's name"
+            message = "this is not the URN of a tag; write `urn:li:tag:` and the tag's name"
             raise RuleViolation(message, steps, tag, code=Code.URN_INVALID, status=500)
 
 
@@ -88,7 +88,7 @@ def check_logical_parent_columns_exist(write: Write) -> None:
             continue
         advice = "ingest both schemas first"
         if urns.unescape(path) in stored_paths:
-            advice = f"the server does not undo a URN's escapes, so `{urns.unescape(path)}` cannot take part"
+            advice = f"the server does not undo a URN's escapes, so `{urns.unescape(path)}` cannot be linked"
         message = f"no stored schema of {dataset} has the column `{path}`; {advice}"
         raise RuleViolation(message, ("parent", "destinationUrn"), parent)
 
@@ -104,8 +104,8 @@ def warn_of_unnamed_input_field(write: Write) -> None:
     index = find_unnamed_input_field(write.value)
     if index is not None:
         message = (
-            "the value is stored, but an empty path leaves it without any edge, and as a rule the entity's "
-            "next aspects too; name the field"
+            "the value is stored, but this empty path stops the indexer, so the value gets no edges, and "
+            "usually nor do the entity's next aspects; name the field"
         )
         steps = "fields", index, "schemaField", "fieldPath"
         loss = RuleViolation(message, steps, "", code=Code.VALUE_LOST, reach=Reach.INDEX, warning_only=True)

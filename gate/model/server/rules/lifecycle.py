@@ -49,7 +49,7 @@ def revert_forbidden_stage_change(write: Write) -> None:
         del write.value["lifecycleStage"]
     message = (
         f"the server undoes this move, as only {' or '.join(allowed) or 'nothing'} may precede the stage; "
-        "move in steps, one an ingestion, or widen the stage's `allowedPreviousStages`"
+        "move one stage per ingestion, or widen the stage's `allowedPreviousStages`"
     )
     write.report_loss(RuleViolation(message, ("lifecycleStage",), stage, code=Code.VALUE_LOST))
 

@@ -80,8 +80,8 @@ def check_search_field_is_unused(write: Write) -> None:
         for other in write.store.urns_by_lookup_key.get(key, ()):
             if _was_ever_assigned(other, write.store):
                 message = (
-                    f"search has a field of this name, with `_` for `.`, for the values of {other}; "
-                    "choose another name, or give the definition a `version`"
+                    f"search already keeps the values of {other} in a field of this name, once `.` "
+                    "becomes `_`; choose another name, or give the definition a `version`"
                 )
                 raise RuleViolation(message, ("qualifiedName",), write.value["qualifiedName"])
 
@@ -104,11 +104,11 @@ def check_search_field_is_defined_once(write: Write) -> None:
     """Refuse a definition whose search field an earlier definition in the same request or batch has too."""
     proposal = write.proposal
     name = write.value["qualifiedName"]
-    keys = list_search_field_keys(write.value)
-    if not keys:
+    key = next(iter(list_search_field_keys(write.value)), None)
+    if key is None:
         return  # The name has a space, which `check_definition_is_well_formed` rejects.
-    other = write.memo.get(keys[0], proposal)
-    write.memo[keys[0]] = proposal
+    other = write.memo.get(key, proposal)
+    write.memo[key] = proposal
     if other is proposal:
         return
     if other.urn == proposal.urn:
@@ -128,9 +128,9 @@ def check_definition_is_well_formed(write: Write) -> None:
     name = write.value["qualifiedName"]
     version = write.value.get("version")
     if " " in write.urn:
-        raise RuleViolation("a property's URN may hold no space; write `_` or `.` in its place")
+        raise RuleViolation("a property's URN must not contain a space; write `_` or `.` in its place")
     if " " in name:
-        message = "a qualified name may hold no space; write `_` or `.` in its place"
+        message = "a qualified name must not contain a space; write `_` or `.` in its place"
         raise RuleViolation(message, ("qualifiedName",), name)
     if version is not None and not _VERSION.fullmatch(version):
         raise RuleViolation("a version must be 14 digits, such as 20240229100000", ("version",), version)
@@ -138,7 +138,7 @@ def check_definition_is_well_formed(write: Write) -> None:
         if not (urn.startswith("urn:li:entityType:") and _entity_exists(urn, write)):
             hint = built_in.suggest_built_in(urn, "entityType", write.schema)
             steps = "typeQualifier", "allowedTypes", index
-            raise RuleViolation(f"this is no entity type's URN{hint}", steps, urn)
+            raise RuleViolation(f"this is not the URN of an entity type{hint}", steps, urn)
 
 
 @before_store("propertyDefinition")

@@ -96,7 +96,7 @@ def _index_assignments(assignments: list[Value]) -> dict[str, int]:
         steps = "properties", index, "propertyUrn"
         if not urn.startswith(_URN_PREFIX):
             urns.parts(urn)  # This raises on a malformed URN, as the server does.
-            message = f"this is no structured property's URN; write `{_URN_PREFIX}` and the property's id"
+            message = f"this is not the URN of a structured property; write `{_URN_PREFIX}` and its id"
             raise RuleViolation(message, steps, urn, code=Code.URN_INVALID)
         if urn in positions:
             raise RuleViolation(f"{urn} is assigned twice; give it one entry with all its values", steps, urn)
@@ -114,8 +114,8 @@ def _explain_why_not_assignable(write: Write, property_urn: str, definition: Val
     platform = _find_platform(write)
     if platform in allowed:
         return None
-    cause = f"this entity's is {platform}" if platform else "this entity has none stored yet; ingest it first"
-    return f"is only for the platform {' or '.join(allowed)}, and {cause}"
+    cause = f"is on {platform}" if platform else "has no stored platform yet; ingest the entity first"
+    return f"is only for the platform {' or '.join(allowed)}, and this entity {cause}"
 
 
 def _find_platform(write: Write) -> str | None:
@@ -184,7 +184,7 @@ def _explain_unlisted_value(write: Write, union: Value, definition: Value) -> st
     if compact(union) in allowed:
         return None
     if type(number) is int and f'{{"double":{number}.0}}' in allowed:
-        return f"allows {number}.0, which the server tells from {number}; write it with its fraction"
+        return f"allows {number}.0, which for the server differs from {number}; write the `.0` too"
     entries = definition["allowedValues"]
     shown = [shorten(compact(entry["value"]), 100) for entry in entries[:_MAX_VALUES_SHOWN]]
     if len(entries) > _MAX_VALUES_SHOWN:

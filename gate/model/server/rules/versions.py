@@ -72,7 +72,7 @@ def check_version_fits_its_set(write: Write) -> None:
     entity_type = urns.entity_type(write.urn)
     set_type = (write.schema.key_of(set_urn) or {}).get("entityType")
     if set_type != entity_type:
-        message = f"the version set is one of {set_type}s; end its URN in `{entity_type}`"
+        message = f"the version set is for the entity type `{set_type}`; end its URN in `{entity_type}`"
         raise RuleViolation(message, ("versionSet",), set_urn)
     version_set = write.store.value(set_urn, _SET)
     if not version_set:
