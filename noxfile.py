@@ -22,17 +22,22 @@ nox.options.download_python = "never"
 nox.options.error_on_missing_interpreters = True
 nox.options.envdir = SESSIONS.envdir
 
+# The sessions that Nox runs first, to create what the others need.
 DEPENDENCIES = ["dependencies"] if SESSIONS.lacks_dependencies else []
-BOTH = [*DEPENDENCIES, "official-cli"]
+DEPENDENCIES_AND_CLI = [*DEPENDENCIES, "official-cli"]
 
 
-@nox.session(python=SESSIONS.python, venv_params=SESSIONS.WHEEL_PARAMS, requires=BOTH, default=False)
+@nox.session(
+    python=SESSIONS.python, venv_params=SESSIONS.WHEEL_PARAMS, requires=DEPENDENCIES_AND_CLI, default=False
+)
 def gate(session: nox.Session) -> None:
     """Gate a wheel on the locked DataHub stack, under Docker Compose."""
     SESSIONS.run(session, "run")
 
 
-@nox.session(python=SESSIONS.python, venv_params=SESSIONS.WHEEL_PARAMS, requires=BOTH, default=False)
+@nox.session(
+    python=SESSIONS.python, venv_params=SESSIONS.WHEEL_PARAMS, requires=DEPENDENCIES_AND_CLI, default=False
+)
 def rehearse(session: nox.Session) -> None:
     """Take the same steps against the embedded stand-in; needs no Docker."""
     SESSIONS.run(session, "rehearse")
@@ -42,7 +47,7 @@ def rehearse(session: nox.Session) -> None:
     name="generate-only",
     python=SESSIONS.python,
     venv_params=SESSIONS.WHEEL_PARAMS,
-    requires=BOTH,
+    requires=DEPENDENCIES_AND_CLI,
     default=False,
 )
 def generate_only(session: nox.Session) -> None:

@@ -60,7 +60,7 @@ class Code(str, enum.Enum):
         """Build a finding with this code. It is an error unless `severity` says otherwise."""
         return Finding(self, severity, message, **details)
 
-    def warning(self, message: str, **details: Any) -> "Finding":
+    def warning(self, message: str, /, **details: Any) -> "Finding":
         """Build a warning with this code."""
         return Finding(self, "warning", message, **details)
 

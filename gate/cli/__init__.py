@@ -1,11 +1,15 @@
-"""The `gms-gate` command. Each subcommand is a module with `configure(parser)` and `execute(args)`.
+"""The ways into the gate: the `gms-gate` command, the Python API, the pytest plugin and the Nox sessions.
 
-Nothing is imported before `main` runs, so that it is there to answer the earliest Ctrl-C.
+This is the top layer, so it may import every other package. It reads flags and settings, calls the packages
+below, and prints. Start with `COMMANDS` here and then dispatch.py; each subcommand is a module in commands/.
+
+This module imports nothing of the gate before `main` runs, so that `main` can answer the earliest Ctrl-C.
 """
 
 import sys
 
-# Name: module and summary. Only the chosen module is imported, which keeps `check` quick.
+# Each subcommand's module in commands/, and its summary. Only the chosen module is imported, which keeps
+# `check` quick.
 COMMANDS = {
     "run": ("gating", "gate a wheel or a file on the locked DataHub stack, under Docker Compose"),
     "rehearse": ("gating", "the same steps against an embedded stand-in; needs no Docker"),
@@ -24,20 +28,25 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
-    """Without `argv`, the process is the command's own."""
+    """Run `gms-gate` and return its exit status.
+
+    Without `argv` it reads `sys.argv`, and takes the whole process to be its own.
+    """
     try:
-        return _main_of_process() if argv is None else _dispatch(argv)
+        return _run_as_program() if argv is None else _dispatch(argv)
     except MemoryError:  # before anything could report it properly, or while it did
         sys.stderr.write("error[machine-error]: the gate ran out of memory\n")
         return 3
-    except (KeyboardInterrupt, RuntimeError) as error:  # up to 3.11, one inside a class body is wrapped
+    except (KeyboardInterrupt, RuntimeError) as error:
+        # Up to Python 3.11, a KeyboardInterrupt inside a class body is wrapped in a RuntimeError.
         if not isinstance(error.__cause__ or error, KeyboardInterrupt):
             raise
         sys.stderr.write("error[interrupted]: interrupted by SIGINT\n")
         return 130
 
 
-def _main_of_process() -> int:
+def _run_as_program() -> int:
+    """Run the command in `sys.argv`, with the garbage collector tuned for a short-lived process."""
     from gate.host.garbage_collection import collect_less_from_start, skip_collection_at_exit
 
     collect_less_from_start()
@@ -47,6 +56,7 @@ def _main_of_process() -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
+    """Import the dispatcher, now that `main` is ready for a Ctrl-C, and run the subcommand."""
     from gate.cli.dispatch import dispatch
 
     return dispatch(argv)

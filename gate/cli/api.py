@@ -1,4 +1,4 @@
-"""`run_gate`: the gate as a Python function."""
+"""Provides `gate.run_gate`, which is `gms-gate run`, `rehearse` and `generate` as a Python function."""
 
 import os
 import sys
@@ -18,14 +18,14 @@ _Path = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Outcome:
-    """A run that passed."""
+    """The verdict and the evidence folder of a run that passed."""
 
     verdict: str  # conformant, partial, rehearsed or generated
     evidence: Path
 
 
 class GateFailed(Exception):
-    """The gate did not pass. Its findings have been printed."""
+    """Raised when the gate does not pass. Its findings have been printed."""
 
     def __init__(self, exit_status: int, evidence: Path | None = None) -> None:
         super().__init__(exit_status, evidence)
@@ -57,13 +57,14 @@ def run_gate(
     isolated: bool = False,
     verbose: bool = False,
 ) -> Outcome:
-    """Does in this process what `gms-gate COMMAND` does with the flags of the same names.
+    """Do in this process what `gms-gate COMMAND` does with the flags of the same names.
 
     Anything but a pass raises GateFailed, so a caller cannot go green by ignoring the result.
     The caller's signal handlers and alarm stay as they are. In the main thread, a SIGINT or SIGTERM
     that the caller does not handle leads to a teardown, and then to GateFailed.
     """
-    from gate.cli.observers import observer_for
+    # The engine is slow to import, and a caller may want only `GateFailed` or `Outcome`.
+    from gate.cli.observers import choose_observer
     from gate.run.engine import run
     from gate.run.request import RunRequest
 
@@ -71,23 +72,23 @@ def run_gate(
         with catch_signals(spare_handlers=True), interruptible():
             request = RunRequest(
                 command,
-                wheel=_wheels(wheel),
-                file=_path(file),
-                profile=_path(profile),
-                variant=_names(variants),
-                evidence=_path(evidence),
-                lock=_path(lock),
-                upstream_compose=_path(upstream_compose),
-                allow=[waivable_code(name) for name in _names(allow)],
+                wheel=_to_wheel_paths(wheel),
+                file=_to_path(file),
+                profile=_to_path(profile),
+                variant=_to_names(variants),
+                evidence=_to_path(evidence),
+                lock=_to_path(lock),
+                upstream_compose=_to_path(upstream_compose),
+                allow=[waivable_code(name) for name in _to_names(allow)],
                 strict=strict,
-                preload=_paths(preload),
-                previous=_path(previous),
-                edits=_paths(edits),
-                contracts=_path(contracts),
+                preload=_to_paths(preload),
+                previous=_to_path(previous),
+                edits=_to_paths(edits),
+                contracts=_to_path(contracts),
                 env=env,
                 isolated=isolated,
             )
-            report = run(request, observer_for(verbose))
+            report = run(request, choose_observer(verbose))
     except (Exception, Interrupted) as error:
         findings = [redact_and_shorten(finding, Redactor()) for finding in findings_from_error(error)]
         show_findings(findings, sys.stderr)
@@ -97,25 +98,32 @@ def run_gate(
     return Outcome(report.result.verdict, report.evidence)
 
 
-def _wheels(given: _Path | Sequence[_Path] | None) -> list[Path]:
-    """A glob without a match must not turn into the profile's own producer, or into the sample."""
+def _to_wheel_paths(given: _Path | Sequence[_Path] | None) -> list[Path]:
+    """Return the `wheel` argument as a list of paths, and refuse an empty list.
+
+    A glob without a match must not turn into the profile's own producer, or into the sample.
+    """
     if given is None:
         return []
-    if not (wheels := _paths(given)):
+    wheels = _to_paths(given)
+    if not wheels:
         raise Code.WHEEL_COUNT.error("run_gate: `wheel` is an empty list, so there is no wheel to gate")
     return wheels
 
 
-def _names(given: Sequence[str]) -> Sequence[str]:
+def _to_names(given: Sequence[str]) -> Sequence[str]:
+    """Return one name, or several, as a list."""
     return [given] if isinstance(given, str) else list(given)
 
 
-def _paths(given: _Path | Sequence[_Path]) -> list[Path]:
+def _to_paths(given: _Path | Sequence[_Path]) -> list[Path]:
+    """Return one path, or several, as a list."""
     several = [given] if isinstance(given, str | os.PathLike) else given
-    return [path for each in several if (path := _path(each))]
+    return [path for path in map(_to_path, several) if path]
 
 
-def _path(given: _Path | None) -> Path | None:
+def _to_path(given: _Path | None) -> Path | None:
+    """Return an optional argument as a Path, and refuse an empty string or anything that is not one path."""
     if given == "":  # an unset variable must not turn into the current folder
         raise Code.USAGE.error("run_gate: a path is empty")
     if not isinstance(given, str | os.PathLike | None):

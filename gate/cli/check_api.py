@@ -1,4 +1,4 @@
-"""`gate.check`, for tests."""
+"""Provides `gate.check`, which is `gms-gate check` as a function for tests."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,23 +6,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from gate.checks.lint.descriptions import PRELOAD, Description, describe
-from gate.checks.lint.ingestion import FileAnalyser
-from gate.checks.lint.linting import schema_of
+from gate.checks.lint.analyser import FileAnalyser
+from gate.checks.lint.input_files import InputFile, Selection
+from gate.checks.lint.linting import load_release_schema
 from gate.checks.lint.report import FINDINGS_LIMIT
-from gate.checks.lint.selection import Selection
-from gate.checks.lint.settings import Settings, configured
-from gate.checks.lint.sources import InputFile
+from gate.checks.lint.settings import ProjectSettings, read_project_settings
+from gate.checks.lint.stored_files import PRELOAD, StoredFiles, read_stored_files
 from gate.findings import Code, Exit, Finding, GateError, waivable_code
 
 
 class _SdkObject(Protocol):
+    """A proposal as DataHub's SDK builds it."""
+
     def to_obj(self) -> Any: ...
 
 
 _Item = str | os.PathLike[str] | Mapping[str, Any] | _SdkObject
 Metadata = _Item | Iterable[_Item]
-_PRELOAD, _RECORDS = "<preload>", "<records>"
+
+# Findings give these in place of a file's name for records in memory.
+_PRELOAD_NAME = "<preload>"
+_RECORDS_NAME = "<records>"
 
 
 def check(
@@ -33,60 +37,71 @@ def check(
     datahub: str | None = None,
     isolated: bool = False,
 ) -> list[Finding]:
-    """The errors and warnings of `gms-gate check`, so that `assert gate.check(golden) == []` is a test.
+    """Return the findings of `gms-gate check`, so that `assert gate.check(golden) == []` is a test.
 
     `metadata` and `preload` are paths of files or folders, or records: JSON objects, or the SDK's
-    proposals. Each file is checked on its own, and the records as one more. Findings with an allowed
-    code are left out. Unless `isolated` is set, `[tool.gms-gate]` applies, but for its `paths` and
+    proposals. Each file is checked on its own, and the records as one more file. Findings with an allowed
+    code are left out. Unless `isolated` is set, `[tool.gms-gate]` applies, except for its `paths` and
     its `baseline`. A wrong argument or setting raises ValueError.
     """
     try:
-        project = Settings() if isolated else configured()
-        policy = project.policy.extend(map(waivable_code, [allow] if isinstance(allow, str) else allow))
-        ingestion = FileAnalyser(schema_of(project.datahub if datahub is None else datahub), FINDINGS_LIMIT)
-        preloads = preloads_of(preload, first=project.preload)
-        paths, in_memory = _split(metadata, _RECORDS)
+        project = ProjectSettings() if isolated else read_project_settings()
+        allowed_names = [allow] if isinstance(allow, str) else allow
+        policy = project.policy.extend(map(waivable_code, allowed_names))
+        schema = load_release_schema(project.datahub if datahub is None else datahub)
+        preloads = read_preloads(preload, first=project.preload)
+        paths, in_memory = _split_paths_and_records(metadata, _RECORDS_NAME)
         selection = Selection(paths, project.exclude)
-        sources = [each for each in selection.sources if each.named or each.identity not in preloads.files]
-        sources += in_memory
-        stored = ingestion.preload(preloads)
-        results = ingestion.together(sources) if project.together else map(ingestion.alone, sources)
-        checked = list(filter(None, results))
+        files = [file for file in selection.files if file.named or file.real_path not in preloads.files]
+        files += in_memory
+
+        analyser = FileAnalyser(schema, FINDINGS_LIMIT)
+        preloaded = analyser.preload(preloads)
+        results = analyser.check_together(files) if project.together else map(analyser.check_alone, files)
+        checked = [result for result in results if result]
     except GateError as error:
-        is_unfit = error.findings[0].code.status is Exit.UNFIT
-        raise (RuntimeError if is_unfit else ValueError)(str(error)) from None
-    findings = selection.empty_paths({found.source.identity for found in stored + checked})
-    for found in stored + checked:
-        findings += (
-            each for each in policy.for_file(found.source.path).apply(found.findings) if not each.allowed
-        )
+        is_machine_fault = error.findings[0].code.status is Exit.UNFIT
+        raise (RuntimeError if is_machine_fault else ValueError)(str(error)) from None
+
+    findings = selection.report_empty_paths({result.source.real_path for result in preloaded + checked})
+    for result in preloaded + checked:
+        for finding in policy.for_file(result.source.path).apply(result.findings):
+            if not finding.allowed:
+                findings.append(_without_line_if_in_memory(finding))
     has_errors = any(finding.severity == "error" for finding in findings)
-    if not has_errors and not any(found.holds_metadata for found in checked):
+    if not has_errors and not any(result.has_metadata for result in checked):
         findings.append(Code.NO_RECORDS.finding("there is no metadata to check"))
-    return [replace(found, line=None) if found.file in (_PRELOAD, _RECORDS) else found for found in findings]
+    return findings
 
 
-def preloads_of(metadata: Metadata, first: Sequence[Path] = ()) -> Description:
+def read_preloads(metadata: Metadata, first: Sequence[Path] = ()) -> StoredFiles:
     """Read the paths in `first`, and then the paths and records that a caller gives as a preload."""
-    paths, in_memory = _split(metadata, _PRELOAD)
-    preloads = describe([*first, *paths], PRELOAD)
+    paths, in_memory = _split_paths_and_records(metadata, _PRELOAD_NAME)
+    preloads = read_stored_files([*first, *paths], PRELOAD)
     if in_memory:
         preloads.add(in_memory, PRELOAD)
     return preloads
 
 
-def _split(metadata: Metadata, name: str) -> tuple[list[Path], list[InputFile]]:
-    """The paths among the items, and one source with that name for the records, if there are any."""
-    single = isinstance(metadata, str | os.PathLike | Mapping) or not isinstance(metadata, Iterable)
-    items: list[Any] = [metadata] if single else list(metadata)  # type: ignore[arg-type]
+def _split_paths_and_records(metadata: Metadata, name: str) -> tuple[list[Path], list[InputFile]]:
+    """Return the paths among the items, and the records as one input with this name, if there are any."""
+    is_one_item = isinstance(metadata, str | os.PathLike | Mapping) or not isinstance(metadata, Iterable)
+    items: list[Any] = [metadata] if is_one_item else list(metadata)  # type: ignore[arg-type]
     if "" in items:  # an unset variable must not turn into the current folder
         raise Code.USAGE.error("a path is empty")
     paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
-    records = [_plain(item) for item in items if not isinstance(item, str | os.PathLike)]
-    return paths, [InputFile(Path(name), records=records)] if records else []
+    records = [_to_json(item) for item in items if not isinstance(item, str | os.PathLike)]
+    in_memory = [InputFile(Path(name), records=records)] if records else []
+    return paths, in_memory
 
 
-def _plain(record: Any) -> Any:
+def _to_json(record: Any) -> Any:
+    """Turn an SDK proposal or any mapping into a plain dict. Leave anything else for the check to refuse."""
     if hasattr(record, "to_obj"):
         return record.to_obj()
     return dict(record) if isinstance(record, Mapping) else record
+
+
+def _without_line_if_in_memory(finding: Finding) -> Finding:
+    """Drop the line number of a finding about records in memory, whose text the caller has never seen."""
+    return replace(finding, line=None) if finding.file in (_PRELOAD_NAME, _RECORDS_NAME) else finding

@@ -1,4 +1,4 @@
-"""Writes a report for people, editors, CI and scripts."""
+"""Writes the report of `check` and `serve` in each format. To add a format, list its writer in `_WRITERS`."""
 
 import argparse
 import json
@@ -10,16 +10,19 @@ from typing import Any, TextIO
 from gate.checks.lint.report import FINDINGS_LIMIT, CheckedFile, CheckReport
 from gate.evidence.report.console import MAX_SHOWN_PER_CODE, say, show_findings
 from gate.evidence.report.wording import format_findings, group_by_code
-from gate.findings import Finding
+from gate.findings import Code, Finding, Label
 from gate.text import plural, shorten
 
 _TARGETS_SHOWN = 5
 _STYLES = {"error": "bold red", "warning": "bold yellow", "allowed": "dim"}
 _ANNOTATIONS = {"error": "error", "warning": "warning", "allowed": "notice"}
 _FILE_KEYS = ("file", "errors", "warnings", "baselined", "records", "proposals", "unverified")
+_FAILED = ("FAIL", "bold red")
+_PASSED = ("  ok", "green")
 
 
 def add_format_flags(parser: argparse.ArgumentParser) -> None:
+    """Add `--format` and its short form `--json`."""
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--format", choices=_WRITERS, help="how to print the findings; by default `full`")
     either.add_argument(
@@ -27,48 +30,59 @@ def add_format_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def write(report: CheckReport, form: str | None, file: TextIO | None = None) -> None:
-    if file := file or sys.stdout:  # which may have been closed before the gate started
-        _WRITERS[form or "full"](report, file)
+def write_report(report: CheckReport, format_name: str | None, file: TextIO | None = None) -> None:
+    """Write the report in the named format, by default `full`, to `file` or to standard output."""
+    file = file or sys.stdout
+    if file:  # standard output may have been closed before the gate started
+        _WRITERS[format_name or "full"](report, file)
 
 
-def _full(report: CheckReport, file: TextIO) -> None:
+def _write_full(report: CheckReport, file: TextIO) -> None:
+    """Write the default format: each file's findings with their details, then totals and notes."""
     for checked in report.files:
         if checked.named or checked.findings:
-            _show_groups(checked, file)
-            _show_outcome(checked, file)
+            _show_findings_by_code(checked, file)
+            _show_file_summary(checked, file)
         if checked.named:
-            _show_remarks(checked, file)
+            _show_rewrites_and_targets(checked, file)
     show_findings(report.general, file)
-    _show_replaced(report, file)
-    if report.general or report.skipped or len(report.files) != 1 or not report.files[0].named:
+    _show_replaced_aspects(report, file)
+    # For a single named file, its own summary has said everything.
+    is_one_named_file = len(report.files) == 1 and report.files[0].named
+    if report.general or report.skipped or not is_one_named_file:
         if report.findings or any(checked.named for checked in report.files):
             say(file=file)
-        _show_skipped(report, file, MAX_SHOWN_PER_CODE)
+        _show_skipped_files(report, file, MAX_SHOWN_PER_CODE)
         _show_totals(report, file)
     _show_notes(report, file)
 
 
-def _show_groups(checked: CheckedFile, file: TextIO) -> None:
+def _show_findings_by_code(checked: CheckedFile, file: TextIO) -> None:
+    """Show a file's first findings of each code, and say how many more it has."""
     for group in group_by_code(checked.findings):
-        code, shown = group[0].code, group[:MAX_SHOWN_PER_CODE]
+        first = group[0]
+        shown = group[:MAX_SHOWN_PER_CODE]
         show_findings(shown, file)
-        if more := checked.counts[code, group[0].label] - len(shown):
-            say(f"and {more:,} more of {code}, which `--format concise` lists", file=file)
+        if more := checked.counts[first.code, first.label] - len(shown):
+            say(f"and {more:,} more of {first.code}, which `--format concise` lists", file=file)
 
 
-def _show_outcome(checked: CheckedFile, file: TextIO) -> None:
+def _show_file_summary(checked: CheckedFile, file: TextIO) -> None:
+    """Show the line that says whether a file passed, with its counts of records and findings."""
     counts = {"record": checked.records, "error": checked.errors, "warning": checked.warnings}
-    tally = [plural(count, noun) for noun, count in counts.items() if count]
-    tally += [f"{checked.baselined:,} in the baseline"] if checked.baselined else []
-    mark = ("FAIL", "bold red") if checked.errors else ("  ok", "green")
-    say(mark, f"  {checked.file}: {', '.join(tally) or 'no records'}", file=file)
+    parts = [plural(count, noun) for noun, count in counts.items() if count]
+    if checked.baselined:
+        parts.append(f"{checked.baselined:,} in the baseline")
+    mark = _FAILED if checked.errors else _PASSED
+    say(mark, f"  {checked.file}: {', '.join(parts) or 'no records'}", file=file)
 
 
-def _show_remarks(checked: CheckedFile, file: TextIO) -> None:
+def _show_rewrites_and_targets(checked: CheckedFile, file: TextIO) -> None:
+    """Show the CLI's known rewrites of a file, and the lineage targets that the file does not define."""
     lines = []
     if checked.rewrites:
-        lines.append("known rewrites: " + ", ".join(f"{name} {n:,}" for name, n in checked.rewrites.items()))
+        rewrites = ", ".join(f"{name} {count:,}" for name, count in checked.rewrites.items())
+        lines.append(f"known rewrites: {rewrites}")
     if targets := checked.undefined_targets:
         lines.append(f"{plural(len(targets), 'lineage target')} not defined in this file:")
         lines += [f"  {shorten(target, 300)}" for target in targets[:_TARGETS_SHOWN]]
@@ -78,15 +92,17 @@ def _show_remarks(checked: CheckedFile, file: TextIO) -> None:
         say((f"      {line}", "dim"), file=file)
 
 
-def _show_replaced(report: CheckReport, file: TextIO) -> None:
+def _show_replaced_aspects(report: CheckReport, file: TextIO) -> None:
+    """Show the aspects that people can edit in DataHub and that each ingestion replaces."""
     if report.replaced:
         say("People can edit these aspects in DataHub, and each ingestion replaces them whole:", file=file)
-        for each in report.replaced:
-            entities = plural(each.entities, f"{each.entity_type} entity", f"{each.entity_type} entities")
-            say(f"  {each.aspect} of {entities}", file=file)
+        for row in report.replaced:
+            entities = plural(row.entities, f"{row.entity_type} entity", f"{row.entity_type} entities")
+            say(f"  {row.aspect} of {entities}", file=file)
 
 
-def _show_skipped(report: CheckReport, file: TextIO, limit: int | None = None) -> None:
+def _show_skipped_files(report: CheckReport, file: TextIO, limit: int | None = None) -> None:
+    """Name up to `limit` of the files that were skipped because they are not metadata."""
     shown = report.skipped[:limit]
     for name in shown:
         say((f"skip  {name}: not metadata", "dim"), file=file)
@@ -95,20 +111,27 @@ def _show_skipped(report: CheckReport, file: TextIO, limit: int | None = None) -
 
 
 def _show_totals(report: CheckReport, file: TextIO) -> None:
+    """Show how many findings each code has, and the line that says whether the whole check passed."""
+
+    def errors_first_then_commonest(row: tuple[tuple[Code, Label], int]) -> tuple[bool, int]:
+        (_, label), count = row
+        return label != "error", -count
+
     totals = report.totals
-    for (code, kind), count in sorted(totals.items(), key=lambda row: (row[0][1] != "error", -row[1])):
-        say(f"{count:>7,}  ", (f"{kind:<7}", _STYLES[kind]), f"  {code}", file=file)
-    errors = sum(count for (_, kind), count in totals.items() if kind == "error")
-    failed = sum(bool(checked.errors) for checked in report.files)
+    for (code, label), count in sorted(totals.items(), key=errors_first_then_commonest):
+        say(f"{count:>7,}  ", (f"{label:<7}", _STYLES[label]), f"  {code}", file=file)
+    errors = sum(count for (_, label), count in totals.items() if label == "error")
+    failed_files = sum(checked.errors > 0 for checked in report.files)
     parts = [
-        plural(errors, "error") + (f" in {plural(failed, 'file')}" if failed else ""),
+        plural(errors, "error") + (f" in {plural(failed_files, 'file')}" if failed_files else ""),
         plural(totals.total() - errors, "warning"),
     ]
-    parts += [f"{report.baselined:,} in the baseline"] if report.baselined else []
+    if report.baselined:
+        parts.append(f"{report.baselined:,} in the baseline")
     line = f"  {plural(len(report.files), 'file')} checked: {', '.join(parts)}"
     if report.skipped:
         line += f"; {plural(len(report.skipped), 'other JSON file')} skipped"
-    say(("FAIL", "bold red") if errors else ("  ok", "green"), line, file=file)
+    say(_FAILED if errors else _PASSED, line, file=file)
 
 
 def _show_notes(report: CheckReport, file: TextIO) -> None:
@@ -116,46 +139,58 @@ def _show_notes(report: CheckReport, file: TextIO) -> None:
         say(("note: ", "bold"), note, file=file)
 
 
-def _show_ending(report: CheckReport, file: TextIO) -> None:
+def _show_footer(report: CheckReport, file: TextIO) -> None:
+    """Show what follows the findings in the `concise` and `github` formats: omissions, totals and notes."""
     if report.omitted:
         limit = f"{FINDINGS_LIMIT:,} of a code in a file"
         say(f"{plural(report.omitted, 'further finding')} left out, past {limit}", file=file)
-    _show_replaced(report, file)
-    _show_skipped(report, file)
+    _show_replaced_aspects(report, file)
+    _show_skipped_files(report, file)
     _show_totals(report, file)
     _show_notes(report, file)
 
 
-def _concise(report: CheckReport, file: TextIO) -> None:
+def _write_concise(report: CheckReport, file: TextIO) -> None:
+    """Write one line for each finding, beginning with `file:line:` as editors expect."""
     for finding in report.findings:
         place = f"{finding.file}:{finding.line or 1}: " if finding.file else ""
-        kind = finding.label
-        say(place, (f"{kind}[{finding.code}]", _STYLES[kind]), f" {one_line(finding)}", file=file)
-    _show_ending(report, file)
+        heading = f"{finding.label}[{finding.code}]"
+        say(place, (heading, _STYLES[finding.label]), f" {message_with_location(finding)}", file=file)
+    _show_footer(report, file)
 
 
-def one_line(finding: Finding) -> str:
-    """The message, and where in its record the finding is."""
-    where = " ".join(filter(None, (finding.urn, finding.aspect, finding.path)))
-    return f"{finding.message} ({where})" if where else finding.message
+def message_with_location(finding: Finding) -> str:
+    """Return a finding's message, followed by its URN, aspect and JSON path in parentheses."""
+    location = " ".join(part for part in (finding.urn, finding.aspect, finding.path) if part)
+    return f"{finding.message} ({location})" if location else finding.message
 
 
-def _github(report: CheckReport, file: TextIO) -> None:
-    from gate.evidence.report.github import locate_annotation, print_workflow_command
+def _write_github(report: CheckReport, file: TextIO) -> None:
+    """Write each finding as an annotation for GitHub Actions."""
+    from gate.evidence.report.github import (
+        locate_annotation,  # only this format pays for it
+        print_workflow_command,  # only this format pays for it
+    )
 
-    # GitHub shows ten of a severity, so one of each code goes first.
+    # GitHub shows only ten annotations of a severity, so one finding of each code goes first.
     groups = group_by_code(report.findings)
-    for finding in [group[0] for group in groups] + [rest for group in groups for rest in group[1:]]:
+    firsts = [group[0] for group in groups]
+    others = [finding for group in groups for finding in group[1:]]
+    for finding in firsts + others:
         print_workflow_command(
             _ANNOTATIONS[finding.label],
             format_findings([finding]),
             title=str(finding.code),
             **locate_annotation(finding),
         )
-    _show_ending(report, file)
+    _show_footer(report, file)
 
 
-def _json(report: CheckReport, file: TextIO) -> None:
+def _write_json(report: CheckReport, file: TextIO) -> None:
+    """Write the whole report as one JSON object."""
+    totals: dict[str, dict[str, int]] = {}
+    for (code, label), count in report.totals.items():
+        totals.setdefault(str(code), {})[label] = count
     document: dict[str, Any] = {
         "exit_status": report.exit_status,
         "files": [
@@ -166,27 +201,26 @@ def _json(report: CheckReport, file: TextIO) -> None:
         "findings": [finding.to_json() for finding in report.findings],
         "findings_omitted": report.omitted,
         "notes": report.notes,
-        "replaced": list(map(asdict, report.replaced)),
+        "replaced": [asdict(row) for row in report.replaced],
         "skipped": report.skipped,
-        "totals": {},
+        "totals": totals,
     }
-    for (code, kind), count in report.totals.items():
-        document["totals"].setdefault(str(code), {})[kind] = count
     file.write(json.dumps(document, indent=2, sort_keys=True) + "\n")
     file.flush()
 
 
-def _sarif(report: CheckReport, file: TextIO) -> None:
-    from gate.cli.sarif import sarif
+def _write_sarif(report: CheckReport, file: TextIO) -> None:
+    """Write the whole report as a SARIF log."""
+    from gate.cli.sarif import render_sarif  # it reads every explanation, which is slow
 
-    file.write(sarif(report))
+    file.write(render_sarif(report))
     file.flush()
 
 
 _WRITERS: dict[str, Callable[[CheckReport, TextIO], None]] = {
-    "full": _full,
-    "concise": _concise,
-    "github": _github,
-    "json": _json,
-    "sarif": _sarif,
+    "full": _write_full,
+    "concise": _write_concise,
+    "github": _write_github,
+    "json": _write_json,
+    "sarif": _write_sarif,
 }

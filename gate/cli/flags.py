@@ -1,4 +1,4 @@
-"""Flags that several subcommands share."""
+"""Defines the flags and the argument types that several subcommands share."""
 
 import argparse
 from pathlib import Path
@@ -7,31 +7,32 @@ from gate.findings import waivable_code
 
 
 def add_check_flags(parser: argparse.ArgumentParser) -> None:
+    """Add `--allow`, `--strict` and `--preload`."""
     parser.add_argument(
         "--allow",
         action="append",
         default=[],
         type=waivable_code,
         metavar="CODE",
-        help="record this finding as a warning; only for checks beyond the specification",
+        help="report findings with this code as warnings; `explain CODE` says if a code can be allowed",
     )
-    parser.add_argument("--strict", action="store_true", help="make warnings about the metadata errors")
+    parser.add_argument("--strict", action="store_true", help="treat warnings about the metadata as errors")
     parser.add_argument(
         "--preload",
         action="append",
         default=[],
-        type=path,
+        type=nonempty_path,
         metavar="FILE",
         help="metadata that must be stored first, such as property definitions",
     )
 
 
 def add_upgrade_flags(parser: argparse.ArgumentParser, sources: str) -> None:
-    """`sources` lists what this command takes as the previous release."""
+    """Add `--previous` and `--edits`. `sources` lists, for the help, what the previous release may be."""
     parser.add_argument(
         "--previous",
-        action=Once,
-        type=path,
+        action=StoreOnce,
+        type=nonempty_path,
         metavar="PATH",
         help=f"what the previous release wrote, to be stored first: {sources}",
     )
@@ -39,21 +40,24 @@ def add_upgrade_flags(parser: argparse.ArgumentParser, sources: str) -> None:
         "--edits",
         action="append",
         default=[],
-        type=path,
+        type=nonempty_path,
         metavar="FILE",
         help="what people then changed in DataHub; may be repeated",
     )
 
 
-def path(text: str) -> Path:
-    """An unset shell variable must not turn into the current folder."""
+def nonempty_path(text: str) -> Path:
+    """Parse a path argument. An empty one, as from an unset variable, must not mean the current folder."""
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")
     return Path(text)
 
 
-class Once(argparse.Action):
-    """argparse would keep the last value, and the first would pass unchecked."""
+class StoreOnce(argparse.Action):
+    """Stores a flag's value and refuses a second one.
+
+    argparse would keep the last value, and the first would pass unchecked.
+    """
 
     def __call__(
         self,

@@ -1,5 +1,7 @@
-"""Histories and diffs in words."""
+"""Formats and prints the listings of `history` and `diff`."""
 
+import json
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from os.path import commonprefix
@@ -8,102 +10,135 @@ from gate.checks.diff.changes import Change, Diff
 from gate.checks.upgrade.fields import FieldChange
 from gate.evidence.history.runs import RecordedRun, RunRecord
 from gate.evidence.history.timeline import GONE, UNSTARTED, RecordState, Timeline, TimelineKey
+from gate.evidence.report.console import colourise, escape_for_output, uses_colour
 from gate.text import plural, shorten
 from gate.values import format_value
 
 Line = tuple[str, str]  # text and style
 
-_TRACKS = {
+_HEADINGS_BY_SERVER = {
     "official-images": "Runs on the official images",
     "other-images": "Runs on other images",
     "stand-in": "Rehearsals against the stand-in",
     "none": "Generations, with no server",
     UNSTARTED: "Runs that ended before a server started",
 }
-_STYLES = {"failed": "red", "interrupted": "yellow", "not-measured": "yellow", "not-run": "dim", GONE: "dim"}
-_STYLES |= {"added": "green", "removed": "red", "changed": "yellow"}
-_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+_STATUS_STYLES = {
+    "failed": "red",
+    "interrupted": "yellow",
+    "not-measured": "yellow",
+    "not-run": "dim",
+    GONE: "dim",
+}
+_CHANGE_STYLES = {"added": "green", "removed": "red", "changed": "yellow"}
+_CHANGE_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 _PLURALS = {"entity": "entities"}
-_LONGEST_VALUE, _CONTEXT = 200, 40  # in characters
+_MAX_VALUE_CHARACTERS = 200
+_CHARACTERS_BEFORE_DIFFERENCE = 40
 
 
-def heading(scope: TimelineKey) -> Line:
-    subject = {"file": f"the file {scope.file}", "sample": f"the sample producer as {scope.profile}"}
-    return f"{_TRACKS[scope.server]}: {subject.get(scope.subject_kind, scope.profile)}", "bold"
+def print_lines(lines: Iterable[Line]) -> None:
+    """Print a listing, with one flush at the end instead of one for each line.
+
+    Each line must start with the gate's own words, so that none can start with a CI runner's `::`.
+    """
+    coloured = uses_colour(sys.stdout)
+    for text, style in lines:
+        text = escape_for_output(text, sys.stdout)
+        sys.stdout.write(f"{colourise(text, style) if coloured else text}\n")
+    sys.stdout.flush()
 
 
-def timeline_lines(timeline: Timeline) -> Iterator[Line]:
-    states, latest = timeline.states, timeline.runs[-1]
-    yield heading(timeline.scope)
-    yield f"{plural(len(timeline.runs), 'run')}; the latest is {_named(latest)}: {latest.verdict}", ""
+def print_json(value: object, indent: int | None = 2) -> None:
+    sys.stdout.write(json.dumps(value, indent=indent, sort_keys=True) + "\n")
+
+
+def format_heading(scope: TimelineKey) -> Line:
+    """Return the heading of a timeline, which names the kind of server and what was gated on it."""
+    subjects = {"file": f"the file {scope.file}", "sample": f"the sample producer as {scope.profile}"}
+    return f"{_HEADINGS_BY_SERVER[scope.server]}: {subjects.get(scope.subject_kind, scope.profile)}", "bold"
+
+
+def format_timeline(timeline: Timeline) -> Iterator[Line]:
+    """Yield a timeline's heading, the latest state of each record, and a count of those states."""
+    states = timeline.states
+    latest = timeline.runs[-1]
+    yield format_heading(timeline.scope)
+    yield f"{plural(len(timeline.runs), 'run')}; the latest is {_describe_run(latest)}: {latest.verdict}", ""
     for state in states:
-        yield _record_line(state.status, state.record)
-        if remarks := "; ".join(_remarks(state, latest)):
+        yield _format_record(state.status, state.record)
+        if remarks := "; ".join(_remarks_on_record(state, latest)):
             yield f"{'':14}  {remarks}", "dim"
     counts = Counter(state.status for state in states)
     counts["flipping"] = sum(bool(state.flips or state.value_flips) for state in states)
-    tally = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
-    yield f"{plural(len(states), 'id')}: {tally}", "bold"
+    summary = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
+    yield f"{plural(len(states), 'id')}: {summary}", "bold"
 
 
-def _remarks(state: RecordState, latest: RecordedRun) -> Iterator[str]:
+def _remarks_on_record(state: RecordState, latest: RecordedRun) -> Iterator[str]:
+    """Yield since when a record has failed, how often it changed for no reason, and when it was last seen."""
+    subject = "file" if latest.subject_kind == "file" else "wheel"
     if state.failing_since:
-        yield f"failing since {_named(state.failing_since)}"
+        yield f"failing since {_describe_run(state.failing_since)}"
     if state.flips:
-        yield f"flipped {plural(state.flips, 'time')} on an unchanged {_subject(latest)}"
+        yield f"flipped {plural(state.flips, 'time')} on an unchanged {subject}"
     if state.value_flips:
-        yield f"its value changed {plural(state.value_flips, 'time')} on an unchanged {_subject(latest)}"
+        yield f"its value changed {plural(state.value_flips, 'time')} on an unchanged {subject}"
     if state.run is not latest and state.status != "passed":
-        yield f"last seen in {_named(state.run)}"
+        yield f"last seen in {_describe_run(state.run)}"
 
 
-def _subject(run: RecordedRun) -> str:
-    return "file" if run.subject_kind == "file" else "wheel"
+def format_run(run: RecordedRun, records: Sequence[RunRecord]) -> Iterator[Line]:
+    """Yield a run's verdict and then each of its records, for `history --all`."""
+    yield f"{_describe_run(run)}: {run.verdict}  {run.bundle.folder}", ""
+    for record in records:
+        yield _format_record(record.status, record)
 
 
-def run_lines(run: RecordedRun, records: Sequence[RunRecord]) -> Iterator[Line]:
-    yield f"{_named(run)}: {run.verdict}  {run.bundle.folder}", ""
-    yield from (_record_line(record.status, record) for record in records)
+def _format_record(status: str, record: RunRecord) -> Line:
+    """Return the line with a record's status and id."""
+    return f"  {status:12}  {record.id}", _STATUS_STYLES.get(status, "")
 
 
-def _record_line(status: str, record: RunRecord) -> Line:
-    return f"  {status:12}  {record.id}", _STYLES.get(status, "")
-
-
-def _named(run: RecordedRun) -> str:
+def _describe_run(run: RecordedRun) -> str:
+    """Return the words that name a run by its id and its time."""
     return f"run {run.id} of {run.time:%Y-%m-%d %H:%M} UTC"
 
 
-def diff_lines(diff: Diff) -> Iterator[Line]:
+def format_diff(diff: Diff) -> Iterator[Line]:
+    """Yield what the two sides are, the notes, and then each variant's changes."""
     for age, side in (("old", diff.old), ("new", diff.new)):
         if not side.runs:
             yield f"{age}: {side.path}", "dim"
         for run in side.runs:
             digest = f" ({run.subject_sha256[:12]})" if run.subject_sha256 else ""
-            yield f"{age}: {run.subject}{digest}, {_named(run)}: {run.verdict}", "dim"
-    yield from ((f"note: {note}", "dim") for note in diff.notes)
+            yield f"{age}: {run.subject}{digest}, {_describe_run(run)}: {run.verdict}", "dim"
+    for note in diff.notes:
+        yield f"note: {note}", "dim"
     for variant, changes in diff.changes.items():
-        yield f"variant {variant}: {_tally(changes)}", "bold"
+        yield f"variant {variant}: {_summarise_changes(changes)}", "bold"
         for change in changes:
-            where = " ".join(filter(None, (change.urn, change.name, change.target)))
-            yield f"  {_SIGNS[change.change]} {change.kind:6}  {where}", _STYLES[change.change]
-            yield from map(_field_line, change.fields)
+            where = " ".join(part for part in (change.urn, change.name, change.target) if part)
+            yield f"  {_CHANGE_SIGNS[change.change]} {change.kind:6}  {where}", _CHANGE_STYLES[change.change]
+            yield from map(_format_field_change, change.fields)
 
 
-def _field_line(change: FieldChange) -> Line:
-    old, new = _excerpts(format_value(change.old), format_value(change.new))
+def _format_field_change(change: FieldChange) -> Line:
+    """Return the line with a changed field's path, its old value and its new one."""
+    old, new = _shorten_around_difference(format_value(change.old), format_value(change.new))
     return f"{'':12}{change.path}{' is reordered' if change.reordered else ''}: {old} -> {new}", ""
 
 
-def _excerpts(old: str, new: str) -> list[str]:
-    """Long values are shown from just before their first difference, which shortening could hide."""
-    start = len(commonprefix([old, new])) - _CONTEXT  # noqa: RUF071 (these are no paths)
-    if start > 0 and max(len(old), len(new)) > _LONGEST_VALUE:
+def _shorten_around_difference(old: str, new: str) -> tuple[str, str]:
+    """Shorten two long values so that both begin just before their first difference, which stays visible."""
+    start = len(commonprefix([old, new])) - _CHARACTERS_BEFORE_DIFFERENCE  # noqa: RUF071 (these are no paths)
+    if start > 0 and max(len(old), len(new)) > _MAX_VALUE_CHARACTERS:
         old, new = f"…{old[start:]}", f"…{new[start:]}"
-    return [shorten(text, _LONGEST_VALUE) for text in (old, new)]
+    return shorten(old, _MAX_VALUE_CHARACTERS), shorten(new, _MAX_VALUE_CHARACTERS)
 
 
-def _tally(changes: Iterable[Change]) -> str:
+def _summarise_changes(changes: Iterable[Change]) -> str:
+    """Count the changes in words, such as "1 entity added, 2 aspects changed"."""
     counts = Counter((change.kind, change.change) for change in changes)
     parts = (
         f"{plural(count, kind, _PLURALS.get(kind))} {change}" for (kind, change), count in counts.items()

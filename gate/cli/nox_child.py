@@ -1,10 +1,14 @@
-"""The command that a Nox session starts: COMMAND WHEEL_ENVIRONMENT CLI_ENVIRONMENT [FLAG...]."""
+"""Runs the command of a Nox session, in a child process that has the gate's dependencies.
+
+Its arguments are COMMAND WHEEL_ENVIRONMENT CLI_ENVIRONMENT [FLAG...]. An environment that Nox did not
+create is an empty string.
+"""
 
 import sys
 from pathlib import Path
 
 from gate.cli import COMMANDS
-from gate.cli.dispatch import execute, guarded, parse
+from gate.cli.dispatch import parse_arguments, run_command, run_reporting_errors
 from gate.host.garbage_collection import collect_less_from_start
 
 _COMMANDS = {
@@ -14,17 +18,18 @@ _COMMANDS = {
 
 
 def main() -> int:
+    """Run the command in `sys.argv` and return its exit status. A gating command gets Nox's environments."""
     collect_less_from_start()
     name, wheel, cli, *flags = sys.argv[1:]
     module, summary = _COMMANDS[name]
     if module != "gating":
-        return execute(name, module, summary, flags)
+        return run_command(name, module, summary, flags)
 
-    def gate() -> int:
+    def run_gating_command() -> int:
         from gate.cli.commands import gating
         from gate.run.request import Environments
 
         provided = Environments(Path(wheel) if wheel else None, Path(cli) if cli else None)
-        return gating.execute(parse(name, summary, gating.configure, flags), provided)
+        return gating.execute(parse_arguments(name, summary, gating.configure, flags), provided)
 
-    return guarded(gate)
+    return run_reporting_errors(run_gating_command)

@@ -1,4 +1,7 @@
-"""Hands what Nox has created to a command of the gate. It imports nothing that Nox alone lacks."""
+"""Does the work of noxfile.py's sessions: it hands the environments that Nox creates to a gate command.
+
+It runs in Nox's own process, so it imports nothing that an environment with only Nox would lack.
+"""
 
 import fcntl
 import itertools
@@ -24,26 +27,35 @@ _CHILD = "import sys; sys.path[0] = sys.argv.pop(1); from gate.cli.nox_child imp
 
 
 class Sessions:
-    WHEEL_PARAMS, CLI_PARAMS = FLAGS_WITH_PIP, FLAGS_WITHOUT_PIP
+    """The state that one invocation of Nox shares between its sessions."""
+
+    # virtualenv's flags for the wheel's environment, and for the official CLI's.
+    WHEEL_PARAMS = FLAGS_WITH_PIP
+    CLI_PARAMS = FLAGS_WITHOUT_PIP
 
     def __init__(self, root: Path, dependencies: list[str]) -> None:
-        self._root, self._dependencies = root, dependencies
-        self._interpreter, self._cli = sys.executable, ""
-        self.lacks_dependencies = not _are_met(dependencies, sys.path)
-        self.envdir = self._claim_envdir()
-        # Without one the sessions have no environment, and the gate gets Python 3.10 or says why it cannot.
+        self._root = root
+        self._dependencies = dependencies
+        self._interpreter = sys.executable  # a Python that has the gate's dependencies
+        self._cli_environment = ""
+        self.lacks_dependencies = not _are_installed(dependencies, sys.path)
+        self.envdir = self._lock_envdir()
+        # Without Python 3.10 the sessions have no environment; the gate then gets it, or says why it cannot.
         found = installed_python()
         self.python: str | Literal[False] = str(found) if found else False
-        logging.getLogger("nox").addFilter(_watch_nox)
+        logging.getLogger("nox").addFilter(_filter_nox_log)
 
     def provide_cli(self, session: nox.Session) -> None:
-        self._cli = _location(session)
+        """Remember this session's environment as the one for the official CLI."""
+        self._cli_environment = _environment_folder(session)
 
     def provide_dependencies(self, session: nox.Session) -> None:
-        if not (location := _location(session)):
+        """Install the gate's dependencies into this session's environment, and run the gate from there."""
+        location = _environment_folder(session)
+        if not location:
             session.error("The gate's dependencies need a virtual environment, or `pip install .` first.")
         self._interpreter = f"{location}/bin/python"
-        if _are_met(self._dependencies, list(map(str, Path(location).glob("lib/*/site-packages")))):
+        if _are_installed(self._dependencies, list(map(str, Path(location).glob("lib/*/site-packages")))):
             return
         session.log("Installing the gate's dependencies")
         try:
@@ -53,43 +65,51 @@ class Sessions:
             sys.exit(Exit.UNFIT)
 
     def run(self, session: nox.Session, command: str) -> None:
-        """Not through `session.run`: flags skip that, and it kills a teardown half a second after Ctrl-C."""
+        """Run a command of the gate in a child process, and end Nox with its exit status if it fails.
+
+        `session.run` will not do: some of Nox's flags skip it, and it kills a teardown half a second
+        after Ctrl-C.
+        """
         start = [self._interpreter, "-c", _CHILD, str(self._root)]
-        arguments = [command, _location(session), self._cli, *session.posargs]
+        arguments = [command, _environment_folder(session), self._cli_environment, *session.posargs]
         with subprocess.Popen([*start, *arguments], cwd=session.invoked_from) as child:
             status = _wait_and_forward_signals(child)
         if status:
             # `session.error` would make every status 1, and let later sessions run.
             sys.exit(status if status > 0 else 128 - status)
 
-    def _claim_envdir(self) -> str:
-        """This checkout's folder in the cache, or its next if another Nox is using that one."""
+    def _lock_envdir(self) -> str:
+        """Lock and return a folder in the cache for this checkout's environments that no other Nox uses."""
         with suppress(OSError):  # the gate will say what is wrong with the cache
             for number in itertools.count(1):
                 folder = cache_folder() / f"nox-{sha256(bytes(self._root))[:8]}-{number}"
                 folder.mkdir(exist_ok=True)
-                self._claim = (folder / "lock").open("w")  # held until this process ends
+                self._lock_file = (folder / "lock").open("w")  # held until this process ends
                 with suppress(BlockingIOError):
-                    fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     return str(folder)
-                self._claim.close()
+                self._lock_file.close()
         return ".nox"
 
 
-def _watch_nox(record: logging.LogRecord) -> bool:
-    """Its log is the only sign that Nox is about to skip a session, and then to exit with 0."""
+def _filter_nox_log(record: logging.LogRecord) -> bool:
+    """Filter Nox's log: exit if a session is skipped for lack of Python, and drop remarks about uv.
+
+    The log is the only sign that Nox is about to skip a session, and then to exit with 0.
+    """
     error = sys.exc_info()[1]
     if isinstance(error, InterpreterNotFound) and record.levelno == logging.WARNING:
         sys.exit(f"{error}, and a session that is skipped has not passed.")
     return record.funcName != "uv_version"  # it remarks on a missing uv even where it has no use for one
 
 
-def _location(session: nox.Session) -> str:
-    """Of the session's environment; empty if it has none."""
+def _environment_folder(session: nox.Session) -> str:
+    """Return the folder of the session's virtual environment, or an empty string if it has none."""
     return "" if session.venv_backend == "none" else str(Path(session.bin).parent)
 
 
-def _are_met(dependencies: list[str], path: list[str]) -> bool:
+def _are_installed(dependencies: list[str], path: list[str]) -> bool:
+    """Return whether every requirement is installed, in a fitting version, in the folders of `path`."""
     for wanted in map(Requirement, dependencies):
         if wanted.marker is None or wanted.marker.evaluate():
             found = next(iter(distributions(name=wanted.name, path=path)), None)
@@ -99,8 +119,13 @@ def _are_met(dependencies: list[str], path: list[str]) -> bool:
 
 
 def _wait_and_forward_signals(child: "subprocess.Popen[bytes]") -> int:
+    """Wait for the child and return its status, passing on SIGINT, SIGTERM and SIGHUP meanwhile."""
+
+    def forward(number: int, _frame: object) -> None:
+        child.send_signal(number)
+
     numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
-    previous = {each: signal.signal(each, lambda number, _: child.send_signal(number)) for each in numbers}
+    previous = {number: signal.signal(number, forward) for number in numbers}
     try:
         return child.wait()
     finally:

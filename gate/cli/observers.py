@@ -1,4 +1,4 @@
-"""Chooses who watches a run."""
+"""Chooses the observer that prints a run's progress, for a terminal or for GitHub Actions."""
 
 import os
 from contextlib import suppress
@@ -10,7 +10,9 @@ from gate.result import RunReport
 from gate.step import Observer
 
 
-class _Summarising(ConsoleObserver):
+class _ConsoleAndStepSummary(ConsoleObserver):
+    """Prints to the console, and adds the result to the job's summary where GitHub provides one."""
+
     def concluded(self, report: RunReport) -> None:
         super().concluded(report)
         if summary_file := os.environ.get("GITHUB_STEP_SUMMARY"):
@@ -18,7 +20,8 @@ class _Summarising(ConsoleObserver):
                 file.write(render_step_summary(report.result))
 
 
-def observer_for(verbose: bool) -> Observer:
+def choose_observer(verbose: bool) -> Observer:
+    """Return the observer for a run. On GitHub Actions it folds each step, and so shows them all."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
-        return GitHubObserver(_Summarising(verbose=True))
-    return _Summarising(verbose)
+        return GitHubObserver(_ConsoleAndStepSummary(verbose=True))
+    return _ConsoleAndStepSummary(verbose)

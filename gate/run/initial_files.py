@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gate.checks.lint.descriptions import EDITS, PRELOAD, Description, describe, read_release
-from gate.checks.lint.sources import InputFile, find
+from gate.checks.lint.input_files import InputFile, find_files
+from gate.checks.lint.stored_files import EDITS, PRELOAD, StoredFiles, read_release, read_stored_files
 from gate.checks.losses.release import left_out_note, stored_of
 from gate.findings import Finding
 from gate.model.client.document import Document
@@ -73,18 +73,18 @@ class InitialFilesLoader:
         return self.if_loaded
 
     @cached_property
-    def _preload_documents(self) -> Description:
+    def _preload_documents(self) -> StoredFiles:
         """Return the parsed files that the preload paths lead to, and the names of those skipped."""
-        return describe(self._plan.preload, PRELOAD)
+        return read_stored_files(self._plan.preload, PRELOAD)
 
     def _read_and_analyse(self) -> InitialFiles:
         """Read every initial file, and analyse each on the catalog that the files before it leave."""
         plan = self._plan
         paths = (plan.file, plan.previous, *plan.edits)
-        files_by_argument = [find([path]) for path in paths if isinstance(path, Path)]
+        files_by_argument = [find_files([path]) for path in paths if isinstance(path, Path)]
         preloads = self.preloads
         release = self._read_previous_release(files_by_argument)
-        edit_documents = describe(plan.edits, EDITS, files_by_argument)
+        edit_documents = read_stored_files(plan.edits, EDITS, files_by_argument)
 
         originals = self._generated_release or release.documents
         after_preloads = preloads[-1].analysis if preloads else None
@@ -103,10 +103,10 @@ class InitialFilesLoader:
             notes.append(f"Skipped as not metadata: {', '.join(skipped)}.")
         return InitialFiles(preloads, previous, edits, originals, notes)
 
-    def _read_previous_release(self, files_by_argument: list[list[InputFile]]) -> Description:
+    def _read_previous_release(self, files_by_argument: list[list[InputFile]]) -> StoredFiles:
         """Read the previous release's files. There are none if it is a wheel, or if none was given."""
         if not isinstance(self._plan.previous, Path):
-            return Description()
+            return StoredFiles()
         variant_name = self._variant.name if self._plan.has_profile else None
         return read_release(self._plan.previous, variant_name, others=files_by_argument)
 

@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
-from gate.checks.lint.misplaced import default_profile
-from gate.checks.lint.settings import Settings, configured
-from gate.checks.lint.sources import find
+from gate.checks.lint.input_files import find_files
+from gate.checks.lint.misplaced import find_default_profile
+from gate.checks.lint.settings import ProjectSettings, read_project_settings
 from gate.findings import Code, SeverityPolicy, waivable_code
 from gate.generation.source import ProducerSource
 from gate.host.files import require_readable
@@ -64,8 +64,8 @@ class Plan:
 def build_plan(request: RunRequest) -> Plan:
     """Read the profile and the project's settings, and return the plan. Raise on a wrong invocation."""
     _reject_conflicting_flags(request)
-    settings = Settings() if request.isolated else configured()
-    found_profile = None if request.profile or request.isolated else default_profile()
+    settings = ProjectSettings() if request.isolated else read_project_settings()
+    found_profile = None if request.profile or request.isolated else find_default_profile()
     has_profile = bool(request.profile or found_profile or request.variant or not request.file)
     if has_profile:
         profile = Profile.read(request.profile or found_profile or STREAMT)
@@ -123,7 +123,7 @@ def _reject_conflicting_flags(request: RunRequest) -> None:
         raise Code.USAGE.error("only `run` starts a stack, so only it takes a lock or a Compose file")
 
 
-def _collect_preloads(request: RunRequest, profile: Profile, settings: Settings) -> list[Path]:
+def _collect_preloads(request: RunRequest, profile: Profile, settings: ProjectSettings) -> list[Path]:
     """Return the paths to preload: those of pyproject.toml, then the profile's, then the flags'.
 
     An exact profile starts from an empty server. It ignores the first kind, and refuses the other two.
@@ -136,7 +136,7 @@ def _collect_preloads(request: RunRequest, profile: Profile, settings: Settings)
 
 def _expand_paths(paths: Sequence[Path]) -> list[Path]:
     """Return the files that these files, folders and globs lead to. Raise if a named file is unreadable."""
-    files = find(paths)
+    files = find_files(paths)
     for file in files:
         if file.named:
             require_readable(file.path)
@@ -144,7 +144,7 @@ def _expand_paths(paths: Sequence[Path]) -> list[Path]:
 
 
 def _describe_implicit_settings(
-    found_profile: Path | None, profile: Profile, settings: Settings
+    found_profile: Path | None, profile: Profile, settings: ProjectSettings
 ) -> Iterator[str]:
     """Yield notes that say which settings of the working directory apply to the run, and which do not."""
     if found_profile:

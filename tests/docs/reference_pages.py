@@ -4,7 +4,7 @@ import argparse
 from itertools import groupby
 
 from gate.cli import COMMANDS
-from gate.cli.dispatch import parser_of
+from gate.cli.dispatch import parser_for_command
 from gate.cli.explanations import EXPLANATIONS
 from tests.support.sample import ROOT
 
@@ -94,7 +94,7 @@ def command(parser, described):
 
 def commands():
     described = {}
-    sections = [section for name in COMMANDS for section in command(parser_of(name), described)]
+    sections = [section for name in COMMANDS for section in command(parser_for_command(name), described)]
     return "\n".join([COMMAND_REFERENCE, *sections])
 
 

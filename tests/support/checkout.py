@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from gate.cli.dispatch import execute
+from gate.cli.dispatch import run_command
 from gate.lockfile import CLI_LOCK, IMAGE_LOCK
 from tests.support.lock_servers import index_reply
 from tests.support.outcome import Outcome
@@ -23,7 +23,7 @@ class Checkout:
 
     def run(self, session, *arguments):
         self._capfd.readouterr()
-        status = execute(session, session.replace("-", "_"), "", [*map(str, [*self.flags, *arguments])])
+        status = run_command(session, session.replace("-", "_"), "", [*map(str, [*self.flags, *arguments])])
         return Outcome(status, *self._capfd.readouterr(), None, self._faults)
 
     def refresh(self, part="images"):

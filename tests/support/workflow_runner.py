@@ -22,6 +22,8 @@ def load(path):
 
 
 class Runner:
+    """Runs the steps of a job in a fresh workspace, with stand-ins for the actions that it uses."""
+
     def __init__(self, folder):
         self.folder, self.artifacts, self.env = folder, folder / "artifacts", {}
         self.summary, self.output = folder / "summary.md", folder / "output"
@@ -31,12 +33,12 @@ class Runner:
         self.program("gms-gate", f'exec {PYTHON} -m gate "$@"')
 
     def program(self, name, script):
-        """Stands for what a step named "Install ..." would have put on the PATH."""
+        """Put a shell script on the PATH, in place of what a step named "Install ..." would install."""
         (path := self.folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
         path.chmod(0o755)
 
     def job(self, steps, context=None):
-        """Runs the steps in a new workspace, and returns what the last command did."""
+        """Run the steps in a new workspace, and return what the last command did."""
         self.workspace = self.folder / f"workspace {len(list(self.folder.iterdir()))}"
         self.workspace.mkdir()
         context = dict(context or {})
@@ -103,6 +105,7 @@ def assert_ran(done):
 
 
 def gate_each_variant(runner):
+    """Run the workflow's jobs for every variant, assert that they fit, and return the kinds of server."""
     assert_ran(runner.job(JOBS["wheel"]["steps"]))
     for variant in VARIANTS:
         assert_ran(gated := runner.job(JOBS["gate"]["steps"], {"matrix.variant": variant}))

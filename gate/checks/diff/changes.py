@@ -1,11 +1,10 @@
-"""Which entities, aspects, fields and edges one producer adds, removes or changes against another."""
+"""Finds the entities, aspects, fields and edges that a new release adds, removes or changes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from gate.checks.diff.sides import Side, VariantContents
-from gate.checks.diff.values import with_values
+from gate.checks.diff.sides import Side, VariantContents, read_values
 from gate.checks.upgrade.fields import FieldChange, field_changes
 from gate.findings import Code, Finding
 from gate.profile import Volatile
@@ -14,6 +13,8 @@ from gate.values import ABSENT
 
 
 class Change(NamedTuple):
+    """One entity, aspect or edge that differs. The fields' names are keys of `diff --json`."""
+
     change: Literal["added", "removed", "changed"]
     kind: Literal["entity", "aspect", "edge"]
     urn: str
@@ -22,16 +23,25 @@ class Change(NamedTuple):
     fields: Sequence[FieldChange] = ()  # of a changed aspect, if both values are known
 
     def to_json(self) -> dict[str, Any]:
-        return self._asdict() | {"fields": list(map(_field_json, self.fields))}
+        return self._asdict() | {"fields": [_field_change_to_json(change) for change in self.fields]}
 
 
-def _field_json(change: FieldChange) -> dict[str, Any]:
-    sides = {age: value for age, value in (("old", change.old), ("new", change.new)) if value is not ABSENT}
-    return {"path": change.path, **sides} | ({"reordered": True} if change.reordered else {})
+def _field_change_to_json(change: FieldChange) -> dict[str, Any]:
+    """Return a changed field as JSON, without `old` or `new` where that side lacks the field."""
+    document: dict[str, Any] = {"path": change.path}
+    if change.old is not ABSENT:
+        document["old"] = change.old
+    if change.new is not ABSENT:
+        document["new"] = change.new
+    if change.reordered:
+        document["reordered"] = True
+    return document
 
 
 @dataclass
 class Diff:
+    """The result of comparing two sides. `findings` say what could not be compared."""
+
     old: Side
     new: Side
     changes: dict[str, list[Change]] = field(default_factory=dict)  # of each variant that was compared
@@ -39,26 +49,30 @@ class Diff:
     findings: list[Finding] = field(default_factory=list)
 
 
-def diff(old: Side, new: Side, volatile: Sequence[str] = ()) -> Diff:
-    """The volatile paths of both sides' own profiles count too."""
-    result, masked = Diff(old, new), Volatile([*volatile, *old.volatile, *new.volatile])
+def compare_sides(old: Side, new: Side, volatile: Sequence[str] = ()) -> Diff:
+    """Compare two releases variant by variant, ignoring `volatile` and their profiles' volatile paths."""
+    result = Diff(old, new)
+    ignored = Volatile([*volatile, *old.volatile, *new.volatile])
     if old.runs and new.runs and old.runs[0].profile_sha256 != new.runs[0].profile_sha256:
         result.notes.append("The profiles or their inputs differ, so a change need not be the wheel's.")
-    for name, before, after in _pairs(old, new):
+    for name, before, after in _pair_variants(old, new):
         if before is None or after is None:
             message = f"the variant {name} is not compared: only one side ran it"
             result.findings.append(Code.VARIANT_MISSING.warning(message))
         else:
-            _compare(name, *_alike(before, after, masked), result)
+            _compare_variant(name, *_make_comparable(before, after, ignored), result)
     if not result.changes and all(finding.severity == "warning" for finding in result.findings):
         result.findings = [Code.VARIANT_MISSING.finding("the two sides ran no variant in common")]
     return result
 
 
-def _pairs(old: Side, new: Side) -> Iterator[tuple[str, VariantContents | None, VariantContents | None]]:
-    """None for a variant that a side did not run. One that its profile lacks emits nothing."""
-    if (old.is_of_no_variant or new.is_of_no_variant) and len(old.variants) == len(new.variants) == 1:
-        [before], [(name, after)] = old.variants.values(), new.variants.items()
+def _pair_variants(
+    old: Side, new: Side
+) -> Iterator[tuple[str, VariantContents | None, VariantContents | None]]:
+    """Yield each variant's name with its old and new contents. Raise if the sides cannot be paired."""
+    if (old.is_ready_file or new.is_ready_file) and len(old.variants) == len(new.variants) == 1:
+        [before] = old.variants.values()
+        [(name, after)] = new.variants.items()
         yield name, before, after
     elif not old.runs or not new.runs:
         bundle = old if old.runs else new
@@ -68,55 +82,62 @@ def _pairs(old: Side, new: Side) -> Iterator[tuple[str, VariantContents | None, 
         raise Code.BUNDLES_MIXED.error(f"the bundles come from different profiles, {names}")
     else:
         for name in old.variants | new.variants:
-            yield name, _variant(old, name), _variant(new, name)
+            yield name, _contents_of_variant(old, name), _contents_of_variant(new, name)
 
 
-def _variant(side: Side, name: str) -> VariantContents | None:
+def _contents_of_variant(side: Side, name: str) -> VariantContents | None:
+    """Return a variant's contents: empty if the side's profile lacks it, and None if it was not run."""
     return side.variants.get(name) if name in side.runs[0].variants else VariantContents()
 
 
-def _alike(
+def _make_comparable(
     before: VariantContents, after: VariantContents, volatile: Volatile
 ) -> tuple[VariantContents, VariantContents]:
-    """Both with their values if both files are at hand, or else both with their hashes."""
-    if before.gap or after.gap:
+    """Return both contents with their values if both files are at hand, or else both with their hashes."""
+    if before.why_incomplete or after.why_incomplete:
         return before, after
     if before.path and after.path:
-        return with_values(before, before.path, volatile), with_values(after, after.path, volatile)
-    for plain, other in ((before, after), (after, before)):
-        if plain.path and not plain.run and other.run:
+        return read_values(before, before.path, volatile), read_values(after, after.path, volatile)
+    for contents, other in ((before, after), (after, before)):
+        is_plain_file = contents.path and not contents.run
+        if is_plain_file and other.run:
             message = f"{other.run.bundle.folder} holds only hashes, so only another bundle compares with it"
             raise Code.USAGE.error(message)
     return before, after
 
 
-def _compare(name: str, before: VariantContents, after: VariantContents, result: Diff) -> None:
-    for side in (before, after):
-        if side.run and side.gap:
-            message = f"the variant {name} is not compared: {side.gap}"
-            result.findings.append(Code.BUNDLE_FAILED.finding(message, file=str(side.run.bundle.folder)))
-    if not before.gap and not after.gap:
-        result.changes[name] = list(_changes(before, after))
-        result.notes += _notes(name, before, after)
+def _compare_variant(name: str, before: VariantContents, after: VariantContents, result: Diff) -> None:
+    """Add one variant's changes to `result`, or an error for each side whose contents are incomplete."""
+    for contents in (before, after):
+        if contents.run and contents.why_incomplete:
+            message = f"the variant {name} is not compared: {contents.why_incomplete}"
+            result.findings.append(Code.BUNDLE_FAILED.finding(message, file=str(contents.run.bundle.folder)))
+    if not before.why_incomplete and not after.why_incomplete:
+        result.changes[name] = list(_find_changes(before, after))
+        result.notes += _notes_on_variant(name, before, after)
 
 
-def _notes(name: str, before: VariantContents, after: VariantContents) -> Iterator[str]:
-    for age, side in (("old", before), ("new", after)):
-        if side.run is None and side.path is None:
+def _notes_on_variant(name: str, before: VariantContents, after: VariantContents) -> Iterator[str]:
+    """Yield a note for each side that lacks the variant, or that has writes which were not compared."""
+    for age, contents in (("old", before), ("new", after)):
+        if contents.run is None and contents.path is None:
             yield f"The {age} profile has no variant {name}."
-        if side.unverified:
-            yield f"{name}: the {age} file has {plural(side.unverified, 'unverifiable write')}, not compared."
+        if contents.unverified:
+            writes = plural(contents.unverified, "unverifiable write")
+            yield f"{name}: the {age} file has {writes}, not compared."
 
 
-def _changes(before: VariantContents, after: VariantContents) -> Iterator[Change]:
-    old, new = ({urn for urn, _ in side.aspects} for side in (before, after))
-    for urn in sorted(old ^ new):
-        yield Change("added" if urn in new else "removed", "entity", urn)
+def _find_changes(before: VariantContents, after: VariantContents) -> Iterator[Change]:
+    """Yield the entities, then the aspects, then the edges that differ, each in sorted order."""
+    old_urns = {urn for urn, _ in before.aspects}
+    new_urns = {urn for urn, _ in after.aspects}
+    for urn in sorted(old_urns ^ new_urns):
+        yield Change("added" if urn in new_urns else "removed", "entity", urn)
     for key in sorted(before.aspects.keys() | after.aspects.keys()):
         if key not in before.aspects or key not in after.aspects:
             yield Change("added" if key in after.aspects else "removed", "aspect", *key)
-        elif fields := list(field_changes(before.aspects[key], after.aspects[key])):
-            named = [each for each in fields if each.route]  # a hash has no fields
-            yield Change("changed", "aspect", *key, fields=named)
+        elif differences := list(field_changes(before.aspects[key], after.aspects[key])):
+            fields = [change for change in differences if change.route]  # a hash has no fields
+            yield Change("changed", "aspect", *key, fields=fields)
     for edge in sorted(before.edges ^ after.edges):
         yield Change("added" if edge in after.edges else "removed", "edge", *edge)

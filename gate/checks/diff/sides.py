@@ -1,96 +1,180 @@
-"""One side of a diff: what a producer emitted, as its bundles or its plain files show it."""
+"""Reads one side of a diff: what a producer emitted, as its evidence bundles or its plain files show it."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from gate.checks.lint.stored_files import read_release
+from gate.checks.losses.analysis import analyse
 from gate.evidence.bundle import MANIFEST, SUMMARY, find_bundles, find_emitted_files, is_bundle
 from gate.evidence.history.runs import RecordedRun, RunRecord, require_text
-from gate.findings import Code
+from gate.findings import Code, GateError
+from gate.model.schema.proposal import Proposal
+from gate.model.schema.types import Schema
+from gate.model.sdk.schema import load_schema
+from gate.profile import Volatile
+from gate.step import pick_findings_to_show
 from gate.text import plural
+from gate.values import AspectKey
 
 FILE_VARIANT = "file"
 
-# With any other error in `check`, a record may be absent only because its proposal could not be read.
-_WHOLLY_READ = {str(code) for code in (Code.PROFILE_MISMATCH, Code.NOT_CANONICAL, Code.NOT_DETERMINISTIC)}
+# A file that fails the step `check` with only these codes was still read completely.
+# With any other error, a record may be absent only because its proposal could not be read.
+_CODES_OF_READABLE_FILES = {Code.PROFILE_MISMATCH, Code.NOT_CANONICAL, Code.NOT_DETERMINISTIC}
 
 
 @dataclass
 class VariantContents:
-    """What one variant holds. Records give a hash for each aspect, and a file gives its value."""
+    """The aspects and edges of one variant. A bundle gives each aspect's hash, and a file its value."""
 
-    path: Path | None = None  # of the metadata itself, if that was kept
+    path: Path | None = None  # of the metadata file itself, if that was kept
     run: RecordedRun | None = None
-    gap: str | None = None  # why this is not the whole file
-    unverified: int = 0
-    aspects: dict[tuple[str, str], Any] = field(default_factory=dict)
-    edges: set[tuple[str, str, str]] = field(default_factory=set)
+    why_incomplete: str | None = None  # set if the records do not cover the whole file
+    unverified: int = 0  # writes that have no record, because they could not be verified
+    aspects: dict[AspectKey, Any] = field(default_factory=dict)
+    edges: set[tuple[str, str, str]] = field(default_factory=set)  # source, relationship type and target
 
 
 @dataclass
 class Side:
-    """A file, a folder of files, a bundle, or several that share out the variants as a CI matrix does."""
+    """The old or the new release: a file, a folder of files, a bundle, or one bundle for each variant."""
 
     path: Path
-    runs: list[RecordedRun] = field(default_factory=list)
+    runs: list[RecordedRun] = field(default_factory=list)  # empty for plain files
     variants: dict[str, VariantContents] = field(default_factory=dict)
-    volatile: list[str] = field(default_factory=list)
+    volatile: list[str] = field(default_factory=list)  # the volatile paths of its profile
 
     @property
-    def is_of_no_variant(self) -> bool:
+    def is_ready_file(self) -> bool:
+        """True for plain files and for a run of `--file`, neither of which is a variant of a producer."""
         return not self.runs or self.runs[0].subject_kind == "file"
 
     @classmethod
     def read(cls, path: Path) -> "Side":
-        if not _holds_a_bundle(path):
+        """Read the bundles at `path`, which must cover each variant once. Plain files are read later."""
+        if not _contains_bundle(path):
             return cls(path, variants={FILE_VARIANT: VariantContents(path)})
         side = cls(path, [RecordedRun.read(bundle) for bundle in find_bundles([path])])
-        several = Code.USAGE.error(f"{path} holds {plural(len(side.runs), 'run')}; name the one to compare")
+        ambiguous = Code.USAGE.error(f"{path} holds {plural(len(side.runs), 'run')}; name the one to compare")
         if len({(run.subject_sha256, run.profile_sha256) for run in side.runs}) > 1:
-            raise several
+            raise ambiguous
         for run in side.runs:
-            summary, records, kept = (
-                run.bundle.summary(),
-                run.records(),
-                find_emitted_files(run.bundle.folder),
-            )
-            side.volatile = kept.volatile.paths
+            summary = run.bundle.summary()
+            records = run.records()
+            artifacts = find_emitted_files(run.bundle.folder)
+            side.volatile = artifacts.volatile.paths
             with run.bundle.as_written(SUMMARY):
                 for variant in summary["variants"]:
-                    if (name := require_text(variant["name"])) in side.variants:
-                        raise several
-                    side.variants[name] = _recorded(run, records, summary, variant)
-                    side.variants[name].path = kept.files.get(name)
+                    name = require_text(variant["name"])
+                    if name in side.variants:
+                        raise ambiguous
+                    side.variants[name] = _contents_from_records(run, records, summary, variant)
+                    side.variants[name].path = artifacts.files.get(name)
         return side
 
 
-def _holds_a_bundle(path: Path) -> bool:
-    """A damaged one counts."""
+def _contains_bundle(path: Path) -> bool:
+    """Return whether there is an evidence bundle at or below this path, even a damaged one."""
     return any(
         is_bundle(Path(folder)) or {MANIFEST, SUMMARY} <= set(files) for folder, _, files in os.walk(path)
     )
 
 
-def _recorded(
+def _contents_from_records(
     run: RecordedRun, records: Sequence[RunRecord], summary: Mapping[str, Any], variant: Mapping[str, Any]
 ) -> VariantContents:
-    own = [record for record in records if record.variant == variant["name"]]
-    found = VariantContents(run=run, unverified=int(variant["unverified"]))
-    for record in own:
+    """Collect one variant's aspect hashes and edges from a bundle, and note if they are incomplete."""
+    own_records = [record for record in records if record.variant == variant["name"]]
+    contents = VariantContents(run=run, unverified=int(variant["unverified"]))
+    for record in own_records:
         if record.kind == "aspect":
-            found.aspects[record.urn or "", record.name] = record.sha256
-        found.edges.update((record.urn or "", record.name, target) for target in record.targets)
-    check = next((each.status for each in own if (each.kind, each.name) == ("step", "check")), "not-run")
+            contents.aspects[record.urn or "", record.name] = record.sha256
+        contents.edges.update((record.urn or "", record.name, target) for target in record.targets)
+
+    check_steps = [record for record in own_records if record.kind == "step" and record.name == "check"]
+    status = check_steps[0].status if check_steps else "not-run"
     errors = {
         require_text(finding["code"])
         for finding in summary["findings"]
-        if (finding["severity"], finding.get("variant"), finding.get("step"))
-        == ("error", variant["name"], "check")
+        if finding["severity"] == "error"
+        and finding.get("variant") == variant["name"]
+        and finding.get("step") == "check"
     }
-    if check not in ("passed", "failed"):
-        found.gap = "its run ended before the file was checked"
-    elif check == "failed" and not (found.aspects and errors <= _WHOLLY_READ):
-        found.gap = f"its file failed the offline checks with {', '.join(sorted(errors))}"
-    return found
+    if status not in ("passed", "failed"):
+        contents.why_incomplete = "its run ended before the file was checked"
+    elif status == "failed" and not (contents.aspects and errors <= _CODES_OF_READABLE_FILES):
+        contents.why_incomplete = f"its file failed the offline checks with {', '.join(sorted(errors))}"
+    return contents
+
+
+def read_values(contents: VariantContents, path: Path, volatile: Volatile) -> VariantContents:
+    """Return the contents with the aspect values and the edges that the metadata at `path` states.
+
+    Volatile paths are masked. A folder's files are one ingestion, in the order of their names.
+    """
+    schema = load_schema()
+    analysis = analyse(read_release(path, role="the release").documents, schema)
+    unreadable = [
+        finding
+        for finding in analysis.findings
+        if finding.severity == "error" and not finding.code.waivable and finding.code is not Code.NO_RECORDS
+    ]
+    if unreadable:  # such a record would show as removed
+        raise GateError(pick_findings_to_show(unreadable))
+    if not any(_names_entity_and_aspect(proposal, schema) for proposal in analysis.proposals):
+        message = f"{path} holds no metadata: no record names an entity and an aspect of it"
+        raise GateError([Code.USAGE.finding(message), *pick_findings_to_show(analysis.findings)])
+
+    writes = defaultdict(list)
+    for proposal in analysis.proposals:
+        writes[proposal.urn, proposal.aspect].append(proposal)
+    timeseries = {name for name, aspect in schema.aspects.items() if aspect.timeseries}
+    aspects = {}
+    for (urn, aspect_name), proposals in writes.items():
+        combine = _combine_points if aspect_name in timeseries else _combine_writes
+        aspects[urn, aspect_name] = combine(proposals, volatile)
+    edges = {
+        (edge_set.source, edge_set.type, target)
+        for edge_set in analysis.expected.edges.values()
+        for target in edge_set.targets
+    }
+    return replace(contents, aspects=aspects, edges=edges, unverified=0)
+
+
+def _names_entity_and_aspect(proposal: Proposal, schema: Schema) -> bool:
+    """Return whether a proposal is about a valid entity, and about an aspect that its type has."""
+    entity = schema.entity(proposal.entity_type)
+    # A key aspect may stand in for the URN. `as_entity` returns what is wrong with a URN.
+    has_valid_urn = not proposal.urn or not schema.urns.as_entity(proposal.urn)
+    return entity is not None and proposal.aspect in entity.aspects and has_valid_urn
+
+
+def _combine_points(proposals: Sequence[Proposal], volatile: Volatile) -> dict[str, Any]:
+    """Return the points of one timeseries as one value to compare."""
+    return {"points": [volatile.masked(proposal.aspect, proposal.value) for proposal in proposals]}
+
+
+def _combine_writes(proposals: Sequence[Proposal], volatile: Volatile) -> dict[str, Any]:
+    """Return an aspect's last whole value, with the operations of any later patches under `patch`."""
+    value: dict[str, Any] = {}
+    operations: list[Any] = []
+    for proposal in proposals:
+        payload = volatile.masked_write(proposal.aspect, proposal.change_type, proposal.value)
+        fields = payload if isinstance(payload, dict) else {}
+        if proposal.change_type == "PATCH":
+            value |= fields
+            patch = fields.get("patch", payload)  # in an envelope, or a bare list
+            if isinstance(patch, list):
+                operations += patch
+        else:
+            value = dict(fields)
+            if proposal.change_type != "UPSERT":
+                value["changeType"] = proposal.change_type
+            operations = []
+    if operations:
+        value["patch"] = operations
+    return value

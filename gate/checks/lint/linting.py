@@ -1,21 +1,27 @@
-"""One run of `check`, from its settings to its report."""
+"""Runs one `check`: `gather_inputs` gives each file its role, and `lint` turns the files into a report."""
 
 import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from gate.checks.lint.baseline import Baseline, Entries, entries_of, sift
-from gate.checks.lint.descriptions import EDITS, PRELOAD, Description, describe, read_release
-from gate.checks.lint.ingestion import SORTING_LIMIT, FileAnalyser, Found
+from gate.checks.lint.analyser import MATCHING_LIMIT, FileAnalyser, FileFindings
+from gate.checks.lint.baseline import Baseline, Entries, entries_for, remove_accepted
+from gate.checks.lint.input_files import (
+    STDIN,
+    InputFile,
+    Pattern,
+    Selection,
+    find_files,
+    find_files_apart_from,
+)
 from gate.checks.lint.report import FINDINGS_LIMIT, CheckedFile, CheckReport
-from gate.checks.lint.selection import Selection
-from gate.checks.lint.settings import Settings
-from gate.checks.lint.sources import STDIN, InputFile, find, find_apart
-from gate.checks.lint.workers import spread
-from gate.findings import Code, Exit
+from gate.checks.lint.stored_files import EDITS, PRELOAD, StoredFiles, read_release, read_stored_files
+from gate.checks.lint.workers import map_in_parallel
+from gate.findings import Code, Exit, SeverityPolicy
 from gate.host.garbage_collection import collector_paused
 from gate.host.redaction import Redactor
 from gate.model.schema.types import Schema
@@ -26,151 +32,230 @@ from gate.text import plural
 _BASELINE_HINT = "`--baseline FILE --update-baseline` accepts today's findings, so that only new ones fail."
 
 
-class _Outcome(NamedTuple):
+@dataclass(frozen=True)
+class CheckInputs:
+    """The files of one `check`, by their roles."""
+
+    paths: Sequence[Path]  # as the user gave them
+    selection: Selection  # every file that those paths lead to
+    subjects: list[InputFile]  # the files to check, which are not read yet
+    preloads: StoredFiles
+    previous: StoredFiles
+    edits: StoredFiles
+
+    @property
+    def is_upgrade(self) -> bool:
+        return bool(self.previous.files or self.edits.files)
+
+
+class _FileResult(NamedTuple):
+    """One file's findings after the baseline and the policy, with what the baseline needs to know."""
+
     path: Path
     checked: CheckedFile
-    entries: Entries | None  # to write under `--update-baseline`, else the stale ones; None if unknown
-    holds_metadata: bool
+    entries: Entries | None  # to write under `--update-baseline`, or else the stale ones; None if unknown
+    has_metadata: bool
 
 
-def lint(settings: Settings, limit: int = FINDINGS_LIMIT) -> CheckReport:
-    """Findings past `limit` of a code in a file may be only counted."""
-    baseline = _open_baseline(settings)
-    selection = Selection(_paths(settings, baseline), settings.exclude)
-    upgrade = [find([path]) for path in (settings.previous, *settings.edits) if path]
-    others, previous = [*selection.groups, *upgrade], Description()
+def gather_inputs(
+    paths: Sequence[Path],
+    *,
+    exclude: Sequence[Pattern],
+    preload: Sequence[Path],
+    previous: Path | None,
+    variant: str | None,
+    edits: Sequence[Path],
+    baseline: Baseline | None,
+) -> CheckInputs:
+    """Find the files to check, and read the preloads, the previous release and the edits.
+
+    `variant` picks a file if `previous` is a bundle. A folder among `paths` may also contain the baseline,
+    or files with one of the other roles. Those are not checked as subjects.
+    """
+    selection = Selection(_paths_to_search(paths, baseline), exclude)
+    other_roles = [*selection.groups, *(find_files([path]) for path in (previous, *edits) if path)]
     with collector_paused():
-        preloads, edits = describe(settings.preload, PRELOAD), describe(settings.edits, EDITS, others)
-        if settings.previous:
-            previous = read_release(settings.previous, settings.variant, others=others)
-    subjects = _subjects(selection, settings, [preloads, edits])
-    ingestion = FileAnalyser(schema_of(settings.datahub), SORTING_LIMIT if baseline else limit)
+        preloads = read_stored_files(preload, PRELOAD)
+        edited = read_stored_files(edits, EDITS, other_roles)
+        old_release = read_release(previous, variant, others=other_roles) if previous else StoredFiles()
 
-    def judge(found: Found | None) -> _Outcome | None:
-        return _judge(found, settings, baseline) if found else None
+    taken = {*preloads.files, *edited.files}
+    if previous and os.path.realpath(previous) not in map(os.path.realpath, paths):
+        taken |= {file.real_path for file in find_files_apart_from(previous, selection.groups)}
+    baseline_file = os.path.realpath(baseline.path) if baseline else None
+    subjects = [
+        file
+        for file in selection.files
+        if file.real_path != baseline_file and (file.named or file.real_path not in taken)
+    ]
+    return CheckInputs(paths, selection, subjects, preloads, old_release, edited)
 
-    def fails(found: Found) -> bool:
-        return bool(_judge(found, settings, baseline).checked.errors)
 
-    before = list(map(judge, ingestion.preload(preloads)))
-    if settings.previous or settings.edits:
-        faults, found = ingestion.upgrade(previous, edits, subjects, fails)
-        before, after = [*before, *map(judge, faults)], list(map(judge, found))
-    elif settings.together:
-        after = list(map(judge, ingestion.together(subjects)))
-    else:
-        after = spread(lambda index: judge(ingestion.alone(subjects[index])), _sizes(subjects))
+def _paths_to_search(paths: Sequence[Path], baseline: Baseline | None) -> Sequence[Path]:
+    """Return `paths`, or the files in the baseline if it is the only path.
 
-    outcomes = list(filter(None, before + after))
-    skipped = [*preloads.skipped, *previous.skipped, *edits.skipped]
-    skipped += [source.name for source, outcome in zip(subjects, after, strict=True) if not outcome]
-    report = CheckReport([outcome.checked for outcome in outcomes], list(dict.fromkeys(skipped)))
-    report.replaced, report.notes = ingestion.replaced, ingestion.notes
-
-    read = {_identity(path) for path in [settings.baseline, *(outcome.path for outcome in outcomes)] if path}
-    report.general += selection.empty_paths(read | previous.files.keys())
-    # Neither a waiver nor the baseline turns a check of nothing into a pass.
-    if not report.exit_status and not any(outcome and outcome.holds_metadata for outcome in after):
-        where = ", ".join(map(str, settings.paths))
-        report.general.append(Code.NO_RECORDS.finding(f"there is no metadata to check in {where}"))
-    if baseline and settings.update_baseline:
-        _update(baseline, outcomes, settings, report)
-    elif baseline and any(after):
-        _report_stale(baseline, outcomes, settings, report)
-    elif report.exit_status is Exit.WRONG and any(each and not each.checked.named for each in after):
-        report.notes.append(_BASELINE_HINT)
-    if any(outcome and outcome.path.suffix == ".gz" for outcome in after):
-        report.notes.append("The CLI reads no gzip: unpack a `.json.gz` file before it is ingested.")
-    if (release := ingestion.schema.release) != RELEASES[0]:
-        report.notes.append(f"The schema is that of v{release}; the rules beyond it are v{RELEASES[0]}'s.")
-    return report
+    A pre-commit hook names only the files that have changed, and that may be the baseline alone.
+    """
+    if baseline and [os.path.realpath(path) for path in paths] == [os.path.realpath(baseline.path)]:
+        return baseline.existing_files() or paths
+    return paths
 
 
 @cache  # a test suite checks many files in one process
-def schema_of(release: str | None) -> Schema:
+def load_release_schema(release: str | None) -> Schema:
+    """Load the schema of a DataHub release, written like `1.6.0` or `v1.6`. None means the locked one."""
     name = (release or RELEASES[0]).removeprefix("v")
-    if not (known := [each for each in RELEASES if name in (each, each.removesuffix(".0"))]):
-        raise Code.USAGE.error(f"DataHub `{release}` is none of the known releases: {', '.join(RELEASES)}")
-    return load_schema(known[0])
+    for known in RELEASES:
+        if name in (known, known.removesuffix(".0")):
+            return load_schema(known)
+    raise Code.USAGE.error(f"DataHub `{release}` is none of the known releases: {', '.join(RELEASES)}")
 
 
-def _paths(settings: Settings, baseline: Baseline | None) -> Sequence[Path]:
-    """A hook may name only the baseline, which has changed. The files that it speaks of are then checked."""
-    if baseline and list(map(_identity, settings.paths)) == [_identity(baseline.path)]:
-        return baseline.existing_files() or settings.paths
-    return settings.paths
+def lint(
+    inputs: CheckInputs,
+    schema: Schema,
+    policy: SeverityPolicy,
+    baseline: Baseline | None,
+    *,
+    together: bool = False,
+    limit: int = FINDINGS_LIMIT,
+) -> CheckReport:
+    """Check the files and return the report. If the baseline was opened for an update, rewrite it.
+
+    With `together`, the files are one ingestion. Past `limit` findings of a code in a file, the rest may be
+    only counted.
+    """
+    analyser = FileAnalyser(schema, MATCHING_LIMIT if baseline else limit)
+    of_stored, by_subject = _check_files(inputs, analyser, policy, baseline, together=together)
+    of_subjects = [result for result in by_subject if result]
+    results = of_stored + of_subjects
+
+    skipped = [*inputs.preloads.skipped, *inputs.previous.skipped, *inputs.edits.skipped]
+    skipped += [file.name for file, result in zip(inputs.subjects, by_subject, strict=True) if not result]
+    distinct_skipped = list(dict.fromkeys(skipped))
+    report = CheckReport(
+        [result.checked for result in results],
+        distinct_skipped,
+        notes=analyser.notes,
+        replaced=analyser.replaced,
+    )
+
+    files_read = {os.path.realpath(result.path) for result in results} | inputs.previous.files.keys()
+    if baseline:
+        files_read.add(os.path.realpath(baseline.path))
+    report.general += inputs.selection.report_empty_paths(files_read)
+    # Neither `--allow` nor the baseline turns a check of nothing into a pass.
+    if not report.exit_status and not any(result.has_metadata for result in of_subjects):
+        where = ", ".join(map(str, inputs.paths))
+        report.general.append(Code.NO_RECORDS.finding(f"there is no metadata to check in {where}"))
+
+    if baseline and baseline.is_updating:
+        _update_baseline(baseline, results, inputs.paths, report)
+    elif baseline and of_subjects:
+        _report_stale_entries(baseline, results, inputs.paths, policy, report)
+    elif report.exit_status is Exit.WRONG and any(not result.checked.named for result in of_subjects):
+        report.notes.append(_BASELINE_HINT)
+    if any(result.path.suffix == ".gz" for result in of_subjects):
+        report.notes.append("The CLI reads no gzip: unpack a `.json.gz` file before it is ingested.")
+    if schema.release != RELEASES[0]:
+        report.notes.append(
+            f"The schema is that of v{schema.release}; the rules beyond it are v{RELEASES[0]}'s."
+        )
+    return report
 
 
-def _subjects(selection: Selection, settings: Settings, others: Sequence[Description]) -> list[InputFile]:
-    """A folder may also hold the baseline, and files that have another part in this run."""
-    taken = {identity for description in others for identity in description.files}
-    if settings.previous and _identity(settings.previous) not in map(_identity, settings.paths):
-        taken |= {source.identity for source in find_apart(settings.previous, selection.groups)}
-    baseline = settings.baseline and _identity(settings.baseline)
-    return [
-        source
-        for source in selection.sources
-        if source.identity != baseline and (source.named or source.identity not in taken)
-    ]
+def _check_files(
+    inputs: CheckInputs,
+    analyser: FileAnalyser,
+    policy: SeverityPolicy,
+    baseline: Baseline | None,
+    *,
+    together: bool,
+) -> tuple[list[_FileResult], list[_FileResult | None]]:
+    """Return the results of the preloads and edits, and one for each subject: None if it is not metadata."""
+
+    def to_result(found: FileFindings | None) -> _FileResult | None:
+        return _apply_baseline_and_policy(found, baseline, policy) if found else None
+
+    def fails_check(found: FileFindings) -> bool:
+        return _apply_baseline_and_policy(found, baseline, policy).checked.errors > 0
+
+    subjects = inputs.subjects
+    of_stored = [to_result(found) for found in analyser.preload(inputs.preloads)]
+    if inputs.is_upgrade:
+        of_edits, of_release = analyser.check_upgrade(inputs.previous, inputs.edits, subjects, fails_check)
+        of_stored += map(to_result, of_edits)
+        by_subject = [to_result(found) for found in of_release]
+    elif together:
+        by_subject = [to_result(found) for found in analyser.check_together(subjects)]
+    else:
+        # A worker has no standard input. Sizes of zero keep all the work in this process.
+        reads_stdin = any(file.path == STDIN for file in subjects)
+        sizes = [0 if reads_stdin else file.estimated_size for file in subjects]
+        by_subject = map_in_parallel(lambda index: to_result(analyser.check_alone(subjects[index])), sizes)
+    return [result for result in of_stored if result], by_subject
 
 
-def _identity(path: Path) -> str:
-    return os.path.realpath(path)
-
-
-def _sizes(sources: Sequence[InputFile]) -> list[int]:
-    """A worker has no standard input, so with it among the files none is worth sharing."""
-    piped = any(source.path == STDIN for source in sources)
-    return [0 if piped else source.size for source in sources]
-
-
-def _open_baseline(settings: Settings) -> Baseline | None:
-    if settings.baseline is None:
-        if settings.update_baseline:
-            raise Code.USAGE.error("`--update-baseline` needs a file; name one with `--baseline`")
-        return None
-    if settings.update_baseline:
-        return Baseline.read_to_update(settings.baseline)
-    return Baseline.read(settings.baseline) if settings.baseline.exists() else Baseline(settings.baseline, {})
-
-
-def _judge(found: Found, settings: Settings, baseline: Baseline | None) -> _Outcome:
-    source, findings, entries = found.source, found.findings, None
-    policy = settings.policy.for_file(source.path)
-    if baseline and settings.update_baseline:
-        accepted = entries_of(finding for finding in findings if finding.code not in policy.allow)
-        findings = sift(findings, accepted)[0]
-        entries = accepted if found.facts or accepted else None
+def _apply_baseline_and_policy(
+    found: FileFindings, baseline: Baseline | None, policy: SeverityPolicy
+) -> _FileResult:
+    """Take the findings that the baseline accepts out of one file's, and apply the policy to the rest."""
+    source = found.source
+    file_policy = policy.for_file(source.path)
+    findings = found.findings
+    entries = None
+    if baseline and baseline.is_updating:
+        accepted = entries_for(finding for finding in findings if finding.code not in file_policy.allow)
+        findings, _ = remove_accepted(findings, accepted)
+        if found.was_read or accepted:
+            entries = accepted
     elif baseline:
-        findings, unused = sift(findings, baseline.accepted(source.path))
-        entries = unused if found.facts else None
-    facts = found.facts | {"baselined": len(found.findings) - len(findings), "named": source.named}
-    checked = CheckedFile.from_findings(source.name, findings, policy, omitted=found.omitted, **facts)
-    return _Outcome(source.path, checked, entries, found.holds_metadata)
+        findings, unused = remove_accepted(findings, baseline.entries_of_file(source.path))
+        if found.was_read:
+            entries = unused
+    checked = CheckedFile.from_findings(
+        source.name,
+        findings,
+        file_policy,
+        omitted=found.omitted,
+        baselined=len(found.findings) - len(findings),
+        named=source.named,
+        **found.facts,
+    )
+    return _FileResult(source.path, checked, entries, found.has_metadata)
 
 
-def _by_file(baseline: Baseline, outcomes: Sequence[_Outcome]) -> dict[str, Entries]:
-    return {baseline.key(each.path): each.entries for each in outcomes if each.entries is not None}
+def _entries_by_key(baseline: Baseline, results: Sequence[_FileResult]) -> dict[str, Entries]:
+    """Return the entries of each result that has them, by its file's key in the baseline."""
+    return {baseline.key(result.path): result.entries for result in results if result.entries is not None}
 
 
-def _update(
-    baseline: Baseline, outcomes: Sequence[_Outcome], settings: Settings, report: CheckReport
+def _update_baseline(
+    baseline: Baseline, results: Sequence[_FileResult], searched: Sequence[Path], report: CheckReport
 ) -> None:
+    """Write today's findings to the baseline, unless the check still fails, and note which in the report."""
     if report.exit_status:
         report.notes.append(f"{baseline.path} is left as it was, since not everything could be checked.")
         return
-    gone = baseline.unchecked((each.path for each in outcomes), settings.paths)
-    baseline.update({key: Counter() for key in gone} | _by_file(baseline, outcomes))
-    held = sum(entries.total() for entries in baseline.files.values())
-    report.notes.append(f"{baseline.path} now accepts {plural(held, 'finding')}.")
+    missing = baseline.find_missing_files((result.path for result in results), searched)
+    baseline.update({key: Counter() for key in missing} | _entries_by_key(baseline, results))
+    total = sum(entries.total() for entries in baseline.files.values())
+    report.notes.append(f"{baseline.path} now accepts {plural(total, 'finding')}.")
 
 
-def _report_stale(
-    baseline: Baseline, outcomes: Sequence[_Outcome], settings: Settings, report: CheckReport
+def _report_stale_entries(
+    baseline: Baseline,
+    results: Sequence[_FileResult],
+    searched: Sequence[Path],
+    policy: SeverityPolicy,
+    report: CheckReport,
 ) -> None:
-    gone = baseline.unchecked((each.path for each in outcomes), settings.paths)
-    stale = baseline.stale(_by_file(baseline, outcomes) | {key: baseline.files[key] for key in gone})
+    """Add a finding to the report for each entry of the baseline that matches no finding any more."""
+    missing = baseline.find_missing_files((result.path for result in results), searched)
+    unused = _entries_by_key(baseline, results) | {key: baseline.files[key] for key in missing}
     redactor = Redactor()
-    report.general += (redact_and_shorten(each, redactor) for each in settings.policy.apply(stale))
+    report.general += (
+        redact_and_shorten(finding, redactor) for finding in policy.apply(baseline.warn_of_stale(unused))
+    )
     if not baseline.path.exists():
         report.notes.append(f"There is no baseline at {baseline.path} yet; `--update-baseline` writes it.")

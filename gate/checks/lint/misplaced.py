@@ -1,4 +1,7 @@
-"""Finds settings that were meant for the gate, under a name or in a file that it does not read."""
+"""Finds settings that were meant for the gate, under a name or in a file that it does not read.
+
+To ignore them would be to pass what `strict` was meant to fail.
+"""
 
 import os
 import re
@@ -12,74 +15,82 @@ from gate.host.files import read_file
 DEFAULT_PROFILE = Path("gms-gate.toml")
 
 _NAMES = ("gmsgate", "datahubgmsgate")  # the command's and the package's, without their hyphens
-_SHORT_NAMES = ("gate", "gms", "datahubgate", "datahubgms")  # which another tool may have too
+_SHORT_NAMES = ("gate", "gms", "datahubgate", "datahubgms")  # another tool may have these too
 _NAMESPACES = ("", "tool", "tools")
-_SIMILAR = 0.8
+_MIN_SIMILARITY = 0.8
 _MAX_BYTES = 64 * 2**20  # as for a profile
 _OTHER_FILES = ("setup.cfg", "tox.ini", "pytest.ini", DEFAULT_PROFILE.name, f".{DEFAULT_PROFILE.name}")
 _SECTION = re.compile(r"^[ \t]*\[(tool[.:])?(datahub[-_])?gms[-_]?gate[].]", re.IGNORECASE | re.MULTILINE)
 
+_TablePath = tuple[str, ...]
 
-def misnamed_table(pyproject: dict[str, Any], keys: Collection[str]) -> str | None:
-    """The name of a table that looks like the gate's and is not `tool.gms-gate`. `keys` are its settings."""
-    for path, table in _tables(pyproject, ()):
+
+def find_misnamed_table(pyproject: dict[str, Any], setting_keys: Collection[str]) -> str | None:
+    """Return the name of a table that looks like the gate's but is not `tool.gms-gate`, if there is one."""
+    for path, table in _walk_tables(pyproject, ()):
         if path[:2] == ("tool", "gms-gate"):
             continue
-        if _folded(path) in (namespace + name for namespace in _NAMESPACES for name in _NAMES):
-            return _spelt(path)
+        if _letters_only(path) in (namespace + name for namespace in _NAMESPACES for name in _NAMES):
+            return _table_name(path)
         # Elsewhere the name may be that of a dependency, a task or an environment, so the keys decide.
-        own = sum(key.replace("_", "-") in keys for key in table)
-        if own and 2 * own >= len(table) and _resembles_the_name(path):
-            return _spelt(path)
+        known = sum(key.replace("_", "-") in setting_keys for key in table)
+        is_mostly_settings = known > 0 and 2 * known >= len(table)
+        if is_mostly_settings and _resembles_gate_name(path):
+            return _table_name(path)
     return None
 
 
-def refuse_settings_in_other_files(folder: Path, keys: Collection[str]) -> None:
-    """Raise if a file in which other tools keep their settings has the gate's."""
-    for file in (folder / name for name in _OTHER_FILES):
+def refuse_settings_in_other_files(folder: Path, setting_keys: Collection[str]) -> None:
+    """Raise `config-invalid` if setup.cfg, tox.ini or the like in this folder has the gate's settings."""
+    for name in _OTHER_FILES:
+        file = folder / name
         if not (os.path.isfile(file) and os.access(file, os.R_OK)):  # noqa: PTH113 (never raises)
             continue
         text = read_file(file, _MAX_BYTES, Code.CONFIG_INVALID).decode("utf-8-sig", errors="replace")
         before_any_table = re.split(r"(?m)^\[", text, maxsplit=1)[0] if file.suffix == ".toml" else ""
-        if _SECTION.search(text) or any(
-            key in keys for key in re.findall(r"(?m)^([\w-]+) *=", before_any_table)
-        ):
+        top_level_keys = re.findall(r"(?m)^([\w-]+) *=", before_any_table)
+        if _SECTION.search(text) or any(key in setting_keys for key in top_level_keys):
             message = "settings are not read from this file; move them to `[tool.gms-gate]` in pyproject.toml"
             raise Code.CONFIG_INVALID.error(message, file=str(file))
 
 
-def default_profile() -> Path | None:
-    """The profile in the working directory, if there is one. It is an error if only a misnamed one is."""
+def find_default_profile() -> Path | None:
+    """Return the profile in the working directory, or None. Raise if there is only a misnamed one."""
     if os.path.lexists(DEFAULT_PROFILE):
         return DEFAULT_PROFILE
     for file in sorted(Path().glob("*.[tT][oO][mM][lL]")):
-        if _folded((file.stem,)) in _NAMES:
+        if _letters_only((file.stem,)) in _NAMES:
             raise Code.USAGE.error(
                 f"the default profile is named {DEFAULT_PROFILE}; rename {file}, or give it with --profile"
             )
     return None
 
 
-def _tables(table: dict[str, Any], path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], dict[str, Any]]]:
+def _walk_tables(table: dict[str, Any], path: _TablePath) -> Iterator[tuple[_TablePath, dict[str, Any]]]:
+    """Yield every table below this one with its path, including those in arrays of tables."""
     for key, value in table.items():
-        for inner in value if isinstance(value, list) else [value]:
-            if isinstance(inner, dict):
-                yield (*path, key), inner
-                yield from _tables(inner, (*path, key))
+        items = value if isinstance(value, list) else [value]
+        for item in items:
+            if isinstance(item, dict):
+                yield (*path, key), item
+                yield from _walk_tables(item, (*path, key))
 
 
-def _resembles_the_name(path: tuple[str, ...]) -> bool:
+def _resembles_gate_name(path: _TablePath) -> bool:
+    """Return whether a table's path is a short form of the gate's name, or ends in nearly that name."""
     from difflib import get_close_matches  # only a table with the gate's keys pays for it
 
-    endings = [_folded(path[start:]) for start in range(len(path))]
-    if len(path) <= 3 and _folded(path).removeprefix("tool") in _SHORT_NAMES:
+    if len(path) <= 3 and _letters_only(path).removeprefix("tool") in _SHORT_NAMES:
         return True
-    return any(get_close_matches(ending, _NAMES, cutoff=_SIMILAR) for ending in endings)
+    endings = [_letters_only(path[start:]) for start in range(len(path))]
+    return any(get_close_matches(ending, _NAMES, cutoff=_MIN_SIMILARITY) for ending in endings)
 
 
-def _folded(path: tuple[str, ...]) -> str:
-    return re.sub("[^a-z]", "", "".join(path).lower())
+def _letters_only(names: tuple[str, ...]) -> str:
+    """Join the names in lower case, and drop everything but letters."""
+    return re.sub("[^a-z]", "", "".join(names).lower())
 
 
-def _spelt(path: tuple[str, ...]) -> str:
+def _table_name(path: _TablePath) -> str:
+    """Return a table's path as TOML writes it, with quotes around each key that needs them."""
     return ".".join(key if re.fullmatch(r"[\w-]+", key) else f'"{key}"' for key in path)

@@ -1,4 +1,4 @@
-"""What a check found. Every output format is a view of it."""
+"""Defines the report of a check, from which every output format is written."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,22 +12,22 @@ from gate.step import redact_and_shorten
 if TYPE_CHECKING:
     from gate.result import Replaced
 
-FINDINGS_LIMIT = 10_000  # of one code and severity in one file
+FINDINGS_LIMIT = 10_000  # the most findings kept of one code and severity in one file
 
 
 @dataclass
 class CheckedFile:
-    """One file, or everything that was pushed to the stand-in."""
+    """The findings and counts of one file, or of everything that was pushed to the stand-in."""
 
     file: str
     findings: list[Finding]  # up to the limit
-    counts: Counter[tuple[Code, Label]]  # of all
+    counts: Counter[tuple[Code, Label]]  # of all findings, also those past the limit
     records: int = 0
     proposals: int = 0
     rewrites: Mapping[str, int] = field(default_factory=dict)
     undefined_targets: Sequence[str] = ()
     baselined: int = 0  # findings that the baseline accepts, which are in no other count
-    named: bool = True  # and not just met in a folder
+    named: bool = True  # False for a file that a folder or a glob led to
 
     @classmethod
     def from_findings(
@@ -57,31 +57,38 @@ class CheckedFile:
 
     @property
     def errors(self) -> int:
+        """The number of errors, including those past the limit."""
         return sum(count for (_, label), count in self.counts.items() if label == "error")
 
     @property
     def warnings(self) -> int:
+        """The number of warnings and allowed findings, including those past the limit."""
         return self.counts.total() - self.errors
 
     @property
     def unverified(self) -> int:
+        """The number of writes that a read-back could not verify."""
         return sum(count for (code, _), count in self.counts.items() if code is Code.UNVERIFIABLE)
 
 
 @dataclass
 class CheckReport:
+    """Everything that one `check` or `serve` found."""
+
     files: list[CheckedFile]
     skipped: list[str] = field(default_factory=list)  # files in a folder that are not metadata
-    general: list[Finding] = field(default_factory=list)  # of no checked file; judged and bounded already
+    general: list[Finding] = field(default_factory=list)  # of no one file, and ready to show
     notes: list[str] = field(default_factory=list)
-    replaced: Sequence["Replaced"] = ()  # under `--previous`
+    replaced: Sequence["Replaced"] = ()  # with `--previous`: editable aspects that each ingestion replaces
 
     @property
     def findings(self) -> list[Finding]:
+        """The kept findings of every file, and then the general ones."""
         return [finding for checked in self.files for finding in checked.findings] + self.general
 
     @property
     def totals(self) -> Counter[tuple[Code, Label]]:
+        """The number of findings of each code and label, including those past the limit."""
         totals = Counter((finding.code, finding.label) for finding in self.general)
         for checked in self.files:
             totals.update(checked.counts)
@@ -89,13 +96,16 @@ class CheckReport:
 
     @property
     def omitted(self) -> int:
+        """The number of findings past the limit, which were only counted."""
         return sum(checked.counts.total() - len(checked.findings) for checked in self.files)
 
     @property
     def baselined(self) -> int:
+        """The number of findings that the baseline accepts."""
         return sum(checked.baselined for checked in self.files)
 
     @property
     def exit_status(self) -> Exit:
-        counted = (code.status for code, label in self.totals if label == "error")  # even if none is kept
-        return exit_status(self.findings) or next(counted, Exit.PASSED)
+        """The command's exit status. An error that was only counted fails the check too."""
+        statuses_of_errors = (code.status for code, label in self.totals if label == "error")
+        return exit_status(self.findings) or next(statuses_of_errors, Exit.PASSED)

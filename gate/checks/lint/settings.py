@@ -1,4 +1,8 @@
-"""What to check and how to judge it: the flags, over `[tool.gms-gate]` in pyproject.toml."""
+"""Reads the project's settings: the table `[tool.gms-gate]` in pyproject.toml.
+
+Each entry point reads them once, adds its flags, and hands each part of the gate only the values it uses.
+The values are checked by hand, because importing jsonschema would slow the start of every `check`.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,37 +10,34 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gate.checks.lint.misplaced import misnamed_table, refuse_settings_in_other_files
-from gate.checks.lint.patterns import Pattern
+from gate.checks.lint.input_files import Pattern
+from gate.checks.lint.misplaced import find_misnamed_table, refuse_settings_in_other_files
 from gate.findings import Code, GateError, SeverityPolicy, waivable_code
 from gate.host.files import read_file
 from gate.text import did_you_mean
 
 _MAX_BYTES = 2**22
 _PART_OF_THE_NAME = re.compile(rb"gms|gate", re.IGNORECASE)
-_NAME_AS_KEY = re.compile(
-    rb"gms[-_. ]?gate[\"']?[ \t]*(?:[].]|=(?!=))", re.IGNORECASE
-)  # not as a requirement
+# The gate's name as a table or a key, and not as a requirement such as `gms-gate==1.0`.
+_NAME_AS_KEY = re.compile(rb"gms[-_. ]?gate[\"']?[ \t]*(?:[].]|=(?!=))", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Settings:
+class ProjectSettings:
+    """The values of `[tool.gms-gate]`. The defaults stand for a project without it, and for `--isolated`."""
+
     paths: Sequence[Path] = ()
     exclude: Sequence[Pattern] = ()
     preload: Sequence[Path] = ()
-    previous: Path | None = None
-    variant: str | None = None  # of the bundle that `previous` is
-    edits: Sequence[Path] = ()
     together: bool = False
     datahub: str | None = None
-    policy: SeverityPolicy = field(default_factory=SeverityPolicy)
     baseline: Path | None = None
-    update_baseline: bool = False
+    policy: SeverityPolicy = field(default_factory=SeverityPolicy)  # `allow`, `per-file-allow` and `strict`
     file: Path | None = None  # the pyproject.toml that has the table
-    keys: Sequence[str] = ()  # that the table sets
+    keys: Sequence[str] = ()  # the keys that the table sets
 
 
-def configured(start: Path | None = None) -> Settings:
+def read_project_settings(start: Path | None = None) -> ProjectSettings:
     """Read the nearest pyproject.toml that has the table, in the folder `start` or above it.
 
     Without `start` it begins in the working directory, and the paths in the result are relative to that.
@@ -45,40 +46,38 @@ def configured(start: Path | None = None) -> Settings:
         file = folder / "pyproject.toml"
         refuse_settings_in_other_files(folder, _READERS)
         try:
-            if file.is_file() and (table := _table(file)) is not None:
-                values = dict(_setting(key, value, folder) for key, value in table.items())
-                per_file = [(files.matches, codes) for files, codes in values.pop("per_file_allow", ())]
-                policy = SeverityPolicy(
-                    frozenset(values.pop("allow", ())), values.pop("strict", False), per_file
-                )
-                return Settings(file=file, keys=tuple(table), policy=policy, **values)
+            table = _read_table(file) if file.is_file() else None
+            if table is not None:
+                return _parse_settings(table, file)
         except ValueError as error:
             raise Code.CONFIG_INVALID.error(str(error), file=str(file)) from None
-    return Settings()
+    return ProjectSettings()
 
 
 def _folders_upward(start: Path | None) -> list[Path]:
+    """Return `start` and each folder above it. For None, return `.`, `..`, `../..` and so on."""
     if start is None:
         return [Path(*[".."] * levels) for levels in range(len(Path.cwd().parts))]
     folder = start.resolve()
     return [folder, *folder.parents]
 
 
-def _table(file: Path) -> dict[str, Any] | None:
+def _read_table(file: Path) -> dict[str, Any] | None:
+    """Return `[tool.gms-gate]` of a pyproject.toml, or None. Raise ValueError if it is broken or misnamed."""
     data = read_file(file, _MAX_BYTES, Code.CONFIG_INVALID)
-    text = data.replace(b"\0", b"")  # UTF-16 is to be reported, not passed over
-    if not _PART_OF_THE_NAME.search(text):
+    searchable = data.replace(b"\0", b"")  # settings in a UTF-16 file must be reported, not overlooked
+    if not _PART_OF_THE_NAME.search(searchable):
         return None
-    from gate.host.files import parse_toml
+    from gate.host.files import parse_toml  # only a file that mentions the gate pays for it
 
     try:
         document = parse_toml(data)
     except ValueError:
-        if _NAME_AS_KEY.search(text):
+        if _NAME_AS_KEY.search(searchable):
             raise
-        return None  # someone else's file is not ours to find fault with
-    if wrong := misnamed_table(document, _READERS):
-        raise ValueError(f"`[{wrong}]` is not read; the table is named `[tool.gms-gate]`, with a hyphen")
+        return None  # a broken file without settings for the gate is not the gate's concern
+    if misnamed := find_misnamed_table(document, _READERS):
+        raise ValueError(f"`[{misnamed}]` is not read; the table is named `[tool.gms-gate]`, with a hyphen")
     tools = document.get("tool")
     table = tools.get("gms-gate") if isinstance(tools, dict) else None
     if not isinstance(table, dict | None):
@@ -86,22 +85,32 @@ def _table(file: Path) -> dict[str, Any] | None:
     return table
 
 
-def _setting(key: str, value: Any, folder: Path) -> tuple[str, Any]:
-    if key not in _READERS:
-        raise ValueError(f"`[tool.gms-gate]` has no key `{key}`{did_you_mean(key, _READERS)}")
-    try:
-        return key.replace("-", "_"), _READERS[key](value, folder)
-    except (ValueError, GateError) as error:
-        raise ValueError(f"`{key}`: {error}") from None
+def _parse_settings(table: dict[str, Any], file: Path) -> ProjectSettings:
+    """Check and convert each value of the table. Raise ValueError for an unknown key or a wrong value."""
+    values = {}
+    for key, value in table.items():
+        if key not in _READERS:
+            raise ValueError(f"`[tool.gms-gate]` has no key `{key}`{did_you_mean(key, _READERS)}")
+        try:
+            values[key] = _READERS[key](value, file.parent)
+        except (ValueError, GateError) as error:
+            raise ValueError(f"`{key}`: {error}") from None
+    policy = SeverityPolicy(
+        allow=frozenset(values.pop("allow", ())),
+        strict=values.pop("strict", False),
+        per_file_allow=values.pop("per-file-allow", ()),
+    )
+    return ProjectSettings(**values, policy=policy, file=file, keys=tuple(table))
 
 
-def _switch(value: Any, _folder: Path) -> bool:
+def _require_boolean(value: Any) -> bool:
     if not isinstance(value, bool):
         raise ValueError("it must be `true` or `false`, without quotes")
     return value
 
 
-def _text(value: Any) -> str:
+def _require_string(value: Any) -> str:
+    """Return the value if it is a string that is not empty and has no backslash or control character."""
     if not isinstance(value, str) or not value:
         raise ValueError("it must be a string in quotes, and not an empty one")
     if re.search(r"[\\\x00-\x1f]", value):
@@ -109,34 +118,42 @@ def _text(value: Any) -> str:
     return value
 
 
-def _texts(value: Any) -> list[str]:
+def _require_strings(value: Any) -> list[str]:
+    """Return the value if it is a list of strings, each of which `_require_string` accepts."""
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise ValueError('it must be a list of strings, such as ["a", "b"]')
-    return list(map(_text, value))
+    return [_require_string(item) for item in value]
 
 
-def _paths(value: Any, folder: Path) -> list[Path]:
-    return [folder / text for text in _texts(value)]
+def _parse_paths(value: Any, folder: Path) -> list[Path]:
+    """Turn a list of strings into paths, starting from the folder of pyproject.toml."""
+    return [folder / text for text in _require_strings(value)]
 
 
-def _codes(value: Any, _folder: Path) -> list[Code]:
-    return list(map(waivable_code, _texts(value)))
+def _parse_codes(value: Any) -> list[Code]:
+    """Turn a list of strings into codes, each of which must be one that may be allowed."""
+    return [waivable_code(name) for name in _require_strings(value)]
 
 
-def _allowances(value: Any, folder: Path) -> list[tuple[Pattern, list[Code]]]:
+def _parse_per_file_allow(value: Any, folder: Path) -> list[tuple[Callable[[Path], bool], list[Code]]]:
+    """Turn a table from patterns to codes into pairs of a test of a path and the codes allowed there."""
     if not isinstance(value, dict):
         raise ValueError('it must be a table, such as { "old/*.json" = ["overwritten"] }')
-    return [(Pattern(_text(files), folder), _codes(codes, folder)) for files, codes in value.items()]
+    return [
+        (Pattern(_require_string(pattern), folder).matches, _parse_codes(codes))
+        for pattern, codes in value.items()
+    ]
 
 
+# Every key of the table. Its reader gets the value and the folder of pyproject.toml.
 _READERS: dict[str, Callable[[Any, Path], Any]] = {
-    "paths": _paths,
-    "exclude": lambda value, folder: [Pattern(text, folder) for text in _texts(value)],
-    "preload": _paths,
-    "together": _switch,
-    "datahub": lambda value, _: _text(value),
-    "strict": _switch,
-    "allow": _codes,
-    "per-file-allow": _allowances,
-    "baseline": lambda value, folder: folder / _text(value),
+    "paths": _parse_paths,
+    "exclude": lambda value, folder: [Pattern(text, folder) for text in _require_strings(value)],
+    "preload": _parse_paths,
+    "together": lambda value, _: _require_boolean(value),
+    "datahub": lambda value, _: _require_string(value),
+    "strict": lambda value, _: _require_boolean(value),
+    "allow": lambda value, _: _parse_codes(value),
+    "per-file-allow": _parse_per_file_allow,
+    "baseline": lambda value, folder: folder / _require_string(value),
 }

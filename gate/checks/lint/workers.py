@@ -1,4 +1,4 @@
-"""Spreads files over the machine's cores."""
+"""Spreads the files of a check over the machine's cores, in forked worker processes."""
 
 import os
 import signal
@@ -11,56 +11,65 @@ from gate.findings import Code
 
 Result = TypeVar("Result")
 
-_WORTH_SHARING = 2**20  # bytes beside the largest file; less is done before the workers would have started
-_BYTES_AT_ONCE = 2**28  # no more than one file of the largest size takes
+# With fewer bytes than this beside the largest file, the work is done before the workers would have started.
+_MIN_BYTES_TO_SHARE = 2**20
+# The files in work at one time take no more memory than one file of the largest allowed size.
+_MAX_BYTES_AT_ONCE = 2**28
 
 _work: Callable[[int], Any]  # a worker inherits it, and with it the schema and the preloads
 
 
-def spread(work: Callable[[int], Result], sizes: Sequence[int]) -> list[Result]:
-    """Calls `work` with the index of each size, and gives the results in that order."""
+def map_in_parallel(work: Callable[[int], Result], sizes: Sequence[int]) -> list[Result]:
+    """Call `work` with the index of each file, and return the results in that order.
+
+    `sizes` has the bytes of each file, which decide how many workers are started, if any.
+    """
     largest_first = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
-    fitting = sum(total <= _BYTES_AT_ONCE for total in accumulate(sizes[index] for index in largest_first))
-    workers = min(_cores(), fitting)
-    if workers < 2 or sum(sizes) - max(sizes) < _WORTH_SHARING:
+    running_totals = accumulate(sizes[index] for index in largest_first)
+    fitting_at_once = sum(total <= _MAX_BYTES_AT_ONCE for total in running_totals)
+    workers = min(_count_cores(), fitting_at_once)
+    if workers < 2 or sum(sizes) - max(sizes) < _MIN_BYTES_TO_SHARE:
         return [work(index) for index in range(len(sizes))]
-    results = dict(zip(largest_first, _in_workers(work, largest_first, workers), strict=True))
+    results = dict(zip(largest_first, _map_in_workers(work, largest_first, workers), strict=True))
     return [results[index] for index in range(len(sizes))]
 
 
-def _cores() -> int:
+def _count_cores() -> int:
+    """Return how many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _in_workers(work: Callable[[int], Result], indices: Sequence[int], workers: int) -> list[Result]:
-    import multiprocessing
+def _map_in_workers(work: Callable[[int], Result], indices: Sequence[int], workers: int) -> list[Result]:
+    """Call `work` with each index in a pool of forked processes, and return the results in that order."""
+    import multiprocessing  # slow to import, and a small check has no use for it
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _begin, (work,)) as pool:
+    earlier_children = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _set_up_worker, (work,)) as pool:
         try:
-            futures = [pool.submit(_call, index) for index in indices]
+            futures = [pool.submit(_do_work, index) for index in indices]
             return [future.result() for future in futures]
         except BrokenProcessPool:
             message = "a process that checked a file was killed, probably for lack of memory"
             raise Code.MACHINE_ERROR.error(message) from None
-        except BaseException:  # the pool would finish every file first
-            for worker in set(multiprocessing.active_children()) - others:
+        except BaseException:  # left alone, the pool would finish every file first
+            for worker in set(multiprocessing.active_children()) - earlier_children:
                 worker.kill()
             raise
 
 
-def _begin(work: Callable[[int], Any]) -> None:
+def _set_up_worker(work: Callable[[int], Any]) -> None:
+    """Prepare a new worker: store its function, reset its signals, and tie its life to its parent's."""
     global _work
     _work = work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers it
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
-def _end_with_parent() -> None:
-    """One that is killed cannot stop its workers, which would wait for ever."""
+def _exit_with_parent() -> None:
+    """End this worker when its parent ends. A killed parent cannot stop it, and it would wait for ever."""
     from multiprocessing import parent_process
 
     if parent := parent_process():
@@ -68,5 +77,6 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _call(index: int) -> Any:
+def _do_work(index: int) -> Any:
+    """Call the function that this worker inherited. That one is a closure, so it cannot be pickled."""
     return _work(index)

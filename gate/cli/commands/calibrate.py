@@ -1,11 +1,11 @@
-"""`gms-gate calibrate`."""
+"""`gms-gate calibrate`: replays the recordings of a real GMS, and lists where a server differs."""
 
 import argparse
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from gate.cli.flags import path
-from gate.cli.observers import observer_for
+from gate.cli.flags import nonempty_path
+from gate.cli.observers import choose_observer
 from gate.evidence.report.console import say, show_findings
 from gate.findings import Code
 from gate.run.calibrate import report
@@ -22,42 +22,50 @@ _SERVERS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `calibrate`."""
     add = parser.add_argument
     add("--stand-in", action="store_true", help="replay on the embedded stand-in; needs no Docker")
     add("--only", action="append", metavar="NAME", help="a recording, a topic or a pattern; may be repeated")
     add(
-        "--output", type=path, default=Path("calibration.json"), metavar="FILE", help="by default %(default)s"
+        "--output",
+        type=nonempty_path,
+        default=Path("calibration.json"),
+        metavar="FILE",
+        help="where to write the report; by default %(default)s",
     )
-    add("--lock", type=path, metavar="PATH", help="another image lock, such as a mirror's")
+    add("--lock", type=nonempty_path, metavar="PATH", help="another image lock, such as a mirror's")
     add(
-        "--upstream-compose", type=path, metavar="PATH", help="DataHub's Compose file, in place of a download"
+        "--upstream-compose",
+        type=nonempty_path,
+        metavar="PATH",
+        help="DataHub's Compose file, in place of a download",
     )
 
 
 def execute(args: argparse.Namespace) -> int:
+    """Replay the chosen recordings on the stack or the stand-in, and print and save the result."""
     if args.stand_in and (args.lock or args.upstream_compose):
         raise Code.USAGE.error("--stand-in starts no stack, so it takes no lock and no Compose file")
-    recordings = _selected(args.only or ["*"])
+    recordings = _select_recordings(args.only or ["*"])
     report.require_writable(args.output)
     request = RunRequest(
         "rehearse" if args.stand_in else "run", lock=args.lock, upstream_compose=args.upstream_compose
     )
-    calibration = calibrate(request, recordings, observer_for(verbose=True))
-    _show(calibration)
+    calibration = calibrate(request, recordings, choose_observer(verbose=True))
+    _show_calibration(calibration)
     report.write(calibration, args.output)
     say(f"report: {args.output}")
     return calibration.exit_status
 
 
-def _selected(patterns: list[str]) -> list[Recording]:
-    recordings, chosen = load_recordings(), set()
+def _select_recordings(patterns: list[str]) -> list[Recording]:
+    """Return the recordings that match any of these names, topics or globs. Each must match at least one."""
+    recordings = load_recordings()
     names = [recording.name for recording in recordings]
+    chosen = set()
     for pattern in patterns:
-        if not (
-            matches := [
-                name for name in names if fnmatchcase(name, pattern) or name.startswith(f"{pattern}.")
-            ]
-        ):
+        matches = [name for name in names if fnmatchcase(name, pattern) or name.startswith(f"{pattern}.")]
+        if not matches:
             topics = [name.partition(".")[0] for name in names]
             raise Code.USAGE.error(
                 f"no recording is named `{pattern}`{did_you_mean(pattern, topics + names)}"
@@ -66,14 +74,17 @@ def _selected(patterns: list[str]) -> list[Recording]:
     return [recording for recording in recordings if recording.name in chosen]
 
 
-def _show(calibration: Calibration) -> None:
+def _show_calibration(calibration: Calibration) -> None:
+    """Print the recordings that differ, and how many agree or that the calibration did not finish."""
     show_findings(finding for finding in calibration.troubles if finding.step is None)
     say()
-    show_findings(each.finding() for each in calibration.differing)
+    show_findings(comparison.finding() for comparison in calibration.differing)
     if calibration.differing:
-        say(("differing: ", "bold"), ", ".join(each.recording.name for each in calibration.differing))
+        names = [comparison.recording.name for comparison in calibration.differing]
+        say(("differing: ", "bold"), ", ".join(names))
     if calibration.alone is None:
         say(("unfinished", "bold red"), ": nothing is known of the recordings that are not listed")
     else:
-        agreeing, server = calibration.recordings - len(calibration.differing), _SERVERS[calibration.server]
+        agreeing = calibration.recordings - len(calibration.differing)
+        server = _SERVERS[calibration.server]
         say(f"{agreeing:,} of {plural(calibration.recordings, 'recording')} agree with {server}")

@@ -1,4 +1,4 @@
-"""`gms-gate clean`."""
+"""`gms-gate clean`: removes the containers and folders that killed runs left behind."""
 
 import argparse
 
@@ -9,10 +9,12 @@ from gate.host.redaction import Redactor
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the help's closing remark. `clean` takes no arguments."""
     parser.epilog = "It never touches a live run, an image, the cache or anything that the gate did not make."
 
 
 def execute(_args: argparse.Namespace) -> int:
+    """Remove what killed runs left behind, and raise if anything may remain."""
     redact = Redactor()
     if findings := clean_dead_runs(lambda line: say(redact(line))):
         raise GateError(findings)

@@ -1,23 +1,34 @@
-"""`gms-gate diff`."""
+"""`gms-gate diff`: shows what one release's metadata adds, removes or changes against another's."""
 
 import argparse
 import sys
 
-from gate.checks.diff.changes import diff
+from gate.checks.diff.changes import compare_sides
 from gate.checks.diff.sides import Side
-from gate.cli.flags import Once, path
-from gate.cli.history_output import diff_lines
-from gate.cli.printing import show, show_json
+from gate.cli.flags import StoreOnce, nonempty_path
+from gate.cli.history_output import format_diff, print_json, print_lines
 from gate.evidence.report.console import show_findings
 from gate.findings import exit_status
 from gate.profile import Profile, Volatile
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `diff`."""
     add = parser.add_argument
-    add("old", type=path, metavar="OLD", help="a metadata file, a folder of them, or evidence bundles")
-    add("new", type=path, metavar="NEW", help="the same for the newer producer")
-    add("--profile", type=path, metavar="FILE", action=Once, help="ignore this profile's volatile paths")
+    add(
+        "old",
+        type=nonempty_path,
+        metavar="OLD",
+        help="a metadata file, a folder of them, or evidence bundles",
+    )
+    add("new", type=nonempty_path, metavar="NEW", help="the same for the newer producer")
+    add(
+        "--profile",
+        type=nonempty_path,
+        metavar="FILE",
+        action=StoreOnce,
+        help="ignore this profile's volatile paths",
+    )
     add(
         "--volatile",
         action="append",
@@ -30,6 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _volatile_path(text: str) -> str:
+    """Parse a `--volatile` argument, and refuse one that is malformed."""
     try:
         return Volatile([text]).paths[0]
     except ValueError as error:
@@ -37,20 +49,23 @@ def _volatile_path(text: str) -> str:
 
 
 def execute(args: argparse.Namespace) -> int:
-    volatile = args.volatile + (Profile.read(args.profile).producer.volatile if args.profile else [])
-    found = diff(Side.read(args.old), Side.read(args.new), volatile)
+    """Compare the two sides and print the changes. Only a side that cannot be compared fails the command."""
+    volatile = list(args.volatile)
+    if args.profile:
+        volatile += Profile.read(args.profile).producer.volatile
+    diff = compare_sides(Side.read(args.old), Side.read(args.new), volatile)
     if args.json:
-        changes = {name: [change.to_json() for change in each] for name, each in found.changes.items()}
-        show_json(
+        variants = {name: [change.to_json() for change in changes] for name, changes in diff.changes.items()}
+        print_json(
             {
-                "old": [run.to_json() for run in found.old.runs],
-                "new": [run.to_json() for run in found.new.runs],
-                "variants": changes,
-                "notes": found.notes,
-                "findings": [finding.to_json() for finding in found.findings],
+                "old": [run.to_json() for run in diff.old.runs],
+                "new": [run.to_json() for run in diff.new.runs],
+                "variants": variants,
+                "notes": diff.notes,
+                "findings": [finding.to_json() for finding in diff.findings],
             }
         )
     else:
-        show(diff_lines(found))
-    show_findings(found.findings, sys.stderr)
-    return exit_status(found.findings)
+        print_lines(format_diff(diff))
+    show_findings(diff.findings, sys.stderr)
+    return exit_status(diff.findings)

@@ -1,17 +1,19 @@
-"""`gms-gate run`, `rehearse` and `generate`."""
+"""`gms-gate run`, `rehearse` and `generate`: the three commands that take a producer through the steps."""
 
 import argparse
 from functools import partial
 
-from gate.cli.flags import Once, add_check_flags, add_upgrade_flags, path
-from gate.cli.observers import observer_for
+from gate.cli.flags import StoreOnce, add_check_flags, add_upgrade_flags, nonempty_path
+from gate.cli.observers import choose_observer
 from gate.run.engine import run
 from gate.run.request import Environments, RunRequest
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    command, add = parser.get_default("command"), parser.add_argument
-    add_path = partial(add, type=path, metavar="PATH")
+    """Add the arguments of `run`, `rehearse` or `generate`. Each one's name is a field of `RunRequest`."""
+    command = parser.get_default("command")
+    add = parser.add_argument
+    add_path = partial(add, type=nonempty_path, metavar="PATH")
     add_path(
         "--wheel",
         action="extend",
@@ -20,16 +22,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the wheel, or a folder with one; by default the profile's own producer, or the sample",
     )
     if command != "generate":
-        add_path("--file", action=Once, help="a ready metadata file, in place of a wheel")
+        add_path("--file", action=StoreOnce, help="a ready metadata file, in place of a wheel")
     add_path(
-        "--profile", action=Once, help="the producer's profile; by default ./gms-gate.toml, or else streamt's"
+        "--profile",
+        action=StoreOnce,
+        help="the producer's profile; by default ./gms-gate.toml, or else streamt's",
     )
     add("--variant", action="append", default=[], metavar="NAME", help="only this variant; may be repeated")
     add_path("--evidence", metavar="DIR", help="a new or empty folder; by default one in gms-gate-evidence/")
     add_check_flags(parser)
     if command != "generate":
         add_upgrade_flags(parser, "a file, a folder, an evidence bundle or a wheel")
-        add_path("--contracts", metavar="DIR", action=Once, help="hold what is read back to ODCS contracts")
+        add_path(
+            "--contracts",
+            metavar="DIR",
+            action=StoreOnce,
+            help="check what is read back against these ODCS contracts",
+        )
         add("--env", metavar="NAME", help="what {ENV} in a contract stands for")
     if command == "run":
         add_path("--lock", help="another image lock, such as a mirror's")
@@ -39,6 +48,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace, provided: Environments | None = None) -> int:
+    """Run the gate and return its exit status. `provided` has the environments that Nox has created."""
     flags = dict(vars(args))
-    observer = observer_for(flags.pop("verbose"))
-    return run(RunRequest(**flags, environments=provided or Environments()), observer).result.exit_status
+    observer = choose_observer(flags.pop("verbose"))
+    request = RunRequest(**flags, environments=provided or Environments())
+    return run(request, observer).result.exit_status

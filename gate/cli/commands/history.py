@@ -1,4 +1,4 @@
-"""`gms-gate history`."""
+"""`gms-gate history`: shows how each check has fared across evidence bundles."""
 
 import argparse
 import re
@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from gate.cli.flags import Once, path
-from gate.cli.history_output import heading, run_lines, timeline_lines
-from gate.cli.printing import show, show_json
+from gate.cli.flags import StoreOnce, nonempty_path
+from gate.cli.history_output import format_heading, format_run, format_timeline, print_json, print_lines
 from gate.evidence.bundle import find_bundles
 from gate.evidence.history.runs import RecordedRun, RunRecord
 from gate.evidence.history.timeline import SERVER_KINDS, History, Timeline, TimelineKey, build_history
@@ -20,15 +19,23 @@ _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `history`."""
     add = parser.add_argument
-    add("folders", nargs="+", type=path, metavar="DIR", help="a bundle, or a folder of bundles")
+    add("folders", nargs="+", type=nonempty_path, metavar="DIR", help="a bundle, or a folder of bundles")
     add("--all", action="store_true", help="list every run's records in place of the latest states")
-    add("--since", type=_moment, metavar="WHEN", action=Once, help="such as 2026-03-01, 12h, 7d or 4w")
-    add("--server", choices=SERVER_KINDS, action=Once, help="only the runs against this kind of server")
+    add(
+        "--since",
+        type=_parse_since,
+        metavar="WHEN",
+        action=StoreOnce,
+        help="such as 2026-03-01, 12h, 7d or 4w",
+    )
+    add("--server", choices=SERVER_KINDS, action=StoreOnce, help="only the runs against this kind of server")
     add("--json", action="store_true", help="print JSON; with --all, one record a line")
 
 
-def _moment(text: str) -> datetime:
+def _parse_since(text: str) -> datetime:
+    """Parse `--since`: a date or time, in UTC unless it has a zone, or hours, days or weeks before now."""
     try:
         if ago := re.fullmatch(r"(\d+)([hdw])", text):
             return datetime.now(timezone.utc) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
@@ -41,39 +48,52 @@ def _moment(text: str) -> datetime:
 
 
 def execute(args: argparse.Namespace) -> int:
-    headed: set[TimelineKey] = set()
+    """Print the latest state of each record, or with `--all` every record of every run."""
+    with_heading: set[TimelineKey] = set()
 
     def list_records(scope: TimelineKey, run: RecordedRun, records: Sequence[RunRecord]) -> None:
+        """Print one run's records under `--all`, as soon as that run has been read."""
         if args.all and args.json:
             facts = run.to_json() | {"server": scope.server}
             for record in records:
-                show_json(facts | record._asdict(), indent=None)
+                print_json(facts | record._asdict(), indent=None)
         elif args.all:
-            show([*([] if scope in headed else [heading(scope)]), *run_lines(run, records)])
-            headed.add(scope)
+            if scope not in with_heading:
+                print_lines([format_heading(scope)])
+                with_heading.add(scope)
+            print_lines(format_run(run, records))
 
     found = build_history(find_bundles(args.folders), args.since, args.server, list_records)
     if not args.all:
-        (_show_json if args.json else _show)(found)
+        show = _show_as_json if args.json else _show_as_text
+        show(found)
     for finding in found.skipped:  # one by one, since a group is cut short and each must be named
         show_findings([finding], sys.stderr)
     if not found.intact:
         raise Code.BUNDLE_DAMAGED.error("no bundle is intact")
     if not found.timelines and not args.json:
-        show([("No run is within these bounds.", "")])
+        print_lines([("No run is within these bounds.", "")])
     return Exit.PASSED
 
 
-def _show(found: History) -> None:
+def _show_as_text(found: History) -> None:
+    """Print each timeline, with a blank line between two."""
     for number, timeline in enumerate(found.timelines):
-        show([*([("", "")] if number else []), *timeline_lines(timeline)])
+        if number:
+            print_lines([("", "")])
+        print_lines(format_timeline(timeline))
 
 
-def _show_json(found: History) -> None:
+def _show_as_json(found: History) -> None:
+    """Print the timelines and the skipped bundles as one JSON object."""
     skipped = [{"folder": finding.file, "message": finding.message} for finding in found.skipped]
-    show_json({"timelines": list(map(_to_json, found.timelines)), "skipped": skipped})
+    timelines = [_timeline_to_json(timeline) for timeline in found.timelines]
+    print_json({"timelines": timelines, "skipped": skipped})
 
 
-def _to_json(timeline: Timeline) -> dict[str, Any]:
-    runs, states = [run.to_json() for run in timeline.runs], [state.to_json() for state in timeline.states]
-    return timeline.scope._asdict() | {"file": timeline.scope.file or None, "runs": runs, "records": states}
+def _timeline_to_json(timeline: Timeline) -> dict[str, Any]:
+    return timeline.scope._asdict() | {
+        "file": timeline.scope.file or None,
+        "runs": [run.to_json() for run in timeline.runs],
+        "records": [state.to_json() for state in timeline.states],
+    }

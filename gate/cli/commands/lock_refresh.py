@@ -4,7 +4,7 @@ import argparse
 import copy
 from dataclasses import asdict
 
-from gate.cli.flags import path
+from gate.cli.flags import nonempty_path
 from gate.compose.locks.candidate import CandidateFolder, Locks, Paths, read_locks
 from gate.compose.locks.http import is_secure
 from gate.compose.locks.resolve import (
@@ -25,13 +25,13 @@ PARTS = ("images", "upstream", "cli")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """Nox gives both sessions the same arguments, so `review` takes these too."""
+    """Add the arguments of `lock-refresh` and of `review`, since Nox gives both sessions the same ones."""
     for flag, default, text in (
         ("--lock", IMAGE_LOCK, "the image lock (default: locks/images.json)"),
         ("--cli-lock", CLI_LOCK, "the CLI's lock (default: locks/cli.json)"),
         ("--candidate", bundled_path("lock-candidate"), "the candidate's folder (default: lock-candidate/)"),
     ):
-        parser.add_argument(flag, type=path, default=default, metavar="PATH", help=text)
+        parser.add_argument(flag, type=nonempty_path, default=default, metavar="PATH", help=text)
     refresh = parser.add_argument_group("for lock-refresh")
     refresh.add_argument("--only", action="append", choices=PARTS, help="resolve just this part; repeatable")
     for flag, address, text in (
@@ -39,21 +39,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("--github", GITHUB, "where Git lists DataHub's tags"),
         ("--github-raw", GITHUB_RAW, "where DataHub's Compose file is"),
     ):
-        refresh.add_argument(flag, type=_address, default=address, metavar="URL", help=text)
+        refresh.add_argument(flag, type=_secure_url, default=address, metavar="URL", help=text)
     review = parser.add_argument_group("for review")
     review.add_argument("--accept", action="store_true", help="write the candidate to the locks")
 
 
 def lock_paths(args: argparse.Namespace) -> Paths:
+    """Return the two lock files that the flags name, by the name of each one's schema."""
     return {"image-lock": args.lock, "cli-lock": args.cli_lock}
 
 
 def execute(args: argparse.Namespace) -> int:
+    """Resolve the chosen parts of the locks, and write the result to the candidate's folder."""
     folder = CandidateFolder(args.candidate, lock_paths(args))
     folder.begin()
     present = read_locks(lock_paths(args))
     parts = [part for part in PARTS if part in (args.only or PARTS)]
-    resolved = _resolved(present, parts, args)
+    resolved = _resolve_locks(present, parts, args)
     for schema, document in resolved.items():
         if problems := schemas.find_problems(document, schema):
             raise Code.REGISTRY_FAILED.error(f"what was resolved cannot be locked: {problems[0]}")
@@ -62,9 +64,12 @@ def execute(args: argparse.Namespace) -> int:
     return Exit.PASSED
 
 
-def _resolved(present: Locks, parts: list[str], args: argparse.Namespace) -> Locks:
+def _resolve_locks(present: Locks, parts: list[str], args: argparse.Namespace) -> Locks:
+    """Return a copy of the locks in which these parts have the pins that the registries give today."""
     locks = copy.deepcopy(present)
-    images, upstream, cli = locks["image-lock"]["images"], locks["image-lock"]["upstream"], locks["cli-lock"]
+    images = locks["image-lock"]["images"]
+    upstream = locks["image-lock"]["upstream"]
+    cli = locks["cli-lock"]
     if "images" in parts:
         for image in images.values():
             say("resolving {repository}:{tag}".format(**image))
@@ -78,7 +83,8 @@ def _resolved(present: Locks, parts: list[str], args: argparse.Namespace) -> Loc
     return locks
 
 
-def _address(text: str) -> str:
+def _secure_url(text: str) -> str:
+    """Parse a URL argument, which must use HTTPS unless it is on loopback."""
     if not is_secure(text):
         raise argparse.ArgumentTypeError("it must be an https:// address, or http:// on loopback")
     return text.rstrip("/")

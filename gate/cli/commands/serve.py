@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from gate.checks.lint.descriptions import PRELOAD, describe
 from gate.checks.lint.report import CheckedFile, CheckReport
-from gate.checks.lint.settings import Settings, configured
+from gate.checks.lint.settings import ProjectSettings, read_project_settings
+from gate.checks.lint.stored_files import PRELOAD, read_stored_files
 from gate.checks.push.findings import review_push
-from gate.cli.check_output import add_format_flags, write
-from gate.cli.flags import Once, add_check_flags, path
+from gate.cli.check_output import add_format_flags, write_report
+from gate.cli.flags import StoreOnce, add_check_flags, nonempty_path
 from gate.cli.pushing_command import run_pushing_command
 from gate.evidence.report.console import say
 from gate.findings import Code, Finding
@@ -29,10 +29,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Add the flags and arguments of `serve` to its parser."""
     parser.usage = "%(prog)s [OPTIONS] [-- COMMAND...]"
     parser.add_argument(
-        "--port", action=Once, type=_parse_port, metavar="N", help="on 127.0.0.1; by default a free one"
+        "--port", action=StoreOnce, type=_parse_port, metavar="N", help="on 127.0.0.1; by default a free one"
     )
     parser.add_argument(
-        "--record", action=Once, type=path, metavar="FILE", help="write what was sent, for `run --file`"
+        "--record",
+        action=StoreOnce,
+        type=nonempty_path,
+        metavar="FILE",
+        help="write what was sent, for `run --file`",
     )
     add_check_flags(parser)
     parser.add_argument(
@@ -63,14 +67,14 @@ def execute(args: argparse.Namespace) -> int:
 
 def _serve(args: argparse.Namespace) -> int:
     """Start a stand-in, take the push, record it if asked to, print the report, and return the status."""
-    project = Settings() if args.isolated else configured()
+    project = ProjectSettings() if args.isolated else read_project_settings()
     policy = project.policy.extend(args.allow, args.strict)
     if args.record and args.allow_no_writes:
         raise Code.USAGE.error("`--record` needs writes, so it cannot be used with `--allow-no-writes`")
     if args.record:
         _require_writable_recording(args.record, [*project.preload, *args.preload])
     server = StandIn(load_schema(), port=args.port or 0)
-    preloads = describe([*project.preload, *args.preload], PRELOAD)
+    preloads = read_stored_files([*project.preload, *args.preload], PRELOAD)
     for source, document in preloads.files.values():
         server.preload(document, policy.for_file(source.path).allow)
     try:
@@ -93,7 +97,7 @@ def _serve(args: argparse.Namespace) -> int:
     sent = len(server.traffic.proposals)
     checked = CheckedFile.from_findings("pushed", found, policy, records=sent, proposals=sent)
     report = CheckReport([checked], skipped=preloads.skipped, notes=notes)
-    write(report, args.format)
+    write_report(report, args.format)
     return report.exit_status
 
 

@@ -1,8 +1,8 @@
-"""`gms-gate verify`."""
+"""`gms-gate verify`: checks evidence bundles offline and merges their verdicts."""
 
 import argparse
 
-from gate.cli.flags import path
+from gate.cli.flags import nonempty_path
 from gate.evidence.bundle import find_bundles
 from gate.evidence.report.console import say, show_findings, show_verdict
 from gate.evidence.verify import verify
@@ -10,8 +10,9 @@ from gate.findings import exit_status
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `verify`."""
     parser.add_argument(
-        "folders", nargs="+", type=path, metavar="DIR", help="a bundle, or a folder of bundles"
+        "folders", nargs="+", type=nonempty_path, metavar="DIR", help="a bundle, or a folder of bundles"
     )
     parser.add_argument(
         "--require",
@@ -22,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    """Verify the bundles, and print what they claim together and their merged verdict."""
     merged = verify(find_bundles(args.folders), args.require)
     for folder, summary in merged.summaries.items():
         variants = ", ".join(variant["name"] for variant in summary["variants"])

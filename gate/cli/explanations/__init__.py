@@ -1,4 +1,8 @@
-"""The cause, an example and the cure of every finding code: for `explain`, SARIF and docs/findings.md."""
+"""Loads the cause, an example and the cure of every finding code from the TOML files beside this one.
+
+`explain`, SARIF and docs/reference/findings.md are written from them. Each file is one topic, with a table
+for each code whose keys are the fields of `Explanation`. Of the gate it imports only `gate.findings`.
+"""
 
 import sys
 from dataclasses import dataclass
@@ -24,30 +28,38 @@ _TOPICS = {
 
 @dataclass(frozen=True)
 class Explanation:
+    """What `gms-gate explain` says about one code."""
+
     code: Code
     topic: str
     cause: str
     example: str
     remedy: str = ""  # what the finding's own line of advice has no room for
-    # Files with which `gms-gate check` raises the code.
+    # The texts of example files with which `gms-gate check` reports the code.
     previous: str = ""
     edits: str = ""
     file: str = ""
 
     @property
     def cure(self) -> str:
+        """The code's advice, followed by the remedy."""
         return f"{self.code.advice} {self.remedy}".rstrip()
 
     @property
     def files(self) -> dict[str, str]:
-        """By what each is to `check`."""
+        """The example files, by the role that each has in `gms-gate check`."""
         files = {"--previous": self.previous, "--edits": self.edits, "file": self.file}
         return {role: text.strip() for role, text in files.items() if text}
 
 
-def _read(name: str, topic: str) -> dict[Code, Explanation]:
+def _read_topic(name: str, topic: str) -> dict[Code, Explanation]:
+    """Read the explanations in the TOML file of this name."""
     tables = tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
     return {CODES[code]: Explanation(CODES[code], topic, **table) for code, table in tables.items()}
 
 
-EXPLANATIONS = {code: each for name, topic in _TOPICS.items() for code, each in _read(name, topic).items()}
+EXPLANATIONS = {
+    code: explanation
+    for name, topic in _TOPICS.items()
+    for code, explanation in _read_topic(name, topic).items()
+}

@@ -3,9 +3,9 @@
 import copy
 from typing import Any, Literal
 
-from gate.checks.lint.descriptions import PRELOAD, no_metadata
+from gate.checks.lint.stored_files import PRELOAD, no_metadata_error
 from gate.checks.push.findings import review_push
-from gate.cli.check_api import Metadata, preloads_of
+from gate.cli.check_api import Metadata, read_preloads
 from gate.evidence.report.wording import format_findings
 from gate.findings import Code, Finding, GateError, waivable_code
 from gate.model.standin import StandIn
@@ -32,9 +32,9 @@ class DataHubGms:
         Raise ValueError if any would be lost, or if they hold no metadata.
         """
         try:
-            documents = preloads_of(metadata).documents
+            documents = read_preloads(metadata).documents
             if not documents:
-                raise no_metadata(PRELOAD)
+                raise no_metadata_error(PRELOAD)
             for document in documents:
                 self._server.preload(document, self._allowed)
         except GateError as error:

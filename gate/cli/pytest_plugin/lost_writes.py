@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from gate.checks.lint.descriptions import PRELOAD, describe
-from gate.checks.lint.settings import Settings, configured
+from gate.checks.lint.settings import ProjectSettings, read_project_settings
+from gate.checks.lint.stored_files import PRELOAD, read_stored_files
 from gate.checks.push.findings import build_push_environment, review_push
 from gate.cli.pytest_plugin.fixture import DataHubGms
 from gate.evidence.report.wording import format_findings
@@ -25,7 +25,7 @@ THREAD_SECONDS = 1.0  # how long a test's teardown waits for the threads that th
 def start_plugin(config: pytest.Config) -> "LostWritePlugin":
     """Start a stand-in on a free port, and register the plugin that watches it until the session ends."""
     try:
-        settings = configured(config.rootpath)
+        settings = read_project_settings(config.rootpath)
         server = StandIn(load_schema())
         plugin = LostWritePlugin(server, settings)
         plugin.reset()  # This reports a faulty preload here, and only once.
@@ -43,10 +43,10 @@ class LostWritePlugin:
     It also watches the tests without the fixture, because a client that was made earlier still has the URL.
     """
 
-    def __init__(self, server: StandIn, settings: Settings) -> None:
+    def __init__(self, server: StandIn, settings: ProjectSettings) -> None:
         self._server = server
         self._policy = settings.policy
-        self._preloads = describe(settings.preload, PRELOAD)
+        self._preloads = read_stored_files(settings.preload, PRELOAD)
         self._allowed = set(self._policy.allow)
         self._reported: set[Finding] = set()
         self._threads_before: set[threading.Thread] | None = None  # None in a test without the fixture

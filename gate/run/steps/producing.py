@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gate.checks.lint.descriptions import PREVIOUS, no_metadata
+from gate.checks.lint.stored_files import PREVIOUS, no_metadata_error
 from gate.findings import Code, GateError
 from gate.generation.generate import InitialCatalog, Production, produce
 from gate.generation.install import Installation, install
@@ -69,7 +69,7 @@ def run_previous_release(run: VariantRun, step: Step) -> None:
     try:
         documents = [parse(data, f"<{name}>").as_description() for data in files]
     except GateError as error:
-        raise no_metadata(f"{PREVIOUS} {name}", error.findings) from None
+        raise no_metadata_error(f"{PREVIOUS} {name}", error.findings) from None
     run.initial_files.use_generated_release(documents)
 
 

@@ -1,3 +1,5 @@
+"""`gms-gate diff` on evidence bundles."""
+
 import json
 
 import pytest
@@ -34,12 +36,13 @@ def test_exactly_the_one_changed_aspect_is_named(gms_gate, generation, rehearsal
     new = generation(f"value({JOB!r}, 'dataJobInfo')['description'] = 'Changed.'; save()", 0)
     records = json.loads((rehearsal / "artifacts" / f"{VARIANT}.json").read_bytes())
     [old] = [
-        each["aspect"]["json"]["description"]
-        for each in records
-        if (each["entityUrn"], each["aspectName"]) == (JOB, "dataJobInfo")
+        record["aspect"]["json"]["description"]
+        for record in records
+        if (record["entityUrn"], record["aspectName"]) == (JOB, "dataJobInfo")
     ]
     outcome = gms_gate("diff", rehearsal, new)
-    assert (outcome.status, outcome.err) == (0, "")
+    assert outcome.status == 0
+    assert outcome.err == ""
     assert outcome.out.splitlines()[2:] == [
         f"variant {VARIANT}: 1 aspect changed",
         f"  ~ aspect  {JOB} dataJobInfo",
@@ -51,11 +54,12 @@ def test_exactly_the_one_changed_aspect_is_named(gms_gate, generation, rehearsal
 
 
 def test_a_wheel_that_its_profile_rejects_is_still_compared(gms_gate, generation, rehearsal):
-    body = f"""[each.update(entityUrn={NEW!r}) for each in records if each["entityUrn"] == {NOTICES!r}]
+    body = f"""[record.update(entityUrn={NEW!r}) for record in records if record["entityUrn"] == {NOTICES!r}]
     value({JOB!r}, "dataJobInputOutput")["inputDatasetEdges"][0]["destinationUrn"] = {NEW!r}
     save()"""
     outcome = gms_gate("diff", rehearsal, generation(body, 1))
-    assert (outcome.status, outcome.err) == (0, "")
+    assert outcome.status == 0
+    assert outcome.err == ""
     edges = '            $.inputDatasetEdges[destinationUrn="{0}"]: '
     assert outcome.out.splitlines()[3:] == [
         f"  + entity  {NEW}",
@@ -92,8 +96,11 @@ def test_what_a_failed_run_never_recorded_is_no_removal(gms_gate, generation, re
 
 def test_a_variant_that_was_not_selected_is_no_removal(generated, rehearsal, report):
     found = report(generated, rehearsal)
-    assert (found["variants"], found["notes"]) == ({VARIANT: []}, [])
-    assert [(each["severity"], OTHER in each["message"]) for each in found["findings"]] == [("warning", True)]
+    assert found["variants"] == {VARIANT: []}
+    assert found["notes"] == []
+    [finding] = found["findings"]
+    assert finding["severity"] == "warning"
+    assert OTHER in finding["message"]
 
 
 def test_a_variant_that_the_profile_dropped_is_one(generated, rerun, report):

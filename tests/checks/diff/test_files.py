@@ -1,3 +1,5 @@
+"""`gms-gate diff` on metadata files."""
+
 import json
 
 import pytest
@@ -20,7 +22,7 @@ def fields(gms_gate, tmp_path):
         files = write_json(tmp_path / "old.json", old), write_json(tmp_path / "new.json", new)
         outcome = gms_gate("diff", *files, "--json", *flags)
         assert outcome.status == 0, outcome.text
-        return [each for change in json.loads(outcome.out)["variants"]["file"] for each in change["fields"]]
+        return [row for change in json.loads(outcome.out)["variants"]["file"] for row in change["fields"]]
 
     return compare
 
@@ -34,9 +36,10 @@ def test_a_column_put_first_changes_no_other(fields):
         columns(field("a"), field("b")),
         columns(field("new"), field("a"), field("b", "Number", nullable=True)),
     )
-    added, *changed = sorted(fields(old, new), key=lambda each: "old" in each)
-    assert (added["path"], added["new"]["fieldPath"]) == ('$.fields[fieldPath="new"]', "new")
-    assert {each["path"]: (each["old"], each["new"]) for each in changed} == {
+    added, *changed = sorted(fields(old, new), key=lambda row: "old" in row)
+    assert added["path"] == '$.fields[fieldPath="new"]'
+    assert added["new"]["fieldPath"] == "new"
+    assert {row["path"]: (row["old"], row["new"]) for row in changed} == {
         '$.fields[fieldPath="b"].nullable': (False, True),
         '$.fields[fieldPath="b"].type.type': (
             {"com.linkedin.schema.StringType": {}},
@@ -48,7 +51,8 @@ def test_a_column_put_first_changes_no_other(fields):
 def test_a_new_order_is_one_change(fields):
     old, new = (owned(*(f"corpuser:{name}" for name in names)) for names in ("abc", "cab"))
     [change] = fields([proposal(URN, "ownership", old)], [proposal(URN, "ownership", new)])
-    assert (change["path"], change["reordered"]) == ("$.owners", True)
+    assert change["path"] == "$.owners"
+    assert change["reordered"] is True
 
 
 def test_a_default_that_is_spelt_out_is_no_change(fields):
@@ -66,7 +70,7 @@ def test_points_go_by_their_times_if_the_sides_share_one(fields, times, paths):
     def point(time, rows):
         return proposal(URN, "datasetProfile", {"timestampMillis": time, "rowCount": rows})
 
-    assert {each["path"] for each in fields([point(5, 1)], [point(time, 2) for time in times])} == set(paths)
+    assert {row["path"] for row in fields([point(5, 1)], [point(time, 2) for time in times])} == set(paths)
 
 
 def test_a_difference_in_the_middle_of_a_long_value_is_shown(gms_gate, tmp_path):
@@ -75,7 +79,8 @@ def test_a_difference_in_the_middle_of_a_long_value_is_shown(gms_gate, tmp_path)
         return write_json(tmp_path / f"{word}.json", [proposal(URN, "datasetProperties", value)])
 
     old, _, new = gms_gate("diff", file("apples"), file("pears")).out.splitlines()[-1].partition(" -> ")
-    assert ("before apples after" in old, "before pears after" in new) == (True, True)
+    assert "before apples after" in old
+    assert "before pears after" in new
 
 
 def patch(time, kind):
@@ -95,7 +100,7 @@ def test_the_hashes_that_history_compares_leave_out_volatile_paths_in_patches():
 
 def test_volatile_paths_reach_into_patches(fields):
     old, new, place = patch(1, "COPY"), patch(2, "VIEW"), f'$.patch[path="/upstreams/{OTHER}"].value'
-    assert {each["path"] for each in fields(old, new)} == {f"{place}.type", f"{place}.auditStamp.time"}
+    assert {row["path"] for row in fields(old, new)} == {f"{place}.type", f"{place}.auditStamp.time"}
     profile = ROOT / "tests/support/producers/acryl-sqlite/profile.toml"
     for flags in (["--volatile", "upstreamLineage.upstreams[*].auditStamp.time"], ["--profile", profile]):
         assert fields(old, new, *flags) == [{"path": f"{place}.type", "old": "COPY", "new": "VIEW"}]
@@ -149,4 +154,5 @@ def test_a_side_that_holds_no_metadata_is_refused(gms_gate, tmp_path, records):
     for sides in ((nothing, nothing), (good, nothing), (nothing, good)):
         outcome = gms_gate("diff", *sides)
         outcome.assert_rejected("usage", 2)
-        assert ("holds no metadata" in outcome.text, "no change" in outcome.text) == (True, False)
+        assert "holds no metadata" in outcome.text
+        assert "no change" not in outcome.text

@@ -1,3 +1,5 @@
+"""`--baseline` and `--update-baseline`."""
+
 import json
 import shutil
 from pathlib import Path
@@ -5,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gate.checks.lint import linting
-from gate.checks.lint.baseline import entries_of, sift
+from gate.checks.lint.baseline import entries_for, remove_accepted
 from gate.findings import Code
 from tests.support import records as r
 from tests.support.records import CRATES, WEATHER, YIELD, proposal, status, tags
@@ -37,7 +39,9 @@ def accepted(saved, checked):
 
 def test_accepted_findings_pass_and_are_counted(accepted, checked):
     report = checked("--strict", ".", *BASELINE)
-    assert (report["findings"], report["skipped"], report["exit_status"]) == ([], [], 0)
+    assert report["findings"] == []
+    assert report["skipped"] == []
+    assert report["exit_status"] == 0
     assert [file["baselined"] for file in report["files"]] == [4, 1]
 
 
@@ -56,7 +60,7 @@ def test_entries_survive_indenting_moves_and_edits_elsewhere(accepted, saved, ch
         [*FAULTY, typo(WEATHER)],
         [*FAULTY, typo(CRATES)],  # the same fault once more
         [typo(CRATES, "gone"), *FAULTY[1:]],
-        [*FAULTY[:3], notes("other"), *FAULTY[4:]],  # one mended and one made, in the same place
+        [*FAULTY[:3], notes("other"), *FAULTY[4:]],  # one fixed and one made, in the same place
     ],
 )
 def test_one_new_fault_is_reported_alone(accepted, saved, checked, records):
@@ -66,11 +70,9 @@ def test_one_new_fault_is_reported_alone(accepted, saved, checked, records):
 
 
 def test_an_accepted_warning_that_becomes_an_error_is_new():
-    risk, loss = (
-        report("it has no definition")
-        for report in (Code.PROPERTY_UNDEFINED.warning, Code.PROPERTY_UNDEFINED.finding)
-    )
-    assert sift([loss, risk], entries_of([risk]))[0] == [loss]
+    risk = Code.PROPERTY_UNDEFINED.warning("it has no definition")
+    loss = Code.PROPERTY_UNDEFINED.finding("it has no definition")
+    assert remove_accepted([loss, risk], entries_for([risk]))[0] == [loss]
 
 
 def test_a_new_fault_cannot_hide_past_a_limit(saved, checked, gms_gate, monkeypatch):
@@ -78,12 +80,14 @@ def test_a_new_fault_cannot_hide_past_a_limit(saved, checked, gms_gate, monkeypa
     gms_gate("check", saved(flood), *BASELINE, "--update-baseline").assert_passed()
     gms_gate("check", "metadata.json", *BASELINE).assert_passed()
     assert [f["urn"] for f in checked(saved([*flood, typo(YIELD)]), *BASELINE)["findings"]] == [YIELD]
-    monkeypatch.setattr(linting, "SORTING_LIMIT", 50)
+    monkeypatch.setattr(linting, "MATCHING_LIMIT", 50)
     report = checked("metadata.json", *BASELINE)
-    assert (report["findings"], report["findings_omitted"], report["exit_status"]) == ([], 1, 1)
+    assert report["findings"] == []
+    assert report["findings_omitted"] == 1
+    assert report["exit_status"] == 1
 
 
-def test_entries_do_not_depend_on_the_records_that_fall_with_them_or_share_their_cause(saved, checked):
+def test_entries_do_not_depend_on_the_records_lost_with_them_or_with_the_same_cause(saved, checked):
     unwrapped = [status(urn) | {"aspect": {"removed": False}} for urn in (CRATES, YIELD, WEATHER)]
     faulty = [proposal(CRATES, "statuses", {}), r.assignment({"string": "top"}), *unwrapped[:2]]
     checked(saved(faulty), *BASELINE, "--update-baseline")
@@ -96,7 +100,8 @@ def test_stale_entries_are_reported_and_dropped(accepted, saved, checked, gms_ga
     saved(FAULTY[1:], "out/a.json")
     Path("out/b.json").unlink()
     report = checked(".", *BASELINE)
-    assert (report["found"], report["exit_status"]) == ([("accepted.json", "baseline-stale")] * 2, 0)
+    assert report["found"] == [("accepted.json", "baseline-stale")] * 2
+    assert report["exit_status"] == 0
     gms_gate("check", "--strict", ".", *BASELINE).assert_rejected("baseline-stale", 1)
     checked(".", *BASELINE, "--update-baseline")
     assert checked(".", *BASELINE)["found"] == []
@@ -162,4 +167,5 @@ def test_a_repository_of_real_files_turns_green_and_red_again(saved, gms_gate, c
     assert [gms_gate("check", *flags).status for flags in ([], ["--update-baseline"], [])] == [1, 0, 0]
     saved([typo(CRATES), *json.loads(Path("golden/dagster.json").read_bytes())], "golden/dagster.json")
     outcome = gms_gate("check")
-    assert (outcome.status, outcome.out.count("error[")) == (1, 1)
+    assert outcome.status == 1
+    assert outcome.out.count("error[") == 1

@@ -78,12 +78,14 @@ def test_a_failed_or_misshapen_export_is_an_error(out, saved, checked, gms_gate,
     saved(content, out / name)
     for path in (out, out / "*"):
         report = checked(path)
-        assert (report["exit_status"], report["skipped"]) == (1, [])
+        assert report["exit_status"] == 1
+        assert report["skipped"] == []
         assert (f"out/{name}", code) in report["found"]
     assert code in [finding.code for finding in gate.check(out)]
     for flag in ("--previous", "--preload", "--edits"):
         outcome = gms_gate("check", saved([status()]), flag, out)
-        assert (outcome.status, name in outcome.err) == (1, True)
+        assert outcome.status == 1
+        assert name in outcome.err
 
 
 @pytest.mark.parametrize("name", MISNAMED)
@@ -93,7 +95,8 @@ def test_a_file_that_the_cli_would_skip_is_an_error_unless_it_only_describes(out
     subject = saved([status(), RECORD])
     for flag in ("--previous", "--preload", "--edits"):
         report = checked("--strict", subject, flag, out)
-        assert (report["found"], report["skipped"]) == ([], [])
+        assert report["found"] == []
+        assert report["skipped"] == []
 
 
 @pytest.mark.parametrize("form", ["full", "concise", "github", "json", "sarif"])
@@ -116,7 +119,9 @@ def test_other_kinds_of_file_and_backups_are_not_even_named(out, saved, checked)
     (out / "library.so").symlink_to("gone.so")
     (out / ".#good.json").symlink_to("an editor's lock")
     report = checked(out)
-    assert (report["names"], report["skipped"], report["found"]) == (["out/good.json"], [], [])
+    assert report["names"] == ["out/good.json"]
+    assert report["skipped"] == []
+    assert report["found"] == []
 
 
 def tags(*names):
@@ -150,7 +155,8 @@ def test_one_folder_may_hold_the_subject_the_previous_release_and_the_edits(save
     subject = saved(tags("fresh"), "out/next.json")
     assert checked(subject, *flags.split())["found"] == [("out/next.json", "edit-erased")]
     outcome = gms_gate("rehearse", "--file", subject, *flags.split())
-    assert (outcome.status, "error[edit-erased]" in outcome.text) == (1, True)
+    assert outcome.status == 1
+    assert "error[edit-erased]" in outcome.text
 
 
 def test_a_broken_export_that_the_baseline_accepts_does_not_stop_the_comparison(saved, checked):
@@ -167,7 +173,8 @@ def test_a_folder_may_be_compared_with_itself(out, saved, checked):
     saved([RECORD], out / "more.json")
     for paths in ([out], sorted(out.iterdir())):
         report = checked("--strict", *paths, "--previous", out)
-        assert (report["names"], report["found"]) == (["out/good.json", "out/more.json"], [])
+        assert report["names"] == ["out/good.json", "out/more.json"]
+        assert report["found"] == []
 
 
 def test_a_hidden_export_is_checked_since_the_cli_ingests_it(out, saved, checked):
@@ -179,7 +186,8 @@ def test_a_broken_link_or_an_unreadable_folder_does_not_pass(out, gms_gate, monk
     (out / "link.json").symlink_to("gone.json")
     for arguments in (["out"], ["out/good.json", "--previous", "out"]):
         outcome = gms_gate("check", *arguments)
-        assert (outcome.status, "cannot read out/link.json" in outcome.text) == (2, True)
+        assert outcome.status == 2
+        assert "cannot read out/link.json" in outcome.text
 
     def scandir(folder, real=os.scandir):  # the tests may run as root, who can read any folder
         if Path(folder).name == "locked":
@@ -190,7 +198,8 @@ def test_a_broken_link_or_an_unreadable_folder_does_not_pass(out, gms_gate, monk
     (out / "locked").mkdir()
     monkeypatch.setattr(os, "scandir", scandir)
     outcome = gms_gate("check", out)
-    assert (outcome.status, "cannot search out/locked" in outcome.text) == (2, True)
+    assert outcome.status == 2
+    assert "cannot search out/locked" in outcome.text
 
 
 def test_each_folder_that_is_named_must_hold_metadata(out, saved, checked):
@@ -204,7 +213,8 @@ def test_a_check_of_which_everything_is_excluded_does_not_pass(out, saved, check
     saved('[tool.gms-gate]\npaths = ["out/*.json"]\nexclude = ["good.json"]', "pyproject.toml")
     for arguments in ([], ["out"]):
         (finding,) = checked(*arguments)["findings"]
-        assert (finding["code"], "`exclude`" in finding["message"]) == ("no-records", True)
+        assert finding["code"] == "no-records"
+        assert "`exclude`" in finding["message"]
 
 
 def test_a_baseline_accepts_an_empty_export_but_not_a_check_of_nothing(out, saved, checked):
@@ -234,5 +244,6 @@ def test_records_that_are_left_out_of_a_previous_release_are_counted_aloud(saved
 
 def test_check_still_reads_gzip(saved, checked):
     report = checked("--strict", saved(gzip.compress(file_bytes([status()])), "metadata.json.gz"))
-    assert (report["files"][0]["records"], report["found"]) == (1, [])
+    assert report["files"][0]["records"] == 1
+    assert report["found"] == []
     assert "unpack" in report["notes"][0]

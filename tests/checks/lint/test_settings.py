@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import gate
-from gate.checks.lint.patterns import Pattern
-from gate.checks.lint.settings import configured
+from gate.checks.lint.input_files import Pattern
+from gate.checks.lint.settings import read_project_settings
 from gate.findings import Code, Exit, SeverityPolicy
 from tests.support import records as r
 from tests.support.records import CRATES, proposal, status, tags
@@ -87,7 +87,7 @@ def test_any_way_to_write_the_table(saved, checked, data):
         ('per-file-allow = { "a.json" = ["wrong-type"] }', "cannot be allowed"),
         ("datahub = 1.6", "a string in quotes"),
         ("strict = yes", "line 2"),
-        ("paths = [\u201cout\u201d]", "curly quote"),
+        ("paths = [\u201cout\u201d]", "line 2"),
         ("[tool.gms_gate]", "with a hyphen"),
     ],
 )
@@ -127,9 +127,10 @@ def test_patterns(tmp_path, pattern, matches):
 def test_the_search_can_begin_in_another_folder(saved):
     saved("[tool.gms-gate]\nstrict = true\npreload = ['seed.json']", "project/pyproject.toml")
     saved("", "project/tests/test_export.py")
-    settings = configured(Path("project/tests"))
-    assert (settings.policy.strict, settings.preload) == (True, [Path("project/seed.json").resolve()])
-    assert not configured().policy.strict
+    settings = read_project_settings(Path("project/tests"))
+    assert settings.policy.strict is True
+    assert settings.preload == [Path("project/seed.json").resolve()]
+    assert not read_project_settings().policy.strict
 
 
 @pytest.mark.fault("config-invalid")
@@ -207,12 +208,14 @@ def test_other_uses_of_the_name_are_no_settings(saved, gms_gate):
 
 
 def test_the_python_api_follows_the_project(project):
-    found = [(each.file, each.code, each.severity) for each in gate.check(["out", "more/a_golden.json"])]
-    assert found == [
+    findings = [
+        (found.file, found.code, found.severity) for found in gate.check(["out", "more/a_golden.json"])
+    ]
+    assert findings == [
         ("out/new.json", "overwritten", "error"),
         ("more/a_golden.json", "time-in-seconds", "error"),
     ]
-    assert [each.severity for each in gate.check(WARNS, isolated=True)] == ["warning"]
+    assert [finding.severity for finding in gate.check(WARNS, isolated=True)] == ["warning"]
 
 
 def test_check_says_that_it_takes_no_policy_from_the_profile(saved, checked):

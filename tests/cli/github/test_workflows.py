@@ -133,7 +133,8 @@ def test_the_action_finds_the_default_profile(runner, producer, status):
 def test_the_action_checks_files_and_annotates_their_findings(runner, tmp_path):
     file = write_json(tmp_path / "out.json", [proposal(SCANS, "status", {"removed": False, "colour": "red"})])
     done = run_action(runner, command="check", file=str(file), sarif="found.sarif")
-    assert (done.returncode, runner.artifacts.exists()) == (1, False)
+    assert done.returncode == 1
+    assert not runner.artifacts.exists()
     assert re.search(r"^::error .*unknown-field", done.stdout, re.MULTILINE)
     assert json.loads((runner.workspace / "found.sarif").read_bytes())["runs"][0]["results"]
 
@@ -156,8 +157,10 @@ def test_the_matrix_names_every_variant_of_the_profile():
 def test_the_gate_job_keeps_to_the_specification():
     keep = JOBS["gate"]["steps"][-1]
     assert JOBS["gate"]["timeout-minutes"] == 45
-    assert (keep["if"], keep["with"]["retention-days"]) == ("always()", 14)
-    assert (JOBS["verify"]["needs"], JOBS["verify"]["if"]) == ("gate", "always()")
+    assert keep["if"] == "always()"
+    assert keep["with"]["retention-days"] == 14
+    assert JOBS["verify"]["needs"] == "gate"
+    assert JOBS["verify"]["if"] == "always()"
 
 
 @pytest.mark.parametrize("path", sorted(GITHUB.rglob("*.yml")), ids=lambda path: path.name)

@@ -1,3 +1,5 @@
+"""The output formats of `check`."""
+
 import json
 import re
 from pathlib import Path
@@ -36,7 +38,8 @@ def printed(saved, gms_gate):
 @pytest.mark.parametrize("form", ["full", "concise", "github"])
 def test_text_ends_with_totals_and_the_way_to_a_baseline(printed, form):
     *lines, note = printed("--format", form).splitlines()
-    assert (lines[-4:], "--update-baseline" in note) == (TOTALS, True)
+    assert lines[-4:] == TOTALS
+    assert "--update-baseline" in note
     assert not any("clean.json" in line for line in lines)
 
 
@@ -90,17 +93,21 @@ def test_past_the_limit_findings_are_counted(saved, gms_gate, checked, monkeypat
     flood = saved([*(proposal(r.dataset(n), "status", {"x": 1}) for n in range(100)), r.schema("")])
     found = checked(*flags, flood)
     assert found["totals"] == {"unknown-field": {"error": 100}, "field-path-invalid": {"error": 1}}
-    assert (len(found["findings"]), found["findings_omitted"], found["files"][0]["errors"]) == (31, 70, 101)
+    assert len(found["findings"]) == 31
+    assert found["findings_omitted"] == 70
+    assert found["files"][0]["errors"] == 101
     assert checked(*flags, "--allow", "unknown-field", flood)["totals"]["unknown-field"] == {"allowed": 100}
     assert "and 80 more of unknown-field" in gms_gate("check", *flags, flood).out
     assert "70 further findings left out" in gms_gate("check", *flags, "--format=concise", flood).out
     (run,) = json.loads(gms_gate("check", *flags, "--format=sarif", flood).out)["runs"]
-    assert (len(run["results"]), run["properties"]["findingsOmitted"]) == (31, 70)
+    assert len(run["results"]) == 31
+    assert run["properties"]["findingsOmitted"] == 70
 
 
 @pytest.mark.parametrize("form", ["full", "concise", "github", "json", "sarif"])
 def test_the_files_text_steers_neither_terminal_nor_runner(saved, gms_gate, form):
     file = saved([proposal(CRATES, "status", {"\x1b[2J\ud800\n::stop-commands::x": 1})], "::a\n.json")
     outcome = gms_gate("check", "--format", form, file)
-    assert (outcome.status, "\x1b" in outcome.out) == (1, False)
+    assert outcome.status == 1
+    assert "\x1b" not in outcome.out
     assert set(re.findall(r"^\s*::(\w+)", outcome.out, re.M)) == ({"error"} if form == "github" else set())

@@ -1,5 +1,7 @@
 """`gate.check`."""
 
+import json
+
 import pytest
 
 import gate
@@ -19,9 +21,38 @@ def test_paths_and_records_give_the_same_finding(saved):
     for metadata in (file, str(file), [file], "out", TYPO, iter([TYPO]), SdkProposal(), [SdkProposal()]):
         (finding,) = gate.check(metadata)
         assert isinstance(finding, gate.Finding)
-        assert (finding.code, finding.severity, finding.record) == ("unknown-field", "error", 0)
-        assert (finding.urn, finding.aspect, finding.path) == (CRATES, "status", "$.remove")
+        assert finding.code == "unknown-field"
+        assert finding.severity == "error"
+        assert finding.record == 0
+        assert finding.urn == CRATES
+        assert finding.aspect == "status"
+        assert finding.path == "$.remove"
     assert [(f.file, f.line) for f in gate.check([file, TYPO])] == [("out/a.json", 2), ("<records>", None)]
+
+
+@pytest.mark.parametrize("use", [hash, str, repr, json.dumps, "{:>20}".format, lambda code: code < "urn"])
+def test_a_code_behaves_as_its_plain_string(use):
+    (finding,) = gate.check(TYPO)
+    assert use(finding.code) == use("unknown-field")
+
+
+def test_a_finding_is_built_and_shown_with_the_documented_fields():
+    (finding,) = gate.check(TYPO)
+    fields = {
+        "code": "unknown-field",
+        "severity": "error",
+        "message": finding.message,
+        "file": "<records>",
+        "line": None,
+        "record": 0,
+        "urn": CRATES,
+        "aspect": "status",
+        "path": "$.remove",
+        "expected": None,
+        "observed": finding.observed,
+    }
+    assert finding == gate.Finding(*fields.values())
+    assert repr(finding) == f"Finding({', '.join(f'{name}={value!r}' for name, value in fields.items())})"
 
 
 def test_preload_and_allow():

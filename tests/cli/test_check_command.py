@@ -97,25 +97,29 @@ def test_a_bad_file_does_not_stop_the_others(gms_gate, saved):
 def test_allow_waives_only_its_code_and_never_a_broken_file(gms_gate, saved):
     file = saved(FAULTS["overwritten"][0])
     allowed = gms_gate("check", "--strict", "--allow", "overwritten", file)
-    assert (allowed.status, allowed.out.count("allowed[overwritten]")) == (0, 1)
+    assert allowed.status == 0
+    assert allowed.out.count("allowed[overwritten]") == 1
     assert gms_gate("check", "--allow", "unverifiable", file).status == 1
     assert gms_gate("check", "--allow", "wrong-type", file).status == 2
 
 
 def test_waivers_cannot_pass_a_file_that_writes_nothing(gms_gate, saved):
     outcome = gms_gate("check", "--allow", "value-lost", saved([{"bucket": 1}]))
-    assert (outcome.status, "error[no-records]" in outcome.out) == (1, True)
+    assert outcome.status == 1
+    assert "error[no-records]" in outcome.out
 
 
 def test_a_preload_is_checked_and_counts_as_stored(gms_gate, saved):
     file = saved([r.assignment({"string": "top"})])
     gms_gate("check", "--preload", saved([r.definition()], "before.json"), file).assert_passed()
     faulty = gms_gate("check", "--preload", saved([r.definition(colour="red")], "before.json"), file)
-    assert (faulty.status, faulty.out.count("error[")) == (1, 1)
+    assert faulty.status == 1
+    assert faulty.out.count("error[") == 1
 
 
 def test_a_file_past_the_limit_is_refused_unread(gms_gate, saved):
     with (file := saved(b"")).open("wb") as sparse:
         sparse.truncate(MAX_BYTES + 1)
     outcome = gms_gate("check", file)
-    assert (outcome.status, "limit of 256 MiB" in outcome.out) == (1, True)
+    assert outcome.status == 1
+    assert "limit of 256 MiB" in outcome.out

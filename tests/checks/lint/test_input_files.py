@@ -41,19 +41,23 @@ def test_a_named_file_is_never_skipped_and_is_checked_once(saved, checked):
     report = checked(
         ".", "--strict", saved('{"name": "web"}', "package.json"), saved([status()]), "./metadata.json"
     )
-    assert (report["names"], report["exit_status"]) == (["metadata.json", "package.json"], 1)
+    assert report["names"] == ["metadata.json", "package.json"]
+    assert report["exit_status"] == 1
 
 
 def test_a_folder_without_metadata_does_not_pass(saved, checked):
     saved("{}", "out/settings.json")
-    assert (checked("out")["found"], checked("out")["exit_status"]) == ([(None, "no-records")], 1)
+    assert checked("out")["found"] == [(None, "no-records")]
+    assert checked("out")["exit_status"] == 1
 
 
 @pytest.mark.parametrize("packed", [bytes, gzip.compress])
 def test_standard_input(saved, checked, monkeypatch, packed):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(packed(file_bytes([status(YIELD), TYPO])))))
     (finding,) = checked("-")["findings"]
-    assert (finding["file"], finding["line"], finding["code"]) == ("<stdin>", 3, "unknown-field")
+    assert finding["file"] == "<stdin>"
+    assert finding["line"] == 3
+    assert finding["code"] == "unknown-field"
 
 
 def test_only_together_do_files_overwrite_and_define_for_each_other(saved, checked):
@@ -70,7 +74,8 @@ def test_only_together_do_files_overwrite_and_define_for_each_other(saved, check
 def test_a_preload_in_the_folder_is_not_checked_again(saved, checked):
     saved([r.assignment({"string": "top"})])
     report = checked("--preload", saved([r.definition()], "z.json"), ".")
-    assert (report["names"], report["found"]) == (["z.json", "metadata.json"], [])
+    assert report["names"] == ["z.json", "metadata.json"]
+    assert report["found"] == []
 
 
 def test_workers_give_what_one_process_gives(saved, checked, monkeypatch):
@@ -78,17 +83,17 @@ def test_workers_give_what_one_process_gives(saved, checked, monkeypatch):
         saved([status(r.dataset(n)) for n in range(number)] + [TYPO], f"out/{number}.json")
     saved("{}", "out/other.json")
     alone = checked("out")
-    monkeypatch.setattr(workers, "_WORTH_SHARING", 0)
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
-    assert os.getpid() not in workers.spread(lambda _: os.getpid(), [1, 1])
+    monkeypatch.setattr(workers, "_MIN_BYTES_TO_SHARE", 0)
+    monkeypatch.setattr(workers, "_count_cores", lambda: 2)
+    assert os.getpid() not in workers.map_in_parallel(lambda _: os.getpid(), [1, 1])
     assert checked("out") == alone
     assert len(alone["found"]) == 6
 
 
 def test_a_killed_worker_is_reported(monkeypatch):
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(workers, "_count_cores", lambda: 2)
     with pytest.raises(GateError, match="was killed"):
-        workers.spread(lambda _: os.kill(os.getpid(), signal.SIGKILL), [2**22, 2**22])
+        workers.map_in_parallel(lambda _: os.kill(os.getpid(), signal.SIGKILL), [2**22, 2**22])
 
 
 def test_an_older_release_lacks_newer_fields(checked):
@@ -101,27 +106,31 @@ def test_an_older_release_lacks_newer_fields(checked):
 
 def test_an_unknown_release_is_refused(gms_gate):
     outcome = gms_gate("check", "--datahub", "0.13", NEWER)
-    assert (outcome.status, "1.7.0, 1.6.0, 1.5.0" in outcome.err) == (2, True)
+    assert outcome.status == 2
+    assert "1.7.0, 1.6.0, 1.5.0" in outcome.err
 
 
 def test_an_upgrade_names_all_five_kinds(checked):
     past = ["--previous", UPGRADE / "previous.json", "--edits", UPGRADE / "edits.json"]
     kinds = {"edit-erased", "entity-renamed", "entity-left-behind", "aspect-left-behind", "column-stranded"}
     report = checked("--strict", *past, UPGRADE / "next.json")
-    assert (set(report["totals"]), report["exit_status"]) == (kinds, 1)
+    assert set(report["totals"]) == kinds
+    assert report["exit_status"] == 1
     assert checked(*past, UPGRADE / "next.json")["exit_status"] == 1
     assert checked("--allow", "edit-erased", *past, UPGRADE / "next.json")["exit_status"] == 0
     clean = checked("--strict", "--allow", "aspect-emptied", *past, UPGRADE / "next.clean.json")
-    assert (set(clean["totals"]), clean["exit_status"]) == ({"aspect-emptied"}, 0)
+    assert set(clean["totals"]) == {"aspect-emptied"}
+    assert clean["exit_status"] == 0
 
 
 def test_a_release_may_be_split_over_folders(saved, checked):
-    saved([tags("a"), TYPO], "old/a.json")  # its own faults are history
+    saved([tags("a"), TYPO], "old/a.json")  # its own faults are not reported
     saved([status(YIELD)], "old/b.json")
     saved([status(YIELD)], "new/a.json")
     saved([tags("a"), status()], "new/b.json")
     report = checked("--previous", "old", ".")
-    assert (report["names"], report["found"]) == (["new/a.json", "new/b.json"], [])
+    assert report["names"] == ["new/a.json", "new/b.json"]
+    assert report["found"] == []
     assert {"entity_type": "dataset", "aspect": "globalTags", "entities": 1} in report["replaced"]
     assert checked("--previous", "new", "new")["names"] == report["names"]
     assert [code for _, code in checked("--previous", "old", "new/b.json")["found"]] == ["entity-left-behind"]
@@ -135,7 +144,8 @@ def test_a_broken_file_is_not_also_said_to_leave_its_entities_behind(saved, chec
 
 def test_faulty_edits_are_an_error(saved, checked):
     report = checked("--previous", saved([status()]), "--edits", saved([TYPO], "edits.json"), "metadata.json")
-    assert (report["found"], report["exit_status"]) == ([("edits.json", "unknown-field")], 1)
+    assert report["found"] == [("edits.json", "unknown-field")]
+    assert report["exit_status"] == 1
 
 
 def test_a_bundle_is_a_previous_release(checked, bundle_of, tmp_path):

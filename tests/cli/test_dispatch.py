@@ -38,12 +38,14 @@ def python(script, *arguments):
 def test_check_imports_nothing_heavy(saved, gms_gate):
     gms_gate("check", file := saved([status()])).assert_passed()  # fills the cache
     done = python("import sys; from gate.cli import main; main(); print(*sys.modules)", "check", file)
-    assert ("gate.checks.lint" in done.stdout.split(), HEAVY & set(done.stdout.split())) == (True, set())
+    assert "gate.checks.lint" in done.stdout.split()
+    assert HEAVY & set(done.stdout.split()) == set()
 
 
 def test_an_early_ctrl_c_prints_no_traceback():
     done = python(EARLY, "check", ".")
-    assert (done.returncode, done.stderr) == (130, "error[interrupted]: interrupted by SIGINT\n")
+    assert done.returncode == 130
+    assert done.stderr == "error[interrupted]: interrupted by SIGINT\n"
 
 
 @pytest.mark.parametrize(
@@ -57,7 +59,8 @@ def test_an_early_ctrl_c_prints_no_traceback():
 )
 def test_a_stray_flag_gets_a_true_hint_or_none(gms_gate, flag, hint):
     outcome = gms_gate("check", "a.json", flag)
-    assert (outcome.status, outcome.err.splitlines()[0].partition(flag)[2]) == (2, hint)
+    assert outcome.status == 2
+    assert outcome.err.splitlines()[0].partition(flag)[2] == hint
 
 
 def test_a_reader_that_leaves_gets_no_complaint(saved):
@@ -68,4 +71,5 @@ def test_a_reader_that_leaves_gets_no_complaint(saved):
         [*GMS_GATE, "check", saved([status()])], stdout=write, stderr=subprocess.PIPE, env=env
     )
     os.close(write)
-    assert (done.returncode, done.stderr) == (0, b"")
+    assert done.returncode == 0
+    assert done.stderr == b""

@@ -1,0 +1,187 @@
+"""Analyses files, one by one or as one ingestion, on top of what was stored before them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from gate.checks.lint.input_files import InputFile
+from gate.checks.lint.stored_files import StoredFiles
+from gate.checks.losses.analysis import Analysis, analyse
+from gate.checks.losses.release import left_out_note, stored_of
+from gate.findings import Code, Finding, GateError, Severity
+from gate.host.garbage_collection import collector_paused
+from gate.model.client.document import Document
+from gate.model.client.recognition import has_a_record
+from gate.model.schema.types import Schema
+
+if TYPE_CHECKING:
+    from gate.result import Replaced
+
+# The most findings kept of one code and severity with a baseline, or when files are checked together.
+# It is high because a finding that is only counted cannot be matched to an entry, or to its file.
+MATCHING_LIMIT = 200_000
+
+
+@dataclass
+class FileFindings:
+    """The findings of one file, before `--allow`, `--strict` and the baseline are applied."""
+
+    source: InputFile
+    findings: list[Finding]
+    omitted: Mapping[tuple[Code, Severity], int] = field(default_factory=dict)  # past the limit
+    facts: dict[str, Any] = field(default_factory=dict)  # fields of its `CheckedFile`, such as `records`
+    has_metadata: bool = False
+
+    @property
+    def was_read(self) -> bool:
+        return bool(self.facts)
+
+
+# A file with its records, or with the findings that say why it cannot be read, or None if it is unrelated.
+_ReadFile = tuple[InputFile, Document | FileFindings | None]
+
+
+class FileAnalyser:
+    """Finds what DataHub would lose of files. Preloads that it has stored count for every later file.
+
+    Its methods return None in the place of a file that was found in a folder and is not metadata.
+    """
+
+    def __init__(self, schema: Schema, limit: int) -> None:
+        self._schema = schema
+        self._limit = limit  # of the findings of one code and severity in a file
+        self._preloaded: Analysis | None = None
+        # `check_upgrade` fills in these two for the report.
+        self.replaced: list[Replaced] = []
+        self.notes: list[str] = []
+
+    @collector_paused()
+    def preload(self, preloads: StoredFiles) -> list[FileFindings]:
+        """Check each preload and store it, so that later files find what it writes."""
+        results = []
+        for source, document in preloads.files.values():
+            self._preloaded = analyse(document, self._schema, after=self._preloaded, limit=self._limit)
+            results.append(_summarise(source, self._preloaded, has_metadata=True))
+        return results
+
+    @collector_paused()
+    def check_alone(self, source: InputFile) -> FileFindings | None:
+        """Check one file as if nothing but the preloads had been ingested before it."""
+        content = _read(source)
+        if not isinstance(content, Document):
+            return content
+        has_metadata = has_a_record(content)  # asked first, since the analysis may free the records
+        analysis = analyse(content, self._schema, after=self._preloaded, limit=self._limit)
+        return _summarise(source, analysis, has_metadata=has_metadata)
+
+    @collector_paused()
+    def check_together(self, sources: Sequence[InputFile]) -> list[FileFindings | None]:
+        """Check the files as one ingestion, in their order, and return the findings of each."""
+        return _JointAnalysis(_read_all(sources), self._schema, self._preloaded).split_by_file()
+
+    @collector_paused()
+    def check_upgrade(
+        self,
+        previous: StoredFiles,
+        edits: StoredFiles,
+        sources: Sequence[InputFile],
+        fails_check: Callable[[FileFindings], bool],
+    ) -> tuple[list[FileFindings | None], list[FileFindings | None]]:
+        """Store the previous release and the edits, and check the new release in `sources` on top of them.
+
+        Return the errors of the edits and the findings of the new release. Faults of the previous release
+        are not reported. `fails_check` says whether an unreadable file fails, which a baseline may prevent.
+        """
+        from gate.checks.upgrade import UpgradeComparison  # most checks have no use for it
+
+        stored = self._preloaded
+        old_release = []
+        if previous.documents:
+            old_release = stored_of(previous.documents, self._schema, stored)
+            stored = old_release[-1]
+            if note := left_out_note(previous.documents, old_release):
+                self.notes.append(note)
+
+        edit_analyses = []
+        edit_errors: list[FileFindings | None] = []
+        for file in edits.files.values():  # one by one, since a later edit may well undo an earlier one
+            edit = _JointAnalysis([file], self._schema, stored)
+            edit.findings = [finding for finding in edit.findings if finding.severity == "error"]
+            edit_errors += edit.split_by_file()
+            if edit.analysis:
+                stored = edit.analysis
+                edit_analyses.append(stored)
+
+        new_release = _JointAnalysis(_read_all(sources), self._schema, stored)
+        # Everything in an unreadable file would seem to be left behind. So the comparison is skipped,
+        # but only if that file fails the check: nothing may pass without being compared.
+        if new_release.analysis and not any(map(fails_check, new_release.unreadable)):
+            comparison = UpgradeComparison(
+                self._schema, self._preloaded, old_release, edit_analyses, new_release.analysis
+            )
+            new_release.findings += comparison.findings()
+            self.replaced = comparison.replaced()
+        return edit_errors, new_release.split_by_file()
+
+
+class _JointAnalysis:
+    """The analysis of several files as one ingestion. `analysis` is None if none of them could be read."""
+
+    def __init__(self, files: Sequence[_ReadFile], schema: Schema, stored: Analysis | None) -> None:
+        self._files = files
+        self.unreadable = [content for _, content in files if isinstance(content, FileFindings)]
+        documents = [content for _, content in files if isinstance(content, Document)]
+        self._with_metadata = {document for document in documents if has_a_record(document)}
+        self.analysis = analyse(documents, schema, after=stored, limit=MATCHING_LIMIT) if documents else None
+        self.findings = list(self.analysis.findings) if self.analysis else []
+
+    def split_by_file(self) -> list[FileFindings | None]:
+        """Return the findings and counts of each file. What concerns all of them goes with the last."""
+        proposals = self.analysis.proposals if self.analysis else []
+        proposals_by_record = Counter(proposal.record for proposal in proposals)
+        results: list[FileFindings | None] = []
+        results_by_name = {}
+        start = 0  # records are numbered on from one file to the next
+        for source, content in self._files:
+            if not isinstance(content, Document):
+                results.append(content)
+                continue
+            records = range(start, start + content.count)
+            start = records.stop
+            facts = {"records": len(records), "proposals": sum(map(proposals_by_record.__getitem__, records))}
+            last = FileFindings(source, [], facts=facts, has_metadata=content in self._with_metadata)
+            results_by_name[source.name] = last
+            results.append(last)
+        if self.analysis:
+            last.facts |= _rewrites_and_targets(self.analysis)
+            last.omitted = self.analysis.omitted
+        for finding in self.findings:
+            results_by_name.get(finding.file or "", last).findings.append(finding)
+        return results
+
+
+def _read(source: InputFile) -> Document | FileFindings | None:
+    """Return a file's records, or the findings that say why it cannot be read, or None if it is unrelated."""
+    try:
+        return source.read()
+    except GateError as error:
+        return FileFindings(source, [replace(finding, file=source.name) for finding in error.findings])
+
+
+def _read_all(sources: Iterable[InputFile]) -> list[_ReadFile]:
+    """Pair each file with the result of reading it."""
+    return [(source, _read(source)) for source in sources]
+
+
+def _summarise(source: InputFile, analysis: Analysis, *, has_metadata: bool) -> FileFindings:
+    """Return the findings and counts of a file that was analysed on its own."""
+    facts = {"records": analysis.document.count, "proposals": len(analysis.proposals)}
+    return FileFindings(
+        source, analysis.findings, analysis.omitted, facts | _rewrites_and_targets(analysis), has_metadata
+    )
+
+
+def _rewrites_and_targets(analysis: Analysis) -> dict[str, Any]:
+    """Return the CLI's known rewrites and the undefined lineage targets, as fields of `CheckedFile`."""
+    return {"rewrites": dict(analysis.rewrites), "undefined_targets": analysis.undefined_targets}
