@@ -1,3 +1,5 @@
+"""How the console shows a finding."""
+
 import io
 
 from gate.evidence.report.console import say, show_findings
