@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from gate.checks.losses.analysis import Analysis
-from gate.checks.losses.sources import located
+from gate.checks.losses.sources import at_proposal
 from gate.findings import Code, Finding
 from gate.generation.determinism import Generation, first_differing_line
 from gate.profile import ExpectedEntity, Profile, Variant
@@ -37,7 +37,7 @@ def find_unverified_proposals(analysis: Analysis) -> Iterator[Finding]:
     for proposal in analysis.proposals:
         if ((proposal.urn, proposal.aspect), compact(proposal.value)) not in verified:
             message = "this proposal cannot be read back as it was emitted, which an exact profile requires"
-            yield located(Code.PROFILE_MISMATCH.finding(message), proposal)
+            yield at_proposal(Code.PROFILE_MISMATCH.finding(message), proposal)
 
 
 def count_aspects(analysis: Analysis) -> Counter[str]:
@@ -110,7 +110,7 @@ def _find_repeated_edges(analysis: Analysis) -> Iterator[Finding]:
             for target, count in Counter(texts_at(proposal.value, array, "*", "destinationUrn")).items():
                 if count > 1:
                     message = f"an exact profile takes each edge once, but the edge to {target} is repeated"
-                    yield located(_mismatch_finding(message, 1, count, path=f"$.{array}"), proposal)
+                    yield at_proposal(_mismatch_finding(message, 1, count, path=f"$.{array}"), proposal)
 
 
 def _check_counts(analysis: Analysis, variant: Variant) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gate.checks.lint.input_files import InputFile, find_files
 from gate.checks.lint.stored_files import EDITS, PRELOAD, StoredFiles, read_release, read_stored_files
-from gate.checks.losses.release import left_out_note, stored_of
+from gate.checks.losses.analysis import analyse_previous_release, describe_left_out_records
 from gate.findings import Finding
 from gate.model.client.document import Document
 from gate.profile import Variant
@@ -88,7 +88,7 @@ class InitialFilesLoader:
 
         originals = self._generated_release or release.documents
         after_preloads = preloads[-1].analysis if preloads else None
-        storable = stored_of(originals, self._toolkit.get().schema, after_preloads)
+        storable = analyse_previous_release(originals, self._toolkit.get().schema, after_preloads)
         previous = [
             self._artifacts.create_unconfirmed(f"previous-{number}", analysis)
             for number, analysis in enumerate(storable, 1)
@@ -96,7 +96,7 @@ class InitialFilesLoader:
         edits = self._create_artifacts("edits", edit_documents.documents, earlier=[*preloads, *previous])
 
         notes = []
-        if note := left_out_note(originals, storable):
+        if note := describe_left_out_records(originals, storable):
             notes.append(note)
         skipped = [*self._preload_documents.skipped, *release.skipped, *edit_documents.skipped]
         if skipped:

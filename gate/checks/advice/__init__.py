@@ -1,40 +1,73 @@
-"""What DataHub stores without complaint, and a person would not want. Each rule gives warnings."""
+"""Warnings about metadata that DataHub stores without complaint, but the producer probably did not mean.
+
+A rule is a generator that takes a `FinalValues` (final_values.py; start reading there) and yields warnings.
+Rules do no I/O. They may import `gate.model`, `gate.findings`, `gate.text` and `gate.values`. A write that
+DataHub would refuse or lose does not belong here: add a rule to gate/model/server for that.
+
+To add a warning:
+
+1. Add its code to `Code` in gate/findings.py, with `WAIVABLE` and a sentence that says what to do:
+
+       DESCRIPTION_BLANK = ("description-blank", Exit.WRONG,
+           "Write a description, or leave the field out.", WAIVABLE)
+
+2. Write the rule in the module of its topic: references.py (URNs that name the wrong entity), lineage.py,
+   columns.py, hierarchy.py (containers and browse paths) or values.py (single values). A value may break
+   the schema, so check its type before you use it. The message starts in lower case and has no full stop.
+
+       def find_blank_descriptions(final: FinalValues) -> Iterator[Finding]:
+           for write in final.writes("datasetProperties"):
+               if write.value.get("description") == "":
+                   yield warn(Code.DESCRIPTION_BLANK, write, "the description is blank", ("description",), "")
+
+3. Add the rule to `_RULES` below. Every command that checks metadata then applies it.
+4. Explain the code in gate/cli/explanations/advice.toml, for `gms-gate explain`. It needs a table like the
+   others there, with a `cause`, an `example` in words, and a `file` that gets the warning.
+5. In tests/checks/advice/cases, add NAME.json, which gets the warning, and NAME.clean.json, which differs
+   only in the fault. List NAME with its code in `WARNINGS` in tests/checks/advice/test_reported.py.
+6. Run `python -m tests.docs.reference_pages`, which writes the code into the manual's list of findings.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gate.checks.advice import columns, hierarchy, lineage, references, values
-from gate.checks.advice.subject import FinalValues
+from gate.checks.advice.final_values import FinalValues
 from gate.findings import Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.server.store import Store
 
 _RULES = (
-    references.near_misses,
-    references.misplaced_parts,
-    references.mistaken_entities,
-    references.doubled_prefixes,
-    lineage.impossible_targets,
-    lineage.unlinked_columns,
-    lineage.empty_siblings,
-    columns.unknown_column_urns,
-    columns.unknown_column_paths,
-    hierarchy.cycles,
-    hierarchy.browse_paths,
-    hierarchy.orphaned_runs,
-    values.mistaken_units,
-    values.contradicted_platforms,
+    references.find_near_miss_references,
+    references.find_near_miss_parents,
+    references.find_near_miss_entities,
+    references.find_doubled_prefixes,
+    lineage.find_impossible_targets,
+    lineage.find_column_edges_without_table_edge,
+    lineage.find_empty_siblings,
+    columns.find_unknown_column_urns,
+    columns.find_unknown_column_paths,
+    hierarchy.find_parent_cycles,
+    hierarchy.find_wrong_browse_paths,
+    hierarchy.find_runs_without_parent,
+    values.find_wrong_time_units,
+    values.find_contradicted_platforms,
 )
 
 
 class Advice(NamedTuple):
-    findings: Iterator[Finding]  # with record, URN and aspect, but no file or line
-    undefined_targets: set[str]  # of lineage edges
+    """The warnings of all rules, and the targets of lineage edges that nothing defines."""
+
+    findings: Iterator[Finding]  # each has a record, a URN and an aspect, but no file or line yet
+    undefined_targets: set[str]
 
 
 def advise(catalog: Store, proposals: Sequence[Proposal], schema: Schema) -> Advice:
-    """Looks over what `proposals` have left in the catalog. They must fit the schema."""
-    subject = FinalValues(catalog, proposals, schema)
-    findings = (finding for rule in _RULES for finding in rule(subject))
-    return Advice(findings, lineage.undefined_targets(subject))
+    """Apply every rule to what the proposals have left in the catalog.
+
+    The caller leaves out the proposals that the server dropped, since the rules expect accepted values.
+    """
+    final = FinalValues(catalog, proposals, schema)
+    findings = (finding for rule in _RULES for finding in rule(final))
+    return Advice(findings, lineage.find_undefined_targets(final))

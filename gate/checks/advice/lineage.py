@@ -1,10 +1,10 @@
-"""Lineage that DataHub stores, and cannot draw as its producer meant it."""
+"""Rules about lineage that DataHub stores, but cannot draw as the producer meant it."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from gate.checks.advice.subject import FinalValues, about
+from gate.checks.advice.final_values import FinalValues, warn
 from gate.findings import Code, Finding
 from gate.model.schema import urns
 from gate.model.schema.finder import Finder
@@ -13,98 +13,130 @@ from gate.model.schema.types import Aspect
 from gate.values import texts_at
 
 _FINE_GRAINED = "fineGrainedLineages"
-_SIDES = {
+# The two ends of column edges, each under the type of the table-level edge that should go with it.
+_COLUMN_ENDS = {
     "Consumes": Finder([(_FINE_GRAINED, "*", "upstreams", "*")]),
     "Produces": Finder([(_FINE_GRAINED, "*", "downstreams", "*")]),
 }
-_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
+_DBT_PREFIX = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
 
 
 def lineage_targets(aspect: Aspect, value: Any, edge_type: str | None = None) -> set[str]:
-    rules = (rule for rule in aspect.relationships if rule.is_lineage and edge_type in (None, rule.name))
-    return {target for rule in rules for target in rule.targets.values(value) if type(target) is str}
-
-
-def undefined_targets(subject: FinalValues) -> set[str]:
-    undefined = subject.named - subject.defined
-    aspects = {
-        aspect.name: aspect for aspect in subject.aspects if any(r.is_lineage for r in aspect.relationships)
-    }
+    """Return the URNs to which a value draws lineage edges, of one type or of any type."""
     return {
         target
-        for write in subject.writes_naming(undefined)
-        if write.aspect in aspects
-        for target in lineage_targets(aspects[write.aspect], write.value) & undefined
+        for relationship in aspect.relationships
+        if relationship.is_lineage and edge_type in (None, relationship.name)
+        for target in relationship.targets.values(value)
+        if type(target) is str
     }
 
 
-def impossible_targets(subject: FinalValues) -> Iterator[Finding]:
-    """A URN inside a value is checked less strictly than an entity's own."""
-    rules = subject.schema.urns
-    reasons = {
-        urn: reason
-        for urn in subject.named - subject.defined
-        if not urn.startswith("urn:li:schemaField:") and (reason := rules.as_entity(urn))
+def find_undefined_targets(final: FinalValues) -> set[str]:
+    """Return the targets of lineage edges that neither the producer nor the catalog defines."""
+    undefined = final.referenced_urns - final.defined_urns
+    lineage_aspects = {
+        aspect.name: aspect
+        for aspect in final.aspects
+        if any(relationship.is_lineage for relationship in aspect.relationships)
     }
-    for write, located in subject.naming(reasons):
-        targets = lineage_targets(subject.schema.aspects[write.aspect], write.value)
-        for urn, steps in {urn: steps for steps, urn in located if urn in targets}.items():
-            if not rules.in_value(urn) and not subject.twins(urn):
+    targets: set[str] = set()
+    for write in final.find_referring_writes(undefined):
+        if write.aspect in lineage_aspects:
+            targets |= lineage_targets(lineage_aspects[write.aspect], write.value) & undefined
+    return targets
+
+
+def find_impossible_targets(final: FinalValues) -> Iterator[Finding]:
+    """Warn of lineage edges to a URN that no entity can have.
+
+    The server stores such an edge, because it checks a URN inside a value less strictly than an entity's own.
+    """
+    validator = final.schema.urns
+    reasons = {}
+    for urn in final.referenced_urns - final.defined_urns:
+        if urn.startswith("urn:li:schemaField:"):
+            continue
+        if reason := validator.as_entity(urn):
+            reasons[urn] = reason
+    for write, references in final.locate_references(reasons):
+        targets = lineage_targets(final.schema.aspects[write.aspect], write.value)
+        last_places = {urn: steps for steps, urn in references if urn in targets}
+        for urn, steps in last_places.items():
+            has_other_finding = validator.in_value(urn) or final.find_lookalikes(urn)
+            if not has_other_finding:
                 message = f"no entity can have the edge's target URN: {reasons[urn]}"
-                yield about(Code.URN_INVALID, write, message, steps, urn)
+                yield warn(Code.URN_INVALID, write, message, steps, urn)
 
 
-def unlinked_columns(subject: FinalValues) -> Iterator[Finding]:
-    """Column edges whose datasets no table-level edge of the same aspect, and no job, connects."""
-    jobs = None
-    for write in (*subject.writes("upstreamLineage"), *subject.writes("dataJobInputOutput")):
-        for edge_type, linked in _linked(subject, write) if write.value.get(_FINE_GRAINED) else ():
-            columns = _SIDES[edge_type]
-            if not (unlinked := set(map(_dataset, columns.values(write.value))) - linked - {""}):
+def find_column_edges_without_table_edge(final: FinalValues) -> Iterator[Finding]:
+    """Warn of column edges whose datasets are connected by no table-level edge of the aspect, and no job."""
+    jobs = None  # built on first use, since few files need it
+    for write in (*final.writes("upstreamLineage"), *final.writes("dataJobInputOutput")):
+        if not write.value.get(_FINE_GRAINED):
+            continue
+        for edge_type, linked in _datasets_linked_at_table_level(final, write).items():
+            ends = _COLUMN_ENDS[edge_type]
+            unlinked = set(map(_dataset_of_end, ends.values(write.value))) - linked - {""}
+            if not unlinked:
                 continue
-            jobs = _jobs(subject) if jobs is None else jobs
-            for steps, urn in columns.located(write.value):
-                if (dataset := _dataset(urn)) in unlinked:
-                    unlinked.remove(dataset)
-                    if jobs[write.urn, "Produces"].isdisjoint(jobs[dataset, "Consumes"]):
-                        message = f"a column edge involves {dataset}, but no table-level edge does"
-                        yield about(Code.COLUMN_WITHOUT_TABLE_EDGE, write, message, steps, dataset)
+            if jobs is None:
+                jobs = _index_jobs_by_dataset(final)
+            for steps, urn in ends.located(write.value):
+                dataset = _dataset_of_end(urn)
+                if dataset not in unlinked:
+                    continue
+                unlinked.remove(dataset)
+                if jobs[write.urn, "Produces"].isdisjoint(jobs[dataset, "Consumes"]):
+                    message = f"a column edge involves {dataset}, but no table-level edge does"
+                    yield warn(Code.COLUMN_WITHOUT_TABLE_EDGE, write, message, steps, dataset)
 
 
-def _linked(subject: FinalValues, write: Proposal) -> list[tuple[str, set[str]]]:
-    """For each side of the column edges, the datasets that the aspect links at table level."""
-    aspect = subject.schema.aspects[write.aspect]
+def _datasets_linked_at_table_level(final: FinalValues, write: Proposal) -> dict[str, set[str]]:
+    """Return the datasets to which a lineage aspect has table-level edges, by the type of edge."""
     if write.aspect == "upstreamLineage":
-        return [("Consumes", {write.urn, *texts_at(write.value, "upstreams", "*", "dataset")})]
-    return [(edge_type, lineage_targets(aspect, write.value, edge_type)) for edge_type in _SIDES]
+        return {"Consumes": {write.urn, *texts_at(write.value, "upstreams", "*", "dataset")}}
+    aspect = final.schema.aspects[write.aspect]
+    return {edge_type: lineage_targets(aspect, write.value, edge_type) for edge_type in _COLUMN_ENDS}
 
 
-def _dataset(urn: Any) -> str:
-    """That which a column edge's end is or belongs to; empty if it is no dataset."""
-    urn = (urns.parts_or_none(urn, "schemaField", 2) or [urn])[0] if type(urn) is str else ""
-    return urn if urns.entity_type(urn) == "dataset" else ""
+def _dataset_of_end(urn: Any) -> str:
+    """Return the dataset that one end of a column edge is or belongs to, or "" if there is none."""
+    if type(urn) is not str:
+        return ""
+    column_key = urns.parts_or_none(urn, "schemaField", 2)
+    entity = column_key[0] if column_key else urn
+    return entity if urns.entity_type(entity) == "dataset" else ""
 
 
-def _jobs(subject: FinalValues) -> dict[tuple[str, str], set[str]]:
-    """The jobs that have an edge to a dataset, by that dataset and the edge's type."""
-    found, aspect = defaultdict(set), subject.schema.aspects["dataJobInputOutput"]
-    for job in subject.defined:
-        for edge_type in _SIDES if (value := subject.value(job, aspect.name)) else ():
+def _index_jobs_by_dataset(final: FinalValues) -> dict[tuple[str, str], set[str]]:
+    """Return the jobs that consume or produce each dataset, by the dataset's URN and the type of edge."""
+    aspect = final.schema.aspects["dataJobInputOutput"]
+    jobs = defaultdict(set)
+    for job in final.defined_urns:
+        value = final.value(job, aspect.name)
+        if not value:
+            continue
+        for edge_type in _COLUMN_ENDS:
             for dataset in lineage_targets(aspect, value, edge_type):
-                found[dataset, edge_type].add(job)
-    return found
+                jobs[dataset, edge_type].add(job)
+    return jobs
 
 
-def empty_siblings(subject: FinalValues) -> Iterator[Finding]:
-    """Only where the server would have paired the dataset: elsewhere an empty list is a way to unpair."""
-    if not (empty := [write for write in subject.writes("siblings") if not write.value.get("siblings")]):
+def find_empty_siblings(final: FinalValues) -> Iterator[Finding]:
+    """Warn of an empty `siblings` on a dataset that the server would have paired with a dbt node.
+
+    On any other dataset an empty list is the proper way to undo a pairing.
+    """
+    empty_writes = [write for write in final.writes("siblings") if not write.value.get("siblings")]
+    if not empty_writes:
         return
-    beside_dbt = set()
-    for urn in subject.defined:
-        for upstream in texts_at(subject.value(urn, "upstreamLineage"), "upstreams", "*", "dataset"):
-            if urn.startswith(_DBT) != upstream.startswith(_DBT):
-                beside_dbt |= {urn, upstream}
-    for write in empty:
-        if write.urn.startswith(_DBT) or write.urn in beside_dbt:
+    linked_to_dbt = set()
+    for urn in final.defined_urns:
+        for upstream in texts_at(final.value(urn, "upstreamLineage"), "upstreams", "*", "dataset"):
+            if urn.startswith(_DBT_PREFIX) != upstream.startswith(_DBT_PREFIX):
+                linked_to_dbt |= {urn, upstream}
+    for write in empty_writes:
+        if write.urn.startswith(_DBT_PREFIX) or write.urn in linked_to_dbt:
             message = "an empty `siblings` keeps the server from pairing the dbt dataset with its table"
-            yield about(Code.SIBLINGS_EMPTY, write, message, ("siblings",), [])
+            yield warn(Code.SIBLINGS_EMPTY, write, message, ("siblings",), [])

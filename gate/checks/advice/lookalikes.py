@@ -1,4 +1,8 @@
-"""Finds the entities whose URNs are nearly a given one, in constant time."""
+"""An index that finds, in constant time, the entities whose URNs are nearly a given URN.
+
+Two URNs look alike if they differ only in what people often get wrong: the environment, the name for the
+platform, the platform instance, letter case, quoting or slashes.
+"""
 
 import re
 from collections import defaultdict
@@ -27,93 +31,109 @@ _ALIASES = {
     "sqlite": ("sqlite3",),
     "teradata": ("teradatasql",),
 }
-_PLATFORMS = {alias: platform for platform, aliases in _ALIASES.items() for alias in aliases}
-_DRIVER = re.compile(r"^jdbc:|\+.*|[-_ ]")
+_PLATFORM_BY_ALIAS = {alias: platform for platform, aliases in _ALIASES.items() for alias in aliases}
+_DRIVER_AND_SEPARATORS = re.compile(r"^jdbc:|\+.*|[-_ ]")
 _PLATFORM_FIELDS = {"platform", "orchestrator", "dashboardTool", "notebookTool"}
 _ENVIRONMENT_FIELDS = {"origin", "cluster"}
-_NOISE = re.compile(r"^\s*(?:\w+://)?/*|(?<=/)/+|[\"`\[\]]")
-_NOISY = re.compile(r"[/\"`\[%\s]")
+_SCHEME_SLASHES_AND_QUOTES = re.compile(r"^\s*(?:\w+://)?/*|(?<=/)/+|[\"`\[\]]")
+_NEEDS_CLEANING = re.compile(r"[/\"`\[%\s]")
 _PLAIN_DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataplatform:(\w+),([\w.-]+),\w+\)")
-_ENOUGH = 12  # candidates, of which some are in other environments or soft-deleted
+# One would not be enough, since some candidates turn out to be in other environments, or soft-deleted.
+_MAX_CANDIDATES = 12
 
 
-class Spelling(NamedTuple):
-    """A URN's parts by their roles. A job has its flow's, and its own id as the rest."""
+class UrnRoles(NamedTuple):
+    """The parts of a URN, sorted by their roles. A job has those of its flow, and its own id as `rest`."""
 
     platform: str
-    name: str  # which a platform instance would be put before
+    name: str  # the part that a platform instance would be put before
     rest: str
     environment: str
 
 
-class Twin(NamedTuple):
+class Lookalike(NamedTuple):
+    """An entity whose URN is nearly the one that was looked up."""
+
     urn: str
-    difference: str  # what sets it apart
+    difference: str  # what sets the two URNs apart, in words, such as "letter case"
 
 
-Key = tuple[str, str, str]  # a spelling's platform, name and rest, less what people get wrong
-Index = dict[Key, list[str]]
+_NormalKey = tuple[str, str, str]  # a URN's platform, name and rest, each in its normal form
+_UrnsByKey = dict[_NormalKey, list[str]]
 
 
-class Lookalikes:
+class LookalikeIndex:
+    """The given entities, indexed by the normal forms of their URNs. Each type is indexed on first use."""
+
     def __init__(self, schema: Schema, entities: Iterable[str], catalog: Store) -> None:
-        self._schema, self._entities, self._catalog = schema, entities, catalog
-        self._indices: dict[str, tuple[Index, Index]] = {}
+        self._schema = schema
+        self._entities = entities
+        self._catalog = catalog
+        self._indices: dict[str, tuple[_UrnsByKey, _UrnsByKey]] = {}
 
-    def of(self, urn: str) -> Iterator[Twin]:
-        if not (spelling := spell(urn, self._schema)):
+    def find(self, urn: str) -> Iterator[Lookalike]:
+        """Yield some of the indexed entities whose URNs are nearly the given URN."""
+        roles = split_urn(urn, self._schema)
+        if not roles:
             return
-        if (kind := urns.entity_type(urn)) not in self._indices:
-            self._indices[kind] = self._index(kind)
-        whole, bare = self._indices[kind]
-        platform, name, rest = key = _key(spelling)
-        for other, spelt in self._some(whole, key):
+        entity_type = urns.entity_type(urn)
+        if entity_type not in self._indices:
+            self._indices[entity_type] = self._build_indices(entity_type)
+        by_full_name, by_name_without_instance = self._indices[entity_type]
+        key = _normal_key(roles)
+        for other, other_roles in self._look_up(by_full_name, key):
             if other != urn:
-                yield Twin(other, _difference(spelling, spelt))
-        if platform:
-            shorter = platform, name.partition(".")[2], rest
-            for other, spelt in (*self._some(bare, key), *self._some(whole, shorter)):
-                if spelt.environment.lower() == spelling.environment.lower():
-                    yield Twin(other, "platform instance")
+                yield Lookalike(other, _describe_difference(roles, other_roles))
+        platform, name, rest = key
+        if not platform:
+            return
+        with_instance = self._look_up(by_name_without_instance, key)
+        without_instance = self._look_up(by_full_name, (platform, name.partition(".")[2], rest))
+        for other, other_roles in (*with_instance, *without_instance):
+            if other_roles.environment.lower() == roles.environment.lower():
+                yield Lookalike(other, "platform instance")
 
-    def _some(self, index: Index, key: Key) -> Iterator[tuple[str, Spelling]]:
-        for urn in index.get(key, [])[:_ENOUGH]:
-            if spelling := spell(urn, self._schema):
-                yield urn, spelling
+    def _look_up(self, index: _UrnsByKey, key: _NormalKey) -> Iterator[tuple[str, UrnRoles]]:
+        """Yield the first few URNs that an index has under a key, each with its parts."""
+        for urn in index.get(key, [])[:_MAX_CANDIDATES]:
+            if roles := split_urn(urn, self._schema):
+                yield urn, roles
 
-    def _index(self, kind: str) -> tuple[Index, Index]:
-        """The entities of a type by their whole names, and by those less a platform instance."""
-        whole, bare = defaultdict(list), defaultdict(list)
-        prefix = f"{urns.PREFIX}{kind}:"
+    def _build_indices(self, entity_type: str) -> tuple[_UrnsByKey, _UrnsByKey]:
+        """Index the entities of one type twice: by full name, and by name without the platform instance."""
+        by_full_name = defaultdict(list)
+        by_name_without_instance = defaultdict(list)
+        prefix = f"{urns.PREFIX}{entity_type}:"
         for urn in sorted([urn for urn in self._entities if urn.startswith(prefix)]):
-            if plain := _PLAIN_DATASET.fullmatch(
-                urn.lower()
-            ):  # as most are; spelling takes five times as long
-                key = usual_platform(plain[1]), plain[2], ""
-            elif spelling := spell(urn, self._schema):
-                key = _key(spelling)
+            # Most URNs are plain ones, and splitting them in the general way takes five times as long.
+            if plain := _PLAIN_DATASET.fullmatch(urn.lower()):
+                key = normalise_platform(plain[1]), plain[2], ""
+            elif roles := split_urn(urn, self._schema):
+                key = _normal_key(roles)
             else:
                 continue
-            whole[key].append(urn)
+            by_full_name[key].append(urn)
             platform, name, rest = key
             if platform and "." in name:
-                start = f"{self._instance(urn).lower()}."
-                short = name[len(start) :] if name.startswith(start) else name.partition(".")[2]
-                bare[platform, short, rest].append(urn)
-        return whole, bare
+                instance = f"{self._declared_instance(urn).lower()}."
+                short_name = name[len(instance) :] if name.startswith(instance) else name.partition(".")[2]
+                by_name_without_instance[platform, short_name, rest].append(urn)
+        return by_full_name, by_name_without_instance
 
-    def _instance(self, urn: str) -> str:
-        """Its name may have dots of its own."""
+    def _declared_instance(self, urn: str) -> str:
+        """Return the name of the entity's platform instance, or "". The name may itself contain dots."""
         instance = (self._catalog.value(urn, "dataPlatformInstance") or {}).get("instance")
         return instance.rpartition(",")[2].removesuffix(")") if instance else ""
 
 
-def spell(urn: str, schema: Schema) -> Spelling | None:
-    if not (key := schema.key_of(urn)):
+def split_urn(urn: str, schema: Schema) -> UrnRoles | None:
+    """Split a URN into platform, name, rest and environment. Return None if it is not well formed."""
+    key = schema.key_of(urn)
+    if not key:
         return None
     if "flow" in key:
-        flow = spell(key["flow"], schema) if urns.entity_type(key["flow"]) == "dataFlow" else None
-        return flow and flow._replace(rest=key["jobId"])
+        flow = split_urn(key["flow"], schema) if urns.entity_type(key["flow"]) == "dataFlow" else None
+        return flow._replace(rest=key["jobId"]) if flow else None
     platform = environment = ""
     names = []
     for field, part in key.items():
@@ -123,35 +143,42 @@ def spell(urn: str, schema: Schema) -> Spelling | None:
             environment = part
         else:
             names.append(part)
-    return Spelling(platform, names[0], ",".join(names[1:]), environment)
+    return UrnRoles(platform, names[0], ",".join(names[1:]), environment)
 
 
 def platform_name(platform: str) -> str:
-    """From its URN, or from the name itself."""
+    """Return the name of a platform that is given by its URN, or already by its name."""
     return platform.rpartition("urn:li:dataPlatform:")[2]
 
 
 @lru_cache(256)
-def usual_platform(name: str) -> str:
-    bare = _DRIVER.sub("", name.lower())
-    return _PLATFORMS.get(bare, bare)
+def normalise_platform(name: str) -> str:
+    """Return DataHub's name for a platform without separators: `postgres` for `jdbc:PostgreSQL`."""
+    bare = _DRIVER_AND_SEPARATORS.sub("", name.lower())
+    return _PLATFORM_BY_ALIAS.get(bare, bare)
 
 
-def _key(spelling: Spelling) -> Key:
-    return usual_platform(spelling.platform), _plain(spelling.name), spelling.rest and _plain(spelling.rest)
+def _normal_key(roles: UrnRoles) -> _NormalKey:
+    """Return the key that a URN shares with all that look like it. The environment is no part of the key."""
+    rest = _normalise_name(roles.rest) if roles.rest else ""
+    return normalise_platform(roles.platform), _normalise_name(roles.name), rest
 
 
-def _plain(name: str) -> str:
-    """Without letter case, escapes, quotes, a scheme, and slashes or blanks at its ends."""
-    return (_NOISE.sub("", unquote(name)).rstrip("/ \t\r\n") if _NOISY.search(name) else name).lower()
+def _normalise_name(name: str) -> str:
+    """Return a name in lower case, without escapes, quotes, a URL scheme, or outer slashes and blanks."""
+    if _NEEDS_CLEANING.search(name):
+        name = _SCHEME_SLASHES_AND_QUOTES.sub("", unquote(name)).rstrip("/ \t\r\n")
+    return name.lower()
 
 
-def _difference(one: Spelling, other: Spelling) -> str:
+def _describe_difference(one: UrnRoles, other: UrnRoles) -> str:
+    """Name the most important respect in which two URNs with the same normal key differ."""
     if one.environment.lower() != other.environment.lower():
         return "environment"
     if one.platform.lower() != other.platform.lower():
         return "name for the platform"
-    first, second = (f"{each.name},{each.rest}".lower() for each in (one, other))
+    first = f"{one.name},{one.rest}".lower()
+    second = f"{other.name},{other.rest}".lower()
     if first == second:
         return "letter case"
     return "slashes" if first.replace("/", "") == second.replace("/", "") else "quoting"

@@ -1,151 +1,191 @@
-"""URNs that DataHub takes, but that probably do not name the entity that was meant."""
+"""Rules about URNs that DataHub accepts, but that probably do not name the entity that was meant."""
 
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from typing import NamedTuple
 
+from gate.checks.advice.final_values import FinalValues, warn
 from gate.checks.advice.lineage import lineage_targets
-from gate.checks.advice.lookalikes import Twin, platform_name, usual_platform
-from gate.checks.advice.subject import FinalValues, about
+from gate.checks.advice.lookalikes import Lookalike, normalise_platform, platform_name
 from gate.findings import Code, Finding
 from gate.model.schema import urns
 from gate.model.schema.types import Schema
 
-_COLUMN, _JOB = f"{urns.PREFIX}schemaField:", f"{urns.PREFIX}dataJob:"
-_USUAL_HOLDER = re.compile(r"[\w:]+\(([\w:]+\([^()]*\)),")
+_COLUMN_PREFIX = f"{urns.PREFIX}schemaField:"
+_JOB_PREFIX = f"{urns.PREFIX}dataJob:"
+_PLAIN_PARENT = re.compile(r"[\w:]+\(([\w:]+\([^()]*\)),")  # spares parsing most URNs of columns and jobs
 # The aspects by which an entity's own producer says what it is.
-_DESCRIBING = re.compile(r"(?!editable|structured)\w+(Properties|Info)|schemaMetadata|propertyDefinition")
+_DESCRIBING_ASPECT = re.compile(
+    r"(?!editable|structured)\w+(Properties|Info)|schemaMetadata|propertyDefinition"
+)
 _RIGHTLY_NESTED = ("urn:li:dataset:(urn:li:dataPlatform:", "urn:li:dataJob:(urn:li:dataFlow:")
-_DEEPEST = 20  # URNs in one; more is no slip, and would take long to take apart
-_NAMED_AFTER_URNS = ("dataHub", "query", "platformResource")  # entity types whose ids may well hold one
+_MAX_NESTED_URNS = 20  # a URN with more inside it is no slip, and would take long to parse
+_NAMED_AFTER_URNS = ("dataHub", "query", "platformResource")  # entity types whose ids may contain a URN
 
 
-def near_misses(subject: FinalValues) -> Iterator[Finding]:
-    """References to an undefined entity that is nearly a defined one."""
-    missed = {urn: miss for urn in subject.named - subject.defined if (miss := _missed(subject, urn))}
-    for write, located in subject.naming(missed):
-        linked = lineage_targets(subject.schema.aspects[write.aspect], write.value)
-        seen = {_holder(write.urn)}  # which the entity itself is warned of
-        for steps, urn in located:
-            target, twins = missed[urn]
+class _NearMiss(NamedTuple):
+    """An entity that does not exist, and the existing entities that look like it."""
+
+    undefined_urn: str
+    lookalikes: list[Lookalike]
+
+
+def find_near_miss_references(final: FinalValues) -> Iterator[Finding]:
+    """Warn of references to an undefined entity whose URN is nearly that of a defined one."""
+    near_misses = {}
+    for urn in final.referenced_urns - final.defined_urns:
+        if near_miss := _find_near_miss(final, urn):
+            near_misses[urn] = near_miss
+    for write, references in final.locate_references(near_misses):
+        linked = lineage_targets(final.schema.aspects[write.aspect], write.value)
+        reported = {_parent_in_urn(write.urn)}  # `find_near_miss_parents` warns of this one
+        for steps, urn in references:
+            target, lookalikes = near_misses[urn]
             if target in linked:
-                twins = [twin for twin in twins if not _is_copy(twin, write.urn, linked)]
-            if twins and target not in seen:
-                seen.add(target)
-                yield about(Code.NEAR_MISS_TARGET, write, _differs("the target", twins[0]), steps, target)
+                lookalikes = [other for other in lookalikes if not _may_be_copy(other, write.urn, linked)]
+            if lookalikes and target not in reported:
+                reported.add(target)
+                message = _describe_near_miss("the target", lookalikes[0])
+                yield warn(Code.NEAR_MISS_TARGET, write, message, steps, target)
 
 
-def _is_copy(twin: Twin, holder: str, linked: set[str]) -> bool:
-    """Lineage may well lead from a dataset to one that is nearly it, directly or through a job."""
-    return twin.urn == holder or (twin.difference == "environment" and twin.urn in linked)
+def _may_be_copy(lookalike: Lookalike, written_urn: str, linked: set[str]) -> bool:
+    """Return whether the lookalike is the other end of the lineage, so that the likeness is no mistake.
+
+    Lineage may well lead from a dataset to a copy with nearly the same URN, directly or through a job.
+    """
+    return lookalike.urn == written_urn or (lookalike.difference == "environment" and lookalike.urn in linked)
 
 
-def misplaced_parts(subject: FinalValues) -> Iterator[Finding]:
-    """Jobs and columns whose own URNs name such a flow or dataset."""
-    holders = {urn: _holder(urn) for urn in subject.entities if urn.startswith((_COLUMN, _JOB))}
-    missed = {holder: _missed(subject, holder) for holder in set(holders.values())}
-    for urn, holder in holders.items():
-        if (miss := missed[holder]) and not subject.is_removed(urn):
-            target, twins = miss
-            message = _differs(f"the {urns.entity_type(target)} in this URN", twins[0])
-            yield subject.about_entity(Code.NEAR_MISS_TARGET, urn, message, target)
+def find_near_miss_parents(final: FinalValues) -> Iterator[Finding]:
+    """Warn of jobs and columns whose URNs contain an undefined flow or dataset that is nearly a known one."""
+    parents = {
+        urn: _parent_in_urn(urn) for urn in final.entities if urn.startswith((_COLUMN_PREFIX, _JOB_PREFIX))
+    }
+    near_misses = {parent: _find_near_miss(final, parent) for parent in set(parents.values())}
+    for urn, parent in parents.items():
+        near_miss = near_misses[parent]
+        if near_miss and not final.is_soft_deleted(urn):
+            target, lookalikes = near_miss
+            message = _describe_near_miss(f"the {urns.entity_type(target)} in this URN", lookalikes[0])
+            yield final.warn_about_entity(Code.NEAR_MISS_TARGET, urn, message, target)
 
 
-def mistaken_entities(subject: FinalValues) -> Iterator[Finding]:
-    """Writes that make a second entity beside the one that they were meant for."""
-    described = {
+def find_near_miss_entities(final: FinalValues) -> Iterator[Finding]:
+    """Warn of writes that create a second entity beside the one that they were meant for.
+
+    Two real entities may have similar URNs. So an entity is suspect only if its platform is misspelt, or if
+    no aspect describes it while one describes its lookalike.
+    """
+    described_by_producer = {
         write.urn
-        for aspect in subject.aspects
-        if _DESCRIBING.fullmatch(aspect.name)
-        for write in subject.writes(aspect.name)
-        if write.change_type != "PATCH"  # which presupposes the entity, as a tag does
+        for aspect in final.aspects
+        if _DESCRIBING_ASPECT.fullmatch(aspect.name)
+        for write in final.writes(aspect.name)
+        if write.change_type != "PATCH"  # like a tag, a patch assumes that the entity exists
     }
 
     @cache
     def is_described(urn: str) -> bool:
-        return urn in described or any(
+        return urn in described_by_producer or any(
             version.proposal.change_type != "PATCH"
-            for aspect, row in subject.catalog.rows(urn).items()
-            if _DESCRIBING.fullmatch(aspect)
+            for aspect, row in final.catalog.rows(urn).items()
+            if _DESCRIBING_ASPECT.fullmatch(aspect)
             for version in row.history()
         )
 
-    for urn in subject.entities:
-        is_odd = _has_odd_platform(urn)  # two real entities may be alike in every other way
-        if (urn in described and not is_odd) or urn.startswith(_COLUMN) or subject.is_removed(urn):
+    for urn in final.entities:
+        is_misspelt = _has_misspelt_platform(urn)
+        if urn in described_by_producer and not is_misspelt:  # the common case, decided without a call
             continue
-        for twin in subject.twins(urn) if is_odd or not is_described(urn) else ():
-            if is_odd and not _has_odd_platform(twin.urn):
+        if urn.startswith(_COLUMN_PREFIX) or final.is_soft_deleted(urn):
+            continue
+        if not is_misspelt and is_described(urn):
+            continue
+        for lookalike in final.find_lookalikes(urn):
+            if is_misspelt and not _has_misspelt_platform(lookalike.urn):
                 what = "this entity"
-            elif is_described(twin.urn) and not is_described(urn):
-                what = "nothing says what this entity is, and it"
+            elif is_described(lookalike.urn) and not is_described(urn):
+                what = "no aspect describes this entity, and it"
             else:
                 continue
-            yield subject.about_entity(Code.NEAR_MISS_TARGET, urn, _differs(what, twin))
+            yield final.warn_about_entity(Code.NEAR_MISS_TARGET, urn, _describe_near_miss(what, lookalike))
             break
 
 
-def _has_odd_platform(urn: str) -> bool:
-    return "," in urn and _is_odd(urn.partition(",")[0])
+def _has_misspelt_platform(urn: str) -> bool:
+    """Return whether a URN names its platform otherwise than DataHub does, as `Postgres` or `pg`."""
+    return "," in urn and _ends_in_misspelt_platform(urn.partition(",")[0])
 
 
 @lru_cache(256)
-def _is_odd(head: str) -> bool:
-    platform = platform_name(head.rpartition("(")[2])
-    return platform.replace("-", "").replace("_", "") != usual_platform(platform)
+def _ends_in_misspelt_platform(urn_start: str) -> bool:
+    """Return whether the text before a URN's first comma has a misspelt platform. Many URNs share it."""
+    platform = platform_name(urn_start.rpartition("(")[2])
+    return platform.replace("-", "").replace("_", "") != normalise_platform(platform)
 
 
-def doubled_prefixes(subject: FinalValues) -> Iterator[Finding]:
-    wrapped = {
-        urn: inner
-        for urn in subject.named.union(subject.entities)
-        if (inner := _wrapped(urn, subject.schema))
-    }
-    for urn in sorted(wrapped.keys() & subject.entities.keys()):
-        message = f"the entity's URN has another URN, {wrapped[urn]}, in place of a name"
-        yield subject.about_entity(Code.URN_PREFIXED_TWICE, urn, message)
-    for write, located in subject.naming(wrapped):
-        for urn, steps in {urn: steps for steps, urn in reversed(located) if urn not in write.urn}.items():
-            message = f"this URN has another URN, {wrapped[urn]}, in place of a name"
-            yield about(Code.URN_PREFIXED_TWICE, write, message, steps, urn)
+def find_doubled_prefixes(final: FinalValues) -> Iterator[Finding]:
+    """Warn of URNs that were built from another URN in place of a name, as `urn:li:tag:urn:li:tag:pii`."""
+    inner_urns = {}
+    for urn in final.referenced_urns.union(final.entities):
+        if inner := _find_urn_used_as_name(urn, final.schema):
+            inner_urns[urn] = inner
+    for urn in sorted(inner_urns.keys() & final.entities.keys()):
+        message = f"the entity's URN has another URN, {inner_urns[urn]}, in place of a name"
+        yield final.warn_about_entity(Code.URN_PREFIXED_TWICE, urn, message)
+    for write, references in final.locate_references(inner_urns):
+        first_places = {urn: steps for steps, urn in reversed(references) if urn not in write.urn}
+        for urn, steps in first_places.items():
+            message = f"this URN has another URN, {inner_urns[urn]}, in place of a name"
+            yield warn(Code.URN_PREFIXED_TWICE, write, message, steps, urn)
 
 
-def _wrapped(urn: str, schema: Schema) -> str | None:
-    """The part that holds a URN where the key takes a plain name."""
+def _find_urn_used_as_name(urn: str, schema: Schema) -> str | None:
+    """Return the part of a URN that contains another URN, although the entity's key takes a plain name."""
     count = urn.count(urns.PREFIX)
-    if count < 2 or (count == 2 and urn.startswith(_RIGHTLY_NESTED)) or count > _DEEPEST:
+    if count < 2 or (count == 2 and urn.startswith(_RIGHTLY_NESTED)) or count > _MAX_NESTED_URNS:
         return None
-    kind = urns.entity_type(urn)
-    if kind.startswith(_NAMED_AFTER_URNS) or not (entity := schema.entity(kind)):
+    entity_type = urns.entity_type(urn)
+    entity = schema.entity(entity_type)
+    if not entity or entity_type.startswith(_NAMED_AFTER_URNS):
         return None
     for name, part in (schema.key_of(urn) or {}).items():
         if entity.key.type.fields[name].type.kind == "urn":
-            if inner := _wrapped(part, schema):
+            if inner := _find_urn_used_as_name(part, schema):
                 return inner
         elif urns.PREFIX in part:
             return part
     return None
 
 
-def _missed(subject: FinalValues, urn: str) -> tuple[str, list[Twin]] | None:
-    """The undefined entity that a URN names, or names a part of, if others are nearly that one."""
-    if urn.startswith(_COLUMN):
-        urn = _holder(urn)
-    for target in (urn, _holder(urn)) if urn not in subject.defined else ():
-        if target and target not in subject.defined and (twins := subject.twins(target)):
-            return target, twins
+def _find_near_miss(final: FinalValues, urn: str) -> _NearMiss | None:
+    """Return the undefined entity that a URN names, with its lookalikes, or None if it has none.
+
+    For a column this looks at its dataset. For a job it looks at the job, and then at its flow.
+    """
+    if urn.startswith(_COLUMN_PREFIX):
+        urn = _parent_in_urn(urn)
+    if urn in final.defined_urns:
+        return None
+    for target in (urn, _parent_in_urn(urn)):
+        if not target or target in final.defined_urns:
+            continue
+        if lookalikes := final.find_lookalikes(target):
+            return _NearMiss(target, lookalikes)
     return None
 
 
-def _holder(urn: str) -> str:
-    """The dataset of a column, or the flow of a job."""
-    if not urn.startswith((_COLUMN, _JOB)):
+def _parent_in_urn(urn: str) -> str:
+    """Return the dataset in a column's URN, or the flow in a job's URN, or "" for any other URN."""
+    if not urn.startswith((_COLUMN_PREFIX, _JOB_PREFIX)):
         return ""
-    if usual := _USUAL_HOLDER.match(urn):
-        return usual[1]
-    found = urns.parts_or_none(urn, urns.entity_type(urn), 2)
-    return found[0] if found else ""
+    if plain := _PLAIN_PARENT.match(urn):
+        return plain[1]
+    key = urns.parts_or_none(urn, urns.entity_type(urn), 2)
+    return key[0] if key else ""
 
 
-def _differs(what: str, twin: Twin) -> str:
-    return f"{what} differs only in its {twin.difference} from {twin.urn}, which is defined"
+def _describe_near_miss(what: str, lookalike: Lookalike) -> str:
+    return f"{what} differs only in its {lookalike.difference} from {lookalike.urn}, which is defined"

@@ -1,61 +1,73 @@
-"""Single values that fit the schema, and are very likely a slip."""
+"""Rules about single values that fit the schema, but are very likely a mistake."""
 
 from collections.abc import Iterator
 from datetime import datetime, timezone
 
-from gate.checks.advice.lookalikes import platform_name, spell
-from gate.checks.advice.subject import FinalValues, about
+from gate.checks.advice.final_values import FinalValues, warn
+from gate.checks.advice.lookalikes import platform_name, split_urn
 from gate.findings import Code, Finding
 from gate.model.schema import urns
 
-# As milliseconds, none of these is between May 1970 and the year 11000. In its own unit, each is a date
-# from 1980 to 2200.
-_EARLIEST, _LATEST = 315_532_800, 7_258_118_400
-_UNITS = {"seconds": 1, "microseconds": 10**6, "nanoseconds": 10**9}
+# The years 1980 and 2200, in seconds. A time between them that is given in one of the units below cannot be
+# meant as milliseconds: read as such, it is before May 1970 or after the year 11000.
+_EARLIEST = 315_532_800
+_LATEST = 7_258_118_400
+_TICKS_PER_SECOND = {"seconds": 1, "microseconds": 10**6, "nanoseconds": 10**9}
 
 
-def mistaken_units(subject: FinalValues) -> Iterator[Finding]:
-    for aspect in subject.aspects:
-        for write in subject.writes(aspect.name) if aspect.times else ():
-            if not any(map(_misread, aspect.times.values(write.value))):
+def find_wrong_time_units(final: FinalValues) -> Iterator[Finding]:
+    """Warn of timestamps in seconds, microseconds or nanoseconds, which DataHub reads as milliseconds."""
+    for aspect in final.aspects:
+        if not aspect.times:
+            continue
+        for write in final.writes(aspect.name):
+            if not any(map(_describe_wrong_unit, aspect.times.values(write.value))):
                 continue
-            fields = set()  # an array with a stamp in each element has one fault
+            reported_fields = set()  # an array with a wrong time in each element gets one warning
             for steps, time in aspect.times.located(write.value):
                 field = tuple(step for step in steps if type(step) is str)
-                if field not in fields and (message := _misread(time)):
-                    fields.add(field)
-                    yield about(Code.TIME_IN_SECONDS, write, message, steps, time)
-    for proposal in subject.proposals:
-        if proposal.system_metadata and (
-            message := _misread(time := proposal.system_metadata.get("lastObserved"))
-        ):
-            yield about(
-                Code.TIME_IN_SECONDS, proposal, f"in `systemMetadata.lastObserved`, {message}", (), time
-            )
+                message = _describe_wrong_unit(time)
+                if message and field not in reported_fields:
+                    reported_fields.add(field)
+                    yield warn(Code.TIME_IN_SECONDS, write, message, steps, time)
+    for proposal in final.proposals:
+        if not proposal.system_metadata:
+            continue
+        time = proposal.system_metadata.get("lastObserved")
+        if message := _describe_wrong_unit(time):
+            message = f"in `systemMetadata.lastObserved`, {message}"
+            yield warn(Code.TIME_IN_SECONDS, proposal, message, observed=time)
 
 
-def _misread(time: object) -> str | None:
-    if type(time) is not int or time < _EARLIEST or _LATEST < time < _EARLIEST * _UNITS["microseconds"]:
+def _describe_wrong_unit(time: object) -> str | None:
+    """Return a warning's message if a timestamp is a plausible date only in a unit that is not DataHub's."""
+    if type(time) is not int or time < _EARLIEST:
         return None
-    for unit, a_second in _UNITS.items():
-        if _EARLIEST <= time // a_second <= _LATEST:
-            meant = datetime.fromtimestamp(time // a_second, timezone.utc).date()
-            shown = "a day in 1970" if a_second == 1 else "a day many thousand years ahead"
+    if _LATEST < time < _EARLIEST * _TICKS_PER_SECOND["microseconds"]:  # the range of milliseconds
+        return None
+    for unit, ticks in _TICKS_PER_SECOND.items():
+        if _EARLIEST <= time // ticks <= _LATEST:
+            meant = datetime.fromtimestamp(time // ticks, timezone.utc).date()
+            shown = "a day in 1970" if unit == "seconds" else "a day many thousand years ahead"
             return f"the time is {meant} in {unit}, but DataHub reads milliseconds and shows {shown}"
     return None
 
 
-def contradicted_platforms(subject: FinalValues) -> Iterator[Finding]:
-    """A job is left alone: it may run on another platform than its flow's orchestrator."""
-    for write in subject.writes("dataPlatformInstance"):
-        platform, instance = write.value.get("platform"), write.value.get("instance")
+def find_contradicted_platforms(final: FinalValues) -> Iterator[Finding]:
+    """Warn of a `dataPlatformInstance` whose platform is not that of its entity, or of its own `instance`.
+
+    Jobs are exempt, since a job may run on another platform than its flow's orchestrator.
+    """
+    for write in final.writes("dataPlatformInstance"):
+        platform = write.value.get("platform")
         if type(platform) is not str or urns.entity_type(write.urn) == "dataJob":
             continue
-        for holder, urn in (("entity's URN", write.urn), ("`instance`", instance)):
+        for label, urn in (("entity's URN", write.urn), ("`instance`", write.value.get("instance"))):
             if type(urn) is not str or f":({platform}," in urn:
                 continue
-            spelling, stated = spell(urn, subject.schema), platform_name(platform)
-            if spelling and spelling.platform not in ("", stated):
-                message = f"the aspect names the platform `{stated}`, and the {holder} `{spelling.platform}`"
-                yield about(Code.PLATFORM_CONTRADICTED, write, message, ("platform",), platform)
+            roles = split_urn(urn, final.schema)
+            stated = platform_name(platform)
+            if roles and roles.platform not in ("", stated):
+                message = f"the aspect names the platform `{stated}`, and the {label} `{roles.platform}`"
+                yield warn(Code.PLATFORM_CONTRADICTED, write, message, ("platform",), platform)
                 break

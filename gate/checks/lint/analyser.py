@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from gate.checks.lint.input_files import InputFile
 from gate.checks.lint.stored_files import StoredFiles
-from gate.checks.losses.analysis import Analysis, analyse
-from gate.checks.losses.release import left_out_note, stored_of
+from gate.checks.losses.analysis import Analysis, analyse, analyse_previous_release, describe_left_out_records
 from gate.findings import Code, Finding, GateError, Severity
 from gate.host.garbage_collection import collector_paused
 from gate.model.client.document import Document
@@ -93,14 +92,14 @@ class FileAnalyser:
         Return the errors of the edits and the findings of the new release. Faults of the previous release
         are not reported. `fails_check` says whether an unreadable file fails, which a baseline may prevent.
         """
-        from gate.checks.upgrade import UpgradeComparison  # most checks have no use for it
+        from gate.checks.upgrade.comparison import UpgradeComparison  # most checks have no use for it
 
         stored = self._preloaded
         old_release = []
         if previous.documents:
-            old_release = stored_of(previous.documents, self._schema, stored)
+            old_release = analyse_previous_release(previous.documents, self._schema, stored)
             stored = old_release[-1]
-            if note := left_out_note(previous.documents, old_release):
+            if note := describe_left_out_records(previous.documents, old_release):
                 self.notes.append(note)
 
         edit_analyses = []

@@ -1,4 +1,4 @@
-"""Every offline check of an ingestion, and the state that it must leave in DataHub."""
+"""The entry points of the offline checks: for files, for a push, and for a previous release."""
 
 from collections import Counter
 from collections.abc import Container, Sequence
@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from gate.checks.losses.collector import FindingCollector
 from gate.checks.losses.ingestion import Ingestion, empty_server
-from gate.checks.losses.judge import Judge
-from gate.checks.losses.sources import Kind, Sources
-from gate.findings import Code, Finding, LimitedFindings
+from gate.checks.losses.sources import SourceFiles
+from gate.findings import Code, Finding, LimitedFindings, Severity
 from gate.model.client.document import Document
 from gate.model.client.sending import Sending, send
 from gate.model.schema.proposal import Proposal
@@ -17,6 +17,7 @@ from gate.model.schema.types import Schema
 from gate.model.server.faults import Fault, Reach
 from gate.model.server.server import ServerModel
 from gate.model.server.store import Store
+from gate.text import plural, shorten
 
 if TYPE_CHECKING:
     from gate.checks.losses.expected import Expected
@@ -24,14 +25,18 @@ if TYPE_CHECKING:
 
 @dataclass
 class Analysis:
-    """With several documents, `Proposal.record` counts on through them, and `place` turns it back."""
+    """The findings of one ingestion, and the state that it must leave in DataHub.
+
+    With several documents, `Proposal.record` counts on from one document to the next. `place` turns such a
+    number back into a file, a record of that file and a line.
+    """
 
     findings: list[Finding]  # in the order of their records
-    omitted: Counter[Kind]  # findings past the limit
+    omitted: Counter[tuple[Code, Severity]]  # how many findings were over the limit
     records: int  # what the CLI will count as written
-    rewrites: Counter[str]  # uses of the CLI's known rewrites
-    undefined_targets: list[str]  # of lineage edges
-    _sources: Sources = field(repr=False)
+    rewrites: Counter[str]  # how often the CLI makes each of its known rewrites
+    undefined_targets: list[str]  # the targets of lineage edges that nothing defines
+    _sources: SourceFiles = field(repr=False)
     _first: Ingestion = field(repr=False)
     _replay: Ingestion = field(repr=False)
     _exact: bool
@@ -42,58 +47,72 @@ class Analysis:
 
     @property
     def document(self) -> Document:
+        """Return the first document, which is usually the only one."""
         return self.documents[0]
 
     @property
     def proposals(self) -> Sequence[Proposal]:
-        """In file order, snapshots split."""
+        """Return the proposals that the CLI sends, in file order, with each snapshot split into aspects."""
         return self._first.proposals
 
     @property
     def catalog(self) -> Store:
-        """What is stored after one ingestion."""
+        """Return what the model has stored after the first ingestion."""
         return self._first.server.store
 
     @property
     def unverified(self) -> int:
+        """Return the number of writes that no read-back can verify, even those over the limit of findings."""
         kept = sum(finding.code is Code.UNVERIFIABLE for finding in self.findings)
         return kept + self.omitted[Code.UNVERIFIABLE, "error"]
 
     @cached_property
     def expected(self) -> "Expected":
-        from gate.checks.losses.forecast import forecast  # `check` starts sooner without it
+        """Return the aspects, timeseries and edges that reading DataHub back must find."""
+        from gate.checks.losses.forecast import forecast_state  # `check` starts sooner without it
 
-        return forecast(self._first, self._first.slots(), self._exact, self._replay.at_risk())
+        return forecast_state(self._first, self._exact, not_replayed=self._replay.writes_at_risk())
 
     @cached_property
     def untouched(self) -> "Expected":
-        """What earlier files stated, and this one leaves alone."""
-        from gate.checks.losses.forecast import earlier_writes, forecast
+        """Return what earlier files stated and this one leaves alone, which a read-back must still find."""
+        from gate.checks.losses.forecast import find_untouched_writes, forecast_state
 
-        writes = earlier_writes(self._first)
-        history = Ingestion(writes, [], self._first.server, Store())
-        return forecast(history, history.slots(), self._exact, set(writes))
+        writes = find_untouched_writes(self._first)
+        earlier = Ingestion(writes, [], self._first.server, Store())
+        return forecast_state(earlier, self._exact, not_replayed=set(writes))
 
-    def first_lost(self) -> set[int]:
-        """The records that the CLI or the server is sure to lose, or else those that it may.
+    def find_lost_records(self) -> set[int]:
+        """Return the records that the CLI or the server is sure to lose, or if none, those that it may lose.
 
-        Not those that only travel with one: without it, they may well be stored.
+        Records that are only lost together with a faulty one are not included. Without the faulty record,
+        they may well be stored.
         """
-        faults = [fault for fault in self._first.faults if _spoils(fault)]
-        every_record = range(sum(document.count for document in self.documents))
-        unsent = set(every_record).difference(proposal.record for proposal in self.proposals)
+        faults = [fault for fault in self._first.faults if _may_lose_write(fault)]
+        all_records = range(sum(document.count for document in self.documents))
+        unsent = set(all_records).difference(proposal.record for proposal in self.proposals)
         certain = unsent | {fault.culprit.record for fault in faults if fault.severity == "error"}
         return certain or {fault.culprit.record for fault in faults}
 
     def wrote(self, proposal: Proposal) -> bool:
-        return proposal in self._own
+        """Return whether the proposal belongs to this ingestion, and not to an earlier one."""
+        return proposal in self._proposal_set
 
     def place(self, finding: Finding) -> Finding:
+        """Return the finding with its file and line, and with its record counted within that file."""
         return self._sources.place(finding)
 
     @cached_property
-    def _own(self) -> set[Proposal]:
+    def _proposal_set(self) -> set[Proposal]:
         return set(self.proposals)
+
+
+def _may_lose_write(fault: Fault) -> bool:
+    """Return whether the fault can keep a read-back from finding what its write states."""
+    if fault.already_stored or fault.silent:
+        return False
+    is_minor = fault.warning_only or fault.code is Code.UNKNOWN_FIELD
+    return not (is_minor and fault.reach in (Reach.PART, Reach.INDEX))
 
 
 def analyse(
@@ -105,39 +124,33 @@ def analyse(
     exact: bool = False,
     limit: int | None = None,
 ) -> Analysis:
-    """Plays one ingestion on what `after` and then `preload` have left.
+    """Ingest one or more documents into the model of the server, replay them, and gather the findings.
 
+    The model starts from the catalog that `after` left, if given, with the `preload` documents added to it.
     With `exact`, no rewrite of any kind is allowed, by the CLI or by the server. At most `limit` findings
-    are built of each code and severity.
+    are built for each code and severity.
     """
     server = after._first.server if after else empty_server(schema)
     for earlier in preload:
-        server = Ingestion.play(send(earlier, schema, limit=0).requests, server).server
-    sources, tally = (
-        Sources([document] if isinstance(document, Document) else document),
-        LimitedFindings(limit),
-    )
-    sendings = [send(each, schema, exact=exact, limit=limit) for each in sources.documents]
-    for each, sending, start in zip(sources.documents, sendings, sources.starts, strict=True):
-        _number_on(sending, start)
-        tally.omitted += sending.omitted
-        for finding in sending.findings:
-            tally.add(replace(finding, file=each.name))
-        if not (sending.written or sending.omitted) and all(
-            found.code.waivable for found in sending.findings
-        ):
-            tally.add(Code.NO_RECORDS.finding("the file has no record to write", file=each.name))
+        server = Ingestion.simulate(send(earlier, schema, limit=0).requests, server).server
+    sources = SourceFiles([document] if isinstance(document, Document) else document)
+    findings = LimitedFindings(limit)
+    sendings = [send(source, schema, exact=exact, limit=limit) for source in sources.documents]
+    for source, sending, start in zip(sources.documents, sendings, sources.starts, strict=True):
+        _shift_record_numbers(sending, start)
+        _add_client_findings(findings, sending, source.name)
     requests = [request for sending in sendings for request in sending.requests]
-    first = Ingestion.play(requests, server)
+    first = Ingestion.simulate(requests, server)
     replay = first.replay(requests)
-    judge = Judge(first, sources, tally)
-    judge.file(replay)
+    collector = FindingCollector(first, sources, findings)
+    collector.collect_for_files(replay)
+    undefined_targets = collector.collect_advice()
     return Analysis(
-        undefined_targets=judge.advise(),
-        findings=sources.place_in_order(tally.kept),
-        omitted=tally.omitted,
+        findings=sources.place_in_order(findings.kept),
+        omitted=findings.omitted,
         records=sum(sending.written for sending in sendings),
         rewrites=sum((sending.rewrites for sending in sendings), Counter()),
+        undefined_targets=undefined_targets,
         _sources=sources,
         _first=first,
         _replay=replay,
@@ -145,40 +158,95 @@ def analyse(
     )
 
 
-def review(
+def _shift_record_numbers(sending: Sending, start: int) -> None:
+    """Renumber one document's proposals and findings in place, so that its first record is `start`."""
+    if not start:
+        return
+    for proposal in sending.proposals:
+        proposal.record += start
+    sending.findings = [
+        finding if finding.record is None else replace(finding, record=finding.record + start)
+        for finding in sending.findings
+    ]
+
+
+def _add_client_findings(findings: LimitedFindings, sending: Sending, file: str) -> None:
+    """Add what the model of the CLI found in a file, and an error if the file would pass with no write."""
+    findings.omitted += sending.omitted
+    for finding in sending.findings:
+        findings.add(replace(finding, file=file))
+    could_pass = not sending.omitted and all(finding.code.waivable for finding in sending.findings)
+    if could_pass and not sending.written:
+        findings.add(Code.NO_RECORDS.finding("the file has no record to write", file=file))
+
+
+def review_push(
     proposals: Sequence[Proposal],
     faults: Sequence[Fault],
     server: ServerModel,
     *,
-    informed: Container[Proposal] = (),
+    after_read: Container[Proposal] = (),
     in_sequence: Container[int] = (),
     limit: int | None = None,
 ) -> list[Finding]:
-    """The findings of a push that a running model has taken.
+    """Return the findings for proposals that a client has pushed to a running model of the server.
 
-    The sender of an `informed` write had read the aspect before, so what that write leaves out is no loss.
-    The records `in_sequence` were sent once the write before them was stored; what they replace is a warning.
+    The writes in `after_read` were sent after the client had read the aspect, so what they leave out is no
+    loss. The records in `in_sequence` were sent once the write before them was stored, so replacing that
+    write's value is only a warning.
     """
-    sources, tally = Sources(), LimitedFindings(limit)
-    judge = Judge(Ingestion(proposals, faults, server, Store()), sources, tally)
-    judge.push(informed, in_sequence)
-    judge.advise()
-    return sources.place_in_order(tally.kept)
+    sources = SourceFiles()
+    findings = LimitedFindings(limit)
+    collector = FindingCollector(Ingestion(proposals, faults, server, Store()), sources, findings)
+    collector.collect_for_push(after_read, in_sequence)
+    collector.collect_advice()
+    return sources.place_in_order(findings.kept)
 
 
-def _number_on(sending: Sending, start: int) -> None:
-    if start:
-        for proposal in sending.proposals:
-            proposal.record += start
-        sending.findings = [
-            each if each.record is None else replace(each, record=each.record + start)
-            for each in sending.findings
-        ]
+def analyse_previous_release(
+    documents: Sequence[Document], schema: Schema, after: Analysis | None
+) -> list[Analysis]:
+    """Ingest a previous release without the records that DataHub would lose. Return the analyses in order.
+
+    DataHub takes each analysed document whole, so `check` and a run both start from the same catalog. A
+    release of which nothing would be stored is an error, since any upgrade from it would pass.
+    """
+    stored: list[Analysis] = []
+
+    def store_what_fits(document: Document) -> Document:
+        """Remove lost records until the rest is stored whole, and return the removed ones."""
+        left_out: list[object] = []
+        while document.records:
+            analysis = analyse(document, schema, after=stored[-1] if stored else after, limit=0)
+            lost = analysis.find_lost_records()
+            if not lost:
+                stored.append(analysis)
+                break
+            left_out += [document.records[number] for number in sorted(lost)]
+            rest = (record for number, record in enumerate(document.records) if number not in lost)
+            document = Document.of(rest, document.name)
+        return Document.of(left_out, document.name)
+
+    remainders = [store_what_fits(document) for document in documents]
+    # The release has run often, so a value that it sends before the value's definition is there by now.
+    for remainder in remainders:
+        store_what_fits(remainder)
+    if documents and not stored:
+        names = shorten(", ".join(document.name for document in documents), 300)
+        raise Code.USAGE.error(
+            f"the previous release holds no metadata: DataHub would store no record of {names}."
+            " `gms-gate check` on that release gives the reasons"
+        )
+    return stored
 
 
-def _spoils(fault: Fault) -> bool:
-    """Whether a read-back could miss the write."""
-    is_stored = fault.reach in (Reach.PART, Reach.INDEX) and (
-        fault.warning_only or fault.code is Code.UNKNOWN_FIELD
+def describe_left_out_records(documents: Sequence[Document], stored: Sequence[Analysis]) -> str | None:
+    """Return a note on how many records `analyse_previous_release` left out, or None if it left out none."""
+    records = sum(document.count for document in documents)
+    left_out = records - sum(analysis.document.count for analysis in stored)
+    if not left_out:
+        return None
+    return (
+        f"{plural(left_out, 'record')} left out of the previous release, which has {records:,}:"
+        " DataHub would have lost or refused each. `gms-gate check` on that release gives the reasons."
     )
-    return not (is_stored or fault.already_stored or fault.silent)

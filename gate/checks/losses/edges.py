@@ -1,4 +1,4 @@
-"""The edges that a read-back must find, for each entity and type that the file touches."""
+"""Works out the edges that a read-back must find, for each entity and type of edge that a file touches."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -6,120 +6,152 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gate.checks.losses.expected import ExpectedAspect, ExpectedEdges
-from gate.checks.losses.ingestion import Ingestion, Slot
+from gate.checks.losses.ingestion import Ingestion, WrittenAspect
 from gate.model.schema import urns
 from gate.model.schema.types import Aspect
 from gate.model.server.graph import Edge, derive_edges
 from gate.model.server.store import Row
 from gate.values import AspectKey
 
-_FED_BY_SERVER = {"SiblingOf", "IncidentOn", "ActiveIncidents", "ResolvedIncidents", "VersionOf"}
-_SPECIFIED = {("dataJob", "Consumes"), ("dataJob", "Produces")}
+_ALSO_DRAWN_BY_SERVER = {"SiblingOf", "IncidentOn", "ActiveIncidents", "ResolvedIncidents", "VersionOf"}
+_REQUIRED_BY_SPECIFICATION = {("dataJob", "Consumes"), ("dataJob", "Produces")}
 
 
 @dataclass(slots=True)
 class _Targets:
+    """The targets gathered so far for one source and one type of edge. `ExpectedEdges` explains each set."""
+
     stated: set[str] = field(default_factory=set)
     implied: set[str] = field(default_factory=set)
     optional: set[str] = field(default_factory=set)
     repeats: bool = False
 
 
-def expected_edges(
-    ingestion: Ingestion, slots: Mapping[AspectKey, Slot], aspects: Mapping[AspectKey, ExpectedAspect]
+def forecast_edges(
+    ingestion: Ingestion,
+    written_aspects: Mapping[AspectKey, WrittenAspect],
+    expected_aspects: Mapping[AspectKey, ExpectedAspect],
 ) -> dict[AspectKey, ExpectedEdges]:
-    sets: dict[AspectKey, _Targets] = defaultdict(_Targets)
-    asked, unsafe = set(), set()
-    for urn, aspect, row in _holders(ingestion, slots):
-        slot, expected = slots.get((urn, aspect.name)), aspects.get((urn, aspect.name))
-        touched = _gather(sets, urn, aspect, row, slot, expected)
-        if slot and not expected:
-            unsafe |= touched | {(urn, rule.name) for rule in aspect.relationships}
-        elif slot:
-            asked |= touched | {(urn, rule.name) for rule in aspect.relationships if rule.is_lineage}
-    for edge, is_stored in _key_edges(ingestion, {urn for urn, _ in slots}):
-        (sets[edge[:2]].implied if is_stored else sets[edge[:2]].optional).add(edge.target)
-        asked.add(edge[:2])
-    expected_sets = {key: _expected(*key, sets[key]) for key in sorted(asked - unsafe)}
-    return {key: edges for key, edges in expected_sets.items() if edges.targets or not edges.open_ended}
+    """Return the edges that a read-back must find, by their source and their type.
+
+    The edges that a written aspect can draw are left out if that aspect's own value cannot be foreseen.
+    """
+    targets: dict[AspectKey, _Targets] = defaultdict(_Targets)
+    to_read = set()
+    unpredictable = set()
+    for urn, aspect, row in _aspects_with_relationships(ingestion, written_aspects):
+        written = written_aspects.get((urn, aspect.name))
+        expected = expected_aspects.get((urn, aspect.name))
+        touched = _add_aspect_edges(targets, urn, aspect, row, written, expected)
+        if written and expected:
+            to_read |= touched | {(urn, kind.name) for kind in aspect.relationships if kind.is_lineage}
+        elif written:
+            unpredictable |= touched | {(urn, kind.name) for kind in aspect.relationships}
+    for edge, is_stored in _key_aspect_edges(ingestion, {urn for urn, _ in written_aspects}):
+        key = edge.source, edge.type
+        if is_stored:
+            targets[key].implied.add(edge.target)
+        else:
+            targets[key].optional.add(edge.target)
+        to_read.add(key)
+    forecast = {key: _build_expected_edges(*key, targets[key]) for key in sorted(to_read - unpredictable)}
+    return {key: edges for key, edges in forecast.items() if edges.targets or not edges.open_ended}
 
 
-def _holders(
-    ingestion: Ingestion, slots: Mapping[AspectKey, Slot]
+def _aspects_with_relationships(
+    ingestion: Ingestion, written_aspects: Mapping[AspectKey, WrittenAspect]
 ) -> Iterator[tuple[str, Aspect, Row | None]]:
-    """Every stored or stated aspect that can have edges, but the keys."""
-    schema, store = ingestion.schema, ingestion.server.store
-    keys = {entity.key for entity in schema.entities.values()}
+    """Yield each written or stored aspect that can draw edges, except key aspects and timeseries."""
+    schema = ingestion.schema
+    store = ingestion.server.store
+    key_aspects = {entity.key for entity in schema.entities.values()}
     stored = ((urn, name) for urn, rows in store.entities.items() for name in rows)
-    for urn, name in dict.fromkeys((*slots, *stored)):
+    distinct = dict.fromkeys((*written_aspects, *stored))
+    for urn, name in distinct:
         aspect = schema.aspects.get(name)
-        if aspect and aspect.relationships and not aspect.timeseries and aspect not in keys:
+        if aspect and aspect.relationships and not aspect.timeseries and aspect not in key_aspects:
             yield urn, aspect, store.row(urn, name)
 
 
-def _gather(
-    sets: dict[AspectKey, _Targets],
+def _add_aspect_edges(
+    targets: dict[AspectKey, _Targets],
     urn: str,
     aspect: Aspect,
     row: Row | None,
-    slot: Slot | None,
+    written: WrittenAspect | None,
     expected: ExpectedAspect | None,
 ) -> set[AspectKey]:
-    """Adds one aspect's edges, and returns the sets that it has ever touched."""
-    stored = _edges(urn, aspect, row.value) if row else set()
-    if expected:
-        final = stored if row and expected.foreseen is row.value else _edges(urn, aspect, expected.foreseen)
-    else:  # what the server writes itself may come late
+    """Add one aspect's edges to `targets`. Return the source and type of every edge that it ever drew."""
+    stored = _edges_if_valid(urn, aspect, row.value) if row else set()
+    if not expected:
+        # What the server writes by itself may come late, so only a producer's edges are certain.
         final = stored if row and row.from_producer else set()
+    elif row and expected.foreseen is row.value:
+        final = stored
+    else:
+        final = _edges_if_valid(urn, aspect, expected.foreseen)
     optional = stored - final
     if row:
-        optional.update(_drawn_earlier(urn, aspect, row), _of_admins(urn, aspect, row))
-    inherited = set() if slot else final
-    if slot and slot.is_patched and expected:
-        inherited = _edges(urn, aspect, slot.claims.inherited)
+        optional.update(_edges_of_earlier_versions(urn, aspect, row), _group_admin_edges(urn, aspect, row))
+    inherited = set() if written else final
+    if written and written.is_patched and expected:
+        inherited = _edges_if_valid(urn, aspect, written.stated.inherited)
     for edge in final:
-        targets = sets[edge[:2]]
-        (targets.implied if edge in inherited else targets.stated).add(edge.target)
-        targets.repeats |= edge.source != urn or bool(edge.lifecycle_owner)
+        found = targets[edge.source, edge.type]
+        if edge in inherited:
+            found.implied.add(edge.target)
+        else:
+            found.stated.add(edge.target)
+        found.repeats |= edge.source != urn or bool(edge.lifecycle_owner)
     for edge in optional:
-        sets[edge[:2]].optional.add(edge.target)
-    return {edge[:2] for edge in final | optional}
+        targets[edge.source, edge.type].optional.add(edge.target)
+    return {(edge.source, edge.type) for edge in final | optional}
 
 
-def _drawn_earlier(urn: str, aspect: Aspect, row: Row) -> set[Edge]:
-    """The index may show such an edge for a while after its removal, or for good."""
-    versions = row.earlier.history() if row.earlier else ()
-    return {edge for version in versions for edge in _edges(urn, aspect, version.value)}
+def _edges_of_earlier_versions(urn: str, aspect: Aspect, row: Row) -> set[Edge]:
+    """Return the edges of an aspect's replaced values. The index may show them for a while, or for good."""
+    if not row.earlier:
+        return set()
+    return {edge for version in row.earlier.history() for edge in _edges_if_valid(urn, aspect, version.value)}
 
 
-def _of_admins(urn: str, aspect: Aspect, row: Row) -> set[Edge]:
-    """DataHub drew these until days before v1.7.0, so a server may have them or not."""
+def _group_admin_edges(urn: str, aspect: Aspect, row: Row) -> set[Edge]:
+    """Return the `OwnedBy` edges from a group to its admins.
+
+    DataHub drew these until days before v1.7.0, so a server may have them or not.
+    """
     if aspect.name != "corpGroupInfo":
         return set()
     return {Edge(urn, "OwnedBy", admin) for version in row.history() for admin in version.value["admins"]}
 
 
-def _edges(urn: str, aspect: Aspect, value: Any) -> set[Edge]:
+def _edges_if_valid(urn: str, aspect: Aspect, value: Any) -> set[Edge]:
+    """Return the edges that a value draws, or none if it breaks the schema, which is a finding already."""
     try:
-        return {edge for edge in derive_edges(urn, aspect, value) if isinstance(edge.target, str)}
-    except (AttributeError, LookupError, TypeError):  # it breaks the schema, which is a finding already
+        return {edge for edge in edges_of(urn, aspect, value) if isinstance(edge.target, str)}
+    except (AttributeError, LookupError, TypeError):
         return set()
 
 
-def _key_edges(ingestion: Ingestion, written: set[str]) -> Iterator[tuple[Edge, bool]]:
-    """An UPDATE stores no key, and so gives none of its edges."""
-    for urn in written:
+def _key_aspect_edges(ingestion: Ingestion, entities: set[str]) -> Iterator[tuple[Edge, bool]]:
+    """Yield each edge that the key of one of these entities draws, and whether that key is stored.
+
+    An UPDATE stores no key aspect, and so draws none of its edges.
+    """
+    for urn in entities:
         entity = ingestion.schema.entities.get(urns.entity_type(urn))
         if entity and entity.key.relationships:
             is_stored = ingestion.server.store.row(urn, entity.key.name) is not None
-            yield from ((edge, is_stored) for edge in _edges(urn, entity.key, ingestion.schema.key_of(urn)))
+            for edge in _edges_if_valid(urn, entity.key, ingestion.schema.key_of(urn)):
+                yield edge, is_stored
 
 
-def _expected(source: str, kind: str, found: _Targets) -> ExpectedEdges:
-    targets = frozenset(found.stated)
-    implied = frozenset(found.implied - targets)
-    optional = frozenset(found.optional - targets - implied)
-    required = (urns.entity_type(source), kind) in _SPECIFIED
-    if kind in _FED_BY_SERVER:
-        return ExpectedEdges(source, kind, targets, open_ended=True)
-    return ExpectedEdges(source, kind, targets, implied, optional, found.repeats, required)
+def _build_expected_edges(source: str, edge_type: str, found: _Targets) -> ExpectedEdges:
+    """Turn the gathered targets into an expectation in which each target is in only one set."""
+    stated = frozenset(found.stated)
+    if edge_type in _ALSO_DRAWN_BY_SERVER:
+        return ExpectedEdges(source, edge_type, stated, open_ended=True)
+    implied = frozenset(found.implied - stated)
+    optional = frozenset(found.optional - stated - implied)
+    required = (urns.entity_type(source), edge_type) in _REQUIRED_BY_SPECIFICATION
+    return ExpectedEdges(source, edge_type, stated, implied, optional, found.repeats, required)

@@ -1,26 +1,33 @@
-"""The state that a file must leave in DataHub, and how to hold what is read back against it."""
+"""The state that a file must leave in DataHub, and its comparison with what is read back.
+
+Two comparisons of `gate.values` serve here, because they answer different questions. `find_mismatches`
+asks whether two values are equal, position by position, as a value that was written whole must be.
+`Superset.lacks` asks whether one value contains another in any order, which is all that a patch promises.
+"""
 
 from collections import Counter
 from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from gate.checks.losses.claims import PatchRemoval, as_column_pairs, still_held
 from gate.checks.losses.rewrites import (
     HOOKS,
-    before_hook,
-    by_name,
-    coercion,
-    is_default,
-    is_undeclared,
+    count_by_name,
+    find_number_rewrite,
+    is_missing_unknown_field,
+    is_omitted_default,
+    sorted_distinct,
+    without_hook_fields,
     without_server_stamps,
 )
+from gate.checks.losses.stated import PatchRemoval, as_column_pairs, find_unremoved
 from gate.model.schema.types import Aspect, Type
 from gate.model.server.store import Rewrite
 from gate.model.server.timeseries import point_identity
 from gate.text import compact
-from gate.values import Difference, Mismatch, Superset, find_mismatches, json_path
+from gate.values import AspectKey, Difference, Mismatch, Superset, find_mismatches, json_path
 
+# What shows, in an aspect's system metadata, that the server has processed the replay of a write.
 ReplaySign = Literal["run-id", "run-id-or-time"]
 
 _COLUMN_DETAILS = "confidenceScore", "upstreamType", "downstreamType"
@@ -28,168 +35,200 @@ _COLUMN_DETAILS = "confidenceScore", "upstreamType", "downstreamType"
 
 @dataclass(frozen=True)
 class ValueComparison:
+    """How a stored value differs from the expected one."""
+
     differences: list[Difference]
-    rewrites: Counter[str]  # the server's known rewrites that were needed
+    rewrites: Counter[str]  # how often a known rewrite of the server explained a mismatch
 
 
-class _Allowance:
-    """Excuses the mismatches that a known rewrite explains, and counts them. Without a type, none."""
+class _RewriteFilter:
+    """Accepts the mismatches that a known rewrite explains, and counts them. With no type it accepts none."""
 
-    def __init__(self, declared: Type | None, either_form: bool = False) -> None:
-        self._declared, self._either_form = declared, either_form
+    def __init__(self, declared: Type | None, defaults_may_differ: bool = False) -> None:
+        self._declared = declared
+        self._defaults_may_differ = defaults_may_differ
         self.used: Counter[Rewrite] = Counter()
 
-    def __call__(self, mismatch: Mismatch) -> bool:
+    def accepts(self, mismatch: Mismatch) -> bool:
+        """Return whether the mismatch is no difference, and count the rewrite that explains it."""
         if self._declared is None:
             return False
-        rewrite = coercion(self._declared, mismatch)
-        if self._either_form and is_default(self._declared, mismatch):
+        rewrite = find_number_rewrite(self._declared, mismatch)
+        if self._defaults_may_differ and is_omitted_default(self._declared, mismatch):
             rewrite = Rewrite.EARLIER_FORM
         if rewrite:
             self.used[rewrite] += 1
-        return rewrite is not None or is_undeclared(self._declared, mismatch)
+        return rewrite is not None or is_missing_unknown_field(self._declared, mismatch)
 
-    def unexcused(self, expected: Any, observed: Any, at: tuple[int, ...] = ()) -> list[Difference]:
+    def find_differences(self, expected: Any, observed: Any, at: tuple[int, ...] = ()) -> list[Difference]:
+        """Return the differences between two values that no rewrite explains, with `at` before each path."""
         if compact(expected) == compact(observed):
             return []
-        found = (mismatch for mismatch in find_mismatches(expected, observed) if not self(mismatch))
+        found = (mismatch for mismatch in find_mismatches(expected, observed) if not self.accepts(mismatch))
         return [mismatch._replace(steps=(*at, *mismatch.steps)).difference for mismatch in found]
 
 
 @dataclass(frozen=True, slots=True)
 class ExpectedAspect:
+    """An aspect that was written whole, so that the stored value must equal it but for known rewrites."""
+
     urn: str
     name: str
     record: int
     value: Any  # what the producer emitted; for a patched aspect, the list of its payloads
     replay_sign: ReplaySign | None
-    foreseen: Any  # what must be stored; for a patched aspect, what must be among it
-    declared: Type | None = None  # None where no rewrite is allowed
-    either_form: bool = False  # an earlier write may have left a default spelt the other way
-    derived: bool = False  # a key aspect, which the server spells as the URN does
+    foreseen: Any  # what must be stored; for a patched aspect, what the stored value must contain
+    declared: Type | None = None  # the aspect's type, or None where no rewrite is allowed
+    defaults_may_differ: bool = False  # an earlier write may have left a default spelt out, or left it out
+    is_derived_key: bool = False  # a key aspect that the server spells as the URN does, unlike the producer
 
     def compare(self, stored_value: Any) -> ValueComparison:
-        allowance = _Allowance(self.declared, self.either_form)
-        allowance.used[Rewrite.KEY_FROM_URN] += self.derived
-        expected, observed = self._before_hook(self.foreseen), self._before_hook(stored_value)
-        if observed is not stored_value and self._hook_acted(stored_value, expected, observed):
-            allowance.used[HOOKS[self.name]] += 1
-        found = self._differences(expected, observed, allowance) + self._unremoved(stored_value)
-        return ValueComparison(found, by_name(allowance.used))
+        """Compare a value that was read back with the expected one."""
+        rewrites = _RewriteFilter(self.declared, self.defaults_may_differ)
+        rewrites.used[Rewrite.KEY_FROM_URN] += self.is_derived_key
+        expected = self._without_hook_fields(self.foreseen)
+        observed = self._without_hook_fields(stored_value)
+        if observed is not stored_value and self._was_changed_by_hook(stored_value, expected, observed):
+            rewrites.used[HOOKS[self.name]] += 1
+        found = self._find_differences(expected, observed, rewrites) + self._find_unremoved(stored_value)
+        return ValueComparison(found, count_by_name(rewrites.used))
 
     def stable(self, stored_value: Any) -> Any:
-        """The stored value, less whatever the server makes, or may reorder or change on a replay."""
-        return self._before_hook(stored_value)
+        """Return the part of a stored value that a replay must leave unchanged, in a fixed form.
 
-    def _before_hook(self, value: Any) -> Any:
-        return before_hook(self.name, value, self.foreseen) if self.declared and self.name in HOOKS else value
+        That is the value without whatever the server makes itself, or may reorder or change on a replay.
+        """
+        return self._without_hook_fields(stored_value)
 
-    def _hook_acted(self, stored_value: Any, expected: Any, observed: Any) -> bool:
-        """Whether setting the hook's part aside has hidden any mismatch."""
+    def _without_hook_fields(self, value: Any) -> Any:
+        """Return the value without what the aspect's write hook adds, unless no rewrite is allowed."""
+        if self.declared and self.name in HOOKS:
+            return without_hook_fields(self.name, value, self.foreseen)
+        return value
+
+    def _was_changed_by_hook(self, stored_value: Any, expected: Any, observed: Any) -> bool:
+        """Return whether the values have fewer mismatches without the hook's fields than with them."""
         return len(list(find_mismatches(self.foreseen, stored_value))) > len(
             list(find_mismatches(expected, observed))
         )
 
-    def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
-        return allowance.unexcused(expected, observed)
+    def _find_differences(self, expected: Any, observed: Any, rewrites: _RewriteFilter) -> list[Difference]:
+        """Return every difference that no known rewrite explains."""
+        return rewrites.find_differences(expected, observed)
 
-    def _unremoved(self, stored_value: Any) -> list[Difference]:
+    def _find_unremoved(self, stored_value: Any) -> list[Difference]:
+        """Return what is stored although a patch removed it. An aspect written whole has nothing such."""
         return []
 
 
 @dataclass(frozen=True, slots=True)
 class PatchedAspect(ExpectedAspect):
-    """A patched aspect must hold what was added, in any order, and not what was removed."""
+    """A patched aspect. It must contain what was added, in any order, and must lack what was removed."""
 
     removals: Sequence[PatchRemoval] = ()
-    counted: Container[str] = ()  # arrays and maps that may hold nothing further
-    is_complete: bool = False  # the server writes none of it by itself, so it may hold nothing further at all
+    closed_fields: Container[str] = ()  # the arrays and maps that may contain no further element
+    is_complete: bool = False  # the server writes none of it by itself, so it may contain nothing further
     aspect: Aspect = field(kw_only=True)
 
     def stable(self, stored_value: Any) -> Any:
-        value = without_server_stamps(self.aspect, self._before_hook(stored_value))
-        return _unordered(as_column_pairs(value), self.aspect.type)
+        value = without_server_stamps(self.aspect, self._without_hook_fields(stored_value))
+        return _normalise(as_column_pairs(value), self.aspect.type)
 
-    def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
-        keeps_removed = bool(still_held(self.removals, observed))  # which is told more exactly than a count
-        expected, observed = (as_column_pairs(each, _COLUMN_DETAILS) for each in (expected, observed))
-        found = Superset(observed).lacks(expected, allowance)
-        if not found and not keeps_removed:
-            found = list(self._miscounted(expected, observed)) or self._unstated(expected, observed)
+    def _find_differences(self, expected: Any, observed: Any, rewrites: _RewriteFilter) -> list[Difference]:
+        """Return what the stored value lacks, or if it lacks nothing, what it has in excess."""
+        has_unremoved = bool(find_unremoved(self.removals, observed))
+        expected = as_column_pairs(expected, _COLUMN_DETAILS)
+        observed = as_column_pairs(observed, _COLUMN_DETAILS)
+        found = Superset(observed).lacks(expected, rewrites.accepts)
+        if not found and not has_unremoved:  # `_find_unremoved` reports that excess more exactly
+            found = list(self._find_wrong_sizes(expected, observed))
+            found = found or self._find_unstated(expected, observed)
         return [mismatch.difference for mismatch in found]
 
-    def _unstated(self, expected: Any, observed: Any) -> list[Mismatch]:
-        """What is stored at any depth although no write states it, other than defaults and audit stamps."""
+    def _find_unstated(self, expected: Any, observed: Any) -> list[Mismatch]:
+        """Return what is stored at any depth although no write states it, except defaults and stamps."""
         if not self.is_complete:
             return []
-        allowance = _Allowance(self.aspect.type)
-        stored = _unordered(without_server_stamps(self.aspect, observed), self.aspect.type)
-        stated = Superset(_unordered(expected, self.aspect.type))
-        found = stated.lacks(stored, lambda mismatch: allowance(_reversed(mismatch)))
-        return list(map(_reversed, found))
+        rewrites = _RewriteFilter(self.aspect.type)
+        stored = _normalise(without_server_stamps(self.aspect, observed), self.aspect.type)
+        stated = Superset(_normalise(expected, self.aspect.type))
+        found = stated.lacks(stored, lambda mismatch: rewrites.accepts(_swap_sides(mismatch)))
+        return list(map(_swap_sides, found))
 
-    def _miscounted(self, expected: Any, observed: Any) -> Iterator[Mismatch]:
-        """One stored element can hold all that two state, as a tag with an attribution does a bare one."""
+    def _find_wrong_sizes(self, expected: Any, observed: Any) -> Iterator[Mismatch]:
+        """Yield the arrays and maps that have too few distinct elements, or too many if they are closed.
+
+        Containment alone would miss too few: one stored element can contain two stated ones, as a tag with
+        an attribution contains the same tag without.
+        """
         for name, items in expected.items():
             stored = observed.get(name)
             if isinstance(items, list | dict) and isinstance(stored, type(items)):
                 surplus = len(set(map(compact, stored))) - len(set(map(compact, items)))
-                if surplus < 0 or (surplus > 0 and name in self.counted):
+                if surplus < 0 or (surplus > 0 and name in self.closed_fields):
                     yield Mismatch((name,), items, stored)
 
-    def _unremoved(self, stored_value: Any) -> list[Difference]:
-        held = still_held(self.removals, stored_value)
-        return [Difference(json_path(removal.path), None, compact(value)) for removal, value in held]
+    def _find_unremoved(self, stored_value: Any) -> list[Difference]:
+        """Return what is stored although a patch removed it."""
+        unremoved = find_unremoved(self.removals, stored_value)
+        return [Difference(json_path(removal.path), None, compact(value)) for removal, value in unremoved]
 
 
 @dataclass(frozen=True, slots=True)
 class AmendedAspect(ExpectedAspect):
-    """The server adds to it in answer to another write, so it need only hold what is stated."""
+    """An aspect to which the server adds in answer to another write. It need only contain what is stated."""
 
     def stable(self, stored_value: Any) -> Any:
         return self.foreseen
 
-    def _differences(self, expected: Any, observed: Any, allowance: _Allowance) -> list[Difference]:
-        return [mismatch.difference for mismatch in Superset(observed).lacks(expected, allowance)]
+    def _find_differences(self, expected: Any, observed: Any, rewrites: _RewriteFilter) -> list[Difference]:
+        """Return what is stated and the stored value lacks."""
+        return [mismatch.difference for mismatch in Superset(observed).lacks(expected, rewrites.accepts)]
 
 
 @dataclass(frozen=True)
 class ExpectedSeries:
+    """The points that one timeseries aspect of one entity must have, in any order."""
+
     urn: str
     name: str
     entity_type: str
     record: int
     points: list[dict[str, Any]]
-    declared: Type | None = None  # None where no rewrite is allowed
-    merges: int = 0
+    declared: Type | None = None  # the aspect's type, or None where no rewrite is allowed
+    merges: int = 0  # how many of the points the server merges from several writes
     own: Sequence[dict[str, Any]] = ()  # the points that this file states, and not an earlier one
 
     def compare(self, stored_points: list[Any]) -> ValueComparison:
-        allowance = _Allowance(self.declared)
-        allowance.used[Rewrite.POINTS_MERGED] += self.merges
-        stored: dict[Hashable, list[Any]] = {}
+        """Match the points that were read back with the expected ones, and compare each pair."""
+        rewrites = _RewriteFilter(self.declared)
+        rewrites.used[Rewrite.POINTS_MERGED] += self.merges
+        unmatched: dict[Hashable, list[Any]] = {}
         for point in stored_points:
-            stored.setdefault(_identity(point), []).append(point)
+            unmatched.setdefault(_point_key(point), []).append(point)
         found = []
         for index, point in enumerate(self.points):
-            if matches := stored.get(_identity(point)):
-                found += allowance.unexcused(point, matches.pop(), (index,))
+            if matches := unmatched.get(_point_key(point)):
+                found += rewrites.find_differences(point, matches.pop(), (index,))
             else:
                 found.append(Difference(f"$[{index}]", compact(point), None))
-        found += [Difference("$", None, compact(point)) for rest in stored.values() for point in rest]
-        return ValueComparison(found, by_name(allowance.used))
+        found += [Difference("$", None, compact(point)) for rest in unmatched.values() for point in rest]
+        return ValueComparison(found, count_by_name(rewrites.used))
 
     def own_among(self, stored_points: Sequence[Any]) -> list[bool]:
-        """Says of each stored point whether this file wrote it, so that a replay must write it again."""
-        own = set(map(_identity, self.own))
-        return [_identity(point) in own for point in stored_points]
+        """Return for each stored point whether this file wrote it, so that a replay must write it again."""
+        own_keys = set(map(_point_key, self.own))
+        return [_point_key(point) in own_keys for point in stored_points]
 
     def stable(self, stored_points: list[Any]) -> list[Any]:
+        """Return the stored points in a fixed order, so that two readings can be compared."""
         return sorted(stored_points, key=compact)
 
 
 @dataclass(frozen=True)
 class EdgeComparison:
+    """The targets by which the edges that were read back differ from the expected ones."""
+
     missing: list[str]
     extra: list[str]
     duplicated: list[str]
@@ -201,19 +240,21 @@ class EdgeComparison:
 
 @dataclass(frozen=True, slots=True)
 class ExpectedEdges:
-    """The outgoing edges of one entity and one type."""
+    """The outgoing edges of one type that one entity must have."""
 
     source: str
     type: str
     targets: frozenset[str]  # stated by the file
     implied: frozenset[str] = frozenset()  # must be present too, but come from a key or a preloaded file
     optional: frozenset[str] = frozenset()  # stated and removed in the end, so they may be present or not
-    repeats: bool = False  # equal rows are fine
+    repeats: bool = False  # the same target may be listed more than once
     required: bool = False  # the specification demands this set
     open_ended: bool = False  # the server draws edges of this type by itself, so there may be any others
 
     def compare(self, rows: list[str]) -> EdgeComparison:
-        counts, wanted = Counter(rows), self.targets | self.implied
+        """Compare the target URNs that were read back with the expected ones."""
+        counts = Counter(rows)
+        wanted = self.targets | self.implied
         return EdgeComparison(
             missing=sorted(wanted - counts.keys()),
             extra=[] if self.open_ended else sorted(counts.keys() - wanted - self.optional),
@@ -223,32 +264,37 @@ class ExpectedEdges:
 
 @dataclass(frozen=True)
 class Expected:
-    aspects: dict[tuple[str, str], ExpectedAspect] = field(default_factory=dict)  # by URN and name
-    series: dict[tuple[str, str], ExpectedSeries] = field(default_factory=dict)
-    edges: dict[tuple[str, str], ExpectedEdges] = field(default_factory=dict)  # by source and type
+    """All that reading DataHub back must find after an ingestion."""
+
+    aspects: dict[AspectKey, ExpectedAspect] = field(default_factory=dict)  # by URN and name
+    series: dict[AspectKey, ExpectedSeries] = field(default_factory=dict)  # by URN and name
+    edges: dict[AspectKey, ExpectedEdges] = field(default_factory=dict)  # by source and type
 
 
-def _reversed(mismatch: Mismatch) -> Mismatch:
+def _swap_sides(mismatch: Mismatch) -> Mismatch:
+    """Return the mismatch with its expected and its observed value exchanged."""
     return Mismatch(mismatch.steps, mismatch.observed, mismatch.expected)
 
 
-def _identity(point: Any) -> Hashable:
+def _point_key(point: Any) -> Hashable:
+    """Return the key by which the server identifies a point. A malformed point is its own key."""
     try:
-        return compact(point_identity(point))
-    except (AttributeError, LookupError, TypeError):  # then it matches only its very like
+        return compact(identity(point))
+    except (AttributeError, LookupError, TypeError):
         return compact(point)
 
 
-def _unordered(value: Any, declared: Type | None) -> Any:
-    """Arrays as sets, without the empty ones and the defaults, which a patch may or may not spell out."""
+def _normalise(value: Any, declared: Type | None) -> Any:
+    """Return the value with its arrays sorted and free of repeats, and without empty arrays and defaults.
+
+    A patch may or may not keep the order, and may or may not spell out the empty arrays and the defaults.
+    """
     if isinstance(value, dict):
         return {
-            name: _unordered(item, declared and declared.at((name,)))
+            name: _normalise(item, declared and declared.at((name,)))
             for name, item in value.items()
             if item != [] and not (declared and item == declared.default_at((name,)))
         }
     if isinstance(value, list):
-        elements = (_unordered(item, declared and declared.at((0,))) for item in value)
-        distinct = {compact(element): element for element in elements}
-        return [distinct[text] for text in sorted(distinct)]
+        return sorted_distinct([_normalise(item, declared and declared.at((0,))) for item in value])
     return value

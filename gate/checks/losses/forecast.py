@@ -1,10 +1,12 @@
-"""Works out what a read-back must find: the stated value, and for a patched aspect the model's."""
+"""Works out what reading DataHub back must find after an ingestion.
 
-from collections.abc import Container, Iterable
+An aspect that was written whole must have the producer's own value. A patched aspect must have the model's.
+"""
+
+from collections.abc import Container
 from dataclasses import replace
 
-from gate.checks.losses.claims import still_held
-from gate.checks.losses.edges import expected_edges
+from gate.checks.losses.edges import forecast_edges
 from gate.checks.losses.expected import (
     AmendedAspect,
     Expected,
@@ -13,8 +15,9 @@ from gate.checks.losses.expected import (
     PatchedAspect,
     ReplaySign,
 )
-from gate.checks.losses.ingestion import NOW, Ingestion, Slot, is_late_creation, writes_of
+from gate.checks.losses.ingestion import NOW, Ingestion, WrittenAspect, applied_writes, is_create_of_existing
 from gate.checks.losses.rewrites import FILLED_IN, HOOKS, without_path, without_server_stamps
+from gate.checks.losses.stated import find_unremoved
 from gate.model.schema import urns
 from gate.model.schema.proposal import Proposal
 from gate.model.server.defaults import DEFAULTS
@@ -25,117 +28,140 @@ from gate.model.server.store import Rewrite, Row, Value
 from gate.values import PathSteps, has_path
 
 
-def forecast(
-    ingestion: Ingestion, slots: Iterable[Slot], exact: bool, unrenewed: Container[Proposal]
-) -> Expected:
-    """`unrenewed` are the writes that will leave no sign of a replay."""
-    expected, by_key = Expected(), {}
-    for slot in slots:
-        by_key[slot.key] = slot
-        if slot.is_series and (series := _series(slot, ingestion, exact)):
-            expected.series[slot.key] = series
-        elif not slot.is_series and (aspect := expected_aspect(slot, ingestion, exact, unrenewed)):
-            expected.aspects[slot.key] = aspect
-    expected.edges.update(expected_edges(ingestion, by_key, expected.aspects))
+def forecast_state(ingestion: Ingestion, exact: bool, not_replayed: Container[Proposal]) -> Expected:
+    """Return the aspects, timeseries and edges that a read-back must find after the ingestion.
+
+    With `exact`, no rewrite by the server is allowed. `not_replayed` are the writes that will leave no sign
+    of a replay.
+    """
+    expected = Expected()
+    written_aspects = {written.key: written for written in ingestion.group_by_aspect(ingestion.proposals)}
+    for key, written in written_aspects.items():
+        if written.is_series:
+            if series := _forecast_series(written, ingestion, exact):
+                expected.series[key] = series
+        elif aspect := forecast_aspect(written, ingestion, exact, not_replayed):
+            expected.aspects[key] = aspect
+    expected.edges.update(forecast_edges(ingestion, written_aspects, expected.aspects))
     return expected
 
 
-def earlier_writes(ingestion: Ingestion) -> list[Proposal]:
-    """The writes of earlier files to all that this ingestion leaves alone."""
+def find_untouched_writes(ingestion: Ingestion) -> list[Proposal]:
+    """Return the writes of earlier files to all the aspects that this ingestion does not write."""
     touched = {(proposal.urn, proposal.aspect) for proposal in ingestion.proposals}
     server = ingestion.server
-    rows = [row for each in server.store.entities.values() for row in each.values() if row.from_producer]
+    rows = [row for entity in server.store.entities.values() for row in entity.values() if row.from_producer]
     rows += [point for series in server.timeseries.series.values() for point in series.values()]
-    return [
-        write
-        for row in rows
-        if (row.proposal.urn, row.proposal.aspect) not in touched
-        for write in writes_of(row)
-    ]
+    untouched = (row for row in rows if (row.proposal.urn, row.proposal.aspect) not in touched)
+    return [write for row in untouched for write in applied_writes(row)]
 
 
-def expected_aspect(
-    slot: Slot, ingestion: Ingestion, exact: bool = False, unrenewed: Container[Proposal] = ()
+def forecast_aspect(
+    written: WrittenAspect, ingestion: Ingestion, exact: bool = False, not_replayed: Container[Proposal] = ()
 ) -> ExpectedAspect | None:
-    """A write that the model refuses is expected all the same, so that the server has the last word."""
-    (urn, name), row = slot.key, slot.row
-    writes = [write for write in slot.writes if not _stands_back(write, slot, ingestion)]
-    last = (writes or slot.writes)[-1]
-    declared = slot.aspect.type if slot.aspect and not exact else None
-    sign, either_form = _replay_sign(slot, unrenewed), bool(row and row.earlier)
-    stated = ExpectedAspect(
-        urn, name, slot.writes[-1].record, last.value, sign, last.value, declared, either_form
+    """Return what a read-back must find of one versioned aspect, or None if that cannot be foreseen.
+
+    A whole value is expected even if the model refuses it, so that the real server decides.
+    """
+    urn, name = written.key
+    row = written.row
+    writes = [write for write in written.writes if not _is_skipped_create(write, written, ingestion)]
+    last = (writes or written.writes)[-1]
+    declared = written.definition.type if written.definition and not exact else None
+    as_sent = ExpectedAspect(
+        urn,
+        name,
+        record=written.writes[-1].record,
+        value=last.value,
+        replay_sign=_choose_replay_sign(written, not_replayed),
+        foreseen=last.value,
+        declared=declared,
+        defaults_may_differ=bool(row and row.earlier),
     )
     if not writes:
-        return _on_what_is_stored(stated, slot)
+        return _forecast_from_model(as_sent, written)
     if last.change_type == "PATCH":
         if last in ingestion.dropped:
             return None
-        return _on_what_is_stored(replace(stated, value=[write.value for write in slot.writes]), slot)
-    if (
-        not urn
-        or last in slot.doubts
-        or last.change_type not in WHOLE_VALUE_CHANGE_TYPES
-        or not isinstance(last.value, dict)
-    ):
+        payloads = [write.value for write in written.writes]
+        return _forecast_from_model(replace(as_sent, value=payloads), written)
+    is_whole_value = last.change_type in WHOLE_VALUE_CHANGE_TYPES and isinstance(last.value, dict)
+    if not urn or not is_whole_value or last in written.unverifiable:
         return None
     if name == ingestion.schema.key_aspect(urns.entity_type(urn)):
-        key = last.value if exact else ingestion.schema.key_of(urn) or last.value
-        return replace(stated, replay_sign=None, foreseen=key, derived=key != last.value)
+        key = last.value if exact else (ingestion.schema.key_of(urn) or last.value)
+        return replace(as_sent, replay_sign=None, foreseen=key, is_derived_key=key != last.value)
     is_amended = row and not row.from_producer and name not in HOOKS and name not in DEFAULTS
     if is_amended and declared and last not in ingestion.dropped:
-        return AmendedAspect(urn, name, stated.record, last.value, None, last.value, declared, either_form)
-    return stated
+        return AmendedAspect(
+            urn,
+            name,
+            record=as_sent.record,
+            value=last.value,
+            replay_sign=None,
+            foreseen=last.value,
+            declared=declared,
+            defaults_may_differ=as_sent.defaults_may_differ,
+        )
+    return as_sent
 
 
-def _on_what_is_stored(stated: ExpectedAspect, slot: Slot) -> PatchedAspect | None:
-    """The model's value, of which `check` has made sure that it holds what the writes state."""
-    if not slot.row or not slot.aspect or slot.doubts:
+def _forecast_from_model(as_sent: ExpectedAspect, written: WrittenAspect) -> PatchedAspect | None:
+    """Expect the value that the model has stored, for an aspect that no single write determines.
+
+    The model can be trusted here, because `check` makes sure that its value contains what the writes state.
+    """
+    row = written.row
+    definition = written.definition
+    if not row or not definition or written.unverifiable:
         return None
-    removals = slot.claims.removals
-    restored = {id(removal) for removal, _ in still_held(removals, slot.row.value)}
+    removals = written.stated.removals
+    undone = {id(removal) for removal, _ in find_unremoved(removals, row.value)}
     return PatchedAspect(
-        *slot.key,
-        stated.record,
-        stated.value,
-        stated.replay_sign,
-        without_server_stamps(slot.aspect, _without_filled_in(slot, slot.row), NOW),
-        stated.declared,
-        stated.either_form,
-        removals=[removal for removal in removals if id(removal) not in restored],
-        counted=_counted_fields(slot, slot.row),
-        is_complete=_is_all_stated(slot.row),
-        aspect=slot.aspect,
+        *written.key,
+        record=as_sent.record,
+        value=as_sent.value,
+        replay_sign=as_sent.replay_sign,
+        foreseen=without_server_stamps(definition, _without_filled_in_fields(written, row), NOW),
+        declared=as_sent.declared,
+        defaults_may_differ=as_sent.defaults_may_differ,
+        removals=[removal for removal in removals if id(removal) not in undone],
+        closed_fields=_find_closed_fields(written, row),
+        is_complete=_has_only_producer_writes(row),
+        aspect=definition,
     )
 
 
-def _is_all_stated(row: Row) -> bool:
+def _has_only_producer_writes(row: Row) -> bool:
+    """Return whether the server has never written this aspect by itself."""
     return all(version.from_producer for version in row.history())
 
 
-def _counted_fields(slot: Slot, row: Row) -> Container[str]:
-    """The arrays and maps in which a further element would be one that nobody stated.
+def _find_closed_fields(written: WrittenAspect, row: Row) -> Container[str]:
+    """Return the arrays and maps in which any further element would be one that nobody stated.
 
     Where the server writes the aspect too, timing decides what else is there, unless a patch sets it whole.
     """
-    if _is_all_stated(row):
-        kinds = {name: slot.aspect.type.at((name,)) for name in row.value} if slot.aspect else {}
-        return {name for name, declared in kinds.items() if declared and declared.kind in ("array", "map")}
-    return slot.claims.set_whole
+    assert written.definition
+    if not _has_only_producer_writes(row):
+        return written.stated.fields_set_whole
+    types = {name: written.definition.type.at((name,)) for name in row.value}
+    return {name for name, declared in types.items() if declared and declared.kind in ("array", "map")}
 
 
-def _without_filled_in(slot: Slot, row: Row) -> Value:
-    """The model's value, less the fields that only a hook has put there, and that a server may lack."""
+def _without_filled_in_fields(written: WrittenAspect, row: Row) -> Value:
+    """Return the model's value without the fields that only a hook put there, which a server may lack."""
+    _, name = written.key
     value = row.value
-    for path in FILLED_IN.get(slot.key[1], ()):
-        is_claimed = any(has_path(claim.part, path) for claim in slot.claims.stated)
-        if has_path(value, path) and not is_claimed and _was_filled_in(row, path):
+    for path in FILLED_IN.get(name, ()):
+        is_stated = any(has_path(part.value, path) for part in written.stated.parts)
+        if has_path(value, path) and not is_stated and _was_filled_in(row, path):
             value = without_path(value, path)
     return value
 
 
 def _was_filled_in(row: Row, path: PathSteps) -> bool:
-    """By the server, since the aspect was last written whole."""
+    """Return whether the server has filled in the field at `path` since the aspect was last written whole."""
     for version in row.history():
         if not version.from_producer or not has_path(version.before_hooks or version.value, path):
             return True
@@ -144,29 +170,45 @@ def _was_filled_in(row: Row, path: PathSteps) -> bool:
     return False
 
 
-def _stands_back(write: Proposal, slot: Slot, ingestion: Ingestion) -> bool:
-    """Whether it is a creation that gives way to what is stored."""
+def _is_skipped_create(write: Proposal, written: WrittenAspect, ingestion: Ingestion) -> bool:
+    """Return whether a write is a creation that the server skips in favour of what is already stored."""
     fault = ingestion.dropped.get(write)
-    return fault is not None and is_late_creation(fault) and (slot.row is not None or fault.silent)
+    return fault is not None and is_create_of_existing(fault) and (written.row is not None or fault.silent)
 
 
-def _replay_sign(slot: Slot, unrenewed: Container[Proposal]) -> ReplaySign | None:
-    """A replay refuses every creation, so the last of the other writes leaves the sign."""
-    for write in reversed(slot.writes):
-        if write.change_type not in CREATE_CHANGE_TYPES and write not in unrenewed:
+def _choose_replay_sign(written: WrittenAspect, not_replayed: Container[Proposal]) -> ReplaySign | None:
+    """Return what will show that the server has processed the aspect's replay, or None if nothing will.
+
+    A replay refuses every creation, so the last of the other writes leaves the sign.
+    """
+    for write in reversed(written.writes):
+        if write.change_type not in CREATE_CHANGE_TYPES and write not in not_replayed:
             return "run-id-or-time" if write.change_type == "PATCH" and is_generic(write.value) else "run-id"
     return None
 
 
-def _series(slot: Slot, ingestion: Ingestion, exact: bool) -> ExpectedSeries | None:
-    assert slot.aspect
-    rows = ingestion.points(slot)
-    if not ingestion.can_be_read(slot) or not all(isinstance(write.value, dict) for write in slot.writes):
+def _forecast_series(written: WrittenAspect, ingestion: Ingestion, exact: bool) -> ExpectedSeries | None:
+    """Return the points that a read-back must find of one timeseries, or None if they cannot be read.
+
+    A point is expected even if the model refuses it, so that the real server decides.
+    """
+    assert written.definition
+    own_points = [write.value for write in written.writes]
+    if not ingestion.is_series_readable(written) or not all(isinstance(point, dict) for point in own_points):
         return None
+    rows = ingestion.stored_points(written)
     merged = {row for row in rows if Rewrite.POINTS_MERGED in row.rewrites and not exact}
     points = [row.value if row in merged else row.proposal.value for row in rows]
-    indexed = {each.proposal for row in rows for each in row.history()}
-    points += [write.value for write in slot.writes if write not in indexed]
-    entity_type, declared = urns.entity_type(slot.key[0]), None if exact else slot.aspect.type
-    own = [write.value for write in slot.writes]
-    return ExpectedSeries(*slot.key, entity_type, slot.writes[0].record, points, declared, len(merged), own)
+    indexed = {version.proposal for row in rows for version in row.history()}
+    points += [write.value for write in written.writes if write not in indexed]
+    urn, name = written.key
+    return ExpectedSeries(
+        urn,
+        name,
+        entity_type=urns.entity_type(urn),
+        record=written.writes[0].record,
+        points=points,
+        declared=None if exact else written.definition.type,
+        merges=len(merged),
+        own=own_points,
+    )

@@ -1,4 +1,4 @@
-"""What the model made of a sender's proposals, sorted by the aspect that they write."""
+"""Runs a producer's proposals through the model of the server, and groups the result by aspect."""
 
 import time
 from collections import Counter, defaultdict
@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gate.checks.losses.claims import Claims, claims_of
-from gate.checks.losses.doubts import doubt_of
+from gate.checks.losses.patch_paths import explain_unverifiable
+from gate.checks.losses.stated import StatedValues, read_stated_values
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect, Schema
 from gate.model.server.faults import Fault, Reach
@@ -19,117 +19,124 @@ from gate.values import AspectKey
 
 Requests = Sequence[Sequence[Proposal]]
 
-NOW = time.time_ns() // 1_000_000  # the model's clock stands still, so that its stamps can be told apart
-MAX_POINTS = 10_000  # of one answer; a longer series is read a range of time at a time
-_LARGE = 1_000_000  # bytes; two such values can be too much for one change log
-# Common aspects whose rules cannot refuse or change on a replay what they took the first time.
-_SELF_CONTAINED = {
-    "assertionInfo",
-    "assertionRunEvent",
-    "dataJobInputOutput",
-    "editableSchemaMetadata",
-    "globalTags",
-    "inputFields",
-    "ownership",
-    "schemaMetadata",
-    "upstreamLineage",
-}
+# The model's clock stands still, so that its audit stamps can be distinguished from a producer's.
+NOW = time.time_ns() // 1_000_000
+MAX_POINTS = 10_000  # in one answer of the server; a longer series is read one range of time after another
+_LARGE_BYTES = 1_000_000  # a stored value and a new one of this size can be too much for one change log entry
 
 
 def empty_server(schema: Schema) -> ServerModel:
+    """Return a model of the server that has nothing stored, and whose clock stands still."""
     return ServerModel(schema, lambda: NOW)
 
 
 @dataclass
-class Slot:
-    """One aspect of one entity, and the sender's writes to it."""
+class WrittenAspect:
+    """One aspect of one entity, with the producer's writes to it and the model's result."""
 
-    aspect: Aspect | None  # None if the schema has none of that name
+    definition: Aspect | None  # None if the schema has no aspect of that name
     writes: list[Proposal]
-    taken: list[Proposal]  # those that the model did not drop
-    row: Row | None
-    before: Row | None
+    accepted: list[Proposal]  # the writes that the model did not drop
+    row: Row | None  # what is stored after the ingestion
+    row_before: Row | None
 
     @property
     def key(self) -> AspectKey:
+        """Return the entity's URN and the aspect's name."""
         return self.writes[0].urn, self.writes[0].aspect
 
     @property
     def is_series(self) -> bool:
-        return self.aspect is not None and self.aspect.timeseries
+        return self.definition is not None and self.definition.timeseries
 
     @property
     def is_patched(self) -> bool:
-        return bool(self.taken) and self.taken[-1].change_type == "PATCH"
+        """Return whether the last accepted write is a patch."""
+        return bool(self.accepted) and self.accepted[-1].change_type == "PATCH"
 
     @cached_property
-    def doubts(self) -> dict[Proposal, str]:
-        """Why writes cannot be verified."""
-        return {
-            write: doubt for write in self.taken if self.aspect and (doubt := doubt_of(self.aspect, write))
-        }
+    def unverifiable(self) -> dict[Proposal, str]:
+        """Return the accepted writes whose result cannot be verified, each with the reason."""
+        reasons = {}
+        if self.definition:
+            for write in self.accepted:
+                if reason := explain_unverifiable(self.definition, write):
+                    reasons[write] = reason
+        return reasons
 
     @cached_property
-    def claims(self) -> Claims:
-        assert self.aspect
-        return claims_of(self.aspect, self.taken, self.before.value if self.before else None)
+    def stated(self) -> StatedValues:
+        """Return the values that the accepted writes should leave stored."""
+        assert self.definition
+        before = self.row_before.value if self.row_before else None
+        return read_stated_values(self.definition, self.accepted, before)
 
 
 class Ingestion:
-    """`before` is what was stored at first, and `server` has all that is stored now."""
+    """The proposals of one ingestion, with the faults that the model found in them and what it stored."""
 
     def __init__(
         self, proposals: Sequence[Proposal], faults: Sequence[Fault], server: ServerModel, before: Store
     ) -> None:
-        self.proposals, self.faults, self.server, self.before = proposals, faults, server, before
+        self.proposals = proposals
+        self.faults = faults
+        self.server = server  # as it is after the ingestion
+        self.before = before  # what was stored at first
         self.schema = server.schema
-        self.dropped = {fault.culprit: fault for fault in reversed(faults) if _drops(fault)}
+        # The writes that took no effect, each with the first fault that dropped it.
+        self.dropped = {fault.culprit: fault for fault in reversed(faults) if _drops_its_write(fault)}
 
     @classmethod
-    def play(cls, requests: Requests, server: ServerModel) -> "Ingestion":
-        """On a fork, so that the server stays as it is."""
+    def simulate(cls, requests: Requests, server: ServerModel) -> "Ingestion":
+        """Ingest the requests into a copy of the server. The given server stays as it is."""
         fork = server.fork()
         faults = fork.ingest(requests)
         return cls([proposal for request in requests for proposal in request], faults, fork, server.store)
 
     def replay(self, requests: Requests) -> "Ingestion":
-        """A second ingestion of as much as can go otherwise than the first."""
-        keys = {(each.urn, each.aspect) for each in self.proposals if _replay_matters(each)}
+        """Ingest the requests a second time, but only the aspects whose result depends on stored state."""
+        keys = {(write.urn, write.aspect) for write in self.proposals if _may_depend_on_stored_state(write)}
         if not keys:
             return Ingestion([], [], self.server, self.server.store)
-        cut = [[each for each in request if (each.urn, each.aspect) in keys] for request in requests]
-        replay = Ingestion.play([request for request in cut if request], self.server)
-        far_reaching = (fault for fault in replay.faults if fault.reach in (Reach.REQUEST, Reach.BATCH))
-        if any(fault.culprit not in self.dropped for fault in far_reaching):
-            return Ingestion.play(requests, self.server)  # only the whole file shows who falls with a culprit
+        reduced = [[write for write in request if (write.urn, write.aspect) in keys] for request in requests]
+        replay = Ingestion.simulate([request for request in reduced if request], self.server)
+        wide_faults = (fault for fault in replay.faults if fault.reach in (Reach.REQUEST, Reach.BATCH))
+        if any(fault.culprit not in self.dropped for fault in wide_faults):
+            # Only the whole file shows which other writes are lost with the faulty one.
+            return Ingestion.simulate(requests, self.server)
         return replay
 
     def refuses_any(self, writes: Iterable[Proposal]) -> bool:
-        """A write that merely gives way to what is stored does not count."""
+        """Return whether the model refused any of the writes. Skipping a needless write does not count."""
         faults = (self.dropped[write] for write in writes if write in self.dropped)
         return any(not (fault.already_stored or fault.silent) for fault in faults)
 
-    def at_risk(self) -> set[Proposal]:
-        """The writes that are dropped, or may be with another write to their aspect."""
-        alone = (fault for fault in self.faults if fault.reach is Reach.ALONE)
-        return {*self.dropped, *(write for fault in alone for write in fault.lost_with)}
+    def writes_at_risk(self) -> set[Proposal]:
+        """Return the writes that are dropped, or may be dropped with another write to the same aspect."""
+        at_risk = set(self.dropped)
+        for fault in self.faults:
+            if fault.reach is Reach.ALONE:
+                at_risk.update(fault.lost_with)
+        return at_risk
 
-    def points(self, slot: Slot) -> Collection[Row]:
-        return self.server.timeseries.series.get(slot.key, {}).values()
+    def stored_points(self, written: WrittenAspect) -> Collection[Row]:
+        """Return the points that the model has stored for a timeseries aspect."""
+        return self.server.timeseries.series.get(written.key, {}).values()
 
-    def can_be_read(self, slot: Slot) -> bool:
-        """Whether the points of each millisecond of a series fit into one answer."""
-        points = self.points(slot)
+    def is_series_readable(self, written: WrittenAspect) -> bool:
+        """Return whether the points of each millisecond of a timeseries fit into one answer of the server."""
+        points = self.stored_points(written)
         if len(points) <= MAX_POINTS:
             return True
         return max(Counter(point.value["timestampMillis"] for point in points).values()) <= MAX_POINTS
 
-    def slots(self) -> Iterator[Slot]:
-        return self.slots_of(self.proposals)
+    def aspects_to_inspect(self) -> Iterator[WrittenAspect]:
+        """Yield the written aspects in which something may have been lost. Most files have few.
 
-    def eventful_slots(self) -> Iterator[Slot]:
-        """All but those with one write, whose very value is stored. Most files have few."""
-        rows, keys = self.server.store.rows, set()
+        An aspect is skipped if it has one write, without headers, and that write's very value is stored.
+        """
+        rows = self.server.store.rows
+        keys = set()
         for proposal in self.proposals:
             row = rows(proposal.urn).get(proposal.aspect)
             if (
@@ -139,43 +146,51 @@ class Ingestion:
                 or proposal.headers
             ):
                 keys.add((proposal.urn, proposal.aspect))
-        names = {name for _, name in keys}
-        return self.slots_of(
-            each for each in self.proposals if each.aspect in names and (each.urn, each.aspect) in keys
+        names = {name for _, name in keys}  # a cheaper test that rules out most proposals
+        return self.group_by_aspect(
+            write for write in self.proposals if write.aspect in names and (write.urn, write.aspect) in keys
         )
 
-    def slots_of(self, proposals: Iterable[Proposal]) -> Iterator[Slot]:
+    def group_by_aspect(self, proposals: Iterable[Proposal]) -> Iterator[WrittenAspect]:
+        """Group proposals by entity and aspect, and yield each group with this ingestion's result for it."""
         grouped: dict[AspectKey, list[Proposal]] = defaultdict(list)
         for proposal in proposals:
             grouped[proposal.urn, proposal.aspect].append(proposal)
-        for key, writes in grouped.items():
-            taken = [write for write in writes if write not in self.dropped] if self.dropped else writes
-            aspect = self.schema.aspects.get(key[1])
-            yield Slot(aspect, writes, taken, self.server.store.row(*key), self.before.row(*key))
+        for (urn, name), writes in grouped.items():
+            accepted = [write for write in writes if write not in self.dropped] if self.dropped else writes
+            row = self.server.store.row(urn, name)
+            yield WrittenAspect(
+                self.schema.aspects.get(name), writes, accepted, row, self.before.row(urn, name)
+            )
 
 
-def is_late_creation(fault: Fault) -> bool:
-    """Whether the server leaves a write out that was only meant for an absent aspect or entity."""
-    return fault.reach is Reach.ALONE and fault.culprit.change_type in CREATE_CHANGE_TYPES
+def is_create_of_existing(fault: Fault) -> bool:
+    """Return whether the fault is that of a creation whose aspect or entity exists already."""
+    return fault.reach is Reach.ALONE and fault.culprit.change_type in CREATIONS
 
 
-def writes_of(row: Row) -> Iterator[Proposal]:
-    """Every write that has taken effect on a row's aspect, from the first."""
+def applied_writes(row: Row) -> Iterator[Proposal]:
+    """Yield every write of a producer that has taken effect on a stored aspect, from the first."""
     for version in reversed(list(row.history())):
         if version.from_producer:
-            yield from (*version.batched_patches, version.proposal)
+            yield from version.batched_patches
+            yield version.proposal
 
 
-def _replay_matters(proposal: Proposal) -> bool:
-    """Whether what is stored can decide what becomes of a write. Any rule is taken to make it so."""
-    if proposal.change_type not in ("UPSERT", "UPDATE") or proposal.headers or proposal.size > _LARGE:
+def _may_depend_on_stored_state(proposal: Proposal) -> bool:
+    """Return whether a replay could treat this write otherwise than the first ingestion did.
+
+    Any rule of the server that applies to the value is assumed to read what is stored.
+    """
+    if proposal.change_type not in ("UPSERT", "UPDATE") or proposal.headers or proposal.size > _LARGE_BYTES:
         return True
-    if proposal.aspect not in RULES or proposal.aspect in _SELF_CONTAINED:
+    if proposal.aspect not in RULES:
         return False
     return isinstance(proposal.value, dict) and RULES[proposal.aspect].applies_to(proposal.value)
 
 
-def _drops(fault: Fault) -> bool:
+def _drops_its_write(fault: Fault) -> bool:
+    """Return whether the fault keeps its whole write from taking effect, whatever the timing."""
     if fault.reach is Reach.INDEX:
         return bool(fault.lost_with)
     return fault.certain and fault.reach is not Reach.PART and not fault.stored_by_patch

@@ -1,6 +1,7 @@
-"""How far a stored value may differ from the stated one, and still pass.
+"""Defines how far a stored value may differ from the stated one, and still pass.
 
-This is written apart from the model's hooks on purpose: a hook that loses something is not excused by itself.
+This is written apart from the model's hooks on purpose. If the hooks themselves defined what is allowed, a
+hook that loses something would always pass.
 """
 
 from collections import Counter
@@ -12,8 +13,9 @@ from gate.model.server.store import SYSTEM_ACTOR, Rewrite
 from gate.text import compact
 from gate.values import ABSENT, Mismatch, PathSteps, has_path, texts_at
 
-_NUMBER_TYPES = {"int": "int", "long": "int", "float": "float", "double": "float"}
-_KEPT_BY_HOOKS = ("ownerTypes", "isLatest", "domainAssociations", "domains")
+_PYTHON_NUMBER_TYPES = {"int": int, "long": int, "float": float, "double": float}
+_MAINTAINED_BY_HOOKS = ("ownerTypes", "isLatest", "domainAssociations", "domains")
+# The aspects that a write hook changes, each with the rewrite under which that is counted.
 HOOKS = {
     "ownership": Rewrite.OWNER_TYPES,
     "domains": Rewrite.DOMAIN_ASSOCIATIONS,
@@ -21,30 +23,31 @@ HOOKS = {
     "assertionInfo": Rewrite.ASSERTION_FIELDS,
     "aliases": Rewrite.LOWERCASED_URN,
 }
-# What a server may fill in where it is absent. Whether v1.7.0's own commit does so could not be seen.
+# The fields that a server may fill in where they are absent. It is not known if v1.7.0's own commit does so.
 FILLED_IN: dict[str, tuple[PathSteps, ...]] = {
     "assertionInfo": (("entityUrn",), ("fieldAssertion", "fieldPath")),
     "aliases": (("lowercasedUrn",),),
 }
 
 
-def by_name(uses: Counter[Rewrite]) -> Counter[str]:
+def count_by_name(uses: Counter[Rewrite]) -> Counter[str]:
+    """Return the counts of the rewrites that were used, under the names that reports show."""
     return Counter({rewrite.value: uses[rewrite] for rewrite in Rewrite if uses[rewrite]})
 
 
-def coercion(aspect_type: Type, mismatch: Mismatch) -> Rewrite | None:
-    """The rewrite by which the server turns the one number into the other, if there is one."""
+def find_number_rewrite(aspect_type: Type, mismatch: Mismatch) -> Rewrite | None:
+    """Return the rewrite by which the server turns the sent number into the stored one, if there is one."""
     steps, sent, stored = mismatch
     declared = aspect_type.at(steps) if type(sent) in (int, float) else None
-    if declared is None or _NUMBER_TYPES.get(declared.kind) != type(stored).__name__:
+    if declared is None or _PYTHON_NUMBER_TYPES.get(declared.kind) is not type(stored):
         return None
     if sent == stored:
         return Rewrite.NUMBER_TYPE
     return Rewrite.FLOAT32 if declared.kind == "float" and to_float32(sent) == to_float32(stored) else None
 
 
-def is_default(aspect_type: Type, mismatch: Mismatch) -> bool:
-    """Whether one side leaves out a field to which the other gives its default."""
+def is_omitted_default(aspect_type: Type, mismatch: Mismatch) -> bool:
+    """Return whether one side of the mismatch leaves out a field to which the other gives its default."""
     steps, one, other = mismatch
     if one is not ABSENT and other is not ABSENT:
         return False
@@ -52,71 +55,77 @@ def is_default(aspect_type: Type, mismatch: Mismatch) -> bool:
     return default is not ABSENT and compact(default) == compact(other if one is ABSENT else one)
 
 
-def is_undeclared(aspect_type: Type, mismatch: Mismatch) -> bool:
-    """Whether the stored value merely lacks an unknown field, which is a finding of its own."""
+def is_missing_unknown_field(aspect_type: Type, mismatch: Mismatch) -> bool:
+    """Return whether the stored value merely lacks a field outside the schema, which has its own finding."""
     return mismatch.observed is ABSENT and aspect_type.at(mismatch.steps) is None
 
 
-def is_servers_own(aspect: Aspect, path: tuple[str, ...], value: Any) -> bool:
-    """Whether the server puts this value at a path by itself, so that no patch removes it for good."""
+def is_restored_by_server(aspect: Aspect, path: tuple[str, ...], value: Any) -> bool:
+    """Return whether the server puts this value at a path by itself, so that no patch removes it for good."""
     declared = aspect.type.at(path)
     is_stamp = declared is not None and declared.short_name == "AuditStamp"
-    is_hooked = path[0] in _KEPT_BY_HOOKS or path in FILLED_IN.get(aspect.name, ())
-    return is_stamp or is_hooked or value == aspect.type.default_at(path)
+    is_set_by_hook = path[0] in _MAINTAINED_BY_HOOKS or path in FILLED_IN.get(aspect.name, ())
+    return is_stamp or is_set_by_hook or value == aspect.type.default_at(path)
 
 
 def without_server_stamps(aspect: Aspect, value: Any, time: int | None = None) -> Any:
-    """The value less the audit stamps that name the server as their actor, and if given, this time."""
+    """Return the value without the server's own audit stamps. With `time`, only those of that time go."""
     for steps, stamp in reversed(aspect.stamps.located(value)):
-        is_servers = isinstance(stamp, dict) and stamp.get("actor") == SYSTEM_ACTOR
-        if is_servers and time in (None, stamp.get("time")):
+        is_by_server = isinstance(stamp, dict) and stamp.get("actor") == SYSTEM_ACTOR
+        if is_by_server and time in (None, stamp.get("time")):
             value = without_path(value, steps)
     return value
 
 
-def before_hook(aspect: str, value: Any, sent: Any) -> Any:
-    """The value less what the aspect's write hook makes of `sent`. Applies to `sent` itself as well."""
+def without_hook_fields(aspect: str, value: Any, sent: Any) -> Any:
+    """Return the value without the fields that the aspect's write hook derives from `sent`.
+
+    To compare a stored value with the sent one, apply this to both, with the same `sent`.
+    """
     if not isinstance(value, dict) or not isinstance(sent, dict):
         return value
     if aspect == "ownership":
-        return _without(value, "ownerTypes")
+        return _without_field(value, "ownerTypes")
     if aspect == "versionProperties":
-        return _without(value, "isLatest")
+        return _without_field(value, "isLatest")
     if aspect == "domains":
-        return _domains(value, sent)
+        return _normalise_domains(value, sent)
     for path in FILLED_IN.get(aspect, ()):
         if has_path(value, path) and not has_path(sent, path):
             value = without_path(value, path)
     return value
 
 
-def _named_domains(value: Any) -> list[str]:
-    """The hook rebuilds `domains` from the associations."""
-    named = texts_at(value, "domains", "*") + texts_at(value, "domainAssociations", "*", "domain")
-    return list(dict.fromkeys(named))
-
-
-def _domains(value: dict[str, Any], sent: dict[str, Any]) -> dict[str, Any]:
-    """Both arrays as sets, less the associations that say no more than `domains` does."""
-    domains, associations = value.get("domains", []), value.get("domainAssociations", [])
+def _normalise_domains(value: dict[str, Any], sent: dict[str, Any]) -> dict[str, Any]:
+    """Return a `domains` aspect with both arrays sorted, and only the associations that add information."""
+    domains = value.get("domains", [])
+    associations = value.get("domainAssociations", [])
     if not isinstance(domains, list) or not isinstance(associations, list):
         return value
-    if value is sent:
-        domains = _named_domains(value)
-    named = {compact(domain): domain for domain in domains}
-    implied = {compact({"domain": domain}) for domain in domains}
-    further = {compact(entry): entry for entry in associations if compact(entry) not in implied}
-    rest = _without(value, "domainAssociations") | {"domains": [named[key] for key in sorted(named)]}
-    return rest | {"domainAssociations": [further[key] for key in sorted(further)]} if further else rest
+    if value is sent:  # the hook rebuilds `domains` from the associations
+        domains = texts_at(value, "domains", "*") + texts_at(value, "domainAssociations", "*", "domain")
+    bare_associations = {compact({"domain": domain}) for domain in domains}
+    informative = [entry for entry in associations if compact(entry) not in bare_associations]
+    normalised = _without_field(value, "domainAssociations") | {"domains": sorted_distinct(domains)}
+    if informative:
+        normalised["domainAssociations"] = sorted_distinct(informative)
+    return normalised
 
 
-def _without(value: dict[str, Any], field: str) -> dict[str, Any]:
+def sorted_distinct(elements: list[Any]) -> list[Any]:
+    """Return the distinct elements, sorted by their JSON text."""
+    by_json = {compact(element): element for element in elements}
+    return [by_json[text] for text in sorted(by_json)]
+
+
+def _without_field(value: dict[str, Any], field: str) -> dict[str, Any]:
     return {name: item for name, item in value.items() if name != field}
 
 
 def without_path(value: Any, steps: PathSteps) -> Any:
+    """Return a copy of the value from which the part at `steps` is deleted. The part must exist."""
     rest = value.copy()
-    if steps[1:]:
+    if len(steps) > 1:
         rest[steps[0]] = without_path(value[steps[0]], steps[1:])
     else:
         del rest[steps[0]]

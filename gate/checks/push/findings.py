@@ -21,7 +21,9 @@ def build_push_environment(url: str) -> dict[str, str]:
 
 def review_push(service: Service) -> list[Finding]:
     """Wait for the queued writes, and return the errors and warnings for all that the stand-in received."""
-    from gate.checks.losses.analysis import review  # The server starts to answer sooner without it.
+    from gate.checks.losses.analysis import (
+        review_push as review,  # The server starts to answer sooner without it.
+    )
 
     found = []
     with service.lock:

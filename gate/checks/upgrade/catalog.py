@@ -1,83 +1,99 @@
-"""A release that deletes most of the previous one's catalog, or emits none of it."""
+"""Finds a release that deletes most of the previous release's entities, or that emits none of them."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 
-from gate.checks.upgrade.content import Content
-from gate.checks.upgrade.history import UpgradeStates
-from gate.checks.upgrade.leftovers import EVENTS
-from gate.checks.upgrade.meaning import listed
+from gate.checks.upgrade.content import AspectContent
+from gate.checks.upgrade.edits import join_first_few
+from gate.checks.upgrade.leftovers import EVENT_TYPES
 from gate.checks.upgrade.renames import Rename
+from gate.checks.upgrade.states import UpgradeStates
 from gate.findings import Code, Finding
 from gate.model.schema.urns import entity_type
 from gate.text import plural, value_sha256
 
 # These come and go with the entity that they are about, and one table can have dozens.
-_DEPENDANTS = (*EVENTS, "schemaField", "query", "assertion", "incident", "dataContract", "platformResource")
+_DEPENDENT_TYPES = (
+    *EVENT_TYPES,
+    *("schemaField", "query", "assertion", "incident", "dataContract", "platformResource"),
+)
 
 
 class PreviousCatalog:
     """The entities that the previous release wrote, and that were not soft-deleted when the subject came."""
 
-    def __init__(self, history: UpgradeStates, renamed: Mapping[str, Rename]) -> None:
-        self._history, self._renamed = history, renamed
+    def __init__(self, states: UpgradeStates, renamed: Mapping[str, Rename]) -> None:
+        self._states = states
+        self._renamed = renamed
 
-    def deletion(self) -> Finding | None:
-        """Of more than half of the entities, or of more than half, and at least two, of one entity type."""
+    def find_mass_deletion(self) -> Finding | None:
+        """Return an error if the subject deletes over half of all entities, or of those of one type.
+
+        Within one type, it must delete at least two. An entity that is renamed intact does not count.
+        """
+        deleted = {
+            urn for urn in self._entities if self._states.is_deleted(urn) and not self._is_renamed_intact(urn)
+        }
         by_type = defaultdict(list)
         for urn in self._entities:
             by_type[entity_type(urn)].append(urn)
-        deleted = {urn for urn in self._entities if self._history.is_deleted(urn) and not self._lives_on(urn)}
-        for kind, entities in [("", self._entities), *by_type.items()]:
+        for type_name, entities in [("", self._entities), *by_type.items()]:
             gone = [urn for urn in entities if urn in deleted]
-            if len(gone) * 2 > len(entities) and (len(gone) > 1 or not kind):
-                noun = f"{kind} entity" if kind else "entity"
-                total = plural(len(entities), noun, noun.removesuffix("y") + "ies")
+            minimum = 2 if type_name else 1
+            if len(gone) >= minimum and len(gone) * 2 > len(entities):
+                prefix = f"{type_name} " if type_name else ""
+                total = plural(len(entities), f"{prefix}entity", f"{prefix}entities")
                 return Code.CATALOG_DELETED.finding(
-                    f"this release deletes {len(gone):,} of the previous one's {total}: {listed(gone)}",
-                    record=self._history.subject.record_of(gone[0], "status"),
-                    observed=_summary(sorted(deleted)),
+                    f"this release deletes {len(gone):,} of the previous one's {total}: "
+                    + join_first_few(gone),
+                    record=self._states.subject.find_record(gone[0], "status"),
+                    observed=_count_and_digest(sorted(deleted)),
                 )
         return None
 
-    def abandonment(self) -> Finding | None:
-        """Then the two releases have nothing in common, and their comparison proves nothing."""
-        history, entities = self._history, self._entities
-        if len(entities) < 2 or any(
-            urn in history.subject.entities or urn in self._renamed or history.is_deleted(urn)
-            for urn in entities
-        ):
+    def find_abandonment(self) -> Finding | None:
+        """Return an error if there are several entities, and the subject emits, renames or deletes none.
+
+        The two releases then have nothing in common, and their comparison proves nothing.
+        """
+        states = self._states
+        entities = self._entities
+        if len(entities) < 2:
             return None
+        for urn in entities:
+            if urn in states.subject.entities or urn in self._renamed or states.is_deleted(urn):
+                return None
         return Code.CATALOG_LEFT_BEHIND.finding(
-            f"this release emits none of the previous one's {len(entities):,} entities: {listed(entities)}",
-            observed=_summary(sorted(entities)),
+            f"this release emits none of the previous one's {len(entities):,} entities: "
+            + join_first_few(entities),
+            observed=_count_and_digest(sorted(entities)),
         )
 
     @cached_property
     def _entities(self) -> list[str]:
-        history = self._history
-        shown = [
-            urn
-            for urn in history.previous.entities
-            if history.edited.rows(urn) and not history.edited.is_removed(urn)
+        """Return the previous release's visible entities. Dependent ones count only if there is no other."""
+        edited = self._states.edited
+        visible = [
+            urn for urn in self._states.previous.entities if edited.rows(urn) and not edited.is_removed(urn)
         ]
-        own = [urn for urn in shown if entity_type(urn) not in _DEPENDANTS]
-        return own or [urn for urn in shown if entity_type(urn) not in EVENTS]
+        independent = [urn for urn in visible if entity_type(urn) not in _DEPENDENT_TYPES]
+        return independent or [urn for urn in visible if entity_type(urn) not in EVENT_TYPES]
 
-    def _lives_on(self, urn: str) -> bool:
-        """Whether the entity has a new URN, under which none of its aspects is missing or empty."""
+    def _is_renamed_intact(self, urn: str) -> bool:
+        """Return whether the entity has a new URN, under which none of its aspects is missing or empty."""
         if urn not in self._renamed:
             return False
-        history, new_urn = self._history, self._renamed[urn].new
-        for name in history.previous.of(urn).keys() - {history.schema.key_aspect(entity_type(urn))}:
-            aspect = history.schema.aspects[name]
-            now = Content(aspect, history.upgraded.value(new_urn, name))
-            if now.is_emptied_by(Content(aspect, history.released.value(urn, name)).dropped_by(now)):
+        states = self._states
+        for name in states.previous.to_entity(urn).keys() - {states.schema.key_aspect(entity_type(urn))}:
+            aspect = states.schema.aspects[name]
+            old = AspectContent(aspect, states.released.value(urn, name))
+            new = AspectContent(aspect, states.upgraded.value(self._renamed[urn].new_urn, name))
+            if new.is_emptied_by(old.find_dropped(new)):
                 return False
         return True
 
 
-def _summary(entities: list[str]) -> str:
-    """With a digest, so that a baseline accepts the loss of these entities and of no others."""
+def _count_and_digest(entities: list[str]) -> str:
+    """Describe entities by their number and a digest, so that a baseline accepts these and no others."""
     return f"{plural(len(entities), 'entity', 'entities')} in all ({value_sha256(entities)[:12]})"

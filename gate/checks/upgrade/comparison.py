@@ -1,22 +1,23 @@
-"""The one entry to the upgrade checks."""
+"""The entry point of the upgrade checks. It runs each check, and reports each loss only once."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from gate.checks.losses.analysis import Analysis
 from gate.checks.upgrade.catalog import PreviousCatalog
-from gate.checks.upgrade.columns import SCHEMA, stranded_columns
-from gate.checks.upgrade.drops import Drops
-from gate.checks.upgrade.erasures import erasures
-from gate.checks.upgrade.history import UpgradeStates, Writes, upserts
+from gate.checks.upgrade.columns import SCHEMA_METADATA, find_stranded_columns
+from gate.checks.upgrade.drops import DroppedValues
+from gate.checks.upgrade.erasures import find_erased_edits
 from gate.checks.upgrade.leftovers import Leftovers
-from gate.checks.upgrade.lineage import lineage_changes
+from gate.checks.upgrade.states import UpgradeStates, WritesByEntity, replaces_aspect
 from gate.findings import Code, Finding
 from gate.model.schema.types import Schema
 from gate.model.schema.urns import entity_type
+from gate.model.server.graph import Edge
 from gate.model.server.store import Store
-from gate.result import Replaced, Upgrade
+from gate.result import LineageChange, Replaced, Upgrade
 
 # What people can change in DataHub's pages, beside every aspect whose name starts with `editable`.
 _EDITABLE = {
@@ -28,11 +29,16 @@ _EDITABLE = {
     *("domainProperties", "dataProductProperties", "corpUserEditableInfo", "corpGroupEditableInfo"),
 }
 
+_Link = tuple[str, str]  # an upstream and a downstream entity
+_EdgeKey = tuple[str, str, str]  # an edge's source, type and target
+
 
 class UpgradeComparison:
-    """Each analysis must have been made `after` the one before it.
+    """Compares the catalog before and after the subject, which is the new release.
 
-    `hard_deleted` has the URN and name of each aspect that a pushing subject deleted, which no file can say.
+    The analyses are given in the order of their ingestion, and each must have been made `after` the one
+    before it. `hard_deleted` has the URN and name of each aspect that the subject deleted in a push, which
+    no file can express.
     """
 
     def __init__(
@@ -47,66 +53,119 @@ class UpgradeComparison:
         preloaded = preload.catalog if preload else Store()
         released = previous[-1].catalog if previous else preloaded
         edited = edits[-1].catalog if edits else released
-        writes = _writes(previous), _writes(edits), _writes([subject])
         upgraded = subject.catalog.fork() if hard_deleted else subject.catalog
         for urn, aspect in hard_deleted:
             upgraded.put(urn, aspect, None)
-        self._history = UpgradeStates(schema, *writes, preloaded, released, edited, upgraded)
-        self._subject, self._knows_edits = subject, bool(edits)
-        self._leftovers = Leftovers(self._history)
+        self._states = UpgradeStates(
+            schema,
+            previous=_group_writes(previous),
+            edits=_group_writes(edits),
+            subject=_group_writes([subject]),
+            preloaded=preloaded,
+            released=released,
+            edited=edited,
+            upgraded=upgraded,
+        )
+        self._subject = subject
+        self._has_edits = bool(edits)
+        self._leftovers = Leftovers(self._states)
 
     def findings(self) -> list[Finding]:
-        """Errors come first. Where several checks see one loss, only the most telling one reports it."""
-        history, renamed = self._history, self._leftovers.renamed
-        catalog, drops = PreviousCatalog(history, renamed), Drops(history)
-        abandonment, emptied = catalog.abandonment(), list(drops.emptied())
-        errors = [*filter(None, (catalog.deletion(), abandonment)), *emptied, *erasures(history)]
+        """Return the findings of all checks, errors first. Of several for one loss, only the best is kept."""
+        states = self._states
+        renamed = self._leftovers.renamed
+        catalog = PreviousCatalog(states, renamed)
+        dropped = DroppedValues(states)
 
-        leftovers = [
-            each
-            for each in self._leftovers.findings()
-            if not (abandonment and each.code is Code.ENTITY_LEFT_BEHIND)
-        ]
-        hollow = {(each.urn, each.aspect) for each in emptied}
-        stranded = [pair for pair in stranded_columns(history) if (pair[0].dataset, SCHEMA) not in hollow]
-        spoilt = self._spoilt_aspects()
-        partial = [
-            each
-            for each in drops.partial(renamed, {column.plain for column, _ in stranded})
-            if (each.urn, each.aspect) not in spoilt
-        ]
-        warnings = [*leftovers, *(finding for _, finding in stranded), *partial]
-        return list(map(self._placed, errors + warnings))
+        abandonment = catalog.find_abandonment()
+        emptied = list(dropped.find_emptied_aspects())
+        errors = [finding for finding in (catalog.find_mass_deletion(), abandonment) if finding]
+        errors += emptied
+        errors += find_erased_edits(states)
 
-    def _spoilt_aspects(self) -> set[tuple[str | None, str | None]]:
-        """Those in which the subject's patches merge stored elements, which is an error of its own."""
-        return {
-            (each.urn, each.aspect)
-            for each in self._subject.findings
-            if each.code is Code.OVERWRITTEN
-            and each.severity == "error"
-            and not upserts(self._history.subject.of(each.urn or "").get(each.aspect or "", ()))
-        }
+        warnings = list(self._leftovers.findings())
+        if abandonment:
+            warnings = [finding for finding in warnings if finding.code is not Code.ENTITY_LEFT_BEHIND]
+        emptied_aspects = {(finding.urn, finding.aspect) for finding in emptied}
+        stranded_columns = set()
+        for column, finding in find_stranded_columns(states):
+            if (column.dataset, SCHEMA_METADATA) not in emptied_aspects:
+                stranded_columns.add(column.plain)
+                warnings.append(finding)
+        merged_aspects = self._find_aspects_merged_by_patches()
+        for finding in dropped.find_partial_drops(renamed, stranded_columns):
+            if (finding.urn, finding.aspect) not in merged_aspects:
+                warnings.append(finding)
+        return [self._place(finding) for finding in errors + warnings]
+
+    def _find_aspects_merged_by_patches(self) -> set[tuple[str | None, str | None]]:
+        """Return the aspects whose stored elements the subject's patches merge, which is an error already."""
+        merged = set()
+        for finding in self._subject.findings:
+            if finding.code is Code.OVERWRITTEN and finding.severity == "error":
+                writes = self._states.subject.to_entity(finding.urn or "").get(finding.aspect or "", ())
+                if not replaces_aspect(writes):
+                    merged.add((finding.urn, finding.aspect))
+        return merged
 
     def replaced(self) -> list[Replaced]:
-        """Where an edit would be erased, if nobody has said what people edited."""
-        if self._knows_edits:
+        """Count the editable aspects that the subject replaces whole, where it would erase any edit.
+
+        The list is empty if people's real edits are known, since the findings then say what is erased.
+        """
+        if self._has_edits:
             return []
         counts = Counter(
             (entity_type(urn), name)
-            for urn, name, proposals in self._history.subject
-            if (name in _EDITABLE or name.startswith("editable")) and upserts(proposals)
+            for urn, name, writes in self._states.subject
+            if (name in _EDITABLE or name.startswith("editable")) and replaces_aspect(writes)
         )
         return [Replaced(*key, count) for key, count in sorted(counts.items())]
 
     def summary(self) -> Upgrade:
-        return Upgrade(self.replaced(), lineage_changes(self._history, self._leftovers.edges()))
+        """Return what a report shows of the upgrade: the replaced aspects, and the changes to lineage."""
+        return Upgrade(self.replaced(), _compare_lineage(self._states, self._leftovers.stale_edges()))
 
-    def _placed(self, finding: Finding) -> Finding:
-        if finding.record is None:  # of something that the subject lacks
+    def _place(self, finding: Finding) -> Finding:
+        """Return the finding with its file and line. One about something not emitted gets only a file."""
+        if finding.record is None:
             return replace(finding, file=self._subject.document.name)
         return self._subject.place(finding)
 
 
-def _writes(analyses: Sequence[Analysis]) -> Writes:
-    return Writes(proposal for analysis in analyses for proposal in analysis.proposals)
+def _group_writes(analyses: Sequence[Analysis]) -> WritesByEntity:
+    """Return the proposals of all the analyses, grouped by entity and aspect."""
+    return WritesByEntity(proposal for analysis in analyses for proposal in analysis.proposals)
+
+
+def _compare_lineage(states: UpgradeStates, stale_edges: Iterable[Edge]) -> list[LineageChange]:
+    """Classify each lineage link as added, removed, kept, or stale: still shown but no longer emitted."""
+    before = _find_lineage_links(states.edited, states.schema)
+    after = _find_lineage_links(states.upgraded, states.schema)
+    stale = {(edge.source, edge.type, edge.target) for edge in stale_edges}
+    changes = [LineageChange(*link, "removed") for link in before if link not in after]
+    for link, edges in after.items():
+        change: Literal["added", "stale", "kept"] = "kept"
+        if link not in before:
+            change = "added"
+        elif edges <= stale:
+            change = "stale"
+        changes.append(LineageChange(*link, change))
+    return sorted(changes, key=lambda change: (change.upstream, change.downstream))
+
+
+def _find_lineage_links(store: Store, schema: Schema) -> dict[_Link, set[_EdgeKey]]:
+    """Return the lineage links that DataHub shows, each with its edges. It hides soft-deleted entities."""
+    links: dict[_Link, set[_EdgeKey]] = {}
+    for urn, rows in store.entities.items():
+        if store.is_removed(urn):
+            continue
+        for name, row in rows.items():
+            for relationship in schema.aspects[name].relationships:
+                if not relationship.is_lineage:
+                    continue
+                for target in relationship.targets.values(row.value):
+                    if not store.is_removed(target):
+                        link = (target, urn) if relationship.is_upstream else (urn, target)
+                        links.setdefault(link, set()).add((urn, relationship.name, target))
+    return links

@@ -1,6 +1,6 @@
-"""What the value of an aspect says, and how much of that the next value no longer says.
+"""Works out what information an aspect's value has, and how much of it the next value drops.
 
-All of it is read from DataHub's schema, so it holds for every aspect.
+All of this is read from DataHub's schema, so it works for every aspect.
 """
 
 import enum
@@ -9,22 +9,22 @@ from collections.abc import Hashable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from gate.checks.losses.elements import Successors, identity, is_urn, key_field
+from gate.checks.losses.elements import ElementMatcher, element_key, find_key_field, is_urn
+from gate.checks.upgrade.edits import DERIVED_FIELDS, list_column_links
 from gate.checks.upgrade.fields import Element, FieldChange, Route
-from gate.checks.upgrade.meaning import DERIVED, column_pairs, link
 from gate.model.schema import urns
 from gate.model.schema.types import Aspect, Field, Type
 from gate.model.server.patch.layouts import FINE_GRAINED
 from gate.model.server.store import Value
 from gate.values import ABSENT, is_blank
 
-_V2_PATH = "[version="
-_NAMES = ("name", "title", "displayName", "qualifiedName")
-_PLACE_OF_A_POINT = ("timestampMillis", "eventGranularity", "partitionSpec", "messageId")
+_V2_PATH_MARKER = "[version="
+_NAME_FIELDS = ("name", "title", "displayName", "qualifiedName")
+_POINT_KEY_FIELDS = ("timestampMillis", "eventGranularity", "partitionSpec", "messageId")
 
 
-class Kind(enum.Enum):
-    """What a part of a value is to its aspect."""
+class PartKind(enum.Enum):
+    """How much a part of a value matters to its aspect."""
 
     FRAME = enum.auto()  # a flag, number or reference that the schema requires
     LABEL = enum.auto()  # the entity's name, or a text that the schema requires
@@ -33,226 +33,248 @@ class Kind(enum.Enum):
     SUBSTANCE = enum.auto()  # an element of a list or a map, or an optional text
 
 
-class Dropped(NamedTuple):
+class DroppedPart(NamedTuple):
     """An element, or a field's value, that a later value of the aspect lacks."""
 
     route: Route
     value: Any
-    kinds: frozenset[Kind]
+    kinds: frozenset[PartKind]
 
     @property
-    def place(self) -> str:
-        """Such as `fields[fieldPath="id"].description`."""
+    def path(self) -> str:
+        """Return the part's place in the aspect, such as `fields[fieldPath="id"].description`."""
         return FieldChange(self.route, self.value, ABSENT).path.removeprefix("$").removeprefix(".")
 
     @property
     def target(self) -> str | None:
-        """The URN that the value is, or by which it is known in its array."""
-        key = self.value.get(key_field(self.value)) if isinstance(self.value, dict) else self.value
+        """Return the URN that the value is, or that identifies it in its array, if there is one."""
+        key = self.value.get(find_key_field(self.value)) if isinstance(self.value, dict) else self.value
         return str(key) if is_urn(key) else None
 
 
-class Content:
-    """A value less all that says nothing: blanks, empty lists and maps, audit stamps, the server's fields.
+class AspectContent:
+    """An aspect's value, reduced to its information.
 
-    Columns go by their plain names, and column lineage by the pairs that it links.
+    Blanks, empty lists and maps, audit stamps and the fields that the server derives are removed. Columns
+    go by their plain names, and column lineage by the pairs that it links.
     """
 
     def __init__(self, aspect: Aspect, value: Value | None) -> None:
         self.aspect = aspect
-        stated = {name: part for name, part in (value or {}).items() if name not in DERIVED}
+        stated = {name: part for name, part in (value or {}).items() if name not in DERIVED_FIELDS}
         if aspect.timeseries:
-            stated = {name: part for name, part in stated.items() if name not in _PLACE_OF_A_POINT}
-        self._is_withdrawn = stated.get("deprecated") is False  # its note has no meaning any more
-        said = _said(aspect.type, {} if self._is_withdrawn else stated)
-        self.value: Value = {} if said is ABSENT else said
+            stated = {name: part for name, part in stated.items() if name not in _POINT_KEY_FIELDS}
+        # Once a deprecation is withdrawn, its note has no meaning any more.
+        self._is_undeprecated = stated.get("deprecated") is False
+        content = ABSENT if self._is_undeprecated else _strip_empty_parts(aspect.type, stated)
+        self.value: Value = {} if content is ABSENT else content
         if FINE_GRAINED in self.value:
-            links = [link(*pair) for entry in self.value.pop(FINE_GRAINED) for pair in column_pairs(entry)]
-            self.value |= {FINE_GRAINED: list(dict.fromkeys(links))} if links else {}
+            links = list_column_links(self.value.pop(FINE_GRAINED))
+            if links:
+                self.value[FINE_GRAINED] = links
 
-    @property
-    def kinds(self) -> set[Kind]:
-        return set(_kinds(self.aspect.type, self.value, None, is_optional=False))
-
-    def dropped_by(self, later: "Content") -> list[Dropped]:
-        """A value that changes, or that moves to another field, is not dropped."""
-        if later._is_withdrawn or self.value == later.value:
+    def find_dropped(self, later: "AspectContent") -> list[DroppedPart]:
+        """Return the parts that a later value lacks. A part that changes, or moves, is not dropped."""
+        if later._is_undeprecated or self.value == later.value:
             return []
-        found = list(_dropped(self.aspect.type, self.value, later.value, (), None, is_optional=False))
-        moves = _Moves(self, later) if found else None
-        return [each for each in found if moves and not moves.explain(each)]
+        missing = list(_find_missing(self.aspect.type, self.value, later.value, (), None, is_optional=False))
+        if not missing:
+            return []
+        moves = _MoveDetector(self, later)
+        return [part for part in missing if not moves.has_moved(part)]
 
-    def is_emptied_by(self, dropped: list[Dropped]) -> bool:
-        """Whether losing `dropped` has left this value without what its aspect is for."""
+    def is_emptied_by(self, dropped: list[DroppedPart]) -> bool:
+        """Return whether losing the dropped parts has left this value without what its aspect is for."""
         if not dropped:
             return False
-        left, lost = self.kinds, {kind for each in dropped for kind in each.kinds}
-        if Kind.SUBSTANCE not in left and (Kind.DETAIL not in left or lost & {Kind.SUBSTANCE, Kind.LABEL}):
+        left = set(_classify(self.aspect.type, self.value, None, is_optional=False))
+        lost = {kind for part in dropped for kind in part.kinds}
+        lost_text_or_element = PartKind.SUBSTANCE in lost or PartKind.LABEL in lost
+        if PartKind.SUBSTANCE not in left and (PartKind.DETAIL not in left or lost_text_or_element):
             return True
-        lost_fields = {each.route[0] for each in dropped}
+        lost_fields = {part.route[0] for part in dropped}
         return any(main & lost_fields and main.isdisjoint(self.value) for main in _main_fields(self.aspect))
 
 
 @cache
 def _main_fields(aspect: Aspect) -> list[set[str]]:
-    """Sets of fields of which one must hold something: those that draw lineage, and the required lists."""
-    lineage = {each.path[0] for each in aspect.relationships if each.is_lineage}
+    """Return the sets of fields of which at least one must have content: lineage, and the required lists."""
+    lineage = {relationship.path[0] for relationship in aspect.relationships if relationship.is_lineage}
     required = {field.name for field in aspect.type.required if field.type.kind in ("array", "map")}
-    # A required list of inputs has an optional successor, which may stand in for it.
+    # A required list of inputs has an optional successor, which may be used in its place.
     return [lineage, required | lineage]
 
 
-def _said(declared: Type, value: Any) -> Any:
-    """ABSENT if nothing is left."""
+def _strip_empty_parts(declared: Type, value: Any) -> Any:
+    """Return the value without blanks, stamps, empty collections and unknown fields, or ABSENT if empty."""
     declared = declared.present
     if isinstance(value, str):
-        return ABSENT if is_blank(value) else _plain(value)
+        return ABSENT if is_blank(value) else _strip_v2_annotations(value)
     if isinstance(value, list) and declared.kind == "array":
-        elements = (_said(declared.item, each) for each in value)
-        return [each for each in elements if not _is_hollow(declared.item, each)] or ABSENT
+        elements = (_strip_empty_parts(declared.item, element) for element in value)
+        return [element for element in elements if not _is_empty_element(declared.item, element)] or ABSENT
     if not isinstance(value, dict):
         return value
     if declared.short_name == "AuditStamp" or (declared.short_name == "TimeStamp" and not value.get("time")):
         return ABSENT
-    parts = {name: _said(below, part) for name, part in value.items() if (below := declared.at((name,)))}
-    if declared.kind == "union":  # a member that is an empty record, as a column's type is, still has its tag
-        parts = {name: {} if part is ABSENT and "." in name else part for name, part in parts.items()}
-    return {name: part for name, part in parts.items() if part is not ABSENT} or ABSENT
+    parts = {}
+    for name, part in value.items():
+        part_type = declared.at((name,))
+        if not part_type:
+            continue
+        stripped = _strip_empty_parts(part_type, part)
+        if stripped is not ABSENT:
+            parts[name] = stripped
+        elif declared.kind == "union" and "." in name:
+            parts[name] = {}  # an empty record, such as a column's type, still says something by its name
+    return parts or ABSENT
 
 
-def _is_hollow(declared: Type, element: Any) -> bool:
-    """Whether an element only names the column or the property of which it says nothing."""
+def _is_empty_element(declared: Type, element: Any) -> bool:
+    """Return whether an element is absent, or only names a column or a property and says nothing of it."""
     if not isinstance(element, dict):
         return element is ABSENT
     if element.keys() == {"fieldPath"}:
         return True
-    lists = [field.name for field in declared.present.required if field.type.kind == "array"]
-    return bool(lists) and element.keys().isdisjoint(lists)
+    required_lists = [field.name for field in declared.present.required if field.type.kind == "array"]
+    return bool(required_lists) and element.keys().isdisjoint(required_lists)
 
 
-def _plain(text: str) -> str:
-    """A column's path or URN, without the types that a v2 path spells out."""
-    if _V2_PATH not in text:
+def _strip_v2_annotations(text: str) -> str:
+    """Return a column's path or URN without the types that a v2 path spells out, and other texts as is."""
+    if _V2_PATH_MARKER not in text:
         return text
     if column := urns.parts_or_none(text, "schemaField", 2):
         return urns.join("schemaField", column[0], urns.column_name(column[1]))
     return urns.column_name(text) or text
 
 
-def _kinds(declared: Type, value: Any, field: Field | None, *, is_optional: bool) -> Iterator[Kind]:
-    """`is_optional` is true below any optional field."""
+def _classify(declared: Type, value: Any, field: Field | None, *, is_optional: bool) -> Iterator[PartKind]:
+    """Yield the kind of each part of the value of `field`. `is_optional` is true below any optional field."""
     declared = declared.present
     if declared.kind in ("array", "map"):
-        yield Kind.SUBSTANCE
+        yield PartKind.SUBSTANCE
     elif declared.short_name == "TimeStamp":
-        yield Kind.TIME
+        yield PartKind.TIME
     elif isinstance(value, dict):
         for name, part in value.items():
             inner = declared.fields.get(name)
-            if below := declared.at((name,)):
-                yield from _kinds(below, part, inner, is_optional=is_optional or _is_optional(inner))
+            if part_type := declared.at((name,)):
+                yield from _classify(part_type, part, inner, is_optional=is_optional or _is_optional(inner))
     elif declared.kind == "string":
-        is_name = field is not None and field.name in _NAMES
-        yield Kind.SUBSTANCE if is_optional and not is_name else Kind.LABEL
+        is_name = field is not None and field.name in _NAME_FIELDS
+        yield PartKind.SUBSTANCE if is_optional and not is_name else PartKind.LABEL
     else:
-        yield Kind.DETAIL if is_optional else Kind.FRAME
+        yield PartKind.DETAIL if is_optional else PartKind.FRAME
 
 
 def _is_optional(field: Field | None) -> bool:
+    """Return whether the schema lets a record leave the field out, with no default in its place."""
     return field is not None and field.default is None
 
 
-def _dropped(
+def _find_missing(
     declared: Type, old: Any, new: Any, route: Route, field: Field | None, *, is_optional: bool
-) -> Iterator[Dropped]:
+) -> Iterator[DroppedPart]:
+    """Yield the parts of `old` that have no counterpart in `new`. Both are values of `field`, at `route`."""
     declared = declared.present
     if old == new:
         return
     if declared.kind == "array":
-        yield from _dropped_elements(declared.item, old, [] if new is ABSENT else new, route)
+        yield from _find_missing_elements(declared.item, old, [] if new is ABSENT else new, route)
     elif declared.kind == "union" and new is not ABSENT and old.keys() != new.keys():
-        # Another member is another value, unless it takes the place of a text with nothing.
-        kinds = frozenset(_kinds(declared, old, field, is_optional=is_optional))
-        if Kind.LABEL in kinds and not any(new.values()):
-            yield Dropped(route, old, kinds)
+        # Another member is a changed value, unless it is empty and takes the place of a text.
+        kinds = frozenset(_classify(declared, old, field, is_optional=is_optional))
+        if PartKind.LABEL in kinds and not any(new.values()):
+            yield DroppedPart(route, old, kinds)
     elif declared.kind == "map" or (isinstance(old, dict) and new is not ABSENT):
         for name, part in old.items():
-            inner, later = declared.fields.get(name), ABSENT if new is ABSENT else new.get(name, ABSENT)
+            later = ABSENT if new is ABSENT else new.get(name, ABSENT)
             if declared.kind == "map" and later is ABSENT:
-                yield Dropped((*route, name), part, frozenset([Kind.SUBSTANCE]))
-            elif below := declared.at((name,)):
+                yield DroppedPart((*route, name), part, frozenset([PartKind.SUBSTANCE]))
+            elif part_type := declared.at((name,)):
+                inner = declared.fields.get(name)
                 optional = is_optional or _is_optional(inner)
-                yield from _dropped(below, part, later, (*route, name), inner, is_optional=optional)
+                yield from _find_missing(part_type, part, later, (*route, name), inner, is_optional=optional)
     elif new is ABSENT and old is not False and not (field and old == field.default):
-        kinds = frozenset(_kinds(declared, old, field, is_optional=is_optional))
+        kinds = frozenset(_classify(declared, old, field, is_optional=is_optional))
         if kinds:
-            yield Dropped(route, old, kinds)
+            yield DroppedPart(route, old, kinds)
 
 
-def _dropped_elements(declared: Type, old: list[Any], new: list[Any], route: Route) -> Iterator[Dropped]:
-    for place, new_place in enumerate(Successors(new, _key).places_of(old)):
-        element, successor = old[place], ABSENT if new_place is None else new[new_place]
+def _find_missing_elements(
+    item_type: Type, old: list[Any], new: list[Any], route: Route
+) -> Iterator[DroppedPart]:
+    """Yield the elements of an array that its next version lacks, and the missing parts of the others."""
+    for position, new_position in enumerate(ElementMatcher(new, _key_across_releases).find_positions(old)):
+        element = old[position]
+        successor = ABSENT if new_position is None else new[new_position]
         if element == successor:
             continue
-        step = Element(*(identity(element) or (None, str(place))))
+        step = Element(*(element_key(element) or (None, str(position))))
         if successor is ABSENT:
-            yield Dropped((*route, step), element, frozenset([Kind.SUBSTANCE]))
-        elif declared.present.kind == "record":
-            yield from _dropped(declared, element, successor, (*route, step), None, is_optional=True)
+            yield DroppedPart((*route, step), element, frozenset([PartKind.SUBSTANCE]))
+        elif item_type.present.kind == "record":
+            yield from _find_missing(item_type, element, successor, (*route, step), None, is_optional=True)
 
 
-def _key(element: Any) -> Hashable:
-    """Between releases, an owner whose role changes is the same owner."""
-    return element["owner"] if isinstance(element, dict) and "owner" in element else identity(element)
+def _key_across_releases(element: Any) -> Hashable:
+    """Return an array element's key, such that an owner whose role changes is still the same owner."""
+    return element["owner"] if isinstance(element, dict) and "owner" in element else element_key(element)
 
 
-class _Moves:
-    """Finds what has only moved to another field, as from `inputDatasets` to `inputDatasetEdges`."""
+class _MoveDetector:
+    """Recognises parts that only moved to another field, as from `inputDatasets` to `inputDatasetEdges`."""
 
-    def __init__(self, old: Content, new: Content) -> None:
-        self._edge_types: dict[Hashable, set[str]] = defaultdict(set)  # by the field that draws them
+    def __init__(self, old: AspectContent, new: AspectContent) -> None:
+        self._edge_types_by_field: dict[Hashable, set[str]] = defaultdict(set)
         self._lineage_fields: set[Hashable] = set()
-        self._edges: dict[str, set[tuple[str, str]]] = defaultdict(set)  # field and type, by their target
+        self._edges_by_target: dict[str, set[tuple[str, str]]] = defaultdict(set)  # each as field and type
         for relationship in old.aspect.relationships:
             field = relationship.path[0]
-            self._edge_types[field].add(relationship.name)
+            self._edge_types_by_field[field].add(relationship.name)
             if relationship.is_lineage:
                 self._lineage_fields.add(field)
             for target in relationship.targets.values(new.value):
-                self._edges[target].add((field, relationship.name))
-        self._arrivals: dict[str, set[str]] = defaultdict(set)  # the fields that a text is new to
+                self._edges_by_target[target].add((field, relationship.name))
+        self._fields_gaining_text: dict[str, set[str]] = defaultdict(set)
         for field, part in new.value.items():
             if part != old.value.get(field):
-                for text in set(_texts(part)).difference(_texts(old.value.get(field))):
-                    self._arrivals[text].add(field)
+                for text in set(_all_strings(part)).difference(_all_strings(old.value.get(field))):
+                    self._fields_gaining_text[text].add(field)
 
-    def explain(self, dropped: Dropped) -> bool:
-        field = dropped.route[0]
-        return any(self._new_homes(name, field) - {field} for name in _names_of(dropped))
+    def has_moved(self, part: DroppedPart) -> bool:
+        """Return whether another top-level field of the new value has what the part's own field dropped."""
+        field = part.route[0]
+        return any(self._find_new_fields(text, field) - {field} for text in _identifying_texts(part))
 
-    def _new_homes(self, name: str, field: Hashable) -> set[str]:
-        edges = self._edges[name]
-        with_same_edge = {holder for holder, edge_type in edges if edge_type in self._edge_types[field]}
-        if field in self._lineage_fields:  # an input that becomes an output is another edge
+    def _find_new_fields(self, text: str, old_field: Hashable) -> set[str]:
+        """Return the fields of the new value in which a text has the meaning that it had in `old_field`."""
+        edges = self._edges_by_target[text]
+        old_types = self._edge_types_by_field[old_field]
+        with_same_edge = {field for field, edge_type in edges if edge_type in old_types}
+        if old_field in self._lineage_fields:  # an input that becomes an output is another edge
             return with_same_edge
-        with_lineage = {holder for holder, _ in edges if holder in self._lineage_fields}
-        return with_same_edge | with_lineage | self._arrivals[name]
+        with_lineage = {field for field, _ in edges if field in self._lineage_fields}
+        return with_same_edge | with_lineage | self._fields_gaining_text[text]
 
 
-def _names_of(dropped: Dropped) -> list[str]:
-    """The texts by which a value would be known in another field: itself, its URN, or its key in a map."""
-    if len(dropped.route) > 2:  # a part of an element
+def _identifying_texts(part: DroppedPart) -> list[str]:
+    """Return the texts that would identify a part in another field: itself, its URN, or its key in a map."""
+    if len(part.route) > 2:  # it is inside an element
         return []
-    if isinstance(dropped.value, str):
-        return [dropped.value]
-    if dropped.target:
-        return [dropped.target]
-    return [step for step in dropped.route[1:] if isinstance(step, str)]
+    if isinstance(part.value, str):
+        return [part.value]
+    if part.target:
+        return [part.target]
+    return [step for step in part.route[1:] if isinstance(step, str)]
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _all_strings(value: Any) -> Iterator[str]:
+    """Yield every string in a JSON value, at any depth, except the keys of objects."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, list | dict):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts(part)
+        parts = value.values() if isinstance(value, dict) else value
+        for part in parts:
+            yield from _all_strings(part)

@@ -1,14 +1,13 @@
-"""What the previous release stated and the subject takes away: all that an aspect is for, or a part of it."""
+"""Finds what the previous release stated and the subject takes away: an aspect's content, or part of it."""
 
 from collections.abc import Container, Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from gate.checks.upgrade.belongings import whole_of
-from gate.checks.upgrade.columns import SCHEMA, ColumnReference
-from gate.checks.upgrade.content import Content, Dropped, Kind
-from gate.checks.upgrade.history import UpgradeStates, upserts
-from gate.checks.upgrade.meaning import link_ends, listed
+from gate.checks.upgrade.columns import SCHEMA_METADATA, ColumnReference
+from gate.checks.upgrade.content import AspectContent, DroppedPart, PartKind
+from gate.checks.upgrade.edits import join_first_few, split_column_link
+from gate.checks.upgrade.states import UpgradeStates, owning_entity, replaces_aspect
 from gate.findings import Code, Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Aspect
@@ -16,154 +15,189 @@ from gate.model.schema.urns import entity_type
 from gate.model.server.patch.layouts import FINE_GRAINED
 from gate.text import compact, plural
 
-_Measures = dict[str, dict[Hashable, Dropped]]  # the optional fields that say something, by a point's time
+# The optional fields in which a timeseries has content, by the time of the point and the name of the field.
+_FieldsByTime = dict[str, dict[Hashable, DroppedPart]]
 
 
-class _Drop(NamedTuple):
+class _AspectDrop(NamedTuple):
     """What one aspect of one entity loses."""
 
     urn: str
     aspect: str
-    dropped: list[Dropped]
-    emptied: str | None  # what nothing is left of, in words; None if only a part goes
+    parts: list[DroppedPart]
+    emptied: str | None  # what nothing is left of, such as "the aspect"; None if only a part goes
 
 
-class Drops:
-    """An entity that is deleted may lose what it likes, and so may whatever refers to it."""
+class DroppedValues:
+    """The values that the subject drops. A deleted entity's values, and references to it, do not count."""
 
-    def __init__(self, history: UpgradeStates) -> None:
-        self._history = history
+    def __init__(self, states: UpgradeStates) -> None:
+        self._states = states
 
-    def emptied(self) -> Iterator[Finding]:
+    def find_emptied_aspects(self) -> Iterator[Finding]:
+        """Yield an error for each aspect that the subject leaves without what the aspect is for."""
         for drop in self._drops:
             if drop.emptied:
-                yield self._finding(drop)
+                yield self._build_finding(drop)
 
-    def partial(self, renamed: Container[str], stranded: Container[ColumnReference]) -> Iterator[Finding]:
-        """Less edges to `renamed` entities, and `stranded` columns, which have findings of their own."""
-        for drop in (each for each in self._drops if not each.emptied):
-            untold = [
-                each
-                for each in drop.dropped
-                if not any(urn in renamed for urn in _entities_named_by(each))
-                and _column(drop, each) not in stranded
+    def find_partial_drops(
+        self, renamed: Container[str], stranded: Container[ColumnReference]
+    ) -> Iterator[Finding]:
+        """Yield a warning for each aspect that loses some of its values, but is not emptied.
+
+        Edges to `renamed` entities, and `stranded` columns, are left out: they have findings of their own.
+        """
+        for drop in self._drops:
+            if drop.emptied:
+                continue
+            unreported = [
+                part
+                for part in drop.parts
+                if not any(urn in renamed for urn in _referenced_entities(part))
+                and _as_column(drop, part) not in stranded
             ]
-            if untold:
-                yield self._finding(drop._replace(dropped=untold))
+            if unreported:
+                yield self._build_finding(drop._replace(parts=unreported))
 
-    def _finding(self, drop: _Drop) -> Finding:
-        make = Code.ASPECT_EMPTIED.finding if drop.emptied else Code.VALUES_DROPPED.warning
-        does = f"empties {drop.emptied}, and so drops" if drop.emptied else "drops"
-        places = [each.place for each in drop.dropped]
-        return make(
-            f"this release {does} {plural(len(places), 'value')} of the previous one: {listed(places)}",
-            record=self._history.subject.record_of(drop.urn, drop.aspect),
+    def _build_finding(self, drop: _AspectDrop) -> Finding:
+        """Build an `aspect-emptied` error or a `values-dropped` warning that lists the dropped values."""
+        build = Code.ASPECT_EMPTIED.finding if drop.emptied else Code.VALUES_DROPPED.warning
+        action = f"empties {drop.emptied}, and so drops" if drop.emptied else "drops"
+        paths = [part.path for part in drop.parts]
+        count = plural(len(paths), "value")
+        return build(
+            f"this release {action} {count} of the previous one: {join_first_few(paths)}",
+            record=self._states.subject.find_record(drop.urn, drop.aspect),
             urn=drop.urn,
             aspect=drop.aspect,
-            expected=compact(sorted(places)),  # all of them, so that a baseline accepts no further one
+            expected=compact(sorted(paths)),  # all of them, so that a baseline accepts no further one
         )
 
     @cached_property
-    def _drops(self) -> list[_Drop]:
-        history = self._history
-        found = [
-            drop
-            for urn, name, writes in history.previous
-            if history.edited.value(urn, name) != history.upgraded.value(urn, name)
-            and (drop := self._drop(urn, name, writes))
-        ]
-        return [*self._with_column_lineage_as_a_whole(found), *self._of_series()]
+    def _drops(self) -> list[_AspectDrop]:
+        """Return what each aspect loses: first the versioned aspects, then the timeseries."""
+        states = self._states
+        drops = []
+        for urn, name, writes in states.previous:
+            if states.edited.value(urn, name) == states.upgraded.value(urn, name):
+                continue
+            if drop := self._find_drop(urn, name, writes):
+                drops.append(drop)
+        return [*self._escalate_loss_of_all_column_lineage(drops), *self._find_series_drops()]
 
-    def _drop(self, urn: str, name: str, writes: Sequence[Proposal]) -> _Drop | None:
-        history = self._history
-        if history.is_deleted(whole_of(urn)) or history.is_deleted(urn):
+    def _find_drop(self, urn: str, name: str, previous_writes: Sequence[Proposal]) -> _AspectDrop | None:
+        """Return what the subject drops of the previous release's own values in one aspect, if anything."""
+        states = self._states
+        if states.is_deleted(owning_entity(urn)) or states.is_deleted(urn):
             return None
-        if name == history.schema.key_aspect(entity_type(urn)):
+        if name == states.schema.key_aspect(entity_type(urn)):
             return None
-        aspect = history.schema.aspects[name]
-        released, edited = history.released.value(urn, name), history.edited.value(urn, name)
-        now = Content(aspect, history.upgraded.value(urn, name))
-        dropped = Content(aspect, released).dropped_by(now)
-        if dropped and edited != released:  # what people changed or removed is theirs
-            standing = set(map(_fingerprint, Content(aspect, edited).dropped_by(now)))
-            dropped = [each for each in dropped if _fingerprint(each) in standing]
-        if dropped and not upserts(
-            writes
-        ):  # a patch leaves a preload's values in place, and they stay its own
-            preloaded = Content(aspect, history.preloaded.value(urn, name)).dropped_by(now)
-            theirs = set(map(_fingerprint, preloaded))
-            dropped = [each for each in dropped if _fingerprint(each) not in theirs]
-        dropped = [each for each in dropped if not any(map(history.is_deleted, _entities_named_by(each)))]
-        emptied = "the aspect" if now.is_emptied_by(dropped) else None
-        return _Drop(urn, name, dropped, emptied) if dropped else None
+        aspect = states.schema.aspects[name]
+        released = states.released.value(urn, name)
+        edited = states.edited.value(urn, name)
+        upgraded = AspectContent(aspect, states.upgraded.value(urn, name))
+        parts = AspectContent(aspect, released).find_dropped(upgraded)
+        if parts and edited != released:
+            # What people changed or removed is theirs, and no longer the previous release's.
+            unedited = set(map(_path_and_value, AspectContent(aspect, edited).find_dropped(upgraded)))
+            parts = [part for part in parts if _path_and_value(part) in unedited]
+        if parts and not replaces_aspect(previous_writes):
+            # A patch leaves a preload's values in place, and they still belong to the preload.
+            preloaded = AspectContent(aspect, states.preloaded.value(urn, name))
+            from_preload = set(map(_path_and_value, preloaded.find_dropped(upgraded)))
+            parts = [part for part in parts if _path_and_value(part) not in from_preload]
+        parts = [part for part in parts if not any(map(states.is_deleted, _referenced_entities(part)))]
+        if not parts:
+            return None
+        return _AspectDrop(urn, name, parts, "the aspect" if upgraded.is_emptied_by(parts) else None)
 
-    def _with_column_lineage_as_a_whole(self, drops: list[_Drop]) -> list[_Drop]:
-        """One view's column lineage may go with a change to its SQL. That of every table does not."""
+    def _escalate_loss_of_all_column_lineage(self, drops: list[_AspectDrop]) -> list[_AspectDrop]:
+        """Mark drops of column lineage as emptying, if there are several and no column lineage is left.
 
-        def loses_column_edges(drop: _Drop) -> bool:
-            return any(each.route[0] == FINE_GRAINED for each in drop.dropped)
+        One view's column lineage may go with a change to its SQL. That of every table does not.
+        """
 
-        history = self._history
+        def loses_column_edges(drop: _AspectDrop) -> bool:
+            return any(part.route[0] == FINE_GRAINED for part in drop.parts)
+
+        states = self._states
         if sum(map(loses_column_edges, drops)) < 2:
             return drops
-        for urn, name, _ in (*history.previous, *history.subject):
-            if (history.upgraded.value(urn, name) or {}).get(FINE_GRAINED) and not history.is_deleted(urn):
+        for urn, name, _ in (*states.previous, *states.subject):
+            if (states.upgraded.value(urn, name) or {}).get(FINE_GRAINED) and not states.is_deleted(urn):
                 return drops
         return [
             drop._replace(emptied=drop.emptied or "all column lineage") if loses_column_edges(drop) else drop
             for drop in drops
         ]
 
-    def _of_series(self) -> Iterator[_Drop]:
-        history = self._history
-        for urn, name, new_points in history.subject:
-            old_points, aspect = history.previous.of(urn).get(name), history.schema.aspects.get(name)
-            if old_points and aspect and aspect.timeseries and not history.is_deleted(urn):
-                dropped, is_emptied = _lost_by_series(
-                    _measures(aspect, old_points), _measures(aspect, new_points)
-                )
-                if dropped:
-                    yield _Drop(urn, name, dropped, "the point that DataHub shows" if is_emptied else None)
+    def _find_series_drops(self) -> Iterator[_AspectDrop]:
+        """Yield the fields that the previous release's timeseries points had, and the subject's lack."""
+        states = self._states
+        for urn, name, new_points in states.subject:
+            old_points = states.previous.to_entity(urn).get(name)
+            aspect = states.schema.aspects.get(name)
+            if not (old_points and aspect and aspect.timeseries) or states.is_deleted(urn):
+                continue
+            before = _list_point_fields(aspect, old_points)
+            after = _list_point_fields(aspect, new_points)
+            if parts := _find_fields_of_emptied_points(before, after):
+                yield _AspectDrop(urn, name, parts, "the point that DataHub shows")
+            elif parts := _find_fields_missing_from_all_points(before, after):
+                yield _AspectDrop(urn, name, parts, None)
 
 
-def _measures(aspect: Aspect, points: Sequence[Proposal]) -> _Measures:
-    found: _Measures = {}
+def _list_point_fields(aspect: Aspect, points: Sequence[Proposal]) -> _FieldsByTime:
+    """Return the optional top-level fields in which each point has content."""
+    found: _FieldsByTime = {}
     for point in points:
-        if isinstance(point.value, dict):  # any other has a finding of its own
-            fields = found.setdefault(str(point.value.get("timestampMillis")), {})
-            for each in Content(aspect, point.value).dropped_by(Content(aspect, None)):
-                if each.kinds & {Kind.SUBSTANCE, Kind.DETAIL}:
-                    fields[each.route[0]] = each._replace(route=each.route[:1], value=None)
+        if not isinstance(point.value, dict):  # such a value has a finding of its own
+            continue
+        fields = found.setdefault(str(point.value.get("timestampMillis")), {})
+        all_parts = AspectContent(aspect, point.value).find_dropped(AspectContent(aspect, None))
+        for part in all_parts:
+            if part.kinds & {PartKind.SUBSTANCE, PartKind.DETAIL}:
+                fields[part.route[0]] = part._replace(route=part.route[:1], value=None)
     return found
 
 
-def _lost_by_series(before: _Measures, after: _Measures) -> tuple[list[Dropped], bool]:
-    """The fields that go, and whether a point is emptied. Earlier points stay, but DataHub shows the latest.
+def _find_fields_of_emptied_points(before: _FieldsByTime, after: _FieldsByTime) -> list[DroppedPart]:
+    """Return the fields of the old points that an empty new point replaces, or hides from view.
 
-    Points differ from run to run, so short of an empty one, only a list or a text that all lack counts.
+    Earlier points stay stored, but DataHub shows the latest. So if all new points are empty, all fields go.
     """
-    emptied = [time for time in before if time in after and not after[time]]
-    if not any(after.values()):
-        emptied = list(before)
-    if lost := {name: field for time in emptied for name, field in before[time].items()}:
-        return list(lost.values()), True
-    old, new = (
-        {name: field for each in side.values() for name, field in each.items()} for side in (before, after)
-    )
-    return [field for name, field in old.items() if name not in new and Kind.SUBSTANCE in field.kinds], False
+    if any(after.values()):
+        emptied_times = [time for time in before if time in after and not after[time]]
+    else:
+        emptied_times = list(before)
+    lost = {name: field for time in emptied_times for name, field in before[time].items()}
+    return list(lost.values())
 
 
-def _fingerprint(dropped: Dropped) -> tuple[str, str]:
-    return dropped.place, compact(dropped.value)
+def _find_fields_missing_from_all_points(before: _FieldsByTime, after: _FieldsByTime) -> list[DroppedPart]:
+    """Return the lists and texts that an old point has and no new one. Other fields vary from run to run."""
+    old_fields = {name: field for point in before.values() for name, field in point.items()}
+    new_names = {name for point in after.values() for name in point}
+    return [
+        field
+        for name, field in old_fields.items()
+        if name not in new_names and PartKind.SUBSTANCE in field.kinds
+    ]
 
 
-def _entities_named_by(dropped: Dropped) -> list[str]:
-    """The entity that a dropped reference or edge leads to. A column stands for its dataset."""
-    if dropped.route[0] == FINE_GRAINED:
-        return [whole_of(end) for end in link_ends(dropped.value)]
-    return [whole_of(dropped.target)] if dropped.target else []
+def _path_and_value(part: DroppedPart) -> tuple[str, str]:
+    """Return a hashable key that is equal for equal parts at the same place."""
+    return part.path, compact(part.value)
 
 
-def _column(drop: _Drop, dropped: Dropped) -> ColumnReference | None:
-    is_column = drop.aspect == SCHEMA and dropped.route[0] == "fields" and len(dropped.route) == 2
-    return ColumnReference(drop.urn, dropped.value.get("fieldPath", "")) if is_column else None
+def _referenced_entities(part: DroppedPart) -> list[str]:
+    """Return the entities that a dropped reference or edge leads to. A column stands for its dataset."""
+    if part.route[0] == FINE_GRAINED:
+        return [owning_entity(end) for end in split_column_link(part.value)]
+    return [owning_entity(part.target)] if part.target else []
+
+
+def _as_column(drop: _AspectDrop, part: DroppedPart) -> ColumnReference | None:
+    """Return the column, if the dropped part is a whole column of a dataset's schema."""
+    is_column = drop.aspect == SCHEMA_METADATA and part.route[0] == "fields" and len(part.route) == 2
+    return ColumnReference(drop.urn, part.value.get("fieldPath", "")) if is_column else None

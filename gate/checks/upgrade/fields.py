@@ -1,10 +1,14 @@
-"""The fields in which two values of an aspect differ. Array elements are matched by their keys."""
+"""Lists the fields in which two values of an aspect differ, matching array elements by their keys.
+
+This answers "what changed?", for people to read. The two comparisons in `gate.values` answer other questions:
+whether two values are equal position by position, and whether one value contains another.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gate.checks.losses.elements import identity
+from gate.checks.losses.elements import element_key
 from gate.text import compact
 from gate.values import ABSENT, json_path
 
@@ -12,9 +16,9 @@ _TIME = "timestampMillis"
 
 
 class Element(NamedTuple):
-    """A step into an array."""
+    """A step into an array, which names an element by its key."""
 
-    field: str | None  # the key's; None for a scalar or a place
+    field: str | None  # the key field's name; None if the key is a scalar itself, or a position
     key: str  # as JSON
     repeat: int = 0  # how many earlier elements have the same key
 
@@ -23,10 +27,12 @@ class Element(NamedTuple):
         return f"[{name}#{self.repeat + 1}]" if self.repeat else f"[{name}]"
 
 
-Route = tuple[str | Element, ...]
+Route = tuple[str | Element, ...]  # a place in an aspect's value, as field names and array elements
 
 
 class FieldChange(NamedTuple):
+    """One place at which two values differ, with what each has there."""
+
     route: Route
     old: Any  # ABSENT where a side lacks it
     new: Any
@@ -34,61 +40,78 @@ class FieldChange(NamedTuple):
 
     @property
     def path(self) -> str:
-        """Such as `$.fields[fieldPath="id"].nullable`."""
+        """Return the route as text, such as `$.fields[fieldPath="id"].nullable`."""
         steps = (str(step) if isinstance(step, Element) else json_path((step,))[1:] for step in self.route)
         return "$" + "".join(steps)
 
 
 def field_changes(old: Any, new: Any, route: Route = ()) -> Iterator[FieldChange]:
-    """Type-exact. A field that holds an empty array or map differs in nothing from an absent one."""
-    kinds = {type(side) for side in (old, new) if side is not ABSENT}
+    """Yield each field or element that is added, removed or changed, and each array that is reordered.
+
+    The comparison is type-exact. A field with an empty array or map is the same as an absent field.
+    """
+    types = {type(side) for side in (old, new) if side is not ABSENT}
     is_whole_element = bool(route) and isinstance(route[-1], Element) and (old is ABSENT or new is ABSENT)
-    if kinds == {list} and not is_whole_element:
-        key = _TIME if _times(old) & _times(new) else None
-        yield from _array_changes(elements(old, key), elements(new, key), route)
-    elif kinds == {dict} and not is_whole_element and not _swaps_member(old, new):
-        before, after = {} if old is ABSENT else old, {} if new is ABSENT else new
+    if types == {list} and not is_whole_element:
+        # Points are matched by time only if the sides share a time. Those of two runs seldom do.
+        key_field = _TIME if _point_times(old) & _point_times(new) else None
+        yield from _array_changes(index_elements(old, key_field), index_elements(new, key_field), route)
+    elif types == {dict} and not is_whole_element and not _changes_union_member(old, new):
+        before = {} if old is ABSENT else old
+        after = {} if new is ABSENT else new
         for name in before | after:
             yield from field_changes(before.get(name, ABSENT), after.get(name, ABSENT), (*route, name))
     elif type(old) is not type(new) or old != new:
         yield FieldChange(route, old, new)
 
 
-def _times(array: Any) -> set[str]:
-    """Points go by their times only if the sides share one; those of two runs seldom do."""
+def _point_times(array: Any) -> set[str]:
+    """Return the times of those elements of an array that are timeseries points."""
     points = [] if array is ABSENT else array
     return {str(point[_TIME]) for point in points if isinstance(point, dict) and _TIME in point}
 
 
-def _swaps_member(old: Any, new: Any) -> bool:
-    """A union's member may be an empty record, as a column's type is: then its name is the value."""
-    names = [list(side) if side is not ABSENT else [] for side in (old, new)]
-    return names[0] != names[1] and any(each and each[0].startswith("com.linkedin.") for each in names)
+def _changes_union_member(old: Any, new: Any) -> bool:
+    """Return whether two values are different members of a union, which counts as one change.
+
+    A member may be an empty record, as a column's type is. Its name is then all that differs.
+    """
+    old_names = [] if old is ABSENT else list(old)
+    new_names = [] if new is ABSENT else list(new)
+    first_names = old_names[:1] + new_names[:1]
+    return old_names != new_names and any(name.startswith("com.linkedin.") for name in first_names)
 
 
 def _array_changes(old: dict[Element, Any], new: dict[Element, Any], route: Route) -> Iterator[FieldChange]:
+    """Yield the changes in each element of two indexed arrays, and one more if their order differs."""
     for step in old | new:
         yield from field_changes(old.get(step, ABSENT), new.get(step, ABSENT), (*route, step))
-    before, after = ([str(step) for step in side if step in old and step in new] for side in (old, new))
-    if before != after:
-        yield FieldChange(route, before, after, reordered=True)
+    old_order = [str(step) for step in old if step in new]
+    new_order = [str(step) for step in new if step in old]
+    if old_order != new_order:
+        yield FieldChange(route, old_order, new_order, reordered=True)
 
 
-def elements(array: Any, key: str | None = None) -> dict[Element, Any]:
-    """Each element by the step that leads to it: its `key` field, its own identity, or else its place."""
+def index_elements(array: Any, key_field: str | None = None) -> dict[Element, Any]:
+    """Return an array's elements by the steps that name them: by `key_field`, their own key, or position."""
+    indexed: dict[Element, Any] = {}
+    if array is ABSENT:
+        return indexed
     seen: Counter[tuple[str | None, str]] = Counter()
-    found = {}
-    for place, element in enumerate([] if array is ABSENT else array):
-        name = _name(element, key) or (None, str(place))
-        found[Element(*name, seen[name])] = element
-        seen[name] += 1
-    return found
+    for position, element in enumerate(array):
+        key = _choose_key(element, key_field) or (None, str(position))
+        indexed[Element(*key, seen[key])] = element
+        seen[key] += 1
+    return indexed
 
 
-def _name(element: Any, key: str | None) -> tuple[str | None, str] | None:
+def _choose_key(element: Any, key_field: str | None) -> tuple[str | None, str] | None:
+    """Return the field and the JSON value that identify an element, preferring `key_field`, or None."""
     if not isinstance(element, dict):
-        return identity(element)
-    if key in element:
-        return key, compact(element[key])
+        return element_key(element)
+    if key_field in element:
+        return key_field, compact(element[key_field])
+    if key := element_key(element):
+        return key
     is_union_member = len(element) == 1
-    return identity(element) or ((None, compact(element)) if is_union_member else None)
+    return (None, compact(element)) if is_union_member else None

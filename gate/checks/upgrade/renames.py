@@ -1,4 +1,8 @@
-"""Pairs entities that are no longer emitted with new ones that look like them, in linear time."""
+"""Pairs entities that are no longer emitted with new ones that look like them, in linear time.
+
+The pairing goes in rounds, from the strictest notion of likeness to the loosest. Each round derives keys from
+the old names and from the new names, and pairs the entities that share a key.
+"""
 
 import re
 from collections import defaultdict
@@ -8,162 +12,200 @@ from typing import Any, NamedTuple
 from gate.model.schema.urns import PREFIX, entity_type, parts, unescape
 from gate.text import value_sha256
 
-Lookup = Callable[[str, str], Any]  # an aspect's value by URN and name; empty if there is none
-Words = tuple[str, ...]
+_AspectLookup = Callable[[str, str], Any]  # gives an aspect's value by URN and name; empty if there is none
+_Words = tuple[str, ...]
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
-_LONGEST_AFFIX = 6  # in words
-_MOST_WORDS = 40  # nothing is cut from the middle of a longer name
-_PLACE_PROPERTIES = ("env", "instance", "platform_instance")
+_MAX_AFFIX_WORDS = 6
+_MAX_WORDS = 40  # nothing is cut from the middle of a longer name
+_LOCATION_PROPERTIES = ("env", "instance", "platform_instance")
 
 
 class Rename(NamedTuple):
-    new: str
-    how: str  # what seems to have changed
+    """The URN that an entity seems to have now."""
+
+    new_urn: str
+    difference: str  # what seems to have changed, in words, such as "a suffix"
 
 
-class _Name(NamedTuple):
+class _EntityName(NamedTuple):
+    """An entity's URN, split into the parts by which it is compared."""
+
     urn: str
-    family: tuple[str, str]  # entity type and platform
+    family: tuple[str, str]  # the entity type and the platform, which no rename changes
     text: str
-    words: Words
+    words: _Words
     environment: str
-    instance: Words
+    instance: _Words
 
     @property
-    def own_words(self) -> Words:
-        words = self.words
-        return words[len(self.instance) :] if words[: len(self.instance)] == self.instance else words
+    def words_without_instance(self) -> _Words:
+        """Return the name's words, without those of the platform instance if they come first."""
+        count = len(self.instance)
+        return self.words[count:] if self.words[:count] == self.instance else self.words
 
 
-def renames(gone: Iterable[str], fresh: Iterable[str], lookup: Lookup) -> dict[str, Rename]:
-    """The likest pairs are taken first, and each entity is in one pair at most."""
-    old, new = ({urn: _name(urn, lookup) for urn in sorted(urns)} for urns in (gone, fresh))
-    found = {}
-    for old_keys, new_keys in _rounds(old, new):
+_KeyFunction = Callable[[_EntityName], Iterable[object]]
+_NamesByUrn = dict[str, _EntityName]
+
+
+def find_renames(gone: Iterable[str], added: Iterable[str], lookup: _AspectLookup) -> dict[str, Rename]:
+    """Return the likely renames by their old URNs. The most alike pair first, and no entity pairs twice."""
+    old = {urn: _parse_name(urn, lookup) for urn in sorted(gone)}
+    new = {urn: _parse_name(urn, lookup) for urn in sorted(added)}
+    renames = {}
+    for old_keys, new_keys in _plan_rounds(old, new):
         if not old or not new:
             break
-        for before, after in _pairs(old, new, old_keys, new_keys):
-            found[before.urn] = Rename(after.urn, _how(before, after))
-    return found
+        for before, after in _take_pairs(old, new, old_keys, new_keys):
+            renames[before.urn] = Rename(after.urn, _describe_difference(before, after))
+    return renames
 
 
-Keys = Callable[[_Name], Iterable[object]]
+def _plan_rounds(old: _NamesByUrn, new: _NamesByUrn) -> Iterator[tuple[_KeyFunction, _KeyFunction]]:
+    """Yield each round's key functions for the old and the new names. Both dicts shrink between rounds."""
+    for keys in (_key_by_text_and_environment, _key_by_words, _key_without_instance, _key_by_joined_words):
+        yield keys, keys
+    old_lengths = {len(name.words) for name in old.values()}
+    new_lengths = {len(name.words) for name in new.values()}
+    for count in range(1, _MAX_AFFIX_WORDS + 1):
+        for shortened in (
+            _keys_without_words(count, at_an_end=True),
+            _keys_without_words(count, at_an_end=False),
+        ):
+            if any(length + count in new_lengths for length in old_lengths):
+                yield _key_by_words, shortened
+            if any(length - count in new_lengths for length in old_lengths):
+                yield shortened, _key_by_words
+    yield _key_by_words, _key_without_first_part
+    yield _key_without_first_part, _key_by_words
+    yield _key_without_first_part, _key_without_first_part
 
 
-def _pairs(
-    old: dict[str, _Name], new: dict[str, _Name], old_keys: Keys, new_keys: Keys
-) -> Iterator[tuple[_Name, _Name]]:
-    """Takes each pair out of `old` and `new`."""
-    wanted = [(name, list(old_keys(name))) for name in old.values()]
-    sought = {key for _, keys in wanted for key in keys}
-    waiting = defaultdict(list)
+def _take_pairs(
+    old: _NamesByUrn, new: _NamesByUrn, old_keys: _KeyFunction, new_keys: _KeyFunction
+) -> Iterator[tuple[_EntityName, _EntityName]]:
+    """Yield old and new names of one family that share a key, and remove each pair from both dicts."""
+    keyed_old = [(name, list(old_keys(name))) for name in old.values()]
+    wanted_keys = {key for _, keys in keyed_old for key in keys}
+    new_urns_by_key = defaultdict(list)  # each list is a stack, with the first URN on top
     for name in reversed(new.values()):
-        for key in sought.intersection(new_keys(name)):
-            waiting[name.family, key].append(name.urn)
-    for name, keys in wanted if waiting else ():
+        for key in wanted_keys.intersection(new_keys(name)):
+            new_urns_by_key[name.family, key].append(name.urn)
+    if not new_urns_by_key:
+        return
+    for name, keys in keyed_old:
         for key in keys:
-            namesakes = waiting.get((name.family, key), [])
-            while namesakes and namesakes[-1] not in new:
-                namesakes.pop()
-            if namesakes:
-                yield old.pop(name.urn), new.pop(namesakes.pop())
+            candidates = new_urns_by_key.get((name.family, key), [])
+            while candidates and candidates[-1] not in new:  # already paired under another key
+                candidates.pop()
+            if candidates:
+                yield old.pop(name.urn), new.pop(candidates.pop())
                 break
 
 
-def _in_its_environment(name: _Name) -> list[object]:
+def _key_by_text_and_environment(name: _EntityName) -> list[object]:
+    """Return a key that matches names in one environment which differ only in letter case."""
     return [(name.text.casefold(), name.environment.casefold())]
 
 
-def _whole(name: _Name) -> list[Words]:
+def _key_by_words(name: _EntityName) -> list[_Words]:
+    """Return a key that matches names with the same words, whatever their punctuation and environment."""
     return [name.words] if name.words else []
 
 
-def _without_instance(name: _Name) -> list[Words]:
-    return [name.own_words] if name.own_words else []
+def _key_without_instance(name: _EntityName) -> list[_Words]:
+    """Return a key that matches names which differ only in their declared platform instance."""
+    return [name.words_without_instance] if name.words_without_instance else []
 
 
-def _run_together(name: _Name) -> list[str]:
-    """`OrderItems` and `order_items` are alike."""
+def _key_by_joined_words(name: _EntityName) -> list[str]:
+    """Return a key that ignores the breaks between words, so that `OrderItems` matches `order_items`."""
     return ["".join(name.words)] if name.words else []
 
 
-def _shortened(count: int, at_an_end: bool) -> Keys:
-    """The name less one run of that many words."""
+def _keys_without_words(count: int, at_an_end: bool) -> _KeyFunction:
+    """Return a key function that cuts `count` adjacent words from a name: at either end, or in its middle."""
 
-    def keys(name: _Name) -> list[Words]:
-        words, kept = name.words, len(name.words) - count
+    def keys(name: _EntityName) -> list[_Words]:
+        words = name.words
+        kept = len(words) - count
         if at_an_end:
             return [words[count:], words[:kept]] if kept > 0 else []
-        starts = range(1, kept) if len(words) <= _MOST_WORDS else ()
-        return [words[:start] + words[start + count :] for start in starts]
+        if len(words) > _MAX_WORDS:
+            return []
+        return [words[:start] + words[start + count :] for start in range(1, kept)]
 
     return keys
 
 
-def _without_first_part(name: _Name) -> list[Words]:
-    """A platform instance or a database that nothing declares. Two parts must be left to go by."""
+def _key_without_first_part(name: _EntityName) -> list[_Words]:
+    """Return a key without the name's first dotted part, such as an undeclared instance or a database.
+
+    There is no key unless two parts are left to go by.
+    """
     rest = name.text.partition(".")[2]
-    return [_words(rest)] if "." in rest else []
+    return [_split_words(rest)] if "." in rest else []
 
 
-def _rounds(old: dict[str, _Name], new: dict[str, _Name]) -> Iterator[tuple[Keys, Keys]]:
-    """The keys of each side, from the likest match to the least. Both sides shrink between rounds."""
-    for keys in (_in_its_environment, _whole, _without_instance, _run_together):
-        yield keys, keys
-    old_lengths, new_lengths = ({len(name.words) for name in side.values()} for side in (old, new))
-    for count in range(1, _LONGEST_AFFIX + 1):
-        for shortened in (_shortened(count, at_an_end=True), _shortened(count, at_an_end=False)):
-            if any(length + count in new_lengths for length in old_lengths):
-                yield _whole, shortened
-            if any(length - count in new_lengths for length in old_lengths):
-                yield shortened, _whole
-    yield _whole, _without_first_part
-    yield _without_first_part, _whole
-    yield _without_first_part, _without_first_part
-
-
-def _how(old: _Name, new: _Name) -> str:
+def _describe_difference(old: _EntityName, new: _EntityName) -> str:
+    """Say in words what distinguishes the two names of a renamed entity."""
     changes = ["the environment"] if old.environment != new.environment else []
     shorter, longer = sorted((old.words, new.words), key=len)
-    if old.instance != new.instance and old.own_words == new.own_words:
+    if old.instance != new.instance and old.words_without_instance == new.words_without_instance:
         changes.append("the platform instance")
-    elif _run_together(old) != _run_together(new):
+    elif _key_by_joined_words(old) != _key_by_joined_words(new):
         changes.append("a suffix" if longer[: len(shorter)] == shorter else "a prefix")
     elif old.text != new.text:
         changes.append("letter case" if old.text.casefold() == new.text.casefold() else "punctuation")
     return " and ".join(changes) or "the id"
 
 
-def _name(urn: str, lookup: Lookup) -> _Name:
-    kind, (leaves, environment) = entity_type(urn), _leaves(urn)
-    placed = lookup(urn, "dataPlatformInstance")
-    instance = _words(_leaves(placed["instance"])[0][-1]) if "instance" in placed else ()
-    if kind == "container" and (properties := lookup(urn, "containerProperties")):
-        custom = properties.get("customProperties", {})  # what its opaque id is a hash of
-        path = [value for key, value in sorted(custom.items()) if key not in _PLACE_PROPERTIES]
-        leaves = [placed.get("platform", ""), *path, properties.get("name", "")]
-        environment = properties.get("env") or custom.get("env", "")
-    elif kind == "query" and (properties := lookup(urn, "queryProperties")):
-        leaves = [placed.get("platform", ""), value_sha256(properties["statement"]["value"])]
-    platform = leaves.pop(0).casefold() if len(leaves) > 1 else ""
-    text = "/".join(leaves)
-    return _Name(urn, (kind, platform), text, _words(text), environment, instance)
+def _parse_name(urn: str, lookup: _AspectLookup) -> _EntityName:
+    """Split an entity's URN for comparison. A container or a query has an opaque id, so its aspects serve."""
+    type_name = entity_type(urn)
+    segments, environment = _flatten_urn(urn)
+    location = lookup(urn, "dataPlatformInstance")
+    instance: _Words = ()
+    if "instance" in location:
+        instance_segments, _ = _flatten_urn(location["instance"])
+        instance = _split_words(instance_segments[-1])
+    if type_name == "container":
+        if properties := lookup(urn, "containerProperties"):
+            custom = properties.get("customProperties", {})  # the container's id is a hash of these
+            path = [value for key, value in sorted(custom.items()) if key not in _LOCATION_PROPERTIES]
+            segments = [location.get("platform", ""), *path, properties.get("name", "")]
+            environment = properties.get("env") or custom.get("env", "")
+    elif type_name == "query":
+        properties = lookup(urn, "queryProperties")
+        if properties:
+            segments = [location.get("platform", ""), value_sha256(properties["statement"]["value"])]
+    platform = segments.pop(0).casefold() if len(segments) > 1 else ""
+    text = "/".join(segments)
+    return _EntityName(urn, (type_name, platform), text, _split_words(text), environment, instance)
 
 
-def _leaves(urn: str) -> tuple[list[str], str]:
-    """The key's parts, with those of the URNs in it, and its environment: the last of three parts."""
+def _flatten_urn(urn: str) -> tuple[list[str], str]:
+    """Return the parts of a URN's key with nested URNs expanded, and apart from them its environment.
+
+    The environment is the last part of a key that has three.
+    """
     try:
         key = parts(urn)
     except ValueError:
         return [urn], ""
-    leaves, environment = [], key.pop() if len(key) == 3 else ""
+    environment = key.pop() if len(key) == 3 else ""
+    segments = []
     for part in key:
-        inner, inner_environment = _leaves(part) if part.startswith(PREFIX) else ([unescape(part)], "")
-        leaves += inner
-        environment = environment or inner_environment
-    return leaves, environment
+        if part.startswith(PREFIX):
+            inner_segments, inner_environment = _flatten_urn(part)
+            segments += inner_segments
+            environment = environment or inner_environment
+        else:
+            segments.append(unescape(part))
+    return segments, environment
 
 
-def _words(text: str) -> Words:
+def _split_words(text: str) -> _Words:
+    """Return the runs of letters and the runs of digits in a text, in lower case."""
     return tuple(_WORD.findall(text.casefold()))

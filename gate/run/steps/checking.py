@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gate.checks.losses.analysis import Analysis
-from gate.checks.upgrade import UpgradeComparison
+from gate.checks.upgrade.comparison import UpgradeComparison
 from gate.evidence.bundle import artifact_name
 from gate.evidence.report.wording import summarise_upgrade
 from gate.findings import Code, Finding

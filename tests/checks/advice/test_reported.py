@@ -1,4 +1,4 @@
-"""Faults that people have reported to DataHub, each beside a twin that differs only in the fault."""
+"""Faults that people have reported to DataHub, each beside a clean file that differs only in the fault."""
 
 import json
 from pathlib import Path
@@ -62,7 +62,7 @@ def test_a_refused_fault_is_an_error(name):
 
 
 @pytest.mark.parametrize("name", [*WARNINGS, *ERRORS])
-def test_its_twin_is_clean(name):
+def test_the_file_without_the_fault_is_clean(name):
     assert gate.check(CASES / f"{name}.clean.json", preload=preload(name)) == []
 
 
@@ -71,13 +71,14 @@ def test_an_aspect_too_large_for_the_server(gms_gate, tmp_path, letters, status)
     (record,) = json.loads((CASES / "time-in-seconds.clean.json").read_bytes())
     record["aspect"]["json"]["description"] = "x" * letters
     outcome = gms_gate("check", "--strict", write_json(tmp_path / "large.json", [record]))
-    assert (outcome.status, outcome.out.count("error[write-refused]")) == (status, status)
+    assert outcome.status == status
+    assert outcome.out.count("error[write-refused]") == status
 
 
 def test_real_files_are_warned_only_of_real_faults(corpus):
     found = {
         (Path(finding.file).stem, finding.code)
-        for finding in gate.checkcorpus
+        for finding in gate.check(corpus)
         if finding.code in {*WARNINGS.values(), "column-without-table-edge"}
     }
     assert found == {

@@ -31,7 +31,8 @@ TIMES = {
 def test_any_time_in_another_unit(record):
     for unit, factor in {"seconds": 1, "microseconds": 10**6, "nanoseconds": 10**9}.items():
         (finding,) = gate.check(record(NEW_YEAR * factor))
-        assert (finding.code, f"2026-01-01 in {unit}" in finding.message) == ("time-in-seconds", True)
+        assert finding.code == "time-in-seconds"
+        assert f"2026-01-01 in {unit}" in finding.message
     never = 253_402_300_799_000  # the last second of the year 9999
     assert [gate.check(record(time)) for time in (0, 7, NEW_YEAR * 1000, never)] == [[]] * 4
 

@@ -2,9 +2,8 @@
 
 import pytest
 
-from gate.checks.losses.analysis import analyse, review
+from gate.checks.losses.analysis import analyse, analyse_previous_release, review_push
 from gate.checks.losses.ingestion import empty_server
-from gate.checks.losses.release import stored_of
 from gate.findings import Code
 from gate.model.client.document import parse
 from gate.model.client.sending import send
@@ -38,13 +37,15 @@ def test_an_empty_file_among_others_is_named(schema):
 def test_findings_past_the_limit_are_counted_and_not_built(schema, monkeypatch):
     built = []
     monkeypatch.setattr(
-        "gate.checks.losses.losses.Loss.finding", lambda *_: built.append(1) or Code.OVERWRITTEN.finding("")
+        "gate.checks.losses.lost_values.Loss.to_finding",
+        lambda *_: built.append(1) or Code.OVERWRITTEN.finding(""),
     )
     records = [*map(tags, range(11)), *[MISTYPED] * 7, *[[]] * 5]
     analysis = analyse(document(records), schema, limit=2)
     assert sorted(codes(analysis)) == ["overwritten"] * 2 + ["record-invalid"] * 2 + ["wrong-type"] * 2
     omitted = {str(code): count for (code, _), count in analysis.omitted.items()}
-    assert (omitted, len(built)) == ({"overwritten": 8, "record-invalid": 3, "wrong-type": 5}, 2)
+    assert omitted == {"overwritten": 8, "record-invalid": 3, "wrong-type": 5}
+    assert len(built) == 2
 
 
 def test_one_bad_urn_is_one_finding(analysed):
@@ -57,18 +58,18 @@ def test_one_bad_urn_is_one_finding(analysed):
 def test_a_later_ingestion_leaves_the_earlier_catalog_as_it_was(schema):
     first = analyse(document([tags("a"), r.lineage(CRATES), r.point(rowCount=1)]), schema)
     second = analyse(document([tags("b")]), schema, after=first)
-    assert [each.catalog.value(CRATES, "globalTags") for each in (first, second)] == [
+    assert [analysis.catalog.value(CRATES, "globalTags") for analysis in (first, second)] == [
         tag_list("a"),
         tag_list("b"),
     ]
     writer = second.catalog.row(YIELD, "upstreamLineage").writer
-    assert (first.wrote(writer), second.wrote(writer), second.findings) == (True, False, [])
+    assert first.wrote(writer)
+    assert not (second.wrote(writer))
+    assert second.findings == []
 
     untouched = second.untouched
-    assert ([*untouched.aspects], [*untouched.series]) == (
-        [(YIELD, "upstreamLineage")],
-        [(CRATES, "datasetProfile")],
-    )
+    assert [*untouched.aspects] == [(YIELD, "upstreamLineage")]
+    assert [*untouched.series] == [(CRATES, "datasetProfile")]
     assert untouched.edges[YIELD, "DownstreamOf"].targets == {CRATES}
     assert untouched.aspects[YIELD, "upstreamLineage"].replay_sign is None
 
@@ -90,11 +91,9 @@ def test_a_write_that_only_its_replay_refuses_is_an_error(analysed):
 def test_a_creation_warns_of_the_writes_that_its_replay_takes_along(analysed):
     analysis = analysed(tags("a", change="UPDATE"), tags("a", "b", change="CREATE_ENTITY"))
     (finding,) = analysis.findings
-    assert (finding.severity, finding.record, finding.message.endswith("1 other record (0)")) == (
-        "warning",
-        1,
-        True,
-    )
+    assert finding.severity == "warning"
+    assert finding.record == 1
+    assert finding.message.endswith("1 other record (0)")
     assert analysis.expected.aspects[CRATES, "globalTags"].replay_sign is None
 
 
@@ -103,28 +102,27 @@ def test_a_final_result_leaves_no_sign_of_its_replay(analysed):
         "urn:li:dataHubExecutionRequest:a", "dataHubExecutionRequestResult", {"status": "SUCCESS"}
     )
     analysis = analysed(result)
-    assert (analysis.findings, [each.replay_sign for each in analysis.expected.aspects.values()]) == (
-        [],
-        [None],
-    )
+    assert analysis.findings == []
+    assert [aspect.replay_sign for aspect in analysis.expected.aspects.values()] == [None]
 
 
 def test_the_first_records_to_be_lost_are_the_culprits(analysed):
     first_request = [status(r.dataset(f"d{number}")) for number in range(98)]
     forwarded = proposal(CRATES, "datasetProperties", {"colour": "red"}, change="UPDATE")
     analysis = analysed([], *first_request, status(r.dataset("a(b)")), forwarded, MISTYPED, status())
-    assert analysis.first_lost() == {0, 99, 101}
+    assert analysis.find_lost_records() == {0, 99, 101}
 
 
 def test_a_write_that_timing_decides_is_lost_only_once_no_other_is(analysed):
     late = [*[status()] * 100, tags("a", change="CREATE_ENTITY")]
-    assert (analysed(*late, MISTYPED).first_lost(), analysed(*late).first_lost()) == ({101}, {100})
+    assert analysed(*late, MISTYPED).find_lost_records() == {101}
+    assert analysed(*late).find_lost_records() == {100}
 
 
 def test_a_previous_release_leaves_only_what_the_server_would_take(schema):
     too_long, value = status(f"urn:li:tag:{'a' * 500}"), r.assignment({"string": "a"})
-    stored = stored_of([document([too_long, value, r.definition(), status()])], schema, None)
-    assert [[each.aspect for each in file.proposals] for file in stored] == [
+    stored = analyse_previous_release([document([too_long, value, r.definition(), status()])], schema, None)
+    assert [[write.aspect for write in file.proposals] for file in stored] == [
         ["propertyDefinition", "status"],
         ["structuredProperties"],
     ]
@@ -133,9 +131,9 @@ def test_a_previous_release_leaves_only_what_the_server_would_take(schema):
 
 @pytest.fixture
 def pushed(schema):
-    """Each record is a synchronous write, and a URN a hard delete. `informed` are numbers of writes."""
+    """Each record is a synchronous write, and a URN a hard delete. `after_read` numbers writes."""
 
-    def call(*steps, informed=()):
+    def call(*steps, after_read=()):
         server, proposals, faults = empty_server(schema), [], []
         for step in steps:
             if isinstance(step, str):
@@ -145,7 +143,9 @@ def pushed(schema):
                 write.record = len(proposals)
                 proposals.append(write)
                 faults += server.write([write]).faults + server.index()
-        found = review(proposals, faults, server, informed=[proposals[number] for number in informed])
+        found = review_push(
+            proposals, faults, server, after_read=[proposals[number] for number in after_read]
+        )
         return [(str(finding.code), finding.record) for finding in found]
 
     return call
@@ -153,8 +153,8 @@ def pushed(schema):
 
 def test_a_push_overwrites_only_what_it_has_not_read(pushed):
     assert pushed(tags("a"), tags("b")) == [("overwritten", 1)]
-    assert pushed(tags("a"), tags("b"), informed=[1]) == []
-    assert pushed(tags("a"), tags("b"), tags("c"), informed=[1]) == [("overwritten", 2)]
+    assert pushed(tags("a"), tags("b"), after_read=[1]) == []
+    assert pushed(tags("a"), tags("b"), tags("c"), after_read=[1]) == [("overwritten", 2)]
     assert pushed(tags("a"), CRATES, tags("b")) == pushed(tags("a"), CRATES) == []
 
 

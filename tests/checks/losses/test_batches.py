@@ -14,7 +14,7 @@ INSTANCE = {
 NEXT_REQUEST = [status(r.dataset(f"other{number}")) for number in range(100)]
 
 
-def told(analysis):
+def codes_and_severities(analysis):
     return [(str(finding.code), finding.severity) for finding in analysis.findings]
 
 
@@ -42,11 +42,13 @@ def instance(change):
     ],
 )
 def test_a_new_entitys_default_displaces_some_writes(analysed, records, preload, findings):
-    assert told(analysed(*records, preload=preload)) == findings
+    assert codes_and_severities(analysed(*records, preload=preload)) == findings
 
 
 def test_a_points_entity_is_created_before_the_rest_of_its_request(analysed):
-    assert told(analysed(tags("a", change="CREATE_ENTITY"), point())) == [("write-refused", "warning")]
+    assert codes_and_severities(analysed(tags("a", change="CREATE_ENTITY"), point())) == [
+        ("write-refused", "warning")
+    ]
 
 
 def test_a_creation_that_gives_way_takes_an_earlier_write_along(analysed):
@@ -60,14 +62,14 @@ def test_a_creation_that_gives_way_takes_an_earlier_write_along(analysed):
 def test_a_patch_stores_the_creation_that_was_meant_to_give_way(analysed):
     added = patch("globalTags", add("/tags/urn:li:tag:c", {"tag": "urn:li:tag:c"}))
     analysis = analysed(tags("b", change="CREATE", headers=IF_ABSENT), added, preload=[tags("a")])
-    assert told(analysis) == [("write-refused", "warning")]
+    assert codes_and_severities(analysis) == [("write-refused", "warning")]
     assert analysis.catalog.value(CRATES, "globalTags") == r.tag_list("b", "c")
 
 
 def test_a_generic_patch_ignores_its_precondition(analysed):
     added = patch("globalTags", add("/tags/urn:li:tag:a", {"tag": "urn:li:tag:a"}), keys={"tags": ["tag"]})
     analysis = analysed(added | {"headers": {"If-Version-Match": "7"}})
-    assert told(analysis) == [("value-lost", "warning")]
+    assert codes_and_severities(analysis) == [("value-lost", "warning")]
     assert analysis.expected.aspects[CRATES, "globalTags"].foreseen == r.tag_list("a")
 
 
@@ -76,8 +78,8 @@ def test_forced_indexing_deletes_another_aspects_edges(analysed, forced, finding
     metadata = {"properties": {"forceIndexing": forced}}
     domains = proposal(CRATES, "domains", {"domains": ["urn:li:domain:a"]}, systemMetadata=metadata)
     applications = proposal(CRATES, "applications", {"applications": ["urn:li:application:a"]})
-    assert told(analysed(domains, preload=[applications])) == findings
-    assert told(analysed(domains, applications)) == []
+    assert codes_and_severities(analysed(domains, preload=[applications])) == findings
+    assert codes_and_severities(analysed(domains, applications)) == []
 
 
 @pytest.mark.parametrize("key", ["0", "-", "12"])

@@ -62,7 +62,7 @@ def test_a_reordered_superset_lacks_nothing(part, more, seeded):
     assert Superset(whole).lacks([{"element": element} for element in part], lambda _: False) == []
 
 
-def test_an_element_is_not_held_by_pieces_of_two_others():
+def test_an_element_is_not_matched_by_pieces_of_two_others():
     whole = [{"a": "1", "b": "x"}, {"a": "2", "b": "y"}]
     assert [
         lost.steps for lost in Superset(whole).lacks([{"a": "2"}, {"a": "1", "b": "y"}], lambda _: False)
@@ -76,11 +76,13 @@ def test_any_single_change_to_an_edge_set_is_found(stated, implied, target, seed
     seeded.shuffle(rows)
     assert edges.compare(rows).matches
     added = edges.compare([*rows, target])
-    assert (added.missing, added.duplicated if target in rows else added.extra) == ([], [target])
+    assert added.missing == []
+    assert (added.duplicated if target in rows else added.extra) == [target]
     assert not added.matches
     if target in rows:
         lessened = edges.compare([row for row in rows if row != target])
-        assert (lessened.missing, lessened.matches) == ([target], False)
+        assert lessened.missing == [target]
+        assert lessened.matches is False
 
 
 def test_optional_and_repeated_edges_are_tolerated_only_where_stated():

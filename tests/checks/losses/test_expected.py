@@ -1,4 +1,4 @@
-"""What repeated writes leave, and how stored values are held against it."""
+"""What repeated writes leave, and how stored values are compared with it."""
 
 import random
 import re
@@ -152,11 +152,12 @@ def test_a_later_write_that_erases_nothing_passes(analysed, writes):
 )
 def test_an_erasure_names_both_records_and_what_is_lost(analysed, writes, lost):
     (finding,) = analysed(*writes).findings
-    assert (str(finding.code), finding.record) == ("overwritten", 1)
+    assert str(finding.code) == "overwritten"
+    assert finding.record == 1
     assert all(words in finding.message for words in ("record 0", "record 1", lost))
 
 
-def test_a_large_value_is_read_once_however_many_writes_are_held_against_it(analysed, monkeypatch):
+def test_a_large_value_is_read_once_however_many_writes_are_compared_with_it(analysed, monkeypatch):
     read = []
     monkeypatch.setattr("gate.values.compact", lambda value: read.append(value) or compact(value))
     assert analysed(*map(tags, range(100)), tags(*range(100))).findings == []
@@ -165,7 +166,8 @@ def test_a_large_value_is_read_once_however_many_writes_are_held_against_it(anal
 
 def test_replacing_what_was_preloaded_is_no_loss_and_only_the_file_is_read_back(analysed):
     analysis = analysed(tags("b"), preload=[tags("a"), status()])
-    assert (analysis.findings, only_aspect(analysis).foreseen) == ([], tag_list("b"))
+    assert analysis.findings == []
+    assert only_aspect(analysis).foreseen == tag_list("b")
 
 
 def test_a_creation_is_ignored_where_the_aspect_exists(analysed):
@@ -174,7 +176,8 @@ def test_a_creation_is_ignored_where_the_aspect_exists(analysed):
     assert [finding.severity for finding in analysed(create, preload=[tags("b")]).findings] == ["warning"]
     assert codes(analysed(create, preload=[create])) == []
     analysis = analysed(if_absent, preload=[tags("a")])
-    assert (analysis.findings, only_aspect(analysis).foreseen) == ([], tag_list("a"))
+    assert analysis.findings == []
+    assert only_aspect(analysis).foreseen == tag_list("a")
 
 
 def test_a_creation_beside_another_write_loses_one_of_the_two(analysed):
@@ -192,7 +195,8 @@ def test_a_creation_that_timing_decides_is_a_warning_and_is_read_back(analysed):
     ):
         assert codes(analysed(creation, status())) == []
         later = analysed(*[status()] * 100, creation)
-        assert ([f.severity for f in later.findings], len(later.expected.aspects)) == (["warning"], 2)
+        assert [f.severity for f in later.findings] == ["warning"]
+        assert len(later.expected.aspects) == 2
         assert [f.severity for f in analysed(creation, preload=[status()]).findings] == ["error"]
 
 
@@ -218,7 +222,9 @@ def test_points_match_in_any_order_and_every_change_is_found(analysed):
     )
     (series,) = analysis.expected.series.values()
     zero, one, two = series.points
-    assert (two["rowCount"], two["columnCount"], analysis.expected.aspects) == (2, 3, {})
+    assert two["rowCount"] == 2
+    assert two["columnCount"] == 3
+    assert analysis.expected.aspects == {}
     passed = series.compare([two, one, zero])
     assert (passed.differences, passed.rewrites) == ([], {"points-merged": 1})
     assert series.stable([two, one]) == series.stable([one, two])
@@ -233,18 +239,22 @@ def test_points_match_in_any_order_and_every_change_is_found(analysed):
 def test_a_series_longer_than_one_answer_is_expected_whole(analysed):
     analysis = analysed(*map(point, range(MAX_POINTS + 1)))
     [series] = analysis.expected.series.values()
-    assert (codes(analysis), len(series.points)) == ([], MAX_POINTS + 1)
+    assert codes(analysis) == []
+    assert len(series.points) == MAX_POINTS + 1
 
 
 def test_more_points_of_one_time_than_one_answer_holds_are_unverifiable(analysed):
     analysis = analysed(*(point(messageId=str(number)) for number in range(MAX_POINTS + 1)))
-    assert (codes(analysis), analysis.expected.series) == (["unverifiable"], {})
+    assert codes(analysis) == ["unverifiable"]
+    assert analysis.expected.series == {}
 
 
 def test_a_key_that_contradicts_its_urn_warns_and_is_read_back_as_the_urn_says(analysed):
     analysis = analysed(proposal(r.dataset("crates"), "datasetKey", KEY | {"name": "boxes"}))
     [finding] = analysis.findings
-    assert (str(finding.code), finding.severity, finding.path) == ("value-lost", "warning", "$.name")
+    assert str(finding.code) == "value-lost"
+    assert finding.severity == "warning"
+    assert finding.path == "$.name"
     assert only_aspect(analysis).compare(KEY | {"name": "crates"}).differences == []
     assert only_aspect(analysis).compare(KEY | {"name": "boxes"}).differences
 
@@ -260,4 +270,5 @@ def test_the_manual_lists_every_known_rewrite():
 
 def test_a_write_without_a_value_leaves_nothing_to_expect(analysed):
     analysis = analysed(proposal(CRATES, "datasetKey", KEY) | {"aspect": None}, status() | {"aspect": None})
-    assert (codes(analysis), analysis.expected.aspects) == (["write-refused"] * 2, {})
+    assert codes(analysis) == ["write-refused"] * 2
+    assert analysis.expected.aspects == {}

@@ -1,4 +1,4 @@
-"""A wrong rule in the model excuses no loss, and only the schema says what an audit stamp is."""
+"""A wrong rule in the model hides no loss, and only the schema says what an audit stamp is."""
 
 import pytest
 
@@ -38,12 +38,13 @@ def test_a_hook_that_adds_a_value_is_a_finding(analysed, wrong_hook):
     assert codes(analysed(tags("a"))) == ["value-lost"]
 
 
-def test_a_known_hook_is_excused_only_for_its_own_field(analysed, wrong_hook):
+def test_a_known_hook_may_change_only_its_own_field(analysed, wrong_hook):
     wrong_hook("ownership", lambda value: value | {"owners": [], "ownerTypes": {"a": []}})
     (finding,) = analysed(
         proposal(CRATES, "ownership", {"owners": [{"owner": "urn:li:corpuser:a", "type": "NONE"}]})
     ).findings
-    assert (str(finding.code), finding.path) == ("value-lost", "$.owners[0]")
+    assert str(finding.code) == "value-lost"
+    assert finding.path == "$.owners[0]"
 
 
 @pytest.mark.parametrize("operation", [ADD_B, remove("/tags/urn:li:tag:a")], ids=["add", "remove"])

@@ -18,7 +18,9 @@ def set_columns(*entries):
 
 
 @pytest.fixture
-def patched(analysed):
+def assert_clean_patch(analysed):
+    """Assert that the records have no finding, and return the one aspect that they should leave."""
+
     def call(*records, preload=()):
         analysis = analysed(*records, preload=preload)
         assert analysis.findings == []
@@ -33,9 +35,12 @@ def paths(aspect, stored):
 
 
 @pytest.mark.parametrize(("keys", "path"), [(None, "/tags/"), (BY_SOURCE, "/tags//")])
-def test_added_elements_must_be_there_and_removed_ones_gone(patched, keys, path):
+def test_added_elements_must_be_there_and_removed_ones_gone(assert_clean_patch, keys, path):
     change = patch("globalTags", add_tag("c", path), remove(f"{path}urn:li:tag:a"), keys=keys)
-    for aspect in (patched(tags("a", "b"), change), patched(change, preload=[tags("a", "b")])):
+    for aspect in (
+        assert_clean_patch(tags("a", "b"), change),
+        assert_clean_patch(change, preload=[tags("a", "b")]),
+    ):
         assert paths(aspect, tag_list("c", "b")) == []
         assert paths(aspect, tag_list("b")) == ["$.tags[1]"]
         assert paths(aspect, tag_list("b", "c", "never-stated")) == ["$.tags"]
@@ -43,26 +48,29 @@ def test_added_elements_must_be_there_and_removed_ones_gone(patched, keys, path)
         assert ["urn:li:tag:a" in path for path in paths(aspect, tag_list("a", "b", "c"))] == [True]
 
 
-def test_only_the_last_operation_on_a_path_counts(patched):
+def test_only_the_last_operation_on_a_path_counts(assert_clean_patch):
     first = patch("datasetProperties", add("/name", "a"), remove("/customProperties/a~1b"), add("/uri", "x"))
     second = patch("datasetProperties", add("/name", "b"), add("/customProperties/a~1b", "1"), remove("/uri"))
-    aspect, stored = patched(first, second), {"name": "b", "customProperties": {"a/b": "1"}, "tags": []}
+    aspect, stored = (
+        assert_clean_patch(first, second),
+        {"name": "b", "customProperties": {"a/b": "1"}, "tags": []},
+    )
     assert paths(aspect, stored) == []
     assert paths(aspect, stored | {"name": "a", "uri": "x"}) == ["$.name", "$.uri"]
 
 
-def test_a_column_pair_may_be_in_any_entry(patched):
+def test_a_column_pair_may_be_in_any_entry(assert_clean_patch):
     other = r.column(CRATES, "other")
     earlier = r.lineage(CRATES, columns=[r.column_edge([other], [DOWN])])
-    aspect = patched(earlier, patch("upstreamLineage", ADD_PAIR, urn=YIELD))
+    aspect = assert_clean_patch(earlier, patch("upstreamLineage", ADD_PAIR, urn=YIELD))
     regrouped = r.column_edge([other, UP], [DOWN]) | {"transformOperation": "NONE"}
     stored = aspect.foreseen | {"fineGrainedLineages": [regrouped]}
     assert paths(aspect, stored) == []
     assert paths(aspect, stored | {"fineGrainedLineages": [r.column_edge([DOWN], [UP])]})
 
 
-def test_stable_ignores_order_and_the_servers_stamps_and_nothing_else(patched):
-    aspect = patched(
+def test_stable_ignores_order_and_the_servers_stamps_and_nothing_else(assert_clean_patch):
+    aspect = assert_clean_patch(
         patch("glossaryTerms", add("/terms/urn:li:glossaryTerm:a", {"urn": "urn:li:glossaryTerm:a"}))
     )
     made = {"time": 7, "actor": "urn:li:corpuser:__datahub_system"}
@@ -217,19 +225,25 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
 def test_a_faulty_patch_gets_one_error_that_says_why(analysed, records, code, words):
     analysis = analysed(*records)
     assert codes(analysis) == [code]
-    assert (analysis.findings[0].record, words in analysis.findings[0].message) == (len(records) - 1, True)
+    assert analysis.findings[0].record == len(records) - 1
+    assert words in analysis.findings[0].message
 
 
-def test_a_patch_may_set_a_whole_array_that_keeps_the_files_entries(patched):
-    patched(tags("a"), patch("globalTags", add("/tags", tag_list("b", "a")["tags"])))
-    patched(patch("globalTags", add("/tags", [])), preload=[tags("a")])
+def test_a_patch_may_set_a_whole_array_that_keeps_the_files_entries(assert_clean_patch):
+    assert_clean_patch(tags("a"), patch("globalTags", add("/tags", tag_list("b", "a")["tags"])))
+    assert_clean_patch(patch("globalTags", add("/tags", [])), preload=[tags("a")])
     entry = r.column_edge([UP], [DOWN])
-    patched(r.lineage(CRATES, columns=[entry]), set_columns(entry))
+    assert_clean_patch(r.lineage(CRATES, columns=[entry]), set_columns(entry))
 
 
-def test_a_patch_may_rely_on_a_preloaded_base(patched):
+def test_a_patch_may_rely_on_a_preloaded_base(assert_clean_patch):
     base = proposal(r.JOB, "dataJobInfo", {"name": "a", "type": {"string": "FLINK"}})
-    assert patched(patch("dataJobInfo", add("/name", "b"), urn=r.JOB), preload=[base]).foreseen["name"] == "b"
+    assert (
+        assert_clean_patch(patch("dataJobInfo", add("/name", "b"), urn=r.JOB), preload=[base]).foreseen[
+            "name"
+        ]
+        == "b"
+    )
 
 
 def test_no_malformed_patch_or_stored_value_is_a_crash(analysed):
@@ -261,17 +275,18 @@ def test_no_malformed_patch_or_stored_value_is_a_crash(analysed):
 def test_merging_what_was_stored_before_is_an_error(analysed):
     stored = proposal(CRATES, "ownership", {"owners": [owner("a"), owner("b")]})
     (finding,) = analysed(patch("ownership", remove("/owners/x")), preload=[stored]).findings
-    assert (str(finding.code), finding.severity) == ("overwritten", "error")
+    assert str(finding.code) == "overwritten"
+    assert finding.severity == "error"
     assert "ownershipType:a" in finding.expected
 
 
-def test_what_a_later_operation_names_is_no_loss(patched):
-    patched(
+def test_what_a_later_operation_names_is_no_loss(assert_clean_patch):
+    assert_clean_patch(
         tags("a", "b"), patch("globalTags", remove("/tags/urn:li:tag:a"), keys={"tags": ["tag", "context"]})
     )
     column = "/editableSchemaFieldInfo/a/globalTags/tags/"
     steps = add_tag("a", column), add_tag("b", column), remove(f"{column}urn:li:tag:a")
-    patched(*(patch("editableSchemaMetadata", step) for step in steps))
+    assert_clean_patch(*(patch("editableSchemaMetadata", step) for step in steps))
 
 
 def test_a_patch_that_rebuilds_one_part_of_an_element_does_not_hide_the_loss_of_another(analysed):
@@ -279,7 +294,9 @@ def test_a_patch_that_rebuilds_one_part_of_an_element_does_not_hide_the_loss_of_
     emptied = proposal(CRATES, "editableSchemaMetadata", {"editableSchemaFieldInfo": []})
     first, last = (patch("editableSchemaMetadata", add_tag(name, column)) for name in "ab")
     (finding,) = analysed(first, emptied, last).findings
-    assert (str(finding.code), finding.record, "urn:li:tag:a" in finding.expected) == ("overwritten", 1, True)
+    assert str(finding.code) == "overwritten"
+    assert finding.record == 1
+    assert "urn:li:tag:a" in finding.expected
 
 
 def test_an_unverifiable_patch_leaves_its_aspect_out_until_it_is_written_whole(analysed):

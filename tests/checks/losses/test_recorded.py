@@ -52,11 +52,16 @@ def errors(analysis):
 
 
 def test_every_recording_gets_its_verdict(judged):
-    false_alarms = [each.name for each, analysis in judged if each.verdict == "pass" and errors(analysis)]
-    false_passes = [
-        each.name for each, analysis in judged if each.verdict == "fail" and not analysis.findings
+    false_alarms = [
+        recording.name for recording, analysis in judged if recording.verdict == "pass" and errors(analysis)
     ]
-    assert (false_alarms, false_passes) == ([], [])
+    false_passes = [
+        recording.name
+        for recording, analysis in judged
+        if recording.verdict == "fail" and not analysis.findings
+    ]
+    assert false_alarms == []
+    assert false_passes == []
     assert len(judged) >= 1181
 
 
@@ -68,7 +73,7 @@ def test_no_fault_is_found_only_by_accident(judged):
         for recording, analysis in judged
         if recording.verdict == "fail"
         and not errors(analysis)
-        and of_losses.isdisjoint(str(each.code) for each in analysis.findings)
+        and of_losses.isdisjoint(str(finding.code) for finding in analysis.findings)
     ]
     assert unexplained == []
 
@@ -93,7 +98,7 @@ def test_a_file_without_findings_would_be_read_back_from_the_real_server(judged)
         (recording.name, moment, subject)
         for recording, analysis in clean
         for moment in ("first", "second")
-        for subject in unmet(analysis.expected, recording.states[moment])
+        for subject in find_differing(analysis.expected, recording.states[moment])
     ]
     assert wrong == []
     assert len(clean) > 200
@@ -101,24 +106,28 @@ def test_a_file_without_findings_would_be_read_back_from_the_real_server(judged)
 
 def test_a_loss_that_is_waived_would_still_be_seen_on_the_real_server(judged):
     lost = [
-        (each, analysis) for each, analysis in judged if each.outcome == "lost" and each.verdict == "fail"
+        (recording, analysis)
+        for recording, analysis in judged
+        if recording.outcome == "lost" and recording.verdict == "fail"
     ]
     unseen = {
         recording.name
         for recording, analysis in lost
-        if not any(unmet(analysis.expected, recording.states[moment]) for moment in ("first", "second"))
+        if not any(
+            find_differing(analysis.expected, recording.states[moment]) for moment in ("first", "second")
+        )
     }
     assert unseen == WAIVED_FOR_GOOD
 
 
 def test_replaying_only_part_of_a_file_misses_nothing(judged, schema, monkeypatch):
-    monkeypatch.setattr("gate.checks.losses.ingestion._replay_matters", lambda _: True)
+    monkeypatch.setattr("gate.checks.losses.ingestion._may_depend_on_stored_state", lambda _: True)
     for recording, analysis in judged:
         if not recording.name.startswith("size."):
             assert analysis_of(recording, schema).findings == analysis.findings, recording.name
 
 
-def unmet(expected, state):
+def find_differing(expected, state):
     found = []
     for (urn, name), aspect in expected.aspects.items():
         stored = state["entities"].get(urn, {}).get(name)

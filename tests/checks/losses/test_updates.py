@@ -38,7 +38,7 @@ def owned(*roles):
 
 
 def verdicts(outcome):
-    return [(each["severity"], each["code"]) for each in json.loads(outcome.out)["findings"]]
+    return [(finding["severity"], finding["code"]) for finding in json.loads(outcome.out)["findings"]]
 
 
 @pytest.fixture
@@ -165,7 +165,8 @@ def test_what_only_a_replay_loses_is_a_warning_for_a_push_and_an_error_for_a_fil
 
 def test_a_push_that_does_the_replay_itself_fails(serve):
     status, found = serve(proposal(CRATES, "domains", ASSOCIATED), proposal(CRATES, "domains", ASSOCIATED))
-    assert (status, found[-1]) == (1, ("error", "value-lost"))
+    assert status == 1
+    assert found[-1] == ("error", "value-lost")
 
 
 def test_a_pushed_patch_is_not_overwritten_by_itself(serve):

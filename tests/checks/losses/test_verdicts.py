@@ -55,7 +55,8 @@ def test_each_case_gets_its_verdict(gms_gate, case):
     found = [(f["severity"], f["code"], f.get("record")) for f in json.loads(plain.out)["findings"]]
     stated = CASE_FINDINGS.get(case.stem)
     assert found == ([stated] if stated else [])
-    assert (plain.status, strict.status) == (bool(stated and stated[0] == "error"), bool(stated))
+    assert plain.status == bool(stated and stated[0] == "error")
+    assert strict.status == bool(stated)
 
 
 @pytest.mark.parametrize("case", sorted(CASES.glob("stress/*.json")), ids=lambda case: case.stem)
@@ -93,7 +94,8 @@ def test_the_kafka_connect_sources_file_is_read_back_whole(gms_gate, corpus):
     outcome = gms_gate("rehearse", "--file", corpus / "kafka-connect.json")
     outcome.assert_passed("rehearsed")
     [variant] = outcome.summary["variants"]
-    assert (variant["written"], variant["relationship_types"]) == ([64, 64], {"Consumes": 15, "Produces": 16})
+    assert variant["written"] == [64, 64]
+    assert variant["relationship_types"] == {"Consumes": 15, "Produces": 16}
     assert "no provenance was proven" in outcome.summary["subject"]["caveat"]
 
 

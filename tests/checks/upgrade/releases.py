@@ -1,7 +1,7 @@
 """Small releases and edits, and their comparison."""
 
 from gate.checks.losses.analysis import analyse
-from gate.checks.upgrade import UpgradeComparison
+from gate.checks.upgrade.comparison import UpgradeComparison
 from gate.model.client.document import Document
 from gate.model.sdk.schema import load_schema
 from tests.support.contracts import STAMP, tagged
@@ -19,13 +19,13 @@ def compare(previous, edits, subject):
     model, chain = load_schema(), [None]
     for records in filter(None, (previous, edits, subject)):
         chain.append(analyse(Document.of(records, "file.json"), model, after=chain[-1]))
-        assert [each.message for each in chain[-1].findings if each.severity == "error"] == []
+        assert [finding.message for finding in chain[-1].findings if finding.severity == "error"] == []
     first_edit = 2 if previous else 1
     return UpgradeComparison(model, None, chain[1:first_edit], chain[first_edit:-1], chain[-1])
 
 
 def found(previous, edits, subject):
-    return [(str(each.code), each.message) for each in compare(previous, edits, subject).findings()]
+    return [(str(finding.code), finding.message) for finding in compare(previous, edits, subject).findings()]
 
 
 def named(urn, **keys):
@@ -37,7 +37,7 @@ def removed(urn, flag=True):
 
 
 def lineage(*upstreams, urn=TREES, **keys):
-    edges = [{"dataset": each, "type": "COPY", "auditStamp": STAMP} for each in upstreams]
+    edges = [{"dataset": upstream, "type": "COPY", "auditStamp": STAMP} for upstream in upstreams]
     return proposal(urn, "upstreamLineage", {"upstreams": edges, **keys})
 
 

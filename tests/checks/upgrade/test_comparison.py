@@ -41,14 +41,18 @@ def test_check_names_each_kind_of_damage(gms_gate, code, table, words):
     flags = "--previous", CASES / "previous.json", "--edits", CASES / "edits.json"
     outcome = gms_gate("check", CASES / "next.json", *flags, "--strict", "--format", "json")
     findings = json.loads(outcome.out)["findings"]
-    [finding] = [each for each in findings if each["code"] == code]
-    assert (outcome.status, len(findings), finding["severity"]) == (1, 5, "error")
-    assert (finding["urn"], words in finding["message"]) == (dataset(f"orchard.{table}"), True)
+    [finding] = [finding for finding in findings if finding["code"] == code]
+    assert outcome.status == 1
+    assert len(findings) == 5
+    assert finding["severity"] == "error"
+    assert finding["urn"] == dataset(f"orchard.{table}")
+    assert words in finding["message"]
 
 
 def test_the_same_upgrade_without_harm_need_only_own_up_to_the_lineage_that_it_clears():
     [(code, message)] = found(case("previous"), case("edits"), case("next.clean"))
-    assert (code, CRATES in message) == ("aspect-emptied", True)
+    assert code == "aspect-emptied"
+    assert CRATES in message
 
 
 def test_without_edits_the_editable_aspects_that_are_replaced_whole_are_listed():
@@ -64,7 +68,7 @@ def test_without_edits_the_editable_aspects_that_are_replaced_whole_are_listed()
 
 def test_lineage_before_and_after():
     comparison = compare([lineage(CRATES), lineage(TREES, urn=dataset("z"))], [], [lineage(dataset("a"))])
-    assert [(each.upstream, each.state) for each in comparison.summary().lineage] == [
+    assert [(link.upstream, link.state) for link in comparison.summary().lineage] == [
         (dataset("a"), "added"),
         (CRATES, "removed"),
         (TREES, "stale"),
@@ -97,8 +101,6 @@ def test_an_immutable_value_that_came_in_one_file_with_its_definition(gms_gate, 
     )
     previous = write_json(tmp_path / "old.json", [proposal(urn, "propertyDefinition", definition), old])
     outcome = gms_gate(*command, write_json(tmp_path / "new.json", [new]), "--previous", previous)
-    assert (outcome.status, "error[write-refused]" in outcome.text, "immutable" in outcome.text) == (
-        1,
-        True,
-        True,
-    )
+    assert outcome.status == 1
+    assert "error[write-refused]" in outcome.text
+    assert "immutable" in outcome.text

@@ -41,7 +41,7 @@ def upgrade(gms_gate, tmp_path):
             flags += (f"--{role}", write_json(tmp_path / f"{role}.json", records))
         outcome = gms_gate("check", "--json", write_json(tmp_path / "next.json", subject), *flags)
         findings = json.loads(outcome.out)["findings"]
-        return outcome.status, [(each["severity"], each["code"]) for each in findings], findings
+        return outcome.status, [(finding["severity"], finding["code"]) for finding in findings], findings
 
     return call
 
@@ -122,7 +122,10 @@ EMPTYING = {
 @pytest.mark.parametrize(("old", "new"), EMPTYING.values(), ids=EMPTYING)
 def test_an_emptied_aspect_is_one_error(upgrade, old, new):
     status, found, [finding] = upgrade([old], [new])
-    assert (status, found, finding["aspect"], finding["record"]) == (1, [EMPTIED], old["aspectName"], 0)
+    assert status == 1
+    assert found == [EMPTIED]
+    assert finding["aspect"] == old["aspectName"]
+    assert finding["record"] == 0
     assert upgrade([old], [new], "--allow", "aspect-emptied")[0] == 0
 
 
@@ -160,8 +163,10 @@ PARTIAL = {
 @pytest.mark.parametrize(("old", "new", "words"), PARTIAL.values(), ids=PARTIAL)
 def test_a_part_that_goes_is_named_in_a_warning(upgrade, old, new, words):
     status, found, findings = upgrade([old], [new])
-    drops = [each for each in findings if each["code"] == "values-dropped"]
-    assert (status, DROPPED in found, [words in each["message"] for each in drops]) == (0, True, [True])
+    drops = [finding for finding in findings if finding["code"] == "values-dropped"]
+    assert status == 0
+    assert DROPPED in found
+    assert [words in each["message"] for each in drops] == [True]
     assert upgrade([old], [new], "--strict")[0] == 1
 
 
@@ -260,7 +265,9 @@ def test_each_loss_has_one_finding(upgrade):
     twice["aspect"]["json"]["upstreams"][1]["type"] = "VIEW"
     merging = patch("upstreamLineage", f"/upstreams/{FROST}")
     status, found, _ = upgrade([twice], [merging])
-    assert (status, ("error", "overwritten") in found, DROPPED in found) == (1, True, False)
+    assert status == 1
+    assert ("error", "overwritten") in found
+    assert not (DROPPED in found)
 
 
 def tables(*urns):
@@ -279,7 +286,8 @@ def test_deleting_most_of_a_catalog_is_one_error(upgrade):
     previous = tables(TREES, CRATES, FROST)
     subject = [*tables(TREES), removed(CRATES), removed(FROST), tags(urn=FROST)]
     status, found, [finding] = upgrade(previous, subject)
-    assert (status, found) == (1, [DELETED])
+    assert status == 1
+    assert found == [DELETED]
     assert "2 of the previous one's 3 entities" in finding["message"]
     assert upgrade(previous, subject, "--allow", "catalog-deleted")[0] == 0
     assert upgrade(subject, subject, "--strict")[:2] == (0, [])
@@ -315,10 +323,8 @@ def test_a_release_that_emits_none_of_the_catalog_is_one_error(upgrade):
 
 def test_the_cure_of_an_aspect_that_is_left_behind_passes(upgrade):
     _, found, [finding] = upgrade([named(TREES), tags("a")], [named(TREES)])
-    assert (found, "`--allow aspect-emptied`" in finding["advice"]) == (
-        [("warning", "aspect-left-behind")],
-        True,
-    )
+    assert found == [("warning", "aspect-left-behind")]
+    assert "`--allow aspect-emptied`" in finding["advice"]
     cured = upgrade(
         [named(TREES), tags("a")], [named(TREES), tags()], "--strict", "--allow", "aspect-emptied"
     )
@@ -344,6 +350,7 @@ def test_a_baseline_that_accepted_a_warning_does_not_hide_the_error(gms_gate, mo
     """The baseline was written by the last release in which these two findings were warnings."""
     monkeypatch.chdir(CASES / "accepted")
     outcome = gms_gate("check", "--json", f"{name}.json", *flags, "--baseline", "baseline.json")
-    found = [(each["severity"], each["code"]) for each in json.loads(outcome.out)["findings"]]
+    found = [(finding["severity"], finding["code"]) for finding in json.loads(outcome.out)["findings"]]
     code = {"erased": "edit-erased", "merged": "overwritten"}[name]
-    assert (outcome.status, sorted(found)) == (1, [("error", code), ("warning", "baseline-stale")])
+    assert outcome.status == 1
+    assert sorted(found) == [("error", code), ("warning", "baseline-stale")]

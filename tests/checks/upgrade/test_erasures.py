@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gate.checks.losses.analysis import analyse
-from gate.checks.upgrade.meaning import meant_changes
+from gate.checks.upgrade.edits import find_meaningful_changes
 from gate.model.client.document import Document
 from gate.model.sdk.schema import load_schema
 from tests.checks.upgrade.releases import (
@@ -57,7 +57,8 @@ EDITED = [
 def test_an_erased_edit_is_named_and_the_offered_patch_keeps_it(aspect, stated, edited, words):
     release, edit = [proposal(TREES, aspect, stated)], [proposal(TREES, aspect, edited)]
     [(code, message)] = found(release, edit, release)
-    assert (code, words in message) == ("edit-erased", True)
+    assert code == "edit-erased"
+    assert words in message
     if aspect == "institutionalMemory":  # all that the release states is what people took out
         assert "leave the aspect out" in message
     else:
@@ -76,7 +77,8 @@ def test_the_offered_patch_has_what_people_and_the_release_agree_on():
 def test_a_soft_delete_by_people_is_an_edit():
     release = [named(TREES), removed(TREES, False)]
     [(code, message)] = found(release, [removed(TREES)], release)
-    assert (code, "removed = true; leave the aspect out" in message) == ("edit-erased", True)
+    assert code == "edit-erased"
+    assert "removed = true; leave the aspect out" in message
 
 
 def test_an_edit_survives_a_new_order_new_stamps_and_additions():
@@ -91,7 +93,9 @@ def test_an_edit_survives_a_new_order_new_stamps_and_additions():
 def test_what_only_the_previous_release_wrote_is_no_edit():
     tags = tagged("old"), tagged("old", "people's"), tagged("new", "people's")
     [(code, message)] = found(*([proposal(TREES, "globalTags", value)] for value in tags))
-    assert (code, "urn:li:tag:old" in message, "people's" in message) == ("values-dropped", True, False)
+    assert code == "values-dropped"
+    assert "urn:li:tag:old" in message
+    assert not ("people's" in message)
 
 
 def column_edge(upstream, downstream):
@@ -146,7 +150,9 @@ def test_the_offered_patch_also_says_all_that_the_release_says(urn, aspect, stat
     cure = [proposal(urn, aspect, json.loads(message.partition("a PATCH would keep it: ")[2]), "PATCH")]
     assert found(release, edit, cure) == []
     assert (
-        meant_changes(load_schema().aspects[aspect], stored(urn, aspect, release), stored(urn, aspect, cure))
+        find_meaningful_changes(
+            load_schema().aspects[aspect], stored(urn, aspect, release), stored(urn, aspect, cure)
+        )
         == []
     )
 
@@ -161,7 +167,7 @@ def test_the_offered_patch_also_says_all_that_the_release_says(urn, aspect, stat
             ],
             "a PATCH would keep it",
         ),
-        ([patch("globalTags", "/tags/urn:li:tag:b")], "leave that place out of its patch"),
+        ([patch("globalTags", "/tags/urn:li:tag:b")], "leave that path out of the patch"),
     ],
 )
 def test_every_erasure_has_a_cure(subject, words):

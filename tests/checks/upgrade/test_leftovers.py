@@ -34,7 +34,8 @@ def test_what_may_stay():
 
 def test_an_entity_that_comes_back_stays_hidden_without_a_status():
     [(code, message)] = found([removed(TREES)], [], [named(TREES)])
-    assert (code, '{"removed":true}' in message) == ("aspect-left-behind", True)
+    assert code == "aspect-left-behind"
+    assert '{"removed":true}' in message
 
 
 def test_an_edge_outlives_a_release_that_only_patches():
@@ -66,7 +67,8 @@ def test_an_edge_outlives_patches_that_name_its_ends_otherwise():
     previous = [proposal(job("f"), "dataJobInputOutput", {"inputDatasets": [TREES], "outputDatasets": []})]
     output = patch("dataJobInputOutput", f"/outputDatasetEdges/{TREES}", {"destinationUrn": TREES}, job("f"))
     [(code, message)] = found(previous, [], [output])
-    assert (code, message.endswith(f"stay: Consumes {TREES}")) == ("aspect-left-behind", True)
+    assert code == "aspect-left-behind"
+    assert message.endswith(f"stay: Consumes {TREES}")
 
 
 def test_a_creation_replaces_no_edge():

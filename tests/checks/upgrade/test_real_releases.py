@@ -139,8 +139,10 @@ def check(gms_gate, tmp_path):
 
 
 def emptied_aspects(findings):
-    errors = [each for each in findings if each["severity"] == "error"]
-    return sorted((each["urn"], each["aspect"]) for each in errors if each["code"] == "aspect-emptied")
+    errors = [finding for finding in findings if finding["severity"] == "error"]
+    return sorted(
+        (finding["urn"], finding["aspect"]) for finding in errors if finding["code"] == "aspect-emptied"
+    )
 
 
 @pytest.mark.parametrize("way", ["skeleton", "blank", "named"])
@@ -150,7 +152,8 @@ def test_each_aspect_of_a_real_file_fails_alone_when_it_is_emptied(check, avro, 
         records = json.loads(sqlite_output.read_bytes())
         if empty(writes_by_aspect(records, avro)[key], avro, way):
             status, findings = check(records, sqlite_output)
-            assert (status, emptied_aspects(findings)) == (1, [key])
+            assert status == 1
+            assert emptied_aspects(findings) == [key]
             tried.add(key[1])
     assert tried >= {"schemaMetadata", "upstreamLineage", "containerProperties", "subTypes", "querySubjects"}
 
@@ -159,7 +162,8 @@ def test_a_real_file_passes_against_itself_in_any_order(check, sqlite_output):
     records = json.loads(sqlite_output.read_bytes())
     for release in (records, random.Random(1).sample(records, len(records))):
         status, findings = check(release, sqlite_output)
-        assert (status, UPGRADE_CODES.intersection(each["code"] for each in findings)) == (0, set())
+        assert status == 0
+        assert UPGRADE_CODES.intersection(finding["code"] for finding in findings) == set()
 
 
 def files_of(corpus):
@@ -169,7 +173,7 @@ def files_of(corpus):
 def test_no_corpus_file_has_an_upgrade_finding_against_itself(check, corpus):
     for file in files_of(corpus):
         _, findings = check(json.loads(file.read_bytes()), file)
-        assert [each for each in findings if each["code"] in UPGRADE_CODES] == [], file.name
+        assert [finding for finding in findings if finding["code"] in UPGRADE_CODES] == [], file.name
     assert len(files_of(corpus)) > 25
 
 
@@ -187,7 +191,8 @@ def test_each_aspect_of_the_corpus_fails_when_it_is_emptied(check, gms_gate, avr
             ways = [seeded.choice(["skeleton", "blank", "named"]) for _ in share]
             emptied = [key for key, way in zip(share, ways, strict=True) if empty(writes[key], avro, way)]
             status, findings = check(records, file)
-            assert (status, emptied_aspects(findings)) == (bool(emptied), sorted(emptied)), file.name
+            assert status == bool(emptied), file.name
+            assert emptied_aspects(findings) == sorted(emptied), file.name
             tried += emptied
     assert len(tried) > 500
     assert len({aspect for _, aspect in tried}) > 25

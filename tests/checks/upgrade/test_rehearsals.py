@@ -1,4 +1,4 @@
-"""A rehearsal holds a release to what `check` does, and also sees what a pushing release hard-deletes."""
+"""A rehearsal checks a release as `check` does, and also sees what a pushing release hard-deletes."""
 
 import sys
 
@@ -39,7 +39,9 @@ def columns(urn, *paths):
 
 def errors(outcome):
     return [
-        (each["code"], each.get("urn")) for each in outcome.summary["findings"] if each["severity"] == "error"
+        (finding["code"], finding.get("urn"))
+        for finding in outcome.summary["findings"]
+        if finding["severity"] == "error"
     ]
 
 
@@ -66,4 +68,5 @@ def test_what_a_push_hard_deletes_is_gone(gms_gate, tmp_path, deleted, written, 
     (tmp_path / "push.py").write_text(PUSH.format(deleted=deleted, written=written))
     (profile := tmp_path / "gms-gate.toml").write_text(PROFILE)
     outcome = gms_gate("rehearse", "--profile", profile, "--previous", previous)
-    assert (outcome.status, errors(outcome)) == (bool(wanted), wanted), outcome.text
+    assert outcome.status == bool(wanted), outcome.text
+    assert errors(outcome) == wanted, outcome.text

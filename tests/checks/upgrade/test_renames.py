@@ -49,7 +49,7 @@ def test_the_likest_new_entity_is_the_successor():
     old = [dataset("trees"), dataset("trees_old")]
     new = [dataset("main.trees_old"), dataset("main.trees")]
     findings = compare(list(map(named, old)), [], list(map(named, new))).findings()
-    assert [(each.urn, each.record) for each in findings] == [(old[0], 1), (old[1], 0)]
+    assert [(finding.urn, finding.record) for finding in findings] == [(old[0], 1), (old[1], 0)]
 
 
 def test_a_container_is_known_by_its_name_and_a_platform_instance_by_its_aspect():
@@ -99,7 +99,8 @@ def test_a_rename_is_clean_once_the_old_entity_is_retired_and_its_edits_are_carr
     subject = [named(new), removed(TREES)]
     assert found([named(TREES)], [], subject) == found([named(TREES)], [edit], [*subject, carried]) == []
     [(code, message)] = found([named(TREES)], [edit], subject)
-    assert (code, "is soft-deleted with people's" in message) == ("entity-renamed", True)
+    assert code == "entity-renamed"
+    assert "is soft-deleted with people's" in message
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,8 @@ def test_all_that_people_put_on_a_renamed_entity_must_move_with_it(edit, words):
     new = dataset("main.orchard.trees")
     previous, subject = [proposal(TREES, "editableSchemaMetadata", notes())], [named(new), removed(TREES)]
     [(code, message)] = found(previous, [edit(TREES)], subject)
-    assert (code, words in message) == ("entity-renamed", True)
+    assert code == "entity-renamed"
+    assert words in message
     assert "entity-renamed" not in dict(found(previous, [edit(TREES)], [*subject, edit(new)]))
 
 
@@ -125,4 +127,4 @@ def test_numbered_names_keep_their_numbers():
     old = [dataset(f"day_{number}") for number in (2, 20)]
     new = [dataset(f"day_{number}_v2") for number in (2, 20)]
     findings = compare(list(map(named, old)), [], list(map(named, new))).findings()
-    assert [(each.urn, each.record) for each in findings] == [(old[0], 0), (old[1], 1)]
+    assert [(finding.urn, finding.record) for finding in findings] == [(old[0], 0), (old[1], 1)]

@@ -1,4 +1,4 @@
-"""Each allowance of the read-back covers its own case, and no loss beside it."""
+"""Each rewrite that the read-back allows covers its own case, and no loss beside it."""
 
 import copy
 import random

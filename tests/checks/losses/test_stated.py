@@ -17,7 +17,7 @@ def columns(*upstreams):
     return r.lineage(CRATES, columns=[r.column_edge(list(upstreams), [DOWN])])
 
 
-def of_lineage(*operations):
+def lineage_patch(*operations):
     return patch("upstreamLineage", *operations, urn=YIELD)
 
 
@@ -25,7 +25,7 @@ def properties(**value):
     return proposal(CRATES, "datasetProperties", value)
 
 
-def of_properties(*operations):
+def properties_patch(*operations):
     return patch("datasetProperties", *operations)
 
 
@@ -36,15 +36,15 @@ def stamped(time):
 @pytest.mark.parametrize(
     "writes",
     [
-        [columns(UP, OTHER), of_lineage(remove(PAIR + UP))],
-        [columns(UP), of_lineage(add(PAIR + OTHER, {}))],
-        [of_lineage(add(PAIR + UP, {})), columns(UP)],
-        [properties(customProperties={"a": "1"}), of_properties(add("/customProperties", {"a": "2"}))],
-        [properties(tags=["a"]), of_properties(remove("/tags"))],
-        [of_properties(remove("/name")), properties(name="a"), of_properties(add("/description", "b"))],
-        [of_properties(add("/customProperties/a", "1"), remove("/customProperties"))],
-        [of_properties(remove("/customProperties/a")), of_properties(remove("/customProperties"))],
-        [of_properties(add("/tags/7", "7"))],
+        [columns(UP, OTHER), lineage_patch(remove(PAIR + UP))],
+        [columns(UP), lineage_patch(add(PAIR + OTHER, {}))],
+        [lineage_patch(add(PAIR + UP, {})), columns(UP)],
+        [properties(customProperties={"a": "1"}), properties_patch(add("/customProperties", {"a": "2"}))],
+        [properties(tags=["a"]), properties_patch(remove("/tags"))],
+        [properties_patch(remove("/name")), properties(name="a"), properties_patch(add("/description", "b"))],
+        [properties_patch(add("/customProperties/a", "1"), remove("/customProperties"))],
+        [properties_patch(remove("/customProperties/a")), properties_patch(remove("/customProperties"))],
+        [properties_patch(add("/tags/7", "7"))],
         [patch("editableSchemaMetadata", add(COLUMN_TAG.replace("/a/", "/7/"), {"tag": TAG}))],
         [
             patch("editableSchemaMetadata", remove("/editableSchemaFieldInfo/a")),
@@ -56,15 +56,15 @@ def stamped(time):
         [stamped(0), stamped(0), stamped(1_700_000_000_000)],
     ],
 )
-def test_what_is_withdrawn_by_name_or_still_held_is_no_loss(analysed, writes):
+def test_what_is_withdrawn_by_name_or_still_stored_is_no_loss(analysed, writes):
     assert [finding for finding in analysed(*writes).findings if finding.severity == "error"] == []
 
 
 @pytest.mark.parametrize(
     ("writes", "lost"),
     [
-        ([columns(UP, OTHER), of_lineage(remove(PAIR + UP)), r.lineage(CRATES)], OTHER),
-        ([of_lineage(add(PAIR + UP, {})), columns(OTHER)], UP),
+        ([columns(UP, OTHER), lineage_patch(remove(PAIR + UP)), r.lineage(CRATES)], OTHER),
+        ([lineage_patch(add(PAIR + UP, {})), columns(OTHER)], UP),
         ([stamped(1_700_000_000_000), stamped(0)], "1700000000000"),
         ([patch("status", add("/removed", True)), r.as_text(proposal(CRATES, "status", {}))], "true"),
         (
@@ -75,22 +75,25 @@ def test_what_is_withdrawn_by_name_or_still_held_is_no_loss(analysed, writes):
 )
 def test_what_is_replaced_without_being_named_is_lost(analysed, writes, lost):
     errors = [finding for finding in analysed(*writes).findings if finding.severity == "error"]
-    assert [(str(each.code), lost in each.message) for each in errors] == [("overwritten", True)]
+    assert [(str(finding.code), lost in finding.message) for finding in errors] == [("overwritten", True)]
 
 
 @pytest.mark.parametrize(
     ("change", "lost"),
     [
-        (of_lineage(add(PAIR + UP, {})), UP),
+        (lineage_patch(add(PAIR + UP, {})), UP),
         (patch("editableSchemaMetadata", add(COLUMN_TAG, {"tag": TAG})), '"fieldPath":"a"'),
         (patch("globalTags", add(f"/tags/{TAG}", {"tag": TAG}), add("/tags/urn:li:tag:b/context", "c")), TAG),
-        (of_properties(remove("/name"), add("/tags/a", "a")), 'has no effect, which leaves "old" at /name'),
+        (
+            properties_patch(remove("/name"), add("/tags/a", "a")),
+            'has no effect, which leaves "old" at /name',
+        ),
     ],
 )
 def test_each_part_of_a_patch_is_looked_for(analysed, monkeypatch, change, lost):
     monkeypatch.setattr(draft, "apply_operations", lambda value, _: value)
     findings = analysed(change, preload=[properties(name="old")]).findings
-    assert any(str(each.code) == "value-lost" and lost in each.message for each in findings)
+    assert any(str(finding.code) == "value-lost" and lost in finding.message for finding in findings)
 
 
 def test_a_loss_lists_three_values_and_counts_the_rest(analysed):
@@ -116,8 +119,8 @@ def test_a_creation_of_what_is_stored_can_still_be_refused_on_the_replay(analyse
     value, retired = r.assignment({"string": "a"}), proposal(r.PROPERTY, "status", {"removed": True})
     stored = [r.definition(), *[r.status()] * 100, value]
     analysis = analysed(value | {"changeType": "CREATE_ENTITY"}, retired, preload=stored)
-    told = [(finding.severity, "ingested again" in finding.message) for finding in analysis.findings]
-    assert told == [("error", True), ("warning", False)]
+    outcomes = [(finding.severity, "ingested again" in finding.message) for finding in analysis.findings]
+    assert outcomes == [("error", True), ("warning", False)]
 
 
 def test_a_point_may_replace_an_earlier_files(analysed):
@@ -130,9 +133,12 @@ def test_a_patch_of_the_root_is_unverifiable(analysed):
 
 def test_a_patch_with_many_faults_is_read_once_for_its_hint(analysed, monkeypatch):
     hints = []
-    monkeypatch.setattr("gate.checks.losses.refusals.advice_on", lambda *asked: hints.append(asked))
-    analysis = analysed(of_properties(*(add(f"/novel{number}", "a") for number in range(5))))
-    assert (codes(analysis), len(hints)) == (["unknown-field"] * 5, 1)
+    monkeypatch.setattr(
+        "gate.checks.losses.fault_findings.suggest_path_fix", lambda *asked: hints.append(asked)
+    )
+    analysis = analysed(properties_patch(*(add(f"/novel{number}", "a") for number in range(5))))
+    assert codes(analysis) == ["unknown-field"] * 5
+    assert len(hints) == 1
 
 
 def test_each_removal_must_take_effect(analysed, monkeypatch):
@@ -142,10 +148,10 @@ def test_each_removal_must_take_effect(analysed, monkeypatch):
 
 
 def test_a_removal_that_a_later_addition_undoes_is_not_looked_for(analysed):
-    assert codes(analysed(of_properties(remove("/tags/a")), of_properties(add("/tags/a", "a")))) == []
+    assert codes(analysed(properties_patch(remove("/tags/a")), properties_patch(add("/tags/a", "a")))) == []
 
 
-def test_column_lineage_that_no_patch_regroups_is_held_whole(analysed):
+def test_column_lineage_that_no_patch_regroups_is_compared_whole(analysed):
     scored = r.lineage(CRATES, columns=[r.column_edge([UP], [DOWN]) | {"confidenceScore": 0.75}])
     assert codes(analysed(scored, columns(UP))) == ["overwritten"]
 
@@ -163,7 +169,7 @@ def test_a_replay_that_adds_something_is_another_outcome(analysed, monkeypatch):
         return grown | {"description": "again"} if "name" in value else grown
 
     monkeypatch.setattr(draft, "apply_operations", growing)
-    (finding,) = analysed(of_properties(add("/name", "a"))).findings
+    (finding,) = analysed(properties_patch(add("/name", "a"))).findings
     assert 'second ingestion, which leaves "again"' in finding.message
 
 

@@ -1,0 +1,213 @@
+"""Finds values that a producer states and the model does not have in the end, though it refused nothing."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from gate.checks.losses.ingestion import Ingestion, WrittenAspect
+from gate.checks.losses.rewrites import is_restored_by_server, without_hook_fields
+from gate.checks.losses.sources import SourceFiles, at_proposal
+from gate.checks.losses.stated import StatedPart, as_column_pairs, find_unremoved
+from gate.checks.losses.survival import SurvivalCheck
+from gate.findings import Code, Finding, Severity
+from gate.model.schema.conform import conform
+from gate.model.schema.proposal import Proposal
+from gate.model.schema.types import Aspect
+from gate.model.server.patch.operations import format_pointer
+from gate.model.server.store import Row, Store
+from gate.text import compact, plural, shorten
+from gate.values import Difference, Superset, find_differences
+
+if TYPE_CHECKING:
+    from gate.checks.losses.expected import ExpectedAspect
+
+_MAX_VALUES_LISTED = 3
+_NOT_STORED_AS_SENT = "is not stored as it was sent"
+_PATCH_MERGES = "patches this aspect, and a patch makes DataHub merge"
+
+
+class Loss(NamedTuple):
+    """Values that one write loses. The message reads "{write} {action} {victim}, which {verb} {values}"."""
+
+    code: Code
+    write: Proposal
+    action: str
+    values: list[Difference]
+    victim: Proposal | None = None  # the earlier write that stated the values, if it is another one
+    severity: Severity = "error"
+    verb: str = "loses"
+    is_replacement: bool = False  # the write replaces the victim's value, which its sender may have meant
+
+    def to_finding(self, sources: SourceFiles) -> Finding:
+        """Build a finding that lists the first few lost values, or if none is lost, the unwanted ones."""
+        missing = [value for value in self.values if value.expected]
+        values = missing or self.values
+        verb = self.verb if missing else "leaves"
+        shown = values[:_MAX_VALUES_LISTED]
+        listed = "; ".join(
+            f"{shorten(str(value.expected or value.observed), 200)} at {value.path}" for value in shown
+        )
+        if more := len(values) - len(shown):
+            listed += f", and {plural(more, 'more value')}"
+        victim = f" {sources.describe_record(self.victim)}" if self.victim else ""
+        message = f"{sources.describe_record(self.write)} {self.action}{victim}, which {verb} {listed}"
+        return at_proposal(self.code.finding(message, self.severity, **vars(values[0])), self.write)
+
+
+def find_losses(written: WrittenAspect, ingestion: Ingestion) -> Iterator[Loss]:
+    """Yield what the accepted writes to one aspect state, and the model does not have in the end."""
+    aspect = written.definition
+    if aspect is None or not written.accepted or written.unverifiable:
+        return
+    if written.is_series:
+        yield from _find_point_collisions(written, aspect, ingestion)
+    elif written.row is None:
+        everything = [Difference("$", "its value", None)]
+        yield Loss(Code.VALUE_LOST, written.accepted[-1], "is not stored", everything)
+    elif written.is_patched:
+        yield from _find_losses_after_patch(written, aspect, written.row)
+    else:
+        yield from _find_losses_after_whole_write(written, aspect, written.row, ingestion)
+
+
+def find_losses_of_stored_value(written: WrittenAspect) -> Iterator[Loss]:
+    """Yield what was stored before the aspect's patches, and is gone although none of them names it."""
+    if not (written.definition and written.row and written.row_before) or written.unverifiable:
+        return
+    check = SurvivalCheck(written.definition, as_column_pairs(written.row.value))
+    if lost := check.find_missing(written.stated.inherited, as_sent=None):
+        action = f"{_PATCH_MERGES} the stored entries that share a key"
+        yield Loss(Code.OVERWRITTEN, written.accepted[0], action, lost)
+
+
+def find_fully_stored_writes(writes: set[Proposal], store: Store) -> Iterator[Proposal]:
+    """Yield those of the writes, other than patches, of which everything was stored right after the write."""
+    for urn, name in {(write.urn, write.aspect) for write in writes}:
+        row = store.row(urn, name)
+        if row is None:
+            continue
+        for version in row.history():
+            write = version.proposal
+            if version.from_producer and write in writes and write.change_type != "PATCH":
+                stated = without_hook_fields(write.aspect, write.value, write.value)
+                stored = without_hook_fields(write.aspect, version.value, write.value)
+                if not _find_missing(Superset(stored), stated):
+                    yield write
+
+
+def find_replay_losses(written: WrittenAspect, first: Ingestion, replay: Ingestion) -> Iterator[Loss]:
+    """Yield a loss if the replay changes an aspect that the first ingestion stored without any finding."""
+    row = written.row
+    replayed = replay.server.store.row(*written.key)
+    if not row or not replayed or replayed.value == row.value:
+        return
+    expected = _forecast_lazily(written, first)
+    if not expected:
+        return
+    before = expected.stable(row.value)
+    after = expected.stable(replayed.value)
+    lost = (
+        expected.compare(replayed.value).differences
+        or _find_missing(Superset(after), before)
+        or list(find_differences(before, after))
+    )
+    if lost:
+        yield Loss(Code.VALUE_LOST, written.writes[-1], "has a different result on a second ingestion", lost)
+
+
+def _forecast_lazily(written: WrittenAspect, ingestion: Ingestion) -> "ExpectedAspect | None":
+    """Return what a read-back must find of the aspect, importing the forecast only now.
+
+    Few files need it, and `check` starts sooner without its imports.
+    """
+    from gate.checks.losses.forecast import forecast_aspect
+
+    return forecast_aspect(written, ingestion)
+
+
+def _find_missing(whole: Superset, part: Any) -> list[Difference]:
+    """Return all that `part` contains and `whole` does not, allowing for no rewrite."""
+    return [mismatch.difference for mismatch in whole.lacks(part, lambda _: False)]
+
+
+def _find_losses_after_whole_write(
+    written: WrittenAspect, aspect: Aspect, row: Row, ingestion: Ingestion
+) -> Iterator[Loss]:
+    """Yield what the server changes in an aspect's last write, and what that write drops of earlier ones."""
+    last = written.accepted[-1]
+    stored = without_hook_fields(aspect.name, row.value, last.value)
+    if stored != without_hook_fields(aspect.name, last.value, last.value):
+        expected = _forecast_lazily(written, ingestion)
+        lost = expected.compare(row.value).differences if expected else []
+        if lost:
+            yield Loss(Code.VALUE_LOST, last, _NOT_STORED_AS_SENT, lost)
+    if len(written.accepted) > 1:
+        yield from _find_lost_parts(written, aspect, conform(aspect, last.value).value)
+
+
+def _find_losses_after_patch(written: WrittenAspect, aspect: Aspect, row: Row) -> Iterator[Loss]:
+    """Yield the stated and the stored values that a patched aspect lacks, and the removals that failed."""
+    yield from _find_lost_parts(written, aspect, row.value)
+    yield from find_losses_of_stored_value(written)
+    final_removals = [removal for removal in written.stated.removals if removal.is_final]
+    for removal, found in find_unremoved(final_removals, row.value):
+        if not is_restored_by_server(aspect, removal.path, found):
+            unremoved = [Difference(format_pointer(removal.path), None, compact(found))]
+            yield Loss(Code.VALUE_LOST, removal.write, "has a `remove` that has no effect", unremoved)
+
+
+def _find_lost_parts(written: WrittenAspect, aspect: Aspect, final: Any) -> Iterator[Loss]:
+    """Yield a loss for each stated part that the aspect's final value lacks.
+
+    A part that one write replaces and a later one restores is not lost.
+    """
+    final_as_sent = None if written.is_patched else written.accepted[-1].given
+    check_as_stored = SurvivalCheck(aspect, final, final_as_sent)
+    check_as_pairs = SurvivalCheck(aspect, as_column_pairs(final), final_as_sent)
+    for part in written.stated.parts:
+        if not part.replaced_by and not written.is_patched:  # it is the final value itself
+            continue
+        check = check_as_pairs if part.has_column_pairs else check_as_stored
+        as_sent = part.value if part.write.change_type == "PATCH" else part.write.given
+        missing = check.find_missing(part.value, as_sent)
+        if not missing:
+            continue
+        if part.replaced_by is None:
+            yield _blame_patching(part, missing, written)
+            continue
+        lost, changed = check.split_lost_from_changed(part.value, as_sent)
+        action = "replaces the aspect of"
+        if part.replaced_by.change_type == "PATCH":
+            (field,) = part.value
+            action = f"replaces all the `{field}` of"
+        loss = Loss(Code.OVERWRITTEN, part.replaced_by, action, lost, part.write, is_replacement=True)
+        if lost:
+            yield loss
+        elif changed:
+            yield loss._replace(values=changed, severity="warning", verb="changes")
+
+
+def _blame_patching(part: StatedPart, lost: list[Difference], written: WrittenAspect) -> Loss:
+    """Build the loss of a part that no later write replaces, so that the way patches work must be the cause.
+
+    It is placed at the last patch, although an earlier patch may be the one that merged the entries.
+    """
+    last = written.accepted[-1]
+    if last is part.write:
+        return Loss(Code.VALUE_LOST, last, _NOT_STORED_AS_SENT, lost)
+    return Loss(Code.OVERWRITTEN, last, f"{_PATCH_MERGES} the entries that share a key in", lost, part.write)
+
+
+def _find_point_collisions(written: WrittenAspect, aspect: Aspect, ingestion: Ingestion) -> Iterator[Loss]:
+    """Yield what a timeseries point loses when the server merges a later point of the same identity in."""
+    accepted = set(written.accepted)
+    action = "has the same time, partition and message id as"
+    for point in ingestion.stored_points(written):
+        if point.earlier is None:
+            continue
+        merged = Superset(point.value)
+        for earlier in point.earlier.history():
+            victim = earlier.proposal
+            if victim not in accepted:
+                continue
+            if lost := _find_missing(merged, conform(aspect, victim.value).value):
+                yield Loss(Code.OVERWRITTEN, point.proposal, action, lost, victim, is_replacement=True)
