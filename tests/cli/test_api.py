@@ -12,9 +12,15 @@ import gate
 from gate.evidence.report.console import ConsoleObserver
 from gate.run.engine import run
 from gate.run.request import RunRequest
-from tests.support.sample import write_json
+from tests.support.records import proposal
+from tests.support.sample import SCANS, write_json
 
 pytestmark = pytest.mark.usefixtures("quick_cli", "shared_transit")
+
+
+@pytest.fixture
+def small_file(tmp_path):
+    return write_json(tmp_path / "small.json", [proposal(SCANS, "status", {"removed": False})])
 
 
 def test_a_program_for_the_first_release_still_works(small_file, tmp_path, capfd):
