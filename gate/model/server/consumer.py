@@ -1,7 +1,8 @@
 """The consumer stage: what becomes of proposals after their request was answered.
 
 The consumer creates new entities, checks each value against the schema, applies patches, and hands the result
-to the writer. A fault here loses the whole batch.
+to the writer. A fault here loses the whole batch. Only a failed precondition or `before_store` rule loses
+less: the writes to that one aspect (see batch.py).
 
 To keep the cost of many patches linear, the model batches the patches of one aspect from the ninth on, or
 from the first if the aspect has over 32 KiB. Each batched patch is still checked against the schema, but

@@ -3,6 +3,9 @@
 A new entity gets `browsePathsV2` and `dataPlatformInstance`, unless its batch writes them, and a new dataset
 gets `aliases`. An UPDATE adds none of these, nor the key. DataHub added `aliases` days before the recorded
 commit, so the read-back passes a server with or without it.
+
+In the batch that creates an entity, the default replaces the producer's own `aliases`, and an UPDATE of the
+other two aspects.
 """
 
 from collections.abc import Callable

@@ -4,6 +4,9 @@ The graph is built only when it is first read, because `check` seldom needs it.
 
 The real indexer gives up the rest of its Kafka poll after an input field with an empty path. The model loses
 only that entity's later edges, as the recordings show; a busy indexer can lose more.
+
+DataHub stopped deriving `OwnedBy` edges from a group's `admins` days before the recorded commit. The model
+follows it, and the read-back passes a server with or without those edges.
 """
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
