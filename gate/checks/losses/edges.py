@@ -128,7 +128,7 @@ def _group_admin_edges(urn: str, aspect: Aspect, row: Row) -> set[Edge]:
 def _edges_if_valid(urn: str, aspect: Aspect, value: Any) -> set[Edge]:
     """Return the edges that a value draws, or none if it breaks the schema, which is a finding already."""
     try:
-        return {edge for edge in edges_of(urn, aspect, value) if isinstance(edge.target, str)}
+        return {edge for edge in derive_edges(urn, aspect, value) if isinstance(edge.target, str)}
     except (AttributeError, LookupError, TypeError):
         return set()
 

@@ -279,7 +279,7 @@ def _swap_sides(mismatch: Mismatch) -> Mismatch:
 def _point_key(point: Any) -> Hashable:
     """Return the key by which the server identifies a point. A malformed point is its own key."""
     try:
-        return compact(identity(point))
+        return compact(point_identity(point))
     except (AttributeError, LookupError, TypeError):
         return compact(point)
 

@@ -166,7 +166,7 @@ class Ingestion:
 
 def is_create_of_existing(fault: Fault) -> bool:
     """Return whether the fault is that of a creation whose aspect or entity exists already."""
-    return fault.reach is Reach.ALONE and fault.culprit.change_type in CREATIONS
+    return fault.reach is Reach.ALONE and fault.culprit.change_type in CREATE_CHANGE_TYPES
 
 
 def applied_writes(row: Row) -> Iterator[Proposal]:
