@@ -133,4 +133,4 @@ def test_the_package_imports_nothing_until_a_name_is_used():
     code = "import sys, gate; print(*(name for name in sys.modules if name.startswith('gate.')))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["gate.version"]
     assert all(getattr(gate, name).__name__ == name for name in gate.__all__)
-    assert not hasattr(gate, "run")
+    assert not hasattr(gate, "run_gates")

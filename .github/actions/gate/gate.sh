@@ -24,10 +24,10 @@ from pathlib import Path
 
 from gate.findings import GateError
 from gate.profile import Profile
-from gate.generation.source import Source
+from gate.generation.source import ProducerSource
 
 try:
-    sys.exit(Source.of(Profile.read(Path(sys.argv[1]))).subject.kind == "sample")
+    sys.exit(ProducerSource.from_profile(Profile.read(Path(sys.argv[1]))).subject.kind == "sample")
 except GateError:
     pass  # the gate will say what is wrong with the profile
 END
