@@ -106,7 +106,7 @@ class History:
     def whole(self):
         value = self._rest | {self._array: self._elements()}
         if self._array == "domainAssociations":
-            value["domains"] = [each["domain"] for each in value[self._array]]
+            value["domains"] = [entry["domain"] for entry in value[self._array]]
         if self.aspect == "upstreamLineage":
             value["fineGrainedLineages"] = self._column_entries()
         return r.proposal(self.urn, self.aspect, value, self._random.choice(["UPSERT", "UPSERT", "UPDATE"]))

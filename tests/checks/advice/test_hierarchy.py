@@ -31,7 +31,7 @@ def inside(container, urn=CRATES):
 
 
 def path(*folders, urn=CRATES):
-    entries = [{"id": each} | ({"urn": each} if each.startswith("urn:") else {}) for each in folders]
+    entries = [{"id": folder} | ({"urn": folder} if folder.startswith("urn:") else {}) for folder in folders]
     return proposal(urn, "browsePathsV2", {"path": entries})
 
 

@@ -21,8 +21,8 @@ def test_a_job_has_its_edges_from_both_array_forms_and_its_key(analysed):
     }
     edges = analysis.expected.edges
     assert edges[JOB, "IsPartOf"].implied == {FLOW}
-    assert [kind for (_, kind), each in edges.items() if each.required] == ["Consumes", "Produces"]
-    assert not any(each.repeats for each in edges.values())
+    assert [kind for (_, kind), edge_set in edges.items() if edge_set.required] == ["Consumes", "Produces"]
+    assert not any(edge_set.repeats for edge_set in edges.values())
     assert analysis.undefined_targets == [CRATES, WEATHER]
 
 

@@ -38,7 +38,7 @@ WAIVED_FOR_GOOD = {
 
 def analysis_of(recording, schema):
     return analyse(
-        Document.of(recording.file), schema, preload=[Document.of(each) for each in recording.preload]
+        Document.of(recording.file), schema, preload=[Document.of(records) for records in recording.preload]
     )
 
 

@@ -33,7 +33,7 @@ def columns(*fields):
 
 def owned(*roles):
     return proposal(
-        CRATES, "ownership", {"owners": [{"owner": "urn:li:corpuser:a", "type": each} for each in roles]}
+        CRATES, "ownership", {"owners": [{"owner": "urn:li:corpuser:a", "type": role} for role in roles]}
     )
 
 
@@ -128,7 +128,7 @@ def test_a_stored_element_that_a_patch_merges_away_is_an_error(check):
 )
 def test_a_patch_is_not_overwritten_by_itself_but_by_the_next(check, operations):
     assert check(patch("dataJobInputOutput", *operations, urn=JOB)) == (0, [])
-    apart = [patch("dataJobInputOutput", each, urn=JOB) for each in operations]
+    apart = [patch("dataJobInputOutput", operation, urn=JOB) for operation in operations]
     assert check(*apart) == (1, [("error", "overwritten")])
 
 

@@ -19,6 +19,8 @@ STRANDED = ["column-stranded"]
     ],
 )
 def test_a_column_that_something_still_names(namer, path, words, codes):
-    before, after = ([proposal(TREES, "schemaMetadata", schema(field(each)))] for each in ("variety", path))
+    before, after = (
+        [proposal(TREES, "schemaMetadata", schema(field(spelling)))] for spelling in ("variety", path)
+    )
     findings = found(before, [NAMERS[namer]], after)
-    assert [(code, words in message) for code, message in findings] == [(each, True) for each in codes]
+    assert [(code, words in message) for code, message in findings] == [(code, True) for code in codes]

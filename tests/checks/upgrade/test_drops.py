@@ -166,7 +166,7 @@ def test_a_part_that_goes_is_named_in_a_warning(upgrade, old, new, words):
     drops = [finding for finding in findings if finding["code"] == "values-dropped"]
     assert status == 0
     assert DROPPED in found
-    assert [words in each["message"] for each in drops] == [True]
+    assert [words in drop["message"] for drop in drops] == [True]
     assert upgrade([old], [new], "--strict")[0] == 1
 
 
@@ -267,7 +267,7 @@ def test_each_loss_has_one_finding(upgrade):
     status, found, _ = upgrade([twice], [merging])
     assert status == 1
     assert ("error", "overwritten") in found
-    assert not (DROPPED in found)
+    assert DROPPED not in found
 
 
 def tables(*urns):

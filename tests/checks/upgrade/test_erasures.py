@@ -95,7 +95,7 @@ def test_what_only_the_previous_release_wrote_is_no_edit():
     [(code, message)] = found(*([proposal(TREES, "globalTags", value)] for value in tags))
     assert code == "values-dropped"
     assert "urn:li:tag:old" in message
-    assert not ("people's" in message)
+    assert "people's" not in message
 
 
 def column_edge(upstream, downstream):

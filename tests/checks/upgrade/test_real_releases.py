@@ -24,8 +24,8 @@ class Avro:
 
     def _note(self, node):
         if isinstance(node, list):
-            for each in node:
-                self._note(each)
+            for child in node:
+                self._note(child)
         elif isinstance(node, dict):
             if node.get("type") in ("record", "enum"):
                 self._named[node["name"]] = node
@@ -65,7 +65,7 @@ class Avro:
 
     def _is_bookkeeping(self, declared):
         members = map(self.resolve, declared if isinstance(declared, list) else [declared])
-        return any(isinstance(each, dict) and each.get("name") in BOOKKEEPING for each in members)
+        return any(isinstance(member, dict) and member.get("name") in BOOKKEEPING for member in members)
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +115,9 @@ def writes_by_aspect(records, avro):
             writes.setdefault((write.urn, write.aspect), []).append(write)
         elif "changeType" in record:
             otherwise.add((record["entityUrn"], record["aspectName"]))
-    return {key: each for key, each in writes.items() if key not in otherwise and not key[1].endswith("Key")}
+    return {
+        key: records for key, records in writes.items() if key not in otherwise and not key[1].endswith("Key")
+    }
 
 
 def empty(writes, avro, way):
