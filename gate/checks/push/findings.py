@@ -21,9 +21,7 @@ def build_push_environment(url: str) -> dict[str, str]:
 
 def review_push(service: Service) -> list[Finding]:
     """Wait for the queued writes, and return the errors and warnings for all that the stand-in received."""
-    from gate.checks.losses.analysis import (
-        review_push as review,  # The server starts to answer sooner without it.
-    )
+    from gate.checks.losses import analysis  # The server starts to answer sooner without it.
 
     found = []
     with service.lock:
@@ -33,11 +31,11 @@ def review_push(service: Service) -> list[Finding]:
         distinct_mishaps = dict.fromkeys(traffic.mishaps)  # A client that retries repeats them.
         found += distinct_mishaps
         if traffic.proposals:
-            found += review(
+            found += analysis.review_push(
                 traffic.proposals,
                 traffic.faults,
                 service.gms,
-                informed=traffic.intended_overwrites,
+                after_read=traffic.intended_overwrites,
                 in_sequence=traffic.sequential_overwrites,
             )
         for message, count in traffic.unmodelled.items():
