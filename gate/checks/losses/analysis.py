@@ -180,7 +180,7 @@ def _add_client_findings(findings: LimitedFindings, sending: Sending, file: str)
         findings.add(Code.NO_RECORDS.finding("the file has no record to write", file=file))
 
 
-def review_push(
+def analyse_push(
     proposals: Sequence[Proposal],
     faults: Sequence[Fault],
     server: ServerModel,

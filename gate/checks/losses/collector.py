@@ -55,7 +55,7 @@ class FindingCollector:
         self._add_faults([*select_faults_to_report(first, self._overwriting_writes), *replay_faults])
 
     def collect_for_push(self, after_read: Container[Proposal], in_sequence: Container[int]) -> None:
-        """Add the findings of a push, which has no replay. `review_push` explains the arguments."""
+        """Add the findings of a push, which has no replay. `analyse_push` explains the arguments."""
         ingestion = self._ingestion
         for written in ingestion.aspects_to_inspect():
             if not written.is_series:

@@ -31,7 +31,7 @@ def review_push(service: Service) -> list[Finding]:
         distinct_mishaps = dict.fromkeys(traffic.mishaps)  # A client that retries repeats them.
         found += distinct_mishaps
         if traffic.proposals:
-            found += analysis.review_push(
+            found += analysis.analyse_push(
                 traffic.proposals,
                 traffic.faults,
                 service.gms,

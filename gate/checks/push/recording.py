@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from gate.checks.losses.analysis import review_push
+from gate.checks.losses.analysis import analyse_push
 from gate.findings import Code
 from gate.model.client.document import Document
 from gate.model.client.sending import send
@@ -98,7 +98,7 @@ def _merge_overlapping_writes(
     """
     patched = {(write.urn, write.aspect) for write in writes if write.change_type == "PATCH"}
     to_patched = [write for write in writes if (write.urn, write.aspect) in patched]
-    findings = review_push(to_patched, (), gms)
+    findings = analyse_push(to_patched, (), gms)
     overwritten = {(finding.urn, finding.aspect) for finding in findings if finding.code is Code.OVERWRITTEN}
     overlapping = [write for write in to_patched if (write.urn, write.aspect) in overwritten]
     replacements: dict[Proposal, Proposal | None] = dict.fromkeys(overlapping, None)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate.checks.losses.analysis import analyse, analyse_previous_release, review_push
+from gate.checks.losses.analysis import analyse, analyse_previous_release, analyse_push
 from gate.checks.losses.ingestion import empty_server
 from gate.findings import Code
 from gate.model.client.document import parse
@@ -143,7 +143,7 @@ def pushed(schema):
                 write.record = len(proposals)
                 proposals.append(write)
                 faults += server.write([write]).faults + server.index()
-        found = review_push(
+        found = analyse_push(
             proposals, faults, server, after_read=[proposals[number] for number in after_read]
         )
         return [(str(finding.code), finding.record) for finding in found]

@@ -140,7 +140,7 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
                 patch("ownership", remove("/owners/x")),
             ],
             "overwritten",
-            "equal keys",
+            "entries that share a key",
         ),
         (
             [tags("a"), patch("globalTags", add("/tags", tag_list("b")["tags"]))],
@@ -175,7 +175,7 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
         (
             [patch("dataJobInputOutput", add(f"/inputDatasetFields/{UP}", {}), urn=r.JOB)],
             "wrong-type",
-            "its own key",
+            "must repeat the key in its path",
         ),
         ([patch("globalTags", add_tag("a"), keys={"tags": []})], "unverifiable", "each replay adds it again"),
         (
@@ -190,7 +190,7 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
                 patch("globalTags", add_tag("c")),
             ],
             "overwritten",
-            "equal keys",
+            "entries that share a key",
         ),
         (
             [

@@ -78,7 +78,7 @@ def test_a_soft_delete_by_people_is_an_edit():
     release = [named(TREES), removed(TREES, False)]
     [(code, message)] = found(release, [removed(TREES)], release)
     assert code == "edit-erased"
-    assert "removed = true; leave the aspect out" in message
+    assert "removed = true; to keep it, leave the aspect out" in message
 
 
 def test_an_edit_survives_a_new_order_new_stamps_and_additions():
