@@ -2,7 +2,8 @@
 
 A step is a function of `(run, step)`. It reads the value of an earlier step as `run[other_step]`, reports
 what it finds through `step`, and returns its own value. To add a step, write such a function in `steps/`
-and give it a row here. If no verdict may be given without it, add its name to the evidence's required steps.
+and give it a row here. If no verdict may be given without it, add its name to the required steps
+in gate/evidence/verdict.py.
 """
 
 from gate.compose.backend import ComposeBackend
