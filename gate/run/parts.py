@@ -1,5 +1,6 @@
 """The parts that all variants of a run share, and that are slow enough to prepare in the background."""
 
+import sysconfig
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
@@ -28,6 +29,9 @@ class SlowPart(Generic[T]):
 
     def start(self) -> None:
         """Start to compute the value in a thread, which is cancelled when the run ends."""
+        # Before Python 3.12, a thread sees no configuration variables while another is loading them for the
+        # first time, and uv then fails to find its own executable. So they are loaded before any thread runs.
+        sysconfig.get_config_vars()
         self._future = self._cleanup.enter_context(run_in_background(self._compute))
 
     def get(self, while_waiting: Callable[[], None] = lambda: None) -> T:

@@ -1,5 +1,6 @@
 """The table of steps, and the runner that takes it."""
 
+import sysconfig
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -103,6 +104,16 @@ def test_a_slow_part_is_computed_once(in_background):
         if in_background:
             part.start()
         assert part.get() is part.get()
+
+
+def test_the_interpreters_configuration_is_loaded_before_a_part_starts_its_thread(monkeypatch):
+    events = []
+    monkeypatch.setattr(sysconfig, "get_config_vars", lambda: events.append("loaded"))
+    with ExitStack() as cleanup:
+        part = SlowPart(lambda: events.append("computed"), cleanup)
+        part.start()
+        part.get()
+    assert events == ["loaded", "computed"]
 
 
 def test_no_allowance_makes_a_step_pass_that_was_cut_short():
