@@ -48,7 +48,7 @@ def find_bundles(folders: Iterable[Path]) -> list[Path]:
 
 
 def _walk_for_bundles(folder: Path) -> Iterator[Path]:
-    """Yield each folder in this tree that has a marker file, without searching inside those folders."""
+    """Yield each folder in this tree that holds a bundle, even an unfinished one, and skip its subfolders."""
     for parent, subfolders, files in os.walk(folder):
         subfolders.sort()
         if _MARKER_FILES.intersection(files):

@@ -76,7 +76,11 @@ def _claims_about_server(summaries: Sequence[Summary]) -> Iterator[str]:
 
 
 def _claims_from_policy(summary: Summary) -> Iterator[str]:
-    """Yield the claims that depend on a run's policy: exactness, deadlines and checks of the producer."""
+    """Yield the claims that hold only under certain settings of the run.
+
+    They say that no rewrite was allowed, that no deadline was raised, and that the producer emitted the same
+    twice, emitted what its profile lists, and ran from its wheel.
+    """
     policy = get_recorded_policy(summary)
     kind = get_subject_kind(summary)
     if policy is None:

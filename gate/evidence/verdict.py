@@ -52,7 +52,11 @@ _ACCEPTED_HEALTH = {
 
 
 def add_verdict(result: RunResult) -> RunResult:
-    """Return the result with its verdict and claims, computed from its summary just as `verify` will."""
+    """Return the result with its verdict and claims, computed from its summary just as `verify` will.
+
+    Only a conformant run gets claims. Every run gets whether each variant passed, what is not claimed, and
+    its departures from the specification.
+    """
     summary = encode_summary(result)
     verdict = compute_verdict(summary)
     return replace(

@@ -46,7 +46,11 @@ def run_uv(*arguments: str | Path, cwd: Path) -> process.Finished:
 
 
 def code_for_uv_failure(done: process.Finished, otherwise: Code) -> Code:
-    """Return a code that blames the machine if uv lacked memory or its packages, and else `otherwise`."""
+    """Return the finding code for a failed run of uv, which is `otherwise` unless the machine is at fault.
+
+    That is `machine-error` if uv ran out of memory, and `install-failed` if it did not exit by itself, could
+    not reach the package index, or could not write to the disk.
+    """
     if done.out_of_memory:
         return Code.MACHINE_ERROR
     if done.ending != "exited" or _UNREACHABLE.search(done.stderr):

@@ -15,7 +15,7 @@ from gate.model.server.store import Store
 from gate.text import compact
 from gate.values import ABSENT, PathSteps, json_path
 
-Reference = tuple[PathSteps, str]  # a place in an aspect's value, and the URN that stands there
+Reference = tuple[PathSteps, str]  # a path in an aspect's value, and the URN that stands there
 
 
 class FinalValues:
@@ -96,7 +96,7 @@ class FinalValues:
         return [write for write, found in self._urns_by_write if not wanted.isdisjoint(found)]
 
     def locate_references(self, wanted: Collection[str]) -> Iterator[tuple[Proposal, list[Reference]]]:
-        """Yield each write that contains any of the wanted URNs, with the places at which it does."""
+        """Yield each write that contains any of the wanted URNs, with the path of each occurrence."""
         for write in self.find_referring_writes(set(wanted)):
             located = self.schema.aspects[write.aspect].urns.located(write.value)
             yield write, [(steps, urn) for steps, urn in located if type(urn) is str and urn in wanted]
@@ -123,7 +123,7 @@ class FinalValues:
 
 
 def warn(code: Code, write: Proposal, message: str, steps: PathSteps = (), observed: Any = ABSENT) -> Finding:
-    """Build a warning about one write. `steps` lead to the place in its value at which `observed` stands."""
+    """Build a warning about one write. `steps` is the path of `observed` within the write's value."""
     return code.warning(
         message,
         record=write.record,

@@ -72,7 +72,10 @@ def _build_finding(contract: Contract, urn: str, rule: Rule, bound: bool) -> Fin
 def _check_contract(
     contract: Contract, catalog: ContractCatalog, now: datetime
 ) -> Iterator[tuple[str, Rule]]:
-    """Yield each rule of one contract with its dataset's URN, which is empty if no dataset is bound."""
+    """Check one contract against the catalog, and yield each rule's outcome with its dataset's URN.
+
+    The URN is empty if the contract, or one of its schema objects, cannot be matched to any dataset URN.
+    """
     objects = contract.objects
     levels = assign_service_levels(contract)
     states_urns = any(urns for _, urns in read_stated_bindings(contract))

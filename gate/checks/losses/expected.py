@@ -101,13 +101,13 @@ class ExpectedAspect:
         return self._without_hook_fields(stored_value)
 
     def _without_hook_fields(self, value: Any) -> Any:
-        """Return the value without what the aspect's write hook adds, unless no rewrite is allowed."""
+        """Return the value without the fields that the server derives, unless no rewrite is allowed."""
         if self.declared and self.name in HOOKS:
             return without_hook_fields(self.name, value, self.foreseen)
         return value
 
     def _was_changed_by_hook(self, stored_value: Any, expected: Any, observed: Any) -> bool:
-        """Return whether the values have fewer mismatches without the hook's fields than with them."""
+        """Return whether the values have fewer mismatches without the fields that the server derives."""
         return len(list(find_mismatches(self.foreseen, stored_value))) > len(
             list(find_mismatches(expected, observed))
         )

@@ -156,7 +156,7 @@ def _find_losses_after_patch(written: WrittenAspect, aspect: Aspect, row: Row) -
 
 
 def _find_lost_parts(written: WrittenAspect, aspect: Aspect, final: Any) -> Iterator[Loss]:
-    """Yield a loss for each stated part that the aspect's final value lacks.
+    """Yield a loss for each part of a write or a patch that the aspect's final value lacks.
 
     A part that one write replaces and a later one restores is not lost.
     """

@@ -15,7 +15,7 @@ from gate.values import ABSENT, Mismatch, PathSteps, has_path, texts_at
 
 _PYTHON_NUMBER_TYPES = {"int": int, "long": int, "float": float, "double": float}
 _MAINTAINED_BY_HOOKS = ("ownerTypes", "isLatest", "domainAssociations", "domains")
-# The aspects that a write hook changes, each with the rewrite under which that is counted.
+# The aspects that one of DataHub's mutation hooks changes, each with the rewrite under which that is counted.
 HOOKS = {
     "ownership": Rewrite.OWNER_TYPES,
     "domains": Rewrite.DOMAIN_ASSOCIATIONS,
@@ -78,7 +78,7 @@ def without_server_stamps(aspect: Aspect, value: Any, time: int | None = None) -
 
 
 def without_hook_fields(aspect: str, value: Any, sent: Any) -> Any:
-    """Return the value without the fields that the aspect's write hook derives from `sent`.
+    """Return the value without the fields that the server derives from `sent`, such as `ownerTypes`.
 
     To compare a stored value with the sent one, apply this to both, with the same `sent`.
     """
@@ -119,6 +119,7 @@ def sorted_distinct(elements: list[Any]) -> list[Any]:
 
 
 def _without_field(value: dict[str, Any], field: str) -> dict[str, Any]:
+    """Return a copy of the value without one top-level field."""
     return {name: item for name, item in value.items() if name != field}
 
 

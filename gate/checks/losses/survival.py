@@ -48,7 +48,7 @@ class SurvivalCheck:
         return lost, [mismatch.difference for mismatch in updated.changed_texts]
 
     def _as_stored(self, part: Any) -> Any:
-        """Return a stated part as the server would store it, without the fields of its write hook."""
+        """Return what an earlier write sent in its stored form, without the fields the server derives."""
         part = conform(self._aspect, part).value
         return without_hook_fields(self._aspect.name, part, part)
 
@@ -97,7 +97,7 @@ class _Updater:
         self._type = aspect.type
         self._final = final
         self._final_as_sent = final_as_sent
-        self._matchers: dict[PathSteps, ElementMatcher] = {}  # by the place of their array in the final value
+        self._matchers: dict[PathSteps, ElementMatcher] = {}  # by the path of their array in the final value
 
     def update(self, earlier: Any) -> _Updated:
         """Return a copy of an earlier value in which each changed field has its final value."""
@@ -116,7 +116,7 @@ class _Updater:
     ) -> Any:
         """Return `old` updated from `new`, and append each changed text or URN to `texts`.
 
-        `old_at` and `new_at` are the places of the two parts in the earlier and in the final value.
+        `old_at` and `new_at` are the paths of the two parts in the earlier and in the final value.
         """
         if declared is None or declared.short_name in _STAMPS:  # `_find_mismatches` has a rule for stamps
             return old
@@ -163,6 +163,6 @@ class _Updater:
         return not has_path(self._final_as_sent, steps)
 
     def _is_record_field(self, steps: PathSteps) -> bool:
-        """Return whether the place is a field that the schema declares, unlike a custom property."""
+        """Return whether the path ends at a field that the schema declares, not at a map key or an index."""
         parent = self._type.at(steps[:-1])
         return parent is not None and parent.kind == "record"

@@ -92,7 +92,7 @@ def enclosing_routes(route: Route) -> list[Route]:
 
 
 def describe_edits(edits: Sequence[FieldChange]) -> str:
-    """Describe the first few edits for a message, each place only once."""
+    """Describe the first few edits for a message, each path only once."""
     by_route = {edit.route: edit for edit in edits}
     return join_first_few([_describe_edit(edit) for edit in by_route.values()])
 

@@ -27,7 +27,7 @@ class Element(NamedTuple):
         return f"[{name}#{self.repeat + 1}]" if self.repeat else f"[{name}]"
 
 
-Route = tuple[str | Element, ...]  # a place in an aspect's value, as field names and array elements
+Route = tuple[str | Element, ...]  # a path in an aspect's value, as field names and array elements
 
 
 class FieldChange(NamedTuple):

@@ -1,5 +1,6 @@
 """Work out the latest state of each record from many runs.
 
+A record is one line of a bundle's records.jsonl: the outcome of a step, aspect, edge set or contract rule.
 Runs that prove different things, such as rehearsals and official runs, are kept in separate timelines.
 """
 
@@ -96,7 +97,11 @@ class Timeline:
 
     @property
     def states(self) -> list[RecordState]:
-        """Return the state of every record: failing records first, then flipping ones, then by status."""
+        """Return the state of every step, aspect, edge set and contract rule that the runs recorded.
+
+        Failing ones come first, then those whose outcome or value changed although the inputs did not. Ties
+        are ordered by status.
+        """
         order = (*STATUSES, GONE)
         return sorted(
             self._states.values(),

@@ -283,13 +283,19 @@ class QuickRebuild(Shortcuts):
         self._avro = avro
 
     def compile(self, declared: Type, targets: Targets) -> Check:
-        """Build the check for a type, but give up on a union of one member, whose tag the SDK drops."""
+        """Build the function that validates and rebuilds a type's values.
+
+        Raise `Unusual` for a union of one member, whose tag the SDK drops.
+        """
         if declared.present.kind == "union" and len(declared.present.members) == 1:
             raise Unusual  # it loses its tag, except in an array
         return super().compile(declared, targets)
 
     def _compile_element(self, declared: Type, targets: Targets) -> Check:
-        """Build the check for an array's elements, where even a union of one member keeps its tag."""
+        """Build the function that validates and rebuilds an array's elements.
+
+        Unlike `compile`, it accepts a union of one member, because in an array the SDK keeps its tag.
+        """
         return super().compile(declared, targets)
 
     def _expected_fields(self, record: Type) -> frozenset[str]:
@@ -308,7 +314,7 @@ class QuickRebuild(Shortcuts):
         return completed
 
     def _compile_member(self, union: Type, member: Type, targets: Targets) -> Check:
-        """Build the check for a union's member, but give up on one whose tag the SDK may change."""
+        """Build the function that validates a union's member. Raise `Unusual` if its tag may change."""
         if member.kind in ("enum", "int", "long", "float"):
             raise Unusual  # the SDK guesses a scalar's tag again, and may prefer a wider type
         return self.compile(member, targets)

@@ -39,7 +39,7 @@ class Sdk:
         """Return whether this environment is ready, and was installed from the lock that `key` identifies.
 
         A folder in the cache is named after its key. Nox reuses one folder when the lock changes, so there
-        the key is read from the marker file.
+        the key is read from the file that marks the installation as finished.
         """
         return self.is_ready and (self.path.name == key or (self.path / _READY).read_text() == key)
 
@@ -47,7 +47,7 @@ class Sdk:
 def installed_sdk(environment: Path | None = None) -> Sdk:
     """Return the pinned CLI in `environment`, or else in the cache, and install it first if need be."""
     guard = Path(__file__).parents[2] / "host" / "network_guard.py"
-    # The place is part of the key: scripts name their interpreter, so a moved copy is useless.
+    # The folder is part of the key: scripts name their interpreter, so a moved copy is useless.
     place = environment or cache_folder()
     lock = bundled_path("locks", "cli.json")
     key = "cli-" + sha256(lock.read_bytes() + guard.read_bytes() + bytes(place))[:16]

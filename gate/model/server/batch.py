@@ -230,7 +230,11 @@ class Batch:
                     self.add_fault(loss, row.proposal, Reach.INDEX)
 
     def _check_index_limits(self, aspect: Aspect, row: Row, committed: Row | None) -> bool:
-        """Report a row that is too large to be indexed, and return whether its change can still be logged."""
+        """Report a row that breaks a size limit, and return whether its MetadataChangeLog can still be sent.
+
+        A change that is too large for a Kafka message is never sent. A string that is too long for the search
+        index only makes the row unsearchable.
+        """
         if not row.changed:
             return True
         change_size = row.size + (committed.size if committed else 0)

@@ -19,7 +19,7 @@ def utf8_length(text: str) -> int:
 
 
 def find_overlong_term(indexed_fields: Finder, value: object) -> tuple[PathSteps, int] | None:
-    """Return the place and the length of the first indexed string that is too long for search, or None."""
+    """Return the path and the length of the first indexed string that is too long for search, or None."""
     for steps, found in indexed_fields.located(value):
         if type(found) is list:
             candidates = [((*steps, index), element) for index, element in enumerate(found)]
