@@ -32,8 +32,9 @@ _SYMPTOM_CODES = {
     Code.RESOLVES_OUTSIDE,
     Code.WHEEL_INVALID,
 }
+# The last three phrases quote the gate's own messages, and must change when those do.
 _MISSING_FILE = re.compile(
-    r"No such file|No module named|has no program|removed an input|not those that were"
+    r"No such file|No module named|has no program|removed an input|removed after it was checked"
 )
 _DELETION_SECONDS = 1.0  # a deletion that has taken a file may need this long to reach the workspace's lock
 _PERMISSION_ERROR_LINE = re.compile(r".*(Permission denied|Operation not permitted|failed to map segment).*")

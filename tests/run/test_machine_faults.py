@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from gate.findings import Code, GateError
 from gate.host import process
+from gate.host.machine_faults import replace_symptoms_with_cause
 from gate.model.client import document
 from gate.model.sdk.environment import Sdk
 from gate.model.standin import routes
+from gate.run.artifact import Artifact
 from tests.support.sample import GMS_GATE
 
 pytestmark = pytest.mark.usefixtures("sdk")
@@ -81,6 +84,16 @@ def test_a_workspace_that_is_deleted_in_mid_run(gms_gate, profile_of, script):
     outcome = gms_gate("generate", "--profile", profile_of(script))
     outcome.assert_rejected("machine-error", 3, "generate")
     assert "was deleted while it was in use" in only_error(outcome)["message"]
+
+
+def test_a_deletion_that_takes_the_artifact_before_the_lock_is_waited_for(tmp_path):
+    artifact = Artifact(tmp_path / "subject.json", 0, "", None, None, exact=False, rebuilt=None)
+    with pytest.raises(GateError) as raised:
+        artifact.require_unchanged()
+    is_lock_gone = iter([False, True])
+    [finding] = replace_symptoms_with_cause(raised.value.findings, tmp_path, lambda: next(is_lock_gone))
+    assert finding.code is Code.MACHINE_ERROR
+    assert "was deleted while it was in use" in finding.message
 
 
 @pytest.mark.fault("input-changed")
