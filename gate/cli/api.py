@@ -101,7 +101,7 @@ def run_gate(
 def _to_wheel_paths(given: _Path | Sequence[_Path] | None) -> list[Path]:
     """Return the `wheel` argument as a list of paths, and refuse an empty list.
 
-    A glob without a match must not turn into the profile's own producer, or into the sample.
+    A glob without a match must not turn into the profile's own producer, or into the bundled sample producer.
     """
     if given is None:
         return []

@@ -101,6 +101,7 @@ class CommandParser(argparse.ArgumentParser):
     """An argument parser that raises a usage finding, with a hint, where argparse would print and exit."""
 
     def error(self, message: str) -> NoReturn:
+        """Raise argparse's complaint as a usage error, with a hint if it is about an unknown flag."""
         if unknown := re.match(r"unrecognized arguments: (?:.* )??(--[\w-]+)", message):
             message += self._hint_for(unknown[1])
         raise Code.USAGE.error(f"{self.prog}: {message}")

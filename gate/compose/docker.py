@@ -94,6 +94,7 @@ class Container:
 
     @property
     def running(self) -> bool:
+        """Return whether the container was running when it was inspected."""
         return self.state == "running"
 
     @property

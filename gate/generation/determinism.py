@@ -32,7 +32,7 @@ class _WriteKey(NamedTuple):
 
 
 class _Write(NamedTuple):
-    """Holds the parts of a proposal that are compared."""
+    """Holds a proposal's position in its file, and the payload and envelope keys that are compared."""
 
     record: int
     parts: dict[str, Any]  # the payload under its aspect's name, and each envelope key
@@ -116,7 +116,10 @@ def _index_writes(generation: Generation) -> dict[_WriteKey, _Write]:
 def _compare_writes(
     key: _WriteKey, first: _Write, second: _Write, volatile: Volatile
 ) -> Iterator[tuple[str | None, Finding]]:
-    """Yield each difference between the two runs' versions of one proposal, as `compare_generations` does."""
+    """Yield each difference between the two runs' versions of one proposal that `volatile` does not cover.
+
+    Each is a pair: the volatile path that would cover it, or None if no path can, and its finding.
+    """
     where = {"record": first.record, "urn": key.urn, "aspect": key.aspect}
     for name, value in first.parts.items():
         first_masked = volatile.masked_write(name, key.change_type, value)
@@ -128,7 +131,11 @@ def _compare_writes(
 
 
 def _suggest_volatile_path(name: str, change_type: str, value: Any, steps: PathSteps) -> str | None:
-    """Return the volatile path that would cover a difference in one part of a proposal, if any would."""
+    """Return the entry for the profile's `volatile` list that would permit a difference, or None.
+
+    `name` is the aspect or the envelope key that differs, and `steps` are the keys and indexes that lead to
+    the difference within its `value`.
+    """
     if name in ENVELOPE_KEYS:
         return name
     if change_type == "PATCH":

@@ -145,7 +145,7 @@ def _check_entities(actual: Mapping[str, ExpectedEntity], variant: Variant) -> I
 def _check_entity(
     urn: str, expected: ExpectedEntity, actual: ExpectedEntity, at_least: bool
 ) -> Iterator[Finding]:
-    """Yield a finding for each difference in one entity's aspects, edges and pinned values.
+    """Yield a finding for each difference from the aspects, edges and field values listed for an entity.
 
     With `at_least`, the file may have more aspects and edges than the profile lists.
     """

@@ -13,7 +13,11 @@ from pathlib import Path
 
 
 def main(report: str, entry_module: str, *modules: str) -> None:
-    """Import the entry module, and write as JSON what lies outside and whether DataHub's SDK is present."""
+    """Import the entry module, and write a JSON report on where Python finds code to the file `report`.
+
+    It lists the modules and `sys.path` entries that are in neither the virtual environment nor the standard
+    library, and says whether DataHub's SDK is installed or vendored.
+    """
     if entry_module:
         importlib.import_module(entry_module)
     outside = _select_outside(_find_code_locations(modules))

@@ -68,7 +68,10 @@ def _set_variant_entries(variant: _Table, entries: _Table, shared: _Table) -> No
 
 
 def _refresh_entry(old: _Table, actual: ExpectedEntity) -> _Table:
-    """Return an entity's entry with the aspects, edges and pinned values that are now emitted."""
+    """Return an entity's table in the profile, updated to the aspects and edges that are now emitted.
+
+    Under `values`, only the fields that the table already lists are updated.
+    """
     entry: _Table = {"aspects": _keep_old_order(actual.aspects, old.get("aspects", []))}
 
     old_edges = old.get("edges", {})

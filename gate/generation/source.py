@@ -33,7 +33,10 @@ class ProducerSource:
 
     @classmethod
     def from_profile(cls, profile: Profile, wheels: Sequence[Path] = ()) -> "ProducerSource":
-        """Return the source that a profile names, or the given wheel in its place, or else the sample."""
+        """Return where the producer comes from: the given wheel, or else what the profile names.
+
+        With neither, it is the sample producer that is bundled with the gate.
+        """
         producer = profile.producer
         if wheels:
             wheel = find_wheel(list(wheels))
@@ -65,7 +68,7 @@ class ProducerSource:
 
 
 def build(source: ProducerSource, python: Path, workspace: Workspace) -> ProducerSource:
-    """Build a project or the sample, and return the source with the wheel in place of its folder."""
+    """Build a project or the sample producer, and return the source with the wheel in place of its folder."""
     assert source.path
     if source.subject.kind == "sample":
         wheel = _sample_wheel(python, workspace)

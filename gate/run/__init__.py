@@ -1,7 +1,8 @@
 """Runs the gate: `gms-gate generate`, `rehearse`, `run` and `calibrate`.
 
 A run installs the producer, generates and checks its files, starts a server, has the official CLI ingest
-each file twice, reads everything back, and writes the evidence.
+each file twice, reads everything back, and writes the evidence. Its *subject* is what it tests: a producer
+or an existing metadata file. A *variant* is one of the profile's ways of running the producer.
 
 Start reading at `table.py`, which lists every step in order, and follow a row into `steps/`. Then:
 

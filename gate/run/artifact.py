@@ -29,7 +29,7 @@ class Artifact:
     sha256: str
     analysis: Analysis
     deadlines: Deadlines
-    exact: bool  # it is the subject of an exact profile
+    exact: bool  # it is the file under test of an exact profile
     rebuilt: Future[list[Sent]] | None  # what the pinned SDK would send for the copy, if the SDK was asked
 
     @cached_property
@@ -56,7 +56,7 @@ class Artifact:
 
 @dataclass(frozen=True)
 class ArtifactFactory:
-    """Creates the artifacts of one variant, in that variant's folder of the workspace."""
+    """Creates read-only copies of one variant's metadata files, in that variant's folder of the workspace."""
 
     profile: Profile
     variant: Variant
@@ -67,7 +67,7 @@ class ArtifactFactory:
     def create(
         self, label: str, document: Document, earlier: list[Artifact], *, exact: bool = False
     ) -> Artifact:
-        """Copy a file to LABEL.json, and analyse it as if it were ingested after the `earlier` files.
+        """Copy a file to `{label}.json`, and analyse it as if it were ingested after the `earlier` files.
 
         Meanwhile the pinned SDK reads the copy in the background, for the `reconstruct` step.
         """
@@ -87,7 +87,7 @@ class ArtifactFactory:
         return self._build_artifact(path, analysis, exact=exact, rebuilt=rebuilt)
 
     def create_unconfirmed(self, label: str, analysis: Analysis) -> Artifact:
-        """Copy an analysed file to LABEL.json without asking the SDK, because no verdict is given on it."""
+        """Copy an analysed file to `{label}.json` without asking the SDK, because it gets no verdict."""
         path = self._write_read_only_copy(label, analysis.document)
         return self._build_artifact(path, analysis, exact=False, rebuilt=None)
 

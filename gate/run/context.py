@@ -114,7 +114,7 @@ class VariantRun(Run):
 
     @cached_property
     def initial_files(self) -> InitialFilesLoader:
-        """Return the loader of the files that are stored on this variant's server before the subject."""
+        """Return the loader of the files that this variant's server stores before the file under test."""
         return InitialFilesLoader(self.plan, self.variant, self.artifacts, self.toolkit)
 
     @property
@@ -135,12 +135,12 @@ class VariantRun(Run):
 
     @property
     def reader(self) -> Reader:
-        """Return the reader of the subject. Both ingestions share it, with what it learns of the server."""
+        """Return the reader that reads the file under test back from the server. Both ingestions share it."""
         assert self._reader, "the `health` step connects to the server"
         return self._reader
 
     def connect(self, gms: GmsClient, subject: Artifact) -> None:
-        """Set `gms` to the client of the healthy server, and `reader` to a reader of the subject."""
+        """Set `gms` to the client of the healthy server, and `reader` to one for the file under test."""
         self._gms = gms
         self._reader = self.create_reader(subject.expected, subject.deadlines)
 

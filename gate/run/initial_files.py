@@ -17,7 +17,7 @@ from gate.run.plan import Plan
 
 @dataclass(frozen=True)
 class InitialFiles:
-    """The analysed files that are ingested into a variant's server before the subject."""
+    """The analysed files that are ingested into a variant's server before the file under test."""
 
     preloads: list[Artifact]
     previous: list[Artifact]  # the previous release's files, without the records that DataHub would lose
@@ -34,7 +34,7 @@ class InitialFiles:
     def findings(self) -> list[Finding]:
         """Return all findings of the preloads, and the errors of the edits.
 
-        Edits need only be storable. The faults of the previous release are history, and not the subject's.
+        Edits need only be storable. The faults of the previous release are history.
         """
         in_preloads = [finding for file in self.preloads for finding in file.analysis.findings]
         in_edits = [finding for file in self.edits for finding in file.analysis.findings]
@@ -113,7 +113,10 @@ class InitialFilesLoader:
     def _create_artifacts(
         self, label: str, documents: list[Document], earlier: list[Artifact]
     ) -> list[Artifact]:
-        """Create LABEL-1, LABEL-2 and so on, each analysed as if it were ingested after the one before."""
+        """Return read-only copies of the documents, named `{label}-1.json` and so on, with their analyses.
+
+        Each is analysed as if it were ingested after the `earlier` files and the documents before it.
+        """
         created: list[Artifact] = []
         for number, document in enumerate(documents, 1):
             created.append(self._artifacts.create(f"{label}-{number}", document, created or earlier))

@@ -175,7 +175,10 @@ def _count_server_rewrites(run: VariantRun) -> Counter[str]:
 
 
 def _describe_signals(run: VariantRun) -> dict[str, Observation]:
-    """Report whether the server showed a consumer lag of 0, and new run ids after the replay."""
+    """Return "observed" or "not observed" for a consumer lag of 0, and for new run ids after the replay.
+
+    The result is empty if the run never got as far as waiting for the server to settle.
+    """
     settled = run.get(REPLAY.settle) or run.get(FIRST.settle)
     if not settled:
         return {}

@@ -1,9 +1,21 @@
 """Every step of a run, in order. This is the only place that knows the order.
 
-A step is a function of `(run, step)`. It reads the value of an earlier step as `run[other_step]`, reports
-what it finds through `step`, and returns its own value. To add a step, write such a function in `steps/`
-and give it a row here. If no verdict may be given without it, add its name to the required steps
-in gate/evidence/verdict.py.
+A step is a function of `(run, step)`. It reads what an earlier step returned by that step's function, as in
+`run[checking.check_files]`, or with `run.get` if that step may have been skipped.
+
+To add a step:
+
+1. Write the function in a module of `steps/`. `checking.check_upgrade` is a short one to copy. Pass findings
+   to `step.report` to carry on, or raise `Code.NAME.error(...)` to stop. `step.summarise` sets the one line
+   that describes the outcome.
+2. Add a `StepDefinition` to `TABLE` below, with `when` if only some runs need it. In a `Stage` the function
+   is called once, with a `Run`. In a `VariantStage` it is called for each variant, with a `VariantRun`. A
+   step that talks to the server belongs in the last stage, between `health` and `STOP_SERVER`.
+3. If no run may pass without it, add its name in `required_run_steps` or `required_variant_steps` in
+   gate/evidence/verdict.py. `verify` applies those to old bundles too, so require it only of a summary that
+   shows that the step applied, as is done for `contracts`.
+4. Add it to the table of steps in docs/troubleshooting.md and, if a plain rehearsal takes it, to the order
+   that tests/run/test_rehearsal.py expects.
 """
 
 from gate.compose.backend import ComposeBackend
@@ -14,12 +26,12 @@ from gate.run.steps import checking, preparing, producing, serving, storing, ver
 
 
 def _has_file(run: Run) -> bool:
-    """Return whether the subject is a ready file."""
+    """Return whether the run tests an existing metadata file, and so needs no producer."""
     return run.plan.file is not None
 
 
 def _has_producer(run: Run) -> bool:
-    """Return whether the subject is a producer that must be installed and run."""
+    """Return whether the run must install and run a producer, because it was given no metadata file."""
     return run.plan.file is None
 
 
@@ -34,7 +46,7 @@ def _has_previous_wheel(run: Run) -> bool:
 
 
 def _is_upgrade(run: Run) -> bool:
-    """Return whether the subject is ingested on top of a previous release or of people's edits."""
+    """Return whether the file under test is ingested on top of a previous release or of people's edits."""
     return bool(run.plan.previous or run.plan.edits)
 
 

@@ -69,7 +69,10 @@ class RecordedEntityReader:
         return {name: {"value": aspect.value, "runId": aspect.run_id} for name, aspect in stored.items()}
 
     def _list_edge_types(self, urn: str, aspect_names: Iterable[str]) -> list[str]:
-        """Return the relationship types to read: those that the aspects can create, and those recorded."""
+        """Return the relationship types to read for an entity.
+
+        They are those that its aspects can create, those that its recording shows, and a column's lineage.
+        """
         types = self._get_recorded_names("edges", urn)
         for name in aspect_names:
             if aspect := self._schema.aspects.get(name):
@@ -79,7 +82,7 @@ class RecordedEntityReader:
         return sorted(types)
 
     def _list_series(self, urn: str) -> list[str]:
-        """Return the timeseries aspects to read: those that the files write, and those recorded."""
+        """Return the timeseries aspects to read: those that the entity's recording writes or shows."""
         entity = self._schema.entity(entity_type(urn))
         written = {name for target, name in self._recording_by_urn[urn].addressed if target == urn}
         valid = written & entity.aspects if entity else set()

@@ -48,7 +48,7 @@ class _PlainSession(requests.Session):
         self.trust_env = False
 
     def get_redirect_target(self, resp: requests.Response) -> None:
-        """Report no redirect. Even where it does not follow one, requests would read its whole body."""
+        """Return None, because requests reads the whole body of a redirect even if it does not follow it."""
 
 
 class Http:

@@ -30,7 +30,7 @@ class CheckedVariant:
 
     initial: InitialFiles
     definitions: list[Artifact]  # the part of a push that must be stored before the rest, if there is one
-    subject: Artifact
+    subject: Artifact  # the file under test
     second_generation: Analysis | None  # kept only if it differs from the first and an upgrade is checked
 
     @property
@@ -42,7 +42,7 @@ class CheckedVariant:
 def check_files(run: VariantRun, step: Step) -> CheckedVariant:
     """Analyse the variant's files without a server, and report what is wrong with them.
 
-    The subject is the ready file or the first generation. A second generation is analysed if it differs.
+    The file under test is the given one or the producer's first output. The second is analysed if it differs.
     """
     profile = run.plan.profile
     distinct_outputs = list(dict.fromkeys(producing.get_outputs(run)))
@@ -82,7 +82,7 @@ def check_files(run: VariantRun, step: Step) -> CheckedVariant:
 
 
 def check_upgrade(run: VariantRun, step: Step) -> Upgrade:
-    """Report the damage that the subject would do to the previous release and to people's edits."""
+    """Report the damage that the file under test would do to the previous release and to people's edits."""
     checked = run[check_files]
     comparison = _compare_with_initial_files(run, checked.subject.analysis)
     findings = list(comparison.findings())

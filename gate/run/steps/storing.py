@@ -1,4 +1,4 @@
-"""Ingests a file with the official CLI, and has the steps that store the files that precede the subject."""
+"""Ingests a file with the official CLI, and has the steps that store what precedes the file under test."""
 
 from dataclasses import replace
 

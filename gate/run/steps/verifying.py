@@ -26,12 +26,12 @@ Snapshot = dict[AspectKey, Any]
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """The four steps of one ingestion of the subject. A run has two rounds: `FIRST` and `REPLAY`."""
+    """The four steps of one ingestion of the file under test. A run has two rounds: `FIRST` and `REPLAY`."""
 
     replay_of: "Round | None" = None
 
     def ingest(self, run: VariantRun, step: Step) -> int | None:
-        """Ingest the subject, and return the number of records that the CLI reports as written."""
+        """Ingest the file under test, and return the number of records that the CLI reports as written."""
         return ingest_file(run, step, run[checking.check_files].subject, log_name=step.result.name)
 
     def verify_aspects(self, run: VariantRun, step: Step) -> AspectReading:
@@ -106,7 +106,7 @@ def _find_replay_changes(before: Snapshot, after: Snapshot) -> Iterator[Finding]
 
 
 def verify_untouched(run: VariantRun, step: Step) -> None:
-    """Check that whatever the earlier files wrote, and the subject does not write, is still stored."""
+    """Check that whatever the earlier files wrote, and the file under test does not, is still stored."""
     subject = run[checking.check_files].subject
     expected = subject.analysis.untouched
     reader = run.create_reader(expected, subject.deadlines)
