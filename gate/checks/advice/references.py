@@ -107,7 +107,7 @@ def find_near_miss_entities(final: FinalValues) -> Iterator[Finding]:
             if is_misspelt and not _has_misspelt_platform(lookalike.urn):
                 what = "this entity"
             elif is_described(lookalike.urn) and not is_described(urn):
-                what = "no aspect describes this entity, and it"
+                what = "nothing says what this entity is, and it"
             else:
                 continue
             yield final.warn_about_entity(Code.NEAR_MISS_TARGET, urn, _describe_near_miss(what, lookalike))

@@ -36,7 +36,11 @@ class Entry(NamedTuple):
 
     @classmethod
     def from_finding(cls, finding: Finding) -> "Entry":
-        """Return the entry that accepts this finding. Stored baselines depend on every detail of this."""
+        """Return the entry that accepts this finding. Stored baselines depend on every detail of this.
+
+        A finding with neither `expected` nor `observed` is known by the first sentence of its message. To
+        reword that sentence makes its stored entries stale, and changes its fingerprint in SARIF.
+        """
         if _OF_SEVERAL_RECORDS.search(finding.message):  # it is placed at whichever record comes first
             return cls(str(finding.code), "", "", "", value_sha256([finding.message])[:12])
         values = [finding.expected, finding.observed]

@@ -88,7 +88,7 @@ def _explain_wrong_keys(patch: Patch, operation: Operation) -> str | None:
         return None
     if patch.generic:
         return "adds a record to an array for which it names no keys, so each replay adds it again"
-    return "must repeat the key in its path as its value, but the SDK's `add_*_dataset_field` sends `{}`"
+    return "needs its own key as its value, where the SDK's `add_*_dataset_field` sends `{}`"
 
 
 def _is_array_position(step: _TypedStep) -> bool:

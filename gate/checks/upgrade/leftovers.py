@@ -56,7 +56,7 @@ class Leftovers:
                 yield from self._warn_of_rename(urn, renamed[urn])
             elif not self._upgraded.is_removed(urn):
                 yield Code.ENTITY_LEFT_BEHIND.warning(
-                    "this release neither emits nor soft-deletes the entity, so it stays with "
+                    "this release neither emits nor soft-deletes it, so it stays with "
                     + self._describe_what_stays(urn),
                     urn=urn,
                 )
@@ -113,7 +113,7 @@ class Leftovers:
             return
         fate = "is soft-deleted" if is_soft_deleted else "stays"
         yield Code.ENTITY_RENAMED.warning(
-            f"the entity seems renamed to {rename.new_urn}, which differs in {rename.difference}; "
+            f"it seems renamed to {rename.new_urn}, by {rename.difference}; "
             f"the old entity {fate} with {self._describe_what_stays(urn)}",
             record=self._states.subject.find_record(rename.new_urn),
             urn=urn,

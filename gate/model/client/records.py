@@ -265,8 +265,7 @@ class RecordReader:
         proposal.given = self._parse_as_sdk(text)
         if not text.isascii():
             message = (
-                "the server takes each character of a forwarded `aspect.value` for one byte; "
-                "escape what is not ASCII"
+                "the server reads a forwarded `aspect.value` a byte a character; escape what is not ASCII"
             )
             self.losses.append(Code.VALUE_LOST.finding(message))
 

@@ -239,7 +239,7 @@ class Batch:
             return True
         change_size = row.size + (committed.size if committed else 0)
         if change_size > limits.CHANGE_BYTES:
-            subject = "together with the value that it replaces, it" if committed else "it"
+            subject = "with the one it replaces it" if committed else "it"
             message = (
                 f"the value is stored but never indexed: {subject} has {change_size:,} bytes, "
                 f"and a change with its envelope may have {limits.MESSAGE_BYTES:,}; shorten it"
@@ -252,7 +252,7 @@ class Batch:
         if overlong:
             steps, length = overlong
             message = (
-                f"the value is stored, but it is not searchable: this text has {length:,} bytes, "
+                f"the value is stored, but search does not learn of it: this text has {length:,} bytes, "
                 f"and the index takes {limits.TERM_BYTES:,}; shorten it"
             )
             violation = RuleViolation(message, steps, code=Code.NOT_SEARCHABLE, warning_only=True)

@@ -176,10 +176,10 @@ class RequestValidator:
                 raise RuleViolation(message, code=Code.URN_INVALID, status=500) from None
         type_in_urn = urns.entity_type(urn)
         if type_in_urn != entity.name and type_in_urn.lower() != entity.name.lower():
-            message = f"`entityType` is `{entity_type}`, but the URN says `{type_in_urn}`; make the two agree"
+            message = f"`entityType` is `{entity_type}`, but the URN is a {type_in_urn}'s; make the two agree"
             raise RuleViolation(message, code=Code.URN_INVALID)
         if aspect not in schema.aspects:
-            message = f"`{aspect}` is not an aspect{self._suggest(aspect, entity.aspects)}"
+            message = f"`{aspect}` is no aspect{self._suggest(aspect, entity.aspects)}"
             raise RuleViolation(message, code=Code.UNKNOWN_ASPECT)
         if aspect not in entity.aspects:
             message = f"a {entity.name} has no aspect `{aspect}`{self._suggest(aspect, (), entity.name)}"
@@ -282,7 +282,7 @@ def _check_envelope(proposal: Proposal, aspect: Aspect) -> None:
     value = proposal.value
     is_whole_value = change_type in WHOLE_VALUE_CHANGE_TYPES
     if change_type not in _CHANGE_TYPES:
-        message = f"`{change_type}` is not a change type; write UPSERT"
+        message = f"`{change_type}` is no change type; write UPSERT"
         raise RuleViolation(message, code=Code.RECORD_INVALID, status=400)
     if isinstance(value, NotJson) and value.status == 400:
         message = f"`aspect.value` cannot be read: {value.reason}"

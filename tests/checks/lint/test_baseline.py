@@ -169,3 +169,23 @@ def test_a_repository_of_real_files_turns_green_and_red_again(saved, gms_gate, c
     outcome = gms_gate("check")
     assert outcome.status == 1
     assert outcome.out.count("error[") == 1
+
+
+def test_digests_that_rest_on_a_message_are_those_of_earlier_releases(saved, checked):
+    saved([status(r.dataset("Crates")), status(WEATHER), status(YIELD)], "previous.json")
+    records = [
+        status(CRATES),
+        status(YIELD),
+        proposal(YIELD, "statuz", {"removed": False}),
+        r.patch("globalTags", {"op": "set", "path": "/a", "value": 1}),
+        r.patch("status", r.add("/removed/a", 1)),
+    ]
+    checked(saved(records), "--previous", "previous.json", *BASELINE, "--update-baseline")
+    entries = json.loads(Path("accepted.json").read_text())["files"]["metadata.json"]
+    assert [(entry["code"], entry["digest"]) for entry in entries] == [
+        ("entity-left-behind", "fda139357fc1"),
+        ("entity-renamed", "8015090c6d32"),
+        ("unknown-aspect", "977769629ce1"),
+        ("write-refused", "dad7867b9f74"),
+        ("write-refused", "a9915920fb0a"),
+    ]

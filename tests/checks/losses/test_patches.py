@@ -175,7 +175,7 @@ def test_a_patch_of_associations_changes_the_domains(analysed):
         (
             [patch("dataJobInputOutput", add(f"/inputDatasetFields/{UP}", {}), urn=r.JOB)],
             "wrong-type",
-            "must repeat the key in its path",
+            "needs its own key as its value",
         ),
         ([patch("globalTags", add_tag("a"), keys={"tags": []})], "unverifiable", "each replay adds it again"),
         (

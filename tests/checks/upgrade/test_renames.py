@@ -42,7 +42,7 @@ from tests.support.records import proposal
 def test_what_seems_a_rename(old, new, how):
     [(code, message)] = found([removed(old, False)], [], [removed(new, False)])
     assert code == ("entity-renamed" if how else "entity-left-behind")
-    assert how is None or f"renamed to {new}, which differs in {how};" in message
+    assert how is None or f"renamed to {new}, by {how};" in message
 
 
 def test_the_likest_new_entity_is_the_successor():
@@ -68,7 +68,7 @@ def test_a_container_is_known_by_its_name_and_a_platform_instance_by_its_aspect(
         ]
 
     findings = found(release("eu"), [], release("us"))
-    assert [(code, "differs in the platform instance;" in message) for code, message in findings] == [
+    assert [(code, "by the platform instance;" in message) for code, message in findings] == [
         ("entity-renamed", True)
     ] * 2
 

@@ -270,8 +270,8 @@ def test_definitions_collide_by_their_search_field(gms, first, second, answer):
         ),
         ([NUMBERS], assignment({"double": 30}), "allows 30.0, which for the server differs from 30"),
         ([NUMBERS], assignment({"double": 31}), 'allows {"double":30.0}; add'),
-        ([ON_HIVE], assignment({"string": "a"}), "this entity has no stored platform yet"),
-        ([ON_HIVE, status()], assignment({"string": "a"}), "this entity is on urn:li:dataPlatform:kafka"),
+        ([ON_HIVE], assignment({"string": "a"}), "this entity has none stored yet"),
+        ([ON_HIVE, status()], assignment({"string": "a"}), "this entity's is urn:li:dataPlatform:kafka"),
         (
             [typed("urn", typeQualifier={"allowedTypes": [USERS]})],
             assignment({"string": A}),

@@ -71,10 +71,10 @@ RESULTS = {
 REFUSALS = {
     "removed twice": ("globalTags", [remove("/tags/a"), remove("/tags/a")], "earlier `remove` at `/tags/a`"),
     "parent removed": ("ownership", [remove("/owners/a"), add("/owners/a/NONE", {})], "separate patches"),
-    "into a text": ("status", [add("/removed/a", 1)], "its parent is not an object"),
+    "into a text": ("status", [add("/removed/a", 1)], "its parent is no object"),
     "relative path": ("status", [add("removed", True)], "starts with `/`"),
-    "unknown operation": ("status", [{"op": "set", "path": "/a", "value": 1}], "not a JSON Patch operation"),
-    "root removed": ("status", [remove("")], "aspect is not an object"),
+    "unknown operation": ("status", [{"op": "set", "path": "/a", "value": 1}], "no operation of JSON Patch"),
+    "root removed": ("status", [remove("")], "leaves no object"),
     "absent version": ("versionProperties", [add("/comment", "a")], "only once it is stored"),
     "short column path": ("upstreamLineage", [add("/fineGrainedLineages/NONE/a", 1)], "four keys"),
     "endless copies": (

@@ -130,7 +130,7 @@ class PatchDraft:
         except RecursionError:
             raise PatchError("the patch nests values too deeply") from None
         if not isinstance(folded, dict):
-            raise PatchError("the patched aspect is not an object")
+            raise PatchError("the patch leaves no object in the aspect's place")
         result: Value = patch.layout.unfold(folded, self._stamp)
         return result
 

@@ -63,7 +63,7 @@ def read_operation(entry: Any) -> Operation:
     """Parse one entry of a patch. Raise PatchError if it is malformed."""
     verb = str(entry.get("op")).lower() if isinstance(entry, dict) else ""
     if verb not in _REQUIRED_MEMBERS:
-        raise PatchError(f"this is not a JSON Patch operation: {shorten(compact(entry), 200)}")
+        raise PatchError(f"this is no operation of JSON Patch: {shorten(compact(entry), 200)}")
     required = _REQUIRED_MEMBERS[verb]
     if required not in entry:
         raise PatchError(f"the operation `{verb}` needs a `{required}`")
@@ -219,17 +219,17 @@ def _explain_blocked_path(node: Any) -> str:
             "the server cannot remove an element by its position, nor reach into one, and that array has "
             "no keys here; name its keys in `arrayPrimaryKeys`"
         )
-    return "its parent is not an object"
+    return "its parent is no object"
 
 
 def _explain_bad_step(parent: Any, step: str) -> str:
     """Return the reason why a path's last step names no place in a parent that is not an object."""
     if isinstance(parent, list):
         return (
-            f"`{shorten(step, 200)}` is not a position in that array, which has no keys here; "
+            f"`{shorten(step, 200)}` is no position in that array, which has no keys here; "
             "name its keys in `arrayPrimaryKeys`"
         )
-    return "its parent is not an object"
+    return "its parent is no object"
 
 
 def _is_position(step: str, limit: int) -> bool:

@@ -128,7 +128,7 @@ def check_definition_is_well_formed(write: Write) -> None:
     name = write.value["qualifiedName"]
     version = write.value.get("version")
     if " " in write.urn:
-        raise RuleViolation("a property's URN must not contain a space; write `_` or `.` in its place")
+        raise RuleViolation("a property's URN may hold no space; write `_` or `.` in its place")
     if " " in name:
         message = "a qualified name must not contain a space; write `_` or `.` in its place"
         raise RuleViolation(message, ("qualifiedName",), name)

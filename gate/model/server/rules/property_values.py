@@ -114,8 +114,8 @@ def _explain_why_not_assignable(write: Write, property_urn: str, definition: Val
     platform = _find_platform(write)
     if platform in allowed:
         return None
-    cause = f"is on {platform}" if platform else "has no stored platform yet; ingest the entity first"
-    return f"is only for the platform {' or '.join(allowed)}, and this entity {cause}"
+    cause = f"this entity's is {platform}" if platform else "this entity has none stored yet; ingest it first"
+    return f"is only for the platform {' or '.join(allowed)}, and {cause}"
 
 
 def _find_platform(write: Write) -> str | None:
