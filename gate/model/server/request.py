@@ -164,7 +164,7 @@ class RequestValidator:
         aspect = proposal.aspect
         entity = schema.entity(entity_type)
         if not entity:
-            message = f"`{entity_type}` is not an entity type{self._suggest(entity_type, schema.entities)}"
+            message = f"`{entity_type}` is no entity type{self._suggest(entity_type, schema.entities)}"
             raise RuleViolation(message, code=Code.UNKNOWN_ENTITY_TYPE)
         urn = proposal.urn = proposal.urn or _build_urn_from_key(entity, proposal.key)
         urn_problem = schema.urns.as_entity(urn)

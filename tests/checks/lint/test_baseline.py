@@ -189,3 +189,9 @@ def test_digests_that_rest_on_a_message_are_those_of_earlier_releases(saved, che
         ("write-refused", "dad7867b9f74"),
         ("write-refused", "a9915920fb0a"),
     ]
+
+
+def test_an_earlier_releases_entry_accepts_an_unknown_entity_type(saved, checked):
+    checked(saved([status("urn:li:crate:a")]), *BASELINE, "--update-baseline")
+    [entry] = json.loads(Path("accepted.json").read_text())["files"]["metadata.json"]
+    assert entry["digest"] == "6d69c197fbcd"
