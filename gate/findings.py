@@ -364,12 +364,15 @@ class Finding:
 
     @property
     def advice(self) -> str | None:
-        """What to do next. An allowed finding and a warning about the machine need no action: it is None."""
+        """Return the advice of the finding's code on what to do next, or None if no action is needed.
+
+        None is for a finding whose code the user allowed, and for a warning about the machine.
+        """
         is_about_machine = self.severity == "warning" and self.code.status is Exit.UNFIT
         return None if self.allowed or is_about_machine else self.code.advice
 
     def to_json(self) -> dict[str, Any]:
-        """Return the fields that are set, and the advice, as a JSON object."""
+        """Return the finding as a dict for JSON, with its advice and without the fields that are None."""
         fields = vars(self) | {"code": str(self.code), "advice": self.advice}
         return {name: value for name, value in fields.items() if value is not None}
 
@@ -392,11 +395,14 @@ class SeverityPolicy:
     per_file_allow: Sequence[tuple[Callable[[Path], bool], Sequence[Code]]] = ()
 
     def extend(self, allow: Iterable[Code] = (), strict: bool = False) -> "SeverityPolicy":
-        """Return this policy with the codes and the strictness of flags or of a profile added."""
+        """Return a copy of this policy that also allows the finding codes in `allow`.
+
+        The copy is strict, which makes warnings errors, if this policy is or if `strict` is true.
+        """
         return replace(self, allow=self.allow.union(allow), strict=self.strict or strict)
 
     def for_file(self, file: Path) -> "SeverityPolicy":
-        """Return the policy for the findings of one file, whose `allow` includes its `per-file-allow`."""
+        """Return a policy that also allows the codes of each `per-file-allow` entry matching `file`."""
         codes = [code for matches, codes in self.per_file_allow if matches(file) for code in codes]
         return SeverityPolicy(self.allow.union(codes), self.strict)
 
@@ -428,11 +434,11 @@ class LimitedFindings:
         self._kept_counts: Counter[tuple[Code, Severity]] = Counter()
 
     def is_full(self, code: Code, severity: Severity = "error") -> bool:
-        """Return whether no further finding of this code and severity would be kept."""
+        """Return whether the number of kept findings with this code and severity has reached the limit."""
         return self._kept_counts[code, severity] == self._limit
 
     def add(self, finding: Finding) -> None:
-        """Keep the finding, or count it as omitted if the limit is reached."""
+        """Keep the finding, or only count it as omitted if its code and severity have reached the limit."""
         if self.is_full(finding.code, finding.severity):
             self.omit(finding.code, finding.severity)
         else:
@@ -440,12 +446,12 @@ class LimitedFindings:
             self.kept.append(finding)
 
     def omit(self, code: Code, severity: Severity = "error", count: int = 1) -> None:
-        """Count findings that are not kept."""
+        """Add `count` to the number of findings with this code and severity that were left out."""
         self.omitted[code, severity] += count
 
 
 def code_named(name: str) -> Code:
-    """Return the code that a user has typed, or raise a usage error that suggests the nearest one."""
+    """Return the finding code with this name, or raise a usage error that suggests the nearest name."""
     if name not in CODES:
         raise Code.USAGE.error(f"there is no finding code `{name}`{did_you_mean(name, CODES)}")
     return CODES[name]
@@ -460,9 +466,10 @@ def waivable_code(name: str) -> Code:
 
 
 def exit_status(findings: Iterable[Finding]) -> Exit:
-    """Return the exit status that the errors among these findings call for.
+    """Return the process's exit status for these findings, which is 0 if none of them is an error.
 
-    Unproven teardown comes first, then an interruption, then a lost server, then the first error.
+    Among several errors, a teardown that may have left something behind decides first, then an interruption,
+    then `server-down`, and otherwise the first error.
     """
     codes = [finding.code for finding in findings if finding.severity == "error"]
     statuses = [code.status for code in codes]

@@ -60,21 +60,25 @@ class ImageLock:
 
     @property
     def official(self) -> bool:
-        """Return whether this lock pins the same release and images as the gate's own lock."""
+        """Return whether this lock pins the same DataHub release and image digests as the bundled lock."""
         return is_reviewed(vars(self.upstream), {role: vars(image) for role, image in self.images.items()})
 
 
 def is_reviewed(upstream: Mapping[str, str], images: Mapping[str, Mapping[str, str]]) -> bool:
-    """Return whether the pins of a lock, or of a run, are those of the gate's own lock.
+    """Return whether a DataHub release and its images are those in the bundled locks/images.json.
 
-    Repositories and tags are not compared, so a mirror of the same images counts as reviewed.
+    The version, the commit, the Compose file's hash and the image digests are compared. Repositories and tags
+    are not, so a mirror of the same images counts as reviewed.
     """
     reviewed = read_lock(IMAGE_LOCK, "image-lock")
     return _comparable_pins(upstream, images) == _comparable_pins(reviewed["upstream"], reviewed["images"])
 
 
 def _comparable_pins(upstream: Mapping[str, str], images: Mapping[str, Mapping[str, str]]) -> object:
-    """Return the digests, version and commit of a lock, without the names that a mirror changes."""
+    """Return the image digests and DataHub's version, commit and Compose file hash, to compare two locks.
+
+    Repositories and tags are left out, because a mirror changes them.
+    """
     digests = {role: (image["digest"], image["amd64_digest"]) for role, image in images.items()}
     return digests, upstream["version"], upstream["commit"], upstream["compose_sha256"]
 
@@ -96,7 +100,7 @@ def read_lock(path: Path, kind: str) -> dict[str, Any]:
 
 
 def requirements_text(cli_lock: dict[str, Any]) -> str:
-    """Return the CLI lock as the text of a requirements file with hashes."""
+    """Return a pip requirements file, with hashes, for the packages that the DataHub CLI's lock pins."""
     lines = []
     for package in cli_lock["packages"]:
         marker = f" ; {package['marker']}" if "marker" in package else ""

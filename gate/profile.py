@@ -119,7 +119,10 @@ class Profile:
 
     @classmethod
     def from_document(cls, stored: dict[str, Any], path: Path) -> "Profile":
-        """Validate a parsed profile and hash its inputs. `path` is where its file is, or would be."""
+        """Validate a profile's parsed TOML and build the `Profile`, with a hash of it and its input files.
+
+        `path` is where the profile's file is, or would be. Raise GateError if the profile is invalid.
+        """
         document = validate_and_upgrade(stored, CODECS, Code.PROFILE_INVALID, path)
         distinct_problems = dict.fromkeys(_find_problems(document, path.parent))
         if distinct_problems:
@@ -147,7 +150,10 @@ class Profile:
         return [*self.producer.command[1:], *self.producer.arguments, *variant.arguments]
 
     def environment(self, variant: Variant) -> dict[str, str]:
-        """Return the variables that the profile sets for a variant, placeholders unfilled."""
+        """Return the profile's environment variables for the producer, overridden by the variant's own.
+
+        Placeholders such as `{output}` are left unfilled.
+        """
         return self.producer.environment | variant.environment
 
     def mentions(self, variant: Variant, placeholder: str) -> bool:
@@ -156,7 +162,10 @@ class Profile:
         return any(placeholder in text for text in texts)
 
     def pushes(self, variant: Variant) -> bool:
-        """Return whether the variant's command is given a server to push to."""
+        """Return whether the variant's arguments or environment variables use `{gms}`, a server's URL.
+
+        Such a producer is given a server to send its metadata to.
+        """
         return self.mentions(variant, "{gms}")
 
 
@@ -167,14 +176,21 @@ def variant_tables(document: _Table) -> dict[str, Any]:
 
 
 def _build_variant(name: str, table: _Table, shared_entities: dict[str, Any]) -> Variant:
-    """Build a variant from its table. Its own entry for an entity replaces the profile's shared entry."""
+    """Build a `Variant` from its TOML table, adding the entities that the profile expects of all variants.
+
+    If both list the same URN, the variant's own entry replaces the one in `shared_entities`.
+    """
     entries = shared_entities | table.get("entities", {})
     entities = {urn: ExpectedEntity(**entry) for urn, entry in entries.items()}
     return replace(Variant(name, **table), entities=entities)
 
 
 def _find_problems(document: _Table, folder: Path) -> Iterator[str]:
-    """Yield what is wrong with a profile that already fits its schema."""
+    """Yield a message for each fault in a parsed profile that its JSON Schema cannot catch.
+
+    This covers environment variables, input files, requirements, keys that exclude each other, values that
+    JSON cannot hold, and the `volatile` and `allow` lists.
+    """
     producer = document.get("producer", {})
     for variant in variant_tables(document).values():
         yield from _check_variables(producer, variant)
@@ -193,7 +209,11 @@ def _find_problems(document: _Table, folder: Path) -> Iterator[str]:
 
 
 def _check_variables(producer: _Table, variant: _Table) -> Iterator[str]:
-    """Yield a problem for each environment variable that a variant may not set. Raise for a credential."""
+    """Yield a message for each environment variable that a profile may not set for this variant.
+
+    Those are the reserved ones, such as PYTHONPATH, and a DATAHUB_GMS_URL, _HOST or _PORT that names another
+    server although the command uses `{gms}`. A DataHub token, password or secret raises GateError.
+    """
     variables = producer.get("environment", {}) | variant.get("environment", {})
     words = [*producer.get("command", []), *producer.get("arguments", []), *variant.get("arguments", [])]
     pushes = any("{gms}" in text for text in (*words, *variables.values()))
@@ -216,7 +236,10 @@ def _check_inputs(producer: _Table, folder: Path) -> Iterator[str]:
 
 
 def _check_package_keys(producer: _Table) -> Iterator[str]:
-    """Yield a problem for keys that exclude each other, and for each requirement that cannot be parsed."""
+    """Yield a message for each conflicting pair of keys, and each invalid requirement, in `[producer]`.
+
+    `requirement` conflicts with `project`, and `command` with `executable`.
+    """
     for one, other in _EXCLUSIVE_KEYS:
         if one in producer and other in producer:
             yield f"`producer` takes `{one}` or `{other}`, not both"
@@ -255,7 +278,7 @@ class Volatile:
             self._patterns.setdefault(name, []).append(pattern)
 
     def __bool__(self) -> bool:
-        """Return whether anything at all is volatile."""
+        """Return whether the profile lets anything at all differ between two runs."""
         return bool(self._patterns)
 
     def __contains__(self, name: str) -> bool:
@@ -263,13 +286,20 @@ class Volatile:
         return name in self._patterns
 
     def masked(self, name: str, value: Any) -> Any:
-        """Return the value of an aspect or of an envelope key, with null at each of its volatile paths."""
+        """Return an aspect's value with null in each field that the profile lets differ between runs.
+
+        `name` is the aspect's name, or a key of the proposal such as `systemMetadata`.
+        """
         for pattern in self._patterns.get(name, ()):
             value = _mask(value, pattern)
         return value
 
     def masked_patch(self, aspect: str, payload: Any) -> Any:
-        """Return a patch with null wherever it would write to a volatile path of its aspect."""
+        """Return a PATCH payload with null for each value that the profile lets differ between runs.
+
+        A value is replaced if its operation would write it to a field of `aspect` that is listed as
+        `volatile`.
+        """
         operations = payload.get("patch") if isinstance(payload, dict) else payload
         if isinstance(operations, list):
             for pattern in self._patterns.get(aspect, ()):
@@ -278,14 +308,18 @@ class Volatile:
         return self.masked(aspect, payload)  # a path may also name a place in the patch itself
 
     def masked_write(self, aspect: str, change_type: str, value: Any) -> Any:
-        """Return a proposal's payload with its volatile paths masked, be it a patch or a whole value."""
+        """Return a proposal's aspect value or PATCH payload, with null in the fields listed as `volatile`.
+
+        Those are the fields that the profile lets differ between runs, such as timestamps.
+        """
         return self.masked_patch(aspect, value) if change_type == "PATCH" else self.masked(aspect, value)
 
 
 def is_field_name(segment: str) -> bool:
-    """Return whether a segment of a patch's path names a field, rather than a key of an array's element.
+    """Return whether a segment of a JSON Patch path is a lowerCamelCase word, and so a field's name.
 
-    A patch picks an element by one key or more. Those are URNs and enum symbols, which no field resembles.
+    The other segments are the keys by which DataHub's patches pick an array's element. Those are URNs and
+    enum symbols, which no field resembles.
     """
     return _FIELD_NAME.fullmatch(segment) is not None
 
@@ -298,7 +332,11 @@ def operation_path(operation: Any) -> tuple[str, ...] | None:
 
 
 def _parse_volatile_path(path: str) -> tuple[str, _Pattern]:
-    """Split a volatile path into its first name and the pattern that follows, or raise ValueError."""
+    """Split an entry of a profile's `volatile` list into its first name and the keys that follow.
+
+    `ownership.owners[*].type` gives `("ownership", ["owners", None, "type"])`, in which None is a wildcard.
+    Raise ValueError if the entry is malformed.
+    """
     match = _VOLATILE_PATH.fullmatch(path)
     if not match:
         raise ValueError(f"the volatile path `{path}` is not of the form aspect.field[*].field")
@@ -312,7 +350,10 @@ def _parse_volatile_path(path: str) -> tuple[str, _Pattern]:
 
 
 def _mask(value: Any, pattern: _Pattern) -> Any:
-    """Return a copy of a JSON value with null at every place that the pattern matches."""
+    """Return a copy of a JSON value with null in place of whatever the keys in `pattern` lead to.
+
+    A None in `pattern` matches every key of an object and every element of an array.
+    """
     if not pattern:
         return None
     step, *rest = pattern
@@ -324,7 +365,11 @@ def _mask(value: Any, pattern: _Pattern) -> Any:
 
 
 def _mask_operation(operation: Any, pattern: _Pattern) -> Any:
-    """Return a patch operation with null in the part of its value that would land on the pattern."""
+    """Return a JSON Patch operation with null for whatever it would write to the field at `pattern`.
+
+    `pattern` is a list of keys within the aspect, with None as a wildcard. An operation that writes
+    elsewhere, or has no `value`, is returned unchanged.
+    """
     segments = operation_path(operation)
     if segments is None or "value" not in operation:
         return operation

@@ -30,7 +30,7 @@ class StepResult:
 
     @property
     def title(self) -> str:
-        """Return the step's name, after that of its variant if it has one."""
+        """Return "variant: name" for the step, or only its name if it belongs to no variant."""
         return f"{self.variant}: {self.name}" if self.variant else self.name
 
 
@@ -131,7 +131,11 @@ class Subject:
 
     @property
     def caveat(self) -> str | None:
-        """Return the warning that reports give for this kind of subject. A wheel needs none."""
+        """Return a sentence for reports on why a run proves less when it tests no wheel of the user's.
+
+        The sample producer, a ready file, a requirement, a project and a command each have one. A wheel has
+        None.
+        """
         return {
             "sample": "The subject is the gate's own sample producer, not your wheel.",
             "file": "The subject is a ready file: no provenance was proven.",

@@ -18,7 +18,7 @@ class Server(Protocol):
     lag_is_exact: bool  # if true, a mismatch that was read at a consumer lag of 0 need not be read again
 
     def start(self, stage: str, step: Step) -> None:
-        """Run one of the backend's startup stages, under that stage's own deadline."""
+        """Run the named stage of starting the server, such as `stores` or `gms`, under its own deadline."""
 
     def trouble(self, *, health: bool = False) -> str | None:
         """Check the started server afresh, and return why it cannot be shown to be running, or else None.
@@ -30,7 +30,10 @@ class Server(Protocol):
         """Return whether the server is already known to have failed for good. This call is always cheap."""
 
     def is_watched(self) -> bool:
-        """Return whether the server's failure would be noticed at once. Write to it only while it would."""
+        """Return whether the server is being monitored now, so that its failure would be noticed at once.
+
+        Callers should write to the server only while this is true.
+        """
 
     def log(self) -> str:
         """Return the end of the GMS log, bounded but long enough to explain a lost write."""
@@ -42,4 +45,7 @@ class Server(Protocol):
         """Remove everything that `start` created, however far it got, and verify that it is gone."""
 
     def facts(self) -> dict[str, Any] | None:
-        """Return what the evidence records about this server's stack, or None if it has no stack."""
+        """Return the Compose stack's address, container states and teardown outcome, for the bundle.
+
+        Return None for a server without containers, such as the stand-in.
+        """

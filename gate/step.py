@@ -83,13 +83,19 @@ class Step:
         self.result.detail = self._redactor(text)
 
     def report(self, findings: Iterable[Finding]) -> None:
-        """Record findings without stopping the step. An error among them fails the step when it ends."""
+        """Add findings to the step, with their severities adjusted by the `allow` and `strict` settings.
+
+        The step goes on running. An error among them fails it when it ends.
+        """
         for finding in findings:
             policy = self._policy_by_file.get(finding.file or "", self._policy)
             self.findings += policy.apply([finding])
 
     def attach_log(self, name: str, text: str) -> None:
-        """Add the end of a log to the variant's evidence. The log is redacted before it is cut."""
+        """Attach the end of a log to the step, to be saved in the bundle as `variants/VARIANT/NAME`.
+
+        Secrets are redacted before the log is cut.
+        """
         tail = self._redactor(text)[-MAX_LOG_CHARACTERS:].rstrip("\n")
         data = f"{tail}\n".encode(errors="backslashreplace")
         self.attachments[f"variants/{self.result.variant}/{name}"] = data
@@ -108,7 +114,7 @@ def redact_and_shorten(finding: Finding, redactor: Redactor) -> Finding:
 
 
 def pick_findings_to_show(findings: Sequence[Finding]) -> list[Finding]:
-    """Return the first `MAX_FINDINGS_PER_STEP` findings, errors first, and one of each code left out.
+    """Return up to `MAX_FINDINGS_PER_STEP` findings, errors first, plus one of each code not among them.
 
     That way a flood of one code cannot hide another code.
     """

@@ -17,7 +17,7 @@ PathSteps = tuple[str | int, ...]  # the keys and indexes that lead to a place i
 
 
 def json_path(steps: PathSteps) -> str:
-    """Format a path for people, as in `$.a[0]["b c"]`."""
+    """Format a tuple of keys and indexes as a JSON path for people, such as `$.a[0]["b c"]`."""
     parts = ["$"]
     for step in steps:
         if isinstance(step, str) and step.isidentifier():
@@ -36,12 +36,15 @@ def split_pointer(pointer: str) -> tuple[str, ...]:
 
 
 def value_at(value: Any, steps: PathSteps) -> Any:
-    """Return what stands at a path, or raise LookupError or TypeError if the path leads nowhere."""
+    """Return the item of a nested JSON value that the keys and indexes in `steps` lead to.
+
+    Raise LookupError or TypeError if there is no such item.
+    """
     return reduce(getitem, steps, value)
 
 
 def has_path(value: Any, steps: PathSteps) -> bool:
-    """Return whether something other than null stands at a path."""
+    """Return whether the keys and indexes in `steps` lead to a non-null item of a nested JSON value."""
     try:
         return value_at(value, steps) is not None
     except (LookupError, TypeError):
@@ -49,16 +52,17 @@ def has_path(value: Any, steps: PathSteps) -> bool:
 
 
 def value_or_none(value: object, *keys: str) -> Any:
-    """Return what stands under these nested keys, or None if a key is missing or a parent is no object."""
+    """Return `value[keys[0]][keys[1]]...`, or None if a key is missing or a parent is not a dict."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def values_at(value: Any, path: Sequence[str], at: PathSteps = ()) -> Iterator[tuple[PathSteps, Any]]:
-    """Yield each place that matches a path in which `*` is any index, with the value that stands there.
+    """Yield each item of a JSON value that the keys in `path` lead to, where `*` means every array index.
 
-    A value of another shape yields nothing. `at` is put in front of each place.
+    Each comes as a pair: `at` followed by the actual keys and indexes, and the item. A value of another shape
+    yields nothing.
     """
     if not path:
         yield at, value
@@ -70,7 +74,7 @@ def values_at(value: Any, path: Sequence[str], at: PathSteps = ()) -> Iterator[t
 
 
 def texts_at(value: Any, *path: str) -> list[str]:
-    """Return the strings that stand at a path in which `*` is any index."""
+    """Return the strings in a JSON value that the keys in `path` lead to, where `*` means any index."""
     return [found for _, found in values_at(value, path) if isinstance(found, str)]
 
 
@@ -94,7 +98,10 @@ class Difference:
 
     @property
     def details(self) -> dict[str, str]:
-        """Return the `path`, `expected` and `observed` of a finding, with "absent" for a missing side."""
+        """Return this difference as the `path`, `expected` and `observed` keyword arguments for a finding.
+
+        A side that has no value is given as "absent".
+        """
         return {
             "path": self.path,
             "expected": self.expected or "absent",
@@ -111,14 +118,17 @@ class Mismatch(NamedTuple):
 
     @property
     def difference(self) -> Difference:
-        """Return the same mismatch as text."""
+        """Convert this mismatch to a `Difference`, with a JSON path string and both values as JSON text."""
         expected = None if self.expected is ABSENT else compact(self.expected)
         observed = None if self.observed is ABSENT else compact(self.observed)
         return Difference(json_path(self.steps), expected, observed)
 
 
 def find_mismatches(expected: Any, observed: Any, at: PathSteps = ()) -> Iterator[Mismatch]:
-    """Yield each innermost place at which two JSON values differ. Arrays are compared index by index."""
+    """Compare two JSON values recursively, and yield the path and both values of each innermost difference.
+
+    Arrays are compared index by index. Types count, so 1 differs from 1.0. `at` is put before each path.
+    """
     if isinstance(expected, dict) and isinstance(observed, dict):
         for key in sorted(expected.keys() | observed.keys()):
             yield from find_mismatches(expected.get(key, ABSENT), observed.get(key, ABSENT), (*at, key))
@@ -130,7 +140,10 @@ def find_mismatches(expected: Any, observed: Any, at: PathSteps = ()) -> Iterato
 
 
 def find_differences(expected: Any, observed: Any) -> Iterator[Difference]:
-    """Yield, as text, each innermost place at which two JSON values differ."""
+    """Compare two JSON values recursively, and yield a `Difference` for each innermost difference.
+
+    Each has the JSON path and both values as text, ready to be shown.
+    """
     return (mismatch.difference for mismatch in find_mismatches(expected, observed))
 
 
@@ -148,17 +161,22 @@ class Superset:
         self._indexes: dict[int, _ArrayIndex] = {}  # by the `id` of an array in the value
 
     def lacks(self, part: Any, is_tolerated: _IsTolerated, units: Iterable[Any] = ()) -> list[Mismatch]:
-        """Return whatever is in `part` but not in this value, apart from the tolerated mismatches.
+        """Return a `Mismatch` for each item of the JSON value `part` that the wrapped value does not hold.
 
-        Arrays are compared as sets, and an empty array or object in `part` need not be present.
-        `units` are objects within `part`, such as its audit stamps, that may be tolerated as a whole.
+        Mismatches that `is_tolerated` accepts are left out. Arrays are compared as sets, and an empty array
+        or object in `part` need not be present. `units` are objects within `part`, such as its audit stamps,
+        that are first offered to `is_tolerated` whole, before their fields are compared.
         """
         return list(self._find_missing(self.value, part, is_tolerated, set(map(id, units)), ()))
 
     def _find_missing(
         self, whole: Any, part: Any, is_tolerated: _IsTolerated, unit_ids: Container[int], at: PathSteps
     ) -> Iterator[Mismatch]:
-        """Yield what is in `part` but not in `whole`, both of which stand at the path `at`."""
+        """Recursively yield a `Mismatch` for each item of the JSON value `part` that `whole` lacks.
+
+        Mismatches that `is_tolerated` accepts are left out. An object whose `id()` is in `unit_ids` is first
+        offered to it whole. `at` is the path of both values.
+        """
         if whole is ABSENT and part in ([], {}) and not _is_union_member(at):
             return
         if id(part) in unit_ids and is_tolerated(Mismatch(at, part, whole)):
@@ -183,7 +201,10 @@ class Superset:
         unit_ids: Container[int],
         at: PathSteps,
     ) -> Iterator[Mismatch]:
-        """Yield each element of the array `part` that no element of the array `whole` contains."""
+        """Yield a `Mismatch` for each element of the array `part` that has no match anywhere in `whole`.
+
+        A match may have extra fields, and may differ in ways that `is_tolerated` accepts.
+        """
         index = self._indexes.get(id(whole))
         if index is None:
             index = self._indexes[id(whole)] = _ArrayIndex(whole)
@@ -206,16 +227,17 @@ class _ArrayIndex:
         self.exact_elements = set(map(compact, array))
 
     def candidates_for(self, element: Any, unit_ids: Container[int]) -> list[Any]:
-        """Return the elements of the array that might contain `element`.
+        """Narrow the array down to the elements that could be a superset of the JSON value `element`.
 
-        Such an element must have every string of `element`, so those with its rarest string will do.
+        A superset must have every string of `element`, so return the elements with its rarest string, or all
+        of them if it has none. Strings inside an object whose `id()` is in `unit_ids` are ignored.
         """
         sharing_a_string = (self._by_string[text] for text in _strings_in(element, unit_ids))
         return min(sharing_a_string, key=len, default=self._array)
 
     @cached_property
     def _by_string(self) -> dict[str, list[Any]]:
-        """Map each string to the elements in which it occurs."""
+        """Map each string value, at any depth of the array, to the array's elements that contain it."""
         elements = defaultdict(list)
         for element in self._array:
             for text in set(_strings_in(element)):
@@ -224,7 +246,7 @@ class _ArrayIndex:
 
 
 def _strings_in(value: Any, skipped_ids: Container[int] = ()) -> Iterator[str]:
-    """Yield the string values at any depth of a JSON value, except inside the containers to be skipped."""
+    """Yield every string value in a JSON value, except in containers whose `id()` is in `skipped_ids`."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, list | dict) and id(value) not in skipped_ids:
@@ -234,9 +256,9 @@ def _strings_in(value: Any, skipped_ids: Container[int] = ()) -> Iterator[str]:
 
 
 def _is_union_member(at: PathSteps) -> bool:
-    """Return whether a path ends in a union's tag.
+    """Return whether the last key of a path starts with `com.linkedin.`, and so names a union's member type.
 
-    The tag carries meaning even when its record is empty, as with the type of a column.
+    Such a key carries meaning even when its value is empty, as with the type of a column.
     """
     return bool(at) and str(at[-1]).startswith("com.linkedin.")
 

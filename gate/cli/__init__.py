@@ -30,7 +30,7 @@ COMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     """Run `gms-gate` and return its exit status.
 
-    Without `argv` it reads `sys.argv`, and takes the whole process to be its own.
+    Without `argv` it reads `sys.argv`, and also tunes the garbage collector for a short-lived process.
     """
     try:
         return _run_as_program() if argv is None else _dispatch(argv)

@@ -57,11 +57,11 @@ def run_gate(
     isolated: bool = False,
     verbose: bool = False,
 ) -> Outcome:
-    """Do in this process what `gms-gate COMMAND` does with the flags of the same names.
+    """Run `gms-gate run`, `rehearse` or `generate` in this process, and return its verdict and bundle path.
 
-    Anything but a pass raises GateFailed, so a caller cannot go green by ignoring the result.
-    The caller's signal handlers and alarm stay as they are. In the main thread, a SIGINT or SIGTERM
-    that the caller does not handle leads to a teardown, and then to GateFailed.
+    The keyword arguments are the command's flags. Anything but a pass raises GateFailed, so a caller cannot
+    go green by ignoring the result. The caller's signal handlers and alarm stay as they are. In the main
+    thread, a SIGINT or SIGTERM that the caller does not handle leads to a teardown, and then to GateFailed.
     """
     # The engine is slow to import, and a caller may want only `GateFailed` or `Outcome`.
     from gate.cli.observers import choose_observer

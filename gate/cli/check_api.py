@@ -37,12 +37,13 @@ def check(
     datahub: str | None = None,
     isolated: bool = False,
 ) -> list[Finding]:
-    """Return the findings of `gms-gate check`, so that `assert gate.check(golden) == []` is a test.
+    """Check metadata offline for what DataHub would lose, refuse or show wrongly, and return the findings.
 
-    `metadata` and `preload` are paths of files or folders, or records: JSON objects, or the SDK's
-    proposals. Each file is checked on its own, and the records as one more file. Findings with an allowed
-    code are left out. Unless `isolated` is set, `[tool.gms-gate]` applies, except for its `paths` and
-    its `baseline`. A wrong argument or setting raises ValueError.
+    This is `gms-gate check` as a function, so that `assert gate.check(golden) == []` is a test. `metadata`
+    and `preload` are paths of files or folders, or records: JSON objects, or the SDK's proposals. Each file
+    is checked on its own unless the project sets `together`, and the records as one more file. Findings with
+    an allowed code are left out. Unless `isolated` is set, `[tool.gms-gate]` applies, except for its `paths`
+    and its `baseline`. A wrong argument or setting raises ValueError.
     """
     try:
         project = ProjectSettings() if isolated else read_project_settings()
@@ -75,7 +76,10 @@ def check(
 
 
 def read_preloads(metadata: Metadata, first: Sequence[Path] = ()) -> StoredFiles:
-    """Read the paths in `first`, and then the paths and records that a caller gives as a preload."""
+    """Read and return the metadata to preload: the paths in `first`, followed by `metadata`.
+
+    `metadata` may have paths of files or folders, and proposals as dicts or SDK objects.
+    """
     paths, in_memory = _split_paths_and_records(metadata, _PRELOAD_NAME)
     preloads = read_stored_files([*first, *paths], PRELOAD)
     if in_memory:
@@ -84,7 +88,11 @@ def read_preloads(metadata: Metadata, first: Sequence[Path] = ()) -> StoredFiles
 
 
 def _split_paths_and_records(metadata: Metadata, name: str) -> tuple[list[Path], list[InputFile]]:
-    """Return the paths among the items, and the records as one input with this name, if there are any."""
+    """Split `metadata`, which is one item or several, into a list of paths and a list of in-memory files.
+
+    All the items that are not paths, such as dicts and SDK proposals, go into one in-memory file called
+    `name`. Without such items the second list is empty.
+    """
     is_one_item = isinstance(metadata, str | os.PathLike | Mapping) or not isinstance(metadata, Iterable)
     items: list[Any] = [metadata] if is_one_item else list(metadata)  # type: ignore[arg-type]
     if "" in items:  # an unset variable must not turn into the current folder
@@ -96,12 +104,15 @@ def _split_paths_and_records(metadata: Metadata, name: str) -> tuple[list[Path],
 
 
 def _to_json(record: Any) -> Any:
-    """Turn an SDK proposal or any mapping into a plain dict. Leave anything else for the check to refuse."""
+    """Convert an SDK proposal or any mapping to a plain dict, and return anything else unchanged."""
     if hasattr(record, "to_obj"):
         return record.to_obj()
     return dict(record) if isinstance(record, Mapping) else record
 
 
 def _without_line_if_in_memory(finding: Finding) -> Finding:
-    """Drop the line number of a finding about records in memory, whose text the caller has never seen."""
+    """Return the finding without its line number if it is about Python objects rather than a real file.
+
+    The line would refer to a text that the caller has never seen.
+    """
     return replace(finding, line=None) if finding.file in (_PRELOAD_NAME, _RECORDS_NAME) else finding

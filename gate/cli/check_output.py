@@ -58,7 +58,7 @@ def _write_full(report: CheckReport, file: TextIO) -> None:
 
 
 def _show_findings_by_code(checked: CheckedFile, file: TextIO) -> None:
-    """Show a file's first findings of each code, and say how many more it has."""
+    """Print the first few findings of each code for one checked file, and how many more each code has."""
     for group in group_by_code(checked.findings):
         first = group[0]
         shown = group[:MAX_SHOWN_PER_CODE]
@@ -78,7 +78,10 @@ def _show_file_summary(checked: CheckedFile, file: TextIO) -> None:
 
 
 def _show_rewrites_and_targets(checked: CheckedFile, file: TextIO) -> None:
-    """Show the CLI's known rewrites of a file, and the lineage targets that the file does not define."""
+    """Print how often DataHub's CLI would rewrite a file's values in known ways, and its dangling lineage.
+
+    The latter is a list of the first few URNs that lineage points to but that the file does not define.
+    """
     lines = []
     if checked.rewrites:
         rewrites = ", ".join(f"{name} {count:,}" for name, count in checked.rewrites.items())
@@ -135,12 +138,17 @@ def _show_totals(report: CheckReport, file: TextIO) -> None:
 
 
 def _show_notes(report: CheckReport, file: TextIO) -> None:
+    """Print each of the report's notes on a line that starts with "note:"."""
     for note in report.notes:
         say(("note: ", "bold"), note, file=file)
 
 
 def _show_footer(report: CheckReport, file: TextIO) -> None:
-    """Show what follows the findings in the `concise` and `github` formats: omissions, totals and notes."""
+    """Print what follows the findings in the `concise` and `github` formats.
+
+    That is the number of findings left out, the user-editable aspects that ingestion replaces, the skipped
+    files, the totals and the notes.
+    """
     if report.omitted:
         limit = f"{FINDINGS_LIMIT:,} of a code in a file"
         say(f"{plural(report.omitted, 'further finding')} left out, past {limit}", file=file)

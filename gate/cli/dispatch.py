@@ -85,7 +85,10 @@ def _configure_overview(parser: argparse.ArgumentParser) -> None:
 def parse_arguments(
     name: str, summary: str, configure: _Configure, arguments: Sequence[str]
 ) -> argparse.Namespace:
-    """Parse a subcommand's arguments with the flags that `configure` adds. Refuse any credential."""
+    """Parse a subcommand's arguments with the flags that `configure` adds.
+
+    Raise GateError for a flag such as `--token` or `--password`, before argparse could echo its value.
+    """
     own_arguments = arguments
     if name == "serve" and "--" in arguments:  # the rest is the producer's command
         own_arguments = arguments[: arguments.index("--")]
@@ -107,7 +110,10 @@ class CommandParser(argparse.ArgumentParser):
         raise Code.USAGE.error(f"{self.prog}: {message}")
 
     def _hint_for(self, flag: str) -> str:
-        """Return a clause that names the nearest flag or the commands that have this one, if any."""
+        """Return a hint to append to the error about an unknown flag, or "" if there is none.
+
+        It suggests a similar flag of this command, or else names the subcommands that do have the flag.
+        """
         from difflib import get_close_matches  # only a mistake pays for it
 
         own_flags = list(_long_flags(self))

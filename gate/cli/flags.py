@@ -47,7 +47,10 @@ def add_upgrade_flags(parser: argparse.ArgumentParser, sources: str) -> None:
 
 
 def nonempty_path(text: str) -> Path:
-    """Parse a path argument. An empty one, as from an unset variable, must not mean the current folder."""
+    """Convert a command-line argument to a Path, or raise ArgumentTypeError if it is empty.
+
+    An empty one, as from an unset variable, must not mean the current folder.
+    """
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")
     return Path(text)

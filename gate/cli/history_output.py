@@ -38,7 +38,7 @@ _CHARACTERS_BEFORE_DIFFERENCE = 40
 
 
 def print_lines(lines: Iterable[Line]) -> None:
-    """Print a listing, with one flush at the end instead of one for each line.
+    """Print pairs of a text and a style, escaped and if possible coloured, with one flush at the end.
 
     Each line must start with the gate's own words, so that none can start with a CI runner's `::`.
     """
@@ -50,17 +50,22 @@ def print_lines(lines: Iterable[Line]) -> None:
 
 
 def print_json(value: object, indent: int | None = 2) -> None:
+    """Print a value as JSON with sorted keys, on one line if `indent` is None."""
     sys.stdout.write(json.dumps(value, indent=indent, sort_keys=True) + "\n")
 
 
 def format_heading(scope: TimelineKey) -> Line:
-    """Return the heading of a timeline, which names the kind of server and what was gated on it."""
+    """Return the bold heading for a group of runs in `history`: its kind of server and profile or file."""
     subjects = {"file": f"the file {scope.file}", "sample": f"the sample producer as {scope.profile}"}
     return f"{_HEADINGS_BY_SERVER[scope.server]}: {subjects.get(scope.subject_kind, scope.profile)}", "bold"
 
 
 def format_timeline(timeline: Timeline) -> Iterator[Line]:
-    """Yield a timeline's heading, the latest state of each record, and a count of those states."""
+    """Yield the styled lines of `history` for one group of comparable runs.
+
+    They are a heading, the latest run's verdict, the latest status of each check (a step, an aspect, a set of
+    edges or a contract rule) with remarks on it, and a count of those statuses.
+    """
     states = timeline.states
     latest = timeline.runs[-1]
     yield format_heading(timeline.scope)
@@ -76,7 +81,11 @@ def format_timeline(timeline: Timeline) -> Iterator[Line]:
 
 
 def _remarks_on_record(state: RecordState, latest: RecordedRun) -> Iterator[str]:
-    """Yield since when a record has failed, how often it changed for no reason, and when it was last seen."""
+    """Yield the remarks that `history` prints under one check, such as the read-back of an aspect.
+
+    They say since which run it has been failing, how often its outcome or value changed although the inputs
+    did not and, unless it passed or is in the `latest` run, in which run it was last seen.
+    """
     subject = "file" if latest.subject_kind == "file" else "wheel"
     if state.failing_since:
         yield f"failing since {_describe_run(state.failing_since)}"
@@ -89,24 +98,24 @@ def _remarks_on_record(state: RecordState, latest: RecordedRun) -> Iterator[str]
 
 
 def format_run(run: RecordedRun, records: Sequence[RunRecord]) -> Iterator[Line]:
-    """Yield a run's verdict and then each of its records, for `history --all`."""
+    """Yield the styled lines of `history --all` for one run: its verdict, then each check's status and id."""
     yield f"{_describe_run(run)}: {run.verdict}  {run.bundle.folder}", ""
     for record in records:
         yield _format_record(record.status, record)
 
 
 def _format_record(status: str, record: RunRecord) -> Line:
-    """Return the line with a record's status and id."""
+    """Return the text and the style of the line in `history` that shows one check's status and id."""
     return f"  {status:12}  {record.id}", _STATUS_STYLES.get(status, "")
 
 
 def _describe_run(run: RecordedRun) -> str:
-    """Return the words that name a run by its id and its time."""
+    """Return a phrase such as "run ID of 2026-03-01 09:30 UTC"."""
     return f"run {run.id} of {run.time:%Y-%m-%d %H:%M} UTC"
 
 
 def format_diff(diff: Diff) -> Iterator[Line]:
-    """Yield what the two sides are, the notes, and then each variant's changes."""
+    """Yield the styled lines of `gms-gate diff`: the two inputs, any notes, and each variant's changes."""
     for age, side in (("old", diff.old), ("new", diff.new)):
         if not side.runs:
             yield f"{age}: {side.path}", "dim"

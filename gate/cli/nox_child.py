@@ -18,7 +18,10 @@ _COMMANDS = {
 
 
 def main() -> int:
-    """Run the command in `sys.argv` and return its exit status. A gating command gets Nox's environments."""
+    """Run the gate's subcommand that a Nox session names in `sys.argv`, and return its exit status.
+
+    `run`, `rehearse` and `generate` also get the virtualenvs that Nox made for the wheel and DataHub's CLI.
+    """
     collect_less_from_start()
     name, wheel, cli, *flags = sys.argv[1:]
     module, summary = _COMMANDS[name]

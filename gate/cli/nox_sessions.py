@@ -46,11 +46,14 @@ class Sessions:
         logging.getLogger("nox").addFilter(_filter_nox_log)
 
     def provide_cli(self, session: nox.Session) -> None:
-        """Remember this session's environment as the one for the official CLI."""
+        """Remember this Nox session's virtualenv, so that later sessions use it for DataHub's CLI."""
         self._cli_environment = _environment_folder(session)
 
     def provide_dependencies(self, session: nox.Session) -> None:
-        """Install the gate's dependencies into this session's environment, and run the gate from there."""
+        """Install the gate's dependencies into this Nox session's virtualenv, unless they are already there.
+
+        Later sessions run the gate with that virtualenv's Python.
+        """
         location = _environment_folder(session)
         if not location:
             session.error("The gate's dependencies need a virtual environment, or `pip install .` first.")
@@ -79,7 +82,10 @@ class Sessions:
             sys.exit(status if status > 0 else 128 - status)
 
     def _lock_envdir(self) -> str:
-        """Lock and return a folder in the cache for this checkout's environments that no other Nox uses."""
+        """Return a cache folder for Nox's virtualenvs, and hold a file lock on it to keep other Noxes out.
+
+        The first unlocked folder for this checkout is taken. If the cache is unusable, return ".nox".
+        """
         with suppress(OSError):  # the gate will say what is wrong with the cache
             for number in itertools.count(1):
                 folder = cache_folder() / f"nox-{sha256(bytes(self._root))[:8]}-{number}"

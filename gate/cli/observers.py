@@ -14,6 +14,7 @@ class _ConsoleAndStepSummary(ConsoleObserver):
     """Prints to the console, and adds the result to the job's summary where GitHub provides one."""
 
     def concluded(self, report: RunReport) -> None:
+        """Print the run's result, and append it to the file that GITHUB_STEP_SUMMARY names, if it is set."""
         super().concluded(report)
         if summary_file := os.environ.get("GITHUB_STEP_SUMMARY"):
             with suppress(OSError), Path(summary_file).open("a", encoding="utf-8") as file:
@@ -21,7 +22,10 @@ class _ConsoleAndStepSummary(ConsoleObserver):
 
 
 def choose_observer(verbose: bool) -> Observer:
-    """Return the observer for a run. On GitHub Actions it folds each step, and so shows them all."""
+    """Return the object that prints a run's progress, for a terminal or for GitHub Actions.
+
+    On GitHub Actions each step is a collapsible group, so all steps are shown even without `verbose`.
+    """
     if os.environ.get("GITHUB_ACTIONS") == "true":
         return GitHubObserver(_ConsoleAndStepSummary(verbose=True))
     return _ConsoleAndStepSummary(verbose)

@@ -18,9 +18,10 @@ _MARKER_VARIABLE = "GMS_GATE_PUSH"  # Every descendant inherits it, so it identi
 
 
 def run_pushing_command(command: Sequence[str], url: str, *, stdout: int | None) -> list[Finding]:
-    """Run the user's command against the stand-in at this URL, and return findings on how it ended.
+    """Run the command given to `serve`, with `{gms}` and DATAHUB_GMS_URL set to the stand-in's `url`.
 
-    It is the user's own command, so it keeps the terminal and has no deadline.
+    Return findings if it fails, is interrupted, or leaves a process running, which is then stopped. It is the
+    user's own command, so it keeps the terminal and has no deadline.
     """
     marker = secrets.token_hex(8)
     arguments = [word.replace("{gms}", url) for word in command]
@@ -53,7 +54,10 @@ def run_pushing_command(command: Sequence[str], url: str, *, stdout: int | None)
 
 
 def _find_marked_processes(marker: str) -> list[psutil.Process]:
-    """Return the running processes that inherited this run's marker variable."""
+    """Return the running processes whose environment variable GMS_GATE_PUSH equals `marker`.
+
+    Every descendant of the command given to `serve` inherits it, so this also finds its orphans.
+    """
     return strays.find_by_variable(_MARKER_VARIABLE, marker)
 
 

@@ -58,7 +58,10 @@ def _build_rule(code: Code) -> dict[str, Any]:
 
 
 def _build_result(finding: Finding, rule_index: int, occurrences: Counter[object]) -> dict[str, Any]:
-    """Return the SARIF result for a finding. `occurrences` numbers equal findings, to keep them apart."""
+    """Return the SARIF `result` object for a finding, with its location and a fingerprint.
+
+    `occurrences` counts the equal findings so far and is updated, so that each gets its own fingerprint.
+    """
     entry = Entry.from_finding(finding)
     occurrences[finding.file, entry] += 1
     fingerprint = f"{value_sha256(entry)[:32]}:{occurrences[finding.file, entry]}"

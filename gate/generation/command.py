@@ -40,8 +40,9 @@ class ProducerCommand:
     seconds: float
 
     def run(self, seed: int, gms: str | None = None) -> CommandOutput:
-        """Run the command in a fresh copy of its inputs, and raise if it fails or misbehaves.
+        """Run the producer once in a fresh copy of its inputs, and return its output file and log tail.
 
+        Raise GateError if it fails, changes an input, uses a forbidden socket or leaves a process running.
         `seed` is its PYTHONHASHSEED, and `gms` is the URL of the server that it may use. Every run uses the
         same paths, so that a path in the output does not look like nondeterminism.
         """

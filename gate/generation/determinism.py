@@ -39,9 +39,9 @@ class _Write(NamedTuple):
 
 
 def check_determinism(first: Generation, second: Generation, volatile: Volatile) -> list[Finding]:
-    """Return a finding for each difference between two runs that no volatile path covers.
+    """Compare the metadata from two runs of a producer, and return a finding for each difference.
 
-    If nothing is volatile, even the bytes must be equal.
+    Fields that the profile lists as `volatile` may differ. If it lists none, even the bytes must be equal.
     """
     findings = [finding for _, finding in compare_generations(first, second, volatile)]
     if not findings and not volatile and first.data != second.data:
@@ -53,10 +53,11 @@ def check_determinism(first: Generation, second: Generation, volatile: Volatile)
 
 
 def only_in_second(first: Iterable[Finding], second: Iterable[Finding]) -> Iterator[Finding]:
-    """Yield the findings of the second run that the first run does not have, and mark them as such.
+    """Yield the findings in `second` that `first` lacks, with "in the second run only" before the message.
 
-    A volatile path permits a difference, but not a fault: the producer may write either file.
-    Values and positions may differ between the two, so findings are matched by code, URN and aspect.
+    They come from two runs of one producer. A profile may let the outputs differ, but neither may have a
+    fault, since the producer may write either. Values and positions may differ between the two, so findings
+    are matched by code, severity, URN and aspect.
     """
     unmatched = Counter(map(_finding_key, first))
     for finding in second:
@@ -68,7 +69,7 @@ def only_in_second(first: Iterable[Finding], second: Iterable[Finding]) -> Itera
 
 
 def _finding_key(finding: Finding) -> tuple[object, ...]:
-    """Return what two runs' findings must share to count as the same finding."""
+    """Return a finding's code, severity, URN and aspect, by which it is matched with one from another run."""
     return finding.code, finding.severity, finding.urn, finding.aspect
 
 
@@ -81,9 +82,10 @@ def first_differing_line(one: bytes, other: bytes) -> int:
 def compare_generations(
     first: Generation, second: Generation, volatile: Volatile
 ) -> Iterator[tuple[str | None, Finding]]:
-    """Yield each difference between two runs' proposals that `volatile` does not cover.
+    """Compare the proposals from two runs of a producer, and yield each difference that is not permitted.
 
-    Each is a pair: the volatile path that would cover it, or None if no path can, and its finding.
+    `volatile` has the fields that may differ. Each result is a pair: the entry for the profile's `volatile`
+    list that would permit the difference, or None if none can, and a `not-deterministic` finding.
     """
     first_writes = _index_writes(first)
     second_writes = _index_writes(second)
@@ -101,7 +103,10 @@ def compare_generations(
 
 
 def _index_writes(generation: Generation) -> dict[_WriteKey, _Write]:
-    """Return a run's proposals under keys that find the same proposal in a file of another order."""
+    """Return the proposals of one producer run, keyed by URN, aspect, change type and occurrence number.
+
+    These keys find the same proposal in another run's file even if its order differs.
+    """
     writes = {}
     occurrences: Counter[tuple[str, str, str]] = Counter()
     for proposal in generation.analysis.proposals:
@@ -116,9 +121,10 @@ def _index_writes(generation: Generation) -> dict[_WriteKey, _Write]:
 def _compare_writes(
     key: _WriteKey, first: _Write, second: _Write, volatile: Volatile
 ) -> Iterator[tuple[str | None, Finding]]:
-    """Yield each difference between the two runs' versions of one proposal that `volatile` does not cover.
+    """Compare one proposal as two runs emitted it, and yield each difference outside the `volatile` fields.
 
-    Each is a pair: the volatile path that would cover it, or None if no path can, and its finding.
+    Each result is a pair: the entry for the profile's `volatile` list that would permit the difference, or
+    None if none can, and a `not-deterministic` finding.
     """
     where = {"record": first.record, "urn": key.urn, "aspect": key.aspect}
     for name, value in first.parts.items():
@@ -131,10 +137,10 @@ def _compare_writes(
 
 
 def _suggest_volatile_path(name: str, change_type: str, value: Any, steps: PathSteps) -> str | None:
-    """Return the entry for the profile's `volatile` list that would permit a difference, or None.
+    """Return the entry for a profile's `volatile` list that would let a field differ between runs, or None.
 
-    `name` is the aspect or the envelope key that differs, and `steps` are the keys and indexes that lead to
-    the difference within its `value`.
+    `name` is the aspect, or a key of the proposal such as `systemMetadata`, which is returned as it is.
+    `steps` are the keys and indexes that lead to the field within `value`.
     """
     if name in ENVELOPE_KEYS:
         return name
@@ -144,15 +150,19 @@ def _suggest_volatile_path(name: str, change_type: str, value: Any, steps: PathS
 
 
 def volatile_path_for_value(aspect: str, steps: PathSteps) -> str:
-    """Return the volatile path that would cover a difference at these steps of an aspect's whole value."""
+    """Format an aspect's name and a field's keys and indexes as an entry for a profile's `volatile` list.
+
+    Every index becomes a wildcard: `ownership` and `("owners", 2, "type")` give `ownership.owners[*].type`.
+    """
     parts = ("[*]" if isinstance(step, int) else json_path((step,)).removeprefix("$") for step in steps)
     return aspect + "".join(parts)
 
 
 def volatile_path_for_patch(aspect: str, payload: Any, steps: PathSteps) -> str | None:
-    """Return the volatile path that would cover a difference at these steps of a patch.
+    """Return the entry for a profile's `volatile` list that would let part of a PATCH differ between runs.
 
-    Only a difference in an operation's value can be covered. For another `op` or `path`, return None.
+    `steps` are the keys and indexes of that part within `payload`. The entry names the field of the aspect to
+    which the operation writes it. Return None unless the part is within an operation's `value`.
     """
     if steps[:1] == ("patch",):
         payload = payload.get("patch")

@@ -50,7 +50,7 @@ def draft_profile(document: Mapping[str, Any], runs: TwoRuns, *, entities: bool)
 
 
 def _setting_lines(document: Mapping[str, Any]) -> Iterator[str]:
-    """Yield the lines of the profile that say how the producer is run."""
+    """Yield the opening lines of a new profile's TOML: its name, `[producer]` table and preloads."""
     yield from (_HEADING, "schema_version = 1", _assignment(["name"], document["name"]), "", "[producer]")
     producer = {"sentinels": []} | document["producer"]
     for key, comment in _PRODUCER_COMMENTS.items():
@@ -63,7 +63,7 @@ def _setting_lines(document: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _count_lines(runs: TwoRuns) -> Iterator[str]:
-    """Yield the lines of the profile that say how often each aspect is expected."""
+    """Yield the TOML lines of a new profile that expect the first run's count of proposals per aspect."""
     yield from ("", "# How often each aspect is written.", "[variants.default.counts]")
     for aspect, count in sorted(count_aspects(runs.first.analysis).items()):
         yield _assignment([aspect], count)

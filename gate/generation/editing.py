@@ -99,7 +99,11 @@ def _lines_by_header(text: str) -> dict[str, list[str]]:
 
 
 def _update_table(table: _Table, old: _Table, new: _Table, path: list[str], use_headers: bool) -> None:
-    """Edit the tomlkit table at `path` from the values `old` to the values `new`, touching nothing else."""
+    """Edit a tomlkit table in place from the values `old` to the values `new`, touching only what differs.
+
+    `path` has the keys that lead to the table. With `use_headers`, a new entity gets a `[header]` of its own
+    instead of an inline table.
+    """
     for key, value in new.items():
         if key not in old:
             table[key] = _new_item(value, [*path, key]) if use_headers else inline_item(value)
@@ -118,7 +122,10 @@ def _update_table(table: _Table, old: _Table, new: _Table, path: list[str], use_
 
 
 def _new_item(value: Any, path: list[str]) -> Item:
-    """Build the TOML item for a new key: a table with a header for each entity, and else an inline value."""
+    """Convert the value of a key that is being added to a profile, at the keys `path`, to a tomlkit item.
+
+    Each entity under `entities` becomes a table with its own `[header]`. Any other value is written inline.
+    """
     if path[-1] == "entities":
         entities = tomlkit.table(is_super_table=True)
         entities.update({urn: _new_item(entry, [*path, urn]) for urn, entry in value.items()})
@@ -134,9 +141,9 @@ def _new_item(value: Any, path: list[str]) -> Item:
 
 
 def _update_names(array: Array, old: list[str], new: list[str]) -> None:
-    """Edit an array of aspect names or URNs element by element, because each may have a comment.
+    """Edit a tomlkit array of strings in place from `old` to `new`, keeping the comments of those that stay.
 
-    `new` must list the names that stay in their old order, followed by those that are added.
+    `new` must list the strings that stay in their old order, followed by those that are added.
     """
     kept = set(new)
     for index in reversed(range(len(old))):
@@ -146,7 +153,10 @@ def _update_names(array: Array, old: list[str], new: list[str]) -> None:
 
 
 def _take_out_header_comments(text: str) -> tuple[str, dict[str, list[str]]]:
-    """Return the text without the comments and blank lines above its headers, and those lines by header."""
+    """Remove the comments and blank lines above each `[table]` header of a TOML text, and at its end.
+
+    Return the remaining text, and the removed lines by header.
+    """
     kept: list[str] = []
     comments: dict[str, list[str]] = {}
     pending: list[str] = []
@@ -166,7 +176,10 @@ def _take_out_header_comments(text: str) -> tuple[str, dict[str, list[str]]]:
 
 
 def _put_back_header_comments(text: str, comments: dict[str, list[str]]) -> str:
-    """Return the text with the comments above their headers again, and a blank line above each new header."""
+    """Insert the saved `comments` into a TOML text again, each above the `[table]` header that is its key.
+
+    A header that is new gets a blank line above it.
+    """
     lines = [*_split_lines(text), _END_OF_FILE]
     to_restore = _move_comments_off_removed_headers(comments, set(lines))
     result: list[str] = []
@@ -184,9 +197,10 @@ def _put_back_header_comments(text: str, comments: dict[str, list[str]]) -> str:
 def _move_comments_off_removed_headers(
     comments: dict[str, list[str]], remaining: set[str]
 ) -> dict[str, list[str]]:
-    """Return the comments by header, with those of each removed header moved to the next remaining one.
+    """Return the comment lines by TOML table header, moving those of a deleted table to the next header.
 
-    They are kept because only a person can tell whether they were about the removed table.
+    A table is deleted if its header is not in `remaining`. Its comments are kept because only a person can
+    tell whether they were about that table.
     """
     moved = {}
     orphaned: list[str] = []

@@ -27,9 +27,10 @@ def check_expectations(generation: Generation, profile: Profile, variant: Varian
 
 
 def find_unverified_proposals(analysis: Analysis) -> Iterator[Finding]:
-    """Yield a finding for each proposal that the read-back would not compare with the server as emitted.
+    """Yield a `profile-mismatch` finding for each proposal whose value DataHub would not store as emitted.
 
-    An exact profile permits no such proposal.
+    Reading back from the server could not confirm such a proposal, for example one that a later proposal
+    overwrites. A profile with `exact = true` permits none.
     """
     expected = analysis.expected
     verified = {(key, compact(aspect.foreseen)) for key, aspect in expected.aspects.items()}
@@ -85,7 +86,11 @@ def _quote_line(data: bytes, number: int) -> str:
 
 
 def _check_plain_upserts(analysis: Analysis) -> Iterator[Finding]:
-    """Yield a finding for each record that is not an UPSERT with `aspect.json` and no optional key."""
+    """Yield a finding for each entry of a metadata file that is not a minimal UPSERT proposal.
+
+    That has exactly the keys `entityType`, `entityUrn`, `changeType`, `aspectName` and `aspect`, and only
+    `json` within `aspect`.
+    """
     for number, record in enumerate(analysis.document.records):
         if not isinstance(record, dict):
             continue  # the analysis has already reported it
@@ -131,7 +136,10 @@ def _check_counts(analysis: Analysis, variant: Variant) -> Iterator[Finding]:
 
 
 def _check_entities(actual: Mapping[str, ExpectedEntity], variant: Variant) -> Iterator[Finding]:
-    """Yield a finding for each listed entity that is missing or differs, and for each that is not listed."""
+    """Yield a finding for each entity that the variant expects and that is missing or different in `actual`.
+
+    An emitted entity that the variant does not list is a finding too, unless the variant sets `at_least`.
+    """
     for urn, expected in sorted(variant.entities.items()):
         if urn in actual:
             yield from _check_entity(urn, expected, actual[urn], variant.at_least)

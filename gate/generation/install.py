@@ -43,13 +43,14 @@ class Installation:
 
     @property
     def refusals(self) -> Path:
-        """Return the file in which the network guard lists the sockets that it refused."""
+        """Return the path of the file in which the producer's blocked network attempts are logged."""
         return self.workspace.path / "refusals.txt"
 
     def environment(self, name: str, gms: str | None = None) -> dict[str, str]:
-        """Return all the variables for a child of the producer that may reach no server but `gms`.
+        """Return the complete environment variables for a subprocess that runs the producer's code.
 
-        Each `name` gets its own home and temporary folder. The profile may allow the whole network.
+        Unless the profile allows the network, they make Python refuse connections to anything but the URL
+        `gms`. Each `name` gets its own home and temporary folder.
         """
         folders = [str(self.venv.python.parent)] if self.venv else []
         folders += _user_path_folders() if self.subject.kind == "command" else [os.defpath]
@@ -70,9 +71,11 @@ class Installation:
 def install(
     source: ProducerSource, producer: Producer, venv: Venv | None, workspace: Workspace
 ) -> Installation:
-    """Install a producer and prove its provenance or, for a plain command, find its program.
+    """Install a producer's package into `venv`, and return an `Installation` that names the program to run.
 
-    `venv` must be new and empty. It may be None if the source needs no environment.
+    Raise GateError if its dependencies are broken, or it loads code from outside `venv`, or it has DataHub's
+    SDK without `allow_sdk`. For a producer that is a plain command, only install its requirements and find
+    its program. `venv` must be new and empty. It may be None if the source needs no environment.
     """
     # Its subject and its program are completed below.
     pending = Installation(
@@ -96,7 +99,11 @@ def install(
 
 
 def _install_wheel(given: Path, pending: Installation, venv: Venv) -> tuple[Package, Subject]:
-    """Install a wheel and its dependencies, and return its package and the subject with its hash."""
+    """Install a producer's wheel and its dependencies into `venv`.
+
+    Return the package's metadata, and `pending.subject` with the wheel's SHA-256 filled in. For a wheel that
+    was built from a project folder, the hash is of the installed files instead.
+    """
     # Work on a private copy, so that what is hashed is what is installed.
     wheel = shutil.copyfile(given, pending.workspace.folder("wheel", secrets.token_hex(4)) / given.name)
     package = Package.from_wheel(wheel)
@@ -113,7 +120,10 @@ def _install_wheel(given: Path, pending: Installation, venv: Venv) -> tuple[Pack
 
 
 def _install_requirement(pending: Installation, venv: Venv) -> tuple[Package, Subject]:
-    """Install the profile's requirement, and return its package and the subject with its hash."""
+    """Install the producer into `venv` from the pip requirement that its profile gives.
+
+    Return the package's metadata, and a `Subject` with its `name==version` and a hash of its installed files.
+    """
     producer = pending.producer
     requirement = Requirement(producer.requirement or "")
     requirement.extras |= set(producer.extras)
@@ -124,7 +134,10 @@ def _install_requirement(pending: Installation, venv: Venv) -> tuple[Package, Su
 
 
 def _install_packages(venv: Venv, unresolvable: Code, *arguments: str) -> None:
-    """Install packages, and explain the failure if they need another version of Python."""
+    """Install packages into `venv`, and raise the finding code `unresolvable` if they cannot be resolved.
+
+    If they need another version of Python, the error's message says how to choose one.
+    """
     try:
         venv.install(*arguments, unresolvable=unresolvable)
     except GateError as error:
@@ -157,7 +170,10 @@ def _choose_program(package: Package, producer: Producer) -> str:
 
 
 def _find_command(source: ProducerSource, pending: Installation) -> Installation:
-    """Install a plain command's requirements, if it has any, and then find and hash its program."""
+    """Find the program of a producer that is a plain command, and return `pending` with its path and hash.
+
+    The profile's `requirements`, if any, are installed first. Raise GateError if there is no such program.
+    """
     venv = pending.venv
     name = pending.producer.command[0]
     if venv:
@@ -185,7 +201,10 @@ def _user_path_folders() -> list[str]:
 
 
 def _make_guard_folder(workspace: Workspace) -> Path:
-    """Return a folder that, on PYTHONPATH, adds the network guard to a Python that the gate may not edit."""
+    """Create and return a folder whose sitecustomize.py makes Python refuse network connections.
+
+    It goes on PYTHONPATH, for a Python installation that the gate may not edit.
+    """
     folder = workspace.folder("guard")
     shutil.copyfile(network_guard.__file__, folder / "_gms_gate_guard.py")
     (folder / "sitecustomize.py").write_text("import _gms_gate_guard; _gms_gate_guard.install()\n")

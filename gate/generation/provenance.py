@@ -23,7 +23,7 @@ class ProvenanceChecker:
     env: dict[str, str]
 
     def find_interpreter_paths(self) -> list[str]:
-        """Return the paths outside the environment that its Python uses of its own accord.
+        """Return the paths outside the virtualenv and the standard library that its bare Python already uses.
 
         Call this before installing anything. Debian keeps its sitecustomize in /etc, and Homebrew's adds
         paths, and neither is the package's fault.
@@ -33,7 +33,11 @@ class ProvenanceChecker:
     def check(
         self, package: Package, executable: Path, interpreter_paths: Sequence[str], allow_sdk: bool
     ) -> list[Finding]:
-        """Return what `pip check` finds, followed by what is wrong with where the package's code is from."""
+        """Check that an installed package is self-contained in its virtualenv, and return the findings.
+
+        They report a failing `pip check`, a missing `executable`, DataHub's SDK unless `allow_sdk` is set,
+        and code that is loaded from outside the virtualenv, the standard library and `interpreter_paths`.
+        """
         with run_in_background(lambda: list(self._run_pip_check())) as pip_check:
             try:
                 findings = list(self._check_origins(package, executable, interpreter_paths, allow_sdk))
@@ -44,7 +48,11 @@ class ProvenanceChecker:
     def _check_origins(
         self, package: Package, executable: Path, interpreter_paths: Sequence[str], allow_sdk: bool
     ) -> Iterator[Finding]:
-        """Yield a finding for a missing program, a forbidden SDK, and any code outside the environment."""
+        """Import the package in its virtualenv, and yield a finding for any code that comes from outside it.
+
+        The standard library and `interpreter_paths` are exempt. A missing `executable` is a finding too, and
+        so is DataHub's SDK unless `allow_sdk` is set.
+        """
         if not executable.is_file():
             yield Code.COMMAND_MISSING.finding(
                 f"the package's environment has no program `{executable.name}`"
@@ -70,7 +78,11 @@ class ProvenanceChecker:
             yield Code.DEPENDENCIES_BROKEN.finding(message, output=done.stdout or done.tail)
 
     def _run_probe(self, entry_module: str, *modules: str) -> dict[str, Any]:
-        """Run probe.py in the environment and return its report. Raise if the module cannot be imported."""
+        """Import `entry_module` in the virtualenv's Python, through probe.py, and return its report.
+
+        The report lists the code that comes from outside the virtualenv, and says whether DataHub's SDK is
+        present. Raise GateError if the import fails.
+        """
         report_file = Path(self.env["TMPDIR"], "probe.json")
         report_file.unlink(missing_ok=True)
         done = self._run_python(Path(__file__).with_name("probe.py"), report_file, entry_module, *modules)

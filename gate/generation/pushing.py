@@ -48,7 +48,10 @@ class _LeakWatch:
             stand_in.on_request = self._search_request
 
     def finish(self, other_findings: Sequence[Finding] = ()) -> None:
-        """End the push, and raise if it leaked a sentinel. The error then includes `other_findings`."""
+        """Disconnect the stand-in's clients, and raise GateError if any request to it contained a sentinel.
+
+        The error then includes `other_findings`.
+        """
         self._stand_in.hang_up()
         if self._has_sentinels:
             # Search the decoded proposals as well, where an unusual escape can hide nothing.
@@ -62,7 +65,7 @@ class _LeakWatch:
             raise GateError([*leak_error("a request to the server", self._found).findings, *other_findings])
 
     def _search_request(self, request: Received) -> None:
-        """Note the sentinels in any part of a request."""
+        """Search every part of an HTTP request for the profile's sentinels, and remember those found."""
         for part in request.parts():
             self._found.update(self._sentinels.found_in(part.decode(errors="replace")))
 
@@ -70,9 +73,10 @@ class _LeakWatch:
 def capture_push(
     command: ProducerCommand, seed: int, schema: Schema, stored: Sequence[Document]
 ) -> CapturedPush:
-    """Run the command once against a new stand-in that is preloaded with `stored`, and return its writes.
+    """Run the producer once against a new stand-in, and return its writes as a metadata file, with findings.
 
-    If the command only reads from the stand-in, the file that it wrote at {output} is returned instead.
+    The stand-in is preloaded with `stored`. If the producer only reads from it, the file that it wrote at
+    {output} is returned instead. Raise GateError if it emits both ways or neither, or leaks a sentinel.
     """
     with StandIn(schema) as stand_in:
         leak_watch = _LeakWatch(stand_in, command.profile.producer.sentinels)
@@ -102,7 +106,10 @@ def capture_push(
 
 
 def _explain_failed_push(error: GateError, stand_in: StandIn) -> GateError:
-    """Return the command's error together with what the stand-in saw, since a refusal may be its cause."""
+    """Return a failed producer's error, extended by the findings about its requests to the stand-in.
+
+    A request that the stand-in refused may be why the producer failed.
+    """
     # A crash of the stand-in itself comes first, so that the producer is not blamed for it.
     crashes = [finding for finding in stand_in.traffic.mishaps if finding.code.status is Exit.UNFIT]
     distinct_findings = dict.fromkeys([*crashes, *error.findings, *_find_push_faults(stand_in)])
@@ -110,13 +117,17 @@ def _explain_failed_push(error: GateError, stand_in: StandIn) -> GateError:
 
 
 def _find_deleted_aspects(before: Store, after: Store) -> frozenset[AspectKey]:
-    """Return the aspects that were stored before a push and are gone after it."""
+    """Return the URN and name of each aspect that is in the store `before` but not in the store `after`."""
     stored = ((urn, aspect) for urn, rows in before.entities.items() for aspect in rows)
     return frozenset(key for key in stored if not after.row(*key))
 
 
 def _find_push_faults(stand_in: StandIn) -> list[Finding]:
-    """Return a push's errors, and those of its warnings that a check of the recorded file would miss."""
+    """Return the errors about what a producer sent to the stand-in, and three kinds of warning.
+
+    Those are `overwritten`, `write-refused` and `not-modelled`. A later check of a file with the writes that
+    took effect would miss them, but finds the other warnings again.
+    """
     return [
         finding
         for finding in review_push(stand_in)

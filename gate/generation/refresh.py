@@ -43,9 +43,10 @@ def refresh_expectations(document: _Table, emitted: Mapping[str, TwoRuns]) -> _T
 
 
 def _refresh_shared_entries(shared: _Table, variants: _Table, entries_by_variant: _Table) -> _Table:
-    """Return the profile's top-level entity entries, for the entities that every variant still emits.
+    """Return a profile's top-level `entities` table, updated to what its variants now emit.
 
-    Each entry takes its new content from the first variant that has no entry of its own for that entity.
+    An entity is dropped unless every variant still emits it. Otherwise its new content comes from the first
+    variant that does not override it in an `entities` table of its own.
     """
     kept = {}
     for urn, entry in shared.items():
@@ -56,7 +57,11 @@ def _refresh_shared_entries(shared: _Table, variants: _Table, entries_by_variant
 
 
 def _set_variant_entries(variant: _Table, entries: _Table, shared: _Table) -> None:
-    """Give a variant the entity entries that it had before, and those that differ from the shared entry."""
+    """Replace the `entities` table of a profile's variant, in place, with those of `entries` that it needs.
+
+    An entry is needed if it differs from the profile's top-level one in `shared`, or if the variant already
+    listed that URN.
+    """
     before = variant.pop("entities", {})
     own = {
         urn: entry

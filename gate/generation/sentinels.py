@@ -16,7 +16,10 @@ class Sentinels:
         self._patterns = [re.compile(secret_pattern(sentinel), re.IGNORECASE) for sentinel in sentinels]
 
     def found_in(self, text: str) -> set[int]:
-        """Return the indexes, in the profile's list, of the sentinels that a text contains in any form."""
+        """Return the indexes, in the profile's list, of the sentinels that occur in a text.
+
+        Case is ignored, and escaped, hexadecimal and Base64 forms count too.
+        """
         return {index for index, pattern in enumerate(self._patterns) if pattern.search(text)}
 
     def refuse_in_bytes(self, data: bytes) -> None:
@@ -25,7 +28,10 @@ class Sentinels:
             self._raise_if_any(self.found_in(data.decode(errors="replace")))
 
     def refuse_in_values(self, analysis: Analysis) -> None:
-        """Raise if a parsed file contains a sentinel, which neither gzip nor an odd escape can hide there."""
+        """Raise GateError if a metadata file's parsed entries or decoded aspect values contain a sentinel.
+
+        This finds one that gzip or an unusual escape hides in the file's bytes.
+        """
         if self._patterns:
             values = [
                 proposal.value for proposal in analysis.proposals if isinstance(proposal.value, dict | list)
@@ -33,13 +39,17 @@ class Sentinels:
             self._raise_if_any(self.found_in(compact([analysis.document.records, values])))
 
     def _raise_if_any(self, found: set[int]) -> None:
-        """Raise the error for these sentinels, unless there are none."""
+        """Raise a `sentinel-leaked` error for the sentinels with the indexes in `found`, if any."""
         if found:
             raise leak_error("the artifact", found)
 
 
 def leak_error(place: str, found: set[int]) -> GateError:
-    """Build the error for leaked sentinels, which names each by its index so as not to repeat its text."""
+    """Build a GateError with a `sentinel-leaked` finding for each sentinel whose index is in `found`.
+
+    `place` says where they were seen, such as "the artifact". Each is named by its index so as not to repeat
+    its text.
+    """
     return GateError(
         Code.SENTINEL_LEAKED.finding(f"{place} holds the profile's `sentinels[{index}]`")
         for index in sorted(found)

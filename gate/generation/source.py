@@ -63,12 +63,12 @@ class ProducerSource:
 
     @property
     def is_built(self) -> bool:
-        """Return whether the gate must build this source into a wheel before it can be installed."""
+        """Return whether this is a project folder or the sample producer, whose wheel must be built."""
         return self.subject.kind in ("sample", "project")
 
 
 def build(source: ProducerSource, python: Path, workspace: Workspace) -> ProducerSource:
-    """Build a project or the sample producer, and return the source with the wheel in place of its folder."""
+    """Build a wheel from a project folder or the sample producer, and return a source that points to it."""
     assert source.path
     if source.subject.kind == "sample":
         wheel = _sample_wheel(python, workspace)

@@ -32,9 +32,9 @@ class TwoRuns:
     findings: list[Finding]  # `--allow` and `--strict` have not been applied yet
 
     def stable_entities(self) -> dict[str, ExpectedEntity]:
-        """Return the entities of the first run, with only those edges that the second run has too.
+        """Return the entities of a producer's first run, with only the edges that both runs emitted.
 
-        An edge that a volatile path lets differ between runs could not be listed in any profile.
+        An edge that differs from run to run could not be listed as an expectation in any profile.
         """
         entities = describe_entities(self.first.analysis)
         second_entities = describe_entities(self.second.analysis)
@@ -82,7 +82,10 @@ def run_trial(source: ProducerSource, profile: Profile, show_progress: Callable[
 
 @contextmanager
 def _report_machine_faults(workspace: Workspace) -> Iterator[None]:
-    """Turn any failure in the block into a GateError that names the machine's fault, if that caused it."""
+    """Re-raise any exception from the `with` block as a GateError with findings.
+
+    If a fault of the machine, such as a deleted workspace, caused it, that fault replaces its symptoms.
+    """
     try:
         yield
     except Exception as error:

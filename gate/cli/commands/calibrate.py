@@ -43,7 +43,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    """Replay the chosen recordings on the stack or the stand-in, and print and save the result."""
+    """Replay requests recorded from a real GMS on the Compose stack or the stand-in, and compare the results.
+
+    Print the recordings that differ, write a JSON report, and return the exit status.
+    """
     if args.stand_in and (args.lock or args.upstream_compose):
         raise Code.USAGE.error("--stand-in starts no stack, so it takes no lock and no Compose file")
     recordings = _select_recordings(args.only or ["*"])
@@ -59,7 +62,10 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _select_recordings(patterns: list[str]) -> list[Recording]:
-    """Return the recordings that match any of these names, topics or globs. Each must match at least one."""
+    """Return the bundled recordings of a real GMS that match any of these names, name prefixes or globs.
+
+    A prefix is a topic: the part of a name before a dot. Raise a usage error if a pattern matches nothing.
+    """
     recordings = load_recordings()
     names = [recording.name for recording in recordings]
     chosen = set()
@@ -75,7 +81,10 @@ def _select_recordings(patterns: list[str]) -> list[Recording]:
 
 
 def _show_calibration(calibration: Calibration) -> None:
-    """Print the recordings that differ, and how many agree or that the calibration did not finish."""
+    """Print the recordings of a real GMS that the tested server did not reproduce, and how many it did.
+
+    If the replay did not finish, say so instead of giving that count.
+    """
     show_findings(finding for finding in calibration.troubles if finding.step is None)
     say()
     show_findings(comparison.finding() for comparison in calibration.differing)

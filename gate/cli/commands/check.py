@@ -56,7 +56,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    """Check the files, print the report, and return its exit status."""
+    """Run `gms-gate check`: check metadata files offline, print the report, and return its exit status."""
     report = _check(args, ProjectSettings() if args.isolated else read_project_settings())
     keys = [] if args.isolated else _check_keys_in_default_profile()
     if keys:
@@ -71,7 +71,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _check(args: argparse.Namespace, project: ProjectSettings) -> CheckReport:
-    """Run the check that the flags and the project's settings ask for, and return its report.
+    """Check metadata files offline as the flags and `[tool.gms-gate]` ask, and return the report.
 
     A flag adds to a setting that is a list, and replaces any other setting. Paths replace `paths`.
     """
@@ -101,7 +101,10 @@ def _check(args: argparse.Namespace, project: ProjectSettings) -> CheckReport:
 
 
 def _check_keys_in_default_profile() -> list[str]:
-    """Return the keys under [checks] in ./gms-gate.toml with which a run would treat a file differently."""
+    """Return which of `strict`, `allow` and `preload` are set under [checks] in ./gms-gate.toml.
+
+    `gms-gate check` ignores them although a run obeys them. A missing or unreadable file gives an empty list.
+    """
     if not DEFAULT_PROFILE.is_file():
         return []
     from gate.host.files import parse_toml
@@ -114,7 +117,7 @@ def _check_keys_in_default_profile() -> list[str]:
 
 
 def _save_sarif(report: CheckReport, file: Path) -> None:
-    """Write the report to a file as SARIF, and refuse to overwrite a file that is something else."""
+    """Write the report to a file as SARIF, or raise a usage error if it would overwrite a non-SARIF file."""
     try:
         # `--sarif a.json b.json` must not destroy the first file.
         existing = file.read_bytes() if file.is_file() else b""

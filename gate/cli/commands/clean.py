@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(_args: argparse.Namespace) -> int:
-    """Remove what killed runs left behind, and raise if anything may remain."""
+    """Remove the Docker resources and folders that killed runs left behind, and raise if any may remain."""
     redact = Redactor()
     if findings := clean_dead_runs(lambda line: say(redact(line))):
         raise GateError(findings)

@@ -78,7 +78,10 @@ def _validate(args: argparse.Namespace) -> int:
 
 
 def _export(args: argparse.Namespace) -> int:
-    """Write the files' datasets as contracts, and report each existing rule that the metadata breaks."""
+    """Write an ODCS contract into `--out` for each dataset in the metadata files, merged over existing ones.
+
+    Print a finding for each existing contract rule that the metadata breaks, and return the exit status.
+    """
     project = ProjectSettings() if args.isolated else read_project_settings()
     policy = project.policy.extend(args.allow, args.strict)
     catalog = _predict_catalog(args.files, [*project.preload, *args.preload], policy)
@@ -94,7 +97,10 @@ def _export(args: argparse.Namespace) -> int:
 def _predict_catalog(
     files: Sequence[Path], preload: Sequence[Path], policy: SeverityPolicy
 ) -> ContractCatalog:
-    """Return what DataHub would show once the files were ingested. Refuse a file that `check` would fail."""
+    """Predict offline the aspects that DataHub would hold from `files`, ingested in order after `preload`.
+
+    Raise GateError for a file that `gms-gate check` would fail.
+    """
     schema = load_schema(installed_sdk())
     shown = Expected()
     analysis = None
@@ -111,7 +117,7 @@ def _predict_catalog(
 
 
 def _require_passed(analysis: Analysis, file: Path, policy: SeverityPolicy) -> None:
-    """Raise a file's findings if the policy leaves an error among them, or else print its warnings."""
+    """Raise GateError if a file's analysis has an error under `policy`, or else print its warnings."""
     findings = pick_findings_to_show(list(policy.for_file(file).apply(analysis.findings)))
     if exit_status(findings) is not Exit.PASSED:
         raise GateError(findings)

@@ -49,7 +49,10 @@ def _volatile_path(text: str) -> str:
 
 
 def execute(args: argparse.Namespace) -> int:
-    """Compare the two sides and print the changes. Only a side that cannot be compared fails the command."""
+    """Run `gms-gate diff`: print how the metadata in NEW differs from OLD's, and return the exit status.
+
+    Differences do not fail the command. Only an OLD or a NEW that cannot be compared does.
+    """
     volatile = list(args.volatile)
     if args.profile:
         volatile += Profile.read(args.profile).producer.volatile

@@ -10,7 +10,10 @@ from gate.run.request import Environments, RunRequest
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the arguments of `run`, `rehearse` or `generate`. Each one's name is a field of `RunRequest`."""
+    """Add the flags of `run`, `rehearse` or `generate`, whichever the parser is for.
+
+    Each flag but `--verbose` is named after a field of `RunRequest`.
+    """
     command = parser.get_default("command")
     add = parser.add_argument
     add_path = partial(add, type=nonempty_path, metavar="PATH")
@@ -48,7 +51,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace, provided: Environments | None = None) -> int:
-    """Run the gate and return its exit status. `provided` has the environments that Nox has created."""
+    """Run `gms-gate run`, `rehearse` or `generate` with the parsed flags, and return its exit status.
+
+    `provided` has the virtualenvs that Nox has already created for the producer and for DataHub's CLI.
+    """
     flags = dict(vars(args))
     observer = choose_observer(flags.pop("verbose"))
     request = RunRequest(**flags, environments=provided or Environments())

@@ -48,11 +48,15 @@ def _parse_since(text: str) -> datetime:
 
 
 def execute(args: argparse.Namespace) -> int:
-    """Print the latest state of each record, or with `--all` every record of every run."""
+    """Run `gms-gate history`: print the latest outcome of each check across the runs in the given bundles.
+
+    A check is a step, an aspect, a set of edges or a contract rule. `--all` prints every outcome of every
+    run. Damaged bundles are skipped with a warning, and fail the command only if no bundle is intact.
+    """
     with_heading: set[TimelineKey] = set()
 
     def list_records(scope: TimelineKey, run: RecordedRun, records: Sequence[RunRecord]) -> None:
-        """Print one run's records under `--all`, as soon as that run has been read."""
+        """Under `--all`, print the outcome of each check of one run, as soon as that run has been read."""
         if args.all and args.json:
             facts = run.to_json() | {"server": scope.server}
             for record in records:
@@ -77,7 +81,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _show_as_text(found: History) -> None:
-    """Print each timeline, with a blank line between two."""
+    """Print the latest outcome of each check for every group of comparable runs, with blank lines between."""
     for number, timeline in enumerate(found.timelines):
         if number:
             print_lines([("", "")])
@@ -85,13 +89,14 @@ def _show_as_text(found: History) -> None:
 
 
 def _show_as_json(found: History) -> None:
-    """Print the timelines and the skipped bundles as one JSON object."""
+    """Print one JSON object with the history of each group of comparable runs, and the damaged bundles."""
     skipped = [{"folder": finding.file, "message": finding.message} for finding in found.skipped]
     timelines = [_timeline_to_json(timeline) for timeline in found.timelines]
     print_json({"timelines": timelines, "skipped": skipped})
 
 
 def _timeline_to_json(timeline: Timeline) -> dict[str, Any]:
+    """Return a group of comparable runs as a dict: what they share, the runs, and each check's state."""
     return timeline.scope._asdict() | {
         "file": timeline.scope.file or None,
         "runs": [run.to_json() for run in timeline.runs],

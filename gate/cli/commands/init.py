@@ -166,7 +166,11 @@ def _update_profile(args: argparse.Namespace, project: ProjectSettings) -> int:
 def _with_checked_preloads(
     profile: Profile, project_preload: Sequence[Path], policy: SeverityPolicy
 ) -> Profile:
-    """Return the profile with every file that a run would preload. Raise if a run would refuse one."""
+    """Check the preload files, and return a copy of the profile whose `preload` lists them all.
+
+    Those are `project_preload`, unless the profile is `exact`, followed by the profile's own. Raise GateError
+    if one of them has an error under `policy`.
+    """
     own = [profile.folder / name for name in profile.checks.preload]
     preloads = read_stored_files(own if profile.exact else [*project_preload, *own], PRELOAD)
     for result in FileAnalyser(load_schema(), MAX_FINDINGS_PER_STEP).preload(preloads):
@@ -177,12 +181,15 @@ def _with_checked_preloads(
 
 
 def _findings_of_runs(runs: TwoRuns, volatile: list[str]) -> list[Finding]:
-    """Return the findings of a variant's two generations, including any difference outside `volatile`."""
+    """Return the findings about a producer's two outputs, plus one for each difference between the two.
+
+    The fields that are listed in `volatile` may differ.
+    """
     return [*runs.findings, *check_determinism(runs.first, runs.second, Volatile(volatile))]
 
 
 def _report_findings(findings: Iterable[Finding], redactor: Redactor) -> Exit:
-    """Print a limited, redacted choice of the findings, and return the exit status that they call for."""
+    """Print the findings, redacted and limited in number, and return the exit status that they call for."""
     kept = [redact_and_shorten(finding, redactor) for finding in pick_findings_to_show(list(findings))]
     show_findings(kept)
     return exit_status(kept)
@@ -202,7 +209,10 @@ def _slugify(name: str) -> str:
 
 
 def _document_from_flags(args: argparse.Namespace) -> dict[str, Any]:
-    """Return the part of the profile that the flags state, with paths relative to the profile's folder."""
+    """Build a profile as a dict from the flags of `init`: how to run the producer, but no expectations yet.
+
+    Paths are made relative to the profile's folder.
+    """
 
     def relative(entry: Path) -> str:
         return os.path.relpath(entry, args.profile.parent)

@@ -45,12 +45,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def lock_paths(args: argparse.Namespace) -> Paths:
-    """Return the two lock files that the flags name, by the name of each one's schema."""
+    """Return the paths from `--lock` and `--cli-lock`, under the keys "image-lock" and "cli-lock"."""
     return {"image-lock": args.lock, "cli-lock": args.cli_lock}
 
 
 def execute(args: argparse.Namespace) -> int:
-    """Resolve the chosen parts of the locks, and write the result to the candidate's folder."""
+    """Look up today's image digests, DataHub commit and CLI packages, and save them as proposed new locks.
+
+    They go to the `--candidate` folder for review, and the real locks stay unchanged. `--only` limits what is
+    looked up.
+    """
     folder = CandidateFolder(args.candidate, lock_paths(args))
     folder.begin()
     present = read_locks(lock_paths(args))
@@ -65,7 +69,10 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _resolve_locks(present: Locks, parts: list[str], args: argparse.Namespace) -> Locks:
-    """Return a copy of the locks in which these parts have the pins that the registries give today."""
+    """Return a copy of the locks with the pins looked up afresh on Docker Hub, GitHub and the package index.
+
+    Only those named in `parts` are looked up: "images", "upstream" (DataHub's release) or "cli".
+    """
     locks = copy.deepcopy(present)
     images = locks["image-lock"]["images"]
     upstream = locks["image-lock"]["upstream"]

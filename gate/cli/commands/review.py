@@ -24,9 +24,10 @@ _COMPATIBILITY = (
 
 
 def execute(args: argparse.Namespace) -> int:
-    """Audit the candidate and show how it differs from the locks, or without one audit the locks.
+    """Validate the new locks that `lock-refresh` proposed, and show how they differ from the current ones.
 
-    A difference fails the command, unless `--accept` writes it to the locks.
+    A difference fails the command, unless `--accept` writes it to the locks. If none were proposed, validate
+    and list the current locks.
     """
     paths = lock_paths(args)
     folder = CandidateFolder(args.candidate, paths)
@@ -60,7 +61,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _show_moved_pins(candidate: Candidate, moved: Sequence[PinChange]) -> None:
-    """Print the pins that moved, and warn if one of them is DataHub's own."""
+    """Print the old and new value of each pin that proposed locks change, and warn if one is DataHub's."""
     if moved:
         rows = [
             (move.subject, move.pin, _shorten_hash(move.before), _shorten_hash(move.after)) for move in moved
@@ -72,7 +73,10 @@ def _show_moved_pins(candidate: Candidate, moved: Sequence[PinChange]) -> None:
 
 
 def _render_markdown(candidate: Candidate, moved: Sequence[PinChange]) -> str:
-    """Return the review of the moved pins as Markdown, for a pull request or a job's summary."""
+    """Return a Markdown table of the pins that proposed locks change, for a pull request or a job's summary.
+
+    It has a heading, a count and, if one of the pins is DataHub's own, a warning.
+    """
     rows = [(code(move.subject), move.pin, code(move.before), code(move.after)) for move in moved]
     return markdown.document(
         [
@@ -101,7 +105,7 @@ def _show_locked_pins(locks: Locks) -> None:
 
 
 def _headline(candidate: Candidate, moved: Sequence[PinChange]) -> str:
-    """Return the sentences that say how many pins moved, and when and which parts were resolved."""
+    """Return a line with the number of pins that proposed locks change, and what was looked up and when."""
     pins = plural(len(moved), "pin") if moved else "Nothing"
     return f"{pins} moved. Resolved at {candidate.resolved_at}: {', '.join(candidate.parts)}."
 

@@ -60,13 +60,16 @@ def _parse_port(text: str) -> int:
 
 
 def execute(args: argparse.Namespace) -> int:
-    """Run `serve`, and return its exit status."""
+    """Run `gms-gate serve`: let a producer write to a stand-in, report on it, and return the exit status."""
     with collecting_rarely():
         return _serve(args)
 
 
 def _serve(args: argparse.Namespace) -> int:
-    """Start a stand-in, take the push, record it if asked to, print the report, and return the status."""
+    """Run a stand-in while a producer writes to it, print what DataHub would lose, and return the status.
+
+    With `--record`, also save the writes as a metadata file.
+    """
     project = ProjectSettings() if args.isolated else read_project_settings()
     policy = project.policy.extend(args.allow, args.strict)
     if args.record and args.allow_no_writes:
@@ -102,7 +105,10 @@ def _serve(args: argparse.Namespace) -> int:
 
 
 def _wait_for_push(url: str, args: argparse.Namespace) -> list[Finding]:
-    """Wait until the command has ended or, without one, until a signal comes. Return any findings on that."""
+    """Run the producer's command against the stand-in at `url` or, if none was given, wait for a stop signal.
+
+    Return findings if the command failed, left a process running or was interrupted.
+    """
     # A JSON or SARIF report must be alone on standard output, so the command writes to standard error.
     stdout = 2 if args.format in ("json", "sarif") else None
     # A signal that ends the push is used up in this block, so that another can still stop the report.
@@ -116,9 +122,9 @@ def _wait_for_push(url: str, args: argparse.Namespace) -> list[Finding]:
 
 
 def _check_for_empty_push(server: StandIn, *, needs_writes: bool) -> list[Finding]:
-    """Return a `no-records` error if the push changed no metadata, since nothing was checked then.
+    """Return a `no-records` error if no request to the stand-in changed metadata, or else an empty list.
 
-    Without `needs_writes`, any request is enough.
+    Nothing was checked in that case. If `needs_writes` is false, any request at all is enough.
     """
     traffic = server.traffic
     if traffic.has_changed_metadata or (traffic.request_count and not needs_writes):
@@ -142,7 +148,10 @@ def _wait_for_signal(url: str) -> None:
 
 
 def _require_writable_recording(file: Path, preload: Sequence[Path]) -> None:
-    """Raise a usage error if the recording cannot be written, before a long push is wasted."""
+    """Raise a usage error if the `--record` file cannot be written, or would overwrite a preload file.
+
+    This is checked first, so that a long run of the producer is not wasted.
+    """
     if os.path.lexists(file) and not file.is_file():
         raise Code.USAGE.error(f"cannot record to {file}: it is not a regular file")
     folder = file.resolve().parent
@@ -154,12 +163,16 @@ def _require_writable_recording(file: Path, preload: Sequence[Path]) -> None:
 
 
 def _get_prerequisites_path(file: Path) -> Path:
-    """Return the path for the records that must be ingested before this recording."""
+    """Return the path `STEM.first.json` beside `file`, for the proposals that must be ingested before it."""
     return file.with_name(f"{file.stem}.first.json")
 
 
 def _write_recording(server: StandIn, file: Path, preload: Sequence[Path]) -> tuple[list[Finding], list[str]]:
-    """Write the push to a file. Return the findings on that, and a note that says how to replay it."""
+    """Save the writes that the stand-in received as a metadata file, for `serve --record`.
+
+    Proposals that must be ingested first go to `STEM.first.json`. Return findings on whatever could not be
+    saved, and a note with the command that replays the file.
+    """
     from gate.checks.push.recording import record_push
     from gate.host.files import replace_file
 

@@ -23,7 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    """Verify the bundles, and print what they claim together and their merged verdict."""
+    """Check that the given bundles are intact and belong together, and print their merged verdict.
+
+    Also print what they do and do not prove, and return the exit status.
+    """
     merged = verify(find_bundles(args.folders), args.require)
     for folder, summary in merged.summaries.items():
         variants = ", ".join(variant["name"] for variant in summary["variants"])

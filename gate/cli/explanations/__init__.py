@@ -42,18 +42,21 @@ class Explanation:
 
     @property
     def cure(self) -> str:
-        """The code's advice, followed by the remedy."""
+        """Return how to fix a finding: its code's line of advice, followed by any longer `remedy` text."""
         return f"{self.code.advice} {self.remedy}".rstrip()
 
     @property
     def files(self) -> dict[str, str]:
-        """The example files, by the role that each has in `gms-gate check`."""
+        """Return the texts of the example files that make `gms-gate check` report this finding code.
+
+        The keys are "--previous", "--edits" and "file", for the argument as which each is passed.
+        """
         files = {"--previous": self.previous, "--edits": self.edits, "file": self.file}
         return {role: text.strip() for role, text in files.items() if text}
 
 
 def _read_topic(name: str, topic: str) -> dict[Code, Explanation]:
-    """Read the explanations in the TOML file of this name."""
+    """Read the bundled file `NAME.toml`, and return its explanations by finding code, each under `topic`."""
     tables = tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
     return {CODES[code]: Explanation(CODES[code], topic, **table) for code, table in tables.items()}
 

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 @pytest.fixture(scope="session")
 def _datahub_gms_plugin(pytestconfig: "pytest.Config") -> "LostWritePlugin":
-    """Start one stand-in for the whole process, because the SDK remembers the first URL that it is given."""
+    """Start one stand-in for the pytest session, and return the plugin that fails tests for lost writes.
+
+    There is only one, because the SDK remembers the first URL that it is given.
+    """
     from gate.cli.pytest_plugin.lost_writes import start_plugin
 
     return start_plugin(pytestconfig)
@@ -25,6 +28,9 @@ def _datahub_gms_plugin(pytestconfig: "pytest.Config") -> "LostWritePlugin":
 
 @pytest.fixture
 def datahub_gms(_datahub_gms_plugin: "LostWritePlugin") -> Iterator["DataHubGms"]:
-    """An empty DataHub at `datahub_gms.url` and DATAHUB_GMS_URL. The test fails if it loses a write."""
+    """Give a test a freshly reset stand-in for DataHub, at `datahub_gms.url` and DATAHUB_GMS_URL.
+
+    It holds only the project's preloads. The test fails if it sends a write that DataHub would not keep.
+    """
     with _datahub_gms_plugin.provide_fixture() as gms:
         yield gms

@@ -24,12 +24,13 @@ class DataHubGms:
 
     @property
     def url(self) -> str:
+        """Return the stand-in's base URL, for an emitter or a client of DataHub's SDK."""
         return self._server.url
 
     def preload(self, metadata: Metadata) -> None:
-        """Store files, folders or records, as `gate.check` takes them.
+        """Store metadata in the stand-in as the test's initial state: files, folders, dicts or SDK proposals.
 
-        Raise ValueError if any would be lost, or if they hold no metadata.
+        Raise ValueError if DataHub would lose any of it, or if there is no metadata in it.
         """
         try:
             documents = read_preloads(metadata).documents
@@ -60,7 +61,7 @@ class DataHubGms:
             return {name: copy.deepcopy(row.value) for name, row in self._server.gms.read(str(urn)).items()}
 
     def points(self, urn: str, aspect: str) -> list[dict[str, Any]]:
-        """Return the points of a timeseries aspect, newest first."""
+        """Return the stored values of an entity's timeseries aspect as JSON, newest first."""
         with self._server.lock:
             self._server.drain()
             return [copy.deepcopy(row.value) for row in self._server.gms.timeseries.points(str(urn), aspect)]
@@ -68,7 +69,10 @@ class DataHubGms:
     def edges(
         self, urn: str, direction: Literal["outgoing", "incoming"] = "outgoing"
     ) -> list[tuple[str, str]]:
-        """Return sorted pairs of a relationship, such as `DownstreamOf`, and the URN at its other end."""
+        """Return an entity's outgoing or incoming edges, as sorted pairs of a type and the other end's URN.
+
+        The type is a relationship's name, such as `DownstreamOf`.
+        """
         if direction not in ("outgoing", "incoming"):
             raise ValueError(f"the direction is `outgoing` or `incoming`, not `{direction}`")
         with self._server.lock:

@@ -23,7 +23,10 @@ THREAD_SECONDS = 1.0  # how long a test's teardown waits for the threads that th
 
 
 def start_plugin(config: pytest.Config) -> "LostWritePlugin":
-    """Start a stand-in on a free port, and register the plugin that watches it until the session ends."""
+    """Start a stand-in on a free port for the pytest session, and register and return a `LostWritePlugin`.
+
+    That plugin fails each test that sends the stand-in a write that DataHub would not keep.
+    """
     try:
         settings = read_project_settings(config.rootpath)
         server = StandIn(load_schema())
@@ -60,7 +63,10 @@ class LostWritePlugin:
 
     @contextmanager
     def provide_fixture(self) -> Iterator[DataHubGms]:
-        """Reset the stand-in, and point the SDK's environment variables at it for the length of one test."""
+        """Reset the stand-in and yield a `DataHubGms` for one test, with the SDK's variables pointing at it.
+
+        Fail first if DataHub would not keep something that was sent before the test began.
+        """
         self._check_and_reset("what was sent before this test began")
         self.reset()
         self._threads_before = set(threading.enumerate())
@@ -71,7 +77,11 @@ class LostWritePlugin:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        """Check for lost writes right after the test's body, so that a loss is a failure and not an error."""
+        """Fail a test right after its body if it sent the stand-in a write that DataHub would not keep.
+
+        Doing so here makes pytest count a failure, not a teardown error. If the test has failed by itself,
+        the findings are only added to its report.
+        """
         try:
             yield
         except pytest.skip.Exception:  # The teardown still reports its losses.
@@ -84,7 +94,10 @@ class LostWritePlugin:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
-        """Check for lost writes again after all of the test's fixtures are torn down, in whatever order."""
+        """After a test's fixtures are torn down, fail it for any further write that DataHub would not keep.
+
+        Its threads get a moment to finish first, and the stand-in is reset afterwards.
+        """
         try:
             yield
         finally:
@@ -92,7 +105,10 @@ class LostWritePlugin:
             self._check_and_reset("what this test sent")
 
     def _wait_for_threads(self, test: str) -> None:
-        """Wait briefly for the threads that a test with the fixture started, and remember those left."""
+        """Wait briefly for the threads that a test using `datahub_gms` started, and note those still running.
+
+        A later failure can then name `test` as the possible sender of a write.
+        """
         before = self._threads_before
         self._threads_before = None
         if before is None:
@@ -107,7 +123,11 @@ class LostWritePlugin:
                 self._leftover_threads[thread] = test
 
     def _check_and_reset(self, description: str) -> None:
-        """Fail on lost writes and then forget the traffic, under one lock so that no write slips between."""
+        """Fail the test if it sent a write that DataHub would not keep, and always clear the per-test state.
+
+        The stand-in is reset if it received anything. Its lock is held throughout, so that no write slips
+        between.
+        """
         with self._server.lock:
             try:
                 self._fail_on_lost_writes(description)
@@ -121,7 +141,7 @@ class LostWritePlugin:
                     self._server.reset()
 
     def _fail_on_lost_writes(self, description: str) -> None:
-        """Fail the test if there is a new error, or else issue the new warnings.
+        """Fail the test on any unreported error about requests to the stand-in, or else issue new warnings.
 
         `description` completes the sentence "DataHub would not keep ...".
         """
