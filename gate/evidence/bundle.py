@@ -103,7 +103,7 @@ class Bundle:
             raise damaged_error(self.folder, f"{name} is not JSON") from None
 
     def summary(self) -> Summary:
-        """Return the summary in the newest format's shape.
+        """Return the bundle's parsed summary.json, converted to the newest format if it is of an older one.
 
         It is not validated against its JSON Schema here, because that is slow. Only `verify` validates it.
         """
@@ -115,9 +115,9 @@ class Bundle:
 
     @contextmanager
     def as_written(self, name: str) -> Iterator[None]:
-        """Let a block assume that a file has the shape that the gate writes.
+        """Turn errors such as KeyError and TypeError in a `with` block into a `bundle-damaged` error.
 
-        If the block fails on a missing key or a wrong type, the bundle is reported as damaged.
+        The block can then assume that the bundle's file `name` has the shape that the gate writes.
         """
         try:
             yield
@@ -135,7 +135,10 @@ class EmittedFiles:
     volatile: Volatile
 
     def file(self, variant: str | None = None) -> Path:
-        """Return the path of a variant's file. The name may be left out if only one variant was run."""
+        """Return the path of the metadata file that the producer emitted for a variant.
+
+        The variant may be left out if only one was run. Raise a usage error if there is no such file.
+        """
         if variant is None and len(self.variants) == 1:
             variant = self.variants[0]
         if variant not in self.variants:
@@ -153,9 +156,9 @@ class EmittedFiles:
 
 
 def find_emitted_files(folder: Path) -> EmittedFiles:
-    """Return the metadata files that are kept in the bundles at or below a folder.
+    """Return the paths, by variant, of the producer's metadata files in the bundles at or below a folder.
 
-    The bundles must be of one subject and one profile, and no variant may appear twice.
+    Raise a usage error if the bundles are of different producers or profiles, or if a variant appears twice.
     """
     bundles = [Bundle.open(path) for path in find_bundles([folder])]
     variants: list[str] = []

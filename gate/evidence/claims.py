@@ -37,7 +37,7 @@ _NEVER_CLAIMED = (
 
 
 def list_claims(summaries: Sequence[Summary]) -> list[str]:
-    """Return the claims of a conformant run, or of several runs that are conformant together."""
+    """Return the sentences that say what a conformant run proves, or several runs that are so together."""
     first, *others = (list(_claims_from_policy(summary)) for summary in summaries)
     shared_by_all_runs = [claim for claim in first if all(claim in other for other in others)]
     sentences = [*_claims_about_server(summaries), *shared_by_all_runs]
@@ -60,7 +60,7 @@ def list_not_claimed(summaries: Sequence[Summary]) -> list[str]:
 
 
 def _claims_about_server(summaries: Sequence[Summary]) -> Iterator[str]:
-    """Yield the claims that DataHub accepted the metadata, returned it, and kept it after a replay."""
+    """Yield the sentences saying that DataHub accepted the metadata, returned it and kept it on a replay."""
     variants = [variant for summary in summaries for variant in summary["variants"]]
     metadata = _SUBJECT_PHRASES[get_subject_kind(summaries[0])].format_map(summaries[0]["subject"])
     via_cli = ", when the official CLI sends it" if any(map(_has_pushing_variant, summaries)) else ""
@@ -76,10 +76,11 @@ def _claims_about_server(summaries: Sequence[Summary]) -> Iterator[str]:
 
 
 def _claims_from_policy(summary: Summary) -> Iterator[str]:
-    """Yield the claims that hold only under certain settings of the run.
+    """Yield the sentences on what a conformant run proves that depend on the settings of its profile.
 
-    They say that no rewrite was allowed, that no deadline was raised, and that the producer emitted the same
-    twice, emitted what its profile lists, and ran from its wheel.
+    Each is yielded only if the settings back it: that no value was allowed to be rewritten, that no timeout
+    was raised, that two runs of the producer emitted the same, that it emitted what its profile lists, and
+    that it ran from its wheel.
     """
     policy = get_recorded_policy(summary)
     kind = get_subject_kind(summary)
@@ -103,7 +104,11 @@ def _claims_from_policy(summary: Summary) -> Iterator[str]:
 
 
 def _not_claimed_by_run(summary: Summary) -> Iterator[str]:
-    """Yield what a run leaves unproven because of its server, its subject, its findings or its inputs."""
+    """Yield a sentence for each thing that a run does not prove, given what it ran and what it found.
+
+    Examples are a run without the official DataHub images, of the sample producer, with allowed findings, or
+    with preloaded metadata.
+    """
     variants = summary["variants"]
     if summary["server"] != "official-images":
         yield "Anything about DataHub itself: the official images did not run."
@@ -123,7 +128,11 @@ def _not_claimed_by_run(summary: Summary) -> Iterator[str]:
 
 
 def _not_claimed_by_policy(summary: Summary) -> Iterator[str]:
-    """Yield what a run leaves unproven because its policy is unknown or looser than the specification's."""
+    """Yield a sentence for each thing that a run does not prove because of the settings of its profile.
+
+    The settings may be unrecorded, let the producer push to the stand-in, tolerate rewritten values, or raise
+    timeouts above those of the built-in `streamt` profile.
+    """
     policy = get_recorded_policy(summary)
     if policy is None:
         yield "Anything that rests on the profile's policy, which format 1 does not record."

@@ -53,9 +53,9 @@ def _encode_variant(variant: VariantResult) -> dict[str, Any]:
 
 
 def encode_records(result: RunResult) -> Iterator[dict[str, Any]]:
-    """Yield the lines of records.jsonl: one record for each step, aspect, edge set and contract rule.
+    """Yield the lines of records.jsonl: the outcome of each step, aspect, set of edges and contract rule.
 
-    A record's id does not include the run id, so `history` can follow the record from run to run.
+    A line's id does not include the run id, so `history` can follow it from run to run.
     """
     profile = result.profile.name if result.profile else ""
     run_fields = {

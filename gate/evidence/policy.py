@@ -28,7 +28,7 @@ _EARLIER_FILE_KEYS = ("preload_sha256", "previous", "edits")
 
 
 def build_policy(profile: Profile, *, strict: bool = False, contracts: bool = False) -> Policy:
-    """Return the settings of a profile and its flags that the evidence records."""
+    """Collect the profile settings and flags that say how strict a run was, to store in its bundle."""
     producer = profile.producer
     variants = profile.variants
     return Policy(
@@ -48,7 +48,7 @@ def build_policy(profile: Profile, *, strict: bool = False, contracts: bool = Fa
 
 
 def _list_expectation_keys(variant: Variant) -> list[str]:
-    """Return the names of the expectations that the profile states for a variant."""
+    """Return which of `proposals`, `counts`, `entities` and `at_least` the profile sets for a variant."""
     stated = {
         "proposals": variant.proposals is not None,
         "counts": variant.counts,
@@ -59,9 +59,10 @@ def _list_expectation_keys(variant: Variant) -> list[str]:
 
 
 def get_recorded_policy(summary: Summary) -> Mapping[str, Any] | None:
-    """Return the policy of a stored run, or None if it is unknown.
+    """Return the profile settings and flags that a run's summary records, or None if they are unknown.
 
-    Format 1 records no policy, but if its profile has the hash of the specification's, the policy is known.
+    A bundle of format 1 records none. If its profile has the hash of the built-in `streamt` profile, that
+    profile's settings are returned.
     """
     sha256, specified = _load_specification()
     policy: Mapping[str, Any] | None = summary["policy"]
@@ -71,25 +72,34 @@ def get_recorded_policy(summary: Summary) -> Mapping[str, Any] | None:
 
 
 def get_subject_kind(summary: Summary) -> str:
-    """Return the subject's kind, treating the sample producer as `sample` even if it was given as a wheel."""
+    """Return the kind of thing that a run tested, such as `wheel`, `project`, `command` or `file`.
+
+    The gate's own sample producer is always `sample`, even if it was given as a wheel.
+    """
     subject = summary["subject"]
     return "sample" if subject["distribution"] == _SAMPLE_DISTRIBUTION else str(subject["kind"])
 
 
 def list_raised_deadlines(policy: Mapping[str, Any]) -> list[str]:
-    """Return the names of the deadlines that this policy sets longer than the specification does."""
+    """Return the names of the timeouts that a run's settings make longer than the gate's defaults."""
     return [name for name, seconds in DEADLINES.items() if policy["deadlines"][name] > seconds]
 
 
 def list_departures(summaries: Collection[Summary]) -> list[str]:
-    """Return the reasons why these runs differ from the specification, whatever their server and verdict."""
+    """List how these runs differ from a run of the unaltered built-in `streamt` profile on a wheel.
+
+    Each reason is given once. The kind of server and the verdict play no part.
+    """
     reasons = [reason for summary in summaries for reason in _find_departures(summary)]
     distinct_reasons = dict.fromkeys(reasons)
     return list(distinct_reasons)
 
 
 def _find_departures(summary: Summary) -> Iterator[str]:
-    """Yield a sentence for each way in which one run differs from the specification."""
+    """Yield each way in which a run differs from one of the unaltered built-in `streamt` profile on a wheel.
+
+    Allowed findings, and metadata that was stored on the server beforehand, count too.
+    """
     sha256, specified = _load_specification()
     if other := _OTHER_SUBJECTS.get(get_subject_kind(summary)):
         yield f"the subject is {other}, not a producer's wheel"
@@ -105,6 +115,6 @@ def _find_departures(summary: Summary) -> Iterator[str]:
 
 @cache
 def _load_specification() -> tuple[str, dict[str, Any]]:
-    """Return the hash and the policy of the specification's profile."""
+    """Return the SHA-256 and the settings of the built-in `streamt` profile, with which runs are compared."""
     profile = Profile.read(STREAMT)
     return profile.sha256, asdict(build_policy(profile))

@@ -52,10 +52,11 @@ _ACCEPTED_HEALTH = {
 
 
 def add_verdict(result: RunResult) -> RunResult:
-    """Return the result with its verdict and claims, computed from its summary just as `verify` will.
+    """Return a copy of a run's result with the verdict filled in, computed just as `verify` will compute it.
 
-    Only a conformant run gets claims. Every run gets whether each variant passed, what is not claimed, and
-    its departures from the specification.
+    It also fills in whether each variant passed, the sentences on what the run does not prove, and how it
+    differs from a run of the built-in `streamt` profile. Only a conformant run gets the sentences on what it
+    proves.
     """
     summary = encode_summary(result)
     verdict = compute_verdict(summary)
@@ -73,7 +74,7 @@ def add_verdict(result: RunResult) -> RunResult:
 
 
 def compute_verdict(summary: Summary) -> Verdict:
-    """Return the verdict that the summary's steps, findings and counts justify, whatever it states."""
+    """Compute a run's verdict from the steps, findings and counts in its summary, not from the stored one."""
     variants = summary["variants"]
     if _run_passed(summary) and all(variant_passed(summary, variant) for variant in variants):
         return passing_verdict(summary, [variant["name"] for variant in variants])
@@ -81,7 +82,11 @@ def compute_verdict(summary: Summary) -> Verdict:
 
 
 def passing_verdict(summary: Summary, variants: Collection[str]) -> Verdict:
-    """Return the verdict for the summary's command and server, assuming that these variants have passed."""
+    """Return the verdict that a run earns if these variants have passed.
+
+    It is `generated` for the command `generate`, and `rehearsed` without the official DataHub images. With
+    them it is `conformant` if these are all of the profile's variants, and otherwise `partial`.
+    """
     if summary["command"] == "generate":
         return "generated"
     if summary["server"] != "official-images":
@@ -90,7 +95,11 @@ def passing_verdict(summary: Summary, variants: Collection[str]) -> Verdict:
 
 
 def variant_passed(summary: Summary, variant: Mapping[str, Any]) -> bool:
-    """Return whether a variant passed. Every required step must be recorded; a missing step is a failure."""
+    """Return whether a run's summary shows that a variant emitted metadata and passed every required step.
+
+    A missing step is a failure. Unless the command is `generate`, every proposal must also have been written
+    twice and something read back. For `run`, the containers must have ended cleanly too.
+    """
     if not _steps_passed(summary, variant["name"], required_variant_steps(summary, variant)):
         return False
     if not variant["artifact_sha256"] or not variant["records"]:
@@ -106,7 +115,10 @@ def variant_passed(summary: Summary, variant: Mapping[str, Any]) -> bool:
 
 
 def _run_passed(summary: Summary) -> bool:
-    """Return whether the parts of a run that belong to no variant passed, and the summary is consistent."""
+    """Return whether a run's shared steps passed, no finding is an error, and its summary is consistent.
+
+    The shared steps are those that belong to no variant, such as `preflight`.
+    """
     variants = {variant["name"] for variant in summary["variants"]}
     return (
         _steps_passed(summary, None, required_run_steps(summary))
@@ -159,14 +171,18 @@ def required_variant_steps(summary: Summary, variant: Mapping[str, Any]) -> set[
 
 
 def _stack_ended_cleanly(stack: Mapping[str, Any] | None) -> bool:
-    """Return whether every service was in order at the end, and teardown proved that nothing was left."""
+    """Return whether DataHub's containers ended in their proper states, and teardown left nothing."""
     if stack is None or any(find_service_problems(stack)):
         return False
     return stack["residue"] is not None and not any(stack["residue"].values())
 
 
 def find_service_problems(stack: Mapping[str, Any]) -> Iterator[str]:
-    """Yield a sentence for each of the five services whose recorded final state is wrong."""
+    """Yield a sentence for each DataHub Compose service whose container was in a wrong state as a run ended.
+
+    The system update must have exited with 0. GMS, Kafka, MySQL and OpenSearch must be running and healthy,
+    though GMS may still be `starting`. Each must have exactly one container.
+    """
     for service in (*_ACCEPTED_HEALTH, _ONE_SHOT_SERVICE):
         containers = [container for container in stack["containers"] if container["Service"] == service]
         if len(containers) != 1:

@@ -43,9 +43,11 @@ class Verification:
 
 
 def verify(folders: Sequence[Path], required: str | None = None) -> Verification:
-    """Check each bundle, and return the verdict and the claims that the bundles justify together.
+    """Check that each bundle is intact, and merge their runs into one verdict.
 
-    `required` is the value of `--require`.
+    The result also says what the runs do and do not prove. The verdict is `failed`, with findings, unless all
+    runs passed, had the same inputs and cover each variant of the profile once. `required` is the value of
+    `--require`, which the merged runs must meet too.
     """
     outcome = Verification()
     for folder in folders:
@@ -103,7 +105,7 @@ def _check_file_hashes(bundle: Bundle) -> None:
 
 
 def _refuse_outdated_pass(folder: Path, summary: Summary) -> None:
-    """Raise an error if a run passed although a service ended in a wrong state or nothing was read back.
+    """Raise if a bundle's run passed although a container ended in a wrong state or nothing was read back.
 
     Earlier releases of the gate wrote such passes, so the bundle is reported as failed and not as damaged.
     """
@@ -130,7 +132,10 @@ def _check_verdict(bundle: Bundle, summary: Summary) -> None:
 
 
 def _check_claims(bundle: Bundle, summary: Summary) -> None:
-    """Raise an error unless the stored claims and departures are the ones that this gate would write."""
+    """Raise unless the summary's `claims` and `departures` are the sentences that the gate computes from it.
+
+    A bundle that another version of the gate wrote is not checked.
+    """
     if bundle.version == 1 or summary["gate_version"] != __version__:
         return  # another release may word them differently, and `verify` prints only its own wording
     justified = list_claims([summary]) if summary["verdict"] == "conformant" else []
@@ -160,7 +165,10 @@ def _check_records(bundle: Bundle, summary: Summary) -> None:
 
 
 def _check_artifacts(bundle: Bundle, summary: Summary) -> None:
-    """Raise an error if an emitted file is missing from a passing run, or is not the file that was gated."""
+    """Raise if a variant's metadata file in the bundle does not have the hash that the summary records.
+
+    A missing file is an error only if the run passed and its format keeps such files.
+    """
     required = summary["verdict"] != "failed" and summary["command"] in bundle.format.commands_with_artifacts
     for variant in summary["variants"]:
         name = artifact_name(variant["name"])
@@ -183,7 +191,10 @@ def _find_failed_runs(summaries: Mapping[Path, Summary]) -> Iterator[Finding]:
 
 
 def _find_incompatible_bundles(summaries: Mapping[Path, Summary]) -> Iterator[Finding]:
-    """Yield a finding for each input that differs between the runs, and for unreviewed "official" images."""
+    """Yield a finding for each thing that the runs must share but do not, such as the wheel or the profile.
+
+    Also yield one for each run that calls its images official although they are not those of the gate's lock.
+    """
     for what, read_value in _MUST_MATCH.items():
         if len({read_value(summary) for summary in summaries.values()}) > 1:
             listing = "\n".join(f"{folder}: {read_value(summary)}" for folder, summary in summaries.items())
@@ -212,7 +223,11 @@ def _find_missing_or_repeated_variants(by_folder: Mapping[Path, Summary]) -> Ite
 def _check_requirement(
     required: str | None, verdict: Verdict, summaries: Sequence[Summary]
 ) -> Iterator[Finding]:
-    """Yield a finding for each way in which the merged runs fall short of `--require`."""
+    """Yield a finding for each way in which the verified runs fall short of `required`, from `--require`.
+
+    `conformant` needs that verdict. `specification` also needs the built-in `streamt` profile, run unaltered
+    on a wheel.
+    """
     not_conformant = f"the merged verdict is `{verdict}`, and `conformant` is required"
     if required == "conformant" and verdict != "conformant":
         yield Code.BUNDLE_FAILED.finding(not_conformant)

@@ -15,10 +15,11 @@ _COLUMN_PATHS = Finder([("fieldAssertion", "*", "field", "path")])
 def fall_back_on_assertions(
     outcome: RuleOutcome, names: list[str | None], what: str, dataset: Dataset, column: str | None = None
 ) -> RuleOutcome:
-    """Decide a rule that could not be checked otherwise by the assertions that have one of its `names`.
+    """Decide a contract rule by DataHub's assertion results, if its `outcome` so far is "not measured".
 
-    The rule fails if the newest run of any such assertion failed, and passes if that of each one succeeded.
-    In every other case `outcome` is returned unchanged. `what` names the rule in a message.
+    Only the dataset's assertions that have one of `names` count. The rule fails if the newest run of any of
+    them failed, and passes if that of each one succeeded. In every other case `outcome` is returned
+    unchanged. `what` names the rule in a message.
     """
     if outcome.status != "not-measured":
         return outcome
@@ -36,7 +37,7 @@ def fall_back_on_assertions(
 
 
 def find_query_results(query: str, dataset: Dataset) -> list[float]:
-    """Return the values that the SQL assertions with this very statement last returned."""
+    """Return the `actualAggValue` of the newest run of each SQL assertion whose statement is `query`."""
     return [
         result["actualAggValue"]
         for urn, info in dataset.assertions.items()

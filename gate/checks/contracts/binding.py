@@ -40,7 +40,11 @@ _FABRICS = {"PRODUCTION": "PROD", "DEVELOPMENT": "DEV", "STAGING": "STG"}
 
 
 def bind_objects(contract: Contract, catalog: ContractCatalog) -> list[tuple[Position, list[str]]]:
-    """Return each schema object's dataset URNs: as the contract states them, or else by its servers."""
+    """Pair the index of each table in a contract's `schema` with the URNs of the datasets it describes.
+
+    The URNs come from the `datahubUrn` custom properties. A table that has none is looked up in the catalog
+    by its physical name and the contract's `servers`.
+    """
     return [
         (position, urns if urns or position is None else _identify_by_servers(contract, position, catalog))
         for position, urns in read_stated_bindings(contract)
@@ -48,13 +52,16 @@ def bind_objects(contract: Contract, catalog: ContractCatalog) -> list[tuple[Pos
 
 
 def find_candidates_by_server(contract: Contract, position: int, catalog: ContractCatalog) -> list[list[str]]:
-    """Return, for each of the contract's servers, the URNs of the datasets that fit one schema object."""
+    """List, for each of a contract's `servers`, the dataset URNs that match the table at `position`."""
     table = contract.objects[position]
     return [_find_candidates(server, table, catalog) for server in contract.body.get("servers", ())]
 
 
 def _identify_by_servers(contract: Contract, position: int, catalog: ContractCatalog) -> list[str]:
-    """Return the distinct URNs that a schema object's servers identify, each by fitting only one dataset."""
+    """Look up a contract's table on each of its `servers`, and return the unambiguous dataset URNs.
+
+    A server on which the table's name matches several datasets, or none, adds nothing.
+    """
     identified = [
         urns[0] for urns in find_candidates_by_server(contract, position, catalog) if len(urns) == 1
     ]
@@ -62,12 +69,12 @@ def _identify_by_servers(contract: Contract, position: int, catalog: ContractCat
 
 
 def read_stated_bindings(contract: Contract) -> list[tuple[Position, list[str]]]:
-    """Return each schema object's dataset URNs, as the `datahubUrn` properties state them.
+    """Pair the index of each table in a contract's `schema` with the URNs that `datahubUrn` gives it.
 
-    A URN stated on the contract itself goes to the object that states it too, or else to an unbound
-    object that has the dataset's name. Any other goes to the first object found in one of those ways, or to
-    the first unbound one. An object with its own `datahubUrn` gains no further URN. If there is no object
-    to take them, the contract's URNs get an entry with the position None.
+    A table with its own `datahubUrn` custom property has only those URNs. A URN on the contract itself goes
+    to the table that lists it too, or else to a table without the property that has the dataset's name. Any
+    other goes to the first table found in one of those ways, or to the first without the property. If there
+    is no table to take them, the contract's URNs are paired with the index None.
     """
     objects = contract.objects
     urns_by_object = [bound_urns(table) for table in objects]
@@ -93,10 +100,10 @@ def read_stated_bindings(contract: Contract) -> list[tuple[Position, list[str]]]
 
 
 def assign_service_levels(contract: Contract) -> dict[Position, list[tuple[Section, str | None]]]:
-    """Return the service levels that apply to each schema object.
+    """Map the index of each table in a contract's `schema` to the `slaProperties` that apply to it.
 
-    A level applies to the objects that its `element` names, or else to all. If a part of the element names
-    no object, the remaining objects get the level too, paired with that element so that it can be reported.
+    An entry applies to the tables that its `element` names, or else to all. If a part of the element names no
+    table, the remaining tables get the entry too, paired with that element so that it can be reported.
     """
     objects = contract.objects
     named = _index_by_name(objects, range(len(objects)), ("name", "physicalName", "id"))
@@ -120,7 +127,10 @@ def assign_service_levels(contract: Contract) -> dict[Position, list[tuple[Secti
 def _index_by_name(
     objects: Sequence[Section], among: Iterable[int], keys: tuple[str, ...]
 ) -> dict[str, list[int]]:
-    """Index the schema objects at the positions `among` by the case-folded values of their `keys`."""
+    """Map each case-folded value of `keys`, such as `name`, to the indices of the objects that have it.
+
+    Only the objects at the indices `among` are included.
+    """
     named = defaultdict(list)
     for position in among:
         for key in keys:
@@ -135,7 +145,7 @@ def _dotted_prefixes(element: str) -> Iterator[str]:
 
 
 def _find_candidates(server: Server, table: Mapping[str, Any], catalog: ContractCatalog) -> list[str]:
-    """Return the URNs of the datasets on a server that best fit a schema object.
+    """Return the URNs of the datasets whose platform and name best match a contract's server and table.
 
     The fullest name that fits any dataset wins. Among those, datasets in the server's environment are
     preferred, and then those that are not removed.
@@ -161,7 +171,7 @@ def _find_candidates(server: Server, table: Mapping[str, Any], catalog: Contract
 
 
 def _is_qualified(server: Server) -> bool:
-    """Return whether the server names a project, catalog, database, dataset or schema."""
+    """Return whether a contract's `servers` entry names a project, catalog, database, dataset or schema."""
     return any(server.get(key) for key in _QUALIFIERS)
 
 

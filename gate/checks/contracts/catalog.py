@@ -37,7 +37,10 @@ class ContractCatalog:
 
     @classmethod
     def foreseen(cls, expected: Expected) -> "ContractCatalog":
-        """Build the catalog that the model predicts a file will leave stored."""
+        """Build a catalog of the aspects and timeseries points that DataHub should hold after an ingestion.
+
+        The values are predicted from the metadata file, and not read from a server.
+        """
         aspects = {key: aspect.foreseen for key, aspect in expected.aspects.items()}
         return cls(aspects, {key: series.points for key, series in expected.series.items()})
 
@@ -117,7 +120,10 @@ class Column:
 
     @property
     def kind(self) -> str | None:
-        """Return DataHub's kind of type, such as `String`, or `Union` for several, or None for none."""
+        """Return the column's DataHub type, such as `String` for `StringType`, or None if it has none.
+
+        The result is `Union` if the column's schema fields have different types.
+        """
         names = {
             name for schema_field in self.fields for name in schema_field.get("type", {}).get("type", {})
         }
@@ -125,10 +131,10 @@ class Column:
         return "Union" if len(kinds) > 1 else next(iter(kinds), None)
 
     def add(self, schema_field: Aspect) -> None:
-        """Add a schema field with this column's name, unless the one before it takes precedence.
+        """Append a schema field to this column, unless it only repeats the field that was added last.
 
-        A message's value takes precedence over its key, and a union over its members. The caller adds them
-        in that order.
+        A field of a Kafka message's key is dropped after one of its value, and a union's member is dropped
+        after the union itself. The caller adds them in that order.
         """
         if self.fields:
             path = schema_field["fieldPath"]
@@ -256,7 +262,7 @@ class Dataset:
 
     @cached_property
     def profiles(self) -> list[tuple[Aspect, dict[str, Aspect]]]:
-        """Return the profiles of the whole table, each with its field profiles by column name.
+        """Return each whole-table `datasetProfile`, paired with its field profiles by column name.
 
         The profile of a partition or a sample proves nothing about the table, and is left out.
         """
@@ -294,9 +300,10 @@ class Dataset:
         return [column.name for column in marked]
 
     def is_unique(self, names: Iterable[str]) -> bool:
-        """Return whether these columns include the whole primary key, and so identify a row.
+        """Return whether these columns include the dataset's whole primary key, and so identify a row.
 
-        The key of a message does not count, since it only picks the partition.
+        It is False without a primary key, and for a stream such as a Kafka topic, whose message key only
+        picks the partition.
         """
         if (
             not self.key

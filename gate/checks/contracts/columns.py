@@ -31,9 +31,11 @@ _MAX_COMPARISONS = 2000  # of names, to suggest near ones; each missing column i
 
 
 def check_columns(table: Section, objects: Sequence[Section], dataset: Dataset) -> Iterator[Rule]:
-    """Yield a rule with its outcome for each promise that a schema object makes about its columns.
+    """Check a dataset's columns against a table of a contract, and yield each rule with its outcome.
 
-    `objects` are all the contract's schema objects, to which a relationship may refer.
+    The rules cover that each column exists, what the contract says of it (such as its type, `required` and
+    `quality`), and the primary key. `objects` are all the contract's tables, to which a relationship may
+    refer.
     """
     promised = list(_flatten_properties(table, ""))
     missing = {name for name, _, _ in promised if not dataset.column(name)}
@@ -67,7 +69,7 @@ def check_columns(table: Section, objects: Sequence[Section], dataset: Dataset) 
 
 
 def _flatten_properties(parent: Section, name: str) -> Iterator[tuple[str, Section, bool]]:
-    """Yield each nested property's dotted name, its section, and whether it describes an array's items.
+    """Walk the nested columns of a contract's table, and yield (dotted name, definition, is `items`).
 
     As in a field path, an array's items share the array's name.
     """
@@ -81,9 +83,11 @@ def _flatten_properties(parent: Section, name: str) -> Iterator[tuple[str, Secti
 
 
 def _column_for_items(array: Column, key: str) -> Column | None:
-    """Return a column that stands for an array's items when checking `key`, or None if nothing is known.
+    """Return the column to check when a contract sets `key` on the `items` of an array column.
 
-    The items share the array's tags, and the array's type may name their type.
+    For `classification` it is the array itself, whose tags the items share. For `logicalType` and
+    `physicalType` it is a made-up column of the array's item type. It is None for any other key, or if the
+    item type is unknown.
     """
     if key == "classification":
         return array
@@ -99,7 +103,10 @@ def _column_for_items(array: Column, key: str) -> Column | None:
 
 
 def _report_missing_column(name: str, dataset: Dataset, missing: set[str]) -> RuleOutcome:
-    """Return the failure for a column that the dataset lacks, with a suggestion if finding one is cheap."""
+    """Return a failed outcome for a column that the contract lists and the dataset lacks.
+
+    It suggests a similar column name, unless so many are `missing` that the search would be slow.
+    """
     if not dataset.columns:
         return failed(f"the column `{name}` is missing: the dataset has no schema", SCHEMA_METADATA)
     near = (
@@ -122,7 +129,10 @@ def _check_primary_key(names: list[str], dataset: Dataset) -> RuleOutcome:
 
 
 def check_required(_: bool, column: Column, dataset: Dataset) -> RuleOutcome:
-    """Check that a column is not nullable, and that the newest profile shows no nulls in it."""
+    """Check that a column is not nullable, and that the newest `datasetProfile` counts no nulls in it.
+
+    The profile is not consulted for a nested column.
+    """
     if column.nullable:
         return failed(
             f"the required column `{column.name}` is nullable", SCHEMA_METADATA, "not nullable", "nullable"
@@ -139,7 +149,10 @@ def check_required(_: bool, column: Column, dataset: Dataset) -> RuleOutcome:
 
 
 def check_logical_type(promise: str, column: Column, dataset: Dataset) -> RuleOutcome:
-    """Check that DataHub's kind of type for a column fits the promised `logicalType`."""
+    """Check that a column's type in `schemaMetadata` agrees with the contract's `logicalType`, `promise`.
+
+    The outcome is "not measured" if the column's type is unknown or a union.
+    """
     what = f"`logicalType` of `{column.name}`"
     if column.kind in (None, "Null", "Union"):  # `Null` is what a connector says when it does not know
         return not_checked(what, f"emit a single known `type` for it in `{SCHEMA_METADATA}` to check it")
@@ -156,9 +169,10 @@ def check_logical_type(promise: str, column: Column, dataset: Dataset) -> RuleOu
 
 
 def check_physical_type(promise: str, column: Column, dataset: Dataset) -> RuleOutcome:
-    """Check a column's native type against the promised `physicalType`.
+    """Check a column's `nativeDataType` against the contract's `physicalType`, `promise`.
 
-    Databases map one type to another of its kind, so only another kind or another size proves a difference.
+    Two spellings of one type pass. Another size or another family, such as a number for a string, fails.
+    Anything else is "not measured", since databases map one type to another of its family.
     """
     promised = NativeType.parse(promise)
     native = NativeType.parse(column.native_type)
@@ -193,7 +207,10 @@ def _check_classification(promise: str, column: Column, dataset: Dataset) -> Rul
 
 
 def _check_critical(_: bool, column: Column, dataset: Dataset) -> RuleOutcome:
-    """Pass a `criticalDataElement` that has a tag of that name. A missing tag proves nothing."""
+    """Pass a contract's `criticalDataElement` rule if the column has a tag named `criticalDataElement`.
+
+    Without the tag the outcome is "not measured", since a missing tag proves nothing.
+    """
     if dataset.is_tagged(column, "criticalDataElement"):
         return PASSED
     return not_checked(
@@ -202,7 +219,11 @@ def _check_critical(_: bool, column: Column, dataset: Dataset) -> RuleOutcome:
 
 
 def _check_unique(_: bool, column: Column, dataset: Dataset) -> RuleOutcome:
-    """Check that a column has no repeated values, by the newest profile or else by the primary key."""
+    """Check that a column has no repeated values, by the newest `datasetProfile` or the primary key.
+
+    It fails if the profile shows repeats. Otherwise it passes if the profile rules them out or the column is
+    the whole primary key, and is "not measured" if neither is so.
+    """
     counts = read_newest_profile(dataset, column.name, ColumnProfile.count_duplicates)
     if rows := max((count.least for count in counts), default=0):
         return failed(
@@ -218,7 +239,7 @@ def _check_unique(_: bool, column: Column, dataset: Dataset) -> RuleOutcome:
 
 
 def _check_partitioned(_: bool, column: Column, dataset: Dataset) -> RuleOutcome:
-    """Check that a column is among the partitioning keys, if the dataset marks any."""
+    """Check that a column is marked `isPartitioningKey`. If no column is, the outcome is "not measured"."""
     keys = dataset.partition_key
     if not keys:
         return not_checked(

@@ -22,7 +22,7 @@ class Count(NamedTuple):
 
     @classmethod
     def exactly(cls, number: float | None) -> "Count | None":
-        """Return the range that holds only this number, or None if there is no number."""
+        """Return a `Count` whose minimum and maximum are both `number`, or None if `number` is None."""
         return None if number is None else cls(number, number)
 
 
@@ -45,7 +45,10 @@ class ColumnProfile:
         return None if self.rows is None or self.nulls is None else self.rows - self.nulls
 
     def count_duplicates(self) -> Count | None:
-        """Count the rows that repeat an earlier value, allowing for an estimated `uniqueCount`."""
+        """Return the least and the most rows that can repeat a value: non-null rows minus `uniqueCount`.
+
+        The two differ if `uniqueCount` may be an estimate. Return None if the profile lacks a needed count.
+        """
         distinct = self.field.get("uniqueCount")
         if distinct is None or self.non_nulls is None:
             return None
@@ -55,9 +58,10 @@ class ColumnProfile:
         return Count(max(0, round(repeats - error)), max(0, round(repeats + error)))
 
     def count_matching(self, test: Callable[[str], bool]) -> Count | None:
-        """Count the rows whose value is not null and passes the test, or return None if no value is listed.
+        """Return the least and the most rows whose non-null value can pass `test`, by the column's profile.
 
-        Rows that the frequencies do not cover may or may not pass, which widens the range.
+        Rows that `distinctValueFrequencies` does not cover may or may not pass, which widens the range.
+        Return None if the profile lists neither frequencies nor sample values.
         """
         counted = {
             entry["value"]: entry["frequency"] for entry in self.field.get("distinctValueFrequencies", ())
@@ -73,9 +77,10 @@ class ColumnProfile:
 def read_newest_profile(
     dataset: Dataset, column: str | None, read: Callable[[ColumnProfile], T | None]
 ) -> list[T]:
-    """Apply `read` to a column's whole-table profiles, and return the newest result that is not None.
+    """Return what `read` extracts for a column from the newest `datasetProfile` that has an answer.
 
-    There are several results if profiles share that time, and none if no profile gives one.
+    Only profiles of the whole table count, and one for which `read` gives None is passed over. The result is
+    a list: it has several items if profiles share that time, and none if no profile has an answer.
     """
     name = dataset.stored_name(column) if column else ""
     counts_exactly = dataset.platform in _EXACT_PLATFORMS

@@ -103,7 +103,7 @@ class _ValueBuilder:
         self._deepest = 0  # the greatest depth reached in the innermost anchor being built
 
     def build(self, node: Node, depth: int) -> Any:
-        """Return the value of a node at this depth, and remember it if the node has an anchor."""
+        """Convert a YAML node to a Python value. An anchored node is built once for all its aliases."""
         if node in self._anchored:
             return self._expand_alias(node, depth)
         if node.anchor is None:
@@ -119,7 +119,11 @@ class _ValueBuilder:
         return value
 
     def _expand_alias(self, node: Node, depth: int) -> Any:
-        """Return the value already built for an anchor, and charge its size and depth against the limits."""
+        """Return the Python value that was already built for the anchor to which a YAML alias refers.
+
+        Raise `MalformedYaml` if the anchor contains itself, or if expanding it makes the file too large or
+        too deeply nested.
+        """
         built = self._anchored[node]
         if built is None:
             raise MalformedYaml(f"the anchor `{node.anchor}` contains itself", _line(node))
@@ -131,7 +135,7 @@ class _ValueBuilder:
         return value
 
     def _check_depth(self, depth: int, node: Node) -> None:
-        """Record that this depth was reached, and raise if it is past the limit."""
+        """Track the deepest YAML nesting so far, and raise `MalformedYaml` if `depth` exceeds `MAX_DEPTH`."""
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
             raise MalformedYaml(f"values nest more than {MAX_DEPTH} deep", _line(node))

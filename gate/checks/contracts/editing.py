@@ -37,16 +37,17 @@ class Edit(NamedTuple):
 
 
 def edit_value(document: Mapping[str, Any], edits: Sequence[Edit]) -> Any:
-    """Return a copy of a document's value with the edits applied."""
+    """Return a deep copy of a parsed YAML document with the edits applied."""
     copy = json.loads(json.dumps(document))  # in which no two places share a value
     _apply_edits(copy, edits)
     return copy
 
 
 def edit_file(data: bytes, edits: Mapping[int, Sequence[Edit]]) -> bytes:
-    """Return a file's bytes with the edits applied, which are keyed by the first line of their document.
+    """Apply edits to the YAML documents in a file's bytes, and return the new bytes.
 
-    The other documents keep their text, and the file keeps its line ends and any byte order mark.
+    `edits` is keyed by the number of the line on which a document starts. The other documents keep their
+    text, and the file keeps its line ends and any byte order mark.
     """
     text = decode(data)
     first_line_end = re.search(r"\r\n?|\n", text)
@@ -83,7 +84,10 @@ def _comment_out(lines: Sequence[str]) -> str:
 
 
 def _apply_edits(document: Any, edits: Sequence[Edit]) -> list[Any]:
-    """Apply edits in place, and return what they took out, each under the name of the element that had it."""
+    """Apply edits to a parsed YAML document in place, and return the values that were removed or replaced.
+
+    Each is wrapped as `{name: old value}`, with the `name` of the table or column that had it.
+    """
     removed: list[Any] = []
     # Removals come last, and in reverse, so that no position shifts under a later edit.
     others = [edit for edit in edits if edit.action != "remove"]
@@ -107,9 +111,10 @@ def _apply_edits(document: Any, edits: Sequence[Edit]) -> list[Any]:
 
 
 def _follow_route(document: Any, route: Sequence[str | int]) -> tuple[Any, Any, str]:
-    """Follow a path into a document, creating the mappings that are missing.
+    """Follow a list of keys and indices into a document, creating the mappings that are missing.
 
-    Return the container before the last, the last one, and the innermost `name` on the way.
+    Return the parent of the container that was reached, that container, and the `name` of the innermost
+    mapping on the way that has one.
     """
     previous = None
     current = document
@@ -152,7 +157,7 @@ class _DatesAsText(VersionedResolver):
 
 
 def _configure_yaml(text: str) -> YAML:
-    """Return a round-trip reader and writer that indents as the given text does."""
+    """Return a comment-preserving `ruamel.yaml.YAML` instance that indents as the given text does."""
 
     def indent_before(start: str) -> int:
         """Return the indent of the first line below a top-level key that matches `start`, or else 2."""

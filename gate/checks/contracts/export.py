@@ -34,9 +34,10 @@ class ContractDraft:
 
 
 def export(catalog: ContractCatalog, folder: Path, env: str | None, now: datetime) -> list[ContractDraft]:
-    """Create or update a contract in the folder for each dataset, and return the files concerned.
+    """Create or update a data contract in the folder for each dataset that is not soft-deleted.
 
-    Nothing is written unless every file is valid. A file that binds none of the datasets is not touched.
+    Return each file concerned, marked as created, updated or unchanged. Nothing is written unless every file
+    is valid. A file that describes none of the datasets is not touched.
     """
     datasets = {urn: dataset for urn, dataset in catalog.datasets.items() if not dataset.is_removed}
     if not datasets:
@@ -68,7 +69,10 @@ def export(catalog: ContractCatalog, folder: Path, env: str | None, now: datetim
 def warn_of_broken_rules(
     drafts: Sequence[ContractDraft], catalog: ContractCatalog, now: datetime
 ) -> list[Finding]:
-    """Return a warning for each rule that people wrote, that the export kept, and that the catalog breaks."""
+    """Check the exported contracts against the catalog, and return a warning for each broken rule.
+
+    Such rules are those that people wrote and that the export kept.
+    """
     contracts = [contract for draft in drafts for contract in draft.file.contracts]
     findings, _ = check_contracts(contracts, catalog, now)
     return [
@@ -85,7 +89,11 @@ def _require_valid(files: Sequence[ContractFile]) -> None:
 
 
 def _bound_datasets(contract: Contract, catalog: ContractCatalog) -> Iterator[tuple[int | None, Dataset]]:
-    """Yield each schema object's position with the first of its datasets that is present and not removed."""
+    """Yield the index of each table in a contract's `schema`, with the dataset that the table describes.
+
+    That is the first of its datasets that is in the catalog and not soft-deleted. A table with none is
+    skipped.
+    """
     for position, urns in bind_objects(contract, catalog):
         for urn in urns:
             dataset = catalog.datasets.get(urn)
@@ -95,7 +103,10 @@ def _bound_datasets(contract: Contract, catalog: ContractCatalog) -> Iterator[tu
 
 
 def _plan_contract_edits(contract: Contract, catalog: ContractCatalog, now: datetime) -> Iterator[Edit]:
-    """Yield the edits that bring a contract in line with the datasets that it binds."""
+    """Yield the edits that update a contract's tables and columns to match its datasets in the catalog.
+
+    The owners are updated too, but only if no more than one of its tables has a dataset.
+    """
     binds_one = sum(bool(urns) for _, urns in bind_objects(contract, catalog)) == 1
     for position, dataset in _bound_datasets(contract, catalog):
         if binds_one:  # the team belongs to the whole contract, so several datasets cannot decide it
@@ -109,7 +120,7 @@ def _plan_contract_edits(contract: Contract, catalog: ContractCatalog, now: date
 def _merge_file(
     file: ContractFile, catalog: ContractCatalog, env: str | None, now: datetime
 ) -> ContractDraft:
-    """Return a file with its contracts brought in line with the catalog, without writing it.
+    """Update a file's contracts in memory to match the catalog, and return it as updated or unchanged.
 
     The edited text is parsed again and compared with what was meant, since editing an anchored value also
     changes its aliases. If they differ, the file is returned with a finding.
@@ -135,7 +146,7 @@ def _merge_file(
 
 
 def _build_schema_object(dataset: Dataset) -> dict[str, Any]:
-    """Build a new schema object that describes a dataset and its columns."""
+    """Build a new entry for a contract's `schema` list that describes a dataset and its columns."""
     table = {"name": dataset.name.rpartition(".")[2] or dataset.name}
     return dict(edit_value(table, list(plan_table_edits(table, (), dataset))))
 

@@ -101,7 +101,10 @@ def find_files(folder: Path) -> list[Path]:
 
 
 def read_files(paths: Iterable[Path], env: str | None) -> list[ContractFile]:
-    """Read each file, and reject a contract whose `id` and `version` an earlier one already has."""
+    """Parse and validate each contract file, and return the files with their contracts and findings.
+
+    A contract whose `id` and `version` an earlier one already has gets a finding.
+    """
     files = [_read_contract_file(path, env) for path in paths]
     first: dict[tuple[str, str], Contract] = {}
     for file in files:
@@ -153,7 +156,10 @@ def parse_file(path: Path, data: bytes, env: str | None) -> ContractFile:
 
 
 def bound_urns(section: Mapping[str, Any]) -> list[str]:
-    """Return the distinct dataset URNs that a contract or a schema object names. Several are alternatives."""
+    """Return the distinct URNs in the `datahubUrn` custom properties of a contract or one of its tables.
+
+    Several URNs are alternatives.
+    """
     return list(dict.fromkeys(urn.strip() for _, urns in _binding_properties(section) for urn in urns))
 
 
@@ -166,7 +172,7 @@ def _binding_properties(section: Mapping[str, Any]) -> Iterator[tuple[Section, l
 
 
 def _find_binding_problems(body: Section) -> Iterator[standard.Problem]:
-    """Yield a problem for each `datahubUrn` value that is not a dataset's URN."""
+    """Yield a line number and a message for each `datahubUrn` in a contract that is not a dataset's URN."""
     for section in (body, *body.get("schema", ())):
         for custom, urns in _binding_properties(section):
             for urn in urns:

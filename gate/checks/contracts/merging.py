@@ -29,7 +29,11 @@ _INTEGER_NAME = re.compile(r"(?i)[a-z]*(int|integer|long|short|serial)\d*\b")
 
 
 def plan_owner_edits(body: Element, dataset: Dataset, now: datetime) -> Iterator[Edit]:
-    """Yield edits that remove the team's owners whom the dataset lacks, and add its other owners."""
+    """Yield the edits that make the owners in a contract's `team` match the dataset's `ownership` aspect.
+
+    A current owner who does not own the dataset is removed, and an owner of the dataset who is not in the
+    team is added. Nothing changes if the dataset lacks the aspect.
+    """
     if not dataset.aspect("ownership"):  # the file says nothing of owners, not that there are none
         return
     at: Place = ("team",) if isinstance(body.get("team"), list) else ("team", "members")
@@ -44,7 +48,10 @@ def plan_owner_edits(body: Element, dataset: Dataset, now: datetime) -> Iterator
 
 
 def plan_table_edits(table: Element, at: Place, dataset: Dataset) -> Iterator[Edit]:
-    """Yield edits that give the schema object at `at` the dataset's columns, and any missing description."""
+    """Yield the edits that make the columns of a contract's table match the dataset's columns.
+
+    A table without a description gets the dataset's. `at` is the path of keys to the table in the contract.
+    """
     description = dataset.aspect("datasetProperties").get("description")
     if description and "description" not in table:
         yield Edit("set", (*at, "description"), description)
@@ -63,9 +70,10 @@ class _ColumnMerger:
         self._child_lists: dict[str, Place] = {"": (*table, "properties")}  # where each column's children go
 
     def update_existing(self, parent: Element, at: Place, prefix: str) -> Iterator[Edit]:
-        """Yield edits that update or remove each property below `parent`.
+        """Yield edits that update each contract column below `parent`, or remove it if the dataset lacks it.
 
-        `prefix` is the parent's column name and a dot, or is empty for the schema object itself.
+        `at` is the path of keys to `parent`. `prefix` is the parent's column name and a dot, or is empty for
+        the table itself.
         """
         for position, element in enumerate(parent.get("properties", ())):
             place = (*at, "properties", position)
@@ -113,9 +121,10 @@ class _ColumnMerger:
         yield from edits  # only now, since a new parent gains its children after its edit is made
 
     def _find_changes(self, element: Element, column: Column) -> dict[str, Any]:
-        """Return the new values of a property's keys, where None removes a key.
+        """Return the keys to change in a contract's column, `element`, so that it matches the dataset's.
 
-        A promise that the column keeps is left as it is written.
+        They are among the types, `description`, `required`, `primaryKey` and `classification`. A value of
+        None removes the key. What the dataset's column already satisfies is left as it is written.
         """
         dataset = self._dataset
         changes: dict[str, Any] = {}
@@ -158,7 +167,7 @@ class _ColumnMerger:
 
 
 def _infer_logical_type(column: Column) -> str | None:
-    """Return the standard's logical type for a column, or None if its kind of type has none."""
+    """Return the ODCS `logicalType` for a column's DataHub type, or None if there is no equivalent."""
     if column.kind in ("Date", "Time") and NativeType.parse(column.native_type).logical == "time":
         return "time"
     whole = (
@@ -170,7 +179,7 @@ def _infer_logical_type(column: Column) -> str | None:
 
 
 def _changes_to_edits(element: Element, changes: Mapping[str, Any], at: Place) -> Iterator[Edit]:
-    """Yield one edit for each changed key of the property at `at`."""
+    """Turn the new values for a contract column's keys into edits at the path `at`. None removes a key."""
     for key, value in changes.items():
         if value is None:
             yield Edit("remove", (*at, key))
@@ -181,7 +190,11 @@ def _changes_to_edits(element: Element, changes: Mapping[str, Any], at: Place) -
 
 
 def _route_to_children(element: Element) -> tuple[str, ...]:
-    """Return the keys that lead from a property to its list of children, or none if its type allows none."""
+    """Return the keys under which a contract's column lists its nested columns.
+
+    They are `("properties",)` for an object, `("items", "properties")` for an array of objects, and `()` for
+    a type that cannot have nested columns.
+    """
     if element.get("logicalType") == "array":
         route = _route_to_children(element.get("items", {}))
         return ("items", *route) if route else ()
@@ -189,7 +202,7 @@ def _route_to_children(element: Element) -> tuple[str, ...]:
 
 
 def _ensure_children(element: dict[str, Any]) -> list[Any]:
-    """Return the list of a new property's children, creating it if need be."""
+    """Return the `properties` list of a contract's column, or of its `items`, creating it if absent."""
     if element.get("logicalType") == "array":
         element = element.setdefault("items", {"logicalType": "object"})
     children: list[Any] = element.setdefault("properties", [])

@@ -24,12 +24,16 @@ _LIMITS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
 
 
 def check_type_options(options: Mapping[str, Any], column: Column, dataset: Dataset) -> RuleOutcome:
-    """Check each of a column's `logicalTypeOptions`, and return the worst outcome."""
+    """Check a column against each of a contract's `logicalTypeOptions`, and return the worst outcome."""
     return worst_outcome(_check_option(name, promise, column, dataset) for name, promise in options.items())
 
 
 def _check_option(name: str, promise: Any, column: Column, dataset: Dataset) -> RuleOutcome:
-    """Check one option, such as `minimum`, `maxLength` or `pattern`."""
+    """Check a column against one entry of `logicalTypeOptions`, such as `minimum` or `pattern`.
+
+    `promise` is the entry's value. Most are checked by the newest `datasetProfile`. An option that no aspect
+    can confirm is "not measured".
+    """
     what = f"`{name}` of `{column.name}`"
     if name in _LIMITS:
         return _check_limit(what, promise, column, dataset, *_LIMITS[name])
@@ -58,7 +62,10 @@ def _check_limit(
     field: str,
     is_within: Callable[[Any, Any], bool],
 ) -> RuleOutcome:
-    """Compare the `min` or `max` in a column's newest profile with a promised limit."""
+    """Check a column's `min` or `max` in the newest `datasetProfile` against a contract's limit, `promise`.
+
+    The outcome is "not measured" unless both are numbers or both are dates.
+    """
     limit = _parse_comparable(str(promise))
     extremes = read_newest_profile(dataset, column.name, lambda profiled: profiled.field.get(field))
     if limit is None or {type(_parse_comparable(text)) for text in extremes} != {type(limit)}:
@@ -86,7 +93,11 @@ def _parse_comparable(text: str) -> Decimal | date | None:
 def _check_every_value(
     what: str, promise: Any, column: Column, dataset: Dataset, fits: Callable[[str], bool]
 ) -> RuleOutcome:
-    """Check that every value of a column passes `fits`, as far as the newest profile lists the values."""
+    """Check that `fits` accepts every value that the newest `datasetProfile` lists for a column.
+
+    One rejected value fails. It passes only if the listed values cover every non-null row, and is otherwise
+    "not measured".
+    """
     misfits = read_newest_profile(
         dataset, column.name, lambda profiled: profiled.count_matching(lambda value: not fits(value))
     )

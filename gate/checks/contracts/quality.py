@@ -36,7 +36,10 @@ class _CannotCheck(Exception):
 
 
 def check_quality(element: Section, dataset: Dataset, column: str | None = None) -> Iterator[Rule]:
-    """Yield each quality rule of a schema object or of a column, with its outcome."""
+    """Check each `quality` rule of a contract's table or column, and yield the rule with its outcome.
+
+    The dataset's `datasetProfile` aspects or the results of its assertions decide.
+    """
     for rule in element.get("quality", ()):
         kind = rule.get("type", "library" if "metric" in rule else "text")
         kind = rule["metric"] if kind == "library" else kind
@@ -55,9 +58,11 @@ def check_quality(element: Section, dataset: Dataset, column: str | None = None)
 def _check_comparison(
     rule: Section, kind: str, comparison: str | None, what: str, dataset: Dataset, column: str | None
 ) -> RuleOutcome:
-    """Measure a rule's metric or query, and compare the result with the rule's bound.
+    """Check a quality rule's condition, such as `mustBeLessThan: 5`, against the value that was measured.
 
-    The rule fails only if every count in the measured range breaks it, and passes only if none does.
+    The value comes from the newest `datasetProfile`, or from an assertion's result for a SQL rule, and may be
+    known only as a range. The rule fails if the whole range breaks it, and passes if none of it does.
+    Otherwise `_CannotCheck` is raised.
     """
     if comparison is None or kind in ("text", "custom"):
         raise _CannotCheck(_EMIT_AN_ASSERTION)
@@ -86,10 +91,10 @@ def _check_comparison(
 
 
 def _possible_results(count: Count, comparison: str, bound: Any) -> set[bool]:
-    """Return the results that the comparison can have for a count anywhere in this range.
+    """Return which of True and False a comparison such as `mustBe` can give for a number in a range.
 
-    The result changes only at the rule's bounds, so trying those, their middle and the range's ends is
-    enough.
+    `count` is the range, and `bound` is the rule's number or pair of numbers. The result changes only at
+    those, so trying them, their middle and the range's ends is enough.
     """
     turning_points = [*bound, sum(bound) / 2] if isinstance(bound, list) else [bound]
     values = [*count, *(point for point in turning_points if count.least < point < count.most)]
@@ -108,7 +113,11 @@ def _measure_by_query(query: str, dataset: Dataset) -> list[Count]:
 def _measure_by_profile(
     metric: str, arguments: dict[str, Any], unit: str, dataset: Dataset, column: str | None
 ) -> list[Count]:
-    """Measure one of the standard's library metrics by the newest profile, or raise if none can."""
+    """Compute an ODCS metric, such as `nullValues`, from the newest `datasetProfile`, as ranges of counts.
+
+    `duplicateValues` is zero for a primary key, unless a profile shows repeats. Raise `_CannotCheck` if no
+    profile has what the metric needs.
+    """
     percent = metric != "rowCount" and unit in ("percent", "%")
     if not percent and unit not in ("rows", "row", "records", "count"):
         raise _CannotCheck(f"a profile does not count in `{unit}`; {_EMIT_AN_ASSERTION}")
@@ -132,7 +141,11 @@ def _measure_by_profile(
 
 
 def _choose_counter(metric: str, arguments: dict[str, Any]) -> tuple[str, _CountRows]:
-    """Return the profile fields that a metric needs, as text, and the function that counts it from them."""
+    """Return the function that computes a quality metric from a column's profile, and what it needs.
+
+    The result is the names of the needed `datasetProfile` fields, as text for a message, and then the
+    function. Raise `_CannotCheck` for a metric or arguments that no profile can answer.
+    """
     frequencies = "`rowCount`, `nullCount` and `distinctValueFrequencies`"
     if metric == "rowCount" and not arguments:
         return "`rowCount`", lambda column: Count.exactly(column.rows)
@@ -154,7 +167,7 @@ def _choose_counter(metric: str, arguments: dict[str, Any]) -> tuple[str, _Count
 
 
 def _count_missing(column: ColumnProfile, missing: Sequence[Any]) -> Count | None:
-    """Count the rows whose value is one of those that stand for a missing value, where None means null."""
+    """Return the least and the most rows whose value can be in `missing`, where None stands for null."""
     nulls = column.nulls if None in missing else 0
     if nulls is None or all(value is None for value in missing):
         return Count.exactly(nulls)
@@ -182,7 +195,7 @@ def _argument_as_list(arguments: dict[str, Any], key: str) -> list[Any]:
 
 
 def _build_membership_test(values: Sequence[Any]) -> Callable[[str], bool]:
-    """Build a test of whether a profile's value is one of these values.
+    """Return a function that says whether a string from a `datasetProfile` is one of these values.
 
     A profile holds every value as text, so 1 may be `1.0` there, and true may be `True` or `true`.
     """

@@ -20,16 +20,21 @@ class _ColumnReference(NamedTuple):
 def check_relationships(
     promised: Sequence[Element], objects: Sequence[Element], dataset: Dataset, column: str | None = None
 ) -> RuleOutcome:
-    """Check the relationships of a column, or of the whole schema object, and return the worst outcome."""
+    """Check that a contract's `relationships` are among a dataset's foreign keys; return the worst outcome.
+
+    They are those of `column`, or of the whole table if that is None.
+    """
     return worst_outcome(_check_relationship(promise, objects, dataset, column) for promise in promised)
 
 
 def _check_relationship(
     promise: Element, objects: Sequence[Element], dataset: Dataset, column: str | None
 ) -> RuleOutcome:
-    """Check that the dataset's foreign keys include one promised relationship.
+    """Check that the `foreignKeys` in a dataset's schema include one relationship of a contract.
 
-    A column's links may be spread over several keys. A schema object's must all be in one composite key.
+    The column pairs of a column's relationship may be spread over several keys. Those of a table's must all
+    be in one composite key. The outcome is "not measured" if the dataset has no foreign keys, or if an end
+    cannot be resolved.
     """
     references = _as_list(promise["to"])
     what = f"the relationship to `{', '.join(references)}`"
@@ -62,7 +67,7 @@ def _as_list(references: str | list[str]) -> list[str]:
 
 
 def _resolve_reference(reference: str, objects: Sequence[Element]) -> _ColumnReference | None:
-    """Return the physical names that a reference points to, or None if this contract cannot resolve it.
+    """Resolve one end of a contract's relationship to its physical table and column names, or to None.
 
     `orders.id` goes by names, and may point into another contract. `schema/t1/properties/c1` goes by ids.
     """
@@ -82,7 +87,10 @@ def _resolve_reference(reference: str, objects: Sequence[Element]) -> _ColumnRef
 
 
 def _foreign_key_links(key: Aspect) -> set[tuple[str, _ColumnReference]]:
-    """Return a foreign key's (source column, target) pairs, under each possible name of the other table."""
+    """Return a foreign key's column pairs as a set of (source column, (target table, target column)).
+
+    Each pair is repeated for every suffix of the target's dotted name, such as `shop.orders` and `orders`.
+    """
     tables = list(dataset_name_suffixes(key["foreignDataset"]))
     return {
         (_column_name_in_urn(source), _ColumnReference(table, _column_name_in_urn(target)))

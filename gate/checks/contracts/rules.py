@@ -51,7 +51,11 @@ def check_contracts(
 
 
 def _build_finding(contract: Contract, urn: str, rule: Rule, bound: bool) -> Finding:
-    """Build the finding for a rule that did not pass. `bound` says whether its dataset is in the catalog."""
+    """Build the finding for a contract rule: an error if it failed, or a warning if it was not measured.
+
+    `bound` says whether the dataset is in the catalog. The error is `contract-broken` if so, and otherwise
+    `contract-unbound`.
+    """
     outcome = rule.outcome
     if outcome.status == "not-measured":
         code = Code.CONTRACT_NOT_MEASURED
@@ -103,7 +107,7 @@ def _check_contract(
 
 
 def _explain_unbound(contract: Contract, position: int, catalog: ContractCatalog) -> str:
-    """Say why a schema object has no dataset: its servers fit either several datasets or none."""
+    """Return a message on why a contract's table has no dataset: `servers` match several datasets or none."""
     if several := max(find_candidates_by_server(contract, position, catalog), key=len, default=None):
         examples = " and ".join(several[:2])
         return f"it has no `{BINDING}`, and `servers` fit {len(several)} datasets, such as {examples}"
@@ -111,13 +115,16 @@ def _explain_unbound(contract: Contract, position: int, catalog: ContractCatalog
 
 
 def _report_absent_dataset(urn: str, datasets: Collection[str]) -> RuleOutcome:
-    """Return the failure for a stated URN that is not in the catalog, with the nearest one that is."""
+    """Return a failed outcome for a contract's dataset URN that is not in `datasets`; suggest a near one."""
     near = did_you_mean(urn, datasets) if len(datasets) <= _MAX_TO_SEARCH else ""
     return RuleOutcome("failed", f"its dataset is not in this run{near}")
 
 
 def _check_dataset(contract: Contract, table: Section, dataset: Dataset, now: datetime) -> Iterator[Rule]:
-    """Check a dataset's status, columns, quality, relationships and owners against one schema object."""
+    """Check a dataset against one table of a contract, and yield each rule with its outcome.
+
+    The rules cover that it is not soft-deleted, and its columns, quality, relationships and owners.
+    """
     outcome = failed("the dataset is marked as removed", "status") if dataset.is_removed else PASSED
     yield Rule(_DATASET_RULE, dataset.urn, table.line, outcome)
     yield from check_columns(table, contract.objects, dataset)

@@ -39,9 +39,11 @@ _CLOCK_SKEW = 300  # seconds by which an operation may be dated in the future
 def check_service_level(
     level: Section, unmatched_element: str | None, dataset: Dataset, now: datetime
 ) -> Rule:
-    """Return the rule for one entry of `slaProperties`, with its outcome.
+    """Check a dataset against one entry of a contract's `slaProperties`; return the rule with its outcome.
 
-    `unmatched_element` is the entry's `element` if that names no schema object, so that it cannot be checked.
+    Freshness is checked by the `operation` aspects and end of life by `deprecation`. Whatever those leave
+    open is decided by an assertion of the entry's name. `unmatched_element` is the entry's `element` if that
+    names no table of the contract, in which case the outcome is "not measured".
     """
     name = level["property"]
     label = level.get("id", name)
@@ -60,7 +62,10 @@ def check_service_level(
 
 
 def _check_end_of_life(level: Section, what: str, dataset: Dataset) -> RuleOutcome:
-    """Check that the dataset is not decommissioned before the promised day."""
+    """Check that `deprecation.decommissionTime` is at most a day before a contract's end-of-life date.
+
+    The outcome is "not measured" if either date is missing.
+    """
     promised = parse_day(str(level["value"]))
     stored = dataset.aspect("deprecation").get("decommissionTime")
     if promised is None or not stored:
@@ -75,7 +80,10 @@ def _check_end_of_life(level: Section, what: str, dataset: Dataset) -> RuleOutco
 
 
 def _check_latency(level: Section, what: str, dataset: Dataset, now: datetime) -> RuleOutcome:
-    """Check that the newest operation that changed the dataset's rows is no older than promised."""
+    """Check that the dataset's newest `operation` aspect is no older than a contract's service level allows.
+
+    ALTER and DROP do not count, since they change no rows.
+    """
     promised = f"{level['value']} {level.get('unit', '')}".strip()
     limit = _parse_duration(_PERIODS.get(promised.lower(), promised))
     if limit is None:

@@ -121,9 +121,10 @@ def _describe_unknown_key(key: str, known: set[str], path: Sequence[str | int]) 
 
 
 def _is_cause_of(other: ValidationError, unevaluated: ValidationError) -> bool:
-    """Return whether the `other` error is why the validator calls a mapping's keys unevaluated.
+    """Return whether the `other` JSON Schema error explains an `unevaluatedProperties` error.
 
-    Any other fault in a mapping makes the validator report its good keys too.
+    It does if it lies in or below the same mapping: any other fault in a mapping makes the validator report
+    its good keys too. Of two such errors on one mapping, the one from deeper in the schema is the cause.
     """
     place = list(unevaluated.absolute_path)
     if other is unevaluated or list(other.absolute_path)[: len(place)] != place:
@@ -134,7 +135,11 @@ def _is_cause_of(other: ValidationError, unevaluated: ValidationError) -> bool:
 
 
 def _reword_alternatives(error: ValidationError) -> Iterator[tuple[list[str | int], str]]:
-    """Reword a failed `oneOf` or `anyOf` by the errors of the one alternative that was evidently meant."""
+    """Yield a path and a plain message for each problem behind a failed JSON Schema `oneOf` or `anyOf`.
+
+    If only one alternative has the value's type, its errors are reported. Otherwise one message says that no
+    form fits.
+    """
     path = list(error.absolute_path)
     if error.schema == load_json_schema()["$defs"]["DataQualityOperators"]:
         causes = [cause for cause in error.context if cause.validator != "required"]

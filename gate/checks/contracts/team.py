@@ -27,7 +27,7 @@ def is_current_owner(member: Mapping[str, Any], now: datetime) -> bool:
 
 
 def find_date_problems(body: Section) -> Iterator[Problem]:
-    """Yield a problem for each `dateIn` or `dateOut` of an owner that is not a date.
+    """Yield a line number and a message for each `dateIn` or `dateOut` of an owner that is not a date.
 
     The standard's schema lets any text through, but these dates decide whether the owner's rule applies.
     """

@@ -50,7 +50,11 @@ class Diff:
 
 
 def compare_sides(old: Side, new: Side, volatile: Sequence[str] = ()) -> Diff:
-    """Compare two releases variant by variant, ignoring `volatile` and their profiles' volatile paths."""
+    """Return the entities, aspects and edges that differ between two releases of a producer, by variant.
+
+    Fields that change on every run are ignored: those at the paths in `volatile`, and those that either
+    release's profile lists as volatile.
+    """
     result = Diff(old, new)
     ignored = Volatile([*volatile, *old.volatile, *new.volatile])
     if old.runs and new.runs and old.runs[0].profile_sha256 != new.runs[0].profile_sha256:
@@ -69,7 +73,11 @@ def compare_sides(old: Side, new: Side, volatile: Sequence[str] = ()) -> Diff:
 def _pair_variants(
     old: Side, new: Side
 ) -> Iterator[tuple[str, VariantContents | None, VariantContents | None]]:
-    """Yield each variant's name with its old and new contents. Raise if the sides cannot be paired."""
+    """Yield each variant's name with its aspects and edges in the old release and in the new one.
+
+    A release that did not run the variant gives None. Raise if the releases come from different profiles, or
+    if one is plain files and the other has several variants.
+    """
     if (old.is_ready_file or new.is_ready_file) and len(old.variants) == len(new.variants) == 1:
         [before] = old.variants.values()
         [(name, after)] = new.variants.items()
@@ -86,14 +94,22 @@ def _pair_variants(
 
 
 def _contents_of_variant(side: Side, name: str) -> VariantContents | None:
-    """Return a variant's contents: empty if the side's profile lacks it, and None if it was not run."""
+    """Return the aspects and edges that one release of a diff emitted for the named variant.
+
+    They are empty if the release's profile has no such variant. The result is None if it has, but the variant
+    was not run.
+    """
     return side.variants.get(name) if name in side.runs[0].variants else VariantContents()
 
 
 def _make_comparable(
     before: VariantContents, after: VariantContents, volatile: Volatile
 ) -> tuple[VariantContents, VariantContents]:
-    """Return both contents with their values if both files are at hand, or else both with their hashes."""
+    """Load the full aspect values of a variant's old and new release, if both metadata files are available.
+
+    Otherwise both are returned unchanged, with only the aspect hashes from their bundles. Raise a usage error
+    if one is a plain file and the other has only hashes.
+    """
     if before.why_incomplete or after.why_incomplete:
         return before, after
     if before.path and after.path:
@@ -107,7 +123,10 @@ def _make_comparable(
 
 
 def _compare_variant(name: str, before: VariantContents, after: VariantContents, result: Diff) -> None:
-    """Add one variant's changes to `result`, or an error for each side whose contents are incomplete."""
+    """Add the differences between a variant's old and new metadata to `result`.
+
+    If a release's run did not record all of its metadata, add an error for that release instead.
+    """
     for contents in (before, after):
         if contents.run and contents.why_incomplete:
             message = f"the variant {name} is not compared: {contents.why_incomplete}"
@@ -118,7 +137,7 @@ def _compare_variant(name: str, before: VariantContents, after: VariantContents,
 
 
 def _notes_on_variant(name: str, before: VariantContents, after: VariantContents) -> Iterator[str]:
-    """Yield a note for each side that lacks the variant, or that has writes which were not compared."""
+    """Yield a note for each of two releases that lacks the variant or has writes that were not compared."""
     for age, contents in (("old", before), ("new", after)):
         if contents.run is None and contents.path is None:
             yield f"The {age} profile has no variant {name}."

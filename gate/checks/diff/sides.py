@@ -50,12 +50,19 @@ class Side:
 
     @property
     def is_ready_file(self) -> bool:
-        """True for plain files and for a run of `--file`, neither of which is a variant of a producer."""
+        """Return whether this release was given as metadata files, directly or through a run of `--file`.
+
+        Such metadata is no variant of a producer.
+        """
         return not self.runs or self.runs[0].subject_kind == "file"
 
     @classmethod
     def read(cls, path: Path) -> "Side":
-        """Read the bundles at `path`, which must cover each variant once. Plain files are read later."""
+        """Load the old or the new release of a diff from the evidence bundles or metadata files at `path`.
+
+        Plain files are only noted here, and parsed later. Raise a usage error if the bundles are of different
+        producers or profiles, or if two have the same variant.
+        """
         if not _contains_bundle(path):
             return cls(path, variants={FILE_VARIANT: VariantContents(path)})
         side = cls(path, [RecordedRun.read(bundle) for bundle in find_bundles([path])])
@@ -87,7 +94,10 @@ def _contains_bundle(path: Path) -> bool:
 def _contents_from_records(
     run: RecordedRun, records: Sequence[RunRecord], summary: Mapping[str, Any], variant: Mapping[str, Any]
 ) -> VariantContents:
-    """Collect one variant's aspect hashes and edges from a bundle, and note if they are incomplete."""
+    """Collect one variant's aspect hashes and edges from the lines of a bundle's records.jsonl.
+
+    Set `why_incomplete` if the run stopped before it checked the metadata file, or could not read all of it.
+    """
     own_records = [record for record in records if record.variant == variant["name"]]
     contents = VariantContents(run=run, unverified=int(variant["unverified"]))
     for record in own_records:
@@ -112,9 +122,10 @@ def _contents_from_records(
 
 
 def read_values(contents: VariantContents, path: Path, volatile: Volatile) -> VariantContents:
-    """Return the contents with the aspect values and the edges that the metadata at `path` states.
+    """Parse the metadata files at `path`, and return a copy of `contents` with their aspects and edges.
 
-    Volatile paths are masked. A folder's files are one ingestion, in the order of their names.
+    Fields at the `volatile` paths, which change on every run, are masked. A folder's files are one ingestion,
+    in the order of their names. Raise if a record cannot be read, or if there is no metadata.
     """
     schema = load_schema()
     analysis = analyse(read_release(path, role="the release").documents, schema)
@@ -154,12 +165,16 @@ def _names_entity_and_aspect(proposal: Proposal, schema: Schema) -> bool:
 
 
 def _combine_points(proposals: Sequence[Proposal], volatile: Volatile) -> dict[str, Any]:
-    """Return the points of one timeseries as one value to compare."""
+    """Return `{"points": [...]}` with each value proposed for a timeseries aspect, volatile fields masked."""
     return {"points": [volatile.masked(proposal.aspect, proposal.value) for proposal in proposals]}
 
 
 def _combine_writes(proposals: Sequence[Proposal], volatile: Volatile) -> dict[str, Any]:
-    """Return an aspect's last whole value, with the operations of any later patches under `patch`."""
+    """Merge the proposals for one aspect of one entity into a single value that a diff can compare.
+
+    It is the value of the last proposal that is not a PATCH. The operations of later patches are not applied,
+    but listed under the key `patch`.
+    """
     value: dict[str, Any] = {}
     operations: list[Any] = []
     for proposal in proposals:

@@ -57,7 +57,10 @@ class FileAnalyser:
 
     @collector_paused()
     def preload(self, preloads: StoredFiles) -> list[FileFindings]:
-        """Check each preload and store it, so that later files find what it writes."""
+        """Analyse each preload file and return its findings.
+
+        Later files are checked as if they were ingested after the preloads.
+        """
         results = []
         for source, document in preloads.files.values():
             self._preloaded = analyse(document, self._schema, after=self._preloaded, limit=self._limit)
@@ -87,10 +90,11 @@ class FileAnalyser:
         sources: Sequence[InputFile],
         fails_check: Callable[[FileFindings], bool],
     ) -> tuple[list[FileFindings | None], list[FileFindings | None]]:
-        """Store the previous release and the edits, and check the new release in `sources` on top of them.
+        """Check a new release's files, `sources`, as if ingested after the previous one and users' edits.
 
-        Return the errors of the edits and the findings of the new release. Faults of the previous release
-        are not reported. `fails_check` says whether an unreadable file fails, which a baseline may prevent.
+        Return the errors in the files of edits, and the findings of the new release, which include what the
+        upgrade overwrites or leaves behind. Faults of the previous release are not reported. `fails_check`
+        says whether an unreadable file fails, which a baseline may prevent.
         """
         from gate.checks.upgrade.comparison import UpgradeComparison  # most checks have no use for it
 
@@ -136,7 +140,10 @@ class _JointAnalysis:
         self.findings = list(self.analysis.findings) if self.analysis else []
 
     def split_by_file(self) -> list[FileFindings | None]:
-        """Return the findings and counts of each file. What concerns all of them goes with the last."""
+        """Divide the findings and record counts of files analysed together into one result per file.
+
+        A finding that names none of the files goes to the last readable one.
+        """
         proposals = self.analysis.proposals if self.analysis else []
         proposals_by_record = Counter(proposal.record for proposal in proposals)
         results: list[FileFindings | None] = []
@@ -161,7 +168,10 @@ class _JointAnalysis:
 
 
 def _read(source: InputFile) -> Document | FileFindings | None:
-    """Return a file's records, or the findings that say why it cannot be read, or None if it is unrelated."""
+    """Parse a metadata file and return it, or return the findings that say why it cannot be read.
+
+    Return None for a file that a folder or a glob led to and that is not metadata.
+    """
     try:
         return source.read()
     except GateError as error:
@@ -182,5 +192,9 @@ def _summarise(source: InputFile, analysis: Analysis, *, has_metadata: bool) -> 
 
 
 def _rewrites_and_targets(analysis: Analysis) -> dict[str, Any]:
-    """Return the CLI's known rewrites and the undefined lineage targets, as fields of `CheckedFile`."""
+    """Return an analysis's `rewrites` and `undefined_targets` as keyword arguments for `CheckedFile`.
+
+    They are the counts of values that DataHub's CLI is known to change, and the URNs that lineage points to
+    but the metadata does not define.
+    """
     return {"rewrites": dict(analysis.rewrites), "undefined_targets": analysis.undefined_targets}

@@ -36,9 +36,10 @@ class Entry(NamedTuple):
 
     @classmethod
     def from_finding(cls, finding: Finding) -> "Entry":
-        """Return the entry that accepts this finding. Stored baselines depend on every detail of this.
+        """Return a finding's key in a baseline: its code, URN, aspect, path and a hash of values.
 
-        A finding with neither `expected` nor `observed` is known by the first sentence of its message. To
+        Line numbers and array indices are left out. Stored baselines depend on every detail of this. A
+        finding with neither `expected` nor `observed` is known by the first sentence of its message. To
         reword that sentence makes its stored entries stale, and changes its fingerprint in SARIF.
         """
         if _OF_SEVERAL_RECORDS.search(finding.message):  # it is placed at whichever record comes first
@@ -57,7 +58,7 @@ Entries = Counter[Entry]
 
 
 def entries_for(findings: Iterable[Finding]) -> Entries:
-    """Return the entries that accept these findings.
+    """Return a Counter of the baseline entries that would suppress these findings.
 
     Only faults of the metadata get one. A path that cannot be read is never accepted: nothing was checked.
     """
@@ -65,7 +66,10 @@ def entries_for(findings: Iterable[Finding]) -> Entries:
 
 
 def remove_accepted(findings: Iterable[Finding], accepted: Entries) -> tuple[list[Finding], Entries]:
-    """Return the findings that no entry accepts, and the entries that no finding used."""
+    """Match findings to the baseline entries `accepted`; return the unmatched findings and unused entries.
+
+    An entry suppresses only as many findings as its count.
+    """
     if not accepted:
         return list(findings), Counter()
     new = []
@@ -115,13 +119,16 @@ class Baseline:
         return [Path(os.path.relpath(file)) for file in files if file.exists()]
 
     def find_missing_files(self, checked: Iterable[Path], searched: Iterable[Path]) -> list[str]:
-        """Return the keys of the files with entries that a search of these folders and globs did not find."""
+        """Return the baseline's files that lie in the `searched` folders and globs but are not in `checked`.
+
+        These have usually been deleted or excluded. Each is given by its path from the baseline's folder.
+        """
         scopes = [search_scope(path) for path in searched]
         unchecked = self.files.keys() - map(self.key, checked) - {_STDIN_KEY}
         return sorted(key for key in unchecked if any(covers(self._path_of(key)) for covers in scopes))
 
     def warn_of_stale(self, unused: Mapping[str, Entries]) -> Iterator[Finding]:
-        """Yield a warning for each of these entries, which no finding of its file has used."""
+        """Yield a `baseline-stale` warning for each entry in `unused`, whose finding no longer occurs."""
         for key, entries in unused.items():
             for entry, count in entries.items():
                 findings = f"{plural(count, 'finding')} of {entry.code}"

@@ -97,11 +97,14 @@ class Selection:
 
     @property
     def groups(self) -> list[list[InputFile]]:
-        """One list of files for each path."""
+        """Return the files that were found, as one list for each path on the command line."""
         return list(self._files_by_path.values())
 
     def report_empty_paths(self, files_read: Collection[str]) -> list[Finding]:
-        """Return an error for each folder or glob that led to none of `files_read`, which are real paths."""
+        """Return an error for each path on the command line under which no metadata file was read.
+
+        `files_read` has the resolved paths of the files that were read.
+        """
         remark = ", once `exclude` is applied" if self._exclude else ""
         return [
             Code.NO_RECORDS.finding(f"there is no metadata file in {path}{remark}")
@@ -119,9 +122,10 @@ def find_files(paths: Iterable[Path], exclude: Sequence[Pattern] = ()) -> list[I
 
 
 def find_files_apart_from(path: Path, others: Iterable[Sequence[InputFile]]) -> list[InputFile]:
-    """Return the files that `path` leads to, except those that a narrower path gives another role.
+    """Return the files at a file, folder or glob, without those that the command also got by a narrower path.
 
-    `others` has the files of each other path of the command. Without this, a folder of releases that also
+    `others` has the files of each other path of the command. One of those lists is left out if it is a proper
+    subset of the files found, unless nothing would remain. Without this, a folder of releases that also
     contains the release to be checked would have that release compared with itself.
     """
     found = {file.real_path: file for file in find_files([path])}
@@ -162,7 +166,10 @@ def _is_glob(path: Path) -> bool:
 
 
 def _without_duplicates(files: Iterable[InputFile]) -> list[InputFile]:
-    """Return each file once, in its first place. A file counts as named if any mention names it."""
+    """Drop the files that resolve to the same path as an earlier one, keeping the order.
+
+    If a file was both found by a search and named by the user, the named one is kept.
+    """
     found: dict[str, InputFile] = {}
     for file in files:
         first = found.setdefault(file.real_path, file)
@@ -208,7 +215,12 @@ def _search_folder(folder: Path, exclude: Sequence[Pattern], visited: set[Path])
 
 
 def _may_be_metadata(file: Path) -> bool:
-    """Return whether a file in a folder must be checked or listed as skipped. Others go unmentioned."""
+    """Return whether a folder search should pick up this file, by its name or else by how it begins.
+
+    JSON and JSON Lines files are picked up, and backups, templates and YAML are not. A hidden JSON file, or
+    one with another suffix, must begin with a proposal or a snapshot. Each file that is picked up is later
+    checked or listed as skipped; the others go unmentioned.
+    """
     name = file.name.lower()
     if name.startswith("."):  # the CLI ingests a hidden file, but most belong to editors and other tools
         return name.endswith(_JSON) and _looks_like_metadata(file)

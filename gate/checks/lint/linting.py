@@ -67,10 +67,11 @@ def gather_inputs(
     edits: Sequence[Path],
     baseline: Baseline | None,
 ) -> CheckInputs:
-    """Find the files to check, and read the preloads, the previous release and the edits.
+    """Find the files that `gms-gate check` must check, and read those that count as ingested before them.
 
-    `variant` picks a file if `previous` is a bundle. A folder among `paths` may also contain the baseline,
-    or files with one of the other roles. Those are not checked as subjects.
+    The latter are the preloads, the producer's previous release and users' edits. `variant` picks a file if
+    `previous` is a bundle. If a folder among `paths` contains any of them, or the baseline, they are not
+    listed among the files to check.
     """
     selection = Selection(_paths_to_search(paths, baseline), exclude)
     other_roles = [*selection.groups, *(find_files([path]) for path in (previous, *edits) if path)]
@@ -172,7 +173,11 @@ def _check_files(
     *,
     together: bool,
 ) -> tuple[list[_FileResult], list[_FileResult | None]]:
-    """Return the results of the preloads and edits, and one for each subject: None if it is not metadata."""
+    """Analyse all the files of `gms-gate check`, and apply the baseline and the severity policy to each.
+
+    Return two lists: the results of the preloads and users' edits, and a result for each file to check, which
+    is None if the file is not metadata.
+    """
 
     def to_result(found: FileFindings | None) -> _FileResult | None:
         return _apply_baseline_and_policy(found, baseline, policy) if found else None
@@ -199,7 +204,10 @@ def _check_files(
 def _apply_baseline_and_policy(
     found: FileFindings, baseline: Baseline | None, policy: SeverityPolicy
 ) -> _FileResult:
-    """Take the findings that the baseline accepts out of one file's, and apply the policy to the rest."""
+    """Drop a file's findings that the baseline accepts, and apply `--allow` and `--strict` to the rest.
+
+    The result also has the file's unused baseline entries, or its new ones if the baseline is being updated.
+    """
     source = found.source
     file_policy = policy.for_file(source.path)
     findings = found.findings
@@ -226,14 +234,20 @@ def _apply_baseline_and_policy(
 
 
 def _entries_by_key(baseline: Baseline, results: Sequence[_FileResult]) -> dict[str, Entries]:
-    """Return the entries of each result that has them, by its file's key in the baseline."""
+    """Map each checked file's path, as the baseline spells it, to the baseline entries in the file's result.
+
+    A result whose entries are None is skipped.
+    """
     return {baseline.key(result.path): result.entries for result in results if result.entries is not None}
 
 
 def _update_baseline(
     baseline: Baseline, results: Sequence[_FileResult], searched: Sequence[Path], report: CheckReport
 ) -> None:
-    """Write today's findings to the baseline, unless the check still fails, and note which in the report."""
+    """Rewrite the baseline file to accept the current findings, and add a note about it to the report.
+
+    If the report still has an error, the file is left as it was, and the note says so.
+    """
     if report.exit_status:
         report.notes.append(f"{baseline.path} is left as it was, since not everything could be checked.")
         return

@@ -55,7 +55,10 @@ def refuse_settings_in_other_files(folder: Path, setting_keys: Collection[str]) 
 
 
 def find_default_profile() -> Path | None:
-    """Return the profile in the working directory, or None. Raise if there is only a misnamed one."""
+    """Return the path of gms-gate.toml in the working directory, or None if there is none.
+
+    Raise a usage error if there is only a file of nearly that name, such as gms_gate.toml.
+    """
     if os.path.lexists(DEFAULT_PROFILE):
         return DEFAULT_PROFILE
     for file in sorted(Path().glob("*.[tT][oO][mM][lL]")):
@@ -77,7 +80,10 @@ def _walk_tables(table: dict[str, Any], path: _TablePath) -> Iterator[tuple[_Tab
 
 
 def _resembles_gate_name(path: _TablePath) -> bool:
-    """Return whether a table's path is a short form of the gate's name, or ends in nearly that name."""
+    """Return whether a TOML table's name looks like a misspelt or shortened `gms-gate`.
+
+    `tool.gate` and `tool.gms-gaet` are examples.
+    """
     from difflib import get_close_matches  # only a table with the gate's keys pays for it
 
     if len(path) <= 3 and _letters_only(path).removeprefix("tool") in _SHORT_NAMES:

@@ -39,8 +39,9 @@ class CheckedFile:
         omitted: Mapping[tuple[Code, Severity], int] | None = None,
         **facts: Any,
     ) -> "CheckedFile":
-        """Apply the policy to a file's findings, then count, limit and redact them.
+        """Build one file's part of the report from its findings, with `--allow` and `--strict` applied.
 
+        All findings are counted, but only a limited number of each code are kept, with secrets redacted.
         `omitted` counts the findings that were never built, and `facts` are the other fields of this class.
         """
         limited = LimitedFindings(FINDINGS_LIMIT)
@@ -57,17 +58,17 @@ class CheckedFile:
 
     @property
     def errors(self) -> int:
-        """The number of errors, including those past the limit."""
+        """Return the number of errors in the file, including those that were counted but not kept."""
         return sum(count for (_, label), count in self.counts.items() if label == "error")
 
     @property
     def warnings(self) -> int:
-        """The number of warnings and allowed findings, including those past the limit."""
+        """Return the number of warnings and allowed findings, including those counted but not kept."""
         return self.counts.total() - self.errors
 
     @property
     def unverified(self) -> int:
-        """The number of writes that a read-back could not verify."""
+        """Count the `unverifiable` findings: writes whose effect reading DataHub cannot confirm."""
         return sum(count for (code, _), count in self.counts.items() if code is Code.UNVERIFIABLE)
 
 
@@ -83,12 +84,12 @@ class CheckReport:
 
     @property
     def findings(self) -> list[Finding]:
-        """The kept findings of every file, and then the general ones."""
+        """Return the findings that were kept for each file, followed by those that concern no single file."""
         return [finding for checked in self.files for finding in checked.findings] + self.general
 
     @property
     def totals(self) -> Counter[tuple[Code, Label]]:
-        """The number of findings of each code and label, including those past the limit."""
+        """Count the findings by code and label, such as `error`, including those that were not kept."""
         totals = Counter((finding.code, finding.label) for finding in self.general)
         for checked in self.files:
             totals.update(checked.counts)
@@ -96,7 +97,7 @@ class CheckReport:
 
     @property
     def omitted(self) -> int:
-        """The number of findings past the limit, which were only counted."""
+        """Return how many findings were counted but not kept, because a file had too many of one code."""
         return sum(checked.counts.total() - len(checked.findings) for checked in self.files)
 
     @property

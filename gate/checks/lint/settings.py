@@ -38,9 +38,10 @@ class ProjectSettings:
 
 
 def read_project_settings(start: Path | None = None) -> ProjectSettings:
-    """Read the nearest pyproject.toml that has the table, in the folder `start` or above it.
+    """Return the `[tool.gms-gate]` settings of the nearest pyproject.toml that has them, or the defaults.
 
-    Without `start` it begins in the working directory, and the paths in the result are relative to that.
+    The search goes upwards from the folder `start`. Without `start` it begins in the working directory, and
+    the paths in the result are relative to that.
     """
     for folder in _folders_upward(start):
         file = folder / "pyproject.toml"
@@ -131,12 +132,12 @@ def _parse_paths(value: Any, folder: Path) -> list[Path]:
 
 
 def _parse_codes(value: Any) -> list[Code]:
-    """Turn a list of strings into codes, each of which must be one that may be allowed."""
+    """Turn a list of strings into finding codes, and raise for any that `--allow` would not accept."""
     return [waivable_code(name) for name in _require_strings(value)]
 
 
 def _parse_per_file_allow(value: Any, folder: Path) -> list[tuple[Callable[[Path], bool], list[Code]]]:
-    """Turn a table from patterns to codes into pairs of a test of a path and the codes allowed there."""
+    """Parse the `per-file-allow` table into pairs of a path test and the finding codes allowed there."""
     if not isinstance(value, dict):
         raise ValueError('it must be a table, such as { "old/*.json" = ["overwritten"] }')
     return [

@@ -27,9 +27,10 @@ class StoredFiles:
         return [document for _, document in self.files.values()]
 
     def add(self, files: Sequence[InputFile], title: str) -> None:
-        """Read and add the files that one path leads to. `title` names that path in messages.
+        """Parse the metadata files that were found at one command-line path, and add them to this collection.
 
-        Raise GateError if none of them is metadata, or if one is a failed export.
+        Raise GateError if none of them is metadata, or if one cannot be read or has no proposal or snapshot.
+        `title` names the path in messages.
         """
         faults: list[Finding] = []
         for file in files:
@@ -45,7 +46,10 @@ class StoredFiles:
             raise GateError(faults)
 
     def _read(self, file: InputFile) -> None:
-        """Add one file to `files`, or to `skipped` if it is unrelated. Raise if it has no usable record."""
+        """Parse one file into `files`, or list it in `skipped` if a search found it and it is not metadata.
+
+        Raise GateError if it has no proposal or snapshot.
+        """
         if file.real_path in self.files:
             return
         document = file.read()
@@ -70,9 +74,10 @@ def no_metadata_error(title: str, causes: Iterable[Finding] = ()) -> GateError:
 def read_stored_files(
     paths: Iterable[Path], role: str, others: Sequence[Sequence[InputFile]] = ()
 ) -> StoredFiles:
-    """Read the metadata in these files, folders and globs. `role` names them in messages.
+    """Parse the metadata at these files, folders and globs, which stands for what DataHub already holds.
 
-    `others` has the files of each path with another role in the command. A wider folder leaves them out.
+    `role`, such as "the preload", names them in messages. `others` has the files of the command's other
+    paths. A folder that contains all of one such list, and more, is read without those files.
     """
     stored = StoredFiles()
     for path in paths:

@@ -113,7 +113,10 @@ class RecordedRun:
         )
 
     def records(self) -> list[RunRecord]:
-        """Read the bundle's records.jsonl, or raise `bundle-damaged`."""
+        """Return the outcome of each step, aspect, set of edges and contract rule, from records.jsonl.
+
+        Raise `bundle-damaged` if the file is edited or malformed.
+        """
         lines = self.bundle.read(RECORDS).splitlines()
         with self.bundle.as_written(RECORDS):
             if not lines:

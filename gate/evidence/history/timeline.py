@@ -49,10 +49,11 @@ class RecordState:
         return GONE if self.gone else self.record.status
 
     def add_run(self, record: RunRecord, run: RecordedRun, inputs: object) -> None:
-        """Update the state with this record from a later run.
+        """Update the history of one step, aspect, set of edges or contract rule with a later run's result.
 
-        `inputs` identifies what the run was given, or is None if that is unknown. A change counts as a flip
-        only between runs with equal inputs.
+        It tracks since when the item has been failing, and counts how often its outcome or its value changed
+        between runs with equal `inputs`. `inputs` identifies what the run was given, or is None if that is
+        unknown.
         """
         self.record = record
         self.run = run
@@ -70,7 +71,7 @@ class RecordState:
                 self._statuses[inputs] = record.status
 
     def mark_gone(self) -> None:
-        """Note that later runs no longer have this record, which also ends any failure."""
+        """Mark this step, aspect, set of edges or rule as absent from later runs, and so not failing."""
         self.gone = True
         self.failing_since = None
 
@@ -113,7 +114,10 @@ class Timeline:
         )
 
     def add_run(self, run: RecordedRun, records: Sequence[RunRecord]) -> None:
-        """Append a run that is later than all the others, and update the state of each record."""
+        """Append the newest run, and update the history of each step, aspect, set of edges and contract rule.
+
+        Those that earlier runs had and this one has evidently dropped are marked as gone.
+        """
         dropped_variants = self.runs[-1].variants - run.variants if self.runs else None
         if dropped_variants:
             for state in self._states.values():
@@ -140,17 +144,21 @@ class Timeline:
             self._current.setdefault((variant, kind), set()).update(ids)
 
     def _mark_absent_as_gone(self, present: _IdsByGroup, variant: str | None, kind: str) -> None:
-        """Mark as gone each record of this variant and kind that earlier runs had and `present` lacks."""
+        """Mark as gone the aspects, edges or rules of a variant that only earlier runs had.
+
+        `kind` says which of the three. `present` has the ids in the newest run, by variant and kind.
+        """
         earlier_ids = self._current.pop((variant, kind), set())
         for record_id in earlier_ids - present.get((variant, kind), set()):
             self._states[record_id].mark_gone()
 
 
 def _make_input_getter(run: RecordedRun, records: Sequence[RunRecord]) -> Callable[[RunRecord], object]:
-    """Return a function that gives the inputs on which a record of this run depends.
+    """Return a function that maps a line of a run's records.jsonl to a key for the inputs behind that result.
 
-    A record's change is a flip only if these inputs are unchanged. The function returns None if the subject's
-    hash is unknown.
+    The key has the hashes of the producer and the profile, the allowed codes, and any contract rules
+    concerned. A result that changes between runs with equal keys is flaky. The function returns None if the
+    producer's hash is unknown.
     """
     shared = run.subject_sha256, run.profile_sha256, run.allowed
     rules = frozenset((record.id, record.sha256) for record in records if record.kind == "contract")
@@ -180,10 +188,11 @@ def build_history(
     server: str | None = None,
     visit: Callable[[TimelineKey, RecordedRun, Sequence[RunRecord]], None] = lambda *_: None,
 ) -> History:
-    """Read these bundles into timelines, skipping damaged bundles with a warning.
+    """Group the runs in these bundles into timelines of comparable runs, and follow each result over time.
 
-    Only one run's records are in memory at a time. `visit` is called with each run and its records, oldest
-    first within each timeline.
+    Damaged bundles are skipped with a warning. Runs before `since`, or on another kind of server than
+    `server`, are left out. Only one run's records.jsonl is in memory at a time. `visit` is called with each
+    run and those lines, oldest first within each timeline.
     """
     runs = []
     skipped = []
@@ -216,9 +225,10 @@ def build_history(
 
 
 def _sort_into_timelines(runs: Sequence[RecordedRun]) -> list[tuple[TimelineKey, RecordedRun]]:
-    """Pair each run with the key of its timeline, and sort the pairs by timeline and then by time.
+    """Pair each run with a key that groups comparable runs, and sort the pairs by key and then by time.
 
-    A run that failed before it had a server joins the timeline of the server that it would have used.
+    The key has the kind of server, the profile, the kind of producer, and the file's name for a run of
+    `--file`. A run that failed before it had a server gets the server that it would have used.
     """
     server_by_lock = {run.lock_sha256: run.server for run in runs if run.lock_sha256 and run.server != "none"}
     pairs = []

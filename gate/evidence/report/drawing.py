@@ -73,16 +73,16 @@ class _Grid:
     downwards: bool
 
     def to_xy(self, along: float, across: float) -> Point:
-        """Convert distances along and across the flow to SVG coordinates."""
+        """Convert distances along and across the direction of the arrows to SVG (x, y) coordinates."""
         along, across = round(along, 1), round(across, 1)
         return (across, along) if self.downwards else (along, across)
 
     def depth(self, node: Node) -> float:
-        """Return the size of a node's box along the flow."""
+        """Return the width of a node's box, or its height if the graph runs downwards."""
         return self.depths[self.layout.layer[node]]
 
     def corner(self, node: Node) -> Point:
-        """Return the top left corner of a node's box, as distances along and across the flow."""
+        """Return the top left corner of a node's box, in pixels along and across the arrows' direction."""
         along = sum(depth + self.gap for depth in self.depths[: self.layout.layer[node]])
         return _MARGIN + along, _MARGIN + self.layout.offset[node] * (self.breadth + _BETWEEN_NODES)
 
@@ -96,7 +96,7 @@ class _Grid:
 
 
 def draw(edges: Sequence[EdgeResult]) -> Drawing:
-    """Return a drawing of these edges, with the arrows pointing the way that data flows."""
+    """Lay out these edges as the boxes and arrows of an SVG graph, pointing the way that data flows."""
     edges = sorted(edges, key=lambda edge: not is_highlighted(edge))
     links = [
         (edge.target, edge.source) if LINEAGE.get(edge.type) else (edge.source, edge.target) for edge in edges
@@ -117,7 +117,10 @@ def draw(edges: Sequence[EdgeResult]) -> Drawing:
 
 
 def draw_upgrade(upgrade: Upgrade) -> UpgradeDrawings:
-    """Draw the lineage before and after an upgrade. A large graph is shown around its changes."""
+    """Lay out two lineage graphs, for before and after a producer's upgrade.
+
+    Of a large graph, only the part around the changed edges is drawn.
+    """
     edges = [
         EdgeResult(change.downstream, "DownstreamOf", change.upstream, change.state)
         for change in upgrade.lineage
@@ -134,7 +137,10 @@ def draw_upgrade(upgrade: Upgrade) -> UpgradeDrawings:
 
 
 def _build_grid(layout: Layout, labels: dict[str, Label], gap: float) -> _Grid:
-    """Size the boxes, and run the flow rightwards unless that is too wide and downwards is narrower."""
+    """Size the boxes of a lineage graph to fit their labels, and choose the direction in which it runs.
+
+    It runs rightwards, unless that is too wide for the page and downwards is narrower.
+    """
     widths = [0.0] * (max(layout.layer.values()) + 1)
     for urn, label in labels.items():
         columns = max(8, *map(text_width, (label.caption, *label.lines)))
@@ -146,9 +152,9 @@ def _build_grid(layout: Layout, labels: dict[str, Label], gap: float) -> _Grid:
 
 
 def _place_ports(grid: _Grid) -> dict[tuple[int, int], Point]:
-    """Return the points where routes touch boxes, spread out so that no two share a point.
+    """Return the points where arrows start and end on the sides of boxes, spread out so that none coincide.
 
-    The key is the route's number, with 0 for its start or -1 for its end.
+    The key is the arrow's index, with 0 for its start or -1 for its end.
     """
     layer, offset = grid.layout.layer, grid.layout.offset
     sides = defaultdict(list)
@@ -166,7 +172,7 @@ def _place_ports(grid: _Grid) -> dict[tuple[int, int], Point]:
 
 
 def _trace_route(grid: _Grid, number: int, ports: dict[tuple[int, int], Point]) -> tuple[str, Point]:
-    """Return a route's SVG path, and a point on the path for its badge."""
+    """Return the SVG path of the arrow with index `number`, and the point on it where its label goes."""
     route = grid.layout.routes[number]
     points = [ports[number, 0]]
     for waypoint in route[1:-1]:

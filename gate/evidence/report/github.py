@@ -86,7 +86,7 @@ class GitHubObserver:
 
 
 def locate_annotation(finding: Finding) -> dict[str, str]:
-    """Return the `file` and `line` properties for a finding's annotation, or none if its file is elsewhere.
+    """Return `file` and `line` for a finding's annotation, or `{}` if its file is not in the checkout.
 
     GitHub attaches an annotation only to a path relative to the checkout, whichever folder the step runs in.
     """
@@ -163,7 +163,7 @@ def _render_findings(result: RunResult) -> Iterator[str]:
 
 
 def _render_upgrades(result: RunResult) -> Iterator[str]:
-    """Yield the Markdown that lists each variant's lineage changes and the aspects that it replaces whole."""
+    """Yield Markdown on the lineage that each variant's upgrade changes and the aspects it overwrites."""
     upgrades = {variant.name: variant.upgrade for variant in result.variants if variant.upgrade}
     if upgrades:
         yield "### Upgrade"

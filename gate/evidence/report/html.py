@@ -85,7 +85,7 @@ def report_html(result: RunResult) -> str:
 
 
 def _build_variant_view(variant: VariantResult, findings: list[Finding]) -> _VariantView:
-    """Draw a variant's lineage, and sort its edges and checks for the tables."""
+    """Build a variant's part of the HTML report: its lineage graph, and sorted edges and checks."""
     finding_urns = dict.fromkeys(
         finding.urn for finding in findings if finding.urn and finding.variant in (variant.name, None)
     )

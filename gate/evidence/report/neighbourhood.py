@@ -26,7 +26,7 @@ class EdgeSelection:
 
 
 def is_highlighted(edge: EdgeResult) -> bool:
-    """Return whether an edge is missing, extra or changed by an upgrade."""
+    """Return whether a graph should highlight an edge: it is missing, extra or changed by an upgrade."""
     return edge.state not in ("verified", "unchecked", "kept")
 
 
@@ -51,7 +51,10 @@ def _list_entities(edges: Sequence[EdgeResult]) -> list[str]:
 
 
 def _order_by_relevance(edges: Sequence[EdgeResult], finding_urns: Collection[str]) -> Iterator[EdgeResult]:
-    """Yield the highlighted edges, then those a few hops from them or from a finding. Edges may repeat."""
+    """Yield a graph's edges in the order in which they deserve to be drawn, perhaps with repeats.
+
+    Missing, extra and changed edges come first, and then those within two hops of them or of `finding_urns`.
+    """
     touching = defaultdict(list)
     for edge in edges:
         touching[edge.source].append(edge)

@@ -85,7 +85,11 @@ def format_findings(findings: Iterable[Finding]) -> str:
 
 
 def list_caveats(result: RunResult) -> list[str]:
-    """Return the sentences that go beside a verdict, so that nobody blames or trusts the wrong thing."""
+    """Return the sentences to show beside a verdict: any cause of failure that is not the producer's fault.
+
+    Examples are an unfit machine and an interruption. A caveat about what was tested, such as the sample
+    producer, is added too.
+    """
     caveats = []
     if result.exit_status in _EXIT_CAUSES:
         caveats.append(_EXIT_CAUSES[result.exit_status])
