@@ -17,7 +17,7 @@ COMMANDS = {
     "check": ("check", "find what DataHub would lose, refuse or show wrongly in metadata files"),
     "explain": ("explain", "give a finding code's cause, an example and the cure"),
     "serve": ("serve", "run the stand-in for a producer to push to, and report what it would lose"),
-    "init": ("init", "run a producer once and write a profile for review"),
+    "init": ("init", "try a producer out and write a profile for review"),
     "verify": ("verify", "check evidence bundles offline and merge their verdicts"),
     "history": ("history", "show how each check has fared across bundles"),
     "diff": ("diff", "show what one release's metadata adds, removes or changes against another's"),
