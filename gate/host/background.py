@@ -43,7 +43,10 @@ def check_cancelled() -> None:
 
 @contextmanager
 def abandoned_when(condition: Callable[[], bool]) -> Iterator[None]:
-    """Make every wait in the block raise `Abandoned` once the condition is true. It is called often."""
+    """Make each `check_cancelled` in the block raise `Abandoned` once `condition()` is true.
+
+    Every long wait calls that often, and so the condition too.
+    """
     outer_condition = _state.should_abandon
     _state.should_abandon = condition
     try:

@@ -12,21 +12,22 @@ _THRESHOLD_WHILE_SERVING = 200_000
 
 
 def collect_less_from_start() -> None:
-    """Skip the collections that the imports would cause, which matters most when a small file is checked.
+    """Raise the garbage collector's threshold, so that it does not run while modules are imported.
 
-    This lasts for the whole process, so only a program's entry point may call it.
+    That matters most when a small file is checked. It lasts for the whole process, so only a program's entry
+    point may call this.
     """
     gc.set_threshold(_THRESHOLD_AT_START)
 
 
 def skip_collection_at_exit() -> None:
-    """Spare a process that is about to exit its last search for cycles."""
+    """Freeze the garbage collector's objects, so that the process exits without a last search for cycles."""
     gc.freeze()
 
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Collect nothing while files are read and analysed, which saves 40% on 150,000 proposals."""
+    """Disable Python's cyclic garbage collector during the block, which saves 40% on 150,000 proposals."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -38,7 +39,10 @@ def collector_paused() -> Iterator[None]:
 
 @contextmanager
 def collecting_rarely() -> Iterator[None]:
-    """Collect less often while `serve` stores a push. A server runs for too long to stop altogether."""
+    """Make Python's cyclic garbage collector run less often during the block.
+
+    This is for `serve`: a server runs for too long to disable it altogether.
+    """
     usual = gc.get_threshold()
     gc.set_threshold(_THRESHOLD_WHILE_SERVING)
     try:

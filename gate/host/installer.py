@@ -39,7 +39,10 @@ _PIP_TO_UV = {
 
 
 def run_uv(*arguments: str | Path, cwd: Path) -> process.Finished:
-    """Run `uv pip install`, `uv pip compile` or `uv build`. `cwd` keeps a project's own uv.toml away."""
+    """Run uv with these arguments and the user's pip index, proxy and certificate settings.
+
+    This is for `uv pip install`, `uv pip compile` and `uv build`. `cwd` keeps a project's own uv.toml away.
+    """
     pip = _read_pip_settings()
     command = [uv.find_uv_bin(), *arguments, *_uv_flags(pip)]
     return process.run(command, env=_uv_environment(pip), cwd=cwd, seconds=INSTALL_SECONDS, keep_tail=True)

@@ -48,9 +48,10 @@ _FOLDER_VARIABLES = {"temporary": "TMPDIR", "cache": "GMS_GATE_CACHE"}
 def replace_symptoms_with_cause(
     findings: Sequence[Finding], workspace: Path, was_deleted: Callable[[], bool]
 ) -> list[Finding]:
-    """Return a failure's findings, with a fault of the machine in place of the errors that it caused.
+    """Replace the error findings that a fault of the machine caused with a finding that names the fault.
 
-    If the machine is not at fault, the findings are returned as they are.
+    The faults are a deleted workspace folder, a full disk and a `noexec` mount. If there is none, the
+    findings are returned as they are.
     """
     symptoms = [
         finding for finding in findings if finding.severity == "error" and finding.code in _SYMPTOM_CODES

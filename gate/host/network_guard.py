@@ -13,7 +13,10 @@ _LOOKUP_EVENTS = ("socket.getaddrinfo", "socket.gethostbyaddr", "socket.gethostb
 
 
 def install() -> None:
-    """Make this interpreter refuse every socket but the peer's, if GMS_GATE_PEER is set."""
+    """Add an audit hook that blocks network access except to the `host:port` in GMS_GATE_PEER.
+
+    If that variable is unset, do nothing. If it is empty, no address may be reached.
+    """
     peer = os.environ.get("GMS_GATE_PEER")
     refusals = os.environ.get("GMS_GATE_REFUSALS")
     if peer is None:

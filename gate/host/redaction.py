@@ -49,7 +49,7 @@ class Redactor:
         return _AUTHORIZATION.sub(rf"\1{MASK}", _URL_CREDENTIALS.sub(MASK, text))
 
     def _mask_cut_secrets(self, text: str) -> str:
-        """Mask the two ends of a secret whose middle was lost when a quoted value was shortened."""
+        """Mask what is left of a secret on either side of the mark where a long text was shortened."""
         forms = [form for secret in self._secrets for form in {secret, quote(secret), quote_plus(secret)}]
         backwards = [form[::-1] for form in forms]
         pieces = text.split(CUT)
@@ -62,7 +62,11 @@ class Redactor:
 
 
 def _count_trailing_overlap(text: str, forms: Iterable[str]) -> int:
-    """Return how many of the text's last characters begin one of the forms, or 0 if too few to matter."""
+    """Return the length of the longest end of `text` that is the beginning of one of the `forms`.
+
+    Letter case is ignored. Neither a whole form nor fewer than `_SHORTEST_REMNANT` characters count, so the
+    result may be 0.
+    """
     sizes = [
         size
         for form in forms

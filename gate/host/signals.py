@@ -38,9 +38,10 @@ _state = _ThreadState()
 
 @contextmanager
 def catch_signals(*, spare_handlers: bool = False) -> Iterator[None]:
-    """Catch SIGINT, SIGTERM and SIGHUP during the block, and defer them to an `interruptible` block.
+    """Catch SIGINT, SIGTERM and SIGHUP in the block, and raise `Interrupted` only where that is allowed.
 
-    With `spare_handlers`, a signal that the calling program already handles or ignores is left alone.
+    A signal is held back until the code is inside `with interruptible()`. With `spare_handlers`, a signal
+    that the calling program already handles or ignores is left alone.
     """
     if threading.current_thread() is not threading.main_thread():
         yield  # Python delivers signals only to the main thread
@@ -71,7 +72,10 @@ def catch_signals(*, spare_handlers: bool = False) -> Iterator[None]:
 
 @contextmanager
 def interruptible(allowed: bool = True) -> Iterator[None]:
-    """Let a signal or the time limit interrupt the block. With `allowed=False`, shield the block instead."""
+    """Let a caught signal or the run's time limit raise `Interrupted` inside the block.
+
+    A signal that was held back is raised on entry. With `allowed=False`, both are held back instead.
+    """
     was_interruptible = _state.is_interruptible
     try:
         _state.is_interruptible = allowed
@@ -83,7 +87,7 @@ def interruptible(allowed: bool = True) -> Iterator[None]:
 
 
 def undelivered_signals() -> list[Finding]:
-    """Return the finding for a signal that came when nothing could be interrupted any more, if one did."""
+    """Return a list of the finding for a signal that was caught but never raised, or an empty list."""
     return [_state.pending_signal] if _state.pending_signal and not _state.was_raised else []
 
 

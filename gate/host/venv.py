@@ -41,10 +41,10 @@ class Venv:
         return cls.create(path, python, with_pip=True).prepared_for_producer()
 
     def prepared_for_producer(self) -> "Venv":
-        """Move pip out of site-packages, add the network guard, and return this environment.
+        """Prepare this virtual environment for a producer to be installed in it, and return it.
 
-        The seeded pip is a link into a cache. A producer that installs another pip over it would spoil
-        later runs.
+        pip is moved out of site-packages, and the hook that restricts network access is added. The seeded pip
+        is a link into a cache: a producer that installs another pip over it would spoil later runs.
         """
         self.pip.parents[1].mkdir()
         for entry in list(self.site_packages.glob("pip*")):
@@ -65,7 +65,7 @@ class Venv:
 
     @property
     def pip(self) -> Path:
-        """Return the script that runs pip on this environment, in which pip is not installed."""
+        """Return the path of the script that runs pip, which is kept outside of site-packages."""
         return self.path / "aside" / "pip" / "__pip-runner__.py"
 
     @property
@@ -83,7 +83,10 @@ class Venv:
         return self.path / "bin" / name
 
     def install(self, *arguments: str | Path, unresolvable: Code = Code.INSTALL_FAILED) -> None:
-        """Run `uv pip install` here. A failure that is not the machine's fault raises `unresolvable`."""
+        """Run `uv pip install` with these arguments in this environment, and raise GateError if it fails.
+
+        The error has the code `unresolvable`, unless the machine or the network is at fault.
+        """
         # Copies, not links: whatever runs here must not be able to edit uv's cache for later runs.
         flags = ["--python", str(self.python), "--link-mode=copy"]
         done = run_uv("pip", "install", *flags, *arguments, cwd=self.path)
@@ -92,7 +95,10 @@ class Venv:
             raise code.error(f"the installer {done.outcome}", output=done.tail)
 
     def confine_network(self) -> None:
-        """Make every interpreter of this environment obey the variables of `network_guard`."""
+        """Install a `.pth` hook that restricts network access in every Python process of this environment.
+
+        While GMS_GATE_PEER is set, such a process may reach only the `host:port` that it names.
+        """
         guard = Path(__file__).with_name("network_guard.py")
         (self.site_packages / "_gms_gate_guard.py").write_bytes(guard.read_bytes())
         # Named to sort first: .pth files run in alphabetical order.

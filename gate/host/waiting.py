@@ -42,7 +42,7 @@ clock = Clock()
 
 
 def sleep(seconds: float) -> None:
-    """Sleep by the replaceable `clock`."""
+    """Sleep for that many seconds by the module's `clock`, which tests replace with simulated time."""
     clock.sleep(seconds)
 
 

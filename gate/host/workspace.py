@@ -35,7 +35,7 @@ class Workspace:
     @classmethod
     @contextmanager
     def new(cls) -> Iterator["Workspace"]:
-        """Create and lock a workspace for the block, and remove it afterwards."""
+        """Create and lock a run's private temporary folder for the block, and remove it afterwards."""
         workspace = cls(_temporary_folder() / f"{_PREFIX}{secrets.token_hex(6)}", is_ours=True)
         # Locked under another name first, so that `clean` never sees a live run without its lock.
         with tempfile.TemporaryDirectory() as staging, (Path(staging) / _LOCK).open("w") as lock:
@@ -73,7 +73,11 @@ class Workspace:
         return self.is_ours and not os.path.lexists(self.path / _LOCK)
 
     def explain_failure(self, findings: Sequence[Finding]) -> list[Finding]:
-        """Return a failure's findings, with any fault of the machine in place of the errors it caused."""
+        """Return the findings, with the errors that a fault of the machine caused replaced by that fault.
+
+        The faults are a deleted workspace folder, a full disk and a `noexec` mount. If there is none, the
+        findings are returned as they are.
+        """
         return replace_symptoms_with_cause(findings, self.path, self.was_deleted)
 
     def folder(self, *parts: str) -> Path:
@@ -83,7 +87,10 @@ class Workspace:
         return folder
 
     def environment(self, name: str, **variables: str) -> dict[str, str]:
-        """Return a child's whole environment: none of the user's settings, and an empty home for `name`."""
+        """Return all the environment variables for a child process, without the user's own settings.
+
+        HOME and TMPDIR are folders of the workspace that belong to `name`. `variables` are added.
+        """
         return {
             "PATH": os.defpath,
             "LANG": "C.UTF-8",
@@ -94,10 +101,10 @@ class Workspace:
         }
 
     def stop_strays(self, name: str = "") -> int:
-        """Kill the processes that carry one of this workspace's environments, and return their number.
+        """Kill the processes whose TMPDIR shows that this run started them, and return their number.
 
-        With `name`, only that child's environment counts.
-        This finds what a process group cannot: a daemon, or the children of a run that was killed.
+        With `name`, only those that have the variables of `environment(name)` count. This finds what a
+        process group cannot: a daemon, or the children of a run that was killed.
         """
         marker = f"{self.path / 'children' / name}{os.sep}"
         found = strays.find_by_variable("TMPDIR", marker)

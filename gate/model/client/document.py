@@ -51,7 +51,7 @@ class Document:
 
     @property
     def records(self) -> list[Any]:
-        """Return the records, parsing the file again if they were forgotten."""
+        """Return the file's top-level JSON values, parsing it again if they were freed to save memory."""
         if self._records is None:
             self._records = parse(self.data, self.name).records
         return self._records
@@ -66,15 +66,16 @@ class Document:
             self._records = None
 
     def line(self, record: int) -> int:
-        """Return the line on which a record starts."""
+        """Return the line of the file on which the proposal or snapshot with this index starts."""
         while len(self._lines) <= record:
             self._lines.append(next(self._more_lines))
         return self._lines[record]
 
     def as_description(self) -> "Document":
-        """Return the same records as a description of what a catalog holds, rather than a file to ingest.
+        """Return this document, marked as describing a catalog's contents rather than as a file to ingest.
 
-        The CLI will never be given such a file, so its name, compression and size are no reason to report it.
+        The CLI will never be given such a file, so `skipped_by_cli` then reports nothing about its name,
+        compression or size.
         """
         is_unreadable = any(self._streaming_faults())
         described = Document.of(self.records, self.name) if is_unreadable else self
@@ -103,7 +104,7 @@ class Document:
             yield Code.FILE_SKIPPED.finding(message, file=self.name)
 
     def _streaming_faults(self) -> Iterator[str]:
-        """Yield what goes wrong if this file is so large that the CLI reads it with its streaming parser."""
+        """Yield each reason why the CLI's streaming parser, used from 100 MB on, could not read this file."""
         if len(self.data) >= _CLI_STREAMS_FROM:
             if self.data.startswith(codecs.BOM_UTF8):
                 yield "fails on its byte order mark (BOM)"
@@ -148,6 +149,7 @@ def parse(data: bytes, name: str) -> Document:
 
 
 def _too_large_error(name: str) -> GateError:
+    """Build the error that says that a metadata file is larger than `MAX_BYTES`."""
     return Code.FILE_TOO_LARGE.error(f"the file is larger than the limit of {MAX_BYTES >> 20} MiB", file=name)
 
 

@@ -25,7 +25,7 @@ REWRITES = (DEFAULT_FILLED, NULL_DROPPED, UNION_NAMESPACE, UNION_FORM, ENTITY_TY
 
 
 def avro_name(name: str) -> str:
-    """Return a type's name in Avro's namespace, given the server's name for it."""
+    """Convert a type's name from `com.linkedin.X` to the SDK's `com.linkedin.pegasus2avro.X`."""
     return name.replace(SERVER, AVRO, 1)
 
 
@@ -44,7 +44,11 @@ class Rebuild(Walk):
         self._namespace_reported = False  # one wrong namespace is reported, as the rest are alike
 
     def choose_member(self, union: Type, value: Any, at: PathSteps) -> tuple[Type | None, Any]:
-        """Return the union member that the SDK takes the value for, if any, and the untagged value."""
+        """Return the member type of a union that the SDK would read a JSON value as, and the value inside.
+
+        A key that names a member, as in `{"com.linkedin.X": ...}`, decides and is stripped. Otherwise it is
+        the first member that the value fits, or None if it fits none.
+        """
         tag, inner = self._split_tag(value)
         member = union.members.get(server_name(tag))
         if member and tag == avro_name(member.name):
@@ -61,9 +65,10 @@ class Rebuild(Walk):
         return fitting[0], {name: item for name, item in value.items() if name in known}
 
     def _report_bad_tag(self, union: Type, fitting: list[Type], value: Any, at: PathSteps) -> None:
-        """Report a union value whose tag the SDK does not recognise.
+        """Report a union's value that is not wrapped in a type name that the SDK recognises.
 
-        The SDK takes such a value for the first of the `fitting` members, and refuses it if there is none.
+        The SDK takes such a value for the first of the `fitting` member types, which is reported as a loss.
+        If there is none, it refuses the value.
         """
         tags = [avro_name(tag) if self._avro else tag for tag in union.members]
         given = [key for key, item in value.items() if item is not None] if type(value) is dict else []
@@ -88,7 +93,11 @@ class Rebuild(Walk):
             self._refuse(Code.WRONG_TYPE, message, value, at)
 
     def _to_avro_entries(self, value: dict[str, Any]) -> dict[str, Any]:
-        """Convert one object to Avro's form as the SDK does: rename a lone type tag, or drop the nulls."""
+        """Convert one JSON object from the server's form to Avro's, as the SDK does.
+
+        A lone key `com.linkedin.X` becomes `com.linkedin.pegasus2avro.X`. Any other object loses its null
+        entries. An object that is in Avro's form already is returned as it is.
+        """
         if self._avro:
             return value
         if len(value) == 1:
@@ -98,9 +107,9 @@ class Rebuild(Walk):
         return {key: item for key, item in value.items() if item is not None}
 
     def _split_tag(self, value: Any) -> tuple[str, Any]:
-        """Return the value's tag, as the SDK sees it, and what the tag wraps.
+        """Split a union's value `{type_name: inner}` into that name, as the SDK sees it, and `inner`.
 
-        Only an object with exactly one key has a tag. Any other value is returned whole, with an empty tag.
+        Anything but an object with exactly one key is returned whole, with an empty name.
         """
         entries = self._to_avro_entries(value) if type(value) is dict else {}
         return next(iter(entries.items())) if len(entries) == 1 else ("", value)
@@ -112,11 +121,15 @@ class Rebuild(Walk):
         return not trial.faults
 
     def _hint(self, owner: Type, name: str, known: Iterable[str]) -> str:
-        """Suggest a name as `Walk` does, except in a trial, whose messages nobody reads."""
+        """Return a "did you mean" hint for an unknown name, or "" when only testing whether a value fits."""
         return "" if self._trial else super()._hint(owner, name, known)
 
     def _read_record(self, record: Type, value: Any, at: PathSteps) -> Any:
-        """Return the record as it is sent: without nulls and unknown fields, and with defaults filled in."""
+        """Return a JSON object of an Avro record type as the SDK would send it.
+
+        Nulls are dropped and defaults filled in. An unknown field is dropped and reported, and a missing
+        required field is refused.
+        """
         if type(value) is not dict:
             return self._refuse_type("an object", value, at)
         sent = {}
@@ -143,7 +156,11 @@ class Rebuild(Walk):
         return original_if_unchanged(value, sent)
 
     def _drop_null(self, field: Field | None, at: PathSteps) -> None:
-        """Note that a null field is dropped, and refuse it where the SDK accepts no null in Avro's form."""
+        """Note that the SDK drops a field whose value is null, and report a fault if it refuses the null.
+
+        It refuses one only in Avro's JSON form, as in a snapshot, for some non-optional fields with a
+        default.
+        """
         self.rewrites.append(NULL_DROPPED)
         if not self._avro or not field or field.default is ABSENT or field.type.kind in ("optional", "null"):
             return
@@ -153,9 +170,10 @@ class Rebuild(Walk):
     def _read_aliased_union(
         self, record: Type, value: Any, at: PathSteps, holder: Mapping[str, Any] = {}
     ) -> Any:
-        """Return a union with aliases in the server's form, which is an object with one key.
+        """Return the value of a union with named members, such as `cost`, as the `{alias: value}` sent.
 
-        Avro spells it as a record with a discriminator. `holder` is the object that contains the union.
+        Avro spells such a union as a record with a `fieldDiscriminator`. A value that the SDK would refuse is
+        reported. `holder` is the object that contains the union.
         """
         aliases = [name for name in record.fields if name != DISCRIMINATOR]
         entries = value if type(value) is dict else {}
@@ -178,7 +196,10 @@ class Rebuild(Walk):
         )
 
     def _read_map(self, mapping: Type, value: Any, at: PathSteps) -> Any:
-        """Return the map as it is sent, and report the keys for which the SDK mistakes it for a union."""
+        """Return a map's value as the SDK would send it, which is without its null entries.
+
+        A key that makes the SDK mistake the map for a union, such as `fieldDiscriminator`, is reported.
+        """
         if type(value) is not dict:
             return self._refuse_type("an object", value, at)
         lone_tag = len(value) == 1 and next(iter(value)).startswith(SERVER)
@@ -206,7 +227,10 @@ class Rebuild(Walk):
         return {chosen: sent[chosen]}
 
     def _read_optional(self, optional: Type, value: Any, at: PathSteps) -> Any:
-        """Return an optional value without its Avro tag, or None if the SDK takes it for null."""
+        """Return an optional field's value as the SDK would send it, or None if it takes it for null.
+
+        Avro's wrapper, as in `{"string": "x"}`, is removed.
+        """
         tag, inner = self._split_tag(value)
         if tag == "null" and inner is None:
             self.rewrites.append(NULL_DROPPED)
@@ -225,7 +249,7 @@ class Rebuild(Walk):
         return sent
 
     def _read_union(self, union: Type, value: Any, at: PathSteps) -> Any:
-        """Return a union's value under the tag with which the SDK sends it."""
+        """Return a union's value as the SDK would send it, which is usually `{member_type: value}`."""
         member, inner = self.choose_member(union, value, at)
         if member is None:
             return value
@@ -243,6 +267,7 @@ class Rebuild(Walk):
         return original_if_unchanged(value, {tag: sent})
 
     def _read_string(self, _: Type, value: Any, at: PathSteps) -> Any:
+        """Return the value if it is a string, and otherwise report that the SDK refuses it."""
         return value if type(value) is str else self._refuse_type("a string", value, at)
 
     def _read_urn(self, _: Type, value: Any, at: PathSteps) -> Any:
@@ -283,9 +308,10 @@ class QuickRebuild(Shortcuts):
         self._avro = avro
 
     def compile(self, declared: Type, targets: Targets) -> Check:
-        """Build the function that validates and rebuilds a type's values.
+        """Build a fast function that validates a value of this type, and returns it as the SDK sends it.
 
-        Raise `Unusual` for a union of one member, whose tag the SDK drops.
+        Raise `Unusual`, which hands over to the slow path, for a union of one member: the SDK drops the type
+        name around its value.
         """
         if declared.present.kind == "union" and len(declared.present.members) == 1:
             raise Unusual  # it loses its tag, except in an array
@@ -303,7 +329,10 @@ class QuickRebuild(Shortcuts):
         return frozenset(field.name for field in record.always_sent)
 
     def _fill_missing_fields(self, record: Type, value: dict[str, Any]) -> dict[str, Any]:
-        """Return a copy of the record with its defaults filled in. Give up if a required field is missing."""
+        """Return a copy of a JSON object with the schema's defaults filled in for its missing fields.
+
+        Raise `Unusual`, which hands over to the slow path, if a required field is missing.
+        """
         completed = value.copy()
         for name, _, default, _ in record.always_sent:
             if name not in value:
@@ -314,13 +343,20 @@ class QuickRebuild(Shortcuts):
         return completed
 
     def _compile_member(self, union: Type, member: Type, targets: Targets) -> Check:
-        """Build the function that validates a union's member. Raise `Unusual` if its tag may change."""
+        """Build a fast function that validates and rebuilds the values of one member type of a union.
+
+        Raise `Unusual`, which hands over to the slow path, for an enum, int, long or float: the SDK may send
+        those as another member.
+        """
         if member.kind in ("enum", "int", "long", "float"):
             raise Unusual  # the SDK guesses a scalar's tag again, and may prefer a wider type
         return self.compile(member, targets)
 
     def _check_tagged(self, checks: Mapping[str, Check], value: Any) -> Any:
-        """Check a union's value, and move the tag of one in Avro's form to the server's namespace."""
+        """Validate a union's value `{type_name: inner}` with the function that `checks` has for that name.
+
+        Return the rebuilt value, with `pegasus2avro` taken out of the name if it is in Avro's form.
+        """
         if self._avro and type(value) is dict and len(value) == 1:
             ((tag, inner),) = value.items()
             if tag.startswith(AVRO):

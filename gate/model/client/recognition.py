@@ -50,7 +50,10 @@ def parse_if_metadata(data: bytes, name: str) -> Document | None:
 
 
 def begins_with_a_record(path: Path) -> bool:
-    """Return whether a file that is not named as JSON starts with a record, bare or in an array."""
+    """Return whether a file's content, even if gzipped, starts with a proposal or a snapshot.
+
+    That may stand alone or in a JSON array. The file's name is not looked at.
+    """
     try:
         with path.open("rb") as file:
             head = file.read(_PEEK_BYTES)
@@ -101,9 +104,9 @@ def _resembles_a_record(value: Any) -> bool:
 
 
 def _wraps_a_record(value: Any, levels: int = _WRAPPER_LEVELS) -> bool:
-    """Return whether a record lies within `levels` levels inside the value.
+    """Return whether a proposal or a snapshot is nested at most `levels` deep in a JSON value.
 
-    The record must hold a real URN or snapshot tag, so that a JSON Schema of records does not count.
+    It must hold a real URN or snapshot class name, so that a JSON Schema of proposals does not count.
     """
     if isinstance(value, str) and value.startswith(("{", "[")) and levels > 0:
         try:
@@ -121,7 +124,11 @@ def _wraps_a_record(value: Any, levels: int = _WRAPPER_LEVELS) -> bool:
 
 
 def explain_other_format(record: dict[str, Any], schema: Schema) -> str | None:
-    """Name the other form of metadata that an object is in, and say how to convert it, or return None."""
+    """Return advice on converting a JSON object that is DataHub metadata in a form the CLI cannot ingest.
+
+    Examples are a Rest.li request, an OpenAPI v3 entity and the output of `datahub get`. Return None if the
+    form is not recognised.
+    """
     if "proposal" in record or "proposals" in record:
         return "this is the body of a Rest.li request; take the records out of their `proposal` wrapper"
     if "urn" in record and isinstance(record.get("aspects"), dict):
@@ -140,7 +147,10 @@ def explain_other_format(record: dict[str, Any], schema: Schema) -> str | None:
 
 
 def explain_missing_wrapper(aspect: Any) -> str | None:
-    """Say how a proposal's `aspect` should wrap its value, or return None if it already does."""
+    """Return advice if a proposal's `aspect` is not wrapped as `{"json": ...}` or `{"value": "..."}`.
+
+    Return None if it is wrapped properly, or is null.
+    """
     if aspect is None or (type(aspect) is dict and "json" in aspect):
         return None
     if not isinstance(aspect, dict) or not aspect.keys() & {"value", "contentType"}:
@@ -151,7 +161,7 @@ def explain_missing_wrapper(aspect: Any) -> str | None:
 
 
 def _is_record(item: Any) -> bool:
-    """Return whether the item has one of the keys by which the CLI recognises a record."""
+    """Return whether the item is an object with an `aspect` or a `proposedSnapshot` key."""
     return isinstance(item, dict) and ("aspect" in item or "proposedSnapshot" in item)
 
 

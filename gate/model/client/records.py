@@ -46,9 +46,10 @@ class RecordReader:
         self._previous_urn = ""
 
     def read_proposal(self, number: int, record: dict[str, Any]) -> Proposal:
-        """Return the proposal that the CLI sends for a record with an `aspect`.
+        """Return the proposal that the CLI sends for one MCP object of a metadata file.
 
-        The CLI rebuilds only a JSON UPSERT of a known aspect. It forwards any other proposal as it is.
+        The CLI passes only a JSON UPSERT of a known aspect through the SDK's classes, and forwards any other
+        proposal as it is. Raise GateError if it refuses the object.
         """
         wrapper = record["aspect"]
         inline = wrapper.get("json") if type(wrapper) is dict else None
@@ -114,10 +115,11 @@ class RecordReader:
         return proposals
 
     def _read_ordinary_envelope(self, record: dict[str, Any], inline: Any) -> tuple[Proposal, Any] | None:
-        """Return what `_read_any_envelope` would for a record with only the usual keys, or else None.
+        """Read an MCP object that has only the usual keys, as a fast path. Return None for any other.
 
-        This is the fast path. It reuses the schema's strings and the previous record's URN, so that equal
-        names are one object, which saves memory and hashing.
+        The result is that of `_read_any_envelope`: the proposal without its aspect's value, and the `aspect`
+        object if it holds that value as text. The schema's strings and the previous URN are reused, so that
+        equal names are one object, which saves memory and hashing.
         """
         urn = record.get("entityUrn")
         if urn != self._previous_urn:
@@ -141,9 +143,9 @@ class RecordReader:
             return None
 
     def _read_any_envelope(self, record: dict[str, Any], inline: Any) -> tuple[Proposal, Any]:
-        """Return the proposal without its payload, and the record's `aspect` if the payload is text in it.
+        """Validate an MCP object, and return a pair: its proposal without a value, and its `aspect`.
 
-        `inline` is the record's `aspect.json`, if it has one.
+        `inline` is the object's `aspect.json`, if it has one, and then the second of the pair is None.
         """
         if inline:
             self._report_keys_beside_json(record["aspect"])
@@ -157,7 +159,10 @@ class RecordReader:
     def _rebuild_envelope(
         self, declared: Type, record: dict[str, Any], ignored_path: str = ""
     ) -> dict[str, Any]:
-        """Return the record's own fields without union tags and nulls, or raise if the CLI refuses them."""
+        """Return the fields of an MCP or MCE object as the SDK reads them, without Avro's wrappers or nulls.
+
+        Raise GateError if the CLI refuses them, except for a fault at `ignored_path`.
+        """
         if record.get("auditHeader") is not None:
             message = "the CLI refuses any `auditHeader`, as it takes no text for its `messageId`; drop it"
             raise Code.RECORD_INVALID.error(message, path="$.auditHeader")
@@ -194,7 +199,10 @@ class RecordReader:
     def _read_member(
         self, union: Type, value: Any, at: PathSteps, urn: str | None = None
     ) -> tuple[Type, Any]:
-        """Return the type and the untagged value of a snapshot, or of one of a snapshot's aspects."""
+        """Unwrap `{class_name: value}`, a snapshot or one of its aspects, into its type and its value.
+
+        Raise GateError if the SDK would take it for no member of the union.
+        """
         tag = next(iter(value)) if type(value) is dict and len(value) == 1 else ""
         if tag.startswith(AVRO) and server_name(tag) in union.members:
             return union.members[server_name(tag)], value[tag]
@@ -210,7 +218,11 @@ class RecordReader:
         return member, inner
 
     def _reclassify_bad_aspect_tag(self, finding: Finding, tag: str, union: Type) -> Finding:
-        """Give a finding about an aspect's tag a more exact code: unknown aspect, or not of this snapshot."""
+        """Return a finding about a snapshot aspect's class name, `tag`, with a more exact code if any.
+
+        That is `unknown-aspect` if no aspect has that class, and `aspect-not-of-entity` if this kind of
+        snapshot cannot hold it.
+        """
         if not (aspect := self._schema.aspect_of_type.get(server_name(tag))):
             return replace(finding, code=Code.UNKNOWN_ASPECT)
         if aspect.type.name in union.members:
@@ -219,7 +231,10 @@ class RecordReader:
         return replace(finding, code=Code.ASPECT_NOT_OF_ENTITY, message=message)
 
     def _rebuild_payload(self, proposal: Proposal, aspect: Aspect, given: Any, avro: bool) -> None:
-        """Set the proposal's value and size to what the SDK makes of `given`, or raise if it refuses."""
+        """Set a proposal's value and size to what the SDK sends for `given`, the aspect's value in the file.
+
+        What the SDK drops on the way is added to `losses`. Raise GateError if it refuses the value.
+        """
         earlier_rewrites = len(self.rewrites)
         try:
             sent = (self._snapshots if avro else self._payloads)[aspect](given)
@@ -251,7 +266,10 @@ class RecordReader:
             )
 
     def _forward_payload(self, proposal: Proposal, text: str | None, inline: Any) -> None:
-        """Set the value and size of a proposal that the CLI sends unchanged, from its text or its `json`."""
+        """Set the value and size of a proposal that the CLI forwards without the SDK rebuilding it.
+
+        The value is parsed from `text`, the file's `aspect.value`, or else is `inline`, its `aspect.json`.
+        """
         proposal.verbatim = True
         if text is None:
             proposal.value = proposal.given = inline
@@ -286,7 +304,7 @@ class RecordReader:
             raise Code.RECORD_INVALID.error(f"`aspect.value` is not JSON: {reason}") from None
 
     def _add_losses(self, proposal: Proposal, losses: Iterable[Finding]) -> None:
-        """Record losses, each marked with the proposal's URN and aspect."""
+        """Add findings about what the CLI drops or alters to `losses`, with the proposal's URN and aspect."""
         self.losses += (_with_address(loss, proposal) for loss in losses)
 
 
@@ -296,7 +314,10 @@ def _with_address(finding: Finding, proposal: Proposal) -> Finding:
 
 
 def _build_proposal(envelope: dict[str, Any]) -> Proposal:
-    """Build a proposal from an envelope, without the payload. Raise if it names no entity or aspect."""
+    """Build a `Proposal` from the validated fields of an MCP object, leaving out the aspect's value.
+
+    Raise GateError if `entityUrn` or `aspectName` is missing, or if the CLI refuses the URN.
+    """
     urn = envelope.get("entityUrn")
     name = envelope.get("aspectName")
     key = envelope.get("entityKeyAspect")
@@ -316,7 +337,10 @@ def _build_proposal(envelope: dict[str, Any]) -> Proposal:
 
 
 def _measure_payload(proposal: Proposal) -> None:
-    """Set the proposal's size as the CLI would write it. NaN or an infinity makes the value `NotJson`."""
+    """Set a proposal's `size` to the length of its value as JSON.
+
+    If the value holds NaN or an infinity, replace it with `NotJson` instead.
+    """
     try:
         proposal.size = len(json.dumps(proposal.value, allow_nan=False))
     except ValueError:
@@ -346,7 +370,10 @@ def _require_sendable_urn(urn: str) -> None:
 
 
 def _require_first_subtype(subtypes: list[str]) -> None:
-    """Raise `CliCrash` if the CLI cannot store the first subtype in the SQLite file of its own report."""
+    """Raise `CliCrash` if a `subTypes` list is empty, or UTF-8 cannot encode its first name.
+
+    The CLI crashes then, as it stores the first subtype in the SQLite file of its own report.
+    """
     if not subtypes:
         message = (
             "the CLI crashes on an empty `typeNames`, and sends no record after it; leave the aspect out"

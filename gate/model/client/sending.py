@@ -48,10 +48,10 @@ class Sending:
 
 
 def send(document: Document, schema: Schema, *, exact: bool = False, limit: int | None = 1000) -> Sending:
-    """Predict what the CLI sends for a document. Nothing is really sent.
+    """Predict the proposals that `datahub ingest mcps` sends for a file, and what it refuses or loses.
 
-    With `exact`, every rewrite is a finding. Only `limit` findings of each code are built; the rest are
-    counted.
+    Nothing is really sent. With `exact`, even a harmless change by the SDK, such as a default filled in, is a
+    finding. Only `limit` findings of each code are built; the rest are counted.
     """
     sender = _Sender(schema, exact, limit)
     sender.sending.findings += document.skipped_by_cli()
@@ -77,7 +77,7 @@ class _Sender:
         self._request_bytes = 0
 
     def add_record(self, number: int, record: Any) -> None:
-        """Queue the proposals of one record, or report why the CLI sends nothing for it."""
+        """Add the proposals of one item of a metadata file to the result, or report why it gives none."""
         if type(record) is not dict:
             self._report_non_record(number, record, _NO_OBJECT)
         elif "proposedSnapshot" in record:
@@ -98,7 +98,11 @@ class _Sender:
             self._report_non_record(number, record, _NO_RECORD)
 
     def finish(self) -> Sending:
-        """Return the result, with one finding for each mistaken format and the counts of the rewrites."""
+        """Complete and return the `Sending`, the prediction of what the CLI sends for the file.
+
+        It gets the findings, among them one for each wrong format that was seen, and the number of each kind
+        of harmless change that the SDK makes.
+        """
         sending = self.sending
         sending.findings += self._findings.kept
         sending.omitted = self._findings.omitted
@@ -148,18 +152,18 @@ class _Sender:
         self.sending.written += 1
 
     def _count_format_mistake(self, number: int, record: dict[str, Any], cause: str) -> None:
-        """Count a record that is in the wrong format.
+        """Count an item of the file that is in the wrong format, and keep a finding for the first of them.
 
-        Such a mistake spoils every record, so it gets a single finding.
+        Such a mistake spoils every item, so each `cause` gets a single finding.
         """
         self._records_per_mistake[cause] += 1
         if cause not in self._mistakes:
             self._mistakes[cause] = _with_record(Code.RECORD_INVALID.finding(cause), number, record)
 
     def _report_non_record(self, number: int, record: Any, message: str) -> None:
-        """Report a value that is not a record.
+        """Report an item of the file that is neither a proposal nor a snapshot, as `record-invalid`.
 
-        A small file can hold millions of these, so past the limit they are only counted.
+        A small file can hold millions of these, so past the limit on findings they are only counted.
         """
         if self._omitted_non_records or self._findings.is_full(Code.RECORD_INVALID):
             self._omitted_non_records += 1
@@ -167,7 +171,7 @@ class _Sender:
             self._report(number, record, [Code.RECORD_INVALID.finding(message)])
 
     def _report(self, number: int, record: Any, findings: Iterable[Finding]) -> None:
-        """Keep the findings about a record, or only count those past the limit."""
+        """Add findings about the file's item `number`, or only count those whose code has too many."""
         for finding in findings:
             if self._findings.is_full(finding.code, finding.severity):
                 self._findings.omit(finding.code, finding.severity)

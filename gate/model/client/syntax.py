@@ -73,7 +73,10 @@ def record_lines(text: str, decoder: json.JSONDecoder) -> Iterator[int]:
 
 
 def locate_failing_record(text: str) -> dict[str, int]:
-    """Return the `record` and `line` of the first record that `STRICT_JSON` refuses, for a finding."""
+    """Return the index and line of the first item of a JSON array that the strict parser refuses.
+
+    It refuses a repeated key, for example. The dict has the keys `record` and `line`, as a finding does.
+    """
     place = {}
     try:
         for record, line in enumerate(record_lines(text, STRICT_JSON)):

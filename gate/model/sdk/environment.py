@@ -36,7 +36,7 @@ class Sdk:
         return (self.path / _READY).exists() and self.python.exists()
 
     def is_installed_for(self, key: str) -> bool:
-        """Return whether this environment is ready, and was installed from the lock that `key` identifies.
+        """Return whether the CLI is fully installed here, from the pinned requirements that `key` hashes.
 
         A folder in the cache is named after its key. Nox reuses one folder when the lock changes, so there
         the key is read from the file that marks the installation as finished.
@@ -45,7 +45,10 @@ class Sdk:
 
 
 def installed_sdk(environment: Path | None = None) -> Sdk:
-    """Return the pinned CLI in `environment`, or else in the cache, and install it first if need be."""
+    """Return the virtual environment that has the pinned DataHub CLI, installing it first if need be.
+
+    It is at `environment` or, by default, in the gate's cache.
+    """
     guard = Path(__file__).parents[2] / "host" / "network_guard.py"
     # The folder is part of the key: scripts name their interpreter, so a moved copy is useless.
     place = environment or cache_folder()

@@ -27,7 +27,7 @@ MAX_SHARES = 8  # at most ten, since the reader sorts the files' names as text
 
 
 def rebuild_record(record: Any) -> list[list[str | None]]:
-    """Return the proposals that the SDK makes of one record, or raise if it refuses the record.
+    """Return the proposals that the real SDK makes of one MCP or MCE object, or raise if it refuses it.
 
     This tells snapshots from proposals as the CLI's file source does, whose module takes a second to import.
     """
@@ -62,7 +62,10 @@ def _require_valid(item: Any) -> Any:
 
 
 def write_share(records: list[Any], output: Path) -> None:
-    """Rebuild these records, and write each one's proposals, or the reason for refusing it, to `output`."""
+    """Run each MCP or MCE object through the real SDK, and write the outcomes to `output` as a JSON list.
+
+    An outcome is the list of the object's proposals, or the reason why the SDK refuses it.
+    """
     outcomes: list[object] = []
     for record in records:
         try:
@@ -75,7 +78,10 @@ def write_share(records: list[Any], output: Path) -> None:
 
 
 def main(file: str, folder: str) -> None:
-    """Divide the records into shares, and rebuild the first here and the others in forked processes."""
+    """Run a metadata file through the real SDK, and write what it would send to JSON files in `folder`.
+
+    A large file is divided among forked processes, which write 0.json, 1.json and so on.
+    """
     logging.disable()
     warnings.simplefilter("ignore")
     gc.disable()

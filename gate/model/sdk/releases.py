@@ -19,7 +19,7 @@ from gate.text import canonical
 
 
 def describe_wheel(version: str, sha256: str) -> dict[str, Any]:
-    """Download one release of the SDK, and return the description of its schema.
+    """Download one release of the SDK, and return its Avro schema as the dict that `Schema` is built from.
 
     The wheel is unpacked without its dependencies, and none of its code runs.
     """
@@ -35,7 +35,7 @@ def describe_wheel(version: str, sha256: str) -> dict[str, Any]:
 
 
 def find_added_names(earlier: Schema, later: Schema) -> list[str]:
-    """Return the names that the later schema has and the earlier one lacks.
+    """Return the sorted names of the types, fields and so on that the later schema adds to the earlier.
 
     The members of a type that is itself new are left out: a file is reported for that type before any of
     them.
@@ -46,7 +46,7 @@ def find_added_names(earlier: Schema, later: Schema) -> list[str]:
 
 
 def main() -> None:
-    """Rewrite the `adds` list of each release in locks/schemas.json."""
+    """Update locks/schemas.json with the names that each release's schema adds to the release before it."""
     file = bundled_path("locks", "schemas.json")
     lock = json.loads(file.read_bytes())
     earlier = None

@@ -20,7 +20,7 @@ SDK_LOCK = bundled_path("locks", "schemas.json")
 
 
 def load_schema(source: Sdk | str = PINNED) -> Schema:
-    """Return the schema of the pinned CLI's environment, or of one of the `RELEASES`."""
+    """Load DataHub's metadata schema from an installed CLI, or for a release number such as "1.7.0"."""
     if not isinstance(source, Sdk) and source not in RELEASES:
         raise Code.USAGE.error(f"there is no schema for DataHub {source}; choose from {', '.join(RELEASES)}")
     release = PINNED if isinstance(source, Sdk) else source

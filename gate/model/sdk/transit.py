@@ -36,7 +36,10 @@ def rebuild_with_sdk(sdk: Sdk, file: Path, *, env: Mapping[str, str], seconds: f
 
 
 def compare_with_sdk(sent: list[Sent], document: Document, proposals: Iterable[Proposal]) -> list[Finding]:
-    """Return an `sdk-rewrite` finding wherever the SDK refuses a record or departs from `proposals`."""
+    """Compare what the real SDK would send for a file (`sent`) with the gate's prediction (`proposals`).
+
+    Return an `sdk-rewrite` finding for each difference, and for each item of the file that the SDK refuses.
+    """
     predicted = defaultdict(list)
     for proposal in proposals:
         predicted[proposal.record].append(proposal)
@@ -76,7 +79,10 @@ def _is_surely_same(expected: Any, actual: Any) -> bool:
 
 
 def _report_differences(proposal: Proposal, what: str, expected: Any, actual: Any) -> Iterator[Finding]:
-    """Yield an `sdk-rewrite` finding for each difference in a proposal's envelope or value."""
+    """Yield an `sdk-rewrite` finding for each difference between predicted JSON and the real SDK's.
+
+    `what` names the compared part of the proposal in the message.
+    """
     message = f"the pinned SDK would send another {what}"
     for change in find_differences(expected, actual):
         yield Code.SDK_REWRITE.finding(message, urn=proposal.urn, aspect=proposal.aspect, **vars(change))

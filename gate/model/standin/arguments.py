@@ -110,6 +110,7 @@ def _find_list_fields(shape: Any) -> Collection[str]:
 
 
 def _is_openapi(request: Request) -> bool:
+    """Return whether the request's path is under `/openapi/`."""
     return request.path.startswith("/openapi/")
 
 

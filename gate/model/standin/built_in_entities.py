@@ -13,15 +13,18 @@ from gate.model.standin.wire import NotModelled
 
 
 def list_aspect_names(urn: str, schema: Schema) -> list[str]:
-    """Return the aspects that start-up stores on an entity, including its key. Most entities have none."""
+    """Return the names of the aspects that a fresh DataHub already has for a URN, including its key.
+
+    The list is empty unless the URN is of a built-in entity, such as a platform, a role or a policy.
+    """
     aspects = built_in.entities(schema).get(urn)
     return [schema.key_aspect(urns.entity_type(urn)), *aspects] if aspects else []
 
 
 def get_aspect(urn: str, aspect: str, schema: Schema) -> Value | None:
-    """Return the value that start-up stores for an aspect, or None if it stores none.
+    """Return the value that a fresh DataHub already has for an entity's aspect, or None if it has none.
 
-    Raise NotModelled if start-up stores the aspect but its value is unknown.
+    Raise NotModelled (HTTP 501) if DataHub has the aspect but the stand-in does not know its value.
     """
     if aspect not in list_aspect_names(urn, schema):
         return None
@@ -32,7 +35,7 @@ def get_aspect(urn: str, aspect: str, schema: Schema) -> Value | None:
 
 
 def find_urns(types: Collection[str], schema: Schema) -> set[str]:
-    """Return the URNs of the built-in entities of these types.
+    """Return the URNs of the entities of these types that DataHub itself creates when it starts.
 
     Where the model has no list of a type's built-in entities, one made-up URN stands for them all.
     """

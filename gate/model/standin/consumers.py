@@ -46,10 +46,11 @@ class Consumers:
 
     @property
     def is_running(self) -> bool:
-        """Return whether the thread is alive and has not been told to stop. This needs no lock."""
+        """Return whether the consumer thread is alive and has not been told to stop. This needs no lock."""
         return self._thread.is_alive() and not self.stopping.is_set()
 
     def start(self) -> None:
+        """Start the thread that stores and indexes the queued asynchronous writes."""
         self._thread.start()
 
     def stop(self) -> None:
@@ -71,15 +72,16 @@ class Consumers:
         return [proposal for queued in self._queue for proposal in queued.batch]
 
     def hurry(self) -> None:
-        """Cancel the delivery delay of every batch that is queued now."""
+        """Have every batch of writes that is queued now stored without the simulated Kafka delay."""
         if self._hurried_offset < self.produced:
             self._hurried_offset = self.produced
             self._lock.notify_all()
 
     def catch_up(self, stall_seconds: float) -> bool:
-        """Wait until all that is queued now is stored and indexed.
+        """Block until every asynchronous write that is queued now is stored and indexed.
 
-        Return False if the consumers stop, or make no progress for `stall_seconds`.
+        The simulated Kafka delay is skipped. Return False if the consumers stop, or make no progress for
+        `stall_seconds`.
         """
         self.hurry()
         goal = self.produced
@@ -106,7 +108,10 @@ class Consumers:
                 self._lock.notify_all()
 
     def _wait_for_batch(self) -> Sequence[Proposal]:
-        """Return the oldest batch once it is due or hurried, or an empty one when the consumers stop."""
+        """Wait until the oldest queued batch's delay has passed or was cancelled, and return that batch.
+
+        The batch stays in the queue. Once the consumers are told to stop, the result is empty.
+        """
         with self._lock:
             while not self.stopping.is_set():
                 if not self._queue:

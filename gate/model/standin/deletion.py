@@ -70,7 +70,11 @@ def _search(service: Service, types: Collection[str], alternatives: list[Conjunc
 
 
 def delete_searched_references(service: Service, urn: str, *, dry_run: bool) -> int:
-    """Remove the references to a URN that make no edge, which GMS finds by a search. Return their number."""
+    """Remove the references to a deleted URN that GMS finds by a search, and return their number.
+
+    These have no edge in the graph: files attached to the entity, assignments of a form, and forms' prompts
+    for a structured property. With `dry_run` they are only counted.
+    """
     updates = list(_plan_searched_updates(service, urn))
     if not dry_run:
         for entity, aspect, value in updates:
@@ -79,7 +83,11 @@ def delete_searched_references(service: Service, urn: str, *, dry_run: bool) -> 
 
 
 def _plan_searched_updates(service: Service, urn: str) -> Iterator[tuple[str, str, Value]]:
-    """Yield the URN, aspect name and new value for each file, form assignment or prompt that names a URN."""
+    """Yield the writes (entity URN, aspect name, new value) that clean up after a deleted URN.
+
+    Each file attached to it is soft-deleted. A form is taken out of each entity's `forms` aspect, and a
+    structured property out of each form's prompts.
+    """
 
     def find_referrers(types: Collection[str], *fields: str) -> list[str]:
         """Return the entities of these types that have the URN in any of these search fields."""
@@ -112,9 +120,10 @@ def _remove_form(forms: Value, form_urn: str) -> Value:
 
 
 def find_aspects_behind_edge(service: Service, edge: Edge) -> dict[str, list[Relationship]]:
-    """Return the source's aspects that GMS takes for an edge's origin, with that relationship's fields.
+    """Return the aspects of an edge's source entity from which GMS assumes that the edge came.
 
-    An aspect counts only if one of those fields has a value and is annotated with the target's entity type.
+    Each aspect's name maps to its fields whose `@Relationship` has the edge's type. An aspect counts only if
+    one of those fields has a value and is annotated with the target's entity type.
     """
     found = {}
     for name, row in service.gms.store.rows(edge.source).items():
@@ -126,7 +135,10 @@ def find_aspects_behind_edge(service: Service, edge: Edge) -> dict[str, list[Rel
 
 
 def delete_reference(service: Service, edge: Edge) -> None:
-    """Remove an edge's target from its source's aspects. A source whose key names the target is deleted."""
+    """Remove the URN that a graph edge points to from the aspects of the entity that it starts from.
+
+    An aspect that cannot do without the URN is deleted. If that is the key aspect, so is the whole entity.
+    """
     for name, fields in find_aspects_behind_edge(service, edge).items():
         row = service.read(edge.source, [name]).get(name)
         if not row:
@@ -152,9 +164,9 @@ def _upsert(service: Service, urn: str, aspect: str, value: Value) -> None:
 
 
 def _remove_urn(urn: str, value: Any, declared: Type, path: Path) -> Any:
-    """Return a copy of a value without the URN at this path, or ABSENT if the whole value must go.
+    """Return a copy of an aspect's value, or of a part of one, without the URN at this path of fields.
 
-    A record goes when it loses a required field.
+    An object that loses a required field is removed too. If that is `value` itself, return ABSENT.
     """
     if not path:
         return ABSENT if value == urn else value

@@ -40,7 +40,10 @@ class Journal:
                 self.echo.flush()
 
     def write_fault(self, fault: Fault) -> None:
-        """Log a lost write with GMS's marker, unless GMS would log nothing for it."""
+        """Log a lost write as an ERROR, in the words that GMS's log has for that kind of loss.
+
+        Nothing is logged for a fault that is only a warning, or that GMS would not log.
+        """
         if fault.reach not in _MARKERS or fault.silent or fault.warning_only:
             return
         write = f"{fault.culprit.change_type} of {fault.culprit.aspect} on {fault.culprit.urn}"

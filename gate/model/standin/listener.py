@@ -58,6 +58,7 @@ class Listener:
 
     @property
     def is_running(self) -> bool:
+        """Return whether the thread that accepts connections is alive."""
         return self._acceptor.is_alive()
 
     def close(self) -> None:
@@ -153,7 +154,7 @@ class _RequestReader:
         return self.as_request()
 
     def as_request(self) -> Request:
-        """Parse what has arrived so far. A missing method or path is left empty."""
+        """Build a `Request` from the bytes read so far. A missing method or path is left empty."""
         request_line = self._head.partition(b"\n")[0].decode("utf-8", "replace")
         words = request_line.split()
         method = words[0] if words else ""
@@ -166,7 +167,7 @@ class _RequestReader:
         return Received(bytes(self._head), bytes(self._body), self._headers.get("content-encoding", ""))
 
     def refuse(self, error: HttpError) -> None:
-        """Send the error, and then read what the client is still sending.
+        """Send the error as an HTTP response, and then read what the client is still sending.
 
         Closing with unread input would reset the connection, and the client would lose the response.
         """

@@ -32,6 +32,7 @@ class StandIn(Service):
 
     @property
     def url(self) -> str:
+        """Return the stand-in's base URL, `http://HOST:PORT`."""
         return f"http://{self._host}:{self._port}"
 
     @property
@@ -101,7 +102,10 @@ class StandIn(Service):
         connection.sendall(response.encode())
 
     def _respond_to_error(self, request: Request, error: HttpError, *, is_write: bool) -> Response:
-        """Record a failed request for the findings and in the log, and return its error response."""
+        """Return the HTTP response for a request that failed, and log the failure unless it is a 404.
+
+        A request that is not modelled, and a write that is refused, are also kept to be reported as findings.
+        """
         call = shorten(routes.describe(request), _MAX_MESSAGE_LENGTH)
         message = shorten(str(error), _MAX_MESSAGE_LENGTH)
         if isinstance(error, NotModelled):

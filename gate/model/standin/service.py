@@ -77,9 +77,10 @@ class Service:
             self.scrolls = Scrolls()
 
     def preload(self, document: Document, allow: Collection[Code] = ()) -> None:
-        """Store a file as the official CLI's ingestion would, without counting it as traffic.
+        """Fill the stand-in with a metadata file's contents, as if the official CLI had ingested it.
 
-        Raise GateError, and store nothing, if the file is empty or has an error whose code is not allowed.
+        This does not count among the clients' writes. Raise GateError, and store nothing, if the file is
+        empty or has an error whose code is not in `allow`.
         """
         from gate.model.client.sending import send  # The stand-in starts sooner without it.
 
@@ -102,7 +103,10 @@ class Service:
             return self.consumers.catch_up(seconds)
 
     def faults(self) -> list[Fault]:
-        """Return the refusals and losses so far that are errors and did lose metadata."""
+        """Return the errors by which the clients' writes have been refused or lost so far.
+
+        A write whose value equals the one already stored loses nothing, and is left out.
+        """
         with self.lock:
             faults = self.traffic.faults
             return [fault for fault in faults if fault.severity == "error" and not fault.already_stored]
@@ -135,9 +139,10 @@ class Service:
     # The methods below are for the routes, which hold the lock.
 
     def read(self, urn: str, aspects: Collection[str] = ()) -> dict[str, Row]:
-        """Return an entity's named versioned aspects, or all if none is named, and record the read.
+        """Return an entity's named versioned aspects, or all if none is named, by aspect name.
 
-        The result includes the aspects that DataHub's start-up stores on a built-in entity.
+        They are remembered as read, so that overwriting one later counts as deliberate. The result includes
+        the aspects that DataHub's start-up stores on a built-in entity.
         """
         rows = self.gms.read(urn)
         for name in built_in_entities.list_aspect_names(urn, self.schema):
@@ -204,7 +209,11 @@ class Service:
         return f"{self.gms.clock() * 1000:016x}{secrets.token_hex(8)}"
 
     def _submit_to_model(self, request: Sequence[Proposal], api: WriteApi, queued: bool) -> Receipt:
-        """Pass a request to the model, and adapt the receipt to the way that this API refuses a write."""
+        """Have the server model store or accept a request's proposals, and return its status and faults.
+
+        Rest.li's proposals silently drop a write with a bad URN, but under any other `api` it fails the whole
+        request with 400. OpenAPI also gives 400 in place of 422.
+        """
         if api != "proposals":
             with_bad_urn = [proposal for proposal in request if self.schema.urns.as_entity(proposal.urn)]
             if with_bad_urn:
@@ -229,7 +238,7 @@ class Service:
                 self._record_faults(faults)
 
     def _record_faults(self, faults: Iterable[Fault]) -> None:
-        """Add faults to the traffic and to the log."""
+        """Add these faults of writes to the list from which findings are made, and to the server's log."""
         for fault in faults:
             self.traffic.faults.append(fault)
             self.journal.write_fault(fault)

@@ -38,7 +38,7 @@ class Traffic:
 
     @property
     def is_empty(self) -> bool:
-        """Return whether nothing was written, deleted or reported. Successful reads do not count."""
+        """Return whether no client has written, deleted, or sent a failed write or an unmodelled request."""
         return not (self.proposals or self.deleted_count or self.mishaps or self.unmodelled)
 
     @property
@@ -54,18 +54,27 @@ class Traffic:
         return any(proposal.urn not in bookkeeping_urns for proposal in self.proposals)
 
     def record_read(self, urn: str, aspects: Iterable[str]) -> None:
-        """Remember that these aspects were read, so that a write which replaces one counts as intended."""
+        """Remember that a client read these aspects, so that overwriting one later counts as deliberate."""
         self._read_aspects.update((urn, aspect) for aspect in aspects)
 
     def assign_numbers(self, request: Sequence[Proposal]) -> None:
-        """Give each proposal of a new request its record number and its request's number."""
+        """Number a write request's proposals: set each one's `record` and `request`.
+
+        `record` is its position among all proposals received, and `request` that of its request among all
+        writes.
+        """
         for record, proposal in enumerate(request, len(self.proposals)):
             proposal.record = record
             proposal.request = self._write_request_count
         self._write_request_count += 1
 
     def record_write(self, request: Sequence[Proposal], trace_id: str, *, queued: bool) -> None:
-        """Add a request's proposals, and classify each that replaces an earlier write to its aspect."""
+        """Remember a request's proposals and trace id, and note which overwrite an aspect on purpose.
+
+        An overwrite is intended if the aspect was read first, the run id differs, or it is a `status` or an
+        ingestion's run report. Any other synchronous overwrite of an earlier request's write is noted as
+        sequential.
+        """
         self.proposals += request
         self.writes_by_trace_id.setdefault(trace_id, []).extend(request)
         for proposal in request:
@@ -86,7 +95,10 @@ class Traffic:
                 self._read_aspects.discard(key)
 
     def remember_failure(self, request: Sequence[Proposal], refusal: Fault) -> bool:
-        """Remember that these writes were refused. Return False if the same ones failed this way before."""
+        """Remember that a write request was refused, and return whether that is the first time.
+
+        A retry, with the same proposals and the same refusal message, gives False.
+        """
         writes = [(write.urn, write.aspect, get_run_id(write), write.value) for write in request]
         failure = refusal.message, hash(repr(writes))
         is_new = failure not in self._failures
@@ -95,7 +107,10 @@ class Traffic:
 
 
 def _is_cli_run_report(proposal: Proposal) -> bool:
-    """Return whether a write shows that its entity is the CLI's report on its own run."""
+    """Return whether a proposal is part of the report that the DataHub CLI writes about its own run.
+
+    That is any aspect of a `cli-` ingestion source, or the input of an execution request from such a source.
+    """
     if proposal.aspect == "dataHubExecutionRequestInput" and isinstance(proposal.value, dict):
         source = proposal.value.get("source")
         return isinstance(source, dict) and source.get("type") == "CLI_INGESTION_SOURCE"
@@ -103,5 +118,8 @@ def _is_cli_run_report(proposal: Proposal) -> bool:
 
 
 def _is_status_or_run_report(proposal: Proposal) -> bool:
-    """Return whether a write is a `status` or a run report. Both exist to replace the one before."""
+    """Return whether a proposal writes `status`, an ingestion source or an execution request.
+
+    Such a write exists to replace the one before.
+    """
     return proposal.aspect == "status" or proposal.entity_type in RUN_REPORT_TYPES

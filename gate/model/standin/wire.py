@@ -60,7 +60,7 @@ class Received:
     content_encoding: str = ""
 
     def parts(self) -> list[bytes]:
-        """Return the head, the body and, for each content encoding, the decompressed body."""
+        """Return the request's raw head and body, and the body after undoing each layer of compression."""
         parts = [self.head, self.body]
         encodings = [name for name in self.content_encoding.split(",") if name]
         for _ in encodings:

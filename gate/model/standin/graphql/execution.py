@@ -38,7 +38,10 @@ class _GraphQLBody(Struct, rename="camel"):
 
 
 def answer_graphql(service: Service, request: Request) -> Value:
-    """Return the JSON answer to a GraphQL request. The HttpError of a mutation is marked as a write's."""
+    """Run a GraphQL request, and return the JSON body of its response.
+
+    If the request is a mutation, any HttpError gets `is_write` set, so it is reported as a refused write.
+    """
     try:
         return _parse_and_execute(service, parse_body(request, _GraphQLBody))
     except HttpError as error:
@@ -107,7 +110,7 @@ def _parse_and_validate(text: str) -> tuple[DocumentNode, list[GraphQLError]]:
 
 
 def _call_resolver(resolver: Any, service: Service, _info: object, /, **arguments: Any) -> Any:
-    """Call one of the `RESOLVERS` with the service and the arguments that are not null."""
+    """Call a GraphQL resolver with the service and the field's arguments, leaving out the null ones."""
     return resolver(service, **_drop_nulls(arguments))
 
 
@@ -129,9 +132,10 @@ def _refuse_introspection(resolve: Any, parent: Any, info: Any, /, **arguments: 
 
 
 def _format_errors(errors: list[GraphQLError]) -> Value:
-    """Return the answer's `errors` if each is a resolver's refusal, and raise otherwise.
+    """Return the `errors` part of a GraphQL response, if each error is an HttpError from a resolver.
 
-    A query that does not fit the modelled schema may fit DataHub's, so that raises NotModelled.
+    NotModelled and any other exception of a resolver are raised again. A query that does not fit the modelled
+    schema may fit DataHub's, so that raises NotModelled too.
     """
     for error in errors:
         if error.path is None:

@@ -21,7 +21,7 @@ def record_refusal(service: Service, reason: str, urn: str | None = None) -> Non
 
 
 def _refuse(service: Service, urn: str, reason: str) -> NoReturn:
-    """Record that the mutation is refused, and end it with an error."""
+    """Add a `write-refused` finding for a GraphQL mutation, and raise HTTP 400 with the reason."""
     record_refusal(service, reason, urn)
     raise HttpError(400, f"{urn}: {reason}")
 

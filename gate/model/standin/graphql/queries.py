@@ -40,7 +40,11 @@ class _SearchInput:
         self.with_hidden: bool = flags.get("includeHiddenLifecycleStages", False)
 
     def build_page(self, find: Callable[[], Sequence[Any]], build_result: Callable[[Any], Value]) -> Value:
-        """Build the answer for one page. Its `count` is the requested size, even if it has fewer results."""
+        """Build one page of a GraphQL scroll's response, from the matches that `find` returns.
+
+        `build_result` formats each match. The page's `count` is the requested size, even if it has fewer
+        results.
+        """
         size = self._asked.get("count", 10)
         shown, next_id, total = self._service.scrolls.fetch_page(find, self._asked.get("scrollId"), size)
         return {
@@ -134,7 +138,7 @@ def _format_degree(path: list[str]) -> str:
 
 
 def _find_max_hops(alternatives: list[Conjunction]) -> float:
-    """Return the greatest number of hops that a filter can match, or infinity if it sets no limit."""
+    """Return how many lineage hops a search filter's `degree` criteria allow, or infinity if any number."""
     limits = [min(map(_get_hop_limit, alternative.criteria), default=inf) for alternative in alternatives]
     return max(limits, default=inf)
 

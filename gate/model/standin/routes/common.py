@@ -37,7 +37,7 @@ def require_urn(urn: str, status: int = 500) -> None:
 
 
 def parse_entity_urn(service: Service, urn: str) -> tuple[EntityType, Value]:
-    """Return the entity type and the key aspect's value that a URN stands for, or raise an HttpError."""
+    """Return a URN's entity type and the value of its key aspect. Raise HttpError if it is invalid."""
     require_urn(urn)
     entity_type = service.schema.entity(urns.entity_type(urn))
     key = service.schema.key_of(urn)
@@ -78,7 +78,10 @@ def wrap_stored_aspect(service: Service, aspect: str, row: Row, *, with_metadata
 
 
 def wrap_accepted_write(service: Service, proposal: Proposal, *, with_metadata: bool) -> Value:
-    """Build OpenAPI v3's envelope for a write that was accepted, and may not be stored yet."""
+    """Build the `{"value": ...}` object by which OpenAPI v3 echoes a proposal that may not be stored yet.
+
+    `with_metadata` adds `systemMetadata` and `auditStamp`.
+    """
     envelope: Value = {"value": proposal.value}
     if with_metadata:
         now = service.gms.clock()

@@ -18,7 +18,10 @@ class _DeleteBody(TimeWindow):
 
 @route("POST /entities?action=delete", writes=True)
 def delete_entity_or_timeseries(service: Service, request: Request) -> object:
-    """Delete an entity with its points, or only one timeseries. The time window limits only the points."""
+    """Hard-delete an entity and its timeseries values or, given `aspectName`, only that timeseries.
+
+    The request's start and end times limit only which timeseries values are deleted.
+    """
     asked = parse_body(request, _DeleteBody)
     entity_type, _ = parse_entity_urn(service, asked.urn)
     timeseries = [
@@ -56,7 +59,10 @@ class _ReferencesBody(Arguments):
 
 @route("POST /entities?action=deleteReferences", writes=True)
 def delete_references(service: Service, request: Request) -> object:
-    """Remove a URN from the entities that refer to it. Answer with their number and the first few aspects."""
+    """Remove a URN from every aspect that refers to it or, with `dryRun`, only count the references.
+
+    The response has the number of references, and the first few aspects that hold one.
+    """
     asked = parse_body(request, _ReferencesBody)
     require_urn(asked.urn)
     edges = service.gms.graph.incoming(asked.urn)

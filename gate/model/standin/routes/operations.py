@@ -107,7 +107,10 @@ def get_consumer_lag(service: Service, request: Request, topic: str) -> object:
 
 @route("GET /openapi/operations/kafka/{topic}/consumer/offsets", waits=False)
 def get_consumer_offsets(service: Service, request: Request, topic: str) -> object:
-    """Answer with a topic's consumer lag, in the form of the Kafka API, and hurry the queued writes."""
+    """Answer with a topic's consumer lag, in the form of GMS's Kafka offsets API.
+
+    Asking also cancels the simulated delivery delay of the asynchronous writes that are queued.
+    """
     if topic not in _TOPICS:
         raise NotModelled(f"the topic `{topic}`")
     group, kafka_topic = _TOPICS[topic]

@@ -47,7 +47,10 @@ def get_aspect(service: Service, request: Request, urn: str) -> object:
 
 
 def _find_earlier_version(latest: Row, version: int) -> Row | None:
-    """Return the replaced row that has this version number. The latest row can be read only as version 0."""
+    """Return the earlier version of a stored aspect that has this number, or None if there is none.
+
+    The latest version's own number gives None too, since GMS serves that only as version 0.
+    """
     if version >= latest.version:
         return None
     return next((row for row in latest.history() if row.version == version), None)
@@ -138,7 +141,10 @@ def get_timeseries_points(service: Service, request: Request) -> object:
 
 
 def _build_point_reader(aspect: Aspect, name: str) -> FieldReader[Row]:
-    """Return a function that gives a point's values of this field. Only indexed fields are modelled."""
+    """Return a function that extracts the field `name`, as a list, from one value of a timeseries aspect.
+
+    Raise NotModelled unless GMS indexes that field.
+    """
     field = aspect.type.fields.get(name)
     is_indexed = field and field.timeseries and field.type.present.kind != "record"
     if not is_indexed and name not in _FIELDS_OF_EVERY_POINT:

@@ -57,9 +57,10 @@ def list_openapi_relationships(service: Service, request: Request) -> object:
 def _find_neighbours(
     service: Service, asked: _NeighboursQuery, types: Collection[str], count: int
 ) -> tuple[Value, list[tuple[str, str]]]:
-    """Return the answer's paging fields, and a page of pairs of a relationship and the URN at its other end.
+    """Return the paging fields and one page of an entity's graph edges, in the requested direction.
 
-    The newest edge comes first, so that no client comes to rely on the order of its writes.
+    Each edge is a pair of its relationship type and the URN at its other end. The newest edge comes first, so
+    that no client comes to rely on the order of its writes.
     """
     require_urn(asked.urn)
     count = limit_page_size(count)

@@ -103,7 +103,10 @@ class ScrollQuery(Arguments):
     pit_keep_alive: str = ""
 
     def fetch_page(self, service: Service, find: Callable[[], Sequence[T]]) -> tuple[Sequence[T], Value, int]:
-        """Return one page of results, the answer's `scrollId` field if a page follows, and the total."""
+        """Return the requested page of `find`'s results, a dict with the next `scrollId`, and the total.
+
+        The dict is empty if no page follows.
+        """
         results, next_id, total = service.scrolls.fetch_page(find, self.scroll_id, self.count)
         continuation = {"scrollId": next_id} if next_id else {}
         return results, continuation, total
@@ -120,7 +123,7 @@ class OpenApiFilter(Arguments):
 
     @property
     def alternatives(self) -> list[Conjunction]:
-        """Return the clauses in the form that `compile_filter` takes."""
+        """Return the filter's clauses as `Conjunction` objects, of which any one has to match."""
         return [Conjunction(clause.criteria) for clause in self.clauses]
 
 

@@ -63,7 +63,11 @@ def _describe_fault(fault: Fault, *, detailed: bool) -> Value:
 
 
 def _build_stored_status(service: Service, proposal: Proposal) -> Value:
-    """Build the trace status of a write that was not lost: active, no-op, replaced, or since deleted."""
+    """Build the trace API's status for a write that was stored, by what has become of it since.
+
+    That is ACTIVE_STATE, NO_OP if it changed nothing, HISTORIC_STATE if another request replaced it, or ERROR
+    if the aspect was deleted.
+    """
     latest = service.gms.store.row(proposal.urn, proposal.aspect)
     if not latest:
         return _build_error_status({"writeMessage": "The aspect is not stored."})

@@ -64,7 +64,7 @@ class _IngestBody(Arguments):
 
     @property
     def queued(self) -> bool:
-        """Return whether the write is asynchronous. As in Java, any text but `true` is false."""
+        """Return whether the request's `async` flag is set. As in Java, any text but `true` is false."""
         return str(self.async_flag).lower() == "true"
 
 
@@ -78,7 +78,7 @@ class _ProposalBatchBody(_IngestBody, kw_only=True):
 
 @route("POST /aspects?action=ingestProposal", waits=False, writes=True)
 def ingest_proposal(service: Service, request: Request) -> object:
-    """Store or queue one proposal."""
+    """Handle Rest.li's `ingestProposal`: store one proposal, or queue it if `async` is true."""
     sent = parse_body(request, _ProposalBody)
     service.write([sent.proposal.to_proposal()], queued=sent.queued)
     return _SUCCESS
@@ -86,7 +86,7 @@ def ingest_proposal(service: Service, request: Request) -> object:
 
 @route("POST /aspects?action=ingestProposalBatch", waits=False, writes=True)
 def ingest_proposal_batch(service: Service, request: Request) -> object:
-    """Store or queue a list of proposals as one batch."""
+    """Handle Rest.li's `ingestProposalBatch`: store the proposals, or queue them if `async` is true."""
     sent = parse_body(request, _ProposalBatchBody)
     service.write([proposal.to_proposal() for proposal in sent.proposals], queued=sent.queued)
     return _SUCCESS
@@ -190,7 +190,10 @@ def write_entities(service: Service, request: Request, entity_type: str) -> obje
 
 @route("POST /openapi/v3/entity/generic", waits=False, writes=True)
 def write_entities_of_any_type(service: Service, request: Request) -> object:
-    """Upsert all of the body's lists as one batch. The answer groups the entities by their URNs' types."""
+    """Upsert the entities of an OpenAPI v3 body that lists them by entity type, all in one batch.
+
+    The response groups the entities by their URNs' types.
+    """
     asked = parse_query(request, _OpenApiWriteQuery)
     by_type = parse_body(request, dict[str, list[Any]])
     proposals = [proposal for entities in by_type.values() for proposal in _parse_entities(entities, "POST")]
@@ -205,7 +208,10 @@ def write_entities_of_any_type(service: Service, request: Request) -> object:
 
 @route("PATCH /openapi/v3/entity/generic", waits=False, writes=True)
 def patch_entities_of_any_type(service: Service, request: Request) -> object:
-    """Patch each of the body's lists as a batch of its own, so a refusal leaves the earlier ones stored."""
+    """Patch the entities of an OpenAPI v3 body that lists them by entity type, in one batch for each type.
+
+    If a batch is refused, the earlier ones stay stored.
+    """
     asked = parse_query(request, _OpenApiWriteQuery)
     trace_id = service.new_trace_id()
     answer = {}
@@ -240,7 +246,10 @@ def _parse_entities(entities: Any, method: str) -> list[Proposal]:
 def _describe_written_entities(
     service: Service, proposals: Sequence[Proposal], asked: _OpenApiWriteQuery
 ) -> list[Value]:
-    """Return the entities for a write's answer: what was sent or, if it was synchronous, what it stored."""
+    """Build the list of entities and their aspects with which OpenAPI v3 responds to a write.
+
+    For an asynchronous write it echoes the proposals. For a synchronous one it has the values as stored.
+    """
     with_metadata = asked.system_metadata
     entities: dict[str, Value] = defaultdict(dict)
     for write in proposals:

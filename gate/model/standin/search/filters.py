@@ -54,9 +54,11 @@ class Filter(Arguments):
 def compile_filter(
     alternatives: Iterable[Conjunction] | None, build_reader: Callable[[str], FieldReader[T]]
 ) -> Predicate[T]:
-    """Return a predicate for a filter. An empty filter matches everything.
+    """Turn a search filter, which is an OR of ANDs of criteria, into a predicate.
 
-    What is not modelled is refused here and now, even if there is nothing to search yet.
+    `build_reader` takes a field's name, and returns a function that reads that field's values. An empty
+    filter matches everything. An unsupported criterion raises NotModelled at once, even if there is nothing
+    to search yet.
     """
     clauses = [
         [_compile_criterion(criterion, build_reader) for criterion in alternative.criteria]
@@ -88,7 +90,10 @@ def list_filtered_fields(alternatives: Iterable[Conjunction] | None) -> set[str]
 
 
 def compile_query_text(text: str, build_reader: Callable[[str], FieldReader[str]]) -> Predicate[str]:
-    """Return a predicate on URNs for a search's query text. Raise NotModelled for a search by words."""
+    """Turn a search query such as `*` or `a:"x" AND -b:y` into a predicate on URNs.
+
+    Raise NotModelled for a free-text search.
+    """
     if text.strip() in ("", "*"):
         return lambda urn: True
     return _QueryParser(text, build_reader).parse()

@@ -51,7 +51,7 @@ class _FieldsWithBuiltIns(SearchFields):
         self._schema = gms.schema
 
     def indexed(self, urn: str, aspect: str) -> Value | None:
-        """Return the aspect's indexed value, or else its built-in value."""
+        """Return an entity's aspect as the search index has it, or else as DataHub creates it on start-up."""
         stored = super().indexed(urn, aspect)
         return built_in_entities.get_aspect(urn, aspect, self._schema) if stored is None else stored
 
@@ -166,7 +166,10 @@ class SearchIndex:
         return lambda urn: []
 
     def _build_query_text_reader(self, name: str) -> FieldReader[str]:
-        """Return the reader for a field that a query text names. Only whole-value fields are modelled."""
+        """Return a function that gives an entity's values of a field that a `field:value` query names.
+
+        Raise NotModelled for a structured property, and for a field that the index splits into words.
+        """
         if name.startswith(_PROPERTY_PREFIX):
             raise NotModelled(f"a search text on `{name}`; use a filter")
         if any(source.is_analysed for source in self._sources.get(name, ())):
