@@ -65,7 +65,10 @@ class ComposeBackend:
 
     @property
     def warnings(self) -> list[Finding]:
-        """Return the warnings about the images. Read this only after `bootstrap` has succeeded."""
+        """Return warnings for the images whose locked amd64 manifest digest Docker did not confirm.
+
+        Read this only after `bootstrap` has succeeded.
+        """
         return list(images.warn_of_unconfirmed_manifests(self._lock.images, self._local_images))
 
     def server(self, variant: str) -> ComposeServer:

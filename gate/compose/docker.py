@@ -172,9 +172,10 @@ class Docker:
         return [Container.from_inspection(found) for found in self.inspect("container", *ids)] if ids else []
 
     def follow_events(self, actions: Sequence[str], since: str, on_event: Callable[[str], None]) -> bool:
-        """Pass each engine event with one of these actions to `on_event`, as a line of JSON, for a while.
+        """Run `docker events` for up to 30 s, and pass each event with one of these actions to `on_event`.
 
-        Return True if the time ran out, and False if the engine closed the stream first.
+        An event is a line of JSON. Return True if the time ran out, and False if the engine closed the stream
+        first.
         """
         filters = [f"--filter=event={action}" for action in actions]
         command = [self.program, "events", "--since", since, *filters, "--format", "{{json .}}"]

@@ -26,7 +26,7 @@ class LocalImage:
 
     @property
     def facts(self) -> dict[str, object]:
-        """Return what the evidence records about the image."""
+        """Return the image's id, whether it was pulled, and whether its amd64 manifest was confirmed."""
         return {"id": self.id, "pulled": self.pulled, "amd64_manifest": self.amd64_manifest}
 
 

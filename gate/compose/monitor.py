@@ -51,7 +51,10 @@ class Monitor:
         self._threads.close()
 
     def is_lost(self) -> bool:
-        """Return whether the background thread has seen the stack break. This does not ask the engine."""
+        """Return whether the background thread has seen a container stop or change, or Docker fail.
+
+        This does not ask the engine.
+        """
         return self._background_problem is not None
 
     def is_watched(self) -> bool:
@@ -116,7 +119,11 @@ class Monitor:
         self._connected.set()
 
     def _handle_event(self, line: str) -> None:
-        """Record a problem if an event ends one of the stack's services, or inspect them if it is unclear."""
+        """Handle one line of `docker events`, and record a problem if it stops one of the stack's services.
+
+        Events of other containers are ignored. After one that may be harmless, such as `start`, the
+        containers are inspected to see whether any has changed.
+        """
         event = json.loads(line)
         action = event["Action"]
         attributes = event["Actor"].get("Attributes") or {}

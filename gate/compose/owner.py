@@ -28,7 +28,7 @@ class Owner:
 
     @classmethod
     def for_workspace(cls, workspace: Path) -> "Owner":
-        """Return the owner for a run that uses this workspace on this machine."""
+        """Return an `Owner` with this workspace and the current host name, boot id and mount namespace."""
         boot = mounts = ""
         with suppress(OSError):
             boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
@@ -37,7 +37,7 @@ class Owner:
 
     @classmethod
     def parse(cls, label: str) -> "Owner | None":
-        """Return the owner that a label's value encodes, or None if the value has other fields."""
+        """Parse the value of the gate's Docker owner label, or return None if it has the wrong fields."""
         try:
             return cls(**dict(parse_qsl(label, keep_blank_values=True, errors="surrogateescape")))
         except TypeError:
@@ -45,14 +45,17 @@ class Owner:
 
     @property
     def label(self) -> str:
-        """Return the label's value, percent-encoded so that Compose interprets no character of a path."""
+        """Return these fields as a query string, for the Docker label that says which run owns a resource.
+
+        It is percent-encoded, so that Compose interprets no character of a path.
+        """
         return urlencode(asdict(self), safe="/", errors="surrogateescape")
 
     def run_state(self) -> RunState:
-        """Return whether the run is live, dead or unknown, going by the lock on its workspace.
+        """Return "live", "dead" or "unknown" for the owning run, by the file lock on its workspace folder.
 
-        A missing workspace means a dead run only if this process could have seen it, or the machine has
-        rebooted since.
+        A missing folder means a dead run only if this process could have seen it, or the machine has rebooted
+        since.
         """
         workspace = Workspace(Path(self.workspace))
         if workspace.is_live():

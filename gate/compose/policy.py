@@ -70,7 +70,11 @@ _WAITS_FOR = {
 
 
 def find_violations(config: Section, settings: StackSettings) -> list[str]:
-    """Return a sentence for each rule that the output of `compose config` breaks."""
+    """Return a sentence for each rule of an isolated DataHub stack that `compose config`'s output breaks.
+
+    The rules cover the images, labels, memory limits, networks, ports, mounts, variables, health checks and
+    start order.
+    """
     services = _get_section(config, "services")
     found = [f"the project {text}" for text in _check_project(config, settings)]
     for name in ROLES:
@@ -100,20 +104,23 @@ def _get_section(parent: Section, key: str) -> Section:
 
 
 def _check_allowed_keys(section: Section, allowed: Collection[str]) -> Iterator[str]:
-    """Require that a section sets only the allowed keys and Compose's `x-` extensions."""
+    """Yield a complaint for each key with a value that is neither allowed nor a Compose `x-` extension."""
     for key, value in section.items():
         if value and key not in allowed and not key.startswith("x-"):
             yield f"must not set `{key}`"
 
 
 def _check_owner_label(section: Section, settings: StackSettings) -> Iterator[str]:
-    """Require the label that says which run owns a service, a network or a volume."""
+    """Yield a complaint unless a service, network or volume has the label that names this run as owner."""
     if _get_section(section, "labels").get(OWNER_LABEL) != settings.owner:
         yield f"must carry the label `{OWNER_LABEL}`, by which `clean` finds it"
 
 
 def _check_project(config: Section, settings: StackSettings) -> Iterator[str]:
-    """Require the run's project name, and exactly the five services and the two networks."""
+    """Yield complaints unless the Compose project has the run's name, five services and two networks.
+
+    The services and networks must be exactly the expected ones, and no unknown top-level key may be set.
+    """
     yield from _check_allowed_keys(config, ("name", "services", "networks", "volumes"))
     if config.get("name") != settings.project:
         yield f"must be named {settings.project}"
@@ -124,7 +131,10 @@ def _check_project(config: Section, settings: StackSettings) -> Iterator[str]:
 
 
 def _check_resource(kind: str, name: str, resource: Section, settings: StackSettings) -> Iterator[str]:
-    """Require that a network or a volume belongs to this project, and that only one network is internal."""
+    """Yield complaints unless a network or volume has this project's name prefix and owner label.
+
+    It may set no unknown key. The `default` network must be internal, and no other may be.
+    """
     yield from _check_allowed_keys(resource, ("name", "labels", "internal"))
     yield from _check_owner_label(resource, settings)
     if resource.get("name") != f"{settings.project}_{name}":
@@ -134,7 +144,10 @@ def _check_resource(kind: str, name: str, resource: Section, settings: StackSett
 
 
 def _check_service_keys(name: str, service: Section, settings: StackSettings) -> Iterator[str]:
-    """Require the locked image, the owner label and a bounded log, and no pulls, restarts or unknown keys."""
+    """Yield complaints unless a Compose service has the locked image and the gate's basic settings.
+
+    Those are the platform, the owner label, a log of limited size, no pulls, no restarts and no unknown keys.
+    """
     yield from _check_allowed_keys(service, _SERVICE_KEYS)
     yield from _check_owner_label(service, settings)
     wanted = {"image": settings.image(name), "platform": PLATFORM, "pull_policy": "never", "restart": "no"}
@@ -145,7 +158,7 @@ def _check_service_keys(name: str, service: Section, settings: StackSettings) ->
 
 
 def _check_memory(name: str, service: Section, _settings: StackSettings) -> Iterator[str]:
-    """Require a memory limit, and a Java heap that is smaller than that limit."""
+    """Yield a complaint unless a service has a `mem_limit` of at most 2 GiB, and any JVM a smaller -Xmx."""
     limit = int(service.get("mem_limit") or 0)
     if not 0 < limit <= MAX_MEMORY:
         yield f"must have a `mem_limit` of at most {MAX_MEMORY // 2**30} GiB"
@@ -162,7 +175,11 @@ def _parse_heap_sizes(java_options: str) -> list[int]:
 
 
 def _check_networking(name: str, service: Section, _settings: StackSettings) -> Iterator[str]:
-    """Require that the stores are on the internal network alone, and only GMS has a port, on loopback."""
+    """Yield complaints unless a Compose service has exactly the networks and ports that it should.
+
+    Kafka, MySQL and OpenSearch join only the internal network, and the others the bridge network too. Only
+    GMS publishes a port, which is an ephemeral one on 127.0.0.1.
+    """
     wanted = [_INTERNAL_NETWORK] if name in STORES else [_BRIDGE_NETWORK, _INTERNAL_NETWORK]
     if sorted(_get_section(service, "networks")) != wanted:
         yield f"must join exactly the networks {', '.join(wanted)}"
@@ -177,14 +194,18 @@ def _check_networking(name: str, service: Section, _settings: StackSettings) -> 
 
 
 def _check_mounts(_name: str, service: Section, _settings: StackSettings) -> Iterator[str]:
-    """Require that a service mounts only named volumes, and nothing from the host."""
+    """Yield a complaint for each mount of a service that is not a named volume, such as a host folder."""
     for mount in service.get("volumes") or ():
         if mount.get("type") != "volume" or not mount.get("source"):
             yield f"must mount only the project's named volumes, unlike {mount.get('target')}"
 
 
 def _check_environment(name: str, service: Section, settings: StackSettings) -> Iterator[str]:
-    """Require the fixed variables and this run's secrets, and forbid proxy variables."""
+    """Yield a complaint for each environment variable of a Compose service that is wrong.
+
+    Some must have fixed values, such as telemetry being off. Passwords and keys must be this run's secrets,
+    and no proxy variable may be set.
+    """
     environment = _get_section(service, "environment")
     for variable, value in _FIXED_VARIABLES.get(name, {}).items():
         if environment.get(variable) != value:
@@ -196,14 +217,18 @@ def _check_environment(name: str, service: Section, settings: StackSettings) -> 
 
 
 def _check_healthcheck(name: str, service: Section, _settings: StackSettings) -> Iterator[str]:
-    """Require a health check that can fail, for every service except the one-shot SystemUpdate."""
+    """Yield a complaint unless a service has a health check that can fail. SystemUpdate needs none."""
     check = _get_section(service, "healthcheck")
     if name != SYSTEM_UPDATE and (check.get("disable") or not _can_fail(check.get("test") or ["NONE"])):
         yield "must have a health check that can fail"
 
 
 def _can_fail(test: list[str]) -> bool:
-    """Return whether a health check is a single command whose own exit status decides the result."""
+    """Return whether a Compose health check's `test` can report an unhealthy service.
+
+    It cannot be trusted to if it is empty, starts with a command such as `true` or `echo`, contains `|`,
+    `||`, `;` or `&`, or runs `curl` without `--fail`.
+    """
     form, *words = test
     if form == "CMD-SHELL":
         script = " ".join(words).strip().replace("\n", " ; ")
@@ -220,7 +245,10 @@ def _can_fail(test: list[str]) -> bool:
 
 
 def _check_dependencies(name: str, service: Section, _settings: StackSettings) -> Iterator[str]:
-    """Require that SystemUpdate waits for the stores, and that GMS waits for SystemUpdate."""
+    """Yield a complaint for each `depends_on` condition that a service must have and lacks.
+
+    SystemUpdate must wait until Kafka, MySQL and OpenSearch are healthy, and GMS until SystemUpdate succeeds.
+    """
     for other, condition in _WAITS_FOR.get(name, {}).items():
         dependency = _get_section(_get_section(service, "depends_on"), other)
         if dependency.get("condition") != condition or not dependency.get("required"):

@@ -60,7 +60,10 @@ class PreflightResult:
 
 
 def run_preflight(lock: ImageLock, workspace: Workspace) -> PreflightResult:
-    """Look for Docker and a recent enough Compose, and collect all the problems instead of raising one."""
+    """Find Docker and a recent enough Compose, and check that the engine's machine can run DataHub.
+
+    Return the tools and the measurements, with every problem as a finding instead of an exception.
+    """
     docker = machine = None
     info: dict[str, Any] = {}
     findings: list[Finding] = []
@@ -189,9 +192,10 @@ def _find_compose_programs(info: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _is_older(version: str, oldest: tuple[int, ...]) -> bool:
-    """Return whether a version is older than the oldest supported one.
+    """Return whether a version string's leading numbers are lower than `oldest`.
 
-    A version without a number, such as `dev`, is accepted. The topology check then tests what it renders.
+    A version without a number, such as `dev`, gives False. The configuration that such a Compose renders is
+    still checked later.
     """
     numbers = re.match(r"\d+(\.\d+)*", version)
     return numbers is not None and tuple(map(int, numbers[0].split("."))) < oldest

@@ -46,10 +46,11 @@ class ProjectRemoval:
             )
 
     def sweep(self, *, stragglers: bool) -> list[Resource]:
-        """Remove the project's resources until none is left or time runs out, and return those that remain.
+        """Remove the Compose project's containers, networks and volumes, and return those that remain.
 
-        With `stragglers`, keep looking for a few seconds even if nothing is found. Raise EngineError if the
-        engine does not answer for too long.
+        Keep trying until none is left or time runs out. With `stragglers`, keep looking for a few seconds
+        even if nothing is found, as the engine may still be creating some. Raise EngineError if the engine
+        does not answer for too long.
         """
         watch_until = time.monotonic() + (STRAGGLER_SECONDS if stragglers else 0)
 
@@ -141,7 +142,10 @@ def clean_dead_runs(report: Callable[[str], None]) -> list[Finding]:
 
 
 def _find_gate_projects(docker: Docker) -> dict[str, Owner]:
-    """Return the owner of each project that the gate made, which is one whose name and owner label agree."""
+    """Return the owning run of each Compose project on the engine that the gate made, by project name.
+
+    A project counts only if the run id in its name is also that of the workspace in its owner label.
+    """
     projects = {}
     for resource in docker.resources():
         name = _PROJECT_NAME.fullmatch(resource.project)

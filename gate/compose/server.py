@@ -55,7 +55,10 @@ class ComposeServer:
         self._residue: list[Resource] | None = None
 
     def start(self, stage: str, step: Step) -> None:
-        """Run one stage of the start, and report a Docker failure under that stage's finding code."""
+        """Run one stage of starting DataHub: `topology`, `stores`, `system-update` or `gms`.
+
+        A Docker failure is raised as a GateError with that stage's finding code.
+        """
         run_stage, code = {
             "topology": (self._check_topology, Code.TOPOLOGY),
             "stores": (self._start_stores, Code.STORE_UNHEALTHY),
@@ -68,18 +71,19 @@ class ComposeServer:
             raise code.error(str(error)) from None
 
     def trouble(self, *, health: bool = False) -> str | None:
-        """Inspect the stack, and return why it is no longer the one that was started, or None.
+        """Inspect the containers, and describe any that has stopped or changed, or else return None.
 
-        The stores count too: without them GMS loses writes, and the producer would get the blame.
+        With `health`, an unhealthy one is described too. Kafka, MySQL and OpenSearch count as much as GMS:
+        without them it loses writes, and the producer would get the blame.
         """
         return self._monitor.trouble(self._list_containers, health=health) if self._monitor else None
 
     def is_lost(self) -> bool:
-        """Return whether the monitor has already seen the stack break."""
+        """Return whether the background monitor has seen a container stop or change, or Docker fail."""
         return self._monitor is not None and self._monitor.is_lost()
 
     def is_watched(self) -> bool:
-        """Return whether the monitor would notice at once if the stack broke."""
+        """Return whether the monitor is connected to Docker, and so would see a container stop at once."""
         return self._monitor is not None and self._monitor.is_watched()
 
     def stop_watching(self) -> None:
@@ -159,14 +163,17 @@ class ComposeServer:
         }
 
     def _list_for_diagnostics(self) -> Containers:
-        """List the containers, and report a failure as `diagnostics-incomplete`."""
+        """Return the project's containers by service, or raise `diagnostics-incomplete` if Docker fails."""
         try:
             return self._list_containers()
         except EngineError as error:
             raise Code.DIAGNOSTICS_INCOMPLETE.error(f"cannot list the containers: {error}") from None
 
     def _check_topology(self, _step: Step) -> str:
-        """Write the secrets, merge the Compose files, and check the result against the rules in `policy`."""
+        """Write the secrets file, run `compose config`, and raise unless the stack is properly isolated.
+
+        `policy.find_violations` has the rules. Return a one-line summary.
+        """
         self._project.write_secrets()
         merged = self._project.config()
         if not merged.ok:
@@ -261,7 +268,8 @@ class ComposeServer:
     ) -> Containers:
         """Poll the containers until `is_done` or the stage's deadline, and return their last states.
 
-        Raise an error at once if a store stops, or if a service of an earlier stage changes.
+        Raise an error at once if Kafka, MySQL or OpenSearch stops, or if a container that was started earlier
+        changes.
         """
 
         def check_containers() -> Containers:

@@ -34,9 +34,10 @@ class Artifact:
 
     @cached_property
     def expected(self) -> Expected:
-        """Return what the read-back must find on the server once this file has been ingested.
+        """Return the aspects, edges and timeseries points that DataHub must have after ingesting the file.
 
-        An exact profile reads only the edge sets that the specification requires or that the file fills.
+        If `exact` is set, a relationship type in which an entity should have no edges is left out, unless the
+        gate's specification requires that it be read.
         """
         expected = self.analysis.expected
         if not self.exact:
@@ -67,9 +68,10 @@ class ArtifactFactory:
     def create(
         self, label: str, document: Document, earlier: list[Artifact], *, exact: bool = False
     ) -> Artifact:
-        """Copy a file to `{label}.json`, and analyse it as if it were ingested after the `earlier` files.
+        """Make a read-only copy of a metadata file, named `{label}.json`, and return it with its analysis.
 
-        Meanwhile the pinned SDK reads the copy in the background, for the `reconstruct` step.
+        The file is analysed as if it were ingested after the `earlier` files. In the background, the pinned
+        SDK works out what it would send for the copy. Raise if the DataHub CLI would skip the original file.
         """
         # Raised and not reported, so that `--allow` cannot waive it. The CLI would skip the user's own
         # file, so a pass on the copy would say nothing about that file.
@@ -87,7 +89,11 @@ class ArtifactFactory:
         return self._build_artifact(path, analysis, exact=exact, rebuilt=rebuilt)
 
     def create_unconfirmed(self, label: str, analysis: Analysis) -> Artifact:
-        """Copy an analysed file to `{label}.json` without asking the SDK, because it gets no verdict."""
+        """Make a read-only copy of an analysed metadata file, named `{label}.json`, and return it.
+
+        Unlike `create`, this does not have the pinned SDK confirm the analysis, because the file gets no
+        verdict.
+        """
         path = self._write_read_only_copy(label, analysis.document)
         return self._build_artifact(path, analysis, exact=False, rebuilt=None)
 

@@ -60,11 +60,14 @@ class Run:
         return cast(T, self.step_values[step])
 
     def get(self, step: Callable[[Any, Step], T]) -> T | None:
-        """Return the value of a step, or None if the step was not taken or raised an exception."""
+        """Return what an earlier step's function returned, or None if it was not run or raised."""
         return cast(T | None, self.step_values.get(step))
 
     def for_variant(self, variant: Variant) -> "VariantRun":
-        """Create a variant's view of this run, which shares this run's parts and sees its steps' values."""
+        """Return a `VariantRun` that shares this run's plan, workspace, tools and earlier step results.
+
+        The results of the variant's own steps are kept apart, so that other variants do not see them.
+        """
         return VariantRun(
             plan=self.plan,
             workspace=self.workspace,
@@ -79,7 +82,11 @@ class Run:
 
 
 def create_run(plan: Plan, workspace: Workspace, redactor: Redactor, cleanup: ExitStack) -> Run:
-    """Return the state of a new run. No part is prepared until a step starts it or asks for it."""
+    """Return the `Run` object that the steps of a new run share.
+
+    The DataHub CLI, the producer's virtual environment and Docker Compose are set up only when a step starts
+    them or asks for them.
+    """
 
     def create_producer_environment() -> Venv:
         version = plan.profile.producer.python

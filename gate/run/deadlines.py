@@ -22,11 +22,11 @@ class Deadlines:
 
 
 def compute_deadlines(profile: Profile, proposals: int = 0, size: int = 0) -> Deadlines:
-    """Return the deadlines for a file of that many proposals and bytes under a profile.
+    """Return the time limits of a run's phases, for a file of that many proposals and bytes.
 
-    They start as the specification's. Unless the profile is exact, `ingest` and `run` grow with the file;
-    the read-back's deadlines need not grow, because they then count only time without progress. A deadline
-    that the profile states is used as it is.
+    They start as the defaults. Unless the profile sets `exact`, `ingest` and `run` grow with the file; the
+    limits for reading back need not grow, because they then count only time without progress. A limit that
+    the profile gives is used as it is.
     """
     deadlines = Deadlines(**DEADLINES)
     if not profile.exact:

@@ -52,7 +52,7 @@ class EmbeddedServer:
         return self.trouble() is not None
 
     def is_watched(self) -> bool:
-        """Return True, because the loss of a server in this process is always noticed at once."""
+        """Return True, because the gate always notices at once if a stand-in in its own process stops."""
         return True
 
     def log(self) -> str:

@@ -32,9 +32,9 @@ class InitialFiles:
 
     @property
     def findings(self) -> list[Finding]:
-        """Return all findings of the preloads, and the errors of the edits.
+        """Return all findings in the preloads, and only the errors in the files of people's edits.
 
-        Edits need only be storable. The faults of the previous release are history.
+        Edits need only be storable. The previous release's findings are left out, because they are history.
         """
         in_preloads = [finding for file in self.preloads for finding in file.analysis.findings]
         in_edits = [finding for file in self.edits for finding in file.analysis.findings]
@@ -59,15 +59,24 @@ class InitialFilesLoader:
 
     @cached_property
     def preloads(self) -> list[Artifact]:
-        """Return the preloads alone, which a previous wheel needs before the other files can be loaded."""
+        """Return read-only copies of the preload files, with their analyses.
+
+        They can be had before `load`, because the previous release's wheel may need them in order to run.
+        """
         return self._create_artifacts("preload", self._preload_documents.documents, earlier=[])
 
     def use_generated_release(self, documents: list[Document]) -> None:
-        """Take what the previous release's wheel generated as that release's files. Call it before `load`."""
+        """Use these documents, which the previous release's wheel generated, as that release's files.
+
+        Call this before `load`.
+        """
         self._generated_release = documents
 
     def load(self) -> InitialFiles:
-        """Return all the initial files, and read and analyse them if this is the first call."""
+        """Return the files to ingest before the file under test: preloads, previous release and edits.
+
+        The first call reads and analyses them, and later calls return the same result.
+        """
         if self.if_loaded is None:
             self.if_loaded = self._read_and_analyse()
         return self.if_loaded
@@ -78,7 +87,11 @@ class InitialFilesLoader:
         return read_stored_files(self._plan.preload, PRELOAD)
 
     def _read_and_analyse(self) -> InitialFiles:
-        """Read every initial file, and analyse each on the catalog that the files before it leave."""
+        """Read the preloads, the previous release and people's edits, and analyse them in that order.
+
+        Each file is analysed as if those before it had been ingested. The previous release is stripped of the
+        records that DataHub would lose.
+        """
         plan = self._plan
         paths = (plan.file, plan.previous, *plan.edits)
         files_by_argument = [find_files([path]) for path in paths if isinstance(path, Path)]

@@ -61,7 +61,8 @@ class OfficialCli:
     def ingest(self, file: Path, server: Server, seconds: float) -> Finished:
         """Run `datahub ingest mcps FILE` against the server for at most `seconds`.
 
-        The CLI is suspended whenever the server is not being watched, as another program might have its port.
+        The CLI is suspended whenever the gate cannot tell that the server is still running, because another
+        program might have taken its port.
         """
         env = offline_environment(self.workspace) | {
             "DATAHUB_GMS_URL": server.url,
@@ -93,9 +94,10 @@ def offline_environment(workspace: Workspace) -> dict[str, str]:
 
 
 def check_cli_report(finished: Finished, records: int, version: str) -> tuple[int | None, list[Finding]]:
-    """Check that a finished CLI of that version ingested that many records, and nothing went wrong.
+    """Check the output of a finished `datahub ingest mcps` for any sign that the ingestion went wrong.
 
-    Return the number of records that the sink reports as written, if it reports one, and the findings.
+    Its report must show this CLI version, this many records written, and no failures or warnings. Return the
+    number of records that the sink reports as written, or None if it reports none, and the findings.
     """
     output = finished.tail
     if finished.ending == "timed out":
@@ -192,7 +194,11 @@ def _is_server_failure(entry: object) -> bool:
 
 
 def _find_faults_outside_sections(finished: Finished, records: int) -> Iterator[Finding]:
-    """Yield findings for a bad exit status, a wrong last line, global warnings and a traceback."""
+    """Yield findings for signs of failure that the CLI's source and sink reports do not show.
+
+    They are a non-zero exit status, a last line that does not announce success with this many events, global
+    warnings and a traceback.
+    """
     last_line = finished.stdout.rstrip().rpartition("\n")[2]
     success = _SUCCESS_LINE.fullmatch(last_line)
     if not finished.ok:

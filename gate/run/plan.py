@@ -47,12 +47,12 @@ class Plan:
 
     @cached_property
     def volatile(self) -> Volatile:
-        """Return the paths whose values the profile lets differ from one generation to the next."""
+        """Return the paths within aspects that the profile lets differ between two runs of the producer."""
         return Volatile(self.profile.producer.volatile)
 
     @property
     def allowed_anywhere(self) -> frozenset[Code]:
-        """Return every code that is allowed in at least one file of the run."""
+        """Return every finding code that the user has allowed for at least one file of the run."""
         return self.policy.allow.union(*(policy.allow for policy in self.policy_by_file.values()))
 
     @property
@@ -62,7 +62,10 @@ class Plan:
 
 
 def build_plan(request: RunRequest) -> Plan:
-    """Read the profile and the project's settings, and return the plan. Raise on a wrong invocation."""
+    """Merge the command's flags, the profile and pyproject.toml into the `Plan` of a run.
+
+    Raise a usage error if the invocation is wrong.
+    """
     _reject_conflicting_flags(request)
     settings = ProjectSettings() if request.isolated else read_project_settings()
     found_profile = None if request.profile or request.isolated else find_default_profile()
@@ -126,7 +129,8 @@ def _reject_conflicting_flags(request: RunRequest) -> None:
 def _collect_preloads(request: RunRequest, profile: Profile, settings: ProjectSettings) -> list[Path]:
     """Return the paths to preload: those of pyproject.toml, then the profile's, then the flags'.
 
-    An exact profile starts from an empty server. It ignores the first kind, and refuses the other two.
+    A profile that sets `exact` must start from an empty server. With it, the paths of pyproject.toml are
+    ignored, and any others raise a usage error.
     """
     explicit = [*(profile.folder / path for path in profile.checks.preload), *request.preload]
     if explicit and profile.exact:
@@ -146,7 +150,11 @@ def _expand_paths(paths: Sequence[Path]) -> list[Path]:
 def _describe_implicit_settings(
     found_profile: Path | None, profile: Profile, settings: ProjectSettings
 ) -> Iterator[str]:
-    """Yield notes that say which settings of the working directory apply to the run, and which do not."""
+    """Yield notes on the settings that were found in the working directory and not given as flags.
+
+    They name a profile that was picked up by default, and say which keys of `[tool.gms-gate]` in
+    pyproject.toml apply to the run and which do not.
+    """
     if found_profile:
         yield f"The profile is ./{found_profile} (`{profile.name}`), since no --profile was given."
     applicable = {"strict", "allow", "per-file-allow"}

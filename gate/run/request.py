@@ -22,9 +22,10 @@ class Environments:
     cli: Path | None = None
 
     def for_producer(self, version: str, otherwise: Path) -> Venv:
-        """Return an environment of that Python version in which nothing was ever installed.
+        """Return an empty virtual environment of that Python version, to install the producer into.
 
-        If Nox's environment is not such a one, a new one is created in the folder `otherwise`.
+        The one that Nox made is used if it has that version and nothing was ever installed in it. If not, a
+        new one is created in the folder `otherwise`.
         """
         if self.wheel:
             venv = Venv(self.wheel)
@@ -33,7 +34,11 @@ class Environments:
         return Venv.for_producer(otherwise, find_python(version))
 
     def for_cli(self) -> Sdk:
-        """Return an environment that contains exactly the packages of the CLI's lock."""
+        """Return a virtual environment with exactly the locked packages of the DataHub CLI.
+
+        They are installed if need be: in the environment that Nox made if it has the right Python, and
+        otherwise in the gate's own.
+        """
         if self.cli and Venv(self.cli).runs(DEFAULT_PYTHON):
             return installed_sdk(self.cli)
         return installed_sdk(None)

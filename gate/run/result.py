@@ -61,7 +61,10 @@ def build_result(runner: Runner, started: datetime) -> RunResult:
 
 
 def _describe_subject(run: Run) -> Subject:
-    """Describe the producer or the ready file, in as much detail as the run got far enough to learn."""
+    """Return the description of what the run tests, which is a producer or the file given to `--file`.
+
+    Details such as the hash are there only if the run got far enough to learn them.
+    """
     producer = run.get(producing.install_producer) or run.get(producing.build_producer) or run.plan.source
     if producer:
         return producer.subject
@@ -71,7 +74,10 @@ def _describe_subject(run: Run) -> Subject:
 
 
 def _collect_notes(runner: Runner) -> list[str]:
-    """Return the redacted notes of the plan, and those about each variant's initial files."""
+    """Return the redacted notes for the run's result, on the settings used and the input left out.
+
+    The latter are about the files and records of each variant's preloads, previous release and edits.
+    """
     notes = list(runner.run.plan.notes)
     for run in runner.variants:
         if initial_files := run.initial_files.if_loaded:
@@ -154,15 +160,19 @@ def _get_redacted_upgrade(run: VariantRun) -> Upgrade | None:
 
 
 def _get_last_aspect_reading(run: VariantRun, ingestion: Round) -> AspectReading | None:
-    """Return a round's reading of the aspects after the server settled, or else its earlier reading."""
+    """Return the aspects as they were last read back after one ingestion, or None if they never were.
+
+    The read that followed the wait for GMS's consumers is preferred to the one before it.
+    """
     settled = run.get(ingestion.settle)
     return settled.aspects if settled else run.get(ingestion.verify_aspects)
 
 
 def _count_server_rewrites(run: VariantRun) -> Counter[str]:
-    """Count each kind of known rewrite by the server, in whichever round saw more of that kind.
+    """Count, by kind, the known harmless changes that GMS made to the values that it was sent.
 
-    Both rounds matter, because a replay may undo a rewrite or be the first to cause it.
+    Each count is the higher of those after the first ingestion and after the replay, because a replay may
+    undo such a change or be the first to cause it.
     """
     highest = Counter[str]()
     for ingestion in (FIRST, REPLAY):
@@ -175,9 +185,10 @@ def _count_server_rewrites(run: VariantRun) -> Counter[str]:
 
 
 def _describe_signals(run: VariantRun) -> dict[str, Observation]:
-    """Return "observed" or "not observed" for a consumer lag of 0, and for new run ids after the replay.
+    """Return whether the run saw two signs that GMS had finished, each as "observed" or "not observed".
 
-    The result is empty if the run never got as far as waiting for the server to settle.
+    `consumer_lag` is a reported lag of 0, and `replay_run_ids` is new run ids after the replay. The result is
+    empty if the run never got as far as waiting for GMS's consumers.
     """
     settled = run.get(REPLAY.settle) or run.get(FIRST.settle)
     if not settled:

@@ -20,7 +20,7 @@ _StepKey = tuple[str, str | None]  # the step's name, and the name of its varian
 
 
 def _always(run: Run) -> bool:
-    """Return True. This is the condition of a step or stage that states none."""
+    """Return True, as the default `when` condition of a step or a stage."""
     return True
 
 
@@ -119,7 +119,10 @@ class Runner:
         self.findings += (redact_and_shorten(finding, self.run.redactor) for finding in findings)
 
     def _schedule(self) -> Iterator[tuple[Stage, Run]]:
-        """Yield each stage that applies with the run to take it for: once, or once for each variant."""
+        """Yield `(stage, run)` for each stage whose `when` condition holds, in the order of execution.
+
+        A `VariantStage` is yielded once for each variant, with that variant's run.
+        """
         for stage in self._table:
             if not stage.when(self.run):
                 continue
@@ -130,7 +133,10 @@ class Runner:
                 yield stage, self.run
 
     def _take_stage(self, stage: Stage, run: Run) -> None:
-        """Take the steps of a stage that apply. After one has failed, take only those that are shielded."""
+        """Run in order those steps of a stage whose `when` condition holds.
+
+        After one has failed, run only those that are marked `shielded`, such as the server's teardown.
+        """
         all_passed = True
         for definition in stage.steps:
             if (all_passed or definition.shielded) and definition.when(run):
@@ -170,7 +176,10 @@ class Runner:
             step.findings[:] = explained
 
     def _record_step(self, step: Step) -> None:
-        """Record a finished step's result, attachments and a bounded number of findings, and announce it."""
+        """Store a finished step's status, duration, attachments and findings, and tell the observer.
+
+        The findings are redacted, and those beyond a limit are only counted.
+        """
         seconds = round(self.elapsed - step.result.started, 3)
         result = replace(step.result, status=_final_status(step), seconds=seconds)
         kept = [
@@ -188,7 +197,7 @@ class Runner:
 
 
 def _final_status(step: Step) -> Literal["interrupted", "failed", "passed"]:
-    """Return the status that a finished step's findings give it."""
+    """Return "interrupted" if a signal ended the step, "failed" if it has an error, or else "passed"."""
     if any(finding.code.status in (Exit.SIGINT, Exit.SIGTERM) for finding in step.findings):
         return "interrupted"
     return "failed" if step.failed else "passed"

@@ -35,7 +35,11 @@ class Scorecard:
         )
 
     def checks(self) -> Iterator[Check]:
-        """Yield a check for each aspect, series and edge set, with a status and the emitted value's hash."""
+        """Yield an evidence entry that says whether each expected item passed, failed or was not read back.
+
+        An item is a versioned aspect, a timeseries aspect, or one entity's edges of one type. Each entry has
+        a hash of the value that the producer emitted.
+        """
         emitted: dict[AspectKey, Any] = {key: aspect.value for key, aspect in self.expected.aspects.items()}
         emitted |= {key: series.points for key, series in self.expected.series.items()}
         for key in sorted(emitted):
@@ -63,7 +67,10 @@ class Scorecard:
                 yield EdgeResult(edges.source, edges.type, redact(target), "extra")
 
     def _mask_emitted(self, key: AspectKey, emitted: Any) -> Any:
-        """Return an emitted value, series or list of patches without the profile's volatile paths."""
+        """Return an emitted aspect without the fields that the profile lets differ between runs.
+
+        `emitted` is the aspect's value, its timeseries points or its list of patches.
+        """
         if isinstance(self.expected.aspects.get(key), PatchedAspect) and isinstance(emitted, list):
             return [self.volatile.masked_patch(key[1], patch) for patch in emitted]
         return mask_volatile_paths(self.expected, self.volatile, key, emitted)
@@ -80,7 +87,7 @@ def mask_volatile_paths(expected: Expected, volatile: Volatile, key: AspectKey, 
 def _get_status(
     key: AspectKey, reading: AspectReading | IndexReading | None
 ) -> Literal["passed", "failed", "not-run"]:
-    """Return the status that a reading gives to one aspect, series or edge set."""
+    """Return "failed" if the read-back found this key wrong, "not-run" if there was none, or "passed"."""
     if reading is None:
         return "not-run"
     return "failed" if key in reading.wrong else "passed"

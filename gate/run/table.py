@@ -51,7 +51,7 @@ def _is_upgrade(run: Run) -> bool:
 
 
 def _has_definitions(run: VariantRun) -> bool:
-    """Return whether a producer pushed definitions that must be stored before the rest of its push."""
+    """Return whether the producer pushed definitions, which must be ingested before its other metadata."""
     return bool(producing.get_definitions(run))
 
 

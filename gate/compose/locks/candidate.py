@@ -49,9 +49,10 @@ class CandidateFolder:
             raise Code.USAGE.error(f"the candidate needs a folder, and {path} is a file")
 
     def begin(self) -> None:
-        """Mark a refresh as unfinished, and delete the earlier candidate.
+        """Start a refresh of the locks: mark the folder as unfinished, and delete the locks proposed earlier.
 
-        Call this first, so that the earlier candidate is gone however the refresh ends.
+        Call this first, so that the earlier proposal is gone however the refresh ends. Raise if the folder
+        has files of those names that no refresh wrote.
         """
         written = (*self.files.values(), self.markdown)
         if "refresh" not in self._read_origin() and any(file.exists() for file in (self._origin, *written)):
@@ -62,7 +63,11 @@ class CandidateFolder:
             file.unlink(missing_ok=True)
 
     def finish(self, current: Locks, resolved: Locks, parts: Sequence[str]) -> None:
-        """Store the resolved locks as the candidate, with hashes of them and of the current locks."""
+        """Write the newly resolved locks into the folder for review, and mark the refresh as finished.
+
+        Hashes of them and of the current locks go into origin.json, so that a later change to either is
+        noticed.
+        """
         for schema, file in self.files.items():
             replace_file(file, canonical(resolved[schema]))
         facts = {"parts": parts, "resolved_at": f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"}
@@ -70,9 +75,10 @@ class CandidateFolder:
         replace_file(self._origin, canonical({"refresh": "finished", **hashes, **facts}))
 
     def read(self, current: Locks) -> Candidate | None:
-        """Return the candidate, or None if there is none.
+        """Return the refreshed locks that are waiting for review in the folder, or None if there are none.
 
-        Raise an error if it is unfinished, was edited, or was made from other locks than the current ones.
+        Raise an error if their refresh did not finish, they were edited, or they were made from other locks
+        than the current ones.
         """
         origin = self._read_origin()
         absent = not any(file.exists() for file in (self._origin, *self.files.values()))
@@ -88,9 +94,9 @@ class CandidateFolder:
         return Candidate(*content)
 
     def accept(self, current: Locks, candidate: Candidate) -> list[Path]:
-        """Overwrite the locks that differ from the candidate, and return their paths.
+        """Overwrite each lock file that differs from its refreshed version, and return the changed paths.
 
-        The candidate is deleted, but the review's Markdown file stays.
+        The refreshed copies in the folder are deleted, but the review's Markdown file stays.
         """
         moved = [schema for schema in self._lock_paths if candidate.locks[schema] != current[schema]]
         for schema in moved:

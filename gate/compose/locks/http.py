@@ -61,12 +61,16 @@ def is_loopback(url: str) -> bool:
 
 
 def is_secure(url: str) -> bool:
-    """Return whether a URL can be trusted as a source of pins: HTTPS, or HTTP on loopback."""
+    """Return whether a URL is safe to fetch digests and checksums from: HTTPS, or HTTP on loopback."""
     return url.startswith("https://") or (url.startswith("http://") and is_loopback(url))
 
 
 def get(url: str, limit: int, *, accept: str = "*/*", token: str | None = None) -> Reply:
-    """Fetch at most `limit` bytes from a URL, following redirects only to secure URLs."""
+    """GET a URL with retries, and return the reply whatever its status.
+
+    Raise if the body is larger than `limit` bytes, or if the URL or a redirect is neither HTTPS nor on
+    loopback. The bearer `token` is not passed on to another host.
+    """
     for _ in range(_MAX_REDIRECTS + 1):
         if not is_secure(url):
             raise request_error(url, "only HTTPS, or HTTP on loopback, is followed")

@@ -153,7 +153,10 @@ def _require_match(pattern: str, text: str) -> str:
 
 
 def resolve_upstream(upstream: Upstream, github: str, github_raw: str) -> Upstream:
-    """Return the pin with the commit that DataHub's release tag has now, and its Compose file's checksum."""
+    """Return a copy of `upstream` with the commit that DataHub's release tag now has on GitHub.
+
+    The copy also has the checksum of the Compose file at that commit.
+    """
     # Ask for Git's own list of references, because CI runners share the REST API's anonymous quota.
     url = f"{github}/{upstream.repository}.git/info/refs?service=git-upload-pack"
     pattern = rf"([0-9a-f]{{40}}) refs/tags/{re.escape(upstream.version)}(\^\{{\}})?[\n\0]"
@@ -171,9 +174,10 @@ def resolve_upstream(upstream: Upstream, github: str, github_raw: str) -> Upstre
 
 
 def resolve_packages(requirement: str, python: str) -> list[dict[str, Any]]:
-    """Resolve a requirement to hash-pinned wheels for every platform that the gate runs on.
+    """Resolve a requirement with uv for every supported platform, and return each package's lock entry.
 
-    A package gets a marker only if some platforms do not use that version of it.
+    An entry has the name, the version and the wheels' hashes. It also has an environment marker if only some
+    platforms use that version.
     """
     hashes: dict[tuple[str, str], set[str]] = defaultdict(set)
     markers = defaultdict(list)

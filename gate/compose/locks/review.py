@@ -28,7 +28,10 @@ class PinChange:
 
 
 def find_pin_changes(before: Locks, after: Locks) -> list[PinChange]:
-    """Return every pin that differs: DataHub's source first, then the images, then the CLI's packages."""
+    """Return each pinned commit, checksum, digest or package that differs between two sets of locks.
+
+    DataHub's source comes first, then the images, then the CLI's packages.
+    """
     old, new = before["image-lock"], after["image-lock"]
     name = "{repository} {version}".format(**new["upstream"])
     found = list(_compare_fields(name, old["upstream"], new["upstream"], is_datahub=True))
@@ -96,7 +99,11 @@ def _find_image_problems(locks: Locks) -> Iterator[str]:
 
 
 def _find_cli_problems(locks: Locks) -> Iterator[str]:
-    """Yield a sentence if the CLI is not the locked DataHub version, or a platform's packages are wrong."""
+    """Yield a sentence for each inconsistency in the lock of the DataHub CLI's packages.
+
+    The CLI must have the locked DataHub version, and the environment markers must be valid. On every platform
+    the packages must include the CLI, and none may be pinned twice.
+    """
     cli = locks["cli-lock"]
     version = locks["image-lock"]["upstream"]["version"]
     if cli["requirement"] != f"{_CLI}=={version.removeprefix('v')}":

@@ -41,11 +41,12 @@ def find_disagreements(
     *,
     lenient: bool = False,
 ) -> list[Disagreement]:
-    """Return every difference between a recording and what a server did with the same files.
+    """Return every difference between a recording of a real GMS and another server's behaviour.
 
-    `sends` has the exit status and HTTP statuses of each send, and `states` has what the server stored, with
-    its own times. A send or state that is left out differs. If `lenient`, the server may have or lack what
-    DataHub changed within days of v1.7.0.
+    Both were given the same files. `sends` has the CLI's exit status and the HTTP statuses of each ingestion,
+    and `states` has what the server then stored, with its own timestamps. An ingestion or a state that is
+    left out counts as a difference. If `lenient`, the server may have or lack the features that DataHub
+    changed within days of v1.7.0.
     """
     disagreements = []
     for name, send in recording.sends.items():
@@ -69,7 +70,10 @@ def find_disagreements(
 
 
 def _compare_states(recorded: State, observed: State, *, is_replay: bool) -> Iterator[tuple[str, Any, Any]]:
-    """Yield each difference between two states, as a description, the recorded and the observed value."""
+    """Yield each aspect value, set of edges or timeseries that differs between two servers' contents.
+
+    Each difference is a description, the recorded value and the observed value.
+    """
     for urn, aspect, recorded_row, observed_row in _pair_up(recorded["entities"], observed["entities"]):
         yield from _compare_rows(f"{aspect} of {urn}", recorded_row, observed_row, is_replay=is_replay)
     for part in ("edges", "points"):
@@ -83,7 +87,11 @@ def _compare_states(recorded: State, observed: State, *, is_replay: bool) -> Ite
 def _compare_rows(
     label: str, recorded: dict[str, Any] | None, observed: dict[str, Any] | None, *, is_replay: bool
 ) -> Iterator[tuple[str, Any, Any]]:
-    """Yield each difference in one aspect, whose row is None in a state that lacks it."""
+    """Yield each difference between the recorded and the observed copy of one stored aspect.
+
+    A copy is None if that server lacks the aspect. Any integer matches a recorded placeholder for the
+    server's clock. With `is_replay`, both or neither must also carry the second ingestion's run id.
+    """
     if recorded is None or observed is None:
         yield label, recorded["value"] if recorded else ABSENT, observed["value"] if observed else ABSENT
         return
@@ -99,7 +107,10 @@ def _compare_rows(
 
 
 def _pair_up(recorded: Mapping[str, Any], observed: Mapping[str, Any]) -> Iterator[tuple[str, str, Any, Any]]:
-    """Yield each URN and name that either side has, with the item of each side or None."""
+    """Join two mappings of the form `{urn: {name: item}}`, keeping the keys that either one has.
+
+    Yield `(urn, name, recorded item, observed item)` in sorted order, with None for an absent item.
+    """
     for urn in sorted(recorded.keys() | observed.keys()):
         recorded_items = recorded.get(urn, {})
         observed_items = observed.get(urn, {})
@@ -128,12 +139,12 @@ def _format_value(value: Any) -> str:
 def _remove_late_changes(
     recording: Recording, moment: str, recorded: State, observed: State
 ) -> tuple[State, State]:
-    """Return copies of both states without those late changes of DataHub that only one of them has.
+    """Return copies of two servers' contents without the differences that v1.7.0 builds may show.
 
     DataHub changed some things within days of v1.7.0, so its official images may have or lack them: a
     dataset's `aliases`, an assertion's `entityUrn`, `fieldPath` and run summary, and the edges to a group's
-    admins. Only their presence is uncertain. A wrong value still differs, and so does the loss of a value
-    that the file states.
+    admins. Each is dropped if only one side has it. A wrong value still differs, and so does the loss of a
+    value that an ingested file contains.
     """
     recorded = copy.deepcopy(recorded)
     observed = copy.deepcopy(observed)
@@ -158,9 +169,11 @@ def _drop_unless_on_both_sides(key: str, recorded: dict[str, Any], observed: dic
 
 
 def _accept_early_aliases(recording: Recording, urn: str, recorded: _Rows, observed: _Rows) -> None:
-    """Copy the observed `aliases` into the recorded rows if they are what the recording ends with.
+    """Copy an entity's observed `aliases` aspect into `recorded`, if it only arrived one ingestion early.
 
-    A server that derives no aliases keeps the file's own at once. The recorded one did so only on the replay.
+    That is so if a file writes the aspect, and the observed value is the one that the recording has after its
+    second ingestion. A server that derives no aliases keeps the file's own at once, whereas the recorded one
+    did so only on the replay.
     """
     final = recording.states["second"]["entities"].get(urn, {}).get("aliases")
     seen = observed.get("aliases")
@@ -169,7 +182,10 @@ def _accept_early_aliases(recording: Recording, urn: str, recorded: _Rows, obser
 
 
 def _drop_derived_assertion_fields(recording: Recording, urn: str, recorded: _Rows, observed: _Rows) -> None:
-    """Remove an assertion's `entityUrn` and `fieldPath` where only one side has them and no file does."""
+    """Remove `entityUrn` and `fieldPath` from an `assertionInfo` aspect if only one server stored them.
+
+    A field stays if the recording's files give it, because then the server did not derive it.
+    """
     if "assertionInfo" not in recorded or "assertionInfo" not in observed:
         return
     recorded_info = recorded["assertionInfo"]["value"]

@@ -56,7 +56,11 @@ class DifferingRecording:
         return self.recording.steady and self.recording.name not in BY_CHANCE
 
     def finding(self) -> Finding:
-        """Return a `recording-differs` error, or an allowed warning if the recording is not steady."""
+        """Return a `recording-differs` finding that says that the server did not behave as recorded.
+
+        It is an error, unless real servers do not always behave as recorded either. Then it is an allowed
+        warning.
+        """
         name = self.recording.name
         message = f"{name} has {plural(len(self.disagreements), 'difference')}. {self.recording.about}"
         if self.is_steady:
@@ -80,19 +84,28 @@ class Calibration:
 
     @property
     def differing(self) -> list[DifferingRecording]:
-        """Return the recordings that differed in the last pass that was finished."""
+        """Return the recordings that the server did not reproduce.
+
+        These are the ones that still differed when sent one at a time or, if that retry was not finished, the
+        ones that differed when all were sent together.
+        """
         if self.alone is not None:
             return self.alone
         return self.together or []
 
     @property
     def exit_status(self) -> Exit:
-        """Return the command's exit status, which counts both the troubles and the differing recordings."""
+        """Return the exit status of `calibrate`, given the differing recordings and any failed steps."""
         return exit_status([*self.troubles, *(differing.finding() for differing in self.differing)])
 
 
 def calibrate(request: RunRequest, recordings: Sequence[Recording], observer: Observer) -> Calibration:
-    """Replay the recordings on the server of the request's command: Compose's, or the stand-in."""
+    """Replay recordings of a real GMS on a new server, and return which of them it does not reproduce.
+
+    The server is DataHub on Docker Compose or the stand-in, as the request's command says. All recordings are
+    sent together first. If any differs in a way that is an error, those that differed are sent again, one at
+    a time, to a second new server.
+    """
     plan = build_plan(request)
     with interruptible(False), Workspace.new() as workspace, ExitStack() as cleanup:
         run = create_run(plan, workspace, Redactor(), cleanup)
@@ -125,7 +138,7 @@ class _ReplayPass:
 
     @property
     def table(self) -> Sequence[Stage]:
-        """Return the stages of this pass."""
+        """Return the steps that encode the files, start a server, replay the recordings and stop it."""
         return (
             Stage(StepDefinition("encode", self.encode_files)),
             VariantStage(
@@ -137,7 +150,10 @@ class _ReplayPass:
         )
 
     def encode_files(self, run: Run, step: Step) -> EncodedFiles:
-        """Have the pinned SDK encode the file of each send. The second send reuses the first one's."""
+        """Return the request bodies that the DataHub CLI would post for each ingestion of each recording.
+
+        The pinned SDK encodes them. A file's second ingestion reuses the bodies of its first.
+        """
         records_by_send = {
             (recording.name, send): records
             for recording in self.recordings
@@ -173,7 +189,10 @@ class _ReplayPass:
         return differing
 
     def _goes_alone(self, recording: Recording) -> bool:
-        """Return whether a recording's sends must not share a consumer batch with another's."""
+        """Return whether a recording must be sent by itself, so that it shares no MCP consumer batch.
+
+        That is so if `each_alone` is set, or if the recorded server lost or refused one of its writes.
+        """
         return self.each_alone or recording.outcome != "kept"
 
 
@@ -187,7 +206,10 @@ class _TableRunner:
     logs: dict[str, bytes] = field(default_factory=dict)
 
     def take_table(self, table: Sequence[Stage], variants: Sequence[Variant]) -> Runner:
-        """Take a table's steps, unless an earlier table had an error, and return their runner."""
+        """Run a list of stages, collect their findings and logs, and return the `Runner` that has them.
+
+        No step is run if an earlier call ended with an error.
+        """
         runner = Runner(table, self.run, variants, self.observer)
         if exit_status(self.findings) is Exit.PASSED:
             runner.take_all_steps()
@@ -196,9 +218,10 @@ class _TableRunner:
         return runner
 
     def take_pass(self, replay_pass: _ReplayPass, name: str) -> list[DifferingRecording] | None:
-        """Return the recordings that differ in a pass, or None if it was not finished or lost its server.
+        """Replay some recordings on a new server, and return those that the server did not reproduce.
 
-        To the runner the pass is a variant of that name, and so it gets a server of its own.
+        Return None if the replay was not finished or the server went down. The replay is run as a variant
+        called `name`, which is how it gets a server of its own.
         """
         [variant_run] = self.take_table(replay_pass.table, [Variant(name)]).variants
         if any(finding.code is Code.SERVER_DOWN for finding in self.findings):

@@ -77,7 +77,11 @@ def _wrap_in_work_unit(record: Any) -> Any:
 
 
 def main(folder: str, run_id: str, time: str) -> None:
-    """Write an N.sent beside each N.json in the folder, with this run id and time on its proposals."""
+    """Write, beside each N.json in the folder, an N.sent with the requests that the CLI would post for it.
+
+    The proposals get this run id, and this time as `lastObserved` unless they have one. N.sent also says
+    whether the CLI would fail on any record.
+    """
     logging.disable()
     warnings.simplefilter("ignore")
     extractor = WorkUnitRecordExtractor({}, PipelineContext(run_id))

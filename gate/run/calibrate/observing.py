@@ -44,9 +44,10 @@ class RecordedEntityReader:
         return {urn: self._read_entity(urn) for urn in batch}
 
     def _read_entity(self, urn: str) -> ObservedEntity:
-        """Read an entity's aspects, edges and points.
+        """Read an entity's versioned aspects, outgoing edges and timeseries points from the server.
 
-        If the server refuses to read a valid URN, its error is returned as an aspect, so that it differs.
+        If the server answers with an error, an invalid URN gives an empty entity. A valid one gives the error
+        as a made-up aspect, so that it shows as a difference from the recording.
         """
         try:
             aspects = self._read_aspects(urn)
@@ -90,13 +91,19 @@ class RecordedEntityReader:
         return sorted(series | self._get_recorded_names("points", urn))
 
     def _get_recorded_names(self, part: str, urn: str) -> set[str]:
-        """Return the names under which any recorded state has `edges` or `points` for this URN."""
+        """Return the relationship types or timeseries aspect names that a URN's recording shows for it.
+
+        `part` chooses between the two: it is `edges` or `points`.
+        """
         states = self._recording_by_urn[urn].states.values()
         return {name for state in states for name in state[part].get(urn, ())}
 
 
 def build_state(recording: Recording, observed: Mapping[str, ObservedEntity]) -> State:
-    """Return what was observed of one recording's URNs, in the shape of that recording's own states."""
+    """Arrange the aspects, edges and points read for a recording's URNs so that they can be compared.
+
+    The result has the keys `entities`, `edges` and `points`, each by URN, as a recording's own states do.
+    """
     return {
         "entities": {urn: observed[urn].aspects for urn in recording.urns},
         "edges": {urn: observed[urn].edges for urn in recording.urns},

@@ -49,16 +49,17 @@ class EncodedFile:
 
 
 def _wait_until_watched(server: Server) -> None:
-    """Wait until the server's loss would be noticed at once, because only then may it be written to.
+    """Wait until the gate is monitoring the server, so that it would notice at once if the server died.
 
-    The step is abandoned here if the server is lost, or stays unwatched for too long.
+    Only then may the server be written to. The step is abandoned here if the server dies, or stays
+    unmonitored for too long.
     """
     poll(server.is_watched, bool, seconds=math.inf, interval=0.05)
     check_cancelled()
 
 
 def encode_marker(urn: str) -> EncodedFile:
-    """Return the smallest write that can be read back: the `status` of the tag with this URN."""
+    """Return a request that upserts the `status` aspect of a tag, as the smallest write to read back."""
     proposal = {
         "entityType": "tag",
         "entityUrn": urn,

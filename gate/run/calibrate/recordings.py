@@ -48,7 +48,7 @@ class Recording:
 
     @cached_property
     def _fields(self) -> dict[str, Any]:
-        """Return the recording's parsed JSON, with its runs of repeated characters written out."""
+        """Return the recording's parsed JSON, with shorthands such as `<<x*500>>` expanded to 500 x's."""
         text = _REPEATED_CHARACTER.sub(lambda match: match[1] * int(match[2]), self.line)
         fields: dict[str, Any] = json.loads(text)
         return fields
@@ -65,12 +65,19 @@ class Recording:
 
     @property
     def files(self) -> dict[str, Records]:
-        """Return the records that each send ingests, by the send's name and in order."""
+        """Return the metadata records of each ingestion, in order: `preload-1` and so on, `first`, `second`.
+
+        The last two are the same file, which was ingested twice.
+        """
         return dict(zip(self.sends, [*self.preload, self.file, self.file], strict=True))
 
     @cached_property
     def states(self) -> dict[str, State]:
-        """Return the server's full states: `preloaded` if anything was, then `first` and `second`."""
+        """Return the aspects, edges and points that the recorded server had stored at each moment.
+
+        The moments are `preloaded` if anything was, and then `first` and `second`, after the two ingestions
+        of the file under test. The recording keeps only each moment's changes, which are added up here.
+        """
         state: State = {"entities": {}, "edges": {}, "points": {}}
         states = {}
         for name, changes in self._fields["states"].items():
@@ -80,7 +87,10 @@ class Recording:
         return states
 
     def state_after(self, send: str) -> str | None:
-        """Return the name of the state that was recorded after a send, or None if none was."""
+        """Return the key in `states` of what the server had stored after the ingestion named `send`.
+
+        Return None if nothing was recorded then, as after any preload but the last.
+        """
         if send in self.states:
             return send
         return "preloaded" if send == f"preload-{len(self.preload)}" else None
@@ -123,7 +133,7 @@ def _read_recordings_file(file: Path) -> Iterator[Recording]:
 
 
 def _parse_recording(line: str) -> Recording:
-    """Return the recording on one line. Of its files and states, only the line's text is kept."""
+    """Parse one JSON line into a `Recording`, which keeps its files and states as text until needed."""
     fields = json.loads(line)
     sends = {name: Send(*send) for name, send in fields["sends"].items()}
     return Recording(
@@ -140,9 +150,10 @@ def _parse_recording(line: str) -> Recording:
 def _apply_entity_changes(
     entities: dict[str, dict[str, Any]], changes: dict[str, Any]
 ) -> dict[str, dict[str, Any]]:
-    """Return the entities of the next state, which is stored as its changes to the state before.
+    """Return a copy of `{urn: {aspect name: fields}}` with changes of the same shape merged in.
 
-    A null among the changes removes an aspect, or a field of an aspect's row.
+    A null among the changes removes an aspect, or one of its fields, such as `runId`. An entity that has no
+    aspect left is dropped.
     """
     entities = dict(entities)
     for urn, changed_rows in changes.items():

@@ -56,9 +56,10 @@ class Replay:
     def play(
         self, recordings: Sequence[Recording], goes_alone: Callable[[Recording], bool]
     ) -> dict[str, ReplayOutcome]:
-        """Replay every send of the recordings, and return each recording's outcome by its name.
+        """Post each recording's files to the server, and return the statuses and what the server stored.
 
-        A recording for which `goes_alone` is true shares no consumer batch with another.
+        The result is by the recording's name. A recording for which `goes_alone` is true is sent by itself,
+        so that it shares no MCP consumer batch with another.
         """
         outcomes = {recording.name: ReplayOutcome() for recording in recordings}
         most_preloads = max(len(recording.preload) for recording in recordings)
@@ -82,7 +83,7 @@ class Replay:
         return outcomes
 
     def _one_at_a_time(self, send: str, recordings: Sequence[Recording]) -> Iterator[Recording]:
-        """Yield each recording, and then wait until what the caller posted for it has been consumed."""
+        """Yield each recording for the caller to post, and wait for GMS to consume it before the next."""
         stopwatch = Deadline(0, fixed=True)
         total = len(recordings)
         for done, recording in enumerate(recordings):
@@ -95,7 +96,11 @@ class Replay:
             self._wait_for_marker()
 
     def _post(self, recording: Recording, send: str) -> tuple[int, list[int]]:
-        """Post one send of a recording, and return the CLI's exit status for it and the HTTP statuses."""
+        """Post a recording's file for the ingestion named `send`, and return how the requests ended.
+
+        The result is the exit status that the DataHub CLI would have, and the HTTP statuses. If a server that
+        is still running gives no answer, it is 1 and no statuses.
+        """
         try:
             return self._files[recording.name, send].post(self._server, self._gms.http, run_id=send)
         except Unavailable:  # GMS may hang up on a request that it refuses for its size

@@ -53,7 +53,7 @@ def write(calibration: Calibration, path: Path) -> None:
 
 
 def _build_entry(differing: DifferingRecording) -> dict[str, Any]:
-    """Return the JSON object that describes one differing recording in the file."""
+    """Return the JSON object for one recording that the server did not reproduce, with its differences."""
     return {
         "name": differing.recording.name,
         "about": differing.recording.about,

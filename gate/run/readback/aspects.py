@@ -83,9 +83,10 @@ class AspectReader:
                 yield urns[start : start + size]
 
     def read(self, batch: Sequence[str]) -> dict[str, _EntityAnswer]:
-        """Read the entities of a batch, and compare each with what is expected.
+        """Read the aspects of these URNs from GMS, and compare each entity with what is expected.
 
-        A batch request can only confirm an entity. For any other, the specification's own request decides.
+        Several URNs are first tried in one batch request. Any entity that this does not show to be right is
+        read again by itself from /entitiesV2, and that answer decides.
         """
         confirmed = self._confirm_in_one_request(batch) if len(batch) > 1 else {}
         return {urn: confirmed.get(urn) or self._read_entity(urn) for urn in batch}
@@ -93,7 +94,11 @@ class AspectReader:
     def build_reading(
         self, state: PollState[str, _EntityAnswer], get_log: Callable[[], str]
     ) -> AspectReading:
-        """Turn a finished poll into a reading with findings. Fetch the log only if an aspect is missing."""
+        """Return the aspects that polling found in GMS, with a finding for each missing or wrong one.
+
+        `get_log` is called only if an aspect is missing, to look for the cause in GMS's log. The findings
+        become `write-late` if a Kafka consumer may not have finished.
+        """
         reading = AspectReading()
         missing = []
         for (urn, name), expected in self._expected.items():
@@ -139,7 +144,10 @@ class AspectReader:
             raise add_urn_to_error(error, urn) from None
 
     def _compare_entity(self, urn: str, stored: StoredAspects) -> _EntityAnswer:
-        """Compare an entity's stored aspects with the expected ones. Raise for one that was not requested."""
+        """Compare the aspects that GMS returned for an entity with the expected ones, and return the result.
+
+        Raise if GMS returned an aspect that was not requested, other than the key aspect.
+        """
         names = self._names_by_urn[urn]
         unrequested = stored.keys() - {*names, self._schema.key_aspect(entity_type(urn))}
         if unrequested:
@@ -155,7 +163,11 @@ class AspectReader:
         return _EntityAnswer(stored, comparisons, not_replayed, is_as_expected)
 
     def _is_not_replayed(self, key: AspectKey, stored: StoredAspect) -> bool:
-        """Return whether an aspect's system metadata should have changed with the replay, and has not."""
+        """Return whether an aspect still has the system metadata that it had before the second ingestion.
+
+        The run id is compared and, for some aspects, `lastObserved` too. The result is False for an aspect
+        whose system metadata is not expected to change.
+        """
         before = self._before_replay.get(key)
         if before is None or stored.run_id != before.run_id:
             return False
@@ -170,7 +182,11 @@ def _can_show_replay(expected: ExpectedAspect, stored: StoredAspect) -> bool:
 
 
 def _find_aspect_faults(expected: ExpectedAspect, answer: _EntityAnswer, effort: str) -> Iterator[Finding]:
-    """Yield a finding for each wrong value in a stored aspect, and one if the replay did not rewrite it."""
+    """Yield a finding for each value in a stored aspect that differs from the expected one.
+
+    Yield one more if the aspect still carries the first ingestion's run id after the replay. `effort` is text
+    for the messages that says how long the gate polled.
+    """
     where = {"urn": expected.urn, "aspect": expected.name, "record": expected.record}
     for difference in answer.comparisons[expected.name].differences:
         message = f"the stored value still differs after {effort}"

@@ -49,7 +49,10 @@ class CatalogReader:
         return {urn: self._read_entity(urn) for urn in batch}
 
     def build_catalog(self, state: PollState[str, _StoredEntity]) -> StoredCatalog:
-        """Collect the answers of a finished poll into one catalog, leaving out series without points."""
+        """Gather the polled entities' aspects and timeseries points, each keyed by URN and aspect name.
+
+        A timeseries aspect without points is left out.
+        """
         catalog = StoredCatalog()
         for urn in self.keys:
             entity = state.answers[urn]
@@ -58,7 +61,7 @@ class CatalogReader:
         return catalog
 
     def _read_entity(self, urn: str) -> _StoredEntity:
-        """Read all versioned aspects of one entity, and those of its series that were asked for."""
+        """Read from GMS all of an entity's versioned aspects, and its requested timeseries aspects."""
         try:
             stored = self._gms.get_entity(urn, stored_only=True)
             series = {

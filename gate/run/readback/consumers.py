@@ -31,7 +31,10 @@ class Backlog:
         return f"the {self.topic} consumer still has {self.waiting:,} to process"
 
     def mark_as_late(self, findings: Iterable[Finding]) -> list[Finding]:
-        """Return the findings as `write-late`, the machine's fault: what is wrong now may yet come right."""
+        """Return copies of the findings with the code `write-late` and this backlog in their messages.
+
+        That code blames the machine and not the producer, because the consumer may yet store what is missing.
+        """
         return [
             replace(
                 finding, code=Code.WRITE_LATE, message=f"{finding.message}; it may only be late, as {self}"
@@ -54,9 +57,10 @@ class ConsumerLag:
         self._unreported_topics: set[Topic] = set()  # their first report is not waited for a second time
 
     def read_backlog(self, topics: Sequence[Topic]) -> Backlog | None:
-        """Return the backlog as it is now, or None if every consumer reports a lag of 0.
+        """Return the first Kafka topic that has unconsumed messages now, with their number.
 
-        Each topic feeds the next, so they are asked in order.
+        Failing that, return the first whose lag GMS does not report, or None if every lag is 0. Each topic
+        feeds the next, so they are asked in order.
         """
         return _pick_backlog([Backlog(topic, self._gms.get_lag(topic)) for topic in topics])
 
@@ -72,14 +76,21 @@ class ConsumerLag:
         return _pick_backlog(backlogs)
 
     def settle(self, topics: Sequence[Topic], step: Step) -> Backlog | None:
-        """Drain the topics, pause until the search index shows the result, and return any backlog left."""
+        """Wait for the Kafka topics' lag to reach 0, and then sleep to let the search index refresh.
+
+        Return the backlog that is left, or None if there is none. With a backlog, the sleep is longer.
+        """
         backlog = self.drain(topics, step)
         step.progress("waiting for the index to refresh")
         sleep(self._server.settle_seconds * (_UNDRAINED_SETTLE_FACTOR if backlog else 1))
         return backlog
 
     def _wait_for_topic(self, topic: Topic, deadline: Deadline, step: Step) -> int | None:
-        """Wait for one topic's lag to reach 0, and return the last lag reported, or None if none was."""
+        """Poll one Kafka topic's consumer lag until it is 0 or the deadline expires, and return the last lag.
+
+        Return None if GMS never reports a lag. Its first report is waited for only briefly, and once per
+        topic.
+        """
         interval = self._server.poll_seconds
         first_report_seconds = 0 if topic in self._unreported_topics else _FIRST_REPORT_INTERVALS * interval
         first_report = Deadline(first_report_seconds, fixed=True)
@@ -117,7 +128,10 @@ class _TimeLeftEstimate:
         self.seconds_left = 0.0  # 0 until it is known
 
     def update(self, lag: int, now: float) -> None:
-        """Recompute `seconds_left` from a newly reported lag. A new peak makes it unknown again."""
+        """Estimate `seconds_left` until the consumer lag is 0, from how fast it has fallen since its peak.
+
+        A lag at or above the peak resets the estimate to 0, which means unknown.
+        """
         if lag >= self._peak_lag:
             self._peak_lag = lag
             self._peak_time = now

@@ -89,7 +89,10 @@ class GmsClient:
         return {urn: _parse_aspects(envelopes, route, urn) for urn, envelopes in envelopes_by_urn.items()}
 
     def get_targets_by_type(self, urn: str, relationships: Sequence[str]) -> dict[str, list[str]]:
-        """Return the targets of several types of outgoing edge at once. Raise unless they fit on one page."""
+        """Return the target URNs of an entity's outgoing edges, by relationship type, from one request.
+
+        Raise unless they all fit on one page.
+        """
         route = "/openapi/relationships/v1/"
         types = "".join(f"&relationshipTypes={url_encode(name)}" for name in relationships)
         page = self.http.fetch_json(f"{route}?urn={url_encode(urn)}&direction=OUTGOING{types}&start=0")
@@ -123,7 +126,10 @@ class GmsClient:
         return targets
 
     def _scroll_targets(self, urn: str, relationship: str) -> list[str]:
-        """Read an edge set that is too large for /relationships, through OpenAPI's sorted scroll."""
+        """Return the target URNs of an entity's outgoing edges of one type, by OpenAPI's sorted scroll.
+
+        This is for an entity with more edges than /relationships can return.
+        """
         route = "/openapi/v3/relationship/scroll"
         query = {"relationshipTypes": relationship, "count": _SCROLL_PAGE_SIZE, "includeSoftDelete": "true"}
         is_source = {"field": "urn", "values": [urn], "condition": "EQUAL"}
@@ -253,7 +259,10 @@ def _parse_aspects(envelopes: Mapping[str, object], route: str, urn: str) -> Sto
 
 
 def _parse_point(envelope: Any) -> StoredAspect:
-    """Take a timeseries point out of its envelope, in which the value is serialised JSON."""
+    """Return the value and system metadata of one item of a `getTimeseriesAspectValues` response.
+
+    The item holds the value as serialised JSON.
+    """
     data = envelope["aspect"]["value"].encode("latin-1")  # Rest.li sends bytes as text, one character a byte
     value = {**json.loads(data)}  # raises a TypeError unless it is an object
     return _attach_system_metadata(value, envelope)

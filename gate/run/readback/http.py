@@ -19,7 +19,10 @@ _STATUSES_THAT_REFUSE_A_URN = 400, 404, 414, 422, 431
 
 
 def is_own_address(url: str) -> bool:
-    """Return whether a URL is http://127.0.0.1:PORT or http://datahub-gms:8080, as the specification asks."""
+    """Return whether a URL is http://127.0.0.1:PORT or http://datahub-gms:8080.
+
+    These are the only addresses at which the gate talks to a GMS.
+    """
     match = _OWN_ADDRESS.fullmatch(url)
     return match is not None and int(match[1] or 8080) <= 65535
 
@@ -48,7 +51,10 @@ class _PlainSession(requests.Session):
         self.trust_env = False
 
     def get_redirect_target(self, resp: requests.Response) -> None:
-        """Return None, because requests reads the whole body of a redirect even if it does not follow it."""
+        """Return None, so that `requests` never treats a response as a redirect.
+
+        Otherwise it reads the whole body of a redirect, even if it does not follow it.
+        """
 
 
 class Http:
@@ -69,7 +75,10 @@ class Http:
         self._session.close()
 
     def fetch_json(self, target: str, headers: Mapping[str, str] = {}, post: object = None) -> Any:
-        """Return the parsed JSON of a 200. A repeated key, NaN or Infinity in it is a protocol error."""
+        """GET a path, or POST `post` to it as JSON, and return the response's parsed JSON.
+
+        Raise unless the status is 200. A repeated key, NaN or Infinity in the response is a protocol error.
+        """
         body = self.fetch_body(target, headers, None if post is None else json.dumps(post).encode())
         try:
             return _STRICT_DECODER.decode(body.decode(errors="surrogatepass"))
@@ -77,9 +86,9 @@ class Http:
             raise protocol_error(target, f"is not valid JSON: {error}") from None
 
     def fetch_body(self, target: str, headers: Mapping[str, str] = {}, post: bytes | None = None) -> bytes:
-        """Return the body of a 200, and raise for any other status.
+        """GET a path, or POST `post` to it, and return the response's body. Raise unless the status is 200.
 
-        The request must be a read, because it may be sent twice.
+        The request is sent once more if the connection fails, so it must not change anything on the server.
         """
         try:
             status, body = self.send(target, headers, post)
@@ -128,7 +137,11 @@ def protocol_error(target: str, problem: str, **details: Any) -> GateError:
 
 
 def _build_status_error(target: str, status: int, body: bytes) -> Exception:
-    """Return the exception for a status other than 200. Only the one for a 5xx leads to another attempt."""
+    """Return the exception to raise for an HTTP status other than 200.
+
+    A 5xx gives a `ServerError`, which callers retry. A status by which GMS refuses a URN, such as 400 or 404,
+    gives `read-refused`, and any other gives `server-protocol`.
+    """
     message = f"{_get_route(target)} answered {status}"
     server_message = _get_restli_message(body)
     if server_message is not None:
@@ -152,7 +165,10 @@ def _get_restli_message(body: bytes) -> str | None:
 
 
 def _get_root_cause(error: BaseException) -> BaseException:
-    """Return the socket's own error. The errors that wrap it quote object addresses and the whole target."""
+    """Return the innermost exception in an error's `__context__` chain, such as the socket's own error.
+
+    The errors that wrap it quote object addresses and the whole URL.
+    """
     while error.__context__:
         error = error.__context__
     return error

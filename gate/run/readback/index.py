@@ -67,9 +67,10 @@ class IndexReader:
         self.keys = [*self._edges, *self._series]
 
     def split_into_batches(self, keys: Sequence[AspectKey]) -> Iterable[Sequence[AspectKey]]:
-        """Put the edge sets of one entity into one batch if batching is on, and all else into its own.
+        """Group the keys so that all relationship types of one URN are read together, if batching is on.
 
-        A URN with `%` or `+` is never batched: the batch route decodes it twice, into another entity's URN.
+        Every other key, such as a timeseries aspect's, gets a batch of its own. A URN with `%` or `+` is
+        never batched: the batch route decodes it twice, into another entity's URN.
         """
         batches: dict[object, list[AspectKey]] = {}
         for key in keys:
@@ -79,9 +80,10 @@ class IndexReader:
         return batches.values()
 
     def read(self, batch: Sequence[AspectKey]) -> dict[AspectKey, _IndexAnswer]:
-        """Read the edge sets or the series of a batch, and compare each with what is expected.
+        """Read the edges or timeseries points of these keys from GMS, and compare each with what is expected.
 
-        A batch request can only confirm an edge set. For any other, the specification's own request decides.
+        A key is a URN with a relationship type or an aspect name. Several keys are first tried in one
+        request. Any that this does not show to be right is read again by itself, and that answer decides.
         """
         confirmed = self._confirm_in_one_request(batch) if len(batch) > 1 else {}
         return {key: confirmed.get(key) or self._read_edges_or_series(key) for key in batch}
@@ -89,7 +91,11 @@ class IndexReader:
     def build_reading(
         self, state: PollState[AspectKey, _IndexAnswer], get_log: Callable[[], str]
     ) -> IndexReading:
-        """Turn a finished poll into a reading with findings. The log is fetched only if a row is missing."""
+        """Return the edges and timeseries points that polling found, with a finding for each wrong one.
+
+        `get_log` is called only if one is missing, to quote the indexer's errors from GMS's log. The findings
+        become `write-late` if a Kafka consumer may not have finished.
+        """
         targets = {key: state.answers[key].rows for key in self._edges}
         points = {key: state.answers[key].rows for key in self._series}
         run_ids = {key: state.answers[key].run_ids for key in self._series}
@@ -110,7 +116,10 @@ class IndexReader:
         return IndexReading(targets, points, run_ids, findings, set(state.pending), rewrites)
 
     def _confirm_in_one_request(self, keys: Sequence[AspectKey]) -> dict[AspectKey, _IndexAnswer]:
-        """Return those edge sets of one entity that one request shows to be as expected; none if it fails."""
+        """Read several relationship types of one URN in one request, and return those with the right edges.
+
+        The result is empty if the request fails.
+        """
         urn = keys[0][0]
         try:
             targets_by_type = self._gms.get_targets_by_type(urn, [relationship for _, relationship in keys])
@@ -123,7 +132,7 @@ class IndexReader:
         }
 
     def _read_edges_or_series(self, key: AspectKey) -> _IndexAnswer:
-        """Read the one edge set or series that has this key, and compare it with what is expected."""
+        """Read a URN's edges of one type, or one timeseries aspect, and compare it with what is expected."""
         urn, name = key
         try:
             if key in self._edges:
@@ -134,7 +143,11 @@ class IndexReader:
             raise add_urn_to_error(error, urn) from None
 
     def _read_series(self, series: ExpectedSeries) -> _IndexAnswer:
-        """Read a whole series, compare it with what is expected, and note its points' run ids."""
+        """Read all points of a timeseries aspect from GMS, and compare them with the expected points.
+
+        The result also has the run ids of the points that the metadata file wrote. After a replay, it is
+        right only if none of those is from the first ingestion.
+        """
         stored = self._gms.get_stored_points(series.urn, series.entity_type, series.name)
         points = [point.value for point in stored]
         written_by_file = compress(stored, series.own_among(points))
@@ -150,9 +163,10 @@ class IndexReader:
 
 
 def _find_edge_faults(expected: ExpectedEdges, stored_targets: list[str], effort: str) -> Iterator[Finding]:
-    """Yield a finding for each missing, extra or duplicated edge of one edge set.
+    """Yield a finding for each missing, extra or duplicated edge of one type from one entity.
 
-    In an edge set that the specification does not require, all three have the code `relationship-differs`.
+    Each kind has a code of its own if `expected.required` is set, and otherwise all are
+    `relationship-differs`.
     """
     comparison = expected.compare(stored_targets)
     faults = [
@@ -174,7 +188,10 @@ def _find_edge_faults(expected: ExpectedEdges, stored_targets: list[str], effort
 def _find_point_faults(
     expected: ExpectedSeries, points: list[dict[str, Any]], is_replayed: bool, effort: str
 ) -> Iterator[Finding]:
-    """Yield a finding for each difference in a stored series, and one if the replay did not rewrite it."""
+    """Yield a finding for each difference between the stored and expected points of a timeseries aspect.
+
+    Yield one more unless `is_replayed`, which says that no point still has the first ingestion's run id.
+    """
     where = {"record": expected.record, "urn": expected.urn, "aspect": expected.name}
     for difference in expected.compare(points).differences:
         message = f"the stored points still differ after {effort}"

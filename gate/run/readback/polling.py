@@ -87,7 +87,11 @@ class PollState(Generic[K, A]):
         return self.backlog.mark_as_late(findings) if self.backlog else findings
 
     def record(self, attempt: ReadAttempt[K, A], backlog: Backlog | None, seconds_allowed: float) -> None:
-        """Take in an attempt that had `seconds_allowed` to finish, and the backlog from just before it."""
+        """Update the poll with one round of reads: keep its answers, and drop right ones from `pending`.
+
+        Also note `backlog`, the consumer lag from just before the round, and whether the server failed to
+        answer. A round without any answer shows a silent server only if `seconds_allowed` was long enough.
+        """
         self.attempts += 1
         self.answers |= attempt.answers
         self.pending = [
@@ -116,9 +120,10 @@ class Poller:
     fixed: bool  # if False, `seconds` counts only the time without progress
 
     def poll(self, target: PollTarget[K, A], step: Step) -> PollState[K, A]:
-        """Read the target until all of it is as expected, the deadline expires, or waiting cannot help.
+        """Read the target's keys from GMS repeatedly until all are as expected, and return the last answers.
 
-        Wrong answers are returned in the state. A server that fails to answer raises a GateError.
+        Stop early if the deadline expires, a Kafka consumer has stalled, or the server is known to have
+        finished its work. Wrong answers are returned too. A server that fails to answer raises a GateError.
         """
         state = PollState[K, A](target.keys)
         if not target.keys:
@@ -148,9 +153,10 @@ class Poller:
         return state
 
     def _measure_backlog(self, topics: Sequence[Topic], step: Step) -> Backlog | None:
-        """Return the consumers' backlog: at once under a fixed deadline, and otherwise after draining them.
+        """Return the Kafka consumers' backlog, or None, after waiting for them to catch up unless `fixed`.
 
-        Reads slow the consumers down, so they wait, unless the specification says when to make them.
+        Reads slow the consumers down, so it is better to wait. A fixed deadline prescribes when to read, so
+        under one the lag is returned at once.
         """
         if self.fixed:
             return self.consumers.read_backlog(topics)

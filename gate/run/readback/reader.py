@@ -58,18 +58,20 @@ class Reader:
         self._index_poller = Poller(server, self._consumers, index_seconds, fixed=exact)
 
     def read_aspects(self, step: Step, before_replay: AspectReading | None = None) -> AspectReading:
-        """Poll until the versioned aspects are as expected or the deadline expires, and return the reading.
+        """Poll GMS until the file's versioned aspects are as expected or time runs out, and return them.
 
-        After a replay, pass the earlier reading. Without it this could pass before the replay was processed.
+        The result has a finding for each that is missing or wrong. After a replay, pass the first ingestion's
+        result as `before_replay`, or this could pass before GMS has processed the replay.
         """
         stored_before = before_replay.stored if before_replay else {}
         aspects = AspectReader(self._gms, self._expected.aspects, self._schema, self._batching, stored_before)
         return aspects.build_reading(self._aspect_poller.poll(aspects, step), self._server.log)
 
     def settle(self, step: Step) -> Settled:
-        """Wait for the consumers and the index, and read the aspects again.
+        """Wait for GMS's Kafka consumers and search index to catch up, and verify the aspects again.
 
-        They are read again because a value may have been right only for a moment.
+        They are read again because a value may have been right only for a moment. A consumer that still has
+        messages waiting is a finding too.
         """
         backlog = self._consumers.settle(get_topics(self._expected), step)
         findings = []
@@ -79,15 +81,19 @@ class Reader:
         return Settled(backlog is None, aspects, findings + aspects.findings)
 
     def read_index(self, step: Step, before_replay: IndexReading | None = None) -> IndexReading:
-        """Poll until the edges and points are as expected or the deadline expires, and return the reading.
+        """Poll GMS until the file's edges and timeseries points are as expected or time runs out.
 
-        After a replay, pass the earlier reading, so that the points must have been written again.
+        Return them, with a finding for each that is wrong. After a replay, pass the first ingestion's result
+        as `before_replay`, so that the points must have been written again.
         """
         run_ids_before = before_replay.run_ids if before_replay else {}
         index = IndexReader(self._gms, self._expected, self._batching, run_ids_before)
         return index.build_reading(self._index_poller.poll(index, step), self._server.log)
 
     def read_catalog(self, urns: Iterable[str], series: Iterable[AspectKey], step: Step) -> StoredCatalog:
-        """Read everything that is stored of those entities and series, whoever wrote it."""
+        """Read from GMS all versioned aspects of these URNs and all points of these timeseries aspects.
+
+        Nothing is compared, and it does not matter who wrote them.
+        """
         entities = CatalogReader(self._gms, urns, series)
         return entities.build_catalog(self._index_poller.poll(entities, step))

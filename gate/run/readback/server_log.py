@@ -63,7 +63,10 @@ def find_indexer_errors(code: Code, log: str) -> Iterator[Finding]:
 
 
 def find_logged_losses(log: str) -> list[str]:
-    """Return the distinct log entries that report a lost write, each from the words that mark it on."""
+    """Return the distinct entries of a GMS log that report a rejected or unindexed write.
+
+    Each is cut to begin at the phrase that identifies it, such as "MCP Processor Error".
+    """
     losses = []
     for entry in find_log_entries(log, _LOSS_MARKERS):
         if marker := _LOSS_MARKERS.search(entry):
@@ -73,7 +76,7 @@ def find_logged_losses(log: str) -> list[str]:
 
 
 def _mentions_aspect(entry: str, urn: str, aspect: str) -> bool:
-    """Return whether a log entry has both this URN and this aspect name, and not just longer ones."""
+    """Return whether a log entry contains both this URN and this aspect name, each as a whole word."""
     if urn not in entry:
         return False
     whole_urn = re.escape(urn) + r"(?![\w.%-])"

@@ -40,9 +40,10 @@ class CheckedVariant:
 
 
 def check_files(run: VariantRun, step: Step) -> CheckedVariant:
-    """Analyse the variant's files without a server, and report what is wrong with them.
+    """Analyse a variant's metadata files without a server, report their faults, and return them.
 
-    The file under test is the given one or the producer's first output. The second is analysed if it differs.
+    The file under test is the one given to `--file`, or the output of the producer's first run. If its second
+    run gave other bytes, those are analysed too and compared with the first. A sentinel in either raises.
     """
     profile = run.plan.profile
     distinct_outputs = list(dict.fromkeys(producing.get_outputs(run)))
@@ -105,9 +106,10 @@ def confirm_with_sdk(run: VariantRun, step: Step) -> None:
 
 
 def _check_definitions(run: VariantRun, step: Step, initial: InitialFiles) -> list[Artifact]:
-    """Analyse and report the definitions that a producer pushed, and return them as no or one artifact.
+    """Analyse the definitions that a producer pushed ahead of its other metadata, and report faults.
 
-    They need no search for sentinels here, because every request of a push has already been searched.
+    Return a list with their read-only copy, or an empty list if there are none. They need no search for
+    sentinels here, because every request that the producer pushed has already been searched.
     """
     data = producing.get_definitions(run)
     if not data:
@@ -119,7 +121,10 @@ def _check_definitions(run: VariantRun, step: Step, initial: InitialFiles) -> li
 
 
 def _report_generations(run: VariantRun, step: Step, first: Generation, others: list[Generation]) -> None:
-    """Report the first generation's findings, how the others differ from it, and their further findings."""
+    """Report the faults in the producer's first output, and how its other outputs differ from that one.
+
+    A fault in another output is reported only if the first does not have it too.
+    """
     findings = _find_faults(run, first)
     step.report(findings)
     for other in others:
@@ -128,7 +133,7 @@ def _report_generations(run: VariantRun, step: Step, first: Generation, others: 
 
 
 def _find_faults(run: VariantRun, generation: Generation) -> list[Finding]:
-    """Return what is wrong with one generation, by DataHub's rules and by the profile's expectations."""
+    """Return the faults in one output of the producer, by DataHub's rules and the profile's expectations."""
     return [*generation.analysis.findings, *check_expectations(generation, run.plan.profile, run.variant)]
 
 
@@ -140,7 +145,7 @@ def _extend_run_deadline(run: VariantRun, files: list[Artifact]) -> None:
 
 
 def _compare_with_initial_files(run: VariantRun, release: Analysis) -> UpgradeComparison:
-    """Return the comparison of a new release with the catalog that the initial files leave behind."""
+    """Return an `UpgradeComparison` of a new release with the preloads, previous release and edits."""
     initial = run[check_files].initial
     production = run.get(producing.run_producer)
     return UpgradeComparison(

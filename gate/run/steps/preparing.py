@@ -9,9 +9,10 @@ from gate.step import Step
 
 
 def run_preflight(run: Run, step: Step) -> Path:
-    """Check that the machine is fit for the run, and return the path of the producer's interpreter.
+    """Find the Python interpreter for the producer and return its path, after checking Docker if needed.
 
-    If it is fit, the slow preparations that later steps need are started here, to run side by side.
+    If nothing is wrong, also start the slow work in the background: installing the DataHub CLI and, where the
+    run needs them, creating the producer's virtual environment and pulling the images.
     """
     if run.plan.uses_compose:
         check_docker(run, step)

@@ -54,7 +54,7 @@ def install_previous_release(run: Run, step: Step) -> Installation:
 
 
 def run_previous_release(run: VariantRun, step: Step) -> None:
-    """Run the previous release's wheel once for the variant, and add its output to the initial files."""
+    """Run the previous release's wheel once, and keep its output to ingest before the file under test."""
     installation = run[install_previous_release]
     # No sentinels: a leak by the previous release is history, and the subject may be what fixes it.
     profile = replace(run.plan.profile, producer=replace(run.plan.profile.producer, sentinels=[]))
@@ -85,7 +85,10 @@ def run_producer(run: VariantRun, step: Step) -> Production:
 
 
 def get_outputs(run: VariantRun) -> list[bytes]:
-    """Return the ready file or the variant's two generations, or nothing if the run did not get that far."""
+    """Return the bytes of the `--file` file, or of the outputs of the producer's two runs for the variant.
+
+    The list is empty if the run did not get that far.
+    """
     data = run.get(read_ready_file)
     if data is not None:
         return [data]
@@ -94,11 +97,14 @@ def get_outputs(run: VariantRun) -> list[bytes]:
 
 
 def get_definitions(run: VariantRun) -> bytes | None:
-    """Return the part of a producer's push that must be stored before the rest, if it has such a part."""
+    """Return a metadata file of the producer's pushed records that must be ingested first, or None.
+
+    They are usually definitions, such as a structured property's, without which GMS would reject others.
+    """
     production = run.get(run_producer)
     return production.definitions if production else None
 
 
 def _build_catalog(run: VariantRun, files: list[Artifact]) -> InitialCatalog:
-    """Return the catalog that a pushing producer finds on its server: the given files, already stored."""
+    """Return the metadata to store in the stand-in before a producer pushes to it: that of these files."""
     return InitialCatalog(run.schema, [file.analysis.document for file in files])

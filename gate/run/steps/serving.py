@@ -13,10 +13,10 @@ from gate.step import Step, findings_from_error
 
 @contextmanager
 def fail_if_server_is_lost(run: VariantRun, step: Step) -> Iterator[None]:
-    """Wrap a step so that it ends with `server-down` as soon as the server is lost.
+    """Wrap a step so that it ends with `server-down` as soon as the server dies.
 
-    A step whose server was lost neither passes nor blames the producer. When a step fails for any reason,
-    the server is looked at afresh, in case its loss was the cause.
+    Such a step does not pass, and its findings that blame the producer are dropped. When a step fails for any
+    reason, the server is inspected afresh, in case it was the cause.
     """
     server = run.server
     try:
@@ -46,7 +46,7 @@ def fail_if_server_is_lost(run: VariantRun, step: Step) -> Iterator[None]:
 
 
 def start_server(run: VariantRun, step: Step) -> None:
-    """Perform the stage of the server's start that has this step's name."""
+    """Run one stage of starting the variant's server, such as `stores` or `gms`, given by the step's name."""
     run.server.start(step.result.name, step)
 
 

@@ -54,7 +54,7 @@ def store_edits(run: VariantRun, step: Step) -> None:
 
 
 def store_definitions(run: VariantRun, step: Step) -> None:
-    """Ingest the definitions that the rest of a producer's push depends on, and read them back."""
+    """Ingest the definitions that the producer's other pushed metadata depends on, and verify them in GMS."""
     _ingest_and_verify(run, step, run[checking.check_files].definitions)
 
 
@@ -74,8 +74,8 @@ def _ingest_and_verify(run: VariantRun, step: Step, files: list[Artifact]) -> No
 
 
 def _attribute_to_file(findings: list[Finding], file: Artifact) -> list[Finding]:
-    """Return the findings with the file's name and without record numbers.
+    """Return copies of the findings that name this file, and no longer give a record's position in it.
 
-    The numbers could mislead: they shift where records of the previous release were left out.
+    A position could mislead, because it shifts where records of the previous release were left out.
     """
     return [replace(finding, file=file.analysis.document.name, record=None) for finding in findings]

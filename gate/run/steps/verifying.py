@@ -66,7 +66,10 @@ class Round:
         return reading
 
     def build_snapshot(self, run: VariantRun) -> Snapshot:
-        """Return what this round read back, without the parts that the server stamps or may reorder."""
+        """Return the aspects, points and edges read back after this ingestion, in a form fit to compare.
+
+        Values that the server stamps, such as its own times, and any order that it may change are left out.
+        """
         expected = run[checking.check_files].subject.expected
         index = run[self.verify_index]
         snapshot: Snapshot = {}
@@ -84,7 +87,11 @@ REPLAY = Round(replay_of=FIRST)
 
 
 def compare_rounds(run: VariantRun, step: Step) -> str:
-    """Report whatever the replay changed on the server, and return a hash of what is stored."""
+    """Report each stored value that the second ingestion of the file changed, and return a hash.
+
+    The hash is of the aspects, points and edges stored at the end, without the fields that the profile lets
+    differ between runs.
+    """
     expected = run[checking.check_files].subject.expected
     after = REPLAY.build_snapshot(run)
     before = FIRST.build_snapshot(run)
@@ -106,7 +113,10 @@ def _find_replay_changes(before: Snapshot, after: Snapshot) -> Iterator[Finding]
 
 
 def verify_untouched(run: VariantRun, step: Step) -> None:
-    """Check that whatever the earlier files wrote, and the file under test does not, is still stored."""
+    """Check that GMS still has the earlier files' aspects and edges that the file under test leaves alone.
+
+    The earlier files are the preloads, the previous release and people's edits.
+    """
     subject = run[checking.check_files].subject
     expected = subject.analysis.untouched
     reader = run.create_reader(expected, subject.deadlines)
@@ -117,7 +127,11 @@ def verify_untouched(run: VariantRun, step: Step) -> None:
 
 
 def verify_contracts(run: VariantRun, step: Step) -> list[Check]:
-    """Check the data contracts against the catalog as its users would find it, earlier files included."""
+    """Check the data contracts against what GMS has stored, report violations, and return each result.
+
+    What was ingested before the file under test counts too, but a contract can match only a dataset that the
+    file under test writes to.
+    """
     # Imported here, so that only a run with contracts pays for loading the YAML library.
     from gate.checks.contracts.catalog import ENTITY_TYPES, ContractCatalog
     from gate.checks.contracts.rules import check_contracts
