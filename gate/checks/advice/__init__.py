@@ -64,9 +64,10 @@ class Advice(NamedTuple):
 
 
 def advise(catalog: Store, proposals: Sequence[Proposal], schema: Schema) -> Advice:
-    """Apply every rule to what the proposals have left in the catalog.
+    """Return warnings about metadata that DataHub accepts, but that the producer probably did not mean.
 
-    The caller leaves out the proposals that the server dropped, since the rules expect accepted values.
+    The result also has the lineage targets that nothing defines. `catalog` is what is stored after the
+    proposals. The caller leaves out those that the server dropped, since the rules expect accepted values.
     """
     final = FinalValues(catalog, proposals, schema)
     findings = (finding for rule in _RULES for finding in rule(final))

@@ -41,14 +41,19 @@ class _DatasetColumns:
 
     @cached_property
     def _plain_names(self) -> set[str]:
+        """Return the schema's field paths without percent escapes and v2 type annotations."""
         return set(map(_plain_name, self._paths))
 
     @cached_property
     def _paths_by_lowercase_name(self) -> dict[str, str]:
+        """Map each column's name, in lower case and without v2 annotations, to its field path."""
         return {_plain_name(path).lower(): path for path in sorted(self._paths)}
 
     def describe_if_missing(self, path: str, match: _Match = _Match.IN_ANY_VERSION) -> str | None:
-        """Return a warning's message if the dataset has a schema and the column is not in it."""
+        """Return a message if the dataset has a schema that lacks the column `path`, or else None.
+
+        `match` says whether v2 annotations and letter case may differ. The message suggests a similar column.
+        """
         if not self._paths or path in self._paths:
             return None
         name = _plain_name(path)
@@ -115,7 +120,10 @@ def _refers_to_column(record: Type, field: Field) -> bool:
 
 
 def _locate_paths(finder: Finder, value: Any) -> Iterator[tuple[PathSteps, str]]:
-    """Yield each column path in a value with its place, whether its field has one path or an array."""
+    """Yield each column path in the fields that `finder` selects, after the JSON steps that lead to it.
+
+    Such a field may hold one column path or an array of them.
+    """
     for steps, found in finder.located(value):
         if type(found) is str:
             yield steps, found
@@ -141,7 +149,11 @@ def _dataset_of_column(write: Proposal, steps: PathSteps) -> str:
 
 
 def _required_match(aspect: Aspect, value: Any, steps: PathSteps) -> _Match:
-    """Return how strictly DataHub looks up the column path at `steps` in a value of this aspect."""
+    """Return how closely the column path at `steps` must match the schema for DataHub to find it.
+
+    A timeseries ignores letter case, and an `editableSchemaMetadata` entry with a description must match
+    exactly. Elsewhere the v1 and v2 notations of a path are the same.
+    """
     if aspect.timeseries:
         return _Match.IN_ANY_CASE
     if aspect.name == "editableSchemaMetadata" and value[steps[0]][steps[1]].get("description"):

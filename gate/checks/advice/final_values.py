@@ -75,6 +75,7 @@ class FinalValues:
         return write.value if write else self.catalog.value(urn, aspect) or {}
 
     def is_soft_deleted(self, urn: str) -> bool:
+        """Return whether the entity's `status`, as last written or else as stored, is `removed`."""
         return self.value(urn, "status").get("removed") is True
 
     def find_lookalikes(self, urn: str) -> list[Lookalike]:
@@ -86,7 +87,7 @@ class FinalValues:
 
     @cached_property
     def referenced_urns(self) -> set[str]:
-        """Return every URN that occurs inside one of the producer's final values."""
+        """Return every URN that occurs in the last value that the producer wrote for any aspect."""
         return set(chain.from_iterable(found for _, found in self._urns_by_write))
 
     def find_referring_writes(self, wanted: Set[str]) -> list[Proposal]:
@@ -103,7 +104,10 @@ class FinalValues:
 
     @cached_property
     def _urns_by_write(self) -> list[tuple[Proposal, list[str]]]:
-        """Return each final write that contains URNs, with those URNs."""
+        """Return the last write to each aspect, and each timeseries point, with the URNs in its value.
+
+        Those without a URN are left out.
+        """
         urns_by_write = []
         for aspect in self.aspects:
             if not aspect.urns:

@@ -26,7 +26,11 @@ def find_parent_cycles(final: FinalValues) -> Iterator[Finding]:
 
 
 def _warn_of_cycles(final: FinalValues, aspect: str, relationship: Relationship) -> Iterator[Finding]:
-    """Warn of each cycle along one relationship, at the first of its entities that the producer writes."""
+    """Yield a warning for each cycle of entities that are each other's parents by `relationship`.
+
+    It is about the alphabetically first entity whose `aspect` the producer writes. With none, there is no
+    warning.
+    """
 
     def parents_of(urn: str) -> list[str]:
         targets = relationship.targets.values(final.value(urn, aspect))
@@ -129,7 +133,7 @@ def _find_misplaced_container(final: FinalValues, urn: str, folders: list[str]) 
 
 
 def find_runs_without_parent(final: FinalValues) -> Iterator[Finding]:
-    """Warn of runs that have no parent and no container, so that no job or flow lists them.
+    """Warn of `dataProcessInstance` runs with no parent and no container, which no job or flow lists.
 
     A run with nothing but events gets no warning: an event may end a run that an earlier file began.
     """

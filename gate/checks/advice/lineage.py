@@ -70,7 +70,10 @@ def find_impossible_targets(final: FinalValues) -> Iterator[Finding]:
 
 
 def find_column_edges_without_table_edge(final: FinalValues) -> Iterator[Finding]:
-    """Warn of column edges whose datasets are connected by no table-level edge of the aspect, and no job."""
+    """Warn of column lineage that involves a dataset which the aspect's table-level lineage lacks.
+
+    There is no warning if a job consumes that dataset and produces the written one.
+    """
     jobs = None  # built on first use, since few files need it
     for write in (*final.writes("upstreamLineage"), *final.writes("dataJobInputOutput")):
         if not write.value.get(_FINE_GRAINED):
@@ -93,7 +96,10 @@ def find_column_edges_without_table_edge(final: FinalValues) -> Iterator[Finding
 
 
 def _datasets_linked_at_table_level(final: FinalValues, write: Proposal) -> dict[str, set[str]]:
-    """Return the datasets to which a lineage aspect has table-level edges, by the type of edge."""
+    """Return the datasets in a write's table-level lineage, under "Consumes" and "Produces".
+
+    An `upstreamLineage` has only "Consumes", which includes the written dataset itself.
+    """
     if write.aspect == "upstreamLineage":
         return {"Consumes": {write.urn, *texts_at(write.value, "upstreams", "*", "dataset")}}
     aspect = final.schema.aspects[write.aspect]
@@ -101,7 +107,7 @@ def _datasets_linked_at_table_level(final: FinalValues, write: Proposal) -> dict
 
 
 def _dataset_of_end(urn: Any) -> str:
-    """Return the dataset that one end of a column edge is or belongs to, or "" if there is none."""
+    """Return the dataset URN in a `schemaField` URN, a dataset URN as it is, or "" for anything else."""
     if type(urn) is not str:
         return ""
     column_key = urns.parts_or_none(urn, "schemaField", 2)

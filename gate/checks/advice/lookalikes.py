@@ -72,7 +72,11 @@ class LookalikeIndex:
         self._indices: dict[str, tuple[_UrnsByKey, _UrnsByKey]] = {}
 
     def find(self, urn: str) -> Iterator[Lookalike]:
-        """Yield some of the indexed entities whose URNs are nearly the given URN."""
+        """Yield some of the indexed entities whose URNs are nearly the given URN, each with the difference.
+
+        They may differ in environment, name for the platform, platform instance, letter case, quoting or
+        slashes.
+        """
         roles = split_urn(urn, self._schema)
         if not roles:
             return
@@ -127,7 +131,10 @@ class LookalikeIndex:
 
 
 def split_urn(urn: str, schema: Schema) -> UrnRoles | None:
-    """Split a URN into platform, name, rest and environment. Return None if it is not well formed."""
+    """Split a URN into its platform, name, remaining key parts and environment, or None if malformed.
+
+    A job gets the parts of its flow, with its own id as the remainder.
+    """
     key = schema.key_of(urn)
     if not key:
         return None
@@ -159,7 +166,10 @@ def normalise_platform(name: str) -> str:
 
 
 def _normal_key(roles: UrnRoles) -> _NormalKey:
-    """Return the key that a URN shares with all that look like it. The environment is no part of the key."""
+    """Return a URN's platform, name and remaining parts, normalised so that near misses are equal.
+
+    Letter case, quoting and platform aliases are evened out. The environment is no part of the key.
+    """
     rest = _normalise_name(roles.rest) if roles.rest else ""
     return normalise_platform(roles.platform), _normalise_name(roles.name), rest
 
@@ -172,7 +182,10 @@ def _normalise_name(name: str) -> str:
 
 
 def _describe_difference(one: UrnRoles, other: UrnRoles) -> str:
-    """Name the most important respect in which two URNs with the same normal key differ."""
+    """Say how two nearly equal URNs differ, by the first of these that applies.
+
+    The answers are "environment", "name for the platform", "letter case", "slashes" and "quoting".
+    """
     if one.environment.lower() != other.environment.lower():
         return "environment"
     if one.platform.lower() != other.platform.lower():

@@ -51,9 +51,10 @@ def find_near_miss_references(final: FinalValues) -> Iterator[Finding]:
 
 
 def _may_be_copy(lookalike: Lookalike, written_urn: str, linked: set[str]) -> bool:
-    """Return whether the lookalike is the other end of the lineage, so that the likeness is no mistake.
+    """Return whether an entity that resembles an undefined lineage target may be a real copy of it.
 
-    Lineage may well lead from a dataset to a copy with nearly the same URN, directly or through a job.
+    It may if it is the written entity itself, or if it differs in its environment and is among `linked`, the
+    write's lineage targets. Lineage may well lead from a dataset to a copy with nearly the same URN.
     """
     return lookalike.urn == written_urn or (lookalike.difference == "environment" and lookalike.urn in linked)
 
@@ -121,7 +122,10 @@ def _has_misspelt_platform(urn: str) -> bool:
 
 @lru_cache(256)
 def _ends_in_misspelt_platform(urn_start: str) -> bool:
-    """Return whether the text before a URN's first comma has a misspelt platform. Many URNs share it."""
+    """Return whether a URN, cut at its first comma, ends in a platform name that is not DataHub's.
+
+    Examples are `Postgres` and `pg`. The result is cached, since many URNs start alike.
+    """
     platform = platform_name(urn_start.rpartition("(")[2])
     return platform.replace("-", "").replace("_", "") != normalise_platform(platform)
 
@@ -161,9 +165,10 @@ def _find_urn_used_as_name(urn: str, schema: Schema) -> str | None:
 
 
 def _find_near_miss(final: FinalValues, urn: str) -> _NearMiss | None:
-    """Return the undefined entity that a URN names, with its lookalikes, or None if it has none.
+    """Return the URN of an undefined entity with the defined entities whose URNs are nearly the same.
 
-    For a column this looks at its dataset. For a job it looks at the job, and then at its flow.
+    Return None if the entity is defined, or if none resembles it. For a column this looks at its dataset. For
+    a job it looks at the job, and then at its flow.
     """
     if urn.startswith(_COLUMN_PREFIX):
         urn = _parent_in_urn(urn)
@@ -188,4 +193,5 @@ def _parent_in_urn(urn: str) -> str:
 
 
 def _describe_near_miss(what: str, lookalike: Lookalike) -> str:
+    """Return a message that says how `what` differs from a defined entity with nearly its URN."""
     return f"{what} differs only in its {lookalike.difference} from {lookalike.urn}, which is defined"

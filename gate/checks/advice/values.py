@@ -40,7 +40,10 @@ def find_wrong_time_units(final: FinalValues) -> Iterator[Finding]:
 
 
 def _describe_wrong_unit(time: object) -> str | None:
-    """Return a warning's message if a timestamp is a plausible date only in a unit that is not DataHub's."""
+    """Return a message if a timestamp seems to be in seconds, microseconds or nanoseconds, else None.
+
+    It seems so if in that unit it is a date from 1980 to 2200. DataHub reads it as milliseconds.
+    """
     if type(time) is not int or time < _EARLIEST:
         return None
     if _LATEST < time < _EARLIEST * _TICKS_PER_SECOND["microseconds"]:  # the range of milliseconds

@@ -43,6 +43,7 @@ class Analysis:
 
     @property
     def documents(self) -> Sequence[Document]:
+        """Return the metadata files that were analysed, in the order of their ingestion."""
         return self._sources.documents
 
     @property
@@ -57,12 +58,15 @@ class Analysis:
 
     @property
     def catalog(self) -> Store:
-        """Return what the model has stored after the first ingestion."""
+        """Return the aspects that the model of the server holds after ingestion, before the replay."""
         return self._first.server.store
 
     @property
     def unverified(self) -> int:
-        """Return the number of writes that no read-back can verify, even those over the limit of findings."""
+        """Count the writes whose result cannot be verified by reading DataHub back.
+
+        The count includes those whose `unverifiable` finding was omitted for being over the limit.
+        """
         kept = sum(finding.code is Code.UNVERIFIABLE for finding in self.findings)
         return kept + self.omitted[Code.UNVERIFIABLE, "error"]
 
@@ -75,7 +79,7 @@ class Analysis:
 
     @cached_property
     def untouched(self) -> "Expected":
-        """Return what earlier files stated and this one leaves alone, which a read-back must still find."""
+        """Return what DataHub must still hold of the aspects that only earlier files wrote."""
         from gate.checks.losses.forecast import find_untouched_writes, forecast_state
 
         writes = find_untouched_writes(self._first)
@@ -83,10 +87,10 @@ class Analysis:
         return forecast_state(earlier, self._exact, not_replayed=set(writes))
 
     def find_lost_records(self) -> set[int]:
-        """Return the records that the CLI or the server is sure to lose, or if none, those that it may lose.
+        """Return the numbers of the files' records that the CLI or the server is sure to lose.
 
-        Records that are only lost together with a faulty one are not included. Without the faulty record,
-        they may well be stored.
+        If there are none, return those that may be lost. Records that are only lost together with a faulty
+        one are not included. Without the faulty record, they may well be stored.
         """
         faults = [fault for fault in self._first.faults if _may_lose_write(fault)]
         all_records = range(sum(document.count for document in self.documents))
@@ -99,7 +103,10 @@ class Analysis:
         return proposal in self._proposal_set
 
     def place(self, finding: Finding) -> Finding:
-        """Return the finding with its file and line, and with its record counted within that file."""
+        """Return a copy of the finding with the name of its metadata file and its line filled in.
+
+        Its record number, which ran on across all the files, becomes the number within that file.
+        """
         return self._sources.place(finding)
 
     @cached_property
@@ -108,7 +115,11 @@ class Analysis:
 
 
 def _may_lose_write(fault: Fault) -> bool:
-    """Return whether the fault can keep a read-back from finding what its write states."""
+    """Return whether a fault can leave DataHub without some of what the faulty write sent.
+
+    It cannot if the value is stored already or the write is skipped silently. Nor can a mere warning or an
+    unknown field that affects only a part of the value, or only an index.
+    """
     if fault.already_stored or fault.silent:
         return False
     is_minor = fault.warning_only or fault.code is Code.UNKNOWN_FIELD
@@ -171,7 +182,10 @@ def _shift_record_numbers(sending: Sending, start: int) -> None:
 
 
 def _add_client_findings(findings: LimitedFindings, sending: Sending, file: str) -> None:
-    """Add what the model of the CLI found in a file, and an error if the file would pass with no write."""
+    """Add to `findings` the problems that the model of DataHub's CLI met in sending one file.
+
+    Also add a `no-records` error if the CLI writes nothing, and no other finding is sure to fail the file.
+    """
     findings.omitted += sending.omitted
     for finding in sending.findings:
         findings.add(replace(finding, file=file))
@@ -206,10 +220,11 @@ def analyse_push(
 def analyse_previous_release(
     documents: Sequence[Document], schema: Schema, after: Analysis | None
 ) -> list[Analysis]:
-    """Ingest a previous release without the records that DataHub would lose. Return the analyses in order.
+    """Ingest the previous release's files into the model of the server, and return the analyses.
 
-    DataHub takes each analysed document whole, so `check` and a run both start from the same catalog. A
-    release of which nothing would be stored is an error, since any upgrade from it would pass.
+    Records that DataHub would lose are removed, and tried once more after all the files. DataHub takes what
+    is analysed whole, so `check` and a run both start from the same catalog. Raise a usage error if nothing
+    would be stored, since any upgrade from such a release would pass.
     """
     stored: list[Analysis] = []
 

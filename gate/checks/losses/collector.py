@@ -39,7 +39,10 @@ class FindingCollector:
         self._overwriting_writes: set[Proposal] = set()  # those that have an `overwritten` error
 
     def collect_for_files(self, replay: Ingestion) -> None:
-        """Add the findings of an ingestion of files, and those that only its replay reveals."""
+        """Add findings for the writes in metadata files that are refused, lost or unverifiable.
+
+        `replay` is the second ingestion of the same files. What only it refuses or changes is reported too.
+        """
         first = self._ingestion
         replay_faults = list(find_replay_faults(first, replay))
         failing_on_replay = {fault.culprit for fault in replay_faults}
@@ -55,7 +58,11 @@ class FindingCollector:
         self._add_faults([*select_faults_to_report(first, self._overwriting_writes), *replay_faults])
 
     def collect_for_push(self, after_read: Container[Proposal], in_sequence: Container[int]) -> None:
-        """Add the findings of a push, which has no replay. `analyse_push` explains the arguments."""
+        """Add findings for the writes that a client sent over HTTP and the server refused or lost.
+
+        The writes in `after_read` followed a read of their aspect, so what they leave out is no loss. The
+        records in `in_sequence` waited for the write before them, so replacing its value is only a warning.
+        """
         ingestion = self._ingestion
         for written in ingestion.aspects_to_inspect():
             if not written.is_series:
@@ -68,7 +75,10 @@ class FindingCollector:
         self._add_faults(_downgrade_replay_only_losses(faults, ingestion.server.store))
 
     def collect_advice(self) -> list[str]:
-        """Add the warnings of the advice rules. Return the targets of lineage edges that nothing defines."""
+        """Add warnings about metadata that DataHub accepts, but that is probably a mistake.
+
+        Return the sorted URNs of the lineage targets that neither the producer nor the catalog defines.
+        """
         ingestion = self._ingestion
         proposals = ingestion.proposals
         if ingestion.dropped:
@@ -115,10 +125,11 @@ class FindingCollector:
 
 
 def _writes_since_last_read(written: WrittenAspect, after_read: Container[Proposal]) -> list[Proposal]:
-    """Return a push's writes that took effect, from the last one whose sender had read the aspect first.
+    """Return the pushed writes that took effect on an aspect, since the client last read it.
 
-    Writes from before a deletion are left out. There are none if the aspect was deleted in the end, or if
-    the server has changed it since.
+    The list starts at the last write in `after_read`, which holds those sent after a read, or else at the
+    first. Writes from before a deletion are left out. There are none if the aspect was deleted in the end, or
+    if the server has changed it since.
     """
     if not written.row or written.row.writer not in written.writes:
         return []
@@ -129,9 +140,10 @@ def _writes_since_last_read(written: WrittenAspect, after_read: Container[Propos
 
 
 def _narrow_to_final_patches(written: WrittenAspect) -> WrittenAspect | None:
-    """Return the aspect with only the patches that end a push, and the stored value that they started from.
+    """Return a copy of `written` that has only the pushed patches which were applied last.
 
-    Return None if there is no such value, or if the push itself stated it, since `find_losses` covers that.
+    Its `row_before` is the stored version that those patches started from. Return None if there is no such
+    version, or if an accepted write sent the whole aspect, since `find_losses` covers that.
     """
     if not written.row or not written.accepted:
         return None
@@ -147,16 +159,19 @@ def _narrow_to_final_patches(written: WrittenAspect) -> WrittenAspect | None:
 
 
 def _downgrade_sequential_replacements(losses: Iterable[Loss], in_sequence: Container[int]) -> Iterator[Loss]:
-    """Make a replacement a warning if its sender waited for the earlier write, and so may have meant it."""
+    """Yield the losses, turning into warnings the overwrites that the client may have meant.
+
+    Those are the ones whose record is in `in_sequence`: it was sent after the earlier write was stored.
+    """
     for loss in losses:
         may_be_meant = loss.is_replacement and loss.write.record in in_sequence
         yield loss._replace(severity="warning") if may_be_meant else loss
 
 
 def _downgrade_replay_only_losses(faults: list[Fault], store: Store) -> list[Fault]:
-    """Make a fault a warning if the server kept the whole value, and only a replay would lose a part.
+    """Return the faults, with a partial `value-lost` made a warning if its write was stored whole.
 
-    A push is sent once, so that loss need never happen.
+    Only a second ingestion would lose that part. A push is sent once, so the loss need never happen.
     """
 
     def is_partial_loss(fault: Fault) -> bool:

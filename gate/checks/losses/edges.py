@@ -32,7 +32,7 @@ def forecast_edges(
     written_aspects: Mapping[AspectKey, WrittenAspect],
     expected_aspects: Mapping[AspectKey, ExpectedAspect],
 ) -> dict[AspectKey, ExpectedEdges]:
-    """Return the edges that a read-back must find, by their source and their type.
+    """Return the graph edges that DataHub must have after an ingestion, by source URN and type.
 
     The edges that a written aspect can draw are left out if that aspect's own value cannot be foreseen.
     """
@@ -81,7 +81,11 @@ def _add_aspect_edges(
     written: WrittenAspect | None,
     expected: ExpectedAspect | None,
 ) -> set[AspectKey]:
-    """Add one aspect's edges to `targets`. Return the source and type of every edge that it ever drew."""
+    """Add the graph edges of one aspect to `targets`, each as stated, implied or optional.
+
+    An edge is stated if this ingestion writes it, implied if it is left from an earlier one, and optional if
+    the graph may have it or not, as for a replaced value. Return each edge's source URN and type.
+    """
     stored = _edges_if_valid(urn, aspect, row.value) if row else set()
     if not expected:
         # What the server writes by itself may come late, so only a producer's edges are certain.
@@ -134,7 +138,7 @@ def _edges_if_valid(urn: str, aspect: Aspect, value: Any) -> set[Edge]:
 
 
 def _key_aspect_edges(ingestion: Ingestion, entities: set[str]) -> Iterator[tuple[Edge, bool]]:
-    """Yield each edge that the key of one of these entities draws, and whether that key is stored.
+    """Yield each graph edge that comes from these entities' key aspects, and if that aspect is stored.
 
     An UPDATE stores no key aspect, and so draws none of its edges.
     """
@@ -147,7 +151,11 @@ def _key_aspect_edges(ingestion: Ingestion, entities: set[str]) -> Iterator[tupl
 
 
 def _build_expected_edges(source: str, edge_type: str, found: _Targets) -> ExpectedEdges:
-    """Turn the gathered targets into an expectation in which each target is in only one set."""
+    """Build the `ExpectedEdges` of one source URN and relationship type from the targets in `found`.
+
+    Each target goes into only the first of its sets: stated, implied, optional. For a type that the server
+    also draws by itself, such as `SiblingOf`, only the stated targets count and any others are allowed.
+    """
     stated = frozenset(found.stated)
     if edge_type in _ALSO_DRAWN_BY_SERVER:
         return ExpectedEdges(source, edge_type, stated, open_ended=True)

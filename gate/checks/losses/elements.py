@@ -12,7 +12,10 @@ _KEY_FIELDS = ("fieldPath", "path", "downstreams", "url", "id", "tag", "property
 
 
 def find_key_field(element: dict[str, Any]) -> str | None:
-    """Return the name of the field that distinguishes a record from the others in its array, if any."""
+    """Return the name of the field that identifies an object within its array, or None.
+
+    That is `owner`, or else a well-known field such as `fieldPath` or `tag`, or else one that holds a URN.
+    """
     if "owner" in element:
         return "owner"
     known = next((name for name in _KEY_FIELDS if name in element), None)
@@ -64,4 +67,5 @@ class ElementMatcher:
 
 
 def is_urn(value: Any) -> bool:
+    """Return whether the value is a string that starts with `urn:li:`."""
     return isinstance(value, str) and value.startswith(PREFIX)

@@ -50,7 +50,11 @@ class _RewriteFilter:
         self.used: Counter[Rewrite] = Counter()
 
     def accepts(self, mismatch: Mismatch) -> bool:
-        """Return whether the mismatch is no difference, and count the rewrite that explains it."""
+        """Return whether a mismatch between an expected and a stored value is harmless.
+
+        It is if a known rewrite by the server explains it, such as 1 stored as 1.0, and `used` then counts
+        that rewrite. A missing field that the schema lacks is harmless too. Without a type, nothing is.
+        """
         if self._declared is None:
             return False
         rewrite = find_number_rewrite(self._declared, mismatch)
@@ -61,7 +65,10 @@ class _RewriteFilter:
         return rewrite is not None or is_missing_unknown_field(self._declared, mismatch)
 
     def find_differences(self, expected: Any, observed: Any, at: tuple[int, ...] = ()) -> list[Difference]:
-        """Return the differences between two values that no rewrite explains, with `at` before each path."""
+        """Return the differences between two JSON values, except the server's harmless rewrites.
+
+        The steps in `at` are put before the path of each difference.
+        """
         if compact(expected) == compact(observed):
             return []
         found = (mismatch for mismatch in find_mismatches(expected, observed) if not self.accepts(mismatch))
@@ -101,23 +108,29 @@ class ExpectedAspect:
         return self._without_hook_fields(stored_value)
 
     def _without_hook_fields(self, value: Any) -> Any:
-        """Return the value without the fields that the server derives, unless no rewrite is allowed."""
+        """Return an aspect's value without the fields that the server derives, such as `ownerTypes`.
+
+        The value is returned as it is if the comparison must be exact, which is when `declared` is None.
+        """
         if self.declared and self.name in HOOKS:
             return without_hook_fields(self.name, value, self.foreseen)
         return value
 
     def _was_changed_by_hook(self, stored_value: Any, expected: Any, observed: Any) -> bool:
-        """Return whether the values have fewer mismatches without the fields that the server derives."""
+        """Return whether server-derived fields cause a mismatch between the stored and expected value.
+
+        `expected` and `observed` are those two values without the derived fields, such as `ownerTypes`.
+        """
         return len(list(find_mismatches(self.foreseen, stored_value))) > len(
             list(find_mismatches(expected, observed))
         )
 
     def _find_differences(self, expected: Any, observed: Any, rewrites: _RewriteFilter) -> list[Difference]:
-        """Return every difference that no known rewrite explains."""
+        """Return where the stored value differs from the expected one, except for harmless rewrites."""
         return rewrites.find_differences(expected, observed)
 
     def _find_unremoved(self, stored_value: Any) -> list[Difference]:
-        """Return what is stored although a patch removed it. An aspect written whole has nothing such."""
+        """Return an empty list, since an aspect that was written whole has no `remove` to verify."""
         return []
 
 
@@ -131,6 +144,11 @@ class PatchedAspect(ExpectedAspect):
     aspect: Aspect = field(kw_only=True)
 
     def stable(self, stored_value: Any) -> Any:
+        """Return a stored value in a normal form that a replay of its patches must not change.
+
+        Derived fields, the server's audit stamps, defaults and empty arrays go. Other arrays are sorted, and
+        column lineage is split into pairs of columns.
+        """
         value = without_server_stamps(self.aspect, self._without_hook_fields(stored_value))
         return _normalise(as_column_pairs(value), self.aspect.type)
 
@@ -146,7 +164,10 @@ class PatchedAspect(ExpectedAspect):
         return [mismatch.difference for mismatch in found]
 
     def _find_unstated(self, expected: Any, observed: Any) -> list[Mismatch]:
-        """Return what is stored at any depth although no write states it, except defaults and stamps."""
+        """Return what the stored value has beyond the expected one, except defaults and server stamps.
+
+        Return nothing if the server also writes this aspect by itself.
+        """
         if not self.is_complete:
             return []
         rewrites = _RewriteFilter(self.aspect.type)
@@ -156,10 +177,11 @@ class PatchedAspect(ExpectedAspect):
         return list(map(_swap_sides, found))
 
     def _find_wrong_sizes(self, expected: Any, observed: Any) -> Iterator[Mismatch]:
-        """Yield the arrays and maps that have too few distinct elements, or too many if they are closed.
+        """Yield a mismatch for each top-level array or map with fewer distinct elements than expected.
 
-        Containment alone would miss too few: one stored element can contain two stated ones, as a tag with
-        an attribution contains the same tag without.
+        Having more is a mismatch too for those in `closed_fields`. Containment alone would miss too few: one
+        stored element can contain two expected ones, as a tag with an attribution contains the same tag
+        without.
         """
         for name, items in expected.items():
             stored = observed.get(name)
@@ -179,10 +201,11 @@ class AmendedAspect(ExpectedAspect):
     """An aspect to which the server adds in answer to another write. It need only contain what is stated."""
 
     def stable(self, stored_value: Any) -> Any:
+        """Return the expected value, whatever is stored, since the server may add to this aspect."""
         return self.foreseen
 
     def _find_differences(self, expected: Any, observed: Any, rewrites: _RewriteFilter) -> list[Difference]:
-        """Return what is stated and the stored value lacks."""
+        """Return the parts of the expected value that the stored one lacks. It may have any others."""
         return [mismatch.difference for mismatch in Superset(observed).lacks(expected, rewrites.accepts)]
 
 
@@ -200,7 +223,10 @@ class ExpectedSeries:
     own: Sequence[dict[str, Any]] = ()  # the points that this file states, and not an earlier one
 
     def compare(self, stored_points: list[Any]) -> ValueComparison:
-        """Match the points that were read back with the expected ones, and compare each pair."""
+        """Return how the timeseries points read from DataHub differ from the expected points.
+
+        Points are paired by their identity, in any order. A missing or a surplus point is a difference too.
+        """
         rewrites = _RewriteFilter(self.declared)
         rewrites.used[Rewrite.POINTS_MERGED] += self.merges
         unmatched: dict[Hashable, list[Any]] = {}
@@ -235,6 +261,7 @@ class EdgeComparison:
 
     @property
     def matches(self) -> bool:
+        """Return whether no edge is missing, extra or duplicated."""
         return not (self.missing or self.extra or self.duplicated)
 
 
@@ -252,7 +279,10 @@ class ExpectedEdges:
     open_ended: bool = False  # the server draws edges of this type by itself, so there may be any others
 
     def compare(self, rows: list[str]) -> EdgeComparison:
-        """Compare the target URNs that were read back with the expected ones."""
+        """Return which targets are missing, extra or duplicated among the edges read from DataHub.
+
+        `rows` has the target URN of each edge.
+        """
         counts = Counter(rows)
         wanted = self.targets | self.implied
         return EdgeComparison(
@@ -277,7 +307,7 @@ def _swap_sides(mismatch: Mismatch) -> Mismatch:
 
 
 def _point_key(point: Any) -> Hashable:
-    """Return the key by which the server identifies a point. A malformed point is its own key."""
+    """Return the key by which DataHub tells timeseries points apart, or a malformed point's JSON."""
     try:
         return compact(point_identity(point))
     except (AttributeError, LookupError, TypeError):

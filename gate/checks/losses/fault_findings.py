@@ -42,7 +42,10 @@ def select_faults_to_report(ingestion: Ingestion, with_error: Container[Proposal
 
 
 def _is_intended_skip(fault: Fault) -> bool:
-    """Return whether the fault is a creation that `If-None-Match` skips, with no effect on other writes."""
+    """Return whether the fault only says that `If-None-Match` skipped a CREATE of what exists.
+
+    It must have no effect on other writes.
+    """
     return fault.silent and is_create_of_existing(fault) and not (fault.stored_by_patch or fault.bystanders)
 
 
@@ -55,7 +58,7 @@ def _repeats_earlier_write(write: Proposal, stored: Row) -> bool:
 
 
 def _find_ignored_preconditions(ingestion: Ingestion) -> Iterator[Fault]:
-    """Yield a warning for each write whose `headers` state a precondition that the server does not check."""
+    """Yield a warning for each generic patch with a precondition header, which the server ignores."""
     message = "the server ignores the precondition of a generic patch, and applies it whatever is stored"
     for write in ingestion.proposals:
         if write.headers and has_precondition_header(write) and not has_precondition(write):
@@ -63,9 +66,9 @@ def _find_ignored_preconditions(ingestion: Ingestion) -> Iterator[Fault]:
 
 
 def find_replay_faults(first: Ingestion, replay: Ingestion) -> Iterator[Fault]:
-    """Yield the faults that the replay has in writes that the first ingestion accepted.
+    """Yield the faults of a file's second ingestion, for writes that succeeded in the first.
 
-    Every creation fails on a replay. That counts only if it can make the server lose other writes too.
+    Every CREATE fails the second time. That counts only if it can make the server lose other writes too.
     """
     with_any_fault = {fault.culprit for fault in first.faults}
     failed = {fault.culprit for fault in first.faults if not (fault.already_stored or fault.silent)}
@@ -122,7 +125,11 @@ def _diagnose_patch(schema: Schema, write: Proposal) -> PatchError | str | None:
 
 
 def _reword_patch_fault(fault: Fault, diagnosis: PatchError | str | None) -> Fault:
-    """Return a patch's fault with the code and the message that best name its cause."""
+    """Return a patch's fault, reworded to name its cause.
+
+    A `PathTooLong` diagnosis makes it `file-too-large`, and a diagnosis in words is appended as a hint.
+    `missing-field` becomes `write-refused`.
+    """
     if isinstance(diagnosis, PathTooLong):
         return replace(fault, code=Code.FILE_TOO_LARGE, message=diagnosis.message, reach=Reach.PART)
     if fault.code is Code.MISSING_FIELD:  # the patch need not have named that field at all

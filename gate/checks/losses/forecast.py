@@ -29,10 +29,10 @@ from gate.values import PathSteps, has_path
 
 
 def forecast_state(ingestion: Ingestion, exact: bool, not_replayed: Container[Proposal]) -> Expected:
-    """Return the aspects, timeseries and edges that a read-back must find after the ingestion.
+    """Return the aspects, timeseries and edges that reading DataHub must find after the ingestion.
 
-    With `exact`, no rewrite by the server is allowed. `not_replayed` are the writes that will leave no sign
-    of a replay.
+    With `exact`, the server may not rewrite a value even harmlessly. `not_replayed` are the writes that a
+    second ingestion may drop, so that they cannot show that it has been processed.
     """
     expected = Expected()
     written_aspects = {written.key: written for written in ingestion.group_by_aspect(ingestion.proposals)}
@@ -59,9 +59,10 @@ def find_untouched_writes(ingestion: Ingestion) -> list[Proposal]:
 def forecast_aspect(
     written: WrittenAspect, ingestion: Ingestion, exact: bool = False, not_replayed: Container[Proposal] = ()
 ) -> ExpectedAspect | None:
-    """Return what a read-back must find of one versioned aspect, or None if that cannot be foreseen.
+    """Return the value that DataHub must hold for one versioned aspect, or None if that is unknown.
 
-    A whole value is expected even if the model refuses it, so that the real server decides.
+    It is the value of the last write, or after a patch the value in the model of the server. A whole value is
+    expected even if the model refuses it, so that the real server decides.
     """
     urn, name = written.key
     row = written.row
@@ -107,9 +108,11 @@ def forecast_aspect(
 
 
 def _forecast_from_model(as_sent: ExpectedAspect, written: WrittenAspect) -> PatchedAspect | None:
-    """Expect the value that the model has stored, for an aspect that no single write determines.
+    """Return the expectation that DataHub holds the same value of an aspect as the model does.
 
-    The model can be trusted here, because `check` makes sure that its value contains what the writes state.
+    This is for an aspect that no single write determines, such as a patched one. The model can be trusted
+    here, because `check` makes sure that its value contains what the writes sent. Return None if it has no
+    value, or if a write cannot be verified.
     """
     row = written.row
     definition = written.definition
@@ -138,9 +141,10 @@ def _has_only_producer_writes(row: Row) -> bool:
 
 
 def _find_closed_fields(written: WrittenAspect, row: Row) -> Container[str]:
-    """Return the arrays and maps in which any further element would be one that nobody stated.
+    """Return the names of a patched aspect's arrays and maps that may have no unexpected element.
 
-    Where the server writes the aspect too, timing decides what else is there, unless a patch sets it whole.
+    That is all of them if only producers wrote the aspect. Where the server writes it too, timing decides
+    what else is there, so it is only those that a patch sets whole.
     """
     assert written.definition
     if not _has_only_producer_writes(row):
@@ -150,7 +154,10 @@ def _find_closed_fields(written: WrittenAspect, row: Row) -> Container[str]:
 
 
 def _without_filled_in_fields(written: WrittenAspect, row: Row) -> Value:
-    """Return the model's value without the fields that only a hook put there, which a server may lack."""
+    """Return an aspect's stored value without the fields that the server, not a write, filled in.
+
+    An example is `entityUrn` in `assertionInfo`. The model fills these in, but a real server may not.
+    """
     _, name = written.key
     value = row.value
     for path in FILLED_IN.get(name, ()):
@@ -177,9 +184,10 @@ def _is_skipped_create(write: Proposal, written: WrittenAspect, ingestion: Inges
 
 
 def _choose_replay_sign(written: WrittenAspect, not_replayed: Container[Proposal]) -> ReplaySign | None:
-    """Return what will show that the server has processed the aspect's replay, or None if nothing will.
+    """Return what in an aspect's system metadata will show that a second ingestion was processed.
 
-    A replay refuses every creation, so the last of the other writes leaves the sign.
+    That is "run-id", or "run-id-or-time" if the last repeated write is a generic patch. Creations, which a
+    replay refuses, and the writes in `not_replayed` are not repeated. With no other write, return None.
     """
     for write in reversed(written.writes):
         if write.change_type not in CREATE_CHANGE_TYPES and write not in not_replayed:

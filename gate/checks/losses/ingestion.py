@@ -47,6 +47,7 @@ class WrittenAspect:
 
     @property
     def is_series(self) -> bool:
+        """Return whether this is a timeseries aspect."""
         return self.definition is not None and self.definition.timeseries
 
     @property
@@ -66,7 +67,10 @@ class WrittenAspect:
 
     @cached_property
     def stated(self) -> StatedValues:
-        """Return the values that the accepted writes should leave stored."""
+        """Return what the accepted writes set and remove in the aspect, read from the writes alone.
+
+        The model's stored value is checked against this, so that a loss cannot go unnoticed.
+        """
         assert self.definition
         before = self.row_before.value if self.row_before else None
         return read_stated_values(self.definition, self.accepted, before)
@@ -94,7 +98,11 @@ class Ingestion:
         return cls([proposal for request in requests for proposal in request], faults, fork, server.store)
 
     def replay(self, requests: Requests) -> "Ingestion":
-        """Ingest the requests a second time, but only the aspects whose result depends on stored state."""
+        """Ingest the requests again into a copy of the resulting server, and return that ingestion.
+
+        Only the aspects whose result may depend on what is stored are sent. If that newly fails a whole
+        request or batch, everything is sent, to show which other writes are lost with it.
+        """
         keys = {(write.urn, write.aspect) for write in self.proposals if _may_depend_on_stored_state(write)}
         if not keys:
             return Ingestion([], [], self.server, self.server.store)
@@ -124,7 +132,10 @@ class Ingestion:
         return self.server.timeseries.series.get(written.key, {}).values()
 
     def is_series_readable(self, written: WrittenAspect) -> bool:
-        """Return whether the points of each millisecond of a timeseries fit into one answer of the server."""
+        """Return whether all points of a timeseries can be read back from DataHub.
+
+        They cannot if more than `MAX_POINTS`, the limit of one response, share one timestamp.
+        """
         points = self.stored_points(written)
         if len(points) <= MAX_POINTS:
             return True
@@ -190,7 +201,7 @@ def _may_depend_on_stored_state(proposal: Proposal) -> bool:
 
 
 def _drops_its_write(fault: Fault) -> bool:
-    """Return whether the fault keeps its whole write from taking effect, whatever the timing."""
+    """Return whether a fault means for certain that none of the write that caused it takes effect."""
     if fault.reach is Reach.INDEX:
         return bool(fault.lost_with)
     return fault.certain and fault.reach is not Reach.PART and not fault.stored_by_patch

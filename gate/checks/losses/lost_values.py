@@ -38,7 +38,10 @@ class Loss(NamedTuple):
     is_replacement: bool = False  # the write replaces the victim's value, which its sender may have meant
 
     def to_finding(self, sources: SourceFiles) -> Finding:
-        """Build a finding that lists the first few lost values, or if none is lost, the unwanted ones."""
+        """Build the finding for this loss, which names the write and lists the first few lost values.
+
+        If nothing is missing, as after a `remove` without effect, it lists the values that wrongly remain.
+        """
         missing = [value for value in self.values if value.expected]
         values = missing or self.values
         verb = self.verb if missing else "leaves"
@@ -54,7 +57,11 @@ class Loss(NamedTuple):
 
 
 def find_losses(written: WrittenAspect, ingestion: Ingestion) -> Iterator[Loss]:
-    """Yield what the accepted writes to one aspect state, and the model does not have in the end."""
+    """Yield a `Loss` for the values that accepted writes sent to one aspect, and that end up missing.
+
+    A later write may have overwritten them, or the server changed them. A `remove` without effect is a loss
+    too. Nothing is yielded if any of the writes cannot be verified.
+    """
     aspect = written.definition
     if aspect is None or not written.accepted or written.unverifiable:
         return
@@ -70,7 +77,10 @@ def find_losses(written: WrittenAspect, ingestion: Ingestion) -> Iterator[Loss]:
 
 
 def find_losses_of_stored_value(written: WrittenAspect) -> Iterator[Loss]:
-    """Yield what was stored before the aspect's patches, and is gone although none of them names it."""
+    """Yield a `Loss` if patches made previously stored data vanish that none of their paths address.
+
+    This happens because a patch makes DataHub merge the array elements that share a key.
+    """
     if not (written.definition and written.row and written.row_before) or written.unverifiable:
         return
     check = SurvivalCheck(written.definition, as_column_pairs(written.row.value))
@@ -95,7 +105,10 @@ def find_fully_stored_writes(writes: set[Proposal], store: Store) -> Iterator[Pr
 
 
 def find_replay_losses(written: WrittenAspect, first: Ingestion, replay: Ingestion) -> Iterator[Loss]:
-    """Yield a loss if the replay changes an aspect that the first ingestion stored without any finding."""
+    """Yield a `Loss` if ingesting the file a second time changes the aspect's stored value.
+
+    Harmless changes, as in the fields that the server derives, do not count.
+    """
     row = written.row
     replayed = replay.server.store.row(*written.key)
     if not row or not replayed or replayed.value == row.value:
@@ -115,9 +128,9 @@ def find_replay_losses(written: WrittenAspect, first: Ingestion, replay: Ingesti
 
 
 def _forecast_lazily(written: WrittenAspect, ingestion: Ingestion) -> "ExpectedAspect | None":
-    """Return what a read-back must find of the aspect, importing the forecast only now.
+    """Return the value that DataHub must hold for an aspect, by calling `forecast_aspect`.
 
-    Few files need it, and `check` starts sooner without its imports.
+    Its module is imported only now: few files need it, and `check` starts sooner without its imports.
     """
     from gate.checks.losses.forecast import forecast_aspect
 
@@ -125,14 +138,17 @@ def _forecast_lazily(written: WrittenAspect, ingestion: Ingestion) -> "ExpectedA
 
 
 def _find_missing(whole: Superset, part: Any) -> list[Difference]:
-    """Return all that `part` contains and `whole` does not, allowing for no rewrite."""
+    """Return a difference for each piece of the JSON value `part` that `whole` does not contain exactly."""
     return [mismatch.difference for mismatch in whole.lacks(part, lambda _: False)]
 
 
 def _find_losses_after_whole_write(
     written: WrittenAspect, aspect: Aspect, row: Row, ingestion: Ingestion
 ) -> Iterator[Loss]:
-    """Yield what the server changes in an aspect's last write, and what that write drops of earlier ones."""
+    """Yield the losses in an aspect whose last write sent a whole value, not a patch.
+
+    They are what the server does not store as that write sent it, and what it overwrites of earlier writes.
+    """
     last = written.accepted[-1]
     stored = without_hook_fields(aspect.name, row.value, last.value)
     if stored != without_hook_fields(aspect.name, last.value, last.value):
@@ -145,7 +161,11 @@ def _find_losses_after_whole_write(
 
 
 def _find_losses_after_patch(written: WrittenAspect, aspect: Aspect, row: Row) -> Iterator[Loss]:
-    """Yield the stated and the stored values that a patched aspect lacks, and the removals that failed."""
+    """Yield the losses in an aspect whose last write is a patch.
+
+    They are the values, sent by the writes or stored before them, that the result lacks, and each `remove`
+    that had no effect.
+    """
     yield from _find_lost_parts(written, aspect, row.value)
     yield from find_losses_of_stored_value(written)
     final_removals = [removal for removal in written.stated.removals if removal.is_final]
@@ -156,9 +176,10 @@ def _find_losses_after_patch(written: WrittenAspect, aspect: Aspect, row: Row) -
 
 
 def _find_lost_parts(written: WrittenAspect, aspect: Aspect, final: Any) -> Iterator[Loss]:
-    """Yield a loss for each part of a write or a patch that the aspect's final value lacks.
+    """Yield a `Loss` for each write or patch operation that sent data which `final` lacks.
 
-    A part that one write replaces and a later one restores is not lost.
+    `final` is the aspect's value after all writes, so data that one write replaces and a later one restores
+    is not lost. If a later write only gives a text or a URN another value, the loss is a warning.
     """
     final_as_sent = None if written.is_patched else written.accepted[-1].given
     check_as_stored = SurvivalCheck(aspect, final, final_as_sent)
@@ -187,9 +208,10 @@ def _find_lost_parts(written: WrittenAspect, aspect: Aspect, final: Any) -> Iter
 
 
 def _blame_patching(part: StatedPart, lost: list[Difference], written: WrittenAspect) -> Loss:
-    """Build the loss of a part that no later write replaces, so that the way patches work must be the cause.
+    """Build the `Loss` for data that is missing after a patch, although no later write replaced it.
 
-    It is placed at the last patch, although an earlier patch may be the one that merged the entries.
+    It is `value-lost` if the last patch sent the data itself, and otherwise `overwritten` by the merging of
+    entries that share a key. The last patch is blamed, although an earlier one may have merged them.
     """
     last = written.accepted[-1]
     if last is part.write:

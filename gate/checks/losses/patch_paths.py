@@ -27,7 +27,11 @@ class _TypedStep(NamedTuple):
 
 
 def explain_unverifiable(aspect: Aspect, proposal: Proposal) -> str | None:
-    """Return why the result of a write that the server accepts cannot be verified, or None if it can."""
+    """Return why the result of a write that the server accepts cannot be verified, or None if it can.
+
+    The reasons are a precondition header, and a patch that is unreadable, uses `move` or `copy`, addresses an
+    array by position, or has a path with the wrong keys.
+    """
     if has_precondition(proposal):
         return "a precondition in `headers` makes the write depend on the server's own versions and clock"
     if proposal.change_type != "PATCH":
@@ -43,7 +47,7 @@ def explain_unverifiable(aspect: Aspect, proposal: Proposal) -> str | None:
 
 
 def suggest_path_fix(aspect: Aspect, patch: Patch) -> str | None:
-    """Return a hint on the likely cause of a patch's fault, if one of its paths reveals it."""
+    """Return a hint if a patch's path has an unescaped `/` in a key or wrong array keys, or else None."""
     for operation in patch.operations:
         steps = list(_type_steps(aspect, patch.layout, operation))
         if hint := _suggest_escaping_slashes(operation, steps):
@@ -63,7 +67,11 @@ def _suggest_escaping_slashes(operation: Operation, steps: list[_TypedStep]) -> 
 
 
 def _explain_unverifiable_operation(aspect: Aspect, patch: Patch, operation: Operation) -> str | None:
-    """Return why one operation cannot be verified, worded to follow the operation in a message, or None."""
+    """Return why the result of one JSON Patch operation cannot be verified, or None if it can.
+
+    The text is a predicate, such as "gives a position in an array, ...", to follow the operation in a
+    message.
+    """
     if operation.verb in ("move", "copy") or not operation.path:
         return "states no value of a field; use `add`, `replace` and `remove` below the root"
     steps = list(_type_steps(aspect, patch.layout, operation))
@@ -76,7 +84,10 @@ def _explain_unverifiable_operation(aspect: Aspect, patch: Patch, operation: Ope
 
 
 def _explain_wrong_keys(patch: Patch, operation: Operation) -> str | None:
-    """Return how an `add` or `replace` in a keyed array disagrees with that array's keys, or None."""
+    """Return what is wrong with an `add` or `replace` in an array that patches address by key, or None.
+
+    For example, the path gives too few keys, or the patch adds an object to an array that has no key fields.
+    """
     layout = patch.layout.fields.get(operation.path[0]) if len(operation.path) > 1 else None
     if operation.verb not in ("add", "replace") or not isinstance(layout, KeyedArray):
         return None
@@ -111,7 +122,10 @@ def _is_array_position(step: _TypedStep) -> bool:
 
 
 def _appends_to_keyed_array(patch: Patch, operation: Operation) -> bool:
-    """Return whether `-` was meant as the end of a keyed array. A replay then adds the element again."""
+    """Return whether an operation uses `/field/-` to append to an array that patches address by key.
+
+    DataHub takes the `-` for a key, so a replay adds the element again.
+    """
     layout = patch.layout.fields.get(operation.path[0])
     if not isinstance(layout, KeyedArray) or operation.path[1:] != ("-",) or operation.verb == "remove":
         return False

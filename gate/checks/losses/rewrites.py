@@ -31,12 +31,15 @@ FILLED_IN: dict[str, tuple[PathSteps, ...]] = {
 
 
 def count_by_name(uses: Counter[Rewrite]) -> Counter[str]:
-    """Return the counts of the rewrites that were used, under the names that reports show."""
+    """Return the nonzero counts in `uses`, keyed by each `Rewrite` member's string value."""
     return Counter({rewrite.value: uses[rewrite] for rewrite in Rewrite if uses[rewrite]})
 
 
 def find_number_rewrite(aspect_type: Type, mismatch: Mismatch) -> Rewrite | None:
-    """Return the rewrite by which the server turns the sent number into the stored one, if there is one."""
+    """Return the harmless conversion that explains why a sent and a stored number differ, or None.
+
+    It is `NUMBER_TYPE` for an equal number in the schema's type, as 1.0 for 1, or `FLOAT32` for rounding.
+    """
     steps, sent, stored = mismatch
     declared = aspect_type.at(steps) if type(sent) in (int, float) else None
     if declared is None or _PYTHON_NUMBER_TYPES.get(declared.kind) is not type(stored):
@@ -61,7 +64,10 @@ def is_missing_unknown_field(aspect_type: Type, mismatch: Mismatch) -> bool:
 
 
 def is_restored_by_server(aspect: Aspect, path: tuple[str, ...], value: Any) -> bool:
-    """Return whether the server puts this value at a path by itself, so that no patch removes it for good."""
+    """Return whether the server would put this value back at `path` after a patch removed it.
+
+    It does so for audit stamps, schema defaults, and the fields that it derives, such as `ownerTypes`.
+    """
     declared = aspect.type.at(path)
     is_stamp = declared is not None and declared.short_name == "AuditStamp"
     is_set_by_hook = path[0] in _MAINTAINED_BY_HOOKS or path in FILLED_IN.get(aspect.name, ())
@@ -97,7 +103,11 @@ def without_hook_fields(aspect: str, value: Any, sent: Any) -> Any:
 
 
 def _normalise_domains(value: dict[str, Any], sent: dict[str, Any]) -> dict[str, Any]:
-    """Return a `domains` aspect with both arrays sorted, and only the associations that add information."""
+    """Return a `domains` aspect with `domains` and `domainAssociations` sorted and free of repeats.
+
+    Associations that only name a listed domain are dropped. If `value` is the `sent` value itself, the
+    domains of its associations are first added to `domains`, as the server does.
+    """
     domains = value.get("domains", [])
     associations = value.get("domainAssociations", [])
     if not isinstance(domains, list) or not isinstance(associations, list):

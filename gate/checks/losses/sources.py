@@ -19,7 +19,7 @@ class SourceFiles:
         self.starts = list(accumulate((document.count for document in documents[:-1]), initial=0))
 
     def start_of_file(self, record: int) -> int:
-        """Return the number of the first record of the file that contains the given record."""
+        """Return the number of the first record in the same file as `record`, counting across all files."""
         return self.starts[self._file_index(record)]
 
     def describe_record(self, proposal: Proposal) -> str:
@@ -30,7 +30,11 @@ class SourceFiles:
         return number
 
     def place(self, finding: Finding) -> Finding:
-        """Return the finding with its file and line, and with its record counted within that file."""
+        """Return a copy of the finding with the name of its metadata file and its line filled in.
+
+        Its record number, which ran on across all the files, becomes the number within that file. A finding
+        without a record, or from a push, is returned as it is.
+        """
         if finding.record is None or not self.documents:
             return finding
         document = self.documents[self._file_index(finding.record)]
@@ -38,7 +42,7 @@ class SourceFiles:
         return replace(finding, file=document.name, record=record, line=document.line(record))
 
     def place_in_order(self, findings: Sequence[Finding]) -> list[Finding]:
-        """Place the findings, and sort them by record. Within one record the errors come first."""
+        """Return the findings with their files and lines filled in, sorted by record, errors first."""
         ordered = sorted(findings, key=lambda finding: (finding.record or 0, finding.severity != "error"))
         return [self.place(finding) for finding in ordered]
 

@@ -63,9 +63,10 @@ class StatedValues:
 
 
 def read_stated_values(aspect: Aspect, writes: Sequence[Proposal], before: Value | None) -> StatedValues:
-    """Return the values that these writes should leave stored, given the value that was stored before.
+    """Work out from an aspect's writes alone which values they set and which paths they remove.
 
-    The server must have accepted each write, and each must be a whole value or a patch that can be verified.
+    The result also has the part of `before`, the previously stored value, that they leave alone. The server
+    must have accepted each write, and each must be a whole value or a patch that can be verified.
     """
     reader = _BackwardReader(aspect)
     for write in reversed(writes):
@@ -79,7 +80,7 @@ def read_stated_values(aspect: Aspect, writes: Sequence[Proposal], before: Value
 
 
 def find_unremoved(removals: Sequence[PatchRemoval], value: Any) -> list[tuple[PatchRemoval, Any]]:
-    """Return each removal whose path still leads to something in the value, with what stands there.
+    """Return each `remove` operation whose path still exists in the aspect's value, with what is there.
 
     An array or a map that was emptied may stay, and does not count.
     """
@@ -129,13 +130,16 @@ class _BackwardReader:
         self._fields_added_to: set[str] = set()
 
     def read_whole_value(self, write: Proposal) -> None:
-        """Record what a write of the whole aspect states, and that it replaces all earlier writes."""
+        """Add the value of a write that is no patch to `stated`, and note that it replaces earlier ones."""
         self._add_part(write, write.value)
         self._next_whole_write = write
         self._next_setters = {}
 
     def read_patch(self, write: Proposal, patch: Patch) -> None:
-        """Record what a patch adds and removes, and which values of earlier writes it withdraws."""
+        """Add to `stated` the values that a patch sets and the paths that it removes.
+
+        Also note the paths that it addresses, so that what earlier writes put there is no longer expected.
+        """
         named = self._named_paths.setdefault(patch.layout, {})
         for operation in reversed(patch.operations):
             name = operation.path[0] if operation.path else ""
@@ -150,13 +154,20 @@ class _BackwardReader:
                 self._record_effect_on_earlier_writes(write, operation, named)
 
     def read_stored_value(self, before: Value) -> None:
-        """Record the part of the previously stored value that no write replaces or names."""
+        """Set `stated.inherited` to the part of `before` that none of the writes replaces or patches.
+
+        `before` is the aspect's value before the first write.
+        """
         if not self._next_whole_write:
             not_replaced = {name: item for name, item in before.items() if name not in self._next_setters}
             self.stated.inherited = self._without_withdrawn(as_column_pairs(not_replaced))
 
     def _add_part(self, write: Proposal, value: Value) -> None:
-        """Record a value as stated by a write, split by the later write that replaces each of its fields."""
+        """Append to `stated.parts` the value that a write sent, minus the paths that later patches address.
+
+        A top-level array or map that a later patch replaces whole gets an entry of its own, naming that
+        patch.
+        """
         is_patched = bool(self._named_paths)  # a patch regroups column lineage
         value = self._without_withdrawn(as_column_pairs(value) if is_patched else value)
         for name in self._next_setters.keys() & value.keys():
@@ -169,7 +180,11 @@ class _BackwardReader:
     def _record_effect_on_earlier_writes(
         self, write: Proposal, operation: Operation, named: _PathTree
     ) -> None:
-        """Record the array or map that an operation replaces whole, or else the path that it withdraws."""
+        """Note what a patch operation overrides, for use when the earlier writes are read.
+
+        If it sets a whole top-level array or map, `write` is noted as replacing that field. Otherwise its
+        path is added to `named`, the tree of the paths at which earlier values are no longer expected.
+        """
         name = operation.path[0]
         declared = self._aspect.type.at(operation.path[:1])
         mirrored = _MIRRORED_FIELDS.get(name) if self._aspect.name == "domains" else None
@@ -189,18 +204,22 @@ class _BackwardReader:
             _add_path(named, (mirrored,))
 
     def _without_withdrawn(self, value: Value) -> Value:
-        """Return a copy of the value without anything that a later patch names."""
+        """Return a copy of an aspect's value without the paths that later patches set or remove."""
         for layout, named in self._named_paths.items():
             value = _without_paths(value, named, layout)
         return dict(value)
 
 
 def _sets_value(operation: Operation) -> bool:
+    """Return whether a JSON Patch operation is an `add` or a `replace`."""
     return operation.verb in ("add", "replace")
 
 
 def _is_inside_element(path: Path, layout: RecordLayout) -> bool:
-    """Return whether a path goes on below a top-level field, or for a keyed array below one element."""
+    """Return whether a patch's path goes deeper than a top-level field and its element's keys, if any.
+
+    In an array with one key, `/tags/KEY/context` does, and `/tags/KEY` does not.
+    """
     array = layout.fields.get(path[0]) if path else None
     key_count = array.depth if isinstance(array, KeyedArray) else 0
     return len(path) > 1 + key_count
@@ -247,7 +266,10 @@ def _without_paths(value: Any, tree: Any, layout: _Layout) -> Any:
 
 
 def _element_without_paths(element: Any, tree: _PathTree, layout: KeyedArray) -> Any:
-    """Return an element of a keyed array without what the paths under its key name, or ABSENT."""
+    """Return an array element without the parts at the patch paths in `tree` that start with its key.
+
+    Return ABSENT if a path addresses the whole element.
+    """
     key = layout.key(element)
     if isinstance(layout, ColumnLineage):
         return ABSENT if _subtree(tree, (*key, *texts_at(element, "upstreams", "*"))) else element
@@ -255,7 +277,11 @@ def _element_without_paths(element: Any, tree: _PathTree, layout: KeyedArray) ->
 
 
 def _subtree(tree: Any, path: Path) -> Any:
-    """Return the tree below a path: None if it has no such path, `_PATH_END` if one ends on the way."""
+    """Return the node that `path` leads to in a tree of nested dicts, or None if there is none.
+
+    Return `_PATH_END` if the walk meets that marker, which means that the tree holds `path` or a prefix of
+    it.
+    """
     for step in path:
         if tree is None or tree is _PATH_END:
             break

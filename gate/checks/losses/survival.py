@@ -29,15 +29,20 @@ class SurvivalCheck:
         self._updater = _Updater(aspect, self._whole.value, final_as_sent)
 
     def find_missing(self, part: Any, as_sent: Any) -> list[Difference]:
-        """Return what `part` states and the final value lacks. `as_sent` is how the producer spelt `part`."""
+        """Return the data in `part`, which an earlier write sent, that the aspect's final value lacks.
+
+        `as_sent` is that data before defaults were filled in. Empty texts, replaced audit stamps and defaults
+        that the producer did not send are not missed.
+        """
         if not part or part == self._final:
             return []
         return [mismatch.difference for mismatch in self._find_mismatches(self._as_stored(part), as_sent)]
 
     def split_lost_from_changed(self, part: Any, as_sent: Any) -> tuple[list[Difference], list[Difference]]:
-        """Return the values of `part` that are gone, and the texts and URNs that now have another value.
+        """Compare `part`, which an earlier write sent, with the aspect's final value.
 
-        Any other changed value, such as a number or a flag, is a plain update and is in neither list.
+        Return two lists: the values that are gone, and the texts and URNs that now have another value. Any
+        other changed value, such as a number or a flag, is a plain update and is in neither list.
         """
         part = self._as_stored(part)
         updated = self._updater.update(part)
@@ -100,7 +105,11 @@ class _Updater:
         self._matchers: dict[PathSteps, ElementMatcher] = {}  # by the path of their array in the final value
 
     def update(self, earlier: Any) -> _Updated:
-        """Return a copy of an earlier value in which each changed field has its final value."""
+        """Return a copy of an aspect's earlier value with each changed field set to its final value.
+
+        What the final value omits or blanks stays as it was, so that only losses still differ. The result
+        also lists the texts and URNs that changed.
+        """
         changed_texts: list[Mismatch] = []
         value = self._update_part(self._type, earlier, self._final, (), (), changed_texts)
         return _Updated(value, changed_texts)
@@ -114,9 +123,10 @@ class _Updater:
         new_at: PathSteps,
         texts: list[Mismatch],
     ) -> Any:
-        """Return `old` updated from `new`, and append each changed text or URN to `texts`.
+        """Return `old` with each nested value replaced by its counterpart in `new`, if it has one.
 
-        `old_at` and `new_at` are the paths of the two parts in the earlier and in the final value.
+        Blanks, audit stamps and defaults that were not sent replace nothing. Each changed text or URN field
+        is appended to `texts`. `old_at` and `new_at` are the paths of `old` and `new` in their aspect values.
         """
         if declared is None or declared.short_name in _STAMPS:  # `_find_mismatches` has a rule for stamps
             return old
@@ -157,7 +167,7 @@ class _Updater:
         return self._matchers[new_at].find_positions(old)
 
     def _is_unstated_default(self, new: Any, steps: PathSteps) -> bool:
-        """Return whether the final write leaves the field out, so that only its default stands there."""
+        """Return whether `new` is the default of the field at `steps`, and the last write omitted it."""
         if self._final_as_sent is None or new != self._type.default_at(steps):
             return False
         return not has_path(self._final_as_sent, steps)

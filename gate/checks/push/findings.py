@@ -20,7 +20,7 @@ def build_push_environment(url: str) -> dict[str, str]:
 
 
 def review_push(service: Service) -> list[Finding]:
-    """Wait for the queued writes, and return the errors and warnings for all that the stand-in received."""
+    """Return the findings for all that a client sent to the stand-in, once its queue is processed."""
     from gate.checks.losses import analysis  # The server starts to answer sooner without it.
 
     found = []

@@ -35,10 +35,11 @@ class PushRecording:
 
 
 def record_push(service: Service, *, by_urn: bool = False) -> PushRecording:
-    """Return a file with the writes that make up the stand-in's final state, and those that failed.
+    """Turn the writes that the stand-in received into a metadata file that reproduces its final state.
 
-    The failed writes stay, so that a replay fails as the push did. Records are in the order of the push or,
-    with `by_urn`, sorted by URN, an order that parallel requests do not change.
+    Failed writes stay, so that a replay fails as the push did. Entities that may hold secrets are left out.
+    Records are in the order of the push or, with `by_urn`, sorted by URN, which parallel requests do not
+    change.
     """
     with service.lock:
         service.drain()
@@ -62,7 +63,10 @@ def record_push(service: Service, *, by_urn: bool = False) -> PushRecording:
 
 
 def _find_effective_writes(gms: ServerModel, sent: Sequence[Proposal]) -> Iterator[Proposal]:
-    """Yield the writes that the stored values and timeseries points are made of."""
+    """Yield the writes that produced the values now stored for the aspects that `sent` writes.
+
+    They are each aspect's last whole value and the patches after it, and each timeseries point's last write.
+    """
     for (urn, aspect), last in _index_last_writes(sent).items():
         if row := gms.store.row(urn, aspect):
             if aspect == gms.schema.key_aspect(urns.entity_type(urn)):
@@ -91,10 +95,11 @@ def _trace_back_to_whole_value(latest: Row) -> Iterator[Proposal]:
 def _merge_overlapping_writes(
     gms: ServerModel, writes: Sequence[Proposal]
 ) -> dict[Proposal, Proposal | None]:
-    """Map each write that overlaps another to the write to record in its place, or to None to drop it.
+    """Map the writes that overwrite each other to their substitutes in a recorded metadata file.
 
-    In a file, writes that replace parts of each other are an error, so one upsert of the stored value stands
-    for them. Likewise, a timeseries point that was merged with an earlier one gets the merged value.
+    In a file, writes that replace parts of each other are an error. So the last one to a patched aspect maps
+    to an upsert of the stored value, and the others to None. Likewise, a timeseries point that was merged
+    with an earlier one gets the merged value.
     """
     patched = {(write.urn, write.aspect) for write in writes if write.change_type == "PATCH"}
     to_patched = [write for write in writes if (write.urn, write.aspect) in patched]
@@ -164,9 +169,11 @@ def _to_record(proposal: Proposal) -> Value:
 
 
 def _find_prerequisites(records: list[Value], preloaded: ServerModel) -> list[Value] | None:
-    """Return the records to ingest first so that the file succeeds, or None if none are needed or help.
+    """Return the records that must be ingested beforehand for all of `records` to be accepted.
 
-    A push can wait until a definition is stored before it sends a value that needs it. A file cannot.
+    They are the definitions, as of structured properties, or if those are not enough, all that succeed.
+    Return None if nothing fails, or if neither helps. A push can wait until a definition is stored before it
+    sends a value that needs it. A file cannot.
     """
     failing = _ingest_and_find_failures(records, preloaded.fork())
     if not failing:

@@ -28,9 +28,10 @@ class PreviousCatalog:
         self._renamed = renamed
 
     def find_mass_deletion(self) -> Finding | None:
-        """Return an error if the subject deletes over half of all entities, or of those of one type.
+        """Return an error if the new release deletes over half of the previous one's entities, or None.
 
-        Within one type, it must delete at least two. An entity that is renamed intact does not count.
+        Over half of those of one type is enough, if that is at least two. An entity that comes back under a
+        new URN, with none of its aspects missing or emptied, does not count.
         """
         deleted = {
             urn for urn in self._entities if self._states.is_deleted(urn) and not self._is_renamed_intact(urn)
@@ -53,9 +54,10 @@ class PreviousCatalog:
         return None
 
     def find_abandonment(self) -> Finding | None:
-        """Return an error if there are several entities, and the subject emits, renames or deletes none.
+        """Return an error if the new release emits, renames or deletes none of the previous entities.
 
-        The two releases then have nothing in common, and their comparison proves nothing.
+        The two releases then have nothing in common, and their comparison proves nothing. Return None
+        otherwise, or if the previous release has fewer than two entities.
         """
         states = self._states
         entities = self._entities
@@ -72,7 +74,10 @@ class PreviousCatalog:
 
     @cached_property
     def _entities(self) -> list[str]:
-        """Return the previous release's visible entities. Dependent ones count only if there is no other."""
+        """Return the URNs that the previous release wrote, and that were not deleted before the upgrade.
+
+        Columns, queries, assertions and the like count only if there is no other entity. Runs never count.
+        """
         edited = self._states.edited
         visible = [
             urn for urn in self._states.previous.entities if edited.rows(urn) and not edited.is_removed(urn)

@@ -31,7 +31,10 @@ _Mention = tuple[ColumnReference, str]  # a column, and a description of the edi
 
 
 def find_stranded_columns(states: UpgradeStates) -> Iterator[tuple[ColumnReference, Finding]]:
-    """Yield each column that the subject drops or renames and something still names, with its warning."""
+    """Yield each column that the new release drops or renames while it is in use, with a warning.
+
+    A column is in use if a user's edit, such as a description, or a column-level edge still refers to it.
+    """
     dropped = _DroppedColumns(states)
     datasets = dict.fromkeys(column.dataset for column in dropped.new_paths)  # an ordered set
     mentions: dict[ColumnReference, list[str]] = defaultdict(list)
@@ -82,7 +85,11 @@ class _DroppedColumns:
                 self._add_dropped(urn, before, after)
 
     def _add_dropped(self, dataset: str, before: list[str], after: list[str]) -> None:
-        """Record each path of a dataset's old schema that its new schema lacks."""
+        """Note each field path in a dataset's old schema, `before`, that its new schema, `after`, lacks.
+
+        `new_paths` maps it to an added path that differs only in case or v2 annotations, or to None. It also
+        goes into `by_vanished_name` if no column has its name any more.
+        """
         old_paths = set(before)
         new_paths = set(after)
         new_names = set(map(column_name, after))
@@ -102,7 +109,11 @@ def _schema_paths(store: Store, urn: str) -> list[str]:
 
 
 def _find_column_edits(states: UpgradeStates, store: Store, datasets: Iterable[str]) -> Iterator[_Mention]:
-    """Yield the columns with an entry in these datasets' editable schemas, and all edited column entities."""
+    """Yield each column that has been edited, with a description of the edit for a message.
+
+    The edits are the non-empty entries in the `editableSchemaMetadata` of `datasets`, and users' changes to
+    any `schemaField` entity that is not soft-deleted.
+    """
     aspect = states.schema.aspects[_EDITABLE_SCHEMA]
     for dataset in datasets:
         for entry in (store.value(dataset, _EDITABLE_SCHEMA) or {}).get("editableSchemaFieldInfo", ()):
@@ -118,7 +129,10 @@ def _find_column_edits(states: UpgradeStates, store: Store, datasets: Iterable[s
 
 
 def _find_column_edge_ends(states: UpgradeStates, datasets: Iterable[str]) -> Iterator[_Mention]:
-    """Yield the columns of these datasets at which an edge starts or ends after the upgrade."""
+    """Yield each column of `datasets` that has a graph edge after the upgrade, with the edge's origin.
+
+    The origin is a phrase for a message, which names the aspect and the entity that draw the edge.
+    """
     store = states.upgraded
     urn_starts = {f"urn:li:schemaField:({dataset}" for dataset in datasets}
     for urn, rows in store.entities.items():

@@ -71,7 +71,10 @@ class UpgradeComparison:
         self._leftovers = Leftovers(self._states)
 
     def findings(self) -> list[Finding]:
-        """Return the findings of all checks, errors first. Of several for one loss, only the best is kept."""
+        """Return the findings on what the new release deletes, erases or leaves behind, errors first.
+
+        A loss that several checks detect is reported only once.
+        """
         states = self._states
         renamed = self._leftovers.renamed
         catalog = PreviousCatalog(states, renamed)
@@ -99,7 +102,10 @@ class UpgradeComparison:
         return [self._place(finding) for finding in errors + warnings]
 
     def _find_aspects_merged_by_patches(self) -> set[tuple[str | None, str | None]]:
-        """Return the aspects whose stored elements the subject's patches merge, which is an error already."""
+        """Return the URN and name of each aspect that the new release patches with an `overwritten` error.
+
+        Such a patch merges stored array elements, and that loss needs no second finding.
+        """
         merged = set()
         for finding in self._subject.findings:
             if finding.code is Code.OVERWRITTEN and finding.severity == "error":
@@ -109,9 +115,10 @@ class UpgradeComparison:
         return merged
 
     def replaced(self) -> list[Replaced]:
-        """Count the editable aspects that the subject replaces whole, where it would erase any edit.
+        """Count, by entity type and aspect, the user-editable aspects that the new release overwrites.
 
-        The list is empty if people's real edits are known, since the findings then say what is erased.
+        Such a write would erase any edit made in DataHub's UI. The list is empty if users' real edits are
+        given, since the findings then say what is erased.
         """
         if self._has_edits:
             return []
@@ -127,7 +134,7 @@ class UpgradeComparison:
         return Upgrade(self.replaced(), _compare_lineage(self._states, self._leftovers.stale_edges()))
 
     def _place(self, finding: Finding) -> Finding:
-        """Return the finding with its file and line. One about something not emitted gets only a file."""
+        """Return the finding with its file and line in the new release, or without a record only a file."""
         if finding.record is None:
             return replace(finding, file=self._subject.document.name)
         return self._subject.place(finding)
@@ -155,7 +162,10 @@ def _compare_lineage(states: UpgradeStates, stale_edges: Iterable[Edge]) -> list
 
 
 def _find_lineage_links(store: Store, schema: Schema) -> dict[_Link, set[_EdgeKey]]:
-    """Return the lineage links that DataHub shows, each with its edges. It hides soft-deleted entities."""
+    """Map each (upstream, downstream) pair of URNs in the stored lineage to the edges that link it.
+
+    Pairs with a soft-deleted entity are left out, since DataHub hides them.
+    """
     links: dict[_Link, set[_EdgeKey]] = {}
     for urn, rows in store.entities.items():
         if store.is_removed(urn):

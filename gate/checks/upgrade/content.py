@@ -74,7 +74,10 @@ class AspectContent:
                 self.value[FINE_GRAINED] = links
 
     def find_dropped(self, later: "AspectContent") -> list[DroppedPart]:
-        """Return the parts that a later value lacks. A part that changes, or moves, is not dropped."""
+        """Return the fields and elements of this aspect value that the `later` value lacks.
+
+        One that only has another value, or has moved to another field, is not dropped.
+        """
         if later._is_undeprecated or self.value == later.value:
             return []
         missing = list(_find_missing(self.aspect.type, self.value, later.value, (), None, is_optional=False))
@@ -84,7 +87,12 @@ class AspectContent:
         return [part for part in missing if not moves.has_moved(part)]
 
     def is_emptied_by(self, dropped: list[DroppedPart]) -> bool:
-        """Return whether losing the dropped parts has left this value without what its aspect is for."""
+        """Return whether this aspect value, having lost the `dropped` parts, is in effect empty.
+
+        It is if no list, map or optional text other than a name is left. Optional flags, numbers and URNs are
+        enough only if no text or element was lost. It is also empty if it lost all its lineage or required
+        lists.
+        """
         if not dropped:
             return False
         left = set(_classify(self.aspect.type, self.value, None, is_optional=False))
@@ -98,7 +106,10 @@ class AspectContent:
 
 @cache
 def _main_fields(aspect: Aspect) -> list[set[str]]:
-    """Return the sets of fields of which at least one must have content: lineage, and the required lists."""
+    """Return two sets of an aspect's field names: its lineage fields, and those plus required collections.
+
+    An aspect counts as emptied once it loses the content of all the fields in either set.
+    """
     lineage = {relationship.path[0] for relationship in aspect.relationships if relationship.is_lineage}
     required = {field.name for field in aspect.type.required if field.type.kind in ("array", "map")}
     # A required list of inputs has an optional successor, which may be used in its place.
@@ -131,7 +142,7 @@ def _strip_empty_parts(declared: Type, value: Any) -> Any:
 
 
 def _is_empty_element(declared: Type, element: Any) -> bool:
-    """Return whether an element is absent, or only names a column or a property and says nothing of it."""
+    """Return whether an array element is ABSENT, has only a `fieldPath`, or lacks all its required arrays."""
     if not isinstance(element, dict):
         return element is ABSENT
     if element.keys() == {"fieldPath"}:
@@ -150,7 +161,11 @@ def _strip_v2_annotations(text: str) -> str:
 
 
 def _classify(declared: Type, value: Any, field: Field | None, *, is_optional: bool) -> Iterator[PartKind]:
-    """Yield the kind of each part of the value of `field`. `is_optional` is true below any optional field."""
+    """Yield a `PartKind` for each scalar, array, map and timestamp in a value, to rank its importance.
+
+    Collections and optional texts are SUBSTANCE, names and required texts LABEL, and timestamps TIME. Other
+    scalars are DETAIL if optional, or else FRAME. `is_optional` is true below any optional field.
+    """
     declared = declared.present
     if declared.kind in ("array", "map"):
         yield PartKind.SUBSTANCE
@@ -176,7 +191,11 @@ def _is_optional(field: Field | None) -> bool:
 def _find_missing(
     declared: Type, old: Any, new: Any, route: Route, field: Field | None, *, is_optional: bool
 ) -> Iterator[DroppedPart]:
-    """Yield the parts of `old` that have no counterpart in `new`. Both are values of `field`, at `route`."""
+    """Yield each field, map entry and array element of `old` that `new` lacks, at any depth.
+
+    Changed values do not count, nor does a missing `false` or default. Both arguments are values of the
+    schema's `field`, at the path `route` in the aspect.
+    """
     declared = declared.present
     if old == new:
         return
@@ -244,12 +263,19 @@ class _MoveDetector:
                     self._fields_gaining_text[text].add(field)
 
     def has_moved(self, part: DroppedPart) -> bool:
-        """Return whether another top-level field of the new value has what the part's own field dropped."""
+        """Return whether a value that is gone from one top-level field of an aspect is now in another.
+
+        An example is a URN that moves from `inputDatasets` to `inputDatasetEdges`.
+        """
         field = part.route[0]
         return any(self._find_new_fields(text, field) - {field} for text in _identifying_texts(part))
 
     def _find_new_fields(self, text: str, old_field: Hashable) -> set[str]:
-        """Return the fields of the new value in which a text has the meaning that it had in `old_field`."""
+        """Return the top-level fields of the new aspect value to which a string may have moved.
+
+        Those are the fields in which it draws the same type of edge as in `old_field`. Unless that is a
+        lineage field, so are those in which it draws lineage, and those that newly contain it.
+        """
         edges = self._edges_by_target[text]
         old_types = self._edge_types_by_field[old_field]
         with_same_edge = {field for field, edge_type in edges if edge_type in old_types}
@@ -260,7 +286,10 @@ class _MoveDetector:
 
 
 def _identifying_texts(part: DroppedPart) -> list[str]:
-    """Return the texts that would identify a part in another field: itself, its URN, or its key in a map."""
+    """Return the string by which to look for a dropped value in other fields, as a list of one or none.
+
+    It is the value itself, or else its URN, or else its map key. A value nested inside an element has none.
+    """
     if len(part.route) > 2:  # it is inside an element
         return []
     if isinstance(part.value, str):

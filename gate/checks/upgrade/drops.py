@@ -35,7 +35,7 @@ class DroppedValues:
         self._states = states
 
     def find_emptied_aspects(self) -> Iterator[Finding]:
-        """Yield an error for each aspect that the subject leaves without what the aspect is for."""
+        """Yield an `aspect-emptied` error for each aspect whose main content the new release removes."""
         for drop in self._drops:
             if drop.emptied:
                 yield self._build_finding(drop)
@@ -43,9 +43,10 @@ class DroppedValues:
     def find_partial_drops(
         self, renamed: Container[str], stranded: Container[ColumnReference]
     ) -> Iterator[Finding]:
-        """Yield a warning for each aspect that loses some of its values, but is not emptied.
+        """Yield a warning for each aspect from which the new release drops values without emptying it.
 
-        Edges to `renamed` entities, and `stranded` columns, are left out: they have findings of their own.
+        References to `renamed` entities, and the columns in `stranded`, are left out: they have their own
+        findings.
         """
         for drop in self._drops:
             if drop.emptied:
@@ -75,7 +76,10 @@ class DroppedValues:
 
     @cached_property
     def _drops(self) -> list[_AspectDrop]:
-        """Return what each aspect loses: first the versioned aspects, then the timeseries."""
+        """Return, for each aspect, the previous release's values that the new release drops.
+
+        The versioned aspects come first, then the timeseries.
+        """
         states = self._states
         drops = []
         for urn, name, writes in states.previous:
@@ -86,7 +90,11 @@ class DroppedValues:
         return [*self._escalate_loss_of_all_column_lineage(drops), *self._find_series_drops()]
 
     def _find_drop(self, urn: str, name: str, previous_writes: Sequence[Proposal]) -> _AspectDrop | None:
-        """Return what the subject drops of the previous release's own values in one aspect, if anything."""
+        """Return the values that the previous release wrote to an aspect and the new one drops, or None.
+
+        Values that users changed or a preload wrote do not count, nor do deleted entities and references to
+        them.
+        """
         states = self._states
         if states.is_deleted(owning_entity(urn)) or states.is_deleted(urn):
             return None
@@ -112,9 +120,10 @@ class DroppedValues:
         return _AspectDrop(urn, name, parts, "the aspect" if upgraded.is_emptied_by(parts) else None)
 
     def _escalate_loss_of_all_column_lineage(self, drops: list[_AspectDrop]) -> list[_AspectDrop]:
-        """Mark drops of column lineage as emptying, if there are several and no column lineage is left.
+        """Return the drops, with those of column lineage marked as `emptied` if none is left anywhere.
 
-        One view's column lineage may go with a change to its SQL. That of every table does not.
+        That makes them errors, and needs at least two of them. One view's column lineage may go with a change
+        to its SQL. That of every table does not.
         """
 
         def loses_column_edges(drop: _AspectDrop) -> bool:
@@ -132,7 +141,7 @@ class DroppedValues:
         ]
 
     def _find_series_drops(self) -> Iterator[_AspectDrop]:
-        """Yield the fields that the previous release's timeseries points had, and the subject's lack."""
+        """Yield for each timeseries the fields that the previous release's points had and new ones lack."""
         states = self._states
         for urn, name, new_points in states.subject:
             old_points = states.previous.to_entity(urn).get(name)
@@ -148,7 +157,10 @@ class DroppedValues:
 
 
 def _list_point_fields(aspect: Aspect, points: Sequence[Proposal]) -> _FieldsByTime:
-    """Return the optional top-level fields in which each point has content."""
+    """Return the top-level fields with content in each timeseries point, by timestamp and field name.
+
+    Only fields with a collection or an optional value count, and not those that identify the point.
+    """
     found: _FieldsByTime = {}
     for point in points:
         if not isinstance(point.value, dict):  # such a value has a finding of its own
@@ -162,9 +174,10 @@ def _list_point_fields(aspect: Aspect, points: Sequence[Proposal]) -> _FieldsByT
 
 
 def _find_fields_of_emptied_points(before: _FieldsByTime, after: _FieldsByTime) -> list[DroppedPart]:
-    """Return the fields of the old points that an empty new point replaces, or hides from view.
+    """Return the fields of old timeseries points that an empty new point replaces or hides.
 
-    Earlier points stay stored, but DataHub shows the latest. So if all new points are empty, all fields go.
+    It replaces the point with the same timestamp. Other points stay stored, but DataHub shows the latest. So
+    if all new points are empty, all fields go.
     """
     if any(after.values()):
         emptied_times = [time for time in before if time in after and not after[time]]
@@ -175,7 +188,10 @@ def _find_fields_of_emptied_points(before: _FieldsByTime, after: _FieldsByTime) 
 
 
 def _find_fields_missing_from_all_points(before: _FieldsByTime, after: _FieldsByTime) -> list[DroppedPart]:
-    """Return the lists and texts that an old point has and no new one. Other fields vary from run to run."""
+    """Return the list, map and text fields that some old timeseries point has, and no new point has.
+
+    Other fields, such as numbers, vary from run to run.
+    """
     old_fields = {name: field for point in before.values() for name, field in point.items()}
     new_names = {name for point in after.values() for name in point}
     return [
@@ -186,7 +202,7 @@ def _find_fields_missing_from_all_points(before: _FieldsByTime, after: _FieldsBy
 
 
 def _path_and_value(part: DroppedPart) -> tuple[str, str]:
-    """Return a hashable key that is equal for equal parts at the same place."""
+    """Return a dropped value's path in its aspect and its JSON text, as a hashable key."""
     return part.path, compact(part.value)
 
 

@@ -17,7 +17,10 @@ DERIVED_FIELDS = {"ownerTypes", "domainAssociations", "isLatest", "entityUrn"}
 
 
 def find_meaningful_changes(aspect: Aspect, old: Value | None, new: Value | None) -> list[FieldChange]:
-    """Return the changes between two values, ignoring order, stamps, derived fields and lineage grouping."""
+    """Return the field-level changes between two values of an aspect.
+
+    Array order, audit stamps, server-derived fields and the grouping of column lineage are ignored.
+    """
     if old is new:
         return []
     changes = field_changes(_meaningful_part(aspect, old or {}), _meaningful_part(aspect, new or {}))
@@ -25,7 +28,10 @@ def find_meaningful_changes(aspect: Aspect, old: Value | None, new: Value | None
 
 
 def find_meaningful_fields(aspect: Aspect, value: Value | None) -> list[FieldChange]:
-    """Return the parts of a value that anyone would miss, unlike `"removed": false` or `"tags": []`."""
+    """Return the fields and elements of an aspect's value that carry information, each as an addition.
+
+    `false`, empty strings and collections, audit stamps and server-derived fields carry none.
+    """
     additions = find_meaningful_changes(aspect, None, value)
     return [addition for addition in additions if addition.new is not False and addition.new != ""]
 
@@ -69,7 +75,11 @@ def split_column_link(link: str) -> list[str]:
 def find_undone_edits(
     edits: Sequence[FieldChange], changes: Sequence[FieldChange]
 ) -> list[tuple[FieldChange, FieldChange]]:
-    """Pair each edit with each later change that undoes it. Adding to what people added undoes nothing."""
+    """Return each pair of a user's edit and a later change that overwrites or removes it.
+
+    They pair if their paths are equal, or one lies inside the other. Adding to what a user added undoes
+    nothing.
+    """
     edit_at = {edit.route: edit for edit in edits}
     change_at = {change.route: change for change in changes}
     undone = [(edit, change_at[edit.route]) for edit in edits if edit.route in change_at]
@@ -87,7 +97,7 @@ def find_undone_edits(
 
 
 def enclosing_routes(route: Route) -> list[Route]:
-    """Return the routes of all that contains the given place, from the whole aspect inwards."""
+    """Return every proper prefix of a path in an aspect's value, from the empty one to the longest."""
     return [route[:end] for end in range(len(route))]
 
 

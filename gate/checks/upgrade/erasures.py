@@ -29,7 +29,7 @@ _Addition = tuple[Path, Any]  # the path and the value of an `add` operation
 
 
 def find_erased_edits(states: UpgradeStates) -> Iterator[Finding]:
-    """Yield an error for each aspect in which the subject undoes something that people changed."""
+    """Yield an `edit-erased` error for each aspect in which the new release undoes a user's edit."""
     for urn, aspects in states.edited_fields.items():
         for name, edits in aspects.items():
             aspect = states.schema.aspects[name]
@@ -81,9 +81,10 @@ def _suggest_remedy(states: UpgradeStates, urn: str, aspect: Aspect, edits: Sequ
 
 
 def _find_preserving_patch(aspect: Aspect, stated: Value, edited: Value, edits: Sequence[FieldChange]) -> Any:
-    """Return the payload of a patch that writes `stated` without undoing the edits, or None.
+    """Return a patch that writes the producer's value, `stated`, and keeps users' edits, or None.
 
-    Each candidate is tried in the model. Both the edits and the rest of `stated` must come through.
+    Each candidate is applied to `edited`, the value with the edits. The edits must survive, and all of
+    `stated` that does not conflict with them must be written.
     """
     conflicts = find_undone_edits(edits, find_meaningful_changes(aspect, edited, stated))
     contested = {change.route for _, change in conflicts}
@@ -119,7 +120,7 @@ class _AdditionBuilder:
         self.must_split = {outer for route in contested for outer in enclosing_routes(route)}
 
     def build_operations(self, value: Value, layout: RecordLayout) -> list[Value]:
-        """Return the operations that add all of the value except its contested parts."""
+        """Return JSON Patch `add` operations for an aspect's value, except where it would undo an edit."""
         return [
             {"op": "add", "path": format_pointer(path), "value": part}
             for path, part in self._split(value, layout, (), ())
@@ -128,7 +129,11 @@ class _AdditionBuilder:
     def _split(
         self, value: Any, layout: KeyedArray | RecordLayout | None, route: Route, path: Path
     ) -> Iterator[_Addition]:
-        """Yield the additions for one part, which stands at `route` in the aspect and `path` in a patch."""
+        """Yield the path and the value of each `add` operation needed to write a piece of an aspect.
+
+        Whatever would undo a user's edit is left out. The piece is at `route` in the aspect, and at `path` in
+        a patch.
+        """
         if route in self._contested:
             return
         if isinstance(layout, ColumnLineage):
@@ -148,7 +153,10 @@ class _AdditionBuilder:
     def _split_column_lineage(
         self, entries: list[Value], layout: ColumnLineage, route: Route, path: Path
     ) -> Iterator[_Addition]:
-        """Yield one addition for each uncontested pair of an upstream and a downstream column."""
+        """Yield the path and the value of an `add` for each pair of an upstream and a downstream column.
+
+        Pairs that would undo a user's edit are left out.
+        """
         for entry in entries:
             for upstream, downstream in list_column_pairs(entry):
                 step = Element(None, compact(format_column_link(upstream, downstream)))
@@ -158,7 +166,10 @@ class _AdditionBuilder:
 
 
 def _build_candidate_patches(aspect: Aspect, stated: Value, builder: _AdditionBuilder) -> Iterator[Any]:
-    """Yield payloads that add the stated value: a plain patch if the aspect has one, then a generic one."""
+    """Yield patches that add the aspect value `stated`, except the parts that would undo users' edits.
+
+    First comes a plain JSON Patch, if DataHub has a template for the aspect, and then a generic patch.
+    """
     meaningful_fields = {change.route[0] for change in find_meaningful_changes(aspect, None, stated)}
     value = {name: part for name, part in stated.items() if name in meaningful_fields}
     plain = builder.build_operations(value, TEMPLATES[aspect.name]) if aspect.name in TEMPLATES else None

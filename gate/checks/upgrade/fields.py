@@ -83,7 +83,10 @@ def _changes_union_member(old: Any, new: Any) -> bool:
 
 
 def _array_changes(old: dict[Element, Any], new: dict[Element, Any], route: Route) -> Iterator[FieldChange]:
-    """Yield the changes in each element of two indexed arrays, and one more if their order differs."""
+    """Yield the changes between two arrays, which are given as dicts from element key to element.
+
+    If the elements that both have are in a different order, one more change says so.
+    """
     for step in old | new:
         yield from field_changes(old.get(step, ABSENT), new.get(step, ABSENT), (*route, step))
     old_order = [str(step) for step in old if step in new]
@@ -93,7 +96,11 @@ def _array_changes(old: dict[Element, Any], new: dict[Element, Any], route: Rout
 
 
 def index_elements(array: Any, key_field: str | None = None) -> dict[Element, Any]:
-    """Return an array's elements by the steps that name them: by `key_field`, their own key, or position."""
+    """Return an array as a dict whose keys are `Element` path steps that identify its elements.
+
+    An element is identified by `key_field` if it has that, or else by a field such as `fieldPath` or by its
+    scalar value, or else by its position. Repeated keys are numbered.
+    """
     indexed: dict[Element, Any] = {}
     if array is ABSENT:
         return indexed

@@ -48,7 +48,10 @@ class Leftovers:
         self._contributions = _UserContributions(states)
 
     def findings(self) -> Iterator[Finding]:
-        """Yield a warning for each entity that is renamed or left behind, and for each aspect left behind."""
+        """Yield a warning for each entity or aspect that stays although the new release stops emitting it.
+
+        An entity that seems to have a new URN gets a warning of the rename instead.
+        """
         renamed = self.renamed
         distinct_entities = dict.fromkeys([*self._dropped_entities, *renamed])
         for urn in distinct_entities:
@@ -63,7 +66,7 @@ class Leftovers:
         yield from map(self._warn_of_aspect, self._leftover_aspects)
 
     def stale_edges(self) -> Iterator[Edge]:
-        """Yield every edge that stays although nothing states it any more."""
+        """Yield the previous release's graph edges that stay although the new release does not emit them."""
         for leftover in self._leftover_aspects:
             yield from leftover.edges
         for urn in self._dropped_entities:
@@ -71,14 +74,14 @@ class Leftovers:
                 yield from self._find_surviving_edges(urn, name)
 
     def _is_emitted(self, urn: str) -> bool:
-        """Return whether the subject writes to the entity, and the entity is not soft-deleted afterwards."""
+        """Return whether the new release writes to the entity, and does not leave it soft-deleted."""
         return urn in self._states.subject.entities and not self._upgraded.is_removed(urn)
 
     @cached_property
     def _dropped_entities(self) -> list[str]:
-        """Return the stored entities that the subject leaves out or soft-deletes.
+        """Return the previous release's stored entities that the new release omits or soft-deletes.
 
-        A column is not listed if its dataset is.
+        Runs are not listed, and a column is not listed if its dataset is.
         """
         dropped = [
             urn
@@ -92,7 +95,7 @@ class Leftovers:
 
     @cached_property
     def renamed(self) -> dict[str, Rename]:
-        """Return the entities that the subject seems to emit under a new URN, by their old URN."""
+        """Return the entities that the new release seems to emit under a new URN, by their old URN."""
         states = self._states
         if states.previous.entities:
             known = set(states.previous.entities)
@@ -107,7 +110,10 @@ class Leftovers:
         return find_renames(gone, added, lambda urn, name: self._upgraded.value(urn, name) or {})
 
     def _warn_of_rename(self, urn: str, rename: Rename) -> Iterator[Finding]:
-        """Yield a warning, unless the old entity is soft-deleted and all of people's edits were migrated."""
+        """Yield an `entity-renamed` warning that gives the new URN, and what stays on the old entity.
+
+        Yield nothing if the old entity is soft-deleted and the new one has all of the edits that users made.
+        """
         is_soft_deleted = self._upgraded.is_removed(urn)
         if is_soft_deleted and self._contributions.are_migrated(urn, rename.new_urn):
             return
@@ -120,7 +126,7 @@ class Leftovers:
         )
 
     def _describe_what_stays(self, urn: str) -> str:
-        """List what an entity keeps, for a message: people's contributions, then the producer's aspects."""
+        """Describe what remains on an entity that is no longer emitted: users' edits, then other aspects."""
         edited = self._states.edited_fields.get(urn, {})
         stored = [name for name in self._states.previous.to_entity(urn) if self._upgraded.row(urn, name)]
         unedited = [f"`{name}`" for name in stored if name not in edited]
@@ -128,7 +134,11 @@ class Leftovers:
 
     @cached_property
     def _leftover_aspects(self) -> list[_LeftoverAspect]:
-        """Return each aspect of an emitted entity that the subject omits, or patches without old edges."""
+        """Return the previous release's aspects that linger on entities which the new release still emits.
+
+        Either the new release omits the aspect, or it only patches it, so that edges which it no longer emits
+        stay.
+        """
         states = self._states
         found = []
         for urn, old_aspects in states.previous.entities.items():
@@ -147,7 +157,7 @@ class Leftovers:
         return found
 
     def _is_soft_deleted_on_purpose(self, urn: str) -> bool:
-        """Return whether the entity is soft-deleted, and the subject or an edit wrote its `status`.
+        """Return whether the entity is soft-deleted, and the new release or a user wrote its `status`.
 
         A `status` that only the previous release wrote is a leftover that hides an emitted entity.
         """
@@ -176,7 +186,11 @@ class Leftovers:
         return [edge for edge in states.edges(self._upgraded, urn, name) if edge in released]
 
     def _find_edges_not_restated(self, urn: str, name: str, writes: Sequence[Proposal]) -> list[Edge]:
-        """Return the surviving edges that these patches and creations would not draw in an empty catalog."""
+        """Return the previous release's edges that stay in an aspect although `writes` do not emit them.
+
+        `writes` are the new release's patches and creations. They emit what they would draw in an empty
+        catalog.
+        """
         row = self._upgraded.row(urn, name)
         if row is None:
             return []
@@ -200,7 +214,7 @@ class Leftovers:
         return [edge for edge in surviving if edge not in restated]
 
     def _warn_of_aspect(self, leftover: _LeftoverAspect) -> Finding:
-        """Build the warning for a leftover aspect, which lists its edges or else shows its value."""
+        """Build an `aspect-left-behind` warning, which lists the aspect's stale edges or shows its value."""
         urn, name, edges, is_whole = leftover
         shown = join_first_few([_describe_edge(edge, urn) for edge in edges])
         if not is_whole:
@@ -254,7 +268,10 @@ class _UserContributions:
                 self._incoming_edges[owning_entity(edge.target)].append(edge)
 
     def describe(self, urn: str) -> list[str]:
-        """Describe each aspect that people edited on an entity or its columns, and each edge to it."""
+        """Return a phrase for each aspect that users edited on an entity or on one of its columns.
+
+        Each edge that users added from another entity to this one gets a phrase too.
+        """
         descriptions = []
         for edited in self._edited_urns.get(urn, ()):
             column_key = parts_or_none(edited, "schemaField", 2)

@@ -50,7 +50,10 @@ _NamesByUrn = dict[str, _EntityName]
 
 
 def find_renames(gone: Iterable[str], added: Iterable[str], lookup: _AspectLookup) -> dict[str, Rename]:
-    """Return the likely renames by their old URNs. The most alike pair first, and no entity pairs twice."""
+    """Pair the `gone` URNs with similar `added` URNs, and return the likely renames by old URN.
+
+    Both must have the same entity type and platform. The closest matches pair first, and no URN pairs twice.
+    """
     old = {urn: _parse_name(urn, lookup) for urn in sorted(gone)}
     new = {urn: _parse_name(urn, lookup) for urn in sorted(added)}
     renames = {}
@@ -63,7 +66,11 @@ def find_renames(gone: Iterable[str], added: Iterable[str], lookup: _AspectLooku
 
 
 def _plan_rounds(old: _NamesByUrn, new: _NamesByUrn) -> Iterator[tuple[_KeyFunction, _KeyFunction]]:
-    """Yield each round's key functions for the old and the new names. Both dicts shrink between rounds."""
+    """Yield pairs of key functions for matching old entity names with new ones, strictest first.
+
+    The first function is for the old names, and the second for the new. The caller removes matched names from
+    both dicts before it takes the next pair.
+    """
     for keys in (_key_by_text_and_environment, _key_by_words, _key_without_instance, _key_by_joined_words):
         yield keys, keys
     old_lengths = {len(name.words) for name in old.values()}
@@ -85,7 +92,10 @@ def _plan_rounds(old: _NamesByUrn, new: _NamesByUrn) -> Iterator[tuple[_KeyFunct
 def _take_pairs(
     old: _NamesByUrn, new: _NamesByUrn, old_keys: _KeyFunction, new_keys: _KeyFunction
 ) -> Iterator[tuple[_EntityName, _EntityName]]:
-    """Yield old and new names of one family that share a key, and remove each pair from both dicts."""
+    """Yield pairs of an old and a new entity name that share a key, an entity type and a platform.
+
+    `old_keys` and `new_keys` give each name's keys. Each pair is removed from `old` and `new`.
+    """
     keyed_old = [(name, list(old_keys(name))) for name in old.values()]
     wanted_keys = {key for _, keys in keyed_old for key in keys}
     new_urns_by_key = defaultdict(list)  # each list is a stack, with the first URN on top
@@ -125,7 +135,10 @@ def _key_by_joined_words(name: _EntityName) -> list[str]:
 
 
 def _keys_without_words(count: int, at_an_end: bool) -> _KeyFunction:
-    """Return a key function that cuts `count` adjacent words from a name: at either end, or in its middle."""
+    """Return a function that lists every way to cut `count` adjacent words from an entity's name.
+
+    It cuts from the start or the end if `at_an_end`, and otherwise from the middle.
+    """
 
     def keys(name: _EntityName) -> list[_Words]:
         words = name.words
@@ -140,9 +153,9 @@ def _keys_without_words(count: int, at_an_end: bool) -> _KeyFunction:
 
 
 def _key_without_first_part(name: _EntityName) -> list[_Words]:
-    """Return a key without the name's first dotted part, such as an undeclared instance or a database.
+    """Return, as a list of one key, the words of an entity's name after its first dot.
 
-    There is no key unless two parts are left to go by.
+    That drops an undeclared platform instance or a database. The list is empty for under three dotted parts.
     """
     rest = name.text.partition(".")[2]
     return [_split_words(rest)] if "." in rest else []
@@ -162,7 +175,11 @@ def _describe_difference(old: _EntityName, new: _EntityName) -> str:
 
 
 def _parse_name(urn: str, lookup: _AspectLookup) -> _EntityName:
-    """Split an entity's URN for comparison. A container or a query has an opaque id, so its aspects serve."""
+    """Split an entity's URN into the type, platform, name and environment by which renames are found.
+
+    `lookup` gives its aspects, for the platform instance. A container or a query has an opaque id, so the
+    container's properties or a hash of the query's statement serve as its name.
+    """
     type_name = entity_type(urn)
     segments, environment = _flatten_urn(urn)
     location = lookup(urn, "dataPlatformInstance")

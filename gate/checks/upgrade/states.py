@@ -32,7 +32,10 @@ class WritesByEntity:
                 yield urn, name, proposals
 
     def find_record(self, urn: str, aspect: str = "") -> int | None:
-        """Return the record of the aspect's last write, or else of the entity's first write, or else None."""
+        """Return the record number of the last write to an entity's aspect, for locating a finding.
+
+        If the aspect is not written, return that of the entity's first write, or None if there is none.
+        """
         aspects = self.to_entity(urn)
         if aspect in aspects:
             return aspects[aspect][-1].record
@@ -68,7 +71,7 @@ class UpgradeStates:
         return found
 
     def is_deleted(self, urn: str) -> bool:
-        """Return whether the entity is soft-deleted after the subject, or was there before it and is gone."""
+        """Return whether the entity is soft-deleted after the new release, or was hard-deleted by it."""
         is_hard_deleted = bool(self.edited.rows(urn)) and not self.upgraded.rows(urn)
         return is_hard_deleted or self.upgraded.is_removed(urn)
 
@@ -79,7 +82,7 @@ class UpgradeStates:
 
 
 def replaces_aspect(writes: Iterable[Proposal]) -> bool:
-    """Return whether any of the writes replaces whatever is stored, unlike a patch or a creation."""
+    """Return whether any of the writes is an UPSERT or an UPDATE, which replaces the stored aspect."""
     return any(write.change_type in ("UPSERT", "UPDATE") for write in writes)
 
 
