@@ -228,6 +228,13 @@ def schema(sdk):
     return load_schema(sdk)
 
 
+@pytest.fixture(autouse=True)
+def _fresh_suggestions(request):
+    """A schema suggests names for only so many misspellings, and one fuzzing test would use them all up."""
+    if "schema" in request.fixturenames:
+        request.getfixturevalue("schema")._suggestions.clear()
+
+
 @pytest.fixture
 def saved(tmp_path, monkeypatch):
     """Writes records, bytes or text into a project folder, which is the current one."""
