@@ -119,7 +119,7 @@ class _ServerWalk(Walk):
         )
 
     def _read_map(self, mapping: Type, value: Any, at: PathSteps) -> Any:
-        """Read each key and each value of a map."""
+        """Check each key and value of a map against the schema, and return the map as it is stored."""
         if type(value) is not dict:
             return self._refuse_type("an object", value, at)
         entries = {
@@ -129,7 +129,10 @@ class _ServerWalk(Walk):
         return original_if_unchanged(value, entries)
 
     def _read_union(self, union: Type, value: Any, at: PathSteps) -> Any:
-        """Read a union, which must be an object whose only key is the server's name for a member."""
+        """Check a union's value against the schema, and return it as it is stored.
+
+        Refuse it unless it is an object whose only key is the server's name for a member.
+        """
         if type(value) is dict and len(value) == 1:
             ((tag, inner),) = value.items()
             if tag in union.members:

@@ -25,13 +25,16 @@ class Finder:
         return bool(self._tree)
 
     def values(self, value: Any) -> list[Any]:
-        """Return everything in the value that lies at one of the paths."""
+        """Return everything that a JSON value has at the paths which this finder was built with."""
         found: list[Any] = []
         _collect_values(self._tree, value, found)
         return found
 
     def located(self, value: Any) -> list[tuple[PathSteps, Any]]:
-        """Return each match with its exact path. This is slower than `values`, so use it to report."""
+        """Return a `(path, item)` pair for everything that a JSON value has at this finder's paths.
+
+        Each `*` is replaced by the actual index or key. This is slower than `values`, so use it to report.
+        """
         return _locate(self._tree, value, ()) if self._tree else []
 
 

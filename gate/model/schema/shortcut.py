@@ -37,7 +37,11 @@ class Shortcuts(dict[Aspect, Check]):
         return self.setdefault(aspect, self.compile(aspect.type, targets))
 
     def compile(self, declared: Type, targets: Targets) -> Check:
-        """Build the check for a type. `targets` says which strings in it are the targets of relationships."""
+        """Build a fast validator for a schema type: it returns a valid value, or raises `Unusual`.
+
+        `Unusual` sends the value to the slow validator. `targets` gives the entity types that relationships
+        allow, by path below this type.
+        """
         declared = declared.present
         if declared.kind == "urn" or () in targets:
             return _compile_urn(declared, targets.get(()))
@@ -57,19 +61,25 @@ class Shortcuts(dict[Aspect, Check]):
         return _SCALARS.get(declared.kind, _give_up)
 
     def _compile_element(self, declared: Type, targets: Targets) -> Check:
-        """Build the check for the elements of an array. A subclass may treat those specially."""
+        """Build the fast validator for an array's elements. A subclass may treat those specially."""
         return self.compile(declared, targets)
 
     def _expected_fields(self, record: Type) -> frozenset[str]:
-        """Return the names of the fields whose absence sends a record to `_fill_missing_fields`."""
+        """Return the names of a record type's required fields.
+
+        A value that lacks one goes to `_fill_missing_fields`. A subclass may expect more fields.
+        """
         return frozenset(field.name for field in record.required)
 
     def _fill_missing_fields(self, record: Type, value: dict[str, Any]) -> dict[str, Any]:
-        """Give up on a record that lacks an expected field. A subclass may fill in defaults instead."""
+        """Raise `Unusual`, so that the slow validator reads a record which lacks a required field.
+
+        A subclass may fill in defaults instead.
+        """
         raise Unusual
 
     def _compile_record(self, record: Type, targets: Targets) -> Check:
-        """Build the check for a record, which checks each field present and then looks for missing ones."""
+        """Build a fast validator for a record, which raises `Unusual` for a bad, unknown or missing field."""
         fields = record.fields
         expected = self._expected_fields(record)
         checks = _LazyChecks(
@@ -97,7 +107,7 @@ class Shortcuts(dict[Aspect, Check]):
         return check
 
     def _compile_union(self, union: Type, targets: Targets) -> Check:
-        """Build the check for a union, which picks a member's check by the value's tag."""
+        """Build a fast validator for a union's `{tag: inner}`, which uses that of the tagged member."""
         members = union.members
         checks = _LazyChecks(
             members, lambda tag: self._compile_member(union, members[tag], _targets_below(targets, tag))
@@ -105,11 +115,11 @@ class Shortcuts(dict[Aspect, Check]):
         return lambda value: self._check_tagged(checks, value)
 
     def _compile_member(self, union: Type, member: Type, targets: Targets) -> Check:
-        """Build the check for one member of a union. A subclass may give up on some members."""
+        """Build the fast validator for one member of a union. A subclass may give up on some members."""
         return self.compile(member, targets)
 
     def _check_tagged(self, checks: Mapping[str, Check], value: Any) -> Any:
-        """Check a union's value, `{tag: inner}`, with the check of the member that its tag names."""
+        """Validate a union's `{tag: inner}` with `checks[tag]` and return it, or raise `Unusual`."""
         if type(value) is not dict or len(value) != 1:
             raise Unusual
         ((tag, inner),) = value.items()
@@ -130,12 +140,15 @@ class _LazyChecks(dict[str, Check]):
 
 
 def _targets_below(targets: Targets, step: str) -> Targets:
-    """Return the relationship targets that lie below one step, with their paths relative to it."""
+    """Return the entries of `targets` whose path starts with `step`, with that step removed."""
     return {path[1:]: allowed for path, allowed in targets.items() if path[0] == step}
 
 
 def _compile_array(check_item: Check) -> Check:
-    """Build the check for an array, which copies the array only if an element changes."""
+    """Build a function that runs `check_item` on each element of a list, and returns the results.
+
+    It copies the list only if an element changes, and raises `Unusual` for anything but a list.
+    """
 
     def check(value: Any) -> Any:
         if type(value) is not list:
@@ -152,7 +165,10 @@ def _compile_array(check_item: Check) -> Check:
 
 
 def _compile_map(check_item: Check) -> Check:
-    """Build the check for a map, which gives up on keys that the SDK or the server would not keep."""
+    """Build a function that runs `check_item` on each value of a dict, and returns the resulting dict.
+
+    It raises `Unusual` for anything but a dict, and for keys that the SDK or the server would not keep.
+    """
 
     def check(value: Any) -> Any:
         if type(value) is not dict:
@@ -173,7 +189,10 @@ def _compile_map(check_item: Check) -> Check:
 
 
 def _compile_urn(declared: Type, allowed: list[str] | None) -> Check:
-    """Build the check for a URN. `allowed` lists the entity types that a relationship permits, if any."""
+    """Build a function that returns a valid URN unchanged, and raises `Unusual` for anything else.
+
+    `allowed` lists the entity types that a relationship permits, if any.
+    """
     rules = declared.schema.urns
     urn_class = declared.urn_entity
     prefixes = tuple(f"{urns.PREFIX}{kind}:" for kind in allowed or ()) or urns.PREFIX
@@ -190,7 +209,7 @@ def _compile_urn(declared: Type, allowed: list[str] | None) -> Check:
 
 
 def _compile_one_of(kind: type, allowed: frozenset[str] | range) -> Check:
-    """Build a check that passes only the allowed values of exactly this Python type."""
+    """Build a function that returns an `allowed` value of exactly the type `kind`, or raises `Unusual`."""
     return lambda value: value if type(value) is kind and value in allowed else _give_up(value)
 
 

@@ -26,7 +26,10 @@ class Walk:
         self.losses: list[Finding] = []  # the value is accepted, but these parts are dropped or changed
 
     def read(self, declared: Type, value: Any, at: PathSteps = ()) -> Any:
-        """Read the value at the path `at` with the method for its kind of type, and return the result."""
+        """Check a value against its schema type, record any problems, and return it as it is passed on.
+
+        `at` is the value's path, for the findings. The `_read_<kind>` method for the type does the work.
+        """
         kind = "aliased_union" if DISCRIMINATOR in declared.fields else declared.kind
         return getattr(self, f"_read_{_NUMBER_KINDS.get(kind, kind)}")(declared, value, at)
 
@@ -66,7 +69,10 @@ class Walk:
         return f"{_describe_place(at)} must be {wanted}"
 
     def _read_array(self, array: Type, value: Any, at: PathSteps) -> Any:
-        """Read each element, and return the original list if none of them changed."""
+        """Check each element of an array against the schema, and return the array as it is passed on.
+
+        That is the original list if no element changed. Anything but a list is refused.
+        """
         if type(value) is not list:
             return self._refuse_type("an array", value, at)
         items = [self.read(array.item, item, (*at, index)) for index, item in enumerate(value)]

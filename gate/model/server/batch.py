@@ -66,14 +66,19 @@ class Batch:
         return {write: following for writes in groups for write, following in pairwise(writes)}
 
     def add_fault(self, violation: RuleViolation, culprit: Proposal, reach: Reach) -> None:
-        """Record a violation as a fault. If it loses the batch, all the batch's proposals are named in it."""
+        """Record a broken server rule as a fault of this batch, blamed on the proposal `culprit`.
+
+        `reach` says how much is lost, unless the violation says so itself. If the whole batch is lost, the
+        fault lists all its proposals.
+        """
         lost_with = self.proposals if (violation.reach or reach) is Reach.BATCH else ()
         self.faults.append(violation.to_fault(culprit, reach, lost_with))
 
     def reject(self, violation: RuleViolation, row: Row, *, already_stored: bool) -> bool:
-        """Record that a last validator rejects a row, and return whether its value is stored all the same.
+        """Record that a precondition or `before_store` rule rejects a write; return whether it is kept.
 
-        The value is stored if a patch follows, because the patch was applied to it before any validator ran.
+        The value is stored all the same if the batch's next write to the aspect is a patch, because the patch
+        was applied to it before any validator ran.
         """
         culprit = row.proposal
         if violation.reach is Reach.BATCH:
@@ -116,7 +121,10 @@ class Batch:
                 self.changes.pop((urn, aspect), None)
 
     def create_entity(self, urn: str, entity: EntityType, proposal: Proposal, run_id: str) -> None:
-        """Give a new entity its key and its default aspects. Raise RuleViolation if a default fails."""
+        """Add a new entity's key aspect and default aspects, such as `browsePathsV2`, to the batch.
+
+        Raise RuleViolation if a default cannot be built.
+        """
         rows = self.transaction.writable_rows(urn)
         key = self._schema.key_of(urn) or {}
         now = self._now
@@ -141,7 +149,11 @@ class Batch:
                 rows[name] = row
 
     def finish(self) -> None:
-        """Add the server's own writes after those of the batch: late defaults, then hooks' side effects."""
+        """Add the aspects that the server writes by itself after the batch's proposals.
+
+        First come the default aspects of new entities that overwrite a sent value, then the writes that hooks
+        asked for.
+        """
         for (urn, name), default in self._late_defaults.items():
             self._write_late_default(urn, name, default)
         for effect, source in self.side_effects:
@@ -153,7 +165,10 @@ class Batch:
             self.write_side_effect(effect, source.proposal, source.run_id)
 
     def _write_late_default(self, urn: str, name: str, default: Row) -> None:
-        """Write a default over the aspect's current row, and report the loss if the batch wrote that row."""
+        """Overwrite an aspect of a new entity with the server's default for it.
+
+        Add a fault if that replaces a different value which this batch sent.
+        """
         current = self.transaction.row(urn, name)
         if current:
             is_written_by_batch = (urn, name) in self._writes_by_aspect
@@ -167,7 +182,11 @@ class Batch:
         self.transaction.writable_rows(urn)[name] = default
 
     def write_side_effect(self, effect: SideEffect, proposal: Proposal, run_id: str = NO_RUN_ID) -> None:
-        """Make a write of the server's own, in answer to a proposal. An invalid one is dropped silently."""
+        """Add to the batch an aspect that the server writes by itself because of a proposal.
+
+        The entity is created if it is new. A write to an invalid URN, or of an aspect that the entity type
+        lacks, is dropped silently.
+        """
         urn, name, value = effect
         entity = self._schema.entities.get(urns.entity_type(urn))
         if not entity or name not in entity.aspects or self._schema.urns.as_entity(urn):
@@ -192,7 +211,10 @@ class Batch:
         return row.value if row else None
 
     def link_to_earlier(self, urn: str, aspect: str, old: Row, row: Row, *, changes: bool) -> None:
-        """Make a row that is not yet staged the successor of `old`, with a new version if it `changes`."""
+        """Link a new row to the row `old` that it replaces, and set its version and `lastRunId`.
+
+        The version rises if `changes` is true, and otherwise stays that of `old`.
+        """
         committed = self._store.row(urn, aspect)
         row.earlier = old
         row.last_run_id = committed.run_id if committed else NO_RUN_ID
@@ -204,7 +226,11 @@ class Batch:
             row.searchable = old.searchable
 
     def stage(self, urn: str, aspect: Aspect, row: Row) -> None:
-        """Put a row into the transaction, and log its change in the place of the batch's earlier one."""
+        """Put an aspect's new row into the uncommitted transaction, and log the change for indexing.
+
+        The log entry replaces the batch's earlier one for that aspect, and is made only if the aspect has
+        relationships or `on_index` rules. A value that is too large to index adds a fault.
+        """
         rows = self.transaction.writable_rows(urn)
         rows[aspect.name] = row
         committed = None

@@ -64,7 +64,10 @@ Aspects = Mapping[str, dict[str, Any] | None]  # None where the value is not mod
 
 @cache
 def entities(schema: Schema) -> Mapping[str, Aspects]:
-    """Return the aspects that start-up stores, other than keys, by the URN of each built-in entity."""
+    """Return the entities that a fresh DataHub has, as a map from URN to non-key aspects by name.
+
+    An aspect's value is None where it is not modelled.
+    """
     created: dict[str, Aspects] = {}
     for entity_type, (aspect, ids) in _CREATED.items():
         created |= {f"urn:li:{entity_type}:{name}": {aspect: None} for name in ids.split()}
@@ -77,19 +80,23 @@ def entities(schema: Schema) -> Mapping[str, Aspects]:
 
 
 def exists(urn: str, schema: Schema) -> bool:
-    """Return whether a URN is that of a built-in entity."""
+    """Return whether a fresh DataHub has this entity before anything is ingested."""
     return urn in entities(schema)
 
 
 def suggest_built_in(text: str, entity_type: str, schema: Schema) -> str:
-    """Return advice to append to a message about a text that names no built-in entity of a type."""
+    """Return a "did you mean" clause with the built-in entity's URN that a wrong text resembles.
+
+    If there is none of that entity type, the clause advises to use a built-in entity or to ingest this one
+    first.
+    """
     meant = _urns_by_loose_form(schema).get(_to_loose_form(f"urn:li:{entity_type}:{text}"))
     return f"; did you mean `{meant}`?" if meant else "; use one that is built in, or ingest it first"
 
 
 @cache
 def _urns_by_loose_form(schema: Schema) -> dict[tuple[str, ...], str]:
-    """Return the built-in URNs, keyed so that a misspelt URN can find the right one."""
+    """Return the URNs of a fresh DataHub, keyed by prefix, entity type and last word in lower case."""
     return {_to_loose_form(urn): urn for urn in entities(schema)}
 
 

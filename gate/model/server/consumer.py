@@ -69,10 +69,11 @@ class Consumer:
         self._writer = AspectWriter(schema, store, mode)
 
     def consume(self, proposals: Sequence[Proposal], *, is_last: bool = True) -> Batch:
-        """Consume proposals as one batch, and return the batch for the caller to commit.
+        """Apply proposals as one batch of DataHub's MCP consumer, and return the uncommitted batch.
 
-        Unless this is the sender's last batch, a draft of many patches stays open for the next one. It does
-        so only if it began on a committed value, because the hooks will compare it with that value.
+        Unless `is_last`, an aspect that has had many patches is not yet written, so that the next batch can
+        go on patching it. That applies only if its patches began on a committed value, because the hooks will
+        compare the result with that value.
         """
         aspects = self._schema.aspects
         # Points go straight to the indexer, so they cannot be lost with the batch.
@@ -128,9 +129,10 @@ class Consumer:
         self._writer.write(self._batch, row, aspect, old)
 
     def _warn_if_default_may_win(self, row: Row, default: Row) -> None:
-        """In prediction mode, warn that the server's default may replace a write.
+        """Warn that the server's default for an aspect, such as `aliases`, may overwrite the sent value.
 
-        An earlier request of this sender created the entity, and it may share a batch with this one.
+        That happens if the write shares a batch with the earlier request that created its entity. Only
+        `check`'s prediction warns of it; the stand-in does not.
         """
         proposal = row.proposal
         if isinstance(self._mode, Serve) or self._mode.initial_store.row(proposal.urn, proposal.aspect):
@@ -176,7 +178,10 @@ class Consumer:
         return stored
 
     def _report_losses(self, proposal: Proposal, losses: Sequence[Finding]) -> None:
-        """Add a fault for each finding of the schema check that does not stop the write."""
+        """Add a fault for each part of an accepted value that the schema check found lost or suspect.
+
+        For a patch, leave out the warnings about strings that the patch itself does not contain.
+        """
         if proposal.change_type == "PATCH":
             # A patch is not to blame for a warning about a string that it merely leaves in place.
             own_strings = set(_JSON_STRING.findall(compact(proposal.value)))
@@ -207,7 +212,11 @@ class Consumer:
                 self._batch.add_fault(violation, proposal, Reach.PART)
 
     def _can_batch_patch(self, proposal: Proposal, key: AspectKey) -> bool:
-        """Return whether a patch may share one stored row with the patches before and after it."""
+        """Return whether a patch may be stored together with its neighbours, as one write, to save time.
+
+        That takes a patch without a precondition, and an aspect that is large or has had many patches. Only
+        size counts for an aspect whose rules can reject any single patch.
+        """
         stored = self._batch.transaction.row(*key)
         is_large = stored is not None and stored.size > _MAX_UNBATCHED_BYTES
         is_one_of_many = self._patch_counts[key] > _MAX_UNBATCHED_PATCHES
@@ -215,7 +224,11 @@ class Consumer:
         return is_worth_it and not has_precondition(proposal)
 
     def _apply_patch(self, proposal: Proposal, aspect: Aspect) -> None:
-        """Apply a patch to its aspect's draft, and write the draft at once unless the patch is batched."""
+        """Apply a PATCH proposal to a working copy of its aspect, if the result fits the schema.
+
+        The copy is written to the batch at once, unless it is kept open for further patches to save time.
+        Raise RuleViolation if the patch cannot be applied.
+        """
         key = proposal.urn, aspect.name
         self._patch_counts[key] += 1
         is_batched = self._can_batch_patch(proposal, key)
@@ -238,7 +251,11 @@ class Consumer:
             self._write_draft(key)
 
     def _write_draft(self, key: AspectKey) -> None:
-        """Close an aspect's draft, and hand its value to the writer as one row for all its patches."""
+        """Write the result of an aspect's pending patches to the batch, as one row for all of them.
+
+        The value passes the schema check, the hooks and the validators. A failure is blamed on the last
+        patch.
+        """
         draft, patches = self._drafts.pop(key)
         last_patch = patches[-1]
         aspect = self._schema.aspects[last_patch.aspect]

@@ -33,7 +33,10 @@ _DEFAULT_FOLDER = {"path": [{"id": "Default"}]}
 
 
 def _get_platform_name(entity_type: str, key: Value) -> str | None:
-    """Return the platform's name from a key that has the name and not the URN, or None for other keys."""
+    """Return the tool or orchestrator in the key of a chart, dashboard, flow, job or process.
+
+    Return None for any other entity type.
+    """
     if entity_type == "dataJob":
         return str(key["flow"].partition("(")[2].partition(",")[0])
     return key[_PLATFORM_NAME_FIELDS[entity_type]] if entity_type in _PLATFORM_NAME_FIELDS else None
@@ -131,7 +134,10 @@ DEFAULTS: dict[str, Callable[[str, str, Value, Store], Value | None]] = {
 
 
 def is_overridden_by_default(write: Proposal) -> bool:
-    """Return whether the default replaces this write to a default aspect, if its batch creates the entity."""
+    """Return whether the server's default would overwrite this write in the batch that creates its entity.
+
+    That is so for any write of `aliases`, and for an UPDATE of another aspect that has a default.
+    """
     return write.aspect == "aliases" or write.change_type == "UPDATE"
 
 

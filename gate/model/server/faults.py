@@ -63,7 +63,7 @@ class RuleViolation(Exception):
 
     @classmethod
     def from_finding(cls, finding: Finding, status: int = 422) -> "RuleViolation":
-        """Return the violation for a finding that the schema check made about a value."""
+        """Convert a finding of the schema check to a violation with the same message, code and path."""
         is_warning = finding.severity == "warning"
         violation = cls(finding.message, code=finding.code, status=status, warning_only=is_warning)
         violation.path = finding.path
@@ -72,7 +72,11 @@ class RuleViolation(Exception):
         return violation
 
     def to_fault(self, culprit: Proposal, reach: Reach, lost_with: Sequence[Proposal] = ()) -> "Fault":
-        """Return the fault that blames this violation on a proposal. `reach` is the stage's default."""
+        """Return a `Fault` that blames this violation on the proposal `culprit`.
+
+        `reach` says how much is lost, such as the request or the batch, unless the violation says so itself.
+        `lost_with` lists the proposals that are lost too.
+        """
         return Fault(
             self.code,
             self.message,
@@ -110,7 +114,7 @@ class Fault:
 
     @property
     def bystanders(self) -> list[Proposal]:
-        """Return the other proposals that are lost because of the culprit."""
+        """Return the proposals that are lost along with the one that caused this fault."""
         return [proposal for proposal in self.lost_with if proposal is not self.culprit]
 
     @property
@@ -120,7 +124,10 @@ class Fault:
 
     @property
     def consequence(self) -> str:
-        """Return a sentence on what becomes of the write and its bystanders, or "" if it is accepted."""
+        """Return a sentence on how the server refuses or drops the write, and which others go with it.
+
+        Return "" if the write is accepted and is only stored in part or not indexed.
+        """
         if self.reach in (Reach.PART, Reach.INDEX):
             return ""
         if self.stored_by_patch:

@@ -35,7 +35,7 @@ class Edge(NamedTuple):
 
 
 def derive_edges(urn: str, aspect: Aspect, value: Value) -> list[Edge]:
-    """Return the edges that the indexer derives from a valid value, without duplicates."""
+    """Return the distinct graph edges of an aspect's valid value: relationships and column lineage."""
     edges = [
         Edge(urn, relationship.name, target)
         for relationship in aspect.relationships
@@ -110,7 +110,7 @@ class Graph:
         self._by_target: dict[str, dict[Edge, None]] = {}
 
     def index(self, changes: Sequence[ChangeLogEntry]) -> None:
-        """Queue the changes of one poll of the indexer. They are applied when the graph is next used."""
+        """Queue one Kafka poll's aspect changes, which update the edges when the graph is next used."""
         self._pending_polls.append(changes)
 
     def outgoing(self, urn: str, types: Container[str] | None = None) -> list[Edge]:
@@ -142,7 +142,11 @@ class Graph:
         return fork
 
     def _apply_pending(self) -> None:
-        """Apply the queued changes. After one that stops the indexer, skip its entity for that poll."""
+        """Update the edges from all queued aspect changes.
+
+        After an `inputFields` change with an empty field path, skip that entity for the rest of the Kafka
+        poll.
+        """
         for poll in self._pending_polls:
             abandoned_urns = set()  # Other entities fail too if they share the poll, but timing decides that.
             for change in poll:

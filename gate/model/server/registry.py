@@ -66,7 +66,10 @@ class Write:
 
     @property
     def store(self) -> Store:
-        """Return the store, and count the access: only a rule that reads it can depend on timing."""
+        """Return the aspects that earlier batches stored, and count the access.
+
+        The count shows whether a rule's outcome can depend on how fast the server's consumer is.
+        """
         self.store_reads += 1
         return self._store
 
@@ -82,7 +85,7 @@ class Write:
             self.rewrites += (kind,)
 
     def report_loss(self, loss: RuleViolation) -> None:
-        """Record a loss that does not stop the write."""
+        """Record that part of the value is dropped or not indexed, although the write is accepted."""
         self.losses += (loss,)
 
     def add_side_effect(self, urn: str, aspect: str, value: Value) -> None:
@@ -98,9 +101,10 @@ class Write:
         return result
 
     def find_entities_with_key(self, key: Hashable) -> Iterator[tuple[str, Value]]:
-        """Yield the URN and the value of each entity whose stored value of this aspect has a lookup key.
+        """Yield the URN and stored value of each entity whose aspect of this write's name has `key`.
 
-        The server finds them by a search, which leaves out soft-deleted entities.
+        A value's keys, such as a form's prompt ids, come from the aspect's `@lookup_keys` functions. The
+        server finds the entities by a search, which leaves out soft-deleted ones.
         """
         aspect = self.proposal.aspect
         store = self.store
@@ -112,14 +116,18 @@ class Write:
                 yield urn, value
 
     def find_other_entity_with_key(self, key: Hashable) -> str | None:
-        """Return the URN of an entity other than this write's that has a lookup key, or None."""
+        """Return the URN of another entity whose stored aspect has `key`, such as a prompt id, or None.
+
+        The aspect is the one being written. Soft-deleted entities do not count.
+        """
         return next((urn for urn, _ in self.find_entities_with_key(key) if urn != self.urn), None)
 
     def run_rule(self, rule: "Rule", mode: Mode, *later_stores: Store) -> RuleViolation | None:
         """Run a rule on this write, and return the violation that it raises, or None.
 
-        In prediction mode a rule that reads the store is also run on the initial store, and the violation is
-        certain only if both runs raise one. `later_stores` are further states that the rule might see.
+        When `check` predicts, a rule that reads stored aspects is also run on what was stored before the
+        file's first request, and the violation is certain only if both runs raise one. `later_stores` are
+        further states that the rule might see.
         """
         reads_before = self.store_reads
         violation = self._run_on_store(rule, self._store)
@@ -168,7 +176,10 @@ class AspectRules:
         self.trigger_fields: set[str | None] = set()  # the rules' `only_with` fields; None means any value
 
     def applies_to(self, value: Value) -> bool:
-        """Return whether any rule that takes a `Write` needs to run for this value."""
+        """Return whether this aspect has a validator or hook that must run for a value.
+
+        A rule registered with `only_with` counts only if the value has that field.
+        """
         return None in self.trigger_fields or not self.trigger_fields.isdisjoint(value)
 
 
@@ -192,8 +203,9 @@ def _register(
 def on_request(
     *aspects: str, only_with: str | None = None, patch_parts: PartExtractor | None = None
 ) -> Callable[[Rule], Rule]:
-    """Register a validator of whole values that no schema check has seen. A violation refuses the request.
+    """Return a decorator that registers a validator which runs before the server answers a request.
 
+    It gets an aspect's whole value, which no schema check has seen, and a violation refuses the request.
     `only_with` names a field without which the rule may be skipped. With `patch_parts` the rule also
     validates patches, as under `on_patch_request`.
     """
@@ -221,9 +233,10 @@ def on_patch_request(*aspects: str, patch_parts: PartExtractor) -> Callable[[Rul
 
 
 def on_consume(*aspects: str, only_with: str | None = None) -> Callable[[Rule], Rule]:
-    """Register a hook, which may change a valid value, patched or not. A violation loses the whole batch.
+    """Return a decorator that registers a mutation hook, which the consumer runs on the given aspects.
 
-    `only_with` names a field without which the rule may be skipped.
+    The hook may change a valid value, patched or not. A violation loses the whole batch. `only_with` names a
+    field without which the rule may be skipped.
     """
     return _register("on_consume", aspects, only_with)
 
@@ -247,5 +260,8 @@ def on_read(*aspects: str) -> Callable[[ReadRule], ReadRule]:
 
 
 def lookup_keys(*aspects: str) -> Callable[[KeyLister], KeyLister]:
-    """Register a function that lists the keys by which `Write.find_entities_with_key` finds a value."""
+    """Return a decorator that registers a function listing the keys by which to find an aspect's value.
+
+    Rules about uniqueness pass such a key, like a form's prompt id, to `Write.find_entities_with_key`.
+    """
     return _register("lookup_keys", aspects)

@@ -101,10 +101,10 @@ class RequestValidator:
     def _refuse_too_large(
         self, too_large: list[Proposal], queued: list[Proposal], faults: list[Fault]
     ) -> Receipt:
-        """Return the answer to a request in which some proposals do not fit into a Kafka message.
+        """Return the HTTP 500 answer to a request with proposals that do not fit into a Kafka message.
 
-        The other proposals are sent all the same. But points and their entities go first, so if a point
-        fails, nothing except points is sent.
+        The other proposals are queued all the same. But timeseries proposals go first, so if one of those is
+        too large, no other kind is queued.
         """
         points = {proposal for proposal in queued if self._is_point(proposal)}
         unsent: list[Proposal] = []
@@ -119,11 +119,14 @@ class RequestValidator:
         return Receipt(500, [proposal for proposal in queued if proposal not in dropped], faults)
 
     def _new_write(self, proposal: Proposal) -> Write:
-        """Return the view of a proposal that a rule gets."""
+        """Wrap a proposal, the schema and the stored aspects in the `Write` that a validator takes."""
         return Write(proposal, proposal.value, self._schema, self._store, self._memo)
 
     def _validate(self, proposal: Proposal, request: Sequence[Proposal]) -> Sequence[Fault]:
-        """Return what the validators find in one proposal. Raise RuleViolation for a bad name or envelope."""
+        """Return the faults that the server finds in one proposal before it answers the request.
+
+        Raise RuleViolation for a bad URN, entity type, aspect name, change type, content type or payload.
+        """
         change_type = proposal.change_type
         entity = self._valid_urns.get(proposal.urn)
         if entity is None or entity.name != proposal.entity_type or proposal.aspect not in entity.aspects:
@@ -219,9 +222,10 @@ def patch_error_to_violation(error: PatchError) -> RuleViolation:
 
 
 def run_validators(write: Write, reach: Reach, proposals: Sequence[Proposal], mode: Mode) -> list[Fault]:
-    """Run an aspect's request validators on an unchecked payload, up to the first certain fault.
+    """Run an aspect's request validators on a proposal's payload, and return the faults.
 
-    `proposals` are the request or the batch that is lost if the write is refused.
+    No schema check has seen the payload. Stop at the first fault that does not depend on timing. `proposals`
+    are the request or the batch that is lost if the write is refused.
     """
     proposal = write.proposal
     write.validated_with = proposals
@@ -249,9 +253,10 @@ def run_validators(write: Write, reach: Reach, proposals: Sequence[Proposal], mo
 
 
 def _run_patch_validators(write: Write, mode: Mode) -> Iterator[RuleViolation]:
-    """Yield the violations in the values that a patch adds, up to the first certain one.
+    """Yield the violations that an aspect's validators find in the values that a patch adds.
 
-    A value of the wrong shape passes here, and fails when the consumer applies the patch.
+    Stop at the first that does not depend on timing. A value of the wrong shape passes here, and fails when
+    the consumer applies the patch.
     """
     for extract_parts, rule in RULES[write.proposal.aspect].on_patch_request:
         for part in extract_parts(write.proposal.value):

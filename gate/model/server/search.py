@@ -53,7 +53,10 @@ class SearchFields:
         self._not_modelled = not_modelled
 
     def reader(self, name: str) -> FieldReader[str]:
-        """Return a function that gives a URN's values in one field. Raise if the field is not modelled."""
+        """Return a function from an entity's URN to its values in the search index field `name`.
+
+        Raise an error if this model of the index does not have the field.
+        """
         if name == "urn":
             return lambda urn: [urn]
         if name == "_entityType":
@@ -134,12 +137,15 @@ def _read_values(path: Path, value: Any) -> list[Any]:
 
 
 def _read_has_values(path: Path, value: Any) -> list[Any]:
-    """Return the one value of a field such as `hasTags`: whether the path has anything but empty texts."""
+    """Return `[True]` if an aspect has anything but empty strings at a path, or else `[False]`.
+
+    That is the value of a search field such as `hasTags`.
+    """
     return [any(found != "" for found in _read_values(path, value))]
 
 
 def _read_count(path: Path, value: Any) -> list[Any]:
-    """Return the one value of a counting field: how many values the path has."""
+    """Return the number of values that an aspect has at a path, in a list of one, as a search field."""
     return [len(_read_values(path, value))]
 
 

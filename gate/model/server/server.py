@@ -39,7 +39,11 @@ class ServerModel:
         self.unindexed_points: list[ChangeLogEntry] = []
 
     def accept(self, request: Sequence[Proposal]) -> Receipt:
-        """Answer an asynchronous request. The caller passes the receipt's queued proposals to `consume`."""
+        """Validate an asynchronous ingest request; return its HTTP status, queued proposals and faults.
+
+        Nothing is stored yet: the caller passes the queued proposals to `consume`. Timeseries points are
+        queued for `index`.
+        """
         receipt = RequestValidator(self.schema, self.store, self.clock(), Serve()).accept(request)
         self._log_points(receipt.queued)
         return receipt
@@ -49,7 +53,10 @@ class ServerModel:
         return [fault for poll in self._split_into_polls(batch) for fault in self._consume_poll(poll)]
 
     def index(self) -> list[Fault]:
-        """Index every logged change and point, make the writes that follow, and return the faults."""
+        """Index all pending aspect changes and timeseries points, and return the faults.
+
+        Also write the aspects that the server derives from those changes, such as `siblings`.
+        """
         faults: list[Fault] = []
         while self.unindexed:  # The writes that follow from a change are changes too.
             changes = self.unindexed
@@ -61,7 +68,10 @@ class ServerModel:
         return faults + self.timeseries.index(points)
 
     def write(self, request: Sequence[Proposal]) -> Receipt:
-        """Answer a synchronous request, which is stored whole or refused. It still has to be indexed."""
+        """Store a synchronous ingest request whole or refuse it, and return the server's answer.
+
+        What is stored still has to be indexed.
+        """
         validator = RequestValidator(self.schema, self.store, self.clock(), Serve())
         receipt = validator.accept(request, is_async=False)
         if receipt.status != 200:
@@ -78,7 +88,7 @@ class ServerModel:
         return Receipt(200, receipt.queued, receipt.faults + self._commit(batch))
 
     def ingest(self, requests: Sequence[Sequence[Proposal]], run_id: str | None = None) -> list[Fault]:
-        """Take a file's requests through all three stages in prediction mode, and return every fault.
+        """Validate, store and index a metadata file's requests, and return every fault that may occur.
 
         A fault drops only its own write, so that later faults are found too. A fault that depends on how far
         the consumers have got is not `certain`, and drops nothing.
@@ -155,7 +165,10 @@ class ServerModel:
         return [points, [proposal for proposal in queued if not aspects[proposal.aspect].timeseries]]
 
     def _consume_poll(self, poll: Sequence[Proposal]) -> list[Fault]:
-        """Store a poll one transaction at a time. If one fails, it and all later ones are lost."""
+        """Store the proposals of one Kafka poll in transactions of limited size, and return the faults.
+
+        If a transaction fails, it and all later ones are lost.
+        """
         aspects = self.schema.aspects
         faults: list[Fault] = []
         for start in range(0, len(poll), limits.WRITE_GROUP):

@@ -88,7 +88,7 @@ class Row:
 
     @property
     def _sent_metadata(self) -> Mapping[str, Any]:
-        """Return the system metadata that this row takes over from its proposal.
+        """Return the `systemMetadata` of the proposal behind this row, or {} if the server drops it.
 
         The writes that the server makes later take none, and a generic patch drops its own.
         """

@@ -53,7 +53,7 @@ class Timeseries:
         return fork
 
     def index(self, changes: Iterable[ChangeLogEntry]) -> list[Fault]:
-        """Validate and store logged points, and return the faults. A bad point is lost alone."""
+        """Validate and store timeseries points, and return the faults. A bad point loses no other."""
         faults: list[Fault] = []
         for urn, aspect, row, _ in changes:
             point, point_faults = _validate_point(aspect, row)
@@ -78,7 +78,10 @@ class Timeseries:
 
 
 def point_identity(point: Value) -> Hashable:
-    """Return the key of a point's document in the index. Points with equal keys are merged."""
+    """Return a timeseries point's timestamp, granularity, message id and partition, as its key.
+
+    The index merges points with equal keys into one document.
+    """
     granularity = point.get("eventGranularity")
     return (
         point["timestampMillis"],

@@ -31,7 +31,10 @@ class AspectWriter:
         self._memo: Memo = {}
 
     def write(self, batch: Batch, row: Row, aspect: Aspect, old: Row | None) -> None:
-        """Stage a row in the place of `old`, unless a rule rejects it. A hook may raise RuleViolation."""
+        """Add an aspect's new row to the batch as the successor of `old`, unless a validator rejects it.
+
+        Mutation hooks run first. They may change the value, or raise RuleViolation.
+        """
         proposal = row.proposal
         if old:
             # The values are compared before the hooks run, so a value that they rewrite gets a new version
@@ -49,7 +52,10 @@ class AspectWriter:
             batch.stage(proposal.urn, aspect, row)
 
     def _apply_rules(self, batch: Batch, rules: AspectRules, row: Row, aspect: Aspect) -> bool:
-        """Run the hooks and the last validators on a new row, and return whether it is to be stored."""
+        """Run mutation hooks, preconditions and validators on a new row; return whether to store it.
+
+        The hooks may change the row's value. Faults and the hooks' further writes are added to the batch.
+        """
         proposal = row.proposal
         write = self._run_hooks(rules, proposal, row.value, self._store)
         if write.store_reads and not write.losses:
@@ -74,7 +80,7 @@ class AspectWriter:
         return True
 
     def _is_already_stored(self, row: Row, aspect: Aspect, violation: RuleViolation) -> bool:
-        """Return whether the value of a rejected row is stored anyway, so that nothing is lost."""
+        """Return whether a rejected write's value equals the stored one, so that nothing is lost."""
         if violation.certain and not violation.silent:
             # An earlier write of the same sender may share this one's batch, and so be lost with it.
             safe_store = self._mode.initial_store if isinstance(self._mode, Predict) else self._store
@@ -93,9 +99,11 @@ class AspectWriter:
     def _predict_losses_in_shared_batch(
         self, rules: AspectRules, row: Row, aspect: Aspect
     ) -> tuple[RuleViolation, ...]:
-        """Return what the hooks lose if a row shares its batch with an earlier request's write to its aspect.
+        """Return the violations that hooks would find if this write shared a batch with an earlier one.
 
-        The hooks would then see the initial store. Only prediction mode asks this, and no result is certain.
+        That is an earlier request's write to the same aspect. The hooks would then see only what was stored
+        before the file's first request. Each result is marked as uncertain, and only `check`'s prediction
+        gets any.
         """
         if isinstance(self._mode, Serve):
             return ()

@@ -54,7 +54,11 @@ class PatchDraft:
         self._last_dry_run: tuple[Any, _PatchResult] | None = None  # a payload, with a result to reuse
 
     def apply(self, payload: Any) -> Value:
-        """Apply a patch, and return its excerpt. A patch that raises PatchError changes nothing."""
+        """Apply a patch to this working copy of an aspect, and return the part that needs validating.
+
+        That is the patched value, less elements of arrays and maps that the patch left alone. A patch that
+        raises PatchError changes nothing.
+        """
         dry_run = self._last_dry_run
         self._last_dry_run = None
         if dry_run and dry_run[0] is payload:
@@ -68,7 +72,11 @@ class PatchDraft:
         return self._adopt(self._compute_result(patch, deferred, is_dry_run=False))
 
     def dry_run(self, payload: Any) -> Value:
-        """Return the excerpt that a patch would give, and leave the draft's value as it is."""
+        """Try a patch without changing the aspect, and return the part of the result to validate.
+
+        That is the patched value, less elements of arrays and maps that the patch left alone. Raise
+        PatchError if the patch fails.
+        """
         self._set_long_fields_aside()
         patch, deferred = self._split_off_deferrable(payload)
         result = self._compute_result(patch, deferred, is_dry_run=True)
@@ -81,9 +89,10 @@ class PatchDraft:
         return (self._base or {}) | {name: field.whole() for name, field in self._long_fields.items()}
 
     def _split_off_deferrable(self, payload: Any) -> tuple[Patch, list[Operation]]:
-        """Parse a payload, and return the patch to apply now and the operations that can be deferred.
+        """Parse a patch, and split it into the patch to apply now and the operations that can wait.
 
-        If none can be deferred, the operations that were deferred earlier are applied first.
+        Only additions inside an array's elements, such as a column's tags, can wait; making many at once is
+        faster. If the patch touches that array in another way, those that were waiting are applied first.
         """
         patch = read_patch(self._aspect.name, payload)
         if patch.generic:
@@ -104,7 +113,11 @@ class PatchDraft:
         return patch._replace(operations=immediate), deferred
 
     def _compute_result(self, patch: Patch, deferred: list[Operation], *, is_dry_run: bool) -> _PatchResult:
-        """Apply a patch to the short fields and to the elements that it names of the long ones."""
+        """Return the result of applying a patch to the aspect, without making it the current value.
+
+        Of a long array or map, only the elements that the patch names are processed. The `deferred`
+        operations are only tried on an empty value, so that what they add can be validated.
+        """
         before = dict(self._base or {})
         partial_fields = {}
         for name, field in self._long_fields.items():
@@ -124,7 +137,10 @@ class PatchDraft:
         return _PatchResult(after, partial_fields, excerpt, deferred)
 
     def _fold_and_patch(self, value: Value, patch: Patch) -> Value:
-        """Fold a value's keyed arrays into maps, apply the patch's operations, and unfold the result."""
+        """Return a value with a patch applied, or raise PatchError.
+
+        Arrays become maps by their key fields while the operations run, so that a path can name an element.
+        """
         try:
             folded = apply_operations(patch.layout.fold(value), patch.operations)
         except RecursionError:
@@ -135,7 +151,7 @@ class PatchDraft:
         return result
 
     def _adopt(self, result: _PatchResult) -> Value:
-        """Make a patch's result the draft's current state, and return its excerpt."""
+        """Make a patch's result the aspect's current value, and return the part that needs validating."""
         for name, field in result.partial_fields.items():
             field.put_back(result.value[name])
         self._base = result.value
@@ -145,14 +161,14 @@ class PatchDraft:
         return result.excerpt
 
     def _apply_deferred(self) -> None:
-        """Apply all deferred operations as one plain patch."""
+        """Apply, as one patch, the operations of earlier patches that were postponed to save time."""
         if self._deferred:
             patch = Patch(self._deferred, TEMPLATES[self._aspect.name], generic=False)
             self._deferred = []
             self._adopt(self._compute_result(patch, [], is_dry_run=False))
 
     def _empty_untouched_collections(self, before: Value, after: Value) -> Value:
-        """Return an empty array or map for each field in which a patch left the very same object."""
+        """Map each array or map field that a patch did not touch to an empty one, to spare validating it."""
         return {
             name: type(item)()
             for name, item in after.items()
@@ -165,7 +181,7 @@ class PatchDraft:
         return field is not None and field.type.present.kind in ("array", "map")
 
     def _set_long_fields_aside(self) -> None:
-        """Move each array or map that has grown long into a container that can hand out single elements."""
+        """Wrap the aspect's long arrays and maps, so that a patch processes only the elements it names."""
         array_with_inner_keys = ARRAYS_WITH_INNER_KEYS.get(self._aspect.name)
         for name, item in (self._base or {}).items():
             # A single element of an array with inner keys can be long, so any such array counts as long.
@@ -176,7 +192,10 @@ class PatchDraft:
 
 
 def _mark_non_scalar_keys(aspect: Aspect, layout: RecordLayout) -> RecordLayout:
-    """Return a generic patch's layout with those keys marked that are not scalar fields of the elements."""
+    """Return a patch's `arrayPrimaryKeys` layout with the keys marked that are unknown or not scalar.
+
+    A marked key is never copied from a patch's path into an element that lacks it.
+    """
     fields = dict(layout.fields)
     for name, array in layout.fields.items():
         if not isinstance(array, KeyedArray):
@@ -189,7 +208,10 @@ def _mark_non_scalar_keys(aspect: Aspect, layout: RecordLayout) -> RecordLayout:
 
 
 def _list_operations_on_field(patch: Patch, name: str) -> list[Operation]:
-    """Return an operation for each path or `from` that reaches a field, with the path starting below it."""
+    """Return a patch's operations on one top-level field, with their paths made relative to it.
+
+    A `from` counts as a further path, and an operation on the root counts too. Values are left out.
+    """
     return [
         Operation(operation.verb, path[1:])
         for operation in patch.operations

@@ -36,7 +36,10 @@ class KeyedArray:
         return len(self.keys) or 1
 
     def key(self, element: Any) -> Path:
-        """Return the steps of the path that picks an element."""
+        """Return the values of an element's key fields, by which a patch's path addresses it.
+
+        In an array of strings, each string is its own key.
+        """
         if not self.keys:
             return (element if isinstance(element, str) else "",)
         return tuple(_get_key_text(element, key) for key in self.keys)
@@ -49,7 +52,10 @@ class KeyedArray:
         return operation.verb == "add" and isinstance(inner, KeyedArray)
 
     def fold(self, array: list[Any]) -> dict[str, Any]:
-        """Return an array as nested maps. Records with equal keys merge, and the later one's fields win."""
+        """Convert an array to nested maps, one level for each key field, so that a patch can address it.
+
+        Records with equal keys merge, and the later one's fields win.
+        """
         folded: dict[str, Any] = {}
         for element in array:
             *above, last = self.key(element)
@@ -67,7 +73,10 @@ class KeyedArray:
         return self.unfold_elements(list(elements), stamp)
 
     def unfold_elements(self, elements: list[Any], stamp: Any) -> list[Any]:
-        """Return an array with the keyed arrays inside each of its elements unfolded."""
+        """Return the elements with their inner arrays turned back from the maps that a patch works on.
+
+        `stamp` fills in any audit stamp that an element needs.
+        """
         if not self.element:
             return elements
         return [self.element.unfold(element, stamp) for element in elements]
@@ -95,7 +104,7 @@ class ColumnLineage(KeyedArray):
     keys: tuple[str, ...] = ("transformOperation", "downstreams", "query")
 
     def key(self, element: Any) -> Path:
-        """Return an entry's operation, its first downstream and its query."""
+        """Return a `fineGrainedLineages` entry's `transformOperation`, first downstream and query."""
         entry = element if isinstance(element, dict) else {}
         downstreams = entry.get("downstreams")
         downstream = downstreams[0] if isinstance(downstreams, list) and downstreams else ""
@@ -110,7 +119,10 @@ class ColumnLineage(KeyedArray):
         return operation.verb == "add" and len(operation.path) == self.depth + 1
 
     def fold(self, array: list[Any]) -> dict[str, Any]:
-        """Return the entries as four levels of maps. Raise PatchError unless each has one downstream."""
+        """Convert `fineGrainedLineages` to maps nested by operation, downstream, query and upstream.
+
+        Raise PatchError unless each entry has exactly one downstream.
+        """
         folded: dict[str, Any] = {}
         for entry in array:
             if len(entry.get("downstreams", ())) != 1:
@@ -125,7 +137,10 @@ class ColumnLineage(KeyedArray):
         return folded
 
     def unfold(self, folded: dict[str, Any], stamp: Any) -> list[Any]:
-        """Return one entry for each operation, downstream and query that has an upstream."""
+        """Convert the nested maps that a patch works on back to a `fineGrainedLineages` array.
+
+        There is one entry for each operation, downstream and query that has an upstream.
+        """
         return [
             _build_column_entry(operation, downstream, query, upstreams)
             for operation, downstreams in folded.items()
@@ -145,7 +160,10 @@ class RecordLayout:
     required_records: tuple[str, ...] = ()  # These records are made if they are absent.
 
     def fold(self, value: Any) -> Any:
-        """Return a record with its keyed arrays as maps. Anything but a record is returned as it is."""
+        """Return a record with its arrays turned into maps by their key fields, for a patch to address.
+
+        Anything but a record is returned as it is.
+        """
         if not isinstance(value, dict):
             return value
         folded = dict(value)
@@ -157,7 +175,10 @@ class RecordLayout:
         return folded
 
     def unfold(self, folded: Any, stamp: Any) -> Any:
-        """Return a folded record with its maps as arrays again. `stamp`, unless None, fills `stamp_field`."""
+        """Return a patched record with the maps that stood for its arrays turned back into arrays.
+
+        `stamp`, unless None, fills in the record's required audit stamp if that is absent.
+        """
         if not isinstance(folded, dict):
             return folded
         value = dict(folded)
@@ -214,7 +235,10 @@ def _make_nested_maps(node: dict[str, Any], keys: Path | list[str]) -> dict[str,
 
 
 def _flatten(node: Any, keys: tuple[str, ...], non_scalar_keys: frozenset[str]) -> Iterator[Any]:
-    """Yield the elements of a folded array. An element that lacks a key field gets it from its path."""
+    """Yield the array elements held in maps that are nested one level for each of the `keys`.
+
+    An element that lacks a key field gets it from its map key, unless the field is nested or not a scalar.
+    """
     if not keys:
         yield from node if isinstance(node, list) else [node]
     elif isinstance(node, list):
@@ -232,7 +256,10 @@ def _flatten(node: Any, keys: tuple[str, ...], non_scalar_keys: frozenset[str]) 
 
 
 def _require_column_level(node: Any) -> dict[str, Any]:
-    """Return one level of folded column lineage. Raise PatchError if a short path put a value there."""
+    """Return a node of patched column lineage if it is a dict, or else raise PatchError.
+
+    Anything else means that a patch's path had fewer than its four keys.
+    """
     if not isinstance(node, dict):
         message = f"a path into `{FINE_GRAINED}` has four keys: operation, downstream, query and upstream"
         raise PatchError(message, (FINE_GRAINED,))

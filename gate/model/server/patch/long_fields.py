@@ -64,10 +64,10 @@ class LongArray:
     def select(
         self, layout: KeyedArray | RecordLayout | None, operations: list[Operation], *, is_dry_run: bool
     ) -> list[Any] | None:
-        """Return the elements that the operations can change, or None if they need the whole array.
+        """Return the elements that patch operations can change, or None if they need the whole array.
 
-        Folding merges elements with equal keys, so a real run also gets those that may still have to merge.
-        A dry run does not: it cannot keep the merge, and would pay for it every time.
+        A patch merges elements with equal keys, so a real run also gets those that may still have to merge. A
+        dry run does not: it cannot keep the merge, and would pay for it every time.
         """
         if not isinstance(layout, KeyedArray):
             self._selected_positions = []

@@ -200,7 +200,10 @@ class _CopyOnWriteDocument:
 
 
 def _explain_conflict(failed: Operation, earlier: Sequence[Operation]) -> str | None:
-    """Return the reason for a failure if an earlier operation undid the parents made for it, or else None."""
+    """Return a message that blames a failed `add` or `remove` on an earlier operation, or None.
+
+    The operation to blame is the last in the same patch that changed that path or one of its parents.
+    """
     if failed.verb not in ("add", "remove"):
         return None
     for other in reversed(earlier):

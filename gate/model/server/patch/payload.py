@@ -42,7 +42,10 @@ class Patch(NamedTuple):
 
 
 def read_patch(aspect: str, payload: Any) -> Patch:
-    """Parse the payload of a patch of an aspect. Raise PatchError if the server could not."""
+    """Parse a PATCH payload into its operations and the key fields by which they address arrays.
+
+    Raise PatchError if the server could not parse it, or if the aspect takes no patch of that kind.
+    """
     if isinstance(payload, NotJson):
         raise PatchError(f"the patch is not JSON: {payload.reason}")
     entries = _get_entries(payload)
@@ -61,7 +64,10 @@ def read_patch(aspect: str, payload: Any) -> Patch:
 
 
 def is_generic(payload: Any) -> bool:
-    """Return whether the server treats a payload as a generic patch. A malformed one is silently plain."""
+    """Return whether a payload is a well-formed patch with `arrayPrimaryKeys` or `forceGenericPatch`.
+
+    The server silently treats a malformed one as a plain patch, which uses the aspect's template.
+    """
     return asks_to_be_generic(payload) and _parses_as_generic(payload)
 
 
@@ -94,7 +100,7 @@ def _get_entries(payload: Any) -> list[Any] | None:
 
 
 def _read_primary_keys(arrays: dict[str, list[Any]]) -> RecordLayout:
-    """Return the layout that a generic patch's `arrayPrimaryKeys` describes, or raise PatchError."""
+    """Parse a patch's `arrayPrimaryKeys` into the key fields of each array, or raise PatchError."""
     if any(texts_at(keys, "*") != keys for keys in arrays.values()):
         raise PatchError("`arrayPrimaryKeys` must map each array to a list of field names")
     if any(len(keys) > _MAX_KEYS for keys in arrays.values()):
@@ -108,7 +114,10 @@ def extract_whole_payload(payload: Any) -> Iterator[Any]:
 
 
 def extract_nested_values(payload: Any) -> Iterator[Any]:
-    """Yield each added value, wrapped in the objects that its path names. Skip a path that has a number."""
+    """Yield each value that a patch adds or replaces, nested as its path says, for a validator.
+
+    For example, `/a/b` gives `{"a": {"b": value}}`. A path with a numeric step is skipped.
+    """
     for path, value in _list_added_values(payload):
         steps = [step for step in path.split("/") if step]
         if not any(step.isdigit() for step in steps):
@@ -119,7 +128,10 @@ def extract_nested_values(payload: Any) -> Iterator[Any]:
 
 
 def extract_from_array(name: str) -> PartExtractor:
-    """Return an extractor of what a patch adds as the whole aspect, as one array, or as an element of it."""
+    """Return a function that yields what a patch adds to the array `name`, shaped as aspect values.
+
+    It sees an `add` or `replace` of the whole aspect, of the whole array or of one element.
+    """
 
     def extract(payload: Any) -> Iterator[Any]:
         for path, value in _list_added_values(payload):

@@ -83,7 +83,10 @@ def _list_domains(associations: list[Value]) -> list[str]:
 
 
 def _report_empty_domains(write: Write, outcome: str) -> None:
-    """Report the loss in a value with associations but no `domains`, unless it is a patch or a creation."""
+    """Report as lost a `domains` aspect that has `domainAssociations` but an empty `domains` list.
+
+    `outcome` says what becomes of it. Nothing is reported for a PATCH, a CREATE or a CREATE_ENTITY.
+    """
     if write.proposal.change_type not in ("PATCH", "CREATE", "CREATE_ENTITY"):
         message = f"with associations but an empty `domains`, the value {outcome}; list the domains there too"
         write.report_loss(RuleViolation(message, ("domains",), [], code=Code.VALUE_LOST))

@@ -14,7 +14,10 @@ _DBT_PREFIX = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
 
 @on_consume(*ASPECTS_WITH_COLUMN_LINEAGE, only_with="fineGrainedLineages")
 def report_column_edges_after_incomplete_entry(write: Write) -> None:
-    """Report the edges that are lost because the indexer stops at an entry which lacks one of its sides."""
+    """Report the column lineage lost after an entry that lacks `upstreams` or `downstreams`.
+
+    The indexer stops at such an entry of `fineGrainedLineages`, so no later entry gets its edges.
+    """
     entries = write.value.get("fineGrainedLineages", ())
     for index, entry in enumerate(entries):
         if "upstreams" in entry and "downstreams" in entry:

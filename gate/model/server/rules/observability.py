@@ -28,7 +28,7 @@ _MAX_INCIDENTS_IN_LIST = 100
 
 @on_consume("assertionInfo")
 def fill_in_asserted_entity_and_column(write: Write) -> None:
-    """Copy an assertion's entity and column to the fields that search reads, if those are absent."""
+    """Fill in an assertion's absent `entityUrn` and `fieldAssertion.fieldPath` from its details."""
     declared = write.schema.aspects["assertionInfo"].type  # An older release has neither field.
     value = write.value
     if "entityUrn" not in value and "entityUrn" in declared.fields and value["type"] in _ENTITY_PATHS:

@@ -39,7 +39,10 @@ def _entity_exists(urn: str, write: Write) -> bool:
 
 
 def _skip_for_update(rule: Rule) -> Rule:
-    """Make a rule skip UPDATEs. The server registers the definition's validator for all other types."""
+    """Wrap a rule so that it does nothing for a proposal whose change type is UPDATE.
+
+    The server registers the validator of `propertyDefinition` only for the other change types.
+    """
 
     @wraps(rule)
     def rule_unless_update(write: Write) -> None:
@@ -61,7 +64,11 @@ def check_referenced_entities_exist(write: Write) -> None:
 
 @lookup_keys("propertyDefinition")
 def list_search_field_keys(definition: Value) -> list[Hashable]:
-    """Return a key for the search field that keeps a property's values. A name with a space has none."""
+    """Return a list of one key that identifies the search index field of a structured property.
+
+    The key is the qualified name with `_` for `.`, and any version with the value type, so properties that
+    collide have equal keys. A name with a space gives an empty list.
+    """
     name = definition["qualifiedName"]
     version = (definition["version"], get_value_type_name(definition)) if "version" in definition else ()
     return [] if " " in name else [("search field", name.replace(".", "_"), *version)]
@@ -195,7 +202,7 @@ def check_hidden_property_is_not_shown(write: Write) -> None:
 
 @lookup_keys("structuredPropertySettings")
 def list_badge_keys(settings: Value) -> list[Hashable]:
-    """Return the key "badge" if the settings make their property the asset badge."""
+    """Return `["badge"]` if a structured property's settings have `showAsAssetBadge`, or else `[]`."""
     return ["badge"] if settings.get("showAsAssetBadge") else []
 
 

@@ -45,7 +45,10 @@ _VALUE_TYPES = ("date", "number", "rich_text", "string", "urn")
 
 @on_patch_request("structuredProperties", patch_parts=extract_added_properties)
 def check_added_objects_are_assignments(write: Write) -> None:
-    """Refuse a patch that adds any object but a whole assignment, wherever below `properties` it adds it."""
+    """Refuse a `structuredProperties` patch that adds an object which is not a whole, valid entry.
+
+    An entry is a property's URN with its values. This applies at any depth below `/properties`.
+    """
     schema_errors = conform(write.schema.aspects["structuredProperties"], write.value).faults
     if schema_errors:
         violation = RuleViolation.from_finding(schema_errors[0])
@@ -55,7 +58,10 @@ def check_added_objects_are_assignments(write: Write) -> None:
 
 @on_request("structuredProperties", patch_parts=extract_added_properties)
 def check_values_fit_definitions(write: Write) -> None:
-    """Refuse values that break their stored definitions, and an aspect in which no property has one."""
+    """Refuse `structuredProperties` whose values break their properties' stored definitions.
+
+    Also refuse a wrong or repeated property URN, and an aspect none of whose properties is defined.
+    """
     assignments = write.value["properties"]
     positions = _index_assignments(assignments)
     definitions = {urn: write.store.value(urn, "propertyDefinition") for urn in positions}
@@ -215,7 +221,7 @@ def check_immutable_values_are_unchanged(write: Write) -> None:
 
 @lookup_keys("structuredProperties")
 def list_assigned_property_keys(value: Value) -> list[Hashable]:
-    """Return a key for each property that a value assigns."""
+    """Return a lookup key for each property's URN in a `structuredProperties` value."""
     return [(ASSIGNED, assignment["propertyUrn"]) for assignment in value["properties"]]
 
 
@@ -232,7 +238,10 @@ def warn_of_undefined_properties(change: ChangeLogEntry, store: Store, _: Schema
 
 @on_index("structuredProperties")
 def report_hidden_patched_values(change: ChangeLogEntry, store: Store, _: Schema) -> Iterator[RuleViolation]:
-    """Yield a loss for each value that a patch gave to a soft-deleted property, past the validator."""
+    """Yield a violation for each value that a patch gave to a soft-deleted structured property.
+
+    The server stores such a value if the patch escaped the validator, but shows it to no reader.
+    """
     if change.row.proposal.change_type != "PATCH":
         return
     old_assignments = change.previous.value["properties"] if change.previous else []
@@ -247,9 +256,10 @@ def report_hidden_patched_values(change: ChangeLogEntry, store: Store, _: Schema
 
 
 def _was_validated(property_urn: str, change: ChangeLogEntry) -> bool:
-    """Return whether the validator saw a write of the change's batch assign a property.
+    """Return whether a write in the change's batch set a structured property in a way that is validated.
 
-    If it did, the property was not yet soft-deleted at that time.
+    That is by a whole value, or by a patch's `add` of an object. If so, the property was not yet soft-deleted
+    at that time.
     """
     for row in change.row.history():
         if row is change.previous:
