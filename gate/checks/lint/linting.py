@@ -45,6 +45,7 @@ class CheckInputs:
 
     @property
     def is_upgrade(self) -> bool:
+        """Return whether `--previous` or `--edits` gave any file, which makes this a check of an upgrade."""
         return bool(self.previous.files or self.edits.files)
 
 

@@ -136,8 +136,9 @@ def load(path: Path) -> tuple[bytes, str]:
 
 
 def parse(data: bytes, name: str) -> Document:
-    """Parse the bytes of a metadata file, which may be gzipped. Raise GateError if they hold no records.
+    """Parse the bytes of a metadata file, which may be gzipped, into a document of records.
 
+    Raise GateError unless they hold a JSON array, which may be empty, or an object, which is one record.
     `name` is the file's name, or a label in angle brackets if there is no file.
     """
     was_gzip = data.startswith(GZIP_MAGIC)
