@@ -31,7 +31,9 @@ def find_too_deep_line(data: bytes) -> int | None:
     No parser is involved, so no stack can overflow. The text is reduced to one signed byte for each bracket
     and line feed outside a string (+1 opens, -1 closes, 0 is a new line), whose running sum is the depth.
     """
-    without_escapes = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    without_escapes = data
+    if b"\\" in data:  # far quicker than the two replacements, which most files do not need
+        without_escapes = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = without_escapes.translate(_DEPTH_STEPS, _NOT_STRUCTURE)
     del without_escapes  # it may be as large as the file
     steps = re.sub(rb'"[^"]*(?:"|\Z)', b"", marks.replace(b'""', b""))
