@@ -1,6 +1,7 @@
 """`gms-gate check`: runs the offline checks on ready files. It needs no server, and does not run the SDK."""
 
 import argparse
+from contextlib import nullcontext
 from pathlib import Path
 
 from gate.checks.lint.baseline import open_baseline
@@ -12,6 +13,7 @@ from gate.cli.check_output import add_format_flags, write_report
 from gate.cli.flags import StoreOnce, add_check_flags, add_upgrade_flags, nonempty_path
 from gate.evidence.report.console import MAX_SHOWN_PER_CODE
 from gate.findings import Code
+from gate.host.garbage_collection import collector_paused
 from gate.model.sdk.schema import RELEASES
 
 
@@ -57,7 +59,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     """Run `gms-gate check`: check metadata files offline, print the report, and return its exit status."""
-    report = _check(args, ProjectSettings() if args.isolated else read_project_settings())
+    project = ProjectSettings() if args.isolated else read_project_settings()
+    # An upgrade keeps both releases in memory to the end, so a collection on the way could free nothing.
+    with collector_paused() if args.previous else nullcontext():
+        report = _check(args, project)
     keys = [] if args.isolated else _check_keys_in_default_profile()
     if keys:
         listed = ", ".join(f"`{key}`" for key in keys)
