@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 from gate.host.workspace import Workspace
 from gate.model.sdk.environment import installed_sdk
@@ -80,8 +81,9 @@ class Bench:
             sys.exit(f"failed: {command}\n{done.stdout}{done.stderr}")
 
     def ingest_twice(self, files: Sequence[Path]) -> None:
+        server = SimpleNamespace(url=self.url, is_watched=lambda: True)  # all that the CLI asks of one
         for file in [*files, *files]:
-            if not self.cli.ingest(file, self.url, 600).ok:
+            if not self.cli.ingest(file, server, 600).ok:
                 sys.exit(f"the CLI failed on {file}")
 
     def compare(self, title: str, command: Sequence[str | Path], files: Sequence[Path]) -> None:

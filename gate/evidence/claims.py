@@ -37,7 +37,7 @@ _NEVER_CLAIMED = (
 
 
 def list_claims(summaries: Sequence[Summary]) -> list[str]:
-    """Return the sentences that say what a conformant run proves, or several runs that together are conformant."""
+    """Return the sentences that say what one conformant run proves, or several variants merged into one."""
     first, *others = (list(_claims_from_policy(summary)) for summary in summaries)
     shared_by_all_runs = [claim for claim in first if all(claim in other for other in others)]
     sentences = [*_claims_about_server(summaries), *shared_by_all_runs]
