@@ -20,6 +20,7 @@ from gate.findings import CODES
 from gate.host.workspace import Workspace
 from gate.model.sdk.environment import Sdk, installed_sdk
 from gate.model.sdk.schema import load_schema
+from gate.model.standin import StandIn
 from gate.run.official_cli import offline_environment
 from tests.support.catalogue import Catalogue
 from tests.support.checkout import Checkout
@@ -27,6 +28,7 @@ from tests.support.lock_servers import scripted_server
 from tests.support.outcome import Outcome
 from tests.support.records import file_bytes
 from tests.support.sample import GMS_GATE, ROOT, VARIANT
+from tests.support.wire import Client
 
 _REAL_EXECUTABLE = Sdk.executable
 
@@ -263,3 +265,18 @@ def checked(gms_gate):
         return report
 
     return check
+
+
+@pytest.fixture
+def server(schema):
+    """A running, empty stand-in."""
+    with StandIn(schema) as server:
+        yield server
+
+
+@pytest.fixture
+def gms(server):
+    """A bare HTTP client of that stand-in."""
+    client = Client(server)
+    yield client
+    client.connection.close()

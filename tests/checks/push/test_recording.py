@@ -2,31 +2,16 @@
 
 import json
 
-import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gate.checks.losses.analysis import analyse
 from gate.checks.push.recording import record_push
 from gate.model.client.document import Document, parse
-from gate.model.standin import StandIn
 from tests.support.pushes import replayed, state
-from tests.support.wire import PRESENT, A, B, Client, dataset, wire_proposal
+from tests.support.wire import PRESENT, A, B, dataset, wire_proposal
 
 WHOLE_TABLE = {"partition": "FULL_TABLE_SNAPSHOT", "type": "FULL_TABLE"}
-
-
-@pytest.fixture
-def server(schema):
-    with StandIn(schema) as server:
-        yield server
-
-
-@pytest.fixture
-def gms(server):
-    client = Client(server)
-    yield client
-    client.connection.close()
 
 
 def build_write(urn, kind, number):
