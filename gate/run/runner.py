@@ -112,7 +112,7 @@ class Runner:
             if statuses and not may_go_on:
                 return
             current_stage = stage
-            self._take_stage(stage, run)
+            self.take_stage(stage, run)
 
     def add_findings(self, findings: Sequence[Finding]) -> None:
         """Record findings that belong to no step, redacted and cut to length."""
@@ -132,7 +132,7 @@ class Runner:
             else:
                 yield stage, self.run
 
-    def _take_stage(self, stage: Stage, run: Run) -> None:
+    def take_stage(self, stage: Stage, run: Run) -> None:
         """Run in order those steps of a stage whose `when` condition holds.
 
         After one has failed, run only those that are marked `shielded`, such as the server's teardown.

@@ -70,7 +70,13 @@ def _uses_stand_in(run: Run) -> bool:
     return run.plan.command == "rehearse"
 
 
-# A calibration starts and ends its servers with these same rows.
+# What a calibration and a reusable stack need before a server starts. They have no producer.
+PREPARE_FOR_SERVER = Stage(
+    StepDefinition("preflight", preparing.run_preflight_for_server, when=uses_compose),
+    StepDefinition("cli", preparing.install_cli),
+    StepDefinition("bootstrap", preparing.pull_images, when=uses_compose),
+)
+# A calibration and a reusable stack start and end their servers with these same rows.
 START_SERVER: tuple[StepDefinition[VariantRun], ...] = (
     StepDefinition("stand-in", serving.start_server, when=_uses_stand_in),
     *(StepDefinition(name, serving.start_server, when=uses_compose) for name in ComposeBackend.stages),

@@ -24,22 +24,14 @@ from gate.run.readback import startup
 from gate.run.readback.server_log import find_logged_losses
 from gate.run.request import RunRequest
 from gate.run.runner import Runner, Stage, StepDefinition, VariantStage
-from gate.run.steps import preparing, serving
-from gate.run.table import START_SERVER, STOP_SERVER, uses_compose
+from gate.run.steps import serving
+from gate.run.table import PREPARE_FOR_SERVER, START_SERVER, STOP_SERVER
 from gate.step import Observer, Step
 from gate.text import plural, shorten
 
 _LARGEST_FILE_BYTES = 20 * 2**20
 _MOST_SHOWN = 3  # of one recording's disagreements, and of its log entries
 _LOG_ENTRY_CHARACTERS = 2000
-
-_PREPARATION = (
-    Stage(
-        StepDefinition("preflight", preparing.check_docker, when=uses_compose),
-        StepDefinition("cli", preparing.install_cli),
-        StepDefinition("bootstrap", preparing.pull_images, when=uses_compose),
-    ),
-)
 
 
 @dataclass(frozen=True)
@@ -110,7 +102,7 @@ def calibrate(request: RunRequest, recordings: Sequence[Recording], observer: Ob
     with interruptible(False), Workspace.new() as workspace, ExitStack() as cleanup:
         run = create_run(plan, workspace, Redactor(), cleanup)
         tables = _TableRunner(run, observer)
-        tables.take_table(_PREPARATION, variants=[])
+        tables.take_table([PREPARE_FOR_SERVER], variants=[])
         together = tables.take_pass(_ReplayPass(recordings, each_alone=False), "together")
         alone = together
         if together and any(differing.is_steady for differing in together):

@@ -26,6 +26,13 @@ def run_preflight(run: Run, step: Step) -> Path:
     return python
 
 
+def run_preflight_for_server(run: Run, step: Step) -> None:
+    """Check Docker, and if nothing is wrong, start to pull the images while the CLI is being installed."""
+    check_docker(run, step)
+    if not step.failed:
+        run.compose.images.start()
+
+
 def check_docker(run: Run, step: Step) -> None:
     """Check that Docker and Compose are present and can run DataHub's stack."""
     run.compose.backend.preflight(step)

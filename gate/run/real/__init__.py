@@ -1,0 +1,1 @@
+"""Runs tests and pushes on DataHub itself."""
