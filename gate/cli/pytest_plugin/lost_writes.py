@@ -14,9 +14,9 @@ from gate.checks.push.findings import build_push_environment, review_push
 from gate.cli.pytest_plugin.fixture import DataHubGms
 from gate.evidence.report.wording import format_findings
 from gate.findings import Finding, GateError
+from gate.host.connections import CONNECTION_THREAD
 from gate.model.sdk.schema import load_schema
 from gate.model.standin import StandIn
-from gate.model.standin.listener import CONNECTION_THREAD
 from gate.step import pick_findings_to_show
 
 THREAD_SECONDS = 1.0  # how long a test's teardown waits for the threads that the test started

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from gate.host.connections import JOIN_SECONDS
 from gate.model.schema.proposal import Proposal
-from gate.model.standin.listener import JOIN_SECONDS
 
 # A batch waits this long, so that, as on GMS, the next asynchronous request of a burst does not see it.
 DELIVERY_SECONDS = 0.5

@@ -6,27 +6,31 @@ not see it. It also reads no chunked bodies, has no limit on a whole head, and s
 without closing open connections. Overriding all of that leaves little of it.
 """
 
-import re
-import selectors
 import socket
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from io import BufferedReader
 
-from gate.model.standin.wire import MAX_BODY_BYTES, MAX_HEAD_BYTES, HttpError, Received, Request, Response
+from gate.host.connections import Acceptor
+from gate.model.standin.wire import (
+    CHUNK_SIZE,
+    MAX_BODY_BYTES,
+    MAX_HEAD_BYTES,
+    TLS_HANDSHAKE,
+    HttpError,
+    Received,
+    Request,
+    Response,
+    parse_content_length,
+    require_body_within_limit,
+)
 
-JOIN_SECONDS = 5.0  # how long stopping waits for each thread
-CONNECTION_THREAD = "stand-in connection"  # the name of each thread that serves a connection
-_BACKLOG = 128
 _LINGER_SECONDS = 5.0
 _READ_BYTES = 2**20
-_TLS_HANDSHAKE = b"\x16"
-_CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,16})(;.*)?\r?\n")
 
 
-class Listener:
+class Listener(Acceptor):
     """Serves an address from construction until `close`.
 
     `on_unreadable` gets the beginning of each request that is cut off, malformed or too large.
@@ -45,64 +49,11 @@ class Listener:
         self._send = send
         self._on_unreadable = on_unreadable
         self._on_request = on_request
-        self._socket = socket.create_server(address, backlog=_BACKLOG)
-        self._socket.setblocking(False)
-        self.port: int = self._socket.getsockname()[1]
-        # Closing a listening socket does not wake `accept` on every system; closing one of a pair does.
-        self._stop_sender, self._stop_receiver = socket.socketpair()
-        self._connections: dict[socket.socket, threading.Thread] = {}
-        self._acceptor = threading.Thread(
-            target=self._accept_until_closed, name="stand-in listener", daemon=True
-        )
-        self._acceptor.start()
-
-    @property
-    def is_running(self) -> bool:
-        """Return whether the thread that accepts connections is alive."""
-        return self._acceptor.is_alive()
-
-    def close(self) -> None:
-        """Stop accepting connections, shut down the open ones, and wait for their threads."""
-        self._stop_sender.close()
-        self._acceptor.join()
-        for connection in self._connections:
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-        for thread in self._connections.values():
-            thread.join(JOIN_SECONDS)
-
-    def _accept_until_closed(self) -> None:
-        """Accept connections until `close` is called, and then those that are still in the backlog."""
-        with self._socket, self._stop_receiver, selectors.DefaultSelector() as selector:
-            selector.register(self._socket, selectors.EVENT_READ)
-            selector.register(self._stop_receiver, selectors.EVENT_READ)
-            while all(key.fileobj is self._socket for key, _ in selector.select()):
-                self._accept_one()
-            for _ in range(_BACKLOG):  # A client that is still waiting may have sent a write already.
-                if not self._accept_one():
-                    break
-
-    def _accept_one(self) -> bool:
-        """Start a thread for one waiting connection. Return False if none could be accepted."""
-        try:
-            connection, _ = self._socket.accept()
-        except OSError:
-            return False
-        thread = threading.Thread(
-            target=self._serve_connection, args=(connection,), name=CONNECTION_THREAD, daemon=True
-        )
-        alive = {known: serving for known, serving in self._connections.items() if serving.is_alive()}
-        # Start the thread before listing it: starting may fail, and `close` cannot join one that never ran.
-        thread.start()
-        self._connections = {**alive, connection: thread}
-        return True
+        super().__init__(address, self._serve_connection, name="stand-in")
 
     def _serve_connection(self, connection: socket.socket) -> None:
         """Answer one connection's requests until it ends."""
-        with connection, connection.makefile("rb") as stream:
-            connection.setblocking(True)
-            with suppress(OSError):  # Some systems refuse this once the client has reset the connection.
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with connection.makefile("rb") as stream:
             while self._answer_request(_RequestReader(stream, connection), connection):
                 pass
 
@@ -187,7 +138,7 @@ class _RequestReader:
     def _read_head(self) -> None:
         """Read the request line and the headers."""
         # A TLS handshake has no line end, so both sides would wait for ever.
-        if self._stream.peek(1).startswith(_TLS_HANDSHAKE):
+        if self._stream.peek(1).startswith(TLS_HANDSHAKE):
             raise HttpError(400, "the stand-in speaks `http://`, not `https://`")
         words = self._read_head_line(status_if_too_long=414).split()
         if len(words) != 3:
@@ -213,7 +164,7 @@ class _RequestReader:
 
     def _read_body(self) -> None:
         """Read the body, by its Content-Length or in chunks."""
-        length = _parse_content_length(self._headers)
+        length = parse_content_length(self._headers)
         if self._headers.get("expect", "").lower() == "100-continue":
             self._connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
         if "transfer-encoding" in self._headers:
@@ -235,31 +186,15 @@ class _RequestReader:
         """Read a body in chunked transfer encoding, and its trailers."""
         while True:
             line = self._stream.readline(MAX_HEAD_BYTES)
-            size_line = _CHUNK_SIZE.fullmatch(line)
+            size_line = CHUNK_SIZE.fullmatch(line)
             if not size_line:
                 self._body += line
                 raise HttpError(400, "a chunk of the request's body has no size")
             size = int(size_line[1], 16)
-            _require_body_within_limit(len(self._body) + size)
+            require_body_within_limit(len(self._body) + size)
             if not size:
                 break
             self._read_exactly(size)
             self._stream.readline(2)
         while self._read_head_line(status_if_too_long=431):  # Trailers count as part of the head.
             pass
-
-
-def _parse_content_length(headers: dict[str, str]) -> int:
-    """Return the body's declared length, or 0. Raise HttpError if its framing is invalid or too large."""
-    declared = headers.get("content-length", "0")
-    if headers.get("transfer-encoding", "chunked").lower() != "chunked" or not declared.isdecimal():
-        raise HttpError(411, "a request's body needs a Content-Length, or chunks")
-    length = int(declared[:20])  # `int` refuses thousands of digits.
-    _require_body_within_limit(length)
-    return length
-
-
-def _require_body_within_limit(length: int) -> None:
-    """Raise HTTP 413 if a body of this length is too large."""
-    if length > MAX_BODY_BYTES:
-        raise HttpError(413, f"a request's body is over the limit of {MAX_BODY_BYTES // 2**20} MiB")

@@ -1,6 +1,7 @@
 """The HTTP messages of the stand-in: requests, responses, and the errors that become responses."""
 
 import json
+import re
 import secrets
 import zlib
 from contextlib import suppress
@@ -11,6 +12,8 @@ import msgspec
 
 MAX_HEAD_BYTES = 32_768
 MAX_BODY_BYTES = 64 * 2**20
+TLS_HANDSHAKE = b"\x16"
+CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,16})(;.*)?\r?\n")
 
 
 class HttpError(Exception):
@@ -30,6 +33,22 @@ class NotModelled(HttpError):
     def __init__(self, what: str, *, is_write: bool = False) -> None:
         super().__init__(501, f"the stand-in does not model {what}")
         self.is_write = is_write
+
+
+def parse_content_length(headers: dict[str, str]) -> int:
+    """Return the body's declared length, or 0. Raise HttpError if its framing is invalid or too large."""
+    declared = headers.get("content-length", "0")
+    if headers.get("transfer-encoding", "chunked").lower() != "chunked" or not declared.isdecimal():
+        raise HttpError(411, "a request's body needs a Content-Length, or chunks")
+    length = int(declared[:20])  # `int` refuses thousands of digits.
+    require_body_within_limit(length)
+    return length
+
+
+def require_body_within_limit(length: int) -> None:
+    """Raise HTTP 413 if a body of this length is too large."""
+    if length > MAX_BODY_BYTES:
+        raise HttpError(413, f"a request's body is over the limit of {MAX_BODY_BYTES // 2**20} MiB")
 
 
 def to_json(document: object) -> bytes:
