@@ -105,6 +105,10 @@ class Site:
         """One role's image replaced, for `arguments`."""
         return {role: self._engine.images.push(role, script, **options)}
 
+    def faulty_gms(self, source):
+        """GMS's image replaced by one that first runs this Python source on its `server`, for `arguments`."""
+        return {"gms": self._engine.images.faulty_gms(source)}
+
     def before(self, call, script):
         """Runs `script` before each Compose call that matches the shell pattern."""
         with (self.folder / "hooks").open("a") as hooks:

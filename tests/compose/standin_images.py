@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import textwrap
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -19,12 +20,16 @@ import gate
 from gate.lockfile import IMAGE_LOCK, Image
 from gate.model.sdk.environment import installed_sdk
 from tests.support.registry import Layer, Registry
+from tests.support.sample import ROOT
 
 MAIN = "/etc/confluent/docker/run"  # upstream's Kafka command names this one; the other images follow suit
 PYTHON = Path(sys._base_executable).resolve()
+GMS_MODULE = "tests.compose.standin_gms"
 # With their bytecode, which a container would otherwise compile at every start.
-LIST_IMPORTS = """
-import os, sys, gate._standin
+LIST_IMPORTS = f"""
+import os, sys
+sys.path.insert(0, {str(ROOT)!r})
+import {GMS_MODULE}
 for module in list(sys.modules.values()):
     for name in ("__file__", "__cached__"):
         if os.path.isfile(path := getattr(module, name, None) or ""):
@@ -48,7 +53,7 @@ SCRIPTS = {
     "system-update": f'test "$*" = "-u SystemUpdate" || exit 10; {FETCH_STORES}',
     "gms": f"""{FETCH_STORES}
         export LD_LIBRARY_PATH={Path(sys.base_prefix, "lib")}
-        cd /app; exec {PYTHON} -S -m gate._standin --schema schema.avsc --host 0.0.0.0 --port 8080""",
+        cd /app; exec {PYTHON} -S -m {GMS_MODULE} --schema schema.avsc --host 0.0.0.0 --port 8080""",
 }
 TOOLS = {
     "/bin/bash": 'exec sh "$@"',
@@ -86,6 +91,7 @@ def gms_layer(schema_file):
     for top in (Path(gate.__file__).parent, *tops):
         members = [*_modules(top), *(path for path in imported if top in (path, *path.parents))]
         files |= {f"/app/{path.relative_to(top.parent)}": path for path in members}
+    files |= {f"/app/{path.relative_to(ROOT)}": path for path in imported if ROOT / "tests" in path.parents}
     files |= with_libraries(PYTHON, *(path for path in files.values() if path.suffix == ".so"))
     return Layer.of(files | {"/app/schema.avsc": schema_file})
 
@@ -113,9 +119,14 @@ class StandInImages:
             finally:
                 output_of("docker", "image", "rm", *(Image(**entry).reference for entry in images._pushed))
 
-    def push(self, role, script, **options):
-        """An image for that role that runs `script`, as an entry for a lock."""
-        layers = [self._shell, *[self._gms] * (role == "gms"), Layer.of({MAIN: f"{PREAMBLE}\n{script}"})]
+    def faulty_gms(self, source):
+        """A GMS image that first runs this Python source, in which `server` is its `Faulty` stand-in."""
+        return self.push("gms", SCRIPTS["gms"], files={"/app/faults.py": textwrap.dedent(source)})
+
+    def push(self, role, script, files=None, **options):
+        """An image for that role that runs `script`, as an entry for a lock. `files` are as for a `Layer`."""
+        own_files = {MAIN: f"{PREAMBLE}\n{script}", **(files or {})}
+        layers = [self._shell, *[self._gms] * (role == "gms"), Layer.of(own_files)]
         # The label keeps the image's id apart from that of a test session next door.
         settings = {"Env": ["PATH=/bin"], "Labels": {"stand-in": self._registry.address}}
         # Like the official one, the Kafka image declares a volume that no Compose file names.
