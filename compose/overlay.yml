@@ -6,7 +6,7 @@ x-owned: &owned
 
 x-service: &service
   labels: *owned
-  platform: linux/amd64
+  platform: ${GATE_PLATFORM:?}
   pull_policy: never
   restart: "no"
   # The engine's default driver may keep no log, or send it to another machine.

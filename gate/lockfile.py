@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -50,13 +50,14 @@ class ImageLock:
     upstream: Upstream
     images: dict[str, Image]  # by role: gms, system-update, kafka, mysql, opensearch
     sha256: str  # covers the content, however the file was formatted
+    document: dict[str, Any] = field(compare=False, repr=False)  # the whole lock, for the evidence
 
     @classmethod
     def read(cls, path: Path = IMAGE_LOCK) -> "ImageLock":
         """Read and validate an image lock, which by default is the gate's own."""
         document = read_lock(path, "image-lock")
         images = {role: Image(**image) for role, image in document["images"].items()}
-        return cls(Upstream(**document["upstream"]), images, value_sha256(document))
+        return cls(Upstream(**document["upstream"]), images, value_sha256(document), document)
 
     @property
     def official(self) -> bool:

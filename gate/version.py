@@ -1,3 +1,3 @@
 """The gate's version, in a module that the build and every layer can read without importing the rest."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

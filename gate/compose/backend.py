@@ -14,6 +14,7 @@ from gate.compose.owner import Owner
 from gate.compose.project import Tools
 from gate.compose.server import ComposeServer
 from gate.compose.topology import StackSettings, generate_secrets
+from gate.evidence.target import is_official
 from gate.findings import Finding, GateError
 from gate.host.background import run_in_background
 from gate.host.redaction import Redactor
@@ -32,8 +33,6 @@ class ComposeBackend:
     def __init__(
         self, lock: ImageLock, upstream_compose: Path | None, workspace: Workspace, redactor: Redactor
     ) -> None:
-        self.kind: Literal["stand-in", "other-images", "official-images"]
-        self.kind = "official-images" if lock.official else "other-images"
         self._lock = lock
         self._given_compose_file = upstream_compose
         self._workspace = workspace
@@ -41,7 +40,7 @@ class ComposeBackend:
         # Compose reads a copy, so that it reads exactly what was checked and finds no .env file beside it.
         self._upstream_file = workspace.path / "stack" / "upstream.yml"
         self._preflight: preflight.PreflightResult | None = None
-        self._source: upstream.Source | None = None
+        self._compose_downloaded = False
         self._local_images: dict[str, images.LocalImage] = {}
         self._project_numbers = itertools.count(1)
 
@@ -50,33 +49,46 @@ class ComposeBackend:
         self._preflight = checked = preflight.run_preflight(self._lock, self._workspace)
         step.report(checked.findings)
         if checked.machine and checked.compose_version:
-            step.summarise(f"Engine {checked.machine.engine_version}, Compose {checked.compose_version}")
+            step.summarise(f"{checked.machine.engine_name}, Compose {checked.compose_version}")
 
     def bootstrap(self, progress: Callable[[str], None]) -> str:
         """Get DataHub's Compose file and the locked images, and return a one-line summary."""
         progress("getting the upstream Compose file")
-        data, self._source = upstream.load_compose_file(self._lock.upstream, self._given_compose_file)
+        data, source = upstream.load_compose_file(self._lock.upstream, self._given_compose_file)
+        self._compose_downloaded = source != "given" or bool(upstream.read_cached_file(self._lock.upstream))
         self._upstream_file.parent.mkdir(exist_ok=True)
         self._upstream_file.write_bytes(data)
         self._pull_images(progress)
         pulled = sum(image.pulled for image in self._local_images.values())
         count = plural(len(self._local_images), "image")
-        return f"Compose file {self._source}; {count} by digest, {pulled} pulled"
+        return f"Compose file {source}; {count} by digest, {pulled} pulled"
+
+    @property
+    def kind(self) -> Literal["other-images", "official-images"]:
+        """Return whether the images are shown to be DataHub's own. Read this only after `bootstrap`."""
+        return "official-images" if is_official(self.facts()) else "other-images"
+
+    @property
+    def notes(self) -> list[str]:
+        """Return what a user should know about the engine, though it is no fault of this run."""
+        checked = self._preflight
+        return list(preflight.describe_engine_limits(checked.machine)) if checked and checked.machine else []
 
     @property
     def warnings(self) -> list[Finding]:
-        """Return warnings for the images whose locked amd64 manifest digest Docker did not confirm.
+        """Return warnings for the images for which Docker shows another amd64 manifest than the lock names.
 
         Read this only after `bootstrap` has succeeded.
         """
-        return list(images.warn_of_unconfirmed_manifests(self._lock.images, self._local_images))
+        return list(images.warn_of_other_manifests(self._lock.images, self._local_images))
 
     def server(self, variant: str) -> ComposeServer:
         """Return a server that is not yet started, with a project name and secrets of its own."""
         # Numbered, not named after the variant: a container's name has to fit in one DNS label.
         project = f"gms-gate-{self._workspace.id}-{next(self._project_numbers)}"
         owner = Owner.for_workspace(self._workspace.path)
-        settings = StackSettings(project, owner.label, self._lock, generate_secrets(self._redactor))
+        secrets = generate_secrets(self._redactor)
+        settings = StackSettings(project, owner.label, self._lock, secrets, self._platform)
         return ComposeServer(self._tools, settings, self._upstream_file, self._redactor)
 
     def facts(self) -> dict[str, Any]:
@@ -85,6 +97,10 @@ class ComposeBackend:
         local_images = dict(self._local_images)
         return {
             "lock_sha256": self._lock.sha256,
+            "lock": self._lock.document,
+            "reviewed": self._lock.official,
+            "platform": checked.machine.platform if checked and checked.machine else None,
+            "compose_downloaded": self._compose_downloaded,
             "preflight": asdict(checked.machine) if checked and checked.machine else None,
             "compose_version": checked.compose_version if checked else None,
             "upstream": {
@@ -101,11 +117,18 @@ class ComposeBackend:
         assert self._preflight and self._preflight.tools, "preflight comes first, and must have passed"  # noqa: PT018
         return self._preflight.tools
 
+    @property
+    def _platform(self) -> str:
+        machine = self._preflight and self._preflight.machine
+        assert machine and machine.platform, "preflight comes first, and must have passed"  # noqa: PT018
+        return machine.platform
+
     def _pull_images(self, progress: Callable[[str], None]) -> None:
         """Pull all the missing images at the same time, and raise one error that lists every failure."""
 
         def pull_image(role: str) -> None:
-            self._local_images[role] = images.ensure_image(self._tools.docker, self._lock.images[role])
+            image = self._lock.images[role]
+            self._local_images[role] = images.ensure_image(self._tools.docker, image, self._platform)
 
         def report_pending() -> list[str]:
             """Report the roles whose pull has not finished as progress, and return them."""

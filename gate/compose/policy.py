@@ -18,7 +18,6 @@ from gate.compose.topology import (
     LOOPBACK,
     MYSQL,
     OPENSEARCH,
-    PLATFORM,
     ROLES,
     STORES,
     SYSTEM_UPDATE,
@@ -150,7 +149,12 @@ def _check_service_keys(name: str, service: Section, settings: StackSettings) ->
     """
     yield from _check_allowed_keys(service, _SERVICE_KEYS)
     yield from _check_owner_label(service, settings)
-    wanted = {"image": settings.image(name), "platform": PLATFORM, "pull_policy": "never", "restart": "no"}
+    wanted = {
+        "image": settings.image(name),
+        "platform": settings.platform,
+        "pull_policy": "never",
+        "restart": "no",
+    }
     yield from (f"must have `{key}: {value}`" for key, value in wanted.items() if service.get(key) != value)
     logging = _get_section(service, "logging")
     if logging.get("driver") != "json-file" or "max-size" not in _get_section(logging, "options"):

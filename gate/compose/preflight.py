@@ -10,33 +10,64 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import psutil
 
 from gate.compose.docker import Docker, EngineError
+from gate.compose.images import get_repository_digests
 from gate.compose.project import Compose, Tools
+from gate.compose.topology import AMD64, ARM64
 from gate.findings import Code, Finding
 from gate.host.workspace import Workspace
 from gate.lockfile import ImageLock
 from gate.text import last_lines
 
 GIB = 2**30
-MEMORY_NEEDED = 6 * GIB
-MEMORY_ADVISED = 8 * GIB
-DISK_NEEDED = 13 * GIB
 OLDEST_COMPOSE = 2, 24, 4  # for !override
-OLDEST_ENGINE = 20, 10  # services find each other by `hostname`
+OLDEST_API = 1, 41  # that of Docker Engine 20.10, from which services find each other by `hostname`
 INFO_SECONDS = 20  # Docker Desktop may have to wake its machine
 _KERNEL_SHARE = GIB // 2  # a virtual machine of 8 GiB reports about 7.7
 _NO_ENGINE = f"unix://{os.devnull}"
+# Docker reports the kernel's name for an architecture, and Podman reports Go's.
+_PLATFORMS = {"x86_64": AMD64, "amd64": AMD64, "aarch64": ARM64, "arm64": ARM64}
+_MB = 10**6
+
+
+@dataclass(frozen=True)
+class Needs:
+    """States the memory and the disk space, in bytes, that a stack needs."""
+
+    memory: int
+    advised_memory: int
+    images: Mapping[str, int]  # by role: the least that its image takes once it is unpacked
+    data: int  # the least that the stores' volumes and the logs take
+    advised_disk: int  # for the images and the data together
+
+
+# Every lock is held to these. docs/releases-and-machines.md derives the figures for the disk.
+NEEDS = Needs(
+    memory=6 * GIB,
+    advised_memory=8 * GIB,
+    images={
+        "gms": 400 * _MB,
+        "system-update": 450 * _MB,
+        "kafka": 290 * _MB,
+        "mysql": 400 * _MB,
+        "opensearch": 1000 * _MB,
+    },
+    data=GIB,
+    advised_disk=13 * GIB,
+)
 
 
 @dataclass(frozen=True)
 class Machine:
     """Describes the machine that the Docker engine runs on. None means that a value cannot be measured."""
 
+    engine: Literal["Docker", "Podman"]
     engine_version: str
+    api_version: str  # the newest version of Docker's API that the engine serves
     os: str
     architecture: str
     cpus: int
@@ -46,7 +77,18 @@ class Machine:
     disk_bytes: int | None
     disk_free_bytes: int | None
     images_present_bytes: int
+    images_missing: list[str]  # the roles whose image has yet to be pulled
     outside_our_container: bool
+
+    @property
+    def engine_name(self) -> str:
+        """Return the engine's product and version, such as "Podman 5.4.0"."""
+        return f"{self.engine} {self.engine_version}"
+
+    @property
+    def platform(self) -> str | None:
+        """Return the platform of the images that run here without emulation, or None if DataHub has none."""
+        return _PLATFORMS.get(self.architecture) if self.os == "linux" else None
 
 
 @dataclass(frozen=True)
@@ -73,7 +115,7 @@ def run_preflight(lock: ImageLock, workspace: Workspace) -> PreflightResult:
         info = _read_docker_info(docker if docker.is_local else docker.with_endpoint(_NO_ENGINE))
         docker.require_local()
         machine = _measure_machine(docker, info, lock)
-        findings += check_machine(machine, official=lock.official)
+        findings += check_machine(machine, NEEDS)
     except EngineError as error:
         findings.append(Code.PREFLIGHT.finding(str(error)))
     refused = []
@@ -90,30 +132,42 @@ def run_preflight(lock: ImageLock, workspace: Workspace) -> PreflightResult:
     )
 
 
-def check_machine(machine: Machine, *, official: bool) -> Iterator[Finding]:
+def check_machine(machine: Machine, needs: Needs) -> Iterator[Finding]:
     """Yield an error or a warning for each way in which the machine is unfit to run the stack.
 
-    Memory and disk are checked only for the `official` images, because other images may need far less.
+    An engine is judged by what it says that it can do, and not by its product's version number.
     """
     fail = Code.PREFLIGHT.finding
     warn = Code.PREFLIGHT.warning
-    engine = f"Engine {machine.engine_version}"
-    if machine.os != "linux" or machine.architecture not in ("x86_64", "amd64"):
-        yield fail(f"the locked images need linux on x86_64, not {machine.os} on {machine.architecture}")
-    if _is_older(machine.engine_version, OLDEST_ENGINE):
-        yield fail(f"Docker Engine {_format_version(OLDEST_ENGINE)} or newer is needed, not {engine}")
-    elif _is_older(machine.engine_version, (28,)):
-        yield warn(f"{engine} lets hosts on your network segment reach ports on 127.0.0.1; 28 does not")
+    if machine.platform is None:
+        yield fail(f"the images need linux on x86_64 or arm64, not {machine.os} on {machine.architecture}")
+    if _is_older(machine.api_version, OLDEST_API):
+        yield fail(
+            f"Docker's API {_format_version(OLDEST_API)} is needed, as in Docker Engine 20.10 or newer;"
+            f" {machine.engine_name} serves {machine.api_version}"
+        )
     if not machine.limits_memory:
         yield warn("the engine cannot enforce memory limits; a rootless one needs cgroup v2 for that")
     if machine.outside_our_container:
         yield warn("the gate runs in a container beside the engine, whose 127.0.0.1 it may not reach")
-    if official:
-        yield from _check_memory(machine)
-        yield from _check_disk(machine)
+    yield from _check_memory(machine, needs)
+    yield from _check_disk(machine, needs)
 
 
-def _check_memory(machine: Machine) -> Iterator[Finding]:
+def describe_engine_limits(machine: Machine) -> Iterator[str]:
+    """Yield a note for each limit of the engine that holds for every run on it, and puts no pass in doubt."""
+    if machine.engine == "Podman":
+        yield f"The engine is {machine.engine_name}. The gate is untested on Podman."
+    elif _is_older(machine.engine_version, (28,)):
+        yield (
+            f"{machine.engine_name} lets other hosts on your network segment reach ports on 127.0.0.1,"
+            " and GMS asks for no password. Docker 28 does not."
+        )
+    if machine.disk_free_bytes is None:
+        yield "Free disk space was not checked: the engine's disk cannot be measured from here."
+
+
+def _check_memory(machine: Machine, needs: Needs) -> Iterator[Finding]:
     """Yield an error if the machine has too little memory, or a warning if it has less than advised."""
     if machine.memory_available_bytes is not None:
         usable = machine.memory_available_bytes
@@ -121,23 +175,26 @@ def _check_memory(machine: Machine) -> Iterator[Finding]:
     else:
         usable = machine.memory_bytes + _KERNEL_SHARE
         measured = f"the engine has {_format_gib(machine.memory_bytes)}"
-    if usable < MEMORY_NEEDED:
-        yield Code.PREFLIGHT.finding(f"{_format_gib(MEMORY_NEEDED)} of memory is needed; {measured}")
-    elif usable < MEMORY_ADVISED:
+    if usable < needs.memory:
+        yield Code.PREFLIGHT.finding(f"{_format_gib(needs.memory)} of memory is needed; {measured}")
+    elif usable < needs.advised_memory:
         yield Code.PREFLIGHT.warning(
-            f"with under {_format_gib(MEMORY_ADVISED)} of memory a service may be killed; {measured}"
+            f"with under {_format_gib(needs.advised_memory)} of memory a service may be killed; {measured}"
         )
 
 
-def _check_disk(machine: Machine) -> Iterator[Finding]:
-    """Yield an error if there is too little free disk, or a warning if it cannot be measured."""
+def _check_disk(machine: Machine, needs: Needs) -> Iterator[Finding]:
+    """Yield an error if the stack cannot fit on the disk, or a warning if there is less room than advised."""
     free = machine.disk_free_bytes
-    room = max(DISK_NEEDED - machine.images_present_bytes, 2 * GIB)
-    needed = f"{_format_gib(room)} of free disk is needed"
     if free is None:
-        yield Code.PREFLIGHT.warning(f"{needed}; the engine's disk cannot be measured from here")
-    elif free < room:
-        yield Code.PREFLIGHT.finding(f"{needed}; the engine has {_format_gib(free)}")
+        return
+    floor = needs.data + sum(needs.images[role] for role in machine.images_missing)
+    advised = needs.advised_disk - machine.images_present_bytes
+    measured = f"the engine has {_format_gib(free)}"
+    if free < floor:
+        yield Code.PREFLIGHT.finding(f"{_format_gib(floor)} of free disk is needed; {measured}")
+    elif free < advised:
+        yield Code.PREFLIGHT.warning(f"with under {_format_gib(advised)} free the disk may fill; {measured}")
 
 
 def _read_docker_info(docker: Docker) -> dict[str, Any]:
@@ -162,8 +219,13 @@ def _measure_machine(docker: Docker, info: Mapping[str, Any], lock: ImageLock) -
         with suppress(OSError):
             disk = shutil.disk_usage(info["DockerRootDir"])
     present = docker.inspect("image", *(image.reference for image in lock.images.values()))
+    digests = {digest for inspection in present for digest in get_repository_digests(inspection)}
+    server = json.loads(docker.check_output("version", "--format", "{{json .Server}}"))
+    components = [component["Name"] for component in server.get("Components") or ()]
     return Machine(
+        engine="Podman" if "Podman Engine" in components else "Docker",
         engine_version=info["ServerVersion"],
+        api_version=server["ApiVersion"],
         os=info["OSType"],
         architecture=info["Architecture"],
         cpus=info["NCPU"],
@@ -173,6 +235,7 @@ def _measure_machine(docker: Docker, info: Mapping[str, Any], lock: ImageLock) -
         disk_bytes=disk.total if disk else None,
         disk_free_bytes=disk.free if disk else None,
         images_present_bytes=sum(image.get("Size") or 0 for image in present),
+        images_missing=[role for role, image in lock.images.items() if image.digest not in digests],
         outside_our_container=not same_host and Path("/.dockerenv").exists(),
     )
 

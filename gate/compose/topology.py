@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from gate.host.redaction import Redactor
 from gate.lockfile import ImageLock
 
-PLATFORM = "linux/amd64"
+AMD64 = "linux/amd64"
+ARM64 = "linux/arm64"
 LOOPBACK = "127.0.0.1"
 GMS_PORT = 8080
 
@@ -28,6 +29,7 @@ class StackSettings:
     owner: str  # the value of the owner label
     lock: ImageLock
     secrets: Mapping[str, str]
+    platform: str = AMD64  # the engine's own, so that nothing is emulated
 
     def image(self, service: str) -> str:
         """Return the locked image reference for a service."""
@@ -41,6 +43,7 @@ class StackSettings:
             "DATAHUB_VERSION": version,
             "UI_INGESTION_DEFAULT_CLI_VERSION": version.removeprefix("v"),
             "GATE_OWNER": self.owner,
+            "GATE_PLATFORM": self.platform,
             **{
                 f"GATE_IMAGE_{role.upper().replace('-', '_')}": image.reference
                 for role, image in self.lock.images.items()

@@ -26,16 +26,23 @@ def load_compose_file(upstream: Upstream, given: Path | None) -> tuple[bytes, So
             data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
         _require_checksum(data, upstream, str(given))
         return data, "given"
-    with suppress(OSError):
-        data = _cache_path(upstream).read_bytes()
-        if sha256(data) == upstream.compose_sha256:
-            return data, "cached"
+    if cached := read_cached_file(upstream):
+        return cached, "cached"
     url = f"{GITHUB_RAW}/{upstream.repository}/{upstream.commit}/{upstream.compose_path}"
     data = _download(url)
     _require_checksum(data, upstream, url)
     with suppress(OSError):  # a partly written copy fails its checksum next time, and is replaced
         _cache_path(upstream).write_bytes(data)
     return data, "downloaded"
+
+
+def read_cached_file(upstream: Upstream) -> bytes | None:
+    """Return the locked Compose file if the gate has downloaded it before, and otherwise None."""
+    with suppress(OSError):
+        data = _cache_path(upstream).read_bytes()
+        if sha256(data) == upstream.compose_sha256:
+            return data
+    return None
 
 
 def _cache_path(upstream: Upstream) -> Path:

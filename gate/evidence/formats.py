@@ -1,7 +1,8 @@
 """Define what each version of the bundle format stores.
 
-The gate writes format 2 and reads both formats. Format 1 records no policy and no upgrade, and only its
-`generate` command kept the files that the producer emitted.
+The gate writes format 3 and reads all three. Format 2 records neither the stack's platform nor its whole
+lock, and has no verdict `compatible`. Format 1 also records no policy and no upgrade, and only its `generate`
+command kept the files that the producer emitted.
 
 To add a format, raise `VERSION`, change the `encode_*` functions, add an entry to `BUNDLE_FORMATS`, and make
 the older entries decode their summaries to the new shape.
@@ -16,7 +17,7 @@ from gate.result import RunResult, VariantResult
 
 Summary = Mapping[str, Any]  # the contents of summary.json
 
-VERSION = 2
+VERSION = 3
 _MAX_UNDEFINED_TARGETS = 100
 
 
@@ -100,6 +101,20 @@ def build_statement(summary: Summary, file_hashes: Mapping[str, str]) -> dict[st
 
     A signature on the statement covers the subject and, through their hashes, the bundle's other files.
     """
+    statement = _build_v2_statement(summary, file_hashes)
+    statement["predicateType"] = "urn:datahub-gms-gate:result:v3"
+    stack = summary["stack"]
+    statement["predicate"]["datahub"] = stack and {
+        "version": stack["upstream"]["version"],
+        "commit": stack["upstream"]["commit"],
+        "platform": stack["platform"],
+        "lock_sha256": stack["lock_sha256"],
+    }
+    return statement
+
+
+def _build_v2_statement(summary: Summary, file_hashes: Mapping[str, str]) -> dict[str, Any]:
+    """Return the contents of statement.json as format 2 wrote it."""
     statement = _build_v1_statement(summary, file_hashes)
     statement["predicateType"] = "urn:datahub-gms-gate:result:v2"
     statement["predicate"] |= {
@@ -134,7 +149,21 @@ def _build_v1_statement(summary: Summary, file_hashes: Mapping[str, str]) -> dic
 def decode_v1_summary(stored: Summary) -> Summary:
     """Return a format 1 summary in the newest shape, with empty values for the keys that came later."""
     variants = [variant | {"previous": [], "edits": [], "upgrade": None} for variant in stored["variants"]]
-    return {**stored, "policy": None, "departures": [], "variants": variants}
+    return decode_v2_summary({**stored, "policy": None, "departures": [], "variants": variants})
+
+
+def decode_v2_summary(stored: Summary) -> Summary:
+    """Return a format 2 summary in the newest shape, with what its gate took for granted written out."""
+    stack = stored["stack"]
+    if stack:
+        # Those gates ran only on linux/amd64, and called no images official but the reviewed lock's.
+        stack = stack | {
+            "lock": None,
+            "reviewed": stored["server"] == "official-images",
+            "platform": "linux/amd64",
+            "compose_downloaded": False,
+        }
+    return {"notes": [], **stored, "stack": stack}
 
 
 @dataclass(frozen=True)
@@ -142,12 +171,13 @@ class BundleFormat:
     """Describes how to read and check the bundles of one format version."""
 
     decode_summary: Callable[[Summary], Summary]  # converts a stored summary to the newest shape
-    build_statement: Callable[[Summary, Mapping[str, str]], dict[str, Any]]
+    build_statement: Callable[[Summary, Mapping[str, str]], dict[str, Any]]  # takes the stored summary
     # The commands whose bundles must contain the emitted files if the run passed.
     commands_with_artifacts: tuple[str, ...]
 
 
 BUNDLE_FORMATS = {
     1: BundleFormat(decode_v1_summary, _build_v1_statement, ("generate",)),
-    2: BundleFormat(lambda stored: stored, build_statement, ("generate", "rehearse", "run")),
+    2: BundleFormat(decode_v2_summary, _build_v2_statement, ("generate", "rehearse", "run")),
+    3: BundleFormat(lambda stored: stored, build_statement, ("generate", "rehearse", "run")),
 }

@@ -162,6 +162,8 @@ def required_variant_steps(summary: Summary, variant: Mapping[str, Any]) -> set[
         return steps
     steps |= _SERVER_STEPS
     steps |= _COMPOSE_STEPS if summary["command"] == "run" else {"stand-in"}
+    if summary["command"] == "run" and summary["schema_version"] >= 3:
+        steps.add("consumers")
     for key, names in _STEPS_FOR_EARLIER_FILES.items():
         if variant[key]:
             steps |= names

@@ -84,7 +84,7 @@ def read_verified_summary(folder: Path) -> Summary:
     _refuse_outdated_pass(folder, summary)
     _check_verdict(bundle, summary)
     _check_claims(bundle, summary)
-    _check_statement(bundle, summary)
+    _check_statement(bundle)
     _check_records(bundle, summary)
     _check_artifacts(bundle, summary)
     return summary
@@ -143,8 +143,9 @@ def _check_claims(bundle: Bundle, summary: Summary) -> None:
         raise damaged_error(bundle.folder, "its claims are not those that its subject and its policy justify")
 
 
-def _check_statement(bundle: Bundle, summary: Summary) -> None:
+def _check_statement(bundle: Bundle) -> None:
     """Raise an error unless statement.json matches the summary and the hashes of the other files."""
+    summary = bundle.json(SUMMARY)  # as stored, because the statement is of the same format
     other_hashes = {name: digest for name, digest in bundle.hashes.items() if name != STATEMENT}
     if summary["subject"]["sha256"] is None:
         agrees = STATEMENT not in bundle.hashes

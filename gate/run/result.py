@@ -74,11 +74,13 @@ def _describe_subject(run: Run) -> Subject:
 
 
 def _collect_notes(runner: Runner) -> list[str]:
-    """Return the redacted notes for the run's result, on the settings used and the input left out.
+    """Return the redacted notes for the run's result, on its settings, its engine and the input left out.
 
-    The latter are about the files and records of each variant's preloads, previous release and edits.
+    The last are about the files and records of each variant's preloads, previous release and edits.
     """
     notes = list(runner.run.plan.notes)
+    if compose := runner.run.compose.backend_if_used:
+        notes += compose.notes
     for run in runner.variants:
         if initial_files := run.initial_files.if_loaded:
             prefix = f"{run.variant.name}: " if len(runner.variants) > 1 else ""

@@ -111,6 +111,7 @@ TABLE = (
         *START_SERVER,
         StepDefinition("health", serving.connect_to_server),
         StepDefinition("identity", serving.verify_versions),
+        StepDefinition("consumers", serving.wait_for_consumers, when=uses_compose),
         StepDefinition("preload", storing.store_preloads, when=lambda run: bool(run.plan.preload)),
         StepDefinition("previous", storing.store_previous_release, when=lambda run: bool(run.plan.previous)),
         StepDefinition("edits", storing.store_edits, when=lambda run: bool(run.plan.edits)),

@@ -1,10 +1,11 @@
 """Bundles that no test can earn, as no official image runs here. They start from a stored real run."""
 
 import json
+from copy import deepcopy
 from dataclasses import asdict
 
 from gate.evidence.claims import list_claims
-from gate.evidence.formats import BUNDLE_FORMATS, decode_v1_summary
+from gate.evidence.formats import BUNDLE_FORMATS, VERSION, decode_v2_summary
 from gate.evidence.policy import build_policy, list_departures
 from gate.lockfile import ImageLock
 from gate.profile import STREAMT, Profile
@@ -20,12 +21,18 @@ _LOCK = ImageLock.read()
 _STORED = (ROOT / "tests/evidence/formats/v1/bundle/summary.json").read_bytes()
 
 
-def official(*changes, version=2):
+def official(*changes, version=VERSION):
     """The summary of the specification's own gate, passed by a real wheel, and then changed."""
     summary = json.loads(_STORED)
-    if version == 2:
-        summary = decode_v1_summary(summary) | {"schema_version": 2, "gate_version": __version__}
-        summary["policy"] = asdict(build_policy(PROFILE))
+    if version >= 2:
+        summary.update(schema_version=version, policy=asdict(build_policy(PROFILE)), departures=[])
+        for variant in summary["variants"]:
+            variant.update(previous=[], edits=[], upgrade=None)
+    if version == 3:
+        summary = decode_v2_summary(summary) | {"gate_version": __version__}
+        summary["stack"].update(lock=deepcopy(_LOCK.document), lock_sha256=_LOCK.sha256, reviewed=True)
+        for variant in summary["variants"]:
+            with_step("consumers", variant["name"])(summary)
     summary.update(server="official-images", verdict="conformant", findings=[])
     summary["subject"].update(kind="wheel", name=WHEEL, distribution="streamt", version="1.0", caveat=None)
     summary["stack"]["images"] = {role: asdict(image) for role, image in _LOCK.images.items()}
@@ -42,11 +49,11 @@ def written(folder, summary, *, conclude=True):
     if conclude:
         decoded = BUNDLE_FORMATS[version].decode_summary(summary)
         summary["claims"] = list_claims([decoded]) if summary["verdict"] == "conformant" else []
-        if version == 2:
+        if version >= 2:
             summary["departures"] = list_departures([decoded])
     records = "".join(f"{compact(step | {'kind': 'step'})}\n" for step in summary["steps"])
     files = {"summary.json": canonical(summary), "records.jsonl": records.encode()}
-    if version == 2:
+    if version >= 2:
         files |= {f"artifacts/{variant['name']}.json": ARTIFACT for variant in summary["variants"]}
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -129,7 +136,7 @@ def of_kind(kind):
 
 def rehearsed(summary):
     summary.update(command="rehearse", server="stand-in", stack=None, verdict="rehearsed")
-    without("bootstrap", "topology", "stores", "system-update", "gms")(summary)
+    without("bootstrap", "topology", "stores", "system-update", "gms", "consumers")(summary)
     for variant in summary["variants"]:
         with_step("stand-in", variant["name"])(summary)
         variant["stack"] = None

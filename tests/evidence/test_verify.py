@@ -39,7 +39,7 @@ def verify(gms_gate, tmp_path):
     return call
 
 
-@pytest.mark.parametrize("versions", [(2, 2), (1, 2), (1, 1)])
+@pytest.mark.parametrize("versions", [(3, 3), (2, 2), (1, 2), (1, 1)])
 @pytest.mark.parametrize("require", [None, "conformant", "specification"])
 def test_the_variants_of_a_matrix_merge(verify, versions, require):
     halves = (official(only(name), version=n) for name, n in zip((FIRST, SECOND), versions, strict=True))
@@ -138,7 +138,7 @@ TAMPERING = {
     "linked-file": (linked, "summary.json is not a regular file"),
     "file-outside": (edited("manifest.json", at("files", **{"../x": OTHER})), "../x lies outside"),
     "absolute-file": (edited("manifest.json", at("files", **{"/x": OTHER})), "/x lies outside"),
-    "newer-format": (edited("manifest.json", at(schema_version=3)), "is 3, and this gate reads 1 to 2"),
+    "newer-format": (edited("manifest.json", at(schema_version=4)), "is 4, and this gate reads 1 to 3"),
     "true-as-a-format": (edited("manifest.json", at(schema_version=True)), "manifest.json has been edited"),
     "two-formats": (edited("manifest.json", at(schema_version=1)), "of different formats"),
     "statement-differs": (
@@ -190,7 +190,7 @@ def test_another_release_may_word_its_claims_in_its_own_way(verify, tmp_path):
 
 
 @pytest.mark.fault("bundle-damaged")
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 @pytest.mark.parametrize(
     ("change", "said"),
     [

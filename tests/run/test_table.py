@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from gate.evidence import verdict
+from gate.evidence.formats import VERSION
 from gate.evidence.report.console import ConsoleObserver
 from gate.findings import Code
 from gate.host.redaction import Redactor
@@ -29,7 +30,7 @@ def runner_of(table, command="generate", **flags):
 @pytest.mark.parametrize("command", ["generate", "rehearse", "run"])
 def test_the_verdict_demands_exactly_the_steps_of_the_table(command):
     planned = runner_of(TABLE, command, variant=[VARIANT]).steps
-    summary = {"command": command, "subject": {"kind": "sample"}, "policy": None}
+    summary = {"schema_version": VERSION, "command": command, "subject": {"kind": "sample"}, "policy": None}
     variant = {"preload_sha256": [], "previous": [], "edits": []}
     assert {step.name for step in planned if not step.variant} == verdict.required_run_steps(summary)
     assert {step.name for step in planned if step.variant} == verdict.required_variant_steps(summary, variant)

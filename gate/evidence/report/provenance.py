@@ -27,6 +27,7 @@ def list_provenance(result: RunResult) -> dict[str, Facts]:
         **result.host,
     }
     stack = dict(result.stack or {})
+    stack.pop("lock", None)  # the release and the images are listed anyway
     images = stack.pop("images", None)
     machine = stack.pop("preflight", None)
     sections = {

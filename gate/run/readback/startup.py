@@ -1,4 +1,4 @@
-"""Waits for a starting GMS to answer, and checks that it is the locked build."""
+"""Waits for a starting GMS to answer and to become idle, and checks that it is the locked build."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -6,8 +6,8 @@ from typing import TypeVar
 from gate.findings import Code, GateError
 from gate.host.waiting import Deadline
 from gate.lockfile import Upstream
-from gate.run.readback.consumers import require_running
-from gate.run.readback.gms import GmsClient
+from gate.run.readback.consumers import Backlog, ConsumerLag, require_running
+from gate.run.readback.gms import TOPICS, GmsClient
 from gate.run.readback.http import Http, Unavailable
 from gate.run.readback.polling import read_batches
 from gate.server import Server
@@ -17,6 +17,7 @@ V = TypeVar("V")
 
 HEALTH_SECONDS = 180.0
 CONFIG_SECONDS = 30.0
+STALL_SECONDS = 120.0  # how long the backlog of DataHub's start-up may stand still
 # An answer may be this large, plus a few times the size of what is sent, for a batch of large aspects.
 _BASE_BODY_LIMIT = 16 * 2**20
 
@@ -52,6 +53,16 @@ def verify_identity(gms: GmsClient, server: Server, upstream: Upstream, step: St
             observed=f"{version} at {commit}",
         )
     return {"address": server.url, "version": upstream.version, "commit": upstream.commit}
+
+
+def wait_until_idle(gms: GmsClient, server: Server, step: Step) -> Backlog | None:
+    """Wait until GMS has consumed what DataHub's start-up wrote. Return None once every lag is 0.
+
+    Otherwise that backlog would use up the first ingestion's deadlines. GMS reports no lag before a
+    consumer's first commit, so a first report is waited for too. If none comes, the returned backlog's
+    `waiting` is None. If the lag stands still for `STALL_SECONDS`, it is that lag.
+    """
+    return ConsumerLag(gms, server, STALL_SECONDS, fixed=False).drain(TOPICS, step)
 
 
 def _retry_until_answered(read: Callable[[], V], seconds: float, server: Server, step: Step) -> V:

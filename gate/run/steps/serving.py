@@ -67,6 +67,17 @@ def verify_versions(run: VariantRun, step: Step) -> dict[str, str]:
     return facts
 
 
+def wait_for_consumers(run: VariantRun, step: Step) -> None:
+    """Wait for a consumer lag of 0 before anything is ingested, and warn if the lag stands still above it.
+
+    The run goes on in any case, because the read-back decides.
+    """
+    backlog = startup.wait_until_idle(run.gms, run.server, step)
+    step.summarise(str(backlog) if backlog else "every lag is 0")
+    if backlog and backlog.waiting:
+        step.report([Code.WRITE_LATE.warning(f"GMS is not idle before the first ingestion: {backlog}")])
+
+
 def collect_diagnostics(run: VariantRun, step: Step) -> None:
     """Attach the server's logs to the evidence, and fail if the server is in trouble not yet reported.
 

@@ -1,0 +1,83 @@
+"""Say which DataHub a run met, and whether its images were the official ones, from the facts in its summary.
+
+Only the lock and the Docker engine's own records are used. What the server says about itself plays no part.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+StackFacts = Mapping[str, Any]  # the value of `stack` in summary.json
+
+SPECIFIED_PLATFORM = "linux/amd64"
+# The names under which an engine may list an image of the default registry. Podman spells them out.
+_DEFAULT_REGISTRY_PREFIXES = ("docker.io/library/", "docker.io/")
+
+
+@dataclass(frozen=True)
+class Target:
+    """Names the DataHub release and the platform of a run's stack."""
+
+    release: str  # the lock's tag, such as v1.6.0
+    platform: str | None  # such as linux/arm64; None if preflight found no engine that can run the stack
+
+    def __str__(self) -> str:
+        return f"DataHub {self.release}" + (f" on {self.platform}" if self.platform else "")
+
+
+def get_target(stack: StackFacts | None) -> Target | None:
+    """Return the release and the platform of a run, or None if it used no Compose stack."""
+    return Target(stack["upstream"]["version"], stack["platform"]) if stack else None
+
+
+def is_specified(stack: StackFacts) -> bool:
+    """Return whether a stack is the one of the specification: the reviewed lock's images, on linux/amd64."""
+    return bool(stack["reviewed"]) and stack["platform"] == SPECIFIED_PLATFORM
+
+
+def is_official(stack: StackFacts) -> bool:
+    """Return whether a stack is shown to be DataHub's own.
+
+    It is if its lock has the reviewed digests, wherever they were pulled from. Under any other lock, the
+    engine must know every image by the locked digest in the official repository of its role, and the Compose
+    file must be the release's own.
+    """
+    if stack["reviewed"]:
+        return True
+    if stack["lock"] is None or not _has_own_compose_file(stack):
+        return False
+    return all(
+        f"{reviewed['repository']}@{stack['images'][role]['digest']}"
+        in map(_without_default_registry, stack["images"][role].get("repo_digests", ()))
+        for role, reviewed in _read_reviewed_lock()["images"].items()
+    )
+
+
+def _has_own_compose_file(stack: StackFacts) -> bool:
+    """Return whether the Compose file is the one that DataHub's repository has at the locked commit.
+
+    A lock may state any checksum, so the gate must have downloaded the file itself, or have it reviewed.
+    """
+    upstream = stack["lock"]["upstream"]
+    reviewed = _read_reviewed_lock()["upstream"]
+    must_match = ["repository", "compose_path"]
+    if not stack["compose_downloaded"]:
+        must_match += ["commit", "compose_sha256"]
+    return all(upstream[key] == reviewed[key] for key in must_match)
+
+
+def _without_default_registry(reference: str) -> str:
+    """Return an image reference as Docker shows it, such as `mysql@...` for `docker.io/library/mysql@...`."""
+    for prefix in _DEFAULT_REGISTRY_PREFIXES:
+        if reference.startswith(prefix):
+            return reference.removeprefix(prefix)
+    return reference
+
+
+@cache
+def _read_reviewed_lock() -> Mapping[str, Any]:
+    """Return the image lock that ships with the gate, which names the official repositories."""
+    from gate.lockfile import ImageLock  # `history` does not need it, and must start quickly
+
+    return ImageLock.read().document
