@@ -1,10 +1,11 @@
-"""Times `gms-gate serve` and the pytest fixture against their targets, with a warm cache.
+"""Times `gms-gate serve`, the pytest fixture and the front against their targets, with a warm cache.
 
-python benchmarks/serve.py [start] [fixture] [push] [--repeats N]
+python benchmarks/serve.py [start] [fixture] [push] [front] [--repeats N] [--proposals N]
 """
 
 import argparse
 import os
+import re
 import socket
 import statistics
 import subprocess
@@ -13,6 +14,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +26,8 @@ from gate.checks.push.findings import build_push_environment
 from gate.host.workspace import Workspace
 from gate.model.sdk.environment import installed_sdk
 from gate.run.official_cli import offline_environment
+from gate.run.real.front import Front
 
-PROPOSALS = 15_000
 TESTS = 500
 
 SCRIPT = """
@@ -52,8 +54,12 @@ def timed(work: Callable[[], object]) -> Cost:
 
 
 def side_by_side(repeats: int, *sides: Callable[[], object]) -> list[Cost]:
+    return medians(repeats, *(partial(timed, side) for side in sides))
+
+
+def medians(repeats: int, *sides: Callable[[], Cost]) -> list[Cost]:
     """The medians of runs that take turns, after one of each to warm up."""
-    rounds = [[timed(side) for side in sides] for _ in range(repeats + 1)][1:]
+    rounds = [[side() for side in sides] for _ in range(repeats + 1)][1:]
     return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
 
 
@@ -61,7 +67,7 @@ def judged(figure: float, target: float, unit: str) -> str:
     return f"{figure:.2f}{unit} (target {target:g}{unit}: {'met' if figure <= target else 'MISSED'})"
 
 
-def start(folder: Path, repeats: int) -> None:
+def start(folder: Path, args: argparse.Namespace) -> None:
     def until_answer() -> float:
         began = time.perf_counter()
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
@@ -73,12 +79,11 @@ def start(folder: Path, repeats: int) -> None:
             server.communicate()
         return seconds
 
-    print(
-        "start to first answer:", judged(statistics.median(until_answer() for _ in range(repeats)), 0.5, " s")
-    )
+    seconds = statistics.median(until_answer() for _ in range(args.repeats))
+    print("start to first answer:", judged(seconds, 0.5, " s"))
 
 
-def fixture(folder: Path, repeats: int) -> None:
+def fixture(folder: Path, args: argparse.Namespace) -> None:
     def suite(name: str, first: str, others: str, *flags: str) -> Callable[[], object]:
         (file := folder / f"test_{name}.py").write_text(
             f"import pytest\ndef test_first({first}): pass\n"
@@ -88,7 +93,7 @@ def fixture(folder: Path, repeats: int) -> None:
         return lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
     disabled, unused, once, always = side_by_side(
-        repeats,
+        args.repeats,
         suite("disabled", "", "", "-p", "no:gms-gate"),
         suite("unused", "", ""),
         suite("once", "datahub_gms", ""),
@@ -101,14 +106,26 @@ def fixture(folder: Path, repeats: int) -> None:
     print("fixture, each later test:", judged(1000 * (always.wall - once.wall) / TESTS, 20, " ms"))
 
 
-def push(folder: Path, repeats: int) -> None:
+def pushing_commands(folder: Path, proposals: int) -> dict[str, list[object]]:
     sdk, file = installed_sdk(), str(folder / "chain.json")
-    write_chain(file, PROPOSALS)
+    write_chain(file, proposals)
+    return {
+        "the CLI, in batches": [sdk.executable, "ingest", "mcps", file],
+        "a script, one by one": [sdk.python, "-c", SCRIPT, file],
+    }
+
+
+def pointed_at(url: str, folder: Path) -> list[str]:
+    """The beginning of a command whose SDK reaches this URL and nothing else."""
+    env = offline_environment(Workspace(folder)) | {"GMS_GATE_PEER": url.removeprefix("http://")}
+    env |= build_push_environment(url)
+    return ["env", *(f"{name}={value}" for name, value in env.items())]
+
+
+def push(folder: Path, args: argparse.Namespace) -> None:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    env = offline_environment(Workspace(folder)) | {"GMS_GATE_PEER": f"127.0.0.1:{port}"}
-    env |= build_push_environment(f"http://127.0.0.1:{port}")
-    exported = ["env", *(f"{name}={value}" for name, value in env.items())]
+    exported = pointed_at(f"http://127.0.0.1:{port}", folder)
 
     def into_nothing(command: list[object]) -> None:
         with ThreadingHTTPServer(("127.0.0.1", port), InstantGms) as server:
@@ -121,24 +138,55 @@ def push(folder: Path, repeats: int) -> None:
     def into_serve(command: list[object]) -> None:
         serve = [GMS_GATE, "serve", f"--port={port}", "--", *exported, *command]
         report = subprocess.run(serve, check=True, capture_output=True, text=True).stdout
-        assert "pushed: 15,0" in report, report
+        assert int(re.search(r"pushed: ([\d,]+)", report)[1].replace(",", "")) >= args.proposals, report
 
-    for name, command in {
-        "the CLI, in batches": [sdk.executable, "ingest", "mcps", file],
-        "a script, one by one": [sdk.python, "-c", SCRIPT, file],
-    }.items():
+    for name, command in pushing_commands(folder, args.proposals).items():
         bare, served = side_by_side(
-            repeats, lambda c=command: into_nothing(c), lambda c=command: into_serve(c)
+            args.repeats, partial(into_nothing, command), partial(into_serve, command)
         )
-        print(f"{PROPOSALS:,} proposals from {name}: {served.wall:.1f} s against {bare.wall:.1f} s,", end=" ")
-        print(judged(served.wall / bare.wall, 1.25, "x"), f"CPU {served.cpu:.1f} s against {bare.cpu:.1f} s")
+        print_comparison(f"{args.proposals:,} proposals from {name}", served, bare, 1.25)
+
+
+def print_comparison(what: str, cost: Cost, bare: Cost, target: float) -> None:
+    print(f"{what}: {cost.wall:.1f} s against {bare.wall:.1f} s,", end=" ")
+    print(judged(cost.wall / bare.wall, target, "x"), f"CPU {cost.cpu:.1f} s against {bare.cpu:.1f} s")
+
+
+def front(folder: Path, args: argparse.Namespace) -> None:
+    """Pushes to a new stand-in in another process, directly and through the front.
+
+    The stand-in answers much sooner than DataHub does, so the front's share of the time is larger here.
+    """
+
+    def time_push(command: list[object], *, through_front: bool) -> Cost:
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+        with subprocess.Popen([GMS_GATE, "serve"], **pipes) as server, Front() as relay:
+            try:
+                url = server.stdout.readline().strip()
+                relay.open(url)
+                pointed = [*pointed_at(relay.url if through_front else url, folder), *command]
+                cost = timed(partial(subprocess.run, pointed, check=True, capture_output=True))
+            finally:
+                server.kill()
+        noted = sum(exchange.request.body.count(b'"aspectName"') for exchange in relay.take_exchanges())
+        assert (noted >= args.proposals) == through_front, noted
+        return cost
+
+    for name, command in pushing_commands(folder, args.proposals).items():
+        direct, fronted = medians(
+            args.repeats,
+            partial(time_push, command, through_front=False),
+            partial(time_push, command, through_front=True),
+        )
+        print_comparison(f"{args.proposals:,} proposals from {name}, through the front", fronted, direct, 1.1)
 
 
 def main() -> None:
-    parts = {"start": start, "fixture": fixture, "push": push}
+    parts = {"start": start, "fixture": fixture, "push": push, "front": front}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--proposals", type=int, default=15_000, help="in each push; a multiple of 4")
     args = parser.parse_args()
     if unknown := set(args.parts) - parts.keys():
         parser.error(f"there is no benchmark `{min(unknown)}`")
@@ -146,7 +194,7 @@ def main() -> None:
     subprocess.run([GMS_GATE, "serve", "--", "true"], check=False, capture_output=True)  # warms the caches
     with tempfile.TemporaryDirectory() as folder:
         for name in args.parts or parts:
-            parts[name](Path(folder), args.repeats)
+            parts[name](Path(folder), args)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ _NOTED_HEADERS = frozenset(
     }
 )
 _CREDENTIAL_NAME = re.compile(
-    r"token|secret|passw|credential|signature|cookie|jwt|api[-_]?key|authorization|^(x-)?(auth|key|sig)$",
+    r"token|secret|passw|credential|signature|jwt|api[-_]?key|authorization|^(x-)?(auth|key|sig)$",
     re.IGNORECASE,
 )
 _CREDENTIAL_WORD = re.compile(r"[^\s,;=\"]{8,}")  # Masking a shorter word would garble ordinary text.
@@ -109,10 +109,12 @@ class NotedExchange:
         method, target, *_ = *head.words, "", ""
         path, _, query = _SCHEME_AND_HOST.sub("", target).partition("?")
         headers = {}
-        secret_values = []
+        secret_values: list[str] = []
         for name, value in head.headers.items():
             if name in _NOTED_HEADERS:
                 headers[name] = value
+            elif name == "cookie":
+                secret_values += (cookie.partition("=")[2] for cookie in re.split("[;,]", value))
             elif _CREDENTIAL_NAME.search(name):
                 secret_values.append(value)
         parameters = []
