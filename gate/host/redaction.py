@@ -1,5 +1,6 @@
 """Keeps secrets, sentinels and terminal colours out of everything the gate shows or keeps."""
 
+import functools
 import re
 import secrets
 from collections.abc import Iterable
@@ -22,18 +23,14 @@ class Redactor:
     """Hides known secrets, and whatever looks like a credential, in any text that it is called with."""
 
     def __init__(self, hidden: Iterable[str] = ()) -> None:
-        self._secrets: list[str] = []
-        self._hidden = re.compile("(?!)")  # matches nothing
+        self._secrets: tuple[str, ...] = ()
         for secret in hidden:
             self.hide(secret)
 
     def hide(self, secret: str) -> None:
         """Hide this text from now on, in any letter case and in each of its known spellings."""
-        from gate.host.spellings import secret_pattern  # `check` has no secrets, and must start quickly
-
         if secret:
-            self._secrets = sorted({*self._secrets, secret}, key=len, reverse=True)
-            self._hidden = re.compile("|".join(map(secret_pattern, self._secrets)), re.IGNORECASE)
+            self._secrets = tuple(sorted({*self._secrets, secret}, key=len, reverse=True))
 
     def new_secret(self, size: int) -> str:
         """Return `size` random bytes in hexadecimal, which are hidden before anyone can print them."""
@@ -43,9 +40,11 @@ class Redactor:
 
     def __call__(self, text: str) -> str:
         """Return the text without colour codes, and with each secret and credential masked."""
-        text = self._hidden.sub(MASK, _ANSI.sub("", text))  # a colour code may sit inside a secret
-        if self._secrets and CUT in text:
-            text = self._mask_cut_secrets(text)
+        text = _ANSI.sub("", text)  # a colour code may sit inside a secret
+        if self._secrets:
+            text = _compile_secrets(self._secrets).sub(MASK, text)
+            if CUT in text:
+                text = self._mask_cut_secrets(text)
         return _AUTHORIZATION.sub(rf"\1{MASK}", _URL_CREDENTIALS.sub(MASK, text))
 
     def _mask_cut_secrets(self, text: str) -> str:
@@ -59,6 +58,17 @@ class Redactor:
             if size := _count_trailing_overlap(pieces[index + 1][::-1], backwards):
                 pieces[index + 1] = MASK + pieces[index + 1][size:]
         return CUT.join(pieces)
+
+
+@functools.lru_cache(maxsize=8)
+def _compile_secrets(hidden: tuple[str, ...]) -> re.Pattern[str]:
+    """Return one pattern for every spelling of these secrets.
+
+    Compiling it is slow, so that is done when a text is redacted, and not for each secret that is added.
+    """
+    from gate.host.spellings import secret_pattern  # `check` has no secrets, and must start quickly
+
+    return re.compile("|".join(map(secret_pattern, hidden)), re.IGNORECASE)
 
 
 def _count_trailing_overlap(text: str, forms: Iterable[str]) -> int:
