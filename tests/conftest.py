@@ -1,13 +1,11 @@
-import functools
+import gc
 import json
 import os
 import select
-import shlex
 import shutil
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import hypothesis
@@ -17,11 +15,13 @@ from filelock import FileLock
 from gate.cli import main
 from gate.compose.locks import http
 from gate.findings import CODES
+from gate.host import process
 from gate.host.workspace import Workspace
-from gate.model.sdk.environment import Sdk, installed_sdk
+from gate.model.sdk.environment import installed_sdk
 from gate.model.sdk.schema import load_schema
 from gate.model.standin import StandIn
 from gate.run.official_cli import offline_environment
+from tests.support import warm_sdk
 from tests.support.catalogue import Catalogue
 from tests.support.checkout import Checkout
 from tests.support.lock_servers import scripted_server
@@ -29,8 +29,6 @@ from tests.support.outcome import Outcome
 from tests.support.records import file_bytes
 from tests.support.sample import GMS_GATE, ROOT, VARIANT
 from tests.support.wire import Client
-
-_REAL_EXECUTABLE = Sdk.executable
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100
@@ -59,35 +57,27 @@ def _outside_github():
 
 
 @pytest.fixture(scope="session")
-def warm_cli(tmp_path_factory):
-    """Gives a `datahub` that starts at once. It is prepared when it is first asked for."""
-    script = ROOT / "tests/support/warm_cli.py"
-
-    @functools.cache
-    def executable():
-        folder = tmp_path_factory.mktemp("warm-cli")
-        env = offline_environment(Workspace(folder)) | {"DATAHUB_EMIT_MODE": "ASYNC"}
-        del env["GMS_GATE_PEER"]  # each fork is confined to its own peer
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        command = [installed_sdk().python, "-I", script, "serve"]
-        server = stack.enter_context(subprocess.Popen(command, cwd=folder, env=env, **pipes))
-        assert server.stdout.readline() == b"ready\n"
-        call = shlex.join(map(str, [sys.executable, "-I", "-S", script, "call", folder]))
-        (path := folder / "datahub").write_text(f'#!/bin/sh\nexec {call} "$@"\n')
-        path.chmod(0o755)
-        return path
-
-    with ExitStack() as stack:
-        yield executable
+def warm_cli(sdk, tmp_path_factory):
+    """The folder of a process that has imported the official CLI, and forks it for every caller."""
+    folder = tmp_path_factory.mktemp("warm-cli")
+    env = offline_environment(Workspace(folder)) | {"DATAHUB_EMIT_MODE": "ASYNC"}
+    del env["GMS_GATE_PEER"]  # each fork is confined to its own peer
+    with warm_sdk.serving(sdk, folder, env):
+        yield folder
 
 
 @pytest.fixture
-def quick_cli(warm_cli, sdk, monkeypatch):
-    def executable(self):
-        return warm_cli() if self == sdk else self.path / "bin/datahub"
+def quick_cli(warm_cli, monkeypatch):
+    """Makes the official CLI and the SDK start at once, for a gate that runs in this process."""
+    monkeypatch.setattr(process, "run", warm_sdk.run_in_forks(warm_cli))
 
-    if Sdk.executable is _REAL_EXECUTABLE:  # unless the test has put a CLI of its own there
-        monkeypatch.setattr(Sdk, "executable", property(executable))
+
+@pytest.fixture(scope="session")
+def quick_cli_variables(warm_cli):
+    """Variables that do the same for a gate that is started as a process."""
+    (folder := warm_cli / "python").mkdir()
+    (folder / "sitecustomize.py").write_text(warm_sdk.sitecustomize(warm_cli))
+    return {"PYTHONPATH": str(folder)}
 
 
 @pytest.fixture
@@ -96,7 +86,7 @@ def gms_gate(request, tmp_path_factory, capfd):
 
     def call(*arguments):
         arguments = [str(argument) for argument in arguments]
-        if arguments[:1] in (["run"], ["rehearse"]):
+        if arguments[:1] in (["run"], ["rehearse"], ["generate"], ["init"], ["calibrate"]):
             request.getfixturevalue("quick_cli")
         evidence = None
         if "--evidence" in arguments:
@@ -132,14 +122,14 @@ def once(tmp_path_factory, worker_id):
 
 
 @pytest.fixture(scope="session")
-def bundle_of(once):
+def bundle_of(once, quick_cli_variables):
     """The evidence of a passing `gms-gate ARGS`, to read and not to change."""
 
     def bundle(name, *arguments):
         def make(folder):
-            done = subprocess.run(
-                [*GMS_GATE, *arguments, "--evidence", folder], capture_output=True, text=True
-            )
+            command = [*GMS_GATE, *arguments, "--evidence", folder]
+            env = os.environ | quick_cli_variables
+            done = subprocess.run(command, env=env, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout + done.stderr
 
         return once(name, make)
@@ -198,6 +188,12 @@ _TRANSITS = {}
 
 def pytest_configure(config):
     config.pluginmanager.register(Catalogue(CODES))
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from searching the collected tests again and again."""
+    gc.collect()
+    gc.freeze()
 
 
 class Listener:

@@ -28,6 +28,7 @@ class Engine:
     compose: str
     upstream: Path
     images: StandInImages
+    warm_cli: Path
 
 
 @pytest.fixture(scope="session")
@@ -53,7 +54,8 @@ def engine(request, tmp_path_factory):
     upstream.write_bytes(data)
     schema_file = request.getfixturevalue("sdk").schema_file
     with StandInImages.serving(tmp_path_factory.mktemp("images"), schema_file) as images:
-        yield Engine(found.tools.docker.endpoint, found.tools.compose.program, upstream, images)
+        warm_cli = request.getfixturevalue("warm_cli")
+        yield Engine(found.tools.docker.endpoint, found.tools.compose.program, upstream, images, warm_cli)
 
 
 @pytest.fixture

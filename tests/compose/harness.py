@@ -12,6 +12,8 @@ import psutil
 
 from gate.compose.topology import GMS, STORES
 from gate.host.waiting import poll
+from tests.compose.standin_images import REST_SECONDS
+from tests.support import warm_sdk
 from tests.support.outcome import Outcome
 from tests.support.records import proposal
 from tests.support.sample import ROOT
@@ -19,10 +21,15 @@ from tests.support.sample import ROOT
 PROPOSAL = proposal("urn:li:dataset:(urn:li:dataPlatform:kafka,orders,PROD)", "status", {"removed": False})
 # Stand-in images are ready, and index, at once. A site that is not `quick` waits as for the real ones.
 QUICK_SERVER = {"poll_seconds": 0.2, "settle_seconds": 0.0}
-QUICK_CHECKS = {"services": {name: {"healthcheck": {"interval": "1s"}} for name in STORES}}
+# A health check costs the engine far more than the service costs. So the checks come quickly until one has
+# passed, and each later one first rests for longer than a test takes.
+QUICK_CHECKS = {
+    "services": {
+        name: {"healthcheck": {"interval": interval, "timeout": "10m"}, "environment": {REST_SECONDS: "300"}}
+        for name, interval in (dict.fromkeys(STORES, "300ms") | {GMS: "2s"}).items()
+    }
+}
 QUICK_SITECUSTOMIZE = f"""
-import sys
-if any(word == "gate" or "gate.cli" in word for word in sys.orig_argv[2:3]):
     from gate.compose.server import ComposeServer
     for name, seconds in {QUICK_SERVER}.items():
         setattr(ComposeServer, name, seconds)
@@ -92,7 +99,8 @@ class Site:
         self.env["DOCKER_HOST"] = engine.endpoint
         if quick:
             (folder / "quick.yml").write_text(json.dumps(QUICK_CHECKS))
-            write_script(folder / "python/sitecustomize.py", QUICK_SITECUSTOMIZE)
+            code = warm_sdk.sitecustomize(engine.warm_cli) + QUICK_SITECUSTOMIZE
+            write_script(folder / "python/sitecustomize.py", code)
             self.env["PYTHONPATH"] = str(folder / "python")
         self.process, self._printed = None, ""
 

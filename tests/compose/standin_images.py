@@ -36,7 +36,17 @@ for module in list(sys.modules.values()):
             print(path)
 """
 
-CURL = 'for url; do :; done; exec wget -q -O - "$url"'
+REST_SECONDS = "STAND_IN_REST_SECONDS"
+# Fetches a URL for a health check. Where that variable is set, a check that follows a pass first sleeps.
+HEALTH_CHECK = f"""
+if rm /dev/passed 2>/dev/null; then sleep "${{{REST_SECONDS}:-0}}"; fi
+wget -q -O - "$1" && touch /dev/passed
+"""
+CURL = """
+for url; do :; done
+case $url in *:8080/health | *"/health?wait_for_status=yellow&timeout=0s") exec health-check "$url"; esac
+exec wget -q -O - "$url"
+"""
 FETCH_STORES = """
 wget -q -O - http://broker:29092/up && wget -q -O - http://search:9200/up || exit 11
 wget -q -O - "http://$EBEAN_DATASOURCE_HOST/$EBEAN_DATASOURCE_USERNAME/$EBEAN_DATASOURCE_PASSWORD" || exit 12
@@ -58,9 +68,10 @@ SCRIPTS = {
 TOOLS = {
     "/bin/bash": 'exec sh "$@"',
     "/bin/curl": CURL,
+    "/bin/health-check": HEALTH_CHECK,
     "/bin/kafka-storage": 'test "$1" = format || cat /proc/sys/kernel/random/uuid',
-    "/bin/kafka-broker-api-versions": 'exec wget -q -O - "http://$2/up"',
-    "/bin/mysqladmin": 'exec wget -q -O - "http://$3:3306/$5/${6#--password=}"',
+    "/bin/kafka-broker-api-versions": 'exec health-check "http://$2/up"',
+    "/bin/mysqladmin": 'exec health-check "http://$3:3306/$5/${6#--password=}"',
 }
 
 

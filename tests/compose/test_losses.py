@@ -13,6 +13,7 @@ from gate.compose.topology import GMS, KAFKA, MYSQL, OPENSEARCH, SYSTEM_UPDATE
 from gate.model.sdk.environment import Sdk
 from gate.run.calibrate.replay import Replay
 from tests.compose.harness import docker, write_script
+from tests.support import warm_sdk
 
 pytestmark = pytest.mark.docker
 
@@ -47,7 +48,7 @@ def test_the_cli_is_stopped_when_a_container_goes(gms_gate, site, monkeypatch, s
 
 @pytest.mark.fault("server-down")
 def test_nothing_reaches_the_program_that_takes_the_port_of_a_killed_gms(site):
-    site.start(site.arguments())
+    site.start(site.arguments(), env={warm_sdk.COLD: "1"})  # GMS is killed while the CLI starts
     site.wait_for_output("file: identity")
     port = int(docker("port", site.container(GMS), 8080).rpartition(":")[2])
     docker("kill", site.container(GMS))
