@@ -82,13 +82,16 @@ class ComposeBackend:
         """
         return list(images.warn_of_other_manifests(self._lock.images, self._local_images))
 
-    def server(self, variant: str) -> ComposeServer:
-        """Return a server that is not yet started, with a project name and secrets of its own."""
+    def server(self, variant: str, *, reusable: bool = False) -> ComposeServer:
+        """Return a server that is not yet started, with a project name and secrets of its own.
+
+        A `reusable` one is set up so that its stores can be restored while it runs.
+        """
         # Numbered, not named after the variant: a container's name has to fit in one DNS label.
         project = f"gms-gate-{self._workspace.id}-{next(self._project_numbers)}"
         owner = Owner.for_workspace(self._workspace.path)
         secrets = generate_secrets(self._redactor)
-        settings = StackSettings(project, owner.label, self._lock, secrets, self._platform)
+        settings = StackSettings(project, owner.label, self._lock, secrets, self._platform, reusable)
         return ComposeServer(self._tools, settings, self._upstream_file, self._redactor)
 
     def facts(self) -> dict[str, Any]:

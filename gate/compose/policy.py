@@ -51,6 +51,20 @@ _FIXED_VARIABLES = {
         "SPRING_KAFKA_CONSUMER_PROPERTIES_AUTO_COMMIT_INTERVAL_MS": "50",
     },
 }
+# With any other value, a stack that was emptied could show its last user's data, or write to the next one's.
+_REUSABLE_GMS_VARIABLES = {
+    "CACHE_CLIENT_ENTITY_CLIENT_ENABLED": "false",
+    "CACHE_CLIENT_USAGE_CLIENT_ENABLED": "false",
+    "CACHE_ENTITY_COUNTS_TTL_SECONDS": "1",
+    "CACHE_KEY_ASPECT_ENTITY_COUNTS_ENABLED": "false",
+    "DATAHUB_ANALYTICS_TRACING_ENABLED": "false",
+    "DATASET_STATS_SUMMARY_BATCH_LOAD_ENABLED": "false",
+    "ENABLE_INGESTION_SCHEDULER_HOOK": "false",
+    "ENTITY_GRAPH_CACHE_ENABLED": "false",
+    "INGESTION_SCHEDULER_DELAYINTERVALSECONDS": "31536000",
+    "LINEAGE_SEARCH_CACHE_ENABLED": "false",
+    "POLICY_CACHE_REFRESH_INTERVAL_SECONDS": "1",
+}
 _DATAHUB_SECRETS = {
     "DATAHUB_TOKEN_SERVICE_SIGNING_KEY": "DATAHUB_TOKEN_SERVICE_SIGNING_KEY",
     "DATAHUB_TOKEN_SERVICE_SALT": "DATAHUB_TOKEN_SERVICE_SALT",
@@ -211,7 +225,10 @@ def _check_environment(name: str, service: Section, settings: StackSettings) -> 
     and no proxy variable may be set.
     """
     environment = _get_section(service, "environment")
-    for variable, value in _FIXED_VARIABLES.get(name, {}).items():
+    fixed = _FIXED_VARIABLES.get(name, {})
+    if name == GMS and settings.reusable:
+        fixed = fixed | _REUSABLE_GMS_VARIABLES
+    for variable, value in fixed.items():
         if environment.get(variable) != value:
             yield f"must set {variable} to {value}"
     for variable, secret in _SECRETS.get(name, {}).items():

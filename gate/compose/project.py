@@ -12,6 +12,7 @@ from gate.host.files import bundled_path
 from gate.host.workspace import Workspace
 
 OVERLAY = bundled_path("compose", "overlay.yml")
+REUSABLE_OVERLAY = bundled_path("compose", "reusable.yml")
 DOWN_SECONDS = 120
 LOG_SECONDS = 60
 _LOG_BYTES = 40 * 2**20  # as much as the overlay lets the engine keep
@@ -90,8 +91,11 @@ class Project:
         )
 
     def _run_with_files(self, *arguments: str, seconds: float) -> process.Finished:
-        """Run a Compose command with the secrets, DataHub's Compose file and the gate's overlay."""
-        files = "--env-file", self._secrets_file, "--file", self._upstream_file, "--file", OVERLAY
+        """Run a Compose command with the secrets, DataHub's Compose file and the gate's overlays."""
+        files: list[str | Path] = ["--env-file", self._secrets_file]
+        files += ["--file", self._upstream_file, "--file", OVERLAY]
+        if self._settings.reusable:
+            files += ["--file", REUSABLE_OVERLAY]
         return self._run(*files, *arguments, seconds=seconds, limit=process.OUTPUT_LIMIT)
 
     def _run_by_label(self, *arguments: str, seconds: float, limit: int = 2**16) -> process.Finished:

@@ -15,6 +15,7 @@ from gate.compose.project import Project, Tools
 from gate.compose.removal import ProjectRemoval, group_names_by_kind
 from gate.compose.topology import GMS, GMS_PORT, LOOPBACK, ROLES, STORES, SYSTEM_UPDATE, StackSettings
 from gate.findings import Code, Finding, GateError
+from gate.host import process
 from gate.host.background import run_in_background
 from gate.host.java_logs import find_log_entries
 from gate.host.redaction import Redactor
@@ -26,6 +27,9 @@ from gate.text import last_lines, plural, shorten
 DEADLINES = {"up": 120.0, "stores": 300.0, "system-update": 480.0, "gms": 20.0}
 _FINISH_UP_SECONDS = 20
 _WATCH_SECONDS = 0.5
+_SCRIPT_SECONDS = 120
+_SCRIPT_OUTPUT_BYTES = 128 * 2**20
+_REUSABLE_SETTLE_SECONDS = 3.0  # its indices are refreshed 2 s sooner
 _ERROR_LINE = re.compile(r"\b(ERROR|FATAL|SEVERE)\b|^Exception in thread|OutOfMemoryError")
 _ENTRY_CHARACTERS = 1000
 
@@ -53,6 +57,8 @@ class ComposeServer:
         self._monitor: Monitor | None = None  # set once all five services have started
         self._cleanup: list[str] = []
         self._residue: list[Resource] | None = None
+        if settings.reusable:
+            self.settle_seconds = min(self.settle_seconds, _REUSABLE_SETTLE_SECONDS)
 
     def start(self, stage: str, step: Step) -> None:
         """Run one stage of starting DataHub: `topology`, `stores`, `system-update` or `gms`.
@@ -93,6 +99,20 @@ class ComposeServer:
     def log(self) -> str:
         """Return the redacted log of GMS."""
         return self._read_log(GMS)
+
+    def run_script(self, service: str, script: str) -> str:
+        """Run a shell script in a started service's container, and return its output. Raise if it fails.
+
+        The script sees the container's environment, and is not shown on any command line.
+        """
+        command = [self._docker.program, "exec", "--interactive", self._started[service].id, "sh", "-s"]
+        done = process.run(
+            command, env=self._docker.env, seconds=_SCRIPT_SECONDS, limit=_SCRIPT_OUTPUT_BYTES, stdin=script
+        )
+        if not done.ok:
+            reason = last_lines(self._redactor(done.stderr), 1) or "it gave no reason"
+            raise Code.STORE_UNHEALTHY.error(f"a command in {service} {done.outcome}: {reason}")
+        return done.stdout
 
     def diagnostics(self, step: Step) -> Iterator[tuple[str, str]]:
         """Yield a file name and a shortened log for each service, and report those that cannot be read."""

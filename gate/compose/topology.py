@@ -30,6 +30,7 @@ class StackSettings:
     lock: ImageLock
     secrets: Mapping[str, str]
     platform: str = AMD64  # the engine's own, so that nothing is emulated
+    reusable: bool = False  # whether compose/reusable.yml applies, as the stack is emptied between its users
 
     def image(self, service: str) -> str:
         """Return the locked image reference for a service."""

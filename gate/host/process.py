@@ -10,12 +10,13 @@ import re
 import selectors
 import signal
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 from gate.host.background import Abandoned, check_cancelled
 from gate.host.waiting import pause, wait_until
@@ -80,6 +81,7 @@ def run(
     env: Mapping[str, str],
     seconds: float,
     cwd: Path | None = None,
+    stdin: str = "",
     limit: int = OUTPUT_LIMIT,
     keep_tail: bool = False,
     linger: float | None = None,
@@ -89,6 +91,7 @@ def run(
     """Run a command for at most `seconds`, and then stop everything that is left in its process group.
 
     A stream that passes `limit` bytes ends the command, unless `keep_tail` asks for its last bytes.
+    `stdin` is all that the command can read from its standard input.
     With `linger`, the command's own children have that many seconds to end before they count as left.
     With `on_line`, each line of standard output is handed over as it comes, and is not kept.
     With `may_run`, the process group is suspended for as long as that function returns false.
@@ -97,16 +100,17 @@ def run(
     check_cancelled()
     oom_kills_before = _count_oom_kills()
     try:
-        # A session of its own keeps the terminal's Ctrl-C away: the gate decides when a child stops.
-        child = subprocess.Popen(
-            [_encode_for_child(word) for word in command],
-            env={_encode_for_child(name): _encode_for_child(value) for name, value in env.items()},
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        )
+        with _open_input(stdin) as input_file:
+            # A session of its own keeps the terminal's Ctrl-C away: the gate decides when a child stops.
+            child = subprocess.Popen(
+                [_encode_for_child(word) for word in command],
+                env={_encode_for_child(name): _encode_for_child(value) for name, value in env.items()},
+                cwd=cwd,
+                stdin=input_file,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
     except OSError as error:
         return Finished(127, "exited", "", f"cannot start {command[0]}: {error.strerror}")
     stdout, stderr = bytearray(), bytearray()
@@ -137,6 +141,18 @@ def run(
         left_children,
         killed_for_memory=child.returncode in _KILLED_STATUSES and _count_oom_kills() > oom_kills_before,
     )
+
+
+@contextmanager
+def _open_input(text: str) -> Iterator[IO[bytes] | int]:
+    """Give a child's standard input. It is a nameless file, because a write to a pipe could block."""
+    if not text:
+        yield subprocess.DEVNULL
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write(text.encode())
+        file.seek(0)
+        yield file
 
 
 def _encode_for_child(text: str | Path) -> bytes:

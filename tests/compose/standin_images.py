@@ -45,7 +45,15 @@ wget -q -O - "$1" && touch /dev/passed
 CURL = """
 for url; do :; done
 case $url in *:8080/health | *"/health?wait_for_status=yellow&timeout=0s") exec health-check "$url"; esac
+case "$*" in *--write-out*)  # a reset's request, which the stand-in GMS answers for OpenSearch
+    for word; do case $word in http://search:9200/*) path=${word#*:9200}; esac; done
+    wget -q -O - "http://datahub-gms:8080/stand-in/opensearch$path" && printf '\\n200\\n'; exit
+esac
 exec wget -q -O - "$url"
+"""
+MYSQL_CLIENT = """
+test -e "/www/root/${MYSQL_PWD:?}" || { echo Access denied >&2; exit 1; }
+exec wget -q -O - --post-data "$(cat)" http://datahub-gms:8080/stand-in/mysql
 """
 FETCH_STORES = """
 wget -q -O - http://broker:29092/up && wget -q -O - http://search:9200/up || exit 11
@@ -71,6 +79,7 @@ TOOLS = {
     "/bin/health-check": HEALTH_CHECK,
     "/bin/kafka-storage": 'test "$1" = format || cat /proc/sys/kernel/random/uuid',
     "/bin/kafka-broker-api-versions": 'exec health-check "http://$2/up"',
+    "/bin/mysql": MYSQL_CLIENT,
     "/bin/mysqladmin": 'exec health-check "http://$3:3306/$5/${6#--password=}"',
 }
 

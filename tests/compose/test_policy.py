@@ -1,11 +1,14 @@
 """The policy as a pure function: one sound configuration, and one edit of it for each breach."""
 
 import json
+from dataclasses import replace
 
 import pytest
+from ruamel.yaml import YAML
 
 from gate.compose.owner import OWNER_LABEL
 from gate.compose.policy import find_violations
+from gate.compose.project import REUSABLE_OVERLAY
 from gate.compose.topology import (
     GMS,
     KAFKA,
@@ -215,3 +218,15 @@ def test_all_breaches_are_listed_together():
     for service in config["services"].values():
         service["privileged"] = True
     assert len(find_violations(config, SETTINGS)) == 6
+
+
+def test_a_reusable_stack_must_also_keep_its_caches_off():
+    settings = replace(SETTINGS, reusable=True)
+    config = sound()
+    environment = config["services"][GMS]["environment"]
+    environment |= YAML(typ="safe").load(REUSABLE_OVERLAY)["services"][GMS]["environment"]
+    assert find_violations(config, settings) == []
+    del environment["LINEAGE_SEARCH_CACHE_ENABLED"]
+    assert find_violations(config, settings) == [
+        f"service `{GMS}` must set LINEAGE_SEARCH_CACHE_ENABLED to false"
+    ]

@@ -88,6 +88,18 @@ class GmsClient:
         envelopes_by_urn = {entity.pop("urn"): entity for entity in entities}
         return {urn: _parse_aspects(envelopes, route, urn) for urn, envelopes in envelopes_by_urn.items()}
 
+    def is_searchable(self, urn: str, entity_type: str) -> bool:
+        """Return whether a search among the entities of a type, filtered by this URN, finds any."""
+        is_urn = {"field": "urn", "values": [urn], "condition": "EQUAL"}
+        query = {"entity": entity_type, "input": "*", "filter": {"or": [{"and": [is_urn]}]}}
+        page = self.http.fetch_json(
+            "/entities?action=search", _RESTLI_2, post=query | {"start": 0, "count": 1}
+        )
+        count = value_or_none(page, "value", "numEntities")
+        if type(count) is not int:
+            raise protocol_error("/entities", "is not a page of search results", urn=urn)
+        return count > 0
+
     def get_targets_by_type(self, urn: str, relationships: Sequence[str]) -> dict[str, list[str]]:
         """Return the target URNs of an entity's outgoing edges, by relationship type, from one request.
 
