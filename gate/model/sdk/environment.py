@@ -80,7 +80,8 @@ def _install(sdk: Sdk, key: str) -> None:
                 if not (venv.runs(DEFAULT_PYTHON) and venv.is_new):
                     Venv.create(sdk.path, find_python(), with_pip=False)
                 (sdk.path / "requirements.txt").write_text(requirements)
-                venv.install("--require-hashes", "--compile-bytecode", "-r", "requirements.txt")
+                # The CLI's first start compiles the few modules that it imports, sooner than uv compiles all.
+                venv.install("--require-hashes", "-r", "requirements.txt")
                 venv.confine_network()
                 (sdk.path / _READY).write_text(key)
         except Timeout:  # another run is installing it
