@@ -4,10 +4,14 @@ import re
 import shlex
 import shutil
 
+import pytest
+
 from gate.checks.losses.analysis import analyse
 from gate.model.client.document import read
 from tests.docs.walk_through import assert_succeeds, code_blocks
 from tests.support.pushes import PRODUCERS, assert_expected
+
+pytestmark = pytest.mark.xdist_group("walk-through")  # so that no other worker waits for `venv`
 
 
 def test_a_dbt_user_and_a_pytest_user_reach_green(venv, schema, gms_gate, tmp_path, monkeypatch):

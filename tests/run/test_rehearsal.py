@@ -14,6 +14,8 @@ from gate.profile import STREAMT, Profile
 from gate.text import canonical, sha256
 from tests.support.sample import ROOT, evidence_text
 
+pytestmark = pytest.mark.xdist_group("first run")  # so that no other worker waits for it
+
 
 @pytest.fixture(scope="module")
 def rehearsal(once):

@@ -48,7 +48,7 @@ def _script_of(command):
     names = [Path(word).name for word in command[:3]]
     if names == ["datahub", "ingest", "mcps"] and Path(command[0]).parent.name == "bin":
         return command
-    if names == ["python", "-I", "rebuild_records.py"]:
+    if names in (["python", "-I", "rebuild_records.py"], ["python", "-I", "encode_files.py"]):
         return command[2:]
     return None
 

@@ -8,6 +8,8 @@ import pytest
 from tests.support.contracts import OTHER, binding, contract, field, records, schema
 from tests.support.sample import write_json
 
+pytestmark = pytest.mark.xdist_group("sqlite")  # so that no other worker waits for `sqlite_output`
+
 PROFILE = """\
 schema_version = 1
 name = "shop"

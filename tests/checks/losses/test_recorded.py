@@ -6,6 +6,8 @@ from gate.checks.losses.analysis import analyse
 from gate.model.client.document import Document
 from gate.run.calibrate.recordings import load_recordings
 
+pytestmark = pytest.mark.xdist_group("judged recordings")  # so that one worker judges them
+
 WAIVED_FOR_GOOD = {
     # What is stored stays, which is all that the write can ask for.
     *(

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.sample import write_json
 
+pytestmark = pytest.mark.xdist_group("sqlite")  # so that no other worker waits for `sqlite_output`
+
 UPGRADE_CODES = {
     *("aspect-emptied", "values-dropped", "catalog-deleted", "catalog-left-behind", "edit-erased"),
     *("entity-renamed", "entity-left-behind", "aspect-left-behind", "column-stranded"),

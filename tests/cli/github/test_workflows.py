@@ -27,8 +27,10 @@ ACTION = load("actions/gate/action.yml")
 
 
 @pytest.fixture
-def runner(tmp_path):
-    return Runner(tmp_path / "runner")
+def runner(tmp_path, quick_cli_variables):
+    runner = Runner(tmp_path / "runner")
+    runner.env |= quick_cli_variables
+    return runner
 
 
 def test_the_jobs_fit_together_on_the_embedded_stand_in(runner):

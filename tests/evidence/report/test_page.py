@@ -21,6 +21,8 @@ from tests.evidence.report.results import (
     upgraded,
 )
 
+pytestmark = pytest.mark.xdist_group("browser")  # so that one worker starts Chromium
+
 UNFOLD = "document.querySelectorAll('details').forEach(e => e.open = true)"
 
 

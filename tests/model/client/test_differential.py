@@ -20,6 +20,8 @@ from gate.text import compact
 from tests.support.generated import ENV, mutated, whole_model
 from tests.support.records import file_bytes, status, tags
 
+pytestmark = pytest.mark.xdist_group("readings")  # so that one worker reads the records
+
 # The SDK's classes pass these, or invent what is missing. The CLI around them crashes, or the server refuses.
 BEYOND_THE_SDK = (
     "the CLI crashes",
