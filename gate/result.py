@@ -10,7 +10,7 @@ from typing import Any, Literal
 from gate.findings import Exit, Finding, exit_status
 
 Command = Literal["run", "rehearse", "generate"]
-Verdict = Literal["conformant", "partial", "rehearsed", "generated", "failed"]
+Verdict = Literal["conformant", "partial", "compatible", "rehearsed", "generated", "failed"]
 SubjectKind = Literal["wheel", "sample", "file", "requirement", "project", "command"]
 ServerKind = Literal["none", "stand-in", "other-images", "official-images"]
 Change = Literal["kept", "added", "removed", "stale"]  # a stale edge stays, though no longer emitted
@@ -191,7 +191,7 @@ class RunResult:
     stack: dict[str, Any] | None = None
     allowed: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # about input that was taken by default, or left out
-    claims: list[str] = field(default_factory=list)  # only under `conformant`
+    claims: list[str] = field(default_factory=list)  # only if every variant passed on official images
     not_claimed: list[str] = field(default_factory=list)
     departures: list[str] = field(default_factory=list)  # how the run differed from the specification
     steps: list[StepResult] = field(default_factory=list)
@@ -211,12 +211,3 @@ class RunReport:
 
     result: RunResult
     evidence: Path | None  # None if not even a bare bundle could be written
-
-
-VERDICT_MEANINGS: dict[Verdict, str] = {
-    "conformant": "Every variant passed on the official DataHub v1.7.0 images of the reviewed lock.",
-    "partial": "The selected variants passed on the official images; the others did not run here.",
-    "rehearsed": "Everything passed against a stand-in. Nothing is proven about DataHub itself.",
-    "generated": "The files passed every offline check. No server was involved.",
-    "failed": "The gate did not pass. Nothing is proven.",
-}

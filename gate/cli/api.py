@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from gate.evidence.report.console import show_findings
+from gate.evidence.target import get_target
 from gate.findings import Code, exit_status, waivable_code
 from gate.host.redaction import Redactor
 from gate.host.signals import Interrupted, catch_signals, interruptible
@@ -20,8 +21,10 @@ _Path = str | os.PathLike[str]
 class Outcome:
     """The verdict and the evidence folder of a run that passed."""
 
-    verdict: str  # conformant, partial, rehearsed or generated
+    verdict: str  # conformant, partial, compatible, rehearsed or generated
     evidence: Path
+    datahub: str | None = None  # the release of the stack, such as v1.6.0; None if there was no stack
+    platform: str | None = None  # the platform of its images, such as linux/arm64
 
 
 class GateFailed(Exception):
@@ -95,6 +98,8 @@ def run_gate(
         raise GateFailed(int(exit_status(findings))) from None
     if report.result.exit_status or report.evidence is None:
         raise GateFailed(int(report.result.exit_status), report.evidence)
+    if target := get_target(report.result.stack):
+        return Outcome(report.result.verdict, report.evidence, target.release, target.platform)
     return Outcome(report.result.verdict, report.evidence)
 
 

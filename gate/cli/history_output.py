@@ -57,7 +57,8 @@ def print_json(value: object, indent: int | None = 2) -> None:
 def format_heading(scope: TimelineKey) -> Line:
     """Return the bold heading for a group of runs in `history`: its kind of server and profile or file."""
     subjects = {"file": f"the file {scope.file}", "sample": f"the sample producer as {scope.profile}"}
-    return f"{_HEADINGS_BY_SERVER[scope.server]}: {subjects.get(scope.subject_kind, scope.profile)}", "bold"
+    server = _HEADINGS_BY_SERVER[scope.server] + (f" ({scope.target})" if scope.target else "")
+    return f"{server}: {subjects.get(scope.subject_kind, scope.profile)}", "bold"
 
 
 def format_timeline(timeline: Timeline) -> Iterator[Line]:
@@ -121,7 +122,8 @@ def format_diff(diff: Diff) -> Iterator[Line]:
             yield f"{age}: {side.path}", "dim"
         for run in side.runs:
             digest = f" ({run.subject_sha256[:12]})" if run.subject_sha256 else ""
-            yield f"{age}: {run.subject}{digest}, {_describe_run(run)}: {run.verdict}", "dim"
+            target = f" ({run.target})" if run.target else ""
+            yield f"{age}: {run.subject}{digest}, {_describe_run(run)}: {run.verdict}{target}", "dim"
     for note in diff.notes:
         yield f"note: {note}", "dim"
     for variant, changes in diff.changes.items():

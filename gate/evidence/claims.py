@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from gate.evidence.formats import Summary
 from gate.evidence.policy import get_recorded_policy, get_subject_kind, list_departures, list_raised_deadlines
+from gate.evidence.target import SPECIFIED_TARGET, group_by_target, is_specified
 from gate.text import plural
 
 _SUBJECT_PHRASES = {
@@ -30,14 +31,14 @@ _UNOBSERVED_SIGNALS = {
     "consumer_lag": "That the index had settled when it was read: consumer lag was not observed.",
 }
 _NEVER_CLAIMED = (
-    "Any other DataHub version or topology, DataHub Cloud, authentication, TLS or proxies.",
+    "Any other DataHub version, architecture or topology, DataHub Cloud, authentication, TLS or proxies.",
     "Publication in production: retries, conflicts, reconciliation, deletion or recovery.",
     "That entities which the metadata only refers to exist, or that any real system runs as described.",
 )
 
 
 def list_claims(summaries: Sequence[Summary]) -> list[str]:
-    """Return the sentences that say what one conformant run proves, or several variants merged into one."""
+    """Return the sentences that say what a pass on official images proves, or several merged into one."""
     first, *others = (list(_claims_from_policy(summary)) for summary in summaries)
     shared_by_all_runs = [claim for claim in first if all(claim in other for other in others)]
     sentences = [*_claims_about_server(summaries), *shared_by_all_runs]
@@ -52,6 +53,8 @@ def list_not_claimed(summaries: Sequence[Summary]) -> list[str]:
     for summary in summaries:
         gaps += _not_claimed_by_run(summary)
         gaps += _not_claimed_by_policy(summary)
+    if not_run := list_variants_not_run(summaries):
+        gaps.append(f"Anything about the variants that did not run: {', '.join(not_run)}.")
     reasons = list_departures(summaries)
     if reasons and all(summary["server"] == "official-images" for summary in summaries):
         gaps.append(f"That the specification is met: {'; '.join(reasons)}.")
@@ -59,24 +62,41 @@ def list_not_claimed(summaries: Sequence[Summary]) -> list[str]:
     return [*distinct_gaps, *_NEVER_CLAIMED]
 
 
+def list_variants_not_run(summaries: Sequence[Summary]) -> list[str]:
+    """Return the names of the profile's variants that are in none of these runs."""
+    selected = {variant["name"] for summary in summaries for variant in summary["variants"]}
+    return [name for name in summaries[0]["profile"]["variants"] if name not in selected]
+
+
 def _claims_about_server(summaries: Sequence[Summary]) -> Iterator[str]:
     """Yield the sentences saying that DataHub accepted the metadata, returned it and kept it on a replay."""
+    for target, runs in group_by_target(summaries).items():
+        assert target, "only runs on official images have claims"
+        if is_specified(runs[0]["stack"]):
+            stack = f"the locked DataHub {target.release} quickstart stack"
+        else:
+            stack = f"the official DataHub {target.release} quickstart stack on {target.platform}"
+        yield from _claims_about_stack(runs, stack)
+    yield "They were read back the same after a second ingestion of the same bytes."
+
+
+def _claims_about_stack(summaries: Sequence[Summary], stack: str) -> Iterator[str]:
+    """Yield the sentences saying what the stack of one release and platform accepted and returned."""
     variants = [variant for summary in summaries for variant in summary["variants"]]
     metadata = _SUBJECT_PHRASES[get_subject_kind(summaries[0])].format_map(summaries[0]["subject"])
     via_cli = ", when the official CLI sends it" if any(map(_has_pushing_variant, summaries)) else ""
     allowed = ", but for the allowed findings" if any(map(_list_allowed_codes, summaries)) else ""
-    yield f"{metadata} is accepted and kept by the locked DataHub v1.7.0 quickstart stack{via_cli}{allowed}."
+    yield f"{metadata} is accepted and kept by {stack}{via_cli}{allowed}."
     aspects = sum(variant["aspects"] for variant in variants)
     edges = sum(variant["relationships"] for variant in variants)
     read = f"{plural(aspects, 'aspect')} and {plural(edges, 'edge')} in {plural(len(variants), 'variant')}"
     has_rewrites = any(variant["rewrites"] for variant in variants)
     rewritten = ", but for the known rewrites counted" if has_rewrites else ""
     yield f"{read} were read back as emitted{rewritten}."
-    yield "They were read back the same after a second ingestion of the same bytes."
 
 
 def _claims_from_policy(summary: Summary) -> Iterator[str]:
-    """Yield the sentences on what a conformant run proves that depend on the settings of its profile.
+    """Yield the sentences on what a passing run proves that depend on the settings of its profile.
 
     Each is yielded only if the settings back it: that no value was allowed to be rewritten, that no timeout
     was raised, that two runs of the producer emitted the same, that it emitted what its profile lists, and
@@ -110,8 +130,15 @@ def _not_claimed_by_run(summary: Summary) -> Iterator[str]:
     with preloaded metadata.
     """
     variants = summary["variants"]
-    if summary["server"] != "official-images":
+    if summary["server"] == "other-images":
+        yield "Anything about DataHub itself: the images are not shown to be the official ones."
+    elif summary["server"] != "official-images":
         yield "Anything about DataHub itself: the official images did not run."
+    elif not summary["stack"]["reviewed"]:
+        release = summary["stack"]["upstream"]["version"]
+        yield f"That anyone has reviewed the digests and the Compose file of this lock of {release}."
+        if release != SPECIFIED_TARGET.release:
+            yield f"That the offline checks know the rules of DataHub {release}: there the read-back decides."
     if origin := _UNPROVEN_ORIGIN.get(get_subject_kind(summary)):
         yield origin
     if allowed := _list_allowed_codes(summary):

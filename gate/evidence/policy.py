@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 from gate.evidence.formats import Summary
+from gate.evidence.target import SPECIFIED_TARGET, get_target, is_specified
 from gate.profile import DEADLINES, STREAMT, Profile, Variant
 from gate.result import Policy
 
@@ -88,7 +89,8 @@ def list_raised_deadlines(policy: Mapping[str, Any]) -> list[str]:
 def list_departures(summaries: Collection[Summary]) -> list[str]:
     """List how these runs differ from a run of the unaltered built-in `streamt` profile on a wheel.
 
-    Each reason is given once. The kind of server and the verdict play no part.
+    Each reason is given once. Official images of another lock or platform are one. Otherwise the kind of
+    server and the verdict play no part.
     """
     reasons = [reason for summary in summaries for reason in _find_departures(summary)]
     distinct_reasons = dict.fromkeys(reasons)
@@ -111,6 +113,13 @@ def _find_departures(summary: Summary) -> Iterator[str]:
         yield f"findings were allowed: {', '.join(summary['allowed'])}"
     if any(variant[key] for variant in summary["variants"] for key in _EARLIER_FILE_KEYS):
         yield "the server was not empty"
+    stack = summary["stack"]
+    if summary["server"] == "official-images" and stack and not is_specified(stack):
+        target = get_target(stack)
+        if target == SPECIFIED_TARGET:
+            yield "the images are not those of the reviewed lock"
+        else:
+            yield f"the stack was {target}, not {SPECIFIED_TARGET}"
 
 
 @cache

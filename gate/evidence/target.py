@@ -3,14 +3,14 @@
 Only the lock and the Docker engine's own records are used. What the server says about itself plays no part.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 StackFacts = Mapping[str, Any]  # the value of `stack` in summary.json
 
-SPECIFIED_PLATFORM = "linux/amd64"
 # The names under which an engine may list an image of the default registry. Podman spells them out.
 _DEFAULT_REGISTRY_PREFIXES = ("docker.io/library/", "docker.io/")
 
@@ -26,14 +26,31 @@ class Target:
         return f"DataHub {self.release}" + (f" on {self.platform}" if self.platform else "")
 
 
+SPECIFIED_TARGET = Target("v1.7.0", "linux/amd64")
+
+
 def get_target(stack: StackFacts | None) -> Target | None:
     """Return the release and the platform of a run, or None if it used no Compose stack."""
     return Target(stack["upstream"]["version"], stack["platform"]) if stack else None
 
 
+def group_by_target(summaries: Iterable[Mapping[str, Any]]) -> dict[Target | None, list[Mapping[str, Any]]]:
+    """Return the summaries of these runs by their release and platform, oldest release first."""
+    groups: dict[Target | None, list[Mapping[str, Any]]] = {}
+    for summary in summaries:
+        groups.setdefault(get_target(summary["stack"]), []).append(summary)
+    return {target: groups[target] for target in sorted(groups, key=_sort_key)}
+
+
+def _sort_key(target: Target | None) -> tuple[list[tuple[int, str]], str]:
+    """Return a key that orders releases by their numbers, so that v1.10 follows v1.9."""
+    numbers = re.findall(r"\d+", target.release) if target else []
+    return [(len(number), number) for number in numbers], str(target)
+
+
 def is_specified(stack: StackFacts) -> bool:
     """Return whether a stack is the one of the specification: the reviewed lock's images, on linux/amd64."""
-    return bool(stack["reviewed"]) and stack["platform"] == SPECIFIED_PLATFORM
+    return bool(stack["reviewed"]) and stack["platform"] == SPECIFIED_TARGET.platform
 
 
 def is_official(stack: StackFacts) -> bool:

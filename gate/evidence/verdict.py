@@ -9,10 +9,13 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from gate.evidence.claims import list_claims, list_not_claimed
+from gate.evidence.claims import list_claims, list_not_claimed, list_variants_not_run
 from gate.evidence.formats import Summary, encode_summary
 from gate.evidence.policy import list_departures
+from gate.evidence.target import is_official, is_specified
 from gate.result import RunResult, Verdict
+
+VERDICTS_WITH_CLAIMS = "conformant", "compatible"
 
 _SERVERS_BY_COMMAND = {
     "generate": {"none"},
@@ -55,8 +58,8 @@ def add_verdict(result: RunResult) -> RunResult:
     """Return a copy of a run's result with the verdict filled in, computed just as `verify` will compute it.
 
     It also fills in whether each variant passed, the sentences on what the run does not prove, and how it
-    differs from a run of the built-in `streamt` profile. Only a conformant run gets the sentences on what it
-    proves.
+    differs from a run of the built-in `streamt` profile. The sentences on what it proves need every variant
+    to have passed on official images.
     """
     summary = encode_summary(result)
     verdict = compute_verdict(summary)
@@ -67,10 +70,16 @@ def add_verdict(result: RunResult) -> RunResult:
             replace(variant, passed=variant_passed(summary, encoded))
             for variant, encoded in zip(result.variants, summary["variants"], strict=True)
         ],
-        claims=list_claims([summary]) if verdict == "conformant" else [],
+        claims=list_earned_claims(summary, verdict),
         not_claimed=list_not_claimed([summary]),
         departures=list_departures([summary]),
     )
+
+
+def list_earned_claims(summary: Summary, verdict: Verdict) -> list[str]:
+    """Return what one run proves, which is nothing unless every variant passed on official images."""
+    has_claims = verdict in VERDICTS_WITH_CLAIMS and not list_variants_not_run([summary])
+    return list_claims([summary]) if has_claims else []
 
 
 def compute_verdict(summary: Summary) -> Verdict:
@@ -84,13 +93,18 @@ def compute_verdict(summary: Summary) -> Verdict:
 def passing_verdict(summary: Summary, variants: Collection[str]) -> Verdict:
     """Return the verdict that a run earns if these variants have passed.
 
-    It is `generated` for the command `generate`, and `rehearsed` without the official DataHub images. With
-    them it is `conformant` if these are all of the profile's variants, and otherwise `partial`.
+    It is `generated` for the command `generate`, and `rehearsed` without the official DataHub images. On the
+    reviewed lock's, on linux/amd64, it is `conformant` if these are all of the profile's variants, and
+    otherwise `partial`. On any other official images it is `compatible`, so that neither of those two words
+    can ever stand for another release.
     """
     if summary["command"] == "generate":
         return "generated"
-    if summary["server"] != "official-images":
+    stack = summary["stack"]
+    if summary["server"] != "official-images" or not is_official(stack):
         return "rehearsed"
+    if not is_specified(stack):
+        return "compatible"
     return "conformant" if set(variants) == set(summary["profile"]["variants"]) else "partial"
 
 
@@ -124,6 +138,7 @@ def _run_passed(summary: Summary) -> bool:
         _steps_passed(summary, None, required_run_steps(summary))
         and all(_is_acceptable(finding, summary["allowed"]) for finding in summary["findings"])
         and summary["server"] in _SERVERS_BY_COMMAND[summary["command"]]
+        and (summary["stack"] is not None) == (summary["command"] == "run")
         and summary["subject"]["sha256"] is not None
         and "lock_sha256" in summary["cli"]
         and variants <= set(summary["profile"]["variants"])

@@ -1,7 +1,6 @@
-"""Verify bundles offline: check each one on its own, then merge the runs of one profile into one verdict."""
+"""Verify bundles offline: check each one on its own, then merge one profile's runs into one verdict."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,23 +8,33 @@ from pathlib import Path
 from gate.evidence.bundle import MANIFEST, RECORDS, STATEMENT, SUMMARY, Bundle, artifact_name, damaged_error
 from gate.evidence.claims import list_claims, list_not_claimed
 from gate.evidence.formats import Summary
+from gate.evidence.matrix import Row, build_matrix, merge_verdicts
 from gate.evidence.policy import list_departures
-from gate.evidence.verdict import compute_verdict, find_service_problems, passing_verdict
+from gate.evidence.target import get_target
+from gate.evidence.verdict import (
+    VERDICTS_WITH_CLAIMS,
+    compute_verdict,
+    find_service_problems,
+    list_earned_claims,
+)
 from gate.findings import Code, Finding, GateError
 from gate.host import schemas
 from gate.lockfile import is_reviewed
 from gate.result import Verdict
-from gate.text import canonical
+from gate.text import canonical, value_sha256
 from gate.version import __version__
 
 # What must be the same in every bundle, most important first. Each key completes the sentence
 # "the bundles come from different ...".
 _MUST_MATCH: dict[str, Callable[[Summary], object]] = {
-    "servers: a stand-in or a bare generation never adds to an official run": lambda run: run["server"],
+    "servers: only a run on official images adds to another such run": lambda run: run["server"],
     "wheels": lambda run: f"{run['subject']['name']} ({run['subject']['sha256']})",
     "kinds of subject": lambda run: run["subject"]["kind"],
     "profiles": lambda run: f"{run['profile']['name']} ({run['profile']['sha256']})",
     "lists of variants": lambda run: ", ".join(run["profile"]["variants"]),
+}
+# What must be the same in the bundles of one release and platform.
+_MUST_MATCH_IN_A_ROW: dict[str, Callable[[Summary], object]] = {
     "image locks": lambda run: run["stack"] and run["stack"]["lock_sha256"],
     "CLI locks": lambda run: run["cli"].get("lock_sha256"),
 }
@@ -36,6 +45,7 @@ class Verification:
     """Holds the outcome of verifying a set of bundles together."""
 
     summaries: dict[Path, Summary] = field(default_factory=dict)  # only for the intact bundles
+    rows: list[Row] = field(default_factory=list)  # only if the bundles are intact and belong together
     findings: list[Finding] = field(default_factory=list)
     verdict: Verdict = "failed"
     claims: list[str] = field(default_factory=list)
@@ -46,8 +56,8 @@ def verify(folders: Sequence[Path], required: str | None = None) -> Verification
     """Check that each bundle is intact, and merge their runs into one verdict.
 
     The result also says what the runs do and do not prove. The verdict is `failed`, with findings, unless all
-    runs passed, had the same inputs and cover each variant of the profile once. `required` is the value of
-    `--require`, which the merged runs must meet too.
+    runs passed, had the same inputs and cover each variant of the profile once for each release and platform.
+    `required` is the value of `--require`, which the merged runs must meet too.
     """
     outcome = Verification()
     for folder in folders:
@@ -57,17 +67,22 @@ def verify(folders: Sequence[Path], required: str | None = None) -> Verification
             outcome.findings += error.findings
     if outcome.findings:
         return outcome
-    for find_problems in (_find_failed_runs, _find_incompatible_bundles, _find_missing_or_repeated_variants):
-        outcome.findings = list(find_problems(outcome.summaries))
-        if outcome.findings:
-            return outcome
+    passed = {folder: run for folder, run in outcome.summaries.items() if run["verdict"] != "failed"}
+    mismatches = list(_find_incompatible_bundles(passed))  # a failed run may not have learnt its inputs
+    outcome.findings = [*_find_failed_runs(outcome.summaries), *mismatches]
+    if mismatches:
+        return outcome
     summaries = list(outcome.summaries.values())
-    verdict = passing_verdict(summaries[0], summaries[0]["profile"]["variants"])
+    outcome.rows = build_matrix(summaries)
+    outcome.findings = outcome.findings or list(_find_missing_or_repeated_variants(outcome.rows))
+    if outcome.findings:
+        return outcome
+    verdict = merge_verdicts(outcome.rows)
     outcome.findings = list(_check_requirement(required, verdict, summaries))
     outcome.not_claimed = list_not_claimed(summaries)
     if not outcome.findings:
         outcome.verdict = verdict
-        outcome.claims = list_claims(summaries) if verdict == "conformant" else []
+        outcome.claims = list_claims(summaries) if verdict in VERDICTS_WITH_CLAIMS else []
     return outcome
 
 
@@ -82,6 +97,7 @@ def read_verified_summary(folder: Path) -> Summary:
         raise damaged_error(folder, f"{SUMMARY} does not fit its schema: {problems[0]}")
     summary = bundle.summary()
     _refuse_outdated_pass(folder, summary)
+    _check_lock(bundle, summary)
     _check_verdict(bundle, summary)
     _check_claims(bundle, summary)
     _check_statement(bundle)
@@ -123,6 +139,21 @@ def _refuse_outdated_pass(folder: Path, summary: Summary) -> None:
         raise Code.BUNDLE_FAILED.error(message, file=str(folder))
 
 
+def _check_lock(bundle: Bundle, summary: Summary) -> None:
+    """Raise an error unless the lock in the summary has the recorded hash, release and images."""
+    stack = summary["stack"]
+    if stack is None or stack["lock"] is None:
+        return
+    lock = stack["lock"]
+    agrees = (
+        value_sha256(lock) == stack["lock_sha256"]
+        and stack["upstream"].items() <= lock["upstream"].items()
+        and all(image.items() <= stack["images"][role].items() for role, image in lock["images"].items())
+    )
+    if not agrees:
+        raise damaged_error(bundle.folder, "its lock is not the one that the rest of its summary describes")
+
+
 def _check_verdict(bundle: Bundle, summary: Summary) -> None:
     """Raise an error unless the stored verdict is the one that the summary's contents justify."""
     justified = compute_verdict(summary)
@@ -138,7 +169,7 @@ def _check_claims(bundle: Bundle, summary: Summary) -> None:
     """
     if bundle.version == 1 or summary["gate_version"] != __version__:
         return  # another release may word them differently, and `verify` prints only its own wording
-    justified = list_claims([summary]) if summary["verdict"] == "conformant" else []
+    justified = list_earned_claims(summary, summary["verdict"])
     if summary["claims"] != justified or summary["departures"] != list_departures([summary]):
         raise damaged_error(bundle.folder, "its claims are not those that its subject and its policy justify")
 
@@ -194,15 +225,16 @@ def _find_failed_runs(summaries: Mapping[Path, Summary]) -> Iterator[Finding]:
 def _find_incompatible_bundles(summaries: Mapping[Path, Summary]) -> Iterator[Finding]:
     """Yield a finding for each thing that the runs must share but do not, such as the wheel or the profile.
 
-    Also yield one for each run that calls its images official although they are not those of the gate's lock.
+    Also yield one for each run that calls its lock reviewed although it is not this gate's.
     """
-    for what, read_value in _MUST_MATCH.items():
-        if len({read_value(summary) for summary in summaries.values()}) > 1:
-            listing = "\n".join(f"{folder}: {read_value(summary)}" for folder, summary in summaries.items())
-            yield Code.BUNDLES_MIXED.finding(f"the bundles come from different {what}", output=listing)
+    yield from _find_differences(summaries, _MUST_MATCH)
+    targets = {folder: get_target(summary["stack"]) for folder, summary in summaries.items()}
+    for target in dict.fromkeys(targets.values()):
+        row = {folder: summary for folder, summary in summaries.items() if targets[folder] == target}
+        yield from _find_differences(row, _MUST_MATCH_IN_A_ROW)
     for folder, summary in summaries.items():
         stack = summary["stack"]
-        if summary["server"] == "official-images" and not is_reviewed(stack["upstream"], stack["images"]):
+        if stack and stack["reviewed"] and not is_reviewed(stack["upstream"], stack["images"]):
             message = (
                 "it calls its images official, but they are not those of this gate's reviewed lock;"
                 f" if the lock has moved since, verify it with gms-gate {summary['gate_version']}"
@@ -210,15 +242,25 @@ def _find_incompatible_bundles(summaries: Mapping[Path, Summary]) -> Iterator[Fi
             yield Code.BUNDLES_MIXED.finding(message, file=str(folder))
 
 
-def _find_missing_or_repeated_variants(by_folder: Mapping[Path, Summary]) -> Iterator[Finding]:
-    """Yield a finding for each variant of the profile that is not in exactly one bundle."""
-    summaries = list(by_folder.values())
-    runs = Counter(variant["name"] for summary in summaries for variant in summary["variants"])
-    for name in summaries[0]["profile"]["variants"]:
-        if not runs[name]:
-            yield Code.VARIANT_MISSING.finding(f"no bundle holds the variant {name}")
-        elif runs[name] > 1:
-            yield Code.BUNDLES_MIXED.finding(f"{runs[name]} bundles hold the variant {name}; give one")
+def _find_differences(
+    summaries: Mapping[Path, Summary], must_match: Mapping[str, Callable[[Summary], object]]
+) -> Iterator[Finding]:
+    """Yield a finding for each of these values that differs between the runs, with every run's value."""
+    for what, read_value in must_match.items():
+        if len({read_value(summary) for summary in summaries.values()}) > 1:
+            listing = "\n".join(f"{folder}: {read_value(summary)}" for folder, summary in summaries.items())
+            yield Code.BUNDLES_MIXED.finding(f"the bundles come from different {what}", output=listing)
+
+
+def _find_missing_or_repeated_variants(rows: Sequence[Row]) -> Iterator[Finding]:
+    """Yield a finding for each variant that is not in exactly one bundle of a release and platform."""
+    for row in rows:
+        where = f" for {row.target}" if len(rows) > 1 else ""
+        for name, cell in row.cells.items():
+            if cell == "missing":
+                yield Code.VARIANT_MISSING.finding(f"no bundle holds the variant {name}{where}")
+            elif cell == "repeated":
+                yield Code.BUNDLES_MIXED.finding(f"several bundles hold the variant {name}{where}; give one")
 
 
 def _check_requirement(
@@ -226,9 +268,12 @@ def _check_requirement(
 ) -> Iterator[Finding]:
     """Yield a finding for each way in which the verified runs fall short of `required`, from `--require`.
 
-    `conformant` needs that verdict. `specification` also needs the built-in `streamt` profile, run unaltered
+    `compatible` needs that verdict or `conformant`. `conformant` needs that verdict, so a matrix with any
+    other release does not meet it. `specification` also needs the built-in `streamt` profile, run unaltered
     on a wheel.
     """
+    if required == "compatible" and verdict not in VERDICTS_WITH_CLAIMS:
+        yield Code.BUNDLE_FAILED.finding(f"the merged verdict is `{verdict}`, and `compatible` is required")
     not_conformant = f"the merged verdict is `{verdict}`, and `conformant` is required"
     if required == "conformant" and verdict != "conformant":
         yield Code.BUNDLE_FAILED.finding(not_conformant)

@@ -7,9 +7,10 @@ from dataclasses import asdict
 from gate.evidence.claims import list_claims
 from gate.evidence.formats import BUNDLE_FORMATS, VERSION, decode_v2_summary
 from gate.evidence.policy import build_policy, list_departures
+from gate.evidence.verdict import list_earned_claims
 from gate.lockfile import ImageLock
 from gate.profile import STREAMT, Profile
-from gate.text import canonical, compact, sha256
+from gate.text import canonical, compact, sha256, value_sha256
 from gate.version import __version__
 from tests.support.sample import ROOT
 
@@ -30,11 +31,12 @@ def official(*changes, version=VERSION):
             variant.update(previous=[], edits=[], upgrade=None)
     if version == 3:
         summary = decode_v2_summary(summary) | {"gate_version": __version__}
-        summary["stack"].update(lock=deepcopy(_LOCK.document), lock_sha256=_LOCK.sha256, reviewed=True)
+        summary["stack"].update(lock=deepcopy(_LOCK.document), reviewed=True)
         for variant in summary["variants"]:
             with_step("consumers", variant["name"])(summary)
     summary.update(server="official-images", verdict="conformant", findings=[])
     summary["subject"].update(kind="wheel", name=WHEEL, distribution="streamt", version="1.0", caveat=None)
+    summary["stack"]["lock_sha256"] = _LOCK.sha256
     summary["stack"]["images"] = {role: asdict(image) for role, image in _LOCK.images.items()}
     for variant in summary["variants"]:
         variant["artifact_sha256"] = sha256(ARTIFACT)
@@ -48,7 +50,8 @@ def written(folder, summary, *, conclude=True):
     version = summary["schema_version"]
     if conclude:
         decoded = BUNDLE_FORMATS[version].decode_summary(summary)
-        summary["claims"] = list_claims([decoded]) if summary["verdict"] == "conformant" else []
+        earned = list_earned_claims(decoded, summary["verdict"])
+        summary["claims"] = list_claims([decoded]) if summary["verdict"] == "conformant" else earned
         if version >= 2:
             summary["departures"] = list_departures([decoded])
     records = "".join(f"{compact(step | {'kind': 'step'})}\n" for step in summary["steps"])
@@ -88,6 +91,40 @@ def at(*path, **values):
     return change
 
 
+def in_lock(*path, **values):
+    """A change to the lock, and to everything in the summary that repeats it."""
+
+    def change(summary):
+        stack = summary["stack"]
+        at(*path, **values)(stack["lock"])
+        stack["lock_sha256"] = value_sha256(stack["lock"])
+        stack["upstream"] = {key: stack["lock"]["upstream"][key] for key in stack["upstream"]}
+        for role, image in stack["lock"]["images"].items():
+            stack["images"][role].update(image)
+
+    return change
+
+
+def on_release(version):
+    """A change to a release that the gate has resolved, and pulled from the official repositories."""
+
+    def change(summary):
+        in_lock("upstream", version=version, commit="1" * 40, compose_sha256="2" * 64)(summary)
+        in_lock("images", "gms", tag=version, digest=f"sha256:{sha256(version.encode())}")(summary)
+        for image in summary["stack"]["images"].values():
+            image["repo_digests"] = [f"{image['repository']}@{image['digest']}"]
+        summary["stack"].update(reviewed=False, compose_downloaded=True)
+        summary["cli"].update(lock_sha256=sha256(version.encode()))
+        summary["verdict"] = "compatible"
+
+    return change
+
+
+def on_arm64(summary):
+    summary["stack"]["platform"] = "linux/arm64"
+    summary["verdict"] = "compatible"
+
+
 def last_variant(**values):
     return at("variants", -1, **values)
 
@@ -118,7 +155,8 @@ def only(variant):
     def change(summary):
         summary["variants"] = [entry for entry in summary["variants"] if entry["name"] == variant]
         summary["steps"] = [step for step in summary["steps"] if step["variant"] in (variant, None)]
-        summary["verdict"] = "partial"
+        if summary["verdict"] == "conformant":
+            summary["verdict"] = "partial"
 
     return change
 

@@ -83,6 +83,7 @@ FAILURES = {
     "a-variant-left-out-but-for-its-steps": lambda summary: summary["variants"].pop(),
     "a-variant-that-the-profile-lacks": at("profile", variants=[FIRST]),
     "a-run-on-the-stand-in": at(server="stand-in"),
+    "a-run-without-a-stack": at(stack=None),
     "a-run-on-no-server": at(server="none"),
     "an-unknown-subject": at("subject", sha256=None),
     "an-unknown-cli": at(cli={}),

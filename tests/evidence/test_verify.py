@@ -11,6 +11,7 @@ from tests.evidence.bundles import (
     SECOND,
     at,
     generated,
+    in_lock,
     of_kind,
     official,
     only,
@@ -39,7 +40,7 @@ def verify(gms_gate, tmp_path):
     return call
 
 
-@pytest.mark.parametrize("versions", [(3, 3), (2, 2), (1, 2), (1, 1)])
+@pytest.mark.parametrize("versions", [(3, 3), (2, 3), (1, 2), (1, 1)])
 @pytest.mark.parametrize("require", [None, "conformant", "specification"])
 def test_the_variants_of_a_matrix_merge(verify, versions, require):
     halves = (official(only(name), version=n) for name, n in zip((FIRST, SECOND), versions, strict=True))
@@ -151,6 +152,13 @@ TAMPERING = {
     ),
     "no-statement": (replaced("statement.json", None), "does not list statement.json"),
     "no-policy": (edited("summary.json", at(policy=None)), "does not fit its schema"),
+    "other-lock": (edited("summary.json", at("stack", "lock", "images", "gms", tag="x")), "its lock is not"),
+    "other-release": (edited("summary.json", at("stack", "upstream", version="v1.6.0")), "its lock is not"),
+    "other-image": (edited("summary.json", at("stack", "images", "gms", tag="x")), "its lock is not"),
+    "no-platform": (
+        edited("summary.json", lambda run: run["stack"].pop("platform"), statement=False),
+        "its schema",
+    ),
     "claims-added": (edited("summary.json", at(claims=["it works"])), "its claims are not"),
     "departures-changed": (edited("summary.json", at(allowed=["overwritten"])), "its claims are not"),
     "summary-not-json": (not_json, "summary.json is not JSON"),
@@ -211,7 +219,7 @@ def test_a_verdict_that_the_contents_do_not_justify(verify, version, change, sai
 @pytest.mark.parametrize(
     ("code", "changes", "said"),
     [
-        fault("variant-twice", "bundles-mixed", [only(FIRST)], "2 bundles hold"),
+        fault("variant-twice", "bundles-mixed", [only(FIRST)], "several bundles hold"),
         fault("wheels", "bundles-mixed", [only(SECOND), at("subject", sha256=OTHER)], "different wheels"),
         fault("kinds", "bundles-mixed", [only(SECOND), of_kind("sample")], "different kinds of subject"),
         fault("profiles", "bundles-mixed", [only(SECOND), own_profile()], "different profiles"),
@@ -222,7 +230,12 @@ def test_a_verdict_that_the_contents_do_not_justify(verify, version, change, sai
             "different lists of variants",
         ),
         fault("servers", "bundles-mixed", [only(SECOND), rehearsed], "different servers"),
-        fault("image-locks", "bundles-mixed", [only(SECOND), at("stack", lock_sha256=OTHER)], "image locks"),
+        fault(
+            "image-locks",
+            "bundles-mixed",
+            [only(SECOND), in_lock("images", "gms", repository="mirror/gms")],
+            "image locks",
+        ),
         fault(
             "cli-locks", "bundles-mixed", [only(SECOND), at("cli", lock_sha256=OTHER)], "different CLI locks"
         ),
@@ -246,15 +259,15 @@ def test_a_missing_variant(verify):
 @pytest.mark.parametrize(
     "change",
     [
-        at("stack", "images", "mysql", digest=f"sha256:{OTHER}"),
-        at("stack", "images", "gms", amd64_digest=f"sha256:{OTHER}"),
-        at("stack", "upstream", compose_sha256=OTHER),
-        at("stack", "upstream", commit="0" * 40),
-        at("stack", "upstream", version="v1.8.0"),
+        in_lock("images", "mysql", digest=f"sha256:{OTHER}"),
+        in_lock("images", "gms", amd64_digest=f"sha256:{OTHER}"),
+        in_lock("upstream", compose_sha256=OTHER),
+        in_lock("upstream", commit="0" * 40),
+        in_lock("upstream", version="v1.8.0"),
     ],
 )
 def test_images_are_official_only_if_this_gates_lock_pins_them(verify, change):
-    verify(official(at("stack", "images", "gms", repository="mirror/gms"))).assert_passed()
+    verify(official(in_lock("images", "gms", repository="mirror/gms"))).assert_passed()
     outcome = verify(official(change))
     outcome.assert_rejected("bundles-mixed", 1)
     assert "not those of this gate's reviewed lock" in outcome.text

@@ -16,7 +16,7 @@ from gate.text import did_you_mean, plural
 
 _SERVERS = {
     "stand-in": "the stand-in",
-    "other-images": "images that are not the official ones",
+    "other-images": "images that are not shown to be the official ones",
     "official-images": "the official images",
 }
 

@@ -99,6 +99,7 @@ def _timeline_to_json(timeline: Timeline) -> dict[str, Any]:
     """Return a group of comparable runs as a dict: what they share, the runs, and each check's state."""
     return timeline.scope._asdict() | {
         "file": timeline.scope.file or None,
+        "target": timeline.scope.target or None,
         "runs": [run.to_json() for run in timeline.runs],
         "records": [state.to_json() for state in timeline.states],
     }

@@ -3,8 +3,9 @@
 import argparse
 
 from gate.cli.flags import nonempty_path
+from gate.cli.observers import append_to_step_file
 from gate.evidence.bundle import find_bundles
-from gate.evidence.report.console import say, show_findings, show_verdict
+from gate.evidence.report.verification import render_verification, show_verification
 from gate.evidence.verify import verify
 from gate.findings import exit_status
 
@@ -16,8 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--require",
-        choices=["conformant", "specification"],
-        help="conformant: fail on a lesser verdict, such as a rehearsal's; "
+        choices=["compatible", "conformant", "specification"],
+        help="compatible: fail unless every run was on official images; "
+        "conformant: fail on any other verdict, compatible included; "
         "specification: also on anything but a real wheel under the specification's own profile",
     )
 
@@ -25,16 +27,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     """Check that the given bundles are intact and belong together, and print their merged verdict.
 
-    Also print what they do and do not prove, and return the exit status.
+    Also print the matrix of releases, platforms and variants, and what they do and do not prove.
     """
     merged = verify(find_bundles(args.folders), args.require)
-    for folder, summary in merged.summaries.items():
-        variants = ", ".join(variant["name"] for variant in summary["variants"])
-        say(("intact ", "green"), f"{folder}  {summary['verdict']}: {variants}")
-    show_findings(merged.findings)
-    for sentence in merged.claims:
-        say(("claimed: ", "bold"), sentence)
-    for sentence in merged.not_claimed:
-        say((f"not claimed: {sentence}", "dim"))
-    show_verdict(merged.verdict)
+    show_verification(merged)
+    append_to_step_file("GITHUB_STEP_SUMMARY", lambda: render_verification(merged))
     return exit_status(merged.findings)

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args
 import msgspec
 
 from gate.evidence.bundle import RECORDS, SUMMARY, Bundle, damaged_error
+from gate.evidence.target import Target
 
 T = TypeVar("T")
 
@@ -50,8 +51,14 @@ class _ProfileFields(msgspec.Struct):
     variants: frozenset[str]
 
 
+class _UpstreamFields(msgspec.Struct):
+    version: str
+
+
 class _StackFields(msgspec.Struct):
     lock_sha256: str
+    upstream: _UpstreamFields
+    platform: str | None
 
 
 class _SummaryFields(msgspec.Struct):
@@ -85,6 +92,7 @@ class RecordedRun:
     profile_sha256: str
     variants: frozenset[str]  # all of the profile's variants, including those that were not run
     lock_sha256: str | None
+    target: Target | None
     allowed: tuple[str, ...]
 
     @classmethod
@@ -95,6 +103,7 @@ class RecordedRun:
         with bundle.as_written(SUMMARY):
             summary = _convert(stored, _SummaryFields, folder, SUMMARY)
             started = datetime.fromisoformat(summary.started_at).astimezone(timezone.utc)
+        stack = summary.stack
         return cls(
             bundle,
             id=summary.run_id,
@@ -108,7 +117,8 @@ class RecordedRun:
             profile=summary.profile.name,
             profile_sha256=summary.profile.sha256,
             variants=summary.profile.variants,
-            lock_sha256=summary.stack.lock_sha256 if summary.stack else None,
+            lock_sha256=stack.lock_sha256 if stack else None,
+            target=Target(stack.upstream.version, stack.platform) if stack else None,
             allowed=summary.allowed,
         )
 
@@ -134,6 +144,8 @@ class RecordedRun:
             "folder": str(self.bundle.folder),
             "command": self.command,
             "server": self.server,
+            "datahub": self.target and self.target.release,
+            "platform": self.target and self.target.platform,
             "verdict": self.verdict,
             "profile": self.profile,
             "subject": self.subject,

@@ -1,7 +1,7 @@
 """Work out the latest state of each record from many runs.
 
 A record is one line of a bundle's records.jsonl: the outcome of a step, aspect, edge set or contract rule.
-Runs that prove different things, such as rehearsals and official runs, are kept in separate timelines.
+Runs that prove different things, such as rehearsals and runs on two releases, have separate timelines.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -27,6 +27,7 @@ class TimelineKey(NamedTuple):
     profile: str
     subject_kind: str
     file: str  # runs of `--file` all have the same profile and variant, so the file's name separates them
+    target: str  # the stack's release and platform; empty if there was no stack
 
 
 @dataclass
@@ -227,20 +228,26 @@ def build_history(
 def _sort_into_timelines(runs: Sequence[RecordedRun]) -> list[tuple[TimelineKey, RecordedRun]]:
     """Pair each run with a key that groups comparable runs, and sort the pairs by key and then by time.
 
-    The key has the kind of server, the profile, the kind of producer, and the file's name for a run of
-    `--file`. A run that failed before it had a server gets the server that it would have used.
+    The key has the kind of server, the profile, the kind of producer, the file's name for a run of `--file`,
+    and the release and platform. A run that failed before it had a server gets the server that it would have
+    used.
     """
-    server_by_lock = {run.lock_sha256: run.server for run in runs if run.lock_sha256 and run.server != "none"}
+    started_by_lock = {run.lock_sha256: run for run in runs if run.lock_sha256 and run.server != "none"}
     pairs = []
     for run in runs:
+        target = run.target
         if run.server != "none" or run.command == "generate":
             server = run.server
         elif run.command == "rehearse":
             server = "stand-in"
+        elif started := started_by_lock.get(run.lock_sha256 or ""):
+            server = started.server
+            if target is None or target.platform is None:  # no engine answered
+                target = started.target
         else:
-            server = server_by_lock.get(run.lock_sha256 or "", UNSTARTED)
+            server = UNSTARTED
         file = run.subject if run.subject_kind == "file" else ""
-        pairs.append((TimelineKey(server, run.profile, run.subject_kind, file), run))
+        pairs.append((TimelineKey(server, run.profile, run.subject_kind, file, str(target or "")), run))
 
     def sort_key(pair: tuple[TimelineKey, RecordedRun]) -> tuple[int, TimelineKey, datetime, str]:
         scope, run = pair

@@ -16,7 +16,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from gate.evidence.report.wording import group_by_code, render_finding, summarise_upgrade, summarise_variant
+from gate.evidence.report.wording import (
+    explain_result,
+    group_by_code,
+    render_finding,
+    summarise_upgrade,
+    summarise_variant,
+)
 from gate.findings import Finding
 from gate.text import plural, printable
 
@@ -33,7 +39,7 @@ _STEP_MARKS = {
     "failed": ("FAIL", "bold red"),
     "interrupted": ("STOP", "bold yellow"),
 }
-_VERDICT_STYLES = {"conformant": "bold green", "failed": "bold red"}
+_VERDICT_STYLES = {"conformant": "bold green", "compatible": "bold green", "failed": "bold red"}
 
 
 def say(*parts: str | tuple[str, str], file: TextIO | None = None) -> None:
@@ -192,11 +198,9 @@ def _show_result(result: RunResult, evidence: Path | None) -> None:
         say(result.subject.caveat)
     if evidence:
         say(f"evidence: {evidence}")
-    show_verdict(result.verdict)
+    show_verdict(result.verdict, explain_result(result))
 
 
-def show_verdict(verdict: Verdict) -> None:
+def show_verdict(verdict: Verdict, meaning: str) -> None:
     """Print a verdict and what it means."""
-    from gate.result import VERDICT_MEANINGS  # `check` does not need it, and must start quickly
-
-    say((verdict, _VERDICT_STYLES.get(verdict, "bold cyan")), f": {VERDICT_MEANINGS[verdict]}")
+    say((verdict, _VERDICT_STYLES.get(verdict, "bold cyan")), f": {meaning}")

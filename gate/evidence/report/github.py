@@ -19,6 +19,7 @@ from gate.evidence.report.wording import (
     summarise_upgrade,
     summarise_variant,
 )
+from gate.evidence.target import get_target
 from gate.findings import Finding
 from gate.result import LineageChange, RunReport, RunResult, StepResult
 from gate.step import Observer
@@ -33,7 +34,7 @@ _BEFORE_AND_AFTER = {
     "removed": ("there", "removed"),
     "stale": ("there", "**stays**, though no longer emitted"),
 }
-_ALERTS = {"conformant": "TIP", "rehearsed": "WARNING", "failed": "CAUTION"}
+ALERTS = {"conformant": "TIP", "compatible": "TIP", "rehearsed": "WARNING", "failed": "CAUTION"}
 _DATA_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY_ESCAPES = _DATA_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
@@ -130,27 +131,44 @@ def render_step_summary(result: RunResult) -> str:
         for title, rows in list_provenance(result).items()
         for name, value in rows
     ]
+    target = get_target(result.stack)
     return markdown.document(
         [
-            f"## gms-gate {result.command}: {result.verdict}",
-            markdown.alert(_ALERTS.get(result.verdict, "NOTE"), describe_verdict(result)),
+            f"## gms-gate {result.command}: {result.verdict}" + (f" ({target})" if target else ""),
+            markdown.alert(ALERTS.get(result.verdict, "NOTE"), describe_verdict(result)),
             markdown.block("\n".join(result.notes)) if result.notes else None,
             markdown.table(("Variant", "Outcome", "Counts"), variants) if variants else None,
-            *_render_findings(result),
+            *render_findings(
+                result.findings, omitted=result.findings_omitted, see="`report.html` in the evidence"
+            ),
             *_render_upgrades(result),
-            _render_sentences("What this run claims", result.claims),
-            _render_sentences("What this run does not claim", result.not_claimed),
+            render_sentences("What this run claims", result.claims),
+            render_sentences("What this run does not claim", result.not_claimed),
             markdown.folded("Steps", markdown.table(("Step", "Status", "Time", "Detail"), steps)),
             markdown.folded("Provenance", markdown.table(("Fact", "Value"), facts)),
         ]
     )
 
 
-def _render_findings(result: RunResult) -> Iterator[str]:
-    """Yield a code block for each group of findings that fits the size limit, then a count of the rest."""
-    left_out = result.findings_omitted + len(result.findings)
+def render_step_outputs(result: RunResult) -> str:
+    """Return the lines that set a step's outputs: the verdict and, for a stack, its release and platform."""
+    target = get_target(result.stack)
+    outputs = {
+        "verdict": result.verdict,
+        "datahub": target and target.release,
+        "platform": target and target.platform,
+    }
+    return "".join(f"{name}={value}\n" for name, value in outputs.items() if value)
+
+
+def render_findings(findings: Sequence[Finding], *, omitted: int, see: str) -> Iterator[str]:
+    """Yield a code block for each group of findings that fits the size limit, then a count of the rest.
+
+    `omitted` counts those that are not in `findings`, and `see` says where the rest can be read.
+    """
+    left_out = omitted + len(findings)
     room = _FINDINGS_BYTES
-    for group in group_by_code(result.findings):
+    for group in group_by_code(findings):
         shown = group[:_MAX_SHOWN_PER_CODE]
         text = markdown.block(format_findings(shown))
         size = len(text.encode())
@@ -159,7 +177,7 @@ def _render_findings(result: RunResult) -> Iterator[str]:
             left_out -= len(shown)
             yield text
     if left_out:
-        yield f"{plural(left_out, 'further finding')} left out here; see `report.html` in the evidence."
+        yield f"{plural(left_out, 'further finding')} left out here; see {see}."
 
 
 def _render_upgrades(result: RunResult) -> Iterator[str]:
@@ -190,7 +208,7 @@ def _render_change_row(change: LineageChange) -> tuple[str, ...]:
     return (*ends, *_BEFORE_AND_AFTER[change.state])
 
 
-def _render_sentences(title: str, sentences: Sequence[str]) -> str | None:
+def render_sentences(title: str, sentences: Sequence[str]) -> str | None:
     """Return the sentences as a collapsed section, or None if there are none.
 
     They go in a code block, because a claim may quote a producer's name.

@@ -15,8 +15,9 @@ from gate.evidence.report import wording
 from gate.evidence.report.drawing import MAX_FITTED_WIDTH, Drawing, draw, draw_upgrade
 from gate.evidence.report.neighbourhood import EdgeSelection, is_highlighted, select_edges
 from gate.evidence.report.provenance import SERVER_DESCRIPTIONS, list_provenance
+from gate.evidence.target import get_target
 from gate.findings import Finding
-from gate.result import VERDICT_MEANINGS, Check, EdgeResult, RunResult, VariantResult
+from gate.result import Check, EdgeResult, RunResult, VariantResult
 from gate.text import plural, printable, shorten
 
 MAX_ROWS = 200
@@ -73,7 +74,8 @@ def report_html(result: RunResult) -> str:
     style = environment.get_template("report.css").render()
     return environment.get_template("report.html").render(
         result=result,
-        meaning=VERDICT_MEANINGS[result.verdict],
+        meaning=wording.explain_result(result),
+        target=get_target(result.stack),
         server=SERVER_DESCRIPTIONS[result.server],
         groups=wording.group_by_code(result.findings),
         variants=[_build_variant_view(variant, result.findings) for variant in result.variants],

@@ -4,16 +4,21 @@ from collections.abc import Sequence
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from gate.evidence.report.wording import describe_verdict, format_findings
+from gate.evidence.report.wording import describe_verdict, explain_verdict, format_findings
+from gate.evidence.target import SPECIFIED_TARGET, get_target
 from gate.findings import Exit, Finding
-from gate.result import VERDICT_MEANINGS, Check, RunResult, StepResult, VariantResult
+from gate.result import Check, RunResult, StepResult, VariantResult
 from gate.text import printable
 
 
 def junit_xml(result: RunResult) -> str:
     """Return junit.xml: a suite for each variant, and a case for each step, contract rule and the verdict."""
-    # The command is in every name, so that a dashboard cannot take a rehearsal for a run.
+    # The command is in every name, so that a dashboard cannot take a rehearsal for a run. So is any release
+    # or platform but the specification's, so that the runs of a matrix do not share their tests' names.
     title = f"gms-gate {result.command}"
+    target = get_target(result.stack)
+    if target and target.platform and target != SPECIFIED_TARGET:
+        title += f" ({target})"
     cases: dict[str | None, list[TestCase]] = {None: []}
     for step in result.steps:
         cases.setdefault(step.variant, []).append(_build_step_case(step, result.findings))
@@ -28,6 +33,9 @@ def junit_xml(result: RunResult) -> str:
         suite.timestamp = result.started_at
         suite.add_property("verdict", result.verdict)
         suite.add_property("server", result.server)
+        if target:
+            suite.add_property("datahub", target.release)
+            suite.add_property("platform", target.platform or "unknown")
         for case in members:
             case.classname = suite.name
         suite.add_testcases(members)
@@ -67,7 +75,7 @@ def _build_verdict_case(result: RunResult) -> TestCase:
     case = TestCase("verdict", time=0)
     if result.verdict == "failed" or result.exit_status != Exit.PASSED:
         outside_steps = [finding for finding in result.findings if finding.step is None]
-        case.result = [_build_failure_or_error(outside_steps, VERDICT_MEANINGS["failed"], result.exit_status)]
+        case.result = [_build_failure_or_error(outside_steps, explain_verdict("failed"), result.exit_status)]
     case.system_out = f"{result.verdict}: {describe_verdict(result)}"
     return case
 

@@ -11,7 +11,7 @@ Facts = list[tuple[str, str]]
 SERVER_DESCRIPTIONS = {
     "none": "no server",
     "stand-in": "the embedded stand-in",
-    "other-images": "images that are not the official ones",
+    "other-images": "images that are not shown to be the official ones",
     "official-images": "the official DataHub images",
 }
 

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from gate.findings import Exit, Finding
 from gate.text import plural, printable
 
 if TYPE_CHECKING:  # `check` does not need these, and must start quickly
-    from gate.result import Change, LineageChange, RunResult, Upgrade, VariantResult
+    from gate.evidence.target import Target
+    from gate.result import Change, LineageChange, RunResult, Upgrade, VariantResult, Verdict
 
 _CHANGES_WORST_FIRST: tuple[Change, ...] = ("stale", "removed", "added")
+_VERDICT_MEANINGS = {
+    "conformant": "Every variant passed on the official DataHub v1.7.0 images of the reviewed lock.",
+    "partial": "The selected variants passed on the official images; the others did not run here.",
+    "rehearsed": "Everything passed against a stand-in. Nothing is proven about DataHub itself.",
+    "generated": "The files passed every offline check. No server was involved.",
+    "failed": "The gate did not pass. Nothing is proven.",
+}
 _EXIT_CAUSES = {
     Exit.USAGE: "The invocation or the profile is wrong.",
     Exit.UNFIT: "The machine or the stack was unfit.",
@@ -98,11 +106,33 @@ def list_caveats(result: RunResult) -> list[str]:
     return caveats
 
 
+def explain_verdict(verdict: Verdict, targets: Sequence[Target] = (), *, every_variant: bool = True) -> str:
+    """Return what a verdict means. `targets` are the releases and platforms of the stacks that were run."""
+    where = ", ".join(map(str, targets))
+    if verdict == "compatible" and every_variant:
+        return f"Every variant passed on the official images of {where}."
+    if verdict == "compatible":
+        return f"The selected variants passed on the official images of {where}; the others did not run here."
+    if verdict == "rehearsed" and targets:
+        return (
+            f"Everything passed on images locked as {where}, but not shown to be the official ones."
+            " Nothing is proven about DataHub itself."
+        )
+    return _VERDICT_MEANINGS[verdict]
+
+
+def explain_result(result: RunResult) -> str:
+    """Return what a run's verdict means."""
+    from gate.evidence.target import get_target  # `check` does not need it, and must start quickly
+
+    target = get_target(result.stack)
+    every_variant = result.profile is not None and len(result.variants) == len(result.profile.variants)
+    return explain_verdict(result.verdict, [target] if target else [], every_variant=every_variant)
+
+
 def describe_verdict(result: RunResult) -> str:
     """Return what the run's verdict means, followed by its caveats."""
-    from gate.result import VERDICT_MEANINGS  # `check` does not need it, and must start quickly
-
-    return " ".join([VERDICT_MEANINGS[result.verdict], *list_caveats(result)])
+    return " ".join([explain_result(result), *list_caveats(result)])
 
 
 # Counts

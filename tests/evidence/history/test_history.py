@@ -146,11 +146,31 @@ def test_or_the_profile_has_dropped_its_variant(rerun, state):
     assert state(old)["failing_since"] is None
 
 
+def stack(lock, release="v1.7.0", platform="linux/amd64"):
+    return {"lock_sha256": lock, "upstream": {"version": release}, "platform": platform}
+
+
+def test_a_pass_on_one_release_or_platform_never_hides_a_failure_on_another(
+    gms_gate, rerun, shelf, timelines
+):
+    official = {"command": "run", "server": "official-images"}
+    rerun(1, status("failed"), stack=stack("old", "v1.6.0"), **official)
+    rerun(2, stack=stack("new"), **official)
+    rerun(3, stack=stack("new", platform="linux/arm64"), **official)
+    rerun(4, stack=stack("old", "v1.6.0", None), command="run", server="none")
+    assert [(entry["target"], *(run["run_id"] for run in entry["runs"])) for entry in timelines()] == [
+        ("DataHub v1.6.0 on linux/amd64", "r1", "r4"),
+        ("DataHub v1.7.0 on linux/amd64", "r2"),
+        ("DataHub v1.7.0 on linux/arm64", "r3"),
+    ]
+    assert "Runs on the official images (DataHub v1.6.0 on linux/amd64): " in gms_gate("history", shelf).out
+
+
 def test_a_pass_elsewhere_never_hides_an_official_failure(rerun, timelines):
-    official = {"command": "run", "stack": {"lock_sha256": "official"}, "subject": {"kind": "wheel"}}
+    official = {"command": "run", "stack": stack("official"), "subject": {"kind": "wheel"}}
     rerun(1, status("failed"), server="official-images", **official)
     rerun(2, {ASPECT: None, CHECK: {"status": "not-run"}}, server="none", **official)
-    rerun(3, server="other-images", **official | {"stack": {"lock_sha256": "mirror"}})
+    rerun(3, server="other-images", **official | {"stack": stack("mirror")})
     rerun(4, server="none", **official | {"stack": None})
     rerun(5, subject={"kind": "wheel"})
     rerun(6, server="none", subject={"kind": "wheel"})

@@ -7,7 +7,7 @@ import pytest
 
 from gate.evidence.report.html import report_html
 from gate.findings import Code
-from gate.result import VERDICT_MEANINGS, RunResult, StepResult
+from gate.result import RunResult, StepResult
 from gate.text import printable
 from tests.evidence.report.results import (
     HOSTILE,
@@ -28,7 +28,7 @@ UNFOLD = "document.querySelectorAll('details').forEach(e => e.open = true)"
 
 def test_it_leads_with_the_verdict_then_findings_claims_lineage_timeline_and_provenance(browser):
     browser.show(failing())
-    assert browser.each("h1, .meaning") == ["Failed", VERDICT_MEANINGS["failed"]]
+    assert browser.each("h1, .meaning") == ["Failed", "The gate did not pass. Nothing is proven."]
     assert browser.each("section", "e.id") == ["findings", "claims", "variants", "timeline", "provenance"]
     assert "c" * 64 in browser.each("#provenance dd")
     assert browser.each(".step .time") == ["2.0 s"] * 5
@@ -52,7 +52,8 @@ def test_a_failure_that_is_not_the_producers_says_so_at_the_top(browser):
 
 
 def test_the_stacks_facts_are_shown_and_an_empty_residue_is_stated(browser):
-    result = replace(passing(), stack={"images": {"gms": {"amd64_digest": "sha256:1"}}, "preflight": None})
+    stack = {"upstream": {"version": "v1.6.0"}, "platform": "linux/amd64", "preflight": None}
+    result = replace(passing(), stack=stack | {"images": {"gms": {"amd64_digest": "sha256:1"}}})
     containers = [{"Service": "mysql", "Health": None, "ExitCode": 0}]
     result.variants[0].stack = {"containers": containers, "residue": {"volumes": []}}
     browser.show(result)
