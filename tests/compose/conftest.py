@@ -1,23 +1,23 @@
 import os
+import platform
 import shutil
 import sys
 import tempfile
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-from gate.compose import project
-from gate.compose.preflight import run_preflight
+from gate.compose import preflight, project
 from gate.compose.server import ComposeServer
 from gate.compose.upstream import load_compose_file
 from gate.findings import GateError
 from gate.host.workspace import Workspace
 from gate.lockfile import Image, ImageLock
-from tests.compose.harness import QUICK_SERVER, Site, docker
+from tests.compose.harness import QUICK_SERVER, SMALL_NEEDS, Site, docker
 from tests.compose.standin_images import StandInImages
 from tests.support.registry import skip_or_fail
 
@@ -32,17 +32,23 @@ class Engine:
 
 
 @pytest.fixture(scope="session")
-def engine(request, tmp_path_factory):
+def small_needs():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(preflight, "NEEDS", preflight.Needs(**SMALL_NEEDS))
+        yield
+
+
+@pytest.fixture(scope="session")
+def engine(request, tmp_path_factory, small_needs):
     lock = ImageLock.read()
     with Workspace.new() as workspace:
-        # Not the official lock, whose needs of memory and disk the stand-in images do not share.
-        found = run_preflight(replace(lock, upstream=replace(lock.upstream, version="v0")), workspace)
+        found = preflight.run_preflight(lock, workspace)
     needs = [finding.message for finding in found.findings if finding.severity == "error"]
     needs += [
         f"there is no `{name}` on PATH" for name in ("docker-registry", "busybox") if not shutil.which(name)
     ]
-    if sys.platform != "linux":
-        needs.append("the stand-in images are made of a Linux host's own programs")
+    if sys.platform != "linux" or platform.machine() != "x86_64":
+        needs.append("the stand-in images are made of an x86-64 Linux host's own programs")
     if needs:
         skip_or_fail("; ".join(needs))
     upstream = tmp_path_factory.mktemp("upstream") / "compose.yml"

@@ -10,7 +10,7 @@ import threading
 
 import psutil
 
-from gate.compose.topology import GMS, STORES
+from gate.compose.topology import GMS, ROLES, STORES
 from gate.host.waiting import poll
 from tests.compose.standin_images import REST_SECONDS
 from tests.support import warm_sdk
@@ -33,6 +33,16 @@ QUICK_SITECUSTOMIZE = f"""
     from gate.compose.server import ComposeServer
     for name, seconds in {QUICK_SERVER}.items():
         setattr(ComposeServer, name, seconds)
+"""
+# Preflight holds every lock to DataHub's needs. The stand-in images need far less, so that the tests run on
+# any machine, and this is what they lower it to.
+SMALL_NEEDS = {"memory": 2**29, "advised_memory": 2**29, "data": 2**28, "advised_disk": 2**28}
+SMALL_NEEDS["images"] = dict.fromkeys(ROLES.values(), 0)
+SMALL_SITECUSTOMIZE = f"""
+import sys
+if any(word in ("gate", "pytest") or "gate.cli" in word for word in sys.orig_argv[2:3]):
+    from gate.compose import preflight
+    preflight.NEEDS = preflight.Needs(**{SMALL_NEEDS})
 """
 LAUNCHERS = {
     "gms-gate": [sys.executable, "-m", "gate", "run", "--verbose"],
@@ -97,11 +107,12 @@ class Site:
         write_script(folder / "docker/cli-plugins/docker-compose", plugin)
         self.env = {"TMPDIR": str(self.temporary), "DOCKER_CONFIG": str(folder / "docker")}
         self.env["DOCKER_HOST"] = engine.endpoint
+        code = SMALL_SITECUSTOMIZE
         if quick:
             (folder / "quick.yml").write_text(json.dumps(QUICK_CHECKS))
-            code = warm_sdk.sitecustomize(engine.warm_cli) + QUICK_SITECUSTOMIZE
-            write_script(folder / "python/sitecustomize.py", code)
-            self.env["PYTHONPATH"] = str(folder / "python")
+            code += warm_sdk.sitecustomize(engine.warm_cli) + QUICK_SITECUSTOMIZE
+        write_script(folder / "python/sitecustomize.py", code)
+        self.env["PYTHONPATH"] = str(folder / "python")
         self.process, self._printed = None, ""
 
     def arguments(self, replaced=None, *, subject=True):

@@ -75,7 +75,7 @@ class Registry:
             finally:
                 server.terminate()
 
-    def push(self, name, tag, layers, settings, architecture="amd64"):
+    def push(self, name, tag, layers, settings, architecture="amd64", listed_as="amd64"):
         """Pushes an index as the official images have one, and returns its entry for a lock."""
         rootfs = {"type": "layers", "diff_ids": [layer.diff_id for layer in layers]}
         config = {"os": "linux", "architecture": architecture, "config": settings, "rootfs": rootfs}
@@ -85,8 +85,8 @@ class Registry:
             config=self._blob(name, "config.v1+json", json.dumps(config).encode()),
             layers=[self._blob(name, "layer.v1.tar+gzip", layer.blob) for layer in layers],
         )
-        # Listed as amd64 whatever it is, so that a test can make a registry lie.
-        listed = manifest | {"platform": {"os": "linux", "architecture": "amd64"}}
+        # The index need not agree with the image, so that a test can make a registry lie.
+        listed = manifest | {"platform": {"os": "linux", "architecture": listed_as}}
         index = self._manifest(name, "index", manifests=[listed])
         digests = {"digest": index["digest"], "amd64_digest": manifest["digest"]}
         return {"repository": f"{self.address}/{name}", "tag": tag, **digests}

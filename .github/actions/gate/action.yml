@@ -42,6 +42,18 @@ inputs:
     description: The name under which the evidence is kept. The variant is appended.
     default: evidence
 
+# A command that leaves evidence sets these, also when it fails. Only `run` has a release and a platform.
+outputs:
+  verdict:
+    description: "`conformant`, `partial`, `compatible`, `rehearsed`, `generated` or `failed`."
+    value: ${{ steps.gate.outputs.verdict }}
+  datahub:
+    description: The release of DataHub that the verdict is about, such as `v1.6.0`.
+    value: ${{ steps.gate.outputs.datahub }}
+  platform:
+    description: The platform of its images, `linux/amd64` or `linux/arm64`.
+    value: ${{ steps.gate.outputs.platform }}
+
 runs:
   using: composite
   steps:

@@ -113,7 +113,11 @@ def hostile(text=HOSTILE):
     variant.relationship_types = variant.rewrites = {text: 1}
     variant.undefined_targets = result.claims = result.not_claimed = result.allowed = [text]
     variant.server = result.host = result.cli = {text: text}
-    variant.stack = result.stack = {"images": {text: [{text: text}]}}
+    variant.stack = result.stack = {
+        "upstream": {"version": "v1.6.0"},
+        "platform": "linux/arm64",
+        "images": {text: [{text: text}]},
+    }
     result.subject, result.profile = Subject("file", text, text, text, text), ProfileFacts(text, text, [text])
     for step in result.steps:
         step.detail = text

@@ -10,6 +10,7 @@ from gate.findings import Code, GateError
 from gate.model.standin import Response
 from gate.run.readback.consumers import Backlog
 from gate.run.readback.polling import PollState, ReadAttempt
+from gate.run.readback.startup import STALL_SECONDS, wait_until_idle
 from tests.run.readback.rig import codes, topic
 from tests.support.faulty import route
 from tests.support.records import proposal
@@ -278,3 +279,19 @@ def test_points_wait_for_their_own_consumer(rig):
 def test_a_lag_is_0_only_if_every_consumer_says_so(rig, groups, lag):
     rig.stand_in.answer(route(LAG), lambda *_: Response.json({"consumerGroups": groups}))
     assert rig.gms.get_lag("mcp") == lag
+
+
+@pytest.mark.parametrize(
+    ("lags", "backlog", "seconds"),
+    [
+        ([0], None, 0),
+        ([None, None, 40, 40, None, 0], None, 10),
+        ([None], Backlog("mcl", None), 30),
+        ([7], Backlog("mcl", 7), STALL_SECONDS),
+    ],
+    ids=["idle", "before and after the first commit", "silent", "stalled"],
+)
+def test_the_backlog_of_the_start_up_is_waited_for(rig, clock, lags, backlog, seconds):
+    report_lags(rig.stand_in, "mcl", lags)
+    assert wait_until_idle(rig.gms, rig, rig) == backlog
+    assert clock.time == seconds
