@@ -9,11 +9,16 @@ from typing import Any
 from gate.findings import Code
 from gate.host.files import bundled_path
 from gate.host.schemas import FormatVersion, validate_and_upgrade
+from gate.release import MODELLED, Release
 from gate.text import read_within_limit, refuse_repeated_keys, value_sha256
 
 IMAGE_LOCK = bundled_path("locks", "images.json")
 CLI_LOCK = bundled_path("locks", "cli.json")
-CODECS = {"image-lock": {1: FormatVersion("image-lock")}, "cli-lock": {1: FormatVersion("cli-lock")}}
+CODECS = {
+    "image-lock": {1: FormatVersion("image-lock")},
+    "cli-lock": {1: FormatVersion("cli-lock")},
+    "resolved-lock": {1: FormatVersion("resolved-lock")},
+}
 _SIZE_LIMIT = 4 * 2**20
 
 
@@ -55,9 +60,23 @@ class ImageLock:
     @classmethod
     def read(cls, path: Path = IMAGE_LOCK) -> "ImageLock":
         """Read and validate an image lock, which by default is the gate's own."""
-        document = read_lock(path, "image-lock")
+        return cls.from_document(read_lock(path, "image-lock"))
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> "ImageLock":
+        """Build a lock from JSON that has been validated."""
         images = {role: Image(**image) for role, image in document["images"].items()}
         return cls(Upstream(**document["upstream"]), images, value_sha256(document), document)
+
+    @property
+    def release(self) -> Release:
+        """Return the locked release, or raise a usage error if the gate does not support it."""
+        return Release.from_tag(self.upstream.version)
+
+    @property
+    def has_modelled_rules(self) -> bool:
+        """Return whether the locked release is v1.7.0, whose rules the model of the server knows."""
+        return self.upstream.version == MODELLED.tag
 
     @property
     def official(self) -> bool:
@@ -85,7 +104,7 @@ def _comparable_pins(upstream: Mapping[str, str], images: Mapping[str, Mapping[s
 
 
 def read_lock(path: Path, kind: str) -> dict[str, Any]:
-    """Read and validate a lock as plain JSON. `kind` is "image-lock" or "cli-lock"."""
+    """Read and validate a lock as plain JSON. `kind` is a key of `CODECS`."""
     try:
         data = read_within_limit(path, _SIZE_LIMIT)
     except OSError as error:

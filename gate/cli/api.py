@@ -53,6 +53,7 @@ def run_gate(
     preload: Sequence[_Path] = (),
     contracts: _Path | None = None,
     env: str | None = None,
+    datahub: str | None = None,
     lock: _Path | None = None,
     upstream_compose: _Path | None = None,
     previous: _Path | None = None,
@@ -80,6 +81,7 @@ def run_gate(
                 profile=_to_path(profile),
                 variant=_to_names(variants),
                 evidence=_to_path(evidence),
+                datahub=_to_version(datahub),
                 lock=_to_path(lock),
                 upstream_compose=_to_path(upstream_compose),
                 allow=[waivable_code(name) for name in _to_names(allow)],
@@ -114,6 +116,13 @@ def _to_wheel_paths(given: _Path | Sequence[_Path] | None) -> list[Path]:
     if not wheels:
         raise Code.WHEEL_COUNT.error("run_gate: `wheel` is an empty list, so there is no wheel to gate")
     return wheels
+
+
+def _to_version(given: str | None) -> str | None:
+    """Return the `datahub` argument, and refuse a number, which cannot tell 1.10 from 1.1."""
+    if not isinstance(given, str | None):
+        raise Code.USAGE.error(f'run_gate: `datahub` must be text such as "1.6.0", not {given!r}')
+    return given
 
 
 def _to_names(given: Sequence[str]) -> Sequence[str]:

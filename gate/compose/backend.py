@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gate.compose import images, preflight, upstream
+from gate.compose.locks.resolve import GITHUB_RAW
+from gate.compose.locks.sources import Sources
 from gate.compose.owner import Owner
 from gate.compose.project import Tools
 from gate.compose.server import ComposeServer
@@ -55,7 +57,9 @@ class ComposeBackend:
         """Get DataHub's Compose file and the locked images, and return a one-line summary."""
         progress("getting the upstream Compose file")
         data, source = upstream.load_compose_file(self._lock.upstream, self._given_compose_file)
-        self._compose_downloaded = source != "given" or bool(upstream.read_cached_file(self._lock.upstream))
+        # A mirror's file counts no more than a given one: only GitHub's own is known to be DataHub's.
+        from_github = source == "downloaded" and Sources.from_environment().github_raw == GITHUB_RAW
+        self._compose_downloaded = from_github or bool(upstream.read_cached_file(self._lock.upstream))
         self._upstream_file.parent.mkdir(exist_ok=True)
         self._upstream_file.write_bytes(data)
         self._pull_images(progress)

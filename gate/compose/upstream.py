@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from gate.compose.locks import http
-from gate.compose.locks.resolve import GITHUB_RAW
+from gate.compose.locks.resolve import GITHUB_RAW, compose_file_url
+from gate.compose.locks.sources import Sources
 from gate.findings import Code, GateError
-from gate.host.files import cache_folder, read_file
+from gate.host.files import cache_folder, read_file, replace_file
 from gate.lockfile import Upstream
 from gate.text import sha256
 
@@ -21,32 +22,45 @@ Source = Literal["given", "cached", "downloaded"]
 def load_compose_file(upstream: Upstream, given: Path | None) -> tuple[bytes, Source]:
     """Return the locked Compose file and where it came from: the given path, the cache or a download."""
     if given:
-        data = read_file(given, SIZE_LIMIT, Code.UPSTREAM_CHECKSUM)
-        if sha256(data) != upstream.compose_sha256:  # Git or an editor may have added a BOM or CRLFs
-            data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+        data = read_given_file(given, upstream.compose_sha256)
         _require_checksum(data, upstream, str(given))
         return data, "given"
-    if cached := read_cached_file(upstream):
+    sources = Sources.from_environment()
+    if cached := read_cached_file(upstream) or read_cached_file(upstream, sources.github_raw):
         return cached, "cached"
-    url = f"{GITHUB_RAW}/{upstream.repository}/{upstream.commit}/{upstream.compose_path}"
-    data = _download(url)
-    _require_checksum(data, upstream, url)
-    with suppress(OSError):  # a partly written copy fails its checksum next time, and is replaced
-        _cache_path(upstream).write_bytes(data)
+    data = download_file(upstream, sources)
+    _require_checksum(data, upstream, compose_file_url(upstream, sources.github_raw))
+    cache_file(data, sources)
     return data, "downloaded"
 
 
-def read_cached_file(upstream: Upstream) -> bytes | None:
-    """Return the locked Compose file if the gate has downloaded it before, and otherwise None."""
+def read_given_file(path: Path, checksum: str | None = None) -> bytes:
+    """Return a user's copy of a Compose file. Unless it has this checksum, a BOM and CRLFs are removed."""
+    data = read_file(path, SIZE_LIMIT, Code.UPSTREAM_CHECKSUM)
+    if sha256(data) == checksum:
+        return data
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")  # Git or an editor may add them
+
+
+def read_cached_file(upstream: Upstream, github_raw: str = GITHUB_RAW) -> bytes | None:
+    """Return the locked Compose file if the gate has downloaded it from that host, and otherwise None."""
     with suppress(OSError):
-        data = _cache_path(upstream).read_bytes()
+        data = _cache_path(upstream.compose_sha256, github_raw).read_bytes()
         if sha256(data) == upstream.compose_sha256:
             return data
     return None
 
 
-def _cache_path(upstream: Upstream) -> Path:
-    return cache_folder() / f"compose-{upstream.compose_sha256}.yml"
+def cache_file(data: bytes, sources: Sources) -> None:
+    """Keep a downloaded Compose file for later runs, if the cache can be written to."""
+    with suppress(OSError):
+        replace_file(_cache_path(sha256(data), sources.github_raw), data)
+
+
+def _cache_path(checksum: str, github_raw: str) -> Path:
+    """Return a file's place in the cache. A mirror's is apart, as only GitHub's is known to be DataHub's."""
+    origin = "" if github_raw == GITHUB_RAW else "mirrored-"
+    return cache_folder() / f"compose-{origin}{checksum}.yml"
 
 
 def _require_checksum(data: bytes, upstream: Upstream, origin: str) -> None:
@@ -60,10 +74,10 @@ def _require_checksum(data: bytes, upstream: Upstream, origin: str) -> None:
         )
 
 
-def _download(url: str) -> bytes:
-    """Download a file, and report any failure as `upstream-unavailable`."""
+def download_file(upstream: Upstream, sources: Sources) -> bytes:
+    """Download the Compose file at a commit, and report any failure as `upstream-unavailable`."""
     try:
-        return http.get(url, SIZE_LIMIT).content()
+        return http.get(compose_file_url(upstream, sources.github_raw), SIZE_LIMIT).content()
     except GateError as error:
         raise GateError(
             replace(found, code=Code.UPSTREAM_UNAVAILABLE, message=f"cannot download {found.message}")

@@ -16,7 +16,7 @@ from gate.host import process
 from gate.host.process import Finished
 from gate.host.python import DEFAULT_PYTHON
 from gate.host.workspace import Workspace
-from gate.lockfile import CLI_LOCK, read_lock
+from gate.lockfile import read_lock
 from gate.model.sdk.environment import Sdk
 from gate.server import Server
 from gate.text import compact, plural, value_sha256
@@ -36,7 +36,7 @@ class OfficialCli:
     @classmethod
     def verified(cls, sdk: Sdk, workspace: Workspace) -> "OfficialCli":
         """Return the CLI of that environment, after checking that it has the locked version."""
-        lock = read_lock(CLI_LOCK, "cli-lock")
+        lock = read_lock(sdk.release.cli_lock, "cli-lock")
         version = lock["requirement"].partition("==")[2]
         cli = cls(
             sdk, workspace, {"version": version, "python": DEFAULT_PYTHON, "lock_sha256": value_sha256(lock)}

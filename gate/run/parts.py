@@ -53,7 +53,7 @@ class Toolkit:
 
 def install_toolkit(plan: Plan, workspace: Workspace) -> Toolkit:
     """Install the pinned SDK unless it is cached, verify its version, and load its metadata model."""
-    sdk = plan.environments.for_cli()
+    sdk = plan.environments.for_cli(plan.release)
     return Toolkit(OfficialCli.verified(sdk, workspace), load_schema(sdk))
 
 

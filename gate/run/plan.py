@@ -12,9 +12,11 @@ from gate.checks.lint.settings import ProjectSettings, read_project_settings
 from gate.findings import Code, SeverityPolicy, waivable_code
 from gate.generation.source import ProducerSource
 from gate.host.files import require_readable
-from gate.lockfile import IMAGE_LOCK, ImageLock
+from gate.lockfile import ImageLock
 from gate.profile import STREAMT, Profile, Variant, Volatile
+from gate.release import Release
 from gate.result import Command
+from gate.run.release_choice import choose_release
 from gate.run.request import Environments, RunRequest
 from gate.text import did_you_mean
 
@@ -34,7 +36,8 @@ class Plan:
     variants: list[Variant]
     source: ProducerSource | None  # where the producer comes from; None if the subject is a ready file
     file: Path | None
-    lock: ImageLock
+    release: Release  # decides the CLI and the schema
+    lock: ImageLock  # of that release under `run`, and otherwise of the release that the stand-in models
     upstream_compose: Path | None
     policy: SeverityPolicy  # for the subject
     policy_by_file: dict[str, SeverityPolicy]  # for each preload and each file of edits
@@ -92,6 +95,10 @@ def build_plan(request: RunRequest) -> Plan:
     policy = settings.policy.extend(request.allow, request.strict)
     policy = policy.extend(map(waivable_code, profile.checks.allow), profile.checks.strict)
     preloads_and_edits = _expand_paths([*preload, *request.edits])
+    previous = _resolve_previous_release(request.previous, profile, has_profile)
+    contracts = _load_requested_contracts(request, profile)
+    # This comes last, so that a wrong invocation never waits for the network.
+    chosen = choose_release(request, default=None if profile.exact else settings.datahub)
     return Plan(
         command=request.command,
         profile=profile,
@@ -99,16 +106,17 @@ def build_plan(request: RunRequest) -> Plan:
         variants=variants,
         source=source,
         file=request.file,
-        lock=ImageLock.read(request.lock or IMAGE_LOCK),
+        release=chosen.release,
+        lock=chosen.lock,
         upstream_compose=request.upstream_compose,
         policy=policy.for_file(request.file) if request.file else policy,
         policy_by_file={str(file): policy.for_file(file) for file in preloads_and_edits},
         preload=preload,
-        previous=_resolve_previous_release(request.previous, profile, has_profile),
+        previous=previous,
         edits=list(request.edits),
-        contracts=_load_requested_contracts(request, profile),
+        contracts=contracts,
         environments=request.environments,
-        notes=list(_describe_implicit_settings(found_profile, profile, settings)),
+        notes=[*_describe_implicit_settings(request, found_profile, profile, settings), *chosen.notes],
     )
 
 
@@ -148,7 +156,7 @@ def _expand_paths(paths: Sequence[Path]) -> list[Path]:
 
 
 def _describe_implicit_settings(
-    found_profile: Path | None, profile: Profile, settings: ProjectSettings
+    request: RunRequest, found_profile: Path | None, profile: Profile, settings: ProjectSettings
 ) -> Iterator[str]:
     """Yield notes on the settings that were found in the working directory and not given as flags.
 
@@ -160,14 +168,19 @@ def _describe_implicit_settings(
     applicable = {"strict", "allow", "per-file-allow"}
     if not profile.exact:
         applicable.add("preload")
+    names_release = request.datahub is not None or request.lock is not None
+    if not profile.exact and not names_release:
+        applicable.add("datahub")
     applied = [f"`{key}`" for key in settings.keys if key in applicable]
     file = settings.file
     if applied:
         yield f"Taken from [tool.gms-gate] in {file}: {', '.join(applied)}."
     if settings.preload and profile.exact:
         yield f"The `preload` of {file} was not stored: an exact profile starts from an empty server."
-    if settings.datahub:
-        yield f"The `datahub` of {file} applies only to `check`: a run is about DataHub v1.7.0."
+    if settings.datahub and request.lock and request.datahub is None:
+        yield f"The `datahub` of {file} was not used: the release is that of --lock."
+    if settings.datahub and profile.exact and not names_release:
+        yield f"The `datahub` of {file} was not used: an exact profile takes its release from a flag."
     if settings.baseline:
         yield f"The `baseline` of {file} applies only to `check`: it accepts no finding of a run."
 

@@ -8,6 +8,7 @@ from gate.findings import Code
 from gate.host.python import DEFAULT_PYTHON, find_python
 from gate.host.venv import Venv
 from gate.model.sdk.environment import Sdk, installed_sdk
+from gate.release import Release
 from gate.result import Command
 
 
@@ -33,15 +34,15 @@ class Environments:
                 return venv.prepared_for_producer()
         return Venv.for_producer(otherwise, find_python(version))
 
-    def for_cli(self) -> Sdk:
-        """Return a virtual environment with exactly the locked packages of the DataHub CLI.
+    def for_cli(self, release: Release) -> Sdk:
+        """Return a virtual environment with exactly the locked packages of a DataHub release's CLI.
 
         They are installed if need be: in the environment that Nox made if it has the right Python, and
         otherwise in the gate's own.
         """
         if self.cli and Venv(self.cli).runs(DEFAULT_PYTHON):
-            return installed_sdk(self.cli)
-        return installed_sdk(None)
+            return installed_sdk(self.cli, release)
+        return installed_sdk(None, release)
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class RunRequest:
     profile: Path | None = None
     variant: Sequence[str] = ()
     evidence: Path | None = None
+    datahub: str | None = None
     lock: Path | None = None
     upstream_compose: Path | None = None
     allow: Sequence[Code] = ()

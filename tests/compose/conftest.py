@@ -168,6 +168,6 @@ def listener():
 @pytest.fixture
 def origin(listener, monkeypatch):
     """Where the upstream file is downloaded from."""
-    monkeypatch.setattr("gate.compose.upstream.GITHUB_RAW", f"http://{listener.address}")
+    monkeypatch.setenv("GMS_GATE_GITHUB_RAW", f"http://{listener.address}")
     monkeypatch.setattr("gate.compose.locks.http.BACKOFF_SECONDS", 0)
     return listener

@@ -93,14 +93,14 @@ def test_the_projects_waivers_and_preloads_bind_a_run_and_are_in_its_evidence(gm
     Path("first").mkdir()
     saved("first/definition.json", r.definition(), TYPO)
     settings(
-        'strict = true\nallow = ["time-in-seconds"]\npreload = ["first"]\ndatahub = "1.6.0"\n'
+        'strict = true\nallow = ["time-in-seconds"]\npreload = ["first"]\ndatahub = "1.7.0"\n'
         'baseline = "accepted.json"\nper-file-allow = { "first/*" = ["unknown-field"] }'
     )
     outcome = gms_gate("rehearse", "--file", saved("metadata.json", WARNS, r.assignment({"string": "top"})))
     outcome.assert_passed("rehearsed")
     assert outcome.summary["allowed"] == ["time-in-seconds", "unknown-field"]
     assert len(outcome.summary["variants"][0]["preload_sha256"]) == 1
-    assert "The `datahub` of pyproject.toml applies only to `check`" in outcome.out
+    assert "`preload`, `datahub`, `per-file-allow`." in " ".join(outcome.out.split())
     assert "The `baseline` of pyproject.toml applies only to `check`" in outcome.out
     gms_gate("verify", outcome.evidence).assert_passed()
 

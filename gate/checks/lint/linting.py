@@ -25,7 +25,8 @@ from gate.findings import Code, Exit, SeverityPolicy
 from gate.host.garbage_collection import collector_paused
 from gate.host.redaction import Redactor
 from gate.model.schema.types import Schema
-from gate.model.sdk.schema import RELEASES, load_schema
+from gate.model.sdk.schema import load_schema
+from gate.release import MODELLED, Release
 from gate.step import redact_and_shorten
 from gate.text import plural
 
@@ -106,11 +107,14 @@ def _paths_to_search(paths: Sequence[Path], baseline: Baseline | None) -> Sequen
 @cache  # a test suite checks many files in one process
 def load_release_schema(release: str | None) -> Schema:
     """Load the schema of a DataHub release, written like `1.6.0` or `v1.6`. None means the locked one."""
-    name = (release or RELEASES[0]).removeprefix("v")
-    for known in RELEASES:
-        if name in (known, known.removesuffix(".0")):
-            return load_schema(known)
-    raise Code.USAGE.error(f"DataHub `{release}` is none of the known releases: {', '.join(RELEASES)}")
+    return load_schema(MODELLED.version if release is None else release)
+
+
+def _describe_other_schema(release: Release) -> str:
+    """Return the note for a check with another release's schema. It names an SDK with another number."""
+    cli = release.pairing.cli
+    origin = release.tag if cli == release.version else f"acryl-datahub {cli}, paired with {release.tag}"
+    return f"The schema is that of {origin}; the rules beyond it are {MODELLED.tag}'s."
 
 
 def lint(
@@ -159,10 +163,8 @@ def lint(
         report.notes.append(_BASELINE_HINT)
     if any(result.path.suffix == ".gz" for result in of_subjects):
         report.notes.append("The CLI reads no gzip: unpack a `.json.gz` file before it is ingested.")
-    if schema.release != RELEASES[0]:
-        report.notes.append(
-            f"The schema is that of v{schema.release}; the rules beyond it are v{RELEASES[0]}'s."
-        )
+    if schema.release != MODELLED.version:
+        report.notes.append(_describe_other_schema(Release(schema.release)))
     return report
 
 

@@ -14,7 +14,6 @@ from gate.cli.flags import StoreOnce, add_check_flags, add_upgrade_flags, nonemp
 from gate.evidence.report.console import MAX_SHOWN_PER_CODE
 from gate.findings import Code
 from gate.host.garbage_collection import collector_paused
-from gate.model.sdk.schema import RELEASES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,8 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--datahub",
         action=StoreOnce,
         metavar="VERSION",
-        help=f"use this release's schema: {', '.join(RELEASES)}; "
-        f"the server's rules stay those of {RELEASES[0]}",
+        help="use the schema of this release, from 1.5.0 on; the server's rules stay those of 1.7.0",
     )
     add_upgrade_flags(parser, "a file, a folder or an evidence bundle")
     add("--variant", action=StoreOnce, metavar="NAME", help="which variant of a `--previous` bundle to take")

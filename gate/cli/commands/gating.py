@@ -43,6 +43,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
             help="check what is read back against these ODCS contracts",
         )
         add("--env", metavar="NAME", help="what {ENV} in a contract stands for")
+    add(
+        "--datahub",
+        action=StoreOnce,
+        metavar="VERSION",
+        help="the release of DataHub to start, from 1.5.0 on; by default 1.7.0"
+        if command == "run"
+        else "use the CLI and schema of this release, from 1.5.0 on; the server's rules stay those of 1.7.0",
+    )
     if command == "run":
         add_path("--lock", help="another image lock, such as a mirror's")
         add_path("--upstream-compose", help="DataHub's Compose file, in place of a download")

@@ -70,7 +70,16 @@ def resolve_image(image: Image, docker_hub: str) -> Image:
 
 
 def repository_url(repository: str, docker_hub: str) -> str:
-    """Return the registry API's URL for an image repository.
+    """Return the registry API's URL for an image repository."""
+    if path := docker_hub_path(repository):
+        return f"{docker_hub}/v2/{path}"
+    host, _, name = repository.partition("/")
+    scheme = "http" if http.is_loopback(f"//{host}") else "https"
+    return f"{scheme}://{host}/v2/{name}"
+
+
+def docker_hub_path(repository: str) -> str | None:
+    """Return a repository's path on Docker Hub, such as `library/mysql`, or None if it is elsewhere.
 
     The name is read as Docker reads it: its first part is a registry only if it looks like a host.
     """
@@ -78,11 +87,9 @@ def repository_url(repository: str, docker_hub: str) -> str:
     looks_like_host = "." in host or ":" in host or host == "localhost"
     if not (name and looks_like_host):
         host, name = "docker.io", repository
-    if host.removeprefix("index.") == "docker.io":
-        path = name if "/" in name else f"library/{name}"
-        return f"{docker_hub}/v2/{path}"
-    scheme = "http" if http.is_loopback(f"//{host}") else "https"
-    return f"{scheme}://{host}/v2/{name}"
+    if host.removeprefix("index.") != "docker.io":
+        return None
+    return name if "/" in name else f"library/{name}"
 
 
 @dataclass
@@ -105,7 +112,7 @@ class _Repository:
         scheme, _, rest = challenge.headers.get("WWW-Authenticate", "").partition(" ")
         parameters = {name.lower(): value for name, value in parse_dict_header(rest).items() if value}
         if scheme.lower() != "bearer" or "realm" not in parameters:
-            raise http.request_error(challenge.url, "the registry wants a login, and a refresh is anonymous")
+            raise http.request_error(challenge.url, "the registry wants a login, and the gate has none")
         query = {"scope": f"repository:{self.url.partition('/v2/')[2]}:pull"}
         query |= {name: parameters[name] for name in ("scope", "service") if name in parameters}
         realm = parameters["realm"]
@@ -157,17 +164,31 @@ def resolve_upstream(upstream: Upstream, github: str, github_raw: str) -> Upstre
 
     The copy also has the checksum of the Compose file at that commit.
     """
+    commit = find_commit(upstream.repository, upstream.version, github)
+    if commit is None:
+        raise http.request_error(f"{github}/{upstream.repository}", f"there is no tag {upstream.version}")
+    upstream = replace(upstream, commit=commit)
+    compose = http.get(compose_file_url(upstream, github_raw), 2**20)
+    return replace(upstream, compose_sha256=sha256(compose.content()))
+
+
+def find_commit(repository: str, tag: str, github: str) -> str | None:
+    """Return the commit that a tag of a GitHub repository has now, or None if there is no such tag."""
     # Ask for Git's own list of references, because CI runners share the REST API's anonymous quota.
-    url = f"{github}/{upstream.repository}.git/info/refs?service=git-upload-pack"
-    pattern = rf"([0-9a-f]{{40}}) refs/tags/{re.escape(upstream.version)}(\^\{{\}})?[\n\0]"
+    url = f"{github}/{repository}.git/info/refs?service=git-upload-pack"
     listing = http.get(url, 32 * 2**20).content().decode(errors="replace")
+    if not re.search(r"[0-9a-f]{40}[ \t]refs/", listing):  # such as a proxy's login page
+        raise http.request_error(url, "the answer is not a list of Git references")
+    # A Git server puts a space before the name, and the file of `git update-server-info` a tab.
+    pattern = rf"([0-9a-f]{{40}})[ \t]refs/tags/{re.escape(tag)}(\^\{{\}})?[\n\0]"
     targets = {suffix: target for target, suffix in re.findall(pattern, listing)}
-    if not targets:
-        raise http.request_error(url, f"there is no tag {upstream.version}")
     # An annotated tag is an object of its own, and Git lists its commit with the suffix `^{}`.
-    commit = targets.get("^{}") or targets[""]
-    compose = http.get(f"{github_raw}/{upstream.repository}/{commit}/{upstream.compose_path}", 2**20)
-    return replace(upstream, commit=commit, compose_sha256=sha256(compose.content()))
+    return targets.get("^{}") or targets.get("")
+
+
+def compose_file_url(upstream: Upstream, github_raw: str) -> str:
+    """Return the address of DataHub's Compose file at the locked commit."""
+    return f"{github_raw}/{upstream.repository}/{upstream.commit}/{upstream.compose_path}"
 
 
 # The official CLI's packages

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from gate.host.files import bundled_path, cache_folder
+from gate.host.files import cache_folder
+from gate.release import MODELLED, Release
 from gate.text import sha256
 
 _READY = "ready"
@@ -14,6 +15,7 @@ class Sdk:
     """Locate the parts of a virtual environment in which the official CLI is installed."""
 
     path: Path
+    release: Release = MODELLED  # the server's release that this CLI goes with
 
     @property
     def python(self) -> Path:
@@ -44,17 +46,16 @@ class Sdk:
         return self.is_ready and (self.path.name == key or (self.path / _READY).read_text() == key)
 
 
-def installed_sdk(environment: Path | None = None) -> Sdk:
-    """Return the virtual environment that has the pinned DataHub CLI, installing it first if need be.
+def installed_sdk(environment: Path | None = None, release: Release = MODELLED) -> Sdk:
+    """Return the virtual environment that has a release's pinned CLI, installing it first if need be.
 
     It is at `environment` or, by default, in the gate's cache.
     """
     guard = Path(__file__).parents[2] / "host" / "network_guard.py"
     # The folder is part of the key: scripts name their interpreter, so a moved copy is useless.
     place = environment or cache_folder()
-    lock = bundled_path("locks", "cli.json")
-    key = "cli-" + sha256(lock.read_bytes() + guard.read_bytes() + bytes(place))[:16]
-    sdk = Sdk(environment or place / key)
+    key = "cli-" + sha256(release.cli_lock.read_bytes() + guard.read_bytes() + bytes(place))[:16]
+    sdk = Sdk(environment or place / key, release)
     if not sdk.is_installed_for(key):
         _install(sdk, key)
     return sdk
@@ -68,9 +69,9 @@ def _install(sdk: Sdk, key: str) -> None:
     from gate.host.background import check_cancelled
     from gate.host.python import DEFAULT_PYTHON, find_python
     from gate.host.venv import Venv
-    from gate.lockfile import CLI_LOCK, read_lock, requirements_text
+    from gate.lockfile import read_lock, requirements_text
 
-    requirements = requirements_text(read_lock(CLI_LOCK, "cli-lock"))
+    requirements = requirements_text(read_lock(sdk.release.cli_lock, "cli-lock"))
     while not sdk.is_installed_for(key):
         try:
             with FileLock(f"{sdk.path}.lock", timeout=0.2):

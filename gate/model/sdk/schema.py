@@ -5,47 +5,65 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gate.findings import Code
 from gate.host.files import bundled_path, cache_folder
 from gate.model.schema import avro
 from gate.model.schema.types import Schema
 from gate.model.sdk.environment import Sdk
+from gate.release import MODELLED, Pairing, Release
 from gate.text import sha256
 
-PINNED = "1.7.0"
-RELEASES = (PINNED, "1.6.0", "1.5.0")  # server versions; each has an SDK with the same number
+if TYPE_CHECKING:
+    from gate.lockfile import ImageLock
+
 SDK_LOCK = bundled_path("locks", "schemas.json")
 
 
-def load_schema(source: Sdk | str = PINNED) -> Schema:
+def load_schema(source: Sdk | str = MODELLED.version) -> Schema:
     """Load DataHub's metadata schema from an installed CLI, or for a release number such as "1.7.0"."""
-    if not isinstance(source, Sdk) and source not in RELEASES:
-        raise Code.USAGE.error(f"there is no schema for DataHub {source}; choose from {', '.join(RELEASES)}")
-    release = PINNED if isinstance(source, Sdk) else source
+    release = source.release if isinstance(source, Sdk) else Release.parse(source)
+    pairing = release.pairing
     sdks = json.loads(SDK_LOCK.read_bytes())["sdks"]
-    position = [sdk["version"] for sdk in sdks].index(release)
+    position = [sdk["version"] for sdk in sdks].index(pairing.cli)
     wheel = sdks[position]["sha256"]
     if isinstance(source, Sdk):
-        description = _load_cached(source.path, wheel, partial(_describe_installed, source))
+        description = _load_cached(source.path, wheel, pairing, partial(_describe_installed, source))
     else:
-        description = _load_cached(cache_folder(), wheel, partial(_describe_release, release, wheel))
+        describe = partial(_describe_release, pairing.cli, wheel)
+        description = _load_cached(cache_folder(), wheel, pairing, describe)
     newer = {name: sdk["version"] for sdk in reversed(sdks[position + 1 :]) for name in sdk["adds"]}
-    return Schema(description, release, newer)
+    return Schema(description, release.version, newer)
 
 
-def _load_cached(folder: Path, wheel: str, describe: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+def load_schema_for(lock: "ImageLock") -> Schema:
+    """Load the schema that goes with a lock's release. This installs no CLI, and is quick once cached."""
+    return load_schema(lock.release.version)
+
+
+def _load_cached(
+    folder: Path, wheel: str, pairing: Pairing, describe: Callable[[], dict[str, Any]]
+) -> dict[str, Any]:
     """Return a schema's description from the cache in `folder`, or call `describe` and cache its result.
 
     The cache key covers the wheel's hash and the source of `avro.py`, so a change to either is picked up.
+    Raise if the schema lacks an entity type, because every proposal of that type would be misjudged.
     """
     file = folder / f"schema-{sha256(wheel.encode() + Path(avro.__file__).read_bytes())[:16]}.json"
-    with suppress(OSError, ValueError, TypeError):  # absent or damaged
-        return dict(json.loads(file.read_bytes()))
+    with suppress(OSError, ValueError, TypeError, KeyError):  # absent or damaged
+        cached = dict(json.loads(file.read_bytes()))
+        if len(cached["entities"]) == pairing.entity_types:
+            return cached
     from gate.host.files import replace_file  # only a cache miss pays for this import
 
     description = describe()
+    if len(description["entities"]) != pairing.entity_types:
+        raise Code.CLI_VERSION.error(
+            f"the schema of acryl-datahub {pairing.cli} does not have all its entity types",
+            expected=str(pairing.entity_types),
+            observed=str(len(description["entities"])),
+        )
     with suppress(OSError):  # the cache may be read-only
         replace_file(file, json.dumps(description, separators=(",", ":")).encode())
     return description
@@ -60,15 +78,15 @@ def _describe_installed(sdk: Sdk) -> dict[str, Any]:
         raise Code.CLI_VERSION.error(f"cannot read DataHub's schema from {sdk.path}: {reason}") from None
 
 
-def _describe_release(release: str, wheel: str) -> dict[str, Any]:
-    """Return the description of a release's schema, from an installed CLI if there is one, or from its wheel.
+def _describe_release(cli: str, wheel: str) -> dict[str, Any]:
+    """Return the description of one SDK's schema, from an installed CLI if there is one, or from its wheel.
 
     An installed CLI saves the download. Reading the wheel needs no Python 3.10, as installing the CLI would.
     """
     for folder in cache_folder().glob("cli-*"):
-        installed = folder.glob(f"lib/*/site-packages/acryl_datahub-{release}.dist-info")
+        installed = folder.glob(f"lib/*/site-packages/acryl_datahub-{cli}.dist-info")
         if Sdk(folder).is_ready and any(installed):
             return _describe_installed(Sdk(folder))
     from gate.model.sdk.releases import describe_wheel  # only a download pays for this import
 
-    return describe_wheel(release, wheel)
+    return describe_wheel(cli, wheel)

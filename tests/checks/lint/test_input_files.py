@@ -107,7 +107,7 @@ def test_an_older_release_lacks_newer_fields(checked):
 def test_an_unknown_release_is_refused(gms_gate):
     outcome = gms_gate("check", "--datahub", "0.13", NEWER)
     assert outcome.status == 2
-    assert "1.7.0, 1.6.0, 1.5.0" in outcome.err
+    assert "from 1.5.0 on" in outcome.err
 
 
 def test_an_upgrade_names_all_five_kinds(checked):

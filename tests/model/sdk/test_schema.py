@@ -61,5 +61,5 @@ def test_a_wheel_with_another_hash_is_refused():
 
 
 def test_an_unknown_release_is_the_invocations_fault():
-    with pytest.raises(GateError, match=r"choose from 1\.7\.0"):
+    with pytest.raises(GateError, match=r"too old.* from 1\.5\.0 on"):
         load_schema("1.4")

@@ -139,7 +139,7 @@ def test_an_environment_that_holds_another_version(rehearse, monkeypatch, tmp_pa
     info = tmp_path / "lib/python3.10/site-packages/acryl_datahub-1.7.1.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: acryl-datahub\nVersion: 1.7.1\n")
-    monkeypatch.setattr("gate.run.request.installed_sdk", lambda _: Sdk(tmp_path))
+    monkeypatch.setattr("gate.run.request.installed_sdk", lambda *_: Sdk(tmp_path))
     [finding] = rehearse().assert_rejected("cli-version", 3, "cli")
     assert finding["observed"] == "1.7.1"
 
