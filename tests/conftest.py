@@ -15,12 +15,15 @@ from filelock import FileLock
 from gate.cli import main
 from gate.compose.locks import http
 from gate.findings import CODES
+from gate.generation.provenance import ProvenanceChecker
 from gate.host import process
+from gate.host.venv import Venv
 from gate.host.workspace import Workspace
 from gate.model.sdk.environment import installed_sdk
 from gate.model.sdk.schema import load_schema
 from gate.model.standin import StandIn
 from gate.run.official_cli import offline_environment
+from gate.text import sha256
 from tests.support import warm_sdk
 from tests.support.catalogue import Catalogue
 from tests.support.checkout import Checkout
@@ -184,6 +187,36 @@ def shared_transit(monkeypatch):
 
 
 _TRANSITS = {}
+
+
+@pytest.fixture
+def shared_environments(once, monkeypatch):
+    """Spares the tests of what a wheel does when it runs the parts of its installation that never differ.
+
+    The wheel is still installed into an environment of its own, but that is a copy of an empty one, and
+    `pip check` is asked only once about each set of packages.
+    """
+
+    def copy_of_an_empty_one(path, python):
+        def make(folder):
+            for_producer(folder, python)
+
+        return Venv(shutil.copytree(once(f"empty-{sha256(bytes(python))[:8]}", make), path, symlinks=True))
+
+    def remembered(checker):
+        files = sorted(checker.venv.site_packages.glob("*-info/*"))
+        key = tuple(file.read_bytes() for file in files if file.name in _READ_BY_PIP_CHECK)
+        if key not in _PIP_CHECKS:
+            _PIP_CHECKS[key] = list(run_pip_check(checker))
+        return _PIP_CHECKS[key]
+
+    for_producer, run_pip_check = Venv.for_producer, ProvenanceChecker._run_pip_check
+    monkeypatch.setattr(Venv, "for_producer", copy_of_an_empty_one)
+    monkeypatch.setattr(ProvenanceChecker, "_run_pip_check", remembered)
+
+
+_READ_BY_PIP_CHECK = "METADATA", "PKG-INFO", "WHEEL", "requires.txt"
+_PIP_CHECKS = {}
 
 
 def pytest_configure(config):

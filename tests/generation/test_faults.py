@@ -84,6 +84,7 @@ def test_there_must_be_exactly_one_wheel(generate, tmp_path, count):
     [lambda data: data[:-100], lambda data: data.replace(b"argparse", b"argparsE")],
     ids=["cut", "edited"],
 )
+@pytest.mark.usefixtures("shared_environments")
 def test_a_corrupt_wheel(generate, tmp_path, damage):
     wheel = streamt_wheel(tmp_path)
     wheel.write_bytes(damage(wheel.read_bytes()))
@@ -167,6 +168,7 @@ SHRUGGED_OFF = "try: socket.create_connection(('127.0.0.1', {port}))\n    except
         ),
     ],
 )
+@pytest.mark.usefixtures("shared_environments")
 def test_generation(generate, tmp_path, code, body, said):
     outcome = generate(streamt_wheel(tmp_path, body))
     outcome.assert_rejected(code, 1, "generate")
@@ -174,6 +176,7 @@ def test_generation(generate, tmp_path, code, body, said):
 
 
 @pytest.mark.fault("producer-timeout")
+@pytest.mark.usefixtures("shared_environments")
 def test_a_producer_that_hangs(generate, tmp_path):
     profile = streamt_profile(tmp_path, "[deadlines]\ngenerate = 0.5")
     generate(streamt_wheel(tmp_path, "time.sleep(600)"), "--profile", profile).assert_rejected(
@@ -182,6 +185,7 @@ def test_a_producer_that_hangs(generate, tmp_path):
 
 
 @pytest.mark.fault("producer-network")
+@pytest.mark.usefixtures("shared_environments")
 def test_a_socket_counts_even_if_its_failure_is_shrugged_off(generate, tmp_path, listener):
     generate(streamt_wheel(tmp_path, SHRUGGED_OFF.format(port=listener.port))).assert_rejected(
         "producer-network", 1, "generate"
@@ -191,6 +195,7 @@ def test_a_socket_counts_even_if_its_failure_is_shrugged_off(generate, tmp_path,
 
 @pytest.mark.fault("producer-left-child")
 @pytest.mark.parametrize("options", ["env={}", "start_new_session=True"], ids=["bare", "daemon"])
+@pytest.mark.usefixtures("shared_environments")
 def test_a_child_left_running_is_reported_and_stopped(generate, tmp_path, options):
     pid_file = tmp_path / "pid"
     body = f"Path({str(pid_file)!r}).write_text(str(subprocess.Popen(['sleep', '600'], {options}).pid))"
@@ -282,6 +287,7 @@ def retyped(old, new):
         fault("bare-union", "sdk-rewrite", edit(JOB, "dataJobInfo", "v['type'] = 'flink'"), "$.type"),
     ],
 )
+@pytest.mark.usefixtures("shared_environments")
 def test_the_artifact(generate, tmp_path, code, body, said):
     outcome = generate(streamt_wheel(tmp_path, body))
     outcome.assert_rejected(code, 1, "check")
@@ -292,6 +298,7 @@ def test_the_artifact(generate, tmp_path, code, body, said):
 
 @pytest.mark.fault("sentinel-leaked")
 @pytest.mark.parametrize("spelling", ["sentinel_owner", "SENTINEL_OWNER", "\\u0073entinel_owner"])
+@pytest.mark.usefixtures("shared_environments")
 def test_a_leaked_sentinel_is_found_and_not_repeated(generate, tmp_path, spelling):
     outcome = generate(streamt_wheel(tmp_path, retyped("Who boards", spelling)))
     outcome.assert_rejected("sentinel-leaked", 1, "check")
@@ -299,6 +306,7 @@ def test_a_leaked_sentinel_is_found_and_not_repeated(generate, tmp_path, spellin
 
 
 @pytest.mark.fault("profile-mismatch")
+@pytest.mark.usefixtures("shared_environments")
 def test_every_variant_is_checked_so_that_diff_can_name_what_a_rejected_wheel_adds(
     gms_gate, sample_file, tmp_path
 ):

@@ -56,6 +56,7 @@ def main():
 
 
 @pytest.mark.fault("not-deterministic")
+@pytest.mark.usefixtures("shared_environments")
 def test_init_finds_what_is_volatile_and_nothing_else_may_differ(gms_gate, tmp_path):
     wheel = build_wheel(tmp_path, "restless", {"restless.py": RESTLESS}, scripts={"go": "restless:main"})
     profile = tmp_path / "gms-gate.toml"

@@ -141,6 +141,7 @@ def test_the_previous_release_may_be_a_bundle(gms_gate, sample_file):
 
 
 @pytest.mark.fault("entity-left-behind")
+@pytest.mark.usefixtures("shared_environments")
 def test_the_previous_release_may_be_a_wheel_that_runs_under_the_same_profile(gms_gate, tmp_path):
     gone = "urn:li:dataset:(urn:li:dataPlatform:kafka,gone,PROD)"
     old = streamt_wheel(

@@ -217,6 +217,7 @@ def test_no_call_of_the_python_api_passes(project_with, call, data):
 
 
 @pytest.mark.parametrize("output", ["", "[]"])
+@pytest.mark.usefixtures("shared_environments")
 def test_a_previous_wheel_that_emits_no_metadata_does_not_pass(gms_gate, project_with, output):
     project_with(b"")
     script = f"import sys\ndef main():\n    open(sys.argv[1], 'w').write({output!r})\n"

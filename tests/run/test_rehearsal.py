@@ -30,7 +30,7 @@ def rehearsal(once):
             subprocess.run([uv.find_uv_bin(), "--quiet", *arguments], cwd=folder, check=True)
         (folder / "console.txt").write_text(nox_alone(folder, "rehearse", "--", "--evidence", "bundle"))
 
-    return once("nox-rehearsal", make)
+    return once("first", make)  # Nox renames an environment whose path is long
 
 
 def nox_alone(folder, *arguments):

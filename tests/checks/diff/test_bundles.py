@@ -11,7 +11,7 @@ NEW = NOTICES.replace("notices", "news")
 
 
 @pytest.fixture
-def generation(gms_gate, tmp_path):
+def generation(gms_gate, tmp_path, shared_environments):
     """The bundle of a real wheel that does `body` to the sample's output."""
 
     def generate(body, status):
