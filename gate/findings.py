@@ -313,7 +313,7 @@ class Code(str, enum.Enum):
     BUNDLE_FAILED = ("bundle-failed", Exit.WRONG,
         "Open the bundle's report.html and fix its findings.")
     BUNDLES_MIXED = ("bundles-mixed", Exit.WRONG,
-        "Give bundles of one profile, one wheel and one lock.")
+        "Give bundles of one profile and one wheel, and of one lock for each release.")
     VARIANT_MISSING = ("variant-missing", Exit.WRONG,
         "Gate the missing variant, and give its bundle too.")
     REQUIREMENT_UNMET = ("requirement-unmet", Exit.WRONG,

@@ -1,12 +1,13 @@
 """Find Docker and Compose, measure the engine's machine, and report every requirement that it fails."""
 
 import json
+import math
 import os
 import platform
 import re
 import shutil
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -192,7 +193,7 @@ def _check_disk(machine: Machine, needs: Needs) -> Iterator[Finding]:
     advised = needs.advised_disk - machine.images_present_bytes
     measured = f"the engine has {_format_gib(free)}"
     if free < floor:
-        yield Code.PREFLIGHT.finding(f"{_format_gib(floor)} of free disk is needed; {measured}")
+        yield Code.PREFLIGHT.finding(f"{_format_gib(floor, math.ceil)} of free disk is needed; {measured}")
     elif free < advised:
         yield Code.PREFLIGHT.warning(f"with under {_format_gib(advised)} free the disk may fill; {measured}")
 
@@ -268,6 +269,6 @@ def _format_version(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
 
 
-def _format_gib(size: int) -> str:
-    """Format a size in bytes as GiB, rounded down to one decimal."""
-    return f"{size * 10 // GIB / 10:g} GiB"
+def _format_gib(size: int, rounding: Callable[[float], int] = math.floor) -> str:
+    """Format a size in bytes as GiB, with one decimal, which by default is rounded down."""
+    return f"{rounding(size * 10 / GIB) / 10:g} GiB"

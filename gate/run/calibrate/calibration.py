@@ -164,6 +164,8 @@ class _ReplayPass:
         """Replay the recordings on the pass's server, and return those that it does not repeat."""
         with closing(startup.connect_when_healthy(run.server, step, _LARGEST_FILE_BYTES)) as gms:
             startup.verify_identity(gms, run.server, run.plan.lock.upstream, step)
+            if run.plan.uses_compose:  # a recording must not share a batch with DataHub's start-up
+                startup.wait_until_idle(gms, run.server, step)
             replay = Replay(gms, run.server, run.schema, run[self.encode_files], step)
             outcomes = replay.play(self.recordings, self._goes_alone)
         losses = find_logged_losses(run.server.log())

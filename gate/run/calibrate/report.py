@@ -12,7 +12,7 @@ from gate.text import canonical
 from gate.version import __version__
 
 KIND = "gms-gate-calibration"
-FORMAT = 1
+FORMAT = 2  # in format 1, `official-images` meant the reviewed lock's, and `stack` held no whole lock
 
 
 def require_writable(path: Path) -> None:

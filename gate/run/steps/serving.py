@@ -68,14 +68,14 @@ def verify_versions(run: VariantRun, step: Step) -> dict[str, str]:
 
 
 def wait_for_consumers(run: VariantRun, step: Step) -> None:
-    """Wait for a consumer lag of 0 before anything is ingested, and warn if the lag stands still above it.
+    """Wait for a consumer lag of 0 before anything is ingested, and fail if the lag stands still above it.
 
-    The run goes on in any case, because the read-back decides.
+    A lag that GMS does not report fails nothing.
     """
     backlog = startup.wait_until_idle(run.gms, run.server, step)
     step.summarise(str(backlog) if backlog else "every lag is 0")
     if backlog and backlog.waiting:
-        step.report([Code.WRITE_LATE.warning(f"GMS is not idle before the first ingestion: {backlog}")])
+        step.report([Code.CONSUMERS_LAGGING.finding(f"GMS did not finish its start-up: {backlog}")])
 
 
 def collect_diagnostics(run: VariantRun, step: Step) -> None:

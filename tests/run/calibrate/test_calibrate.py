@@ -29,7 +29,7 @@ def test_the_stand_in_agrees_with_every_steady_recording_at_the_first_try(calibr
     outcome.assert_passed()
     agreeing = len(RECORDINGS) - len(report["differing"])
     assert f"{agreeing:,} of {len(RECORDINGS):,} recordings agree with the stand-in" in outcome.out
-    assert report["format"] == 1
+    assert report["format"] == 2
     assert report["server"] == "stand-in"
     assert report["complete"] is True
     assert report["recordings"] == len(RECORDINGS)

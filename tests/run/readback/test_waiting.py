@@ -10,7 +10,8 @@ from gate.findings import Code, GateError
 from gate.model.standin import Response
 from gate.run.readback.consumers import Backlog
 from gate.run.readback.polling import PollState, ReadAttempt
-from gate.run.readback.startup import STALL_SECONDS, wait_until_idle
+from gate.run.readback.startup import STALL_SECONDS
+from gate.run.steps.serving import wait_for_consumers
 from tests.run.readback.rig import codes, topic
 from tests.support.faulty import route
 from tests.support.records import proposal
@@ -282,16 +283,20 @@ def test_a_lag_is_0_only_if_every_consumer_says_so(rig, groups, lag):
 
 
 @pytest.mark.parametrize(
-    ("lags", "backlog", "seconds"),
+    ("lags", "said", "seconds", "errors"),
     [
-        ([0], None, 0),
-        ([None, None, 40, 40, None, 0], None, 10),
-        ([None], Backlog("mcl", None), 30),
-        ([7], Backlog("mcl", 7), STALL_SECONDS),
+        ([0], "every lag is 0", 0, []),
+        ([None, None, 40, 40, None, 0], "every lag is 0", 10, []),
+        ([None], "the mcl consumer does not report its lag", 30, []),
+        ([7], "the mcl consumer still has 7 to process", STALL_SECONDS, [Code.CONSUMERS_LAGGING]),
     ],
     ids=["idle", "before and after the first commit", "silent", "stalled"],
 )
-def test_the_backlog_of_the_start_up_is_waited_for(rig, clock, lags, backlog, seconds):
+def test_the_backlog_of_the_start_up_is_waited_for(rig, clock, lags, said, seconds, errors):
     report_lags(rig.stand_in, "mcl", lags)
-    assert wait_until_idle(rig.gms, rig, rig) == backlog
+    findings = []
+    step = SimpleNamespace(progress=rig.progress, summarise=rig.said.append, report=findings.extend)
+    wait_for_consumers(SimpleNamespace(gms=rig.gms, server=rig), step)
+    assert rig.said[-1] == said
     assert clock.time == seconds
+    assert [finding.code for finding in findings if finding.severity == "error"] == errors
