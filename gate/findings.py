@@ -163,9 +163,9 @@ class Code(str, enum.Enum):
     SDK_REWRITE = ("sdk-rewrite", Exit.WRONG,
         "Write the value exactly as the pinned SDK would send it.")
     UNKNOWN_ENTITY_TYPE = ("unknown-entity-type", Exit.WRONG,
-        "Use an entity type of DataHub v1.7.0.", WAIVABLE)
+        "Use an entity type that this release of DataHub has.", WAIVABLE)
     UNKNOWN_ASPECT = ("unknown-aspect", Exit.WRONG,
-        "Use an aspect of DataHub v1.7.0.", WAIVABLE)
+        "Use an aspect that this release of DataHub has.", WAIVABLE)
     ASPECT_NOT_OF_ENTITY = ("aspect-not-of-entity", Exit.WRONG,
         "Move the aspect to an entity type that has it.", WAIVABLE)
     UNKNOWN_FIELD = ("unknown-field", Exit.WRONG,
@@ -253,9 +253,9 @@ class Code(str, enum.Enum):
     SERVER_DOWN = ("server-down", Exit.UNFIT,
         "Read the logs in the evidence; a service may be short of memory.")
     SERVER_IDENTITY = ("server-identity", Exit.UNFIT,
-        "Only DataHub v1.7.0 at the locked commit is supported. Review the lock.")
+        "GMS must be the locked release, at the locked commit. Review the lock.")
     SERVER_PROTOCOL = ("server-protocol", Exit.UNFIT,
-        "GMS does not answer as v1.7.0 does. Read its log in the evidence.")
+        "GMS does not answer as its release should. Read its log in the evidence.")
     DIAGNOSTICS_INCOMPLETE = ("diagnostics-incomplete", Exit.UNFIT,
         "Check that the Docker engine still answers.")
     ENGINE_UNAVAILABLE = ("engine-unavailable", Exit.UNFIT,
@@ -303,7 +303,7 @@ class Code(str, enum.Enum):
 
     # Locks
     REGISTRY_FAILED = ("registry-failed", Exit.UNFIT,
-        "Try again later; the lock is untouched.")
+        "Check the network and any mirror, then try again. No lock was changed.")
     LOCK_DRIFT = ("lock-drift", Exit.WRONG,
         "Review what moved, then accept it with `nox -s review -- --accept`.")
 

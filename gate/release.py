@@ -54,7 +54,7 @@ class Release:
     @classmethod
     def from_tag(cls, tag: str) -> "Release":
         """Return the release of a lock's tag. A candidate such as v1.8.0rc1 counts as its final release."""
-        return cls.parse(re.sub(r"-?rc[0-9]+$", "", tag))
+        return cls.parse(without_candidate_suffix(tag))
 
     @property
     def tag(self) -> str:
@@ -96,6 +96,11 @@ class Release:
 
 # The release of the reviewed lock, whose rules `gate.model` knows.
 MODELLED = Release("1.7.0")
+
+
+def without_candidate_suffix(tag: str) -> str:
+    """Return v1.8.0 for a release candidate's tag such as v1.8.0rc1, and any other tag unchanged."""
+    return re.sub(r"-?rc[0-9]+\Z", "", tag)
 
 
 @cache

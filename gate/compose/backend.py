@@ -94,7 +94,7 @@ class ComposeBackend:
         # Numbered, not named after the variant: a container's name has to fit in one DNS label.
         project = f"gms-gate-{self._workspace.id}-{next(self._project_numbers)}"
         owner = Owner.for_workspace(self._workspace.path)
-        secrets = generate_secrets(self._redactor)
+        secrets = generate_secrets(self._redactor, self._lock.release)
         settings = StackSettings(project, owner.label, self._lock, secrets, self._platform, reusable)
         return ComposeServer(self._tools, settings, self._upstream_file, self._redactor)
 

@@ -20,6 +20,7 @@ from gate.compose.topology import (
     OPENSEARCH,
     ROLES,
     STORES,
+    SYSTEM_CLIENT_SECRET,
     SYSTEM_UPDATE,
     StackSettings,
 )
@@ -69,6 +70,7 @@ _DATAHUB_SECRETS = {
     "DATAHUB_TOKEN_SERVICE_SIGNING_KEY": "DATAHUB_TOKEN_SERVICE_SIGNING_KEY",
     "DATAHUB_TOKEN_SERVICE_SALT": "DATAHUB_TOKEN_SERVICE_SALT",
     "EBEAN_DATASOURCE_PASSWORD": "GATE_DATABASE_PASSWORD",
+    SYSTEM_CLIENT_SECRET: SYSTEM_CLIENT_SECRET,  # generated only for the releases that need it
 }
 # For each service: its variables, and which of the run's secrets each must be set to.
 _SECRETS = {
@@ -232,7 +234,7 @@ def _check_environment(name: str, service: Section, settings: StackSettings) -> 
         if environment.get(variable) != value:
             yield f"must set {variable} to {value}"
     for variable, secret in _SECRETS.get(name, {}).items():
-        if environment.get(variable) != settings.secrets[secret]:
+        if secret in settings.secrets and environment.get(variable) != settings.secrets[secret]:
             yield f"must take {variable} from this run's secrets"
     yield from (f"must not set {variable}" for variable in environment if variable.lower().endswith("_proxy"))
 

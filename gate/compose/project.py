@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gate.compose.docker import ANSWER_SECONDS, Docker
-from gate.compose.topology import StackSettings
+from gate.compose.topology import SYSTEM_CLIENT_SECRET, StackSettings
 from gate.host import process
 from gate.host.files import bundled_path
 from gate.host.workspace import Workspace
 
 OVERLAY = bundled_path("compose", "overlay.yml")
 REUSABLE_OVERLAY = bundled_path("compose", "reusable.yml")
+SYSTEM_CLIENT_OVERLAY = bundled_path("compose", "system-client.yml")
 DOWN_SECONDS = 120
 LOG_SECONDS = 60
 _LOG_BYTES = 40 * 2**20  # as much as the overlay lets the engine keep
@@ -94,6 +95,8 @@ class Project:
         """Run a Compose command with the secrets, DataHub's Compose file and the gate's overlays."""
         files: list[str | Path] = ["--env-file", self._secrets_file]
         files += ["--file", self._upstream_file, "--file", OVERLAY]
+        if SYSTEM_CLIENT_SECRET in self._settings.secrets:
+            files += ["--file", SYSTEM_CLIENT_OVERLAY]
         if self._settings.reusable:
             files += ["--file", REUSABLE_OVERLAY]
         return self._run(*files, *arguments, seconds=seconds, limit=process.OUTPUT_LIMIT)

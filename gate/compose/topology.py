@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from gate.host.redaction import Redactor
 from gate.lockfile import ImageLock
+from gate.release import MODELLED, Release
 
 AMD64 = "linux/amd64"
 ARM64 = "linux/arm64"
 LOOPBACK = "127.0.0.1"
 GMS_PORT = 8080
+SYSTEM_CLIENT_SECRET = "DATAHUB_SYSTEM_CLIENT_SECRET"
 
 KAFKA = "kafka-broker"
 MYSQL = "mysql"
@@ -42,7 +44,7 @@ class StackSettings:
         version = self.lock.upstream.version
         return {
             "DATAHUB_VERSION": version,
-            "UI_INGESTION_DEFAULT_CLI_VERSION": version.removeprefix("v"),
+            "UI_INGESTION_DEFAULT_CLI_VERSION": self.lock.release.pairing.cli,
             "GATE_OWNER": self.owner,
             "GATE_PLATFORM": self.platform,
             **{
@@ -52,10 +54,13 @@ class StackSettings:
         }
 
 
-def generate_secrets(redactor: Redactor) -> dict[str, str]:
+def generate_secrets(redactor: Redactor, release: Release = MODELLED) -> dict[str, str]:
     """Return new secrets for one stack by variable name, and register them with the redactor."""
-    return {
+    secrets = {
         "DATAHUB_TOKEN_SERVICE_SIGNING_KEY": redactor.new_secret(32),
         "DATAHUB_TOKEN_SERVICE_SALT": redactor.new_secret(32),
         "GATE_DATABASE_PASSWORD": redactor.new_secret(24),
     }
+    if release.needs_system_client_secret:
+        secrets[SYSTEM_CLIENT_SECRET] = redactor.new_secret(32)
+    return secrets

@@ -1,12 +1,17 @@
-"""The read requests that GMS v1.7.0 is known to answer, and the shapes that its answers must have."""
+"""The read requests that GMS is known to answer, and the shapes that its answers must have.
+
+They are those of v1.7.0. Releases from v1.5.0 on have them too, except for the lag and the scroll of edges.
+"""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import quote, urlencode
 
 from gate.findings import Code, GateError
+from gate.model.schema import urns
 from gate.run.readback.http import Http, Unavailable, protocol_error
 from gate.values import value_or_none
 
@@ -14,6 +19,7 @@ Topic = Literal["mcp", "mcl", "mcl-timeseries"]
 TOPICS: tuple[Topic, ...] = "mcp", "mcl", "mcl-timeseries"  # each feeds the next
 
 _RESTLI_2 = {"X-RestLi-Protocol-Version": "2.0.0"}
+_VERSION_WITH_OLDER_ROUTES = re.compile(r"v?1\.[56]\.")
 _FIRST_PAGE_SIZE = 100
 _SCROLL_PAGE_SIZE = 5_000
 # The index neither returns nor counts more edges or points than this, and GMS halves a larger limit.
@@ -43,6 +49,7 @@ class GmsClient:
 
     def __init__(self, http: Http) -> None:
         self.http = http
+        self._reported_version: str | None = None  # None until /config has answered
 
     def close(self) -> None:
         """Close the open connections."""
@@ -51,7 +58,15 @@ class GmsClient:
     def get_version_and_commit(self) -> tuple[object, object]:
         """Return the version and the commit that /config reports. One that is missing is None."""
         build = value_or_none(self.http.fetch_json("/config"), "versions", "acryldata/datahub")
-        return value_or_none(build, "version"), value_or_none(build, "commit")
+        version = value_or_none(build, "version")
+        self._reported_version = str(version)
+        return version, value_or_none(build, "commit")
+
+    def _has_older_routes(self) -> bool:
+        """Return whether the server is a release before v1.7.0. It is asked only once."""
+        if self._reported_version is None:
+            self.get_version_and_commit()
+        return _VERSION_WITH_OLDER_ROUTES.match(str(self._reported_version)) is not None
 
     def get_entity(
         self, urn: str, aspects: Sequence[str] = (), *, stored_only: bool = False
@@ -142,10 +157,16 @@ class GmsClient:
 
         This is for an entity with more edges than /relationships can return.
         """
-        route = "/openapi/v3/relationship/scroll"
-        query = {"relationshipTypes": relationship, "count": _SCROLL_PAGE_SIZE, "includeSoftDelete": "true"}
-        is_source = {"field": "urn", "values": [urn], "condition": "EQUAL"}
-        body = {"sourceFilter": {"and": [{"criteria": [is_source]}]}}
+        query: dict[str, object] = {"count": _SCROLL_PAGE_SIZE, "includeSoftDelete": "true"}
+        if self._has_older_routes():
+            route = f"/openapi/v3/relationship/{url_encode(urns.entity_type(urn))}/{url_encode(urn)}"
+            query |= {"relationshipType[]": relationship, "direction": "OUTGOING"}
+            body = None
+        else:
+            route = "/openapi/v3/relationship/scroll"
+            query |= {"relationshipTypes": relationship}
+            is_source = {"field": "urn", "values": [urn], "condition": "EQUAL"}
+            body = {"sourceFilter": {"and": [{"criteria": [is_source]}]}}
         targets: list[str] = []
         scroll_ids: set[str] = set()
         while True:
@@ -231,14 +252,21 @@ class GmsClient:
         None is not the same as 0. A backlog is real even if some consumers are silent, but the lag is 0 only
         if every consumer reports 0.
         """
-        route = f"/openapi/operations/messaging/{topic}/consumer/lag"
         try:
-            answer = self.http.fetch_json(f"{route}?skipCache=true&detailed=true")
+            groups = self._get_consumer_groups(topic)
         except (GateError, Unavailable):
             return None
-        lags = list(_parse_lags(value_or_none(answer, "consumerGroups")))
+        lags = list(_parse_lags(groups))
         waiting = sum(lag for lag in lags if lag)
         return None if waiting == 0 and None in lags else waiting
+
+    def _get_consumer_groups(self, topic: Topic) -> object:
+        """Return the state of each consumer group of a topic, which has the same shape on both routes."""
+        query = "skipCache=true&detailed=true"
+        if self._has_older_routes():
+            return self.http.fetch_json(f"/openapi/operations/kafka/{topic}/consumer/offsets?{query}")
+        answer = self.http.fetch_json(f"/openapi/operations/messaging/{topic}/consumer/lag?{query}")
+        return value_or_none(answer, "consumerGroups")
 
 
 def _has_text(value: object, key: str) -> bool:

@@ -6,6 +6,7 @@ from typing import TypeVar
 from gate.findings import Code, GateError
 from gate.host.waiting import Deadline
 from gate.lockfile import Upstream
+from gate.release import MODELLED, without_candidate_suffix
 from gate.run.readback.consumers import Backlog, ConsumerLag, require_running
 from gate.run.readback.gms import TOPICS, GmsClient
 from gate.run.readback.http import Http, Unavailable
@@ -46,7 +47,7 @@ def connect_when_healthy(server: Server, step: Step, sent_bytes: int) -> GmsClie
 def verify_identity(gms: GmsClient, server: Server, upstream: Upstream, step: Step) -> dict[str, str]:
     """Raise unless /config reports the locked version and commit. Return them, with the server's address."""
     version, commit = _retry_until_answered(gms.get_version_and_commit, CONFIG_SECONDS, server, step)
-    if (version, commit) != (upstream.version, upstream.commit):
+    if commit != upstream.commit or not _is_locked_version(version, upstream.version):
         raise Code.SERVER_IDENTITY.error(
             "/config reports another build",
             expected=f"{upstream.version} at {upstream.commit}",
@@ -63,6 +64,17 @@ def wait_until_idle(gms: GmsClient, server: Server, step: Step) -> Backlog | Non
     `waiting` is None. If the lag stands still for `STALL_SECONDS`, it is that lag.
     """
     return ConsumerLag(gms, server, STALL_SECONDS, fixed=False).drain(TOPICS, step)
+
+
+def _is_locked_version(reported: object, locked: str) -> bool:
+    """Return whether the version in /config is that of the lock's tag.
+
+    A build takes its version from a tag of its commit, and a release often shares that commit with its last
+    candidate. So a candidate's name is accepted too, except for v1.7.0, whose report the specification fixes.
+    """
+    if locked == MODELLED.tag or not isinstance(reported, str):
+        return reported == locked
+    return without_candidate_suffix(reported) == without_candidate_suffix(locked)
 
 
 def _retry_until_answered(read: Callable[[], V], seconds: float, server: Server, step: Step) -> V:
