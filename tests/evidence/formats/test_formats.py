@@ -4,6 +4,8 @@ The bundles are less their logs and reports. That of v1 is from a run on stand-i
 the rehearsal of an upgrade. The profile in v2 is of format 1 too, with the keys that were added to it.
 """
 
+import json
+import shutil
 from pathlib import Path
 
 from gate.evidence.bundle import Bundle, find_emitted_files
@@ -62,6 +64,19 @@ def test_a_version_1_profile():
     assert list(profile.deadlines.values()) == [1, 2, 3, 4, 5]
     assert [key for key, value in vars(profile.variants["main"]).items() if not value] == ["at_least"]
     assert profile.variants["main"].entities["urn:li:tag:shared"] == ExpectedEntity(["tagProperties"])
+
+
+def test_a_version_1_calibration_is_known_as_one_and_may_be_replaced(gms_gate, tmp_path):
+    earlier = Path(shutil.copy(V1 / "calibration.json", tmp_path))
+    gms_gate("calibrate", "--stand-in", "--only=sibling.by-patch", "--output", earlier).assert_passed()
+    assert json.loads(earlier.read_bytes())["format"] == 2
+
+
+def test_an_older_run_gets_the_platform_that_its_gate_took_for_granted():
+    stack = Bundle.open(V1 / "bundle").summary()["stack"]
+    assert stack["platform"] == "linux/amd64"
+    assert stack["reviewed"] is False
+    assert stack["lock"] is None
 
 
 def test_version_1_locks():
