@@ -56,6 +56,7 @@ class ImageLock:
     images: dict[str, Image]  # by role: gms, system-update, kafka, mysql, opensearch
     sha256: str  # covers the content, however the file was formatted
     document: dict[str, Any] = field(compare=False, repr=False)  # the whole lock, for the evidence
+    resolved: bool = field(default=False, compare=False)  # whether the gate got the digests from a registry
 
     @classmethod
     def read(cls, path: Path = IMAGE_LOCK) -> "ImageLock":

@@ -16,7 +16,7 @@ from gate.compose.owner import Owner
 from gate.compose.project import Tools
 from gate.compose.server import ComposeServer
 from gate.compose.topology import StackSettings, generate_secrets
-from gate.evidence.target import is_official
+from gate.evidence.target import is_official, is_official_repository
 from gate.findings import Finding, GateError
 from gate.host.background import run_in_background
 from gate.host.redaction import Redactor
@@ -135,7 +135,11 @@ class ComposeBackend:
 
         def pull_image(role: str) -> None:
             image = self._lock.images[role]
-            self._local_images[role] = images.ensure_image(self._tools.docker, image, self._platform)
+            local = images.ensure_image(self._tools.docker, image, self._platform)
+            has_known_digests = self._lock.official or self._lock.resolved
+            if not has_known_digests and is_official_repository(role, image.repository):
+                local = images.confirm_origin(self._tools.docker, image, self._platform, local)
+            self._local_images[role] = local
 
         def report_pending() -> list[str]:
             """Report the roles whose pull has not finished as progress, and return them."""

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gate.compose.docker import Docker, EngineError
@@ -14,6 +14,7 @@ from gate.lockfile import Image
 from gate.result import Observation
 
 PULL_SECONDS = 600  # for all the tries of one image together
+_CONFIRM_SECONDS = 60
 RETRY_PAUSES = 2.0, 8.0, 20.0  # the seconds before each further try
 _NO_SUCH_PLATFORM = re.compile(r"no matching manifest|no match for platform|no image found in")
 # Refusals that another try cannot change. Docker Hub's quota of pulls comes back only after hours.
@@ -67,6 +68,18 @@ def ensure_image(docker: Docker, image: Image, platform: str) -> LocalImage:
     if image.amd64_digest in (_get_manifest_digest(inspection), *get_repository_digests(inspection)):
         return LocalImage(inspection["Id"], pulled, sources, "observed")
     return LocalImage(inspection["Id"], pulled, sources, "not observed", _get_manifest_digest(inspection))
+
+
+def confirm_origin(docker: Docker, image: Image, platform: str, local: LocalImage) -> LocalImage:
+    """Return an image without its `repo_digests`, unless its repository is seen to have it.
+
+    Podman and the containerd image store also list a repository digest for an image that was only built or
+    tagged on this machine. A pull of an image that is present asks the registry, and downloads no layer.
+    """
+    pull = "pull", "--quiet", "--platform", platform, image.reference
+    if local.pulled or docker.run(*pull, seconds=_CONFIRM_SECONDS).ok:
+        return local
+    return replace(local, repo_digests=[])
 
 
 def _pull(docker: Docker, image: Image, platform: str) -> dict[str, Any]:

@@ -64,11 +64,19 @@ def is_official(stack: StackFacts) -> bool:
         return True
     if stack["lock"] is None or not _has_own_compose_file(stack):
         return False
-    return all(
-        f"{reviewed['repository']}@{stack['images'][role]['digest']}"
-        in map(_without_default_registry, stack["images"][role].get("repo_digests", ()))
-        for role, reviewed in _read_reviewed_lock()["images"].items()
-    )
+    return all(_came_from_official_repository(role, image) for role, image in stack["images"].items())
+
+
+def is_official_repository(role: str, repository: str) -> bool:
+    """Return whether a repository is the one that the reviewed lock names for this role."""
+    return bool(_without_default_registry(repository) == _read_reviewed_lock()["images"][role]["repository"])
+
+
+def _came_from_official_repository(role: str, image: Mapping[str, Any]) -> bool:
+    """Return whether the lock names an image's official repository, and the engine got the image there."""
+    reference = _without_default_registry(f"{image['repository']}@{image['digest']}")
+    known_as = map(_without_default_registry, image.get("repo_digests", ()))
+    return is_official_repository(role, image["repository"]) and reference in known_as
 
 
 def _has_own_compose_file(stack: StackFacts) -> bool:

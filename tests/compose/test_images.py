@@ -1,11 +1,13 @@
 """How each image store shows a locked image. These answers are scripted, not recorded from an engine."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
 
 import pytest
 
 from gate.compose import images
+from gate.compose.backend import ComposeBackend
 from gate.compose.docker import Docker
 from gate.compose.images import ensure_image, warn_of_other_manifests
 from gate.compose.topology import AMD64, ARM64
@@ -148,3 +150,27 @@ def test_no_pull_is_tried_again_past_the_deadline(monkeypatch):
     store = EmptyStore("docker", {}, ["unexpected EOF"])
     with pytest.raises(GateError, match="cannot get"):
         ensure_image(store, IMAGE, ARM64)
+
+
+@pytest.mark.parametrize(
+    ("origin", "pull_error", "repo_digests"),
+    [
+        ("given", "", CLASSIC["RepoDigests"]),
+        ("given", "manifest unknown", []),
+        ("resolved", "no network", CLASSIC["RepoDigests"]),
+        ("reviewed", "no network", CLASSIC["RepoDigests"]),
+    ],
+)
+def test_a_local_build_under_an_official_name_is_not_taken_for_a_pull(
+    monkeypatch, tmp_path, origin, pull_error, repo_digests
+):
+    lock = replace(ImageLock.read(), images={"mysql": IMAGE}, resolved=origin == "resolved")
+    monkeypatch.setattr(ImageLock, "official", origin == "reviewed")
+    monkeypatch.setattr(
+        ComposeBackend, "_tools", SimpleNamespace(docker=Store("docker", {}, CLASSIC, None, pull_error))
+    )
+    monkeypatch.setattr(ComposeBackend, "_platform", AMD64)
+    monkeypatch.setattr("gate.compose.upstream.load_compose_file", lambda *_: (b"", "given"))
+    backend = ComposeBackend(lock, None, SimpleNamespace(path=tmp_path), None)
+    backend.bootstrap(lambda progress: None)
+    assert backend.facts()["images"]["mysql"]["repo_digests"] == repo_digests

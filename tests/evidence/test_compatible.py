@@ -44,6 +44,10 @@ STACKS = {
         "compatible",
     ),
     "one image from a mirror": ([OLD, mysql_from(f"mirror/mysql@{MYSQL}")], "rehearsed"),
+    "a mirror's image, tagged as the official one": (
+        [OLD, in_lock("images", "mysql", repository="mirror/mysql")],
+        "rehearsed",
+    ),
     "a registry that ends alike": ([OLD, mysql_from(f"my.docker.io/mysql@{MYSQL}")], "rehearsed"),
     "another role's repository": ([OLD, mysql_from(f"confluentinc/cp-kafka@{MYSQL}")], "rehearsed"),
     "another digest of the repository": ([OLD, mysql_from(f"mysql@sha256:{OTHER}")], "rehearsed"),

@@ -63,7 +63,8 @@ def load_release_lock(release: Release, sources: Sources, given_compose: Path | 
         # Parallel runs may each resolve the release. Each uses its own result, and the last one is kept.
         with suppress(OSError):  # the cache may be read-only
             replace_file(file, canonical(entry))
-    return ResolvedLock(ImageLock.from_document(entry["lock"]), entry["resolved_at"], file)
+    lock = replace(ImageLock.from_document(entry["lock"]), resolved=True)
+    return ResolvedLock(lock, entry["resolved_at"], file)
 
 
 def _read_cache_entry(file: Path, request: dict[str, Any]) -> dict[str, Any] | None:
