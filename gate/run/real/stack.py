@@ -6,7 +6,7 @@ It starts and stops with a run's own steps, so it has the same preflight, isolat
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from gate.compose.server import ComposeServer
@@ -56,7 +56,15 @@ class ReusableStack:
 
     def __init__(self, request: RunRequest, observer: Observer) -> None:
         """Take the lock, the release and the Compose file from the request. Raise if they are wrong."""
-        self._plan = build_plan(replace(request, command="run", isolated=True))
+        self._plan = build_plan(
+            RunRequest(
+                "run",
+                lock=request.lock,
+                datahub=request.datahub,
+                upstream_compose=request.upstream_compose,
+                isolated=True,
+            )
+        )
         self._observer = observer
         self._resources = ExitStack()
         self._run: Run | None = None
@@ -82,8 +90,8 @@ class ReusableStack:
 
     @property
     def notes(self) -> list[str]:
-        """Return what a user should know about the engine. This is empty until preflight has run."""
-        return self._run.compose.backend.notes if self._run else []
+        """Return what a user should know about the release and, once preflight has run, about the engine."""
+        return [*self._plan.notes, *(self._run.compose.backend.notes if self._run else ())]
 
     def start(self) -> list[Finding]:
         """Check the machine and start DataHub. An error among the findings means that it did not start."""
@@ -108,7 +116,7 @@ class ReusableStack:
         reason = None
         with interruptible(False):
             # This happens after every test, so it is not shown as a step.
-            findings = self._take(stage, self._current, _SilentObserver())
+            findings = self._take(stage, self._current, SilentObserver())
             if findings and not any(finding.code.status in _SIGNAL_STATUSES for finding in findings):
                 reason = findings[-1].message  # the last one tells of a lost server, if there is one
                 on_restart(reason)
@@ -154,7 +162,7 @@ class ReusableStack:
         return runner.findings
 
 
-class _SilentObserver:
+class SilentObserver:
     """An `Observer` that shows nothing."""
 
     def started(self, step: StepResult) -> None: ...
