@@ -294,6 +294,10 @@ class Code(str, enum.Enum):
         "Look for consumer errors in the GMS log.", WAIVABLE)
     CONSUMERS_LAGGING = ("consumers-lagging", Exit.UNFIT,
         "The consumers are stuck or slow. Read the GMS log.", WAIVABLE)
+    WRITE_UNANSWERED = ("write-unanswered", Exit.UNFIT,
+        "Send the write again until it is answered. Read the GMS log if it never is.")
+    MODEL_DISAGREES = ("model-disagrees", Exit.UNFIT,
+        "Please report it, with the file that this run wrote.")
 
     # The stand-in
     NOT_MODELLED = ("not-modelled", Exit.UNFIT,

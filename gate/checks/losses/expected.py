@@ -41,7 +41,7 @@ class ValueComparison:
     rewrites: Counter[str]  # how often a known rewrite of the server explained a mismatch
 
 
-class _RewriteFilter:
+class RewriteFilter:
     """Accepts the mismatches that a known rewrite explains, and counts them. With no type it accepts none."""
 
     def __init__(self, declared: Type | None, defaults_may_differ: bool = False) -> None:
@@ -91,7 +91,7 @@ class ExpectedAspect:
 
     def compare(self, stored_value: Any) -> ValueComparison:
         """Compare a value that was read back with the expected one."""
-        rewrites = _RewriteFilter(self.declared, self.defaults_may_differ)
+        rewrites = RewriteFilter(self.declared, self.defaults_may_differ)
         rewrites.used[Rewrite.KEY_FROM_URN] += self.is_derived_key
         expected = self._without_hook_fields(self.foreseen)
         observed = self._without_hook_fields(stored_value)
@@ -125,7 +125,7 @@ class ExpectedAspect:
             list(find_mismatches(expected, observed))
         )
 
-    def _find_differences(self, expected: Any, observed: Any, rewrites: _RewriteFilter) -> list[Difference]:
+    def _find_differences(self, expected: Any, observed: Any, rewrites: RewriteFilter) -> list[Difference]:
         """Return where the stored value differs from the expected one, except for harmless rewrites."""
         return rewrites.find_differences(expected, observed)
 
@@ -150,9 +150,9 @@ class PatchedAspect(ExpectedAspect):
         column lineage is split into pairs of columns.
         """
         value = without_server_stamps(self.aspect, self._without_hook_fields(stored_value))
-        return _normalise(as_column_pairs(value), self.aspect.type)
+        return normalise(as_column_pairs(value), self.aspect.type)
 
-    def _find_differences(self, expected: Any, observed: Any, rewrites: _RewriteFilter) -> list[Difference]:
+    def _find_differences(self, expected: Any, observed: Any, rewrites: RewriteFilter) -> list[Difference]:
         """Return what the stored value lacks, or if it lacks nothing, what it has in excess."""
         has_unremoved = bool(find_unremoved(self.removals, observed))
         expected = as_column_pairs(expected, _COLUMN_DETAILS)
@@ -170,9 +170,9 @@ class PatchedAspect(ExpectedAspect):
         """
         if not self.is_complete:
             return []
-        rewrites = _RewriteFilter(self.aspect.type)
-        stored = _normalise(without_server_stamps(self.aspect, observed), self.aspect.type)
-        stated = Superset(_normalise(expected, self.aspect.type))
+        rewrites = RewriteFilter(self.aspect.type)
+        stored = normalise(without_server_stamps(self.aspect, observed), self.aspect.type)
+        stated = Superset(normalise(expected, self.aspect.type))
         found = stated.lacks(stored, lambda mismatch: rewrites.accepts(_swap_sides(mismatch)))
         return list(map(_swap_sides, found))
 
@@ -204,7 +204,7 @@ class AmendedAspect(ExpectedAspect):
         """Return the expected value, whatever is stored, since the server may add to this aspect."""
         return self.foreseen
 
-    def _find_differences(self, expected: Any, observed: Any, rewrites: _RewriteFilter) -> list[Difference]:
+    def _find_differences(self, expected: Any, observed: Any, rewrites: RewriteFilter) -> list[Difference]:
         """Return the parts of the expected value that the stored one lacks. It may have any others."""
         return [mismatch.difference for mismatch in Superset(observed).lacks(expected, rewrites.accepts)]
 
@@ -227,7 +227,7 @@ class ExpectedSeries:
 
         Points are paired by their identity, in any order. A missing or a surplus point is a difference too.
         """
-        rewrites = _RewriteFilter(self.declared)
+        rewrites = RewriteFilter(self.declared)
         rewrites.used[Rewrite.POINTS_MERGED] += self.merges
         unmatched: dict[Hashable, list[Any]] = {}
         for point in stored_points:
@@ -314,17 +314,17 @@ def _point_key(point: Any) -> Hashable:
         return compact(point)
 
 
-def _normalise(value: Any, declared: Type | None) -> Any:
+def normalise(value: Any, declared: Type | None) -> Any:
     """Return the value with its arrays sorted and free of repeats, and without empty arrays and defaults.
 
     A patch may or may not keep the order, and may or may not spell out the empty arrays and the defaults.
     """
     if isinstance(value, dict):
         return {
-            name: _normalise(item, declared and declared.at((name,)))
+            name: normalise(item, declared and declared.at((name,)))
             for name, item in value.items()
             if item != [] and not (declared and item == declared.default_at((name,)))
         }
     if isinstance(value, list):
-        return sorted_distinct([_normalise(item, declared and declared.at((0,))) for item in value])
+        return sorted_distinct([normalise(item, declared and declared.at((0,))) for item in value])
     return value

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _MAX_VALUES_LISTED = 3
 _NOT_STORED_AS_SENT = "is not stored as it was sent"
-_PATCH_MERGES = "patches this aspect, and a patch makes DataHub merge"
+PATCH_MERGES = "patches this aspect, and a patch makes DataHub merge"
 
 
 class Loss(NamedTuple):
@@ -85,7 +85,7 @@ def find_losses_of_stored_value(written: WrittenAspect) -> Iterator[Loss]:
         return
     check = SurvivalCheck(written.definition, as_column_pairs(written.row.value))
     if lost := check.find_missing(written.stated.inherited, as_sent=None):
-        action = f"{_PATCH_MERGES} the stored entries that share a key"
+        action = f"{PATCH_MERGES} the stored entries that share a key"
         yield Loss(Code.OVERWRITTEN, written.accepted[0], action, lost)
 
 
@@ -216,7 +216,7 @@ def _blame_patching(part: StatedPart, lost: list[Difference], written: WrittenAs
     last = written.accepted[-1]
     if last is part.write:
         return Loss(Code.VALUE_LOST, last, _NOT_STORED_AS_SENT, lost)
-    return Loss(Code.OVERWRITTEN, last, f"{_PATCH_MERGES} the entries that share a key in", lost, part.write)
+    return Loss(Code.OVERWRITTEN, last, f"{PATCH_MERGES} the entries that share a key in", lost, part.write)
 
 
 def _find_point_collisions(written: WrittenAspect, aspect: Aspect, ingestion: Ingestion) -> Iterator[Loss]:

@@ -17,7 +17,7 @@ from gate.step import Step
 from gate.values import AspectKey
 
 # A file with fewer aspects is read only by the requests that are known to work on the official images.
-_FEWEST_ASPECTS_TO_BATCH = 200
+FEWEST_ASPECTS_TO_BATCH = 200
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Reader:
         self._server = server
         self._expected = expected
         self._schema = schema
-        self._batching = not exact and len(expected.aspects) >= _FEWEST_ASPECTS_TO_BATCH
+        self._batching = not exact and len(expected.aspects) >= FEWEST_ASPECTS_TO_BATCH
         # The longer deadline, because a lag stands still until a whole consumer batch is committed.
         self._drain_seconds = index_seconds if exact else max(aspect_seconds, index_seconds)
         self._consumers = ConsumerLag(gms, server, self._drain_seconds, fixed=exact)
