@@ -21,9 +21,9 @@ from gate.run.readback.gms import TOPICS, Topic
 from gate.run.real import catalog, secrecy
 from gate.run.real.disagreements import describe_disagreements, encode_disagreements
 from gate.run.real.exchanges import Exchange
-from gate.run.real.reading import ServerReader
+from gate.run.real.reading import PATIENCE_SECONDS, ServerReader
 from gate.run.real.replay import Replay
-from gate.run.real.verification import Verification
+from gate.run.real.verification import PushReading, Verification
 from gate.server import Server
 from gate.step import Step
 from gate.text import plural
@@ -51,6 +51,8 @@ class PushReview:
     unverified_writes: int = 0  # acknowledged requests that the gate cannot interpret
     unverified_aspects: int = 0  # written aspects of which the read-back can say nothing
     disagreements: bytes | None = None  # the file to attach to a report, if the model was wrong
+    reading: PushReading | None = field(default=None, repr=False, compare=False)  # None if nothing was read
+    drained: bool = False  # the consumers reported a lag of 0 before the read-back
 
     def require_verified(self) -> list[Finding]:
         """Return an error if writes were acknowledged and none could be verified, or else an empty list."""
@@ -72,10 +74,12 @@ class _QuietStep(Step):
 class RealPush:
     """The writes to one real server since it was empty. `rules_apply` says that it is the model's release."""
 
-    def __init__(self, server: Server, schema: Schema, *, rules_apply: bool) -> None:
+    def __init__(
+        self, server: Server, schema: Schema, *, rules_apply: bool, patience: float = PATIENCE_SECONDS
+    ) -> None:
         self._server = server
         self._replay = Replay(schema, rules_apply=rules_apply)
-        self._reader = ServerReader(server, schema)
+        self._reader = ServerReader(server, schema, patience)
         self._pending: list[Iterable[Exchange]] = []
         self._review = PushReview()
         self._reviewed_count = 0  # `Replay.write_count` at the last review, and below at the last drain
@@ -190,7 +194,7 @@ class RealPush:
             require_running(self._server)  # A dead server is not the producer's fault.
         self._drain(step)
         verification = Verification(replay, self._reader)
-        verification.run(step)
+        reading = verification.run(step)
         findings = verification.findings
         if self._backlog and self._backlog.waiting:
             findings.insert(0, Code.CONSUMERS_LAGGING.finding(f"{self._backlog}, and makes no progress"))
@@ -202,11 +206,12 @@ class RealPush:
             file = encode_disagreements(verification.disagreements, release)
         verified = sum(_is_clients_metadata(key, verification) for key in verification.verified)
         writes = replay.uninterpreted.calls.total()
-        aspects = len(verification.expectations.unverifiable | verification.raced)
+        aspects = len(reading.unverified)
         note = f"Read back from DataHub: {plural(verified, 'aspect')} verified"
         if writes or aspects:
             note += f"; {plural(writes, 'write')} and {plural(aspects, 'aspect')} not verified"
-        return PushReview(list(map(self._make_safe, findings)), [f"{note}."], verified, writes, aspects, file)
+        safe = list(map(self._make_safe, findings))
+        return PushReview(safe, [f"{note}."], verified, writes, aspects, file, reading, not self._backlog)
 
     def _make_safe(self, finding: Finding) -> Finding:
         """Return a finding without anything secret, and in the words in which it was first reported.

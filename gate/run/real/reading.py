@@ -30,6 +30,8 @@ from gate.values import ABSENT, AspectKey
 
 T = TypeVar("T")
 
+# How long a server may make no progress before the gate stops waiting for it.
+PATIENCE_SECONDS = max(DEADLINES["aspects"], DEADLINES["relationships"])
 _BODY_LIMIT = 256 * 2**20
 _POLL_SECONDS = 0.25
 _SHORTEST_GRACE_SECONDS = 1.0
@@ -82,11 +84,11 @@ class _PushClient(GmsClient):
 class ServerReader:
     """Waits for one real server and reads it. Every method raises GateError if the server fails."""
 
-    def __init__(self, server: Server, schema: Schema) -> None:
+    def __init__(self, server: Server, schema: Schema, patience: float) -> None:
         self.server = cast(Server, _PromptServer(server))
         self.gms = _PushClient(Http(server.url, _BODY_LIMIT), schema)
         self._schema = schema
-        self._patience = max(DEADLINES["aspects"], DEADLINES["relationships"])
+        self._patience = patience
         self._consumers = ConsumerLag(self.gms, self.server, self._patience, fixed=False)
         self._refresh = Deadline(0, fixed=True)  # expires once the index shows all that was consumed
 

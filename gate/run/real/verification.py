@@ -1,7 +1,7 @@
 """Reads a push back from the real server, and settles each difference between that and the model."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gate.checks.losses.expected import Expected, ExpectedEdges, RewriteFilter, normalise
@@ -10,6 +10,7 @@ from gate.findings import Code, Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.server.faults import Reach
 from gate.model.server.store import Value
+from gate.run.readback.aspects import AspectReading
 from gate.run.readback.index import IndexReading
 from gate.run.real.disagreements import Disagreement
 from gate.run.real.expectations import Forecaster
@@ -20,6 +21,17 @@ from gate.run.real.replay import Replay
 from gate.step import Step
 from gate.text import compact
 from gate.values import AspectKey
+
+
+@dataclass(frozen=True)
+class PushReading:
+    """What one read-back expected and what it found, preloads included. Its values may be secret."""
+
+    expected: Expected
+    aspects: AspectReading
+    index: IndexReading
+    verified: set[AspectKey]  # the aspects and series that are as they must be
+    unverified: set[AspectKey]  # those of which the read-back can say nothing
 
 
 class Verification:
@@ -38,19 +50,22 @@ class Verification:
         self._foreseen: set[Proposal] = set()  # the writes to aspects that are wrong just as in the model
         self._unforeseen: list[tuple[AspectKey, list[Finding], Any]] = []  # each with what was read
 
-    def run(self, step: Step) -> None:
+    def run(self, step: Step) -> PushReading:
         """Read everything back. The consumers must have been drained."""
-        self._verify_aspects(step)
+        aspects = self._verify_aspects(step)
         self._verify_deletions(step)
-        self._verify_index(step)
+        in_index, index = self._verify_index(step)
         self._settle_predictions()
         self.findings.sort(key=lambda finding: (finding.record or 0, finding.severity != "error"))
+        expected = replace(in_index, aspects=self.expectations.aspects)
+        unverified = self.expectations.unverifiable | self.raced
+        return PushReading(expected, aspects, index, self.verified, unverified)
 
     def list_effective_writes(self, keys: Iterable[AspectKey]) -> set[Proposal]:
         """Return the writes that decide the values of these aspects."""
         return {write for key in keys for write in list_writes(self.expectations.effective[key])}
 
-    def _verify_aspects(self, step: Step) -> None:
+    def _verify_aspects(self, step: Step) -> AspectReading:
         """Compare the versioned aspects with what was stated."""
         reading = self._reader.read_aspects(self.expectations.aspects, step)
         self.verified |= self.expectations.aspects.keys() - reading.wrong
@@ -66,6 +81,7 @@ class Verification:
                 self.raced.add(key)
             else:
                 self._add_loss(key, findings, stored, is_as_modelled=is_as_modelled)
+        return reading
 
     def _verify_deletions(self, step: Step) -> None:
         """Check that the hard-deleted aspects are gone."""
@@ -86,7 +102,7 @@ class Verification:
             )
             self._add_loss(key, [finding], stored[key], is_as_modelled=False)
 
-    def _verify_index(self, step: Step) -> None:
+    def _verify_index(self, step: Step) -> tuple[Expected, IndexReading]:
         """Compare the timeseries points, and the edges of the aspects that are stored as they must be."""
         expected = Expected(
             series=self.expectations.series, edges=self._forecaster.forecast_edges(self.verified)
@@ -99,6 +115,7 @@ class Verification:
         for key, findings in about_points.items():
             self._settle_series(key, findings, reading.points[key])
         self._settle_edges(expected, reading)
+        return expected, reading
 
     def _may_be_right_only_for_now(self, expected: Expected) -> bool:
         """Return whether the index could look right although a change that it does not show yet is wrong.
