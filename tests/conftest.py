@@ -31,6 +31,7 @@ from tests.support.lock_servers import scripted_server
 from tests.support.outcome import Outcome
 from tests.support.records import file_bytes
 from tests.support.sample import GMS_GATE, ROOT, VARIANT
+from tests.support.walk_through import install_requirements
 from tests.support.wire import Client
 
 hypothesis.settings.register_profile(
@@ -122,6 +123,12 @@ def once(tmp_path_factory, worker_id):
         return base / name
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def venv(once):
+    """A new environment with all that the manual's walk-throughs tell their reader to install."""
+    return Venv(once("walk-through", install_requirements))
 
 
 @pytest.fixture(scope="session")

@@ -181,6 +181,8 @@ def _describe_implicit_settings(
         yield f"The `datahub` of {file} was not used: the release is that of --lock."
     if settings.datahub and profile.exact and not names_release:
         yield f"The `datahub` of {file} was not used: an exact profile takes its release from a flag."
+    if request.command == "run" and (settings.lock or settings.upstream_compose):
+        yield f"The `lock` and `upstream-compose` of {file} apply only to `serve --real` and pytest."
     if settings.baseline:
         yield f"The `baseline` of {file} applies only to `check`: it accepts no finding of a run."
 

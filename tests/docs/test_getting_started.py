@@ -5,7 +5,7 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
-from tests.docs.walk_through import code_blocks, in_shell
+from tests.support.walk_through import code_blocks, in_shell
 from tests.support.workflow_runner import load
 
 pytestmark = pytest.mark.xdist_group("walk-through")  # so that no other worker waits for `venv`

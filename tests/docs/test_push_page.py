@@ -8,8 +8,8 @@ import pytest
 
 from gate.checks.losses.analysis import analyse
 from gate.model.client.document import read
-from tests.docs.walk_through import assert_succeeds, code_blocks
 from tests.support.pushes import PRODUCERS, assert_expected
+from tests.support.walk_through import assert_succeeds, code_blocks
 
 pytestmark = pytest.mark.xdist_group("walk-through")  # so that no other worker waits for `venv`
 

@@ -31,6 +31,9 @@ class ProjectSettings:
     preload: Sequence[Path] = ()
     together: bool = False
     datahub: str | None = None
+    gms: str = "stand-in"  # the server behind the pytest fixture
+    lock: Path | None = None
+    upstream_compose: Path | None = None
     baseline: Path | None = None
     policy: SeverityPolicy = field(default_factory=SeverityPolicy)  # `allow`, `per-file-allow` and `strict`
     file: Path | None = None  # the pyproject.toml that has the table
@@ -101,6 +104,7 @@ def _parse_settings(table: dict[str, Any], file: Path) -> ProjectSettings:
         strict=values.pop("strict", False),
         per_file_allow=values.pop("per-file-allow", ()),
     )
+    values["upstream_compose"] = values.pop("upstream-compose", None)
     return ProjectSettings(**values, policy=policy, file=file, keys=tuple(table))
 
 
@@ -124,6 +128,18 @@ def _require_strings(value: Any) -> list[str]:
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise ValueError('it must be a list of strings, such as ["a", "b"]')
     return [_require_string(item) for item in value]
+
+
+def _parse_path(value: Any, folder: Path) -> Path:
+    """Turn a string into a path, starting from the folder of pyproject.toml."""
+    return folder / _require_string(value)
+
+
+def _parse_server(value: Any, _folder: Path) -> str:
+    """Return the value if it names a server for the pytest fixture."""
+    if value not in ("real", "stand-in"):
+        raise ValueError('it must be "real" or "stand-in"')
+    return str(value)
 
 
 def _parse_paths(value: Any, folder: Path) -> list[Path]:
@@ -156,5 +172,8 @@ _READERS: dict[str, Callable[[Any, Path], Any]] = {
     "strict": lambda value, _: _require_boolean(value),
     "allow": lambda value, _: _parse_codes(value),
     "per-file-allow": _parse_per_file_allow,
-    "baseline": lambda value, folder: folder / _require_string(value),
+    "baseline": _parse_path,
+    "gms": _parse_server,
+    "lock": _parse_path,
+    "upstream-compose": _parse_path,
 }

@@ -1,11 +1,11 @@
 """Reads the files that say what DataHub has stored already: preloads, a previous release and edits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gate.checks.lint.input_files import InputFile, find_files_apart_from, is_folder
-from gate.findings import Code, Exit, Finding, GateError
+from gate.findings import Code, Exit, Finding, GateError, SeverityPolicy
 from gate.model.client.document import Document
 from gate.model.client.recognition import has_a_record
 
@@ -13,6 +13,8 @@ from gate.model.client.recognition import has_a_record
 PRELOAD = "the preload"
 PREVIOUS = "the previous release"
 EDITS = "the file of edits"
+
+Preload = tuple[Document, Collection[Code]]  # a file for a server to store first, and the codes allowed in it
 
 
 @dataclass
@@ -25,6 +27,10 @@ class StoredFiles:
     @property
     def documents(self) -> list[Document]:
         return [document for _, document in self.files.values()]
+
+    def pair_with_allowed_codes(self, policy: SeverityPolicy) -> list[Preload]:
+        """Return each document with the finding codes that the policy allows in its file."""
+        return [(document, policy.for_file(source.path).allow) for source, document in self.files.values()]
 
     def add(self, files: Sequence[InputFile], title: str) -> None:
         """Parse the metadata files that were found at one command-line path, and add them to this collection.

@@ -1,4 +1,4 @@
-"""`gms-gate serve`: runs a stand-in to push to, and then reports what DataHub would have lost."""
+"""`gms-gate serve`: runs a stand-in or DataHub itself to push to, and then reports what is lost."""
 
 import argparse
 import os
@@ -7,27 +7,37 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from gate.checks.lint.report import CheckedFile, CheckReport
 from gate.checks.lint.settings import ProjectSettings, read_project_settings
-from gate.checks.lint.stored_files import PRELOAD, read_stored_files
-from gate.checks.push.findings import review_push
+from gate.checks.lint.stored_files import PRELOAD, Preload, read_stored_files
 from gate.cli.check_output import add_format_flags, write_report
 from gate.cli.flags import StoreOnce, add_check_flags, nonempty_path
 from gate.cli.pushing_command import run_pushing_command
+from gate.cli.served import PushOutcome, ServedGms, ServedStandIn
 from gate.evidence.report.console import say
-from gate.findings import Code, Finding
+from gate.findings import Code, Finding, GateError
 from gate.host.garbage_collection import collecting_rarely
-from gate.host.signals import Interrupted, catch_signals, undelivered_signals
-from gate.model.sdk.schema import load_schema
-from gate.model.standin import StandIn
+from gate.host.signals import Interrupted, catch_signals, interruptible, undelivered_signals
+from gate.model.standin.service import Service
+from gate.step import findings_from_error
 from gate.text import plural
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the flags and arguments of `serve` to its parser."""
     parser.usage = "%(prog)s [OPTIONS] [-- COMMAND...]"
+    parser.add_argument(
+        "--real", action="store_true", help="serve DataHub itself, on Docker Compose, and not the stand-in"
+    )
+    parser.add_argument(
+        "--datahub", action=StoreOnce, metavar="VERSION", help="with --real: the release; by default 1.7.0"
+    )
+    add_path = partial(parser.add_argument, action=StoreOnce, type=nonempty_path, metavar="PATH")
+    add_path("--lock", help="with --real: another image lock, such as a mirror's")
+    add_path("--upstream-compose", help="with --real: DataHub's Compose file, in place of a download")
     parser.add_argument(
         "--port", action=StoreOnce, type=_parse_port, metavar="N", help="on 127.0.0.1; by default a free one"
     )
@@ -60,13 +70,13 @@ def _parse_port(text: str) -> int:
 
 
 def execute(args: argparse.Namespace) -> int:
-    """Run `gms-gate serve`: let a producer write to a stand-in, report on it, and return the exit status."""
+    """Run `gms-gate serve`: let a producer write to a server, report on it, and return the exit status."""
     with collecting_rarely():
         return _serve(args)
 
 
 def _serve(args: argparse.Namespace) -> int:
-    """Run a stand-in while a producer writes to it, print what DataHub would lose, and return the status.
+    """Run a server while a producer writes to it, print what DataHub loses, and return the status.
 
     With `--record`, also save the writes as a metadata file.
     """
@@ -76,36 +86,63 @@ def _serve(args: argparse.Namespace) -> int:
         raise Code.USAGE.error("`--record` needs writes, so it cannot be used with `--allow-no-writes`")
     if args.record:
         _require_writable_recording(args.record, [*project.preload, *args.preload])
-    server = StandIn(load_schema(), port=args.port or 0)
-    preloads = read_stored_files([*project.preload, *args.preload], PRELOAD)
-    for source, document in preloads.files.values():
-        server.preload(document, policy.for_file(source.path).allow)
+    stored = read_stored_files([*project.preload, *args.preload], PRELOAD)
+    server = _choose_server(args, project, stored.pair_with_allowed_codes(policy))
     try:
-        server.start()
-    except OSError as error:
-        raise Code.USAGE.error(f"cannot listen on {server.url}: {os.strerror(error.errno or 0)}") from None
-    try:
-        found = _wait_for_push(server.url, args)
-        server.hang_up()  # From here on, no write can be accepted and then left out of the report.
-        found += review_push(server)
-    finally:
-        server.stop()
+        url = server.start()
+        found = _wait_for_push(server, url, args)
+        pushed = server.review()
+    except BaseException as error:
+        teardown = server.stop()
+        for note in teardown.notes:
+            say(("note: ", "bold"), note, file=sys.stderr)
+        if teardown.findings:
+            raise GateError(_join_findings(findings_from_error(error), teardown.findings)) from None
+        raise
+    teardown = server.stop()
+    found = _join_findings(found + pushed.findings, teardown.findings) + undelivered_signals()
+    notes = pushed.notes + teardown.notes
     has_failed = any(finding.severity == "error" and finding.code not in policy.allow for finding in found)
-    if not has_failed:  # An error is the likely reason for an empty push, and says more.
-        found += _check_for_empty_push(server, needs_writes=not args.allow_no_writes)
-    notes: list[str] = []
-    if args.record and server.traffic.has_changed_metadata:
-        recording_findings, notes = _write_recording(server, args.record, args.preload)
+    # An error is the likely reason for an empty push, and says more.
+    if not has_failed and (args.record or not teardown.was_lent):
+        found += _check_for_empty_push(pushed, url, needs_writes=not args.allow_no_writes)
+    if args.record and pushed.has_changed_metadata:
+        recording_findings, recording_notes = _write_recording(pushed.service, args.record, args.preload)
         found += recording_findings
-    sent = len(server.traffic.proposals)
+        notes += recording_notes
+    sent = pushed.proposals
     checked = CheckedFile.from_findings("pushed", found, policy, records=sent, proposals=sent)
-    report = CheckReport([checked], skipped=preloads.skipped, notes=notes)
+    report = CheckReport([checked], skipped=stored.skipped, notes=notes)
     write_report(report, args.format)
     return report.exit_status
 
 
-def _wait_for_push(url: str, args: argparse.Namespace) -> list[Finding]:
-    """Run the producer's command against the stand-in at `url` or, if none was given, wait for a stop signal.
+def _choose_server(
+    args: argparse.Namespace, project: ProjectSettings, preloads: Sequence[Preload]
+) -> ServedGms:
+    """Return the stand-in or, with `--real`, DataHub itself. Neither is started yet."""
+    if not args.real:
+        if args.datahub is not None or args.lock or args.upstream_compose:
+            raise Code.USAGE.error(
+                "`--datahub`, `--lock` and `--upstream-compose` choose a stack, so they need `--real`"
+            )
+        return ServedStandIn(args.port or 0, preloads, project.datahub)
+    # Imported here, so that the stand-in starts no later for it.
+    from gate.cli.real_stack import StackChoice
+    from gate.cli.served_real import ServedDataHub
+
+    choice = StackChoice.merge(args.datahub, args.lock, args.upstream_compose, project, Path())
+    return ServedDataHub(args.port or 0, preloads, choice, lends=not args.program, records=bool(args.record))
+
+
+def _join_findings(earlier: list[Finding], teardown: Sequence[Finding]) -> list[Finding]:
+    """Return the earlier findings, followed by those of the teardown that do not repeat one of them."""
+    reported = {(finding.code, finding.message) for finding in earlier}
+    return earlier + [finding for finding in teardown if (finding.code, finding.message) not in reported]
+
+
+def _wait_for_push(server: ServedGms, url: str, args: argparse.Namespace) -> list[Finding]:
+    """Run the producer's command against the server at `url` or, if none was given, wait for a stop signal.
 
     Return findings if the command failed, left a process running or was interrupted.
     """
@@ -117,34 +154,36 @@ def _wait_for_push(url: str, args: argparse.Namespace) -> list[Finding]:
         if args.program:
             found = run_pushing_command(args.program, url, stdout=stdout)
         else:
-            _wait_for_signal(url)
+            _serve_until_signal(server, url)
         return found + undelivered_signals()
 
 
-def _check_for_empty_push(server: StandIn, *, needs_writes: bool) -> list[Finding]:
-    """Return a `no-records` error if no request to the stand-in changed metadata, or else an empty list.
+def _check_for_empty_push(pushed: PushOutcome, url: str, *, needs_writes: bool) -> list[Finding]:
+    """Return a `no-records` error if no request to the server changed metadata, or else an empty list.
 
     Nothing was checked in that case. If `needs_writes` is false, any request at all is enough.
     """
-    traffic = server.traffic
-    if traffic.has_changed_metadata or (traffic.request_count and not needs_writes):
+    traffic = pushed.service.traffic
+    if pushed.has_changed_metadata or (traffic.request_count and not needs_writes):
         return []
     if traffic.proposals:
         message = "the producer sent reports on its own run, but no metadata"
     elif traffic.request_count:
-        message = f"no write reached {server.url}; if the command only reads, give `--allow-no-writes`"
+        message = f"no write reached {url}; if the command only reads, give `--allow-no-writes`"
     else:
-        message = f"no write reached {server.url}; is that where the producer sends?"
+        message = f"no write reached {url}; is that where the producer sends?"
     return [Code.NO_RECORDS.finding(message)]
 
 
-def _wait_for_signal(url: str) -> None:
-    """Print the stand-in's URL, and sleep until Ctrl-C or another stop signal."""
+def _serve_until_signal(server: ServedGms, url: str) -> None:
+    """Print the server's URL, and attend to the server until Ctrl-C, another stop signal or its failure."""
     with suppress(Interrupted):
         say(url)
-        say("The stand-in is listening. Ctrl-C stops it, and reports on what was sent.", file=sys.stderr)
-        while True:
-            time.sleep(0.2)  # A signal that lands on another thread would not end a longer sleep.
+        say(f"{server.greeting} Ctrl-C stops it, and reports on what was sent.", file=sys.stderr)
+        with interruptible(False):  # A read-back that is cut short would leave writes out of the report.
+            while server.attend():
+                with interruptible():
+                    time.sleep(0.1)  # A signal that lands on another thread would not end a longer sleep.
 
 
 def _require_writable_recording(file: Path, preload: Sequence[Path]) -> None:
@@ -167,8 +206,10 @@ def _get_prerequisites_path(file: Path) -> Path:
     return file.with_name(f"{file.stem}.first.json")
 
 
-def _write_recording(server: StandIn, file: Path, preload: Sequence[Path]) -> tuple[list[Finding], list[str]]:
-    """Save the writes that the stand-in received as a metadata file, for `serve --record`.
+def _write_recording(
+    service: Service, file: Path, preload: Sequence[Path]
+) -> tuple[list[Finding], list[str]]:
+    """Save the writes that the server received as a metadata file, for `serve --record`.
 
     Proposals that must be ingested first go to `STEM.first.json`. Return findings on whatever could not be
     saved, and a note with the command that replays the file.
@@ -176,7 +217,7 @@ def _write_recording(server: StandIn, file: Path, preload: Sequence[Path]) -> tu
     from gate.checks.push.recording import record_push
     from gate.host.files import replace_file
 
-    recorded = record_push(server)
+    recorded = record_push(service)
     found = [Code.UNVERIFIABLE.warning(gap) for gap in recorded.notes]
     if not recorded.records:
         return [*found, Code.NO_RECORDS.finding(f"the push left no metadata to record in {file}")], []

@@ -1,23 +1,118 @@
-"""The pytest plugin, which provides the `datahub_gms` fixture.
+"""The pytest plugin, which provides the `datahub_gms` fixture, its options and the marker `datahub_real`.
 
-Start reading at `lost_writes`, which runs the stand-in and fails the tests; `fixture` is the object that a
-test gets. They may import any package of the gate. Every pytest run loads this file, so it imports them only
-when the fixture is used.
+Start reading at `lost_writes`, which fails the tests; `fixture` is the object that a test gets, and `servers`
+and `real` have the two servers behind it. They may import any package of the gate. Every pytest run loads
+this file, so it imports them only when the fixture or the real server is asked for.
 """
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
     from gate.cli.pytest_plugin.fixture import DataHubGms
     from gate.cli.pytest_plugin.lost_writes import LostWritePlugin
+    from gate.cli.pytest_plugin.real import RealSession
+
+REAL_SESSION: "pytest.StashKey[RealSession]" = pytest.StashKey()  # set only if the tests run on DataHub
+
+_GROUP = "gms-gate"
+# A project or another plugin may have an option of one of these names. Adding it twice would stop pytest.
+_SHORT_OPTIONS: dict[str, dict[str, Any]] = {
+    "--gms": {
+        "dest": "gms_gate_server",
+        "choices": ("real", "stand-in"),
+        "help": "the server behind datahub_gms: DataHub itself, on Docker, or by default the stand-in",
+    },
+    "--datahub": {
+        "dest": "gms_gate_datahub",
+        "metavar": "VERSION",
+        "help": "with --gms real: the release of DataHub; by default 1.7.0",
+    },
+}
+_SERVER_SETTING = re.compile(rb"\bgms[\"']?[ \t]*=[ \t]*[\"']")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    """Add the options whose names are the gate's own."""
+    group = parser.getgroup(_GROUP, "the fixture datahub_gms")
+    for flag, dest, text in (
+        ("--gms-lock", "gms_gate_lock", "another image lock, such as a mirror's"),
+        ("--gms-upstream-compose", "gms_gate_compose", "DataHub's Compose file, in place of a download"),
+    ):
+        group.addoption(flag, dest=dest, metavar="PATH", help=f"with --gms real: {text}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None, None, None]:
+    """Add `--gms` and `--datahub` once the conftest files are loaded, if they are given and still free."""
+    known = early_config.known_args_namespace
+    for flag, value in pairwise(args):
+        # pytest has taken the value for a path, and would not look for conftest files in its `testpaths`.
+        if (
+            flag in _SHORT_OPTIONS
+            and value in known.file_or_dir
+            and not Path(value.partition("::")[0]).exists()
+        ):
+            known.file_or_dir.remove(value)
+    try:
+        yield
+    finally:
+        given = {argument.partition("=")[0] for argument in args}
+        for flag, attributes in _SHORT_OPTIONS.items():
+            if (flag in given or known.help) and not _has_option(parser, flag):
+                parser.getgroup(_GROUP).addoption(flag, **attributes)
+
+
+def _has_option(parser: pytest.Parser, flag: str) -> bool:
+    """Return whether a plugin or a conftest file has added this option. pytest has no public way to ask."""
+    groups = [parser._anonymous, *parser._groups]
+    return any(flag in option.names() for group in groups for option in group.options)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """Register the marker and, if an option or the project's settings ask for it, prepare the real server."""
+    config.addinivalue_line("markers", "datahub_real: needs DataHub itself, so runs only with `--gms real`")
+    options = ("gms_gate_server", "gms_gate_datahub", "gms_gate_lock", "gms_gate_compose")
+    has_option = any(config.getoption(name, None) is not None for name in options)
+    if has_option or _may_choose_server(config.rootpath):
+        from gate.cli.pytest_plugin.options import configure_server
+
+        configure_server(config)
+
+
+def _may_choose_server(root: Path) -> bool:
+    """Return whether a pyproject.toml in or above this folder seems to set `gms` for the gate.
+
+    This spares all other projects the import of the gate's settings.
+    """
+    for folder in (root, *root.parents):
+        with suppress(OSError):
+            file = folder / "pyproject.toml"
+            text = file.read_bytes() if file.is_file() else b""
+            if b"gms-gate" in text and _SERVER_SETTING.search(text):
+                return True
+    return False
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Skip the tests that are marked `datahub_real`, unless the server is DataHub itself."""
+    if REAL_SESSION not in config.stash:
+        for item in items:
+            if item.get_closest_marker("datahub_real"):
+                item.add_marker(pytest.mark.skip(reason="needs DataHub itself: run pytest with `--gms real`"))
 
 
 @pytest.fixture(scope="session")
 def _datahub_gms_plugin(pytestconfig: "pytest.Config") -> "LostWritePlugin":
-    """Start one stand-in for the pytest session, and return the plugin that fails tests for lost writes.
+    """Open one URL for the pytest session, and return the plugin that fails tests for lost writes.
 
     There is only one, because the SDK remembers the first URL that it is given.
     """
@@ -28,9 +123,10 @@ def _datahub_gms_plugin(pytestconfig: "pytest.Config") -> "LostWritePlugin":
 
 @pytest.fixture
 def datahub_gms(_datahub_gms_plugin: "LostWritePlugin") -> Iterator["DataHubGms"]:
-    """Give a test a freshly reset stand-in for DataHub, at `datahub_gms.url` and DATAHUB_GMS_URL.
+    """Give a test an empty DataHub, at `datahub_gms.url` and DATAHUB_GMS_URL.
 
-    It holds only the project's preloads. The test fails if it sends a write that DataHub would not keep.
+    That is a stand-in, or with `--gms real` DataHub itself. It holds only the project's preloads.
+    The test fails if it sends a write that DataHub would not keep.
     """
     with _datahub_gms_plugin.provide_fixture() as gms:
         yield gms

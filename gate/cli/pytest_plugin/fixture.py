@@ -1,21 +1,19 @@
 """The object that the `datahub_gms` fixture gives to a test."""
 
-import copy
 from typing import Any, Literal
 
 from gate.checks.lint.stored_files import PRELOAD, no_metadata_error
-from gate.checks.push.findings import review_push
 from gate.cli.check_api import Metadata, read_preloads
+from gate.cli.pytest_plugin.servers import FixtureServer, fail_test, failing_on_gate_error
 from gate.evidence.report.wording import format_findings
-from gate.findings import Code, Finding, GateError, waivable_code
-from gate.model.standin import StandIn
+from gate.findings import Code, Exit, Finding, GateError, exit_status, waivable_code
 from gate.step import pick_findings_to_show
 
 
 class DataHubGms:
-    """A stand-in for DataHub's server. Each read first waits for the writes that are still queued."""
+    """DataHub's server, or a stand-in for it. Each read first waits for the writes that are still queued."""
 
-    def __init__(self, server: StandIn, allowed: set[Code]) -> None:
+    def __init__(self, server: FixtureServer, allowed: set[Code]) -> None:
         self._server = server
         self._allowed = allowed  # shared with the plugin, which reads it after the test
 
@@ -24,11 +22,11 @@ class DataHubGms:
 
     @property
     def url(self) -> str:
-        """Return the stand-in's base URL, for an emitter or a client of DataHub's SDK."""
+        """Return the server's base URL, for an emitter or a client of DataHub's SDK."""
         return self._server.url
 
     def preload(self, metadata: Metadata) -> None:
-        """Store metadata in the stand-in as the test's initial state: files, folders, dicts or SDK proposals.
+        """Store metadata on the server as the test's initial state: files, folders, dicts or SDK proposals.
 
         Raise ValueError if DataHub would lose any of it, or if there is no metadata in it.
         """
@@ -39,6 +37,8 @@ class DataHubGms:
             for document in documents:
                 self._server.preload(document, self._allowed)
         except GateError as error:
+            if exit_status(error.findings) is Exit.UNFIT:  # The metadata is not at fault.
+                fail_test(error.findings)
             raise ValueError(format_findings(pick_findings_to_show(error.findings))) from None
 
     def allow(self, *codes: str) -> None:
@@ -50,21 +50,18 @@ class DataHubGms:
 
     def urns(self) -> list[str]:
         """Return the URN of every stored entity, sorted."""
-        with self._server.lock:
-            self._server.drain()
-            return sorted(self._server.gms.store.entities)
+        with failing_on_gate_error():
+            return self._server.urns()
 
     def aspects(self, urn: str) -> dict[str, dict[str, Any]]:
         """Return an entity's aspects as JSON, by name, including those that the server added."""
-        with self._server.lock:
-            self._server.drain()
-            return {name: copy.deepcopy(row.value) for name, row in self._server.gms.read(str(urn)).items()}
+        with failing_on_gate_error():
+            return self._server.aspects(str(urn))
 
     def points(self, urn: str, aspect: str) -> list[dict[str, Any]]:
         """Return the stored values of an entity's timeseries aspect as JSON, newest first."""
-        with self._server.lock:
-            self._server.drain()
-            return [copy.deepcopy(row.value) for row in self._server.gms.timeseries.points(str(urn), aspect)]
+        with failing_on_gate_error():
+            return self._server.points(str(urn), aspect)
 
     def edges(
         self, urn: str, direction: Literal["outgoing", "incoming"] = "outgoing"
@@ -75,13 +72,9 @@ class DataHubGms:
         """
         if direction not in ("outgoing", "incoming"):
             raise ValueError(f"the direction is `outgoing` or `incoming`, not `{direction}`")
-        with self._server.lock:
-            self._server.drain()
-            graph = self._server.gms.graph
-            if direction == "outgoing":
-                return sorted({(edge.type, edge.target) for edge in graph.outgoing(str(urn))})
-            return sorted({(edge.type, edge.source) for edge in graph.incoming(str(urn))})
+        with failing_on_gate_error():
+            return self._server.edges(str(urn), direction)
 
     def findings(self) -> list[Finding]:
         """Return the errors and warnings for what was sent so far, including the allowed ones."""
-        return review_push(self._server)
+        return self._server.review().findings

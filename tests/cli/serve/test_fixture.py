@@ -143,6 +143,7 @@ def test_a_users_suite(tmp_path, monkeypatch):
     for name in ("tides", "beside", "teardown", "thread", "skipped", "daemon", "early", "session"):
         assert f"{name} (old)" in details
     assert "warning[not-modelled]: the stand-in does not model GET /nowhere" in details
+    assert "`pytest --gms real` runs this test on DataHub itself" in details
     assert re.findall(r"(\w+) left a thread running", details) == ["test_that_leaves_a_daemon"]
 
 

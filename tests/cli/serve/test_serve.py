@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 from types import SimpleNamespace
 
 import psutil
@@ -13,25 +12,8 @@ import pytest
 from gate.cli import pushing_command
 from gate.cli.commands import serve as serve_command
 from tests.support.sample import GMS_GATE, write_json
+from tests.support.serving import posting, pushing
 from tests.support.wire import PRESENT, A, B, Client, dataset, wire_proposal
-
-POST = """
-import http.client, os, sys
-assert sys.argv[1] == f"--to={os.environ['DATAHUB_GMS_URL']}"
-connection = http.client.HTTPConnection(os.environ["DATAHUB_GMS_URL"].removeprefix("http://"))
-connection.request("POST", sys.argv[2], sys.argv[3])
-print("answered", connection.getresponse().status)
-"""
-
-
-def posting(target, document):
-    """Return the arguments of `serve` for a command that posts this document."""
-    return ["--", sys.executable, "-IS", "-c", POST, "--to={gms}", target, json.dumps(document)]
-
-
-def pushing(*proposals):
-    """Return the arguments of `serve` for a command that sends these proposals asynchronously."""
-    return posting("/aspects?action=ingestProposalBatch", {"proposals": proposals, "async": "true"})
 
 
 def has_ended(pid):
@@ -189,7 +171,7 @@ def test_a_signal_while_it_builds_its_report_is_obeyed(gms_gate, monkeypatch, co
         return []
 
     monkeypatch.setattr(serve_command, "say", terminate)  # as soon as it prints its URL
-    monkeypatch.setattr(serve_command, "review_push", terminate)
+    monkeypatch.setattr("gate.cli.served.review_push", terminate)
     gms_gate("serve", *command).assert_rejected("terminated", 143)
 
 
