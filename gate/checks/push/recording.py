@@ -10,11 +10,12 @@ from gate.model.client.document import Document
 from gate.model.client.sending import send
 from gate.model.schema import urns
 from gate.model.schema.proposal import JSON_PATCH, NotJson, Proposal
+from gate.model.server.defaults import DEFAULTS
 from gate.model.server.faults import Fault, Reach
 from gate.model.server.preconditions import CREATE_CHANGE_TYPES
 from gate.model.server.server import ServerModel
 from gate.model.server.store import Row, Value
-from gate.model.standin.service import Service
+from gate.model.standin.service import Service, build_upsert
 from gate.model.standin.wire import to_json
 from gate.text import plural
 from gate.values import ABSENT, AspectKey
@@ -49,6 +50,9 @@ def record_push(service: Service, *, by_urn: bool = False) -> PushRecording:
         failed = _find_failed_writes(traffic.faults) - effective
         kept = [write for write in traffic.proposals if write in effective or write in failed]
         kept = [write for write in kept if not _may_hold_secrets(write.urn, gms)]
+        restored = _restate_after_removals(service, kept)
+        kept = [write for write in kept if write in failed or (write.urn, write.aspect) not in restored]
+        kept += restored.values()
         if by_urn:
             kept.sort(key=lambda write: write.urn)
         replacements = _merge_overlapping_writes(gms, [write for write in kept if write in effective])
@@ -58,7 +62,7 @@ def record_push(service: Service, *, by_urn: bool = False) -> PushRecording:
             if recorded:
                 records.append(_to_record(recorded))
         first = None if failed else _find_prerequisites(records, service.preloaded)
-        notes = list(_describe_gaps(gms, service.preloaded))
+        notes = list(_describe_gaps(gms, service.preloaded, traffic.removed_aspects))
     return PushRecording(_encode_file(records), len(records), _encode_file(first) if first else None, notes)
 
 
@@ -90,6 +94,29 @@ def _trace_back_to_whole_value(latest: Row) -> Iterator[Proposal]:
             yield from row.batched_patches
             if row.proposal.change_type != "PATCH":
                 return
+
+
+def _restate_after_removals(service: Service, kept: Sequence[Proposal]) -> dict[AspectKey, Proposal]:
+    """Return upserts of the stored values that a replay, which cannot delete or roll back, would miss.
+
+    Those are the values that no longer build on the preloaded one, and the key of an entity that has lost all
+    its writes.
+    """
+    store = service.gms.store
+    written_urns = {write.urn for write in kept}
+    upserts = {}
+    for urn, aspect in sorted(service.traffic.removed_aspects):
+        if _may_hold_secrets(urn, service.gms):
+            continue
+        row = store.row(urn, aspect)
+        preloaded = service.preloaded.store.row(urn, aspect)
+        if row and preloaded and preloaded not in row.history():
+            upserts[urn, aspect] = build_upsert(urn, aspect, row.value)
+        key_aspect = service.schema.key_aspect(urns.entity_type(urn))
+        key = store.value(urn, key_aspect)
+        if key and urn not in written_urns and not service.preloaded.store.rows(urn):
+            upserts[urn, key_aspect] = build_upsert(urn, key_aspect, key)
+    return upserts
 
 
 def _merge_overlapping_writes(
@@ -203,13 +230,21 @@ def _ingest_and_find_failures(records: list[Value], gms: ServerModel) -> Collect
     }
 
 
-def _describe_gaps(gms: ServerModel, preloaded: ServerModel) -> Iterator[str]:
+def _describe_gaps(gms: ServerModel, preloaded: ServerModel, removed: Collection[AspectKey]) -> Iterator[str]:
     """Yield a message for each effect of the push that a replay of the recording will not have."""
     stored = gms.store.entities
     deleted = [urn for urn, rows in preloaded.store.entities.items() if rows.keys() - stored.get(urn, {})]
     if deleted:
         counted = plural(len(deleted), "preloaded entity", "preloaded entities")
         yield f"a file cannot hard-delete, so a replay keeps what the push deleted of {counted}: {deleted[0]}"
+    gone = sorted(
+        key for key in removed if not gms.store.row(*key) and key[0] not in preloaded.store.entities
+    )
+    if built_in := [urn for urn, aspect in gone if preloaded.store.row(urn, aspect)]:
+        yield f"a file cannot hard-delete, so a replay keeps what the push deleted of {built_in[0]}"
+    if defaults := [(urn, aspect) for urn, aspect in gone if aspect in DEFAULTS and urn in stored]:
+        urn, aspect = defaults[0]
+        yield f"a replay brings back the default aspects that the push removed, such as `{aspect}` of {urn}"
     orphans = [urn for (urn, _), points in gms.timeseries.series.items() if points and urn not in stored]
     if orphans:
         yield f"the push deleted an entity but not its points, so a replay creates it again: {orphans[0]}"

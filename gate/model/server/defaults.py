@@ -18,9 +18,6 @@ from gate.model.server.store import Store, Value
 from gate.text import compact, shorten
 
 _PLATFORM_PREFIX = "urn:li:dataPlatform:"
-_PLATFORMS_WITH_SLASHES = {
-    _PLATFORM_PREFIX + name for name in ("adlsGen1", "adlsGen2", "dagster", "excel", "gcs", "hdfs", "s3")
-}
 _TYPES_WITH_PLATFORM_URN = {"dataset", "mlModel", "mlModelGroup", "mlModelDeployment", "mlFeatureTable"}
 # The field of the key that has the platform's name, by entity type.
 _PLATFORM_NAME_FIELDS = {
@@ -44,9 +41,9 @@ def _get_platform_name(entity_type: str, key: Value) -> str | None:
 
 def _get_name_delimiter(platform: str, store: Store) -> str:
     """Return the character that splits a platform's dataset names. Raise RuleViolation if it is empty."""
-    info = store.value(platform, "dataPlatformInfo") if platform in store.entities else None
+    info = store.value(platform, "dataPlatformInfo")
     if not info:
-        return "/" if platform in _PLATFORMS_WITH_SLASHES else "."
+        return "."
     if not info["datasetNameDelimiter"]:
         message = (
             f"{platform} has an empty `datasetNameDelimiter`, with which the server cannot build a browse "

@@ -6,6 +6,7 @@ from dataclasses import replace
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.server import (
+    built_in,
     limits,
     rules,  # noqa: F401 (importing the rules registers them)
 )
@@ -16,7 +17,7 @@ from gate.model.server.graph import Graph, derive_edges
 from gate.model.server.mode import Predict, Serve
 from gate.model.server.registry import RULES, ChangeLogEntry
 from gate.model.server.request import Receipt, RequestValidator
-from gate.model.server.store import Row, Store, get_run_id
+from gate.model.server.store import Row, get_run_id
 from gate.model.server.timeseries import Timeseries
 
 
@@ -26,13 +27,14 @@ class ServerModel:
     `accept`, `consume` and `index` are the three stages of an asynchronous write, and `write` is a
     synchronous one. `ingest` runs all three stages in prediction mode, for `check`.
 
-    The model does no I/O and takes no lock. `clock` returns the time in milliseconds since 1970.
+    The model does no I/O and takes no lock. `clock` returns the time in milliseconds since 1970, and
+    `started` is the time at which the server created its built-in entities.
     """
 
-    def __init__(self, schema: Schema, clock: Callable[[], int]) -> None:
+    def __init__(self, schema: Schema, clock: Callable[[], int], started: int = 0) -> None:
         self.schema = schema
         self.clock = clock
-        self.store = Store()
+        self.store = built_in.create_store(schema, started)
         self.graph = Graph()
         self.timeseries = Timeseries()
         self.unindexed: list[ChangeLogEntry] = []

@@ -1,7 +1,7 @@
 """Primary storage: the latest version of each aspect, as the server keeps it in SQL."""
 
 import enum
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -123,9 +123,19 @@ class Row:
 
 
 class Store:
-    """Keeps the latest row of each aspect, by URN and aspect name."""
+    """Keeps the latest row of each aspect, by URN and aspect name.
 
-    def __init__(self) -> None:
+    `built_in_urns` are the entities that DataHub's start-up has created, and `load_built_in` gives the rows
+    of one. Such an entity is read like any other, but joins `entities` only once it is changed.
+    """
+
+    def __init__(
+        self,
+        built_in_urns: Collection[str] = (),
+        load_built_in: Callable[[str], Mapping[str, Row]] = lambda urn: NO_ROWS,
+    ) -> None:
+        self.built_in_urns = built_in_urns  # Forks share it, so a hard delete replaces it.
+        self._load_built_in = load_built_in
         self.entities: dict[str, Mapping[str, Row]] = {}  # An entity's mapping is replaced, never edited.
         # The URNs whose values have ever had a key (see `registry.lookup_keys`), as an ordered set.
         # Nothing is removed, so a reader must check that the current value still has the key.
@@ -133,11 +143,14 @@ class Store:
 
     def rows(self, urn: str) -> Mapping[str, Row]:
         """Return an entity's rows by aspect name. An unknown entity has none."""
-        return self.entities.get(urn, NO_ROWS)
+        rows = self.entities.get(urn)
+        if rows is not None:
+            return rows
+        return self._load_built_in(urn) if urn in self.built_in_urns else NO_ROWS
 
     def urns(self) -> list[str]:
-        """Return the URN of every stored entity."""
-        return list(self.entities)
+        """Return the URN of every stored entity, including the built-in ones."""
+        return list(dict.fromkeys((*self.entities, *self.built_in_urns)))
 
     def row(self, urn: str, aspect: str) -> Row | None:
         """Return the latest row of an aspect, or None if it is not stored."""
@@ -163,10 +176,12 @@ class Store:
             self.entities[urn] = rows
         else:
             self.entities.pop(urn, None)
+            if urn in self.built_in_urns:
+                self.built_in_urns = frozenset(self.built_in_urns) - {urn}
 
     def fork(self) -> "Store":
         """Return a copy that can be written to without changing this store."""
-        fork = Store()
+        fork = Store(self.built_in_urns, self._load_built_in)
         fork.entities = self.entities.copy()
         fork.urns_by_lookup_key = {key: urns.copy() for key, urns in self.urns_by_lookup_key.items()}
         return fork
@@ -186,13 +201,13 @@ class Transaction(Store):
 
     def urns(self) -> list[str]:
         """Return the URN of every entity, including those that are not yet committed."""
-        return list({**self._store.entities, **self.staged})
+        return list(dict.fromkeys((*self._store.urns(), *self.staged)))
 
     def writable_rows(self, urn: str) -> dict[str, Row]:
         """Return this transaction's own copy of an entity's rows, which the caller may change."""
         rows = self.staged.get(urn)
         if rows is None:
-            rows = self.staged[urn] = {**self._store.entities.get(urn, NO_ROWS)}
+            rows = self.staged[urn] = {**self._store.rows(urn)}
         return rows
 
     def commit(self) -> None:

@@ -43,8 +43,12 @@ class Timeseries:
         """Delete the points of an aspect from `start` to `end` inclusive, and return how many there were."""
         points = self.points(urn, aspect, start, end)
         for point in points:
-            del self._series[urn, aspect][point_identity(point.value)]
+            self.delete_point(urn, aspect, point)
         return len(points)
+
+    def delete_point(self, urn: str, aspect: str, point: Row) -> None:
+        """Delete one stored point of an aspect."""
+        del self._series[urn, aspect][point_identity(point.value)]
 
     def fork(self) -> "Timeseries":
         """Return a copy that can be changed without changing this index."""

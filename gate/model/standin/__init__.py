@@ -6,7 +6,7 @@ Start reading at `server.StandIn.respond`, which takes one request from start to
 - `routes` has one function for each URL; its docstring says how to add one. `arguments` parses their input.
 - `service` owns the model. It hands asynchronous writes to `consumers`, and keeps what happened in `traffic`
   (for the findings) and in `journal` (the server's log).
-- `search`, `graphql`, `deletion` and `built_in_entities` work out the answers that need more than a look-up.
+- `search`, `graphql`, `deletion`, `runs` and `typed_json` work out the answers that need more than a look-up.
 
 It may import the rest of `gate.model` and the shared modules. The stand-in images run it with `python -S`,
 without the gate's data files, and with only the packages that `import gate._standin` loads.

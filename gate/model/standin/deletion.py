@@ -1,13 +1,14 @@
 """Hard deletes, and what GMS then does to the entities that refer to the deleted one."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from gate.model.schema import urns
 from gate.model.schema.types import Path, Relationship, Type
 from gate.model.server import built_in
 from gate.model.server.graph import Edge
-from gate.model.server.store import Value
+from gate.model.server.store import Row, Value
 from gate.model.standin.search.filters import Conjunction, Criterion, any_of
 from gate.model.standin.search.index import SearchIndex
 from gate.model.standin.service import Service, build_upsert
@@ -24,29 +25,66 @@ _TYPES_SEARCHED_FOR_FORMS = frozenset(
 _FORM_LISTS = {"incompleteForms": "urn", "completedForms": "urn", "verifications": "form"}
 
 
+def find_protection(service: Service, urn: str) -> str | None:
+    """Return why GMS refuses to delete this entity or any of its aspects, or None if it does not refuse."""
+    if (service.gms.store.value(urn, "corpUserInfo") or {}).get("system"):
+        return f"{urn} is a system user, which cannot be deleted"
+    if urn in built_in.SYSTEM_POLICIES:
+        return f"{urn} is a system policy, which cannot be deleted"
+    return None
+
+
 def delete_entity(service: Service, urn: str, *, refusal_status: int = 500) -> int:
     """Delete an entity's versioned aspects and edges, and return the number of database rows deleted.
 
     Its timeseries points stay. Deleting a structured property also removes its values from other entities.
     """
-    gms = service.gms
-    user_info = gms.store.value(urn, "corpUserInfo") or {}
-    if user_info.get("system") or urn == built_in.ROOT_USER:
-        raise HttpError(refusal_status, f"{urn} is a system user, which cannot be deleted")
-    if built_in.exists(urn, service.schema):
-        raise NotModelled(f"deleting the built-in entity {urn}")
-    rows = gms.store.rows(urn)
+    if protection := find_protection(service, urn):
+        raise HttpError(refusal_status, protection)
+    rows = service.gms.store.rows(urn)
     if not rows:
         return 0  # GMS logs no change, so the edges to the entity stay.
-    definition = gms.store.value(urn, "propertyDefinition")
+    with _removing_property_values(service, urn):
+        service.gms.delete(urn)
+        service.traffic.removed_aspects.update((urn, name) for name in rows)
+    return sum(min(row.version, _VERSIONS_KEPT) for row in rows.values())
+
+
+def delete_aspect(service: Service, urn: str, aspect: str, *, refusal_status: int = 500) -> None:
+    """Delete every version of a versioned aspect, if it is stored. Deleting the key deletes the entity."""
+    if protection := find_protection(service, urn):
+        raise HttpError(refusal_status, protection)
+    if not service.gms.store.row(urn, aspect):
+        return
+    if aspect == service.schema.key_aspect(urns.entity_type(urn)):
+        delete_entity(service, urn)
+        return
+    with _removing_property_values(service, urn):
+        service.gms.delete_aspect(urn, aspect)
+        service.traffic.removed_aspects.add((urn, aspect))
+
+
+def delete_points(service: Service, urn: str, aspect: str, points: Sequence[Row]) -> int:
+    """Delete these stored points of an entity's timeseries aspect, and return their number."""
+    for point in points:
+        service.gms.timeseries.delete_point(urn, aspect, point)
+        service.traffic.removed_points.append(((urn, aspect), point))
+    return len(points)
+
+
+@contextmanager
+def _removing_property_values(service: Service, urn: str) -> Iterator[None]:
+    """Take a structured property's values off all entities, if the block deletes its definition."""
+    store = service.gms.store
+    definition = store.value(urn, "propertyDefinition")
     with_values = _find_entities_with_property(service, urn, definition) if definition else []
-    gms.delete(urn)
-    service.traffic.deleted_count += len(rows)
+    yield
+    if store.row(urn, "propertyDefinition"):
+        return
     for entity in with_values:
-        if assigned := gms.store.value(entity, "structuredProperties"):
+        if assigned := store.value(entity, "structuredProperties"):
             others = [entry for entry in assigned["properties"] if entry["propertyUrn"] != urn]
             service.write_unvalidated(entity, "structuredProperties", {**assigned, "properties": others})
-    return sum(min(row.version, _VERSIONS_KEPT) for row in rows.values())
 
 
 def _find_entities_with_property(service: Service, property_urn: str, definition: Value) -> list[str]:
@@ -65,8 +103,8 @@ def _find_entities_with_property(service: Service, property_urn: str, definition
 
 
 def _search(service: Service, types: Collection[str], alternatives: list[Conjunction]) -> list[str]:
-    """Return the entities of these types that match the filter, leaving out the built-in ones."""
-    return SearchIndex(service.gms).search(types, "*", alternatives, with_built_in=False)
+    """Return the entities of these types that match the filter."""
+    return SearchIndex(service.gms).search(types, "*", alternatives, with_unlisted=False)
 
 
 def delete_searched_references(service: Service, urn: str, *, dry_run: bool) -> int:
@@ -78,7 +116,7 @@ def delete_searched_references(service: Service, urn: str, *, dry_run: bool) -> 
     updates = list(_plan_searched_updates(service, urn))
     if not dry_run:
         for entity, aspect, value in updates:
-            _upsert(service, entity, aspect, value)
+            upsert(service, entity, aspect, value)
     return len(updates)
 
 
@@ -149,15 +187,12 @@ def delete_reference(service: Service, edge: Edge) -> None:
                 value = _remove_urn(edge.target, value, service.schema.aspects[name].type, field.path)
         if value is not ABSENT:
             if value != row.value:
-                _upsert(service, edge.source, name, value)
-        elif name == service.schema.key_aspect(urns.entity_type(edge.source)):
-            delete_entity(service, edge.source)
+                upsert(service, edge.source, name, value)
         else:
-            service.gms.delete_aspect(edge.source, name)
-            service.traffic.deleted_count += 1
+            delete_aspect(service, edge.source, name)
 
 
-def _upsert(service: Service, urn: str, aspect: str, value: Value) -> None:
+def upsert(service: Service, urn: str, aspect: str, value: Value) -> None:
     """Write an aspect synchronously on the server's own behalf."""
     service.traffic.record_read(urn, [aspect])  # The server knows what it replaces, so that is no loss.
     service.write([build_upsert(urn, aspect, value)])

@@ -10,7 +10,7 @@ from gate.model.schema.types import Schema
 from gate.model.standin import arguments, routes
 from gate.model.standin.listener import Listener
 from gate.model.standin.service import Service, WriteRefused
-from gate.model.standin.wire import HttpError, NotModelled, Received, Request, Response
+from gate.model.standin.wire import USE_REAL_SERVER, HttpError, NotModelled, Received, Request, Response
 from gate.text import shorten
 
 _MAX_MESSAGE_LENGTH = 1000
@@ -117,7 +117,11 @@ class StandIn(Service):
             self._record_refused_write(call, error)
         if error.status != 404:
             self.journal.write("WARN", f"{call} gave {error.status}: {message}")
-        return Response.error(error.status, message)
+        if not isinstance(error, NotModelled):
+            return Response.error(error.status, message)
+        if error.operation:
+            message = f"{message}. The operation was `{shorten(error.operation, _MAX_MESSAGE_LENGTH)}`"
+        return _build_not_modelled_response(request, message)
 
     def _call_on_request(self, received: Received) -> None:
         """Pass a request's bytes to the `on_request` callback, and record a crash if that raises."""
@@ -135,6 +139,21 @@ class StandIn(Service):
 
     def _record_refused_write(self, call: str, error: HttpError) -> None:
         """Add a `write-refused` finding for a write that failed before it reached the model."""
-        finding = Code.WRITE_REFUSED.finding(f"{call} was refused with HTTP {error.status}: {error}")
+        message = f"{call} was refused with HTTP {error.status}: {error}"
+        if isinstance(error, NotModelled):
+            message = f"{message}. {USE_REAL_SERVER}"
         with self.lock:
-            self.traffic.mishaps.append(finding)
+            self.traffic.mishaps.append(Code.WRITE_REFUSED.finding(message))
+
+
+def _build_not_modelled_response(request: Request, message: str) -> Response:
+    """Build the answer with the status 501, whose advice stands wherever one of DataHub's clients looks.
+
+    Rest.li's clients show `message`, OpenAPI's `error`, and GraphQL's `errors`. An answer to HEAD has no
+    body, so a header repeats the advice.
+    """
+    message = f"{message}. {USE_REAL_SERVER}"
+    document: dict[str, object] = {"status": 501, "error": message, "message": message}
+    if request.path.startswith("/api/graphql"):
+        document["errors"] = [{"message": message}]
+    return Response.json(document, 501).with_header("X-GMS-Gate-Advice", USE_REAL_SERVER)

@@ -9,14 +9,16 @@ from typing import Any, Literal
 from gate.findings import Code, Finding, GateError
 from gate.model.client.document import Document
 from gate.model.schema import urns
+from gate.model.schema.conform import conform
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
+from gate.model.server import built_in
 from gate.model.server.batch import Batch
-from gate.model.server.faults import Fault, Reach
+from gate.model.server.faults import Fault, Reach, RuleViolation
+from gate.model.server.registry import ChangeLogEntry
 from gate.model.server.request import Receipt
 from gate.model.server.server import ServerModel
 from gate.model.server.store import NO_RUN_ID, Row, Value
-from gate.model.standin import built_in_entities
 from gate.model.standin.consumers import Consumers
 from gate.model.standin.journal import Journal
 from gate.model.standin.search.scrolls import Scrolls
@@ -24,9 +26,11 @@ from gate.model.standin.traffic import Traffic
 from gate.model.standin.wire import HttpError, to_json
 from gate.step import findings_from_error
 
-# The API through which a write arrives. Rest.li's proposals silently drop a write with a bad URN;
-# its snapshots and OpenAPI refuse the whole request.
-WriteApi = Literal["proposals", "snapshot", "openapi"]
+# The API through which a write arrives: Rest.li's proposals or snapshots, OpenAPI's routes for a batch or for
+# one aspect, or OpenAPI v1. They refuse bad writes in different ways; see `Service._submit_to_model`.
+WriteApi = Literal["proposals", "snapshot", "openapi", "openapi-aspect", "openapi-v1"]
+# The statuses that an API gives in place of the model's, which are Rest.li's.
+_OTHER_STATUSES = {"openapi": {422: 400}, "openapi-aspect": {422: 400}, "openapi-v1": {412: 500, 422: 500}}
 
 
 class WriteRefused(HttpError):
@@ -65,13 +69,15 @@ class Service:
         self.journal = Journal()
         self._clock = clock
         self._started = int(clock() * 1000)
+        self._built_in_changes = _list_built_in_changes(schema)
         self.reset()
 
     def reset(self) -> None:
         """Wait for the queued writes, and then forget all metadata, traffic and open scrolls."""
         with self.lock:
             self.drain()
-            self.gms = ServerModel(self.schema, lambda: int(self._clock() * 1000))
+            self.gms = ServerModel(self.schema, lambda: int(self._clock() * 1000), self._started)
+            self.gms.graph.index(self._built_in_changes)
             self.preloaded = self.gms.fork()  # the state that a replay of the traffic would start from
             self.traffic = Traffic()
             self.scrolls = Scrolls()
@@ -141,15 +147,9 @@ class Service:
     def read(self, urn: str, aspects: Collection[str] = ()) -> dict[str, Row]:
         """Return an entity's named versioned aspects, or all if none is named, by aspect name.
 
-        They are remembered as read, so that overwriting one later counts as deliberate. The result includes
-        the aspects that DataHub's start-up stores on a built-in entity.
+        They are remembered as read, so that overwriting one later counts as deliberate.
         """
         rows = self.gms.read(urn)
-        for name in built_in_entities.list_aspect_names(urn, self.schema):
-            if name not in rows and (not aspects or name in aspects):
-                value = built_in_entities.get_aspect(urn, name, self.schema) or {}
-                cause = Proposal(urn, urns.entity_type(urn), name, value=value)
-                rows[name] = Row(value, cause, False, NO_RUN_ID, self._started, self._started)
         self.traffic.record_read(urn, aspects or rows)
         return {name: rows[name] for name in aspects if name in rows} if aspects else rows
 
@@ -186,6 +186,12 @@ class Service:
             raise WriteRefused(refusal)
         return trace_id
 
+    def drop(self, request: Sequence[Proposal], reason: str) -> None:
+        """Record writes that GMS ignores, although it answers their request with success."""
+        self.traffic.assign_numbers(request)
+        self.traffic.record_write(request, self.new_trace_id(), queued=False)
+        self._record_faults(RuleViolation(reason).to_fault(write, Reach.SKIPPED) for write in request)
+
     def write_unvalidated(self, urn: str, aspect: str, value: Value) -> None:
         """Replace a stored aspect without running the validators, as GMS does when it patches one itself.
 
@@ -211,10 +217,11 @@ class Service:
     def _submit_to_model(self, request: Sequence[Proposal], api: WriteApi, queued: bool) -> Receipt:
         """Have the server model store or accept a request's proposals, and return its status and faults.
 
-        Rest.li's proposals silently drop a write with a bad URN, but under any other `api` it fails the whole
-        request with 400. OpenAPI also gives 400 in place of 422.
+        Rest.li's proposals and OpenAPI v1 silently drop a write with a bad URN, but under any other `api` it
+        fails the whole request with 400. OpenAPI v1 and the routes for one aspect check the schema before
+        they answer, even if the write is asynchronous.
         """
-        if api != "proposals":
+        if api not in ("proposals", "openapi-v1"):
             with_bad_urn = [proposal for proposal in request if self.schema.urns.as_entity(proposal.urn)]
             if with_bad_urn:
                 faults = self.gms.accept(with_bad_urn).faults
@@ -222,10 +229,23 @@ class Service:
                     replace(fault, reach=Reach.REQUEST, status=400, lost_with=request) for fault in faults
                 ]
                 return Receipt(400, [], faults)
-        receipt = self.gms.accept(request) if queued else self.gms.write(request)
-        if api == "openapi" and receipt.status == 422:
-            return Receipt(400, [], [replace(fault, status=400) for fault in receipt.faults])
+        if api in ("openapi-aspect", "openapi-v1") and (faults := self._find_schema_faults(request)):
+            receipt = Receipt(faults[0].status, [], faults)
+        else:
+            receipt = self.gms.accept(request) if queued else self.gms.write(request)
+        if status := _OTHER_STATUSES.get(api, {}).get(receipt.status):
+            return Receipt(status, [], [replace(fault, status=status) for fault in receipt.faults])
         return receipt
+
+    def _find_schema_faults(self, request: Sequence[Proposal]) -> list[Fault]:
+        """Return a refusal of the whole request for each place where a whole value breaks the schema."""
+        faults = []
+        for write in request:
+            aspect = self.schema.aspects.get(write.aspect)
+            if aspect and write.change_type != "PATCH" and isinstance(write.value, dict):
+                for error in conform(aspect, write.value).faults:
+                    faults.append(RuleViolation.from_finding(error).to_fault(write, Reach.REQUEST, request))
+        return faults
 
     def _run_stage(self, stage: Callable[[], Iterable[Fault] | None]) -> None:
         """Run `consume` or `index`, and record the faults that it returns or the exception that it raises."""
@@ -242,6 +262,17 @@ class Service:
         for fault in faults:
             self.traffic.faults.append(fault)
             self.journal.write_fault(fault)
+
+
+def _list_built_in_changes(schema: Schema) -> list[ChangeLogEntry]:
+    """Return the changes from which the graph gets the edges of the built-in entities."""
+    store = built_in.create_store(schema, 0)
+    return [
+        ChangeLogEntry(urn, schema.aspects[name], row)
+        for urn in store.built_in_urns
+        if urns.entity_type(urn) in built_in.TYPES_WITH_EDGES
+        for name, row in store.rows(urn).items()
+    ]
 
 
 def _add_file_and_line(finding: Finding, document: Document) -> Finding:

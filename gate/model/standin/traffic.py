@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from gate.findings import Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.server.faults import Fault
-from gate.model.server.store import get_run_id
+from gate.model.server.store import Row, get_run_id
 from gate.values import AspectKey
 
 # The entity types in which an ingestion reports on its own run.
@@ -30,11 +30,18 @@ class Traffic:
         self.writes_by_trace_id: dict[str, list[Proposal]] = {}
         self.trace_ids: dict[Proposal, str] = {}
         self.request_count = 0  # requests of any kind
-        self.deleted_count = 0  # aspects and points that were hard-deleted
+        # What was ever hard-deleted or rolled back. The store says what, if anything, has taken its place.
+        self.removed_aspects: set[AspectKey] = set()
+        self.removed_points: list[tuple[AspectKey, Row]] = []
         self._write_request_count = 0
         self._read_aspects: set[AspectKey] = set()
         self._latest_writes: dict[AspectKey, Proposal] = {}
         self._failures: set[object] = set()
+
+    @property
+    def deleted_count(self) -> int:
+        """Return the number of aspects and points that were hard-deleted or rolled back."""
+        return len(self.removed_aspects) + len(self.removed_points)
 
     @property
     def is_empty(self) -> bool:

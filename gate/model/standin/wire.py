@@ -16,6 +16,10 @@ TLS_HANDSHAKE = b"\x16"
 CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,16})(;.*)?\r?\n")
 
 
+# Ends every answer with the status 501.
+USE_REAL_SERVER = "To run on DataHub itself, use `gms-gate serve --real` or `pytest --gms real`."
+
+
 class HttpError(Exception):
     """Ends a request with an error status and a message."""
 
@@ -29,6 +33,8 @@ class HttpError(Exception):
 
 class NotModelled(HttpError):
     """Ends a request with HTTP 501, because the stand-in cannot know DataHub's answer and must not guess."""
+
+    operation = ""  # the GraphQL operation that was asked for, if any
 
     def __init__(self, what: str, *, is_write: bool = False) -> None:
         super().__init__(501, f"the stand-in does not model {what}")

@@ -165,36 +165,6 @@ def test_earlier_versions_count_from_one_and_the_latest_is_zero(gms):
     assert replies[3].status == 404
 
 
-def test_a_built_in_entity_exists_but_its_contents_are_not_made_up(gms):
-    def status(platform, aspect):
-        return gms.call(f"/aspects/{encoded(f'urn:li:dataPlatform:{platform}')}?aspect={aspect}").status
-
-    assert [status("kafka", "dataPlatformKey"), status("kafka", "dataPlatformInfo")] == [200, 501]
-    assert [status("grove", "dataPlatformKey"), status("grove", "dataPlatformInfo")] == [404, 404]
-
-
-@pytest.mark.parametrize(
-    "urn",
-    [
-        "urn:li:dataHubRole:Admin",
-        "urn:li:dataHubPolicy:0",
-        "urn:li:globalSettings:0",
-        "urn:li:dataPlatform:s3",
-    ],
-)
-def test_no_route_takes_a_built_in_entity_for_absent_or_bare(gms, urn):
-    kind = urn.split(":")[2]
-    replies = [
-        gms.call(f"/openapi/v3/entity/{kind}/{encoded(urn)}"),
-        gms.call(f"/openapi/v3/entity/{kind}/batchGet", document=[{"urn": urn}]),
-        gms.call(f"/openapi/v2/entity/batch/{kind}", document={"urns": [urn], "aspectNames": []}),
-        gms.call(f"/entitiesV2/{encoded(urn)}?aspects=List({kind}Key,{kind}Info)"),
-        gms.call(f"/openapi/v3/entity/{kind}"),
-    ]
-    assert [reply.status for reply in replies] == [501] * 5
-    assert f"{kind}Key" in gms.call(f"/openapi/v3/entity/{kind}/{encoded(urn)}?aspects={kind}Key").json
-
-
 def test_the_root_user_is_there_beside_what_is_written_to_it(gms):
     root = "urn:li:corpuser:datahub"
     gms.ingest(wire_proposal(root, "status", PRESENT))

@@ -199,16 +199,16 @@ def searching(**arguments):
 @pytest.mark.parametrize(
     ("call", "named"),
     [
-        (("/runs?action=list", {}), "POST /runs?action=list"),
+        (("/entities?action=browse", {}), "POST /entities?action=browse"),
         (("/openapi/v3/entity/scroll?sliceId=1", {}), "`sliceId`"),
         (("/openapi/v3/relationship/scroll", {"edgeFilter": {}}), "`edgeFilter`"),
         (
-            ("/entities?action=search", {"entity": "dataPlatform", "input": "*", "start": 0, "count": 1}),
+            ("/entities?action=search", {"entity": "dataHubUpgrade", "input": "*", "start": 0, "count": 1}),
             "built-in",
         ),
         ((f"/openapi/v3/entity/dataset?{urlencode({'query': 'name:pears'})}", None), "`name.keyword`"),
-        (("/entities?action=listUrns", {"entity": "ownershipType", "start": 0, "count": 1}), "built-in"),
-        (("/aspects?action=getCount", {"aspect": "dataPlatformInfo"}), "built-in"),
+        (("/entities?action=listUrns", {"entity": "dataHubUpgrade", "start": 0, "count": 1}), "built-in"),
+        (("/aspects?action=getCount", {"aspect": "dataHubUpgradeResult"}), "built-in"),
         (searching(**where("rowCount", "GREATER_THAN", "3")), "`rowCount`"),
         (searching(**where("assertionStatus", "EQUAL", "PASSING")), "`assertionStatus`"),
         (searching(query="ripe pears"), "`ripe pears`"),
@@ -224,7 +224,7 @@ def searching(**arguments):
         (("/openapi/operations/elasticSearch/entity/raw", [A]), "/entity/raw"),
         (("/openapi/operations/elasticSearch/graph/raw", [A]), "/graph/raw"),
         (("/openapi/operations/consistency/check", {}), "/check"),
-        (("/runs?action=rollback", {"runId": "one", "dryRun": True}), "rollback"),
+        (("/entities?action=deleteAll", {"registryId": "a:1", "dryRun": True}), "deleteAll"),
         (("/api/graphql", {"query": "query A { me } mutation B { x }", "operationName": "A"}), "'me'"),
         (searching(**where("ripeness", "EQUAL", "3")), "`ripeness`"),
         (searching(**where("domains", "DESCENDANTS_INCL", "urn:li:domain:a")), "`DESCENDANTS_INCL`"),
@@ -241,6 +241,7 @@ def test_what_is_not_modelled_gets_a_501_even_on_an_empty_server(server, gms, ca
     assert finding.severity == "warning"
     assert named in reply.body.decode()
     assert named in finding.message
+    assert "--real" in reply.body.decode()
 
 
 @pytest.mark.parametrize(
@@ -248,11 +249,11 @@ def test_what_is_not_modelled_gets_a_501_even_on_an_empty_server(server, gms, ca
     [
         ("/api/graphql", {"query": 'mutation { addOwner(input: {ownerUrn: "a"}) }'}),
         ("/entities?action=batchIngest", {}),
-        ("/runs?action=rollback", {}),
-        ("/openapi/v2/entity/dataset", []),
+        ("/entities?action=deleteAll", {}),
+        ("/openapi/openlineage/api/v1/lineage", {}),
         ("/gms/aspects?action=ingestProposal", {}),
-        (f"/openapi/v3/entity/dataset/{A}/browsePathsV2", {"value": {"path": []}}),
-        ("/openapi/v2/entity/query", []),
+        (f"/openapi/v4/entity/dataset/{A}/browsePathsV2", {"value": {"path": []}}),
+        ("/openapi/v4/entity/query", []),
         ("/openapi/v3/entity/dataset", {"urn": A}),
         ("/api/graphql", {"query": ",mutation { addOwner }"}),
     ],

@@ -35,7 +35,7 @@ def list_allowed_values(definition: Value) -> set[str]:
 
 def _entity_exists(urn: str, write: Write) -> bool:
     """Return whether an entity is built in, or was stored before the write's batch."""
-    return built_in.exists(urn, write.schema) or bool(write.store.rows(urn))
+    return bool(write.store.rows(urn))
 
 
 def _skip_for_update(rule: Rule) -> Rule:

@@ -8,6 +8,7 @@ from typing import Any
 
 from graphql import (
     DocumentNode,
+    FieldNode,
     GraphQLError,
     GraphQLSchema,
     OperationType,
@@ -46,6 +47,8 @@ def answer_graphql(service: Service, request: Request) -> Value:
         return _parse_and_execute(service, parse_body(request, _GraphQLBody))
     except HttpError as error:
         error.is_write = _may_be_mutation(request)
+        if isinstance(error, NotModelled):
+            error.operation = _describe_operation(request)
         raise
 
 
@@ -73,6 +76,19 @@ def _may_be_mutation(request: Request) -> bool:
         if operation := get_operation_ast(document, asked.operation_name):
             return operation.operation is OperationType.MUTATION
     return b"mutation" in request.body or "content-encoding" in request.headers
+
+
+def _describe_operation(request: Request) -> str:
+    """Return the kind, the name and the top-level fields of a request's operation, or "" if it has none."""
+    with suppress(HttpError, GraphQLError, RecursionError):
+        asked = parse_body(request, _GraphQLBody)
+        document, _ = _parse_and_validate(asked.query)
+        if operation := get_operation_ast(document, asked.operation_name):
+            selections = operation.selection_set.selections
+            fields = [field.name.value for field in selections if isinstance(field, FieldNode)]
+            name = f" {operation.name.value}" if operation.name else ""
+            return f"{operation.operation.value}{name} {{ {' '.join(fields)} }}"
+    return ""
 
 
 def _execute(service: Service, document: DocumentNode, asked: _GraphQLBody) -> Value:

@@ -1,7 +1,8 @@
 """Every route that the stand-in answers. Any other request gets HTTP 501.
 
 To add a route, write one function in the module for its kind: `reads` (Rest.li), `openapi_reads`, `writes`,
-`deletes`, `searches`, `relationships`, `traces`, or `operations` (about the server itself).
+`deletes`, `searches`, `relationships`, `runs`, `traces`, or `operations` (about the server itself). OpenAPI's
+routes for one aspect are in `openapi_aspects`, and its older versions in `openapi_v2` and `openapi_typed`.
 
     class _ExistsBody(Arguments):
         urn: str
@@ -34,10 +35,14 @@ except `server` and `listener`.
 
 from gate.model.standin.routes import (  # noqa: F401
     deletes,
+    openapi_aspects,
     openapi_reads,
+    openapi_typed,
+    openapi_v2,
     operations,
     reads,
     relationships,
+    runs,
     searches,
     traces,
     writes,

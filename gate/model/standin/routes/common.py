@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from msgspec import Struct
+
 from gate.model.schema import urns
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import EntityType
 from gate.model.server.store import NO_RUN_ID, SYSTEM_ACTOR, Row, Value
 from gate.model.standin.arguments import Arguments
-from gate.model.standin.service import Service
+from gate.model.standin.service import Service, build_upsert
 from gate.model.standin.wire import HttpError
 
 
@@ -26,6 +28,25 @@ class TimeWindow(Arguments):
         start = -math.inf if self.start_time_millis is None else self.start_time_millis
         end = math.inf if self.end_time_millis is None else self.end_time_millis
         return start, end
+
+
+class Envelope(Struct, rename="camel"):
+    """An aspect as a write through OpenAPI v3 sends it."""
+
+    value: Any
+    system_metadata: Value | None = None
+    headers: dict[str, str] | None = None
+
+    def to_proposal(self, urn: str, aspect: str) -> Proposal:
+        """Return an UPSERT of this value, with its system metadata and headers."""
+        proposal = build_upsert(urn, aspect, self.value, self.system_metadata)
+        proposal.headers = lower_header_names(self.headers)
+        return proposal
+
+
+def lower_header_names(headers: dict[str, str] | None) -> dict[str, str] | None:
+    """Return a proposal's headers with their names in lower case, or None if it has none."""
+    return {name.lower(): value for name, value in headers.items()} if headers else None
 
 
 def require_urn(urn: str, status: int = 500) -> None:
@@ -55,6 +76,11 @@ def resolve_aspect_names(service: Service, urn: str, names: Iterable[str]) -> li
     entity_type, _ = parse_entity_urn(service, urn)
     by_lower_case = {name.lower(): name for name in entity_type.aspects}
     return [by_lower_case[name.lower()] for name in names if name.lower() in by_lower_case]
+
+
+def find_aspect_to_change(entity_type: EntityType, name: str) -> str | None:
+    """Return the registry's spelling of an aspect that is named exactly or in lower case, or else None."""
+    return next((known for known in entity_type.aspects if name in (known, known.lower())), None)
 
 
 def build_audit_stamp(time: int) -> Value:

@@ -2,12 +2,14 @@
 
 from itertools import islice
 
+from gate.findings import Code
+from gate.model.schema import urns
 from gate.model.standin import deletion
 from gate.model.standin.arguments import Arguments, parse_body, parse_query
-from gate.model.standin.routes.common import TimeWindow, parse_entity_urn, require_urn
+from gate.model.standin.routes.common import TimeWindow, find_aspect_to_change, parse_entity_urn, require_urn
 from gate.model.standin.routes.table import route
 from gate.model.standin.service import Service
-from gate.model.standin.wire import HttpError, Request, Response
+from gate.model.standin.wire import HttpError, NotModelled, Request, Response
 
 _MAX_RELATED_ASPECTS = 10
 
@@ -37,19 +39,78 @@ def delete_entity_or_timeseries(service: Service, request: Request) -> object:
     else:
         reason = f"`{asked.aspect_name}` is not a timeseries aspect of a {entity_type.name}"
         raise HttpError(500, f"{reason}, so it cannot be deleted here")
-    points = sum(service.gms.timeseries.delete(asked.urn, name, *asked.bounds) for name in timeseries)
-    service.traffic.deleted_count += points
+    points = 0
+    for name in timeseries:
+        in_window = service.gms.timeseries.points(asked.urn, name, *asked.bounds)
+        points += deletion.delete_points(service, asked.urn, name, in_window)
     return {"value": {"urn": asked.urn, "rows": rows, "timeseriesRows": points}}
 
 
+class _DeleteQuery(Arguments):
+    aspects: list[str] = []  # noqa: RUF012
+    clear: bool = False
+
+
+@route("DELETE /openapi/v2/entity/{type}/{urn}", writes=True)
 @route("DELETE /openapi/v3/entity/{type}/{urn}", writes=True)
 def delete_openapi_entity(service: Service, request: Request, entity_type: str, urn: str) -> object:
-    """Delete an entity. Unlike Rest.li's delete, this leaves its timeseries points."""
+    """Delete an entity, or the named aspects, or with `clear` all but its key.
+
+    Unlike Rest.li's delete, this leaves its timeseries points.
+    """
+    asked = parse_query(request, _DeleteQuery)
+    require_urn(urn, 400)
+    stored_type, _ = parse_entity_urn(service, urn)
+    key_name = stored_type.key.name
+    names = sorted(stored_type.aspects - {key_name}) if asked.clear else asked.aspects
+    if not names or key_name in names:
+        deletion.delete_entity(service, urn, refusal_status=400)
+        return Response(200)
+    known = [find_aspect_to_change(stored_type, name) for name in names]
+    if None in known:
+        raise NotModelled(
+            f"deleting the unknown aspect `{names[known.index(None)]}`, at which GMS fails midway"
+        )
+    for name in filter(None, known):
+        deletion.delete_aspect(service, urn, name, refusal_status=400)
+    return Response(200)
+
+
+@route("DELETE /openapi/v2/entity/{type}/{urn}/{aspect}", writes=True)
+@route("DELETE /openapi/v3/entity/{type}/{urn}/{aspect}", writes=True)
+def delete_openapi_aspect(
+    service: Service, request: Request, entity_type: str, urn: str, aspect: str
+) -> object:
+    """Delete an aspect or, of a timeseries, the latest point. One that is absent or unknown gets 200 too."""
     parse_query(request, Arguments)  # The route takes no parameter, so this refuses any.
     require_urn(urn, 400)
-    parse_entity_urn(service, urn)
-    deletion.delete_entity(service, urn, refusal_status=400)
+    name = find_aspect_to_change(parse_entity_urn(service, urn)[0], aspect)
+    if name and service.schema.aspects[name].timeseries:
+        _delete_latest_point(service, urn, name)
+    elif name:
+        deletion.delete_aspect(service, urn, name, refusal_status=400)
     return Response(200)
+
+
+def _delete_latest_point(service: Service, urn: str, aspect: str) -> None:
+    """Delete an entity's latest point of a timeseries, and report what GMS deletes with it.
+
+    GMS deletes by the time alone, so the points of that time go from all entities of the type.
+    """
+    timeseries = service.gms.timeseries
+    points = timeseries.points(urn, aspect)
+    if not points:
+        return
+    time = points[0].value["timestampMillis"]
+    for other, name in timeseries.series:
+        if name != aspect or urns.entity_type(other) != urns.entity_type(urn):
+            continue
+        count = deletion.delete_points(service, other, aspect, timeseries.points(other, aspect, time, time))
+        if count and other != urn:
+            message = (
+                f"a DELETE of the latest point of {urn} also deletes this entity's point of the same time"
+            )
+            service.traffic.mishaps.append(Code.VALUE_LOST.finding(message, urn=other, aspect=aspect))
 
 
 class _ReferencesBody(Arguments):

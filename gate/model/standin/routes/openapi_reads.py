@@ -42,7 +42,9 @@ class _BatchQuery(Arguments):
     system_metadata: bool = False
 
 
-class _EntityQuery(_BatchQuery):
+class EntityQuery(_BatchQuery):
+    """The parameters of a read of one entity. Its two lists of aspects add up."""
+
     aspects: list[str] = []  # noqa: RUF012
     aspect_names: list[str] = []  # noqa: RUF012
 
@@ -50,7 +52,7 @@ class _EntityQuery(_BatchQuery):
 @route("GET /openapi/v3/entity/{type}/{urn}")
 def get_v3_entity(service: Service, request: Request, entity_type: str, urn: str) -> object:
     """Answer with one entity, or with 404 if it has none of the requested aspects."""
-    asked = parse_query(request, _EntityQuery)
+    asked = parse_query(request, EntityQuery)
     entity = read_v3_entity(service, urn, asked.aspects + asked.aspect_names, asked.system_metadata)
     if not entity:
         raise HttpError(404, f"{urn} has no such aspects")
@@ -105,12 +107,12 @@ def get_v2_entities(service: Service, request: Request, entity_type: str) -> obj
         raise HttpError(500, "a URN is repeated")
     entities = []
     for urn in asked.urns:
-        aspects = _read_v2_aspects(service, urn, asked.aspect_names, asked.with_system_metadata)
+        aspects = read_v2_aspects(service, urn, asked.aspect_names, asked.with_system_metadata)
         entities.append({"urn": urn, "aspects": aspects})
     return {"entities": entities}
 
 
-def _read_v2_aspects(service: Service, urn: str, names: Collection[str], with_metadata: bool) -> Value:
+def read_v2_aspects(service: Service, urn: str, names: Collection[str], with_metadata: bool) -> Value:
     """Return an entity's named aspects, or all, as OpenAPI v2 gives them.
 
     Version 2 gives no timeseries points and no audit stamps, and adds the key to any entity that it looks up.

@@ -106,6 +106,44 @@ def _wrap_aspect(name: str, value: Value, time: int) -> Value:
     return {"name": name, "type": "VERSIONED", "version": 0, "value": value, "created": created}
 
 
+class _SnapshotQuery(Arguments):
+    aspects: list[str] = []  # noqa: RUF012
+
+
+class _SnapshotBatchQuery(_SnapshotQuery, kw_only=True):
+    ids: list[str]
+
+
+@route("GET /entities/{urn}")
+def get_snapshot(service: Service, request: Request, urn: str) -> object:
+    """Answer with one entity's requested aspects, or all of them, as a snapshot."""
+    return _read_snapshot(service, urn, parse_query(request, _SnapshotQuery).aspects)
+
+
+@route("GET /entities")
+def get_snapshots(service: Service, request: Request) -> object:
+    """Answer with a snapshot of each entity that `ids` lists, by URN."""
+    asked = parse_query(request, _SnapshotBatchQuery)
+    results = {urn: _read_snapshot(service, urn, asked.aspects) for urn in asked.ids}
+    return {"results": results, "statuses": {}, "errors": {}}
+
+
+def _read_snapshot(service: Service, urn: str, names: list[str]) -> Value:
+    """Return an entity as a snapshot, which begins with its key even if it was never written.
+
+    Only the oldest entity types have a snapshot class. It also carries the aspects that it does not declare.
+    """
+    entity_type, key = parse_entity_urn(service, urn)
+    classes = service.schema.event.fields["proposedSnapshot"].type.members
+    wanted_class = f".{entity_type.name.lower()}snapshot"
+    snapshot_class = next((name for name in classes if name.lower().endswith(wanted_class)), None)
+    if not snapshot_class:
+        raise HttpError(500, f"a {entity_type.name} has no snapshot; read it from `/entitiesV2`")
+    values = {entity_type.key.name: key} | {name: row.value for name, row in service.read(urn, names).items()}
+    aspects = [{service.schema.aspects[name].type.name: value} for name, value in values.items()]
+    return {"value": {snapshot_class: {"urn": urn, "aspects": aspects}}}
+
+
 class _PointsBody(TimeWindow, kw_only=True):
     entity: str
     aspect: str

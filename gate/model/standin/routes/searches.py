@@ -7,25 +7,25 @@ from typing import Literal, TypeVar
 from msgspec import field
 
 from gate.model.schema import urns
+from gate.model.server.built_in import UNLISTED_TYPES
 from gate.model.server.store import Value
-from gate.model.standin import built_in_entities
 from gate.model.standin.arguments import Arguments, parse_body, parse_query
 from gate.model.standin.routes.openapi_reads import read_v3_entity
 from gate.model.standin.routes.table import route
 from gate.model.standin.search.filters import Conjunction, Criterion, Filter
-from gate.model.standin.search.index import SearchIndex, resolve_entity_types
+from gate.model.standin.search.index import SearchIndex, refuse_unlisted_types, resolve_entity_types
 from gate.model.standin.search.scrolls import limit_page_size
 from gate.model.standin.service import Service
 from gate.model.standin.wire import NotModelled, Request
 
 T = TypeVar("T")
-_SortOrder = Literal["ASCENDING", "DESCENDING"]
+SortOrder = Literal["ASCENDING", "DESCENDING"]
 _SQL_LIKE_TO_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
 
 
 class _SortCriterion(Arguments):
     field: str
-    order: _SortOrder = "ASCENDING"
+    order: SortOrder = "ASCENDING"
 
 
 def _to_search_order(criteria: Sequence[_SortCriterion]) -> list[tuple[str, bool]]:
@@ -68,10 +68,8 @@ def list_urns(service: Service, request: Request) -> object:
     """Answer with a page of one type's URNs. GMS reads its database, so soft-deleted entities are listed."""
     asked = parse_body(request, _ListBody)
     types = resolve_entity_types(service.schema, [asked.entity])
-    built_in = built_in_entities.find_urns(types, service.schema)
-    built_in_entities.refuse_search_results(built_in)
-    stored = {urn for urn in service.gms.store.entities if urns.entity_type(urn) in types}
-    found = sorted(built_in | stored)
+    refuse_unlisted_types(types)
+    found = sorted(urn for urn in service.gms.store.urns() if urns.entity_type(urn) in types)
     shown = asked.slice_page(found)
     return {"value": {"entities": shown, "start": asked.start, "count": len(shown), "total": len(found)}}
 
@@ -85,13 +83,15 @@ class _CountBody(Arguments):
 def count_aspects(service: Service, request: Request) -> object:
     """Answer with the number of entities that have an aspect and whose URN matches an SQL LIKE pattern."""
     asked = parse_body(request, _CountBody)
-    schema = service.schema
     pattern = asked.urn_like.translate(_SQL_LIKE_TO_GLOB)
-    candidates = fnmatch.filter(built_in_entities.find_urns(schema.entities, schema), pattern)
-    built_in = {urn for urn in candidates if asked.aspect in built_in_entities.list_aspect_names(urn, schema)}
-    built_in_entities.refuse_search_results(built_in)
-    stored = [urn for urn, rows in service.gms.store.entities.items() if asked.aspect in rows]
-    return {"value": len(built_in.union(fnmatch.filter(stored, pattern)))}
+    refuse_unlisted_types(
+        name
+        for name in UNLISTED_TYPES
+        if asked.aspect.startswith(name) and fnmatch.fnmatchcase(urns.join(name, "unlisted"), pattern)
+    )
+    store = service.gms.store
+    stored = [urn for urn in store.urns() if asked.aspect in store.rows(urn)]
+    return {"value": len(fnmatch.filter(stored, pattern))}
 
 
 class ScrollQuery(Arguments):
@@ -130,14 +130,28 @@ class OpenApiFilter(Arguments):
 class _EntityScrollQuery(ScrollQuery):
     query: str = "*"
     sort: str = "urn"
-    sort_order: _SortOrder = "ASCENDING"
+    sort_criteria: list[str] = []  # noqa: RUF012
+    sort_order: SortOrder = "ASCENDING"
     system_metadata: bool = False
     skip_cache: bool = False
 
+    @property
+    def order(self) -> list[tuple[str, bool]]:
+        """Return the fields to sort by, each with whether it descends. `sortCriteria` outranks `sort`."""
+        fields = [name for name in self.sort_criteria if name.strip()] or [self.sort.strip() or "urn"]
+        return [(name, self.sort_order == "DESCENDING") for name in fields]
 
-class _OneTypeScrollQuery(_EntityScrollQuery):
+
+class OneTypeScrollQuery(_EntityScrollQuery):
+    """The parameters of a scroll through the entities of one type, in OpenAPI v2 and v3."""
+
     aspects: list[str] = []  # noqa: RUF012
     aspect_names: list[str] = []  # noqa: RUF012
+
+    def fetch_urns(self, service: Service, entity_type: str) -> tuple[Sequence[str], Value]:
+        """Return the requested page of one type's URNs, and a dict with the next `scrollId`, if any."""
+        shown, continuation, _ = _fetch_urns(service, self, _EntityScrollBody(entities=[entity_type]))
+        return shown, continuation
 
 
 class _AnyTypeScrollQuery(_EntityScrollQuery):
@@ -154,7 +168,7 @@ class _EntityScrollBody(Arguments):
 @route("GET /openapi/v3/entity/{type}")
 def scroll_entities_of_one_type(service: Service, request: Request, entity_type: str) -> object:
     """Answer with a page of the entities of the type in the path."""
-    asked = parse_query(request, _OneTypeScrollQuery)
+    asked = parse_query(request, OneTypeScrollQuery)
     scope = _EntityScrollBody(entities=[entity_type], aspects=asked.aspects + asked.aspect_names)
     return _scroll_entities(service, asked, scope)
 
@@ -168,12 +182,10 @@ def scroll_entities_of_any_type(service: Service, request: Request) -> object:
     return _scroll_entities(service, asked, parse_body(request, _EntityScrollBody))
 
 
-def _scroll_entities(service: Service, asked: _EntityScrollQuery, scope: _EntityScrollBody) -> Value:
-    """Search for entities, and return one page of them with the requested aspects.
-
-    Without a list of aspects only URNs are given, and an empty list gives all aspects. An entity that has
-    none of the listed aspects counts in the total, but is left out of its page.
-    """
+def _fetch_urns(
+    service: Service, asked: _EntityScrollQuery, scope: _EntityScrollBody
+) -> tuple[Sequence[str], Value, int]:
+    """Search for entities, and return a page of their URNs, the next `scrollId` in a dict, and the total."""
 
     def find_urns() -> list[str]:
         return SearchIndex(service.gms).search(
@@ -181,10 +193,19 @@ def _scroll_entities(service: Service, asked: _EntityScrollQuery, scope: _Entity
             asked.query,
             scope.filter.alternatives if scope.filter else None,
             with_removed=asked.include_soft_delete,
-            order=_to_search_order(scope.sort_criteria or [_SortCriterion(asked.sort, asked.sort_order)]),
+            order=_to_search_order(scope.sort_criteria or ()) or asked.order,
         )
 
-    shown, continuation, total = asked.fetch_page(service, find_urns)
+    return asked.fetch_page(service, find_urns)
+
+
+def _scroll_entities(service: Service, asked: _EntityScrollQuery, scope: _EntityScrollBody) -> Value:
+    """Search for entities, and return one page of them with the requested aspects.
+
+    Without a list of aspects only URNs are given, and an empty list gives all aspects. An entity that has
+    none of the listed aspects counts in the total, but is left out of its page.
+    """
+    shown, continuation, total = _fetch_urns(service, asked, scope)
     entities: list[Value] = []
     for urn in shown:
         if scope.aspects is None:

@@ -35,22 +35,26 @@ _READING_PATHS = re.compile(
 
 
 class Route(NamedTuple):
-    """A registered route. `route` explains `waits` and `writes`."""
+    """A registered route. `route` explains `waits`, `writes` and `when`."""
 
     path: re.Pattern[str]
     handler: Callable[..., object]  # takes the service, the request, and the value of each placeholder
     waits: bool
     writes: bool
+    when: Callable[..., bool] | None
 
 
 _ROUTES: dict[tuple[str, str | None], list[Route]] = {}  # by method and Rest.li action
 
 
-def route(target: str, *, waits: bool = True, writes: bool = False) -> Callable[[Handler], Handler]:
+def route(
+    target: str, *, waits: bool = True, writes: bool = False, when: Callable[..., bool] | None = None
+) -> Callable[[Handler], Handler]:
     """Return a decorator that registers a handler for a target such as `POST /aspects?action=name`.
 
     With `waits`, the queued writes are stored and indexed first, so that a client finds what it has written.
-    With `writes`, a request that fails is reported as a refused write.
+    With `writes`, a request that fails is reported as a refused write. With `when`, the route is only for
+    the placeholders' values for which that function is true, and outranks one of the same path without it.
     """
     method, _, rest = target.partition(" ")
     path, _, action = rest.partition("?action=")
@@ -58,9 +62,9 @@ def route(target: str, *, waits: bool = True, writes: bool = False) -> Callable[
 
     def register(handler: Handler) -> Handler:
         candidates = _ROUTES.setdefault((method, action or None), [])
-        candidates.append(Route(pattern, handler, waits, writes))
+        candidates.append(Route(pattern, handler, waits, writes, when))
         # Paths with fewer placeholders are tried first: `entity/scroll` before `entity/{type}`.
-        candidates.sort(key=lambda candidate: candidate.path.groups)
+        candidates.sort(key=lambda candidate: (candidate.path.groups, not candidate.when))
         return handler
 
     return register
@@ -72,7 +76,9 @@ def find(request: Request) -> tuple[Route, list[str]]:
         raise NotModelled("the header `X-HTTP-Method-Override`", is_write=may_write(request))
     for candidate in _ROUTES.get((request.method, arguments.get_action(request)), ()):
         if match := candidate.path.fullmatch(request.path):
-            return candidate, [arguments.decode_path_segment(request, raw) for raw in match.groups()]
+            values = [arguments.decode_path_segment(request, raw) for raw in match.groups()]
+            if not candidate.when or candidate.when(*values):
+                return candidate, values
     raise NotModelled(describe(request), is_write=may_write(request))
 
 

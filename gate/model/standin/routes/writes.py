@@ -10,18 +10,18 @@ from gate.model.schema import urns
 from gate.model.schema.proposal import JSON, JSON_PATCH, Proposal, parse_payload
 from gate.model.server.store import Value
 from gate.model.standin.arguments import Arguments, convert, decode_json_body, parse_body, parse_query
-from gate.model.standin.routes.common import wrap_accepted_write, wrap_stored_aspect
+from gate.model.standin.routes.common import (
+    Envelope,
+    lower_header_names,
+    wrap_accepted_write,
+    wrap_stored_aspect,
+)
 from gate.model.standin.routes.table import route
 from gate.model.standin.service import Service, build_upsert
 from gate.model.standin.wire import HttpError, NotModelled, Request, Response
 from gate.values import ABSENT
 
 _SUCCESS = {"value": "success"}
-
-
-def _lower_header_names(headers: dict[str, str] | None) -> dict[str, str] | None:
-    """Return a proposal's headers with their names in lower case, or None if it has none."""
-    return {name.lower(): value for name, value in headers.items()} if headers else None
 
 
 class _GenericAspect(Struct, rename="camel"):
@@ -52,7 +52,7 @@ class _RestliProposal(Struct, rename="camel"):
             self.change_type,
             parse_payload(aspect.value) if aspect else ABSENT,
             aspect.content_type if aspect else JSON,
-            _lower_header_names(self.headers),
+            lower_header_names(self.headers),
             self.system_metadata,
             key=parse_payload(key.value) if key else None,
             size=len(aspect.value) if aspect else 0,
@@ -159,9 +159,15 @@ def ingest_usage(service: Service, request: Request) -> object:
     return Response(200)
 
 
-class _OpenApiWriteQuery(Arguments):
+class BatchWriteQuery(Arguments):
+    """The parameters of OpenAPI's writes of a list of entities."""
+
     queued: bool = field(name="async", default=True)
     system_metadata: bool = False
+    # Clients send these too. GMS ignores them here, and overwrites what is stored.
+    create_if_not_exists: bool = False
+    create_if_entity_not_exists: bool = False
+    create_entity_if_not_exists: bool = False
 
     @property
     def success_status(self) -> int:
@@ -169,17 +175,11 @@ class _OpenApiWriteQuery(Arguments):
         return 202 if self.queued else 200
 
 
-class _Envelope(Struct, rename="camel"):
-    value: Any
-    system_metadata: Value | None = None
-    headers: dict[str, str] | None = None
-
-
 @route("POST /openapi/v3/entity/{type}", waits=False, writes=True)
 @route("PATCH /openapi/v3/entity/{type}", waits=False, writes=True)
 def write_entities(service: Service, request: Request, entity_type: str) -> object:
     """Upsert or patch a list of entities as one batch. An asynchronous patch gets an empty answer."""
-    asked = parse_query(request, _OpenApiWriteQuery)
+    asked = parse_query(request, BatchWriteQuery)
     proposals = _parse_entities(decode_json_body(request), request.method)
     trace_id = service.write(proposals, "openapi", queued=asked.queued)
     if asked.queued and request.method == "PATCH":
@@ -194,7 +194,7 @@ def write_entities_of_any_type(service: Service, request: Request) -> object:
 
     The response groups the entities by their URNs' types.
     """
-    asked = parse_query(request, _OpenApiWriteQuery)
+    asked = parse_query(request, BatchWriteQuery)
     by_type = parse_body(request, dict[str, list[Any]])
     proposals = [proposal for entities in by_type.values() for proposal in _parse_entities(entities, "POST")]
     trace_id = service.write(proposals, "openapi", queued=asked.queued)
@@ -212,7 +212,7 @@ def patch_entities_of_any_type(service: Service, request: Request) -> object:
 
     If a batch is refused, the earlier ones stay stored.
     """
-    asked = parse_query(request, _OpenApiWriteQuery)
+    asked = parse_query(request, BatchWriteQuery)
     trace_id = service.new_trace_id()
     answer = {}
     for name, entities in parse_body(request, dict[str, list[Any]]).items():
@@ -231,9 +231,8 @@ def _parse_entities(entities: Any, method: str) -> list[Proposal]:
         urn = entity.pop("urn", None)
         if not isinstance(urn, str):
             raise HttpError(400, "an entity has no `urn`")
-        for name, envelope in convert(entity, dict[str, _Envelope]).items():
-            proposal = build_upsert(urn, name, envelope.value, envelope.system_metadata)
-            proposal.headers = _lower_header_names(envelope.headers)
+        for name, envelope in convert(entity, dict[str, Envelope]).items():
+            proposal = envelope.to_proposal(urn, name)
             if method == "PATCH":
                 if not (isinstance(envelope.value, dict) and "patch" in envelope.value):
                     raise HttpError(400, f"the value of `{name}` must hold its operations under `patch`")
@@ -244,7 +243,7 @@ def _parse_entities(entities: Any, method: str) -> list[Proposal]:
 
 
 def _describe_written_entities(
-    service: Service, proposals: Sequence[Proposal], asked: _OpenApiWriteQuery
+    service: Service, proposals: Sequence[Proposal], asked: BatchWriteQuery
 ) -> list[Value]:
     """Build the list of entities and their aspects with which OpenAPI v3 responds to a write.
 

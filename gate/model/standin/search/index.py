@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from gate.model.schema import urns
 from gate.model.schema.types import Schema
+from gate.model.server import built_in
 from gate.model.server.search import (
     FieldReader,
     Predicate,
@@ -13,7 +14,6 @@ from gate.model.server.search import (
 )
 from gate.model.server.server import ServerModel
 from gate.model.server.store import Value
-from gate.model.standin import built_in_entities
 from gate.model.standin.search.filters import (
     Conjunction,
     compile_filter,
@@ -43,17 +43,10 @@ def resolve_entity_types(schema: Schema, names: Iterable[str]) -> set[str]:
     return resolved
 
 
-class _FieldsWithBuiltIns(SearchFields):
-    """Reads search fields from the stored aspects, and from those that DataHub's start-up creates."""
-
-    def __init__(self, gms: ServerModel) -> None:
-        super().__init__(gms.store, gms.schema, NotModelled)
-        self._schema = gms.schema
-
-    def indexed(self, urn: str, aspect: str) -> Value | None:
-        """Return an entity's aspect as the search index has it, or else as DataHub creates it on start-up."""
-        stored = super().indexed(urn, aspect)
-        return built_in_entities.get_aspect(urn, aspect, self._schema) if stored is None else stored
+def refuse_unlisted_types(types: Iterable[str]) -> None:
+    """Raise NotModelled if one of these types has built-in entities that the model does not list."""
+    if unlisted := built_in.UNLISTED_TYPES.intersection(types):
+        raise NotModelled(f"a search that finds DataHub's built-in entities of the type `{min(unlisted)}`")
 
 
 class SearchIndex:
@@ -63,7 +56,7 @@ class SearchIndex:
         self._store = gms.store
         self._schema = gms.schema
         self._sources = list_field_sources(gms.schema)
-        self._fields = _FieldsWithBuiltIns(gms)
+        self._fields = SearchFields(gms.store, gms.schema, NotModelled)
 
     def search(
         self,
@@ -73,12 +66,13 @@ class SearchIndex:
         *,
         with_removed: bool = False,
         with_hidden: bool = False,
-        with_built_in: bool = True,
+        with_unlisted: bool = True,
         order: Sequence[tuple[str, bool]] = (),
     ) -> list[str]:
         """Return the URNs of the entities of these types that match the query text and the filter.
 
         They are sorted by `order`, which holds pairs of a field and whether it descends, and then by URN.
+        Unless `with_unlisted` is false, a search that would find start-up's own records raises NotModelled.
         """
         self.refuse_soft_deleted_properties(alternatives)
         tests = [
@@ -86,10 +80,13 @@ class SearchIndex:
             self.build_filter_test(alternatives, self.build_reader),
             compile_query_text(text, self._build_query_text_reader),
         ]
-        stored = {urn for urn in self._store.entities if urns.entity_type(urn) in types}
-        built_in = built_in_entities.find_urns(types, self._schema) if with_built_in else set()
-        found = [urn for urn in sorted(stored | built_in) if all(test(urn) for test in tests)]
-        built_in_entities.refuse_search_results(urn for urn in found if urn not in stored)
+        if with_unlisted:
+            for entity_type in built_in.UNLISTED_TYPES.intersection(types):
+                made_up_urn = urns.join(entity_type, "unlisted")  # It stands for all of the type.
+                if all(test(made_up_urn) for test in tests):
+                    refuse_unlisted_types([entity_type])
+        candidates = sorted(urn for urn in self._store.urns() if urns.entity_type(urn) in types)
+        found = [urn for urn in candidates if all(test(urn) for test in tests)]
         for name, descending in reversed(order):
             found = _sort_by_field(found, self.build_reader(name.removesuffix(".keyword")), descending)
         return found
