@@ -301,7 +301,7 @@ class Code(str, enum.Enum):
 
     # The stand-in
     NOT_MODELLED = ("not-modelled", Exit.UNFIT,
-        "Test this call against a real DataHub; the stand-in cannot answer it.", WAIVABLE)
+        "Run this on DataHub itself, with `gms-gate serve --real` or `pytest --gms real`.", WAIVABLE)
     RECORDING_DIFFERS = ("recording-differs", Exit.WRONG,
         "Please report it, with the file that this run wrote.")
 

@@ -74,10 +74,10 @@ class _WatchedTimeseries(Timeseries):
         vars(self).update(vars(timeseries))
         self._stand_in = stand_in
 
-    def delete(self, urn: str, aspect: str, *bounds: float) -> int:  # type: ignore[override]
-        """Delete points, and add them to the effects of the current request."""
-        self._stand_in.effects.removed_points += self.points(urn, aspect, *bounds)
-        return super().delete(urn, aspect, *bounds)
+    def delete_point(self, urn: str, aspect: str, point: Row) -> None:
+        """Delete a point, and add it to the effects of the current request."""
+        self._stand_in.effects.removed_points.append(point)
+        super().delete_point(urn, aspect, point)
 
 
 class _WatchedTraffic(Traffic):

@@ -50,10 +50,10 @@ def test_a_write_that_is_lost_behind_a_200_fails_it_unless_allowed(gms_gate):
 
 @pytest.mark.fault("not-modelled")
 def test_an_unmodelled_call_is_reported_and_fails_only_a_strict_run(gms_gate):
-    call = ["--allow-no-writes", *posting("/runs?action=list", {})]
+    call = ["--allow-no-writes", *posting("/entities?action=browse", {})]
     outcome = gms_gate("serve", *call)
     outcome.assert_passed()
-    assert "warning[not-modelled]: the stand-in does not model POST /runs?action=list" in outcome.out
+    assert "warning[not-modelled]: the stand-in does not model POST /entities?action=browse" in outcome.out
     gms_gate("serve", "--strict", *call).assert_rejected("not-modelled", 3)
 
 
@@ -117,7 +117,7 @@ READ = posting("/entities?action=listUrns", {"entity": "dataset", "start": 0, "c
         ["--", "true"],
         ["--allow-no-writes", "--", "true"],
         READ,
-        posting("/runs?action=list", {}),
+        posting("/entities?action=browse", {}),
         pushing(),
         pushing(wire_proposal(RUN, "dataHubExecutionRequestInput", RUN_INPUT)),
         posting("/entities?action=delete", {"urn": A}),

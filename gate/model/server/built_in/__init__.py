@@ -18,7 +18,14 @@ from gate.model.server.built_in.platforms import list_platforms
 from gate.model.server.built_in.policies import ROOT_USER, SYSTEM_POLICIES, list_policies
 from gate.model.server.store import NO_RUN_ID, SYSTEM_ACTOR, Row, Store, Value
 
-__all__ = ["SYSTEM_POLICIES", "TYPES_WITH_EDGES", "UNLISTED_TYPES", "create_store", "suggest_built_in"]
+__all__ = [
+    "SYSTEM_POLICIES",
+    "TYPES_WITH_EDGES",
+    "UNLISTED_TYPES",
+    "create_store",
+    "entities",
+    "suggest_built_in",
+]
 
 # Start-up also keeps its own records, under ids that depend on the installation.
 UNLISTED_TYPES = frozenset({"dataHubUpgrade"})
@@ -67,7 +74,7 @@ def create_store(schema: Schema, started: int) -> Store:
 
     @cache
     def load_rows(urn: str) -> Mapping[str, Row]:
-        entity = _index_entities(schema)[urn]
+        entity = entities(schema)[urn]
         entity_type = urns.entity_type(urn)
         stamp = {"time": started, "actor": SYSTEM_ACTOR}
         values = {schema.key_aspect(entity_type): schema.key_of(urn) or {}, **entity.aspects}
@@ -78,18 +85,18 @@ def create_store(schema: Schema, started: int) -> Store:
             rows[name] = Row(cause.value, cause, False, entity.run_id, started, started)
         return rows
 
-    return Store(_index_entities(schema).keys(), load_rows)
+    return Store(entities(schema).keys(), load_rows)
 
 
 @cache
-def _index_entities(schema: Schema) -> Mapping[str, _BuiltIn]:
+def entities(schema: Schema) -> Mapping[str, _BuiltIn]:
     """Return the built-in entities by URN. Those of a type that the schema lacks are left out."""
-    entities = dict(_list_singletons())
+    created = dict(_list_singletons())
 
     def add(entity_type: str, aspect: str, values: Iterable[tuple[str, Value]], step: str = "") -> None:
         run_id = f"bootstrap-{step}" if step else NO_RUN_ID
         for name, value in values:
-            entities[f"urn:li:{entity_type}:{name}"] = _BuiltIn({aspect: value}, run_id)
+            created[f"urn:li:{entity_type}:{name}"] = _BuiltIn({aspect: value}, run_id)
 
     roles = ((name, {"name": name, "description": "", "editable": False}) for name in _ROLES)
     owners = ((f"__system__{name}", {"name": _to_title(name)}) for name in _OWNERSHIP_TYPES)
@@ -107,7 +114,7 @@ def _index_entities(schema: Schema) -> Mapping[str, _BuiltIn]:
     for name, (schedule, version) in _INGESTION_SOURCES.items():
         source = name, _build_ingestion_source(name, schedule)
         add("dataHubIngestionSource", "dataHubIngestionSourceInfo", [source], f"ingestion-{name}-v{version}")
-    return {urn: entity for urn, entity in entities.items() if urns.entity_type(urn) in schema.entities}
+    return {urn: entity for urn, entity in created.items() if urns.entity_type(urn) in schema.entities}
 
 
 def _list_singletons() -> Iterator[tuple[str, _BuiltIn]]:
@@ -180,7 +187,7 @@ def suggest_built_in(text: str, entity_type: str, schema: Schema) -> str:
 @cache
 def _urns_by_loose_form(schema: Schema) -> dict[tuple[str, ...], str]:
     """Return the URNs of a fresh DataHub, keyed by prefix, entity type and last word in lower case."""
-    return {_to_loose_form(urn): urn for urn in _index_entities(schema)}
+    return {_to_loose_form(urn): urn for urn in entities(schema)}
 
 
 def _to_loose_form(urn: str) -> tuple[str, ...]:
