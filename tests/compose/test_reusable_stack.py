@@ -1,13 +1,18 @@
 """A stack that is emptied between its users, on the real engine."""
 
+import re
+import shutil
 import signal
 from contextlib import closing, contextmanager
 
 import pytest
 
+from gate.compose.project import Compose, Project
+from gate.compose.topology import StackSettings
 from gate.evidence.report.console import ConsoleObserver
 from gate.findings import Code, Exit, exit_status
 from gate.host.signals import catch_signals
+from gate.lockfile import ImageLock
 from gate.run.real.stack import ReusableStack
 from gate.run.request import RunRequest
 from tests.support.wire import PRESENT, A, B, Client, dataset, lineage, wire_proposal
@@ -33,7 +38,7 @@ def test_a_stack_is_emptied_while_it_runs_and_restarted_only_when_something_is_l
     stack = ReusableStack(RunRequest("run", lock=lock, upstream_compose=engine.upstream), ConsoleObserver())
     try:
         assert stack.start() == []
-        assert all("reusable.yml" in call for call in site.calls if " up " in call)
+        assert {"reusable.yml" in call for call in site.calls if " up " in call} == {True}
 
         # No URN is named, as when the last user was killed.
         with connect(stack) as client:
@@ -74,3 +79,12 @@ def test_without_an_engine_it_does_not_start(no_engine):
     assert {finding.code for finding in findings} == {Code.PREFLIGHT}
     assert exit_status(findings) is Exit.UNFIT
     assert list((no_engine.parent / "tmp").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "overlays"), [({}, ["overlay.yml"]), ({"reusable": True}, ["overlay.yml", "reusable.yml"])]
+)
+def test_only_a_reusable_stack_gets_the_second_overlay(tmp_path, options, overlays):
+    settings = StackSettings("gms-gate-1", "owner", ImageLock.read(), {}, **options)
+    project = Project(Compose(shutil.which("echo"), {}, tmp_path), settings, tmp_path / "upstream.yml")
+    assert re.findall(r"\w+\.yml", project.config().stdout) == ["upstream.yml", *overlays]

@@ -79,7 +79,8 @@ class Stores:
     def _start_mysql(self):
         mysqld = [self._prefix / "bin/mysqld", "--no-defaults", f"--datadir={self._folder / 'mysql'}"]
         mysqld += ["--character-set-server=utf8mb4", "--collation-server=utf8mb4_bin"]  # as in the quickstart
-        subprocess.run([*mysqld, "--initialize-insecure"], check=True, capture_output=True, **_USER)
+        quickly = ["--innodb-flush-method=nosync", "--innodb-doublewrite=OFF", "--performance-schema=OFF"]
+        subprocess.run([*mysqld, "--initialize-insecure", *quickly], check=True, capture_output=True, **_USER)
         first = self._folder / "first.sql"
         first.write_text(f"ALTER USER root@localhost IDENTIFIED BY '{self.env['MYSQL_ROOT_PASSWORD']}';\n")
         first.chmod(0o644)
