@@ -31,6 +31,11 @@ def test_the_streams_are_kept_apart_and_bad_bytes_do_no_harm():
     assert done.stderr == "err"
 
 
+def test_a_child_reads_what_it_is_given_even_if_that_is_more_than_a_pipe_holds():
+    text = "\N{GRAPES}\n" * 2**17
+    assert process.run(["cat"], env={"PATH": os.defpath}, seconds=60, stdin=text).stdout == text
+
+
 def test_a_tail_starts_on_a_whole_line():
     done = python("for n in range(50_000): print(f'line {n}')", limit=100, keep_tail=True)
     assert done.ok
