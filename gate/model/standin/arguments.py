@@ -37,7 +37,7 @@ def parse_query(request: Request, shape: type[T]) -> T:
     for name, values in _split_query(request).items():
         if name in list_fields:
             given[name] = _decode_list(request, name, values)
-        elif len(values) > 1:
+        elif len(values) > 1 and not _is_repeated_flag(request, values):
             raise HttpError(400, f"the parameter `{name}` is repeated")
         else:
             given[name] = _decode_text(request, name, values[0])
@@ -112,6 +112,11 @@ def _find_list_fields(shape: Any) -> Collection[str]:
 def _is_openapi(request: Request) -> bool:
     """Return whether the request's path is under `/openapi/`."""
     return request.path.startswith("/openapi/")
+
+
+def _is_repeated_flag(request: Request, values: list[str]) -> bool:
+    """Return whether these are the values of a boolean parameter of OpenAPI, which takes the first."""
+    return _is_openapi(request) and all(value.lower() in ("true", "false") for value in values)
 
 
 def _is_restli_2(request: Request) -> bool:

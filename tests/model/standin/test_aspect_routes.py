@@ -36,6 +36,11 @@ def test_a_post_only_creates_unless_it_says_otherwise(gms):
     assert gms.call(f"{V3}/datasetproperties").json == {"value": {"name": "d"}}
 
 
+def test_the_first_value_of_a_repeated_flag_counts(gms):
+    name_it(gms, "a")
+    assert name_it(gms, "b", "?createIfNotExists=false&createIfNotExists=true").status == 200
+
+
 def test_a_create_that_may_be_skipped_gets_a_404_if_it_is(gms):
     envelope = {"value": TAGS, "headers": {"If-None-Match": "*"}}
     assert [gms.call(f"{V3}/globaltags", document=envelope).status for _ in range(2)] == [200, 404]
@@ -139,6 +144,24 @@ def test_a_scroll_is_sorted_by_its_criteria(gms, path, body):
     )
     reply = gms.call(f"/openapi/v3/entity/{path}?sortCriteria=name,urn&sort=urn", document=body)
     assert [entity["urn"] for entity in reply.json["entities"]] == [B, A]
+
+
+@pytest.mark.parametrize(("missing", "expected"), [("FIRST", [B, A]), ("LAST", [A, B])])
+def test_a_criterion_says_where_the_entities_without_a_value_go(gms, missing, expected):
+    gms.ingest(
+        wire_proposal(A, "datasetProperties", {"qualifiedName": "a"}), wire_proposal(B, "status", PRESENT)
+    )
+    body = {"entities": ["dataset"], "sortCriteria": [{"field": "qualifiedName", "missingValue": missing}]}
+    reply = gms.call("/openapi/v3/entity/scroll", document=body)
+    assert [entity["urn"] for entity in reply.json["entities"]] == expected
+
+
+def test_an_executions_result_keeps_no_earlier_version(gms):
+    execution = "urn:li:dataHubExecutionRequest:harvest"
+    for status in ("RUNNING", "SUCCESS"):
+        gms.ingest(wire_proposal(execution, "dataHubExecutionRequestResult", {"status": status}))
+    path = f"/openapi/v3/entity/dataHubExecutionRequest/{execution}/dataHubExecutionRequestResult"
+    assert [gms.call(f"{path}?version={number}").status for number in (1, 2)] == [404, 200]
 
 
 def test_the_generic_routes_of_v2_take_a_bare_value_and_nest_their_aspects(gms):

@@ -10,7 +10,7 @@ from gate.model.server.store import Value
 from gate.model.standin.arguments import convert
 from gate.model.standin.graphql.entity_types import build_base_entity, to_registry_names
 from gate.model.standin.search.filters import Conjunction, Criterion
-from gate.model.standin.search.index import DEFAULT_TYPES, SearchIndex
+from gate.model.standin.search.index import DEFAULT_TYPES, SearchIndex, SortKey
 from gate.model.standin.search.lineage import walk_lineage
 from gate.model.standin.search.scrolls import limit_page_size
 from gate.model.standin.service import Service
@@ -78,7 +78,7 @@ def _scroll_across_entities(service: Service, input: Value) -> Value:
             alternatives or None,
             with_removed=search.with_removed,
             with_hidden=search.with_hidden,
-            order=[(sort["field"], sort["sortOrder"] == "DESCENDING") for sort in sort_criteria],
+            order=[SortKey(sort["field"], sort["sortOrder"] == "DESCENDING") for sort in sort_criteria],
         )
 
     return search.build_page(

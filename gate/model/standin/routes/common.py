@@ -83,6 +83,15 @@ def find_aspect_to_change(entity_type: EntityType, name: str) -> str | None:
     return next((known for known in entity_type.aspects if name in (known, known.lower())), None)
 
 
+def find_version(latest: Row, aspect: str, version: int) -> Row | None:
+    """Return the version of a stored aspect that has this number, or None if there is none.
+
+    DataHub's retention policy keeps no earlier version of an execution's result.
+    """
+    kept = [latest] if aspect == "dataHubExecutionRequestResult" else latest.history()
+    return next((row for row in kept if row.version == version), None)
+
+
 def build_audit_stamp(time: int) -> Value:
     """Build the audit stamp of a write. Authentication is off, so the actor is always the system."""
     return {"actor": SYSTEM_ACTOR, "time": time}

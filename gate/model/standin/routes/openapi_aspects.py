@@ -14,6 +14,7 @@ from gate.model.standin.arguments import Arguments, convert, parse_body, parse_q
 from gate.model.standin.routes.common import (
     Envelope,
     find_aspect_to_change,
+    find_version,
     parse_entity_urn,
     require_urn,
     resolve_aspect_names,
@@ -49,7 +50,9 @@ def get_aspect(service: Service, request: Request, entity_type: str, urn: str, a
         if service.schema.aspects[name].timeseries:
             row = None if _is_v2(request) else _find_point(service, urn, name, asked.version)
         else:
-            row = _find_version(service.read(urn, [name]).get(name), asked.version)
+            row = service.read(urn, [name]).get(name)
+            if row and asked.version:
+                row = find_version(row, name, asked.version)
         if row:
             envelope = wrap_stored_aspect(service, name, row, with_metadata=asked.system_metadata)
             return _adapt_envelope(request, envelope)
@@ -57,13 +60,6 @@ def get_aspect(service: Service, request: Request, entity_type: str, urn: str, a
         if _is_v2(request) and name == stored_type.key.name and not asked.version:
             return {"value": key}  # Version 2 makes up the key of an entity that does not exist.
     raise HttpError(404, f"{urn} has no such `{aspect}`")
-
-
-def _find_version(latest: Row | None, version: int) -> Row | None:
-    """Return the version of a stored aspect that has this number, where 0 is the latest, or None."""
-    if not latest or not version:
-        return latest
-    return next((row for row in latest.history() if row.version == version), None)
 
 
 def _find_point(service: Service, urn: str, aspect: str, end: int) -> Row | None:

@@ -13,6 +13,7 @@ from gate.model.standin.routes.common import (
     TimeWindow,
     build_audit_stamp,
     build_system_metadata,
+    find_version,
     parse_entity_urn,
     require_urn,
 )
@@ -40,20 +41,11 @@ def get_aspect(service: Service, request: Request, urn: str) -> object:
         raise NotModelled("a version that is counted back from the latest")
     row = service.read(urn, [asked.aspect]).get(asked.aspect)
     if row and asked.version:
-        row = _find_earlier_version(row, asked.version)
+        # This route serves the latest version only as version 0, and not under its own number.
+        row = find_version(row, asked.aspect, asked.version) if asked.version < row.version else None
     if row is None:
         raise HttpError(404, f"{urn} has no such `{asked.aspect}`")
     return {"version": asked.version, "aspect": {service.schema.aspects[asked.aspect].type.name: row.value}}
-
-
-def _find_earlier_version(latest: Row, version: int) -> Row | None:
-    """Return the earlier version of a stored aspect that has this number, or None if there is none.
-
-    The latest version's own number gives None too, since GMS serves that only as version 0.
-    """
-    if version >= latest.version:
-        return None
-    return next((row for row in latest.history() if row.version == version), None)
 
 
 class _EntityQuery(Arguments):

@@ -13,7 +13,7 @@ from gate.model.standin.arguments import Arguments, parse_body, parse_query
 from gate.model.standin.routes.openapi_reads import read_v3_entity
 from gate.model.standin.routes.table import route
 from gate.model.standin.search.filters import Conjunction, Criterion, Filter
-from gate.model.standin.search.index import SearchIndex, refuse_unlisted_types, resolve_entity_types
+from gate.model.standin.search.index import SearchIndex, SortKey, refuse_unlisted_types, resolve_entity_types
 from gate.model.standin.search.scrolls import limit_page_size
 from gate.model.standin.service import Service
 from gate.model.standin.wire import NotModelled, Request
@@ -27,10 +27,17 @@ class _SortCriterion(Arguments):
     field: str
     order: SortOrder = "ASCENDING"
 
+    def to_sort_key(self) -> SortKey:
+        """Return the criterion as `SearchIndex.search` takes it."""
+        return SortKey(self.field, self.order == "DESCENDING")
 
-def _to_search_order(criteria: Sequence[_SortCriterion]) -> list[tuple[str, bool]]:
-    """Convert sort criteria to the pairs that `SearchIndex.search` takes: a field, and if it descends."""
-    return [(criterion.field, criterion.order == "DESCENDING") for criterion in criteria]
+
+class _OpenApiSortCriterion(_SortCriterion):
+    missing_value: Literal["FIRST", "LAST"] | None = None
+
+    def to_sort_key(self) -> SortKey:
+        """Return the criterion as `SearchIndex.search` takes it."""
+        return super().to_sort_key()._replace(missing_first=self.missing_value == "FIRST")
 
 
 class _ListBody(Arguments):
@@ -57,7 +64,7 @@ def search_entities(service: Service, request: Request) -> object:
         resolve_entity_types(service.schema, [asked.entity]),
         asked.input,
         asked.filter.alternatives if asked.filter else None,
-        order=_to_search_order([asked.sort] if asked.sort else []),
+        order=[asked.sort.to_sort_key()] if asked.sort else [],
     )
     paging = {"numEntities": len(found), "from": asked.start, "pageSize": asked.count}
     return {"value": paging | {"entities": [{"entity": urn} for urn in asked.slice_page(found)]}}
@@ -136,10 +143,10 @@ class _EntityScrollQuery(ScrollQuery):
     skip_cache: bool = False
 
     @property
-    def order(self) -> list[tuple[str, bool]]:
-        """Return the fields to sort by, each with whether it descends. `sortCriteria` outranks `sort`."""
+    def order(self) -> list[SortKey]:
+        """Return the fields to sort by. `sortCriteria` outranks `sort`."""
         fields = [name for name in self.sort_criteria if name.strip()] or [self.sort.strip() or "urn"]
-        return [(name, self.sort_order == "DESCENDING") for name in fields]
+        return [SortKey(name, self.sort_order == "DESCENDING") for name in fields]
 
 
 class OneTypeScrollQuery(_EntityScrollQuery):
@@ -162,7 +169,7 @@ class _EntityScrollBody(Arguments):
     entities: list[str] | None = None
     aspects: list[str] | None = None
     filter: OpenApiFilter | None = None
-    sort_criteria: list[_SortCriterion] | None = None
+    sort_criteria: list[_OpenApiSortCriterion] | None = None
 
 
 @route("GET /openapi/v3/entity/{type}")
@@ -193,7 +200,7 @@ def _fetch_urns(
             asked.query,
             scope.filter.alternatives if scope.filter else None,
             with_removed=asked.include_soft_delete,
-            order=_to_search_order(scope.sort_criteria or ()) or asked.order,
+            order=[criterion.to_sort_key() for criterion in scope.sort_criteria or ()] or asked.order,
         )
 
     return asked.fetch_page(service, find_urns)

@@ -1,6 +1,7 @@
 """Finds entities by the fields that DataHub's search index would have for them."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from gate.model.schema import urns
 from gate.model.schema.types import Schema
@@ -30,6 +31,14 @@ DEFAULT_TYPES = frozenset(
     mlPrimaryKey notebook role schemaField tag""".split()  # noqa: SIM905
 )
 _PROPERTY_PREFIX = "structuredProperties."
+
+
+class SortKey(NamedTuple):
+    """One field by which search results are sorted."""
+
+    field: str
+    descending: bool = False
+    missing_first: bool = False  # whether the entities without a value come first, in either direction
 
 
 def resolve_entity_types(schema: Schema, names: Iterable[str]) -> set[str]:
@@ -67,11 +76,11 @@ class SearchIndex:
         with_removed: bool = False,
         with_hidden: bool = False,
         with_unlisted: bool = True,
-        order: Sequence[tuple[str, bool]] = (),
+        order: Sequence[SortKey] = (),
     ) -> list[str]:
         """Return the URNs of the entities of these types that match the query text and the filter.
 
-        They are sorted by `order`, which holds pairs of a field and whether it descends, and then by URN.
+        They are sorted by `order`, and then by URN.
         Unless `with_unlisted` is false, a search that would find start-up's own records raises NotModelled.
         """
         self.refuse_soft_deleted_properties(alternatives)
@@ -87,8 +96,8 @@ class SearchIndex:
                     refuse_unlisted_types([entity_type])
         candidates = sorted(urn for urn in self._store.urns() if urns.entity_type(urn) in types)
         found = [urn for urn in candidates if all(test(urn) for test in tests)]
-        for name, descending in reversed(order):
-            found = _sort_by_field(found, self.build_reader(name.removesuffix(".keyword")), descending)
+        for key in reversed(order):
+            found = _sort_by_field(found, self.build_reader(key.field.removesuffix(".keyword")), key)
         return found
 
     def build_reader(self, name: str) -> FieldReader[str]:
@@ -179,11 +188,12 @@ def _to_property_urn(field: str) -> str:
     return urns.join("structuredProperty", field.removeprefix(_PROPERTY_PREFIX))
 
 
-def _sort_by_field(found: list[str], read: FieldReader[str], descending: bool) -> list[str]:
-    """Sort URNs by their values of one field. Those without a value come last, in either direction."""
+def _sort_by_field(found: list[str], read: FieldReader[str], key: SortKey) -> list[str]:
+    """Sort URNs by their values of one field."""
     # The flag keeps numbers and strings from being compared with each other.
     keys = {urn: [(isinstance(value, str), value) for value in read(urn)] for urn in found}
-    pick = max if descending else min
+    pick = max if key.descending else min
     with_value = [urn for urn in found if keys[urn]]
-    with_value.sort(key=lambda urn: pick(keys[urn]), reverse=descending)
-    return with_value + [urn for urn in found if not keys[urn]]
+    with_value.sort(key=lambda urn: pick(keys[urn]), reverse=key.descending)
+    without_value = [urn for urn in found if not keys[urn]]
+    return without_value + with_value if key.missing_first else with_value + without_value
