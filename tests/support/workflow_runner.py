@@ -60,7 +60,7 @@ class Runner:
             elif not step["name"].startswith("Install "):
                 done = self._shell(step["run"], filled(step.get("env", {})))
                 for name, value in re.findall(r"(\w+)=(.*)", self.output.read_text()):
-                    context[f"steps.{step['id']}.outputs.{name}"] = value
+                    context[f"steps.{step.get('id')}.outputs.{name}"] = value
         return done
 
     def _shell(self, script, variables):
