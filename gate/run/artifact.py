@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from gate.checks.losses.analysis import Analysis, analyse
+from gate.checks.losses.analysis import Analysis, analyse, analyse_for_other_release
 from gate.checks.losses.expected import Expected
 from gate.findings import Code, GateError
-from gate.host.background import run_in_background
+from gate.host.background import run_in_background, wait_for_result
 from gate.host.workspace import Workspace
 from gate.model.client.document import Document
 from gate.model.sdk.transit import Sent, rebuild_with_sdk
@@ -64,6 +64,7 @@ class ArtifactFactory:
     workspace: Workspace
     toolkit: SlowPart[Toolkit]
     cleanup: ExitStack
+    rules_apply: bool  # the release is v1.7.0, whose rules the model knows
 
     def create(
         self, label: str, document: Document, earlier: list[Artifact], *, exact: bool = False
@@ -85,7 +86,8 @@ class ArtifactFactory:
             rebuild_with_sdk, sdk, path, env=offline_environment(self.workspace), seconds=seconds
         )
         rebuilt = self.cleanup.enter_context(run_in_background(ask_sdk))
-        analysis = self.analyse_after(document, earlier, exact=exact)
+        sent = None if self.rules_apply else wait_for_result(rebuilt)
+        analysis = self.analyse_after(document, earlier, exact=exact, sent=sent)
         return self._build_artifact(path, analysis, exact=exact, rebuilt=rebuilt)
 
     def create_unconfirmed(self, label: str, analysis: Analysis) -> Artifact:
@@ -95,12 +97,26 @@ class ArtifactFactory:
         verdict.
         """
         path = self._write_read_only_copy(label, analysis.document)
+        analysis = replace(analysis, rules_apply=self.rules_apply)
         return self._build_artifact(path, analysis, exact=False, rebuilt=None)
 
-    def analyse_after(self, document: Document, earlier: list[Artifact], *, exact: bool = False) -> Analysis:
-        """Analyse a file as if it were ingested into the catalog that the `earlier` files leave behind."""
+    def analyse_after(
+        self,
+        document: Document,
+        earlier: list[Artifact],
+        *,
+        exact: bool = False,
+        sent: list[Sent] | None = None,
+    ) -> Analysis:
+        """Analyse a file as if it were ingested into the catalog that the `earlier` files leave behind.
+
+        On another release than v1.7.0, `sent`, which is what its SDK would send, corrects the prediction.
+        """
         after = earlier[-1].analysis if earlier else None  # each analysis builds on the one before
-        return analyse(document, self.toolkit.get().schema, after=after, exact=exact)
+        schema = self.toolkit.get().schema
+        if self.rules_apply:
+            return analyse(document, schema, after=after, exact=exact)
+        return analyse_for_other_release(document, schema, after=after, exact=exact, sent=sent)
 
     def _build_artifact(
         self, path: Path, analysis: Analysis, *, exact: bool, rebuilt: Future[list[Sent]] | None

@@ -117,7 +117,15 @@ class VariantRun(Run):
     @cached_property
     def artifacts(self) -> ArtifactFactory:
         """Return the factory that makes read-only copies of this variant's files for the official CLI."""
-        return ArtifactFactory(self.plan.profile, self.variant, self.workspace, self.toolkit, self.cleanup)
+        plan = self.plan
+        return ArtifactFactory(
+            plan.profile,
+            self.variant,
+            self.workspace,
+            self.toolkit,
+            self.cleanup,
+            plan.lock.has_modelled_rules,
+        )
 
     @cached_property
     def initial_files(self) -> InitialFilesLoader:

@@ -21,6 +21,7 @@ from gate.text import plural, shorten
 
 if TYPE_CHECKING:
     from gate.checks.losses.expected import Expected
+    from gate.model.sdk.transit import Sent
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Analysis:
     _first: Ingestion = field(repr=False)
     _replay: Ingestion = field(repr=False)
     _exact: bool
+    rules_apply: bool = True  # the release is v1.7.0, whose rules the model knows
 
     @property
     def documents(self) -> Sequence[Document]:
@@ -75,6 +77,8 @@ class Analysis:
         """Return the aspects, timeseries and edges that reading DataHub back must find."""
         from gate.checks.losses.forecast import forecast_state  # `check` starts sooner without it
 
+        if not self.rules_apply:
+            return _forecast_for_other_release(self._first, self._exact)
         return forecast_state(self._first, self._exact, not_replayed=self._replay.writes_at_risk())
 
     @cached_property
@@ -84,6 +88,8 @@ class Analysis:
 
         writes = find_untouched_writes(self._first)
         earlier = Ingestion(writes, [], self._first.server, Store())
+        if not self.rules_apply:
+            return _forecast_for_other_release(earlier, self._exact)
         return forecast_state(earlier, self._exact, not_replayed=set(writes))
 
     def find_lost_records(self) -> set[int]:
@@ -112,6 +118,13 @@ class Analysis:
     @cached_property
     def _proposal_set(self) -> set[Proposal]:
         return set(self.proposals)
+
+
+def _forecast_for_other_release(ingestion: Ingestion, exact: bool) -> "Expected":
+    """Return what reading back must find on a release whose rules the model does not know."""
+    from gate.checks.losses.other_releases import forecast_stated_state
+
+    return forecast_stated_state(ingestion, exact)
 
 
 def _may_lose_write(fault: Fault) -> bool:
@@ -166,6 +179,41 @@ def analyse(
         _first=first,
         _replay=replay,
         _exact=exact,
+    )
+
+
+def analyse_for_other_release(
+    document: Document, schema: Schema, *, after: Analysis | None, exact: bool, sent: "Sequence[Sent] | None"
+) -> Analysis:
+    """Analyse a document as `analyse` does, but report nothing that rests on a rule of v1.7.0.
+
+    `sent` is what that release's own SDK would send for it, if the SDK was asked.
+    """
+    from gate.checks.losses import other_releases  # `check` starts sooner without it
+
+    sources = SourceFiles([document])
+    findings = LimitedFindings(None)
+    sending = send(document, schema, exact=exact, limit=None)
+    other_releases.defer_to_sdk(sending, document, sent)
+    _add_client_findings(findings, sending, document.name)
+    server = after._first.server if after else empty_server(schema)
+    first = other_releases.overrule_model(Ingestion.simulate(sending.requests, server))
+    collector = FindingCollector(first, sources, findings)
+    collector.collect_for_any_release(other_releases.holds_on_any_release)
+    for finding in other_releases.find_unexpected_writes(first, _forecast_for_other_release(first, exact)):
+        findings.add(finding)
+    undefined_targets = collector.collect_advice()
+    return Analysis(
+        findings=sources.place_in_order(findings.kept),
+        omitted=findings.omitted,
+        records=sending.written,
+        rewrites=sending.rewrites,
+        undefined_targets=undefined_targets,
+        _sources=sources,
+        _first=first,
+        _replay=Ingestion([], [], first.server, first.server.store),
+        _exact=exact,
+        rules_apply=False,
     )
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gate.checks.losses.expected import ExpectedAspect, PatchedAspect, ReplaySign, RewriteFilter
-from gate.checks.losses.ingestion import WrittenAspect
+from gate.checks.losses.expected import ExpectedAspect, PatchedAspect, RewriteFilter
+from gate.checks.losses.ingestion import WrittenAspect, applied_writes
 from gate.checks.losses.rewrites import is_restored_by_server
 from gate.checks.losses.stated import PatchRemoval, StatedPart, as_column_pairs, find_unremoved
 from gate.checks.losses.survival import SurvivalCheck
@@ -99,7 +99,7 @@ class StatedPatches(PatchedAspect):
         return [
             Mismatch(removal.path, ABSENT, value).difference
             for removal, value in find_unremoved(self.removals, stored_value)
-            if not is_restored_by_server(self.aspect, removal.path, value)
+            if self.name == "domains" or not is_restored_by_server(self.aspect, removal.path, value)
         ]
 
 
@@ -107,7 +107,6 @@ def forecast_as_stated(
     written: WrittenAspect,
     schema: Schema,
     *,
-    replay_sign: ReplaySign | None = None,
     needs_unknown_fields: bool = False,
 ) -> ExpectedAspect | None:
     """Return what DataHub must hold of one versioned aspect if every write in `written.accepted` took effect.
@@ -117,7 +116,7 @@ def forecast_as_stated(
     urn, name = written.key
     last = written.accepted[-1]
     if last.change_type == "PATCH":
-        return _forecast_patches(written, schema, replay_sign)
+        return _forecast_patches(written, schema)
     if not urn or not is_whole_value(last):
         return None
     is_key = name == schema.key_aspect(urns.entity_type(urn))
@@ -127,7 +126,7 @@ def forecast_as_stated(
         name,
         record=last.record,
         value=last.value,
-        replay_sign=None if is_key else replay_sign,
+        replay_sign=None,
         foreseen=(is_key and schema.key_of(urn)) or last.value,
         declared=written.definition.type if written.definition else None,
         defaults_may_differ=True,
@@ -158,9 +157,7 @@ def store_as_stated(server: ServerModel, write: Proposal) -> None:
         server.store.put(write.urn, write.aspect, row)
 
 
-def _forecast_patches(
-    written: WrittenAspect, schema: Schema, replay_sign: ReplaySign | None
-) -> StatedPatches | None:
+def _forecast_patches(written: WrittenAspect, schema: Schema) -> StatedPatches | None:
     """Return what an aspect must contain after its last whole value and the patches that follow it."""
     urn, name = written.key
     definition = written.definition
@@ -178,22 +175,39 @@ def _forecast_patches(
     merged = _merge([stated.inherited, *(part.value for part in parts)])
     is_set_whole = any(map(is_whole_value, written.accepted))
     is_amended = written.row is not None and not written.row.from_producer
-    removals: list[PatchRemoval] = [removal for removal in stated.removals if removal.is_final]
     return StatedPatches(
         urn,
         name,
         record=written.accepted[-1].record,
         value=[write.value for write in written.accepted],
-        replay_sign=replay_sign,
+        replay_sign=None,
         foreseen=merged,
         declared=definition.type,
         defaults_may_differ=True,
-        removals=removals,
+        removals=_select_lasting_removals(written, merged),
         closed_fields=merged.keys() if is_set_whole and not is_amended else stated.fields_set_whole,
         aspect=definition,
         parts=parts,
         inherited=stated.inherited,
     )
+
+
+def _select_lasting_removals(written: WrittenAspect, stated_value: Value) -> list[PatchRemoval]:
+    """Return the `remove` operations whose paths must be empty in the end.
+
+    A later write may fill a path again. So may the server, as the model shows for a patch that it applied.
+    """
+    removals = written.stated.removals
+    undone = {id(removal) for removal, _ in find_unremoved(removals, stated_value) if not removal.is_final}
+    if written.row and written.definition:
+        applied = set(applied_writes(written.row))
+        for removal, value in find_unremoved(removals, written.row.value):
+            is_refilled = not removal.is_final or is_restored_by_server(
+                written.definition, removal.path, value
+            )
+            if is_refilled and removal.write in applied:
+                undone.add(id(removal))
+    return [removal for removal in removals if id(removal) not in undone]
 
 
 def _merge(values: Sequence[Any]) -> Any:

@@ -1,6 +1,6 @@
 """Gathers the findings of one ingestion: faults, unverifiable writes, lost values and advice."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 
 from gate.checks.advice import advise
@@ -56,6 +56,15 @@ class FindingCollector:
             if written.key not in self._not_stored_as_stated and not first.refuses_any(written.writes):
                 self._add_losses(written, find_replay_losses(written, first, replay))
         self._add_faults([*select_faults_to_report(first, self._overwriting_writes), *replay_faults])
+
+    def collect_for_any_release(self, holds: Callable[[Fault], bool]) -> None:
+        """Add findings for the writes that replace the file's own values, and for the faults that `holds`."""
+        ingestion = self._ingestion
+        for written in ingestion.aspects_to_inspect():
+            self._add_losses(
+                written, (loss for loss in find_losses(written, ingestion) if loss.is_replacement)
+            )
+        self._add_faults(filter(holds, ingestion.faults))
 
     def collect_for_push(self, after_read: Container[Proposal], in_sequence: Container[int]) -> None:
         """Add findings for the writes that a client sent over HTTP and the server refused or lost.

@@ -38,7 +38,7 @@ def forecast_state(ingestion: Ingestion, exact: bool, not_replayed: Container[Pr
     written_aspects = {written.key: written for written in ingestion.group_by_aspect(ingestion.proposals)}
     for key, written in written_aspects.items():
         if written.is_series:
-            if series := _forecast_series(written, ingestion, exact):
+            if series := forecast_series(written, ingestion, exact):
                 expected.series[key] = series
         elif aspect := forecast_aspect(written, ingestion, exact, not_replayed):
             expected.aspects[key] = aspect
@@ -66,7 +66,7 @@ def forecast_aspect(
     """
     urn, name = written.key
     row = written.row
-    writes = [write for write in written.writes if not _is_skipped_create(write, written, ingestion)]
+    writes = [write for write in written.writes if not is_skipped_create(write, written, ingestion)]
     last = (writes or written.writes)[-1]
     declared = written.definition.type if written.definition and not exact else None
     as_sent = ExpectedAspect(
@@ -177,7 +177,7 @@ def _was_filled_in(row: Row, path: PathSteps) -> bool:
     return False
 
 
-def _is_skipped_create(write: Proposal, written: WrittenAspect, ingestion: Ingestion) -> bool:
+def is_skipped_create(write: Proposal, written: WrittenAspect, ingestion: Ingestion) -> bool:
     """Return whether a write is a creation that the server skips in favour of what is already stored."""
     fault = ingestion.dropped.get(write)
     return fault is not None and is_create_of_existing(fault) and (written.row is not None or fault.silent)
@@ -195,7 +195,7 @@ def _choose_replay_sign(written: WrittenAspect, not_replayed: Container[Proposal
     return None
 
 
-def _forecast_series(written: WrittenAspect, ingestion: Ingestion, exact: bool) -> ExpectedSeries | None:
+def forecast_series(written: WrittenAspect, ingestion: Ingestion, exact: bool) -> ExpectedSeries | None:
     """Return the points that a read-back must find of one timeseries, or None if they cannot be read.
 
     A point is expected even if the model refuses it, so that the real server decides.

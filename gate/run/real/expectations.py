@@ -6,12 +6,13 @@ from typing import Any
 
 from gate.checks.losses.as_stated import forecast_as_stated, is_whole_value
 from gate.checks.losses.edges import forecast_edges
-from gate.checks.losses.expected import ExpectedAspect, ExpectedEdges, ExpectedSeries
+from gate.checks.losses.expected import ExpectedAspect, ExpectedEdges, ExpectedSeries, ValueComparison
 from gate.checks.losses.forecast import forecast_aspect
 from gate.checks.losses.ingestion import Ingestion, WrittenAspect, is_create_of_existing
 from gate.checks.losses.rewrites import without_server_stamps
 from gate.model.schema import urns
 from gate.model.schema.proposal import Proposal
+from gate.model.server import built_in
 from gate.model.server.store import Store, Value
 from gate.model.server.timeseries import point_identity
 from gate.run.real.ledger import Arrival, Change, find_overtaken, list_writes, select_effective
@@ -29,8 +30,17 @@ class Expectations:
     aspects: dict[AspectKey, ExpectedAspect] = field(default_factory=dict)
     series: dict[AspectKey, ExpectedSeries] = field(default_factory=dict)
     absent: set[AspectKey] = field(default_factory=set)  # hard-deleted
-    unverifiable: set[AspectKey] = field(default_factory=set)  # in none of the three above
+    unverifiable: set[AspectKey] = field(default_factory=set)  # wholly, or for a series in part
     effective: dict[AspectKey, list[Change]] = field(default_factory=dict)  # the changes that decide each
+
+
+class _OpenSeries(ExpectedSeries):
+    """A series that must have some points, and may have any others."""
+
+    def compare(self, stored_points: list[Any]) -> ValueComparison:
+        """Return how the expected points differ from the stored ones of the same identity."""
+        wanted = set(map(_identify, self.points))
+        return super().compare([point for point in stored_points if _identify(point) in wanted])
 
 
 class Forecaster:
@@ -108,6 +118,15 @@ class Forecaster:
         others = [point for point in stored if _identify(point) not in raced]
         return not series.compare(others).differences
 
+    def list_underlying_writes(self) -> Iterator[Proposal]:
+        """Yield the writes from whose result the server derived an aspect's last value, as for a mutation."""
+        for key, effective in self.expectations.effective.items():
+            if effective and effective[0].is_derived:
+                for change in reversed(self._replay.ledger.entities[key[0]][key[1]]):
+                    yield from list_writes([change])
+                    if change.replaces_all:
+                        break
+
     def forecast_edges(self, verified: Collection[AspectKey]) -> dict[AspectKey, ExpectedEdges]:
         """Return the edges that the `verified` aspects must have drawn, or must have taken with them."""
         expectations = self.expectations
@@ -151,6 +170,7 @@ class Forecaster:
     def _forecast(self, written: WrittenAspect, is_derived: bool) -> ExpectedAspect | None:
         """Return the value that an aspect must have, by the model if that can be relied on for it."""
         is_doubted = any(write in self._doubted for write in written.accepted)
+        is_doubted |= built_in.exists(written.key[0], self._schema)  # The model lacks some of those values.
         if self._replay.rules_apply and not is_doubted and not is_derived:
             expected = forecast_aspect(replace(written, writes=written.accepted), self._ingestion)
             if expected and written.is_patched and written.definition:  # The model has a clock of its own.
@@ -175,10 +195,17 @@ class Forecaster:
         writes = list_writes(kept)
         written = self._group(key, list_writes(changes), writes)
         is_readable = all(map(is_whole_value, writes)) and self._ingestion.is_series_readable(written)
-        # An uninterpreted write may have added a point at any time, even before the first of these.
-        if not is_readable or self._find_last_unknown_write(key, writes):
+        if not is_readable:
             self.expectations.unverifiable.add(key)
             return
+        kind = ExpectedSeries
+        # A write of unknown effect may have added any point, but only a delete can have taken one away.
+        if unknown := self._find_last_unknown_write(key, writes):
+            self.expectations.unverifiable.add(key)
+            kind = _OpenSeries
+            deleting = self._replay.uninterpreted.last_deleting
+            safe_after = min(unknown.number, deleting.number) if deleting else 0
+            writes = list_writes(change for change in kept if change.arrival.number > safe_after)
         stored = self._gms.timeseries.series.get(key, {})
         points: dict[object, Any] = {}
         assert written.definition
@@ -187,7 +214,7 @@ class Forecaster:
             merged = stored.get(identity) if identity in points else None
             points[identity] = merged.value if merged and merged.proposal is write else write.value
         record = written.writes[0].record
-        self.expectations.series[key] = ExpectedSeries(
+        self.expectations.series[key] = kind(
             *key, urns.entity_type(key[0]), record, list(points.values()), written.definition.type
         )
 

@@ -51,6 +51,7 @@ class Ledger:
     def __init__(self) -> None:
         self.entities: dict[str, dict[str, list[Change]]] = {}  # by URN, and then by aspect name
         self.deleted_points: dict[Proposal, Change] = {}  # each point's write, with its deletion
+        self.aspect_names: set[str] = set()
         self._last_queued: dict[str, Arrival] = {}  # by URN
 
     def __iter__(self) -> Iterator[tuple[AspectKey, list[Change]]]:
@@ -63,6 +64,7 @@ class Ledger:
         """Append a change to an aspect."""
         urn, name = key
         self.entities.setdefault(urn, {}).setdefault(name, []).append(change)
+        self.aspect_names.add(name)
         if change.arrival.queued:
             self._last_queued[urn] = change.arrival
 

@@ -17,6 +17,7 @@ class Prediction:
     """An error of the model's, which says that DataHub has lost some acknowledged writes or parts of them."""
 
     finding: Finding
+    culprit: Proposal
     # The lost writes, in groups. Many faults share one batch, so each is kept as the model's own sequence.
     groups: list[Sequence[Proposal]] = field(default_factory=list)
 
@@ -96,7 +97,7 @@ class Predictions:
             groups = [[write], *(fault.lost_with for fault in faults if fault.lost_with)]
             if writes_to_entity := self._invalid_entities.get((write.urn, finding.code)):
                 groups.append(writes_to_entity)
-            self.losses.append(Prediction(finding, groups))
+            self.losses.append(Prediction(finding, write, groups))
         elif self._replay.rules_apply or any(map(holds_on_any_release, faults)):
             self.certain.append(finding)
 

@@ -81,6 +81,7 @@ class RealPush:
         self._replay = Replay(schema, rules_apply=rules_apply)
         self._reader = ServerReader(server, schema, patience)
         self._pending: list[Iterable[Exchange]] = []
+        self._interruption: GateError | None = None
         self._review = PushReview()
         self._reviewed_count = 0  # `Replay.write_count` at the last review, and below at the last drain
         self._drained_count = 0
@@ -161,9 +162,14 @@ class RealPush:
         self._reader.close()
 
     def _catch_up(self) -> Replay:
-        """Interpret the exchanges that were added since the last call."""
-        while self._pending:
-            self._replay.add(self._pending.pop(0))
+        """Interpret the exchanges that were added since the last call. Raise GateError if any was ever lost."""
+        while self._pending and not self._interruption:
+            try:
+                self._replay.add(self._pending.pop(0))
+            except GateError as error:
+                self._interruption = error
+        if self._interruption:  # Writes may be missing from the ledger, so no later review may pass.
+            raise self._interruption
         return self._replay
 
     def _drain(self, step: Step) -> Replay:
@@ -182,7 +188,7 @@ class RealPush:
         """Return whether a timeseries point may have been written. If not, its consumer may be silent."""
         replay = self._replay
         aspects = replay.schema.aspects
-        names = {name for (_, name), _ in replay.ledger}
+        names = replay.ledger.aspect_names
         return bool(replay.uninterpreted.first) or any(
             aspects[name].timeseries for name in names & aspects.keys()
         )
@@ -204,7 +210,10 @@ class RealPush:
             findings.append(describe_disagreements(verification.disagreements))
             release = value_or_none(CONFIG, "versions", "acryldata/datahub", "version")
             file = encode_disagreements(verification.disagreements, release)
-        verified = sum(_is_clients_metadata(key, verification) for key in verification.verified)
+        verified = sum(
+            _is_clients_metadata(key, verification)
+            for key in verification.verified - verification.expectations.unverifiable
+        )
         writes = replay.uninterpreted.calls.total()
         aspects = len(reading.unverified)
         note = f"Read back from DataHub: {plural(verified, 'aspect')} verified"

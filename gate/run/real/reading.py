@@ -50,6 +50,17 @@ class _PromptServer:
         return getattr(self._server, name)
 
 
+class _RememberedLag(ConsumerLag):
+    """The consumers' lag, which need not be asked for again right after it was zero: each request is costly."""
+
+    is_known_to_be_zero = False
+
+    def drain(self, topics: Sequence[Topic], step: Step) -> Backlog | None:
+        """Wait for the topics' lag to reach 0, unless `is_known_to_be_zero`, which counts for one call."""
+        is_known, self.is_known_to_be_zero = self.is_known_to_be_zero, False
+        return None if is_known else super().drain(topics, step)
+
+
 class _PushClient(GmsClient):
     """A client that takes an entity for absent if its URN is invalid and the server refuses to look it up."""
 
@@ -89,12 +100,15 @@ class ServerReader:
         self.gms = _PushClient(Http(server.url, _BODY_LIMIT), schema)
         self._schema = schema
         self._patience = patience
-        self._consumers = ConsumerLag(self.gms, self.server, self._patience, fixed=False)
+        self._consumers = _RememberedLag(self.gms, self.server, self._patience, fixed=False)
+        self._is_drained = False
         self._refresh = Deadline(0, fixed=True)  # expires once the index shows all that was consumed
 
     def drain(self, topics: Sequence[Topic], step: Step) -> Backlog | None:
         """Wait until the consumers have nothing left, and return the backlog if they stall or do not say."""
+        self._consumers.is_known_to_be_zero = False
         backlog = self._consumers.drain(topics, step)
+        self._is_drained = backlog is None
         self._refresh = Deadline(self.server.settle_seconds, fixed=True)
         return backlog
 
@@ -161,6 +175,7 @@ class ServerReader:
         That is enough only after a lag of zero. A server that reports none gets the deadline of a run.
         """
         grace = max(self.server.settle_seconds, _SHORTEST_GRACE_SECONDS)
+        self._consumers.is_known_to_be_zero = self._is_drained
         state = Poller(self.server, self._consumers, grace, fixed=False).poll(target, step)
         if state.pending and state.backlog and state.backlog.waiting is None:
             return Poller(self.server, self._consumers, self._patience, fixed=False).poll(target, step)

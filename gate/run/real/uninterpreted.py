@@ -61,6 +61,7 @@ class UninterpretedWrites:
         self.calls: Counter[str] = Counter()  # how often each kind of acknowledged request came
         self.first: Arrival | None = None
         self.named_urns: set[str] = set()  # in the requests or in their answers
+        self.last_deleting: Arrival | None = None  # the last that may have deleted, and not only written
         self._anything: Arrival | None = None
         self._by_urn: dict[str, dict[str, Arrival]] = {}  # then by aspect name, or `_ANY_ASPECT`
         self._by_referred_urn: dict[str, Arrival] = {}
@@ -81,7 +82,7 @@ class UninterpretedWrites:
         answered = calls.pick_urns(calls.list_json_strings(exchange.answer))
         self.named_urns |= named | answered
         if request.body and calls.decode_json(request.body) is None:
-            self._anything = arrival
+            self._anything = self.last_deleting = arrival
         elif calls.is_graphql(request):
             self._note_mutations(calls.read_operation(request).fields, texts, named, arrival)
         elif "/openlineage/" in request.path:
@@ -134,7 +135,7 @@ class UninterpretedWrites:
     ) -> None:
         """Note what the mutations of one GraphQL request may have changed."""
         if not fields or any(map(_REACHES_ANYTHING.search, fields)):
-            self._anything = arrival
+            self._anything = self.last_deleting = arrival
         for name in set(fields):
             known = [aspects for names, aspects in _ASPECTS_BY_MUTATION.items() if re.fullmatch(names, name)]
             if known:
@@ -150,13 +151,14 @@ class UninterpretedWrites:
         """Note what a request to a route that the stand-in does not understand may have changed."""
         call = calls.describe(request)
         if not named or not _ENTITY_ROUTES.search(request.path) or _REACHES_ANYTHING.search(call):
-            self._anything = arrival
+            self._anything = self.last_deleting = arrival
         self.note_aspects(((urn, _ANY_ASPECT) for urn in named), arrival)
         if "delete" in call.lower():
             self._note_referrers(named, arrival)
 
     def _note_referrers(self, named: set[str], arrival: Arrival) -> None:
         """Note that every aspect which refers to one of these entities may have changed."""
+        self.last_deleting = arrival
         # A platform is named only as a part of a dataset's URN, and nearly every aspect refers to one.
         entities = (urn for urn in named if urns.entity_type(urn) != "dataPlatform")
         self._by_referred_urn |= dict.fromkeys(entities, arrival)

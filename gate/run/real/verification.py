@@ -48,6 +48,8 @@ class Verification:
         self.verified: set[AspectKey] = set()  # the aspects and series that are as they must be
         self.raced: set[AspectKey] = set()  # those that differ in a way that timing may explain
         self._foreseen: set[Proposal] = set()  # the writes to aspects that are wrong just as in the model
+        # Those that are right with or without the write that the model loses, which refutes nothing.
+        self._lost_without_trace: set[AspectKey] = set()
         self._unforeseen: list[tuple[AspectKey, list[Finding], Any]] = []  # each with what was read
 
     def run(self, step: Step) -> PushReading:
@@ -69,6 +71,9 @@ class Verification:
         """Compare the versioned aspects with what was stated."""
         reading = self._reader.read_aspects(self.expectations.aspects, step)
         self.verified |= self.expectations.aspects.keys() - reading.wrong
+        for key in filter(self._is_predicted, self.verified):
+            if self._is_as_modelled(key, reading.stored[key].value):
+                self._lost_without_trace.add(key)
         for key, findings in _group_by_aspect(reading.findings).items():
             stored = reading.stored[key].value if key in reading.stored else None
             row = self._replay.model.gms.store.row(*key)
@@ -111,6 +116,9 @@ class Verification:
             self._reader.wait_for_refresh()
         reading = self._reader.read_index(expected, step)
         self.verified |= expected.series.keys() - reading.wrong
+        for key in filter(self._is_predicted, expected.series.keys() - reading.wrong):
+            if self._are_points_as_modelled(key, reading.points[key]):
+                self._lost_without_trace.add(key)
         about_points = _group_by_aspect(finding for finding in reading.findings if finding.aspect)
         for key, findings in about_points.items():
             self._settle_series(key, findings, reading.points[key])
@@ -133,10 +141,7 @@ class Verification:
 
     def _settle_series(self, key: AspectKey, findings: list[Finding], stored: list[Any]) -> None:
         """Decide what a series that differs from the stated points stands for."""
-        modelled = [point.value for point in self._replay.model.gms.timeseries.points(*key)]
-        is_as_modelled = (
-            not replace(self.expectations.series[key], points=modelled).compare(stored).differences
-        )
+        is_as_modelled = self._are_points_as_modelled(key, stored)
         if is_as_modelled and self._is_predicted(key) and findings[0].code is not Code.WRITE_LATE:
             self._foreseen |= self.list_effective_writes([key])
         elif self._forecaster.are_points_decided_by_timing(key, stored):
@@ -180,14 +185,19 @@ class Verification:
         replay = self._replay
         predictions = self._predictions
         confirmed = set(predictions.find_about(self._foreseen))
-        kept = self.list_effective_writes(self.verified)
+        kept = self.list_effective_writes(self.verified - self._lost_without_trace)
         refuted = [loss for loss in predictions.find_about(kept) if loss not in confirmed]
         # The model knows nothing of what an uninterpreted write has stored, such as a definition.
         is_model_complete = replay.rules_apply and replay.uninterpreted.first is None
         reported = set(confirmed)
         if is_model_complete:
             unread = self.list_effective_writes(self.expectations.unverifiable | self.raced)
+            unread.update(self._forecaster.list_underlying_writes())
             reported |= set(predictions.find_about(unread)).difference(refuted)
+            # A whole value that is stored all the same has lost nothing. What a patch meant is less sure.
+            traceless = self.list_effective_writes(self._lost_without_trace)
+            patches = {write for write in traceless if write.change_type == "PATCH"}
+            reported.update(loss for loss in predictions.losses if loss.culprit in patches)
         causes = [loss.finding for loss in predictions.losses if loss in reported]
         self.findings = [*predictions.certain, *causes, *self.findings]
 
@@ -233,6 +243,11 @@ class Verification:
             normalise(without_server_stamps(aspect, value), aspect.type) for value in (modelled, stored)
         )
         return not RewriteFilter(aspect.type).find_differences(one, other)
+
+    def _are_points_as_modelled(self, key: AspectKey, stored: list[Any]) -> bool:
+        """Return whether the server has just the model's points of a series."""
+        modelled = [point.value for point in self._replay.model.gms.timeseries.points(*key)]
+        return not replace(self.expectations.series[key], points=modelled).compare(stored).differences
 
     def _list_modelled_targets(self, edges: ExpectedEdges) -> list[str]:
         """Return the targets that the model's graph has in an edge set."""

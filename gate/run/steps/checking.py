@@ -97,7 +97,13 @@ def check_upgrade(run: VariantRun, step: Step) -> Upgrade:
 
 
 def confirm_with_sdk(run: VariantRun, step: Step) -> None:
-    """Report each difference between what the pinned SDK would send and what the checks predicted."""
+    """Report each difference between what the pinned SDK would send and what the checks predicted.
+
+    On another release than v1.7.0 the checks have deferred to its SDK, and the read-back decides.
+    """
+    if not run.plan.lock.has_modelled_rules:
+        step.summarise("left to the read-back on this release")
+        return
     for file in run[check_files].files:
         if file.rebuilt:
             sent = wait_for_result(file.rebuilt)

@@ -380,3 +380,20 @@ def test_a_write_through_openapi_is_understood_too(judged):
     judged.client.call(f"/openapi/v3/entity/dataset/{encoded(WEATHER)}", {}, method="DELETE")
     errors = [found for found in judged.review().findings if found.severity == "error"]
     assert [(found.code, found.urn) for found in errors] == [("aspect-missing", YIELD)]
+
+
+def test_no_review_passes_once_an_exchange_has_gone_unnoted(judged):
+    def unreadable():
+        yield exchange(r.status())
+        raise Code.MACHINE_ERROR.error("the disk is full")
+
+    judged.push.add(unreadable())
+    assert judged.codes() == ["machine-error"]
+    assert judged.codes() == ["machine-error"]
+
+
+def test_a_removal_from_the_domains_that_the_server_drops_is_an_error(other_release):
+    other_release.send(r.proposal(CRATES, "domains", {"domains": ["urn:li:domain:a"]}))
+    other_release.real.drops = lambda write: True
+    other_release.send(r.patch("domains", r.remove("/domains/urn:li:domain:a")))
+    assert other_release.codes() == ["aspect-differs"]

@@ -154,3 +154,22 @@ def test_a_read_that_the_stand_in_cannot_answer_is_no_finding_and_counts_as_a_re
     judged.client.call(target, document=document)
     judged.send(r.tags("b"))
     assert judged.review().findings == []
+
+
+def test_a_mutation_may_add_points_but_cannot_excuse_a_lost_one(judged):
+    text = f'mutation {{ updateDataset(urn: "{CRATES}", input: {{}}) {{ urn }} }}'
+    judged.send(r.point(1))
+    mutate(judged, text, lambda: judged.real.store(CRATES, "datasetProfile", {"timestampMillis": 2}))
+    assert (judged.codes(), judged.review().verified) == ([], 0)
+    judged.real.drops = lambda write: True
+    judged.send(r.point(3))
+    mutate(judged, text)
+    assert judged.codes() == ["point-differs"]
+
+
+def test_a_mutation_does_not_replace_the_lost_write_that_it_builds_on(judged):
+    judged.send(r.status(), queued=False)
+    judged.send(r.tags("a", "b"), r.proposal(YIELD, "status", {"removed": "no"}))
+    judged.send(r.status(YIELD))
+    judged.client.graphql(f'mutation {{ removeTag(input: {{tagUrn: "{TAG}", resourceUrn: "{CRATES}"}}) }}')
+    assert judged.codes() == ["wrong-type"]
