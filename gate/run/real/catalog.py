@@ -8,7 +8,7 @@ from gate.model.schema import urns
 from gate.model.server import built_in
 from gate.run.readback.http import protocol_error
 from gate.run.real.reading import ServerReader
-from gate.run.real.replay import Replay
+from gate.run.real.replay import PushReplay
 from gate.step import Step
 from gate.values import texts_at, value_or_none
 
@@ -22,7 +22,7 @@ _RESTLI_2 = {"X-RestLi-Protocol-Version": "2.0.0"}
 _SERVERS_OWN_TYPES = ("dataHub", "telemetry", "lifecycleStageType")
 
 
-def list_urns(replay: Replay, reader: ServerReader, step: Step) -> list[str]:
+def list_urns(replay: PushReplay, reader: ServerReader, step: Step) -> list[str]:
     """Return the URN of every entity that the clients' writes have left on the server, sorted.
 
     The candidates are what the writes name and what the model has. After an uninterpreted write, the server
@@ -42,7 +42,7 @@ def list_urns(replay: Replay, reader: ServerReader, step: Step) -> list[str]:
     return sorted(found)
 
 
-def read_points(replay: Replay, reader: ServerReader, urn: str, aspect: str) -> list[dict[str, Any]]:
+def read_points(replay: PushReplay, reader: ServerReader, urn: str, aspect: str) -> list[dict[str, Any]]:
     """Return the values of an entity's timeseries aspect, newest first."""
     definition = replay.schema.aspects.get(aspect)
     entity = replay.schema.entity(urns.entity_type(urn))
@@ -55,7 +55,9 @@ def read_points(replay: Replay, reader: ServerReader, urn: str, aspect: str) -> 
     )
 
 
-def read_edges(replay: Replay, reader: ServerReader, urn: str, direction: Direction) -> list[tuple[str, str]]:
+def read_edges(
+    replay: PushReplay, reader: ServerReader, urn: str, direction: Direction
+) -> list[tuple[str, str]]:
     """Return an entity's edges in one direction, as sorted pairs of a type and the other end's URN."""
     if replay.schema.urns.as_entity(urn):
         return []

@@ -26,7 +26,7 @@ _WORDS: dict[Kind, str] = {
 
 
 @dataclass(frozen=True)
-class Disagreement:
+class PushDisagreement:
     """One aspect or edge set on which the model and the server differ."""
 
     kind: Kind
@@ -38,7 +38,7 @@ class Disagreement:
     finding: Finding | None = None  # of the side that refuses or loses
 
 
-def describe_disagreements(disagreements: Sequence[Disagreement]) -> Finding:
+def describe_disagreements(disagreements: Sequence[PushDisagreement]) -> Finding:
     """Return the one warning that stands for all disagreements, and names the first."""
     first = disagreements[0]
     places = plural(len(disagreements), "place")
@@ -48,7 +48,7 @@ def describe_disagreements(disagreements: Sequence[Disagreement]) -> Finding:
     )
 
 
-def encode_disagreements(disagreements: Sequence[Disagreement], release: str) -> bytes:
+def encode_disagreements(disagreements: Sequence[PushDisagreement], release: str) -> bytes:
     """Return the file, which fits schemas/disagreements.schema.json. What may be secret is only counted."""
     shown = [found for found in disagreements if not secrecy.is_secret(found.urn, found.name)][:_MOST_ENTRIES]
     document = {
@@ -61,7 +61,7 @@ def encode_disagreements(disagreements: Sequence[Disagreement], release: str) ->
     return canonical(_redact(document, Redactor()))
 
 
-def _encode_entry(disagreement: Disagreement) -> dict[str, Any]:
+def _encode_entry(disagreement: PushDisagreement) -> dict[str, Any]:
     """Convert one disagreement to JSON. Its writes are records of a metadata file, without any header."""
     writes = [
         replace(write, headers=None, system_metadata=None)

@@ -15,8 +15,8 @@ from gate.model.schema.proposal import Proposal
 from gate.model.server import built_in
 from gate.model.server.store import Store, Value
 from gate.model.server.timeseries import point_identity
-from gate.run.real.ledger import Arrival, Change, find_overtaken, list_writes, select_effective
-from gate.run.real.replay import Replay
+from gate.run.real.ledger import Arrival, AspectChange, find_overtaken, list_writes, select_effective
+from gate.run.real.replay import PushReplay
 from gate.values import AspectKey
 
 # Of the patches that may have landed out of order, this many are tried as the last one.
@@ -31,7 +31,9 @@ class Expectations:
     series: dict[AspectKey, ExpectedSeries] = field(default_factory=dict)
     absent: set[AspectKey] = field(default_factory=set)  # hard-deleted
     unverifiable: set[AspectKey] = field(default_factory=set)  # wholly, or for a series in part
-    effective: dict[AspectKey, list[Change]] = field(default_factory=dict)  # the changes that decide each
+    effective: dict[AspectKey, list[AspectChange]] = field(
+        default_factory=dict
+    )  # the changes that decide each
 
 
 class _OpenSeries(ExpectedSeries):
@@ -50,7 +52,7 @@ class Forecaster:
     model refuses or loses. Then, and on any other release, it must contain what the writes state.
     """
 
-    def __init__(self, replay: Replay, doubted: Container[Proposal]) -> None:
+    def __init__(self, replay: PushReplay, doubted: Container[Proposal]) -> None:
         self._replay = replay
         self._doubted = doubted
         self._schema = replay.schema
@@ -147,7 +149,9 @@ class Forecaster:
             if expected.targets or expected.source in present
         }
 
-    def _expect_aspect(self, key: AspectKey, changes: list[Change], effective: list[Change]) -> None:
+    def _expect_aspect(
+        self, key: AspectKey, changes: list[AspectChange], effective: list[AspectChange]
+    ) -> None:
         """Add the expectation for one versioned aspect."""
         expectations = self.expectations
         expectations.effective[key] = effective
@@ -170,7 +174,7 @@ class Forecaster:
     def _forecast(self, written: WrittenAspect, is_derived: bool) -> ExpectedAspect | None:
         """Return the value that an aspect must have, by the model if that can be relied on for it."""
         is_doubted = any(write in self._doubted for write in written.accepted)
-        is_doubted |= built_in.exists(written.key[0], self._schema)  # The model lacks some of those values.
+        is_doubted |= written.key[0] in built_in.entities(self._schema)  # The model lacks some of its values.
         if self._replay.rules_apply and not is_doubted and not is_derived:
             expected = forecast_aspect(replace(written, writes=written.accepted), self._ingestion)
             if expected and written.is_patched and written.definition:  # The model has a clock of its own.
@@ -187,7 +191,7 @@ class Forecaster:
             return replace(expected, foreseen=without_server_stamps(written.definition, expected.foreseen))
         return expected
 
-    def _expect_series(self, key: AspectKey, changes: list[Change]) -> None:
+    def _expect_series(self, key: AspectKey, changes: list[AspectChange]) -> None:
         """Add the expectation for one timeseries aspect: every point that was written and not deleted."""
         deleted = self._replay.ledger.deleted_points
         kept = [change for change in changes if change.write not in deleted]
@@ -218,7 +222,7 @@ class Forecaster:
             *key, urns.entity_type(key[0]), record, list(points.values()), written.definition.type
         )
 
-    def _may_have_been_changed(self, key: AspectKey, changes: list[Change]) -> bool:
+    def _may_have_been_changed(self, key: AspectKey, changes: list[AspectChange]) -> bool:
         """Return whether an uninterpreted write may have changed an aspect since its last whole value."""
         uninterpreted = self._find_last_unknown_write(key, list_writes(changes))
         if not uninterpreted:
@@ -275,7 +279,7 @@ class Forecaster:
         )
 
 
-def _is_overtakeable(change: Change, uninterpreted: Arrival) -> bool:
+def _is_overtakeable(change: AspectChange, uninterpreted: Arrival) -> bool:
     """Return whether an uninterpreted write that was answered first may have been applied last."""
     return change.arrival.began < uninterpreted.ended
 

@@ -31,7 +31,7 @@ class Arrival:
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class AspectChange:
     """One acknowledged write to an aspect, or its hard deletion."""
 
     write: Proposal | None  # None for a deletion
@@ -49,18 +49,18 @@ class Ledger:
     """The changes to each aspect, in the order in which the server answered them."""
 
     def __init__(self) -> None:
-        self.entities: dict[str, dict[str, list[Change]]] = {}  # by URN, and then by aspect name
-        self.deleted_points: dict[Proposal, Change] = {}  # each point's write, with its deletion
+        self.entities: dict[str, dict[str, list[AspectChange]]] = {}  # by URN, and then by aspect name
+        self.deleted_points: dict[Proposal, AspectChange] = {}  # each point's write, with its deletion
         self.aspect_names: set[str] = set()
         self._last_queued: dict[str, Arrival] = {}  # by URN
 
-    def __iter__(self) -> Iterator[tuple[AspectKey, list[Change]]]:
+    def __iter__(self) -> Iterator[tuple[AspectKey, list[AspectChange]]]:
         """Yield each aspect's key with its changes."""
         for urn, aspects in self.entities.items():
             for name, changes in aspects.items():
                 yield (urn, name), changes
 
-    def add(self, key: AspectKey, change: Change) -> None:
+    def add(self, key: AspectKey, change: AspectChange) -> None:
         """Append a change to an aspect."""
         urn, name = key
         self.entities.setdefault(urn, {}).setdefault(name, []).append(change)
@@ -78,12 +78,12 @@ class Ledger:
         return queued is not None and queued.may_land_after(later)
 
 
-def select_effective(changes: Iterable[Change], skipped: Collection[Proposal]) -> list[Change]:
+def select_effective(changes: Iterable[AspectChange], skipped: Collection[Proposal]) -> list[AspectChange]:
     """Return the changes that decide an aspect's value: the last whole value or deletion, and all after it.
 
     The `skipped` writes are creations that the server rightly left out, because the aspect existed.
     """
-    effective: list[Change] = []
+    effective: list[AspectChange] = []
     for change in changes:
         if change.write in skipped:
             continue
@@ -93,14 +93,14 @@ def select_effective(changes: Iterable[Change], skipped: Collection[Proposal]) -
     return effective
 
 
-def list_writes(changes: Iterable[Change]) -> list[Proposal]:
+def list_writes(changes: Iterable[AspectChange]) -> list[Proposal]:
     """Return the writes among some changes, without the deletions."""
     return [change.write for change in changes if change.write]
 
 
-def find_overtaken(changes: Sequence[Change], effective: Sequence[Change]) -> list[Change]:
+def find_overtaken(changes: Sequence[AspectChange], effective: Sequence[AspectChange]) -> list[AspectChange]:
     """Return the changes that the server may have applied after a later one of those in `effective`."""
-    overtaken: list[Change] = []
+    overtaken: list[AspectChange] = []
     # Of the later requests, these two are the likeliest to have overtaken an earlier one.
     first_to_begin: Arrival | None = None
     first_synchronous: Arrival | None = None

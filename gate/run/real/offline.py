@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from gate.checks.losses.as_stated import store_as_stated
+from gate.findings import Code, Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.server.faults import Fault, Reach
@@ -33,6 +34,7 @@ class Effects:
     read_first: set[AspectKey] = field(default_factory=set)  # the route built its value from the stored one
     removed: list[AspectKey] = field(default_factory=list)  # hard-deleted, or put back to an earlier value
     removed_points: list[Row] = field(default_factory=list)
+    collateral: list[Finding] = field(default_factory=list)  # a delete takes more than it was asked to
     overruled: list[Fault] = field(default_factory=list)  # the refusals that the real server did not make
 
 
@@ -131,8 +133,11 @@ class OfflineStandIn(StandIn):
         mishap_count = len(self.traffic.mishaps)
         self._is_acknowledged = True
         effects = self._run(request)
-        if effects.status >= 400:
-            del self.traffic.mishaps[mishap_count:]
+        mishaps = self.traffic.mishaps[mishap_count:]
+        del self.traffic.mishaps[mishap_count:]
+        if effects.status < 400:
+            effects.collateral = [mishap for mishap in mishaps if mishap.code is Code.VALUE_LOST]
+            self.traffic.mishaps += [mishap for mishap in mishaps if mishap.code is not Code.VALUE_LOST]
         self.traffic.unmodelled.clear()
         return effects
 

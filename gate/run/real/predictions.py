@@ -9,7 +9,7 @@ from gate.checks.losses.other_releases import holds_on_any_release
 from gate.findings import Code, Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.server.faults import Fault, Reach
-from gate.run.real.replay import Replay
+from gate.run.real.replay import PushReplay
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class Prediction:
 class Predictions:
     """The findings that `serve` would give for the same push."""
 
-    def __init__(self, replay: Replay) -> None:
+    def __init__(self, replay: PushReplay) -> None:
         self._replay = replay
         self.losses: list[Prediction] = []
         self.certain: list[Finding] = []  # refusals by the server, and what no read-back can see
@@ -37,6 +37,7 @@ class Predictions:
             if fault.reach is Reach.SKIPPED:  # One finding stands for all the writes to an invalid URN.
                 self._invalid_entities.setdefault((fault.culprit.urn, fault.code), []).append(fault.culprit)
         self._sort_findings()
+        self.losses += [Prediction(finding, lost[-1], [lost]) for finding, lost in replay.collateral if lost]
         self.predicted = {write for group in self._list_groups() for write in group}
         # The model's value of an aspect says nothing about the server's if any of these wrote it.
         self.doubted = (

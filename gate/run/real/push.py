@@ -22,8 +22,8 @@ from gate.run.real import catalog, secrecy
 from gate.run.real.disagreements import describe_disagreements, encode_disagreements
 from gate.run.real.exchanges import Exchange
 from gate.run.real.reading import PATIENCE_SECONDS, ServerReader
-from gate.run.real.replay import Replay
-from gate.run.real.verification import PushReading, Verification
+from gate.run.real.replay import PushReplay
+from gate.run.real.verification import PushReading, PushVerification
 from gate.server import Server
 from gate.step import Step
 from gate.text import plural
@@ -78,12 +78,12 @@ class RealPush:
         self, server: Server, schema: Schema, *, rules_apply: bool, patience: float = PATIENCE_SECONDS
     ) -> None:
         self._server = server
-        self._replay = Replay(schema, rules_apply=rules_apply)
+        self._replay = PushReplay(schema, rules_apply=rules_apply)
         self._reader = ServerReader(server, schema, patience)
         self._pending: list[Iterable[Exchange]] = []
         self._interruption: GateError | None = None
         self._review = PushReview()
-        self._reviewed_count = 0  # `Replay.write_count` at the last review, and below at the last drain
+        self._reviewed_count = 0  # `PushReplay.write_count` at the last review, and below at the last drain
         self._drained_count = 0
         self._backlog: Backlog | None = None
         self._first_wordings: dict[Finding, Finding] = {}
@@ -161,8 +161,8 @@ class RealPush:
         """Close the connections to the server."""
         self._reader.close()
 
-    def _catch_up(self) -> Replay:
-        """Interpret the exchanges that were added since the last call. Raise GateError if any was ever lost."""
+    def _catch_up(self) -> PushReplay:
+        """Interpret the exchanges that are new since the last call. Raise GateError if any was ever lost."""
         while self._pending and not self._interruption:
             try:
                 self._replay.add(self._pending.pop(0))
@@ -172,7 +172,7 @@ class RealPush:
             raise self._interruption
         return self._replay
 
-    def _drain(self, step: Step) -> Replay:
+    def _drain(self, step: Step) -> PushReplay:
         """Wait until the server's consumers have processed every write, unless they are known to have."""
         replay = self._catch_up()
         if replay.write_count != self._drained_count or self._backlog:
@@ -199,7 +199,7 @@ class RealPush:
         if any(failure.status is None or failure.status >= 500 for failure in replay.failures):
             require_running(self._server)  # A dead server is not the producer's fault.
         self._drain(step)
-        verification = Verification(replay, self._reader)
+        verification = PushVerification(replay, self._reader)
         reading = verification.run(step)
         findings = verification.findings
         if self._backlog and self._backlog.waiting:
@@ -236,14 +236,14 @@ class RealPush:
         return self._first_wordings.setdefault(replace(finding, message="", output=None), finding)
 
 
-def _is_clients_metadata(key: AspectKey, verification: Verification) -> bool:
+def _is_clients_metadata(key: AspectKey, verification: PushVerification) -> bool:
     """Return whether a client, and not a preload, last changed an aspect that is no report on a run."""
     changes = verification.expectations.effective[key]
     is_preloaded = bool(changes) and changes[-1].arrival.file is not None
     return not is_preloaded and urns.entity_type(key[0]) not in RUN_REPORT_TYPES
 
 
-def _describe_unverified(replay: Replay, verification: Verification) -> list[Finding]:
+def _describe_unverified(replay: PushReplay, verification: PushVerification) -> list[Finding]:
     """Return a warning for the uninterpreted writes, and one for each kind of unverified aspect."""
     findings = []
     if kinds := replay.uninterpreted.calls:

@@ -51,7 +51,7 @@ class _PromptServer:
 
 
 class _RememberedLag(ConsumerLag):
-    """The consumers' lag, which need not be asked for again right after it was zero: each request is costly."""
+    """The consumers' lag, which is not asked for again right after it was zero: each request is costly."""
 
     is_known_to_be_zero = False
 

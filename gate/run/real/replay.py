@@ -5,6 +5,7 @@ The real server's answer decides what a request did. The routes only say which w
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from gate.checks.losses.as_stated import store_as_stated
 from gate.checks.losses.ingestion import Ingestion, applied_writes
@@ -19,10 +20,11 @@ from gate.model.server.faults import Fault, Reach
 from gate.model.standin import arguments
 from gate.run.real import calls, secrecy
 from gate.run.real.exchanges import Exchange
-from gate.run.real.ledger import Arrival, Change, Ledger
+from gate.run.real.ledger import Arrival, AspectChange, Ledger, list_writes
 from gate.run.real.offline import Effects, OfflineStandIn
 from gate.run.real.uninterpreted import UninterpretedWrites, may_be_queued
 from gate.text import sha256, value_sha256
+from gate.values import AspectKey
 
 
 @dataclass
@@ -38,7 +40,7 @@ class FailedWrite:
     may_have_written: bool
 
 
-class Replay:
+class PushReplay:
     """What a server that began empty was sent, what it acknowledged, and what the model makes of that."""
 
     def __init__(self, schema: Schema, *, rules_apply: bool) -> None:
@@ -49,6 +51,7 @@ class Replay:
         self.uninterpreted = UninterpretedWrites()
         self.overruled: list[Fault] = []  # refusals by the model of what the server acknowledged
         self.unmodelled_writes: set[Proposal] = set()  # preloaded, although the model would drop them
+        self.collateral: list[tuple[Finding, list[Proposal]]] = []  # each with the writes that it loses
         self.deleted_urns: set[str] = set()  # the entities that were hard-deleted at some time
         self.has_secrets = False
         self.write_count = 0  # requests that may write, and preloads
@@ -115,7 +118,7 @@ class Replay:
         for write in trial.proposals:
             if write in left_out:
                 continue
-            self.ledger.add((write.urn, write.aspect), Change(write, arrival))
+            self.ledger.add((write.urn, write.aspect), AspectChange(write, arrival))
             self.has_secrets = self.has_secrets or secrecy.is_secret(write.urn, write.aspect)
             if write in trial.dropped:
                 self.unmodelled_writes.add(write)
@@ -175,8 +178,8 @@ class Replay:
         for write in effects.writes:
             key = write.urn, write.aspect
             is_derived = uses_index or key in effects.read_first
-            self.ledger.add(key, Change(write, arrival, is_derived, uses_index and may_be_unindexed))
-        if not effects.writes:
+            self.ledger.add(key, AspectChange(write, arrival, is_derived, uses_index and may_be_unindexed))
+        if not (effects.writes or effects.collateral):
             self._note_possible_deletion(exchange, arrival)
         if effects.status >= 400 and not (effects.writes and effects.status == exchange.status):
             self._add_uninterpreted(exchange, arrival)
@@ -188,19 +191,38 @@ class Replay:
     ) -> None:
         """Enter into the ledger what a request hard-deleted, or rolled back to an earlier value."""
         store = self.model.gms.store
+        self.deleted_urns.update(urn for urn, _ in effects.removed if not store.rows(urn))
+        unasked = self._note_collateral(effects)
         for key in dict.fromkeys(effects.removed):
-            urn = key[0]
-            depends_on_timing = (by_run and may_be_unindexed) or self.ledger.has_queued_write(urn, arrival)
-            self.ledger.add(key, Change(None, arrival, is_timing_dependent=depends_on_timing))
-            if not store.rows(urn):
-                self.deleted_urns.add(urn)
+            if key in unasked:
+                continue
+            # A queued write to any aspect creates a deleted entity again.
+            may_return = not store.rows(key[0]) and self.ledger.has_queued_write(key[0], arrival)
+            depends_on_timing = may_return or (by_run and may_be_unindexed)
+            self.ledger.add(key, AspectChange(None, arrival, is_timing_dependent=depends_on_timing))
             row = store.row(*key)
             for write in applied_writes(row) if row else ():
                 if write not in effects.writes:
-                    self.ledger.add(key, Change(write, arrival, True, depends_on_timing))
+                    self.ledger.add(key, AspectChange(write, arrival, True, depends_on_timing))
+        deletion = AspectChange(None, arrival, is_timing_dependent=may_be_unindexed)
         for point in effects.removed_points:
-            deletion = Change(None, arrival, is_timing_dependent=may_be_unindexed)
-            self.ledger.deleted_points |= {version.proposal: deletion for version in point.history()}
+            if (point.proposal.urn, point.proposal.aspect) not in unasked:
+                self.ledger.deleted_points |= {version.proposal: deletion for version in point.history()}
+
+    def _note_collateral(self, effects: Effects) -> set[AspectKey]:
+        """Return the aspects that the model deletes although the request did not ask for it.
+
+        They stay expected, and the model's finding is kept as the cause in case they are gone.
+        """
+        unasked: set[AspectKey] = set()
+        for finding in effects.collateral:
+            named = finding.urn or "", finding.aspect or ""
+            # The finding names either a series that loses points, or the one aspect that was meant.
+            keys = set(effects.removed) - {named} if effects.removed else {named}
+            changes = (self.ledger.entities.get(urn, {}).get(name, ()) for urn, name in keys)
+            self.collateral.append((finding, list_writes(chain.from_iterable(changes))))
+            unasked |= keys
+        return unasked
 
     def _note_possible_deletion(self, exchange: Exchange, arrival: Arrival) -> None:
         """Note that a delete may have removed what the model had lost and the server had kept."""

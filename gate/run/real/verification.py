@@ -12,12 +12,12 @@ from gate.model.server.faults import Reach
 from gate.model.server.store import Value
 from gate.run.readback.aspects import AspectReading
 from gate.run.readback.index import IndexReading
-from gate.run.real.disagreements import Disagreement
+from gate.run.real.disagreements import PushDisagreement
 from gate.run.real.expectations import Forecaster
 from gate.run.real.ledger import list_writes
 from gate.run.real.predictions import Prediction, Predictions
 from gate.run.real.reading import ServerReader
-from gate.run.real.replay import Replay
+from gate.run.real.replay import PushReplay
 from gate.step import Step
 from gate.text import compact
 from gate.values import AspectKey
@@ -34,17 +34,17 @@ class PushReading:
     unverified: set[AspectKey]  # those of which the read-back can say nothing
 
 
-class Verification:
+class PushVerification:
     """One read-back of all that a replay holds. Call `run`, and then read the attributes."""
 
-    def __init__(self, replay: Replay, reader: ServerReader) -> None:
+    def __init__(self, replay: PushReplay, reader: ServerReader) -> None:
         self._replay = replay
         self._reader = reader
         self._predictions = Predictions(replay)
         self._forecaster = Forecaster(replay, self._predictions.doubted)
         self.expectations = self._forecaster.expectations
         self.findings: list[Finding] = []
-        self.disagreements: list[Disagreement] = []
+        self.disagreements: list[PushDisagreement] = []
         self.verified: set[AspectKey] = set()  # the aspects and series that are as they must be
         self.raced: set[AspectKey] = set()  # those that differ in a way that timing may explain
         self._foreseen: set[Proposal] = set()  # the writes to aspects that are wrong just as in the model
@@ -165,7 +165,7 @@ class Verification:
             if stored != modelled and not any(
                 found.code is Code.WRITE_LATE for found in reading.findings[:1]
             ):
-                self.disagreements.append(Disagreement("edges-differ", *key, [], modelled, stored))
+                self.disagreements.append(PushDisagreement("edges-differ", *key, [], modelled, stored))
         for finding in reading.findings:
             is_of_log = finding.urn is None and (unexplained or self._unforeseen)
             if finding.aspect is None and (finding.urn in unexplained or is_of_log):
@@ -217,7 +217,7 @@ class Verification:
             if failure.writes and not failure.faults and failure.status in (400, 422):
                 key = failure.writes[0].urn, failure.writes[0].aspect
                 self.disagreements.append(
-                    Disagreement("server-refused", *key, failure.writes, finding=failure.finding)
+                    PushDisagreement("server-refused", *key, failure.writes, finding=failure.finding)
                 )
 
     def _add_disagreement(self, kind: Any, key: AspectKey, stored: Any, finding: Finding) -> None:
@@ -227,7 +227,7 @@ class Verification:
         modelled = (
             model.get_value(key) or [point.value for point in model.gms.timeseries.points(*key)] or None
         )
-        self.disagreements.append(Disagreement(kind, *key, writes, modelled, stored, finding))
+        self.disagreements.append(PushDisagreement(kind, *key, writes, modelled, stored, finding))
 
     def _is_predicted(self, key: AspectKey) -> bool:
         """Return whether the model has an error about the loss of a write that decides this aspect."""

@@ -12,8 +12,8 @@ from gate.model.server.graph import Edge
 from gate.model.standin import Request, Response
 from gate.model.standin.service import build_upsert
 from gate.run.real.exchanges import Exchange
-from tests.run.real.judged import Judged, everything_shown, on_the_wire
 from tests.support import records as r
+from tests.support.judged import Judged, everything_shown, on_the_wire
 from tests.support.records import CRATES, WEATHER, YIELD
 from tests.support.wire import encoded
 
@@ -397,3 +397,26 @@ def test_a_removal_from_the_domains_that_the_server_drops_is_an_error(other_rele
     other_release.real.drops = lambda write: True
     other_release.send(r.patch("domains", r.remove("/domains/urn:li:domain:a")))
     assert other_release.codes() == ["aspect-differs"]
+
+
+@pytest.mark.parametrize("rules_apply", [True, False])
+@pytest.mark.parametrize(("takes_all", "codes"), [(True, ["value-lost"]), (False, [])])
+def test_a_delete_may_not_take_more_than_it_names(schema, rules_apply, takes_all, codes):
+    with Judged(schema, rules_apply) as judged:
+        judged.send(r.status(), r.tags("a"), queued=False)
+        if not takes_all:
+            judged.real.answer_once(Response(200), lambda: judged.real.gms.delete_aspect(CRATES, "status"))
+        judged.client.call(f"/openapi/v2/entity/dataset/{encoded(CRATES)}/status", {}, method="DELETE")
+        assert judged.codes() == codes
+
+
+@pytest.mark.parametrize(("is_ignored", "codes"), [(False, set()), (True, {"aspect-differs"})])
+def test_a_rollback_must_bring_the_earlier_value_back(judged, is_ignored, codes):
+    judged.send(r.tags("a"), run="first")
+    judged.send(r.tags("b"), r.status(YIELD), run="second")
+    judged.review()
+    if is_ignored:
+        judged.real.answer_once({"value": {}})
+    judged.client.call("/runs?action=rollback", document={"runId": "second", "dryRun": False, "safe": False})
+    assert set(judged.codes()) == codes
+    assert judged.review().unverified_aspects == 0

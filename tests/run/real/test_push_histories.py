@@ -6,8 +6,8 @@ import pytest
 
 from gate.checks.losses.patch_paths import explain_unverifiable
 from gate.checks.push.findings import review_push
-from tests.run.real.judged import Judged
 from tests.support.histories import History
+from tests.support.judged import Judged
 
 
 def make_histories(seed, count, true_keys=False):

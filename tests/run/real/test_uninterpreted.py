@@ -4,8 +4,8 @@ import pytest
 
 from gate.findings import SeverityPolicy
 from gate.model.standin import Response
-from tests.run.real.judged import Judged
 from tests.support import records as r
+from tests.support.judged import Judged
 from tests.support.records import CRATES, WEATHER, YIELD
 
 ADD_TAG = 'mutation Add($urn: String!) { addTag(input: {tagUrn: "urn:li:tag:b", resourceUrn: $urn}) }'

@@ -34,10 +34,10 @@ class PlayedServer(StandIn):
         return super().respond(request)
 
     def answer_once(self, response, act=lambda: None):
-        """Give the next POST this response, after calling `act`."""
+        """Give the next request that is no GET this response, after calling `act`."""
 
         def answer(request):
-            if request.method != "POST":
+            if request.method == "GET":
                 return None
             self.answers.remove(answer)
             with self.lock:
