@@ -143,7 +143,7 @@ class StandInImages:
         """A GMS image that first runs this Python source, in which `server` is its `Faulty` stand-in."""
         return self.push("gms", SCRIPTS["gms"], files={"/app/faults.py": textwrap.dedent(source)})
 
-    def push(self, role, script, files=None, **options):
+    def push(self, role, script, files=None, *, name=None, tag=None, **options):
         """An image for that role that runs `script`, as an entry for a lock. `files` are as for a `Layer`."""
         own_files = {MAIN: f"{PREAMBLE}\n{script}", **(files or {})}
         layers = [self._shell, *[self._gms] * (role == "gms"), Layer.of(own_files)]
@@ -151,8 +151,9 @@ class StandInImages:
         settings = {"Env": ["PATH=/bin"], "Labels": {"stand-in": self._registry.address}}
         # Like the official one, the Kafka image declares a volume that no Compose file names.
         settings |= {"Volumes": {"/etc/kafka/secrets": {}}} if role == "kafka" else {"Entrypoint": [MAIN]}
-        tag = self._official["images"][role]["tag"]
-        self._pushed.append(self._registry.push(f"stand-in/{role}", tag, layers, settings, **options))
+        name = name or f"stand-in/{role}"
+        tag = tag or self._official["images"][role]["tag"]
+        self._pushed.append(self._registry.push(name, tag, layers, settings, **options))
         return self._pushed[-1]
 
     def write_lock(self, path, replaced=None):

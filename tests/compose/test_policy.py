@@ -21,6 +21,7 @@ from gate.compose.topology import (
 )
 from gate.host.redaction import Redactor
 from gate.lockfile import ImageLock
+from gate.release import Release
 
 SETTINGS = StackSettings("gms-gate-0123456789ab-1", "owner", ImageLock.read(), generate_secrets(Redactor()))
 GONE = object()
@@ -229,4 +230,13 @@ def test_a_reusable_stack_must_also_keep_its_caches_off():
     del environment["LINEAGE_SEARCH_CACHE_ENABLED"]
     assert find_violations(config, settings) == [
         f"service `{GMS}` must set LINEAGE_SEARCH_CACHE_ENABLED to false"
+    ]
+
+
+def test_a_release_that_needs_the_system_client_secret_must_get_this_runs():
+    new = generate_secrets(Redactor(), Release("1.7.0.1"))
+    settings = replace(SETTINGS, secrets=new | dict(SETTINGS.secrets))
+    assert find_violations(sound(), settings) == [
+        f"service `{name}` must take DATAHUB_SYSTEM_CLIENT_SECRET from this run's secrets"
+        for name in (SYSTEM_UPDATE, GMS)
     ]

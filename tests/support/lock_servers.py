@@ -5,6 +5,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from gate.lockfile import ImageLock
 from gate.text import sha256
 
 OCI_INDEX = "application/vnd.oci.image.index.v1+json"
@@ -32,6 +33,18 @@ def document(media_type, **fields):
 def index_reply(content="one", platforms=("linux/arm64", "linux/amd64", "unknown/unknown")):
     entries = [descriptor(OCI_MANIFEST, f"{content} {platform}".encode(), platform) for platform in platforms]
     return 200, {"Content-Type": OCI_INDEX}, document(OCI_INDEX, manifests=entries)
+
+
+def publish_tag(server, tag, compose_file):
+    """Make a scripted server answer as GitHub does for one more of DataHub's tags. Return its commit."""
+    upstream = ImageLock.read().upstream
+    commit = sha256(tag.encode())[:40]
+    references = f"/{upstream.repository}.git/info/refs"
+    _, _, listed = server.routes.get(references, (200, {}, b""))
+    line = f"{commit} refs/tags/{tag}\n"
+    server.routes[references] = 200, {}, listed + f"{len(line) + 4:04x}{line}".encode()
+    server.routes[f"/{upstream.repository}/{commit}/{upstream.compose_path}"] = 200, {}, compose_file
+    return commit
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -87,7 +87,7 @@ class Registry:
         )
         # The index need not agree with the image, so that a test can make a registry lie.
         listed = manifest | {"platform": {"os": "linux", "architecture": listed_as}}
-        index = self._manifest(name, "index", manifests=[listed])
+        index = self._manifest(name, "index", tag, manifests=[listed])
         digests = {"digest": index["digest"], "amd64_digest": manifest["digest"]}
         return {"repository": f"{self.address}/{name}", "tag": tag, **digests}
 
@@ -104,10 +104,10 @@ class Registry:
             self._http.put(place, params={"digest": digest}, data=data).raise_for_status()
         return {"mediaType": f"{OCI}.{kind}", "digest": digest, "size": len(data)}
 
-    def _manifest(self, name, kind, **content):
+    def _manifest(self, name, kind, tag=None, **content):
         media_type = f"{OCI}.{kind}.v1+json"
         data = json.dumps({"schemaVersion": 2, "mediaType": media_type, **content}).encode()
-        url = f"http://{self.address}/v2/{name}/manifests/{digest_of(data)}"
+        url = f"http://{self.address}/v2/{name}/manifests/{tag or digest_of(data)}"
         self._http.put(url, data=data, headers={"Content-Type": media_type}).raise_for_status()
         return {"mediaType": media_type, "digest": digest_of(data), "size": len(data)}
 

@@ -41,6 +41,18 @@ def test_a_schema_that_lacks_entity_types_is_not_taken_for_whole(borrowed):
         read_schema(file)
 
 
+def test_a_schema_whose_key_names_no_entity_type_anywhere_is_refused_and_not_cached(borrowed):
+    file = borrowed.schema_file
+    file.write_text(file.read_text().replace('"keyForEntity": "dataset"', '"other": "dataset"'))
+    (folder := file.with_name("schemas")).mkdir()
+    (folder / "DatasetKey.avsc").write_text('{"Aspect": {"name": "datasetKey"}}')
+    with pytest.raises(GateError, match="does not have all its entity types") as raised:
+        load_schema(borrowed)
+    (finding,) = raised.value.findings
+    assert (finding.expected, finding.observed) == ("71", "70")
+    assert list(borrowed.path.glob("schema-*.json")) == []
+
+
 def test_older_releases_are_whole_and_the_lock_says_what_each_adds():
     old, middle, pinned = map(load_schema, ("1.5.0", "1.6.0", "1.7.0"))
     assert [(len(release.entities), len(release.aspects)) for release in (old, middle)] == [
