@@ -130,3 +130,65 @@ jobs:
         run: python -m pip install .
       - name: Verify
         run: gms-gate verify --require conformant bundles
+
+  releases:
+    name: Gate on DataHub ${{ matrix.datahub }}
+    needs: wheel
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        datahub: ["1.6.0", "1.7.0", "1.7.0.1"]
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.10"
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: wheel
+          path: dist
+      - name: Install tools
+        run: python -m pip install nox
+      - name: Gate
+        run: exec nox -s gate -- --wheel dist --datahub "$DATAHUB" --evidence gms-gate-evidence
+        env:
+          DATAHUB: ${{ matrix.datahub }}
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        if: always()
+        with:
+          name: release-${{ matrix.datahub }}
+          path: gms-gate-evidence
+          include-hidden-files: true
+          if-no-files-found: error
+          retention-days: 14
+
+  verify-releases:
+    name: Verify the matrix of releases
+    needs: releases
+    if: always()
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.10"
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: release-*
+          path: bundles
+      - name: Install tools
+        run: python -m pip install .
+      - name: Verify
+        run: gms-gate verify --require compatible bundles
+      # A release that could not be resolved leaves no evidence, and `verify` cannot miss a whole row.
+      - name: Require every release
+        run: test "$RESULT" = success
+        env:
+          RESULT: ${{ needs.releases.result }}

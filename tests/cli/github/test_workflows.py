@@ -40,6 +40,23 @@ def test_the_jobs_fit_together_on_the_embedded_stand_in(runner):
     assert "error[variant-missing]" in runner.job(JOBS["verify"]["steps"]).stdout
 
 
+def test_each_release_of_the_matrix_is_gated_and_kept_apart(runner):
+    releases = JOBS["releases"]["strategy"]["matrix"]["datahub"]
+    assert releases == ["1.6.0", "1.7.0", "1.7.0.1"]
+    (runner.artifacts / "wheel").mkdir(parents=True)
+    runner.program("nox", 'mkdir gms-gate-evidence; echo "$*" > gms-gate-evidence/arguments')
+    for release in releases:
+        assert_ran(runner.job(JOBS["releases"]["steps"], {"matrix.datahub": release}))
+
+    runner.program("gms-gate", 'test "$*" = "verify --require compatible bundles"')
+    steps = JOBS["verify-releases"]["steps"]
+    assert_ran(runner.job(steps, {"needs.releases.result": "success"}))
+    gated = [path.read_text() for path in sorted(runner.workspace.glob("bundles/*/arguments"))]
+    assert [re.findall(r"--datahub (\S+)", arguments) for arguments in gated] == [[name] for name in releases]
+    assert runner.job(steps, {"needs.releases.result": "failure"}).returncode == 1
+    assert (JOBS["verify-releases"]["needs"], JOBS["verify-releases"]["if"]) == ("releases", "always()")
+
+
 def test_a_moved_tag_fails_the_drift_job(runner, checkout):
     upstream, commit = checkout.read(checkout.lock)["upstream"], "a" * 40
     routes, repository = checkout.server.routes, upstream["repository"]
