@@ -41,8 +41,8 @@ _EXIT_SECONDS = 10  # how long the child may live on after its last message
 class LenderProcess:
     """A child process that owns a stack. Call `stop` whatever `wait_for_address` did.
 
-    With `shared`, it starts the stack at once and lends it to every process of this user. Otherwise it starts
-    the stack for the first borrower, and only those who are given its address find it.
+    It starts the stack for the first borrower. With `shared`, every process of this user can find it, and
+    otherwise only those that are given its address.
     """
 
     def __init__(self, choice: StackChoice, *, shared: bool) -> None:
@@ -51,6 +51,7 @@ class LenderProcess:
             [sys.executable, "-c", _PROGRAM, orders, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=None if sys.stderr else subprocess.DEVNULL,
             bufsize=0,
             start_new_session=True,  # This keeps Ctrl-C away: the parent may still have to read back.
         )
@@ -85,11 +86,15 @@ class LenderProcess:
     def _receive(self) -> Listening | Ended:
         """Wait for the child's next message. If it has died, nothing proves that its stack is gone."""
         assert self._child.stdout
-        while not select.select([self._child.stdout], [], [], _TICK_SECONDS)[0]:
-            pass  # A signal that lands on another thread would not end a longer wait.
-        with suppress(ValueError), interruptible(False):
-            if isinstance(message := messages.decode(self._child.stdout.readline()), Listening | Ended):
-                return message
+        while True:
+            if not _is_readable(self._child.stdout.fileno()):
+                continue
+            line = self._child.stdout.readline()
+            if not line:
+                break
+            with suppress(ValueError):  # A hook in site-packages may print a line of its own.
+                if isinstance(message := messages.decode(line), Listening | Ended):
+                    return message
         status = self._child.wait()
         outcome = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         return Ended(
@@ -121,7 +126,7 @@ def _lend(choice: StackChoice, shared: bool, parent_pid: int, parent: BinaryIO) 
     lender = Lender(stack, say)
 
     def stop_with_parent() -> None:
-        while os.getppid() == parent_pid and not select.select([0], [], [], _TICK_SECONDS)[0]:
+        while os.getppid() == parent_pid and not _is_readable(0):
             pass
         lender.stop()
         signal.pthread_kill(main_thread, signal.SIGTERM)  # This ends a start or a reset that is under way.
@@ -132,11 +137,18 @@ def _lend(choice: StackChoice, shared: bool, parent_pid: int, parent: BinaryIO) 
         listener = listen(path)
         _tell(parent, Listening(str(path), stack.lock))
         threading.Thread(target=stop_with_parent, daemon=True).start()
-        ended = lender.run(listener, on_demand=not shared)
+        ended = lender.run(listener, outlives_failure=not shared)
     has_failed = any(finding.severity == "error" for finding in [*ended.failure, *ended.teardown])
     if has_failed and stack.logs:
         ended.notes.append(save_for_report("The logs of the services", stack.logs, choice.folder))
     return ended
+
+
+def _is_readable(descriptor: int) -> bool:
+    """Wait a moment for data in a pipe, or for its end. A longer wait could miss another thread's signal."""
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    return bool(poller.poll(_TICK_SECONDS * 1000))
 
 
 def _tell(parent: BinaryIO, message: Listening | Ended) -> None:
@@ -151,6 +163,10 @@ class _StackProgress(ConsoleObserver):
 
     def __init__(self) -> None:
         super().__init__(verbose=True)
+
+    def started(self, step: StepResult) -> None:
+        """Begin to show the step's progress. A stack has no variants, so its title names none."""
+        super().started(replace(step, variant=None))
 
     def finished(self, step: StepResult, findings: Sequence[Finding]) -> None:
         """Print the step's outcome."""

@@ -100,7 +100,8 @@ class ServedDataHub:
         if self._lends and self._lender and not self._lender.is_running:
             self._findings.append(Code.SERVER_DOWN.finding("the process that lends the stack has stopped"))
         assert self._service
-        findings = self._findings + self._gms.take_refused_writes()
+        # Each loan repeats the warnings about the preloads.
+        findings = list(dict.fromkeys(self._findings)) + self._gms.take_refused_writes()
         return PushOutcome(findings, self._service, self._proposals, self._has_changed_metadata, self._notes)
 
     def stop(self) -> Teardown:
@@ -145,10 +146,11 @@ class ServedDataHub:
         review = self._gms.finish()
         self._findings += review.findings + review.nothing_verified
         self._has_changed_metadata |= review.has_changed_metadata
-        self._notes += review.notes
+        service = self._gms.service
+        if service.traffic.request_count:
+            self._notes += review.notes
         if review.disagreements:
             self._notes.append(save_disagreements(review.disagreements, self._choice.folder))
-        service = self._gms.service
         self._proposals += len(service.traffic.proposals)
         has_earlier_writes = self._service is not None and self._service.traffic.has_changed_metadata
         if service.traffic.has_changed_metadata and has_earlier_writes and self._records:

@@ -5,6 +5,8 @@ and `real` have the two servers behind it. They may import any package of the ga
 this file, so it imports them only when the fixture or the real server is asked for.
 """
 
+from __future__ import annotations  # An old pytest lacks some of these names, and must still start.
+
 import re
 from collections.abc import Generator, Iterator
 from contextlib import suppress
@@ -17,9 +19,8 @@ import pytest
 if TYPE_CHECKING:
     from gate.cli.pytest_plugin.fixture import DataHubGms
     from gate.cli.pytest_plugin.lost_writes import LostWritePlugin
-    from gate.cli.pytest_plugin.real import RealSession
 
-REAL_SESSION: "pytest.StashKey[RealSession]" = pytest.StashKey()  # set only if the tests run on DataHub
+REAL_SESSION = "gms-gate-real"  # the name of a plugin that is registered only if the tests run on DataHub
 
 _GROUP = "gms-gate"
 # A project or another plugin may have an option of one of these names. Adding it twice would stop pytest.
@@ -35,6 +36,7 @@ _SHORT_OPTIONS: dict[str, dict[str, Any]] = {
         "help": "with --gms real: the release of DataHub; by default 1.7.0",
     },
 }
+_SHORT_OPTION_VALUE = re.compile(r"real|stand-in|v?\d+\.\d[\w.]*")
 _SERVER_SETTING = re.compile(rb"\bgms[\"']?[ \t]*=[ \t]*[\"']")
 
 
@@ -48,27 +50,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(flag, dest=dest, metavar="PATH", help=f"with --gms real: {text}")
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(hookwrapper=True)  # An old pluggy does not know `wrapper`.
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
-) -> Generator[None, None, None]:
+) -> Generator[None, object, None]:
     """Add `--gms` and `--datahub` once the conftest files are loaded, if they are given and still free."""
     known = early_config.known_args_namespace
     for flag, value in pairwise(args):
         # pytest has taken the value for a path, and would not look for conftest files in its `testpaths`.
-        if (
-            flag in _SHORT_OPTIONS
-            and value in known.file_or_dir
-            and not Path(value.partition("::")[0]).exists()
-        ):
+        if flag in _SHORT_OPTIONS and _SHORT_OPTION_VALUE.fullmatch(value) and value in known.file_or_dir:
             known.file_or_dir.remove(value)
-    try:
-        yield
-    finally:
-        given = {argument.partition("=")[0] for argument in args}
-        for flag, attributes in _SHORT_OPTIONS.items():
-            if (flag in given or known.help) and not _has_option(parser, flag):
-                parser.getgroup(_GROUP).addoption(flag, **attributes)
+    yield
+    given = {argument.partition("=")[0] for argument in args}
+    for flag, attributes in _SHORT_OPTIONS.items():
+        if (flag in given or known.help) and not _has_option(parser, flag):
+            parser.getgroup(_GROUP).addoption(flag, **attributes)
 
 
 def _has_option(parser: pytest.Parser, flag: str) -> bool:
@@ -104,14 +100,14 @@ def _may_choose_server(root: Path) -> bool:
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Skip the tests that are marked `datahub_real`, unless the server is DataHub itself."""
-    if REAL_SESSION not in config.stash:
+    if not config.pluginmanager.has_plugin(REAL_SESSION):
         for item in items:
             if item.get_closest_marker("datahub_real"):
                 item.add_marker(pytest.mark.skip(reason="needs DataHub itself: run pytest with `--gms real`"))
 
 
 @pytest.fixture(scope="session")
-def _datahub_gms_plugin(pytestconfig: "pytest.Config") -> "LostWritePlugin":
+def _datahub_gms_plugin(pytestconfig: pytest.Config) -> LostWritePlugin:
     """Open one URL for the pytest session, and return the plugin that fails tests for lost writes.
 
     There is only one, because the SDK remembers the first URL that it is given.
@@ -122,7 +118,7 @@ def _datahub_gms_plugin(pytestconfig: "pytest.Config") -> "LostWritePlugin":
 
 
 @pytest.fixture
-def datahub_gms(_datahub_gms_plugin: "LostWritePlugin") -> Iterator["DataHubGms"]:
+def datahub_gms(_datahub_gms_plugin: LostWritePlugin) -> Iterator[DataHubGms]:
     """Give a test an empty DataHub, at `datahub_gms.url` and DATAHUB_GMS_URL.
 
     That is a stand-in, or with `--gms real` DataHub itself. It holds only the project's preloads.

@@ -34,7 +34,7 @@ def start_plugin(config: pytest.Config) -> "LostWritePlugin":
     with failing_on_gate_error():
         settings = read_project_settings(config.rootpath)
         preloads = read_stored_files(settings.preload, PRELOAD).pair_with_allowed_codes(settings.policy)
-        real_session = config.stash.get(REAL_SESSION, None)
+        real_session = config.pluginmanager.get_plugin(REAL_SESSION)
         server = (
             real_session.connect(preloads) if real_session else StandInForTests(preloads, settings.datahub)
         )

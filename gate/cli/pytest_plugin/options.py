@@ -36,8 +36,7 @@ def _configure_server(config: pytest.Config) -> None:
     choice = StackChoice.merge(
         datahub, lock, compose, read_project_settings(config.rootpath), config.rootpath
     )
-    config.stash[REAL_SESSION] = session = RealSession(config, choice)
-    config.pluginmanager.register(session)
+    config.pluginmanager.register(RealSession(config, choice), REAL_SESSION)
 
 
 def _get_path_option(config: pytest.Config, name: str) -> Path | None:

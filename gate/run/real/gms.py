@@ -19,6 +19,7 @@ from gate.run.real.front import Exchange, Front
 from gate.run.real.lending.loan import LenderAddress, Loan, borrow
 from gate.run.real.lending.messages import Borrow, Waiting
 from gate.run.real.push import PushReview, RealPush
+from gate.run.real.replay import Replay
 from gate.step import Step, redact_and_shorten
 
 _PROGRESS_SECONDS = 10
@@ -69,6 +70,8 @@ class RealGms:
         self._refused_writes: dict[int, Finding] = {}  # by the fingerprint of the request
         self._told_waits: set[str] = set()
         front.close(_BETWEEN_LOANS)
+        if owns_lender:
+            self._check_preloads()
 
     @property
     def loan(self) -> Loan:
@@ -178,6 +181,12 @@ class RealGms:
     def edges(self, urn: str, direction: Literal["outgoing", "incoming"]) -> list[tuple[str, str]]:
         """Return an entity's edges, as sorted pairs of a type and the other end's URN."""
         return self._follow_requests().edges(urn, direction)
+
+    def _check_preloads(self) -> None:
+        """Raise GateError for a fault in the preloads now, before minutes are spent on starting a stack."""
+        replay = Replay(self._schema, rules_apply=self._lender.lock.has_modelled_rules)
+        for document, allow in self._preloads:
+            replay.add_preload(document, allow)
 
     def _follow_requests(self) -> RealPush:
         """Hand the requests that have passed the front to the push, and return that."""

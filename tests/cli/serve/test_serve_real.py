@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from gate.checks.lint.settings import read_project_settings
 from gate.cli.real_stack import StackChoice
 from gate.host.waiting import wait_until
 from gate.lockfile import IMAGE_LOCK
@@ -105,6 +106,34 @@ def test_a_wrong_invocation_starts_nothing(gms_gate, tmp_path, monkeypatch, list
     ):
         gms_gate("serve", *flags, "--", "touch", tmp_path / "ran").assert_rejected("usage", 2)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.fault("wrong-type")
+def test_a_faulty_preload_is_refused_before_the_stack_starts(gms_gate, machine, tmp_path):
+    machine('stack.start_findings = [Code.PREFLIGHT.finding("it was started")]')
+    preload = write_json(tmp_path / "before.json", [wire_proposal(B, "status", {"removed": "no"})])
+    outcome = gms_gate("serve", "--real", "--preload", preload, *WRITE)
+    outcome.assert_rejected("wrong-type", 1)
+    assert "it was started" not in outcome.text
+
+
+def test_a_flag_for_the_release_or_the_lock_sets_the_projects_stack_aside(tmp_path):
+    (tmp_path / "pyproject.toml").write_text(
+        '[tool.gms-gate]\ndatahub = "1.6.0"\nlock = "a.json"\nupstream-compose = "a.yml"'
+    )
+    project = read_project_settings(tmp_path)
+    from_settings = StackChoice("1.6.0", tmp_path / "a.json", tmp_path / "a.yml", tmp_path)
+    assert StackChoice.merge(None, None, None, project, tmp_path) == from_settings
+    from_flag = StackChoice("1.7.0", None, None, tmp_path)
+    assert StackChoice.merge("1.7.0", None, None, project, tmp_path) == from_flag
+
+
+@pytest.mark.fault("unknown-aspect")
+def test_the_stand_in_has_the_schema_of_the_projects_release(gms_gate, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("pyproject.toml").write_text('[tool.gms-gate]\ndatahub = "1.6.0"')
+    newer = write_json(tmp_path / "newer.json", [wire_proposal(B, "aliases", {"lowercasedUrn": B})])
+    gms_gate("serve", "--preload", newer, *WRITE).assert_rejected("unknown-aspect", 1)
 
 
 @pytest.mark.fault("no-records")

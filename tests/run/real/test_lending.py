@@ -39,9 +39,9 @@ class Lending:
         cleanup.callback(self.lender.stop)
         cleanup.callback(self.stack.may_reset.set)
 
-    def run(self, name=SHARED_SOCKET, on_demand=False):
+    def run(self, name=SHARED_SOCKET):
         self.address = LenderAddress(self.workspace.path / name, self.stack.lock)
-        self.ended = self.threads.submit(self.lender.run, listen(self.address.socket), on_demand=on_demand)
+        self.ended = self.threads.submit(self.lender.run, listen(self.address.socket), outlives_failure=True)
 
     def borrow(self, name="first", pid=NO_PROCESS, yields=False):
         loan = borrow(self.address, Borrow(name, pid, yields), lambda waiting: self.waits.put(waiting.reason))
@@ -152,7 +152,7 @@ def test_a_lender_that_stops_ends_the_loan_and_refuses_the_queue(lending):
 
 
 def test_a_stack_that_nobody_asks_for_is_never_started(lending):
-    lending.run(on_demand=True)
+    lending.run()
     assert list(find_shared_lenders()) == [lending.address]
     lending.lender.stop()
     lending.ended.result(30)
@@ -161,7 +161,7 @@ def test_a_stack_that_nobody_asks_for_is_never_started(lending):
 
 def test_a_failed_start_is_told_to_every_borrower_and_not_repeated(lending):
     lending.stack.start_findings = [Code.PREFLIGHT.finding("there is no engine", output="none")]
-    lending.run(on_demand=True)
+    lending.run()
     for _ in range(2):
         with pytest.raises(GateError) as refusal:
             lending.borrow()

@@ -61,21 +61,21 @@ class Lender:
         self._warnings: list[Finding] = []  # for the next borrower
         self._restarted_because: str | None = None  # likewise
 
-    def run(self, listener: socket.socket, *, on_demand: bool) -> Ended:
-        """Start the stack, lend it to those who connect until `stop` or a signal, and then tear it down.
+    def run(self, listener: socket.socket, *, outlives_failure: bool) -> Ended:
+        """Start the stack for the first borrower, lend it until `stop` or a signal, and then tear it down.
 
-        With `on_demand` the first borrower starts it, and if it fails, every later one is told why. Without,
-        it starts at once, and its failure ends this call.
+        A stack that fails to start or to restart ends this call. With `outlives_failure` it does not, and
+        every later borrower is told why it cannot have the stack.
         """
         accepting = threading.Thread(target=self._accept, args=[listener], daemon=True)
         accepting.start()
         try:
-            if not on_demand or self._wait_for(lambda: bool(self._queue)):
+            if self._wait_for(lambda: bool(self._queue)):
                 self._note_outcome(self._stack.start())
                 for note in self._stack.notes:
                     self._say(f"note: {note}")
                 self._lend_until_stopped()
-            if on_demand and self._failure:
+            if outlives_failure and self._failure:
                 self._wait_for(lambda: False)
         except Exception as error:
             self._note_outcome(findings_from_error(error))
