@@ -16,7 +16,7 @@ COMMANDS = {
     "generate": ("gating", "install a wheel, generate twice and run every offline check"),
     "check": ("check", "find what DataHub would lose, refuse or show wrongly in metadata files"),
     "explain": ("explain", "give a finding code's cause, an example and the cure"),
-    "serve": ("serve", "run the stand-in for a producer to push to, and report what it would lose"),
+    "serve": ("serve", "give a producer the stand-in or DataHub to push to, and report what is lost"),
     "init": ("init", "try a producer out and write a profile for review"),
     "verify": ("verify", "check evidence bundles offline and merge their verdicts"),
     "history": ("history", "show how each check has fared across bundles"),

@@ -1,8 +1,8 @@
 """Runs a child process with a deadline, an explicit environment and a cap on its output.
 
-Every program that the gate runs for its own ends is started here. Two children in `gate.cli` are not,
-because they keep the user's terminal and have no deadline: the user's own pushing command, and the gate
-itself when a Nox session starts it. Workers that are forked to share Python work are not started here either.
+Every program that the gate runs for its own ends is started here. Three children in `gate.cli` are not,
+because they keep the user's terminal and have no deadline: the user's own pushing command, the lender of a
+stack, and the gate itself under Nox. Nor are the workers that are forked to share Python work.
 """
 
 import os
