@@ -1,4 +1,4 @@
-"""Prove that a locked DataHub v1.7.0 keeps exactly the metadata a producer emits.
+"""Prove that a locked DataHub keeps exactly the metadata a producer emits.
 
 The names in `__all__` are the whole public API. Each is imported when it is first used, so that the
 command and the pytest plugin start quickly.

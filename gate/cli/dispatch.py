@@ -75,7 +75,7 @@ def _answer_without_command(argv: Sequence[str]) -> NoReturn:
 def _configure_overview(parser: argparse.ArgumentParser) -> None:
     """Set up the parser of a bare `gms-gate`, whose help lists the subcommands."""
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.description = "Prove that a locked DataHub v1.7.0 keeps exactly the metadata a producer emits."
+    parser.description = "Prove that a locked DataHub keeps exactly the metadata a producer emits."
     parser.epilog = "commands:\n" + "\n".join(f"  {name:<11}{text}" for name, (_, text) in COMMANDS.items())
     parser.add_argument("--version", action="version", version=f"gms-gate {__version__}")
     parser.add_argument("name", metavar="COMMAND", help="one of those below; each has its own --help")

@@ -33,7 +33,8 @@ def execute(args: argparse.Namespace) -> int:
     folder = CandidateFolder(args.candidate, paths)
     present = read_locks(paths)
     candidate = folder.read(present)
-    findings = audit_locks(candidate.locks, folder.files) if candidate else audit_locks(present, paths)
+    locks, files = (candidate.locks, folder.files) if candidate else (present, paths)
+    findings = audit_locks(locks, files, args.cli_lock.name)
     if findings:
         raise GateError(findings)
     if not candidate:

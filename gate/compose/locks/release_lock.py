@@ -111,7 +111,8 @@ def find_images(compose_file: bytes, release: Release) -> dict[str, tuple[str, s
 
     Raise a ValueError whose message continues the words "its Compose file".
     """
-    from ruamel.yaml import YAML, YAMLError  # only a cache miss pays for this import
+    from ruamel.yaml import YAML  # only a cache miss pays for this import
+    from ruamel.yaml.error import YAMLError
 
     try:
         content = YAML(typ="safe", pure=True).load(compose_file)

@@ -1,5 +1,6 @@
-"""Compare two sets of locks pin by pin, and check that one set is consistent. This module does no I/O."""
+"""Compare two sets of locks pin by pin, and check that one set is consistent."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from packaging.markers import Marker
 from gate.compose.locks.candidate import Locks, Paths
 from gate.compose.locks.resolve import PLATFORMS
 from gate.findings import Code, Finding
+from gate.release import Release
 from gate.text import plural
 
 _DATAHUB_IMAGES = ("gms", "system-update")
@@ -79,9 +81,15 @@ def _format_version(package: dict[str, Any]) -> str:
     return f"{package['version']}" + (f" if {package['marker']}" if "marker" in package else "")
 
 
-def audit_locks(locks: Locks, paths: Paths) -> list[Finding]:
-    """Return a finding for each inconsistency in the locks that their JSON Schemas cannot detect."""
-    problems = {"image-lock": _find_image_problems(locks), "cli-lock": _find_cli_problems(locks)}
+def audit_locks(locks: Locks, paths: Paths, cli_lock_name: str) -> list[Finding]:
+    """Return a finding for each inconsistency in the locks that their JSON Schemas cannot detect.
+
+    `cli_lock_name` is the name of the file that the CLI's lock is kept in once it is accepted.
+    """
+    problems = {
+        "image-lock": _find_image_problems(locks),
+        "cli-lock": [*_find_wrong_cli(locks, cli_lock_name), *_find_cli_problems(locks)],
+    }
     return [
         Code.LOCK_INVALID.finding(problem, file=str(paths[schema]))
         for schema, found in problems.items()
@@ -98,16 +106,25 @@ def _find_image_problems(locks: Locks) -> Iterator[str]:
             yield f"the {role} image has the tag {tag}, but the upstream version is {version}"
 
 
+def _find_wrong_cli(locks: Locks, file_name: str) -> Iterator[str]:
+    """Yield a sentence unless the CLI is the one that its file is named after, or else the release's own."""
+    requirement = locks["cli-lock"]["requirement"]
+    if named := re.fullmatch(r"cli-([0-9.]+)\.json", file_name):
+        if requirement != f"{_CLI}=={named[1]}":
+            yield f"the CLI is {requirement}, but its file is named {file_name}"
+        return
+    version = locks["image-lock"]["upstream"]["version"]
+    if requirement != f"{_CLI}=={Release.from_tag(version).pairing.cli}":
+        yield f"the CLI is {requirement}, but the upstream version is {version}"
+
+
 def _find_cli_problems(locks: Locks) -> Iterator[str]:
     """Yield a sentence for each inconsistency in the lock of the DataHub CLI's packages.
 
-    The CLI must have the locked DataHub version, and the environment markers must be valid. On every platform
-    the packages must include the CLI, and none may be pinned twice.
+    The environment markers must be valid. On every platform the packages must include the CLI, and none may
+    be pinned twice.
     """
     cli = locks["cli-lock"]
-    version = locks["image-lock"]["upstream"]["version"]
-    if cli["requirement"] != f"{_CLI}=={version.removeprefix('v')}":
-        yield f"the CLI is {cli['requirement']}, but the upstream version is {version}"
     for system, machine in PLATFORMS.values():
         environment = {"sys_platform": system, "platform_machine": machine, "python_version": cli["python"]}
         try:

@@ -5,7 +5,9 @@ import re
 
 import pytest
 
-from gate.lockfile import read_lock
+from gate.compose.locks.candidate import read_locks
+from gate.compose.locks.review import audit_locks
+from gate.lockfile import IMAGE_LOCK, read_lock
 from gate.model.sdk.schema import SDK_LOCK, load_schema
 from gate.release import Release, read_pairings
 
@@ -54,3 +56,12 @@ def test_each_schema_has_an_entity_type_for_every_key(release):
     keys = {name for name in schema.aspects if re.fullmatch(r"\w+Key", name)}
     assert {entity.key.name for entity in schema.entities.values()} == keys
     assert "datasetProperties" in schema.entities["dataset"].aspects
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.version)
+def test_each_shipped_cli_lock_passes_the_audit_only_under_its_own_name(release):
+    paths = {"image-lock": IMAGE_LOCK, "cli-lock": release.cli_lock}
+    locks = read_locks(paths)
+    assert audit_locks(locks, paths, release.cli_lock.name) == []
+    (finding,) = audit_locks(locks, paths, "cli-1.4.0.json")
+    assert "its file is named" in finding.message
