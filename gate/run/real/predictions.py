@@ -9,7 +9,7 @@ from gate.checks.losses.other_releases import holds_on_any_release
 from gate.findings import Code, Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.server.faults import Fault, Reach
-from gate.run.real.replay import PushReplay
+from gate.run.real.replay import FailedWrite, PushReplay
 
 
 @dataclass(eq=False)
@@ -58,7 +58,7 @@ class Predictions:
         replay = self._replay
         traffic = replay.model.traffic
         failures = replay.failures
-        self.certain += [failure.finding for failure in failures if not failure.faults]
+        self.certain += [failure.finding for failure in failures if not _is_explained(failure)]
         if replay.rules_apply:
             self.certain += dict.fromkeys(traffic.mishaps)
         if not traffic.proposals:
@@ -109,3 +109,12 @@ class Predictions:
         if fault.code is Code.UNKNOWN_FIELD:  # Only a whole versioned value is compared field by field.
             return is_point or fault.culprit.change_type == "PATCH"
         return fault.reach is Reach.INDEX and not is_point  # It is lost to the search.
+
+
+def _is_explained(failure: FailedWrite) -> bool:
+    """Return whether the model's faults account for all that a refused request has lost.
+
+    A fault that costs its own write nothing, as when the value is stored already, does not for the others.
+    """
+    has_error = any(fault.severity == "error" and not fault.already_stored for fault in failure.faults)
+    return has_error or (bool(failure.faults) and len(failure.writes) == 1)

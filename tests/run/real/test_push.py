@@ -420,3 +420,12 @@ def test_a_rollback_must_bring_the_earlier_value_back(judged, is_ignored, codes)
     judged.client.call("/runs?action=rollback", document={"runId": "second", "dryRun": False, "safe": False})
     assert set(judged.codes()) == codes
     assert judged.review().unverified_aspects == 0
+
+
+def test_a_needless_creation_that_is_refused_is_no_loss_but_the_writes_beside_it_are(judged):
+    creation = r.proposal(CRATES, "status", {"removed": False}, "CREATE")
+    judged.send(r.status(), queued=False)
+    assert judged.send(creation, queued=False) == 422
+    assert judged.codes() == []
+    assert judged.send(creation, r.tags("a"), queued=False) == 422
+    assert judged.codes() == ["write-refused"]
