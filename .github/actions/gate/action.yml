@@ -1,5 +1,5 @@
 name: DataHub GMS gate
-description: Prove that a locked DataHub v1.7.0 keeps exactly the metadata that your wheel emits.
+description: Prove that a locked DataHub keeps exactly the metadata that your wheel emits.
 
 # `<none>` stands for an input that was left out. One that is given and empty, as after a step that found
 # no file, is refused: the gate would take something else in its place, or check less than was meant.
@@ -27,6 +27,9 @@ inputs:
   strict:
     description: "`true` turns warnings about the metadata into errors, as the project's own `strict` does."
     default: "false"
+  datahub:
+    description: The release of DataHub, from 1.5.0 on. The default is the project's setting, or else 1.7.0.
+    default: <none>
   lock:
     description: Another image lock, such as one that names a mirror.
   upstream-compose:
@@ -39,7 +42,7 @@ inputs:
     description: A new or empty folder for the evidence.
     default: gms-gate-evidence
   artifact:
-    description: The name under which the evidence is kept. The variant is appended.
+    description: The name under which the evidence is kept. The release, if one is given, and the variant are appended.
     default: evidence
 
 # A command that leaves evidence sets these, also when it fails. Only `run` has a release and a platform.
@@ -84,6 +87,7 @@ runs:
         PREVIOUS: ${{ inputs.previous }}
         EDITS: ${{ inputs.edits }}
         STRICT: ${{ inputs.strict }}
+        DATAHUB: ${{ inputs.datahub }}
         LOCK: ${{ inputs.lock }}
         UPSTREAM_COMPOSE: ${{ inputs.upstream-compose }}
         BASELINE: ${{ inputs.baseline }}
@@ -92,7 +96,7 @@ runs:
     - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       if: always() && steps.gate.outputs.fresh
       with:
-        name: ${{ inputs.artifact }}-${{ inputs.variant || 'all' }}
+        name: ${{ inputs.artifact }}${{ steps.gate.outputs.suffix }}-${{ inputs.variant || 'all' }}
         path: ${{ inputs.evidence }}
         include-hidden-files: true
         retention-days: 14

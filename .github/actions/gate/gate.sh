@@ -43,6 +43,16 @@ for name in wheel file profile previous edits; do
   fi
 done
 
+# An empty release, as from a misspelt matrix key, must not turn into the default one.
+suffix=
+if [[ $DATAHUB != "<none>" ]]; then
+  [[ $DATAHUB =~ [^[:space:]] ]] || refuse "the datahub input is empty; name a release, or leave the input out"
+  arguments+=("--datahub=$DATAHUB")
+  suffix="-${DATAHUB//[^0-9.]/}"
+fi
+# Each job of a matrix of releases needs an artifact name of its own.
+echo "suffix=$suffix" >>"$GITHUB_OUTPUT"
+
 case $STRICT in
   true) arguments+=(--strict) ;;
   false) ;;

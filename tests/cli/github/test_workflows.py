@@ -96,6 +96,17 @@ def test_the_action_publishes_no_folder_that_the_gate_refused(runner, tmp_path):
     assert (runner.artifacts / "evidence-all").exists()
 
 
+def test_the_action_names_each_releases_evidence_apart(runner):
+    runner.program("gms-gate", 'printf "%s\\n" "$@"')
+    assert "--datahub=v1.6.0" in run_action(runner, wheel="dist", datahub="v1.6.0").stdout.splitlines()
+    run_action(runner, wheel="dist", datahub="1.7.0.1\nverdict=conformant")
+    assert {path.name for path in runner.artifacts.iterdir()} == {
+        "evidence-1.6.0-all",
+        "evidence-1.7.0.1-all",
+    }
+    assert "verdict" not in runner.output.read_text()
+
+
 def test_the_actions_inputs_stay_data(runner):
     runner.program("gms-gate", 'printf "%s\\n" "$@"')
     text = '--a b; $(exit 1) "*" \\n'
@@ -122,6 +133,7 @@ def test_the_actions_inputs_stay_data(runner):
         ({"wheel": "d", "profile": ""}, "profile input is empty"),
         ({"wheel": "d", "previous": ""}, "previous input is empty"),
         ({"wheel": "d", "edits": ""}, "edits input is empty"),
+        ({"wheel": "d", "datahub": ""}, "datahub input is empty"),
         ({"wheel": "d", "strict": "yes"}, "true or"),
     ],
 )
