@@ -40,8 +40,6 @@ class RealSession:
         # pytest captures standard error during a test, and a long wait must be seen while it lasts.
         self._terminal = open(os.dup(2), "w", errors="backslashreplace")  # noqa: PTH123, SIM115
         self._say = partial(say, file=self._terminal)
-        config.add_cleanup(self._terminal.close)
-        config.add_cleanup(self._stop_own_lender)  # in case the session does not reach its end
         if given := getattr(config, "workerinput", {}).get(_WORKER_INPUT):
             self._name, encoded = given
             lender = messages.decode(encoded)
@@ -80,6 +78,11 @@ class RealSession:
         is_clean = self._stop_own_lender()
         if not is_clean and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_unconfigure(self) -> None:
+        """Remove the session's own stack if the session did not reach its end."""
+        with self._terminal:
+            self._stop_own_lender()
 
     def connect(self, preloads: Sequence[Preload]) -> FixtureServer:
         """Return the server for this process's tests. Raise GateError if the session has no lender."""

@@ -19,7 +19,7 @@ from gate.run.real.front import Exchange, Front
 from gate.run.real.lending.loan import LenderAddress, Loan, borrow
 from gate.run.real.lending.messages import Borrow, Waiting
 from gate.run.real.push import PushReview, RealPush
-from gate.run.real.replay import Replay
+from gate.run.real.replay import PushReplay
 from gate.step import Step, redact_and_shorten
 
 _PROGRESS_SECONDS = 10
@@ -184,7 +184,7 @@ class RealGms:
 
     def _check_preloads(self) -> None:
         """Raise GateError for a fault in the preloads now, before minutes are spent on starting a stack."""
-        replay = Replay(self._schema, rules_apply=self._lender.lock.has_modelled_rules)
+        replay = PushReplay(self._schema, rules_apply=self._lender.lock.has_modelled_rules)
         for document, allow in self._preloads:
             replay.add_preload(document, allow)
 

@@ -72,7 +72,7 @@ class Channel:
 def listen(path: Path) -> socket.socket:
     """Return a Unix socket that listens at `path`."""
     with _short_address(path) as address:
-        return socket.create_server(address, family=socket.AF_UNIX)  # type: ignore[arg-type]
+        return socket.create_server(address, family=socket.AF_UNIX)
 
 
 @contextmanager
