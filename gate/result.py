@@ -90,6 +90,17 @@ class FileFacts:
     sha256: str
 
 
+@dataclass(frozen=True)
+class PushFacts:
+    """Records that a producer talked to the server under test itself, through the front, and what it sent."""
+
+    requests: list[int]  # of each of its runs
+    writes: list[int]  # the proposals in those requests, without its reports on its own run
+    unverified_writes: int  # acknowledged requests that the gate cannot interpret, such as most mutations
+    unverified_aspects: int  # written aspects of which the read-back can say nothing
+    wrote_file: bool  # it only read, and the file that it wrote was ingested by the official CLI
+
+
 @dataclass
 class VariantResult:
     """Records what one variant emitted, and what was verified of it."""
@@ -103,6 +114,7 @@ class VariantResult:
     upgrade: Upgrade | None = None
     records: int = 0
     written: list[int] = field(default_factory=list)  # the number of proposals that each ingestion wrote
+    push: PushFacts | None = None
     aspects: int = 0
     points: int = 0  # the values of timeseries aspects
     relationships: int = 0  # those in the file; the edges that a URN implies are checked but not counted

@@ -77,14 +77,24 @@ def _claims_about_server(summaries: Sequence[Summary]) -> Iterator[str]:
         else:
             stack = f"the official DataHub {target.release} quickstart stack on {target.platform}"
         yield from _claims_about_stack(runs, stack)
-    yield "They were read back the same after a second ingestion of the same bytes."
+    variants = [variant for summary in summaries for variant in summary["variants"]]
+    pushed = list(filter(_is_push_gated, variants))
+    if len(pushed) < len(variants):
+        subject = "Those of a file" if pushed else "They"
+        yield f"{subject} were read back the same after a second ingestion of the same bytes."
+    if pushed:
+        names = ", ".join(dict.fromkeys(variant["name"] for variant in pushed))
+        yield (
+            f"In {names}, the producer itself pushed to that stack twice, through a front that changes"
+            " nothing. Its second run left what it had stored as it was, apart from any volatile paths."
+        )
 
 
 def _claims_about_stack(summaries: Sequence[Summary], stack: str) -> Iterator[str]:
     """Yield the sentences saying what the stack of one release and platform accepted and returned."""
     variants = [variant for summary in summaries for variant in summary["variants"]]
     metadata = _SUBJECT_PHRASES[get_subject_kind(summaries[0])].format_map(summaries[0]["subject"])
-    via_cli = ", when the official CLI sends it" if any(map(_has_pushing_variant, summaries)) else ""
+    via_cli = ", when the official CLI sends it" if any(map(_has_pushed_to_stand_in, summaries)) else ""
     allowed = ", but for the allowed findings" if any(map(_list_allowed_codes, summaries)) else ""
     yield f"{metadata} is accepted and kept by {stack}{via_cli}{allowed}."
     aspects = sum(variant["aspects"] for variant in variants)
@@ -104,16 +114,22 @@ def _claims_from_policy(summary: Summary) -> Iterator[str]:
     """
     policy = get_recorded_policy(summary)
     kind = get_subject_kind(summary)
+    variants = summary["variants"]
     if policy is None:
         return
     if policy["exact"] and not _list_allowed_codes(summary):
         yield "No rewrite was allowed, by the CLI or by the server."
-    if policy["exact"] and not list_raised_deadlines(policy):
+    if (
+        policy["exact"]
+        and not list_raised_deadlines(policy)
+        and not any(variant["push"] for variant in variants)
+    ):
         yield "Every step kept to the specification's deadline."
     if kind in ("sample", "file"):
         return
     apart = ", apart from the volatile paths" if policy["volatile"] else ""
-    yield f"Two runs of the producer emitted the same{apart}."
+    if not any(map(_is_push_gated, variants)):
+        yield f"Two runs of the producer emitted the same{apart}."
     expectations = [policy["expectations"].get(variant["name"], ()) for variant in summary["variants"]]
     if all("entities" in keys for keys in expectations):
         extent = "at least" if any("at_least" in keys for keys in expectations) else "exactly"
@@ -164,7 +180,9 @@ def _not_claimed_by_policy(summary: Summary) -> Iterator[str]:
     if policy is None:
         yield "Anything that rests on the profile's policy, which format 1 does not record."
         return
-    if _has_pushing_variant(summary):
+    if any(map(_is_push_gated, summary["variants"])):
+        yield "That the producer's two runs sent the same: the second found what the first had stored."
+    if _has_pushed_to_stand_in(summary):
         yield (
             "That DataHub answers the producer's own requests as the stand-in did:"
             " what it sent there was recorded, and only the official CLI sends that on."
@@ -183,9 +201,16 @@ def _list_allowed_codes(summary: Summary) -> list[str]:
     return sorted({finding["code"] for finding in summary["findings"] if finding["allowed"]})
 
 
-def _has_pushing_variant(summary: Summary) -> bool:
-    """Return whether the run included a variant in which the producer pushes to a server, not to a file."""
+def _has_pushed_to_stand_in(summary: Summary) -> bool:
+    """Return whether the run included a variant in which the producer talked to a stand-in of its own."""
     policy = get_recorded_policy(summary)
     if policy is None or summary["subject"]["kind"] == "file":
         return False
-    return any(variant["name"] in policy["pushing"] for variant in summary["variants"])
+    return any(
+        variant["name"] in policy["pushing"] and not variant["push"] for variant in summary["variants"]
+    )
+
+
+def _is_push_gated(variant: Summary) -> bool:
+    """Return whether the producer's own writes to the server were gated, and not a file that the CLI sent."""
+    return bool(variant["push"]) and not variant["push"]["wrote_file"]

@@ -163,7 +163,8 @@ def decode_v2_summary(stored: Summary) -> Summary:
             "platform": "linux/amd64",
             "compose_downloaded": False,
         }
-    return {"notes": [], **stored, "stack": stack}
+    variants = [variant | {"push": None} for variant in stored["variants"]]
+    return {"notes": [], **stored, "stack": stack, "variants": variants}
 
 
 @dataclass(frozen=True)

@@ -31,11 +31,11 @@ _STEPS_BY_SUBJECT_KIND = {
     "requirement": {"install"},
     "command": {"install"},
 }
-_OFFLINE_STEPS = {"check", "reconstruct"}
+_PUSH_STEPS = {"front", "push", "read-back", "second-push", "second-read-back"}
 _COMPOSE_STEPS = {"topology", "stores", "system-update", "gms"}
 _FIRST_ROUND = {"ingest", "aspects", "settle", "relationships"}
 _SECOND_ROUND = {"replay", "replay-aspects", "replay-settle", "replay-relationships"}
-_SERVER_STEPS = {"health", "identity", *_FIRST_ROUND, *_SECOND_ROUND, "compare", "diagnostics", "teardown"}
+_SERVER_STEPS = {"health", "identity", "compare", "diagnostics", "teardown"}
 # If a variant's summary lists files under one of these keys, these steps must have stored and checked them.
 _STEPS_FOR_EARLIER_FILES = {
     "preload_sha256": {"preload"},
@@ -112,11 +112,15 @@ def variant_passed(summary: Summary, variant: Mapping[str, Any]) -> bool:
     """Return whether a run's summary shows that a variant emitted metadata and passed every required step.
 
     A missing step is a failure. Unless the command is `generate`, every proposal must also have been written
-    twice and something read back. For `run`, the containers must have ended cleanly too.
+    twice, or the producer must have pushed twice, and something must have been read back. For `run`,
+    the containers must have ended cleanly too.
     """
     if not _steps_passed(summary, variant["name"], required_variant_steps(summary, variant)):
         return False
     if not variant["artifact_sha256"] or not variant["records"]:
+        return False
+    push = variant["push"]
+    if (push is not None) != _must_use_front(summary, variant) or (push and len(push["requests"]) != 2):
         return False
     if summary["command"] == "generate":
         return True
@@ -124,8 +128,11 @@ def variant_passed(summary: Summary, variant: Mapping[str, Any]) -> bool:
         return False
     if not variant["aspects"] and not variant["points"]:  # nothing was read back
         return False
-    written_twice = variant["written"] == [variant["records"]] * 2
-    return written_twice and variant["snapshot_sha256"] is not None
+    if variant["snapshot_sha256"] is None:
+        return False
+    if push and not push["wrote_file"]:
+        return any(push["writes"][:1]) and not variant["written"]  # A second run may find nothing to write.
+    return bool(variant["written"] == [variant["records"]] * 2)
 
 
 def _run_passed(summary: Summary) -> bool:
@@ -170,12 +177,16 @@ def required_run_steps(summary: Summary) -> set[str]:
 
 def required_variant_steps(summary: Summary, variant: Mapping[str, Any]) -> set[str]:
     """Return the names of the steps that must pass for this variant."""
-    steps = set(_OFFLINE_STEPS)
-    if summary["subject"]["kind"] != "file":
+    steps = {"check", "reconstruct"}
+    if _must_use_front(summary, variant):
+        steps |= _PUSH_STEPS
+        if any(variant[key] for key in _STEPS_FOR_EARLIER_FILES):
+            steps.add("initial-files")
+    elif summary["subject"]["kind"] != "file":
         steps.add("generate")
     if summary["command"] == "generate":
         return steps
-    steps |= _SERVER_STEPS
+    steps |= _SERVER_STEPS | _FIRST_ROUND | _SECOND_ROUND
     steps |= _COMPOSE_STEPS if summary["command"] == "run" else {"stand-in"}
     if summary["command"] == "run" and summary["schema_version"] >= 3:
         steps.add("consumers")
@@ -184,7 +195,17 @@ def required_variant_steps(summary: Summary, variant: Mapping[str, Any]) -> set[
             steps |= names
     if summary["policy"] and summary["policy"]["contracts"]:
         steps.add("contracts")
+    if _must_use_front(summary, variant) and not (variant["push"] and variant["push"]["wrote_file"]):
+        # The CLI sends no file, and the read-back of a push covers the earlier files too.
+        steps -= {"reconstruct", *_FIRST_ROUND, *_SECOND_ROUND, "untouched"}
     return steps
+
+
+def _must_use_front(summary: Summary, variant: Mapping[str, Any]) -> bool:
+    """Return whether a variant's producer had to talk to the stack itself, as it has since format 3."""
+    if summary["schema_version"] < 3 or summary["command"] != "run" or summary["subject"]["kind"] == "file":
+        return False
+    return bool(summary["policy"]) and variant["name"] in summary["policy"]["pushing"]
 
 
 def _stack_ended_cleanly(stack: Mapping[str, Any] | None) -> bool:

@@ -1,17 +1,19 @@
 """Runs a pushing producer against a stand-in of its own, and turns what it sent into a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from gate.checks.push.findings import review_push
-from gate.checks.push.recording import record_push
+from gate.checks.push.recording import PushRecording, record_push
 from gate.findings import Code, Exit, Finding, GateError
 from gate.generation.command import ProducerCommand
 from gate.generation.sentinels import Sentinels, leak_error
 from gate.model.client.document import Document
+from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
-from gate.model.server.store import Store
 from gate.model.standin import StandIn
+from gate.model.standin.service import Service
 from gate.model.standin.traffic import RUN_REPORT_TYPES
 from gate.model.standin.wire import Received
 from gate.text import compact, plural
@@ -32,32 +34,36 @@ class CapturedPush:
     deleted: frozenset[AspectKey]  # the stored aspects that the producer hard-deleted
 
 
-class _LeakWatch:
+class _Listening(Protocol):
+    """The stand-in or the front, either of which shows each request to a callback."""
+
+    on_request: Callable[[Received], None] | None
+
+
+class LeakWatch:
     """Searches every request for the sentinels, whether or not it is a write, and whatever becomes of it.
 
     Searching the recorded file would not do. It lacks system metadata, the CLI's reports on its own run, and
     all that was refused or replaced, although each of those has reached the server.
     """
 
-    def __init__(self, stand_in: StandIn, sentinels: Sequence[str]) -> None:
-        self._stand_in = stand_in
+    def __init__(self, server: _Listening, sentinels: Sequence[str]) -> None:
         self._sentinels = Sentinels(sentinels)
         self._has_sentinels = bool(sentinels)
         self._found: set[int] = set()
         if self._has_sentinels:
-            stand_in.on_request = self._search_request
+            server.on_request = self._search_request
 
-    def finish(self, other_findings: Sequence[Finding] = ()) -> None:
-        """Disconnect the stand-in's clients, and raise GateError if any request to it contained a sentinel.
+    def refuse_leaks(self, proposals: Sequence[Proposal], other_findings: Sequence[Finding] = ()) -> None:
+        """Raise GateError if any request so far, or any of these proposals, contained a sentinel.
 
-        The error then includes `other_findings`.
+        The error then includes `other_findings`. Call this once no more requests can arrive.
         """
-        self._stand_in.hang_up()
         if self._has_sentinels:
             # Search the decoded proposals as well, where an unusual escape can hide nothing.
             decoded = [
                 [proposal.urn, proposal.value]
-                for proposal in self._stand_in.traffic.proposals
+                for proposal in proposals
                 if isinstance(proposal.value, dict | list)
             ]
             self._found |= self._sentinels.found_in(compact(decoded))
@@ -79,22 +85,22 @@ def capture_push(
     {output} is returned instead. Raise GateError if it emits both ways or neither, or leaks a sentinel.
     """
     with StandIn(schema) as stand_in:
-        leak_watch = _LeakWatch(stand_in, command.profile.producer.sentinels)
+        leak_watch = LeakWatch(stand_in, command.profile.producer.sentinels)
         for document in stored:
             stand_in.preload(document, allow=list(Code))  # its faults are reported where it is checked
         try:
             output = command.run(seed, stand_in.url)
         except GateError as error:
-            leak_watch.finish(error.findings)
+            stand_in.hang_up()
+            leak_watch.refuse_leaks(stand_in.traffic.proposals, error.findings)
             raise _explain_failed_push(error, stand_in) from None
-        leak_watch.finish()
+        stand_in.hang_up()
+        leak_watch.refuse_leaks(stand_in.traffic.proposals)
         findings = _find_push_faults(stand_in)
         recorded = record_push(stand_in, by_urn=True)
-        deleted = _find_deleted_aspects(stand_in.preloaded.store, stand_in.gms.store)
+        deleted = find_deleted_aspects(stand_in)
     if output.file is not None:
-        if recorded.records:
-            message = "the command both pushed metadata and wrote {output}, but only one of them can be gated"
-            raise Code.PROFILE_INVALID.error(message)
+        refuse_push_with_file(recorded)
         return CapturedPush(output.file, None, findings, plural(len(output.file), "byte"), deleted)
     if not recorded.records:
         message = "the command sent nothing to {gms} that the server kept"
@@ -103,6 +109,13 @@ def capture_push(
     sent = sum(proposal.entity_type not in RUN_REPORT_TYPES for proposal in stand_in.traffic.proposals)
     detail = f"{plural(sent, 'write')} sent to a stand-in, recorded as {plural(recorded.records, 'proposal')}"
     return CapturedPush(recorded.file, recorded.first, findings, detail, deleted)
+
+
+def refuse_push_with_file(recorded: PushRecording) -> None:
+    """Raise GateError if a command that writes {output} has pushed metadata too."""
+    if recorded.records:
+        message = "the command both pushed metadata and wrote {output}, but only one of them can be gated"
+        raise Code.PROFILE_INVALID.error(message)
 
 
 def _explain_failed_push(error: GateError, stand_in: StandIn) -> GateError:
@@ -116,10 +129,11 @@ def _explain_failed_push(error: GateError, stand_in: StandIn) -> GateError:
     return GateError(distinct_findings)
 
 
-def _find_deleted_aspects(before: Store, after: Store) -> frozenset[AspectKey]:
-    """Return the URN and name of each aspect that is in the store `before` but not in the store `after`."""
-    stored = ((urn, aspect) for urn, rows in before.entities.items() for aspect in rows)
-    return frozenset(key for key in stored if not after.row(*key))
+def find_deleted_aspects(service: Service) -> frozenset[AspectKey]:
+    """Return the URN and name of each preloaded aspect that is no longer stored."""
+    preloaded = service.preloaded.store.entities
+    stored = ((urn, aspect) for urn, rows in preloaded.items() for aspect in rows)
+    return frozenset(key for key in stored if not service.gms.store.row(*key))
 
 
 def _find_push_faults(stand_in: StandIn) -> list[Finding]:

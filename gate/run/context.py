@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from gate.checks.losses.expected import Expected
 from gate.host.redaction import Redactor
@@ -28,6 +28,9 @@ from gate.run.readback.gms import GmsClient
 from gate.run.readback.reader import Reader
 from gate.server import Server
 from gate.step import Step
+
+if TYPE_CHECKING:
+    from gate.run.real.producer import ProducerPush
 
 T = TypeVar("T")
 
@@ -111,8 +114,23 @@ class VariantRun(Run):
     variant: Variant
     server_if_used: Server | None = field(default=None, init=False)  # None until a step asks for `server`
     reported_server_troubles: set[str] = field(default_factory=set, init=False)  # each is reported once
+    push: "ProducerPush | None" = field(default=None, init=False)  # None until the `front` step
     _gms: GmsClient | None = field(default=None, init=False)
     _reader: Reader | None = field(default=None, init=False)
+
+    @property
+    def uses_front(self) -> bool:
+        """Return whether the producer is given DataHub itself as its server, and not a stand-in."""
+        plan = self.plan
+        return plan.uses_compose and plan.file is None and plan.profile.pushes(self.variant)
+
+    @property
+    def gates_push(self) -> bool:
+        """Return whether the producer's own writes to DataHub are gated, and not a file that the CLI sends.
+
+        That holds for a producer that uses the front, until it turns out only to read and to write a file.
+        """
+        return self.uses_front and not (self.push and self.push.wrote_file)
 
     @cached_property
     def artifacts(self) -> ArtifactFactory:
@@ -148,16 +166,15 @@ class VariantRun(Run):
         assert self._gms, "the `health` step connects to the server"
         return self._gms
 
-    @property
-    def reader(self) -> Reader:
-        """Return the reader that reads the file under test back from the server. Both ingestions share it."""
-        assert self._reader, "the `health` step connects to the server"
-        return self._reader
-
-    def connect(self, gms: GmsClient, subject: Artifact) -> None:
-        """Set `gms` to the client of the healthy server, and `reader` to one for the file under test."""
+    def connect(self, gms: GmsClient) -> None:
+        """Set `gms` to the client of the healthy server."""
         self._gms = gms
-        self._reader = self.create_reader(subject.expected, subject.deadlines)
+
+    def get_reader(self, subject: Artifact) -> Reader:
+        """Return the reader that reads the file under test back from the server. Both ingestions share it."""
+        if self._reader is None:
+            self._reader = self.create_reader(subject.expected, subject.deadlines)
+        return self._reader
 
     def create_reader(self, expected: Expected, deadlines: Deadlines) -> Reader:
         """Return a new reader that compares what this variant's server has stored with `expected`."""

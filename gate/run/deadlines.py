@@ -8,6 +8,8 @@ from gate.profile import DEADLINES, Profile
 _PROPOSALS_SENT_PER_SECOND = 50
 _BYTES_SENT_PER_SECOND = 2**19
 _PROPOSALS_CONSUMED_PER_SECOND = 5  # a GMS on two cores consumed 20 to 55
+# A synchronous write waits for that GMS, where the stand-in answers at once.
+_PUSH_SLOWDOWN = 10
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,8 @@ def compute_deadlines(profile: Profile, proposals: int = 0, size: int = 0) -> De
         both_ingestions = 2 * (sending + consuming)
         deadlines = replace(deadlines, ingest=deadlines.ingest + sending, run=deadlines.run + both_ingestions)
     return replace(deadlines, **profile.deadlines)
+
+
+def compute_push_deadline(profile: Profile) -> float:
+    """Return how long one run of a producer may take when DataHub itself answers its requests."""
+    return profile.deadlines.get("generate", DEADLINES["generate"] * _PUSH_SLOWDOWN)

@@ -21,11 +21,13 @@ from gate.result import (
     Upgrade,
     VariantResult,
 )
+from gate.run.artifact import Artifact
 from gate.run.context import Run, VariantRun
+from gate.run.initial_files import InitialFiles
 from gate.run.readback.aspects import AspectReading
 from gate.run.runner import Runner
 from gate.run.scorecard import Scorecard
-from gate.run.steps import checking, preparing, producing, serving, verifying
+from gate.run.steps import checking, preparing, producing, pushing, serving, verifying
 from gate.run.steps.verifying import FIRST, REPLAY, Round
 from gate.text import sha256
 from gate.version import __version__
@@ -101,41 +103,72 @@ def _build_variant_result(run: VariantRun) -> VariantResult:
     outputs = producing.get_outputs(run)
     result = VariantResult(run.variant.name, artifact_sha256=sha256(outputs[0]) if outputs else None)
     checked = run.get(checking.check_files)
-    if checked is None:
+    if not (checked or run.server_if_used):
         return result
-
-    # Only the latest round counts: the replay may have undone what the first round found to be right.
-    latest = REPLAY if run.get(REPLAY.ingest) is not None else FIRST
-    scorecard = Scorecard(
-        checked.subject.expected,
-        _get_last_aspect_reading(run, latest),
-        run.get(latest.verify_index),
-        run.plan.volatile,
-    )
-    edges = list(scorecard.edges(run.redactor))
-    verified_edges = Counter(edge.type for edge in edges if edge.state == "verified")
-    written = [run.get(FIRST.ingest), run.get(REPLAY.ingest)]
-    analysis = checked.subject.analysis
-    initial = checked.initial
-    return replace(
+    initial = run.initial_files.if_loaded or InitialFiles([], [], [], [], [])
+    result = replace(
         result,
         preload_sha256=[file.sha256 for file in initial.preloads],
         previous=[_describe_file(document, run.redactor) for document in initial.previous_originals],
         edits=[_describe_file(file.analysis.document, run.redactor) for file in initial.edits],
         upgrade=_get_redacted_upgrade(run),
-        records=analysis.records,
+        records=checked.subject.analysis.records if checked else 0,
+        undefined_targets=checked.subject.analysis.undefined_targets if checked else [],
+        push=run.push.describe() if run.push else None,
+        server=run.get(serving.verify_versions) or {},
+        stack=run.server_if_used.facts() if run.server_if_used else None,
+    )
+    if run.gates_push:
+        return _add_read_back_of_push(result, run)
+    return _add_read_back_of_file(result, run, checked.subject) if checked else result
+
+
+def _add_read_back_of_push(result: VariantResult, run: VariantRun) -> VariantResult:
+    """Return the variant's result with what was read back of the producer's own writes."""
+    review = run.push.latest_review if run.push else None
+    if not (run.push and review and review.reading):
+        return result
+    rewrites = review.reading.aspects.rewrites + review.reading.index.rewrites
+    return replace(
+        _add_scorecard(result, run, run.push.build_scorecard(run.plan.volatile)),
+        snapshot_sha256=run.get(pushing.compare_pushes),
+        rewrites=dict(sorted(rewrites.items())),
+        unverified=review.unverified_writes + review.unverified_aspects,
+        signals={"consumer_lag": "observed" if review.drained else "not observed"},
+    )
+
+
+def _add_read_back_of_file(result: VariantResult, run: VariantRun, subject: Artifact) -> VariantResult:
+    """Return the variant's result with what the official CLI wrote of a file, and what was read back."""
+    # Only the latest round counts: the replay may have undone what the first round found to be right.
+    latest = REPLAY if run.get(REPLAY.ingest) is not None else FIRST
+    scorecard = Scorecard(
+        subject.expected,
+        _get_last_aspect_reading(run, latest),
+        run.get(latest.verify_index),
+        run.plan.volatile,
+    )
+    written = [run.get(FIRST.ingest), run.get(REPLAY.ingest)]
+    return replace(
+        _add_scorecard(result, run, scorecard),
         written=[count for count in written if count is not None],
+        snapshot_sha256=run.get(verifying.compare_rounds),
+        rewrites=dict(sorted((subject.analysis.rewrites + _count_server_rewrites(run)).items())),
+        unverified=subject.analysis.unverified,
+        signals=_describe_signals(run),
+    )
+
+
+def _add_scorecard(result: VariantResult, run: VariantRun, scorecard: Scorecard) -> VariantResult:
+    """Return the variant's result with the counts, the edges and the checks of a read-back."""
+    edges = list(scorecard.edges(run.redactor))
+    verified_edges = Counter(edge.type for edge in edges if edge.state == "verified")
+    return replace(
+        result,
         aspects=scorecard.count_verified_aspects(),
         points=scorecard.count_verified_points(),
         relationships=verified_edges.total(),
         relationship_types=dict(sorted(verified_edges.items())),
-        snapshot_sha256=run.get(verifying.compare_rounds),
-        rewrites=dict(sorted((analysis.rewrites + _count_server_rewrites(run)).items())),
-        unverified=analysis.unverified,
-        undefined_targets=analysis.undefined_targets,
-        server=run.get(serving.verify_versions) or {},
-        signals=_describe_signals(run),
-        stack=run.server_if_used.facts() if run.server_if_used else None,
         edges=edges,
         checks=[*scorecard.checks(), *(run.get(verifying.verify_contracts) or [])],
     )

@@ -18,11 +18,13 @@ To add a step:
    that tests/run/test_rehearsal.py expects.
 """
 
+from collections.abc import Callable
+
 from gate.compose.backend import ComposeBackend
 from gate.generation.source import ProducerSource
 from gate.run.context import Run, VariantRun
 from gate.run.runner import Stage, StepDefinition, VariantStage
-from gate.run.steps import checking, preparing, producing, serving, storing, verifying
+from gate.run.steps import checking, preparing, producing, pushing, serving, storing, verifying
 
 
 def _has_file(run: Run) -> bool:
@@ -55,6 +57,31 @@ def _has_definitions(run: VariantRun) -> bool:
     return bool(producing.get_definitions(run))
 
 
+def _uses_front(run: VariantRun) -> bool:
+    """Return whether the producer talks to DataHub itself, so that it runs only once that has started."""
+    return run.uses_front
+
+
+def _runs_offline(run: VariantRun) -> bool:
+    """Return whether the variant's file is made and checked before its server starts."""
+    return not run.uses_front
+
+
+def _gates_push(run: VariantRun) -> bool:
+    """Return whether the producer's own writes to DataHub are gated."""
+    return run.gates_push
+
+
+def _gates_file(run: VariantRun) -> bool:
+    """Return whether a metadata file is gated, which the official CLI ingests."""
+    return not run.gates_push
+
+
+def _pushes_onto_files(run: VariantRun) -> bool:
+    """Return whether files are stored before a producer talks to DataHub itself."""
+    return run.uses_front and (bool(run.plan.preload) or _is_upgrade(run))
+
+
 def _has_server(run: Run) -> bool:
     """Return whether the command ingests into a server, as all do except `generate`."""
     return run.plan.command != "generate"
@@ -68,6 +95,11 @@ def uses_compose(run: Run) -> bool:
 def _uses_stand_in(run: Run) -> bool:
     """Return whether the server is the embedded stand-in."""
     return run.plan.command == "rehearse"
+
+
+def _all(*conditions: Callable[[VariantRun], bool]) -> Callable[[VariantRun], bool]:
+    """Return the condition that all of these hold."""
+    return lambda run: all(condition(run) for condition in conditions)
 
 
 # What a calibration and a reusable stack need before a server starts. They have no producer.
@@ -97,15 +129,16 @@ TABLE = (
     VariantStage(
         StepDefinition("previous-generate", producing.run_previous_release), when=_has_previous_wheel
     ),
-    VariantStage(StepDefinition("generate", producing.run_producer), when=_has_producer),
+    VariantStage(StepDefinition("generate", producing.run_producer, when=_runs_offline), when=_has_producer),
     Stage(StepDefinition("cli", preparing.install_cli)),
     # This stage keeps going, because a check is cheap and `diff` needs the records of every variant.
     VariantStage(
-        StepDefinition("check", checking.check_files),
-        StepDefinition("upgrade", checking.check_upgrade, when=_is_upgrade),
+        StepDefinition("initial-files", checking.check_initial_files, when=_pushes_onto_files),
+        StepDefinition("check", checking.check_files, when=_runs_offline),
+        StepDefinition("upgrade", checking.check_upgrade, when=_all(_runs_offline, _is_upgrade)),
         keep_going=True,
     ),
-    VariantStage(StepDefinition("reconstruct", checking.confirm_with_sdk)),
+    VariantStage(StepDefinition("reconstruct", checking.confirm_with_sdk, when=_runs_offline)),
     Stage(StepDefinition("bootstrap", preparing.pull_images), when=uses_compose),
     VariantStage(
         *START_SERVER,
@@ -116,16 +149,26 @@ TABLE = (
         StepDefinition("previous", storing.store_previous_release, when=lambda run: bool(run.plan.previous)),
         StepDefinition("edits", storing.store_edits, when=lambda run: bool(run.plan.edits)),
         StepDefinition("definitions", storing.store_definitions, when=_has_definitions),
-        StepDefinition("ingest", verifying.FIRST.ingest),
-        StepDefinition("aspects", verifying.FIRST.verify_aspects),
-        StepDefinition("settle", verifying.FIRST.settle),
-        StepDefinition("relationships", verifying.FIRST.verify_index),
-        StepDefinition("replay", verifying.REPLAY.ingest),
-        StepDefinition("replay-aspects", verifying.REPLAY.verify_aspects),
-        StepDefinition("replay-settle", verifying.REPLAY.settle),
-        StepDefinition("replay-relationships", verifying.REPLAY.verify_index),
-        StepDefinition("compare", verifying.compare_rounds),
-        StepDefinition("untouched", verifying.verify_untouched, when=_is_upgrade),
+        # A producer with `{gms}` runs only now under `run`. If it just reads, its file is ingested as usual.
+        StepDefinition("front", pushing.start_front, when=_uses_front),
+        StepDefinition("push", pushing.push, when=_uses_front),
+        StepDefinition("read-back", pushing.read_back, when=_uses_front),
+        StepDefinition("second-push", pushing.push, when=_uses_front),
+        StepDefinition("second-read-back", pushing.read_back, when=_uses_front),
+        StepDefinition("check", checking.check_files, when=_uses_front),
+        StepDefinition("upgrade", checking.check_upgrade, when=_all(_uses_front, _is_upgrade)),
+        StepDefinition("compare", pushing.compare_pushes, when=_gates_push),
+        StepDefinition("reconstruct", checking.confirm_with_sdk, when=_all(_uses_front, _gates_file)),
+        StepDefinition("ingest", verifying.FIRST.ingest, when=_gates_file),
+        StepDefinition("aspects", verifying.FIRST.verify_aspects, when=_gates_file),
+        StepDefinition("settle", verifying.FIRST.settle, when=_gates_file),
+        StepDefinition("relationships", verifying.FIRST.verify_index, when=_gates_file),
+        StepDefinition("replay", verifying.REPLAY.ingest, when=_gates_file),
+        StepDefinition("replay-aspects", verifying.REPLAY.verify_aspects, when=_gates_file),
+        StepDefinition("replay-settle", verifying.REPLAY.settle, when=_gates_file),
+        StepDefinition("replay-relationships", verifying.REPLAY.verify_index, when=_gates_file),
+        StepDefinition("compare", verifying.compare_rounds, when=_gates_file),
+        StepDefinition("untouched", verifying.verify_untouched, when=_all(_gates_file, _is_upgrade)),
         StepDefinition("contracts", verifying.verify_contracts, when=lambda run: bool(run.plan.contracts)),
         *STOP_SERVER,
         when=_has_server,

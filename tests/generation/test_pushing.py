@@ -7,30 +7,10 @@ import pytest
 
 from gate.evidence.bundle import find_emitted_files
 from gate.profile import Profile
+from tests.support.plain_push import SCRIPT
 from tests.support.records import proposal
 from tests.support.sample import SCANS, fault, write_json
 
-SCRIPT = """
-import json, os, sys, time, urllib.parse, urllib.request
-
-URN = {urn!r}
-
-def call(path, body=None):
-    request = urllib.request.Request(sys.argv[1] + path, body and json.dumps(body).encode())
-    return json.load(urllib.request.urlopen(request))
-
-def read(aspect):
-    [value] = call(f"/aspects/{{urllib.parse.quote(URN)}}?aspect={{aspect}}&version=0")["aspect"].values()
-    return value
-
-def write(aspect, value, urn=URN, wait=True):
-    proposal = dict(entityType="dataset", entityUrn=urn, changeType="UPSERT", aspectName=aspect)
-    proposal["aspect"] = dict(value=json.dumps(value), contentType="application/json")
-    call("/aspects?action=ingestProposal", {{"proposal": proposal, "async": str(not wait).lower()}})
-
-assert os.environ["DATAHUB_GMS_URL"] == sys.argv[1]
-{body}
-"""
 TAGS = [{"tag": f"urn:li:tag:{name}"} for name in ("stored", "first", "second")]
 READ_AND_REWRITE = f"""
 for tag in {TAGS[1:]}:

@@ -63,7 +63,7 @@ def record_push(service: Service, *, by_urn: bool = False) -> PushRecording:
                 records.append(_to_record(recorded))
         first = None if failed else _find_prerequisites(records, service.preloaded)
         notes = list(_describe_gaps(gms, service.preloaded, traffic.removed_aspects))
-    return PushRecording(_encode_file(records), len(records), _encode_file(first) if first else None, notes)
+    return PushRecording(encode_file(records), len(records), encode_file(first) if first else None, notes)
 
 
 def _find_effective_writes(gms: ServerModel, sent: Sequence[Proposal]) -> Iterator[Proposal]:
@@ -252,6 +252,6 @@ def _describe_gaps(gms: ServerModel, preloaded: ServerModel, removed: Collection
         yield "connections are left out of the recording, because they hold secrets"
 
 
-def _encode_file(records: list[Value]) -> bytes:
+def encode_file(records: list[Value]) -> bytes:
     """Encode records as a JSON array with one record on each line, and sorted keys."""
     return b"[\n%b\n]\n" % b",\n".join(map(to_json, records))

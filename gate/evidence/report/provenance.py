@@ -53,6 +53,7 @@ def _collect_variant_facts(variant: VariantResult) -> dict[str, object]:
         **{name: list(map(asdict, files)) for name, files in earlier_files.items() if files},
         "snapshot_sha256": variant.snapshot_sha256,
         "server": variant.server,
+        "push": variant.push and asdict(variant.push),
         **variant.signals,
         "known rewrite": variant.rewrites,
         **(variant.stack or {}),

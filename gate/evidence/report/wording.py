@@ -140,12 +140,20 @@ def describe_verdict(result: RunResult) -> str:
 
 def summarise_variant(variant: VariantResult) -> str:
     """Return one line that counts what was written and read back for a variant."""
-    if not variant.written:
-        if variant.records:
-            return plural(variant.records, "proposal")
-        return "not checked" if variant.artifact_sha256 else "not generated"
     written = plural(variant.records, "proposal")
-    if variant.written == [variant.records] * 2:
+    if variant.push and variant.push.writes and not variant.push.wrote_file:
+        counts = " and ".join(f"{count:,}" for count in variant.push.writes)
+        written = f"{counts} {'write' if counts == '1' else 'writes'} pushed by the producer itself"
+        if variant.unverified:
+            unverified_aspects = plural(variant.push.unverified_aspects, "aspect")
+            written += (
+                f", {plural(variant.push.unverified_writes, 'request')} and {unverified_aspects} not verified"
+            )
+    elif not variant.written:
+        if variant.records:
+            return written
+        return "not checked" if variant.artifact_sha256 else "not generated"
+    elif variant.written == [variant.records] * 2:
         written += " written twice"
     else:
         counts = " and ".join(f"{count:,}" for count in variant.written)

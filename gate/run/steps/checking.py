@@ -1,4 +1,4 @@
-"""The offline steps: every check of a variant's files, and the pinned SDK's confirmation."""
+"""The steps that need no server: every check of a variant's files, and the pinned SDK's confirmation."""
 
 from dataclasses import dataclass
 
@@ -39,12 +39,24 @@ class CheckedVariant:
         return [*self.initial.in_order, *self.definitions, self.subject]
 
 
+def check_initial_files(run: VariantRun, step: Step) -> None:
+    """Report the faults in the files that are stored before a producer pushes to DataHub itself."""
+    initial = run.initial_files.load()
+    step.report(initial.findings)
+    if not step.failed and run.plan.lock.has_modelled_rules:
+        _confirm_files_with_sdk(initial.in_order, step)
+    _extend_run_deadline(run, initial.in_order)
+    step.summarise(plural(len(initial.in_order), "file"))
+
+
 def check_files(run: VariantRun, step: Step) -> CheckedVariant:
     """Analyse a variant's metadata files without a server, report their faults, and return them.
 
     The file under test is the one given to `--file`, or the output of the producer's first run. If its second
     run gave other bytes, those are analysed too and compared with the first. A sentinel in either raises.
     """
+    if run.gates_push:
+        return _check_push(run, step)
     profile = run.plan.profile
     distinct_outputs = list(dict.fromkeys(producing.get_outputs(run)))
     name = str(run.plan.file or f"{run.variant.name}.json")
@@ -53,7 +65,8 @@ def check_files(run: VariantRun, step: Step) -> CheckedVariant:
         sentinels.refuse_in_bytes(decompress(data, name))
 
     initial = run.initial_files.load()
-    step.report(initial.findings)
+    if not run.uses_front:  # Then they were reported before the files were stored.
+        step.report(initial.findings)
     definitions = _check_definitions(run, step, initial)
     earlier = [*initial.in_order, *definitions]
 
@@ -104,11 +117,43 @@ def confirm_with_sdk(run: VariantRun, step: Step) -> None:
     if not run.plan.lock.has_modelled_rules:
         step.summarise("left to the read-back on this release")
         return
-    for file in run[check_files].files:
+    checked = run[check_files]
+    _confirm_files_with_sdk([checked.subject] if run.uses_front else checked.files, step)
+    step.summarise("by the pinned SDK")
+
+
+def _confirm_files_with_sdk(files: list[Artifact], step: Step) -> None:
+    """Report where the pinned SDK would send other proposals for these files than the checks predicted."""
+    for file in files:
         if file.rebuilt:
             sent = wait_for_result(file.rebuilt)
             step.report(compare_with_sdk(sent, file.analysis.document, file.analysis.proposals))
-    step.summarise("by the pinned SDK")
+
+
+def _check_push(run: VariantRun, step: Step) -> CheckedVariant:
+    """Hold what the producer's first run sent to DataHub to the profile, and return it as analysed files.
+
+    The model's findings are not reported, since the read-back has decided what was lost.
+    """
+    assert run.push
+    profile = run.plan.profile
+    initial = run.initial_files.load()
+    definitions = []
+    production = producing.get_production(run)
+    if production and production.definitions:
+        analysis = run.artifacts.analyse_after(
+            parse(production.definitions, "<definitions>"), initial.in_order
+        )
+        definitions.append(run.artifacts.create_unconfirmed("definitions", analysis))
+    document = parse(run.push.recording, f"{run.variant.name}.json")
+    analysis = run.artifacts.analyse_after(document, [*initial.in_order, *definitions])
+    step.report(check_expectations(Generation(run.push.recording, analysis), profile, run.variant))
+    scorecard = run.push.build_scorecard(run.plan.volatile)
+    if not (scorecard.count_verified_aspects() or scorecard.count_verified_points()):
+        message = "not one of the producer's writes was read back, so a pass would prove nothing"
+        step.report([Code.NOTHING_VERIFIED.finding(message)])
+    step.summarise(plural(analysis.records, "proposal"))
+    return CheckedVariant(initial, definitions, run.artifacts.create_unconfirmed("subject", analysis), None)
 
 
 def _check_definitions(run: VariantRun, step: Step, initial: InitialFiles) -> list[Artifact]:
@@ -153,7 +198,7 @@ def _extend_run_deadline(run: VariantRun, files: list[Artifact]) -> None:
 def _compare_with_initial_files(run: VariantRun, release: Analysis) -> UpgradeComparison:
     """Return an `UpgradeComparison` of a new release with the preloads, previous release and edits."""
     initial = run[check_files].initial
-    production = run.get(producing.run_producer)
+    production = producing.get_production(run)
     return UpgradeComparison(
         run.schema,
         initial.preloads[-1].analysis if initial.preloads else None,

@@ -84,6 +84,11 @@ def run_producer(run: VariantRun, step: Step) -> Production:
     return production
 
 
+def get_production(run: VariantRun) -> Production | None:
+    """Return what the producer emitted for the variant, or None if the run did not get that far."""
+    return run.push.production if run.push else run.get(run_producer)
+
+
 def get_outputs(run: VariantRun) -> list[bytes]:
     """Return the bytes of the `--file` file, or of the outputs of the producer's two runs for the variant.
 
@@ -92,7 +97,7 @@ def get_outputs(run: VariantRun) -> list[bytes]:
     data = run.get(read_ready_file)
     if data is not None:
         return [data]
-    production = run.get(run_producer)
+    production = get_production(run)
     return production.outputs if production else []
 
 

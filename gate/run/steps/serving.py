@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 
 from gate.findings import Code, Exit
 from gate.host.background import Abandoned, abandoned_when
+from gate.model.standin.wire import MAX_BODY_BYTES
 from gate.run.context import VariantRun
 from gate.run.readback import startup
 from gate.run.steps import checking
@@ -51,11 +52,13 @@ def start_server(run: VariantRun, step: Step) -> None:
 
 
 def connect_to_server(run: VariantRun, step: Step) -> None:
-    """Wait until GMS answers its health check, and give the later steps `run.gms` and `run.reader`."""
-    checked = run[checking.check_files]
-    sent_bytes = sum(file.size for file in checked.files)
+    """Wait until GMS answers its health check, and give the later steps `run.gms`."""
+    if run.uses_front:  # What the producer will send is not known yet.
+        sent_bytes = MAX_BODY_BYTES + sum(file.size for file in run.initial_files.load().in_order)
+    else:
+        sent_bytes = sum(file.size for file in run[checking.check_files].files)
     gms = run.cleanup.enter_context(closing(startup.connect_when_healthy(run.server, step, sent_bytes)))
-    run.connect(gms, checked.subject)
+    run.connect(gms)
     step.summarise(run.server.url)
 
 

@@ -34,12 +34,12 @@ def ingest_file(run: VariantRun, step: Step, file: Artifact, log_name: str) -> i
 
 def store_preloads(run: VariantRun, step: Step) -> None:
     """Ingest the preloads, and read them back."""
-    _ingest_and_verify(run, step, run[checking.check_files].initial.preloads)
+    _ingest_and_verify(run, step, run.initial_files.load().preloads)
 
 
 def store_previous_release(run: VariantRun, step: Step) -> None:
     """Ingest those records of the previous release that DataHub would keep, and read them back."""
-    initial = run[checking.check_files].initial
+    initial = run.initial_files.load()
     _ingest_and_verify(run, step, initial.previous)
     released = sum(document.count for document in initial.previous_originals)
     sent = sum(file.analysis.document.count for file in initial.previous)
@@ -50,7 +50,7 @@ def store_previous_release(run: VariantRun, step: Step) -> None:
 
 def store_edits(run: VariantRun, step: Step) -> None:
     """Ingest the files that stand for people's edits, and read them back."""
-    _ingest_and_verify(run, step, run[checking.check_files].initial.edits)
+    _ingest_and_verify(run, step, run.initial_files.load().edits)
 
 
 def store_definitions(run: VariantRun, step: Step) -> None:

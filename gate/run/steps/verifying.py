@@ -12,7 +12,7 @@ from gate.run.context import VariantRun
 from gate.run.readback.aspects import AspectReading
 from gate.run.readback.catalog import StoredCatalog
 from gate.run.readback.index import IndexReading
-from gate.run.readback.reader import Settled
+from gate.run.readback.reader import Reader, Settled
 from gate.run.scorecard import mask_volatile_paths
 from gate.run.steps import checking
 from gate.run.steps.storing import ingest_file
@@ -37,14 +37,14 @@ class Round:
     def verify_aspects(self, run: VariantRun, step: Step) -> AspectReading:
         """Wait until every versioned aspect is stored as expected, and report those that are not."""
         before_replay = run[self.replay_of.settle].aspects if self.replay_of else None
-        reading = run.reader.read_aspects(step, before_replay)
+        reading = _get_reader(run).read_aspects(step, before_replay)
         step.report(reading.findings)
         step.summarise(plural(reading.verified_count, "aspect"))
         return reading
 
     def settle(self, run: VariantRun, step: Step) -> Settled:
         """Wait until GMS's consumers have nothing left to process, and verify the aspects again."""
-        settled = run.reader.settle(step)
+        settled = _get_reader(run).settle(step)
         step.report(settled.findings)
         step.summarise("consumers drained" if settled.drained else "consumer lag not observed")
         return settled
@@ -53,7 +53,7 @@ class Round:
         """Wait until the edges and timeseries points are as expected, and report those that are not."""
         expected = run[checking.check_files].subject.expected
         before_replay = run[self.replay_of.verify_index] if self.replay_of else None
-        reading = run.reader.read_index(step, before_replay)
+        reading = _get_reader(run).read_index(step, before_replay)
         step.report(reading.findings)
         edge_count = sum(
             len(edges.targets.intersection(reading.targets[key])) for key, edges in expected.edges.items()
@@ -84,6 +84,11 @@ class Round:
 
 FIRST = Round()
 REPLAY = Round(replay_of=FIRST)
+
+
+def _get_reader(run: VariantRun) -> Reader:
+    """Return the reader of the file under test."""
+    return run.get_reader(run[checking.check_files].subject)
 
 
 def compare_rounds(run: VariantRun, step: Step) -> str:
