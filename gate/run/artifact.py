@@ -11,8 +11,9 @@ from gate.checks.losses.expected import Expected
 from gate.findings import Code, GateError
 from gate.host.background import run_in_background, wait_for_result
 from gate.host.workspace import Workspace
+from gate.model.client.confirmation import Sent
 from gate.model.client.document import Document
-from gate.model.sdk.transit import Sent, rebuild_with_sdk
+from gate.model.sdk.transit import rebuild_with_sdk
 from gate.profile import Profile, Variant
 from gate.run.deadlines import Deadlines, compute_deadlines
 from gate.run.official_cli import offline_environment

@@ -21,7 +21,7 @@ from gate.text import plural, shorten
 
 if TYPE_CHECKING:
     from gate.checks.losses.expected import Expected
-    from gate.model.sdk.transit import Sent
+    from gate.model.client.confirmation import Sent
 
 
 @dataclass

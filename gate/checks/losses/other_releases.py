@@ -14,11 +14,11 @@ from gate.checks.losses.forecast import forecast_aspect, forecast_series, is_ski
 from gate.checks.losses.ingestion import Ingestion, WrittenAspect, applied_writes, is_create_of_existing
 from gate.checks.losses.sources import at_proposal
 from gate.findings import Code, Finding
+from gate.model.client.confirmation import Sent, compare_with_sdk
 from gate.model.client.document import Document
 from gate.model.client.sending import Sending
 from gate.model.schema.conform import conform
 from gate.model.schema.proposal import JSON, JSON_PATCH, Proposal, parse_payload
-from gate.model.sdk.transit import Sent, compare_with_sdk
 from gate.model.server.faults import Fault, Reach, RuleViolation
 from gate.values import ABSENT
 

@@ -12,8 +12,8 @@ from gate.generation.expectations import check_expectations, find_unverified_pro
 from gate.generation.sentinels import Sentinels
 from gate.host.background import wait_for_result
 from gate.host.signals import extend_time_limit
+from gate.model.client.confirmation import compare_with_sdk
 from gate.model.client.document import decompress, parse
-from gate.model.sdk.transit import compare_with_sdk
 from gate.result import Upgrade
 from gate.run.artifact import Artifact
 from gate.run.context import VariantRun

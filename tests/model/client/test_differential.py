@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from gate.findings import Code, GateError
+from gate.model.client.confirmation import compare_with_sdk
 from gate.model.client.document import parse, read
 from gate.model.client.rebuild import QuickRebuild
 from gate.model.client.recognition import explain_missing_wrapper
@@ -15,7 +16,7 @@ from gate.model.client.sending import send
 from gate.model.schema.conform import conform, conform_slowly
 from gate.model.schema.proposal import NotJson
 from gate.model.schema.shortcut import Unusual
-from gate.model.sdk.transit import compare_with_sdk, rebuild_with_sdk
+from gate.model.sdk.transit import rebuild_with_sdk
 from gate.text import compact
 from tests.support.generated import ENV, mutated, whole_model
 from tests.support.records import file_bytes, status, tags
