@@ -39,10 +39,7 @@ class ImageGms(Faulty):
 
     def read_rows(self):
         store = self.gms.store
-        return {
-            urn: {name: row.value for name, row in store.rows(urn).items()}
-            for urn in {*store.urns(), *getattr(store, "built_in_urns", ())}
-        }
+        return {urn: {name: row.value for name, row in store.rows(urn).items()} for urn in store.urns()}
 
     def run_sql(self, statement):
         if statement.startswith("SHOW TABLES"):

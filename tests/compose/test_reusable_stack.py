@@ -17,6 +17,7 @@ from gate.run.real.stack import ReusableStack
 from gate.run.request import RunRequest
 from tests.support.wire import PRESENT, A, B, Client, dataset, lineage, wire_proposal
 
+ROOT_USER = "urn:li:corpuser:datahub"
 STUBBORN = dataset("stubborn")
 # Once this GMS has stored that dataset, a reset no longer empties it.
 STUBBORN_GMS = f"""
@@ -42,12 +43,16 @@ def test_a_stack_is_emptied_while_it_runs_and_restarted_only_when_something_is_l
 
         # No URN is named, as when the last user was killed.
         with connect(stack) as client:
+            root_user = client.value(ROOT_USER, "corpUserInfo")
+            client.post(wire_proposal(ROOT_USER, "corpUserInfo", {"active": False}))
             client.post(wire_proposal(A, "upstreamLineage", lineage(B)))
+            assert client.value(ROOT_USER, "corpUserInfo") != root_user
             assert client.targets(A, "DownstreamOf") == [B]
             emptied = stack.reset([])
             assert (emptied.restarted_because, emptied.findings) == (None, [])
             assert "upstreamLineage" not in client.aspects(A)
             assert client.targets(A, "DownstreamOf") == []
+            assert client.value(ROOT_USER, "corpUserInfo") == root_user
             client.post(wire_proposal(STUBBORN, "status", PRESENT))
         assert len(site.projects) == 1
 
