@@ -154,6 +154,7 @@ class ProducerPush:
         if review.disagreements:
             name = f"variants/{step.result.variant}/disagreements.json"
             step.attachments[name] = self.mask_credentials(review.disagreements)
+            new = [_name_report(finding, name) for finding in new]
         # A position among the requests' proposals is not one in the variant's file, which is sorted.
         return review, [replace(finding, record=None) for finding in new]
 
@@ -197,6 +198,13 @@ class ProducerPush:
             record for record in records if not secrecy.is_secret(record["entityUrn"], record["aspectName"])
         ]
         return self.mask_credentials(encode_file(public))
+
+
+def _name_report(finding: Finding, name: str) -> Finding:
+    """Return a finding as it is or, if it asks for a report about the model, with the file to attach."""
+    if finding.code is not Code.MODEL_DISAGREES:
+        return finding
+    return replace(finding, message=f"{finding.message}, with {name} from the evidence")
 
 
 def _identify(finding: Finding) -> tuple[object, ...]:

@@ -144,6 +144,7 @@ def test_a_write_that_only_the_server_drops_fails_with_a_file_to_report(gms_gate
     assert finding["aspect"] == "datasetProperties"
     report = json.loads((outcome.evidence / "variants/default/disagreements.json").read_bytes())
     assert [entry["kind"] for entry in report["disagreements"]] == ["server-lost"]
+    assert "with variants/default/disagreements.json from the evidence" in outcome.text
     assert read_artifact(outcome).keys() == {"status", "datasetProperties"}
     assert "bundle-failed" in gms_gate("verify", outcome.evidence).text
 
