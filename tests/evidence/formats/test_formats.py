@@ -1,7 +1,8 @@
 """Files in each released format, which every later release must open whole. Never edit them.
 
-The bundles are less their logs and reports. That of v1 is from a run on stand-in images, and that of v2 from
-the rehearsal of an upgrade. The profile in v2 is of format 1 too, with the keys that were added to it.
+The bundles are less their logs and reports. That of v1 is from a run on stand-in images, that of v2 from
+the rehearsal of an upgrade, and that of v3 from a run on stand-in images of a producer that pushes. The
+profile in v2 is of format 1 too, with the keys that were added to it.
 """
 
 import json
@@ -12,7 +13,7 @@ from gate.evidence.bundle import Bundle, find_emitted_files
 from gate.lockfile import ImageLock, read_lock, requirements_text
 from gate.profile import ExpectedEntity, Profile
 
-V1, V2 = (Path(__file__).with_name(name) for name in ("v1", "v2"))
+V1, V2, V3 = (Path(__file__).with_name(name) for name in ("v1", "v2", "v3"))
 
 
 def test_a_version_1_bundle(gms_gate):
@@ -35,10 +36,24 @@ def test_a_version_2_bundle(gms_gate):
     assert b"orders" in find_emitted_files(V2 / "bundle").file().read_bytes()
 
 
-def test_both_versions_open_in_one_shape():
-    old, new = (Bundle.open(folder / "bundle").summary() for folder in (V1, V2))
-    assert old.keys() == new.keys()
-    assert old["variants"][0].keys() == new["variants"][0].keys()
+def test_a_version_3_bundle(gms_gate):
+    verified = gms_gate("verify", V3 / "bundle")
+    verified.assert_passed()
+    assert verified.out.splitlines()[-1].startswith("rehearsed")
+    assert "(DataHub v1.7.0 on linux/amd64)" in gms_gate("history", V3 / "bundle").out
+    gms_gate("diff", V3 / "bundle", V3 / "bundle").assert_passed()
+    summary = Bundle.open(V3 / "bundle").summary()
+    assert summary["variants"][0]["push"]["writes"] == [2, 2]
+    assert ImageLock.from_document(summary["stack"]["lock"]).sha256 == summary["stack"]["lock_sha256"]
+
+
+def test_every_version_opens_in_one_shape():
+    first, second, newest = (Bundle.open(folder / "bundle").summary() for folder in (V1, V2, V3))
+    for older in (first, second):
+        assert older.keys() == newest.keys()
+        assert older["variants"][0].keys() == newest["variants"][0].keys()
+    assert first["stack"].keys() == newest["stack"].keys()
+    assert second["policy"].keys() == newest["policy"].keys()
 
 
 def test_the_keys_that_profiles_gained():
