@@ -173,8 +173,6 @@ def _forecast_patches(written: WrittenAspect, schema: Schema) -> StatedPatches |
         return None
     parts = [part for part in stated.parts if not part.replaced_by]
     merged = _merge([stated.inherited, *(part.value for part in parts)])
-    is_set_whole = any(map(is_whole_value, written.accepted))
-    is_amended = written.row is not None and not written.row.from_producer
     return StatedPatches(
         urn,
         name,
@@ -185,11 +183,28 @@ def _forecast_patches(written: WrittenAspect, schema: Schema) -> StatedPatches |
         declared=definition.type,
         defaults_may_differ=True,
         removals=_select_lasting_removals(written, merged),
-        closed_fields=merged.keys() if is_set_whole and not is_amended else stated.fields_set_whole,
+        closed_fields=_select_closed_fields(written, merged),
         aspect=definition,
         parts=parts,
         inherited=stated.inherited,
     )
+
+
+def _select_closed_fields(written: WrittenAspect, stated_value: Value) -> set[str]:
+    """Return the fields that were set whole, so that a surplus element in one is left from an earlier value.
+
+    A patch or the server may also create an element that nothing states. The model shows where they can.
+    """
+    row = written.row
+    is_set_whole = any(map(is_whole_value, written.accepted))
+    closed = set(stated_value if is_set_whole else written.stated.fields_set_whole)
+    if row and not row.from_producer:
+        return closed & written.stated.fields_set_whole
+    if row and set(applied_writes(row)).issuperset(written.accepted):
+        for name, items in as_column_pairs(row.value).items():
+            if isinstance(items, list | dict) and len(items) > len(stated_value.get(name, ())):
+                closed.discard(name)
+    return closed
 
 
 def _select_lasting_removals(written: WrittenAspect, stated_value: Value) -> list[PatchRemoval]:

@@ -429,3 +429,15 @@ def test_a_needless_creation_that_is_refused_is_no_loss_but_the_writes_beside_it
     assert judged.codes() == []
     assert judged.send(creation, r.tags("a"), queued=False) == 422
     assert judged.codes() == ["write-refused"]
+
+
+def test_an_element_that_a_removal_creates_is_no_loss_on_another_release(other_release):
+    columns = {"editableSchemaFieldInfo": [{"fieldPath": "a"}]}
+    other_release.send(r.proposal(CRATES, "editableSchemaMetadata", columns))
+    removal = r.remove("/editableSchemaFieldInfo/b/globalTags/tags/urn:li:tag:t")
+    other_release.send(r.patch("editableSchemaMetadata", removal))
+    assert (
+        len(other_release.caught_up().aspects(CRATES)["editableSchemaMetadata"]["editableSchemaFieldInfo"])
+        == 2
+    )
+    assert other_release.codes() == []
