@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from urllib.parse import unquote_plus
 
 from gate.findings import Code, Finding, GateError
@@ -19,6 +20,7 @@ from gate.model.standin.wire import MAX_BODY_BYTES, Request
 from gate.run.real.framing import Head
 
 ANSWER_BYTES = 2**16  # how much of an answer's body is kept
+_BUFFER_BYTES = 2**16
 
 # Only the headers that decide what a request means are noted. Any other might hold a credential.
 _NOTED_HEADERS = frozenset(
@@ -67,24 +69,37 @@ class _Spool:
             self._descriptor = os.dup(file.fileno())
         weakref.finalize(self, os.close, self._descriptor)
         self._lock = threading.Lock()
-        self._size = 0
+        self._written = 0
+        self._unwritten = bytearray()  # A system call for each small request would slow a push down.
 
     def append(self, data: bytes, extents: list[range]) -> None:
-        """Write bytes at the end of the file, and add their place to `extents`."""
+        """Add bytes at the end of the spool, and add their place to `extents`."""
         with self._lock:
-            start = self._size
-            self._size += len(data)
-        written = 0
-        while written < len(data):
-            written += os.pwrite(self._descriptor, data[written:], start + written)
+            if len(self._unwritten) >= _BUFFER_BYTES:
+                self._write_buffer()
+            start = self._written + len(self._unwritten)
+            self._unwritten += data
         if extents and extents[-1].stop == start:
-            extents[-1] = range(extents[-1].start, start + written)
+            extents[-1] = range(extents[-1].start, start + len(data))
         else:
-            extents.append(range(start, start + written))
+            extents.append(range(start, start + len(data)))
 
     def read(self, extents: list[range]) -> bytes:
         """Return the bytes at these places, joined."""
-        return b"".join(os.pread(self._descriptor, len(extent), extent.start) for extent in extents)
+        pieces: list[bytes | bytearray] = []
+        with self._lock:
+            for extent in extents:
+                pieces.append(os.pread(self._descriptor, len(extent), extent.start))
+                start, stop = (max(0, place - self._written) for place in (extent.start, extent.stop))
+                pieces.append(self._unwritten[start:stop])
+        return b"".join(pieces)
+
+    def _write_buffer(self) -> None:
+        """Move the buffered bytes to the file."""
+        while self._unwritten:
+            count = os.write(self._descriptor, self._unwritten)
+            self._written += count
+            del self._unwritten[:count]
 
 
 class NotedExchange:
@@ -115,12 +130,12 @@ class NotedExchange:
                 headers[name] = value
             elif name == "cookie":
                 secret_values += (cookie.partition("=")[2] for cookie in re.split("[;,]", value))
-            elif _CREDENTIAL_NAME.search(name):
+            elif _is_credential(name):
                 secret_values.append(value)
         parameters = []
         for parameter in query.split("&"):
             name, _, value = parameter.partition("=")
-            if _CREDENTIAL_NAME.search(unquote_plus(name)):
+            if _is_credential(name):
                 secret_values += [value, unquote_plus(value)]
             else:
                 parameters.append(parameter)
@@ -209,7 +224,9 @@ class ExchangeLog:
     def remember_credentials(self, credentials: tuple[str, ...]) -> None:
         """Add to the credentials that have been seen, unless a client keeps making up new ones."""
         with self._lock:
-            if len(self.credentials) < self._MOST_CREDENTIALS:
+            if len(self.credentials) < self._MOST_CREDENTIALS and not self.credentials.issuperset(
+                credentials
+            ):
                 self.credentials = self.credentials.union(credentials)
 
     def fail_to_write(self, error: OSError) -> None:
@@ -220,6 +237,12 @@ class ExchangeLog:
                 "Free some space there, or set TMPDIR to another folder"
             )
             self.failures.append(Code.MACHINE_ERROR.finding(message))
+
+
+@lru_cache(maxsize=256)
+def _is_credential(name: str) -> bool:
+    """Return whether the name of a header, or the percent-encoded one of a parameter, is a credential's."""
+    return _CREDENTIAL_NAME.search(unquote_plus(name)) is not None
 
 
 def _decompress_request(request: Request) -> Request:

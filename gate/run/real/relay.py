@@ -143,28 +143,37 @@ class Relay:
             self._server = None
 
     def _pass_request(self, head: Head, body: Body, server: Peer, exchange: NotedExchange) -> Head:
-        """Send a request to the server as it arrives, and return the head of the final answer.
+        """Send a request to the server as it arrives, and return the head of the final answer."""
+        try:
+            answer = self._send_request(head, body, server, exchange)
+        finally:
+            exchange.add_head(head)  # The server is at work meanwhile, so this delays nothing.
+        while not answer:
+            answer = self._pass_interim_answer(server)
+        return answer
+
+    def _send_request(self, head: Head, body: Body, server: Peer, exchange: NotedExchange) -> Head | None:
+        """Send a request to the server. Return the final answer's head if that made the body needless.
 
         Raise HttpError if the body is cut off, malformed or too large. The server then never gets its end.
         """
-        # A server that stops listening may have answered already, so a failed send does not end the exchange.
-        is_listening = server.send(head.raw)
-        exchange.add_head(head)
         may_wait_for_server = head.headers.get("expect", "").lower() == "100-continue"
-        while not body.is_complete:
-            if may_wait_for_server and not self._client.unread and self._server_speaks_first(server):
-                if answer := self._pass_interim_answer(server):
-                    return answer
-                continue
-            if not (self._client.unread or self._client.receive()):
-                raise HttpError(400, "the connection was closed before the request's body ended")
+        unsent = head.raw
+        is_listening = True
+        while True:
             raw, content = body.take_from(self._client)
             require_body_within_limit(body.declared_bytes)
-            is_listening = is_listening and server.send(raw)
+            # A server that stops listening may have answered already, so a failed send ends nothing.
+            is_listening = is_listening and server.send(unsent + raw)
+            unsent = b""
             exchange.add_body(content)
-        while not (answer := self._pass_interim_answer(server)):
-            pass
-        return answer
+            if body.is_complete:
+                return None
+            while may_wait_for_server and self._server_speaks_first(server):
+                if answer := self._pass_interim_answer(server):
+                    return answer
+            if not self._client.receive():
+                raise HttpError(400, "the connection was closed before the request's body ended")
 
     def _server_speaks_first(self, server: Peer) -> bool:
         """Wait for either side, and return whether the server has sent something before the client."""

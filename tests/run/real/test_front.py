@@ -1,13 +1,13 @@
 """The front between raw sockets, so that every byte on either side is seen."""
 
-import errno
 import gzip
-import os
 import socket
+import tempfile
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +21,7 @@ GET = b"GET /config HTTP/1.1\r\nHost: gms\r\n\r\n"
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"
 CHUNKED_POST = b"POST /aspects HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
 WAITING_POST = b"POST /aspects HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n"
+FULL_DISK = Path("/dev/full")
 TOKEN = b"not-a-real-token-4711"
 
 
@@ -360,12 +361,14 @@ def test_closing_gives_up_on_a_server_that_never_answers(wiring):
     assert [(exchange.status, exchange.refusal) for exchange in wiring.noted()] == [(None, None)]
 
 
+@pytest.mark.skipif(not FULL_DISK.exists(), reason="this system has no /dev/full")
 def test_a_full_disk_refuses_further_requests_and_fails_the_push(wiring, monkeypatch):
-    def fail(*_):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    monkeypatch.setattr(os, "pwrite", fail)
-    wiring.exchange(post(b"{}"), OK)
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: FULL_DISK.open("r+b"))
+    client = wiring.send(b"")
+    request = post(bytes(2**18))
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(client.sendall, request)
+        assert read(wiring.accept(), len(request)) == request
     assert read(wiring.send(GET)).startswith(b"HTTP/1.1 507 ")
     with pytest.raises(GateError, match="No space left") as raised:
         wiring.noted()
