@@ -26,6 +26,11 @@ newer = "/openapi/operations/messaging/", "/openapi/v3/relationship/scroll"
 server.answer(lambda request: request.path.startswith(newer), lambda request, honest: Response(404))
 """
 REQUIRE_SECRET = 'test -n "$DATAHUB_SYSTEM_CLIENT_SECRET" || exit 13\n'
+# Before v1.7.0 Kafka's health check is `nc -z`. BusyBox's `nc` lacks that flag, and its shell runs no other.
+SHELL_WITH_PORT_CHECK = b"""#!/bin/ash
+case "$1 $2" in "-c nc -z broker "*) exec health-check http://broker:29092/up; esac
+exec ash "$@"
+"""
 
 
 def publish_release(images, github, version, compose_file, *, older_routes, needs_secret):
@@ -33,10 +38,10 @@ def publish_release(images, github, version, compose_file, *, older_routes, need
     release = Release.parse(version)
     commit = publish_tag(github, release.tag, compose_file)
     source = REPORT_RELEASE.format(tag=release.tag, commit=commit) + WITHOUT_NEWER_ROUTES * older_routes
+    files = {"gms": {"/app/faults.py": source}, "kafka": {"/bin/sh": SHELL_WITH_PORT_CHECK}}
     for role, (repository, tag) in find_images(compose_file, release).items():
         guard = REQUIRE_SECRET if needs_secret and role in ("gms", "system-update") else ""
-        files = {"/app/faults.py": source} if role == "gms" else None
-        images.push(role, guard + SCRIPTS[role], files, name=docker_hub_path(repository), tag=tag)
+        images.push(role, guard + SCRIPTS[role], files.get(role), name=docker_hub_path(repository), tag=tag)
 
 
 def mirror_variables(images, github):

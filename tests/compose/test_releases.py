@@ -14,10 +14,11 @@ OLDER_KAFKA = "8.0.0"
 
 
 def older_compose_file(given):
-    """DataHub's Compose file with what differs in the 1.6 line: Kafka's tag, and no usage aggregation."""
+    """DataHub's Compose file with what differs in the 1.6 line: Kafka, and no usage aggregation."""
     text, retagged = re.subn(r"(cp-kafka):\S+", rf"\1:{OLDER_KAFKA}", given.read_text())
     text, removed = re.subn(r"(?m)^ +USAGE_AGGREGATION_.*\n", "", text)
-    assert (retagged, removed) == (1, 4)
+    text, checks = re.subn(r"kafka-broker-api-versions .*", "nc -z broker 9092", text)
+    assert (retagged, removed, checks) == (1, 4, 1)
     return text.encode()
 
 

@@ -31,7 +31,7 @@ class Layer:
 
     @classmethod
     def of(cls, files):
-        """Each path maps to a script's text, a file to copy, or a one-tuple with a link's target."""
+        """Each path maps to a script's text, bytes, a file to copy, or a link's target, as a tuple."""
         buffer = io.BytesIO()
         with tarfile.open(fileobj=buffer, mode="w", dereference=True) as archive:
             for name, content in files.items():
@@ -43,7 +43,7 @@ class Layer:
                     entry.type, entry.linkname = tarfile.SYMTYPE, content[0]
                     archive.addfile(entry)
                 else:
-                    script = f"#!/bin/sh\n{content}\n".encode()
+                    script = content if isinstance(content, bytes) else f"#!/bin/sh\n{content}\n".encode()
                     entry.size = len(script)
                     archive.addfile(entry, io.BytesIO(script))
         return cls(gzip.compress(buffer.getvalue(), 1), digest_of(buffer.getvalue()))
