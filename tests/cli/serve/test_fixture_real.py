@@ -58,6 +58,9 @@ def test_a_read_between_loans():
 def test_a_write_between_loans():
     kept.client.post(w.wire_proposal(w.A, "status", w.PRESENT))
 
+def test_that_loses_its_server(datahub_gms):
+    kept.client.post(w.wire_proposal(w.dataset("fatal"), "status", w.PRESENT))
+
 def test_the_next_one_is_not_blamed(datahub_gms):
     assert datahub_gms.urns() == [w.C]
 """
@@ -88,17 +91,24 @@ def test_a_users_suite(run_pytest, tmp_path):
     lender = """
         honest = server.consume
         server.consume = lambda batch: honest([write for write in batch if "dropped" not in write.urn])
-        stack.restart_reason = "a row is left"
+
+        def die(request, response):
+            stack.problem = "mysql exited with 137"
+            return response
+
+        server.answer(lambda request: b"fatal" in request.body, die)
     """
     outcome = run_pytest(MARKED + SUITE, settings='gms = "real"\npreload = ["before.json"]', lender=lender)
     assert sorted(re.findall(r"^(FAILED|ERROR) test_it.py::(\w+)", outcome.out, re.M)) == [
         ("ERROR", "test_a_dropped_write_in_a_teardown"),
         ("FAILED", "test_a_dropped_write"),
         ("FAILED", "test_a_write_between_loans"),
+        ("FAILED", "test_that_loses_its_server"),
     ], outcome.text
-    assert "2 failed, 7 passed, 1 error" in outcome.out
+    assert "3 failed, 7 passed, 1 error" in outcome.out
+    assert "error[server-down]: mysql exited with 137" in outcome.out
     assert "error[write-refused]: POST /aspects?action=ingestProposalBatch reached no server" in outcome.out
-    assert "the stack is restarting on new volumes, because a row is left" in outcome.err
+    assert "the stack is restarting on new volumes, because mysql exited with 137" in outcome.err
     file = re.search(r"to attach to a report: (.+)", outcome.out)[1]
     assert "dropped" in (tmp_path / file).read_text()
     assert list((tmp_path / "tmp").glob("gms-gate-*")) == []
@@ -123,6 +133,13 @@ def test_a_failed_teardown_fails_the_session(run_pytest):
     assert "3 passed" in outcome.out
     assert outcome.status == 1
     assert "error[teardown]: a volume remains" in outcome.err
+
+
+def test_ctrl_c_removes_the_stack_before_pytest_ends(run_pytest, tmp_path):
+    suite = "import os, time\ndef test_it(datahub_gms):\n    os.killpg(0, 2)\n    time.sleep(600)"
+    outcome = run_pytest(suite, "--gms", "real")
+    assert outcome.status == pytest.ExitCode.INTERRUPTED
+    assert list((tmp_path / "tmp").glob("gms-gate-*")) == []
 
 
 @pytest.mark.parametrize(

@@ -170,8 +170,12 @@ def test_a_lenders_own_url_takes_turns_with_its_borrowers(machine, tmp_path):
             lender.wait_for("the catalog is emptied for `serve --real`")
             assert gms.post(wire_proposal(dataset("retried"), "status", PRESENT), run="one").status == 503
             assert gms.call("/entities?action=delete", document={"urn": A}).status == 503
-            (tmp_path / "borrower/done").touch()
-            borrower.finish()
+            with serve(tmp_path / "next", *WRITE) as waiting:
+                waiting.wait_for(
+                    f"waiting: the stack is lent to `serve --real` (process {borrower.process.pid})"
+                )
+                (tmp_path / "borrower/done").touch()
+                waiting.finish().assert_passed()
         assert gms.post(wire_proposal(dataset("retried"), "status", PRESENT), run="one").status == 200
         assert gms.value(A, "status") is None
         assert gms.value(B, "status") == PRESENT
