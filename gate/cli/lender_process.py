@@ -20,6 +20,7 @@ from typing import BinaryIO
 from gate.cli.real_stack import StackChoice, save_for_report
 from gate.evidence.report.console import ConsoleObserver, say
 from gate.findings import Code, Finding, GateError
+from gate.host.redaction import Redactor
 from gate.host.signals import catch_signals, interruptible
 from gate.host.waiting import wait_until
 from gate.host.workspace import Workspace
@@ -140,7 +141,9 @@ def _lend(choice: StackChoice, shared: bool, parent_pid: int, parent: BinaryIO) 
         ended = lender.run(listener, outlives_failure=not shared)
     has_failed = any(finding.severity == "error" for finding in [*ended.failure, *ended.teardown])
     if has_failed and stack.logs:
-        ended.notes.append(save_for_report("The logs of the services", stack.logs, choice.folder))
+        redact = Redactor(lender.credentials)
+        logs = {name: redact(log.decode()).encode() for name, log in stack.logs.items()}
+        ended.notes.append(save_for_report("The logs of the services", logs, choice.folder))
     return ended
 
 

@@ -111,6 +111,7 @@ class RealGms:
 
     def review(self) -> LoanReview:
         """Wait for the consumers, read back what was sent during this loan, and return the outcome."""
+        self.loan.hide(self._front.credentials)
         try:
             push = self._follow_requests()
             step = Step(StepResult("read-back"), _SlowProgress(self._say), Redactor(), SeverityPolicy(), {})
@@ -151,6 +152,7 @@ class RealGms:
         self._loan = self._push = self._last_reviewed = self._trouble = None
         self._was_used = self._is_finished = False
         if loan:
+            loan.hide(self._front.credentials)
             loan.give_back(touched_urns, was_used=was_used)
         if push:
             push.close()

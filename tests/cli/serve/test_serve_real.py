@@ -79,6 +79,19 @@ def test_a_failed_teardown_decides_the_exit_status(gms_gate, machine, has_starte
     assert Path(folder, "mysql.log").read_text() == "two"
 
 
+def test_the_saved_logs_mask_a_token_that_the_server_has_logged(machine, tmp_path):
+    machine("""
+        stack.stop_findings = [Code.TEARDOWN.finding("a volume remains")]
+        stack.logs = {"gms.log": b"cannot parse made-up-token"}
+    """)
+    with serve(tmp_path / "lender") as lender, lender.client() as gms:
+        gms.call("/config", {"Authorization": "Bearer made-up-token"})
+        lender.press_ctrl_c()
+        lender.finish()
+    (log,) = tmp_path.glob("lender/gms-gate-evidence/*/gms.log")
+    assert log.read_text() == "cannot parse [redacted]"
+
+
 @pytest.mark.fault("preflight")
 @pytest.mark.parametrize("command", [[], ["--", "/bin/sh", "-c", ": > ran"]])
 def test_without_an_engine_it_exits_3_and_runs_nothing(gms_gate, tmp_path, monkeypatch, command):

@@ -18,6 +18,7 @@ from gate.run.real.lending.messages import (
     Busy,
     Ended,
     Granted,
+    Hide,
     Offer,
     Question,
     Refused,
@@ -51,6 +52,7 @@ class Lender:
     def __init__(self, stack: ReusableStack, say: Callable[[str], None]) -> None:
         self._stack = stack
         self._say = say
+        self.credentials: set[str] = set()  # those that the borrowers' requests have carried
         self._changed = threading.Condition()  # guards the fields below
         self._queue: deque[_Turn] = deque()
         self._holder: _Turn | None = None
@@ -232,6 +234,8 @@ class Lender:
             message = channel.receive(_TICK_SECONDS)
             if isinstance(message, Question):
                 channel.send(Answer(message.number, self._answer(message.subject)))
+            elif isinstance(message, Hide):
+                self.credentials.update(message.credentials)
             elif isinstance(message, Return):
                 turn.returned = message
                 return

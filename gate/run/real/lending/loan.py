@@ -5,7 +5,7 @@ import re
 import stat
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +22,7 @@ from gate.run.real.lending.messages import (
     Borrow,
     Busy,
     Granted,
+    Hide,
     Offer,
     Question,
     Refused,
@@ -156,6 +157,13 @@ class Loan:
         """End the loan. The lender empties a stack that was used, and verifies that these URNs are gone."""
         with self._asking, closing(self._channel), suppress(OSError):
             self._channel.send(Return(was_used, touched_urns))
+
+    def hide(self, credentials: Collection[str]) -> None:
+        """Have the lender mask these tokens and cookies in any log of the services that it saves."""
+        if credentials:
+            with self._asking, suppress(OSError):
+                self._channel.send(Hide(list(credentials)))
+            self.is_lost()  # Its answer shows that the lender has read the message, before it can be stopped.
 
     def wanted_by(self) -> str | None:
         """Return the name of the next borrower that waits for the stack, or None."""

@@ -2,7 +2,7 @@
 
 A loan is one connection. The lender begins with an `Offer`. The borrower hangs up or sends `Borrow`, and then
 gets any number of `Waiting`, followed by `Granted`, `Busy` or `Refused`. During the loan it sends `Question`s
-about the server. The loan ends with `Return`, or when the connection closes.
+about the server, and `Hide`. The loan ends with `Return`, or when the connection closes.
 """
 
 import json
@@ -78,6 +78,12 @@ class Answer(msgspec.Struct, tag=True):
     value: str | bool | None
 
 
+class Hide(msgspec.Struct, tag=True):
+    """Names the credentials that have reached the server, so that the lender can mask them in its logs."""
+
+    credentials: list[str]
+
+
 class Return(msgspec.Struct, tag=True):
     """Ends a loan. Without this message the lender assumes that the stack was used."""
 
@@ -101,7 +107,20 @@ class Ended(msgspec.Struct, tag=True):
     notes: list[str] = []
 
 
-Message = Offer | Borrow | Waiting | Busy | Refused | Granted | Question | Answer | Return | Listening | Ended
+Message = (
+    Offer
+    | Borrow
+    | Waiting
+    | Busy
+    | Refused
+    | Granted
+    | Question
+    | Answer
+    | Hide
+    | Return
+    | Listening
+    | Ended
+)
 
 
 def encode(message: Message) -> bytes:
