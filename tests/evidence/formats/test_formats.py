@@ -98,3 +98,10 @@ def test_version_1_locks():
     assert ImageLock.read(V1 / "images.json").images["gms"].tag == "v1.7.0"
     requirements = requirements_text(read_lock(V1 / "cli.json", "cli-lock"))
     assert requirements.startswith("acryl-datahub==1.7.0 --hash=sha256:")
+
+
+def test_a_version_1_cached_lock_of_another_release():
+    entry = read_lock(V1 / "resolved-lock.json", "resolved-lock")
+    lock = ImageLock.from_document(entry["lock"])
+    assert lock.release.tag == entry["request"]["release"] == "v1.6.0"
+    assert lock.sha256 == entry["lock_sha256"]
