@@ -9,6 +9,7 @@ from gate.evidence import verdict
 from gate.evidence.bundle import find_emitted_files
 from gate.model.standin import Response
 from gate.run.context import VariantRun
+from tests.support import contracts
 from tests.support.plain_push import SCRIPT
 from tests.support.records import proposal
 from tests.support.sample import SCANS, fault, write_json
@@ -211,3 +212,21 @@ def test_a_push_is_checked_as_an_upgrade(run_push, tmp_path):
     edits = write_json(tmp_path / "edits.json", [proposal(SCANS, "glossaryTerms", term)])
     outcome = run_push(f"write('glossaryTerms', {term | {'terms': []}})", "--edits", edits)
     outcome.assert_rejected("edit-erased", 1, "upgrade")
+
+
+@pytest.mark.fault("contract-broken")
+def test_contracts_are_checked_against_what_the_push_stored(run_push, tmp_path):
+    (tmp_path / "contracts").mkdir()
+    write_json(tmp_path / "contracts/orders.odcs.yaml", contracts.contract({"name": "id"}, {"name": "total"}))
+    body = f"write('schemaMetadata', {contracts.schema(contracts.field('id'))}, {contracts.URN!r})"
+    (finding,) = run_push(body, "--contracts", "contracts").assert_rejected("contract-broken", 1, "contracts")
+    assert "total" in finding["message"]
+
+
+def test_a_hard_delete_of_the_previous_releases_entity_is_no_loss(run_push, tmp_path):
+    gone = SCANS.replace(".v1", ".v0")
+    previous = [proposal(urn, "status", {"removed": False}) for urn in (SCANS, gone)]
+    body = f"{STATUS}call('/entities?action=delete', dict(urn={gone!r}))"
+    outcome = run_push(body, "--previous", write_json(tmp_path / "previous.json", previous))
+    outcome.assert_passed()
+    assert "entity-left-behind" not in outcome.text
