@@ -30,6 +30,7 @@ LIST_IMPORTS = f"""
 import os, sys
 sys.path.insert(0, {str(ROOT)!r})
 import {GMS_MODULE}
+import gate.model.standin.graphql.execution  # The stand-in itself imports this only at the first query.
 for module in list(sys.modules.values()):
     for name in ("__file__", "__cached__"):
         if os.path.isfile(path := getattr(module, name, None) or ""):
