@@ -60,6 +60,11 @@ def _outside_github():
         os.environ.pop(name, None)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _apart_from_other_lenders(tmp_path_factory):
+    os.environ["GMS_GATE_LENDERS"] = str(tmp_path_factory.mktemp("lenders"))
+
+
 @pytest.fixture(scope="session")
 def warm_cli(sdk, tmp_path_factory):
     """The folder of a process that has imported the official CLI, and forks it for every caller."""

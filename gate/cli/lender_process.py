@@ -136,6 +136,8 @@ def _lend(choice: StackChoice, shared: bool, parent_pid: int, parent: BinaryIO) 
     with Workspace.new() as workspace:
         path = workspace.path / (SHARED_SOCKET if shared else PRIVATE_SOCKET)
         listener = listen(path)
+        if shared:
+            workspace.publish()
         _tell(parent, Listening(str(path), stack.lock))
         threading.Thread(target=stop_with_parent, daemon=True).start()
         ended = lender.run(listener, outlives_failure=not shared)

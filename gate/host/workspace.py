@@ -18,6 +18,8 @@ from gate.host.python import linker_settings
 
 _PREFIX = "gms-gate-run-"
 _LOCK = "lock"
+_ID_PATTERN = "[0-9a-f]" * 12
+_LINK_PREFIX = "gms-gate-lender-"
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,24 @@ class Workspace:
                 yield workspace
             finally:
                 # A run has usually removed it already, and a second search for strays would be slow.
-                if workspace.path.exists():
+                if workspace.path.exists() or os.path.lexists(workspace._link):
                     workspace.remove()
 
     @classmethod
     def all(cls) -> list["Workspace"]:
         """Return all of this user's workspaces, whether their runs are alive or dead."""
-        folders = sorted(_temporary_folder().glob(_PREFIX + "[0-9a-f]" * 12))
-        return [cls(folder) for folder in folders if _is_own_folder(folder)]
+        folders = filter(_is_own_folder, _temporary_folder().glob(_PREFIX + _ID_PATTERN))
+        return [cls(folder) for folder in sorted({*folders, *_find_published_folders()})]
+
+    def publish(self) -> None:
+        """Let `all` find this workspace under any TMPDIR, which differs between shells, IDEs and Nox."""
+        with suppress(OSError):  # Those with the same TMPDIR still find it.
+            self._link.symlink_to(self.path)
+
+    @property
+    def _link(self) -> Path:
+        """Return the path of the symbolic link that `publish` makes."""
+        return _link_folder() / f"{_LINK_PREFIX}{self.id}"
 
     def is_live(self) -> bool:
         """Return whether a running gate still holds this workspace's lock."""
@@ -115,6 +127,8 @@ class Workspace:
         """Kill whatever still runs from the workspace, and delete it."""
         self.stop_strays()
         remove_tree(self.path, ignore_errors=True)
+        with suppress(OSError):
+            self._link.unlink()
 
 
 def remove_tree(path: Path, *, ignore_errors: bool = False) -> None:
@@ -134,6 +148,22 @@ def _temporary_folder() -> Path:
     except FileNotFoundError:  # `gettempdir` could not write to any of its candidates
         message = "every temporary folder is full or read-only; free some room, or set TMPDIR to another"
         raise Code.MACHINE_ERROR.error(message) from None
+
+
+def _link_folder() -> Path:
+    """Return the folder of the links to published workspaces, which is the same for all processes."""
+    return Path(os.environ.get("GMS_GATE_LENDERS") or "/tmp")
+
+
+def _find_published_folders() -> Iterator[Path]:
+    """Yield the workspaces that this user has published. One that is gone has still left its link."""
+    for link in _link_folder().glob(_LINK_PREFIX + _ID_PATTERN):
+        with suppress(OSError):
+            folder = link.readlink()
+            is_workspace = folder.name == _PREFIX + link.name.removeprefix(_LINK_PREFIX)
+            is_ours = _is_own_folder(folder) or not os.path.lexists(folder)
+            if link.lstat().st_uid == os.getuid() and is_workspace and is_ours:
+                yield folder
 
 
 def _is_own_folder(path: Path) -> bool:

@@ -106,7 +106,7 @@ class Site:
         plugin = PLUGIN.format(folder=shlex.quote(str(folder)), compose=shlex.quote(engine.compose), gms=GMS)
         write_script(folder / "docker/cli-plugins/docker-compose", plugin)
         self.env = {"TMPDIR": str(self.temporary), "DOCKER_CONFIG": str(folder / "docker")}
-        self.env["DOCKER_HOST"] = engine.endpoint
+        self.env |= {"DOCKER_HOST": engine.endpoint, "GMS_GATE_LENDERS": str(self.temporary)}
         code = SMALL_SITECUSTOMIZE
         if quick:
             (folder / "quick.yml").write_text(json.dumps(QUICK_CHECKS))

@@ -52,7 +52,7 @@ class StandInStack:
         self.stand_in.start()
         return self.start_findings
 
-    def reset(self, touched_urns, on_restart=lambda reason: None):
+    def reset(self, touched_urns, idle_seconds=0, on_restart=lambda reason: None):
         self.calls.append(("reset", *touched_urns))
         reason, self.problem = self.restart_reason or self.problem, None
         if reason:
@@ -89,4 +89,5 @@ def lender_variables(folder, source=""):
         (folder / name).mkdir(parents=True, exist_ok=True)
     code = _SITECUSTOMIZE.format(root=str(ROOT), source=textwrap.dedent(source))
     (folder / "python/sitecustomize.py").write_text(code)
-    return {"PYTHONPATH": str(folder / "python"), "TMPDIR": str(folder / "tmp")}
+    temporary = str(folder / "tmp")
+    return {"PYTHONPATH": str(folder / "python"), "TMPDIR": temporary, "GMS_GATE_LENDERS": temporary}

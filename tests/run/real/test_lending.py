@@ -2,6 +2,7 @@
 
 import os
 import queue
+import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -193,6 +194,37 @@ def test_another_version_of_the_gate_is_not_borrowed_from(lending, monkeypatch, 
     assert list(find_shared_lenders()) == [lending.address]
     monkeypatch.setattr(lender_module, name, value)
     assert list(find_shared_lenders()) == []
+
+
+@pytest.fixture
+def link(lending, tmp_path, monkeypatch):
+    """The link to a lender whose workspace is not in this process's TMPDIR."""
+    monkeypatch.setenv("GMS_GATE_LENDERS", str(tmp_path))
+    lending.run()
+    lending.workspace.publish()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (link,) = tmp_path.glob("gms-gate-lender-*")
+    return link
+
+
+def test_a_lender_with_another_tmpdir_is_found_by_its_user_alone(lending, link, monkeypatch):
+    assert list(find_shared_lenders()) == [lending.address]
+    another_user = os.getuid() + 1
+    monkeypatch.setattr(os, "getuid", lambda: another_user)
+    assert Workspace.all() == []
+
+
+def test_a_link_to_a_folder_that_is_no_workspace_is_ignored(link, tmp_path):
+    link.unlink()
+    link.symlink_to(tmp_path)
+    assert Workspace.all() == []
+
+
+def test_the_link_to_a_workspace_that_is_gone_can_be_removed(lending, link):
+    shutil.rmtree(lending.workspace.path)
+    (dead,) = Workspace.all()
+    dead.remove()
+    assert not link.is_symlink()
 
 
 def test_a_private_lender_is_not_found(lending):
