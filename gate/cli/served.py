@@ -1,7 +1,7 @@
 """The interface of the server that `serve` gives to a producer, and the stand-in behind that interface."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -23,6 +23,7 @@ class PushOutcome:
     proposals: int
     has_changed_metadata: bool  # also by a write that the model cannot interpret
     notes: list[str] = field(default_factory=list)
+    credentials: Collection[str] = ()  # the tokens and cookies that requests carried, for `--record` to mask
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,7 @@ class ServedDataHub:
         self._name = f"`serve --real` (process {os.getpid()})"
         self._cleanup = ExitStack()
         self._lender: LenderProcess | None = None  # None while the stack is another's
+        self._front: Front
         self._gms: RealGms
         self._turn_lock = threading.Lock()  # Requests begin a loan, and the main thread ends it.
         self._has_turn = False
@@ -61,7 +62,7 @@ class ServedDataHub:
     def start(self) -> str:
         """Borrow or start a stack, store the preloads in it, and return the URL of its front."""
         try:
-            front = self._cleanup.enter_context(Front(self._port))
+            self._front = front = self._cleanup.enter_context(Front(self._port))
         except OSError as error:
             raise cannot_listen_error(self._port, error) from None
         address = None if self._lends else self._choice.find_lender()
@@ -102,7 +103,14 @@ class ServedDataHub:
         assert self._service
         # Each loan repeats the warnings about the preloads.
         findings = list(dict.fromkeys(self._findings)) + self._gms.take_refused_writes()
-        return PushOutcome(findings, self._service, self._proposals, self._has_changed_metadata, self._notes)
+        return PushOutcome(
+            findings,
+            self._service,
+            self._proposals,
+            self._has_changed_metadata,
+            self._notes,
+            self._front.credentials,
+        )
 
     def stop(self) -> Teardown:
         """Give a borrowed stack back, or remove our own. Return how that went."""

@@ -1,6 +1,7 @@
 """Keeps secrets, sentinels and terminal colours out of everything the gate shows or keeps."""
 
 import functools
+import json
 import re
 import secrets
 from collections.abc import Iterable
@@ -58,6 +59,13 @@ class Redactor:
             if size := _count_trailing_overlap(pieces[index + 1][::-1], backwards):
                 pieces[index + 1] = MASK + pieces[index + 1][size:]
         return CUT.join(pieces)
+
+
+def mask_in_json(document: bytes, hidden: Iterable[str]) -> bytes:
+    """Return a JSON document with these very texts masked in its strings, and nothing else changed."""
+    for secret in sorted(hidden, key=len, reverse=True):  # One may be a part of another.
+        document = document.replace(json.dumps(secret)[1:-1].encode(), MASK.encode())
+    return document
 
 
 @functools.lru_cache(maxsize=8)

@@ -137,6 +137,7 @@ def test_a_query_that_the_stand_in_cannot_answer_comes_back_byte_for_byte(lender
     with Borrower(lender, lender.site.folder / "query", "--allow-no-writes") as borrower:
         with borrower.client() as client:
             assert client.graphql(QUERY).body == ANSWER
+            assert client.graphql("{ __typename }").body == gms.graphql("{ __typename }").body
         borrower.finish().assert_passed()
 
 
@@ -155,11 +156,12 @@ def test_a_token_that_passes_the_front_is_in_no_output(lender, tmp_path):
             assert client.call("/aspects?action=ingestProposalBatch", headers, batch).status == 200
         outcome = borrower.finish("aspect-missing")
     outcome.assert_rejected("aspect-missing", 1)
-    files = [file for file in tmp_path.rglob("*") if file.is_file() and file.name != "sent.json"]
+    files = [file for file in tmp_path.rglob("*") if file.is_file()]
     assert any(file.name == "disagreements.json" for file in files)
     assert [file.name for file in files if token in file.read_text()] == []
     assert token not in lender.process.text
-    assert "Bearer" not in (tmp_path / "sent.json").read_text()
+    assert "sent with [redacted]" in (tmp_path / "sent.json").read_text()
+    assert "which is masked in the recording" in outcome.out
 
 
 @pytest.mark.xdist_group("lender")

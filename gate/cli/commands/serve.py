@@ -20,8 +20,8 @@ from gate.cli.served import PushOutcome, ServedGms, ServedStandIn
 from gate.evidence.report.console import say
 from gate.findings import Code, Finding, GateError
 from gate.host.garbage_collection import collecting_rarely
+from gate.host.redaction import mask_in_json
 from gate.host.signals import Interrupted, catch_signals, interruptible, undelivered_signals
-from gate.model.standin.service import Service
 from gate.step import findings_from_error
 from gate.text import plural
 
@@ -107,7 +107,7 @@ def _serve(args: argparse.Namespace) -> int:
     if not has_failed and (args.record or not teardown.was_lent):
         found += _check_for_empty_push(pushed, url, needs_writes=not args.allow_no_writes)
     if args.record and pushed.has_changed_metadata:
-        recording_findings, recording_notes = _write_recording(pushed.service, args.record, args.preload)
+        recording_findings, recording_notes = _write_recording(pushed, args.record, args.preload)
         found += recording_findings
         notes += recording_notes
     sent = pushed.proposals
@@ -207,7 +207,7 @@ def _get_prerequisites_path(file: Path) -> Path:
 
 
 def _write_recording(
-    service: Service, file: Path, preload: Sequence[Path]
+    pushed: PushOutcome, file: Path, preload: Sequence[Path]
 ) -> tuple[list[Finding], list[str]]:
     """Save the writes that the server received as a metadata file, for `serve --record`.
 
@@ -217,14 +217,18 @@ def _write_recording(
     from gate.checks.push.recording import record_push
     from gate.host.files import replace_file
 
-    recorded = record_push(service)
+    recorded = record_push(pushed.service)
     found = [Code.UNVERIFIABLE.warning(gap) for gap in recorded.notes]
     if not recorded.records:
         return [*found, Code.NO_RECORDS.finding(f"the push left no metadata to record in {file}")], []
+    masked = mask_in_json(recorded.file, pushed.credentials)
+    if masked != recorded.file:
+        message = "a write repeats a token or a cookie of a request, which is masked in the recording"
+        found.append(Code.UNVERIFIABLE.warning(message))
     try:
-        replace_file(file, recorded.file)
+        replace_file(file, masked)
         if recorded.first:
-            replace_file(_get_prerequisites_path(file), recorded.first)
+            replace_file(_get_prerequisites_path(file), mask_in_json(recorded.first, pushed.credentials))
             preload = [*preload, _get_prerequisites_path(file)]
     except OSError as error:
         return [*found, Code.MACHINE_ERROR.finding(f"cannot record to {file}: {error.strerror}")], []

@@ -10,7 +10,7 @@ from gate.findings import Code, Finding, GateError
 from gate.generation.command import CommandOutput, ProducerCommand
 from gate.generation.generate import Production
 from gate.generation.pushing import LeakWatch, find_deleted_aspects, refuse_push_with_file
-from gate.host.redaction import MASK, Redactor
+from gate.host.redaction import Redactor, mask_in_json
 from gate.model.schema.proposal import Proposal
 from gate.model.standin.traffic import RUN_REPORT_TYPES
 from gate.profile import Volatile
@@ -120,9 +120,7 @@ class ProducerPush:
 
     def mask_credentials(self, data: bytes) -> bytes:
         """Return JSON without the credentials that requests have carried, in case a write repeats one."""
-        for credential in self.front.credentials:
-            data = data.replace(json.dumps(credential)[1:-1].encode(), MASK.encode())
-        return data
+        return mask_in_json(data, self.front.credentials)
 
     def _collect(self, earlier_writes: int, other_findings: Sequence[Finding] = ()) -> list[Proposal]:
         """Close the front, and return the run's writes. Raise GateError if a request held a sentinel."""
