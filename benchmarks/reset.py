@@ -6,6 +6,7 @@ The scripts run in a local shell, so the time of `docker exec` is not in the fig
 """
 
 import argparse
+import math
 import os
 import statistics
 import time
@@ -82,6 +83,9 @@ def main() -> None:
                 for flush in (FLUSH_SECONDS, 0)
             )
             print(f"after {name}: {whole:.2f} s; {work:.2f} s without the wait for GMS's flush")
+        began = time.perf_counter()
+        restorer.restore([], step, idle_seconds=math.inf)
+        print(f"after a test that only read: {time.perf_counter() - began:.2f} s")
     server.teardown(step)
 
 

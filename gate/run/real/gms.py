@@ -1,7 +1,9 @@
 """DataHub itself at one URL, for `serve --real` and the pytest fixture: a front, a loan and its review."""
 
+import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -24,6 +26,8 @@ from gate.step import Step, redact_and_shorten
 
 _PROGRESS_SECONDS = 10
 _BETWEEN_LOANS = "this address is closed between two tests, and while another process has the stack"
+# What these routes do is no write of metadata, and yet it may reach OpenSearch.
+_INDEXING_ROUTES = re.compile(r"/track/?$|/operations/")
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class RealGms:
         self._loan: Loan | None = None
         self._push: RealPush | None = None
         self._was_used = False
+        self._may_have_indexed = False
         self._is_finished = False
         self._last_reviewed: PushReview | None = None
         self._trouble: str | None = None  # what was wrong with the server after that review
@@ -146,14 +151,17 @@ class RealGms:
         loan, push = self._loan, self._push
         touched_urns: list[str] = []
         was_used = True  # Without a last review, requests may have passed that nobody has looked at.
+        idle_seconds = 0.0
         if push and self._is_finished:
-            touched_urns = sorted(push.touched_urns)
-            was_used = self._was_used
+            with suppress(GateError):  # The review has reported that requests were lost.
+                touched_urns = sorted(push.touched_urns)
+                was_used = self._was_used
+                idle_seconds = 0.0 if self._may_have_indexed else push.idle_seconds
         self._loan = self._push = self._last_reviewed = self._trouble = None
-        self._was_used = self._is_finished = False
+        self._was_used = self._may_have_indexed = self._is_finished = False
         if loan:
             loan.hide(self._front.credentials)
-            loan.give_back(touched_urns, was_used=was_used)
+            loan.give_back(touched_urns, was_used=was_used, idle_seconds=idle_seconds)
         if push:
             push.close()
 
@@ -203,6 +211,7 @@ class RealGms:
             request = exchange.request
             if exchange.refusal != _BETWEEN_LOANS:
                 self._was_used = True
+                self._may_have_indexed |= bool(_INDEXING_ROUTES.search(request.path))
                 if self._refused_writes:  # The SDK retries after a 503, and then nothing is lost.
                     self._refused_writes.pop(_fingerprint(request), None)
                 yield exchange

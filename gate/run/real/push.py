@@ -5,6 +5,8 @@ acknowledged in the `ledger`. What it cannot interpret goes to `uninterpreted`. 
 be stored, `predictions` what the model expects to be lost, and `verification` settles both by `reading`.
 """
 
+import math
+import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -85,6 +87,7 @@ class RealPush:
         self._review = PushReview()
         self._reviewed_count = 0  # `PushReplay.write_count` at the last review, and below at the last drain
         self._drained_count = 0
+        self._drained_at = -math.inf
         self._backlog: Backlog | None = None
         self._first_wordings: dict[Finding, Finding] = {}
 
@@ -104,6 +107,18 @@ class RealPush:
         """Return the entities that were written or deleted, or that an uninterpreted write named."""
         replay = self._catch_up()
         return {*replay.ledger.entities, *replay.model.gms.store.entities, *replay.uninterpreted.named_urns}
+
+    @property
+    def idle_seconds(self) -> float:
+        """Return for how long the consumers are known to have been done with every write, or else 0.
+
+        Without any write that is infinite. One that failed, or is not interpreted, may still be at work.
+        """
+        replay = self._catch_up()
+        is_drained = replay.write_count == self._drained_count and not self._backlog
+        if not is_drained or replay.failures or replay.uninterpreted.calls:
+            return 0.0
+        return time.monotonic() - self._drained_at
 
     def add(self, exchanges: Iterable[Exchange]) -> None:
         """Add the next exchanges with the server. They are not read before something needs them."""
@@ -176,12 +191,13 @@ class RealPush:
         """Wait until the server's consumers have processed every write, unless they are known to have."""
         replay = self._catch_up()
         if replay.write_count != self._drained_count or self._backlog:
-            # A write that the indexer's hooks make, such as that of a sibling, passes the first topic again.
-            topics: list[Topic] = [*(TOPICS if self._may_have_points() else ("mcp", "mcl")), "mcp"]
+            # A write that the indexer's hooks make, such as that of a sibling, passes both topics again.
+            topics: list[Topic] = [*(TOPICS if self._may_have_points() else ("mcp", "mcl")), "mcp", "mcl"]
             self._backlog = self._reader.drain(topics, step)
             self._drained_count = replay.write_count
             if not self._backlog:
                 replay.drains += 1
+                self._drained_at = time.monotonic()
         return replay
 
     def _may_have_points(self) -> bool:

@@ -102,16 +102,20 @@ class ReusableStack:
             return findings if _has_error(findings) else findings + self._start_server()
 
     def reset(
-        self, touched_urns: Collection[str], *, on_restart: Callable[[str], None] = lambda reason: None
+        self,
+        touched_urns: Collection[str],
+        *,
+        idle_seconds: float = 0.0,
+        on_restart: Callable[[str], None] = lambda reason: None,
     ) -> ResetOutcome:
         """Bring DataHub back to how it was after its start. No client may write to it meanwhile.
 
         If anything is left of its last user, or the attempt fails, call `on_restart` with the reason, and
-        restart the stack on new volumes. `touched_urns` may be incomplete or empty.
+        restart the stack on new volumes. `Restorer.restore` explains the other arguments.
         """
         assert self._current, "the stack has started"
         began = time.monotonic()
-        restoring = StepDefinition("reset", partial(_restore, touched_urns))
+        restoring = StepDefinition("reset", partial(_restore, touched_urns, idle_seconds))
         stage = VariantStage(restoring, around=serving.fail_if_server_is_lost)
         reason = None
         with interruptible(False):
@@ -215,12 +219,12 @@ def _take_copy(run: VariantRun, step: Step) -> Restorer | str:
     return restorer
 
 
-def _restore(touched_urns: Collection[str], run: VariantRun, step: Step) -> None:
+def _restore(touched_urns: Collection[str], idle_seconds: float, run: VariantRun, step: Step) -> None:
     """Restore the stores from their copy, and raise if anything is left."""
     restorer = run[_take_copy]
     if isinstance(restorer, str):
         raise ResetError(restorer)
-    restorer.restore(touched_urns, step)
+    restorer.restore(touched_urns, step, idle_seconds)
 
 
 _START = VariantStage(

@@ -231,3 +231,26 @@ def test_a_push_of_which_nothing_can_be_verified_does_not_pass(gms_gate, machine
     outcome = gms_gate("serve", "--real", *posting("/api/graphql", {"query": "mutation { plant }"}))
     outcome.assert_rejected("unverifiable", 1)
     assert "no-records" not in outcome.text
+
+
+def test_a_borrower_with_another_tmpdir_says_how_long_the_server_has_been_idle(
+    gms_gate, machine, tmp_path, monkeypatch
+):
+    machine("""
+        honest = stack.reset
+
+        def reset(urns, idle_seconds, on_restart):
+            print("idle:", {0: "unknown", float("inf"): "always"}.get(idle_seconds, "lately"), flush=True)
+            return honest(urns)
+
+        stack.reset = reset
+    """)
+    with serve(tmp_path / "lender") as lender:
+        lender.wait_for("is listening")
+        monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+        gms_gate("serve", "--real", *posting("/entities?action=exists", {"urn": A}))
+        gms_gate("serve", "--real", *posting("/openapi/v1/tracking/track", {"type": "PageViewEvent"}))
+        gms_gate("serve", "--real", *posting("/an/unknown/route", {}))
+        gms_gate("serve", "--real", *WRITE).assert_passed()
+        lender.wait_for("lately")
+        assert re.findall(r"idle: (\w+)", lender.text) == ["always", "unknown", "unknown", "lately"]

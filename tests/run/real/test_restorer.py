@@ -1,5 +1,6 @@
 """What makes a reset pass, try again or give up. A stand-in plays GMS, and its two stores are scripted."""
 
+import math
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -56,10 +57,10 @@ class Rig:
         self.restorer = Restorer(server, client, schema, self.database, self.indices)
         self.step = Step(StepResult("reset"), SilentObserver(), Redactor(), SeverityPolicy(), {})
 
-    def reset(self, *touched_urns):
+    def reset(self, *touched_urns, idle_seconds=0):
         """Returns why the stack would be restarted, or None."""
         try:
-            self.restorer.restore(touched_urns, self.step)
+            self.restorer.restore(touched_urns, self.step, idle_seconds)
         except GateError as error:
             return str(error)
         return None
@@ -102,6 +103,32 @@ def test_the_stores_are_compared_only_after_gms_has_flushed(rig):
     began = waiting.clock.now()
     rig.reset()
     assert rig.indices.compared_at[-1] - began == pytest.approx(FLUSH_SECONDS)
+
+
+@pytest.mark.parametrize(
+    ("idle_seconds", "stored", "waited"),
+    [(0.5, {A}, FLUSH_SECONDS - 0.5), (2, {A}, 0), (2, {A, B}, FLUSH_SECONDS)],
+)
+def test_the_time_since_the_last_write_counts_unless_a_write_is_unknown(rig, idle_seconds, stored, waited):
+    rig.database.changed_urns = stored
+    began = waiting.clock.now()
+    assert rig.reset(A, idle_seconds=idle_seconds) is None
+    assert rig.indices.compared_at[-1] - began == pytest.approx(waited)
+
+
+def test_the_time_since_the_last_write_does_not_count_if_there_is_a_lag(rig):
+    lags = [{"consumerGroups": {"group": {"topic": {"metrics": {"totalLag": 1}}}}}]
+    rig.gms.answer(LAG, lambda request, honest: Response.json(lags.pop()) if lags else honest)
+    began = waiting.clock.now()
+    rig.reset(A, idle_seconds=2)
+    assert rig.indices.compared_at[-1] - began == pytest.approx(FLUSH_SECONDS)
+
+
+@pytest.mark.parametrize(("differences", "restores"), [([], 0), (["a query has stored something"], 1)])
+def test_after_reads_alone_the_stores_are_restored_only_if_they_differ(rig, differences, restores):
+    rig.database.differences = differences
+    assert rig.reset(idle_seconds=math.inf) is None
+    assert rig.database.restores == restores
 
 
 @pytest.mark.parametrize(

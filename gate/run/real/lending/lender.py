@@ -101,7 +101,7 @@ class Lender:
                 continue
             turn = self._grant_next_turn()
             if turn and self._wait_for(lambda: self._holder is None) and turn.returned.was_used:
-                self._reset(turn.returned.touched_urns)
+                self._reset(turn.returned.touched_urns, turn.returned.idle_seconds)
 
     def _grant_next_turn(self) -> _Turn | None:
         """Give the stack to the first in the queue, unless it has just left, and return that turn."""
@@ -119,9 +119,9 @@ class Lender:
             self._changed.notify_all()
         return turn
 
-    def _reset(self, touched_urns: Collection[str]) -> None:
+    def _reset(self, touched_urns: Collection[str], idle_seconds: float = 0.0) -> None:
         """Empty the stack, and keep what the next borrower must be told of that."""
-        outcome = self._stack.reset(touched_urns, on_restart=self._note_restart)
+        outcome = self._stack.reset(touched_urns, idle_seconds=idle_seconds, on_restart=self._note_restart)
         self._restarted_because = outcome.restarted_because
         self._note_outcome(outcome.findings)
 

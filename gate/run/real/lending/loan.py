@@ -65,7 +65,7 @@ class LenderAddress:
 def find_shared_lenders() -> Iterator[LenderAddress]:
     """Yield each running `serve --real` of this user that lends its stack, and is this version of the gate.
 
-    A lender's socket lies in its workspace, so `clean` removes that of a killed one.
+    A lender's socket lies in its published workspace, so `clean` removes that of a killed one.
     """
     for workspace in Workspace.all():
         path = workspace.path / SHARED_SOCKET
@@ -153,10 +153,10 @@ class Loan:
         self._asking = threading.Lock()
         self._question_count = 0
 
-    def give_back(self, touched_urns: list[str], *, was_used: bool) -> None:
+    def give_back(self, touched_urns: list[str], *, was_used: bool, idle_seconds: float = 0.0) -> None:
         """End the loan. The lender empties a stack that was used, and verifies that these URNs are gone."""
         with self._asking, closing(self._channel), suppress(OSError):
-            self._channel.send(Return(was_used, touched_urns))
+            self._channel.send(Return(was_used, touched_urns, idle_seconds))
 
     def hide(self, credentials: Collection[str]) -> None:
         """Have the lender mask these tokens and cookies in any log of the services that it saves."""

@@ -89,6 +89,7 @@ class Return(msgspec.Struct, tag=True):
 
     was_used: bool
     touched_urns: list[str]
+    idle_seconds: float = 0.0  # for how long the consumers are known to have been done with every write
 
 
 class Listening(msgspec.Struct, tag=True):

@@ -60,17 +60,26 @@ class Restorer:
                 return
         raise ResetError(f"DataHub kept writing after its start: {differences[0]}")
 
-    def restore(self, touched_urns: Collection[str], step: Step) -> None:
+    def restore(self, touched_urns: Collection[str], step: Step, idle_seconds: float = 0.0) -> None:
         """Restore both stores from the copy, and raise ResetError if anything of the last user is left.
 
         The database shows which entities have changed, so `touched_urns` may be incomplete or empty.
+        If the consumers are known to have been idle for `idle_seconds`, that much of GMS's flush is over.
         """
+        is_idle = idle_seconds > 0 and self._consumers.read_backlog(TOPICS) is None
+        flush = self._expect_flush(idle_seconds) if is_idle else self._wait_for_consumers(step)
+        if is_idle and flush.spent and not touched_urns and not any(self._compare_stores(flush)):
+            return  # The last user has only read.
         stored_urns: set[str] = set()
-        must_wait = True
+        must_wait = False
         for attempt in range(_ATTEMPTS):
             if must_wait:
                 flush = self._wait_for_consumers(step)
             stored_urns |= _call_both(self._database.restore, self._indices.restore)[0]
+            if is_idle and not stored_urns.issubset(touched_urns):
+                # The last user did not know of all writes, so it cannot say when they ended.
+                is_idle = False
+                flush = self._wait_for_consumers(step)
             _require_kept_in_stores({*stored_urns, *touched_urns})
             # GMS is asked while the flush is awaited anyway. If that brings a late write, all is done again.
             in_gms = self._leftovers.find(stored_urns, touched_urns, step)
@@ -96,7 +105,11 @@ class Restorer:
         backlog = quick.last and self._consumers.settle(TOPICS, step)
         if backlog and backlog.waiting:
             raise ResetError(str(backlog))
-        return Deadline(min(FLUSH_SECONDS, self._server.settle_seconds), fixed=True)
+        return self._expect_flush(idle_seconds=0)
+
+    def _expect_flush(self, idle_seconds: float) -> Deadline:
+        """Return the time by which GMS will have flushed, if its consumers have been idle for that long."""
+        return Deadline(max(0, min(FLUSH_SECONDS, self._server.settle_seconds) - idle_seconds), fixed=True)
 
     def _compare_stores(self, flush: Deadline) -> tuple[list[str], list[str]]:
         """Wait for the flush, and return how the database and how the indices differ from their copies."""
