@@ -104,20 +104,12 @@ class Analysis:
         certain = unsent | {fault.culprit.record for fault in faults if fault.severity == "error"}
         return certain or {fault.culprit.record for fault in faults}
 
-    def wrote(self, proposal: Proposal) -> bool:
-        """Return whether the proposal belongs to this ingestion, and not to an earlier one."""
-        return proposal in self._proposal_set
-
     def place(self, finding: Finding) -> Finding:
         """Return a copy of the finding with the name of its metadata file and its line filled in.
 
         Its record number, which ran on across all the files, becomes the number within that file.
         """
         return self._sources.place(finding)
-
-    @cached_property
-    def _proposal_set(self) -> set[Proposal]:
-        return set(self.proposals)
 
 
 def _forecast_for_other_release(ingestion: Ingestion, exact: bool) -> "Expected":

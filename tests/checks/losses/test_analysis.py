@@ -63,8 +63,8 @@ def test_a_later_ingestion_leaves_the_earlier_catalog_as_it_was(schema):
         tag_list("b"),
     ]
     writer = second.catalog.row(YIELD, "upstreamLineage").writer
-    assert first.wrote(writer)
-    assert not (second.wrote(writer))
+    assert writer in first.proposals
+    assert writer not in second.proposals
     assert second.findings == []
 
     untouched = second.untouched
