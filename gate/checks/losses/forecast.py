@@ -20,6 +20,8 @@ from gate.checks.losses.rewrites import FILLED_IN, HOOKS, without_path, without_
 from gate.checks.losses.stated import find_unremoved
 from gate.model.schema import urns
 from gate.model.schema.proposal import Proposal
+from gate.model.schema.types import Schema
+from gate.model.server import built_in
 from gate.model.server.defaults import DEFAULTS
 from gate.model.server.patch.payload import is_generic
 from gate.model.server.preconditions import CREATE_CHANGE_TYPES
@@ -80,12 +82,12 @@ def forecast_aspect(
         defaults_may_differ=bool(row and row.earlier),
     )
     if not writes:
-        return _forecast_from_model(as_sent, written)
+        return _forecast_from_model(as_sent, written, ingestion.schema)
     if last.change_type == "PATCH":
         if last in ingestion.dropped:
             return None
         payloads = [write.value for write in written.writes]
-        return _forecast_from_model(replace(as_sent, value=payloads), written)
+        return _forecast_from_model(replace(as_sent, value=payloads), written, ingestion.schema)
     is_whole_value = last.change_type in WHOLE_VALUE_CHANGE_TYPES and isinstance(last.value, dict)
     if not urn or not is_whole_value or last in written.unverifiable:
         return None
@@ -107,7 +109,9 @@ def forecast_aspect(
     return as_sent
 
 
-def _forecast_from_model(as_sent: ExpectedAspect, written: WrittenAspect) -> PatchedAspect | None:
+def _forecast_from_model(
+    as_sent: ExpectedAspect, written: WrittenAspect, schema: Schema
+) -> PatchedAspect | None:
     """Return the expectation that DataHub holds the same value of an aspect as the model does.
 
     This is for an aspect that no single write determines, such as a patched one. The model can be trusted
@@ -125,7 +129,7 @@ def _forecast_from_model(as_sent: ExpectedAspect, written: WrittenAspect) -> Pat
         record=as_sent.record,
         value=as_sent.value,
         replay_sign=as_sent.replay_sign,
-        foreseen=without_server_stamps(definition, _without_filled_in_fields(written, row), NOW),
+        foreseen=without_server_stamps(definition, _without_filled_in_fields(written, row, schema), NOW),
         declared=as_sent.declared,
         defaults_may_differ=as_sent.defaults_may_differ,
         removals=[removal for removal in removals if id(removal) not in undone],
@@ -153,14 +157,15 @@ def _find_closed_fields(written: WrittenAspect, row: Row) -> Container[str]:
     return {name for name, declared in types.items() if declared and declared.kind in ("array", "map")}
 
 
-def _without_filled_in_fields(written: WrittenAspect, row: Row) -> Value:
+def _without_filled_in_fields(written: WrittenAspect, row: Row, schema: Schema) -> Value:
     """Return an aspect's stored value without the fields that the server, not a write, filled in.
 
     An example is `entityUrn` in `assertionInfo`. The model fills these in, but a real server may not.
+    Another is the description of a built-in role, which a real server has and the model lacks.
     """
-    _, name = written.key
+    urn, name = written.key
     value = row.value
-    for path in FILLED_IN.get(name, ()):
+    for path in (*FILLED_IN.get(name, ()), *built_in.list_inexact_paths(urn, name, schema)):
         is_stated = any(has_path(part.value, path) for part in written.stated.parts)
         if has_path(value, path) and not is_stated and _was_filled_in(row, path):
             value = without_path(value, path)

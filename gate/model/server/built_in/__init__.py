@@ -17,6 +17,7 @@ from gate.model.schema.types import Schema
 from gate.model.server.built_in.platforms import list_platforms
 from gate.model.server.built_in.policies import ROOT_USER, SYSTEM_POLICIES, list_policies
 from gate.model.server.store import NO_RUN_ID, SYSTEM_ACTOR, Row, Store, Value
+from gate.values import PathSteps
 
 __all__ = [
     "SYSTEM_POLICIES",
@@ -24,6 +25,7 @@ __all__ = [
     "UNLISTED_TYPES",
     "create_store",
     "entities",
+    "list_inexact_paths",
     "suggest_built_in",
 ]
 
@@ -57,6 +59,13 @@ _HOME_PAGE_ROWS = (["your_assets"], ["top_domains", "platforms"])
 _INGESTION_SOURCES = {"datahub-documents": ("*/15 * * * *", 2), "datahub-gc": ("0 1 * * *", 8)}
 _VERSIONS_KEPT = {"(*,*)": 20, "(dataHubExecutionRequest,dataHubExecutionRequestResult)": 1}
 _ASPECTS_WITH_STAMPS = ("dataHubPageModuleProperties", "dataHubPageTemplateProperties", "ownershipTypeInfo")
+# The required fields in which the model has only a placeholder for what start-up writes.
+_INEXACT_PATHS: dict[str, tuple[PathSteps, ...]] = {
+    **dict.fromkeys(_ASPECTS_WITH_STAMPS, (("created",), ("lastModified",))),
+    "dataHubIngestionSourceInfo": (("config", "recipe"),),
+    "dataHubPolicyInfo": (("description",),),
+    "dataHubRoleInfo": (("description",),),
+}
 
 
 class _BuiltIn(NamedTuple):
@@ -115,6 +124,11 @@ def entities(schema: Schema) -> Mapping[str, _BuiltIn]:
         source = name, _build_ingestion_source(name, schedule)
         add("dataHubIngestionSource", "dataHubIngestionSourceInfo", [source], f"ingestion-{name}-v{version}")
     return {urn: entity for urn, entity in created.items() if urns.entity_type(urn) in schema.entities}
+
+
+def list_inexact_paths(urn: str, aspect: str, schema: Schema) -> tuple[PathSteps, ...]:
+    """Return the paths at which a real server's built-in aspect has another value than the model's."""
+    return _INEXACT_PATHS.get(aspect, ()) if urn in entities(schema) else ()
 
 
 def _list_singletons() -> Iterator[tuple[str, _BuiltIn]]:

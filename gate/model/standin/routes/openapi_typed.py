@@ -137,9 +137,8 @@ def write_platform_proposals(service: Service, request: Request) -> object:
     trace_id = service.new_trace_id()
     for proposal in proposals:
         service.write([proposal], "openapi-v1", queued=queued, trace_id=trace_id)
-        if problem := service.schema.urns.as_entity(
-            proposal.urn
-        ):  # GMS skips it, and then misses its result.
+        # GMS skips a write with an invalid URN, and then fails for want of its result.
+        if problem := service.schema.urns.as_entity(proposal.urn):
             return Response.error(500, f"`{proposal.urn}` is invalid: {problem}")
     stored = _list_stored_urns(service, proposals, queued=queued)
     return Response.json(stored, 201 if stored else 200).with_trace_id(trace_id)
