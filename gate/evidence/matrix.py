@@ -13,7 +13,7 @@ Cell = Literal["passed", "failed", "missing", "repeated"]
 
 
 @dataclass(frozen=True)
-class Row:
+class MatrixRow:
     """Holds the merged outcome of the runs on one release and platform."""
 
     target: Target | None  # None for runs without a Compose stack
@@ -21,7 +21,7 @@ class Row:
     verdict: Verdict
 
 
-def build_matrix(summaries: Iterable[Summary]) -> list[Row]:
+def build_matrix(summaries: Iterable[Summary]) -> list[MatrixRow]:
     """Return a row for each release and platform of these runs, oldest release first.
 
     A row passes only if each variant of the profile passed in exactly one of its runs.
@@ -31,11 +31,11 @@ def build_matrix(summaries: Iterable[Summary]) -> list[Row]:
         variants = runs[0]["profile"]["variants"]
         cells = {name: _judge_cell(runs, name) for name in variants}
         has_passed = all(cell == "passed" for cell in cells.values())
-        rows.append(Row(target, cells, passing_verdict(runs[0], variants) if has_passed else "failed"))
+        rows.append(MatrixRow(target, cells, passing_verdict(runs[0], variants) if has_passed else "failed"))
     return rows
 
 
-def merge_verdicts(rows: Sequence[Row]) -> Verdict:
+def merge_verdicts(rows: Sequence[MatrixRow]) -> Verdict:
     """Return the verdict of a whole matrix, which is that of its weakest row."""
     weakest_first: list[Verdict] = ["failed", "generated", "rehearsed", "compatible", "conformant"]
     return min((row.verdict for row in rows), key=weakest_first.index)

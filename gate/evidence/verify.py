@@ -8,7 +8,7 @@ from pathlib import Path
 from gate.evidence.bundle import MANIFEST, RECORDS, STATEMENT, SUMMARY, Bundle, artifact_name, damaged_error
 from gate.evidence.claims import list_claims, list_not_claimed
 from gate.evidence.formats import Summary
-from gate.evidence.matrix import Row, build_matrix, merge_verdicts
+from gate.evidence.matrix import MatrixRow, build_matrix, merge_verdicts
 from gate.evidence.policy import list_departures
 from gate.evidence.target import get_target
 from gate.evidence.verdict import (
@@ -45,7 +45,7 @@ class Verification:
     """Holds the outcome of verifying a set of bundles together."""
 
     summaries: dict[Path, Summary] = field(default_factory=dict)  # only for the intact bundles
-    rows: list[Row] = field(default_factory=list)  # only if the bundles are intact and belong together
+    rows: list[MatrixRow] = field(default_factory=list)  # only if the bundles are intact and belong together
     findings: list[Finding] = field(default_factory=list)
     verdict: Verdict = "failed"
     claims: list[str] = field(default_factory=list)
@@ -252,7 +252,7 @@ def _find_differences(
             yield Code.BUNDLES_MIXED.finding(f"the bundles come from different {what}", output=listing)
 
 
-def _find_missing_or_repeated_variants(rows: Sequence[Row]) -> Iterator[Finding]:
+def _find_missing_or_repeated_variants(rows: Sequence[MatrixRow]) -> Iterator[Finding]:
     """Yield a finding for each variant that is not in exactly one bundle of a release and platform."""
     for row in rows:
         where = f" for {row.target}" if len(rows) > 1 else ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gate.evidence.matrix import Row
+from gate.evidence.matrix import MatrixRow
 from gate.evidence.report import markdown
 from gate.evidence.report.console import say, show_findings, show_verdict
 from gate.evidence.report.github import ALERTS, render_findings, render_sentences
@@ -46,7 +46,7 @@ def _explain(merged: Verification) -> str:
     return explain_verdict(merged.verdict, [row.target for row in merged.rows if row.target])
 
 
-def _build_table(rows: Sequence[Row]) -> list[list[str]]:
+def _build_table(rows: Sequence[MatrixRow]) -> list[list[str]]:
     """Return the matrix as lines of cells, under a header. It is empty if no run used a Compose stack."""
     variants = list(dict.fromkeys(name for row in rows for name in row.cells))
     lines = []
