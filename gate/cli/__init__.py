@@ -2,6 +2,8 @@
 
 This is the top layer, so it may import every other package. It reads flags and settings, calls the packages
 below, and prints. Start with `COMMANDS` here and then dispatch.py; each subcommand is a module in commands/.
+`serve` gets its server from served.py or served_real.py. real_stack.py and lender_process.py choose and start
+the stack for both `serve --real` and pytest.
 
 This module imports nothing of the gate before `main` runs, so that `main` can answer the earliest Ctrl-C.
 """

@@ -14,6 +14,7 @@ A write passes three stages, and only the first decides the HTTP answer:
    writes that follow from a change. A fault leaves the value stored.
 
 mode.py explains the two ways in which the stages run: as the server, or as a prediction for `check`.
+built_in/ has the entities that the store holds from the start.
 
 Entity types, aspects, fields, defaults and relationships come from the pinned SDK's schema. Everything else
 follows the recordings in fixtures/recordings, and DataHub's source where no recording shows a detail. The

@@ -14,8 +14,6 @@ MAX_HEAD_BYTES = 32_768
 MAX_BODY_BYTES = 64 * 2**20
 TLS_HANDSHAKE = b"\x16"
 CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,16})(;.*)?\r?\n")
-
-
 # Ends every answer with the status 501.
 USE_REAL_SERVER = "To run on DataHub itself, use `gms-gate serve --real` or `pytest --gms real`."
 
