@@ -190,6 +190,8 @@ def required_variant_steps(summary: Summary, variant: Mapping[str, Any]) -> set[
     steps |= _COMPOSE_STEPS if summary["command"] == "run" else {"stand-in"}
     if summary["command"] == "run" and summary["schema_version"] >= 3:
         steps.add("consumers")
+    if summary["schema_version"] >= 3 and "generate" in steps and _is_given_url(summary, variant):
+        steps.add("repeat")
     for key, names in _STEPS_FOR_EARLIER_FILES.items():
         if variant[key]:
             steps |= names
@@ -203,7 +205,12 @@ def required_variant_steps(summary: Summary, variant: Mapping[str, Any]) -> set[
 
 def _must_use_front(summary: Summary, variant: Mapping[str, Any]) -> bool:
     """Return whether a variant's producer had to talk to the stack itself, as it has since format 3."""
-    if summary["schema_version"] < 3 or summary["command"] != "run" or summary["subject"]["kind"] == "file":
+    return summary["schema_version"] >= 3 and summary["command"] == "run" and _is_given_url(summary, variant)
+
+
+def _is_given_url(summary: Summary, variant: Mapping[str, Any]) -> bool:
+    """Return whether a variant has a producer that is given the URL of a server."""
+    if summary["subject"]["kind"] == "file":
         return False
     return bool(summary["policy"]) and variant["name"] in summary["policy"]["pushing"]
 

@@ -31,6 +31,7 @@ class Production:
     definitions: bytes | None = None  # the part of a push that must be stored before the rest
     findings: list[Finding] = field(default_factory=list)  # the faults of a push that its file does not show
     deleted: frozenset[AspectKey] = frozenset()  # the stored aspects that a push hard-deleted
+    is_recording: bool = False  # the outputs record what was pushed to a stand-in
 
 
 def produce(
@@ -66,6 +67,7 @@ def produce(
         definitions=first.definitions,
         findings=distinct_findings,
         deleted=first.deleted | last.deleted,
+        is_recording=all(push.is_recording for push in pushes),
     )
 
 

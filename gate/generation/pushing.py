@@ -32,6 +32,7 @@ class CapturedPush:
     findings: list[Finding]
     detail: str  # a line for the step's summary
     deleted: frozenset[AspectKey]  # the stored aspects that the producer hard-deleted
+    is_recording: bool = True  # False if the producer only read, and wrote `file` itself
 
 
 class _Listening(Protocol):
@@ -101,7 +102,8 @@ def capture_push(
         deleted = find_deleted_aspects(stand_in)
     if output.file is not None:
         refuse_push_with_file(recorded)
-        return CapturedPush(output.file, None, findings, plural(len(output.file), "byte"), deleted)
+        detail = plural(len(output.file), "byte")
+        return CapturedPush(output.file, None, findings, detail, deleted, is_recording=False)
     if not recorded.records:
         message = "the command sent nothing to {gms} that the server kept"
         raise GateError([*findings, Code.NO_RECORDS.finding(message, output=output.tail)])

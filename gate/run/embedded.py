@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gate.findings import Code
+from gate.model.client.document import Document
 from gate.model.schema.types import Schema
 from gate.model.standin import SETTLE_SECONDS, StandIn
 from gate.step import Step
@@ -34,6 +35,11 @@ class EmbeddedServer:
             raise
         self._stand_in = stand_in
         self.url = stand_in.url
+
+    def preload(self, document: Document) -> None:
+        """Store a metadata file without the CLI, and whatever its faults, which its own check reports."""
+        assert self._stand_in
+        self._stand_in.preload(document, allow=list(Code))
 
     def trouble(self, *, health: bool = False) -> str | None:
         """Return a message if the started stand-in has stopped or crashed, and otherwise None.

@@ -57,6 +57,11 @@ def _has_definitions(run: VariantRun) -> bool:
     return bool(producing.get_definitions(run))
 
 
+def _rehearses_push(run: VariantRun) -> bool:
+    """Return whether a rehearsal's producer is given a server, to which it may push."""
+    return _uses_stand_in(run) and _has_producer(run) and run.plan.profile.pushes(run.variant)
+
+
 def _uses_front(run: VariantRun) -> bool:
     """Return whether the producer talks to DataHub itself, so that it runs only once that has started."""
     return run.uses_front
@@ -139,6 +144,7 @@ TABLE = (
         keep_going=True,
     ),
     VariantStage(StepDefinition("reconstruct", checking.confirm_with_sdk, when=_runs_offline)),
+    VariantStage(StepDefinition("repeat", pushing.repeat_on_stand_in, when=_rehearses_push)),
     Stage(StepDefinition("bootstrap", preparing.pull_images), when=uses_compose),
     VariantStage(
         *START_SERVER,

@@ -14,7 +14,8 @@ from tests.support.sample import SCANS, fault, write_json
 TAGS = [{"tag": f"urn:li:tag:{name}"} for name in ("stored", "first", "second")]
 READ_AND_REWRITE = f"""
 for tag in {TAGS[1:]}:
-    write("globalTags", dict(tags=[*read("globalTags")["tags"], tag]))
+    if tag not in (stored := read("globalTags")["tags"]):
+        write("globalTags", dict(tags=[*stored, tag]))
 write("datasetProperties", dict(created=dict(time=time.time_ns() // 10**6)))
 """
 HEAD = f"""
@@ -97,6 +98,22 @@ def test_a_producer_that_only_reads_is_gated_by_its_file(gms_gate, pushing):
 )
 def test_a_faulty_push(gms_gate, pushing, code, body, status):
     gms_gate("generate", "--profile", pushing(body, HEAD)).assert_rejected(code, status, "generate")
+
+
+APPENDS = "write('globalTags', dict(tags=[*read('globalTags')['tags'], dict(tag='urn:li:tag:new')]))"
+IF_AGAIN = "again = not read('globalTags')['tags']; write('globalTags', dict(tags=[]))\nif again: "
+
+
+@pytest.mark.parametrize(
+    ("code", "body"),
+    [
+        fault("appends-again", "replay-changed", APPENDS),
+        fault("dies-of-its-own-data", "producer-failed", IF_AGAIN + "sys.exit(1)"),
+        fault("is-lost-later", "wrong-type", IF_AGAIN + "write('status', dict(removed=[]), wait=False)"),
+    ],
+)
+def test_a_rehearsal_finds_what_only_a_second_run_on_one_server_shows(gms_gate, pushing, code, body):
+    gms_gate("rehearse", "--profile", pushing(body, HEAD)).assert_rejected(code, 1, "repeat")
 
 
 @pytest.mark.fault("producer-failed")

@@ -12,12 +12,14 @@ from gate.generation.generate import Production
 from gate.generation.pushing import LeakWatch, find_deleted_aspects, refuse_push_with_file
 from gate.host.redaction import Redactor, mask_in_json
 from gate.model.schema.proposal import Proposal
+from gate.model.schema.types import Schema
 from gate.model.standin.traffic import RUN_REPORT_TYPES
 from gate.profile import Volatile
 from gate.result import PushFacts
 from gate.run.real import secrecy
 from gate.run.real.front import Front
 from gate.run.real.push import PushReview, RealPush
+from gate.run.real.repetition import Repetition
 from gate.run.scorecard import Scorecard
 from gate.step import Step
 
@@ -79,16 +81,30 @@ class ProducerPush:
 
     def read_back(self, step: Step) -> PushReview:
         """Read back all that is written so far, report what is new, and keep what the last run emitted."""
+        step.report(self.review_last_run(step))
         latest = self.rounds[-1]
-        latest.review, new_findings = self._review(step)
-        if latest.review.reading is None and latest.review.findings:
-            raise GateError(latest.review.findings)  # The read-back was cut short, which nothing may waive.
-        step.report(new_findings)
+        assert latest.review
         if latest.output.file is not None or self.wrote_file:
             self._keep_file(latest.output)
         elif self.production is None:
             self._keep_recording(latest, step)
         return latest.review
+
+    def review_last_run(self, step: Step) -> list[Finding]:
+        """Read back all that is written so far, and return the findings that no earlier read-back had."""
+        latest = self.rounds[-1]
+        latest.review, new_findings = self._review(step)
+        if latest.review.reading is None and latest.review.findings:
+            raise GateError(latest.review.findings)  # The read-back was cut short, which nothing may waive.
+        return new_findings
+
+    def compare_runs(self, schema: Schema, volatile: Volatile, step: Step) -> str:
+        """Report each stored value that the second run changed, and return a hash of the end state."""
+        first, second = self.rounds
+        before, after = (past.review.reading for past in self.rounds if past.review and past.review.reading)
+        repetition = Repetition(before, after, schema, volatile)
+        step.report(repetition.find_changes(first.writes, second.writes))
+        return repetition.compute_digest()
 
     def describe(self) -> PushFacts:
         """Return the counts for the evidence."""

@@ -1,6 +1,10 @@
-"""The steps in which a producer pushes to DataHub itself, twice, and what it wrote is read back each time."""
+"""The steps in which a producer pushes twice to one server, and what it wrote is read back each time.
 
-from contextlib import closing
+Under `run` that server is DataHub itself. A rehearsal takes the one step `repeat`, on a stand-in.
+"""
+
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
 from gate.evidence.bundle import artifact_name
 from gate.findings import Code
@@ -8,28 +12,21 @@ from gate.generation.command import ProducerCommand
 from gate.host.signals import extend_time_limit
 from gate.run.context import VariantRun
 from gate.run.deadlines import compute_deadlines, compute_push_deadline
+from gate.run.embedded import EmbeddedServer
+from gate.run.readback.consumers import require_running
 from gate.run.steps import producing
+from gate.server import Server
 from gate.step import Step
 from gate.text import plural
+
+if TYPE_CHECKING:
+    from gate.run.real.producer import ProducerPush
 
 
 def start_front(run: VariantRun, step: Step) -> None:
     """Start the front, and tell the model what the server has stored so far."""
-    # Imported here, so that only a run with a pushing producer pays for loading them.
-    from gate.run.real.front import Front
-    from gate.run.real.producer import ProducerPush
-    from gate.run.real.push import RealPush
-
-    plan = run.plan
-    deadlines = compute_deadlines(plan.profile)
-    patience = max(deadlines.aspects, deadlines.relationships)
-    push = RealPush(run.server, run.schema, rules_apply=plan.lock.has_modelled_rules, patience=patience)
-    run.cleanup.enter_context(closing(push))
-    for file in run.initial_files.load().in_order:
-        push.note_stored(file.analysis.document)
-    front = run.cleanup.enter_context(Front())
-    run.push = ProducerPush(front, push, plan.profile.producer.sentinels, run.redactor)
-    step.summarise(f"{front.url} passes requests on to {run.server.url}")
+    run.push = _prepare_pushes(run, run.server, run.cleanup)
+    step.summarise(f"{run.push.front.url} passes requests on to {run.server.url}")
 
 
 def push(run: VariantRun, step: Step) -> None:
@@ -65,16 +62,57 @@ def read_back(run: VariantRun, step: Step) -> None:
 
 def compare_pushes(run: VariantRun, step: Step) -> str:
     """Report each stored value that the producer's second run changed, and return a hash of the end state."""
-    from gate.run.real.repetition import Repetition
-
     assert run.push
-    first, second = run.push.rounds
-    before, after = (past.review.reading for past in (first, second) if past.review and past.review.reading)
-    repetition = Repetition(before, after, run.schema, run.plan.volatile)
-    step.report(repetition.find_changes(first.writes, second.writes))
-    digest = repetition.compute_digest()
+    digest = run.push.compare_runs(run.schema, run.plan.volatile, step)
     step.summarise(f"snapshot {digest[:12]}")
     return digest
+
+
+def repeat_on_stand_in(run: VariantRun, step: Step) -> None:
+    """Have the producer push twice to one stand-in, and judge its second run just as `run` would.
+
+    The two runs of `generate` each had a new stand-in, so neither met what the producer had stored before.
+    """
+    if not run[producing.run_producer].is_recording:
+        step.summarise("the producer only reads, and writes a file")
+        return
+    profile = run.plan.profile
+    seconds = compute_deadlines(profile).generate
+    command = ProducerCommand(run[producing.install_producer], profile, run.variant, seconds)
+    _extend_run_deadline(run, proposals=0)
+    with ExitStack() as cleanup:
+        server = EmbeddedServer(run.schema)
+        cleanup.callback(server.teardown, step)
+        server.start("stand-in", step)
+        for file in run.initial_files.load().in_order:
+            server.preload(file.analysis.document)
+        pushes = _prepare_pushes(run, server, cleanup)
+        pushes.run(command, server.url, step)
+        pushes.review_last_run(step)  # `generate` and `check` have reported the faults of a first run.
+        pushes.run(command, server.url, step)
+        findings = pushes.review_last_run(step)
+        require_running(server)
+    step.report(findings)
+    pushes.compare_runs(run.schema, run.plan.volatile, step)
+    step.summarise(f"{plural(len(pushes.rounds[-1].writes), 'write')} onto what the first run stored")
+
+
+def _prepare_pushes(run: VariantRun, server: Server, cleanup: ExitStack) -> "ProducerPush":
+    """Start a front for the producer's runs against a server that holds the variant's initial files."""
+    # Imported here, so that only a run with a pushing producer pays for loading them.
+    from gate.run.real.front import Front
+    from gate.run.real.producer import ProducerPush
+    from gate.run.real.push import RealPush
+
+    plan = run.plan
+    deadlines = compute_deadlines(plan.profile)
+    patience = max(deadlines.aspects, deadlines.relationships)
+    push = RealPush(server, run.schema, rules_apply=plan.lock.has_modelled_rules, patience=patience)
+    cleanup.enter_context(closing(push))
+    for file in run.initial_files.load().in_order:
+        push.note_stored(file.analysis.document)
+    front = cleanup.enter_context(Front())
+    return ProducerPush(front, push, plan.profile.producer.sentinels, run.redactor)
 
 
 def _extend_run_deadline(run: VariantRun, proposals: int) -> None:
