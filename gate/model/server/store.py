@@ -1,9 +1,10 @@
 """Primary storage: the latest version of each aspect, as the server keeps it in SQL."""
 
 import enum
+from collections import ChainMap
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from gate.model.schema.proposal import Proposal
 from gate.values import find_mismatches
@@ -185,6 +186,16 @@ class Store:
         fork.entities = self.entities.copy()
         fork.urns_by_lookup_key = {key: urns.copy() for key, urns in self.urns_by_lookup_key.items()}
         return fork
+
+    def view(self) -> "Store":
+        """Return, in constant time, a store that reads through to this one and keeps its writes to itself.
+
+        It is for trying out one request: unlike a fork, it still shows an entity that was deleted from it.
+        """
+        view = Store(self.built_in_urns, self._load_built_in)
+        view.entities = cast(Any, ChainMap({}, self.entities))
+        view.urns_by_lookup_key = self.urns_by_lookup_key  # A surplus entry is harmless.
+        return view
 
 
 class Transaction(Store):

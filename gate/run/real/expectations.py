@@ -31,9 +31,8 @@ class Expectations:
     series: dict[AspectKey, ExpectedSeries] = field(default_factory=dict)
     absent: set[AspectKey] = field(default_factory=set)  # hard-deleted
     unverifiable: set[AspectKey] = field(default_factory=set)  # wholly, or for a series in part
-    effective: dict[AspectKey, list[AspectChange]] = field(
-        default_factory=dict
-    )  # the changes that decide each
+    # For each aspect, the changes that decide what it must hold.
+    effective: dict[AspectKey, list[AspectChange]] = field(default_factory=dict)
 
 
 class _OpenSeries(ExpectedSeries):

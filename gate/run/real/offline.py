@@ -1,18 +1,16 @@
 """A stand-in without sockets or threads, through whose routes the requests to a real server are replayed."""
 
-import copy
 import time
-from collections import ChainMap, deque
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any
 
 from gate.checks.losses.as_stated import store_as_stated
 from gate.findings import Code, Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.server.faults import Fault, Reach
-from gate.model.server.graph import Graph
 from gate.model.server.request import Receipt
 from gate.model.server.server import ServerModel
 from gate.model.server.store import Row, Store, Value
@@ -187,10 +185,5 @@ class OfflineStandIn(StandIn):
 def _create_view(gms: ServerModel) -> ServerModel:
     """Return a model that sees the aspects of `gms` and keeps its changes to itself, in constant time."""
     view = ServerModel(gms.schema, gms.clock)
-    view.store = Store.__new__(Store)
-    for name, value in vars(gms.store).items():
-        setattr(view.store, name, copy.copy(value) if isinstance(value, set) else value)
-    view.store.entities = cast(Any, ChainMap({}, gms.store.entities))
-    view.graph = Graph()
-    view.timeseries = Timeseries()
+    view.store = gms.store.view()
     return view

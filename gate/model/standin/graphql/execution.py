@@ -11,6 +11,7 @@ from graphql import (
     FieldNode,
     GraphQLError,
     GraphQLSchema,
+    OperationDefinitionNode,
     OperationType,
     build_schema,
     execute_sync,
@@ -70,25 +71,29 @@ def _may_be_mutation(request: Request) -> bool:
 
     If its operation cannot be parsed, the word `mutation` or a compressed body is enough.
     """
-    with suppress(HttpError, GraphQLError, RecursionError):
-        asked = parse_body(request, _GraphQLBody)
-        document, _ = _parse_and_validate(asked.query)
-        if operation := get_operation_ast(document, asked.operation_name):
-            return operation.operation is OperationType.MUTATION
+    if operation := _find_operation(request):
+        return operation.operation is OperationType.MUTATION
     return b"mutation" in request.body or "content-encoding" in request.headers
 
 
 def _describe_operation(request: Request) -> str:
     """Return the kind, the name and the top-level fields of a request's operation, or "" if it has none."""
+    operation = _find_operation(request)
+    if not operation:
+        return ""
+    selections = operation.selection_set.selections
+    fields = [field.name.value for field in selections if isinstance(field, FieldNode)]
+    name = f" {operation.name.value}" if operation.name else ""
+    return f"{operation.operation.value}{name} {{ {' '.join(fields)} }}"
+
+
+def _find_operation(request: Request) -> OperationDefinitionNode | None:
+    """Return the operation that a request asks for, or None if it cannot be parsed."""
     with suppress(HttpError, GraphQLError, RecursionError):
         asked = parse_body(request, _GraphQLBody)
         document, _ = _parse_and_validate(asked.query)
-        if operation := get_operation_ast(document, asked.operation_name):
-            selections = operation.selection_set.selections
-            fields = [field.name.value for field in selections if isinstance(field, FieldNode)]
-            name = f" {operation.name.value}" if operation.name else ""
-            return f"{operation.operation.value}{name} {{ {' '.join(fields)} }}"
-    return ""
+        return get_operation_ast(document, asked.operation_name)
+    return None
 
 
 def _execute(service: Service, document: DocumentNode, asked: _GraphQLBody) -> Value:
