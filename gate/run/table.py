@@ -59,7 +59,8 @@ def _has_definitions(run: VariantRun) -> bool:
 
 def _rehearses_push(run: VariantRun) -> bool:
     """Return whether a rehearsal's producer is given a server, to which it may push."""
-    return _uses_stand_in(run) and _has_producer(run) and run.plan.profile.pushes(run.variant)
+    is_generated = _has_producer(run) and _runs_offline(run)
+    return _uses_stand_in(run) and is_generated and run.plan.profile.pushes(run.variant)
 
 
 def _uses_front(run: VariantRun) -> bool:
