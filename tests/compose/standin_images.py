@@ -119,7 +119,8 @@ def gms_layer(schema_file):
 
 def _modules(folder):
     unwanted = re.compile(r"^(test|site-packages|idlelib|lib2to3|ensurepip|tkinter|config-.*)/|_tkinter")
-    found = [path for pattern in ("*.py", "*.so") for path in folder.rglob(pattern) if path.exists()]
+    patterns = "*.py", "*.so", "*.graphql"
+    found = [path for pattern in patterns for path in folder.rglob(pattern) if path.exists()]
     return [path for path in found if not unwanted.search(str(path.relative_to(folder)))]
 
 
