@@ -235,7 +235,7 @@ class Code(str, enum.Enum):
 
     # The stack
     PREFLIGHT = ("preflight", Exit.UNFIT,
-        "Provide what is missing, or run `rehearse`, which needs no Docker.")
+        "Provide what is missing. `rehearse`, and `serve` or `pytest` on the stand-in, need no Docker.")
     UPSTREAM_UNAVAILABLE = ("upstream-unavailable", Exit.UNFIT,
         "Download the file yourself and give it with `--upstream-compose`.")
     UPSTREAM_CHECKSUM = ("upstream-checksum", Exit.UNFIT,
@@ -271,7 +271,7 @@ class Code(str, enum.Enum):
     READ_REFUSED = ("read-refused", Exit.WRONG,
         "Check the URN, then read the GMS log in the evidence.")
     ASPECT_MISSING = ("aspect-missing", Exit.WRONG,
-        "Fix the proposal that the server rejected; its log gives the reason.")
+        "Fix the proposal that the server rejected. If its log gives no reason, suspect the server.")
     ASPECT_DIFFERS = ("aspect-differs", Exit.WRONG,
         "Emit the value in the form that DataHub stores.")
     ASPECT_UNEXPECTED = ("aspect-unexpected", Exit.WRONG,
