@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 REAL_SESSION = "gms-gate-real"  # the name of a plugin that is registered only if the tests run on DataHub
 
 _GROUP = "gms-gate"
+_OLD_PLUGGY = "the fixture `datahub_gms` needs pluggy 1.2 or later: pip install --upgrade pytest pluggy"
 # A project or another plugin may have an option of one of these names. Adding it twice would stop pytest.
 _SHORT_OPTIONS: dict[str, dict[str, Any]] = {
     "--gms": {
@@ -112,6 +113,10 @@ def _datahub_gms_plugin(pytestconfig: pytest.Config) -> LostWritePlugin:
 
     There is only one, because the SDK remembers the first URL that it is given.
     """
+    try:
+        pytest.hookimpl(wrapper=True)
+    except TypeError:
+        raise pytest.fail.Exception(_OLD_PLUGGY, pytrace=False) from None
     from gate.cli.pytest_plugin.lost_writes import start_plugin
 
     return start_plugin(pytestconfig)

@@ -1,5 +1,7 @@
 """Gives each test an empty server, and fails the test if DataHub would not keep its writes."""
 
+from __future__ import annotations  # pytest 6 does not export the names of all its types.
+
 import threading
 import time
 import warnings
@@ -26,7 +28,7 @@ _REAL_SERVER_HINT = (
 )
 
 
-def start_plugin(config: pytest.Config) -> "LostWritePlugin":
+def start_plugin(config: pytest.Config) -> LostWritePlugin:
     """Give the pytest session a server on a free port, and register and return a `LostWritePlugin`.
 
     That plugin fails each test that sends the server a write that DataHub would not keep.
@@ -35,9 +37,8 @@ def start_plugin(config: pytest.Config) -> "LostWritePlugin":
         settings = read_project_settings(config.rootpath)
         preloads = read_stored_files(settings.preload, PRELOAD).pair_with_allowed_codes(settings.policy)
         real_session = config.pluginmanager.get_plugin(REAL_SESSION)
-        server = (
-            real_session.connect(preloads) if real_session else StandInForTests(preloads, settings.datahub)
-        )
+        datahub = config.getoption("gms_gate_datahub", None) or settings.datahub
+        server = real_session.connect(preloads) if real_session else StandInForTests(preloads, datahub)
     config.add_cleanup(server.stop)  # This runs after all fixtures, since any of them may still write.
     plugin = LostWritePlugin(server, settings.policy)
     config.pluginmanager.register(plugin)

@@ -1,5 +1,7 @@
 """Chooses the server of a pytest session, from the options and the project's settings."""
 
+from __future__ import annotations  # pytest 6 does not export the names of all its types.
+
 from pathlib import Path
 
 import pytest
@@ -23,9 +25,10 @@ def _configure_server(config: pytest.Config) -> None:
     datahub = config.getoption("gms_gate_datahub", None)
     lock = _get_path_option(config, "gms_gate_lock")
     compose = _get_path_option(config, "gms_gate_compose")
-    server = config.getoption("gms_gate_server", None) or read_project_settings(config.rootpath).gms
-    if server != "real":
-        if datahub is not None or lock or compose:
+    chosen = config.getoption("gms_gate_server", None)
+    if (chosen or read_project_settings(config.rootpath).gms) != "real":
+        # `--gms stand-in` must be able to override an `addopts` that chooses a stack.
+        if not chosen and (datahub is not None or lock or compose):
             options = "`--datahub`, `--gms-lock` and `--gms-upstream-compose`"
             raise Code.USAGE.error(f"{options} choose a stack, so they need `--gms real`")
         return

@@ -4,6 +4,8 @@ A session has one stack, which every test borrows in turn. Under xdist the contr
 lender, and gives the address to the workers.
 """
 
+from __future__ import annotations  # pytest 6 does not export the names of all its types.
+
 import os
 from collections.abc import Callable, Collection, Sequence
 from functools import partial

@@ -120,6 +120,18 @@ def test_the_option_outranks_the_setting_and_a_marked_test_is_skipped_with_the_r
     assert "needs DataHub itself: run pytest with `--gms real`" in outcome.out
 
 
+def test_the_stand_in_can_be_chosen_over_a_stack_in_addopts(run_pytest):
+    addopts = '[tool.pytest.ini_options]\naddopts = "--gms real --datahub 1.7.0 --gms-lock=absent.json"'
+    outcome = run_pytest(MARKED + TWO_WITH_THE_FIXTURE, "--gms", "stand-in", settings=addopts)
+    assert "3 passed, 1 skipped" in outcome.out, outcome.text
+
+
+def test_it_needs_none_of_the_type_names_that_pytest_6_lacks(run_pytest):
+    forgets = "import pytest\ndel pytest.Config, pytest.Parser"
+    outcome = run_pytest(TWO_WITH_THE_FIXTURE, "--gms", "real", conftest=forgets)
+    assert "3 passed" in outcome.out, outcome.text
+
+
 def test_a_stack_that_does_not_start_is_an_error_in_each_test_that_needs_it(run_pytest):
     lender = 'stack.start_findings = [Code.STORE_UNHEALTHY.finding("mysql exited with 1")]'
     outcome = run_pytest(TWO_WITH_THE_FIXTURE, "--gms=real", lender=lender)
