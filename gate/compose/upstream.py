@@ -2,7 +2,7 @@
 
 import codecs
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +12,7 @@ from gate.compose.locks.sources import Sources
 from gate.findings import Code, GateError
 from gate.host.files import cache_folder, read_file, replace_file
 from gate.lockfile import Upstream
-from gate.text import sha256
+from gate.text import sha256, value_sha256
 
 SIZE_LIMIT = 2**20
 
@@ -26,11 +26,12 @@ def load_compose_file(upstream: Upstream, given: Path | None) -> tuple[bytes, So
         _require_checksum(data, upstream, str(given))
         return data, "given"
     sources = Sources.from_environment()
-    if cached := read_cached_file(upstream) or read_cached_file(upstream, sources.github_raw):
+    uses_mirror = sources.github_raw != GITHUB_RAW
+    if cached := read_cached_file(upstream) or read_cached_file(upstream, mirrored=uses_mirror):
         return cached, "cached"
     data = download_file(upstream, sources)
     _require_checksum(data, upstream, compose_file_url(upstream, sources.github_raw))
-    cache_file(data, sources)
+    cache_file(data, upstream, sources)
     return data, "downloaded"
 
 
@@ -42,25 +43,29 @@ def read_given_file(path: Path, checksum: str | None = None) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")  # Git or an editor may add them
 
 
-def read_cached_file(upstream: Upstream, github_raw: str = GITHUB_RAW) -> bytes | None:
-    """Return the locked Compose file if the gate has downloaded it from that host, and otherwise None."""
+def read_cached_file(upstream: Upstream, *, mirrored: bool = False) -> bytes | None:
+    """Return the locked commit's Compose file if the gate has got it from GitHub, or from a mirror."""
     with suppress(OSError):
-        data = _cache_path(upstream.compose_sha256, github_raw).read_bytes()
+        data = _cache_path(upstream, mirrored).read_bytes()
         if sha256(data) == upstream.compose_sha256:
             return data
     return None
 
 
-def cache_file(data: bytes, sources: Sources) -> None:
+def cache_file(data: bytes, upstream: Upstream, sources: Sources) -> None:
     """Keep a downloaded Compose file for later runs, if the cache can be written to."""
     with suppress(OSError):
-        replace_file(_cache_path(sha256(data), sources.github_raw), data)
+        replace_file(_cache_path(upstream, sources.github_raw != GITHUB_RAW), data)
 
 
-def _cache_path(checksum: str, github_raw: str) -> Path:
-    """Return a file's place in the cache. A mirror's is apart, as only GitHub's is known to be DataHub's."""
-    origin = "" if github_raw == GITHUB_RAW else "mirrored-"
-    return cache_folder() / f"compose-{origin}{checksum}.yml"
+def _cache_path(upstream: Upstream, mirrored: bool) -> Path:
+    """Return a file's place in the cache, which also shows where the file came from.
+
+    The checksum alone would let a lock pass off one release's file as another's. A mirror's file is kept
+    apart, as only GitHub's is known to be DataHub's.
+    """
+    origin = "mirrored-" if mirrored else ""
+    return cache_folder() / f"compose-{origin}{value_sha256(asdict(upstream))}.yml"
 
 
 def _require_checksum(data: bytes, upstream: Upstream, origin: str) -> None:

@@ -37,6 +37,13 @@ def test_it_is_downloaded_once_from_the_locked_commit(origin):
     assert request.path == f"/{LOCKED.repository}/{LOCKED.commit}/{LOCKED.compose_path}"
 
 
+def test_one_commits_file_is_not_taken_for_anothers(origin):
+    upstream.load_compose_file(LOCKED, None)
+    origin.body = b"name: another release\n"
+    with pytest.raises(GateError, match="is not the Compose file of DataHub"):
+        upstream.load_compose_file(replace(LOCKED, version="v1.6.0", commit="1" * 40), None)
+
+
 def test_a_damaged_cache_is_replaced(cache):
     upstream.load_compose_file(LOCKED, None)
     (cached,) = cache.iterdir()

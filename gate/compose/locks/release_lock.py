@@ -94,7 +94,7 @@ def _resolve(release: Release, sources: Sources, given: bytes | None) -> dict[st
         code = Code.UPSTREAM_UNAVAILABLE if given is None else Code.USAGE
         raise code.error(f"cannot lock DataHub {release.tag}: its Compose file {error}") from None
     if given is None:
-        compose_files.cache_file(data, sources)
+        compose_files.cache_file(data, upstream, sources)
 
     images = {}
     for role, (repository, tag) in named.items():
@@ -111,7 +111,7 @@ def find_images(compose_file: bytes, release: Release) -> dict[str, tuple[str, s
 
     Raise a ValueError whose message continues the words "its Compose file".
     """
-    from ruamel.yaml import YAML  # only a cache miss pays for this import
+    from ruamel.yaml import YAML  # a run on the reviewed lock does not pay for this import
     from ruamel.yaml.error import YAMLError
 
     try:
