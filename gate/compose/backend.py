@@ -4,12 +4,13 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
 from gate.compose import images, preflight, upstream
+from gate.compose.locks.release_lock import find_images
 from gate.compose.locks.resolve import GITHUB_RAW
 from gate.compose.locks.sources import Sources
 from gate.compose.owner import Owner
@@ -43,6 +44,7 @@ class ComposeBackend:
         self._upstream_file = workspace.path / "stack" / "upstream.yml"
         self._preflight: preflight.PreflightResult | None = None
         self._compose_downloaded = False
+        self._compose_tags: dict[str, str] = {}  # by role: the tag that DataHub's Compose file gives
         self._local_images: dict[str, images.LocalImage] = {}
         self._project_numbers = itertools.count(1)
 
@@ -60,6 +62,10 @@ class ComposeBackend:
         # A mirror's file counts no more than a given one: only GitHub's own is known to be DataHub's.
         from_github = source == "downloaded" and Sources.from_environment().github_raw == GITHUB_RAW
         self._compose_downloaded = from_github or bool(upstream.read_cached_file(self._lock.upstream))
+        if not self._lock.official:
+            with suppress(ValueError):  # such a file is no release's own, and the policy judges it later
+                named = find_images(data, self._lock.release)
+                self._compose_tags = {role: tag for role, (_, tag) in named.items()}
         self._upstream_file.parent.mkdir(exist_ok=True)
         self._upstream_file.write_bytes(data)
         self._pull_images(progress)
@@ -101,7 +107,11 @@ class ComposeBackend:
     def facts(self) -> dict[str, Any]:
         """Return what the evidence records about the lock, the machine and the images, as far as is known."""
         checked = self._preflight
-        local_images = dict(self._local_images)
+        image_facts = {role: asdict(image) for role, image in self._lock.images.items()}
+        for role, local in dict(self._local_images).items():  # a copy, as the pulls may still be running
+            image_facts[role] |= local.facts
+        for role, tag in self._compose_tags.items():
+            image_facts[role]["compose_tag"] = tag
         return {
             "lock_sha256": self._lock.sha256,
             "lock": self._lock.document,
@@ -113,10 +123,7 @@ class ComposeBackend:
             "upstream": {
                 key: getattr(self._lock.upstream, key) for key in ("version", "commit", "compose_sha256")
             },
-            "images": {
-                role: asdict(image) | (local_images[role].facts if role in local_images else {})
-                for role, image in self._lock.images.items()
-            },
+            "images": image_facts,
         }
 
     @property

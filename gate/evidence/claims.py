@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from gate.evidence.formats import Summary
 from gate.evidence.policy import get_recorded_policy, get_subject_kind, list_departures, list_raised_deadlines
-from gate.evidence.target import SPECIFIED_TARGET, group_by_target, is_specified
+from gate.evidence.target import group_by_target, is_specified
 from gate.text import plural
 
 _SUBJECT_PHRASES = {
@@ -153,8 +153,7 @@ def _not_claimed_by_run(summary: Summary) -> Iterator[str]:
     elif not summary["stack"]["reviewed"]:
         release = summary["stack"]["upstream"]["version"]
         yield f"That anyone has reviewed the digests and the Compose file of this lock of {release}."
-        if release != SPECIFIED_TARGET.release:
-            yield f"That the offline checks know the rules of DataHub {release}: there the read-back decides."
+        yield f"That the offline checks know the rules of DataHub {release}: there the read-back decides."
     if origin := _UNPROVEN_ORIGIN.get(get_subject_kind(summary)):
         yield origin
     if allowed := _list_allowed_codes(summary):

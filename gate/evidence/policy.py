@@ -89,8 +89,8 @@ def list_raised_deadlines(policy: Mapping[str, Any]) -> list[str]:
 def list_departures(summaries: Collection[Summary]) -> list[str]:
     """List how these runs differ from a run of the unaltered built-in `streamt` profile on a wheel.
 
-    Each reason is given once. Official images of another lock or platform are one. Otherwise the kind of
-    server and the verdict play no part.
+    Each reason is given once. Official images of another release or platform are one. Otherwise the kind
+    of server and the verdict play no part.
     """
     reasons = [reason for summary in summaries for reason in _find_departures(summary)]
     distinct_reasons = dict.fromkeys(reasons)
@@ -115,11 +115,7 @@ def _find_departures(summary: Summary) -> Iterator[str]:
         yield "the server was not empty"
     stack = summary["stack"]
     if summary["server"] == "official-images" and stack and not is_specified(stack):
-        target = get_target(stack)
-        if target == SPECIFIED_TARGET:
-            yield "the images are not those of the reviewed lock"
-        else:
-            yield f"the stack was {target}, not {SPECIFIED_TARGET}"
+        yield f"the stack was {get_target(stack)}, not {SPECIFIED_TARGET}"
 
 
 @cache

@@ -56,15 +56,20 @@ def is_specified(stack: StackFacts) -> bool:
 def is_official(stack: StackFacts) -> bool:
     """Return whether a stack is shown to be DataHub's own.
 
-    It is if its lock has the reviewed digests, wherever they were pulled from. Under any other lock, the
-    engine must know every image by the locked digest in the official repository of its role, and the Compose
-    file must be the release's own.
+    It is if its lock has the reviewed digests, wherever they were pulled from. No other digests count for
+    that release. For another release, the Compose file must be its own, and every image must have the tag
+    that this file gives it and come from the official repository of its role.
     """
     if stack["reviewed"]:
         return True
+    if stack["upstream"]["version"] == SPECIFIED_TARGET.release:
+        return False
     if stack["lock"] is None or not _has_own_compose_file(stack):
         return False
-    return all(_came_from_official_repository(role, image) for role, image in stack["images"].items())
+    return all(
+        image.get("compose_tag") == image["tag"] and _came_from_official_repository(role, image)
+        for role, image in stack["images"].items()
+    )
 
 
 def is_official_repository(role: str, repository: str) -> bool:
@@ -82,14 +87,12 @@ def _came_from_official_repository(role: str, image: Mapping[str, Any]) -> bool:
 def _has_own_compose_file(stack: StackFacts) -> bool:
     """Return whether the Compose file is the one that DataHub's repository has at the locked commit.
 
-    A lock may state any checksum, so the gate must have downloaded the file itself, or have it reviewed.
+    A lock may state any checksum, so the gate must have downloaded the file itself.
     """
     upstream = stack["lock"]["upstream"]
     reviewed = _read_reviewed_lock()["upstream"]
-    must_match = ["repository", "compose_path"]
-    if not stack["compose_downloaded"]:
-        must_match += ["commit", "compose_sha256"]
-    return all(upstream[key] == reviewed[key] for key in must_match)
+    is_in_its_place = all(upstream[key] == reviewed[key] for key in ("repository", "compose_path"))
+    return is_in_its_place and bool(stack["compose_downloaded"])
 
 
 def _without_default_registry(reference: str) -> str:

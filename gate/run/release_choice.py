@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gate.compose.locks.release_lock import load_release_lock
 from gate.compose.locks.sources import Sources
 from gate.findings import Code, GateError
 from gate.lockfile import ImageLock
@@ -43,8 +44,6 @@ def choose_release(request: RunRequest, default: str | None = None) -> ReleaseCh
         return ReleaseChoice(release, reviewed, notes)
     if request.upstream_compose and not request.upstream_compose.is_file():
         raise Code.USAGE.error(f"to lock DataHub {release.tag}, --upstream-compose must be a regular file")
-    from gate.compose.locks.release_lock import load_release_lock  # most runs need not import it
-
     resolved = load_release_lock(release, sources, request.upstream_compose)
     notes.append(
         f"Nobody has reviewed the lock of {release.tag}: the gate resolved it at {resolved.resolved_at}. "

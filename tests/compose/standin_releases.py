@@ -33,12 +33,15 @@ exec ash "$@"
 """
 
 
-def publish_release(images, github, version, compose_file, *, older_routes, needs_secret):
-    """Offer a release whose images have the names and tags that its Compose file gives them."""
+def publish_release(images, github, version, compose_file, *, older_routes, needs_secret, faults=""):
+    """Offer a release whose images have the names and tags that its Compose file gives them.
+
+    Its GMS first runs `faults`, as in `StandInImages.faulty_gms`.
+    """
     release = Release.parse(version)
     commit = publish_tag(github, release.tag, compose_file)
     source = REPORT_RELEASE.format(tag=release.tag, commit=commit) + WITHOUT_NEWER_ROUTES * older_routes
-    files = {"gms": {"/app/faults.py": source}, "kafka": {"/bin/sh": SHELL_WITH_PORT_CHECK}}
+    files = {"gms": {"/app/faults.py": source + faults}, "kafka": {"/bin/sh": SHELL_WITH_PORT_CHECK}}
     for role, (repository, tag) in find_images(compose_file, release).items():
         guard = REQUIRE_SECRET if needs_secret and role in ("gms", "system-update") else ""
         images.push(role, guard + SCRIPTS[role], files.get(role), name=docker_hub_path(repository), tag=tag)

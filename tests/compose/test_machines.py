@@ -1,7 +1,7 @@
 """A run on another architecture, as far as this engine can play one.
 
 The engine is taken for an arm64 one, and the images are labelled arm64 although they hold this machine's
-programs. Their loopback repositories are taken for the official ones. Everything else is a real run.
+programs. Their lock is taken for the reviewed one. Everything else is a real run.
 """
 
 import json
@@ -9,9 +9,8 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
-from gate import run_gate
+from gate import lockfile, run_gate
 from gate.compose import preflight
-from gate.evidence import target
 from tests.compose.harness import write_proposal
 from tests.compose.standin_images import SCRIPTS
 
@@ -27,7 +26,7 @@ def test_a_clean_pass_on_arm64_is_compatible_and_every_view_says_where(
     images = {role: engine.images.push(role, script, **arm64) for role, script in SCRIPTS.items()}
     lock = engine.images.write_lock(site.folder / "lock.json", images)
     monkeypatch.setattr(preflight, "_PLATFORMS", {"x86_64": "linux/arm64"})
-    monkeypatch.setattr(target, "_read_reviewed_lock", lambda: json.loads(lock.read_bytes()))
+    monkeypatch.setattr(lockfile, "IMAGE_LOCK", lock)
     for name in ("GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT"):
         monkeypatch.setenv(name, str(site.folder / name))
 

@@ -4,13 +4,28 @@ import re
 
 import pytest
 
+from gate.compose.locks.sources import Sources
+from gate.evidence import target
+from gate.lockfile import ImageLock
 from tests.compose.harness import write_proposal
 from tests.compose.standin_releases import mirror_variables, publish_release
+from tests.support import records
 from tests.support.lock_servers import scripted_server
+from tests.support.sample import write_json
 
 pytestmark = pytest.mark.docker
 
 OLDER_KAFKA = "8.0.0"
+WITHOUT_VALIDATORS = """
+from gate.checks.losses.as_stated import store_as_stated
+from gate.model.server.request import Receipt
+def consume(batch):
+    with server.lock:
+        for write in batch:
+            store_as_stated(server.gms, write)
+server.gms.accept = lambda request: Receipt(200, list(request), [])
+server.consume = consume
+"""
 
 
 def older_compose_file(given):
@@ -55,6 +70,31 @@ def test_two_releases_pass_and_verify_shows_both(engine, site, gms_gate, tmp_pat
     verified = gms_gate("verify", default.evidence, older.evidence)
     verified.assert_passed()
     assert re.findall(r"(?m)^(v[\d.]+) +linux/amd64 +passed", verified.out) == ["v1.6.0.2", "v1.7.0"]
+
+
+def test_a_release_that_keeps_what_the_model_refuses_is_compatible(
+    engine, site, gms_gate, tmp_path, monkeypatch
+):
+    """The two servers on loopback are taken for GitHub and for the official repositories."""
+    repeated_column = write_json(site.folder / "metadata.json", [records.schema("a", "a")])
+    assert "field-path-invalid" in gms_gate("check", repeated_column).text
+    for module in ("locks.release_lock", "upstream"):
+        monkeypatch.setattr(f"gate.compose.{module}.cache_folder", lambda: tmp_path)
+    with scripted_server() as github:
+        traits = {"older_routes": False, "needs_secret": True, "faults": WITHOUT_VALIDATORS}
+        publish_release(engine.images, github, "1.7.0.1", engine.upstream.read_bytes(), **traits)
+        for name, value in mirror_variables(engine.images, github).items():
+            monkeypatch.setenv(name, value)
+        official = Sources.from_environment().redirect_to_mirror(ImageLock.read()).document
+        monkeypatch.setattr(target, "_read_reviewed_lock", lambda: official)
+        monkeypatch.setattr("gate.compose.upstream.GITHUB_RAW", github.url)
+        outcome = gms_gate("run", "--datahub", "1.7.0.1", "--file", repeated_column)
+
+    outcome.assert_passed("compatible")
+    assert outcome.summary["findings"] == []
+    assert "official DataHub v1.7.0.1 quickstart stack on linux/amd64" in outcome.summary["claims"][0]
+    gms_gate("verify", "--require=compatible", outcome.evidence).assert_passed()
+    site.assert_nothing_left()
 
 
 def read_log(outcome, role):

@@ -113,6 +113,7 @@ def on_release(version):
         in_lock("images", "gms", tag=version, digest=f"sha256:{sha256(version.encode())}")(summary)
         for image in summary["stack"]["images"].values():
             image["repo_digests"] = [f"{image['repository']}@{image['digest']}"]
+            image["compose_tag"] = image["tag"]
         summary["stack"].update(reviewed=False, compose_downloaded=True)
         summary["cli"].update(lock_sha256=sha256(version.encode()))
         summary["verdict"] = "compatible"

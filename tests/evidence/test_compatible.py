@@ -39,10 +39,9 @@ STACKS = {
     "some variants on arm64": ([on_arm64, only(FIRST)], "compatible"),
     "arm64 from a mirror": ([on_arm64, mysql_from(f"mirror/mysql@{MYSQL}")], "compatible"),
     "as Podman names it": ([OLD, mysql_from(f"docker.io/library/mysql@{MYSQL}")], "compatible"),
-    "the reviewed Compose file, given": (
-        [OLD, GIVEN_FILE, in_lock("upstream", **vars(REVIEWED.upstream))],
-        "compatible",
-    ),
+    "other digests for the reviewed release": ([on_release("v1.7.0")], "rehearsed"),
+    "the same on arm64": ([on_release("v1.7.0"), on_arm64], "rehearsed"),
+    "a MySQL that the release does not name": ([OLD, in_lock("images", "mysql", tag="9.1")], "rehearsed"),
     "one image from a mirror": ([OLD, mysql_from(f"mirror/mysql@{MYSQL}")], "rehearsed"),
     "a mirror's image, tagged as the official one": (
         [OLD, in_lock("images", "mysql", repository="mirror/mysql")],
@@ -74,11 +73,6 @@ def test_the_engines_records_and_the_lock_decide(changes, verdict):
             OLD,
             "v1.6.0 quickstart stack on linux/amd64",
             ["has reviewed", "rules of DataHub v1.6.0", "was DataHub v1.6.0"],
-        ),
-        (
-            on_release("v1.7.0"),
-            "v1.7.0 quickstart stack on linux/amd64",
-            ["has reviewed", "not those of the reviewed"],
         ),
         (on_arm64, "v1.7.0 quickstart stack on linux/arm64", ["specification is met: the stack was"]),
     ],
@@ -184,7 +178,7 @@ def test_a_variant_on_one_stack_does_not_stand_for_it_on_another(verify, elsewhe
         ([OLD, at("subject", sha256=OTHER)], "different wheels"),
         ([OLD, own_profile()], "different profiles"),
         ([OLD, at(server="other-images", verdict="rehearsed")], "different servers"),
-        ([on_release("v1.7.0")], "different image locks"),
+        ([in_lock("images", "mysql", repository="mirror/mysql")], "different image locks"),
     ],
 )
 def test_a_matrix_is_of_one_subject_and_one_profile(verify, changes, said):

@@ -45,7 +45,7 @@ def connect_when_healthy(server: Server, step: Step, sent_bytes: int) -> GmsClie
 
 
 def verify_identity(gms: GmsClient, server: Server, upstream: Upstream, step: Step) -> dict[str, str]:
-    """Raise unless /config reports the locked version and commit. Return them, with the server's address."""
+    """Raise unless /config reports the locked build. Return what it reports, with the server's address."""
     version, commit = _retry_until_answered(gms.get_version_and_commit, CONFIG_SECONDS, server, step)
     if commit != upstream.commit or not _is_locked_version(version, upstream.version):
         raise Code.SERVER_IDENTITY.error(
@@ -53,7 +53,7 @@ def verify_identity(gms: GmsClient, server: Server, upstream: Upstream, step: St
             expected=f"{upstream.version} at {upstream.commit}",
             observed=f"{version} at {commit}",
         )
-    return {"address": server.url, "version": upstream.version, "commit": upstream.commit}
+    return {"address": server.url, "version": str(version), "commit": upstream.commit}
 
 
 def wait_until_idle(gms: GmsClient, server: Server, step: Step) -> Backlog | None:

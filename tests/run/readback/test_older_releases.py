@@ -61,7 +61,7 @@ def test_edges_beyond_the_count_are_scrolled_by_entity(rig):
 
 def test_another_release_may_report_the_candidate_that_shares_its_commit(rig):
     report(rig, "v1.6.0rc2")
-    assert verify_identity(rig.gms, rig, replace(LOCKED, version="v1.6.0"), rig)["version"] == "v1.6.0"
+    assert verify_identity(rig.gms, rig, replace(LOCKED, version="v1.6.0"), rig)["version"] == "v1.6.0rc2"
 
 
 @pytest.mark.parametrize(
