@@ -1,22 +1,19 @@
 """Runs a pushing producer against a stand-in of its own, and turns what it sent into a file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from gate.checks.push.findings import review_push
 from gate.checks.push.recording import PushRecording, record_push
 from gate.findings import Code, Exit, Finding, GateError
 from gate.generation.command import ProducerCommand
-from gate.generation.sentinels import Sentinels, leak_error
+from gate.generation.sentinels import LeakWatch
 from gate.model.client.document import Document
-from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.standin import StandIn
 from gate.model.standin.service import Service
 from gate.model.standin.traffic import RUN_REPORT_TYPES
-from gate.model.standin.wire import Received
-from gate.text import compact, plural
+from gate.text import plural
 from gate.values import AspectKey
 
 # A check of the recorded file cannot find these again, because it has only the writes that took effect.
@@ -33,48 +30,6 @@ class CapturedPush:
     detail: str  # a line for the step's summary
     deleted: frozenset[AspectKey]  # the stored aspects that the producer hard-deleted
     is_recording: bool = True  # False if the producer only read, and wrote `file` itself
-
-
-class _Listening(Protocol):
-    """The stand-in or the front, either of which shows each request to a callback."""
-
-    on_request: Callable[[Received], None] | None
-
-
-class LeakWatch:
-    """Searches every request for the sentinels, whether or not it is a write, and whatever becomes of it.
-
-    Searching the recorded file would not do. It lacks system metadata, the CLI's reports on its own run, and
-    all that was refused or replaced, although each of those has reached the server.
-    """
-
-    def __init__(self, server: _Listening, sentinels: Sequence[str]) -> None:
-        self._sentinels = Sentinels(sentinels)
-        self._has_sentinels = bool(sentinels)
-        self._found: set[int] = set()
-        if self._has_sentinels:
-            server.on_request = self._search_request
-
-    def refuse_leaks(self, proposals: Sequence[Proposal], other_findings: Sequence[Finding] = ()) -> None:
-        """Raise GateError if any request so far, or any of these proposals, contained a sentinel.
-
-        The error then includes `other_findings`. Call this once no more requests can arrive.
-        """
-        if self._has_sentinels:
-            # Search the decoded proposals as well, where an unusual escape can hide nothing.
-            decoded = [
-                [proposal.urn, proposal.value]
-                for proposal in proposals
-                if isinstance(proposal.value, dict | list)
-            ]
-            self._found |= self._sentinels.found_in(compact(decoded))
-        if self._found:
-            raise GateError([*leak_error("a request to the server", self._found).findings, *other_findings])
-
-    def _search_request(self, request: Received) -> None:
-        """Search every part of an HTTP request for the profile's sentinels, and remember those found."""
-        for part in request.parts():
-            self._found.update(self._sentinels.found_in(part.decode(errors="replace")))
 
 
 def capture_push(

@@ -9,7 +9,8 @@ from gate.checks.push.recording import encode_file, record_push
 from gate.findings import Code, Finding, GateError
 from gate.generation.command import CommandOutput, ProducerCommand
 from gate.generation.generate import Production
-from gate.generation.pushing import LeakWatch, find_deleted_aspects, refuse_push_with_file
+from gate.generation.pushing import find_deleted_aspects, refuse_push_with_file
+from gate.generation.sentinels import LeakWatch
 from gate.host.redaction import Redactor, mask_in_json
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
