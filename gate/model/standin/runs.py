@@ -35,7 +35,8 @@ class IndexedAspect(NamedTuple):
     @property
     def observed(self) -> int:
         """Return the time that the write gave as `lastObserved`, or else the time at which it was stored."""
-        return int(self.row.system_metadata["lastObserved"])
+        given = self.row.system_metadata["lastObserved"]
+        return given if type(given) is int else self.row.time  # The model does not validate system metadata.
 
 
 class RunSummary(NamedTuple):

@@ -169,3 +169,9 @@ for arguments in json.loads(sys.argv[1]):
     assert "rolled back 4 aspects" in done.stdout
     assert gms.value(A, "status") == {"removed": True}
     assert review_push(server) == []
+
+
+def test_a_run_is_shown_although_its_time_is_no_number(gms):
+    envelope = {"value": PRESENT, "systemMetadata": {"runId": "one", "lastObserved": "yesterday"}}
+    assert gms.call(f"/openapi/v3/entity/tag/{RIPE}/status", document=envelope).status == 200
+    assert describe(gms, "one") == [(RIPE, "status"), (RIPE, "tagKey")]
