@@ -72,9 +72,7 @@ class RealSession:
         assert self._lender
         node.workerinput[_WORKER_INPUT] = self._name, messages.encode(self._lender)
 
-    @pytest.hookimpl(
-        trylast=True
-    )  # after the last fixture's teardown, and after xdist has stopped its workers
+    @pytest.hookimpl(trylast=True)  # after the last fixture's teardown, and after xdist's workers stop
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """Remove the session's own stack, and fail the session if that is not proven."""
         is_clean = self._stop_own_lender()
