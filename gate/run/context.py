@@ -115,6 +115,8 @@ class VariantRun(Run):
     server_if_used: Server | None = field(default=None, init=False)  # None until a step asks for `server`
     reported_server_troubles: set[str] = field(default_factory=set, init=False)  # each is reported once
     push: "ProducerPush | None" = field(default=None, init=False)  # None until the `front` step
+    # Set once clients can reach the server, since its logs may then quote their secrets.
+    log_filter: Callable[[str], str] | None = field(default=None, init=False)
     _gms: GmsClient | None = field(default=None, init=False)
     _reader: Reader | None = field(default=None, init=False)
 

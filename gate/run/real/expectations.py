@@ -31,6 +31,9 @@ class Expectations:
     series: dict[AspectKey, ExpectedSeries] = field(default_factory=dict)
     absent: set[AspectKey] = field(default_factory=set)  # hard-deleted
     unverifiable: set[AspectKey] = field(default_factory=set)  # wholly, or for a series in part
+    unforeseeable: set[AspectKey] = field(
+        default_factory=set
+    )  # those of them whose own writes say too little
     # For each aspect, the changes that decide what it must hold.
     effective: dict[AspectKey, list[AspectChange]] = field(default_factory=dict)
 
@@ -78,32 +81,27 @@ class Forecaster:
                 self._expect_aspect(key, changes, effective)
 
     def is_decided_by_timing(self, key: AspectKey, stored: Value | None) -> bool:
-        """Return whether an order of changes that the server was free to take explains an aspect's value.
+        """Return whether an aspect's value is no sure loss, since another order of its changes explains it.
 
-        `stored` is the value that was read back, or None if there is none.
+        `stored` is the value that was read back, or None if there is none. That excuses a delete which did
+        not last. It excuses a write only if the client itself left the order open, by overlapping requests.
         """
         effective = self.expectations.effective[key]
-        if any(change.is_timing_dependent for change in effective):
+        if effective[-1].is_timing_dependent:
             return True
+        if any(change.is_timing_dependent for change in effective):
+            # What the later patches met is unknown, but what they state must be there.
+            patches = list_writes(change for change in effective if not change.is_timing_dependent)
+            stated = forecast_as_stated(self._group(key, patches, patches), self._schema)
+            return not stated or (stored is not None and not stated.compare(stored).differences)
         if key in self._overtaken_by_unknown and stored is not None:
             return True
-        overtaken = find_overtaken(self._replay.ledger.entities[key[0]][key[1]], effective)
-        if stored is None:
-            return any(change.write is None for change in overtaken)
-        if not overtaken:
-            return False
-        writes = list_writes(effective)
-        late = list_writes(overtaken)
-        kinds = {is_whole_value(write) for write in (*writes, *late)}
-        if not writes or not late or len(kinds) > 1:  # A patch or a deletion leaves too many outcomes to try.
-            return True
-        if kinds == {True}:
-            orders = [[write] for write in late]
-        else:
-            orders = [_move_to_end(writes, write) for write in late[-_MOST_ORDERS_TRIED:]]
-            orders.append([*(write for write in writes if write not in set(late)), *late])
-        alternatives = (forecast_as_stated(self._group(key, order, order), self._schema) for order in orders)
-        return any(other and not other.compare(stored).differences for other in alternatives)
+        overtaken = self._find_overtaken(key, by_overlap_only=effective[-1].write is not None)
+        return self._is_explained_by_order(key, stored, overtaken)
+
+    def is_undone_by_queued_write(self, key: AspectKey, stored: Value | None) -> bool:
+        """Return whether an asynchronous write that landed after a later synchronous one explains a loss."""
+        return self._is_explained_by_order(key, stored, self._find_overtaken(key, by_overlap_only=False))
 
     def are_points_decided_by_timing(self, key: AspectKey, stored: list[Any]) -> bool:
         """Return whether a series differs only by points that were deleted before they were indexed."""
@@ -148,6 +146,33 @@ class Forecaster:
             if expected.targets or expected.source in present
         }
 
+    def _find_overtaken(self, key: AspectKey, *, by_overlap_only: bool) -> list[AspectChange]:
+        """Return the changes to an aspect that the server may have applied after those that decide it."""
+        changes = self._replay.ledger.entities[key[0]][key[1]]
+        return find_overtaken(changes, self.expectations.effective[key], by_overlap_only=by_overlap_only)
+
+    def _is_explained_by_order(
+        self, key: AspectKey, stored: Value | None, overtaken: list[AspectChange]
+    ) -> bool:
+        """Return whether an aspect could have this value if some of the `overtaken` changes came last."""
+        effective = self.expectations.effective[key]
+        if stored is None:
+            return any(change.write is None for change in overtaken)
+        if not overtaken:
+            return False
+        writes = list_writes(effective)
+        late = list_writes(overtaken)
+        kinds = {is_whole_value(write) for write in (*writes, *late)}
+        if not writes or not late or len(kinds) > 1:  # A patch or a deletion leaves too many outcomes to try.
+            return True
+        if kinds == {True}:
+            orders = [[write] for write in late]
+        else:
+            orders = [_move_to_end(writes, write) for write in late[-_MOST_ORDERS_TRIED:]]
+            orders.append([*(write for write in writes if write not in set(late)), *late])
+        alternatives = (forecast_as_stated(self._group(key, order, order), self._schema) for order in orders)
+        return any(other and not other.compare(stored).differences for other in alternatives)
+
     def _expect_aspect(
         self, key: AspectKey, changes: list[AspectChange], effective: list[AspectChange]
     ) -> None:
@@ -166,6 +191,7 @@ class Forecaster:
                 expectations.aspects[key] = expected
             else:
                 expectations.unverifiable.add(key)
+                expectations.unforeseeable.add(key)
         elif not row and (list_writes(changes) or not self._gms.store.rows(key[0])):
             # The server gives an entity that is written again its key and its default aspects anew.
             expectations.absent.add(key)
@@ -280,7 +306,7 @@ class Forecaster:
 
 def _is_overtakeable(change: AspectChange, uninterpreted: Arrival) -> bool:
     """Return whether an uninterpreted write that was answered first may have been applied last."""
-    return change.arrival.began < uninterpreted.ended
+    return uninterpreted.overlaps(change.arrival)
 
 
 def _move_to_end(writes: list[Proposal], last: Proposal) -> list[Proposal]:

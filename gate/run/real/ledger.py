@@ -25,9 +25,11 @@ class Arrival:
 
         Kafka keeps the order of one entity's queued writes, but a synchronous write overtakes them.
         """
-        if later.began < self.ended:
-            return True
-        return self.queued and not later.queued and self.drains == later.drains
+        return self.overlaps(later) or (self.queued and not later.queued and self.drains == later.drains)
+
+    def overlaps(self, later: "Arrival") -> bool:
+        """Return whether a request that was answered later began before this one was answered."""
+        return later.began < self.ended
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,8 +100,11 @@ def list_writes(changes: Iterable[AspectChange]) -> list[Proposal]:
     return [change.write for change in changes if change.write]
 
 
-def find_overtaken(changes: Sequence[AspectChange], effective: Sequence[AspectChange]) -> list[AspectChange]:
+def find_overtaken(
+    changes: Sequence[AspectChange], effective: Sequence[AspectChange], *, by_overlap_only: bool
+) -> list[AspectChange]:
     """Return the changes that the server may have applied after a later one of those in `effective`."""
+    may_be_late = Arrival.overlaps if by_overlap_only else Arrival.may_land_after
     overtaken: list[AspectChange] = []
     # Of the later requests, these two are the likeliest to have overtaken an earlier one.
     first_to_begin: Arrival | None = None
@@ -107,7 +112,7 @@ def find_overtaken(changes: Sequence[AspectChange], effective: Sequence[AspectCh
     for _, group in groupby(reversed(changes), key=lambda change: change.arrival.number):
         of_request = list(group)
         arrival = of_request[0].arrival
-        if any(later and arrival.may_land_after(later) for later in (first_to_begin, first_synchronous)):
+        if any(later and may_be_late(arrival, later) for later in (first_to_begin, first_synchronous)):
             overtaken += of_request
         if arrival.number >= effective[0].arrival.number:
             if not first_to_begin or arrival.began < first_to_begin.began:

@@ -12,7 +12,7 @@ from gate.profile import Volatile
 from gate.run.real import secrecy
 from gate.run.real.verification import PushReading
 from gate.text import compact, value_sha256
-from gate.values import ABSENT, AspectKey, Difference, find_mismatches
+from gate.values import ABSENT, AspectKey, Difference, Mismatch, find_mismatches
 
 
 class Repetition:
@@ -27,11 +27,10 @@ class Repetition:
         self._schema = schema
         self._volatile = volatile
         # Reports on a run and its checkpoint are among the secret aspects, and each run rightly has its own.
-        self._keys = sorted(
-            key
-            for key in (first.verified | second.verified) - first.unverified - second.unverified
-            if not secrecy.is_secret(*key)
-        )
+        known = {*first.verified, *first.unforeseeable, *second.verified, *second.unforeseeable}
+        for reading in (first, second):
+            known -= reading.unverified - reading.unforeseeable.keys()
+        self._keys = sorted(key for key in known if not secrecy.is_secret(*key))
 
     def find_changes(self, first: Sequence[Proposal], second: Sequence[Proposal]) -> Iterator[Finding]:
         """Yield a finding for each stored value that the second push changed outside the volatile paths.
@@ -46,7 +45,8 @@ class Repetition:
             urn, name = key
             before = self._get_stable_value(self._first, key)
             after = self._get_stable_value(self._second, key)
-            for difference in self._find_differences(name, before, after):
+            differences = list(self._find_differences(name, before, after))
+            for difference in differences or self._find_new_repeats(key):
                 yield Code.REPLAY_CHANGED.finding(message, urn=urn, aspect=name, **difference.details)
 
     def compute_digest(self) -> str:
@@ -71,16 +71,48 @@ class Repetition:
         if points := reading.index.points.get(key):
             # If a point's time is volatile, each run adds a point that is the same in all else.
             return sorted_distinct([self._volatile.masked(name, point) for point in points])
-        if key not in reading.aspects.stored:
+        value = self._get_masked_value(reading, key)
+        if value is ABSENT:
             return ABSENT
-        value = reading.aspects.stored[key].value
-        if aspect := self._schema.aspects.get(name):
+        expected = self._find_patched(key) or reading.expected.aspects.get(key)
+        return self._volatile.masked(name, expected.stable(value) if expected else value)
+
+    def _get_masked_value(self, reading: PushReading, key: AspectKey) -> Any:
+        """Return a stored aspect without the server's stamps and the volatile paths, or else `ABSENT`."""
+        stored = reading.aspects.stored.get(key)
+        value = stored.value if stored else reading.unforeseeable.get(key)
+        if value is None:
+            return ABSENT
+        if aspect := self._schema.aspects.get(key[1]):
             value = without_server_stamps(aspect, value)
-        expected = reading.expected.aspects[key]
-        for either in (self._first, self._second):  # A patch in either push may reorder the value.
-            if isinstance(patched := either.expected.aspects.get(key), PatchedAspect):
-                expected = patched
-        return self._volatile.masked(name, expected.stable(self._volatile.masked(name, value)))
+        return self._volatile.masked(key[1], value)
+
+    def _find_patched(self, key: AspectKey) -> PatchedAspect | None:
+        """Return an aspect's expectation if either push patched it, since a patch may reorder the value."""
+        aspect = self._schema.aspects.get(key[1])
+        for reading in (self._second, self._first):
+            if isinstance(patched := reading.expected.aspects.get(key), PatchedAspect):
+                return patched
+            if aspect and key in reading.unforeseeable:
+                return PatchedAspect(
+                    *key,
+                    record=0,
+                    value=[],
+                    replay_sign=None,
+                    foreseen={},
+                    declared=aspect.type,
+                    aspect=aspect,
+                )
+        return None
+
+    def _find_new_repeats(self, key: AspectKey) -> Iterator[Difference]:
+        """Yield the fields in which the second push repeated an element, since a stable value hides that."""
+        before, after = (self._get_masked_value(reading, key) for reading in (self._first, self._second))
+        if before is ABSENT or after is ABSENT or not self._find_patched(key):
+            return
+        for field, value in after.items():
+            if _count_repeats(value) > _count_repeats(before.get(field)):
+                yield Mismatch((field,), before.get(field, ABSENT), value).difference
 
     def _find_volatile_patches(self, first: Sequence[Proposal], second: Sequence[Proposal]) -> set[AspectKey]:
         """Return the aspects whose patches differ between the two pushes, but only in volatile paths.
@@ -97,6 +129,15 @@ class Repetition:
             if len(masked) == 1 and compact(both[0]) != compact(both[1]):
                 keys.add(key)
         return keys
+
+
+def _count_repeats(value: Any) -> int:
+    """Return how many elements of the arrays in a JSON value equal an earlier element of the same array."""
+    if isinstance(value, dict):
+        return sum(map(_count_repeats, value.values()))
+    if isinstance(value, list):
+        return len(value) - len(sorted_distinct(value)) + sum(map(_count_repeats, value))
+    return 0
 
 
 def _group_patches(writes: Sequence[Proposal]) -> dict[AspectKey, list[Any]]:

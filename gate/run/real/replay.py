@@ -24,7 +24,7 @@ from gate.run.real.ledger import Arrival, AspectChange, Ledger, list_writes
 from gate.run.real.offline import Effects, OfflineStandIn
 from gate.run.real.uninterpreted import UninterpretedWrites, may_be_queued
 from gate.text import sha256, value_sha256
-from gate.values import AspectKey
+from gate.values import AspectKey, value_or_none
 
 
 @dataclass
@@ -308,7 +308,10 @@ def _digest(value: object) -> str:
 def _has_no_data(exchange: Exchange) -> bool:
     """Return whether GraphQL answered a single mutation with errors alone, so that it has written nothing."""
     is_answered = exchange.status == 200 and calls.is_graphql(exchange.request)
-    return is_answered and len(calls.read_operation(exchange.request).fields) <= 1
+    if not is_answered or len(calls.read_operation(exchange.request).fields) > 1:
+        return False
+    results = value_or_none(calls.decode_json(exchange.answer), "data")
+    return not (isinstance(results, dict) and any(results.values()))
 
 
 def _is_determined_by_request(write: Proposal, texts: Collection[str], body: bytes) -> bool:

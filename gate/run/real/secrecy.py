@@ -19,6 +19,10 @@ _SECRET_WORDS = re.compile(
     rb"|datahubaction|ingestioncheckpoint|api.?key|/auth/",
     re.IGNORECASE,
 )
+_ENTRY_START = re.compile(r"^(?=\[?\d{4}-\d\d-\d\d[ T]\d\d:)", re.MULTILINE)
+# A log has such words for other reasons too: in a stack's frames, and when it tells of a network connection.
+_LOG_ROUTINE = re.compile(r"^[ \t]+at [\w.$/<>]+\(.*|\b[Cc]onnections?(?= [a-z])", re.MULTILINE)
+_WITHHELD_ENTRY = "[an entry is withheld, because it may quote a secret]\n"
 _MAX_REASON_LENGTH = 1000
 _WITHHELD = "its details are withheld, because this kind of aspect may hold secrets"
 
@@ -39,6 +43,18 @@ def quote_reason(request: Request, reason: str | None) -> str | None:
     if not reason or may_hold_secrets(request):
         return None
     return shorten(Redactor()(reason), _MAX_REASON_LENGTH)
+
+
+def withhold_log_entries(log: str) -> str:
+    """Return a service's log without the entries that have a word which goes with a secret.
+
+    DataHub logs a failed GraphQL request with its result, and a proposal or a document that it refuses.
+    """
+    kept = []
+    for entry in _ENTRY_START.split(log):
+        is_safe = not _SECRET_WORDS.search(_LOG_ROUTINE.sub("", entry).encode(errors="replace"))
+        kept.append(entry if is_safe else _WITHHELD_ENTRY)
+    return "".join(kept)
 
 
 def name_aspect(urn: str, aspect: str) -> str:

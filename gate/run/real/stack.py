@@ -27,6 +27,7 @@ from gate.run.real.reset.database import Database
 from gate.run.real.reset.indices import SearchIndices
 from gate.run.real.reset.restorer import Restorer
 from gate.run.real.reset.store import ResetError
+from gate.run.real.secrecy import withhold_log_entries
 from gate.run.request import RunRequest
 from gate.run.runner import Runner, Stage, StepDefinition, VariantStage
 from gate.run.steps import serving
@@ -143,7 +144,10 @@ class ReusableStack:
         assert self._run
         self._current = self._run.for_variant(_VARIANT)
         self._current.server_if_used = self._run.compose.backend.server(_VARIANT.name, reusable=True)
-        return self._take(_START, self._current)
+        findings = self._take(_START, self._current)
+        if not _has_error(findings):
+            self._current.log_filter = withhold_log_entries
+        return findings
 
     def _restart_server(self) -> list[Finding]:
         """Replace the Compose project by a new one, unless the old one cannot be proven gone."""

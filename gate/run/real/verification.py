@@ -22,6 +22,11 @@ from gate.step import Step
 from gate.text import compact
 from gate.values import AspectKey
 
+_UNDONE = (
+    "an earlier asynchronous write may have been applied after the synchronous one. "
+    "Wait until the first is stored, or send both in the same way"
+)
+
 
 @dataclass(frozen=True)
 class PushReading:
@@ -32,6 +37,7 @@ class PushReading:
     index: IndexReading
     verified: set[AspectKey]  # the aspects and series that are as they must be
     unverified: set[AspectKey]  # those of which the read-back can say nothing
+    unforeseeable: dict[AspectKey, Value]  # the values of those that only interpreted writes have changed
 
 
 class PushVerification:
@@ -61,7 +67,9 @@ class PushVerification:
         self.findings.sort(key=lambda finding: (finding.record or 0, finding.severity != "error"))
         expected = replace(in_index, aspects=self.expectations.aspects)
         unverified = self.expectations.unverifiable | self.raced
-        return PushReading(expected, aspects, index, self.verified, unverified)
+        return PushReading(
+            expected, aspects, index, self.verified, unverified, self._read_unforeseeable(step)
+        )
 
     def list_effective_writes(self, keys: Iterable[AspectKey]) -> set[Proposal]:
         """Return the writes that decide the values of these aspects."""
@@ -84,9 +92,17 @@ class PushVerification:
                 self.verified.add(key)  # Another write made the server change it, as the client meant it to.
             elif self._forecaster.is_decided_by_timing(key, stored):
                 self.raced.add(key)
+            elif self._forecaster.is_undone_by_queued_write(key, stored):
+                self.findings += [replace(found, message=f"{found.message}; {_UNDONE}") for found in findings]
             else:
                 self._add_loss(key, findings, stored, is_as_modelled=is_as_modelled)
         return reading
+
+    def _read_unforeseeable(self, step: Step) -> dict[AspectKey, Value]:
+        """Return the stored values of which nothing can be expected, except that a second run keeps them."""
+        keys = self.expectations.unforeseeable
+        stored = self._reader.read_entities({urn for urn, _ in keys}, step)
+        return {key: stored[key] for key in keys & stored.keys()}
 
     def _verify_deletions(self, step: Step) -> None:
         """Check that the hard-deleted aspects are gone."""

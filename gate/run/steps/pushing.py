@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 
 def start_front(run: VariantRun, step: Step) -> None:
     """Start the front, and tell the model what the server has stored so far."""
+    from gate.run.real.secrecy import withhold_log_entries
+
+    run.log_filter = withhold_log_entries
     run.push = _prepare_pushes(run, run.server, run.cleanup)
     step.summarise(f"{run.push.front.url} passes requests on to {run.server.url}")
 

@@ -87,7 +87,7 @@ def collect_diagnostics(run: VariantRun, step: Step) -> None:
     This is the last look at the server, and the one that the evidence records.
     """
     for name, text in run.server.diagnostics(step):
-        step.attach_log(name, text)
+        step.attach_log(name, run.log_filter(text) if run.log_filter else text)
     trouble = run.server.trouble(health=True)
     if trouble and trouble not in run.reported_server_troubles:
         raise Code.SERVER_DOWN.error(trouble)

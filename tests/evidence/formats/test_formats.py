@@ -10,6 +10,7 @@ import shutil
 from pathlib import Path
 
 from gate.evidence.bundle import Bundle, find_emitted_files
+from gate.host.schemas import find_problems
 from gate.lockfile import ImageLock, read_lock, requirements_text
 from gate.profile import ExpectedEntity, Profile
 
@@ -105,3 +106,9 @@ def test_a_version_1_cached_lock_of_another_release():
     lock = ImageLock.from_document(entry["lock"])
     assert lock.release.tag == entry["request"]["release"] == "v1.6.0"
     assert lock.sha256 == entry["lock_sha256"]
+
+
+def test_a_version_1_file_of_disagreements():
+    document = json.loads((V1 / "disagreements.json").read_bytes())
+    assert find_problems(document, "disagreements") == []
+    assert [entry["kind"] for entry in document["disagreements"]] == ["server-lost", "server-refused"]

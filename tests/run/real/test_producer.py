@@ -1,8 +1,10 @@
 """A pushing producer under `run`, without Docker: the embedded stand-in takes the place of the stack."""
 
 import json
+import signal
 import sys
 
+import psutil
 import pytest
 
 from gate.evidence import verdict
@@ -28,6 +30,12 @@ ADD_TAG = "write('globalTags', dict(tags=[*read('globalTags')['tags'], dict(tag=
 IS_FIRST = "os.environ['PYTHONHASHSEED'] == '1'"
 STAMP = "write('datasetProperties', dict(created=dict(time=time.time_ns() // 10**6)), wait=False)\n"
 MUTATION = "call('/api/graphql', dict(query='mutation { onlyOnDataHub(urn: \"%s\") }' % URN))\n"
+GENERIC = "patch('globalTags', dict(forceGenericPatch=True, patch=[{}]))\n"
+APPEND = "read('globalTags')\n" + GENERIC.format(
+    "dict(op='add', path='/tags/-', value=dict(tag='urn:li:tag:x'))"
+)
+REPLACE = APPEND.replace("'add'", "'replace'").replace("/tags/-", "/tags/0")
+NO_CHANGE = GENERIC.format("dict(op='remove', path='/absent')")
 TOKEN = "not-a-real-token-4711"
 
 
@@ -39,7 +47,7 @@ def run_push(gms_gate, faulty_server, monkeypatch, tmp_path):
     monkeypatch.setattr(verdict, "_must_use_front", lambda summary, variant: True)
     write_json(tmp_path / "stored.json", [proposal(SCANS, "globalTags", STORED_TAGS)])
 
-    def run(body, *flags, profile="", spoil=lambda server: None):
+    def run(body, *flags, profile="", spoil=lambda server: None, exact=False):
         def prepare(server):
             answer = Response.json({"data": {"onlyOnDataHub": "answered"}})
             server.answer(lambda request: b"onlyOnDataHub" in request.body, lambda *_: answer)
@@ -47,7 +55,7 @@ def run_push(gms_gate, faulty_server, monkeypatch, tmp_path):
 
         faulty_server(prepare)
         (tmp_path / "push.py").write_text(SCRIPT.format(urn=SCANS, body=body))
-        (tmp_path / "profile.toml").write_text(PROFILE + profile)
+        (tmp_path / "profile.toml").write_text(f"exact = {json.dumps(exact)}{PROFILE}{profile}")
         preload = ["--preload", "stored.json"] if "read(" in body else []
         return gms_gate("rehearse", "--profile", "profile.toml", *preload, *flags)
 
@@ -172,6 +180,8 @@ write('datasetProperties', dict(description='sent with {TOKEN}'), wait=False)
     ("code", "body", "status", "step"),
     [
         fault("appends-again", "replay-changed", ADD_TAG, 1, "compare"),
+        fault("appends-by-a-patch", "replay-changed", STATUS + APPEND, 1, "compare"),
+        fault("appends-and-patches", "replay-changed", ADD_TAG + NO_CHANGE, 1, "compare"),
         fault("stamps-the-time", "replay-changed", STAMP, 1, "compare"),
         fault("adds-later", "replay-changed", f"{STATUS}if not {IS_FIRST}: {STAMP}", 1, "compare"),
         fault("sends-nothing", "no-records", "", 1, "read-back"),
@@ -195,6 +205,65 @@ write('datasetProperties', dict(description='sent with {TOKEN}'), wait=False)
 )
 def test_a_faulty_push(run_push, code, body, status, step):
     run_push(body).assert_rejected(code, status, step)
+
+
+def test_a_patch_whose_result_is_not_verified_may_be_repeated(run_push):
+    outcome = run_push(STATUS + REPLACE)
+    outcome.assert_passed()
+    assert outcome.summary["variants"][0]["push"]["unverified_aspects"] == 1
+
+
+def test_an_exact_profile_passes_a_push_that_is_stored_as_sent(run_push):
+    run_push(STATUS, exact=True).assert_passed()
+
+
+@pytest.mark.fault("profile-mismatch")
+@pytest.mark.parametrize(
+    ("body", "observed"),
+    [
+        ("write('ownership', dict(owners=[dict(owner='urn:li:corpuser:a', type='NONE')]))", "rewrite"),
+        (STATUS + MUTATION, "not verified"),
+    ],
+    ids=["rewritten", "uninterpreted"],
+)
+def test_an_exact_profile_accepts_no_other_push(run_push, body, observed):
+    (finding,) = run_push(body, exact=True).assert_rejected("profile-mismatch", 1, "read-back")
+    assert observed in finding["observed"]
+
+
+@pytest.mark.parametrize(
+    ("code", "number"),
+    [fault("SIGINT", "interrupted", signal.SIGINT), fault("SIGTERM", "terminated", signal.SIGTERM)],
+)
+def test_a_signal_during_a_push_ends_the_producer_and_the_server(run_push, tmp_path, code, number):
+    def spoil(server):
+        def hang(request, response):
+            gate.send_signal(number)
+            server.stopping.wait(60)
+            return response
+
+        server.answer(lambda request: "ingestProposal" in request.query, hang)
+
+    gate = psutil.Process()
+    outcome = run_push(f"open({str(tmp_path / 'pid')!r}, 'w').write(str(os.getpid()))\n{STATUS}", spoil=spoil)
+    outcome.assert_rejected(code, 128 + number, "push")
+    statuses = {step["name"]: step["status"] for step in outcome.summary["steps"]}
+    assert (statuses["push"], statuses["read-back"]) == ("interrupted", "not-run")
+    assert statuses["teardown"] == "passed"
+    assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
+
+
+def test_an_entry_of_the_servers_log_that_may_quote_a_secret_is_not_in_the_evidence(run_push):
+    log = (
+        "2026-01-01 00:00:00,000 [a] ERROR Errors while executing query: mutation {\n"
+        '  createSecret(input: {\n    value: "hunter2"}) }\n'
+        "2026-01-01 00:00:01,000 [b] ERROR Connection refused\n"
+        "\tat org.eclipse.jetty.server.HttpConnection.run(HttpConnection.java:1)\n"
+    )
+    outcome = run_push(STATUS, spoil=lambda server: setattr(server, "log", lambda: log))
+    kept = (outcome.evidence / "variants/default/stand-in.log").read_text()
+    assert "hunter2" not in kept
+    assert "Connection refused\n\tat org.eclipse" in kept
 
 
 @pytest.mark.fault("profile-mismatch")

@@ -228,18 +228,51 @@ def test_the_edges_of_a_deleted_entity_must_be_gone(judged):
     assert judged.codes() == ["edge-extra"] or judged.codes() == ["relationship-differs"]
 
 
-def test_a_queued_write_may_land_after_a_synchronous_one(judged):
+@pytest.mark.parametrize("later", [r.tags("a", "b"), TAG_PATCH])
+def test_a_synchronous_write_that_an_earlier_queued_one_undoes_is_lost(judged, later):
     judged.send(r.tags("a"))
-    judged.send(r.tags("a", "b"), queued=False)
+    judged.send(later, queued=False)
+    judged.real.store(CRATES, "globalTags", r.tag_list("a"))
+    (finding,) = judged.review().findings
+    assert (finding.code, finding.severity) == ("aspect-differs", "error")
+    assert "earlier asynchronous write" in finding.message
+
+
+def test_a_delete_that_an_earlier_queued_write_undoes_is_not_verified(judged):
+    judged.send(r.tags("a"))
+    delete(judged, CRATES)
     judged.real.store(CRATES, "globalTags", r.tag_list("a"))
     assert judged.codes() == []
-    assert judged.review().unverified_aspects == 1
+    assert "unverifiable" in judged.codes("warning")
+
+
+@pytest.mark.parametrize(("stored", "codes"), [(["a", "b"], []), (["a"], ["aspect-differs"])])
+def test_a_patch_after_such_a_delete_must_still_be_kept(judged, stored, codes):
+    judged.send(r.tags("a"))
+    delete(judged, CRATES)
+    judged.send(TAG_PATCH, queued=False)
+    judged.real.store(CRATES, "globalTags", r.tag_list(*stored))
+    assert judged.codes() == codes
+
+
+def test_a_write_is_no_dry_run_where_the_route_has_none(judged):
+    judged.real.answer_once(SUCCESS)
+    document = {"proposal": on_the_wire(r.status()), "dryRun": True}
+    judged.client.call("/aspects?action=ingestProposal", document=document)
+    assert judged.review().unverified_writes == 1
+
+
+def test_a_mutation_whose_answer_has_both_data_and_errors_may_have_written(judged):
+    judged.send(r.tags("a"), queued=False)
+    answer = {"data": {"updateDataset": {"urn": CRATES, "usage": None}}, "errors": [{"message": "no usage"}]}
+    judged.real.answer_once(answer, lambda: judged.real.store(CRATES, "globalTags", r.tag_list("b")))
+    judged.client.graphql(f'mutation {{ updateDataset(urn: "{CRATES}") {{ urn usage }} }}')
+    assert judged.codes() == ["write-refused"]
 
 
 def test_a_race_excuses_only_the_values_that_raced(judged):
-    judged.send(r.tags("a"))
-    judged.send(r.tags("a", "b"), queued=False)
     judged.real.store(CRATES, "globalTags", r.tag_list("c"))
+    judged.push.add([exchange(r.tags("a"), began=1, ended=3), exchange(r.tags("a", "b"), began=2, ended=4)])
     assert set(judged.codes()) == {"aspect-differs"}
 
 
@@ -249,6 +282,7 @@ def test_a_write_that_was_seen_to_be_consumed_cannot_race(judged):
     judged.real.drops = lambda write: True
     judged.send(r.tags("a", "b"), queued=False)
     assert judged.codes() == ["aspect-differs"]
+    assert "asynchronous" not in judged.review().findings[0].message
 
 
 @pytest.mark.parametrize(("began", "codes"), [(2, []), (4, ["aspect-differs"])])

@@ -18,6 +18,8 @@ _READING_ACTIONS = frozenset(
     getTotalEntityCount list listUrns query queryRange scrollAcrossEntities scrollAcrossLineage search
     searchAcrossEntities searchAcrossLineage""".split()  # noqa: SIM905
 )
+# Only these take the parameter `dryRun`.
+_DRY_RUN_ACTIONS = frozenset({"deleteAll", "deleteReferences", "rollback", "truncateTimeseriesAspect"})
 _READING_PATHS = re.compile(
     r"""(
         /openapi/v[23]/(entity|relationship|lineage)/scroll
@@ -92,7 +94,7 @@ def may_write(request: Request) -> bool:
     if method != "POST":
         return method not in ("GET", "HEAD", "OPTIONS")
     if action := arguments.get_action(request):
-        return action not in _READING_ACTIONS and not _is_dry_run(request)
+        return action not in _READING_ACTIONS and not (action in _DRY_RUN_ACTIONS and _is_dry_run(request))
     return not _READING_PATHS.search(request.path)
 
 
