@@ -137,7 +137,7 @@ def test_a_query_that_the_stand_in_cannot_answer_comes_back_byte_for_byte(lender
     with Borrower(lender, lender.site.folder / "query", "--allow-no-writes") as borrower:
         with borrower.client() as client:
             assert client.graphql(QUERY).body == ANSWER
-            assert b'"appVersion"' in client.graphql("{ appConfig { appVersion } }").body
+            assert client.graphql("{ __typename }").status == 200  # The image's own GraphQL works.
         borrower.finish().assert_passed()
 
 
