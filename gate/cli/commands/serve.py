@@ -100,7 +100,7 @@ def _serve(args: argparse.Namespace) -> int:
             raise GateError(_join_findings(findings_from_error(error), teardown.findings)) from None
         raise
     teardown = server.stop()
-    found = _join_findings(found + pushed.findings, teardown.findings) + undelivered_signals()
+    found = _join_findings(found + pushed.findings, [*teardown.findings, *undelivered_signals()])
     notes = pushed.notes + teardown.notes
     has_failed = any(finding.severity == "error" and finding.code not in policy.allow for finding in found)
     # An error is the likely reason for an empty push, and says more.
