@@ -5,7 +5,16 @@ import pytest
 from gate.evidence.claims import list_claims, list_not_claimed
 from gate.evidence.formats import decode_v2_summary
 from gate.evidence.verdict import compute_verdict
-from tests.evidence.bundles import SECOND, last_variant, official, only, own_profile, with_step, without
+from tests.evidence.bundles import (
+    SECOND,
+    last_variant,
+    official,
+    only,
+    own_profile,
+    rehearsed,
+    with_step,
+    without,
+)
 
 PUSH_STEPS = ["front", "push", "read-back", "second-push", "second-read-back"]
 FILE_STEPS = ["generate", "reconstruct", "ingest", "aspects", "settle", "relationships", "replay"]
@@ -55,3 +64,8 @@ def test_the_claims_say_who_pushed_and_nothing_about_a_file():
     for unfounded in ("official CLI", "same bytes", "emitted the same", "specification's deadline"):
         assert unfounded not in claims
     assert "as the stand-in did" not in "\n".join(list_not_claimed([pushed()]))
+
+
+def test_a_rehearsal_of_a_push_must_have_repeated_it():
+    assert compute_verdict(official(*PUSHING, rehearsed, with_step("repeat", SECOND))) == "rehearsed"
+    assert compute_verdict(official(*PUSHING, rehearsed)) == "failed"

@@ -121,28 +121,10 @@ class NotedExchange:
 
     def add_head(self, head: Head) -> None:
         """Note a request's head without its credentials. Those stay in memory, to be masked in the answer."""
-        method, target, *_ = *head.words, "", ""
-        path, _, query = _SCHEME_AND_HOST.sub("", target).partition("?")
-        headers = {}
-        secret_values: list[str] = []
-        for name, value in head.headers.items():
-            if name in _NOTED_HEADERS:
-                headers[name] = value
-            elif name == "cookie":
-                secret_values += (cookie.partition("=")[2] for cookie in re.split("[;,]", value))
-            elif _is_credential(name):
-                secret_values.append(value)
-        parameters = []
-        for parameter in query.split("&"):
-            name, _, value = parameter.partition("=")
-            if _is_credential(name):
-                secret_values += [value, unquote_plus(value)]
-            else:
-                parameters.append(parameter)
-        if secret_values:
-            self._credentials = tuple(_CREDENTIAL_WORD.findall(" ".join(secret_values)))
+        note, self._credentials = _split_off_credentials(head)
+        if self._credentials:
             self._log.remember_credentials(self._credentials)
-        self._append(marshal.dumps((method, path, "&".join(parameters), headers)), self._head)
+        self._append(note, self._head)
 
     def add_body(self, content: bytes) -> None:
         """Note the next bytes of the request's body."""
@@ -237,6 +219,31 @@ class ExchangeLog:
                 "Free some space there, or set TMPDIR to another folder"
             )
             self.failures.append(Code.MACHINE_ERROR.finding(message))
+
+
+@lru_cache(maxsize=128)
+def _split_off_credentials(head: Head) -> tuple[bytes, tuple[str, ...]]:
+    """Return what is noted of a request's head, in marshalled form, and the credentials that it carries."""
+    method, target, *_ = *head.words, "", ""
+    path, _, query = _SCHEME_AND_HOST.sub("", target).partition("?")
+    headers = {}
+    secret_values: list[str] = []
+    for name, value in head.headers.items():
+        if name in _NOTED_HEADERS:
+            headers[name] = value
+        elif name == "cookie":
+            secret_values += (cookie.partition("=")[2] for cookie in re.split("[;,]", value))
+        elif _is_credential(name):
+            secret_values.append(value)
+    parameters = []
+    for parameter in query.split("&"):
+        name, _, value = parameter.partition("=")
+        if _is_credential(name):
+            secret_values += [value, unquote_plus(value)]
+        else:
+            parameters.append(parameter)
+    credentials = tuple(_CREDENTIAL_WORD.findall(" ".join(secret_values)))
+    return marshal.dumps((method, path, "&".join(parameters), headers)), credentials
 
 
 @lru_cache(maxsize=256)

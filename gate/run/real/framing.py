@@ -11,7 +11,7 @@ _READ_BYTES = 2**16
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Head:
     """The first line and the headers of a request or a response."""
 
@@ -62,7 +62,7 @@ class Peer:
             return False
         return True
 
-    def read_head(self, limit: int) -> Head | None:
+    def read_head(self, limit: int) -> bytes | None:
         """Take the next head, or return None if the connection ends first. Raise HttpError past `limit`."""
         searched = 0
         while not (end := _END_OF_HEAD.search(self.unread, searched, limit)):
@@ -72,7 +72,7 @@ class Peer:
             searched = max(0, len(self.unread) - 2)
             if not self.receive():
                 return None
-        return Head.parse(self.take(end.end()))
+        return self.take(end.end())
 
     def take(self, size: int) -> bytes:
         """Remove this many bytes from the beginning of `unread`, and return them."""

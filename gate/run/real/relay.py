@@ -4,6 +4,7 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 
 from gate.model.standin.wire import (
     MAX_HEAD_BYTES,
@@ -21,6 +22,8 @@ Address = tuple[str, int]
 _CONNECT_SECONDS = 10.0
 _LINGER_SECONDS = 5.0
 _MAX_ANSWER_HEAD_BYTES = 2**20
+# The heads of a push's requests differ only in the body's length, so the same few come again and again.
+_parse_request_head = lru_cache(maxsize=128)(Head.parse)
 
 
 class _NoAnswer(HttpError):
@@ -112,10 +115,10 @@ class Relay:
         """Read the head of a request. Raise HttpError if it is cut off, too large or not HTTP/1."""
         if self._client.unread.startswith(TLS_HANDSHAKE):  # It has no line end, so both sides would wait.
             raise HttpError(400, "the gate's front speaks `http://`, not `https://`")
-        head = self._client.read_head(MAX_HEAD_BYTES)
-        if head is None:
+        raw = self._client.read_head(MAX_HEAD_BYTES)
+        if raw is None:
             raise HttpError(400, "the connection was closed before the request's head ended")
-        return head
+        return _parse_request_head(raw)
 
     def _connect(self, address: Address) -> Peer:
         """Return the connection to the server, a new one if the last is closed or leads elsewhere."""
@@ -184,11 +187,12 @@ class Relay:
     def _pass_interim_answer(self, server: Peer) -> Head | None:
         """Read the server's next head. Pass it on if it is interim, as `100 Continue` is; else return it."""
         try:
-            answer = server.read_head(_MAX_ANSWER_HEAD_BYTES)
+            raw = server.read_head(_MAX_ANSWER_HEAD_BYTES)
         except HttpError as error:
             raise _NoAnswer(str(error)) from None
-        if answer is None:
+        if raw is None:
             raise _NoAnswer("the connection was closed")
+        answer = Head.parse(raw)
         version, status, *_ = *answer.words, "", ""
         if not (version.startswith("HTTP/1.") and len(status) == 3 and status.isdecimal()):
             raise _NoAnswer("it is not HTTP")
