@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
-from gate.findings import SeverityPolicy
+from gate.finding_policy import SeverityPolicy
 from gate.host.redaction import Redactor
 from gate.model.sdk.environment import installed_sdk
 from gate.model.sdk.schema import load_schema

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
-from gate.findings import Code, Finding, GateError, SeverityPolicy
+from gate.finding_policy import SeverityPolicy
+from gate.findings import Code, Finding, GateError
 from gate.host.redaction import Redactor
 from gate.host.signals import Interrupted
 from gate.text import shorten

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, get_args
 from gate.checks.lint.input_files import find_files
 from gate.checks.lint.misplaced import find_default_profile
 from gate.checks.lint.settings import ProjectSettings, read_project_settings
-from gate.findings import Code, SeverityPolicy, waivable_code
+from gate.finding_policy import SeverityPolicy
+from gate.findings import Code, waivable_code
 from gate.generation.source import ProducerSource
 from gate.host.files import require_readable
 from gate.lockfile import ImageLock

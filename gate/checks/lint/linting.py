@@ -21,7 +21,8 @@ from gate.checks.lint.input_files import (
 from gate.checks.lint.report import FINDINGS_LIMIT, CheckedFile, CheckReport
 from gate.checks.lint.stored_files import EDITS, PRELOAD, StoredFiles, read_release, read_stored_files
 from gate.checks.lint.workers import map_in_parallel
-from gate.findings import Code, Exit, SeverityPolicy
+from gate.finding_policy import SeverityPolicy
+from gate.findings import Code, Exit
 from gate.host.garbage_collection import collector_paused
 from gate.host.redaction import Redactor
 from gate.model.schema.types import Schema

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from gate.findings import Code, Exit, Finding, Label, LimitedFindings, Severity, SeverityPolicy, exit_status
+from gate.finding_policy import LimitedFindings, SeverityPolicy
+from gate.findings import Code, Exit, Finding, Label, Severity, exit_status
 from gate.host.redaction import Redactor
 from gate.step import redact_and_shorten
 

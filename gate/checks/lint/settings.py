@@ -12,7 +12,8 @@ from typing import Any
 
 from gate.checks.lint.input_files import Pattern
 from gate.checks.lint.misplaced import find_misnamed_table, refuse_settings_in_other_files
-from gate.findings import Code, GateError, SeverityPolicy, waivable_code
+from gate.finding_policy import SeverityPolicy
+from gate.findings import Code, GateError, waivable_code
 from gate.host.files import read_file
 from gate.text import did_you_mean
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gate.checks.lint.input_files import InputFile, find_files_apart_from, is_folder
-from gate.findings import Code, Exit, Finding, GateError, SeverityPolicy
+from gate.finding_policy import SeverityPolicy
+from gate.findings import Code, Exit, Finding, GateError
 from gate.model.client.document import Document
 from gate.model.client.recognition import has_a_record
 

@@ -17,6 +17,6 @@ ingests them a second time, which is called the replay.
     rewrites.py        Lists the changes that the server may make to a value without losing anything.
     sources.py         Maps the records of an ingestion to their files and lines.
 
-Nothing here does I/O. It may import `gate.checks.advice`, `gate.model`, `gate.findings`, `gate.text` and
-`gate.values`.
+Nothing here does I/O. It may import `gate.checks.advice`, `gate.model`, `gate.findings`,
+`gate.finding_policy`, `gate.text` and `gate.values`.
 """

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from gate.checks.losses.collector import FindingCollector
 from gate.checks.losses.ingestion import Ingestion, empty_server
 from gate.checks.losses.sources import SourceFiles
-from gate.findings import Code, Finding, LimitedFindings, Severity
+from gate.finding_policy import LimitedFindings
+from gate.findings import Code, Finding, Severity
 from gate.model.client.document import Document
 from gate.model.client.sending import Sending, send
 from gate.model.schema.proposal import Proposal

@@ -14,7 +14,8 @@ from gate.checks.losses.lost_values import (
     find_replay_losses,
 )
 from gate.checks.losses.sources import SourceFiles, at_proposal
-from gate.findings import Code, LimitedFindings
+from gate.finding_policy import LimitedFindings
+from gate.findings import Code
 from gate.model.schema.proposal import Proposal
 from gate.model.server.faults import Fault, Reach
 from gate.model.server.store import Store

@@ -7,7 +7,8 @@ from functools import cache, partial
 from gate.checks.losses.ingestion import Ingestion, applied_writes, is_create_of_existing
 from gate.checks.losses.patch_paths import suggest_path_fix
 from gate.checks.losses.sources import SourceFiles
-from gate.findings import Code, Finding, LimitedFindings
+from gate.finding_policy import LimitedFindings
+from gate.findings import Code, Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.server.faults import Fault, Reach

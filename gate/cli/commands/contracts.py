@@ -14,7 +14,8 @@ from gate.checks.losses.analysis import Analysis, analyse
 from gate.checks.losses.expected import Expected
 from gate.cli.flags import StoreOnce, add_check_flags, nonempty_path
 from gate.evidence.report.console import say, show_findings
-from gate.findings import Code, Exit, Finding, GateError, SeverityPolicy, exit_status
+from gate.finding_policy import SeverityPolicy
+from gate.findings import Code, Exit, Finding, GateError, exit_status
 from gate.host.files import read_file
 from gate.host.redaction import Redactor
 from gate.model.client.document import MAX_BYTES, parse

@@ -14,7 +14,8 @@ from gate.checks.lint.settings import ProjectSettings, read_project_settings
 from gate.checks.lint.stored_files import PRELOAD, read_stored_files
 from gate.cli.flags import nonempty_path
 from gate.evidence.report.console import say, show_findings
-from gate.findings import Code, Exit, Finding, GateError, SeverityPolicy, exit_status, waivable_code
+from gate.finding_policy import SeverityPolicy
+from gate.findings import Code, Exit, Finding, GateError, exit_status, waivable_code
 from gate.generation.determinism import check_determinism, compare_generations
 from gate.generation.draft import draft_profile
 from gate.generation.editing import diff_by_table, edit_profile_text

@@ -17,7 +17,8 @@ from gate.cli.pytest_plugin import REAL_SESSION
 from gate.cli.pytest_plugin.fixture import DataHubGms
 from gate.cli.pytest_plugin.servers import FixtureServer, Review, StandInForTests, failing_on_gate_error
 from gate.evidence.report.wording import format_findings
-from gate.findings import Code, Exit, Finding, SeverityPolicy, exit_status
+from gate.finding_policy import SeverityPolicy
+from gate.findings import Code, Exit, Finding, exit_status
 from gate.host.connections import CONNECTION_THREAD
 from gate.step import pick_findings_to_show
 

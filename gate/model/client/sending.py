@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gate.findings import Code, Finding, GateError, LimitedFindings, Severity
+from gate.finding_policy import LimitedFindings
+from gate.findings import Code, Finding, GateError, Severity
 from gate.model.client.document import Document
 from gate.model.client.rebuild import REWRITES
 from gate.model.client.recognition import explain_missing_wrapper, explain_other_format

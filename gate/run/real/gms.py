@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from gate.checks.lint.stored_files import Preload
-from gate.findings import Code, Exit, Finding, GateError, SeverityPolicy
+from gate.finding_policy import SeverityPolicy
+from gate.findings import Code, Exit, Finding, GateError
 from gate.host.redaction import Redactor
 from gate.model.client.document import Document
 from gate.model.sdk.schema import load_schema_for

@@ -8,7 +8,8 @@ import pytest
 import gate
 from gate.checks.lint.input_files import Pattern
 from gate.checks.lint.settings import read_project_settings
-from gate.findings import Code, Exit, SeverityPolicy
+from gate.finding_policy import SeverityPolicy
+from gate.findings import Code, Exit
 from tests.support import records as r
 from tests.support.records import CRATES, proposal, status, tags
 

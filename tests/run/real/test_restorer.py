@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from gate.findings import GateError, SeverityPolicy
+from gate.finding_policy import SeverityPolicy
+from gate.findings import GateError
 from gate.host import waiting
 from gate.host.redaction import Redactor
 from gate.model.standin import Response, StandIn

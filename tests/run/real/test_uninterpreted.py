@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate.findings import SeverityPolicy
+from gate.finding_policy import SeverityPolicy
 from gate.model.standin import Response
 from tests.support import records as r
 from tests.support.judged import Judged
