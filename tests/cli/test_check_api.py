@@ -67,7 +67,14 @@ def test_nothing_to_check_is_never_an_empty_list(saved):
     assert [finding.code for finding in gate.check([status(x={1})])] == ["file-unreadable"]
 
 
-@pytest.mark.parametrize("wrong", [{"allow": ["wrong-type"]}, {"allow": "overwriten"}, {"datahub": "0.9"}])
-def test_a_wrong_argument_raises(wrong):
-    with pytest.raises(ValueError, match="`"):
+@pytest.mark.parametrize(
+    ("wrong", "named"),
+    [
+        ({"allow": ["wrong-type"]}, "`wrong-type`"),
+        ({"allow": "overwriten"}, "`overwriten`"),
+        ({"datahub": "0.9"}, "v0.9.0 is too old"),
+    ],
+)
+def test_a_wrong_argument_raises_and_is_named(wrong, named):
+    with pytest.raises(ValueError, match=named):
         gate.check(status(), **wrong)

@@ -242,7 +242,9 @@ def _split_off_credentials(head: Head) -> tuple[bytes, tuple[str, ...]]:
             secret_values += [value, unquote_plus(value)]
         else:
             parameters.append(parameter)
-    credentials = tuple(_CREDENTIAL_WORD.findall(" ".join(secret_values)))
+    words = _CREDENTIAL_WORD.findall(" ".join(secret_values))
+    # DataHub's `actor` cookie is the user's URN. Masking that would change every write that names the user.
+    credentials = tuple(word for word in words if not unquote_plus(word).startswith("urn:li:corpuser:"))
     return marshal.dumps((method, path, "&".join(parameters), headers)), credentials
 
 

@@ -204,6 +204,11 @@ def test_a_credential_reaches_the_server_but_no_exchange_even_if_it_is_quoted(wi
     assert wiring.front.credentials == {TOKEN.decode()}
 
 
+def test_a_cookie_that_only_names_the_user_is_no_credential(wiring):
+    wiring.exchange(post(b"{}", b"Cookie: actor=urn:li:corpuser:keeper; PLAY_SESSION=%b\r\n" % TOKEN), OK)
+    assert wiring.front.credentials == {TOKEN.decode()}
+
+
 def test_on_request_sees_the_raw_bytes_also_of_a_refused_request(wiring):
     seen = []
     wiring.front.on_request = lambda received: seen.append(b"".join(received.parts()))
