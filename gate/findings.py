@@ -335,6 +335,9 @@ class Code(str, enum.Enum):
 
 CODES = {str(code): code for code in Code}
 
+# Names a finding within one report, by its code, URN, aspect and JSON path.
+FindingKey = tuple[Code, str | None, str | None, str | None]
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -358,6 +361,16 @@ class Finding:
     step: str | None = field(default=None, repr=False)
     output: str | None = field(default=None, repr=False)  # lines quoted from another program
     allowed: bool = field(default=False, repr=False)  # `--allow` turned it into a warning
+    # What to do about this very cause, where the advice of its code would be wrong or vague.
+    cure: str | None = field(default=None, repr=False, compare=False)
+    # The finding that this one only follows from. gate/folding.py moves it into that one's `consequences`.
+    follows: FindingKey | None = field(default=None, repr=False, compare=False)
+    consequences: tuple["Finding", ...] = field(default=(), repr=False)
+
+    @property
+    def key(self) -> FindingKey:
+        """The name by which another finding says that it `follows` from this one."""
+        return self.code, self.urn, self.aspect, self.path
 
     @property
     def label(self) -> Label:
@@ -366,16 +379,20 @@ class Finding:
 
     @property
     def advice(self) -> str | None:
-        """Return the advice of the finding's code on what to do next, or None if no action is needed.
+        """Return what to do next: the cure for the finding's cause, or else the advice of its code.
 
-        None is for a finding whose code the user allowed, and for a warning about the machine.
+        Return None if the user allowed the code, and for a warning about the machine that has no cure.
         """
+        if self.allowed:
+            return None
         is_about_machine = self.severity == "warning" and self.code.status is Exit.UNFIT
-        return None if self.allowed or is_about_machine else self.code.advice
+        return self.cure or (None if is_about_machine else self.code.advice)
 
     def to_json(self) -> dict[str, Any]:
         """Return the finding as a dict for JSON, with its advice and without the fields that are None."""
         fields = vars(self) | {"code": str(self.code), "advice": self.advice}
+        del fields["cure"], fields["follows"]
+        fields["consequences"] = [finding.to_json() for finding in self.consequences] or None
         return {name: value for name, value in fields.items() if value is not None}
 
 
