@@ -16,6 +16,9 @@ from gate.profile import DEADLINES, STREAMT, Profile, Variant
 from gate.result import Policy
 
 _SAMPLE_DISTRIBUTION = "gms-gate-sample-producer"
+# The hashes that the built-in profile had in earlier releases. Each of those met the specification with the
+# same settings, so its bundles keep their claims. Add the present hash when you change the profile.
+_EARLIER_PROFILE_HASHES = ("e99d5fd30d394e7a2c00ee924bf998d4f1ee6f946d5ae16d3d53bd6fd1d177bf",)
 _OTHER_SUBJECTS = {
     "sample": "the gate's own sample producer",
     "file": "a ready file",
@@ -65,11 +68,11 @@ def get_recorded_policy(summary: Summary) -> Mapping[str, Any] | None:
     A bundle of format 1 records none. If its profile has the hash of the built-in `streamt` profile, that
     profile's settings are returned.
     """
-    sha256, specified = _load_specification()
+    hashes, specified = _load_specification()
     policy: Mapping[str, Any] | None = summary["policy"]
     if policy:
         return policy
-    return specified if summary["profile"]["sha256"] == sha256 else None
+    return specified if summary["profile"]["sha256"] in hashes else None
 
 
 def get_subject_kind(summary: Summary) -> str:
@@ -102,10 +105,10 @@ def _find_departures(summary: Summary) -> Iterator[str]:
 
     Allowed findings, and metadata that was stored on the server beforehand, count too.
     """
-    sha256, specified = _load_specification()
+    hashes, specified = _load_specification()
     if other := _OTHER_SUBJECTS.get(get_subject_kind(summary)):
         yield f"the subject is {other}, not a producer's wheel"
-    if summary["profile"]["sha256"] != sha256:
+    if summary["profile"]["sha256"] not in hashes:
         yield f"the profile `{summary['profile']['name']}` is not the specification's own, unaltered"
     elif summary["policy"] and summary["policy"] | _STRICTER_FLAGS_OFF != specified:
         yield "the policy is not that of the specification's profile"
@@ -119,7 +122,7 @@ def _find_departures(summary: Summary) -> Iterator[str]:
 
 
 @cache
-def _load_specification() -> tuple[str, dict[str, Any]]:
-    """Return the SHA-256 and the settings of the built-in `streamt` profile, with which runs are compared."""
+def _load_specification() -> tuple[set[str], dict[str, Any]]:
+    """Return the present and earlier hashes of the built-in `streamt` profile, and its settings."""
     profile = Profile.read(STREAMT)
-    return profile.sha256, asdict(build_policy(profile))
+    return {profile.sha256, *_EARLIER_PROFILE_HASHES}, asdict(build_policy(profile))

@@ -22,9 +22,11 @@ JOB = f"urn:li:dataJob:({FLOW},boardings)"
 SINK = f"urn:li:dataJob:({FLOW},boardings_archive)"
 SCANS, NOTICES, BOARDINGS = (
     f"urn:li:dataset:(urn:li:dataPlatform:kafka,main.ferry.{topic}.v1,PROD)"
-    for topic in ("gate-scans", "harbour-notices", "boardings")
+    for topic in ("gate-scans.Raw", "harbour-notices", "boardings")
 )
-PUBLIC = "urn:li:dataset:(urn:li:dataPlatform:conduktor-gateway,edge%2Cwest.ferry.public-boardings.v1,PROD)"
+PUBLIC = (
+    "urn:li:dataset:(urn:li:dataPlatform:conduktor-gateway,edge%2Cwest.ferry.Boardings%28public%29.v1,PROD)"
+)
 
 
 def fault(name, code, *values):

@@ -33,7 +33,7 @@ def report(gms_gate):
 
 
 def test_exactly_the_one_changed_aspect_is_named(gms_gate, generation, rehearsal, report):
-    new = generation(f"value({JOB!r}, 'dataJobInfo')['description'] = 'Changed.'; save()", 0)
+    new = generation(f"value({JOB!r}, 'dataJobInfo')['description'] = 'Changed.'; save()", 1)
     records = json.loads((rehearsal / "artifacts" / f"{VARIANT}.json").read_bytes())
     [old] = [
         record["aspect"]["json"]["description"]
