@@ -1,6 +1,7 @@
 """Times `gms-gate check` beside `datahub check metadata-file`, with warm caches.
 
-python benchmarks/check.py [large] [scale] [small] [folder] [previous] [--folder PATH] [--repeats N] [--cpu]
+python benchmarks/check.py [large] [scale] [small] [folder] [previous] [diff]
+                           [--folder PATH] [--repeats N] [--cpu]
 """
 
 import argparse
@@ -20,7 +21,13 @@ from gate.model.sdk.environment import installed_sdk
 Command = Sequence[str | Path]
 
 CHECK = (Path(sys.executable).with_name("gms-gate"), "check")
+DIFF = (CHECK[0], "diff")
 MEMORY_TARGET = 450  # MiB
+DIFF_MEMORY_TARGET = 900  # MiB
+# A new release that renames the topics whose number starts with 10, which is one in thirty.
+FEW_CHANGES = {b"bench.topic-10": b"bench.TOPIC-10"}
+# One that renames three topics in ten, and changes the display name of every topic and job.
+MANY_CHANGES = {b"bench.topic-1": b"bench.TOPIC-1", b'"topic ': b'"Topic ', b'"job ': b'"Job '}
 
 
 class Cost(NamedTuple):
@@ -56,6 +63,15 @@ class Bench:
             code = f"import speed; speed.write_chain({str(path)!r}, {count})"
             subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=True)
         return path
+
+    def edited(self, old: Path, replacements: dict[bytes, bytes]) -> Path:
+        new = self.scratch / "edited.json"
+        with old.open("rb") as source, new.open("wb") as target:
+            for line in source:
+                for before, after in replacements.items():
+                    line = line.replace(before, after)
+                target.write(line)
+        return new
 
     def compare(
         self,
@@ -99,12 +115,17 @@ class Bench:
         )
 
     def previous(self) -> None:
-        """The new release renames the topics whose number starts with 10, which is one in thirty."""
-        old, new = self.chain(150_000), self.scratch / "renamed.json"
-        with old.open("rb") as source, new.open("wb") as target:
-            target.writelines(line.replace(b"bench.topic-10", b"bench.TOPIC-10") for line in source)
+        old = self.chain(150_000)
+        new = self.edited(old, FEW_CHANGES)
         upgrade = [*CHECK, new, "--previous", old]
         self.compare("--previous on 150,000 proposals, and without", upgrade, [[*CHECK, new]], 2.5, (0, 1))
+
+    def diff(self) -> None:
+        old = self.chain(150_000)
+        for amount, replacements in (("few", FEW_CHANGES), ("many", MANY_CHANGES)):
+            title = f"diff of 150,000 proposals with {amount} changes, and check on one side"
+            peak = self.compare(title, [*DIFF, old, self.edited(old, replacements)], [[*CHECK, old]], 2.5)
+            print(f"peak MiB of that diff: {_judged(peak, DIFF_MEMORY_TARGET, '.0f')}", flush=True)
 
 
 def _judged(figure: float, target: float, form: str) -> str:
@@ -112,7 +133,7 @@ def _judged(figure: float, target: float, form: str) -> str:
 
 
 def main() -> None:
-    names = ("large", "scale", "small", "folder", "previous")
+    names = ("large", "scale", "small", "folder", "previous", "diff")
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(names)}; by default all")
     parser.add_argument("--folder", type=lambda path: Path(path).resolve(), help="of metadata files")

@@ -10,6 +10,7 @@ from typing import Any
 
 CUT = " … "  # stands where `shorten` has left something out
 
+_COMPACT_ENCODER = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":"))
 # Controls, line separators, bidirectional overrides, lone surrogates and XML's non-characters.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -60,7 +61,7 @@ def canonical(value: object) -> bytes:
 
 def compact(value: object) -> str:
     """Return JSON on one line. Equal text means equal values of equal types: 1, 1.0 and true all differ."""
-    return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
+    return _COMPACT_ENCODER.encode(value)
 
 
 def sha256(data: bytes) -> str:

@@ -83,6 +83,14 @@ def is_blank(value: Any) -> bool:
     return isinstance(value, str) and not value.strip()
 
 
+def is_exact_copy(old: Any, new: Any) -> bool:
+    """Return whether two JSON values have the same content, types and order of keys.
+
+    This is far quicker than a search for differences. `==` alone would equate 1, 1.0 and true.
+    """
+    return bool(old == new) and repr(old) == repr(new)
+
+
 def format_value(value: Any) -> str:
     """Return a value as compact JSON, or the word "absent" for `ABSENT`."""
     return "absent" if value is ABSENT else compact(value)

@@ -142,8 +142,10 @@ def _format_field_change(change: FieldChange) -> Line:
 
 def _shorten_around_difference(old: str, new: str) -> tuple[str, str]:
     """Shorten two long values so that both begin just before their first difference, which stays visible."""
+    if max(len(old), len(new)) <= _MAX_VALUE_CHARACTERS:
+        return old, new
     start = len(commonprefix([old, new])) - _CHARACTERS_BEFORE_DIFFERENCE  # noqa: RUF071 (these are no paths)
-    if start > 0 and max(len(old), len(new)) > _MAX_VALUE_CHARACTERS:
+    if start > 0:
         old, new = f"…{old[start:]}", f"…{new[start:]}"
     return shorten(old, _MAX_VALUE_CHARACTERS), shorten(new, _MAX_VALUE_CHARACTERS)
 

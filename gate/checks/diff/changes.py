@@ -7,9 +7,10 @@ from typing import Any, Literal, NamedTuple
 from gate.checks.diff.sides import Side, VariantContents, read_values
 from gate.checks.upgrade.fields import FieldChange, field_changes
 from gate.findings import Code, Finding
+from gate.host.garbage_collection import collector_paused
 from gate.profile import Volatile
 from gate.text import plural
-from gate.values import ABSENT
+from gate.values import ABSENT, is_exact_copy
 
 
 class Change(NamedTuple):
@@ -49,6 +50,7 @@ class Diff:
     findings: list[Finding] = field(default_factory=list)
 
 
+@collector_paused()
 def compare_sides(old: Side, new: Side, volatile: Sequence[str] = ()) -> Diff:
     """Return the entities, aspects and edges that differ between two releases of a producer, by variant.
 
@@ -152,7 +154,12 @@ def _find_changes(before: VariantContents, after: VariantContents) -> Iterator[C
     new_urns = {urn for urn, _ in after.aspects}
     for urn in sorted(old_urns ^ new_urns):
         yield Change("added" if urn in new_urns else "removed", "entity", urn)
-    for key in sorted(before.aspects.keys() | after.aspects.keys()):
+    # Most aspects are as they were, so those are ruled out before anything is sorted or walked.
+    keys = [
+        key for key, old in before.aspects.items() if not is_exact_copy(old, after.aspects.get(key, ABSENT))
+    ]
+    keys += [key for key in after.aspects if key not in before.aspects]
+    for key in sorted(keys):
         if key not in before.aspects or key not in after.aspects:
             yield Change("added" if key in after.aspects else "removed", "aspect", *key)
         elif differences := list(field_changes(before.aspects[key], after.aspects[key])):

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from gate.checks.lint.stored_files import read_release
-from gate.checks.losses.analysis import analyse
+from gate.checks.losses.analysis import Analysis, analyse
 from gate.evidence.bundle import MANIFEST, SUMMARY, find_bundles, find_emitted_files, is_bundle
 from gate.evidence.history.runs import RecordedRun, RunRecord, require_text
-from gate.findings import Code, GateError
+from gate.findings import Code, GateError, Severity
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.sdk.schema import load_schema
@@ -128,18 +128,7 @@ def read_values(contents: VariantContents, path: Path, volatile: Volatile) -> Va
     in the order of their names. Raise if a record cannot be read, or if there is no metadata.
     """
     schema = load_schema()
-    analysis = analyse(read_release(path, role="the release").documents, schema)
-    unreadable = [
-        finding
-        for finding in analysis.findings
-        if finding.severity == "error" and not finding.code.waivable and finding.code is not Code.NO_RECORDS
-    ]
-    if unreadable:  # such a record would show as removed
-        raise GateError(pick_findings_to_show(unreadable))
-    if not any(_names_entity_and_aspect(proposal, schema) for proposal in analysis.proposals):
-        message = f"{path} holds no metadata: no record names an entity and an aspect of it"
-        raise GateError([Code.USAGE.finding(message), *pick_findings_to_show(analysis.findings)])
-
+    analysis = _analyse_readable_files(path, schema)
     writes = defaultdict(list)
     for proposal in analysis.proposals:
         writes[proposal.urn, proposal.aspect].append(proposal)
@@ -148,12 +137,32 @@ def read_values(contents: VariantContents, path: Path, volatile: Volatile) -> Va
     for (urn, aspect_name), proposals in writes.items():
         combine = _combine_points if aspect_name in timeseries else _combine_writes
         aspects[urn, aspect_name] = combine(proposals, volatile)
-    edges = {
-        (edge_set.source, edge_set.type, target)
-        for edge_set in analysis.expected.edges.values()
-        for target in edge_set.targets
-    }
-    return replace(contents, aspects=aspects, edges=edges, unverified=0)
+    return replace(contents, aspects=aspects, edges=analysis.find_stated_edges(), unverified=0)
+
+
+def _analyse_readable_files(path: Path, schema: Schema) -> Analysis:
+    """Analyse the metadata files at `path`. Raise if a record cannot be read, or if there is no metadata."""
+    documents = read_release(path, role="the release").documents
+    # A diff shows findings only when it refuses a side, so at first they are only counted.
+    analysis = analyse(documents, schema, limit=0, with_advice=False)
+    has_metadata = any(_names_entity_and_aspect(proposal, schema) for proposal in analysis.proposals)
+    if has_metadata and not any(_means_unreadable(*kind) for kind in analysis.omitted):
+        return analysis
+
+    del analysis  # or both analyses would be in memory at once
+    analysis = analyse(documents, schema)
+    findings = analysis.findings
+    if unreadable := [finding for finding in findings if _means_unreadable(finding.code, finding.severity)]:
+        raise GateError(pick_findings_to_show(unreadable))
+    if not has_metadata:
+        message = f"{path} holds no metadata: no record names an entity and an aspect of it"
+        raise GateError([Code.USAGE.finding(message), *pick_findings_to_show(findings)])
+    return analysis
+
+
+def _means_unreadable(code: Code, severity: Severity) -> bool:
+    """Return whether such a finding is about a record that cannot be read, which would show as removed."""
+    return severity == "error" and not code.waivable and code is not Code.NO_RECORDS
 
 
 def _names_entity_and_aspect(proposal: Proposal, schema: Schema) -> bool:
@@ -175,6 +184,9 @@ def _combine_writes(proposals: Sequence[Proposal], volatile: Volatile) -> dict[s
     It is the value of the last proposal that is not a PATCH. The operations of later patches are not applied,
     but listed under the key `patch`.
     """
+    last = proposals[-1]
+    if last.change_type == "UPSERT" and isinstance(last.value, dict) and last.aspect not in volatile:
+        return last.value  # the usual case, which needs no copy
     value: dict[str, Any] = {}
     operations: list[Any] = []
     for proposal in proposals:

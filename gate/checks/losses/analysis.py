@@ -93,6 +93,12 @@ class Analysis:
             return _forecast_for_other_release(earlier, self._exact)
         return forecast_state(earlier, self._exact, not_replayed=set(writes))
 
+    def find_stated_edges(self) -> set[tuple[str, str, str]]:
+        """Return the source, type and target of each edge that the files state, sooner than `expected`."""
+        from gate.checks.losses.forecast import forecast_stated_edges
+
+        return forecast_stated_edges(self._first)
+
     def find_lost_records(self) -> set[int]:
         """Return the numbers of the files' records that the CLI or the server is sure to lose.
 
@@ -140,12 +146,13 @@ def analyse(
     after: Analysis | None = None,
     exact: bool = False,
     limit: int | None = None,
+    with_advice: bool = True,
 ) -> Analysis:
     """Ingest one or more documents into the model of the server, replay them, and gather the findings.
 
     The model starts from the catalog that `after` left, if given, with the `preload` documents added to it.
     With `exact`, no rewrite of any kind is allowed, by the CLI or by the server. At most `limit` findings
-    are built for each code and severity.
+    are built for each code and severity. Without advice, there are no warnings about what DataHub does store.
     """
     server = after._first.server if after else empty_server(schema)
     for earlier in preload:
@@ -161,7 +168,7 @@ def analyse(
     replay = first.replay(requests)
     collector = FindingCollector(first, sources, findings)
     collector.collect_for_files(replay)
-    undefined_targets = collector.collect_advice()
+    undefined_targets = collector.collect_advice() if with_advice else []
     return Analysis(
         findings=sources.place_in_order(findings.kept),
         omitted=findings.omitted,

@@ -1,14 +1,14 @@
 """Works out the edges that a read-back must find, for each entity and type of edge that a file touches."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from gate.checks.losses.expected import ExpectedAspect, ExpectedEdges
 from gate.checks.losses.ingestion import Ingestion, WrittenAspect
 from gate.model.schema import urns
-from gate.model.schema.types import Aspect
+from gate.model.schema.types import Aspect, Schema
 from gate.model.server.graph import Edge, derive_edges
 from gate.model.server.store import Row
 from gate.values import AspectKey
@@ -58,18 +58,49 @@ def forecast_edges(
     return {key: edges for key, edges in forecast.items() if edges.targets or not edges.open_ended}
 
 
+def find_stated_edges(
+    aspects: Iterable[tuple[WrittenAspect, ExpectedAspect | None]],
+) -> set[tuple[str, str, str]]:
+    """Return the source, type and target of each edge that these written aspects state.
+
+    As in `forecast_edges`, none counts that an aspect whose value cannot be foreseen may draw too.
+    """
+    stated: set[Edge] = set()
+    unpredictable = set()
+    for written, expected in aspects:
+        urn, aspect = written.key[0], written.definition
+        assert aspect
+        if not expected:
+            unpredictable |= _add_aspect_edges(defaultdict(_Targets), urn, aspect, written.row, written, None)
+            unpredictable |= {(urn, kind.name) for kind in aspect.relationships}
+            continue
+        edges = _edges_if_valid(urn, aspect, expected.foreseen)
+        if written.is_patched:
+            edges -= _edges_if_valid(urn, aspect, written.stated.inherited)
+        stated |= edges
+    return {edge[:3] for edge in stated if (edge.source, edge.type) not in unpredictable}
+
+
+def find_edge_drawing_aspects(schema: Schema, names: set[str]) -> dict[str, Aspect]:
+    """Return those of the named aspects that can draw edges, except key aspects and timeseries."""
+    key_aspects = {entity.key for entity in schema.entities.values()}
+    return {
+        name: aspect
+        for name, aspect in schema.aspects.items()
+        if name in names and aspect.relationships and not aspect.timeseries and aspect not in key_aspects
+    }
+
+
 def _aspects_with_relationships(
     ingestion: Ingestion, written_aspects: Mapping[AspectKey, WrittenAspect]
 ) -> Iterator[tuple[str, Aspect, Row | None]]:
     """Yield each written or stored aspect that can draw edges, except key aspects and timeseries."""
-    schema = ingestion.schema
     store = ingestion.server.store
-    key_aspects = {entity.key for entity in schema.entities.values()}
     stored = ((urn, name) for urn, rows in store.entities.items() for name in rows)
     distinct = dict.fromkeys((*written_aspects, *stored))
+    drawing = find_edge_drawing_aspects(ingestion.schema, {name for _, name in distinct})
     for urn, name in distinct:
-        aspect = schema.aspects.get(name)
-        if aspect and aspect.relationships and not aspect.timeseries and aspect not in key_aspects:
+        if aspect := drawing.get(name):
             yield urn, aspect, store.row(urn, name)
 
 

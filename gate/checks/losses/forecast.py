@@ -6,7 +6,7 @@ An aspect that was written whole must have the producer's own value. A patched a
 from collections.abc import Container
 from dataclasses import replace
 
-from gate.checks.losses.edges import forecast_edges
+from gate.checks.losses.edges import find_edge_drawing_aspects, find_stated_edges, forecast_edges
 from gate.checks.losses.expected import (
     AmendedAspect,
     Expected,
@@ -46,6 +46,13 @@ def forecast_state(ingestion: Ingestion, exact: bool, not_replayed: Container[Pr
             expected.aspects[key] = aspect
     expected.edges.update(forecast_edges(ingestion, written_aspects, expected.aspects))
     return expected
+
+
+def forecast_stated_edges(ingestion: Ingestion) -> set[tuple[str, str, str]]:
+    """Return the edges that `forecast_state` gives as `targets`, without working out all the rest."""
+    drawing = find_edge_drawing_aspects(ingestion.schema, {write.aspect for write in ingestion.proposals})
+    aspects = ingestion.group_by_aspect(write for write in ingestion.proposals if write.aspect in drawing)
+    return find_stated_edges((written, forecast_aspect(written, ingestion)) for written in aspects)
 
 
 def find_untouched_writes(ingestion: Ingestion) -> list[Proposal]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from gate.checks.losses.elements import element_key
 from gate.text import compact
-from gate.values import ABSENT, json_path
+from gate.values import ABSENT, is_exact_copy, json_path
 
 _TIME = "timestampMillis"
 
@@ -59,10 +59,17 @@ def field_changes(old: Any, new: Any, route: Route = ()) -> Iterator[FieldChange
     elif types == {dict} and not is_whole_element and not _changes_union_member(old, new):
         before = {} if old is ABSENT else old
         after = {} if new is ABSENT else new
-        for name in before | after:
-            yield from field_changes(before.get(name, ABSENT), after.get(name, ABSENT), (*route, name))
+        yield from _member_changes(before, after, route)
     elif type(old) is not type(new) or old != new:
         yield FieldChange(route, old, new)
+
+
+def _member_changes(old: dict[Any, Any], new: dict[Any, Any], route: Route) -> Iterator[FieldChange]:
+    """Yield the changes in the fields of two records, or in the elements of two indexed arrays."""
+    for step in old | new:
+        before, after = old.get(step, ABSENT), new.get(step, ABSENT)
+        if not is_exact_copy(before, after):
+            yield from field_changes(before, after, (*route, step))
 
 
 def _point_times(array: Any) -> set[str]:
@@ -87,8 +94,7 @@ def _array_changes(old: dict[Element, Any], new: dict[Element, Any], route: Rout
 
     If the elements that both have are in a different order, one more change says so.
     """
-    for step in old | new:
-        yield from field_changes(old.get(step, ABSENT), new.get(step, ABSENT), (*route, step))
+    yield from _member_changes(old, new, route)
     old_order = [str(step) for step in old if step in new]
     new_order = [str(step) for step in new if step in old]
     if old_order != new_order:
