@@ -11,6 +11,7 @@ from gate.checks.upgrade.fields import FieldChange
 from gate.evidence.history.runs import RecordedRun, RunRecord
 from gate.evidence.history.timeline import GONE, UNSTARTED, RecordState, Timeline, TimelineKey
 from gate.evidence.report.console import colourise, escape_for_output, uses_colour
+from gate.evidence.report.status_line import status_line_hidden
 from gate.text import plural, shorten
 from gate.values import format_value
 
@@ -43,15 +44,18 @@ def print_lines(lines: Iterable[Line]) -> None:
     Each line must start with the gate's own words, so that none can start with a CI runner's `::`.
     """
     coloured = uses_colour(sys.stdout)
-    for text, style in lines:
-        text = escape_for_output(text, sys.stdout)
-        sys.stdout.write(f"{colourise(text, style) if coloured else text}\n")
-    sys.stdout.flush()
+    with status_line_hidden():
+        for text, style in lines:
+            text = escape_for_output(text, sys.stdout)
+            sys.stdout.write(f"{colourise(text, style) if coloured else text}\n")
+        sys.stdout.flush()
 
 
 def print_json(value: object, indent: int | None = 2) -> None:
     """Print a value as JSON with sorted keys, on one line if `indent` is None."""
-    sys.stdout.write(json.dumps(value, indent=indent, sort_keys=True) + "\n")
+    text = json.dumps(value, indent=indent, sort_keys=True)
+    with status_line_hidden():
+        sys.stdout.write(text + "\n")
 
 
 def format_heading(scope: TimelineKey) -> Line:

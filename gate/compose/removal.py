@@ -13,6 +13,7 @@ from gate.compose.owner import Owner
 from gate.findings import Code, Finding
 from gate.host.waiting import poll
 from gate.host.workspace import Workspace
+from gate.progress import track
 from gate.text import plural
 
 SWEEP_SECONDS = 30
@@ -132,7 +133,7 @@ def clean_dead_runs(report: Callable[[str], None]) -> list[Finding]:
             findings += _remove_dead_projects(docker, report)
     except EngineError as error:
         findings.append(Code.TEARDOWN.finding(f"cannot prove that the dead runs' projects are gone: {error}"))
-    for workspace in dead:
+    for workspace in track(dead, "workspace"):
         workspace.remove()
         if workspace.path.exists():
             findings.append(Code.TEARDOWN.finding(f"the workspace {workspace.path} remains"))
@@ -166,7 +167,7 @@ def _find_user_workspaces(projects: dict[str, Owner]) -> Iterator[Workspace]:
 
 def _remove_dead_projects(docker: Docker, report: Callable[[str], None]) -> Iterator[Finding]:
     """Remove each of the gate's projects whose run is dead, and yield a finding for whatever remains."""
-    for project, owner in sorted(_find_gate_projects(docker).items()):
+    for project, owner in track(sorted(_find_gate_projects(docker).items()), "project"):
         state = owner.run_state()
         if state != "dead":
             report(f"left the project {project} alone: {_REASONS_TO_KEEP[state]}")

@@ -20,6 +20,7 @@ from gate.evidence.verdict import (
 from gate.findings import Code, Finding, GateError
 from gate.host import schemas
 from gate.lockfile import is_reviewed
+from gate.progress import track
 from gate.result import Verdict
 from gate.text import canonical, value_sha256
 from gate.version import __version__
@@ -60,7 +61,7 @@ def verify(folders: Sequence[Path], required: str | None = None) -> Verification
     `required` is the value of `--require`, which the merged runs must meet too.
     """
     outcome = Verification()
-    for folder in folders:
+    for folder in track(folders, "bundle"):
         try:
             outcome.summaries[folder] = read_verified_summary(folder)
         except GateError as error:

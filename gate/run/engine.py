@@ -9,6 +9,7 @@ from gate.host.inputs import EVIDENCE_ROOT
 from gate.host.redaction import Redactor
 from gate.host.signals import interruptible, time_limit, undelivered_signals
 from gate.host.workspace import Workspace
+from gate.progress import doing
 from gate.result import RunReport
 from gate.run.context import create_run
 from gate.run.deadlines import compute_deadlines
@@ -38,7 +39,8 @@ def run(request: RunRequest, observer: Observer) -> RunReport:
                 runner.take_all_steps()
         except Exception as error:  # from the cleanup, since the runner catches what a step raises
             runner.add_findings(findings_from_error(error))
-        workspace.remove()  # first, because the evidence may need the disk space
+        with doing("removing the workspace"):
+            workspace.remove()  # first, because the evidence may need the disk space
         runner.add_findings(undelivered_signals())
         report = _write_evidence(runner, bundle, started)
         observer.concluded(report)
@@ -47,6 +49,7 @@ def run(request: RunRequest, observer: Observer) -> RunReport:
     return report
 
 
+@doing("writing the evidence")
 def _write_evidence(runner: Runner, bundle: BundleWriter, started: datetime) -> RunReport:
     """Build the run's result and write its bundle.
 

@@ -37,6 +37,7 @@ from gate.findings import Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.server.store import Store
+from gate.progress import track
 
 _RULES = (
     references.find_near_miss_references,
@@ -70,5 +71,5 @@ def advise(catalog: Store, proposals: Sequence[Proposal], schema: Schema) -> Adv
     proposals. The caller leaves out those that the server dropped, since the rules expect accepted values.
     """
     final = FinalValues(catalog, proposals, schema)
-    findings = (finding for rule in _RULES for finding in rule(final))
+    findings = (finding for rule in track(_RULES, "applying rule") for finding in rule(final))
     return Advice(findings, lineage.find_undefined_targets(final))

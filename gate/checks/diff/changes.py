@@ -9,6 +9,7 @@ from gate.checks.upgrade.fields import FieldChange, field_changes
 from gate.findings import Code, Finding
 from gate.host.garbage_collection import collector_paused
 from gate.profile import Volatile
+from gate.progress import doing, track
 from gate.text import plural
 from gate.values import ABSENT, is_exact_copy
 
@@ -115,7 +116,11 @@ def _make_comparable(
     if before.why_incomplete or after.why_incomplete:
         return before, after
     if before.path and after.path:
-        return read_values(before, before.path, volatile), read_values(after, after.path, volatile)
+        with doing("the old release"):
+            before = read_values(before, before.path, volatile)
+        with doing("the new release"):
+            after = read_values(after, after.path, volatile)
+        return before, after
     for contents, other in ((before, after), (after, before)):
         is_plain_file = contents.path and not contents.run
         if is_plain_file and other.run:
@@ -159,7 +164,7 @@ def _find_changes(before: VariantContents, after: VariantContents) -> Iterator[C
         key for key, old in before.aspects.items() if not is_exact_copy(old, after.aspects.get(key, ABSENT))
     ]
     keys += [key for key in after.aspects if key not in before.aspects]
-    for key in sorted(keys):
+    for key in track(sorted(keys), "aspect"):
         if key not in before.aspects or key not in after.aspects:
             yield Change("added" if key in after.aspects else "removed", "aspect", *key)
         elif differences := list(field_changes(before.aspects[key], after.aspects[key])):

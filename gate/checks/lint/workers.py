@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import Any, TypeVar
 
 from gate.findings import Code
+from gate.progress import track
 
 Result = TypeVar("Result")
 
@@ -29,7 +30,7 @@ def map_in_parallel(work: Callable[[int], Result], sizes: Sequence[int]) -> list
     fitting_at_once = sum(total <= _MAX_BYTES_AT_ONCE for total in running_totals)
     workers = min(_count_cores(), fitting_at_once)
     if workers < 2 or sum(sizes) - max(sizes) < _MIN_BYTES_TO_SHARE:
-        return [work(index) for index in range(len(sizes))]
+        return [work(index) for index in track(range(len(sizes)), "file")]
     results = dict(zip(largest_first, _map_in_workers(work, largest_first, workers), strict=True))
     return [results[index] for index in range(len(sizes))]
 
@@ -48,7 +49,7 @@ def _map_in_workers(work: Callable[[int], Result], indices: Sequence[int], worke
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _set_up_worker, (work,)) as pool:
         try:
             futures = [pool.submit(_do_work, index) for index in indices]
-            return [future.result() for future in futures]
+            return [future.result() for future in track(futures, "file")]
         except BrokenProcessPool:
             message = "a process that checked a file was killed, probably for lack of memory"
             raise Code.MACHINE_ERROR.error(message) from None

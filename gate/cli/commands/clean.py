@@ -4,6 +4,7 @@ import argparse
 
 from gate.compose.removal import clean_dead_runs
 from gate.evidence.report.console import say
+from gate.evidence.report.status_line import show_progress
 from gate.findings import Exit, GateError
 from gate.host.redaction import Redactor
 
@@ -16,7 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(_args: argparse.Namespace) -> int:
     """Remove the Docker resources and folders that killed runs left behind, and raise if any may remain."""
     redact = Redactor()
-    if findings := clean_dead_runs(lambda line: say(redact(line))):
+    with show_progress("cleaning up"):
+        findings = clean_dead_runs(lambda line: say(redact(line)))
+    if findings:
         raise GateError(findings)
     say("done: nothing more to remove")
     return Exit.PASSED

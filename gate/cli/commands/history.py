@@ -13,6 +13,7 @@ from gate.evidence.bundle import find_bundles
 from gate.evidence.history.runs import RecordedRun, RunRecord
 from gate.evidence.history.timeline import SERVER_KINDS, History, Timeline, TimelineKey, build_history
 from gate.evidence.report.console import show_findings
+from gate.evidence.report.status_line import show_progress
 from gate.findings import Code, Exit
 
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
@@ -67,7 +68,8 @@ def execute(args: argparse.Namespace) -> int:
                 with_heading.add(scope)
             print_lines(format_run(run, records))
 
-    found = build_history(find_bundles(args.folders), args.since, args.server, list_records)
+    with show_progress("reading the history"):
+        found = build_history(find_bundles(args.folders), args.since, args.server, list_records)
     if not args.all:
         show = _show_as_json if args.json else _show_as_text
         show(found)

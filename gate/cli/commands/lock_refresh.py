@@ -16,10 +16,12 @@ from gate.compose.locks.resolve import (
     resolve_upstream,
 )
 from gate.evidence.report.console import say
+from gate.evidence.report.status_line import show_progress
 from gate.findings import Code, Exit
 from gate.host import schemas
 from gate.host.files import bundled_path
 from gate.lockfile import CLI_LOCK, IMAGE_LOCK, Image, Upstream
+from gate.progress import track
 
 PARTS = ("images", "upstream", "cli")
 
@@ -59,7 +61,8 @@ def execute(args: argparse.Namespace) -> int:
     folder.begin()
     present = read_locks(lock_paths(args))
     parts = [part for part in PARTS if part in (args.only or PARTS)]
-    resolved = _resolve_locks(present, parts, args)
+    with show_progress("resolving the pins"):
+        resolved = _resolve_locks(present, parts, args)
     for schema, document in resolved.items():
         if problems := schemas.find_problems(document, schema):
             raise Code.REGISTRY_FAILED.error(f"what was resolved cannot be locked: {problems[0]}")
@@ -78,7 +81,7 @@ def _resolve_locks(present: Locks, parts: list[str], args: argparse.Namespace) -
     upstream = locks["image-lock"]["upstream"]
     cli = locks["cli-lock"]
     if "images" in parts:
-        for image in images.values():
+        for image in track(images.values(), "image"):
             say("resolving {repository}:{tag}".format(**image))
             image |= asdict(resolve_image(Image(**image), args.docker_hub))
     if "upstream" in parts:

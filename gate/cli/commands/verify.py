@@ -5,6 +5,7 @@ import argparse
 from gate.cli.flags import nonempty_path
 from gate.cli.observers import append_to_step_file
 from gate.evidence.bundle import find_bundles
+from gate.evidence.report.status_line import show_progress
 from gate.evidence.report.verification import render_verification, show_verification
 from gate.evidence.verify import verify
 from gate.findings import exit_status
@@ -29,7 +30,8 @@ def execute(args: argparse.Namespace) -> int:
 
     Also print the matrix of releases, platforms and variants, and what they do and do not prove.
     """
-    merged = verify(find_bundles(args.folders), args.require)
+    with show_progress("verifying"):
+        merged = verify(find_bundles(args.folders), args.require)
     show_verification(merged)
     append_to_step_file("GITHUB_STEP_SUMMARY", lambda: render_verification(merged))
     return exit_status(merged.findings)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from gate.evidence.history.runs import SERVERS, STATUSES, RecordedRun, RunRecord
 from gate.findings import Finding, GateError
+from gate.progress import track
 
 UNSTARTED = "unstarted"  # stands for the server of a run that failed before its images were known
 SERVER_KINDS = (*SERVERS, UNSTARTED)
@@ -197,7 +198,7 @@ def build_history(
     """
     runs = []
     skipped = []
-    for folder in folders:
+    for folder in track(list(folders), "bundle"):
         try:
             runs.append(RecordedRun.read(folder))
         except GateError as error:
@@ -205,7 +206,7 @@ def build_history(
     intact = len(runs)
     seen = set()
     timelines: dict[TimelineKey, Timeline] = {}
-    for scope, run in _sort_into_timelines(runs):
+    for scope, run in track(_sort_into_timelines(runs), "run"):
         if (since and run.time < since) or server not in (None, scope.server):
             continue
         if (run.id, run.time) in seen:  # a copy of a bundle is not another run

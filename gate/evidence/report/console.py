@@ -7,15 +7,15 @@ from __future__ import annotations
 
 import itertools
 import os
-import shutil
 import sys
 import threading
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from gate.evidence.report.status_line import is_terminal, show_progress, status_line_hidden
 from gate.evidence.report.wording import (
     explain_result,
     group_by_code,
@@ -24,6 +24,7 @@ from gate.evidence.report.wording import (
     summarise_variant,
 )
 from gate.findings import Finding
+from gate.progress import Activity
 from gate.text import plural, printable
 
 if TYPE_CHECKING:  # `check` does not need these, and must start quickly
@@ -31,8 +32,6 @@ if TYPE_CHECKING:  # `check` does not need these, and must start quickly
 
 MAX_SHOWN_PER_CODE = 20
 _PROGRESS_SECONDS = 15
-_STATUS_SECONDS = 0.2
-_ERASE_LINE = "\r\x1b[K"
 _ANSI_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _STEP_MARKS = {
     "passed": ("ok", "green"),
@@ -61,11 +60,7 @@ def say(*parts: str | tuple[str, str], file: TextIO | None = None) -> None:
 
 def uses_colour(file: TextIO) -> bool:
     """Return whether to write colours to this file: it must be a terminal, and NO_COLOR must not be set."""
-    return _is_terminal(file) and not os.environ.get("NO_COLOR")
-
-
-def _is_terminal(file: TextIO) -> bool:
-    return file.isatty() and os.environ.get("TERM") != "dumb"
+    return is_terminal(file) and not os.environ.get("NO_COLOR")
 
 
 def colourise(text: str, style: str) -> str:
@@ -76,7 +71,7 @@ def colourise(text: str, style: str) -> str:
 
 def _write(text: str, file: TextIO) -> None:
     """Write and flush text, ignoring I/O errors."""
-    with suppress(OSError):  # a closed terminal or a full disk must not stop a teardown
+    with status_line_hidden(), suppress(OSError):  # a closed terminal or a full disk must not stop a teardown
         file.write(text)
         file.flush()
 
@@ -114,28 +109,29 @@ class ConsoleObserver:
     def __init__(self, verbose: bool = False) -> None:
         self._verbose = verbose
         self._progress_text = ""
-        self._done = threading.Event()
-        self._ticker: threading.Thread | None = None
+        self._activity = Activity("")
+        self._showing_progress = ExitStack()
         self._has_printed = False
 
     def started(self, step: StepResult) -> None:
-        """Start a thread that shows the step's progress until the step finishes."""
+        """Show the step's progress until it finishes: on the terminal's status line, and in a log."""
         self._progress_text = ""
-        self._done = threading.Event()
-        on_terminal = sys.stdout and _is_terminal(sys.stdout)
-        show_progress = self._redraw_status_line if on_terminal else self._log_progress
-        self._ticker = threading.Thread(target=show_progress, args=(step, time.monotonic()), daemon=True)
-        self._ticker.start()
+        self._activity = self._showing_progress.enter_context(show_progress(step.title))
+        if not (is_terminal(sys.stdout) and is_terminal(sys.stderr)):
+            done = threading.Event()
+            ticker = threading.Thread(target=self._log_progress, args=(step, done), daemon=True)
+            ticker.start()
+            self._showing_progress.callback(ticker.join)
+            self._showing_progress.callback(done.set)
 
     def progress(self, step: StepResult, text: str) -> None:
-        """Remember the step's latest progress text, for the progress thread to show."""
+        """Remember the step's latest progress text, for the status line and the log to show."""
         self._progress_text = text
+        self._activity.text = f"{step.title}: {text}"
 
     def finished(self, step: StepResult, findings: Sequence[Finding]) -> None:
         """Stop showing progress, and print the step's outcome and findings."""
-        self._done.set()
-        if self._ticker:
-            self._ticker.join()
+        self._showing_progress.close()
         if self._verbose or findings:
             mark, style = _STEP_MARKS[step.status]
             detail = f"  {step.detail}".rstrip()
@@ -150,27 +146,16 @@ class ConsoleObserver:
             say()
         _show_result(report.result, report.evidence)
 
-    def _format_status(self, step: StepResult, began: float) -> str:
-        """Return a line with the step's elapsed time, its title and its latest progress."""
-        return f" ... {time.monotonic() - began:6.1f} s  {step.title}  {self._progress_text}".rstrip()
-
-    def _log_progress(self, step: StepResult, began: float) -> None:
+    def _log_progress(self, step: StepResult, done: threading.Event) -> None:
         """Print a line whenever the progress has changed, and at least once a minute, until the step ends."""
+        began = time.monotonic()
         last_printed = None
         for tick in itertools.count():
-            if self._done.wait(_PROGRESS_SECONDS):
+            if done.wait(_PROGRESS_SECONDS):
                 return
             if self._progress_text != last_printed or tick % 4 == 0:
                 last_printed = self._progress_text
-                say(self._format_status(step, began))
-
-    def _redraw_status_line(self, step: StepResult, began: float) -> None:
-        """Keep overwriting one terminal line with the progress, and erase it when the step ends."""
-        while not self._done.wait(_STATUS_SECONDS):
-            width = shutil.get_terminal_size().columns - 1
-            status = escape_for_output(self._format_status(step, began), sys.stdout)[:width]
-            _write(f"{_ERASE_LINE}{status}", sys.stdout)
-        _write(_ERASE_LINE, sys.stdout)
+                say(f" ... {time.monotonic() - began:6.1f} s  {step.title}  {last_printed}".rstrip())
 
 
 def _show_result(result: RunResult, evidence: Path | None) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 from gate.findings import Code, Finding, GateError
 from gate.model.client import syntax
 from gate.model.client.syntax import MAX_DEPTH
+from gate.progress import doing
 from gate.text import RepeatedKey, decode, read_within_limit
 
 MAX_BYTES = 256 * 2**20
@@ -142,8 +143,9 @@ def parse(data: bytes, name: str) -> Document:
     `name` is the file's name, or a label in angle brackets if there is no file.
     """
     was_gzip = data.startswith(GZIP_MAGIC)
-    data = decompress(data, name)
-    content = _parse_json(data, name)
+    with doing(f"parsing {name}"):
+        data = decompress(data, name)
+        content = _parse_json(data, name)
     if not isinstance(content, list | dict):
         raise Code.FILE_UNREADABLE.error("the file holds one bare value, not records", file=name, line=1)
     return Document(name, content if isinstance(content, list) else [content], data, was_gzip=was_gzip)

@@ -13,6 +13,7 @@ from gate.model.client.recognition import explain_missing_wrapper, explain_other
 from gate.model.client.records import CliCrash, RecordReader
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
+from gate.progress import track
 from gate.text import plural
 
 _RECORDS_PER_BATCH = 100
@@ -56,7 +57,7 @@ def send(document: Document, schema: Schema, *, exact: bool = False, limit: int 
     """
     sender = _Sender(schema, exact, limit)
     sender.sending.findings += document.skipped_by_cli()
-    for number, record in enumerate(document.records):
+    for number, record in enumerate(track(document.records, "reading record")):
         sender.add_record(number, record)
     document.forget_records()
     return sender.finish()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gate.host.files import cache_folder
+from gate.progress import doing
 from gate.release import MODELLED, Release
 from gate.text import sha256
 
@@ -57,7 +58,8 @@ def installed_sdk(environment: Path | None = None, release: Release = MODELLED) 
     key = "cli-" + sha256(release.cli_lock.read_bytes() + guard.read_bytes() + bytes(place))[:16]
     sdk = Sdk(environment or place / key, release)
     if not sdk.is_installed_for(key):
-        _install(sdk, key)
+        with doing("installing the official CLI, only once"):
+            _install(sdk, key)
     return sdk
 
 

@@ -15,6 +15,7 @@ from gate.host.files import bundled_path
 from gate.host.installer import run_uv
 from gate.model.schema import avro
 from gate.model.schema.types import Schema
+from gate.progress import doing
 from gate.text import canonical
 
 
@@ -23,7 +24,8 @@ def describe_wheel(version: str, sha256: str) -> dict[str, Any]:
 
     The wheel is unpacked without its dependencies, and none of its code runs.
     """
-    with tempfile.TemporaryDirectory(prefix="gms-gate-") as name:
+    activity = f"downloading acryl-datahub {version} for its schema, only once"
+    with doing(activity), tempfile.TemporaryDirectory(prefix="gms-gate-") as name:
         folder = Path(name)
         (folder / "requirements.txt").write_text(f"acryl-datahub=={version} --hash=sha256:{sha256}\n")
         flags = ["--no-deps", "--only-binary=:all:", "--require-hashes", "--python", sys.executable]

@@ -19,6 +19,7 @@ from gate.model.server.registry import RULES, ChangeLogEntry
 from gate.model.server.request import Receipt, RequestValidator
 from gate.model.server.store import Row, get_run_id
 from gate.model.server.timeseries import Timeseries
+from gate.progress import track
 
 
 class ServerModel:
@@ -103,7 +104,7 @@ class ServerModel:
         validator = RequestValidator(self.schema, self.store, now, mode)
         consumer = Consumer(self.schema, self.store, now, mode, run_id)
         faults: list[Fault] = []
-        for number, request in enumerate(requests, 1):
+        for number, request in enumerate(track(requests, "simulating request"), 1):
             receipt = validator.accept(request)
             self._log_points(receipt.queued, run_id)
             faults += receipt.faults
