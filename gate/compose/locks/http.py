@@ -16,6 +16,7 @@ import urllib3
 
 from gate.findings import Code, GateError
 from gate.host.background import check_cancelled
+from gate.host.http_body import iter_body
 from gate.host.waiting import pause
 from gate.text import plural
 
@@ -127,7 +128,7 @@ def _get_once(url: str, headers: dict[str, str], limit: int, deadline: float) ->
 def _read_body(response: requests.Response, limit: int, deadline: float) -> bytes:
     """Read a streamed body, and raise an error if it exceeds the size limit or the deadline."""
     body = bytearray()
-    while chunk := response.raw.read1(2**16, decode_content=True):
+    for chunk in iter_body(response, decompress=True):
         check_cancelled()
         body += chunk
         if len(body) > limit:

@@ -10,6 +10,7 @@ import requests
 import urllib3
 
 from gate.findings import Code, GateError
+from gate.host.http_body import iter_body
 from gate.text import refuse_repeated_keys
 
 REQUEST_SECONDS = 15.0
@@ -121,7 +122,7 @@ class Http:
     def _read_body(self, response: requests.Response, target: str, deadline: float) -> bytes:
         """Read a response's body in chunks, and raise once it exceeds the size limit or the deadline."""
         body = bytearray()
-        while chunk := response.raw.read1(2**16):
+        for chunk in iter_body(response, decompress=False):
             body += chunk
             if len(body) > self._body_limit:
                 raise protocol_error(target, f"is larger than the limit of {self._body_limit:,} bytes")
