@@ -31,10 +31,12 @@ from gate.run.real.lending.loan import PRIVATE_SOCKET, SHARED_SOCKET, LenderAddr
 from gate.run.real.lending.messages import Ended, Listening
 from gate.step import findings_from_error
 
-# `python -m` would search the working directory first, where a project may have a `gate` of its own.
+# A project may have a `gate` of its own, so ours is imported before the child takes on its parent's path.
 _PROGRAM = (
-    "import sys; sys.path[:] = sys.argv[2:]; from gate.cli.lender_process import main; main(sys.argv[1])"
+    "import sys; sys.path[:] = sys.argv[2:3]; import gate; sys.path[:] = sys.argv[3:];"
+    " from gate.cli.lender_process import main; main(sys.argv[1])"
 )
+_PACKAGE_PARENT = Path(__file__).parents[2]
 _TICK_SECONDS = 0.2
 _EXIT_SECONDS = 10  # how long the child may live on after its last message
 
@@ -49,7 +51,7 @@ class LenderProcess:
     def __init__(self, choice: StackChoice, *, shared: bool) -> None:
         orders = json.dumps({"choice": choice.to_json(), "shared": shared, "parent": os.getpid()})
         self._child = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, orders, *map(str, sys.path)],
+            [sys.executable, "-c", _PROGRAM, orders, _PACKAGE_PARENT, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if sys.stderr else subprocess.DEVNULL,

@@ -13,8 +13,7 @@ import os, sys, threading, types
 import pytest
 
 def test_the_plugin_loads_nothing_until_it_is_used():
-    loaded = {name for name in sys.modules if name.startswith("gate.")}
-    assert loaded <= {"gate.version", "gate.cli", "gate.cli.pytest_plugin"}
+    assert "gate" not in sys.modules
 
 @pytest.fixture
 def w():
