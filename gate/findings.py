@@ -137,7 +137,7 @@ class Code(str, enum.Enum):
     SENTINEL_LEAKED = ("sentinel-leaked", Exit.WRONG,
         "Keep that part of the input out of the metadata.")
     PROFILE_MISMATCH = ("profile-mismatch", Exit.WRONG,
-        "Fix the producer; if the change is meant, update the profile and review it.")
+        "Fix the producer; if the change is meant, run `gms-gate init --update` and review the profile.")
 
     # The metadata file
     FILE_UNREADABLE = ("file-unreadable", Exit.WRONG,

@@ -1,17 +1,25 @@
 """Checks what a producer emitted against the expectations of its profile. Nothing here does I/O."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 
 from gate.checks.losses.analysis import Analysis
 from gate.checks.losses.sources import at_proposal
 from gate.findings import Code, Finding
 from gate.generation.determinism import Generation, first_differing_line
-from gate.profile import ExpectedEntity, Profile, Variant
+from gate.generation.mismatches import VariantComparison
+from gate.profile import STREAMT, ExpectedEntity, Profile, Variant
 from gate.text import canonical, compact
-from gate.values import find_differences, texts_at
+from gate.values import texts_at
 
 _PLAIN_PROPOSAL_KEYS = ["aspect", "aspectName", "changeType", "entityType", "entityUrn"]
+# `init --update` rewrites expectations, so it cures nothing that `exact` forbids.
+_EXACT_CURE = "Fix the producer: under `exact = true` it must emit plain UPSERTs, and state everything once."
+_BUNDLED_CURE = (
+    "Fix the producer. If the change is meant, copy the gate's fixtures/streamt, run `gms-gate init --update`"
+    " with that copy's `--profile` and your `--wheel`, and gate with the copy."
+)
 
 
 def check_expectations(generation: Generation, profile: Profile, variant: Variant) -> Iterator[Finding]:
@@ -21,9 +29,13 @@ def check_expectations(generation: Generation, profile: Profile, variant: Varian
     if profile.exact:
         yield from _check_plain_upserts(generation.analysis)
         yield from _find_repeated_edges(generation.analysis)
-    yield from _check_counts(generation.analysis, variant)
+    comparison = VariantComparison(variant)
     if variant.entities:
-        yield from _check_entities(describe_entities(generation.analysis), variant)
+        comparison.compare_entities(describe_entities(generation.analysis))
+    comparison.compare_counts(generation.analysis.records, count_aspects(generation.analysis))
+    is_bundled = profile.folder.resolve() == STREAMT.parent.resolve()
+    for finding in comparison.findings:
+        yield replace(finding, cure=_BUNDLED_CURE) if is_bundled else finding
 
 
 def find_unverified_proposals(analysis: Analysis) -> Iterator[Finding]:
@@ -38,7 +50,7 @@ def find_unverified_proposals(analysis: Analysis) -> Iterator[Finding]:
     for proposal in analysis.proposals:
         if ((proposal.urn, proposal.aspect), compact(proposal.value)) not in verified:
             message = "this proposal cannot be read back as it was emitted, which an exact profile requires"
-            yield at_proposal(Code.PROFILE_MISMATCH.finding(message), proposal)
+            yield at_proposal(Code.PROFILE_MISMATCH.finding(message, cure=_EXACT_CURE), proposal)
 
 
 def count_aspects(analysis: Analysis) -> Counter[str]:
@@ -61,9 +73,11 @@ def describe_entities(analysis: Analysis) -> dict[str, ExpectedEntity]:
     return entities
 
 
-def _mismatch_finding(message: str, expected: object, observed: object, **where: object) -> Finding:
-    """Build a `profile-mismatch` finding that shows the expected and the observed value."""
-    return Code.PROFILE_MISMATCH.finding(message, expected=str(expected), observed=str(observed), **where)
+def _inexact_finding(message: str, expected: object, observed: object, **where: object) -> Finding:
+    """Build a `profile-mismatch` finding for a form that an exact profile does not take."""
+    return Code.PROFILE_MISMATCH.finding(
+        message, expected=str(expected), observed=str(observed), cure=_EXACT_CURE, **where
+    )
 
 
 def _check_canonical_bytes(generation: Generation) -> Iterator[Finding]:
@@ -96,13 +110,13 @@ def _check_plain_upserts(analysis: Analysis) -> Iterator[Finding]:
             continue  # the analysis has already reported it
         if sorted(record) != _PLAIN_PROPOSAL_KEYS:
             message = "an exact profile takes plain proposals only"
-            yield _mismatch_finding(message, _PLAIN_PROPOSAL_KEYS, sorted(record), record=number)
+            yield _inexact_finding(message, _PLAIN_PROPOSAL_KEYS, sorted(record), record=number)
         elif record["changeType"] != "UPSERT":
             message = "an exact profile takes UPSERTs only"
-            yield _mismatch_finding(message, "UPSERT", record["changeType"], record=number)
+            yield _inexact_finding(message, "UPSERT", record["changeType"], record=number)
         elif not isinstance(record["aspect"], dict) or list(record["aspect"]) != ["json"]:
             message = "an exact profile takes `aspect.json` only"
-            yield _mismatch_finding(message, "json", "another form", record=number)
+            yield _inexact_finding(message, "json", "another form", record=number)
 
 
 def _find_repeated_edges(analysis: Analysis) -> Iterator[Finding]:
@@ -115,66 +129,4 @@ def _find_repeated_edges(analysis: Analysis) -> Iterator[Finding]:
             for target, count in Counter(texts_at(proposal.value, array, "*", "destinationUrn")).items():
                 if count > 1:
                     message = f"an exact profile takes each edge once, but the edge to {target} is repeated"
-                    yield at_proposal(_mismatch_finding(message, 1, count, path=f"$.{array}"), proposal)
-
-
-def _check_counts(analysis: Analysis, variant: Variant) -> Iterator[Finding]:
-    """Yield a finding if the number of proposals, in all or for an aspect, is not as the variant expects."""
-
-    def is_acceptable(expected: int, actual: int) -> bool:
-        return actual >= expected if variant.at_least else actual == expected
-
-    if variant.proposals is not None and not is_acceptable(variant.proposals, analysis.records):
-        yield _mismatch_finding("the number of proposals differs", variant.proposals, analysis.records)
-    if not variant.counts:
-        return
-    expected = Counter(variant.counts)
-    actual = count_aspects(analysis)
-    for name in sorted(expected.keys() | actual.keys()):
-        if not is_acceptable(expected[name], actual[name]):
-            yield _mismatch_finding("an aspect's count differs", expected[name], actual[name], aspect=name)
-
-
-def _check_entities(actual: Mapping[str, ExpectedEntity], variant: Variant) -> Iterator[Finding]:
-    """Yield a finding for each entity that the variant expects and that is missing or different in `actual`.
-
-    An emitted entity that the variant does not list is a finding too, unless the variant sets `at_least`.
-    """
-    for urn, expected in sorted(variant.entities.items()):
-        if urn in actual:
-            yield from _check_entity(urn, expected, actual[urn], variant.at_least)
-        else:
-            yield Code.PROFILE_MISMATCH.finding("the file lacks an entity of the profile", urn=urn)
-    if not variant.at_least:
-        for urn in sorted(actual.keys() - variant.entities.keys()):
-            yield Code.PROFILE_MISMATCH.finding("the profile does not list this entity", urn=urn)
-
-
-def _check_entity(
-    urn: str, expected: ExpectedEntity, actual: ExpectedEntity, at_least: bool
-) -> Iterator[Finding]:
-    """Yield a finding for each difference from the aspects, edges and field values listed for an entity.
-
-    With `at_least`, the file may have more aspects and edges than the profile lists.
-    """
-    listed = set(expected.aspects)
-    emitted = set(actual.aspects)
-    aspects_match = listed <= emitted if at_least else listed == emitted
-    if not aspects_match:
-        message = "the aspects differ"
-        yield _mismatch_finding(message, compact(sorted(listed)), compact(sorted(emitted)), urn=urn)
-    for relationship in sorted(expected.edges.keys() | actual.edges.keys()):
-        listed = set(expected.edges.get(relationship, ()))
-        emitted = set(actual.edges.get(relationship, ()))
-        for target in sorted(listed - emitted):
-            yield _mismatch_finding(f"the file lacks a {relationship} edge", target, "absent", urn=urn)
-        if not at_least:
-            for target in sorted(emitted - listed):
-                message = f"the profile does not list this {relationship} edge"
-                yield _mismatch_finding(message, "absent", target, urn=urn)
-    for aspect, pinned in expected.values.items():
-        fields = {name: value for name, value in actual.values.get(aspect, {}).items() if name in pinned}
-        for difference in find_differences(pinned, fields):
-            yield Code.PROFILE_MISMATCH.finding(
-                "a value differs", urn=urn, aspect=aspect, **difference.details
-            )
+                    yield at_proposal(_inexact_finding(message, 1, count, path=f"$.{array}"), proposal)
