@@ -25,6 +25,7 @@ from gate.lockfile import ImageLock
 from gate.text import last_lines
 
 GIB = 2**30
+_WITHOUT_DOCKER = "`rehearse`, and `serve` or `pytest` on the stand-in, need no Docker."
 OLDEST_COMPOSE = 2, 24, 4  # for !override
 OLDEST_API = 1, 41  # that of Docker Engine 20.10, from which services find each other by `hostname`
 INFO_SECONDS = 20  # Docker Desktop may have to wake its machine
@@ -118,7 +119,11 @@ def run_preflight(lock: ImageLock, workspace: Workspace) -> PreflightResult:
         machine = _measure_machine(docker, info, lock)
         findings += check_machine(machine, NEEDS)
     except EngineError as error:
-        findings.append(Code.PREFLIGHT.finding(str(error)))
+        findings.append(
+            Code.PREFLIGHT.finding(
+                str(error), cure=f"Install Docker, or start its engine on this machine. {_WITHOUT_DOCKER}"
+            )
+        )
     refused = []
     for program in _find_compose_programs(info):
         compose = Compose.isolated(program, docker.endpoint if docker else _NO_ENGINE, workspace)
@@ -129,7 +134,15 @@ def run_preflight(lock: ImageLock, workspace: Workspace) -> PreflightResult:
         refused.append(f"{program} is {version}" if version else f"{program} does not run")
     need = f"Docker Compose {_format_version(OLDEST_COMPOSE)} or newer is needed, as a plugin or on PATH"
     return PreflightResult(
-        [*findings, Code.PREFLIGHT.finding("; ".join([need, *refused]))], None, machine, None
+        [
+            *findings,
+            Code.PREFLIGHT.finding(
+                "; ".join([need, *refused]), cure=f"Install or update Docker Compose. {_WITHOUT_DOCKER}"
+            ),
+        ],
+        None,
+        machine,
+        None,
     )
 
 
@@ -141,11 +154,15 @@ def check_machine(machine: Machine, needs: Needs) -> Iterator[Finding]:
     fail = Code.PREFLIGHT.finding
     warn = Code.PREFLIGHT.warning
     if machine.platform is None:
-        yield fail(f"the images need linux on x86_64 or arm64, not {machine.os} on {machine.architecture}")
+        yield fail(
+            f"the images need linux on x86_64 or arm64, not {machine.os} on {machine.architecture}",
+            cure=f"Run this on Linux containers, on x86_64 or arm64. {_WITHOUT_DOCKER}",
+        )
     if _is_older(machine.api_version, OLDEST_API):
         yield fail(
             f"Docker's API {_format_version(OLDEST_API)} is needed, as in Docker Engine 20.10 or newer;"
-            f" {machine.engine_name} serves {machine.api_version}"
+            f" {machine.engine_name} serves {machine.api_version}",
+            cure=f"Update the engine. {_WITHOUT_DOCKER}",
         )
     if not machine.limits_memory:
         yield warn("the engine cannot enforce memory limits; a rootless one needs cgroup v2 for that")
@@ -177,7 +194,10 @@ def _check_memory(machine: Machine, needs: Needs) -> Iterator[Finding]:
         usable = machine.memory_bytes + _KERNEL_SHARE
         measured = f"the engine has {_format_gib(machine.memory_bytes)}"
     if usable < needs.memory:
-        yield Code.PREFLIGHT.finding(f"{_format_gib(needs.memory)} of memory is needed; {measured}")
+        yield Code.PREFLIGHT.finding(
+            f"{_format_gib(needs.memory)} of memory is needed; {measured}",
+            cure=f"Free some memory, or give the engine more. {_WITHOUT_DOCKER}",
+        )
     elif usable < needs.advised_memory:
         yield Code.PREFLIGHT.warning(
             f"with under {_format_gib(needs.advised_memory)} of memory a service may be killed; {measured}"
@@ -193,7 +213,10 @@ def _check_disk(machine: Machine, needs: Needs) -> Iterator[Finding]:
     advised = needs.advised_disk - machine.images_present_bytes
     measured = f"the engine has {_format_gib(free)}"
     if free < floor:
-        yield Code.PREFLIGHT.finding(f"{_format_gib(floor, math.ceil)} of free disk is needed; {measured}")
+        yield Code.PREFLIGHT.finding(
+            f"{_format_gib(floor, math.ceil)} of free disk is needed; {measured}",
+            cure=f"Free some space on the engine's disk. {_WITHOUT_DOCKER}",
+        )
     elif free < advised:
         yield Code.PREFLIGHT.warning(f"with under {_format_gib(advised)} free the disk may fill; {measured}")
 

@@ -21,6 +21,10 @@ from gate.model.sdk.environment import Sdk
 from gate.server import Server
 from gate.text import compact, plural, value_sha256
 
+_CURES_BY_SECTION = {
+    "source": "Mend the records that the CLI could not read; it gives the reasons above.",
+    "sink": "Mend the proposal that GMS refused. The others of its request are lost with it.",
+}
 _SECTION_HEADINGS = "Cli report:", "Source (file) report:", "Sink (datahub-rest) report:"
 _SUCCESS_LINE = re.compile(r"Pipeline finished successfully; produced (\d+) events? in .*")
 
@@ -103,7 +107,13 @@ def check_cli_report(finished: Finished, records: int, version: str) -> tuple[in
     if finished.ending == "timed out":
         return None, [Code.INGEST_TIMEOUT.finding("the CLI did not finish in time", output=output)]
     if finished.status < 0 or finished.status in (126, 127):  # killed, as for lack of memory, or not started
-        return None, [Code.MACHINE_ERROR.finding(f"the CLI {finished.outcome}", output=output)]
+        return None, [
+            Code.MACHINE_ERROR.finding(
+                f"the CLI {finished.outcome}",
+                output=output,
+                cure="Give the CLI more memory, or delete its environment from the gate's cache.",
+            )
+        ]
     cli, source, sink = (_parse_last_section(finished.stdout, heading) for heading in _SECTION_HEADINGS)
     if cli is None or source is None or sink is None:
         code = Code.SERVER_DOWN if "Failed to connect to DataHub" in output else Code.INGEST_FAILED
@@ -166,7 +176,11 @@ def _find_failures_and_warnings(name: str, section: dict[str, Any]) -> Iterator[
         server_failed = name == "sink" and distinct_reasons and all(map(_is_server_failure, entries))
         code = Code.SERVER_DOWN if server_failed else Code.INGEST_FAILED
         output = "\n".join(distinct_reasons) or repr(entries)
-        yield code.finding(f"the {name} report lists {kind}", output=output)
+        yield code.finding(
+            f"the {name} report lists {kind}",
+            output=output,
+            cure=None if server_failed else _CURES_BY_SECTION[name],
+        )
 
 
 def _get_reason(entry: dict[str, Any]) -> str:
@@ -207,7 +221,14 @@ def _find_faults_outside_sections(finished: Finished, records: int) -> Iterator[
         message = f"the report does not end in success with {plural(records, 'event')}"
         yield Code.INGEST_FAILED.finding(message, observed=compact(last_line))
     if re.search(r"^Global Warnings:", finished.stdout, re.MULTILINE):
-        yield Code.INGEST_FAILED.finding("the report lists global warnings")
+        yield Code.INGEST_FAILED.finding(
+            "the report lists global warnings",
+            cure="Read the warnings at the end of the CLI's report in the evidence.",
+        )
     both_streams = f"{finished.stdout}\n{finished.stderr}"
     if re.search(r"^Traceback \(most recent call last\)", both_streams, re.MULTILINE):
-        yield Code.INGEST_FAILED.finding("the CLI printed a traceback", output=finished.tail)
+        yield Code.INGEST_FAILED.finding(
+            "the CLI printed a traceback",
+            output=finished.tail,
+            cure="Find the record that the traceback is about, and mend or drop it.",
+        )

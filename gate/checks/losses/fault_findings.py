@@ -19,6 +19,7 @@ from gate.model.server.store import Row
 from gate.text import plural
 
 _MAX_JOINED_MESSAGES = 4
+_CURE_PATCH = "Change the patch as the message says, or send the whole value as an UPSERT."
 _CODES_ABOUT_ENTITY = (Code.URN_INVALID, Code.UNKNOWN_ENTITY_TYPE)
 
 
@@ -63,7 +64,14 @@ def _find_ignored_preconditions(ingestion: Ingestion) -> Iterator[Fault]:
     message = "the server ignores the precondition of a generic patch, and applies it whatever is stored"
     for write in ingestion.proposals:
         if write.headers and has_precondition_header(write) and not has_precondition(write):
-            yield Fault(Code.VALUE_LOST, message, write, Reach.PART, warning_only=True)
+            yield Fault(
+                Code.VALUE_LOST,
+                message,
+                write,
+                Reach.PART,
+                warning_only=True,
+                cure="Drop the header, or send the whole value as an UPSERT.",
+            )
 
 
 def find_replay_faults(first: Ingestion, replay: Ingestion) -> Iterator[Fault]:
@@ -132,11 +140,22 @@ def _reword_patch_fault(fault: Fault, diagnosis: PatchError | str | None) -> Fau
     `missing-field` becomes `write-refused`.
     """
     if isinstance(diagnosis, PathTooLong):
-        return replace(fault, code=Code.FILE_TOO_LARGE, message=diagnosis.message, reach=Reach.PART)
+        return replace(
+            fault,
+            code=Code.FILE_TOO_LARGE,
+            message=diagnosis.message,
+            reach=Reach.PART,
+            cure="Shorten the path.",
+        )
     if fault.code is Code.MISSING_FIELD:  # the patch need not have named that field at all
-        fault = replace(fault, code=Code.WRITE_REFUSED, message=f"after this patch, {fault.message}")
+        fault = replace(
+            fault,
+            code=Code.WRITE_REFUSED,
+            message=f"after this patch, {fault.message}",
+            cure="Make the patch leave every required field in place, or store the whole aspect first.",
+        )
     if isinstance(diagnosis, str):
-        return replace(fault, message=f"{fault.message}; {diagnosis}")
+        return replace(fault, message=f"{fault.message}; {diagnosis}", cure=_CURE_PATCH)
     return fault
 
 

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 _MAX_VALUES_LISTED = 3
 _NOT_STORED_AS_SENT = "is not stored as it was sent"
 PATCH_MERGES = "patches this aspect, and a patch makes DataHub merge"
+_CURE_REPLACED = (
+    "Merge the two writes, or add with a PATCH. If these are two entities, give each its own URN."
+)
+_CURE_MERGED = "Send the whole value as an UPSERT, or give the entries different keys."
 
 
 class Loss(NamedTuple):
@@ -36,6 +40,7 @@ class Loss(NamedTuple):
     severity: Severity = "error"
     verb: str = "loses"
     is_replacement: bool = False  # the write replaces the victim's value, which its sender may have meant
+    cure: str | None = None
 
     def to_finding(self, sources: SourceFiles) -> Finding:
         """Build the finding for this loss, which names the write and lists the first few lost values.
@@ -53,7 +58,9 @@ class Loss(NamedTuple):
             listed += f", and {plural(more, 'more value')}"
         victim = f" {sources.describe_record(self.victim)}" if self.victim else ""
         message = f"{sources.describe_record(self.write)} {self.action}{victim}, which {verb} {listed}"
-        return at_proposal(self.code.finding(message, self.severity, **vars(values[0])), self.write)
+        return at_proposal(
+            self.code.finding(message, self.severity, cure=self.cure, **vars(values[0])), self.write
+        )
 
 
 def find_losses(written: WrittenAspect, ingestion: Ingestion) -> Iterator[Loss]:
@@ -69,7 +76,13 @@ def find_losses(written: WrittenAspect, ingestion: Ingestion) -> Iterator[Loss]:
         yield from _find_point_collisions(written, aspect, ingestion)
     elif written.row is None:
         everything = [Difference("$", "its value", None)]
-        yield Loss(Code.VALUE_LOST, written.accepted[-1], "is not stored", everything)
+        yield Loss(
+            Code.VALUE_LOST,
+            written.accepted[-1],
+            "is not stored",
+            everything,
+            cure="Find the write that removes this aspect again, and drop one of the two.",
+        )
     elif written.is_patched:
         yield from _find_losses_after_patch(written, aspect, written.row)
     else:
@@ -86,7 +99,7 @@ def find_losses_of_stored_value(written: WrittenAspect) -> Iterator[Loss]:
     check = SurvivalCheck(written.definition, as_column_pairs(written.row.value))
     if lost := check.find_missing(written.stated.inherited, as_sent=None):
         action = f"{PATCH_MERGES} the stored entries that share a key"
-        yield Loss(Code.OVERWRITTEN, written.accepted[0], action, lost)
+        yield Loss(Code.OVERWRITTEN, written.accepted[0], action, lost, cure=_CURE_MERGED)
 
 
 def find_fully_stored_writes(writes: set[Proposal], store: Store) -> Iterator[Proposal]:
@@ -124,7 +137,13 @@ def find_replay_losses(written: WrittenAspect, first: Ingestion, replay: Ingesti
         or list(find_differences(before, after))
     )
     if lost:
-        yield Loss(Code.VALUE_LOST, written.writes[-1], "has a different result on a second ingestion", lost)
+        yield Loss(
+            Code.VALUE_LOST,
+            written.writes[-1],
+            "has a different result on a second ingestion",
+            lost,
+            cure="Make the writes independent of what is stored, best as one UPSERT.",
+        )
 
 
 def _forecast_lazily(written: WrittenAspect, ingestion: Ingestion) -> "ExpectedAspect | None":
@@ -172,7 +191,13 @@ def _find_losses_after_patch(written: WrittenAspect, aspect: Aspect, row: Row) -
     for removal, found in find_unremoved(final_removals, row.value):
         if not is_restored_by_server(aspect, removal.path, found):
             unremoved = [Difference(format_pointer(removal.path), None, compact(found))]
-            yield Loss(Code.VALUE_LOST, removal.write, "has a `remove` that has no effect", unremoved)
+            yield Loss(
+                Code.VALUE_LOST,
+                removal.write,
+                "has a `remove` that has no effect",
+                unremoved,
+                cure="Correct the path of the `remove`, or send the whole value as an UPSERT.",
+            )
 
 
 def _find_lost_parts(written: WrittenAspect, aspect: Aspect, final: Any) -> Iterator[Loss]:
@@ -200,11 +225,28 @@ def _find_lost_parts(written: WrittenAspect, aspect: Aspect, final: Any) -> Iter
         if part.replaced_by.change_type == "PATCH":
             (field,) = part.value
             action = f"replaces all the `{field}` of"
-        loss = Loss(Code.OVERWRITTEN, part.replaced_by, action, lost, part.write, is_replacement=True)
+        loss = Loss(
+            Code.OVERWRITTEN,
+            part.replaced_by,
+            action,
+            lost,
+            part.write,
+            is_replacement=True,
+            cure=_CURE_REPLACED,
+        )
         if lost:
             yield loss
         elif changed:
-            yield loss._replace(values=changed, severity="warning", verb="changes")
+            yield loss._replace(
+                values=changed, severity="warning", verb="changes", cure=_cure_changed_value(aspect)
+            )
+
+
+def _cure_changed_value(aspect: Aspect) -> str:
+    """Return the cure for a later write that gives a field another value, which no merging can mend."""
+    if aspect.name == "container":
+        return "An entity has one container: emit only that one, or give the two entities a URN each."
+    return "Emit only the final value. If these are two entities, give each a URN of its own."
 
 
 def _blame_patching(part: StatedPart, lost: list[Difference], written: WrittenAspect) -> Loss:
@@ -215,8 +257,21 @@ def _blame_patching(part: StatedPart, lost: list[Difference], written: WrittenAs
     """
     last = written.accepted[-1]
     if last is part.write:
-        return Loss(Code.VALUE_LOST, last, _NOT_STORED_AS_SENT, lost)
-    return Loss(Code.OVERWRITTEN, last, f"{PATCH_MERGES} the entries that share a key in", lost, part.write)
+        return Loss(
+            Code.VALUE_LOST,
+            last,
+            _NOT_STORED_AS_SENT,
+            lost,
+            cure="Send the whole value as an UPSERT: a patch cannot store it.",
+        )
+    return Loss(
+        Code.OVERWRITTEN,
+        last,
+        f"{PATCH_MERGES} the entries that share a key in",
+        lost,
+        part.write,
+        cure=_CURE_MERGED,
+    )
 
 
 def _find_point_collisions(written: WrittenAspect, aspect: Aspect, ingestion: Ingestion) -> Iterator[Loss]:
@@ -232,4 +287,12 @@ def _find_point_collisions(written: WrittenAspect, aspect: Aspect, ingestion: In
             if victim not in accepted:
                 continue
             if lost := _find_missing(merged, conform(aspect, victim.value).value):
-                yield Loss(Code.OVERWRITTEN, point.proposal, action, lost, victim, is_replacement=True)
+                yield Loss(
+                    Code.OVERWRITTEN,
+                    point.proposal,
+                    action,
+                    lost,
+                    victim,
+                    is_replacement=True,
+                    cure="Give each point its own `timestampMillis` or `messageId`.",
+                )

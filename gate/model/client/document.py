@@ -48,7 +48,11 @@ class Document:
             lines = ",\n".join(map(json.dumps, records))
             return parse(f"[{lines}]".encode(), name)
         except (TypeError, ValueError, RecursionError) as error:
-            raise Code.FILE_UNREADABLE.error(f"the records are not JSON: {error}", file=name) from None
+            raise Code.FILE_UNREADABLE.error(
+                f"the records are not JSON: {error}",
+                file=name,
+                cure="Give dicts of JSON values, or the SDK's proposals.",
+            ) from None
 
     @property
     def records(self) -> list[Any]:
@@ -96,13 +100,19 @@ class Document:
         unpacked_name = name.removesuffix(".gz") if self._was_gzip else name
         if self._was_gzip and (not unpack_first or (has_name and not name.lower().endswith(".gz"))):
             message = f"{name} is compressed with gzip, so the CLI would write nothing from it; unpack it"
-            yield Code.FILE_SKIPPED.finding(message, file=self.name)
+            yield Code.FILE_SKIPPED.finding(
+                message, file=self.name, cure="Unpack the file before it is ingested."
+            )
         elif has_name and not unpacked_name.endswith(".json"):
             message = f"the CLI reads only names that end in `.json`, so it would skip {name} and exit 0"
-            yield Code.FILE_SKIPPED.finding(f"{message}; rename it", file=self.name)
+            yield Code.FILE_SKIPPED.finding(
+                f"{message}; rename it", file=self.name, cure="Give the file a name that ends in `.json`."
+            )
         for fault in self._streaming_faults():
             message = f"the CLI streams a file of {_CLI_STREAMS_FROM:,} bytes or more, and then {fault}"
-            yield Code.FILE_SKIPPED.finding(message, file=self.name)
+            yield Code.FILE_SKIPPED.finding(
+                message, file=self.name, cure="Split the file into arrays of under 100 MB."
+            )
 
     def _streaming_faults(self) -> Iterator[str]:
         """Yield each reason why the CLI's streaming parser, used from 100 MB on, could not read this file."""
@@ -130,7 +140,11 @@ def load(path: Path) -> tuple[bytes, str]:
             return sys.stdin.buffer.read(MAX_BYTES + 1), STDIN
         data = read_within_limit(path, MAX_BYTES)
     except OSError as error:
-        raise Code.USAGE.error(f"cannot read {path}: {error.strerror}", file=str(path)) from None
+        raise Code.USAGE.error(
+            f"cannot read {path}: {error.strerror}",
+            file=str(path),
+            cure="Correct the path, or the file's permissions.",
+        ) from None
     if data is None:
         raise _too_large_error(str(path))
     return data, str(path)
@@ -147,13 +161,17 @@ def parse(data: bytes, name: str) -> Document:
         data = decompress(data, name)
         content = _parse_json(data, name)
     if not isinstance(content, list | dict):
-        raise Code.FILE_UNREADABLE.error("the file holds one bare value, not records", file=name, line=1)
+        raise Code.FILE_UNREADABLE.error(
+            "the file holds one bare value, not records", file=name, line=1, cure="Write an array of records."
+        )
     return Document(name, content if isinstance(content, list) else [content], data, was_gzip=was_gzip)
 
 
 def _too_large_error(name: str) -> GateError:
     """Build the error that says that a metadata file is larger than `MAX_BYTES`."""
-    return Code.FILE_TOO_LARGE.error(f"the file is larger than the limit of {MAX_BYTES >> 20} MiB", file=name)
+    return Code.FILE_TOO_LARGE.error(
+        f"the file is larger than the limit of {MAX_BYTES >> 20} MiB", file=name, cure="Split the file."
+    )
 
 
 def decompress(data: bytes, name: str) -> bytes:
@@ -165,9 +183,15 @@ def decompress(data: bytes, name: str) -> bytes:
         try:
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
         except EOFError:
-            raise Code.FILE_UNREADABLE.error("the gzip file is cut off", file=name) from None
+            raise Code.FILE_UNREADABLE.error(
+                "the gzip file is cut off", file=name, cure="Compress the file again, or give it unpacked."
+            ) from None
         except (OSError, zlib.error) as error:
-            raise Code.FILE_UNREADABLE.error(f"the gzip file is damaged: {error}", file=name) from None
+            raise Code.FILE_UNREADABLE.error(
+                f"the gzip file is damaged: {error}",
+                file=name,
+                cure="Compress the file again, or give it unpacked.",
+            ) from None
     if len(data) > MAX_BYTES:
         raise _too_large_error(name)
     return data
@@ -181,21 +205,36 @@ def _parse_json(data: bytes, name: str) -> Any:
     try:
         text = decode(data)
     except ValueError as error:
-        raise Code.FILE_UNREADABLE.error(str(error), file=name) from None
+        raise Code.FILE_UNREADABLE.error(str(error), file=name, cure="Save the file in UTF-8.") from None
     if line := syntax.find_too_deep_line(data):
-        raise Code.FILE_TOO_LARGE.error(f"values nest deeper than {MAX_DEPTH} levels", file=name, line=line)
+        raise Code.FILE_TOO_LARGE.error(
+            f"values nest deeper than {MAX_DEPTH} levels",
+            file=name,
+            line=line,
+            cure="Flatten the value that nests so deep.",
+        )
     try:
         return syntax.STRICT_JSON.decode(text)
     except json.JSONDecodeError as error:
         cause, position = syntax.explain_syntax_error(error)
         place = json.JSONDecodeError("", text, position)
         message = f"{cause} (line {place.lineno}, column {place.colno})"
-        raise Code.FILE_UNREADABLE.error(message, file=name, line=place.lineno) from None
+        raise Code.FILE_UNREADABLE.error(
+            message,
+            file=name,
+            line=place.lineno,
+            cure="Mend the JSON at that place, or export the file again.",
+        ) from None
     except RepeatedKey as error:
         raise Code.DUPLICATE_KEY.error(str(error), file=name, **syntax.locate_failing_record(text)) from None
     except ValueError:
         message = "a number has more digits than can be read"
-        raise Code.FILE_UNREADABLE.error(message, file=name, **syntax.locate_failing_record(text)) from None
+        raise Code.FILE_UNREADABLE.error(
+            message,
+            file=name,
+            **syntax.locate_failing_record(text),
+            cure="Write the number as text, or shorten it.",
+        ) from None
 
 
 def _record_lines(data: bytes) -> Iterator[int]:

@@ -12,7 +12,7 @@ from gate.findings import Code
 from gate.model.schema.scalars import INTEGERS, is_utf8_encodable
 from gate.model.schema.shortcut import Check, Shortcuts, Targets, Unusual
 from gate.model.schema.types import AVRO, DISCRIMINATOR, SERVER, Field, Type, server_name
-from gate.model.schema.walk import Walk, original_if_unchanged
+from gate.model.schema.walk import CURE_UNION, Walk, original_if_unchanged
 from gate.values import ABSENT, PathSteps
 
 # The known rewrites: how what is sent may differ from the file, and still pass.
@@ -76,6 +76,7 @@ class Rebuild(Walk):
         member = union.members.get(server_name(given[0])) if len(given) == 1 else None
         if len(given) == 1 and given[0] in tags:
             message = f"with a null beside it this tag goes unseen, and {effect}; remove the null"
+            cure = "Remove the null that stands beside the tag."
         elif member:
             if self._namespace_reported and (fitting or self.faults):
                 return
@@ -83,14 +84,17 @@ class Rebuild(Walk):
             rule = "a snapshot needs" if self._avro else "only a snapshot takes"
             right = avro_name(member.name) if self._avro else member.name
             message = f"{rule} `pegasus2avro` in its tags, so {effect}; write `{right}`, and the others alike"
+            cure = f"{'Put `pegasus2avro` into' if self._avro else 'Take `pegasus2avro` out of'} every tag."
         elif fitting and not any(key.startswith(SERVER) for key in given):
             message = f"this has no tag to say what it is, so {effect}; wrap it, as in `{tags[0]}`"
+            cure = CURE_UNION
         else:
             message = self._describe_bad_union(union, tags, value, at)
+            cure = CURE_UNION
         if fitting:
-            self._report_loss(Code.WRONG_TYPE, message, value, at)
+            self._report_loss(Code.WRONG_TYPE, message, value, at, cure=cure)
         else:
-            self._refuse(Code.WRONG_TYPE, message, value, at)
+            self._refuse(Code.WRONG_TYPE, message, value, at, cure)
 
     def _to_avro_entries(self, value: dict[str, Any]) -> dict[str, Any]:
         """Convert one JSON object from the server's form to Avro's, as the SDK does.
@@ -188,7 +192,9 @@ class Rebuild(Walk):
                 "" if self._avro else ", unless it has no key beside it but `costType`, not even a null one"
             )
             message = f'the CLI refuses this without `"{DISCRIMINATOR}": "{alias}"`{unless}'
-            return self._refuse(Code.WRONG_TYPE, message, value, at)
+            return self._refuse(
+                Code.WRONG_TYPE, message, value, at, cure=f"Add `{DISCRIMINATOR}` to the object."
+            )
         if not recognised:
             self.rewrites.append(UNION_FORM)
         return original_if_unchanged(
@@ -205,7 +211,7 @@ class Rebuild(Walk):
         lone_tag = len(value) == 1 and next(iter(value)).startswith(SERVER)
         if lone_tag and not self._avro and None in value.values():
             message = f"the CLI keeps a null under a lone key that starts with `{SERVER}`, and refuses it"
-            return self._refuse(Code.WRONG_TYPE, message, value, at)
+            return self._refuse(Code.WRONG_TYPE, message, value, at, cure="Leave the null entry out.")
         entries = (
             value if lone_tag else self._to_avro_entries(value)
         )  # a lone key's renaming is undone on sending
@@ -214,7 +220,11 @@ class Rebuild(Walk):
         key = next(iter(sent), "")
         if len(sent) == 1 and key.startswith(AVRO) and (self._avro or not lone_tag):
             self._report_loss(
-                Code.VALUE_LOST, "the CLI takes this map for a union, and renames its key", value, at
+                Code.VALUE_LOST,
+                "the CLI takes this map for a union, and renames its key",
+                value,
+                at,
+                cure="Rename that key of the map.",
             )
             return {server_name(key): sent[key]}
         if DISCRIMINATOR not in sent:
@@ -222,8 +232,16 @@ class Rebuild(Walk):
         taken = f"the CLI takes a map with the key `{DISCRIMINATOR}` for a union"
         chosen = sent[DISCRIMINATOR]
         if type(chosen) is not str or chosen not in sent:
-            return self._refuse(Code.VALUE_LOST, f"{taken}, and fails on it", value, at)
-        self._report_loss(Code.VALUE_LOST, f"{taken}, and drops its other entries", value, at)
+            return self._refuse(
+                Code.VALUE_LOST, f"{taken}, and fails on it", value, at, cure="Rename that key of the map."
+            )
+        self._report_loss(
+            Code.VALUE_LOST,
+            f"{taken}, and drops its other entries",
+            value,
+            at,
+            cure="Rename that key of the map.",
+        )
         return {chosen: sent[chosen]}
 
     def _read_optional(self, optional: Type, value: Any, at: PathSteps) -> Any:
@@ -237,7 +255,11 @@ class Rebuild(Walk):
             return None
         if tag == "null" and (not self._untagged_depth or self._fits(optional.item, value)):
             self._report_loss(
-                Code.VALUE_LOST, "the CLI takes the lone key `null` for no value at all", value, at
+                Code.VALUE_LOST,
+                "the CLI takes the lone key `null` for no value at all",
+                value,
+                at,
+                cure="Rename that key of the map.",
             )
             return None
         if tag == avro_name(optional.item.name):

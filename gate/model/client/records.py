@@ -14,6 +14,7 @@ from gate.model.schema.proposal import JSON, NO_SUCH_NUMBER, NotJson, Proposal, 
 from gate.model.schema.scalars import is_utf8_encodable
 from gate.model.schema.shortcut import Unusual
 from gate.model.schema.types import AVRO, SERVER, Aspect, Schema, Type, server_name
+from gate.model.schema.walk import cure_unknown_name
 from gate.text import RepeatedKey, compact
 from gate.values import PathSteps, find_differences, json_path
 
@@ -84,11 +85,20 @@ class RecordReader:
         urn = snapshot.get("urn")
         entries = snapshot.get("aspects")
         if not isinstance(urn, str) or not isinstance(entries, list) or not entries:
-            raise Code.RECORD_INVALID.error("a snapshot needs a `urn` and a list of at least one `aspects`")
+            raise Code.RECORD_INVALID.error(
+                "a snapshot needs a `urn` and a list of at least one `aspects`",
+                cure="Give the snapshot its `urn` and an aspect, or leave it out.",
+            )
         _require_sendable_urn(urn)
         for name, item in snapshot.items():
             if name not in declared.fields and item is not None:
-                self.losses.append(Code.UNKNOWN_FIELD.finding(f"a snapshot has no field `{name}`", urn=urn))
+                self.losses.append(
+                    Code.UNKNOWN_FIELD.finding(
+                        f"a snapshot has no field `{name}`",
+                        urn=urn,
+                        cure="Move the field into an aspect, or leave it out.",
+                    )
+                )
         template = Proposal(urn, urns.entity_type(urn), "", system_metadata=metadata, record=number)
         return self._split_snapshot(template, declared.fields["aspects"].type.item, entries)
 
@@ -151,7 +161,9 @@ class RecordReader:
             self._report_keys_beside_json(record["aspect"])
         elif inline in ({}, []) and "value" not in record["aspect"]:
             message = "the CLI refuses an empty `aspect.json`; write it as `aspect.value`"
-            raise Code.RECORD_INVALID.error(message)
+            raise Code.RECORD_INVALID.error(
+                message, cure='Write an empty aspect as `aspect.value`, with the text "{}".'
+            )
         without_inline = record | {"aspect": None} if inline else record
         envelope = self._rebuild_envelope(self._schema.proposal, without_inline)
         return _build_proposal(envelope), envelope.get("aspect")
@@ -165,7 +177,7 @@ class RecordReader:
         """
         if record.get("auditHeader") is not None:
             message = "the CLI refuses any `auditHeader`, as it takes no text for its `messageId`; drop it"
-            raise Code.RECORD_INVALID.error(message, path="$.auditHeader")
+            raise Code.RECORD_INVALID.error(message, path="$.auditHeader", cure="Leave `auditHeader` out.")
         walk = Rebuild(avro=True)
         envelope: dict[str, Any] = walk.read(declared, record)
         self.losses += walk.losses
@@ -178,10 +190,22 @@ class RecordReader:
         for name, item in wrapper.items():
             if name == "value" and item is not None and not _is_same_json(item, wrapper["json"]):
                 message = "the CLI sends `aspect.json` and ignores `aspect.value`, which says something else"
-                self.losses.append(Code.VALUE_LOST.finding(message, path="$.aspect.value"))
+                self.losses.append(
+                    Code.VALUE_LOST.finding(
+                        message,
+                        path="$.aspect.value",
+                        cure="Keep only one of `aspect.json` and `aspect.value`.",
+                    )
+                )
             elif name not in ("json", "value", "contentType") and item is not None:
                 message = f"the CLI ignores `{name}` beside `aspect.json`"
-                self.losses.append(Code.UNKNOWN_FIELD.finding(message, path=json_path(("aspect", name))))
+                self.losses.append(
+                    Code.UNKNOWN_FIELD.finding(
+                        message,
+                        path=json_path(("aspect", name)),
+                        cure="Move the field into `aspect.json`, or leave it out.",
+                    )
+                )
 
     def _match_entity_type(self, proposal: Proposal) -> None:
         """Correct the case of `entityType` as the CLI does, and refuse any other mismatch with the URN."""
@@ -190,11 +214,19 @@ class RecordReader:
         if stated == actual:
             return
         if stated.lower() != actual.lower():
-            raise Code.RECORD_INVALID.error(f"`entityType` is `{stated}`, but the URN is of a `{actual}`")
+            raise Code.RECORD_INVALID.error(
+                f"`entityType` is `{stated}`, but the URN is of a `{actual}`",
+                cure="Set `entityType` to the type that the URN names.",
+            )
         proposal.entity_type = actual
         self.rewrites.append(ENTITY_TYPE_CASE)
         if self._exact:
-            self.losses.append(Code.SDK_REWRITE.finding(f"the CLI would send `{actual}` as `entityType`"))
+            self.losses.append(
+                Code.SDK_REWRITE.finding(
+                    f"the CLI would send `{actual}` as `entityType`",
+                    cure="Spell `entityType` as the URN does.",
+                )
+            )
 
     def _read_member(
         self, union: Type, value: Any, at: PathSteps, urn: str | None = None
@@ -224,11 +256,18 @@ class RecordReader:
         snapshot cannot hold it.
         """
         if not (aspect := self._schema.aspect_of_type.get(server_name(tag))):
-            return replace(finding, code=Code.UNKNOWN_ASPECT)
+            return replace(
+                finding, code=Code.UNKNOWN_ASPECT, cure=cure_unknown_name("aspect", finding.message)
+            )
         if aspect.type.name in union.members:
             return finding
         message = f"this snapshot cannot hold `{aspect.name}`; write it as a proposal of its own"
-        return replace(finding, code=Code.ASPECT_NOT_OF_ENTITY, message=message)
+        return replace(
+            finding,
+            code=Code.ASPECT_NOT_OF_ENTITY,
+            message=message,
+            cure="Write this aspect as a change proposal.",
+        )
 
     def _rebuild_payload(self, proposal: Proposal, aspect: Aspect, given: Any, avro: bool) -> None:
         """Set a proposal's value and size to what the SDK sends for `given`, the aspect's value in the file.
@@ -285,7 +324,11 @@ class RecordReader:
             message = (
                 "the server reads a forwarded `aspect.value` a byte a character; escape what is not ASCII"
             )
-            self.losses.append(Code.VALUE_LOST.finding(message))
+            self.losses.append(
+                Code.VALUE_LOST.finding(
+                    message, cure="Write the value as `aspect.json`, or escape what is not ASCII."
+                )
+            )
 
     def _parse_as_sdk(self, text: str) -> Any:
         """Parse a payload's text as the SDK does, and report any repeated key.
@@ -301,7 +344,10 @@ class RecordReader:
                 return json.loads(text)
         except ValueError as error:
             reason = str(error) if isinstance(error, json.JSONDecodeError) else "a number is too long"
-            raise Code.RECORD_INVALID.error(f"`aspect.value` is not JSON: {reason}") from None
+            raise Code.RECORD_INVALID.error(
+                f"`aspect.value` is not JSON: {reason}",
+                cure="Write the value as `aspect.json`, or mend the JSON text.",
+            ) from None
 
     def _add_losses(self, proposal: Proposal, losses: Iterable[Finding]) -> None:
         """Add findings about what the CLI drops or alters to `losses`, with the proposal's URN and aspect."""
@@ -323,9 +369,12 @@ def _build_proposal(envelope: dict[str, Any]) -> Proposal:
     key = envelope.get("entityKeyAspect")
     if key and not urn:
         message = "the CLI crashes when only `entityKeyAspect` names the entity; give `entityUrn`"
-        raise CliCrash([Code.RECORD_INVALID.finding(message)])
+        raise CliCrash([Code.RECORD_INVALID.finding(message, cure="Name the entity with `entityUrn`.")])
     if not urn or not name:
-        raise Code.RECORD_INVALID.error("a proposal needs an `entityUrn` and an `aspectName`")
+        raise Code.RECORD_INVALID.error(
+            "a proposal needs an `entityUrn` and an `aspectName`",
+            cure="Give the proposal both `entityUrn` and `aspectName`.",
+        )
     _require_sendable_urn(urn)
     proposal = Proposal(urn, envelope["entityType"], name, envelope["changeType"])
     proposal.system_metadata = envelope.get("systemMetadata")
@@ -358,15 +407,25 @@ def _is_same_json(text: Any, value: Any) -> bool:
 def _require_shallow(text: str) -> None:
     """Raise if the JSON text of a payload nests deeper than `MAX_DEPTH`."""
     if text.count("[") + text.count("{") > MAX_DEPTH and find_too_deep_line(text.encode(errors="replace")):
-        raise Code.FILE_TOO_LARGE.error(f"`aspect.value` nests deeper than {MAX_DEPTH} levels")
+        raise Code.FILE_TOO_LARGE.error(
+            f"`aspect.value` nests deeper than {MAX_DEPTH} levels", cure="Flatten the value."
+        )
 
 
 def _require_sendable_urn(urn: str) -> None:
     """Raise if the CLI refuses the entity's URN: it lacks the prefix, or UTF-8 cannot encode it."""
     if not urn.startswith(urns.PREFIX):
-        raise Code.URN_INVALID.error(f"the entity's URN does not start with `{urns.PREFIX}`", urn=urn)
+        raise Code.URN_INVALID.error(
+            f"the entity's URN does not start with `{urns.PREFIX}`",
+            urn=urn,
+            cure="Write the whole URN, not only the name.",
+        )
     if not is_utf8_encodable(urn):
-        raise Code.RECORD_INVALID.error("the entity's URN holds half a surrogate pair", urn=urn)
+        raise Code.RECORD_INVALID.error(
+            "the entity's URN holds half a surrogate pair",
+            urn=urn,
+            cure="Decode the name correctly, and cut it only between characters.",
+        )
 
 
 def _require_first_subtype(subtypes: list[str]) -> None:
@@ -378,7 +437,24 @@ def _require_first_subtype(subtypes: list[str]) -> None:
         message = (
             "the CLI crashes on an empty `typeNames`, and sends no record after it; leave the aspect out"
         )
-        raise CliCrash([Code.RECORD_INVALID.finding(message, path="$.typeNames", observed="[]")])
+        raise CliCrash(
+            [
+                Code.RECORD_INVALID.finding(
+                    message,
+                    path="$.typeNames",
+                    observed="[]",
+                    cure="Leave `subTypes` out, or name a subtype.",
+                )
+            ]
+        )
     if not is_utf8_encodable(subtypes[0]):
         message = "the CLI crashes on half a surrogate pair in the first subtype"
-        raise CliCrash([Code.RECORD_INVALID.finding(message, path="$.typeNames[0]")])
+        raise CliCrash(
+            [
+                Code.RECORD_INVALID.finding(
+                    message,
+                    path="$.typeNames[0]",
+                    cure="Decode the subtype correctly, and cut it only between characters.",
+                )
+            ]
+        )

@@ -91,7 +91,11 @@ class _Sender:
                 self._read_record(number, record)
         elif "bucket" in record:
             message = "the CLI drops a usage bucket; write `datasetUsageStatistics`"
-            self._report(number, record, [Code.VALUE_LOST.finding(message)])
+            self._report(
+                number,
+                record,
+                [Code.VALUE_LOST.finding(message, cure="Emit the usage as `datasetUsageStatistics` points.")],
+            )
         elif not record:
             self._report_non_record(number, record, _NO_RECORD)
         elif cause := explain_other_format(record, self._schema):

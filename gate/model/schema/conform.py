@@ -16,7 +16,7 @@ from gate.model.schema.scalars import (
 )
 from gate.model.schema.shortcut import Shortcuts, Unusual
 from gate.model.schema.types import AVRO, DISCRIMINATOR, Aspect, Type, server_name
-from gate.model.schema.walk import Walk, original_if_unchanged
+from gate.model.schema.walk import CURE_UNION, Walk, original_if_unchanged
 from gate.values import ABSENT, PathSteps, json_path
 
 _SHORTCUTS = Shortcuts()
@@ -85,7 +85,9 @@ class _ServerWalk(Walk):
                     continue
                 reason = aspect.type.schema.urns.in_value(target)
                 if not reason and allowed and urns.entity_type(target) not in allowed:
-                    reason = f"{relationship.name} leads only to a {' or '.join(allowed)}"
+                    reason = urns.UrnProblem(
+                        f"{relationship.name} leads only to a {' or '.join(allowed)}", urns.CURE_TYPE
+                    )
                 if reason and json_path(at) not in refused:
                     self._refuse_urn(reason, target, at)
         refused = {fault.path for fault in self.faults}
@@ -139,15 +141,23 @@ class _ServerWalk(Walk):
                 return original_if_unchanged(value, {tag: self.read(union.members[tag], inner, (*at, tag))})
             if tag.startswith(AVRO) and server_name(tag) in union.members:
                 message = f"the server does not know a `pegasus2avro` tag; write `{server_name(tag)}`"
-                return self._refuse(Code.WRONG_TYPE, message, value, at)
+                return self._refuse(
+                    Code.WRONG_TYPE, message, value, at, cure="Take `pegasus2avro` out of the tag."
+                )
         if len(union.members) == 1 and type(value) is str and not isinstance(at[-1], int):
             message = (
                 f'the server needs `{at[-1]}` as {{"string": …}}, and the CLI takes that tag off '
                 "in an UPSERT; write the tag, and send the value as an UPDATE"
             )
-            return self._refuse(Code.WRITE_REFUSED, message, value, at)
+            return self._refuse(
+                Code.WRITE_REFUSED, message, value, at, cure="Write the tag, and send the value as an UPDATE."
+            )
         return self._refuse(
-            Code.WRONG_TYPE, self._describe_bad_union(union, list(union.members), value, at), value, at
+            Code.WRONG_TYPE,
+            self._describe_bad_union(union, list(union.members), value, at),
+            value,
+            at,
+            cure=CURE_UNION,
         )
 
     def _read_string(self, _: Type, value: Any, at: PathSteps) -> Any:
@@ -157,7 +167,13 @@ class _ServerWalk(Walk):
         if is_utf8_encodable(value):
             return value
         message = "the text holds half a surrogate pair, which the server stores as `?`"
-        self._report_loss(Code.VALUE_LOST, message, value, at)
+        self._report_loss(
+            Code.VALUE_LOST,
+            message,
+            value,
+            at,
+            cure="Decode the source's text correctly, and cut it only between characters.",
+        )
         return LONE_SURROGATE.sub("?", value)
 
     _read_bytes = _read_string
@@ -171,11 +187,11 @@ class _ServerWalk(Walk):
             self._refuse_urn(reason, value, at)
         elif reason := rules.as_key(value):
             message = f"the server stores this URN, but no entity can have it: {reason}"
-            self._report_loss(Code.URN_INVALID, message, value, at, "warning")
+            self._report_loss(Code.URN_INVALID, message, value, at, "warning", cure=reason.cure)
         return self._read_string(declared, value, at)
 
-    def _refuse_urn(self, reason: str, urn: str, at: PathSteps) -> None:
-        self._refuse(Code.URN_INVALID, f"a URN in the value is invalid: {reason}", urn, at)
+    def _refuse_urn(self, reason: urns.UrnProblem, urn: str, at: PathSteps) -> None:
+        self._refuse(Code.URN_INVALID, f"a URN in the value is invalid: {reason}", urn, at, cure=reason.cure)
 
     def _read_integer(self, declared: Type, value: Any, at: PathSteps) -> Any:
         """Return the number as an int or long field stores it, and report a loss if that changes it."""
@@ -207,4 +223,10 @@ class _ServerWalk(Walk):
 
     def _report_changed_number(self, declared: Type, stored: float, value: Any, at: PathSteps) -> None:
         message = f"the field is of the type {declared.kind}, so the server stores this number as {stored}"
-        self._report_loss(Code.VALUE_LOST, message, value, at)
+        self._report_loss(
+            Code.VALUE_LOST,
+            message,
+            value,
+            at,
+            cure="Emit a number that fits the field's type, or leave it out.",
+        )

@@ -18,7 +18,28 @@ _PUNCTUATION = re.compile("[(),]")
 _PLAIN_PART = "[^(),]+"
 _FLAT_TUPLE = re.compile(r"\([^()]*\)")
 _ESCAPES = {"(": "%28", ")": "%29", ",": "%2C"}
+_CURE_ESCAPE = "Write `(`, `)` and `,` inside a name as `%28`, `%29` and `%2C`."
+CURE_TYPE = "Name an entity of the type that this place takes."
 _V2_TOKEN = re.compile(r"\[(?:version|type|key)=[^\]]*\]+(?:\.|$)")
+
+
+class UrnProblem(str):
+    """The reason why a URN is invalid, as a clause for a message, with the cure for that reason."""
+
+    cure: str
+
+    def __new__(cls, reason: str, cure: str) -> "UrnProblem":
+        problem = super().__new__(cls, reason)
+        problem.cure = cure
+        return problem
+
+
+class _MalformedUrn(ValueError):
+    """Says that a URN cannot be split into the parts of its key."""
+
+    def __init__(self, reason: str, cure: str) -> None:
+        super().__init__(reason)
+        self.problem = UrnProblem(reason, cure)
 
 
 def entity_type(urn: str) -> str:
@@ -29,11 +50,11 @@ def entity_type(urn: str) -> str:
 def parts(urn: str) -> list[str]:
     """Split a URN's key into its parts, still escaped. Raise ValueError if the URN is malformed."""
     if not urn.startswith(PREFIX):
-        raise ValueError(f"it does not start with `{PREFIX}`")
+        raise _MalformedUrn(f"it does not start with `{PREFIX}`", "Write the whole URN, not only the name.")
     key = urn[len(PREFIX) :].partition(":")[2]
     found = key[1:-1].split(",") if _FLAT_TUPLE.fullmatch(key) else _split_nested_key(key)
     if "" in found:
-        raise ValueError("a part of its key is empty")
+        raise _MalformedUrn("a part of its key is empty", "Find out why that part is empty, and fill it in.")
     return found
 
 
@@ -50,7 +71,7 @@ def _split_nested_key(key: str) -> list[str]:
             found.append(key[start : mark.start()])
             start = mark.end()
     if depth:
-        raise ValueError("its parentheses do not pair up")
+        raise _MalformedUrn("its parentheses do not pair up", _CURE_ESCAPE)
     return [*found, key[start:].removesuffix(")")] if key.startswith("(") else [key]
 
 
@@ -139,7 +160,7 @@ class UrnRules:
             found.append(f"(?P<{name}>{part})" if outermost else f"(?:{part})")
         return f"{PREFIX}{kind}:" + (found[0] if len(found) == 1 else rf"\({','.join(found)}\)")
 
-    def _check_in_value(self, urn: str, urn_class: str | None = None) -> str | None:
+    def _check_in_value(self, urn: str, urn_class: str | None = None) -> UrnProblem | None:
         """Return why the consumer refuses this URN inside a value, or None.
 
         It checks the types of the parts only in a field of a class such as DatasetUrn, given as `urn_class`.
@@ -148,14 +169,16 @@ class UrnRules:
             return None
         reason = self.as_key(urn)
         if urn_class is None:
-            return reason and self._check_shape(urn)
+            return self._check_shape(urn) if reason else None
         if reason:
             return reason
         if entity_type(urn) != urn_class:
-            return f"only a {urn_class} URN may stand here"
+            return UrnProblem(f"only a {urn_class} URN may stand here", CURE_TYPE)
         platform = (self.schema.key_of(urn) or {}).get("platform")
         if platform and entity_type(platform) != "dataPlatform":
-            return "its platform is not a dataPlatform URN"
+            return UrnProblem(
+                "its platform is not a dataPlatform URN", "Write the platform as `urn:li:dataPlatform:NAME`."
+            )
         return None
 
     def _split_by_key(self, urn: str) -> tuple["Aspect", list[str]]:
@@ -163,68 +186,87 @@ class UrnRules:
         found = parts(urn)
         kind = entity_type(urn)
         if not (entity := self.schema.entity(kind)):
-            raise ValueError(f"`{kind}` is no entity type{self.schema.hint(kind, self.schema.entities)}")
+            raise _MalformedUrn(
+                f"`{kind}` is no entity type{self.schema.hint(kind, self.schema.entities)}",
+                "Use an entity type that this release of DataHub has.",
+            )
         fields = entity.key.type.fields
         if len(found) != len(fields):
             counted = plural(len(found), "part")
-            raise ValueError(f"it has {counted}, and a {kind} has {len(fields)}: {', '.join(fields)}")
+            cure = "Give the URN every part of its key."
+            if len(found) > len(fields):
+                cure = "Drop the extra part, or write a comma inside a name as `%2C`."
+            raise _MalformedUrn(
+                f"it has {counted}, and a {kind} has {len(fields)}: {', '.join(fields)}", cure
+            )
         return entity.key, found
 
-    def _check_shape(self, urn: str) -> str | None:
+    def _check_shape(self, urn: str) -> UrnProblem | None:
         """Return why the URN is not of a known entity type with the right number of parts, or None."""
         try:
             self._split_by_key(urn)
-        except ValueError as error:
-            return str(error)
+        except _MalformedUrn as error:
+            return error.problem
         return None
 
-    def _check_as_key(self, urn: str) -> str | None:
+    def _check_as_key(self, urn: str) -> UrnProblem | None:
         """Return why the URN's parts are not of the types that its key aspect declares, or None."""
         if self.ordinary(urn):
             return None
         try:
             key, found = self._split_by_key(urn)
-        except ValueError as error:
-            return str(error)
+        except _MalformedUrn as error:
+            return error.problem
         for field, part in zip(key.type.fields.values(), found, strict=True):
             if reason := self._check_part(field, part):
                 return reason
         return None
 
-    def _check_part(self, field: "Field", part: str) -> str | None:
+    def _check_part(self, field: "Field", part: str) -> UrnProblem | None:
         """Return why one part of a key is not the enum symbol or the URN that its field requires, or None."""
         if field.type.kind == "enum" and part not in field.type.symbols:
             if part.upper() in field.type.symbols:
-                return f"its {field.name} `{part}` must be written `{part.upper()}`"
-            return f"its {field.name} `{part}` is none of {', '.join(field.type.symbols)}"
+                return UrnProblem(
+                    f"its {field.name} `{part}` must be written `{part.upper()}`",
+                    f"Write the URN's {field.name} in capitals.",
+                )
+            return UrnProblem(
+                f"its {field.name} `{part}` is none of {', '.join(field.type.symbols)}",
+                f"Use one of those values as the URN's {field.name}.",
+            )
         if field.type.kind != "urn":
             return None
         if reason := self._check_shape(part):
-            return f"its {field.name} `{part}` is no valid URN: {reason}"
+            return UrnProblem(f"its {field.name} `{part}` is no valid URN: {reason}", reason.cure)
         allowed = _allowed_entity_types(field)
         if allowed and entity_type(part) not in allowed:
-            return f"its {field.name} is not a {' or '.join(allowed)} URN"
+            return UrnProblem(f"its {field.name} is not a {' or '.join(allowed)} URN", CURE_TYPE)
         return None
 
-    def _check_as_entity(self, urn: str) -> str | None:
+    def _check_as_entity(self, urn: str) -> UrnProblem | None:
         """Return why the server drops a proposal that writes to this URN, or None."""
         if urn != urn.strip(_BLANKS):
-            return "it starts or ends with white space"
+            return UrnProblem("it starts or ends with white space", "Strip the white space from the URN.")
         if reason := self.as_key(urn):
             return reason
         if "\u241f" in urn:
-            return "it holds the reserved character U+241F"
+            return UrnProblem(
+                "it holds the reserved character U+241F", "Take that character out of the name."
+            )
         length = _encoded_length(urn)
         if length > MAX_ENCODED_LENGTH and entity_type(urn) != "schemaField":
-            return f"URL-encoded it is {length:,} characters long, and the limit is {MAX_ENCODED_LENGTH}"
+            return UrnProblem(
+                f"URL-encoded it is {length:,} characters long, and the limit is {MAX_ENCODED_LENGTH}",
+                "Shorten the entity's id, for example to a hash of it.",
+            )
         if self.ordinary(urn):
             return None
         key, found = self._split_by_key(urn)
         if len(found) == 1 and "," in found[0]:
-            return "its key holds a raw comma; write `%2C`"
+            return UrnProblem("its key holds a raw comma; write `%2C`", _CURE_ESCAPE)
         for name, part in zip(key.type.fields, found, strict=True):
             if _PUNCTUATION.search(part) and not (part.startswith(PREFIX) or "%28" in part or "%29" in part):
-                return f"its {name} holds raw parentheses; write `{escape(part)}`"
+                return UrnProblem(f"its {name} holds raw parentheses; write `{escape(part)}`", _CURE_ESCAPE)
         return None
 
 

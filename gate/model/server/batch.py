@@ -270,7 +270,15 @@ class Batch:
                 f"the value is stored but never indexed: {subject} has {change_size:,} bytes, "
                 f"and a change with its envelope may have {limits.MESSAGE_BYTES:,}; shorten it"
             )
-            self.add_fault(RuleViolation(message, code=Code.VALUE_LOST), row.proposal, Reach.INDEX)
+            self.add_fault(
+                RuleViolation(
+                    message,
+                    code=Code.VALUE_LOST,
+                    cure="Shorten the value, or spread its content over several entities.",
+                ),
+                row.proposal,
+                Reach.INDEX,
+            )
             row.searchable = False
             return False
         searchable_fields = aspect.find(lambda _, field: bool(field.searchable))

@@ -31,6 +31,7 @@ from gate.model.server.patch.payload import is_generic
 from gate.model.server.preconditions import has_precondition
 from gate.model.server.registry import RULES, WHOLE_VALUE_CHANGE_TYPES, Memo, Write
 from gate.model.server.request import (
+    cure_unsupported_change_type,
     describe_unsupported_change_type,
     patch_error_to_violation,
     run_validators,
@@ -99,7 +100,11 @@ class Consumer:
         urn = proposal.urn
         change_type = proposal.change_type
         if change_type not in WHOLE_VALUE_CHANGE_TYPES and change_type != "PATCH":
-            raise RuleViolation(describe_unsupported_change_type(change_type), status=500)
+            raise RuleViolation(
+                describe_unsupported_change_type(change_type),
+                status=500,
+                cure=cure_unsupported_change_type(change_type),
+            )
         entities = self._schema.entities
         entity = entities.get(proposal.entity_type) or entities[urns.entity_type(urn)]
         rows = self._batch.transaction.writable_rows(urn)
@@ -151,7 +156,12 @@ class Consumer:
         urn = proposal.urn
         if is_new and len(urn) > limits.URN_CHARACTERS:
             message = f"the URN has {len(urn):,} characters, and the database takes {limits.URN_CHARACTERS}"
-            too_long = RuleViolation(f"{message}; shorten it", code=Code.URN_INVALID, status=500)
+            too_long = RuleViolation(
+                f"{message}; shorten it",
+                code=Code.URN_INVALID,
+                status=500,
+                cure="Shorten the entity's id, for example to a hash of it.",
+            )
             self._batch.add_fault(too_long, proposal, Reach.BATCH)
         if proposal.change_type == "UPDATE":
             return

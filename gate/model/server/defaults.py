@@ -49,7 +49,9 @@ def _get_name_delimiter(platform: str, store: Store) -> str:
             f"{platform} has an empty `datasetNameDelimiter`, with which the server cannot build a browse "
             "path; give it one, or state `browsePathsV2` with the entity's first write"
         )
-        raise RuleViolation(message)
+        raise RuleViolation(
+            message, cure="Give the platform a delimiter, or emit `browsePathsV2` with the first write."
+        )
     return str(info["datasetNameDelimiter"][0])
 
 
@@ -71,7 +73,11 @@ def _default_browse_path(urn: str, entity_type: str, key: Value, store: Store) -
             f"the dataset's name is nothing but `{delimiter}`, from which the server cannot build "
             "a browse path; give it a name, or state `browsePathsV2` with its first write"
         )
-        raise RuleViolation(message, code=Code.URN_INVALID)
+        raise RuleViolation(
+            message,
+            code=Code.URN_INVALID,
+            cure="Give the dataset a name, or emit `browsePathsV2` with its first write.",
+        )
     folders = name.rpartition(delimiter)[0].strip(delimiter)
     if not folders:
         return _DEFAULT_FOLDER
@@ -145,4 +151,4 @@ def overridden_by_default_violation(aspect: str, sent: Value, default: Value) ->
         f"the server gives a new entity its own `{aspect}`, {shorten(compact(default), 300)}, "
         f"in the place of this one; {advice}"
     )
-    return RuleViolation(message, (), sent, code=Code.VALUE_LOST)
+    return RuleViolation(message, (), sent, code=Code.VALUE_LOST, cure=f"{advice[0].upper()}{advice[1:]}.")

@@ -49,6 +49,7 @@ class RuleViolation(Exception):
         certain: bool = True,
         warning_only: bool = False,
         silent: bool = False,
+        cure: str | None = None,
     ) -> None:
         self.message = message
         self.code = code
@@ -57,6 +58,7 @@ class RuleViolation(Exception):
         self.certain = certain
         self.warning_only = warning_only
         self.silent = silent
+        self.cure = cure
         self.path = None if steps is None else json_path(steps)
         self.expected: str | None = None
         self.observed = None if observed is ABSENT else shorten(compact(observed), _MAX_CHARACTERS_SHOWN)
@@ -69,6 +71,7 @@ class RuleViolation(Exception):
         violation.path = finding.path
         violation.expected = finding.expected
         violation.observed = finding.observed
+        violation.cure = finding.cure
         return violation
 
     def to_fault(self, culprit: Proposal, reach: Reach, lost_with: Sequence[Proposal] = ()) -> "Fault":
@@ -90,6 +93,7 @@ class RuleViolation(Exception):
             certain=self.certain,
             warning_only=self.warning_only,
             silent=self.silent,
+            cure=self.cure,
         )
 
 
@@ -111,6 +115,7 @@ class Fault:
     silent: bool = False  # The server skips the write without failing it, even a synchronous one.
     already_stored: bool = False  # The write is left out, but an equal value is stored already.
     stored_by_patch: bool = False  # The write is rejected, but a later patch of its batch stores its value.
+    cure: str | None = None  # what to do, as a sentence without the producer's values; else the code's advice
 
     @property
     def bystanders(self) -> list[Proposal]:
@@ -161,6 +166,7 @@ class Fault:
             path=self.path,
             expected=self.expected,
             observed=self.observed,
+            cure=self.cure,
         )
 
 

@@ -88,7 +88,12 @@ def find_loss_by_forced_indexing(
                 f"with `forceIndexing` the server also deletes {lost} that `{name}` states; "
                 "leave that property out of `systemMetadata`"
             )
-            return RuleViolation(message, code=Code.VALUE_LOST, warning_only=True)
+            return RuleViolation(
+                message,
+                code=Code.VALUE_LOST,
+                warning_only=True,
+                cure="Leave `forceIndexing` out of `systemMetadata`.",
+            )
     return None
 
 

@@ -46,7 +46,12 @@ def check_does_not_exist(write: Write) -> None:
     if row:
         only_if_absent = (proposal.headers or {}).get("if-none-match") == "*"
         message = f"a {proposal.change_type} has no effect once {when}; write an UPSERT"
-        raise RuleViolation(message, warning_only=only_if_absent, silent=only_if_absent)
+        raise RuleViolation(
+            message,
+            warning_only=only_if_absent,
+            silent=only_if_absent,
+            cure="Send an UPSERT if this value is to replace the stored one.",
+        )
 
 
 def check_precondition_headers(write: Write) -> None:
@@ -66,7 +71,11 @@ def check_precondition_headers(write: Write) -> None:
         failure = "the aspect has changed since the time in `If-Unmodified-Since`"
     else:
         return
-    raise RuleViolation(f"{failure}; drop the header, or bring it up to date", status=_PRECONDITION_FAILED)
+    raise RuleViolation(
+        f"{failure}; drop the header, or bring it up to date",
+        status=_PRECONDITION_FAILED,
+        cure="Drop the precondition header, or bring it up to date.",
+    )
 
 
 def _parse_time_header(name: str, text: str | None) -> int | None:
@@ -82,4 +91,10 @@ def _parse_time_header(name: str, text: str | None) -> int | None:
         except ValueError:
             pass  # It has the form of a time, but no such time exists.
     message = f"`{name.title()}` is not a time; write it as 2024-02-29T10:00:00Z"
-    raise RuleViolation(message, observed=text, status=500, reach=Reach.BATCH)
+    raise RuleViolation(
+        message,
+        observed=text,
+        status=500,
+        reach=Reach.BATCH,
+        cure="Write the header's time in ISO 8601, in UTC.",
+    )

@@ -16,6 +16,7 @@ from gate.model.schema import urns
 from gate.model.schema.conform import conform
 from gate.model.schema.proposal import JSON, JSON_PATCH, NO_SUCH_NUMBER, NotJson, Proposal
 from gate.model.schema.types import Aspect, EntityType, Schema
+from gate.model.schema.walk import cure_unknown_name
 from gate.model.server import limits
 from gate.model.server.faults import Fault, Reach, RuleViolation
 from gate.model.server.mode import Mode, Predict, Serve
@@ -26,6 +27,7 @@ from gate.model.server.registry import RULES, WHOLE_VALUE_CHANGE_TYPES, Memo, Wr
 from gate.model.server.store import Store
 from gate.values import ABSENT
 
+_CURE_TOO_LARGE = "Shorten the value, or spread its content over several entities."
 _CHANGE_TYPES = WHOLE_VALUE_CHANGE_TYPES | {"PATCH", "DELETE", "RESTATE"}
 # A privilege check needs the result of a patch of these aspects, so the request tries it on the stored value.
 _DRY_RUN_ASPECTS = ("globalTags", "schemaMetadata", "editableSchemaMetadata", "dataProductProperties")
@@ -111,7 +113,7 @@ class RequestValidator:
         if points.intersection(too_large):
             unsent = [proposal for proposal in queued if proposal not in points]
         for proposal in too_large:
-            violation = RuleViolation(_describe_too_large(proposal), status=500)
+            violation = RuleViolation(_describe_too_large(proposal), status=500, cure=_CURE_TOO_LARGE)
             faults.append(violation.to_fault(proposal, Reach.REQUEST, unsent))
         dropped = set(too_large) - points
         if isinstance(self._mode, Serve):
@@ -168,7 +170,9 @@ class RequestValidator:
         entity = schema.entity(entity_type)
         if not entity:
             message = f"`{entity_type}` is no entity type{self._suggest(entity_type, schema.entities)}"
-            raise RuleViolation(message, code=Code.UNKNOWN_ENTITY_TYPE)
+            raise RuleViolation(
+                message, code=Code.UNKNOWN_ENTITY_TYPE, cure=cure_unknown_name("entity type", message)
+            )
         urn = proposal.urn = proposal.urn or _build_urn_from_key(entity, proposal.key)
         urn_problem = schema.urns.as_entity(urn)
         if urn_problem:
@@ -176,22 +180,29 @@ class RequestValidator:
                 urns.parts(urn)
             except ValueError:
                 message = f"the URN cannot be parsed: {urn_problem}"
-                raise RuleViolation(message, code=Code.URN_INVALID, status=500) from None
+                raise RuleViolation(
+                    message, code=Code.URN_INVALID, status=500, cure=urn_problem.cure
+                ) from None
         type_in_urn = urns.entity_type(urn)
         if type_in_urn != entity.name and type_in_urn.lower() != entity.name.lower():
             message = f"`entityType` is `{entity_type}`, but the URN is a {type_in_urn}'s; make the two agree"
-            raise RuleViolation(message, code=Code.URN_INVALID)
+            raise RuleViolation(
+                message, code=Code.URN_INVALID, cure="Set `entityType` to the type that the URN names."
+            )
         if aspect not in schema.aspects:
             message = f"`{aspect}` is no aspect{self._suggest(aspect, entity.aspects)}"
-            raise RuleViolation(message, code=Code.UNKNOWN_ASPECT)
+            raise RuleViolation(message, code=Code.UNKNOWN_ASPECT, cure=cure_unknown_name("aspect", message))
         if aspect not in entity.aspects:
             message = f"a {entity.name} has no aspect `{aspect}`{self._suggest(aspect, (), entity.name)}"
             raise RuleViolation(message, code=Code.ASPECT_NOT_OF_ENTITY)
         if type_in_urn != entity.name:
-            urn_problem = f"its entity type must be written `{entity.name}`"
+            urn_problem = urns.UrnProblem(
+                f"its entity type must be written `{entity.name}`",
+                "Spell the URN's entity type in DataHub's letter case.",
+            )
         if urn_problem:
             message = f"the URN is invalid: {urn_problem}"
-            raise RuleViolation(message, code=Code.URN_INVALID, reach=Reach.SKIPPED)
+            raise RuleViolation(message, code=Code.URN_INVALID, reach=Reach.SKIPPED, cure=urn_problem.cure)
         self._valid_urns[urn] = entity
 
     def _suggest(self, name: str, known: Iterable[str], entity_type: str = "") -> str:
@@ -218,7 +229,7 @@ class RequestValidator:
 
 def patch_error_to_violation(error: PatchError) -> RuleViolation:
     """Return the violation that reports a patch which cannot be applied."""
-    return RuleViolation(error.message, error.steps or None, status=error.status)
+    return RuleViolation(error.message, error.steps or None, status=error.status, cure=error.cure)
 
 
 def run_validators(write: Write, reach: Reach, proposals: Sequence[Proposal], mode: Mode) -> list[Fault]:
@@ -277,7 +288,9 @@ def _build_urn_from_key(entity: EntityType, key: Any) -> str:
     texts = [part for part in parts if isinstance(part, str)]
     if len(texts) < len(parts):
         message = "the proposal names no entity; add `entityUrn`"
-        raise RuleViolation(message, code=Code.RECORD_INVALID, status=500)
+        raise RuleViolation(
+            message, code=Code.RECORD_INVALID, status=500, cure="Name the entity with `entityUrn`."
+        )
     return urns.join(entity.name, *texts)
 
 
@@ -288,29 +301,57 @@ def _check_envelope(proposal: Proposal, aspect: Aspect) -> None:
     is_whole_value = change_type in WHOLE_VALUE_CHANGE_TYPES
     if change_type not in _CHANGE_TYPES:
         message = f"`{change_type}` is no change type; write UPSERT"
-        raise RuleViolation(message, code=Code.RECORD_INVALID, status=400)
+        raise RuleViolation(
+            message,
+            code=Code.RECORD_INVALID,
+            status=400,
+            cure="Set `changeType` to UPSERT, or to PATCH for a patch.",
+        )
     if isinstance(value, NotJson) and value.status == 400:
         message = f"`aspect.value` cannot be read: {value.reason}"
-        raise RuleViolation(message, code=Code.RECORD_INVALID, status=400)
+        raise RuleViolation(
+            message,
+            code=Code.RECORD_INVALID,
+            status=400,
+            cure="Write `aspect.value` as JSON text, with what is not ASCII escaped.",
+        )
     if proposal.size >= limits.STRING_CHARACTERS:
-        raise RuleViolation(_describe_too_large(proposal), status=400)
+        raise RuleViolation(_describe_too_large(proposal), status=400, cure=_CURE_TOO_LARGE)
     if aspect.timeseries and change_type != "UPSERT":
         message = f"a timeseries aspect takes no {change_type}; write the point as an UPSERT"
-        raise RuleViolation(message, status=500)
+        raise RuleViolation(message, status=500, cure="Send each point as an UPSERT.")
     if value is ABSENT and change_type == "DELETE":
-        raise RuleViolation(describe_unsupported_change_type(change_type), status=500)
+        raise RuleViolation(
+            describe_unsupported_change_type(change_type),
+            status=500,
+            cure=cure_unsupported_change_type(change_type),
+        )
     if value is ABSENT:
-        raise RuleViolation("the proposal has no value; add `aspect`", status=500)
+        raise RuleViolation(
+            "the proposal has no value; add `aspect`", status=500, cure="Give the proposal its `aspect`."
+        )
     content_types = (JSON,) if is_whole_value else (JSON, JSON_PATCH)
     if proposal.content_type not in content_types:
         message = f"the content type `{proposal.content_type}` is not understood; write `{JSON}`"
-        raise RuleViolation(message, status=400)
+        raise RuleViolation(message, status=400, cure=f"Set `contentType` to `{JSON}`.")
     if is_whole_value and isinstance(value, NotJson):
         code = Code.WRITE_REFUSED if value.reason == NO_SUCH_NUMBER else Code.RECORD_INVALID
-        raise RuleViolation(f"the payload is not JSON: {value.reason}", code=code, status=500)
+        raise RuleViolation(
+            f"the payload is not JSON: {value.reason}",
+            code=code,
+            status=500,
+            cure="Write the value as strict JSON, which has no NaN and no infinity.",
+        )
     if is_whole_value and not isinstance(value, dict):
         message = "an aspect's value must be a JSON object"
-        raise RuleViolation(message, (), value, code=Code.WRONG_TYPE, status=500)
+        raise RuleViolation(
+            message,
+            (),
+            value,
+            code=Code.WRONG_TYPE,
+            status=500,
+            cure="Write the aspect as an object of its fields.",
+        )
 
 
 def describe_unsupported_change_type(change_type: str) -> str:
@@ -318,6 +359,13 @@ def describe_unsupported_change_type(change_type: str) -> str:
     if change_type == "DELETE":
         return "a proposal cannot delete; set `status.removed`, or write an empty value"
     return f"a proposal cannot be a {change_type}; write an UPSERT"
+
+
+def cure_unsupported_change_type(change_type: str) -> str:
+    """Return what to send in the place of a change type that a proposal cannot have."""
+    if change_type == "DELETE":
+        return "Soft-delete the entity with `status.removed`, or clear the aspect with an empty value."
+    return "Set `changeType` to UPSERT, or to PATCH for a patch."
 
 
 def _describe_too_large(proposal: Proposal) -> str:

@@ -134,7 +134,7 @@ def _find_overlong_field(aspect: Aspect, point: Value) -> RuleViolation | None:
                 f"the point is lost: the index keeps this as one text of {length:,} bytes, "
                 f"and takes at most {limits.TERM_BYTES:,}; shorten it"
             )
-            return RuleViolation(message, steps, code=Code.VALUE_LOST)
+            return RuleViolation(message, steps, code=Code.VALUE_LOST, cure="Shorten this part of the point.")
     return None
 
 
@@ -144,14 +144,16 @@ def _find_conflicting_fields(aspect: Aspect, point: Value) -> RuleViolation | No
         message = (
             "the point is lost: `partitionSpec` has both `partition` and `timePartition`; drop the latter"
         )
-        return RuleViolation(message, ("partitionSpec", "timePartition"))
+        return RuleViolation(
+            message, ("partitionSpec", "timePartition"), cure="Keep `partition`, and drop `timePartition`."
+        )
     for keys in aspect.collection_keys:
         first_places: dict[Any, PathSteps] = {}
         for steps, key in keys.located(point):
             first_place = first_places.setdefault(key, steps)
             if first_place != steps:
                 message = f"the point is lost: this repeats {json_path(first_place)}; merge the two entries"
-                return RuleViolation(message, steps, key)
+                return RuleViolation(message, steps, key, cure="Merge the two entries that share a key.")
     return None
 
 

@@ -37,7 +37,10 @@ class Backlog:
         """
         return [
             replace(
-                finding, code=Code.WRITE_LATE, message=f"{finding.message}; it may only be late, as {self}"
+                finding,
+                code=Code.WRITE_LATE,
+                message=f"{finding.message}; it may only be late, as {self}",
+                cure=None,
             )
             for finding in findings
         ]

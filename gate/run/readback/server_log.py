@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from gate.findings import Code, Finding
+from gate.findings import Code, Finding, FindingKey
 from gate.host.java_logs import find_log_entries
 from gate.values import AspectKey
 
@@ -31,24 +31,33 @@ def explain_missing_aspects(
 
     message = f"not stored after {effort}"
     output = None
+    cause: FindingKey | None = None
+    cure = "Read the GMS log in the evidence. If it gives no reason, suspect the server."
     if culprits:
         urn, aspect = culprits[0]
         message += f"; it was probably lost with the batch in which {aspect} of {urn} was rejected"
+        cause = Code.ASPECT_MISSING, urn, aspect, None
+        cure = "Mend the rejected write; this one needs no change."
     elif lost_batches:
         message += "; it was probably lost with a batch that the consumer rejected"
         output = lost_batches[-1]
+        cure = "Find the write of the batch that the quoted error is about, and mend it."
     elif drained:
         message += "; it is lost: the consumer has drained, and the log gives no reason"
 
     findings = {}
     for (urn, aspect), entry in rejections.items():
         findings[urn, aspect] = Code.ASPECT_MISSING.finding(
-            "not stored: the server rejected it", urn=urn, aspect=aspect, output=entry
+            "not stored: the server rejected it",
+            urn=urn,
+            aspect=aspect,
+            output=entry,
+            cure="Mend what the server's log names, quoted above.",
         )
     for urn, aspect in missing:
         if (urn, aspect) not in rejections:
             findings[urn, aspect] = Code.ASPECT_MISSING.finding(
-                message, urn=urn, aspect=aspect, output=output
+                message, urn=urn, aspect=aspect, output=output, cure=cure, follows=cause
             )
     return findings
 

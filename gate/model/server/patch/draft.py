@@ -98,7 +98,10 @@ class PatchDraft:
         if patch.generic:
             patch = patch._replace(layout=_mark_non_scalar_keys(self._aspect, patch.layout))
         elif self._base is None:
-            raise PatchError(f"this aspect takes a plain patch only once it is stored; {HOW_TO_MAKE_GENERIC}")
+            raise PatchError(
+                f"this aspect takes a plain patch only once it is stored; {HOW_TO_MAKE_GENERIC}",
+                cure="Send a generic patch with `arrayPrimaryKeys`, or the whole value as an UPSERT.",
+            )
         name = ARRAYS_WITH_INNER_KEYS.get(self._aspect.name, "")
         if name not in self._long_fields:
             return patch, []
@@ -144,9 +147,14 @@ class PatchDraft:
         try:
             folded = apply_operations(patch.layout.fold(value), patch.operations)
         except RecursionError:
-            raise PatchError("the patch nests values too deeply") from None
+            raise PatchError(
+                "the patch nests values too deeply", cure="Flatten the value that the patch adds."
+            ) from None
         if not isinstance(folded, dict):
-            raise PatchError("the patch leaves no object in the aspect's place")
+            raise PatchError(
+                "the patch leaves no object in the aspect's place",
+                cure="Patch the aspect's fields, and not the aspect as a whole.",
+            )
         result: Value = patch.layout.unfold(folded, self._stamp)
         return result
 

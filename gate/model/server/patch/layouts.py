@@ -61,7 +61,10 @@ class KeyedArray:
             *above, last = self.key(element)
             level = _make_nested_maps(folded, above)
             if self.keys and not isinstance(element, dict):
-                raise PatchError("`arrayPrimaryKeys` names keys for an array whose elements have no fields")
+                raise PatchError(
+                    "`arrayPrimaryKeys` names keys for an array whose elements have no fields",
+                    cure="Take that array out of `arrayPrimaryKeys`.",
+                )
             level[last] = level[last] | element if self.keys and last in level else element
         if self.element:
             return {key: self.element.fold(element) for key, element in folded.items()}
@@ -130,6 +133,7 @@ class ColumnLineage(KeyedArray):
                     "the stored aspect has a column entry with several downstreams or none, which no plain "
                     "patch can open; give each downstream an entry of its own",
                     (FINE_GRAINED,),
+                    cure="First store the column lineage with one downstream in each entry.",
                 )
             by_upstream = _make_nested_maps(folded, self.key(entry))
             for upstream in entry.get("upstreams", ()):
@@ -192,7 +196,9 @@ class RecordLayout:
                 message = (
                     f"the server cannot do without `{name}` after a patch; to clear it, `add` it as `[]`"
                 )
-                raise PatchError(message, (name,))
+                raise PatchError(
+                    message, (name,), cure="Clear the array with an `add` of `[]`, not with a `remove`."
+                )
             elif isinstance(layout, KeyedArray) and item is None and name not in self.optional_arrays:
                 value[name] = []
         if self.stamp_field and stamp:
@@ -262,7 +268,7 @@ def _require_column_level(node: Any) -> dict[str, Any]:
     """
     if not isinstance(node, dict):
         message = f"a path into `{FINE_GRAINED}` has four keys: operation, downstream, query and upstream"
-        raise PatchError(message, (FINE_GRAINED,))
+        raise PatchError(message, (FINE_GRAINED,), cure="Give the path all four keys.")
     return node
 
 

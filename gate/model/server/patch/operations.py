@@ -29,11 +29,19 @@ _REQUIRED_MEMBERS = {
 class PatchError(Exception):
     """Says that the server cannot apply a patch. `status` is its answer if it tries within the request."""
 
-    def __init__(self, message: str, steps: PathSteps = (), status: int = 500) -> None:
+    def __init__(
+        self,
+        message: str,
+        steps: PathSteps = (),
+        status: int = 500,
+        *,
+        cure: str = "Correct the patch's path, or send the whole value as an UPSERT.",
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.steps = steps
         self.status = status
+        self.cure = cure
 
 
 class PathTooLong(PatchError):
@@ -63,10 +71,15 @@ def read_operation(entry: Any) -> Operation:
     """Parse one entry of a patch. Raise PatchError if it is malformed."""
     verb = str(entry.get("op")).lower() if isinstance(entry, dict) else ""
     if verb not in _REQUIRED_MEMBERS:
-        raise PatchError(f"this is no operation of JSON Patch: {shorten(compact(entry), 200)}")
+        raise PatchError(
+            f"this is no operation of JSON Patch: {shorten(compact(entry), 200)}",
+            cure="Write each operation as an object with an `op` and a `path`.",
+        )
     required = _REQUIRED_MEMBERS[verb]
     if required not in entry:
-        raise PatchError(f"the operation `{verb}` needs a `{required}`")
+        raise PatchError(
+            f"the operation `{verb}` needs a `{required}`", cure="Give the operation the key that it lacks."
+        )
     source = _read_path(entry["from"]) if required == "from" else None
     return Operation(verb, _read_path(entry.get("path")), entry.get("value", ABSENT), source)
 
@@ -74,7 +87,10 @@ def read_operation(entry: Any) -> Operation:
 def _read_path(text: Any) -> Path:
     """Parse an operation's `path` or `from`. Raise PatchError if it is malformed or too long."""
     if not isinstance(text, str) or text[:1] not in ("", "/"):
-        raise PatchError(f"a path starts with `/`, and {shorten(compact(text), 200)} does not")
+        raise PatchError(
+            f"a path starts with `/`, and {shorten(compact(text), 200)} does not",
+            cure="Begin the path with `/`.",
+        )
     if text.count("/") > _MAX_STEPS:
         raise PathTooLong(f"a patch's path has more than {_MAX_STEPS} steps")
     return split_pointer(text)

@@ -47,19 +47,28 @@ def read_patch(aspect: str, payload: Any) -> Patch:
     Raise PatchError if the server could not parse it, or if the aspect takes no patch of that kind.
     """
     if isinstance(payload, NotJson):
-        raise PatchError(f"the patch is not JSON: {payload.reason}")
+        raise PatchError(f"the patch is not JSON: {payload.reason}", cure="Write the patch as strict JSON.")
     entries = _get_entries(payload)
     if entries is None:
-        raise PatchError("a patch is a list of operations, or an object with such a list as `patch`")
+        raise PatchError(
+            "a patch is a list of operations, or an object with such a list as `patch`",
+            cure="Write the patch as a list of operations.",
+        )
     operations = [read_operation(entry) for entry in entries]
     if is_generic(payload):
         for operation in operations:
             if operation.value is None and operation.verb != "remove":
-                raise PatchError(f"{operation} has null as its value, which a generic patch cannot hold")
+                raise PatchError(
+                    f"{operation} has null as its value, which a generic patch cannot hold",
+                    cure="Clear a field with `remove`, not with a null.",
+                )
         return Patch(operations, _read_primary_keys(payload.get("arrayPrimaryKeys") or {}), generic=True)
     if aspect not in TEMPLATES:
         advice = WHY_NOT_GENERIC if asks_to_be_generic(payload) else HOW_TO_MAKE_GENERIC
-        raise PatchError(f"`{aspect}` takes no plain patch; {advice}")
+        raise PatchError(
+            f"`{aspect}` takes no plain patch; {advice}",
+            cure="Send the aspect in a form that it takes: an UPSERT always works.",
+        )
     return Patch(operations, TEMPLATES[aspect], generic=False)
 
 
@@ -102,9 +111,15 @@ def _get_entries(payload: Any) -> list[Any] | None:
 def _read_primary_keys(arrays: dict[str, list[Any]]) -> RecordLayout:
     """Parse a patch's `arrayPrimaryKeys` into the key fields of each array, or raise PatchError."""
     if any(texts_at(keys, "*") != keys for keys in arrays.values()):
-        raise PatchError("`arrayPrimaryKeys` must map each array to a list of field names")
+        raise PatchError(
+            "`arrayPrimaryKeys` must map each array to a list of field names",
+            cure="Give each array of `arrayPrimaryKeys` a list of field names.",
+        )
     if any(len(keys) > _MAX_KEYS for keys in arrays.values()):
-        raise PatchError(f"`arrayPrimaryKeys` names more than {_MAX_KEYS} keys for one array")
+        raise PatchError(
+            f"`arrayPrimaryKeys` names more than {_MAX_KEYS} keys for one array",
+            cure="Name fewer keys for the array.",
+        )
     return RecordLayout({name: KeyedArray(tuple(keys)) for name, keys in arrays.items()})
 
 

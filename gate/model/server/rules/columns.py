@@ -31,7 +31,14 @@ def check_tag_urns(write: Write) -> None:
     for steps, tag in _TAG_FINDERS[write.proposal.aspect].located(write.value):
         if not urns.parts_or_none(tag, "tag", 1):
             message = "this is not the URN of a tag; write `urn:li:tag:` and the tag's name"
-            raise RuleViolation(message, steps, tag, code=Code.URN_INVALID, status=500)
+            raise RuleViolation(
+                message,
+                steps,
+                tag,
+                code=Code.URN_INVALID,
+                status=500,
+                cure="Name the tag by its URN, `urn:li:tag:NAME`.",
+            )
 
 
 @on_request("schemaMetadata", patch_parts=extract_from_array("fields"))
@@ -66,7 +73,14 @@ def drop_repeated_columns_after_patch(write: Write) -> None:
         first = columns_by_path.setdefault(column["fieldPath"], column)
         if first != column:
             message = f"the patch leaves two columns `{column['fieldPath']}`, and the server keeps the first"
-            write.report_loss(RuleViolation(message, (array,), code=Code.FIELD_PATH_INVALID))
+            write.report_loss(
+                RuleViolation(
+                    message,
+                    (array,),
+                    code=Code.FIELD_PATH_INVALID,
+                    cure="Patch the existing column, or give the new one a path of its own.",
+                )
+            )
     if len(columns_by_path) < len(write.value[array]):
         write.value = {**write.value, array: list(columns_by_path.values())}
 
@@ -90,7 +104,12 @@ def check_logical_parent_columns_exist(write: Write) -> None:
         if urns.unescape(path) in stored_paths:
             advice = f"the server does not undo a URN's escapes, so `{urns.unescape(path)}` cannot be linked"
         message = f"no stored schema of {dataset} has the column `{path}`; {advice}"
-        raise RuleViolation(message, ("parent", "destinationUrn"), parent)
+        raise RuleViolation(
+            message,
+            ("parent", "destinationUrn"),
+            parent,
+            cure="Store both schemas first, with columns whose paths need no escapes.",
+        )
 
 
 def _list_field_paths(schema_metadata: Value | None) -> set[str]:
@@ -108,11 +127,27 @@ def warn_of_unnamed_input_field(write: Write) -> None:
             "usually nor do the entity's next aspects; name the field"
         )
         steps = "fields", index, "schemaField", "fieldPath"
-        loss = RuleViolation(message, steps, "", code=Code.VALUE_LOST, reach=Reach.INDEX, warning_only=True)
+        loss = RuleViolation(
+            message,
+            steps,
+            "",
+            code=Code.VALUE_LOST,
+            reach=Reach.INDEX,
+            warning_only=True,
+            cure="Give the field a `fieldPath`, or leave it out.",
+        )
         write.report_loss(loss)
     elif write.old and find_unnamed_input_field(write.old) is not None:
         message = (
             "the value is stored, but gets no edge, as the one that it replaces has a field with an empty "
             "path; write the aspect with no fields in an earlier ingestion"
         )
-        write.report_loss(RuleViolation(message, code=Code.VALUE_LOST, reach=Reach.INDEX, warning_only=True))
+        write.report_loss(
+            RuleViolation(
+                message,
+                code=Code.VALUE_LOST,
+                reach=Reach.INDEX,
+                warning_only=True,
+                cure="First clear the stored aspect's fields, in an ingestion of its own.",
+            )
+        )

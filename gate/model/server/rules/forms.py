@@ -39,7 +39,12 @@ def check_prompt_ids_are_unique(write: Write) -> None:
         seen.add(prompt_id)
         if owner:
             message = f"{owner} has a prompt of this id already; an id must be unique among all forms"
-            raise RuleViolation(message, ("prompts", index, "id"), prompt_id)
+            raise RuleViolation(
+                message,
+                ("prompts", index, "id"),
+                prompt_id,
+                cure="Give the prompt an id that no form has, such as one with the form's name.",
+            )
 
 
 @on_index("dynamicFormAssignment")

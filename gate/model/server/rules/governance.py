@@ -61,7 +61,7 @@ def sync_domains_with_associations(write: Write) -> None:
                 "with this patch one batch changes both `domains` and `domainAssociations`, to different "
                 "domains; list them all in one UPSERT instead"
             )
-        raise RuleViolation(message, ("domainAssociations",))
+        raise RuleViolation(message, ("domainAssociations",), cure="List all the domains in one UPSERT.")
     elif associations and not domains:
         _report_empty_domains(write, "is stored, and erased when it is ingested again")
     associations = sorted(associations, key=_is_propagated)
@@ -89,7 +89,15 @@ def _report_empty_domains(write: Write, outcome: str) -> None:
     """
     if write.proposal.change_type not in ("PATCH", "CREATE", "CREATE_ENTITY"):
         message = f"with associations but an empty `domains`, the value {outcome}; list the domains there too"
-        write.report_loss(RuleViolation(message, ("domains",), [], code=Code.VALUE_LOST))
+        write.report_loss(
+            RuleViolation(
+                message,
+                ("domains",),
+                [],
+                code=Code.VALUE_LOST,
+                cure="List each associated domain in `domains` too.",
+            )
+        )
 
 
 def _is_propagated(association: Value) -> bool:
@@ -104,4 +112,4 @@ def check_policy_filter_fields(write: Write) -> None:
     for steps, field in _POLICY_FIELD_FINDER.located(write.value):
         if field not in _POLICY_FIELDS:
             message = f"a policy filters only by {', '.join(_POLICY_FIELDS)}, in upper case"
-            raise RuleViolation(message, steps, field)
+            raise RuleViolation(message, steps, field, cure="Filter the policy by one of those fields.")

@@ -25,12 +25,22 @@ def check_stage_is_defined(write: Write) -> None:
         message = (
             f"{stage} is not stored, and no stage is built in; ingest its `lifecycleStageTypeInfo` first"
         )
-        raise RuleViolation(message, ("lifecycleStage",), stage)
+        raise RuleViolation(
+            message,
+            ("lifecycleStage",),
+            stage,
+            cure="Emit the stage's `lifecycleStageTypeInfo` in an earlier ingestion.",
+        )
     entity_type = urns.entity_type(write.urn)
     allowed_types = definition.get("entityTypes")
     if allowed_types and entity_type not in allowed_types:
         message = f"{stage} is not for a {entity_type}; add that to the stage's `entityTypes`, or use another"
-        raise RuleViolation(message, ("lifecycleStage",), stage)
+        raise RuleViolation(
+            message,
+            ("lifecycleStage",),
+            stage,
+            cure="Add the entity's type to the stage's `entityTypes`, or use another stage.",
+        )
 
 
 @on_consume("status", only_with="lifecycleStage")
@@ -51,7 +61,15 @@ def revert_forbidden_stage_change(write: Write) -> None:
         f"the server undoes this move, as only {' or '.join(allowed) or 'nothing'} may precede the stage; "
         "move one stage per ingestion, or widen the stage's `allowedPreviousStages`"
     )
-    write.report_loss(RuleViolation(message, ("lifecycleStage",), stage, code=Code.VALUE_LOST))
+    write.report_loss(
+        RuleViolation(
+            message,
+            ("lifecycleStage",),
+            stage,
+            code=Code.VALUE_LOST,
+            cure="Move through an allowed stage, or widen `allowedPreviousStages`.",
+        )
+    )
 
 
 @before_store("dataHubExecutionRequestResult")
@@ -61,4 +79,6 @@ def check_result_is_not_final(write: Write) -> None:
     new_status = write.value["status"]
     if old_status in _FINAL_RESULTS and new_status != "ROLLING_BACK":
         message = f"the stored result is {old_status}, which is final; report under a new execution"
-        raise RuleViolation(message, silent=new_status == old_status)
+        raise RuleViolation(
+            message, silent=new_status == old_status, cure="Report the result under a new execution request."
+        )

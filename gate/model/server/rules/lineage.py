@@ -28,7 +28,16 @@ def report_column_edges_after_incomplete_entry(write: Write) -> None:
                 "after it; give it an empty array"
             )
             steps = "fineGrainedLineages", index
-            write.report_loss(RuleViolation(message, steps, entry, code=Code.VALUE_LOST, reach=Reach.INDEX))
+            write.report_loss(
+                RuleViolation(
+                    message,
+                    steps,
+                    entry,
+                    code=Code.VALUE_LOST,
+                    reach=Reach.INDEX,
+                    cure="Give the entry both `upstreams` and `downstreams`, if need be empty.",
+                )
+            )
         return
 
 

@@ -59,7 +59,12 @@ def check_referenced_entities_exist(write: Write) -> None:
         for steps, urn in finder.located(write.value):
             if not _entity_exists(urn, write):
                 hint = built_in.suggest_built_in(urn, entity_types[0], write.schema)
-                raise RuleViolation(f"{urn} does not exist{hint}", steps, urn)
+                raise RuleViolation(
+                    f"{urn} does not exist{hint}",
+                    steps,
+                    urn,
+                    cure="Correct the URN, or emit that entity in an earlier ingestion.",
+                )
 
 
 @lookup_keys("propertyDefinition")
@@ -90,7 +95,12 @@ def check_search_field_is_unused(write: Write) -> None:
                     f"search already keeps the values of {other} in a field of this name, once `.` "
                     "becomes `_`; choose another name, or give the definition a `version`"
                 )
-                raise RuleViolation(message, ("qualifiedName",), write.value["qualifiedName"])
+                raise RuleViolation(
+                    message,
+                    ("qualifiedName",),
+                    write.value["qualifiedName"],
+                    cure="Choose another `qualifiedName`, or give the definition a `version`.",
+                )
 
 
 def _was_ever_assigned(property_urn: str, store: Store) -> bool:
@@ -123,9 +133,16 @@ def check_search_field_is_defined_once(write: Write) -> None:
     else:
         message = f"record {other.record} defines a name that is the same once `.` becomes `_`; rename one"
     if other in write.validated_with:
-        raise RuleViolation(message, ("qualifiedName",), name)
+        raise RuleViolation(message, ("qualifiedName",), name, cure="Rename one of the two properties.")
     # Both requests pass, but the consumer may take them as one batch.
-    raise RuleViolation(message, ("qualifiedName",), name, reach=Reach.BATCH, certain=False)
+    raise RuleViolation(
+        message,
+        ("qualifiedName",),
+        name,
+        reach=Reach.BATCH,
+        certain=False,
+        cure="Rename one of the two properties.",
+    )
 
 
 @before_store("propertyDefinition")
@@ -135,17 +152,30 @@ def check_definition_is_well_formed(write: Write) -> None:
     name = write.value["qualifiedName"]
     version = write.value.get("version")
     if " " in write.urn:
-        raise RuleViolation("a property's URN may hold no space; write `_` or `.` in its place")
+        raise RuleViolation(
+            "a property's URN may hold no space; write `_` or `.` in its place",
+            cure="Take the space out of the property's id.",
+        )
     if " " in name:
         message = "a qualified name must not contain a space; write `_` or `.` in its place"
-        raise RuleViolation(message, ("qualifiedName",), name)
+        raise RuleViolation(message, ("qualifiedName",), name, cure="Take the space out of `qualifiedName`.")
     if version is not None and not _VERSION.fullmatch(version):
-        raise RuleViolation("a version must be 14 digits, such as 20240229100000", ("version",), version)
+        raise RuleViolation(
+            "a version must be 14 digits, such as 20240229100000",
+            ("version",),
+            version,
+            cure="Write `version` as yyyyMMddHHmmss, or leave it out.",
+        )
     for index, urn in enumerate(write.value.get("typeQualifier", {}).get("allowedTypes", ())):
         if not (urn.startswith("urn:li:entityType:") and _entity_exists(urn, write)):
             hint = built_in.suggest_built_in(urn, "entityType", write.schema)
             steps = "typeQualifier", "allowedTypes", index
-            raise RuleViolation(f"this is not the URN of an entity type{hint}", steps, urn)
+            raise RuleViolation(
+                f"this is not the URN of an entity type{hint}",
+                steps,
+                urn,
+                cure="Name the type by its URN, such as `urn:li:entityType:datahub.dataset`.",
+            )
 
 
 @before_store("propertyDefinition")
@@ -153,7 +183,10 @@ def check_definition_is_well_formed(write: Write) -> None:
 def check_property_is_not_soft_deleted(write: Write) -> None:
     """Reject the definition of a property that is soft-deleted."""
     if write.store.is_removed(write.urn):
-        raise RuleViolation("the property is soft-deleted; restore it with `status` in an earlier ingestion")
+        raise RuleViolation(
+            "the property is soft-deleted; restore it with `status` in an earlier ingestion",
+            cure="Set the property's `status.removed` to false in an earlier ingestion.",
+        )
 
 
 @before_store("propertyDefinition")
@@ -166,13 +199,22 @@ def check_change_is_compatible(write: Write) -> None:
         return
     if new["qualifiedName"] != old["qualifiedName"]:
         message = f"a property keeps its qualified name, `{old['qualifiedName']}`; define a new one instead"
-        raise RuleViolation(message, ("qualifiedName",), new["qualifiedName"])
+        raise RuleViolation(
+            message,
+            ("qualifiedName",),
+            new["qualifiedName"],
+            cure="Keep `qualifiedName`, or define a new property.",
+        )
     if new.get("version", "") > old.get("version", ""):
         return
     incompatible = _find_incompatible_change(old, new)
     if incompatible:
         field, reason = incompatible
-        raise RuleViolation(f"{reason}; keep that, or give the new one a higher `version`", (field,))
+        raise RuleViolation(
+            f"{reason}; keep that, or give the new one a higher `version`",
+            (field,),
+            cure="Keep the stored definition, or raise `version`.",
+        )
 
 
 def _find_incompatible_change(old: Value, new: Value) -> tuple[str, str] | None:
@@ -197,7 +239,7 @@ def check_hidden_property_is_not_shown(write: Write) -> None:
     shown_in = [name for name in _SHOW_SETTINGS if write.value.get(name)]
     if shown_in and write.value.get("isHidden"):
         message = "a hidden property cannot be shown; set this or `isHidden` to false"
-        raise RuleViolation(message, (shown_in[0],), True)
+        raise RuleViolation(message, (shown_in[0],), True, cure="Either hide the property or show it.")
 
 
 @lookup_keys("structuredPropertySettings")
@@ -213,4 +255,9 @@ def check_only_one_badge(write: Write) -> None:
         other = write.find_other_entity_with_key(key)
         if other:
             message = f"{other} is the badge already, and there can be only one; turn that one off first"
-            raise RuleViolation(message, ("showAsAssetBadge",), True)
+            raise RuleViolation(
+                message,
+                ("showAsAssetBadge",),
+                True,
+                cure="Turn off `showAsAssetBadge` on the other property first.",
+            )

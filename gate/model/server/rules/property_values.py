@@ -30,6 +30,7 @@ from gate.model.server.store import Store, Value
 from gate.text import compact, shorten
 from gate.values import PathSteps, texts_at
 
+_CURE_UNDEFINED = "Define the property in DataHub first, and give the gate that definition with `--preload`."
 _URN_PREFIX = "urn:li:structuredProperty:"
 _MAX_VALUES_SHOWN = 5
 
@@ -70,7 +71,7 @@ def check_values_fit_definitions(write: Write) -> None:
             f"{next(iter(positions))} has no definition that is stored when its value arrives; "
             "define it in an earlier ingestion"
         )
-        raise RuleViolation(message, ("properties", 0), code=Code.PROPERTY_UNDEFINED)
+        raise RuleViolation(message, ("properties", 0), code=Code.PROPERTY_UNDEFINED, cure=_CURE_UNDEFINED)
     for urn, definition in definitions.items():
         if definition:
             _check_assignment(write, assignments[positions[urn]], definition, ("properties", positions[urn]))
@@ -81,17 +82,37 @@ def _check_assignment(write: Write, assignment: Value, definition: Value, steps:
     urn = assignment["propertyUrn"]
     problem = _explain_why_not_assignable(write, urn, definition)
     if problem:
-        raise RuleViolation(f"{urn} {problem}", steps)
+        raise RuleViolation(
+            f"{urn} {problem}",
+            steps,
+            cure="Leave the value out, or first change the property so that it can be assigned.",
+        )
     values = assignment["values"]
     if len(values) > 1 and definition.get("cardinality") != "MULTIPLE":
         message = f"{urn} takes a single value; give one, or define it as MULTIPLE"
-        raise RuleViolation(message, (*steps, "values"), values)
+        raise RuleViolation(
+            message,
+            (*steps, "values"),
+            values,
+            cure="Give one value, or set the definition's `cardinality` to MULTIPLE.",
+        )
     for index, union in enumerate(values):
         if _crashes_date_parser(union, definition):
-            raise RuleViolation(f"{urn} {_DATES_ONLY}", (*steps, "values", index), union, status=400)
+            raise RuleViolation(
+                f"{urn} {_DATES_ONLY}",
+                (*steps, "values", index),
+                union,
+                status=400,
+                cure="Write the date as YYYY-MM-DD.",
+            )
         problem = _explain_wrong_type(union, definition) or _explain_unlisted_value(write, union, definition)
         if problem:
-            raise RuleViolation(f"{urn} {problem}", (*steps, "values", index), union)
+            raise RuleViolation(
+                f"{urn} {problem}",
+                (*steps, "values", index),
+                union,
+                cure="Give a value of the type and the range that the definition allows.",
+            )
 
 
 def _index_assignments(assignments: list[Value]) -> dict[str, int]:
@@ -103,9 +124,20 @@ def _index_assignments(assignments: list[Value]) -> dict[str, int]:
         if not urn.startswith(_URN_PREFIX):
             urns.parts(urn)  # This raises on a malformed URN, as the server does.
             message = f"this is not the URN of a structured property; write `{_URN_PREFIX}` and its id"
-            raise RuleViolation(message, steps, urn, code=Code.URN_INVALID)
+            raise RuleViolation(
+                message,
+                steps,
+                urn,
+                code=Code.URN_INVALID,
+                cure="Name the property by its URN, `urn:li:structuredProperty:ID`.",
+            )
         if urn in positions:
-            raise RuleViolation(f"{urn} is assigned twice; give it one entry with all its values", steps, urn)
+            raise RuleViolation(
+                f"{urn} is assigned twice; give it one entry with all its values",
+                steps,
+                urn,
+                cure="Merge the property's two entries.",
+            )
         positions[urn] = index
     return positions
 
@@ -216,7 +248,9 @@ def check_immutable_values_are_unchanged(write: Write) -> None:
         definition = write.store.value(urn, "propertyDefinition") or {}
         if definition.get("immutable") and new_assignments.get(urn) != stored:
             message = f"{urn} is immutable; state it exactly as it is stored, {shorten(compact(stored), 500)}"
-            raise RuleViolation(message, ("properties",))
+            raise RuleViolation(
+                message, ("properties",), cure="Keep the stored value, or define the property as mutable."
+            )
 
 
 @lookup_keys("structuredProperties")
@@ -233,7 +267,9 @@ def warn_of_undefined_properties(change: ChangeLogEntry, store: Store, _: Schema
         if not store.row(urn, "propertyDefinition"):
             message = f"{urn} has no definition; the server stores its value unchecked, and cannot show it"
             steps = "properties", index
-            yield RuleViolation(message, steps, code=Code.PROPERTY_UNDEFINED, warning_only=True)
+            yield RuleViolation(
+                message, steps, code=Code.PROPERTY_UNDEFINED, warning_only=True, cure=_CURE_UNDEFINED
+            )
 
 
 @on_index("structuredProperties")
@@ -252,7 +288,12 @@ def report_hidden_patched_values(change: ChangeLogEntry, store: Store, _: Schema
                 f"{urn} is soft-deleted, so the server stores this value and shows it to no reader; "
                 "restore the property first, or leave its value out"
             )
-            yield RuleViolation(message, ("properties", index), code=Code.VALUE_LOST)
+            yield RuleViolation(
+                message,
+                ("properties", index),
+                code=Code.VALUE_LOST,
+                cure="Restore the property first, or leave its value out.",
+            )
 
 
 def _was_validated(property_urn: str, change: ChangeLogEntry) -> bool:

@@ -28,10 +28,12 @@ def check_strict_urns(write: Write) -> None:
         for steps, urn in finder.located(write.value):
             problem = write.schema.urns.as_entity(urn)
             if not problem and urns.entity_type(urn) not in allowed_types:
-                problem = f"only a {' or '.join(allowed_types)} may stand here"
+                problem = urns.UrnProblem(
+                    f"only a {' or '.join(allowed_types)} may stand here", urns.CURE_TYPE
+                )
             if problem:
                 message = f"a URN in the value is invalid: {problem}"
-                raise RuleViolation(message, steps, urn, code=Code.URN_INVALID)
+                raise RuleViolation(message, steps, urn, code=Code.URN_INVALID, cure=problem.cure)
 
 
 @on_request("corpUserEditableInfo", "corpGroupEditableInfo")
@@ -40,7 +42,12 @@ def check_picture_link(write: Write) -> None:
     link = write.value.get("pictureLink", "")  # The schema's own default is among the bundled assets.
     if link.strip() and not link.startswith("assets/") and not _is_public_https(link):
         message = "a picture must be served over HTTPS by a public host; link another, or none"
-        raise RuleViolation(message, ("pictureLink",), link)
+        raise RuleViolation(
+            message,
+            ("pictureLink",),
+            link,
+            cure="Link a picture on a public HTTPS host, or leave the link out.",
+        )
 
 
 def _is_public_https(link: str) -> bool:
@@ -67,7 +74,9 @@ def check_compressed_spec(write: Write) -> None:
     spec = write.value.get("rawSpec", {})
     if spec.get("compression") == "GZIP" and not _is_base64_gzip(spec["blob"]):
         message = "this is not gzip in base64, as `compression` says; compress it, or say NONE"
-        raise RuleViolation(message, ("rawSpec", "blob"))
+        raise RuleViolation(
+            message, ("rawSpec", "blob"), cure="Compress the blob with gzip, or set `compression` to NONE."
+        )
 
 
 def _is_base64_gzip(blob: str) -> bool:

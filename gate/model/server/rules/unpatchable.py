@@ -24,9 +24,9 @@ def refuse_unreadable_patch(write: Write) -> None:
     aspect = write.proposal.aspect
     message = f"the validator of `{aspect}` cannot read a patch; write an UPSERT"
     if write.proposal.content_type != JSON:
-        raise RuleViolation(message, status=400)
+        raise RuleViolation(message, status=400, cure="Send the whole value, as an UPSERT.")
     reads_required_field = aspect == "dataHubExecutionRequestInput" or (
         aspect == "versionSetProperties" and write.old is not None
     )
     if reads_required_field or not isinstance(write.proposal.value, dict):
-        raise RuleViolation(message, status=500)
+        raise RuleViolation(message, status=500, cure="Send the whole value, as an UPSERT.")

@@ -36,7 +36,7 @@ def check_is_latest_is_not_set(write: Write) -> None:
     """Refuse a version that sets `isLatest` itself, unless the write is a CREATE_ENTITY."""
     if "isLatest" in write.value and write.proposal.change_type != "CREATE_ENTITY":
         message = "the server sets `isLatest` itself; leave it out"
-        raise RuleViolation(message, ("isLatest",), write.value["isLatest"])
+        raise RuleViolation(message, ("isLatest",), write.value["isLatest"], cure="Leave `isLatest` out.")
 
 
 @on_consume(_VERSION)
@@ -49,11 +49,18 @@ def promote_highest_version(write: Write) -> None:
     version = write.value
     set_urn = version["versionSet"]
     if "versionTag" not in version["version"]:
-        raise RuleViolation("a version needs a label; add `versionTag`", ("version",), status=500)
+        raise RuleViolation(
+            "a version needs a label; add `versionTag`",
+            ("version",),
+            status=500,
+            cure="Give the version a `versionTag`.",
+        )
     urn_problem = write.schema.urns.as_entity(set_urn)
     if urn_problem:
         message = f"the server cannot create this version set, whose URN is invalid: {urn_problem}"
-        raise RuleViolation(message, ("versionSet",), set_urn, code=Code.URN_INVALID, status=500)
+        raise RuleViolation(
+            message, ("versionSet",), set_urn, code=Code.URN_INVALID, status=500, cure=urn_problem.cure
+        )
     latest_urn = (write.store.value(set_urn, _SET) or {}).get("latest")
     latest = write.store.value(latest_urn, _VERSION) if latest_urn else None
     if latest_urn == write.urn or (latest and latest["sortId"] >= version["sortId"]):
@@ -73,17 +80,23 @@ def check_version_fits_its_set(write: Write) -> None:
     set_type = (write.schema.key_of(set_urn) or {}).get("entityType")
     if set_type != entity_type:
         message = f"the version set is for the entity type `{set_type}`; end its URN in `{entity_type}`"
-        raise RuleViolation(message, ("versionSet",), set_urn)
+        raise RuleViolation(
+            message, ("versionSet",), set_urn, cure="End the version set's URN in this entity's type."
+        )
     version_set = write.store.value(set_urn, _SET)
     if not version_set:
         return
     scheme = _get_scheme(version)
     if scheme != _get_scheme(version_set):
         message = f"the version set's scheme is {_get_scheme(version_set)}; state the same"
-        raise RuleViolation(message, ("versioningScheme",), scheme)
+        raise RuleViolation(
+            message, ("versioningScheme",), scheme, cure="State the version set's own `versioningScheme`."
+        )
     if scheme == _GENERATED_SCHEME and not _GENERATED_SORT_ID.fullmatch(version["sortId"]):
         message = "in this scheme a sort id is eight capital letters"
-        raise RuleViolation(message, ("sortId",), version["sortId"])
+        raise RuleViolation(
+            message, ("sortId",), version["sortId"], cure="Write `sortId` as eight capital letters."
+        )
 
 
 @lookup_keys(_VERSION)
@@ -118,7 +131,9 @@ def check_version_is_unique_in_its_set(write: Write) -> None:
         message = (
             f"{highest.urn} has this {highest.shared} in the same version set; give each version its own"
         )
-        raise RuleViolation(message, highest.steps)
+        raise RuleViolation(
+            message, highest.steps, cure="Give each version of the set its own label and `sortId`."
+        )
 
 
 @on_request(_SET)
@@ -127,7 +142,12 @@ def check_scheme_is_unchanged(write: Write) -> None:
     stored = write.store.value(write.urn, _SET)
     if stored and _get_scheme(stored) != _get_scheme(write.value):
         message = f"a version set keeps its scheme, {_get_scheme(stored)}; start a new set instead"
-        raise RuleViolation(message, ("versioningScheme",), _get_scheme(write.value))
+        raise RuleViolation(
+            message,
+            ("versioningScheme",),
+            _get_scheme(write.value),
+            cure="Keep the scheme, or start a new version set.",
+        )
 
 
 @on_consume(_SET)
@@ -155,4 +175,11 @@ def check_latest_is_a_version(write: Write) -> None:
     latest = write.value["latest"]
     if not write.store.row(latest, _VERSION):
         message = f"{latest} has no stored version yet; leave this aspect out, as the server writes it itself"
-        raise RuleViolation(message, ("latest",), latest, status=500, reach=Reach.BATCH)
+        raise RuleViolation(
+            message,
+            ("latest",),
+            latest,
+            status=500,
+            reach=Reach.BATCH,
+            cure="Leave `versionSetProperties` out.",
+        )
