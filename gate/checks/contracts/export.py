@@ -20,6 +20,7 @@ from gate.checks.contracts.rules import check_contracts
 from gate.findings import Code, Finding, GateError
 from gate.host.files import replace_file
 from gate.model.schema.urns import parts
+from gate.progress import track
 from gate.text import compact, value_sha256
 
 _LONGEST_ID = 120
@@ -51,10 +52,10 @@ def export(catalog: ContractCatalog, folder: Path, env: str | None, now: datetim
     taken = {contract.id.casefold() for contract in contracts}
     drafts = [
         _merge_file(file, catalog, env, now)
-        for file in existing
+        for file in track(existing, "merging file")
         if any(any(_bound_datasets(contract, catalog)) for contract in file.contracts)
     ]
-    for urn, dataset in datasets.items():
+    for urn, dataset in track(datasets.items(), "exporting dataset"):
         if urn not in bound:
             name = _reserve_name(dataset, folder, taken)
             file = parse_file(_contract_path(folder, name), _build_contract(name, dataset, now), env)

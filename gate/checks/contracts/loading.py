@@ -19,6 +19,7 @@ from gate.checks.contracts.team import find_date_problems
 from gate.findings import Code, Finding, GateError
 from gate.host.files import read_file
 from gate.model.schema.urns import parts_or_none
+from gate.progress import track
 from gate.text import compact, decode, shorten
 
 BINDING = "datahubUrn"  # the custom property that binds a contract or a schema object to a dataset
@@ -105,7 +106,7 @@ def read_files(paths: Iterable[Path], env: str | None) -> list[ContractFile]:
 
     A contract whose `id` and `version` an earlier one already has gets a finding.
     """
-    files = [_read_contract_file(path, env) for path in paths]
+    files = [_read_contract_file(path, env) for path in track(list(paths), "reading file")]
     first: dict[tuple[str, str], Contract] = {}
     for file in files:
         for contract in file.contracts:

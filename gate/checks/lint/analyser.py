@@ -13,6 +13,7 @@ from gate.host.garbage_collection import collector_paused
 from gate.model.client.document import Document
 from gate.model.client.recognition import has_a_record
 from gate.model.schema.types import Schema
+from gate.progress import doing, track
 
 if TYPE_CHECKING:
     from gate.result import Replaced
@@ -101,7 +102,8 @@ class FileAnalyser:
         stored = self._preloaded
         old_release = []
         if previous.documents:
-            old_release = analyse_previous_release(previous.documents, self._schema, stored)
+            with doing("the previous release"):
+                old_release = analyse_previous_release(previous.documents, self._schema, stored)
             stored = old_release[-1]
             if note := describe_left_out_records(previous.documents, old_release):
                 self.notes.append(note)
@@ -120,10 +122,11 @@ class FileAnalyser:
         # Everything in an unreadable file would seem to be left behind. So the comparison is skipped,
         # but only if that file fails the check: nothing may pass without being compared.
         if new_release.analysis and not any(map(fails_check, new_release.unreadable)):
-            comparison = UpgradeComparison(
-                self._schema, self._preloaded, old_release, edit_analyses, new_release.analysis
-            )
-            new_release.findings += comparison.findings()
+            with doing("comparing the releases"):
+                comparison = UpgradeComparison(
+                    self._schema, self._preloaded, old_release, edit_analyses, new_release.analysis
+                )
+                new_release.findings += comparison.findings()
             self.replaced = comparison.replaced()
         return edit_errors, new_release.split_by_file()
 
@@ -180,7 +183,7 @@ def _read(source: InputFile) -> Document | FileFindings | None:
 
 def _read_all(sources: Iterable[InputFile]) -> list[_ReadFile]:
     """Pair each file with the result of reading it."""
-    return [(source, _read(source)) for source in sources]
+    return [(source, _read(source)) for source in track(list(sources), "file")]
 
 
 def _summarise(source: InputFile, analysis: Analysis, *, has_metadata: bool) -> FileFindings:

@@ -9,6 +9,7 @@ from gate.finding_policy import SeverityPolicy
 from gate.findings import Code, Exit, Finding, GateError
 from gate.model.client.document import Document
 from gate.model.client.recognition import has_a_record
+from gate.progress import track
 
 # The roles of such files, as messages name them.
 PRELOAD = "the preload"
@@ -40,7 +41,7 @@ class StoredFiles:
         `title` names the path in messages.
         """
         faults: list[Finding] = []
-        for file in files:
+        for file in track(files, "file"):
             try:
                 self._read(file)
             except GateError as error:

@@ -12,6 +12,7 @@ from gate.checks.lint.settings import ProjectSettings, read_project_settings
 from gate.cli.check_output import add_format_flags, write_report
 from gate.cli.flags import StoreOnce, add_check_flags, add_upgrade_flags, nonempty_path
 from gate.evidence.report.console import MAX_SHOWN_PER_CODE
+from gate.evidence.report.status_line import show_progress
 from gate.findings import Code
 from gate.host.garbage_collection import collector_paused
 
@@ -59,7 +60,7 @@ def execute(args: argparse.Namespace) -> int:
     """Run `gms-gate check`: check metadata files offline, print the report, and return its exit status."""
     project = ProjectSettings() if args.isolated else read_project_settings()
     # An upgrade keeps both releases in memory to the end, so a collection on the way could free nothing.
-    with collector_paused() if args.previous else nullcontext():
+    with show_progress("checking"), collector_paused() if args.previous else nullcontext():
         report = _check(args, project)
     keys = [] if args.isolated else _check_keys_in_default_profile()
     if keys:

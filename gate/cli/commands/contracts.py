@@ -14,6 +14,7 @@ from gate.checks.losses.analysis import Analysis, analyse
 from gate.checks.losses.expected import Expected
 from gate.cli.flags import StoreOnce, add_check_flags, nonempty_path
 from gate.evidence.report.console import say, show_findings
+from gate.evidence.report.status_line import show_progress
 from gate.finding_policy import SeverityPolicy
 from gate.findings import Code, Exit, Finding, GateError, exit_status
 from gate.host.files import read_file
@@ -61,7 +62,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     """Run the action that was chosen: `validate` or `export`."""
-    return int(args.action(args))
+    with show_progress("contracts"):
+        return int(args.action(args))
 
 
 def _validate(args: argparse.Namespace) -> int:

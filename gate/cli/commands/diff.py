@@ -8,6 +8,7 @@ from gate.checks.diff.sides import Side
 from gate.cli.flags import StoreOnce, nonempty_path
 from gate.cli.history_output import format_diff, print_json, print_lines
 from gate.evidence.report.console import show_findings
+from gate.evidence.report.status_line import show_progress
 from gate.findings import exit_status
 from gate.profile import Profile, Volatile
 
@@ -56,7 +57,8 @@ def execute(args: argparse.Namespace) -> int:
     volatile = list(args.volatile)
     if args.profile:
         volatile += Profile.read(args.profile).producer.volatile
-    diff = compare_sides(Side.read(args.old), Side.read(args.new), volatile)
+    with show_progress("comparing"):
+        diff = compare_sides(Side.read(args.old), Side.read(args.new), volatile)
     if args.json:
         variants = {name: [change.to_json() for change in changes] for name, changes in diff.changes.items()}
         print_json(

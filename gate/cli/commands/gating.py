@@ -5,6 +5,7 @@ from functools import partial
 
 from gate.cli.flags import StoreOnce, add_check_flags, add_upgrade_flags, nonempty_path
 from gate.cli.observers import choose_observer
+from gate.evidence.report.status_line import show_progress
 from gate.run.engine import run
 from gate.run.request import Environments, RunRequest
 
@@ -66,4 +67,5 @@ def execute(args: argparse.Namespace, provided: Environments | None = None) -> i
     flags = dict(vars(args))
     observer = choose_observer(flags.pop("verbose"))
     request = RunRequest(**flags, environments=provided or Environments())
-    return run(request, observer).result.exit_status
+    with show_progress(args.command):  # The steps add theirs. This also covers the work around them.
+        return run(request, observer).result.exit_status

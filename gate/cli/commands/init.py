@@ -14,6 +14,7 @@ from gate.checks.lint.settings import ProjectSettings, read_project_settings
 from gate.checks.lint.stored_files import PRELOAD, read_stored_files
 from gate.cli.flags import nonempty_path
 from gate.evidence.report.console import say, show_findings
+from gate.evidence.report.status_line import show_progress
 from gate.finding_policy import SeverityPolicy
 from gate.findings import Code, Exit, Finding, GateError, exit_status, waivable_code
 from gate.generation.determinism import check_determinism, compare_generations
@@ -81,7 +82,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     """Write a new profile, or update the expectations of an existing one."""
     project = ProjectSettings() if args.isolated else read_project_settings()
-    return _update_profile(args, project) if args.update else _create_profile(args, project)
+    with show_progress("trying the producer out"):
+        return _update_profile(args, project) if args.update else _create_profile(args, project)
 
 
 def _create_profile(args: argparse.Namespace, project: ProjectSettings) -> int:

@@ -6,7 +6,7 @@ import shlex
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from gate.cli.flags import StoreOnce, add_check_flags, nonempty_path
 from gate.cli.pushing_command import run_pushing_command
 from gate.cli.served import PushOutcome, ServedGms, ServedStandIn
 from gate.evidence.report.console import say
+from gate.evidence.report.status_line import show_progress
 from gate.findings import Code, Finding, GateError
 from gate.host.garbage_collection import collecting_rarely
 from gate.host.redaction import mask_in_json
@@ -86,12 +87,16 @@ def _serve(args: argparse.Namespace) -> int:
         raise Code.USAGE.error("`--record` needs writes, so it cannot be used with `--allow-no-writes`")
     if args.record:
         _require_writable_recording(args.record, [*project.preload, *args.preload])
-    stored = read_stored_files([*project.preload, *args.preload], PRELOAD)
-    server = _choose_server(args, project, stored.pair_with_allowed_codes(policy))
+    with show_progress("preparing the server"):
+        stored = read_stored_files([*project.preload, *args.preload], PRELOAD)
+        server = _choose_server(args, project, stored.pair_with_allowed_codes(policy))
     try:
-        url = server.start()
+        # The process that starts DataHub itself shows its own progress.
+        with nullcontext() if args.real else show_progress("storing the preloads"):
+            url = server.start()
         found = _wait_for_push(server, url, args)
-        pushed = server.review()
+        with show_progress("reviewing what was sent"):
+            pushed = server.review()
     except BaseException as error:
         teardown = server.stop()
         for note in teardown.notes:
@@ -107,7 +112,8 @@ def _serve(args: argparse.Namespace) -> int:
     if not has_failed and (args.record or not teardown.was_lent):
         found += _check_for_empty_push(pushed, url, needs_writes=not args.allow_no_writes)
     if args.record and pushed.has_changed_metadata:
-        recording_findings, recording_notes = _write_recording(pushed, args.record, args.preload)
+        with show_progress("recording what was sent"):
+            recording_findings, recording_notes = _write_recording(pushed, args.record, args.preload)
         found += recording_findings
         notes += recording_notes
     sent = pushed.proposals

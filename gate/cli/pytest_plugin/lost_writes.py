@@ -6,7 +6,7 @@ import threading
 import time
 import warnings
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pytest
 
@@ -16,6 +16,7 @@ from gate.checks.push.findings import build_push_environment
 from gate.cli.pytest_plugin import REAL_SESSION
 from gate.cli.pytest_plugin.fixture import DataHubGms
 from gate.cli.pytest_plugin.servers import FixtureServer, Review, StandInForTests, failing_on_gate_error
+from gate.evidence.report.status_line import show_progress
 from gate.evidence.report.wording import format_findings
 from gate.finding_policy import SeverityPolicy
 from gate.findings import Code, Exit, Finding, exit_status
@@ -34,7 +35,7 @@ def start_plugin(config: pytest.Config) -> LostWritePlugin:
 
     That plugin fails each test that sends the server a write that DataHub would not keep.
     """
-    with failing_on_gate_error():
+    with failing_on_gate_error(), _showing_progress(config):
         settings = read_project_settings(config.rootpath)
         preloads = read_stored_files(settings.preload, PRELOAD).pair_with_allowed_codes(settings.policy)
         real_session = config.pluginmanager.get_plugin(REAL_SESSION)
@@ -44,6 +45,19 @@ def start_plugin(config: pytest.Config) -> LostWritePlugin:
     plugin = LostWritePlugin(server, settings.policy)
     config.pluginmanager.register(plugin)
     return plugin
+
+
+@contextmanager
+def _showing_progress(config: pytest.Config) -> Iterator[None]:
+    """Show a slow start of the stand-in on the terminal, past pytest's capture of standard error."""
+    # The process that starts DataHub itself shows its own progress, and xdist's workers share one terminal.
+    if config.pluginmanager.has_plugin(REAL_SESSION) or hasattr(config, "workerinput"):
+        yield
+        return
+    capture = config.pluginmanager.get_plugin("capturemanager")
+    uncaptured = capture.global_and_fixture_disabled() if capture else nullcontext()
+    with uncaptured, show_progress("starting datahub_gms", on_new_line=True):
+        yield
 
 
 class LostWritePlugin:

@@ -11,6 +11,7 @@ from gate.evidence.report import markdown
 from gate.evidence.report.console import say
 from gate.evidence.report.markdown import code
 from gate.evidence.report.provenance import list_provenance
+from gate.evidence.report.status_line import status_line_hidden
 from gate.evidence.report.wording import (
     describe_verdict,
     format_findings,
@@ -105,7 +106,7 @@ def print_workflow_command(name: str, data: str = "", **properties: str) -> None
     head = f"{name} {','.join(pairs)}".rstrip()
     line = f"::{head}::{data.translate(_DATA_ESCAPES)}\n".replace("##[", "##\\[")
     encoding = sys.stdout.encoding or "utf-8"
-    with suppress(OSError):  # as on the console: a closed log must not stop a teardown
+    with status_line_hidden(), suppress(OSError):  # as on the console: a closed log must not stop a teardown
         sys.stdout.write(line.encode(encoding, "backslashreplace").decode(encoding))
         sys.stdout.flush()
 

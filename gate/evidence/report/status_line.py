@@ -38,7 +38,7 @@ def show_progress(text: str, *, on_new_line: bool = False) -> Iterator[Activity]
     has begun. No child process may write to the terminal during the block.
     """
     global _current
-    if _current or not is_terminal(sys.stderr):
+    if _current or not _can_draw_on(sys.stderr):
         with doing(text) as activity:
             yield activity
         return
@@ -50,6 +50,14 @@ def show_progress(text: str, *, on_new_line: bool = False) -> Iterator[Activity]
         finally:
             line.close()
             _current = None
+
+
+def _can_draw_on(file: TextIO) -> bool:
+    """Return whether the file is an open terminal of the system, and not just an editor's imitation."""
+    try:
+        return is_terminal(file) and os.isatty(file.fileno())
+    except (OSError, ValueError):
+        return False
 
 
 @contextmanager
