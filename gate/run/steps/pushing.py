@@ -60,7 +60,8 @@ def read_back(run: VariantRun, step: Step) -> None:
         if rewrites or review.unverified_writes or review.unverified_aspects:
             message = "an exact profile requires every write to be read back just as it was sent"
             observed = "; ".join([summary, *(f"rewrite {name}" for name in sorted(rewrites))])
-            step.report([Code.PROFILE_MISMATCH.finding(message, observed=observed)])
+            cure = "Send only writes that DataHub stores unchanged, or drop the profile's `exact = true`."
+            step.report([Code.PROFILE_MISMATCH.finding(message, observed=observed, cure=cure)])
 
 
 def compare_pushes(run: VariantRun, step: Step) -> str:
