@@ -6,9 +6,11 @@ which the SDK first converts to Avro's by the shape of each object, without look
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from gate.findings import Code
+from gate.model.client.wrong_tags import WrongTags
 from gate.model.schema.scalars import INTEGERS, is_utf8_encodable
 from gate.model.schema.shortcut import Check, Shortcuts, Targets, Unusual
 from gate.model.schema.types import AVRO, DISCRIMINATOR, SERVER, Field, Type, server_name
@@ -21,7 +23,8 @@ NULL_DROPPED = "null-dropped"
 UNION_NAMESPACE = "union-namespace"
 UNION_FORM = "union-form"
 ENTITY_TYPE_CASE = "entity-type-case"
-REWRITES = (DEFAULT_FILLED, NULL_DROPPED, UNION_NAMESPACE, UNION_FORM, ENTITY_TYPE_CASE)
+KEY_FIELD_DROPPED = "key-field-dropped"
+REWRITES = (DEFAULT_FILLED, NULL_DROPPED, UNION_NAMESPACE, UNION_FORM, ENTITY_TYPE_CASE, KEY_FIELD_DROPPED)
 
 
 def avro_name(name: str) -> str:
@@ -41,7 +44,9 @@ class Rebuild(Walk):
         self._avro = avro
         self._trial = trial  # only asks whether the SDK would validate a value
         self._untagged_depth = int(trial)  # enclosing untagged unions; the SDK validates all below one
-        self._namespace_reported = False  # one wrong namespace is reported, as the rest are alike
+        self._wrong_tags: WrongTags | None = None
+        self._wrong_tags_loss = 0  # the position of their one finding in `losses`
+        self._refused_namespace = False
 
     def choose_member(self, union: Type, value: Any, at: PathSteps) -> tuple[Type | None, Any]:
         """Return the member type of a union that the SDK would read a JSON value as, and the value inside.
@@ -78,13 +83,8 @@ class Rebuild(Walk):
             message = f"with a null beside it this tag goes unseen, and {effect}; remove the null"
             cure = "Remove the null that stands beside the tag."
         elif member:
-            if self._namespace_reported and (fitting or self.faults):
-                return
-            self._namespace_reported = True
-            rule = "a snapshot needs" if self._avro else "only a snapshot takes"
-            right = avro_name(member.name) if self._avro else member.name
-            message = f"{rule} `pegasus2avro` in its tags, so {effect}; write `{right}`, and the others alike"
-            cure = f"{'Put `pegasus2avro` into' if self._avro else 'Take `pegasus2avro` out of'} every tag."
+            self._report_wrong_namespace(member, fitting, value, at)
+            return
         elif fitting and not any(key.startswith(SERVER) for key in given):
             message = f"this has no tag to say what it is, so {effect}; wrap it, as in `{tags[0]}`"
             cure = CURE_UNION
@@ -95,6 +95,27 @@ class Rebuild(Walk):
             self._report_loss(Code.WRONG_TYPE, message, value, at, cure=cure)
         else:
             self._refuse(Code.WRONG_TYPE, message, value, at, cure)
+
+    def _report_wrong_namespace(self, member: Type, fitting: list[Type], value: Any, at: PathSteps) -> None:
+        """Report a tag that names `member` with `pegasus2avro` where that must be absent, or the reverse.
+
+        All such tags of one value share a finding, whose message counts what the CLI makes of them.
+        """
+        right_tag = avro_name(member.name) if self._avro else member.name
+        if self._refused_namespace:  # nothing is sent, and the rest are alike
+            return
+        cure = f"{'Put `pegasus2avro` into' if self._avro else 'Take `pegasus2avro` out of'} every tag."
+        if not fitting:
+            self._refused_namespace = True
+            self._refuse(Code.WRONG_TYPE, WrongTags(self._avro, right_tag).message, value, at, cure)
+            return
+        if self._wrong_tags is None:
+            self._wrong_tags = WrongTags(self._avro, right_tag)
+            self._wrong_tags_loss = len(self.losses)
+            self._report_loss(Code.WRONG_TYPE, "", value, at, cure=cure)
+        self._wrong_tags.add(at, fitting[0].short_name)
+        position = self._wrong_tags_loss
+        self.losses[position] = replace(self.losses[position], message=self._wrong_tags.message)
 
     def _to_avro_entries(self, value: dict[str, Any]) -> dict[str, Any]:
         """Convert one JSON object from the server's form to Avro's, as the SDK does.

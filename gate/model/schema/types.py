@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from gate.model.schema import urns
 from gate.model.schema.finder import Finder
+from gate.model.schema.hosted import HOSTED_ASPECTS, HOSTED_ENTITY_TYPES
 from gate.text import did_you_mean
 from gate.values import ABSENT, PathSteps
 
@@ -22,6 +23,7 @@ _TIMESTAMP_NAME = re.compile(
 )
 
 _MAX_SUGGESTIONS = 1000  # distinct misspellings that get a suggestion; each costs a millisecond or two
+_MIN_LIKENESS_OF_NAMES = 0.8
 
 Path = tuple[str, ...]  # field names and union tags; `*` is every element of an array or a map
 
@@ -311,6 +313,8 @@ class Schema:
             name: EntityType(name, self.aspects[key], frozenset([key, *aspects]))
             for name, (key, aspects) in description["entities"].items()
         }
+        # The server discards the value of a key aspect that is sent, and derives its own from the URN.
+        self.key_aspects = frozenset(entity.key.name for entity in self.entities.values())
         self._entities_by_lower_name = {name.lower(): entity for name, entity in self.entities.items()}
         self.urns = urns.UrnRules(self)
 
@@ -356,11 +360,31 @@ class Schema:
     def hint(self, name: str, known: Iterable[str], owner: str = "") -> str:
         """Return a clause to append to a message about an unknown name, or an empty string.
 
-        The clause names the later SDK that has the name, or else suggests the nearest of the `known` names.
+        The clause names the later SDK or the hosted edition that has the name, or else suggests the nearest
+        of the `known` names. A name without an `owner` is that of an entity type or an aspect.
         """
         if release := self._newer.get(f"{owner}.{name}" if owner else name):
             return f"; it is newer than DataHub {self.release}: acryl-datahub {release} has it"
+        if not owner and (name in HOSTED_ASPECTS or name in HOSTED_ENTITY_TYPES):
+            return ". It belongs to DataHub Cloud, the hosted edition"
         question = name, tuple(known)
         if question not in self._suggestions and len(self._suggestions) < _MAX_SUGGESTIONS:
-            self._suggestions[question] = did_you_mean(*question)
+            candidates = question[1] if owner else _find_plausible_names(*question)
+            self._suggestions[question] = did_you_mean(name, candidates)
         return self._suggestions.get(question, "")
+
+
+def _find_plausible_names(name: str, known: Iterable[str]) -> list[str]:
+    """Return the known aspects or entity types of which `name` could be a misspelling or a short form.
+
+    Many of them share a long prefix or suffix, so a loose likeness would take a custom aspect for a slip.
+    """
+    from difflib import SequenceMatcher  # imported here, so that only a misspelling pays for it
+
+    lower = name.lower()[:200]
+    return [
+        candidate
+        for candidate in known
+        if lower.removesuffix("s") in candidate.lower()
+        or SequenceMatcher(None, lower, candidate.lower()).ratio() >= _MIN_LIKENESS_OF_NAMES
+    ]

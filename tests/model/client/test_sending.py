@@ -101,7 +101,7 @@ LOST = {
     "Avro tags in value": (
         as_text(columns_of({f"{AVRO}schema.NumberType": {}})),
         "wrong-type",
-        "only a snapshot takes `pegasus2avro` in its tags, so the CLI would send it as BooleanType",
+        "only a snapshot takes `pegasus2avro` in its tags, so the CLI would send 2 columns as BooleanType",
     ),
     "server's tag in a snapshot": (
         untagged({"com.linkedin.common.Status": {}}),
