@@ -202,6 +202,8 @@ class Code(str, enum.Enum):
         "Set `parentTemplate` to the job or the flow that ran.", WAIVABLE)
     URN_PREFIXED_TWICE = ("urn-prefixed-twice", Exit.WRONG,
         "Use the inner URN as it is, without building another on it.", WAIVABLE)
+    KEY_CONTRADICTS_URN = ("key-contradicts-urn", Exit.WRONG,
+        "Correct the URN if the key is right. Otherwise leave the key aspect out.", WAIVABLE)
     SIBLINGS_EMPTY = ("siblings-empty", Exit.WRONG,
         "Leave the aspect out, or name the sibling in it.", WAIVABLE)
     BASELINE_STALE = ("baseline-stale", Exit.WRONG,

@@ -31,7 +31,7 @@ To add a warning:
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gate.checks.advice import columns, hierarchy, lineage, references, values
+from gate.checks.advice import columns, hierarchy, keys, lineage, references, values
 from gate.checks.advice.final_values import FinalValues
 from gate.findings import Finding
 from gate.model.schema.proposal import Proposal
@@ -52,6 +52,7 @@ _RULES = (
     hierarchy.find_parent_cycles,
     hierarchy.find_wrong_browse_paths,
     hierarchy.find_runs_without_parent,
+    keys.find_keys_of_other_entities,
     values.find_wrong_time_units,
     values.find_contradicted_platforms,
 )

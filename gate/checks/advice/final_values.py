@@ -33,7 +33,8 @@ class FinalValues:
         self._all_writes: dict[str, list[Proposal]] = defaultdict(list)
         for proposal in proposals:
             self._all_writes[proposal.aspect].append(proposal)
-        known_aspects = self._all_writes.keys() & schema.aspects.keys()
+        # What a key aspect says is discarded, so only `key_writes` gives those.
+        known_aspects = (self._all_writes.keys() & schema.aspects.keys()) - schema.key_aspects
         self._last_writes = {name: self._find_last_writes(name) for name in known_aspects}
         self._index = LookalikeIndex(schema, self.defined_urns, catalog)
         self._lookalikes: dict[str, list[Lookalike]] = {}
@@ -61,6 +62,12 @@ class FinalValues:
         if self.schema.aspects[aspect].timeseries:
             return self._all_writes[aspect]
         return self._last_writes[aspect].values()
+
+    def key_writes(self) -> Iterator[Proposal]:
+        """Yield the last write of each entity's key aspect, whose value the server discards."""
+        for name, writes in self._all_writes.items():
+            if name in self.schema.key_aspects:
+                yield from {write.urn: write for write in writes if type(write.value) is dict}.values()
 
     def last_write(self, urn: str, aspect: str) -> Proposal | None:
         """Return the producer's last write to one aspect of one entity, if it made any."""

@@ -85,7 +85,7 @@ def find_losses(written: WrittenAspect, ingestion: Ingestion) -> Iterator[Loss]:
         )
     elif written.is_patched:
         yield from _find_losses_after_patch(written, aspect, written.row)
-    else:
+    elif aspect.name not in ingestion.schema.key_aspects:  # a key comes from the URN, whatever was sent
         yield from _find_losses_after_whole_write(written, aspect, written.row, ingestion)
 
 

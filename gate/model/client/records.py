@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from gate.findings import Code, Finding, GateError
-from gate.model.client.rebuild import ENTITY_TYPE_CASE, QuickRebuild, Rebuild
+from gate.model.client.rebuild import ENTITY_TYPE_CASE, KEY_FIELD_DROPPED, QuickRebuild, Rebuild
 from gate.model.client.syntax import MAX_DEPTH, STRICT_JSON, find_too_deep_line
 from gate.model.schema import urns
 from gate.model.schema.proposal import JSON, NO_SUCH_NUMBER, NotJson, Proposal, parse_payload
@@ -290,7 +290,10 @@ class RecordReader:
             walk = Rebuild(avro)
             proposal.value = sent = walk.read(aspect.type, given)
             proposal.given = given
-            self._add_losses(proposal, walk.losses)
+            if aspect.name in self._schema.key_aspects:  # the server would discard these fields anyway
+                walk.rewrites += [KEY_FIELD_DROPPED] * len(walk.losses)
+            else:
+                self._add_losses(proposal, walk.losses)
             if walk.faults:
                 raise GateError(walk.faults) from None
             self.rewrites += walk.rewrites

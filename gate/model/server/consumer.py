@@ -13,7 +13,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import unquote
 
 from gate.findings import Code, Finding
 from gate.model.schema import urns
@@ -122,8 +121,7 @@ class Consumer:
         if value is None or (self._repeats_validators and not self._revalidate(proposal)):
             return
         if aspect is entity.key:
-            self._warn_if_key_differs_from_urn(proposal, value)
-            return
+            return  # The server has derived the key from the URN, and discards this one.
         row = Row(value, proposal, True, self._run_id or get_run_id(proposal), self._now, self._now)
         row.size = proposal.size
         if value is not proposal.value:
@@ -176,13 +174,16 @@ class Consumer:
     def _check_schema(
         self, proposal: Proposal, aspect: Aspect, value: Any, *, report_losses: bool = True
     ) -> Value | None:
-        """Return a value as the server stores it. If it breaks the schema, add faults and return None."""
+        """Return a value as the server stores it. If it breaks the schema, add faults and return None.
+
+        A key aspect must fit the schema too. But it is then discarded, so no part of it counts as lost.
+        """
         conformed = conform(aspect, value)
         for error in conformed.faults:
             self._batch.add_fault(RuleViolation.from_finding(error), proposal, Reach.BATCH)
         if conformed.faults:
             return None
-        if report_losses and conformed.losses:
+        if report_losses and conformed.losses and aspect.name not in self._schema.key_aspects:
             self._report_losses(proposal, conformed.losses)
         stored: Value = conformed.value
         return stored
@@ -207,19 +208,6 @@ class Consumer:
         faults = run_validators(write, Reach.BATCH, self._batch.proposals, self._mode)
         self._batch.faults += faults
         return not faults
-
-    def _warn_if_key_differs_from_urn(self, proposal: Proposal, sent_key: Value) -> None:
-        """Add a warning for each field of a proposal's key aspect that disagrees with its URN."""
-        message = (
-            "the server discards a key aspect and derives its own from the URN, which says otherwise; "
-            "make the two agree, or leave the key out"
-        )
-        for name, part in (self._schema.key_of(proposal.urn) or {}).items():
-            if unquote(sent_key.get(name, part)) != unquote(part):
-                # Only a warning: the URN is the entity's identity, and nothing that anyone reads is lost.
-                violation = RuleViolation(message, (name,), part, code=Code.VALUE_LOST, warning_only=True)
-                violation.expected = compact(sent_key[name])
-                self._batch.add_fault(violation, proposal, Reach.PART)
 
     def _can_batch_patch(self, proposal: Proposal, key: AspectKey) -> bool:
         """Return whether a patch may be stored together with its neighbours, as one write, to save time.

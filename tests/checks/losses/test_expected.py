@@ -252,7 +252,7 @@ def test_more_points_of_one_time_than_one_answer_holds_are_unverifiable(analysed
 def test_a_key_that_contradicts_its_urn_warns_and_is_read_back_as_the_urn_says(analysed):
     analysis = analysed(proposal(r.dataset("crates"), "datasetKey", KEY | {"name": "boxes"}))
     [finding] = analysis.findings
-    assert str(finding.code) == "value-lost"
+    assert str(finding.code) == "key-contradicts-urn"
     assert finding.severity == "warning"
     assert finding.path == "$.name"
     assert only_aspect(analysis).compare(KEY | {"name": "crates"}).differences == []

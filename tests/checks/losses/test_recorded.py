@@ -69,7 +69,7 @@ def test_every_recording_gets_its_verdict(judged):
 
 def test_no_fault_is_found_only_by_accident(judged):
     """Advice on something else would give a faulty file its verdict too."""
-    of_losses = {"overwritten", "property-undefined", "value-lost", "write-refused"}
+    of_losses = {"key-contradicts-urn", "overwritten", "property-undefined", "value-lost", "write-refused"}
     unexplained = [
         recording.name
         for recording, analysis in judged

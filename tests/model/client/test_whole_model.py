@@ -67,7 +67,7 @@ OTHERS = [
     proposal(
         r.dataset("a%2Cb"),
         "datasetKey",
-        {"platform": "urn:li:dataPlatform:kafka", "name": "a,b", "origin": "PROD"},
+        {"platform": "urn:li:dataPlatform:kafka", "name": "a,b", "origin": "PROD", "shelf": "top"},
     ),
     proposal(
         "urn:li:assertion:a",
