@@ -206,6 +206,20 @@ class Code(str, enum.Enum):
         "Correct the URN if the key is right. Otherwise leave the key aspect out.", WAIVABLE)
     SIBLINGS_EMPTY = ("siblings-empty", Exit.WRONG,
         "Leave the aspect out, or name the sibling in it.", WAIVABLE)
+    OWNER_LISTED_TWICE = ("owner-listed-twice", Exit.WRONG,
+        "List the owner once for each type; a bare `type` equals its system `typeUrn`.", WAIVABLE)
+    COLUMN_BEFORE_PARENT = ("column-before-parent", Exit.WRONG,
+        "List each column before the columns that are nested in it.", WAIVABLE)
+    NULL_IN_NAME = ("null-in-name", Exit.WRONG,
+        "Supply the missing part of the name, or emit nothing about this dataset.", WAIVABLE)
+    NAME_USED_AS_ID = ("name-used-as-id", Exit.WRONG,
+        "Build the URN from the entity's id, not from its name.", WAIVABLE)
+    GRAPHQL_UNREADABLE = ("graphql-unreadable", Exit.WRONG,
+        "Use a value that the enum of DataHub's GraphQL schema has.", WAIVABLE)
+    STATISTIC_IMPOSSIBLE = ("statistic-impossible", Exit.WRONG,
+        "Correct the calculation, or leave out a number that is unknown.", WAIVABLE)
+    TIME_FAR_AHEAD = ("time-far-ahead", Exit.WRONG,
+        "Give the time at which it happened, in milliseconds since 1970.", WAIVABLE)
     BASELINE_STALE = ("baseline-stale", Exit.WRONG,
         "Drop the entries of fixed findings with `--update-baseline`.", WAIVABLE)
 

@@ -11,9 +11,11 @@ To add a warning:
        DESCRIPTION_BLANK = ("description-blank", Exit.WRONG,
            "Write a description, or leave the field out.", WAIVABLE)
 
-2. Write the rule in the module of its topic: references.py (URNs that name the wrong entity), lineage.py,
-   columns.py, hierarchy.py (containers and browse paths) or values.py (single values). A value may break
-   the schema, so check its type before you use it. The message starts in lower case and has no full stop.
+2. Write the rule in the module of its topic: references.py (URNs that name the wrong entity), names.py (URNs
+   built from the wrong text), lineage.py, columns.py, column_order.py, hierarchy.py (containers and browse
+   paths), timeseries.py, graphql.py (what the API cannot read) or values.py (single values). A value may
+   break the schema, so check its type before you use it. The message starts in lower case and has no full
+   stop.
 
        def find_blank_descriptions(final: FinalValues) -> Iterator[Finding]:
            for write in final.writes("datasetProperties"):
@@ -31,7 +33,18 @@ To add a warning:
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gate.checks.advice import columns, hierarchy, keys, lineage, references, values
+from gate.checks.advice import (
+    column_order,
+    columns,
+    graphql,
+    hierarchy,
+    keys,
+    lineage,
+    names,
+    references,
+    timeseries,
+    values,
+)
 from gate.checks.advice.final_values import FinalValues
 from gate.findings import Finding
 from gate.model.schema.proposal import Proposal
@@ -44,17 +57,24 @@ _RULES = (
     references.find_near_miss_parents,
     references.find_near_miss_entities,
     references.find_doubled_prefixes,
+    names.find_unset_values_in_names,
+    names.find_names_used_as_ids,
     lineage.find_impossible_targets,
     lineage.find_column_edges_without_table_edge,
     lineage.find_empty_siblings,
     columns.find_unknown_column_urns,
     columns.find_unknown_column_paths,
+    column_order.find_columns_before_parents,
     hierarchy.find_parent_cycles,
     hierarchy.find_wrong_browse_paths,
     hierarchy.find_runs_without_parent,
     keys.find_keys_of_other_entities,
     values.find_wrong_time_units,
     values.find_contradicted_platforms,
+    values.find_repeated_owners,
+    timeseries.find_impossible_statistics,
+    timeseries.find_points_far_ahead,
+    graphql.find_unreadable_symbols,
 )
 
 

@@ -97,6 +97,11 @@ class FinalValues:
         """Return every URN that occurs in the last value that the producer wrote for any aspect."""
         return set(chain.from_iterable(found for _, found in self._urns_by_write))
 
+    @cached_property
+    def undefined_urns(self) -> set[str]:
+        """Return the referenced URNs that neither the producer nor the catalog defines."""
+        return self.referenced_urns - self.defined_urns
+
     def find_referring_writes(self, wanted: Set[str]) -> list[Proposal]:
         """Return the writes whose values contain any of the wanted URNs."""
         if not wanted:
@@ -133,8 +138,18 @@ class FinalValues:
         return code.warning(message, record=record, urn=urn, observed=observed and compact(observed))
 
 
-def warn(code: Code, write: Proposal, message: str, steps: PathSteps = (), observed: Any = ABSENT) -> Finding:
-    """Build a warning about one write. `steps` is the path of `observed` within the write's value."""
+def warn(
+    code: Code,
+    write: Proposal,
+    message: str,
+    steps: PathSteps = (),
+    observed: Any = ABSENT,
+    cure: str | None = None,
+) -> Finding:
+    """Build a warning about one write. `steps` is the path of `observed` within the write's value.
+
+    Give a `cure` where the code's own advice does not fit the cause.
+    """
     return code.warning(
         message,
         record=write.record,
@@ -142,4 +157,5 @@ def warn(code: Code, write: Proposal, message: str, steps: PathSteps = (), obser
         aspect=write.aspect,
         path=json_path(steps) if steps else None,
         observed=None if observed is ABSENT else compact(observed),
+        cure=cure,
     )

@@ -34,7 +34,7 @@ def lineage_targets(aspect: Aspect, value: Any, edge_type: str | None = None) ->
 
 def find_undefined_targets(final: FinalValues) -> set[str]:
     """Return the targets of lineage edges that neither the producer nor the catalog defines."""
-    undefined = final.referenced_urns - final.defined_urns
+    undefined = final.undefined_urns
     lineage_aspects = {
         aspect.name: aspect
         for aspect in final.aspects
@@ -54,7 +54,7 @@ def find_impossible_targets(final: FinalValues) -> Iterator[Finding]:
     """
     validator = final.schema.urns
     reasons = {}
-    for urn in final.referenced_urns - final.defined_urns:
+    for urn in final.undefined_urns:
         if urn.startswith("urn:li:schemaField:"):
             continue
         if reason := validator.as_entity(urn):

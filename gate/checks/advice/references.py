@@ -34,7 +34,7 @@ class _NearMiss(NamedTuple):
 def find_near_miss_references(final: FinalValues) -> Iterator[Finding]:
     """Warn of references to an undefined entity whose URN is nearly that of a defined one."""
     near_misses = {}
-    for urn in final.referenced_urns - final.defined_urns:
+    for urn in final.undefined_urns:
         if near_miss := _find_near_miss(final, urn):
             near_misses[urn] = near_miss
     for write, references in final.locate_references(near_misses):

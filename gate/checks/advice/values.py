@@ -13,6 +13,7 @@ from gate.model.schema import urns
 _EARLIEST = 315_532_800
 _LATEST = 7_258_118_400
 _TICKS_PER_SECOND = {"seconds": 1, "microseconds": 10**6, "nanoseconds": 10**9}
+_SYSTEM_OWNERSHIP_TYPE = "urn:li:ownershipType:__system__"  # and then a `type`, in lower case
 
 
 def find_wrong_time_units(final: FinalValues) -> Iterator[Finding]:
@@ -21,12 +22,12 @@ def find_wrong_time_units(final: FinalValues) -> Iterator[Finding]:
         if not aspect.times:
             continue
         for write in final.writes(aspect.name):
-            if not any(map(_describe_wrong_unit, aspect.times.values(write.value))):
+            if not any(map(describe_wrong_unit, aspect.times.values(write.value))):
                 continue
             reported_fields = set()  # an array with a wrong time in each element gets one warning
             for steps, time in aspect.times.located(write.value):
                 field = tuple(step for step in steps if type(step) is str)
-                message = _describe_wrong_unit(time)
+                message = describe_wrong_unit(time)
                 if message and field not in reported_fields:
                     reported_fields.add(field)
                     yield warn(Code.TIME_IN_SECONDS, write, message, steps, time)
@@ -34,12 +35,12 @@ def find_wrong_time_units(final: FinalValues) -> Iterator[Finding]:
         if not proposal.system_metadata:
             continue
         time = proposal.system_metadata.get("lastObserved")
-        if message := _describe_wrong_unit(time):
+        if message := describe_wrong_unit(time):
             message = f"in `systemMetadata.lastObserved`, {message}"
             yield warn(Code.TIME_IN_SECONDS, proposal, message, observed=time)
 
 
-def _describe_wrong_unit(time: object) -> str | None:
+def describe_wrong_unit(time: object) -> str | None:
     """Return a message if a timestamp seems to be in seconds, microseconds or nanoseconds, else None.
 
     It seems so if in that unit it is a date from 1980 to 2200. DataHub reads it as milliseconds.
@@ -74,3 +75,30 @@ def find_contradicted_platforms(final: FinalValues) -> Iterator[Finding]:
                 message = f"the aspect names the platform `{stated}`, and the {label} `{roles.platform}`"
                 yield warn(Code.PLATFORM_CONTRADICTED, write, message, ("platform",), platform)
                 break
+
+
+def find_repeated_owners(final: FinalValues) -> Iterator[Finding]:
+    """Warn of owners that an `ownership` lists twice with the same effective type, once for each owner.
+
+    Entries that are attributed to different sources are exempt: DataHub keeps one for each source on purpose.
+    """
+    for write in final.writes("ownership"):
+        owners = write.value.get("owners")
+        if type(owners) is not list or len(owners) < 2:
+            continue
+        seen = set()
+        reported = set()
+        for index, entry in enumerate(owners):
+            if type(entry) is not dict or type(entry.get("owner")) is not str:
+                continue
+            owner = entry["owner"]
+            type_urn = str(
+                entry.get("typeUrn") or f"{_SYSTEM_OWNERSHIP_TYPE}{str(entry.get('type')).lower()}"
+            )
+            attribution = entry.get("attribution")
+            source = str(attribution.get("source", "")) if type(attribution) is dict else ""
+            if (owner, type_urn, source) in seen and owner not in reported:
+                reported.add(owner)
+                message = f"the owner is listed twice as {type_urn}, so DataHub returns and can show it twice"
+                yield warn(Code.OWNER_LISTED_TWICE, write, message, ("owners", index, "owner"), owner)
+            seen.add((owner, type_urn, source))

@@ -3,6 +3,7 @@ import pytest
 import gate
 from tests.support import records as r
 from tests.support.records import CRATES, FLOW, JOB, proposal
+from tests.support.sample import write_json
 
 NEW_YEAR = 1_767_225_600  # 2026, in seconds
 TIMES = {
@@ -33,8 +34,13 @@ def test_any_time_in_another_unit(record):
         (finding,) = gate.check(record(NEW_YEAR * factor))
         assert finding.code == "time-in-seconds"
         assert f"2026-01-01 in {unit}" in finding.message
-    never = 253_402_300_799_000  # the last second of the year 9999
-    assert [gate.check(record(time)) for time in (0, 7, NEW_YEAR * 1000, never)] == [[]] * 4
+    assert [gate.check(record(time)) for time in (0, 7, NEW_YEAR * 1000)] == [[]] * 3
+
+
+@pytest.mark.parametrize("form", TIMES)
+def test_the_year_9999_is_wrong_only_for_a_point(form):
+    found = gate.check(TIMES[form](253_402_300_799_000))
+    assert [finding.code for finding in found] == ["time-far-ahead"] * (form in ("timeseries", "operation"))
 
 
 def test_a_large_count_is_no_time():
@@ -61,3 +67,39 @@ def test_the_platform_aspect_agrees_with_the_urn(urn, platform, instance_of, wro
         value["instance"] = f"urn:li:dataPlatformInstance:(urn:li:dataPlatform:{instance_of},west)"
     found = gate.check(proposal(urn, "dataPlatformInstance", value))
     assert [finding.code for finding in found] == ["platform-contradicted"] * wrong
+
+
+STEWARD = {"owner": "urn:li:corpGroup:pickers", "type": "DATA_STEWARD"}
+SYSTEM_STEWARD = "urn:li:ownershipType:__system__data_steward"
+KEEPER = STEWARD | {"type": "CUSTOM", "typeUrn": "urn:li:ownershipType:keeper"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_repeated"),
+    [
+        (STEWARD, STEWARD, True),
+        (STEWARD, STEWARD | {"type": "CUSTOM", "typeUrn": SYSTEM_STEWARD}, True),
+        (STEWARD, STEWARD | {"source": {"type": "SERVICE"}}, True),
+        (KEEPER, KEEPER | {"type": "NONE"}, True),
+        (KEEPER, KEEPER | {"typeUrn": "urn:li:ownershipType:buyer"}, False),
+        (STEWARD, KEEPER | {"type": "DATA_STEWARD"}, False),
+        (STEWARD, STEWARD | {"owner": "urn:li:corpuser:pickers"}, False),
+        (STEWARD, STEWARD | {"attribution": r.STAMP | {"source": "urn:li:dataHubAction:copy"}}, False),
+    ],
+)
+def test_an_owner_has_each_effective_type_once(first, second, is_repeated):
+    found = gate.check(proposal(FLOW, "ownership", {"owners": [first, second]}))
+    expected = [("owner-listed-twice", "$.owners[1].owner")] * is_repeated
+    assert [(finding.code, finding.path) for finding in found] == expected
+
+
+def test_an_owner_listed_three_times_in_a_snapshot_is_one_warning():
+    found = gate.check(r.snapshot(("common.Ownership", {"owners": [STEWARD] * 3})))
+    assert [finding.code for finding in found] == ["owner-listed-twice"]
+
+
+def test_a_patch_that_repeats_a_stored_owner(tmp_path):
+    stored = write_json(tmp_path / "stored.json", [proposal(CRATES, "ownership", {"owners": [STEWARD]})])
+    again = STEWARD | {"type": "CUSTOM", "typeUrn": SYSTEM_STEWARD}
+    patch = r.patch("ownership", r.add(f"/owners/{STEWARD['owner']}/CUSTOM", again))
+    assert [finding.code for finding in gate.check(patch, preload=[stored])] == ["owner-listed-twice"]
