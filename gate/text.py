@@ -76,6 +76,8 @@ def value_sha256(value: object) -> str:
 
 def printable(text: str) -> str:
     """Return the text on one line, and escape whatever could steer a terminal or break XML."""
+    if text.isprintable():  # far quicker than the search, and true of nearly every text
+        return text
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

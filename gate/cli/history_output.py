@@ -4,6 +4,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from os.path import commonprefix
 
 from gate.checks.diff.changes import Change, Diff
@@ -34,6 +35,7 @@ _STATUS_STYLES = {
 _CHANGE_STYLES = {"added": "green", "removed": "red", "changed": "yellow"}
 _CHANGE_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 _PLURALS = {"entity": "entities"}
+_LINES_PER_WRITE = 500
 _MAX_VALUE_CHARACTERS = 200
 _CHARACTERS_BEFORE_DIFFERENCE = 40
 
@@ -44,10 +46,14 @@ def print_lines(lines: Iterable[Line]) -> None:
     Each line must start with the gate's own words, so that none can start with a CI runner's `::`.
     """
     coloured = uses_colour(sys.stdout)
+    remaining = iter(lines)
     with status_line_hidden():
-        for text, style in lines:
-            text = escape_for_output(text, sys.stdout)
-            sys.stdout.write(f"{colourise(text, style) if coloured else text}\n")
+        # A terminal, or an unbuffered output, would otherwise cost a system call for each line.
+        while batch := list(islice(remaining, _LINES_PER_WRITE)):
+            texts = [escape_for_output(text, sys.stdout) for text, _ in batch]
+            if coloured:
+                texts = [colourise(text, style) for text, (_, style) in zip(texts, batch, strict=True)]
+            sys.stdout.write("\n".join(texts) + "\n")
         sys.stdout.flush()
 
 
@@ -133,7 +139,7 @@ def format_diff(diff: Diff) -> Iterator[Line]:
     for variant, changes in diff.changes.items():
         yield f"variant {variant}: {_summarise_changes(changes)}", "bold"
         for change in changes:
-            where = " ".join(part for part in (change.urn, change.name, change.target) if part)
+            where = " ".join(filter(None, (change.urn, change.name, change.target)))
             yield f"  {_CHANGE_SIGNS[change.change]} {change.kind:6}  {where}", _CHANGE_STYLES[change.change]
             yield from map(_format_field_change, change.fields)
 

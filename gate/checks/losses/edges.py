@@ -10,7 +10,7 @@ from gate.checks.losses.ingestion import Ingestion, WrittenAspect
 from gate.model.schema import urns
 from gate.model.schema.types import Aspect, Schema
 from gate.model.server.graph import Edge, derive_edges
-from gate.model.server.store import Row
+from gate.model.server.store import Row, Value
 from gate.values import AspectKey
 
 _ALSO_DRAWN_BY_SERVER = {"SiblingOf", "IncidentOn", "ActiveIncidents", "ResolvedIncidents", "VersionOf"}
@@ -59,25 +59,26 @@ def forecast_edges(
 
 
 def find_stated_edges(
-    aspects: Iterable[tuple[WrittenAspect, ExpectedAspect | None]],
+    aspects: Iterable[tuple[WrittenAspect, Value | None]],
 ) -> set[tuple[str, str, str]]:
     """Return the source, type and target of each edge that these written aspects state.
 
-    As in `forecast_edges`, none counts that an aspect whose value cannot be foreseen may draw too.
+    Each aspect comes with its foreseen value. As in `forecast_edges`, an edge does not count if an aspect
+    without such a value may draw edges of the same source and type.
     """
-    stated: set[Edge] = set()
+    stated: list[Edge] = []
     unpredictable = set()
-    for written, expected in aspects:
+    for written, foreseen in aspects:
         urn, aspect = written.key[0], written.definition
         assert aspect
-        if not expected:
+        if foreseen is None:
             unpredictable |= _add_aspect_edges(defaultdict(_Targets), urn, aspect, written.row, written, None)
             unpredictable |= {(urn, kind.name) for kind in aspect.relationships}
             continue
-        edges = _edges_if_valid(urn, aspect, expected.foreseen)
+        edges = _edges_if_valid(urn, aspect, foreseen)
         if written.is_patched:
             edges -= _edges_if_valid(urn, aspect, written.stated.inherited)
-        stated |= edges
+        stated += edges
     return {edge[:3] for edge in stated if (edge.source, edge.type) not in unpredictable}
 
 

@@ -52,7 +52,18 @@ def forecast_stated_edges(ingestion: Ingestion) -> set[tuple[str, str, str]]:
     """Return the edges that `forecast_state` gives as `targets`, without working out all the rest."""
     drawing = find_edge_drawing_aspects(ingestion.schema, {write.aspect for write in ingestion.proposals})
     aspects = ingestion.group_by_aspect(write for write in ingestion.proposals if write.aspect in drawing)
-    return find_stated_edges((written, forecast_aspect(written, ingestion)) for written in aspects)
+    return find_stated_edges((written, _foresee_value(written, ingestion)) for written in aspects)
+
+
+def _foresee_value(written: WrittenAspect, ingestion: Ingestion) -> Value | None:
+    """Return the `foreseen` value of an aspect that is no key aspect, or None if that is unknown."""
+    last = written.writes[-1]
+    is_plain_upsert = last.change_type == "UPSERT" and isinstance(last.value, dict) and not last.headers
+    if is_plain_upsert and last.urn:  # nearly every write, and its value needs no forecast
+        value: Value = last.value
+        return value
+    expected = forecast_aspect(written, ingestion)
+    return expected.foreseen if expected else None
 
 
 def find_untouched_writes(ingestion: Ingestion) -> list[Proposal]:

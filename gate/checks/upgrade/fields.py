@@ -4,8 +4,8 @@ This answers "what changed?", for people to read. The two comparisons in `gate.v
 whether two values are equal position by position, and whether one value contains another.
 """
 
-from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from gate.checks.losses.elements import element_key
@@ -41,8 +41,13 @@ class FieldChange(NamedTuple):
     @property
     def path(self) -> str:
         """Return the route as text, such as `$.fields[fieldPath="id"].nullable`."""
-        steps = (str(step) if isinstance(step, Element) else json_path((step,))[1:] for step in self.route)
-        return "$" + "".join(steps)
+        return "$" + "".join(map(_format_step, self.route))
+
+
+@lru_cache(maxsize=1024)  # a release tends to change the same fields in many entities
+def _format_step(step: str | Element) -> str:
+    """Return one step of a route as text, such as `.fields` or `[fieldPath="id"]`."""
+    return str(step) if isinstance(step, Element) else json_path((step,))[1:]
 
 
 def field_changes(old: Any, new: Any, route: Route = ()) -> Iterator[FieldChange]:
@@ -68,7 +73,10 @@ def _member_changes(old: dict[Any, Any], new: dict[Any, Any], route: Route) -> I
     """Yield the changes in the fields of two records, or in the elements of two indexed arrays."""
     for step in old | new:
         before, after = old.get(step, ABSENT), new.get(step, ABSENT)
-        if not is_exact_copy(before, after):
+        if type(before) is str and type(after) is str:  # most fields, and they need no closer look
+            if before != after:
+                yield FieldChange((*route, step), before, after)
+        elif not is_exact_copy(before, after):
             yield from field_changes(before, after, (*route, step))
 
 
@@ -110,11 +118,12 @@ def index_elements(array: Any, key_field: str | None = None) -> dict[Element, An
     indexed: dict[Element, Any] = {}
     if array is ABSENT:
         return indexed
-    seen: Counter[tuple[str | None, str]] = Counter()
+    seen: dict[tuple[str | None, str], int] = {}
     for position, element in enumerate(array):
         key = _choose_key(element, key_field) or (None, str(position))
-        indexed[Element(*key, seen[key])] = element
-        seen[key] += 1
+        repeat = seen.get(key, 0)
+        indexed[Element(*key, repeat)] = element
+        seen[key] = repeat + 1
     return indexed
 
 
