@@ -58,6 +58,7 @@ def run_gate(
     upstream_compose: _Path | None = None,
     previous: _Path | None = None,
     edits: Sequence[_Path] = (),
+    together: bool = False,
     isolated: bool = False,
     verbose: bool = False,
 ) -> Outcome:
@@ -91,6 +92,7 @@ def run_gate(
                 edits=_to_paths(edits),
                 contracts=_to_path(contracts),
                 env=env,
+                together=together,
                 isolated=isolated,
             )
             report = run(request, choose_observer(verbose))

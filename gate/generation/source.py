@@ -67,14 +67,17 @@ class ProducerSource:
         return self.subject.kind in ("sample", "project")
 
 
-def build(source: ProducerSource, python: Path, workspace: Workspace) -> ProducerSource:
-    """Build a wheel from a project folder or the sample producer, and return a source that points to it."""
+def build(source: ProducerSource, python: Path, workspace: Workspace, name: str = "built") -> ProducerSource:
+    """Build a wheel from a project folder or the sample producer, and return a source that points to it.
+
+    A project's wheel is put into the workspace's folder `name`.
+    """
     assert source.path
     if source.subject.kind == "sample":
         wheel = _sample_wheel(python, workspace)
     else:
         # The build goes through an sdist, so that nothing stale in the project's build/ reaches the wheel.
-        built = workspace.folder("built")
+        built = workspace.folder(name)
         _run_uv_build(source.path, python, built, Code.WHEEL_INVALID)
         wheel = find_wheel([built])
     return ProducerSource(replace(source.subject, name=wheel.name), wheel)
@@ -112,7 +115,7 @@ def find_wheel(paths: list[Path]) -> Path:
         wheels += sorted(path.glob("*.whl")) if path.is_dir() else [path]
     if len(wheels) != 1:
         where = ", ".join(map(str, wheels or paths))
-        hint = "; a project folder goes in the profile, as `project`" if any(map(_is_project, paths)) else ""
+        hint = "; a project folder goes in the profile, as `project`" if any(map(is_project, paths)) else ""
         raise Code.WHEEL_COUNT.error(f"found {plural(len(wheels), 'wheel')}: {where}{hint}")
     if wheels[0].suffix != ".whl":
         raise Code.WHEEL_COUNT.error(f"{wheels[0]} is not a wheel: its name does not end in .whl")
@@ -120,14 +123,14 @@ def find_wheel(paths: list[Path]) -> Path:
     return wheels[0]
 
 
-def _is_project(folder: Path) -> bool:
+def is_project(folder: Path) -> bool:
     """Return whether a folder has a Python project that can be built."""
     return (folder / "pyproject.toml").is_file() or (folder / "setup.py").is_file()
 
 
 def _require_project(folder: Path) -> Path:
     """Return the real path of a project folder, or raise if the folder has no project."""
-    if not _is_project(folder):
+    if not is_project(folder):
         raise Code.PROFILE_INVALID.error(
             f"the project {folder} is not a folder with a pyproject.toml or a setup.py"
         )

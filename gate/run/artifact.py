@@ -1,9 +1,12 @@
 """Read-only copies of metadata files, which the official CLI sends to the server."""
 
+import os
+import threading
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from gate.checks.losses.analysis import Analysis, analyse, analyse_for_other_release
@@ -20,6 +23,9 @@ from gate.run.official_cli import offline_environment
 from gate.run.parts import SlowPart, Toolkit
 from gate.text import sha256
 
+# A folder may have hundreds of files, and the SDK is asked about each in a process of its own.
+_SDK_SLOTS = threading.BoundedSemaphore(max(os.cpu_count() or 1, 2))
+
 
 @dataclass(frozen=True)
 class Artifact:
@@ -32,6 +38,7 @@ class Artifact:
     deadlines: Deadlines
     exact: bool  # it is the file under test of an exact profile
     rebuilt: Future[list[Sent]] | None  # what the pinned SDK would send for the copy, if the SDK was asked
+    parts: Sequence["Artifact"] = ()  # if it joins the files of one ingestion: those, which are sent instead
 
     @cached_property
     def expected(self) -> Expected:
@@ -83,13 +90,33 @@ class ArtifactFactory:
         path = self._write_read_only_copy(label, document)
         sdk = self.toolkit.get().cli.sdk
         seconds = compute_deadlines(self.profile, document.count, len(document.data)).ingest
-        ask_sdk = partial(
-            rebuild_with_sdk, sdk, path, env=offline_environment(self.workspace), seconds=seconds
-        )
+        env = offline_environment(self.workspace)
+
+        def ask_sdk() -> list[Sent]:
+            with _SDK_SLOTS:
+                return rebuild_with_sdk(sdk, path, env=env, seconds=seconds)
+
         rebuilt = self.cleanup.enter_context(run_in_background(ask_sdk))
         sent = None if self.rules_apply else wait_for_result(rebuilt)
         analysis = self.analyse_after(document, earlier, exact=exact, sent=sent)
         return self._build_artifact(path, analysis, exact=exact, rebuilt=rebuilt)
+
+    def create_joined(
+        self, joined: Document, documents: Sequence[Document], earlier: list[Artifact], *, exact: bool
+    ) -> Artifact:
+        """Return one artifact for several files that are one ingestion. `joined` has all their records."""
+        parts: list[Artifact] = []
+        for number, document in enumerate(documents, 1):
+            parts.append(self.create(f"subject-{number}", document, parts or earlier, exact=exact))
+        if self.rules_apply:
+            after = earlier[-1].analysis if earlier else None
+            analysis = analyse(documents, self.toolkit.get().schema, after=after, exact=exact)
+        else:
+            analysis = self.create("joined", joined, earlier, exact=exact).analysis
+        path = self._write_read_only_copy("subject", joined)
+        size = len(joined.data)
+        deadlines = compute_deadlines(self.profile, len(analysis.proposals), size)
+        return Artifact(path, size, sha256(joined.data), analysis, deadlines, exact, None, parts)
 
     def create_unconfirmed(self, label: str, analysis: Analysis) -> Artifact:
         """Make a read-only copy of an analysed metadata file, named `{label}.json`, and return it.

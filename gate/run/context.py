@@ -9,9 +9,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from gate.checks.losses.expected import Expected
+from gate.finding_policy import SeverityPolicy
 from gate.host.redaction import Redactor
 from gate.host.venv import Venv
 from gate.host.workspace import Workspace
@@ -47,6 +49,7 @@ class Run:
     producer_environment: SlowPart[Venv]  # the empty environment that the producer is installed into
     compose: ComposePart
     step_values: ChainMap[Callable[..., Any], Any]  # by the step's function; only the runner writes here
+    notes: list[str]  # what the steps have to say of input that they took by default, or left out
 
     @property
     def cli(self) -> OfficialCli:
@@ -57,6 +60,11 @@ class Run:
     def schema(self) -> Schema:
         """Return DataHub's metadata model, after waiting for the SDK's installation if need be."""
         return self.toolkit.get().schema
+
+    @property
+    def policy(self) -> SeverityPolicy:
+        """Return the policy for a finding that names no file."""
+        return self.plan.policy
 
     def __getitem__(self, step: Callable[[Any, Step], T]) -> T:
         """Return the value of an earlier step, which must have returned one."""
@@ -80,6 +88,7 @@ class Run:
             producer_environment=self.producer_environment,
             compose=self.compose,
             step_values=self.step_values.new_child(),
+            notes=self.notes,
             variant=variant,
         )
 
@@ -104,6 +113,7 @@ def create_run(plan: Plan, workspace: Workspace, redactor: Redactor, cleanup: Ex
         producer_environment=SlowPart(create_producer_environment, cleanup),
         compose=ComposePart(plan, workspace, redactor, cleanup),
         step_values=ChainMap(),
+        notes=[],
     )
 
 
@@ -119,6 +129,17 @@ class VariantRun(Run):
     log_filter: Callable[[str], str] | None = field(default=None, init=False)
     _gms: GmsClient | None = field(default=None, init=False)
     _reader: Reader | None = field(default=None, init=False)
+
+    @property
+    def ready_files(self) -> list[Path]:
+        """Return this variant's share of the files that `--file` leads to. With a producer there are none."""
+        return self.plan.ready.by_variant.get(self.variant.name, []) if self.plan.ready else []
+
+    @property
+    def policy(self) -> SeverityPolicy:
+        """Return the policy for a finding that names no file, which is that of the variant's only file."""
+        files = self.ready_files
+        return self.plan.policy_by_file[str(files[0])] if len(files) == 1 else self.plan.policy
 
     @property
     def uses_front(self) -> bool:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from gate.checks.lint.analyser import analyse_release
 from gate.checks.lint.input_files import InputFile, find_files
 from gate.checks.lint.stored_files import EDITS, PRELOAD, StoredFiles, read_release, read_stored_files
-from gate.checks.losses.analysis import analyse_previous_release, describe_left_out_records
+from gate.checks.losses.analysis import describe_left_out_records
 from gate.findings import Finding
+from gate.host.git import Commit
 from gate.model.client.document import Document
 from gate.profile import Variant
 from gate.run.artifact import Artifact, ArtifactFactory
@@ -99,9 +101,9 @@ class InitialFilesLoader:
         release = self._read_previous_release(files_by_argument)
         edit_documents = read_stored_files(plan.edits, EDITS, files_by_argument)
 
-        originals = self._generated_release or release.documents
+        originals = release.documents
         after_preloads = preloads[-1].analysis if preloads else None
-        storable = analyse_previous_release(originals, self._toolkit.get().schema, after_preloads)
+        storable = analyse_release(release, self._toolkit.get().schema, after_preloads)
         previous = [
             self._artifacts.create_unconfirmed(f"previous-{number}", analysis)
             for number, analysis in enumerate(storable, 1)
@@ -117,9 +119,16 @@ class InitialFilesLoader:
         return InitialFiles(preloads, previous, edits, originals, notes)
 
     def _read_previous_release(self, files_by_argument: list[list[InputFile]]) -> StoredFiles:
-        """Read the previous release's files. There are none if it is a wheel, or if none was given."""
+        """Return the previous release's files, wherever they come from. There may be none."""
+        ready = self._plan.ready
+        if ready and self._variant.name in ready.earlier:
+            return ready.earlier[self._variant.name]
         if not isinstance(self._plan.previous, Path):
-            return StoredFiles()
+            generated = enumerate(self._generated_release)
+            files = {
+                str(number): (InputFile(Path(document.name)), document) for number, document in generated
+            }
+            return StoredFiles(files, must_be_storable=not isinstance(self._plan.previous, Commit))
         variant_name = self._variant.name if self._plan.has_profile else None
         return read_release(self._plan.previous, variant_name, others=files_by_argument)
 

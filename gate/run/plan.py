@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, get_args
 from gate.checks.lint.input_files import find_files
 from gate.checks.lint.misplaced import find_default_profile
 from gate.checks.lint.settings import ProjectSettings, read_project_settings
+from gate.checks.lint.stored_files import parse_git_ref
 from gate.finding_policy import SeverityPolicy
 from gate.findings import Code, waivable_code
 from gate.generation.source import ProducerSource
 from gate.host.files import require_readable
+from gate.host.git import Commit
 from gate.lockfile import ImageLock
 from gate.profile import STREAMT, Profile, Variant, Volatile
 from gate.release import Release
 from gate.result import Command
+from gate.run.ready_files import ReadyFiles, find_ready_files, is_search
 from gate.run.release_choice import choose_release
 from gate.run.request import Environments, RunRequest
 from gate.text import did_you_mean
@@ -36,14 +39,16 @@ class Plan:
     has_profile: bool  # False for a ready file without a profile; `profile` is then an empty one
     variants: list[Variant]
     source: ProducerSource | None  # where the producer comes from; None if the subject is a ready file
-    file: Path | None
+    profile_file: Path | None  # None for the bundled profile, or without a profile
+    file: Path | None  # what `--file` names, which may be a folder
+    ready: ReadyFiles | None  # the files that this leads to
     release: Release  # decides the CLI and the schema
     lock: ImageLock  # of that release under `run`, and otherwise of the release that the stand-in models
     upstream_compose: Path | None
     policy: SeverityPolicy  # for the subject
-    policy_by_file: dict[str, SeverityPolicy]  # for each preload and each file of edits
+    policy_by_file: dict[str, SeverityPolicy]  # for each ready file, each preload and each file of edits
     preload: list[Path]
-    previous: Path | ProducerSource | None  # the previous release's files, or its wheel
+    previous: Path | ProducerSource | Commit | None  # its files, its wheel, or the commit of its producer
     edits: list[Path]
     contracts: "list[Contract]"
     environments: Environments
@@ -59,6 +64,10 @@ class Plan:
         """Return every finding code that the user has allowed for at least one file of the run."""
         return self.policy.allow.union(*(policy.allow for policy in self.policy_by_file.values()))
 
+    def has_previous(self, variant: Variant) -> bool:
+        """Return whether a previous release is stored before this variant's metadata."""
+        return bool(self.previous or (self.ready and variant.name in self.ready.earlier))
+
     @property
     def uses_compose(self) -> bool:
         """Return whether the server is DataHub on Docker Compose."""
@@ -73,6 +82,10 @@ def build_plan(request: RunRequest) -> Plan:
     _reject_conflicting_flags(request)
     settings = ProjectSettings() if request.isolated else read_project_settings()
     found_profile = None if request.profile or request.isolated else find_default_profile()
+    notes = []
+    if found_profile and request.file and not request.variant and is_search(request.file):
+        notes.append(f"./{found_profile} was not used: it applies to a folder only if --profile names it.")
+        found_profile = None
     has_profile = bool(request.profile or found_profile or request.variant or not request.file)
     if has_profile:
         profile = Profile.read(request.profile or found_profile or STREAMT)
@@ -89,14 +102,23 @@ def build_plan(request: RunRequest) -> Plan:
     if found_profile and source and source.subject.kind == "sample":
         raise Code.USAGE.error(f"{found_profile} names no requirement, project or command, so give --wheel")
     preload = _collect_preloads(request, profile, settings)
-    for path in (request.file, request.upstream_compose):
-        if path:
-            require_readable(path)
+    if request.upstream_compose:
+        require_readable(request.upstream_compose)
+    ready = None
+    if request.file:
+        ready = find_ready_files(request, settings, preload, variants[0].name if has_profile else None)
+        notes += ready.notes
+    if ready and not has_profile:
+        document = _PROFILE_FOR_A_BARE_FILE | {"variants": {name: {} for name in ready.by_variant}}
+        profile = Profile.from_document(document, Path("file"))
+        variants = list(profile.variants.values())
 
     policy = settings.policy.extend(request.allow, request.strict)
     policy = policy.extend(map(waivable_code, profile.checks.allow), profile.checks.strict)
-    preloads_and_edits = _expand_paths([*preload, *request.edits])
-    previous = _resolve_previous_release(request.previous, profile, has_profile)
+    files = _expand_paths([*preload, *request.edits])
+    if ready:
+        files += [*ready.paths, *(Path(finding.file or "") for finding in ready.gone)]
+    previous = _resolve_previous_release(request, profile, has_profile)
     contracts = _load_requested_contracts(request, profile)
     # This comes last, so that a wrong invocation never waits for the network.
     chosen = choose_release(request, default=None if profile.exact else settings.datahub)
@@ -106,18 +128,24 @@ def build_plan(request: RunRequest) -> Plan:
         has_profile=has_profile,
         variants=variants,
         source=source,
+        profile_file=request.profile or found_profile,
         file=request.file,
+        ready=ready,
         release=chosen.release,
         lock=chosen.lock,
         upstream_compose=request.upstream_compose,
         policy=policy.for_file(request.file) if request.file else policy,
-        policy_by_file={str(file): policy.for_file(file) for file in preloads_and_edits},
+        policy_by_file={str(file): policy.for_file(file) for file in files},
         preload=preload,
         previous=previous,
         edits=list(request.edits),
         contracts=contracts,
         environments=request.environments,
-        notes=[*_describe_implicit_settings(request, found_profile, profile, settings), *chosen.notes],
+        notes=[
+            *_describe_implicit_settings(request, found_profile, profile, settings),
+            *notes,
+            *chosen.notes,
+        ],
     )
 
 
@@ -127,6 +155,8 @@ def _reject_conflicting_flags(request: RunRequest) -> None:
         raise Code.USAGE.error(f"`{request.command}` is not one of {', '.join(get_args(Command))}")
     if request.wheel and request.file:
         raise Code.USAGE.error("give a wheel or a file, not both")
+    if request.together and not request.file:
+        raise Code.USAGE.error("--together is for the files of a folder that --file names")
     if request.command == "generate" and (request.file or request.contracts):
         raise Code.USAGE.error("`generate` takes no file and no contracts; `check` and `rehearse` do")
     if request.command == "generate" and (request.previous or request.edits):
@@ -198,11 +228,23 @@ def _select_variants(profile: Profile, names: Sequence[str]) -> list[Variant]:
 
 
 def _resolve_previous_release(
-    path: Path | None, profile: Profile, has_profile: bool
-) -> Path | ProducerSource | None:
-    """Return the path given to `--previous`, or a producer to run if that path is or contains a wheel."""
-    if path is None:
+    request: RunRequest, profile: Profile, has_profile: bool
+) -> Path | ProducerSource | Commit | None:
+    """Return the path given to `--previous`, a producer to run if that is or contains a wheel, or a commit.
+
+    Ready files need no commit here, since their earlier versions have been read with them.
+    """
+    path = request.previous
+    ref = parse_git_ref(path)
+    if path is None or (ref is not None and request.file):
         return None
+    if ref is not None:
+        if ProducerSource.from_profile(profile).subject.kind == "sample":
+            raise Code.USAGE.error(
+                f"{path} needs a profile that says where the producer is in the repository;"
+                ' set `project = "."` under [producer], or give the previous wheel instead'
+            )
+        return Commit.find(ref)
     if not path.is_dir():
         _expand_paths([path])  # only to refuse a missing file now
     if path.suffix != ".whl" and not any(path.glob("*.whl")):

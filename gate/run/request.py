@@ -65,5 +65,6 @@ class RunRequest:
     edits: Sequence[Path] = ()
     contracts: Path | None = None
     env: str | None = None
+    together: bool = False
     isolated: bool = False
     environments: Environments = field(default_factory=Environments)

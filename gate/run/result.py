@@ -72,7 +72,9 @@ def _describe_subject(run: Run) -> Subject:
         return producer.subject
     assert run.plan.file
     data = run.get(producing.read_ready_file)
-    return Subject("file", run.plan.file.name, None if data is None else sha256(data))
+    if run.plan.ready and run.plan.ready.is_search:
+        return Subject("file", str(run.plan.file), data.sha256 if data else None)
+    return Subject("file", run.plan.file.name, sha256(data.by_file[run.plan.file]) if data else None)
 
 
 def _collect_notes(runner: Runner) -> list[str]:
@@ -80,7 +82,7 @@ def _collect_notes(runner: Runner) -> list[str]:
 
     The last are about the files and records of each variant's preloads, previous release and edits.
     """
-    notes = list(runner.run.plan.notes)
+    notes = [*runner.run.plan.notes, *runner.run.notes]
     if compose := runner.run.compose.backend_if_used:
         notes += compose.notes
     for run in runner.variants:
@@ -175,8 +177,9 @@ def _add_scorecard(result: VariantResult, run: VariantRun, scorecard: Scorecard)
 
 
 def _describe_file(document: Document, redact: Redactor) -> FileFacts:
-    """Return a file's redacted base name and its hash."""
-    return FileFacts(redact(Path(document.name).name.strip("<>")), sha256(document.data))
+    """Return a file's redacted base name and its hash. A file of a commit keeps its whole name."""
+    name = document.name.strip("<>")
+    return FileFacts(redact(name if name.startswith("git:") else Path(name).name), sha256(document.data))
 
 
 def _get_redacted_upgrade(run: VariantRun) -> Upgrade | None:

@@ -146,7 +146,7 @@ class Runner:
     def _take_step(self, definition: StepDefinition[Any], run: Run, wrapper: StepWrapper[Any]) -> bool:
         """Take one step, turn whatever it raises into findings, and return whether it passed."""
         result = StepResult(*_step_key(definition, run), started=self.elapsed)
-        step = Step(result, self._observer, run.redactor, run.plan.policy, run.plan.policy_by_file)
+        step = Step(result, self._observer, run.redactor, run.policy, run.plan.policy_by_file)
         try:
             self._observer.started(result)
         except Exception as error:  # such as a MemoryError; a teardown must still be taken

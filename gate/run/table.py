@@ -22,6 +22,7 @@ from collections.abc import Callable
 
 from gate.compose.backend import ComposeBackend
 from gate.generation.source import ProducerSource
+from gate.host.git import Commit
 from gate.run.context import Run, VariantRun
 from gate.run.runner import Stage, StepDefinition, VariantStage
 from gate.run.steps import checking, preparing, producing, pushing, serving, storing, verifying
@@ -42,14 +43,19 @@ def _needs_build(run: Run) -> bool:
     return bool(run.plan.source and run.plan.source.is_built)
 
 
-def _has_previous_wheel(run: Run) -> bool:
-    """Return whether `--previous` names a wheel, which must be run to get that release's files."""
-    return isinstance(run.plan.previous, ProducerSource)
+def _has_previous_producer(run: Run) -> bool:
+    """Return whether `--previous` names a producer, which must be run to get that release's files."""
+    return isinstance(run.plan.previous, ProducerSource | Commit)
 
 
-def _is_upgrade(run: Run) -> bool:
+def _has_previous(run: VariantRun) -> bool:
+    """Return whether a previous release is stored before the file under test."""
+    return run.plan.has_previous(run.variant)
+
+
+def _is_upgrade(run: VariantRun) -> bool:
     """Return whether the file under test is ingested on top of a previous release or of people's edits."""
-    return bool(run.plan.previous or run.plan.edits)
+    return _has_previous(run) or bool(run.plan.edits)
 
 
 def _has_definitions(run: VariantRun) -> bool:
@@ -130,10 +136,10 @@ TABLE = (
         StepDefinition("read", producing.read_ready_file, when=_has_file),
         StepDefinition("build", producing.build_producer, when=_needs_build),
         StepDefinition("install", producing.install_producer, when=_has_producer),
-        StepDefinition("previous-install", producing.install_previous_release, when=_has_previous_wheel),
+        StepDefinition("previous-install", producing.install_previous_release, when=_has_previous_producer),
     ),
     VariantStage(
-        StepDefinition("previous-generate", producing.run_previous_release), when=_has_previous_wheel
+        StepDefinition("previous-generate", producing.run_previous_release), when=_has_previous_producer
     ),
     VariantStage(StepDefinition("generate", producing.run_producer, when=_runs_offline), when=_has_producer),
     Stage(StepDefinition("cli", preparing.install_cli)),
@@ -153,7 +159,7 @@ TABLE = (
         StepDefinition("identity", serving.verify_versions),
         StepDefinition("consumers", serving.wait_for_consumers, when=uses_compose),
         StepDefinition("preload", storing.store_preloads, when=lambda run: bool(run.plan.preload)),
-        StepDefinition("previous", storing.store_previous_release, when=lambda run: bool(run.plan.previous)),
+        StepDefinition("previous", storing.store_previous_release, when=_has_previous),
         StepDefinition("edits", storing.store_edits, when=lambda run: bool(run.plan.edits)),
         StepDefinition("definitions", storing.store_definitions, when=_has_definitions),
         # A producer with `{gms}` runs only now under `run`. If it just reads, its file is ingested as usual.

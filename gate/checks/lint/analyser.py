@@ -90,12 +90,15 @@ class FileAnalyser:
         edits: StoredFiles,
         sources: Sequence[InputFile],
         fails_check: Callable[[FileFindings], bool],
+        *,
+        is_one_of_many: bool = False,
     ) -> tuple[list[FileFindings | None], list[FileFindings | None]]:
         """Check a new release's files, `sources`, as if ingested after the previous one and users' edits.
 
         Return the errors in the files of edits, and the findings of the new release, which include what the
         upgrade overwrites or leaves behind. Faults of the previous release are not reported. `fails_check`
-        says whether an unreadable file fails, which a baseline may prevent.
+        says whether an unreadable file fails, which a baseline may prevent. `is_one_of_many` is for an
+        independent file, whose notes must name it.
         """
         from gate.checks.upgrade.comparison import UpgradeComparison  # most checks have no use for it
 
@@ -103,10 +106,10 @@ class FileAnalyser:
         old_release = []
         if previous.documents:
             with doing("the previous release"):
-                old_release = analyse_previous_release(previous.documents, self._schema, stored)
-            stored = old_release[-1]
+                old_release = analyse_release(previous, self._schema, stored)
+            stored = old_release[-1] if old_release else stored
             if note := describe_left_out_records(previous.documents, old_release):
-                self.notes.append(note)
+                self.notes.append(f"{sources[0].name}: {note}" if is_one_of_many else note)
 
         edit_analyses = []
         edit_errors: list[FileFindings | None] = []
@@ -127,8 +130,27 @@ class FileAnalyser:
                     self._schema, self._preloaded, old_release, edit_analyses, new_release.analysis
                 )
                 new_release.findings += comparison.findings()
-            self.replaced = comparison.replaced()
+            self.replaced = _add_up([*self.replaced, *comparison.replaced()])
         return edit_errors, new_release.split_by_file()
+
+
+def analyse_release(release: StoredFiles, schema: Schema, after: Analysis | None) -> list[Analysis]:
+    """Ingest a previous release into the model. Unless it is from git, raise if nothing is stored."""
+    try:
+        return analyse_previous_release(release.documents, schema, after)
+    except GateError as error:
+        if release.must_be_storable or error.findings[0].code is not Code.USAGE:
+            raise
+        return []
+
+
+def _add_up(rows: Iterable["Replaced"]) -> list["Replaced"]:
+    """Merge the rows that name the same aspect of the same entity type, and sort them."""
+    merged: dict[tuple[str, str], Replaced] = {}
+    for row in rows:
+        key = row.entity_type, row.aspect
+        merged[key] = replace(row, entities=row.entities + merged[key].entities) if key in merged else row
+    return [merged[key] for key in sorted(merged)]
 
 
 class _JointAnalysis:

@@ -90,8 +90,15 @@ def _matches_start(pattern: Sequence[str], names: Sequence[str]) -> bool:
 class Selection:
     """The files that the paths of one `check` lead to, and which path led to which."""
 
-    def __init__(self, paths: Sequence[Path], exclude: Sequence[Pattern]) -> None:
+    def __init__(self, paths: Sequence[Path], exclude: Sequence[Pattern], *, as_found: bool = False) -> None:
+        """Search the paths. With `as_found`, a named file may be excluded or unrelated too."""
+        if as_found:
+            paths = [path for path in paths if not any(pattern.matches(path) for pattern in exclude)]
+        self.paths = paths
         self._files_by_path = {path: find_files([path], exclude) for path in paths}
+        if as_found:
+            for files in self._files_by_path.values():
+                files[:] = [file._replace(named=False) if _is_file(file.path) else file for file in files]
         self._exclude = exclude
         self.files = _without_duplicates(file for files in self._files_by_path.values() for file in files)
 

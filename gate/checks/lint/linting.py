@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -19,10 +19,17 @@ from gate.checks.lint.input_files import (
     find_files_apart_from,
 )
 from gate.checks.lint.report import FINDINGS_LIMIT, CheckedFile, CheckReport
-from gate.checks.lint.stored_files import EDITS, PRELOAD, StoredFiles, read_release, read_stored_files
+from gate.checks.lint.stored_files import (
+    EDITS,
+    PRELOAD,
+    StoredFiles,
+    parse_git_ref,
+    read_release,
+    read_stored_files,
+)
 from gate.checks.lint.workers import map_in_parallel
 from gate.finding_policy import SeverityPolicy
-from gate.findings import Code, Exit
+from gate.findings import Code, Exit, Finding
 from gate.host.garbage_collection import collector_paused
 from gate.host.redaction import Redactor
 from gate.model.schema.types import Schema
@@ -44,6 +51,11 @@ class CheckInputs:
     preloads: StoredFiles
     previous: StoredFiles
     edits: StoredFiles
+    from_hook: bool = False  # the paths are a commit's changed files, of which none need be metadata
+    # With `--previous git:REF`, for independent files: their earlier versions, and the files that are gone.
+    earlier: dict[str, StoredFiles] = field(default_factory=dict)
+    gone: Sequence[tuple[InputFile, Finding]] = ()
+    notes: Sequence[str] = ()
 
     @property
     def is_upgrade(self) -> bool:
@@ -69,14 +81,19 @@ def gather_inputs(
     variant: str | None,
     edits: Sequence[Path],
     baseline: Baseline | None,
+    together: bool = False,
+    from_hook: bool = False,
 ) -> CheckInputs:
     """Find the files that `gms-gate check` must check, and read those that count as ingested before them.
 
     The latter are the preloads, the producer's previous release and users' edits. `variant` picks a file if
     `previous` is a bundle. If a folder among `paths` contains any of them, or the baseline, they are not
-    listed among the files to check.
+    listed among the files to check. With `from_hook`, a named file counts as if a search had found it.
     """
-    selection = Selection(_paths_to_search(paths, baseline), exclude)
+    selection = Selection(_paths_to_search(paths, baseline), exclude, as_found=from_hook)
+    ref = parse_git_ref(previous)
+    if ref is not None:
+        previous = None
     other_roles = [*selection.groups, *(find_files([path]) for path in (previous, *edits) if path)]
     with collector_paused():
         preloads = read_stored_files(preload, PRELOAD)
@@ -92,7 +109,32 @@ def gather_inputs(
         for file in selection.files
         if file.real_path != baseline_file and (file.named or file.real_path not in taken)
     ]
-    return CheckInputs(paths, selection, subjects, preloads, old_release, edited)
+    if ref is None:
+        return CheckInputs(paths, selection, subjects, preloads, old_release, edited, from_hook)
+
+    from gate.checks.lint.committed_files import read_committed_files  # most checks have no use for git
+
+    with collector_paused():
+        committed = read_committed_files(
+            ref,
+            selection.paths,
+            subjects,
+            exclude=exclude,
+            other_roles={*taken, baseline_file or ""},
+            together=together or bool(edits),
+        )
+    return CheckInputs(
+        paths,
+        selection,
+        subjects,
+        preloads,
+        committed.release,
+        edited,
+        from_hook,
+        earlier=committed.earlier,
+        gone=committed.gone,
+        notes=committed.notes,
+    )
 
 
 def _paths_to_search(paths: Sequence[Path], baseline: Baseline | None) -> Sequence[Path]:
@@ -143,16 +185,17 @@ def lint(
     report = CheckReport(
         [result.checked for result in results],
         distinct_skipped,
-        notes=analyser.notes,
+        notes=[*inputs.notes, *analyser.notes],
         replaced=analyser.replaced,
     )
 
     files_read = {os.path.realpath(result.path) for result in results} | inputs.previous.files.keys()
     if baseline:
         files_read.add(os.path.realpath(baseline.path))
-    report.general += inputs.selection.report_empty_paths(files_read)
+    if not inputs.from_hook:
+        report.general += inputs.selection.report_empty_paths(files_read)
     # Neither `--allow` nor the baseline turns a check of nothing into a pass.
-    if not report.exit_status and not any(result.has_metadata for result in of_subjects):
+    if not (report.exit_status or inputs.from_hook or any(result.has_metadata for result in of_subjects)):
         where = ", ".join(map(str, inputs.paths))
         report.general.append(Code.NO_RECORDS.finding(f"there is no metadata to check in {where}"))
 
@@ -179,8 +222,8 @@ def _check_files(
 ) -> tuple[list[_FileResult], list[_FileResult | None]]:
     """Analyse all the files of `gms-gate check`, and apply the baseline and the severity policy to each.
 
-    Return two lists: the results of the preloads and users' edits, and a result for each file to check, which
-    is None if the file is not metadata.
+    Return two lists: the results of the preloads, users' edits and the files that are gone, and a result for
+    each file to check, which is None if the file is not metadata.
     """
 
     def to_result(found: FileFindings | None) -> _FileResult | None:
@@ -188,6 +231,10 @@ def _check_files(
 
     def fails_check(found: FileFindings) -> bool:
         return _apply_baseline_and_policy(found, baseline, policy).checked.errors > 0
+
+    def check_alone(index: int) -> _FileResult | None:
+        file = subjects[index]
+        return None if file.real_path in inputs.earlier else to_result(analyser.check_alone(file))
 
     subjects = inputs.subjects
     of_stored = [to_result(found) for found in analyser.preload(inputs.preloads)]
@@ -201,7 +248,14 @@ def _check_files(
         # A worker has no standard input. Sizes of zero keep all the work in this process.
         reads_stdin = any(file.path == STDIN for file in subjects)
         sizes = [0 if reads_stdin else file.estimated_size for file in subjects]
-        by_subject = map_in_parallel(lambda index: to_result(analyser.check_alone(subjects[index])), sizes)
+        by_subject = map_in_parallel(check_alone, sizes)
+        for index, file in enumerate(subjects):  # not in a worker, since the analyser gathers notes
+            if earlier := inputs.earlier.get(file.real_path):
+                _, [found] = analyser.check_upgrade(
+                    earlier, inputs.edits, [file], fails_check, is_one_of_many=True
+                )
+                by_subject[index] = to_result(found)
+        of_stored += (to_result(FileFindings(file, [finding])) for file, finding in inputs.gone)
     return [result for result in of_stored if result], by_subject
 
 

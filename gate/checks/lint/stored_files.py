@@ -25,6 +25,7 @@ class StoredFiles:
 
     files: dict[str, tuple[InputFile, Document]] = field(default_factory=dict)  # by their real paths
     skipped: list[str] = field(default_factory=list)  # the unrelated files in their folders
+    must_be_storable: bool = True  # False for a release from git, which the change under test may be mending
 
     @property
     def documents(self) -> list[Document]:
@@ -91,6 +92,12 @@ def read_stored_files(
     for path in paths:
         stored.add(find_files_apart_from(path, others), f"{role} {path}")
     return stored
+
+
+def parse_git_ref(previous: Path | None) -> str | None:
+    """Return the REF of `--previous git:REF`, or None if the flag names a path or was not given."""
+    text = str(previous or "")
+    return text.removeprefix("git:") if text.startswith("git:") else None
 
 
 def read_release(

@@ -9,6 +9,7 @@ from gate.checks.lint.linting import gather_inputs, lint, load_release_schema
 from gate.checks.lint.misplaced import DEFAULT_PROFILE
 from gate.checks.lint.report import FINDINGS_LIMIT, CheckReport
 from gate.checks.lint.settings import ProjectSettings, read_project_settings
+from gate.checks.lint.stored_files import parse_git_ref
 from gate.cli.check_output import add_format_flags, write_report
 from gate.cli.flags import StoreOnce, add_check_flags, add_upgrade_flags, nonempty_path
 from gate.evidence.report.console import MAX_SHOWN_PER_CODE
@@ -35,7 +36,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="VERSION",
         help="use the schema of this release, from 1.5.0 on; the server's rules stay those of 1.7.0",
     )
-    add_upgrade_flags(parser, "a file, a folder or an evidence bundle")
+    add_upgrade_flags(
+        parser, "a file, a folder, an evidence bundle, or `git:REF` for the same paths at that commit"
+    )
     add("--variant", action=StoreOnce, metavar="NAME", help="which variant of a `--previous` bundle to take")
     add(
         "--baseline",
@@ -52,6 +55,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=nonempty_path,
         metavar="FILE",
         help="also write the findings there, as SARIF",
+    )
+    add(
+        "--from-hook",
+        action="store_true",
+        help="the paths are a commit's changed files: skip those that are excluded or are not metadata",
     )
     add("--isolated", action="store_true", help="ignore pyproject.toml")
 
@@ -84,10 +92,11 @@ def _check(args: argparse.Namespace, project: ProjectSettings) -> CheckReport:
         raise Code.USAGE.error("name a file or a folder, or set `paths` in [tool.gms-gate] of pyproject.toml")
     if args.baseline and not args.update_baseline and not args.baseline.exists():
         raise Code.BASELINE_INVALID.error(f"there is no baseline at {args.baseline}")
-    if args.variant is not None and not args.previous:
+    if args.variant is not None and (not args.previous or parse_git_ref(args.previous) is not None):
         raise Code.USAGE.error("`--variant` picks a file from the bundle that `--previous` names")
 
     baseline = open_baseline(args.baseline or project.baseline, update=args.update_baseline)
+    together = args.together or project.together
     inputs = gather_inputs(
         paths,
         exclude=project.exclude,
@@ -96,12 +105,14 @@ def _check(args: argparse.Namespace, project: ProjectSettings) -> CheckReport:
         variant=args.variant,
         edits=args.edits,
         baseline=baseline,
+        together=together,
+        from_hook=args.from_hook,
     )
     schema = load_release_schema(project.datahub if args.datahub is None else args.datahub)
     policy = project.policy.extend(args.allow, args.strict)
     lists_all_findings = args.sarif or args.format not in (None, "full")
     limit = FINDINGS_LIMIT if lists_all_findings else MAX_SHOWN_PER_CODE
-    return lint(inputs, schema, policy, baseline, together=args.together or project.together, limit=limit)
+    return lint(inputs, schema, policy, baseline, together=together, limit=limit)
 
 
 def _check_keys_in_default_profile() -> list[str]:

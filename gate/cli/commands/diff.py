@@ -9,7 +9,7 @@ from gate.cli.flags import StoreOnce, nonempty_path
 from gate.cli.history_output import format_diff, print_json, print_lines
 from gate.evidence.report.console import show_findings
 from gate.evidence.report.status_line import show_progress
-from gate.findings import exit_status
+from gate.findings import Exit, exit_status
 from gate.profile import Profile, Volatile
 
 
@@ -38,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="ignore this path too, such as 'upstreamLineage.upstreams[*].auditStamp'",
     )
+    add("--exit-code", action="store_true", help="exit with 1 if anything differs, or was not compared")
     add("--json", action="store_true", help="print JSON")
 
 
@@ -52,7 +53,7 @@ def _volatile_path(text: str) -> str:
 def execute(args: argparse.Namespace) -> int:
     """Run `gms-gate diff`: print how the metadata in NEW differs from OLD's, and return the exit status.
 
-    Differences do not fail the command. Only an OLD or a NEW that cannot be compared does.
+    Differences fail the command only with `--exit-code`. An OLD or a NEW that cannot be compared always does.
     """
     volatile = list(args.volatile)
     if args.profile:
@@ -73,4 +74,5 @@ def execute(args: argparse.Namespace) -> int:
     else:
         print_lines(format_diff(diff))
     show_findings(diff.findings, sys.stderr)
-    return exit_status(diff.findings)
+    may_differ = any(diff.changes.values()) or bool(diff.findings)
+    return exit_status(diff.findings) or (Exit.WRONG if args.exit_code and may_differ else Exit.PASSED)

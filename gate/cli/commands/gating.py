@@ -26,7 +26,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the wheel, or a folder with one; by default the profile's own producer, or the sample",
     )
     if command != "generate":
-        add_path("--file", action=StoreOnce, help="a ready metadata file, in place of a wheel")
+        add_path(
+            "--file", action=StoreOnce, help="a ready metadata file, or a folder of them, in place of a wheel"
+        )
+        add(
+            "--together", action="store_true", help="gate the folder's files as one ingestion, in their order"
+        )
     add_path(
         "--profile",
         action=StoreOnce,
@@ -36,7 +41,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_path("--evidence", metavar="DIR", help="a new or empty folder; by default one in gms-gate-evidence/")
     add_check_flags(parser)
     if command != "generate":
-        add_upgrade_flags(parser, "a file, a folder, an evidence bundle or a wheel")
+        add_upgrade_flags(
+            parser, "a file, a folder, an evidence bundle, a wheel, or `git:REF` for that commit"
+        )
         add_path(
             "--contracts",
             metavar="DIR",

@@ -13,7 +13,7 @@ from gate.generation.sentinels import Sentinels
 from gate.host.background import wait_for_result
 from gate.host.signals import extend_time_limit
 from gate.model.client.confirmation import compare_with_sdk
-from gate.model.client.document import decompress, parse
+from gate.model.client.document import Document, decompress, parse
 from gate.result import Upgrade
 from gate.run.artifact import Artifact
 from gate.run.context import VariantRun
@@ -59,7 +59,8 @@ def check_files(run: VariantRun, step: Step) -> CheckedVariant:
         return _check_push(run, step)
     profile = run.plan.profile
     distinct_outputs = list(dict.fromkeys(producing.get_outputs(run)))
-    name = str(run.plan.file or f"{run.variant.name}.json")
+    files = run.ready_files
+    name = str(files[0] if len(files) == 1 else run.plan.file or f"{run.variant.name}.json")
     sentinels = Sentinels(profile.producer.sentinels)
     for data in distinct_outputs:
         sentinels.refuse_in_bytes(decompress(data, name))
@@ -71,7 +72,7 @@ def check_files(run: VariantRun, step: Step) -> CheckedVariant:
     earlier = [*initial.in_order, *definitions]
 
     first_output, *other_outputs = distinct_outputs
-    subject = run.artifacts.create("subject", parse(first_output, name), earlier, exact=profile.exact)
+    subject = _create_subject(run, parse(first_output, name), earlier)
     first = Generation(first_output, subject.analysis)
     others = [
         Generation(data, run.artifacts.analyse_after(parse(data, name), earlier, exact=profile.exact))
@@ -93,6 +94,16 @@ def check_files(run: VariantRun, step: Step) -> CheckedVariant:
     checked = CheckedVariant(initial, definitions, subject, second_generation)
     _extend_run_deadline(run, checked.files)
     return checked
+
+
+def _create_subject(run: VariantRun, document: Document, earlier: list[Artifact]) -> Artifact:
+    """Return the artifact of the file under test, which may join several ready files."""
+    exact = run.plan.profile.exact
+    if len(run.ready_files) < 2:
+        return run.artifacts.create("subject", document, earlier, exact=exact)
+    by_file = run[producing.read_ready_file].by_file
+    parts = [parse(by_file[path], str(path)) for path in run.ready_files]
+    return run.artifacts.create_joined(document, parts, earlier, exact=exact)
 
 
 def check_upgrade(run: VariantRun, step: Step) -> Upgrade:
@@ -125,6 +136,7 @@ def confirm_with_sdk(run: VariantRun, step: Step) -> None:
 def _confirm_files_with_sdk(files: list[Artifact], step: Step) -> None:
     """Report where the pinned SDK would send other proposals for these files than the checks predicted."""
     for file in files:
+        _confirm_files_with_sdk(list(file.parts), step)
         if file.rebuilt:
             sent = wait_for_result(file.rebuilt)
             step.report(compare_with_sdk(sent, file.analysis.document, file.analysis.proposals))
@@ -192,7 +204,8 @@ def _extend_run_deadline(run: VariantRun, files: list[Artifact]) -> None:
     """Give the whole run the time that these files need, now that their size is known."""
     proposals = sum(len(file.analysis.proposals) for file in files)
     size = sum(file.size for file in files)
-    extend_time_limit(compute_deadlines(run.plan.profile, proposals, size).run)
+    servers = len(run.plan.variants) if run.plan.ready else 1  # each file of a folder takes its own time
+    extend_time_limit(servers * compute_deadlines(run.plan.profile, proposals, size).run)
 
 
 def _compare_with_initial_files(run: VariantRun, release: Analysis) -> UpgradeComparison:

@@ -1,29 +1,68 @@
 """The steps that obtain the bytes to be gated, from a ready file or by installing and running a producer."""
 
-from dataclasses import replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from gate.checks.lint.stored_files import PREVIOUS, no_metadata_error
 from gate.findings import Code, GateError
+from gate.generation.committed_producer import blaming_commit, copy_producer
 from gate.generation.generate import InitialCatalog, Production, produce
 from gate.generation.install import Installation, install
 from gate.generation.source import ProducerSource, build
 from gate.host.files import read_file
+from gate.host.git import Commit
+from gate.host.python import find_python
 from gate.host.venv import Venv
-from gate.model.client.document import MAX_BYTES, parse
+from gate.model.client.document import MAX_BYTES, Document, parse
+from gate.profile import Profile
 from gate.run.artifact import Artifact
 from gate.run.context import Run, VariantRun
 from gate.run.deadlines import compute_deadlines
 from gate.run.steps import preparing
 from gate.step import Step
-from gate.text import plural
+from gate.text import plural, sha256, value_sha256
+
+_COMMIT_FOLDER = "commit"  # in the workspace
 
 
-def read_ready_file(run: Run, step: Step) -> bytes:
-    """Return the bytes of the file that `--file` names."""
-    assert run.plan.file
-    data = read_file(run.plan.file, MAX_BYTES, Code.FILE_TOO_LARGE)
-    step.summarise(f"{run.plan.file.name}, {plural(len(data), 'byte')}")
-    return data
+@dataclass(frozen=True)
+class ReadyData:
+    """The bytes of the files that `--file` leads to."""
+
+    by_file: dict[Path, bytes]
+    by_variant: dict[str, bytes]  # a variant of several files has all their records, as one file
+
+    @property
+    def sha256(self) -> str:
+        """Return a hash that covers every file and its name."""
+        return value_sha256([[str(path), sha256(data)] for path, data in self.by_file.items()])
+
+
+@dataclass(frozen=True)
+class PreviousProducer:
+    """The previous release's producer, ready to run, with the profile that says how."""
+
+    installation: Installation
+    profile: Profile
+
+
+def read_ready_file(run: Run, step: Step) -> ReadyData:
+    """Read the files that `--file` leads to, and report those that are gone since the previous release."""
+    ready = run.plan.ready
+    assert ready
+    step.report(ready.gone)
+    by_file = {path: read_file(path, MAX_BYTES, Code.FILE_TOO_LARGE) for path in ready.paths}
+    by_variant = {}
+    for name, paths in ready.by_variant.items():
+        if len(paths) == 1:
+            by_variant[name] = by_file[paths[0]]
+        else:
+            records = (record for path in paths for record in parse(by_file[path], str(path)).records)
+            by_variant[name] = Document.of(records, str(run.plan.file)).data
+    what = plural(len(by_file), "file") if ready.is_search else ready.paths[0].name
+    step.summarise(f"{what}, {plural(sum(map(len, by_file.values())), 'byte')}")
+    return ReadyData(by_file, by_variant)
 
 
 def build_producer(run: Run, step: Step) -> ProducerSource:
@@ -44,26 +83,67 @@ def install_producer(run: Run, step: Step) -> Installation:
     return installation
 
 
-def install_previous_release(run: Run, step: Step) -> Installation:
-    """Install the wheel that `--previous` names into a virtual environment of its own."""
-    assert isinstance(run.plan.previous, ProducerSource)
-    venv = Venv.for_producer(run.workspace.path / "previous", run[preparing.run_preflight])
-    installation = install(run.plan.previous, run.plan.profile.producer, venv, run.workspace)
+def install_previous_release(run: Run, step: Step) -> PreviousProducer | None:
+    """Install the wheel that `--previous` names, or its commit's producer, in an environment of its own.
+
+    Return None if the commit has no such producer yet.
+    """
+    previous = run.plan.previous
+    if isinstance(previous, ProducerSource):
+        return _install_previous_producer(run, step, previous, run.plan.profile)
+    assert isinstance(previous, Commit)
+    assert run.plan.profile_file
+    folder = run.workspace.path / _COMMIT_FOLDER / previous.root.name
+    with _blaming_previous_release(run):
+        profile = copy_producer(previous, run.plan.profile, run.plan.profile_file, folder, run.notes)
+        if profile is None:
+            step.summarise(f"none at {previous}")
+            return None
+        source = ProducerSource.from_profile(profile)
+        if source.subject.kind == "sample":
+            raise Code.USAGE.error("the profile names no producer; give that release's wheel to --previous")
+        return _install_previous_producer(run, step, source, profile)
+
+
+def _install_previous_producer(
+    run: Run, step: Step, source: ProducerSource, profile: Profile
+) -> PreviousProducer:
+    """Build the previous release's producer if it is a project, and install it."""
+    python = find_python(profile.producer.python)
+    if source.is_built:
+        source = build(source, python, run.workspace, "previous-built")
+    venv = Venv.for_producer(run.workspace.path / "previous", python) if source.needs_environment else None
+    installation = install(source, profile.producer, venv, run.workspace)
     step.summarise(installation.detail)
-    return installation
+    # No sentinels: a leak by the previous release is history, and the subject may be what fixes it.
+    return PreviousProducer(installation, replace(profile, producer=replace(profile.producer, sentinels=[])))
+
+
+def _blaming_previous_release(run: Run) -> AbstractContextManager[None]:
+    """Return a context in which an error names the commit of `--previous git:REF`, if there is one."""
+    previous = run.plan.previous
+    if not isinstance(previous, Commit):
+        return nullcontext()
+    return blaming_commit(previous, run.workspace.path / _COMMIT_FOLDER / previous.root.name)
 
 
 def run_previous_release(run: VariantRun, step: Step) -> None:
-    """Run the previous release's wheel once, and keep its output to ingest before the file under test."""
-    installation = run[install_previous_release]
-    # No sentinels: a leak by the previous release is history, and the subject may be what fixes it.
-    profile = replace(run.plan.profile, producer=replace(run.plan.profile.producer, sentinels=[]))
-    catalog = _build_catalog(run, run.initial_files.preloads) if profile.pushes(run.variant) else None
+    """Run the previous release's producer once, and keep its output to ingest before the file under test."""
+    previous = run[install_previous_release]
+    variant = previous.profile.variants.get(run.variant.name) if previous else None
+    if previous is None or variant is None:
+        step.summarise(f"none at {run.plan.previous}")
+        if previous:
+            run.notes.append(f"{run.plan.previous} has no variant `{run.variant.name}` to compare with.")
+        return
+    installation, profile = previous.installation, previous.profile
+    catalog = _build_catalog(run, run.initial_files.preloads) if profile.pushes(variant) else None
     seconds = compute_deadlines(profile).generate
-    production = produce(installation, profile, run.variant, seconds, catalog, runs=1)
+    with _blaming_previous_release(run):
+        production = produce(installation, profile, variant, seconds, catalog, runs=1)
     step.summarise(production.detail)
 
-    name = installation.subject.name
+    name = str(run.plan.previous) if isinstance(run.plan.previous, Commit) else installation.subject.name
     files = [production.definitions] if production.definitions else []
     files.append(production.outputs[0])
     try:
@@ -94,9 +174,8 @@ def get_outputs(run: VariantRun) -> list[bytes]:
 
     The list is empty if the run did not get that far.
     """
-    data = run.get(read_ready_file)
-    if data is not None:
-        return [data]
+    if data := run.get(read_ready_file):
+        return [data.by_variant[run.variant.name]]
     production = get_production(run)
     return production.outputs if production else []
 

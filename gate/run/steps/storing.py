@@ -7,6 +7,7 @@ from gate.run.artifact import Artifact
 from gate.run.context import VariantRun
 from gate.run.official_cli import check_cli_report
 from gate.run.readback.consumers import require_running
+from gate.run.readback.startup import wait_until_idle
 from gate.run.steps import checking
 from gate.step import Step
 from gate.text import plural
@@ -17,6 +18,8 @@ def ingest_file(run: VariantRun, step: Step, file: Artifact, log_name: str) -> i
 
     Return the number of records that the CLI reports as written, if it reports one.
     """
+    if file.parts:
+        return _ingest_parts(run, step, file, log_name)
     records = file.analysis.records
     file.require_unchanged()
     require_running(run.server)
@@ -30,6 +33,20 @@ def ingest_file(run: VariantRun, step: Step, file: Artifact, log_name: str) -> i
     file.require_unchanged()
     step.summarise("" if written is None else f"{written:,} of {records:,} written")
     return written
+
+
+def _ingest_parts(run: VariantRun, step: Step, file: Artifact, log_name: str) -> int | None:
+    """Send the files of one ingestion in their order, and return how many records were written in all."""
+    total = 0
+    for number, part in enumerate(file.parts, 1):
+        if number > 1:  # A file may need what the one before it defines.
+            wait_until_idle(run.gms, run.server, step)
+        written = ingest_file(run, step, part, f"{log_name}-{number}")
+        if written is None or step.failed:
+            return None
+        total += written
+    step.summarise(f"{total:,} of {file.analysis.records:,} written")
+    return total
 
 
 def store_preloads(run: VariantRun, step: Step) -> None:
