@@ -42,6 +42,8 @@ class EdgeResult:
     type: str
     target: str
     state: Literal["verified", "missing", "extra", "unchecked"] | Change
+    # What shows an edge to be missing or extra: the read-back, the model of the server, or the profile.
+    judged_by: Literal["server", "model", "profile"] = "server"
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,8 @@ class Upgrade:
     """Summarises what a release does to a catalog that already has metadata, apart from the findings."""
 
     replaced: list[Replaced]  # empty if people's actual edits were given
-    lineage: list[LineageChange]
+    lineage: list[LineageChange]  # between entities
+    column_lineage: list[LineageChange] = field(default_factory=list)  # between `schemaField` URNs
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,7 @@ class VariantResult:
     # These grow with the file, so the summary leaves them to the records and the page.
     edges: list[EdgeResult] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)  # by URN, where that does not say the name
 
 
 @dataclass

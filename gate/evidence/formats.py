@@ -41,14 +41,17 @@ def _encode_variant(variant: VariantResult) -> dict[str, Any]:
         variant,
         edges=[],
         checks=[],
+        names={},
         undefined_targets=variant.undefined_targets[:_MAX_UNDEFINED_TARGETS],
         upgrade=None,
     )
-    encoded = {name: value for name, value in asdict(brief).items() if name not in ("edges", "checks")}
+    encoded = asdict(brief)
+    del encoded["edges"], encoded["checks"], encoded["names"]
     if variant.upgrade:
         encoded["upgrade"] = {
             "replaced": [asdict(replaced) for replaced in variant.upgrade.replaced],
             "lineage": dict(Counter(edge.state for edge in variant.upgrade.lineage)),
+            "column_lineage": dict(Counter(edge.state for edge in variant.upgrade.column_lineage)),
         }
     return encoded
 

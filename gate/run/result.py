@@ -2,12 +2,14 @@
 
 import platform
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from gate.evidence.policy import build_policy
 from gate.evidence.verdict import add_verdict
+from gate.findings import Code, Finding
 from gate.host.redaction import Redactor
 from gate.model.client.document import Document
 from gate.result import (
@@ -23,6 +25,7 @@ from gate.result import (
 )
 from gate.run.artifact import Artifact
 from gate.run.context import Run, VariantRun
+from gate.run.graph_facts import find_names, mark_lost_edges, mark_mismatched_edges
 from gate.run.initial_files import InitialFiles
 from gate.run.readback.aspects import AspectReading
 from gate.run.runner import Runner
@@ -55,7 +58,10 @@ def build_result(runner: Runner, started: datetime) -> RunResult:
         allowed=sorted(map(str, plan.allowed_anywhere)),
         notes=_collect_notes(runner),
         steps=runner.steps,
-        variants=[_build_variant_result(variant_run) for variant_run in runner.variants],
+        variants=[
+            _complete_graph(_build_variant_result(variant_run), variant_run, runner.findings)
+            for variant_run in runner.variants
+        ],
         findings=list(runner.findings),
         findings_omitted=runner.findings_omitted,
     )
@@ -125,6 +131,25 @@ def _build_variant_result(run: VariantRun) -> VariantResult:
     return _add_read_back_of_file(result, run, checked.subject) if checked else result
 
 
+def _complete_graph(result: VariantResult, run: VariantRun, findings: Iterable[Finding]) -> VariantResult:
+    """Return the variant's result with its entities' names, and with the edges that failed its checks."""
+    checked = run.get(checking.check_files)
+    if not checked:
+        return result
+    analysis = checked.subject.analysis
+    errors = {
+        finding.code
+        for finding in findings
+        if (finding.variant, finding.step, finding.severity) == (result.name, "check", "error")
+    }
+    edges = result.edges
+    if errors and analysis.rules_apply and not run.gates_push:
+        edges = mark_lost_edges(edges, analysis, run.schema)
+    if Code.PROFILE_MISMATCH in errors:
+        edges = mark_mismatched_edges(edges, analysis, run.variant, run.redactor)
+    return replace(result, edges=edges, names=find_names(analysis.catalog, run.redactor))
+
+
 def _add_read_back_of_push(result: VariantResult, run: VariantRun) -> VariantResult:
     """Return the variant's result with what was read back of the producer's own writes."""
     review = run.push.latest_review if run.push else None
@@ -190,11 +215,14 @@ def _get_redacted_upgrade(run: VariantRun) -> Upgrade | None:
     upgrade = run.get(checking.check_upgrade)
     if upgrade is None:
         return None
-    lineage = [
-        LineageChange(run.redactor(change.upstream), run.redactor(change.downstream), change.state)
-        for change in upgrade.lineage
-    ]
-    return replace(upgrade, lineage=lineage)
+
+    def redact(changes: list[LineageChange]) -> list[LineageChange]:
+        return [
+            LineageChange(run.redactor(change.upstream), run.redactor(change.downstream), change.state)
+            for change in changes
+        ]
+
+    return replace(upgrade, lineage=redact(upgrade.lineage), column_lineage=redact(upgrade.column_lineage))
 
 
 def _get_last_aspect_reading(run: VariantRun, ingestion: Round) -> AspectReading | None:

@@ -1,7 +1,7 @@
 """The entry point of the upgrade checks. It runs each check, and reports each loss only once."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -11,11 +11,11 @@ from gate.checks.upgrade.columns import SCHEMA_METADATA, find_stranded_columns
 from gate.checks.upgrade.drops import DroppedValues
 from gate.checks.upgrade.erasures import find_erased_edits
 from gate.checks.upgrade.leftovers import Leftovers
-from gate.checks.upgrade.states import UpgradeStates, WritesByEntity, replaces_aspect
+from gate.checks.upgrade.states import UpgradeStates, WritesByEntity, owning_entity, replaces_aspect
 from gate.findings import Code, Finding
 from gate.model.schema.types import Schema
 from gate.model.schema.urns import entity_type
-from gate.model.server.graph import Edge
+from gate.model.server.graph import ASPECTS_WITH_COLUMN_LINEAGE, derive_edges
 from gate.model.server.store import Store
 from gate.result import LineageChange, Replaced, Upgrade
 
@@ -31,6 +31,7 @@ _EDITABLE = {
 
 _Link = tuple[str, str]  # an upstream and a downstream entity
 _EdgeKey = tuple[str, str, str]  # an edge's source, type and target
+_Links = dict[_Link, set[_EdgeKey]]
 
 
 class UpgradeComparison:
@@ -131,7 +132,12 @@ class UpgradeComparison:
 
     def summary(self) -> Upgrade:
         """Return what a report shows of the upgrade: the replaced aspects, and the changes to lineage."""
-        return Upgrade(self.replaced(), _compare_lineage(self._states, self._leftovers.stale_edges()))
+        stale = {(edge.source, edge.type, edge.target) for edge in self._leftovers.stale_edges()}
+        return Upgrade(
+            self.replaced(),
+            _compare_lineage(self._states, stale, _find_lineage_links),
+            _compare_lineage(self._states, stale, _find_column_links),
+        )
 
     def _place(self, finding: Finding) -> Finding:
         """Return the finding with its file and line in the new release, or without a record only a file."""
@@ -145,11 +151,12 @@ def _group_writes(analyses: Sequence[Analysis]) -> WritesByEntity:
     return WritesByEntity(proposal for analysis in analyses for proposal in analysis.proposals)
 
 
-def _compare_lineage(states: UpgradeStates, stale_edges: Iterable[Edge]) -> list[LineageChange]:
+def _compare_lineage(
+    states: UpgradeStates, stale: set[_EdgeKey], find_links: Callable[[Store, Schema], _Links]
+) -> list[LineageChange]:
     """Classify each lineage link as added, removed, kept, or stale: still shown but no longer emitted."""
-    before = _find_lineage_links(states.edited, states.schema)
-    after = _find_lineage_links(states.upgraded, states.schema)
-    stale = {(edge.source, edge.type, edge.target) for edge in stale_edges}
+    before = find_links(states.edited, states.schema)
+    after = find_links(states.upgraded, states.schema)
     changes = [LineageChange(*link, "removed") for link in before if link not in after]
     for link, edges in after.items():
         change: Literal["added", "stale", "kept"] = "kept"
@@ -161,12 +168,12 @@ def _compare_lineage(states: UpgradeStates, stale_edges: Iterable[Edge]) -> list
     return sorted(changes, key=lambda change: (change.upstream, change.downstream))
 
 
-def _find_lineage_links(store: Store, schema: Schema) -> dict[_Link, set[_EdgeKey]]:
+def _find_lineage_links(store: Store, schema: Schema) -> _Links:
     """Map each (upstream, downstream) pair of URNs in the stored lineage to the edges that link it.
 
     Pairs with a soft-deleted entity are left out, since DataHub hides them.
     """
-    links: dict[_Link, set[_EdgeKey]] = {}
+    links: _Links = {}
     for urn, rows in store.entities.items():
         if store.is_removed(urn):
             continue
@@ -178,4 +185,21 @@ def _find_lineage_links(store: Store, schema: Schema) -> dict[_Link, set[_EdgeKe
                     if not store.is_removed(target):
                         link = (target, urn) if relationship.is_upstream else (urn, target)
                         links.setdefault(link, set()).add((urn, relationship.name, target))
+    return links
+
+
+def _find_column_links(store: Store, schema: Schema) -> _Links:
+    """Map each (upstream, downstream) pair of columns in the stored lineage to the edge that links it.
+
+    Pairs that a soft-deleted entity states, or that end in one, are left out.
+    """
+    links: _Links = {}
+    for urn, rows in store.entities.items():
+        for name in rows.keys() & {*ASPECTS_WITH_COLUMN_LINEAGE, "inputFields"}:
+            for edge in derive_edges(urn, schema.aspects[name], rows[name].value):
+                if edge.source == urn and not edge.lifecycle_owner:
+                    continue  # This is one of the entity's own relationships.
+                entities = urn, owning_entity(edge.source), owning_entity(edge.target)
+                if not any(map(store.is_removed, entities)):
+                    links[edge.target, edge.source] = {(edge.source, edge.type, edge.target)}
     return links
