@@ -87,7 +87,10 @@ def find_unknown_column_urns(final: FinalValues) -> Iterator[Finding]:
     for write, references in final.locate_references(messages):
         first_places = {urn: steps for steps, urn in reversed(references) if urn != write.urn}
         for urn, steps in first_places.items():
-            yield warn(Code.COLUMN_NOT_IN_SCHEMA, write, messages[urn], steps, urn)
+            message = messages[urn]
+            if steps[0] == "fineGrainedLineages":
+                message += f"{'' if message.endswith('?') else '.'} DataHub's lineage graph hides this edge"
+            yield warn(Code.COLUMN_NOT_IN_SCHEMA, write, message, steps, urn)
     for urn in sorted(messages.keys() & final.entities.keys()):
         if not final.is_soft_deleted(urn):
             yield final.warn_about_entity(Code.COLUMN_NOT_IN_SCHEMA, urn, messages[urn], urn)

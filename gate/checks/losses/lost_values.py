@@ -7,7 +7,7 @@ from gate.checks.losses.ingestion import Ingestion, WrittenAspect
 from gate.checks.losses.rewrites import is_restored_by_server, without_hook_fields
 from gate.checks.losses.sources import SourceFiles, at_proposal
 from gate.checks.losses.stated import StatedPart, as_column_pairs, find_unremoved
-from gate.checks.losses.survival import SurvivalCheck
+from gate.checks.losses.survival import SurvivalCheck, resolve_placeholder_inputs
 from gate.findings import Code, Finding, Severity
 from gate.model.schema.conform import conform
 from gate.model.schema.proposal import Proposal
@@ -214,13 +214,16 @@ def _find_lost_parts(written: WrittenAspect, aspect: Aspect, final: Any) -> Iter
             continue
         check = check_as_pairs if part.has_column_pairs else check_as_stored
         as_sent = part.value if part.write.change_type == "PATCH" else part.write.given
-        missing = check.find_missing(part.value, as_sent)
+        stated = part.value
+        if aspect.name == "inputFields":
+            stated = resolve_placeholder_inputs(stated, part.write.urn, final)
+        missing = check.find_missing(stated, as_sent)
         if not missing:
             continue
         if part.replaced_by is None:
             yield _blame_patching(part, missing, written)
             continue
-        lost, changed = check.split_lost_from_changed(part.value, as_sent)
+        lost, changed = check.split_lost_from_changed(stated, as_sent)
         action = "replaces the aspect of"
         if part.replaced_by.change_type == "PATCH":
             (field,) = part.value
@@ -234,6 +237,11 @@ def _find_lost_parts(written: WrittenAspect, aspect: Aspect, final: Any) -> Iter
             is_replacement=True,
             cure=_CURE_REPLACED,
         )
+        if part.replaced_by.record == part.write.record and part.replaced_by.change_type != "PATCH":
+            action = "has this aspect twice, and the second replaces the first"
+            loss = loss._replace(
+                action=action, victim=None, cure="Merge the snapshot's two aspects into one."
+            )
         if lost:
             yield loss
         elif changed:

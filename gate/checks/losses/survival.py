@@ -5,13 +5,25 @@ A value that a later write changes is updated, not lost. A value that it leaves 
 
 from functools import cache
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from gate.checks.losses.elements import ElementMatcher
 from gate.checks.losses.rewrites import is_omitted_default, without_hook_fields
+from gate.model.schema import urns
 from gate.model.schema.conform import conform
 from gate.model.schema.finder import Finder
 from gate.model.schema.types import Aspect, Type
-from gate.values import ABSENT, Difference, Mismatch, PathSteps, Superset, has_path, is_blank, value_at
+from gate.values import (
+    ABSENT,
+    Difference,
+    Mismatch,
+    PathSteps,
+    Superset,
+    has_path,
+    is_blank,
+    texts_at,
+    value_at,
+)
 
 _STAMPS = ("AuditStamp", "TimeStamp")  # records that only say when something happened, and through whom
 
@@ -75,6 +87,36 @@ class SurvivalCheck:
             return is_omitted_default(self._aspect.type, mismatch)
 
         return self._whole.lacks(part, is_harmless, stamps.values())
+
+
+def resolve_placeholder_inputs(earlier: Any, urn: str, final: Any) -> Any:
+    """Return an earlier `inputFields` of the entity `urn`, with the sources that the final value has found.
+
+    A chart's field whose source is unknown names itself. That draws no edge, so nothing is lost when a later
+    write gives the same field its real source.
+    """
+    sources = {_field_path(field): field.get("schemaFieldUrn") for field in _input_fields(final)}
+    fields = []
+    for field in _input_fields(earlier):
+        path = _field_path(field)
+        source = urns.parts_or_none(str(field.get("schemaFieldUrn")), "schemaField", 2)
+        names_itself = source and source[0] == urn and unquote(source[1]) == unquote(path)
+        if names_itself and sources.get(path):
+            fields.append(field | {"schemaFieldUrn": sources[path]})
+        else:
+            fields.append(field)
+    return earlier | {"fields": fields} if fields else earlier
+
+
+def _input_fields(value: Any) -> list[dict[str, Any]]:
+    """Return the entries of an `inputFields` value, or none if it is not of that shape."""
+    fields = value.get("fields") if isinstance(value, dict) else None
+    return fields if isinstance(fields, list) and all(isinstance(field, dict) for field in fields) else []
+
+
+def _field_path(input_field: dict[str, Any]) -> str:
+    """Return the path of the column that an entry of `inputFields` describes, or "" if it describes none."""
+    return "".join(texts_at(input_field, "schemaField", "fieldPath"))
 
 
 @cache

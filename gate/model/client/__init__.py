@@ -2,8 +2,8 @@
 
 `document.py` parses a file into records. `sending.py`, the place to start reading, turns those into proposals
 and groups them into requests. It reads each record with `records.py`, which rebuilds each aspect's value with
-`rebuild.py`. `recognition.py` tells exports from the other files in a folder. `confirmation.py` compares the
-prediction with the real SDK's answer.
+`quick_rebuild.py`, or with `rebuild.py` if it is unusual. `recognition.py` tells exports from the other files
+in a folder. `confirmation.py` compares the prediction with the real SDK's answer.
 
 This package may import `gate.model.schema`, `gate.findings`, `gate.finding_policy`, `gate.text` and
 `gate.values`.

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from gate.findings import Code, Finding, GateError
-from gate.model.client.rebuild import ENTITY_TYPE_CASE, KEY_FIELD_DROPPED, QuickRebuild, Rebuild
+from gate.model.client.quick_rebuild import QuickRebuild
+from gate.model.client.rebuild import ENTITY_TYPE_CASE, KEY_FIELD_DROPPED, Rebuild
 from gate.model.client.syntax import MAX_DEPTH, STRICT_JSON, find_too_deep_line
 from gate.model.schema import urns
 from gate.model.schema.proposal import JSON, NO_SUCH_NUMBER, NotJson, Proposal, parse_payload

@@ -123,6 +123,8 @@ def cure_unknown_name(kind: str, message: str) -> str | None:
         return f"Correct the {kind}'s name, or leave it out."
     if "; it is newer than" in message:
         return f"Leave the {kind} out, or name your newer release of DataHub with `--datahub`."
+    if "belongs to DataHub Cloud" in message:
+        return f"Leave the {kind} out of what goes to open-source DataHub."
     return None
 
 

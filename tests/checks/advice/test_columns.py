@@ -85,6 +85,13 @@ def test_each_aspect_matches_as_datahub_does(naming, in_schema, named, hint):
     assert [f"did you mean `{hint}`" in finding.message for finding in findings] == ([True] if hint else [])
 
 
+def test_only_an_edge_is_said_to_be_hidden():
+    [of_edge] = gate.check([r.schema("kilos"), edge("weight")])
+    [of_note] = gate.check([r.schema("kilos"), note("weight")])
+    assert of_edge.message.endswith("`weight`. DataHub's lineage graph hides this edge")
+    assert of_note.message.endswith("`weight`")
+
+
 def test_a_table_edge_may_come_from_a_job():
     assert codes(r.lineage(columns=[KILOS]), r.job([CRATES], [YIELD])) == []
     assert codes(r.job([CRATES], fineGrainedLineages=[KILOS])) == ["column-without-table-edge"]

@@ -22,6 +22,7 @@ def test_a_name_of_the_hosted_edition_is_an_error_that_says_so(analysed, urn, as
     assert finding.severity == "error"
     assert "belongs to DataHub Cloud" in finding.message
     assert "did you mean" not in finding.message
+    assert "open-source DataHub" in finding.advice
 
 
 def test_no_name_of_open_source_datahub_is_listed_as_hosted(schema):

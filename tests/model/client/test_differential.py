@@ -10,7 +10,7 @@ import pytest
 from gate.findings import Code, GateError
 from gate.model.client.confirmation import compare_with_sdk
 from gate.model.client.document import parse, read
-from gate.model.client.rebuild import QuickRebuild
+from gate.model.client.quick_rebuild import QuickRebuild
 from gate.model.client.recognition import explain_missing_wrapper
 from gate.model.client.sending import send
 from gate.model.schema.conform import conform, conform_slowly
