@@ -340,6 +340,8 @@ class Code(str, enum.Enum):
     # Data contracts
     CONTRACT_INVALID = ("contract-invalid", Exit.WRONG,
         "Correct the contract against ODCS 3.1.0.")
+    CONTRACT_REPEATED = ("contract-repeated", Exit.WRONG,
+        "Give each contract an `id` or a `version` of its own, or keep them in separate folders.")
     CONTRACT_UNBOUND = ("contract-unbound", Exit.WRONG,
         "Name a dataset of this run in its `servers` or its `datahubUrn`.", WAIVABLE)
     CONTRACT_BROKEN = ("contract-broken", Exit.WRONG,

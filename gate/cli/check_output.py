@@ -9,13 +9,12 @@ from typing import Any, TextIO
 
 from gate.checks.lint.report import FINDINGS_LIMIT, CheckedFile, CheckReport
 from gate.evidence.report.console import MAX_SHOWN_PER_CODE, say, show_findings
-from gate.evidence.report.wording import format_findings, group_by_code
+from gate.evidence.report.wording import group_by_code
 from gate.findings import Code, Finding, Label
 from gate.text import plural, shorten
 
 _TARGETS_SHOWN = 5
 _STYLES = {"error": "bold red", "warning": "bold yellow", "allowed": "dim"}
-_ANNOTATIONS = {"error": "error", "warning": "warning", "allowed": "notice"}
 _FILE_KEYS = ("file", "errors", "warnings", "baselined", "records", "proposals", "unverified")
 _FAILED = ("FAIL", "bold red")
 _PASSED = ("  ok", "green")
@@ -160,11 +159,16 @@ def _show_footer(report: CheckReport, file: TextIO) -> None:
 
 def _write_concise(report: CheckReport, file: TextIO) -> None:
     """Write one line for each finding, beginning with `file:line:` as editors expect."""
-    for finding in report.findings:
+    _show_concisely(report.findings, file)
+    _show_footer(report, file)
+
+
+def _show_concisely(findings: list[Finding], file: TextIO) -> None:
+    """Print each finding on one line."""
+    for finding in findings:
         place = f"{finding.file}:{finding.line or 1}: " if finding.file else ""
         heading = f"{finding.label}[{finding.code}]"
         say(place, (heading, _STYLES[finding.label]), f" {message_with_location(finding)}", file=file)
-    _show_footer(report, file)
 
 
 def message_with_location(finding: Finding) -> str:
@@ -174,23 +178,13 @@ def message_with_location(finding: Finding) -> str:
 
 
 def _write_github(report: CheckReport, file: TextIO) -> None:
-    """Write each finding as an annotation for GitHub Actions."""
-    from gate.evidence.report.github import (
-        locate_annotation,  # only this format pays for it
-        print_workflow_command,  # only this format pays for it
-    )
+    """Write as many annotations as GitHub shows for one step, and the other findings as plain lines."""
+    from gate.evidence.report.github import Annotator  # only this format pays for it
 
-    # GitHub shows only ten annotations of a severity, so one finding of each code goes first.
-    groups = group_by_code(report.findings)
-    firsts = [group[0] for group in groups]
-    others = [finding for group in groups for finding in group[1:]]
-    for finding in firsts + others:
-        print_workflow_command(
-            _ANNOTATIONS[finding.label],
-            format_findings([finding]),
-            title=str(finding.code),
-            **locate_annotation(finding),
-        )
+    annotator = Annotator()
+    others = annotator.annotate(report.findings)
+    annotator.announce_rest()
+    _show_concisely([*others, *(finding for finding in report.findings if finding.allowed)], file)
     _show_footer(report, file)
 
 
@@ -218,11 +212,14 @@ def _write_json(report: CheckReport, file: TextIO) -> None:
 
 
 def _write_sarif(report: CheckReport, file: TextIO) -> None:
-    """Write the whole report as a SARIF log."""
+    """Write the report as a SARIF log, and say on standard error if that cannot hold all of it."""
     from gate.cli.sarif import render_sarif  # it reads every explanation, which is slow
 
-    file.write(render_sarif(report))
+    text, cut = render_sarif(report)
+    file.write(text)
     file.flush()
+    if cut:
+        say(("note: ", "bold"), cut, file=sys.stderr)
 
 
 _WRITERS: dict[str, Callable[[CheckReport, TextIO], None]] = {

@@ -1,5 +1,6 @@
 """The output formats of `check`."""
 
+import gzip
 import json
 import re
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from gate.checks.lint import report
+from gate.cli import sarif
 from gate.cli.commands import check
 from tests.support import records as r
 from tests.support.records import CRATES, proposal, status, tags
@@ -52,13 +54,46 @@ def test_concise_is_one_line_a_finding(printed):
     )
 
 
-def test_github_annotates_one_of_each_code_first(printed):
+def test_github_annotates_errors_first_and_nothing_that_is_allowed(printed):
     assert re.findall("^::(.+?)::", printed("--format", "github"), re.M) == [
         "error title=unknown-field,file=out/a b%2Cc.json,line=2",
-        "warning title=time-in-seconds,file=out/a b%2Cc.json,line=3",
-        "notice title=overwritten,file=out/d.json,line=3",
         "error title=unknown-field,file=out/d.json,line=4",
+        "warning title=time-in-seconds,file=out/a b%2Cc.json,line=3",
     ]
+
+
+@pytest.fixture
+def flood(saved):
+    """A file with a warning, then 30 errors of one code and one of another."""
+    typos = (proposal(r.dataset(number), "status", {f"x{number}": 1}) for number in range(30))
+    return saved([r.point(1_767_225_600), *typos, r.schema("")])
+
+
+def test_github_gets_ten_errors_and_is_told_of_the_rest(gms_gate, flood):
+    out = gms_gate("check", "--format=github", flood).out
+    assert re.findall(r"^::(\w+)", out, re.M) == ["error"] * 10 + ["warning", "notice"]
+    assert "::error title=field-path-invalid" in out
+    assert "::Not annotated: 21 errors," in out
+    assert len(re.findall(r"^metadata.json:\d+: error", out, re.M)) == 21
+
+
+@pytest.mark.parametrize("limit", [("MAX_RESULTS", 5), ("MAX_GZIPPED_BYTES", 2000)])
+def test_sarif_keeps_within_githubs_limits_and_says_so(gms_gate, flood, monkeypatch, limit):
+    monkeypatch.setattr(sarif, *limit)
+    outcome = gms_gate("check", "--format=sarif", flood)
+    (run,) = json.loads(outcome.out)["runs"]
+    assert len(run["results"]) <= sarif.MAX_RESULTS
+    assert len(gzip.compress(outcome.out.encode())) <= sarif.MAX_GZIPPED_BYTES
+    assert {result["ruleId"] for result in run["results"]} == {"unknown-field", "field-path-invalid"}
+    assert run["properties"]["findingsOmitted"] == 32 - len(run["results"])
+    assert f"has {len(run['results'])} of 32 findings" in outcome.err
+
+
+def test_sarif_places_a_finding_that_names_no_file(gms_gate, saved):
+    saved("{}", "out/other.json")
+    (run,) = json.loads(gms_gate("check", "--format=sarif", "out").out)["runs"]
+    (result,) = run["results"]
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"] == {"uri": "pyproject.toml"}
 
 
 def test_sarif_places_and_describes_each_finding(printed):
@@ -72,11 +107,10 @@ def test_sarif_places_and_describes_each_finding(printed):
         seen.append((place["artifactLocation"]["uri"], place["region"]["startLine"], result["level"]))
     assert seen == [
         ("out/a%20b%2Cc.json", 2, "error"),
-        ("out/a%20b%2Cc.json", 3, "warning"),
-        ("out/d.json", 3, "warning"),
         ("out/d.json", 4, "error"),
+        ("out/a%20b%2Cc.json", 3, "warning"),
     ]
-    assert ["suppressions" in result for result in run["results"]] == [False, False, True, False]
+    assert run["properties"]["findingsAllowed"] == 1
     assert all(rule["fullDescription"]["text"] and rule["help"]["text"] for rule in rules)
 
 

@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 from gate.checks.lint.settings import _READERS
 from gate.cli.explanations import EXPLANATIONS
 from gate.findings import Code
+from gate.release import MODELLED
 from tests.docs.reference_pages import PAGES
 from tests.support.records import CRATES, proposal, status
 from tests.support.sample import ROOT
@@ -62,6 +63,21 @@ def test_the_hook_takes_metadata_files_only():
     taken = ["out/kafka_mces_golden.json", "MCPs.json", "bootstrap_mce.json", "golden.json.gz", "mcps.jsonl"]
     left = ["package.json", "mcps/tsconfig.json", "mcps.py", ".mcp.json", "mcp-config.json", "tinymce.json"]
     assert [name for name in taken + left if re.search(HOOKS["gms-gate-check"]["files"], name)] == taken
+
+
+def test_the_hook_skips_what_is_excluded_and_other_json(gms_gate, saved):
+    saved('[tool.gms-gate]\nexclude = ["old"]', "pyproject.toml")
+    _, *arguments = shlex.split(HOOKS["gms-gate-check"]["entry"])
+    excluded, other = saved("[", "old/a_mcps.json"), saved('{"rows": 1}', "golden_settings.json")
+    assert gms_gate(*arguments, excluded).status == 0
+    assert gms_gate(*arguments, excluded, other).status == 0
+    assert gms_gate(*arguments, other, saved("[", "a_mcps.json")).status == 1
+    assert gms_gate(*arguments, "absent_mcps.json").status == 2
+
+
+@pytest.mark.parametrize("hook", HOOKS.values(), ids=HOOKS)
+def test_a_hook_installs_the_sdk_whose_schema_it_needs(hook):
+    assert hook["additional_dependencies"] == [f"acryl-datahub=={MODELLED.pairing.cli}"]
 
 
 @pytest.mark.parametrize("hook", HOOKS.values(), ids=HOOKS)

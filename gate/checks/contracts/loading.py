@@ -16,7 +16,7 @@ from gate.checks.contracts.documents import (
     read_documents,
 )
 from gate.checks.contracts.team import find_date_problems
-from gate.findings import Code, Finding, GateError
+from gate.findings import Code, Finding, GateError, Severity
 from gate.host.files import read_file
 from gate.model.schema.urns import parts_or_none
 from gate.progress import track
@@ -101,10 +101,11 @@ def find_files(folder: Path) -> list[Path]:
     return found
 
 
-def read_files(paths: Iterable[Path], env: str | None) -> list[ContractFile]:
+def read_files(paths: Iterable[Path], env: str | None, *, repeats: Severity = "error") -> list[ContractFile]:
     """Parse and validate each contract file, and return the files with their contracts and findings.
 
-    A contract whose `id` and `version` an earlier one already has gets a finding.
+    A contract whose `id` and `version` an earlier one already has gets a finding of the severity
+    `repeats`. That is the gate's own rule, and not the standard's.
     """
     files = [_read_contract_file(path, env) for path in track(list(paths), "reading file")]
     first: dict[tuple[str, str], Contract] = {}
@@ -113,7 +114,11 @@ def read_files(paths: Iterable[Path], env: str | None) -> list[ContractFile]:
             other = first.setdefault((contract.id, contract.body["version"]), contract)
             if other is not contract:
                 message = f"{other.file}:{other.body.line} has the same `id` and `version`"
-                file.reject(message, contract.body.line_of("id"))
+                message += ". ODCS allows that, but the gate cannot tell the two apart when it applies them"
+                line = contract.body.line_of("id")
+                file.findings.append(
+                    Code.CONTRACT_REPEATED.finding(message, repeats, file=str(file.path), line=line)
+                )
     return files
 
 

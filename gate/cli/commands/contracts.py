@@ -69,14 +69,17 @@ def execute(args: argparse.Namespace) -> int:
 def _validate(args: argparse.Namespace) -> int:
     """Check each contract file against the ODCS schema, and print a line for each."""
     by_real_path = {file.resolve(): file for folder in args.folders for file in require_files(folder)}
-    files = read_files(by_real_path.values(), args.env or "ENV")  # any name will do to check the form
+    env = args.env or "ENV"  # any name will do to check the form
+    files = read_files(by_real_path.values(), env, repeats="warning")
+    valid = 0
     for file in files:
         _show_redacted(file.findings)
-        if file.findings:
-            say(("FAIL", "bold red"), f"  {file.path}: {plural(len(file.findings), 'error')}")
+        if errors := sum(finding.severity == "error" for finding in file.findings):
+            say(("FAIL", "bold red"), f"  {file.path}: {plural(errors, 'error')}")
         else:
+            valid += 1
             say(("  ok", "green"), f"  {file.path}: {', '.join(contract.id for contract in file.contracts)}")
-    say(f"{sum(not file.findings for file in files):,} of {plural(len(files), 'file')} valid")
+    say(f"{valid:,} of {plural(len(files), 'file')} valid")
     return exit_status(finding for file in files for finding in file.findings)
 
 

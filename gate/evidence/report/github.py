@@ -48,7 +48,7 @@ class GitHubObserver:
 
     def __init__(self, inner: Observer) -> None:
         self._inner = inner
-        self._annotated: Counter[str] = Counter()
+        self._annotator = Annotator()
         self._progress_text = ""
 
     def started(self, step: StepResult) -> None:
@@ -68,23 +68,53 @@ class GitHubObserver:
         """Close the step's log group, and annotate as many of its findings as GitHub will show."""
         print_workflow_command("endgroup")
         self._inner.finished(step, findings)
-        groups = group_by_code(findings)
-        # One finding of each code goes first, so that a single code cannot use up all the annotations.
-        firsts = [group[0] for group in groups]
-        others = [finding for group in groups for finding in group[1:]]
-        for finding in firsts + others:
-            self._annotated[finding.severity] += 1
-            if self._annotated[finding.severity] <= MAX_ANNOTATIONS_PER_SEVERITY:
-                text = format_findings([finding])
-                print_workflow_command(
-                    finding.severity,
-                    text,
-                    title=f"{finding.code} in {step.title}",
-                    **locate_annotation(finding),
-                )
+        self._annotator.annotate(findings, f" in {step.title}")
 
     def concluded(self, report: RunReport) -> None:
+        self._annotator.announce_rest()
         self._inner.concluded(report)
+
+
+class Annotator:
+    """Prints findings as annotations, up to as many as GitHub shows for one step of a job."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+
+    def annotate(self, findings: Sequence[Finding], title_suffix: str = "") -> list[Finding]:
+        """Annotate the findings that are not allowed, and return those for which there was no room."""
+        left_out = []
+        for finding in rank_findings(findings):
+            self._counts[finding.severity] += 1
+            if self._counts[finding.severity] > MAX_ANNOTATIONS_PER_SEVERITY:
+                left_out.append(finding)
+                continue
+            print_workflow_command(
+                finding.severity,
+                format_findings([finding]),
+                title=f"{finding.code}{title_suffix}",
+                **locate_annotation(finding),
+            )
+        return left_out
+
+    def announce_rest(self) -> None:
+        """Print a notice that counts the findings for which there was no room, if there are any."""
+        limit = MAX_ANNOTATIONS_PER_SEVERITY
+        rest = [plural(count - limit, severity) for severity, count in self._counts.items() if count > limit]
+        if rest:
+            text = f"Not annotated: {' and '.join(rest)}, since GitHub shows {limit} of each. See the log."
+            print_workflow_command("notice", text, title="gms-gate")
+
+
+def rank_findings(findings: Sequence[Finding]) -> list[Finding]:
+    """Return the findings that are not allowed, in the order in which they deserve limited room.
+
+    Errors come first. Within a severity one finding of each code leads, so that no code crowds out another.
+    """
+    groups = group_by_code(finding for finding in findings if not finding.allowed)
+    firsts = [group[0] for group in groups]
+    others = [finding for group in groups for finding in group[1:]]
+    return sorted(firsts + others, key=lambda finding: finding.severity != "error")
 
 
 def locate_annotation(finding: Finding) -> dict[str, str]:

@@ -82,11 +82,28 @@ def _describe_release(cli: str, wheel: str) -> dict[str, Any]:
     """Return the description of one SDK's schema, from an installed CLI if there is one, or from its wheel.
 
     An installed CLI saves the download. Reading the wheel needs no Python 3.10, as installing the CLI would.
+    That SDK in the gate's own environment saves it too, so that a hook can run without a network.
     """
     for folder in cache_folder().glob("cli-*"):
         installed = folder.glob(f"lib/*/site-packages/acryl_datahub-{cli}.dist-info")
         if Sdk(folder).is_ready and any(installed):
             return _describe_installed(Sdk(folder))
+    if file := _find_schema_beside_gate(cli):
+        return avro.describe(file)
     from gate.model.sdk.releases import describe_wheel  # only a download pays for this import
 
     return describe_wheel(cli, wheel)
+
+
+def _find_schema_beside_gate(cli: str) -> Path | None:
+    """Return the schema file of this very SDK release, if an index installed it in the gate's environment.
+
+    An SDK from a folder or a URL is passed over, since a fork may have a model of its own.
+    """
+    from importlib.metadata import distributions  # only a cache miss pays for this import
+
+    for sdk in distributions(name="acryl-datahub"):
+        file = Path(str(sdk.locate_file("datahub/metadata/schema.avsc")))
+        if sdk.version == cli and sdk.read_text("direct_url.json") is None and file.is_file():
+            return file
+    return None

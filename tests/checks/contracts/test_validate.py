@@ -227,8 +227,21 @@ def test_every_problem_of_every_file_is_reported(tmp_path):
         "big": "the file is larger than the limit of 2,000,000 bytes",
         "dangling": "this is not a regular file, or a link to one",
         "pipe": "this is not a regular file, or a link to one",
-        "second": f"{tmp_path}/first.yaml:1 has the same `id` and `version`",
+        "second": f"{tmp_path}/first.yaml:1 has the same `id` and `version`."
+        " ODCS allows that, but the gate cannot tell the two apart when it applies them",
     }
+
+
+@pytest.mark.fault("contract-repeated")
+def test_a_repeated_id_is_valid_but_cannot_be_gated(gms_gate, saved):
+    saved(HEAD, "contracts/first.yaml")
+    saved(HEAD, "contracts/second.yaml")
+    validated = gms_gate("contracts", "validate", "contracts")
+    assert validated.status == 0
+    assert "warning[contract-repeated]" in validated.text
+    assert "2 of 2 files valid" in validated.text
+    gated = gms_gate("rehearse", "--file", saved("[]"), "--contracts", "contracts")
+    gated.assert_rejected("contract-repeated", 1)
 
 
 def test_which_files_are_contracts(tmp_path):

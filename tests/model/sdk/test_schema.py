@@ -75,3 +75,20 @@ def test_a_wheel_with_another_hash_is_refused():
 def test_an_unknown_release_is_the_invocations_fault():
     with pytest.raises(GateError, match=r"too old.* from 1\.5\.0 on"):
         load_schema("1.4")
+
+
+@pytest.mark.parametrize(("version", "is_fork"), [("1.7.0", False), ("1.7.0", True), ("1.6.0", False)])
+def test_only_the_same_sdk_beside_the_gate_saves_the_download(sdk, tmp_path, monkeypatch, version, is_fork):
+    (info := tmp_path / f"site/acryl_datahub-{version}.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text(f"Name: acryl-datahub\nVersion: {version}\n")
+    if is_fork:
+        (info / "direct_url.json").write_text("{}")
+    (tmp_path / "site/datahub").symlink_to(sdk.schema_file.parents[1])
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setenv("GMS_GATE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("gate.model.sdk.releases.describe_wheel", lambda *_: pytest.fail("a download"))
+    if version == "1.7.0" and not is_fork:
+        assert "status" in load_schema("1.7.0").aspects
+    else:
+        with pytest.raises(pytest.fail.Exception, match="a download"):
+            load_schema("1.7.0")
