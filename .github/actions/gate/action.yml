@@ -11,7 +11,7 @@ inputs:
     description: The wheel, or a folder that holds exactly one. Leave it out if the profile names the producer.
     default: <none>
   file:
-    description: A metadata file, in the place of a wheel. For `check`, files or folders, one a line.
+    description: A metadata file or a folder of them, in the place of a wheel. For `check`, files or folders, one a line.
     default: <none>
   profile:
     description: The producer's profile. The default is ./gms-gate.toml, or else the bundled one, for streamt.
@@ -19,7 +19,7 @@ inputs:
   variant:
     description: The one variant to gate. The default is all of them.
   previous:
-    description: What the last release emitted, to prove the upgrade from it.
+    description: What the last release emitted, to prove the upgrade from it. `git:REF` needs `fetch-depth` 0 in the checkout.
     default: <none>
   edits:
     description: Files of what people have changed in the catalog since, one a line.
