@@ -17,6 +17,7 @@ from gate.findings import Code, GateError, waivable_code
 from gate.host.files import bundled_path, parse_toml, read_file
 from gate.host.inputs import input_hashes
 from gate.host.schemas import FormatVersion, validate_and_upgrade
+from gate.server import DUMMY_TOKEN, TOKEN_VARIABLE
 from gate.text import canonical, value_sha256
 from gate.values import split_pointer
 
@@ -35,10 +36,16 @@ DEADLINES: dict[str, float] = {
 _Table = Mapping[str, Any]
 
 _CREDENTIAL_VARIABLE = re.compile(r"DATAHUB_\w*(TOKEN|PASSWORD|SECRET)\w*", re.IGNORECASE)
+_TOKEN_VARIABLES = re.compile(r"DATAHUB_\w*TOKEN")
 # These would let the command out of its environment, or out of the gate's sight.
 _RESERVED_VARIABLE = re.compile(r"PYTHON(PATH|HOME|USERBASE)|TMPDIR|GMS_GATE_\w+")
 _SERVER_VARIABLE = re.compile(r"DATAHUB_GMS_(URL|HOST|PORT)")
-_EXCLUSIVE_KEYS = [("requirement", "project"), ("command", "executable")]
+_EXCLUSIVE_KEYS = [
+    ("requirement", "project"),
+    ("command", "executable"),
+    # The gate installs nothing into a project's own virtual environment.
+    *(("venv", key) for key in ("requirement", "project", "requirements", "lockfile", "python")),
+]
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,7 @@ class Producer:
     extras: list[str] = field(default_factory=list)
     requirements: list[str] = field(default_factory=list)
     allow_sdk: bool = False
-    network: Literal["forbidden", "blocked", "allowed"] = "blocked"
+    network: Literal["forbidden", "blocked", "loopback", "allowed"] = "blocked"
     canonical: bool = False
     volatile: list[str] = field(default_factory=list)
     sentinels: list[str] = field(default_factory=list)
@@ -82,6 +89,8 @@ class Producer:
     project: str | None = None
     command: list[str] = field(default_factory=list)
     python: str = "3.10"
+    lockfile: str | None = None
+    venv: str | None = None
 
 
 @dataclass(frozen=True)
@@ -152,9 +161,13 @@ class Profile:
     def environment(self, variant: Variant) -> dict[str, str]:
         """Return the profile's environment variables for the producer, overridden by the variant's own.
 
-        Placeholders such as `{output}` are left unfilled.
+        Placeholders such as `{output}` are left unfilled. Outside an exact profile, DATAHUB_GMS_TOKEN and any
+        other DataHub token that the profile sets are a dummy, whatever value it gives them.
         """
-        return self.producer.environment | variant.environment
+        variables = self.producer.environment | variant.environment
+        if self.exact:
+            return variables
+        return with_dummy_tokens({**variables, TOKEN_VARIABLE: ""})
 
     def mentions(self, variant: Variant, placeholder: str) -> bool:
         """Return whether a variant's arguments or variables use a placeholder, such as `{output}`."""
@@ -167,6 +180,16 @@ class Profile:
         Such a producer is given a server to send its metadata to.
         """
         return self.mentions(variant, "{gms}")
+
+
+def is_token_variable(name: str) -> bool:
+    """Return whether an environment variable is meant for a DataHub token, as DATAHUB_GMS_TOKEN is."""
+    return _TOKEN_VARIABLES.fullmatch(name) is not None
+
+
+def with_dummy_tokens(variables: Mapping[str, str]) -> dict[str, str]:
+    """Return these environment variables, with the dummy in place of each DataHub token."""
+    return {name: DUMMY_TOKEN if is_token_variable(name) else value for name, value in variables.items()}
 
 
 def variant_tables(document: _Table) -> dict[str, Any]:
@@ -193,7 +216,7 @@ def _find_problems(document: _Table, folder: Path) -> Iterator[str]:
     """
     producer = document.get("producer", {})
     for variant in variant_tables(document).values():
-        yield from _check_variables(producer, variant)
+        yield from _check_variables(producer, variant, document.get("exact", False))
     yield from _check_inputs(producer, folder)
     yield from _check_package_keys(producer)
     try:
@@ -208,17 +231,19 @@ def _find_problems(document: _Table, folder: Path) -> Iterator[str]:
         yield str(error)
 
 
-def _check_variables(producer: _Table, variant: _Table) -> Iterator[str]:
+def _check_variables(producer: _Table, variant: _Table, is_exact: bool) -> Iterator[str]:
     """Yield a message for each environment variable that a profile may not set for this variant.
 
     Those are the reserved ones, such as PYTHONPATH, and a DATAHUB_GMS_URL, _HOST or _PORT that names another
-    server although the command uses `{gms}`. A DataHub token, password or secret raises GateError.
+    server although the command uses `{gms}`. A DataHub password or secret raises GateError, and so does a
+    token in an exact profile.
     """
     variables = producer.get("environment", {}) | variant.get("environment", {})
     words = [*producer.get("command", []), *producer.get("arguments", []), *variant.get("arguments", [])]
     pushes = any("{gms}" in text for text in (*words, *variables.values()))
     for name, value in variables.items():
-        if _CREDENTIAL_VARIABLE.fullmatch(name):
+        gets_dummy = not is_exact and is_token_variable(name)
+        if _CREDENTIAL_VARIABLE.fullmatch(name) and not gets_dummy:
             raise Code.TOKEN_REFUSED.error(f"the profile sets {name}, and the gate accepts no credential")
         if _RESERVED_VARIABLE.fullmatch(name):
             yield f"the variable {name} is reserved for the gate, so a profile may not set it"
@@ -236,10 +261,9 @@ def _check_inputs(producer: _Table, folder: Path) -> Iterator[str]:
 
 
 def _check_package_keys(producer: _Table) -> Iterator[str]:
-    """Yield a message for each conflicting pair of keys, and each invalid requirement, in `[producer]`.
-
-    `requirement` conflicts with `project`, and `command` with `executable`.
-    """
+    """Yield a message for each conflicting pair of keys, and each invalid requirement, in `[producer]`."""
+    if "venv" in producer and "command" not in producer:
+        yield "`producer.venv` needs a `command` to run in it"
     for one, other in _EXCLUSIVE_KEYS:
         if one in producer and other in producer:
             yield f"`producer` takes `{one}` or `{other}`, not both"

@@ -135,6 +135,18 @@ class VariantResult:
     names: dict[str, str] = field(default_factory=dict)  # by URN, where that does not say the name
 
 
+@dataclass(frozen=True)
+class OwnEnvironment:
+    """Identifies the lock file or the virtual environment of the project's own that a producer ran from."""
+
+    kind: Literal["lockfile", "venv"]
+    name: str  # the last part of its path
+    sha256: str  # covers the lock file, or what the environment's installer recorded of its files
+    python: str
+    packages: list[str]  # each as `name==version`
+    unpinned: list[str]  # the installed packages of which the lock file gives no version
+
+
 @dataclass
 class Subject:
     """Identifies the producer, or the ready file, that a run gates."""
@@ -144,6 +156,7 @@ class Subject:
     sha256: str | None = None  # covers the wheel, file or program, or else the installed files
     distribution: str | None = None
     version: str | None = None
+    environment: OwnEnvironment | None = None
 
     @property
     def caveat(self) -> str | None:

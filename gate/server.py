@@ -5,6 +5,10 @@ from typing import Any, Protocol
 
 from gate.step import Step
 
+# Production recipes refer to this variable, and fail without it. The gate's servers accept any token.
+TOKEN_VARIABLE = "DATAHUB_GMS_TOKEN"
+DUMMY_TOKEN = "gms-gate-dummy-token"
+
 
 class Server(Protocol):
     """Provides one GMS for one variant.

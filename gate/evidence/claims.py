@@ -53,6 +53,7 @@ def list_not_claimed(summaries: Sequence[Summary]) -> list[str]:
     for summary in summaries:
         gaps += _not_claimed_by_run(summary)
         gaps += _not_claimed_by_policy(summary)
+        gaps += _not_claimed_by_environment(summary)
     if not_run := list_variants_not_run(summaries):
         gaps.append(f"Anything about the variants that did not run: {', '.join(not_run)}.")
     reasons = list_departures(summaries)
@@ -193,6 +194,21 @@ def _not_claimed_by_policy(summary: Summary) -> Iterator[str]:
     if raised := list_raised_deadlines(policy):
         listed = ", ".join(f"{name} to {policy['deadlines'][name]:g} s" for name in raised)
         yield f"That the specification's deadlines were met: the profile raises {listed}."
+
+
+def _not_claimed_by_environment(summary: Summary) -> Iterator[str]:
+    """Yield a sentence for each thing that is unproven about the producer's own environment or own fakes."""
+    environment = summary["subject"].get("environment")  # The earlier formats have none.
+    if environment and environment["kind"] == "venv":
+        yield "That the environment matches any lock: it existed already, and the gate only listed it."
+    if environment and environment["unpinned"]:
+        yield f"That these packages were locked: {', '.join(environment['unpinned'])}."
+    policy = get_recorded_policy(summary)
+    if policy and policy["network"] == "loopback" and summary["subject"]["kind"] != "file":
+        yield (
+            "That the real source answers as the producer's own fakes did, or that it reached nothing else:"
+            " only the sockets of its Python code were held to them."
+        )
 
 
 def _list_allowed_codes(summary: Summary) -> list[str]:

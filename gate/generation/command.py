@@ -80,14 +80,16 @@ class ProducerCommand:
         """Yield a finding if the command used a forbidden socket, failed, or left a process running."""
         name = Path(self.installation.program).name
         refusals = self.installation.refusals
-        if refusals.exists():
+        if self.profile.producer.network == "forbidden" and refusals.exists():
             attempts = refusals.read_text(errors="replace")
             yield Code.PRODUCER_NETWORK.finding(f"`{name}` tried to use a socket", output=attempts)
         if done.out_of_memory:
             yield Code.MACHINE_ERROR.finding(f"`{name}` {done.outcome}", output=done.tail)
         elif not done.ok:
             limit = f" ({self.seconds:g} s)" if done.ending == "timed out" else ""
-            yield _FAILURE_CODES[done.ending].finding(f"`{name}` {done.outcome}{limit}", output=done.tail)
+            yield _FAILURE_CODES[done.ending].finding(
+                f"`{name}` {done.outcome}{limit}", output=done.tail, cure=self.installation.suggest_network()
+            )
         elif left_children:
             yield Code.PRODUCER_LEFT_CHILD.finding(
                 f"`{name}` left a process running; the gate has stopped it"

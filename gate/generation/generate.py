@@ -75,5 +75,9 @@ def _run_for_file(command: ProducerCommand, seed: int) -> bytes:
     """Run the command once and return the file that it wrote, or raise if it wrote none."""
     output = command.run(seed)
     if output.file is None:
-        raise Code.ARTIFACT_MISSING.error("the command exited with 0 but wrote no file", output=output.tail)
+        raise Code.ARTIFACT_MISSING.error(
+            "the command exited with 0 but wrote no file",
+            output=output.tail,
+            cure=command.installation.suggest_network(),
+        )
     return output.file

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from packaging.requirements import Requirement
 
 from gate.findings import Code, GateError
+from gate.generation.own_environment import ProjectLock, describe_venv
 from gate.generation.package import Package, installed_sha256
 from gate.generation.provenance import ProvenanceChecker
 from gate.generation.source import ProducerSource
@@ -19,7 +20,7 @@ from gate.host.venv import Venv
 from gate.host.workspace import Workspace
 from gate.profile import Producer
 from gate.result import Subject
-from gate.text import sha256
+from gate.text import sha256, shorten
 
 # How uv says that a package needs another version of Python.
 _OTHER_PYTHON = re.compile(r"does not satisfy\s+Python|Python (ABI|implementation)|you're using CPython")
@@ -34,6 +35,7 @@ class Installation:
     producer: Producer
     venv: Venv | None
     workspace: Workspace
+    is_venv_borrowed: bool = False  # `venv` is the project's own, and must stay as it is
 
     @property
     def detail(self) -> str:
@@ -46,11 +48,30 @@ class Installation:
         """Return the path of the file in which the producer's blocked network attempts are logged."""
         return self.workspace.path / "refusals.txt"
 
+    def suggest_network(self) -> str | None:
+        """Return the cure for a producer that was refused a socket which it may need, or else None."""
+        if self.producer.network == "forbidden" or not self.refusals.exists():
+            return None
+        attempts = self.refusals.read_text(errors="replace").splitlines()
+        local = [attempt for attempt in attempts if _is_local_attempt(attempt)]
+        if self.producer.network == "blocked" and local:
+            return (
+                f"The gate refused `{shorten(local[0], 120)}`. If the producer starts a fake of its own,"
+                ' set `network = "loopback"` in the profile, or give `init --network loopback`.'
+            )
+        if not attempts:
+            return None
+        return (
+            f"The gate refused `{shorten(attempts[-1], 120)}`. If the producer needs that, have it start a"
+            ' fake of its own under `network = "loopback"`, or set `network = "allowed"`.'
+        )
+
     def environment(self, name: str, gms: str | None = None) -> dict[str, str]:
         """Return the complete environment variables for a subprocess that runs the producer's code.
 
         Unless the profile allows the network, they make Python refuse connections to anything but the URL
-        `gms`. Each `name` gets its own home and temporary folder.
+        `gms` and, under `loopback`, the producer's own servers. Each `name` gets its own home and temporary
+        folder.
         """
         folders = [str(self.venv.python.parent)] if self.venv else []
         folders += _user_path_folders() if self.subject.kind == "command" else [os.defpath]
@@ -61,10 +82,13 @@ class Installation:
         }
         if self.producer.network != "allowed":
             variables["GMS_GATE_PEER"] = urlsplit(gms).netloc if gms else ""
-            if not self.venv:
-                variables["PYTHONPATH"] = str(_make_guard_folder(self.workspace))
-        if self.producer.network == "forbidden":
+            variables["GMS_GATE_NETWORK"] = self.producer.network
+            variables["GMS_GATE_WORKSPACE"] = str(self.workspace.path)
             variables["GMS_GATE_REFUSALS"] = str(self.refusals)
+            if not self.venv or self.is_venv_borrowed:
+                variables["PYTHONPATH"] = str(_make_guard_folder(self.workspace))
+        if self.is_venv_borrowed:  # An editable install would have bytecode written into the working tree.
+            variables["PYTHONDONTWRITEBYTECODE"] = "1"
         return self.workspace.environment(name, **variables)
 
 
@@ -81,15 +105,47 @@ def install(
     pending = Installation(
         source.subject, "", producer, venv if source.needs_environment else None, workspace
     )
-    if source.subject.kind == "command":
+    if source.venv:
+        own = Venv(source.venv)
+        subject = replace(source.subject, environment=describe_venv(own))
+        return _find_command(source, replace(pending, subject=subject, venv=own, is_venv_borrowed=True))
+    if not source.needs_environment:
         return _find_command(source, pending)
+
     assert venv
+    lock = None
+    if source.lockfile:
+        # The extras of a `requirement` are not those of the project that was locked.
+        extras = producer.extras if source.path else []
+        lock = ProjectLock.convert(source.lockfile, extras, workspace.folder("pins", secrets.token_hex(4)))
+    if source.subject.kind == "command":
+        # There is no package to say what is needed, so all of the lock is installed.
+        locked = lock.to_arguments("--requirement", venv) if lock else []
+        _install_packages(venv, Code.DEPENDENCIES_BROKEN, *locked, *producer.requirements)
+        installation = _find_command(source, pending)
+    else:
+        constraints = lock.to_arguments("--constraint", venv) if lock else []
+        installation = _install_package(source, pending, venv, [*constraints, *producer.requirements])
+    if not lock:
+        return installation
+    environment = lock.describe(venv, installation.subject.distribution)
+    return replace(installation, subject=replace(installation.subject, environment=environment))
+
+
+def _install_package(
+    source: ProducerSource, pending: Installation, venv: Venv, further: list[str]
+) -> Installation:
+    """Install a producer that is a package, and prove that it runs from `venv`.
+
+    `further` has more arguments for the installer: requirements, and the constraints of a lock.
+    """
+    producer = pending.producer
     checker = ProvenanceChecker(venv, pending.environment("install"))
     interpreter_paths = checker.find_interpreter_paths()
     if source.path:
-        package, subject = _install_wheel(source.path, pending, venv)
+        package, subject = _install_wheel(source.path, pending, venv, further)
     else:
-        package, subject = _install_requirement(pending, venv)
+        package, subject = _install_requirement(pending, venv, further)
     executable = venv.executable(_choose_program(package, producer))
     findings = checker.check(package, executable, interpreter_paths, producer.allow_sdk)
     if findings:
@@ -98,7 +154,9 @@ def install(
     return replace(pending, subject=subject, program=str(executable))
 
 
-def _install_wheel(given: Path, pending: Installation, venv: Venv) -> tuple[Package, Subject]:
+def _install_wheel(
+    given: Path, pending: Installation, venv: Venv, further: list[str]
+) -> tuple[Package, Subject]:
     """Install a producer's wheel and its dependencies into `venv`.
 
     Return the package's metadata, and `pending.subject` with the wheel's SHA-256 filled in. For a wheel that
@@ -113,13 +171,13 @@ def _install_wheel(given: Path, pending: Installation, venv: Venv) -> tuple[Pack
     # Install it alone first, to tell a wheel that does not fit from dependencies that do not.
     _install_packages(venv, Code.WHEEL_INVALID, "--no-deps", path)
     extras = f"[{','.join(producer.extras)}]" if producer.extras else ""
-    _install_packages(venv, Code.DEPENDENCIES_BROKEN, path + extras, *producer.requirements)
+    _install_packages(venv, Code.DEPENDENCIES_BROKEN, path + extras, *further)
     if pending.subject.kind == "project":
         digest = installed_sha256(venv.site_packages, package.distribution)
     return package, replace(pending.subject, sha256=digest)
 
 
-def _install_requirement(pending: Installation, venv: Venv) -> tuple[Package, Subject]:
+def _install_requirement(pending: Installation, venv: Venv, further: list[str]) -> tuple[Package, Subject]:
     """Install the producer into `venv` from the pip requirement that its profile gives.
 
     Return the package's metadata, and a `Subject` with its `name==version` and a hash of its installed files.
@@ -127,7 +185,7 @@ def _install_requirement(pending: Installation, venv: Venv) -> tuple[Package, Su
     producer = pending.producer
     requirement = Requirement(producer.requirement or "")
     requirement.extras |= set(producer.extras)
-    _install_packages(venv, Code.DEPENDENCIES_BROKEN, str(requirement), *producer.requirements)
+    _install_packages(venv, Code.DEPENDENCIES_BROKEN, str(requirement), *further)
     package = Package.from_installed(requirement.name, venv.site_packages)
     name = f"{package.distribution}=={package.version}"
     return package, Subject("requirement", name, installed_sha256(venv.site_packages, requirement.name))
@@ -172,12 +230,10 @@ def _choose_program(package: Package, producer: Producer) -> str:
 def _find_command(source: ProducerSource, pending: Installation) -> Installation:
     """Find the program of a producer that is a plain command, and return `pending` with its path and hash.
 
-    The profile's `requirements`, if any, are installed first. Raise GateError if there is no such program.
+    Raise GateError if there is no such program.
     """
     venv = pending.venv
     name = pending.producer.command[0]
-    if venv:
-        _install_packages(venv, Code.DEPENDENCIES_BROKEN, *pending.producer.requirements)
     if source.path:
         # Only the mode counts: a copy is what runs, so the original may lie on a `noexec` mount.
         is_program = source.path.is_file() and source.path.stat().st_mode & 0o111
@@ -193,6 +249,13 @@ def _find_command(source: ProducerSource, pending: Installation) -> Installation
         digest = sha256(Path(found).read_bytes())
     subject = replace(pending.subject, sha256=digest)
     return replace(pending, subject=subject, program=name if source.path else str(found))
+
+
+def _is_local_attempt(attempt: str) -> bool:
+    """Return whether a line of the guard's log, such as `socket.bind 127.0.0.1:0`, is about loopback."""
+    target = attempt.partition(" ")[2]
+    host, colon, _port = target.rpartition(":")
+    return network_guard.is_local(target) or (bool(colon) and network_guard.is_local(host))
 
 
 def _user_path_folders() -> list[str]:

@@ -61,7 +61,8 @@ def capture_push(
         return CapturedPush(output.file, None, findings, detail, deleted, is_recording=False)
     if not recorded.records:
         message = "the command sent nothing to {gms} that the server kept"
-        raise GateError([*findings, Code.NO_RECORDS.finding(message, output=output.tail)])
+        cure = command.installation.suggest_network()
+        raise GateError([*findings, Code.NO_RECORDS.finding(message, output=output.tail, cure=cure)])
     findings += map(Code.UNVERIFIABLE.warning, recorded.notes)
     sent = sum(proposal.entity_type not in RUN_REPORT_TYPES for proposal in stand_in.traffic.proposals)
     detail = f"{plural(sent, 'write')} sent to a stand-in, recorded as {plural(recorded.records, 'proposal')}"

@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from gate.findings import Code
+from gate.generation.own_environment import require_venv
 from gate.host.files import bundled_path, cache_folder, replace_file, require_readable
 from gate.host.inputs import copy_inputs, input_hashes
 from gate.host.installer import code_for_uv_failure, run_uv
@@ -29,7 +30,9 @@ class ProducerSource:
     subject: Subject  # as far as it is known before the installation
     # The wheel, the folder that it will be built from, or a program among the inputs.
     path: Path | None = None
-    needs_environment: bool = True
+    needs_environment: bool = True  # a new one, which the gate fills
+    lockfile: Path | None = None  # the project's lock file, which gives the versions in that environment
+    venv: Path | None = None  # or else the project's own environment, to run a plain command in
 
     @classmethod
     def from_profile(cls, profile: Profile, wheels: Sequence[Path] = ()) -> "ProducerSource":
@@ -37,6 +40,23 @@ class ProducerSource:
 
         With neither, it is the sample producer that is bundled with the gate.
         """
+        producer = profile.producer
+        source = cls._find(profile, wheels)
+        if producer.lockfile:
+            lockfile = profile.folder / producer.lockfile
+            if not lockfile.is_file():
+                raise Code.PROFILE_INVALID.error(f"the `lockfile` {lockfile} is not a file")
+            return replace(source, lockfile=lockfile)
+        if producer.venv:
+            if wheels:
+                cure = "Name a `lockfile` in the profile in its place, or leave out the wheel."
+                raise Code.USAGE.error("the gate installs no wheel into the profile's `venv`", cure=cure)
+            return replace(source, venv=require_venv(profile.folder / producer.venv).path)
+        return source
+
+    @classmethod
+    def _find(cls, profile: Profile, wheels: Sequence[Path]) -> "ProducerSource":
+        """Return where the producer itself comes from, whatever environment it runs in."""
         producer = profile.producer
         if wheels:
             wheel = find_wheel(list(wheels))
@@ -49,15 +69,17 @@ class ProducerSource:
             return cls(Subject("project", folder.name), folder)
         if producer.command:
             program = producer.command[0]
-            has_unused_python = producer.python != Producer.python and not producer.requirements
+            needs_environment = bool(producer.requirements or producer.lockfile)
+            has_unused_python = producer.python != Producer.python and not needs_environment
             if producer.extras or has_unused_python:
                 raise Code.PROFILE_INVALID.error(
                     "a plain command has no `extras`, and no `python` of its own unless it has `requirements`"
+                    " or a `lockfile`"
                 )
             return cls(
                 Subject("command", program),
                 _find_program_in_inputs(program, profile),
-                needs_environment=bool(producer.requirements),
+                needs_environment=needs_environment,
             )
         return cls(Subject("sample", "the sample producer"), _SAMPLE)
 
@@ -80,7 +102,7 @@ def build(source: ProducerSource, python: Path, workspace: Workspace, name: str 
         built = workspace.folder(name)
         _run_uv_build(source.path, python, built, Code.WHEEL_INVALID)
         wheel = find_wheel([built])
-    return ProducerSource(replace(source.subject, name=wheel.name), wheel)
+    return replace(source, subject=replace(source.subject, name=wheel.name), path=wheel)
 
 
 def _sample_wheel(python: Path, workspace: Workspace) -> Path:

@@ -56,6 +56,7 @@ class Trial:
     subject: Subject
     has_sdk: bool  # true if acryl-datahub is in the producer's environment
     variants: dict[str, TwoRuns]
+    network_advice: str | None  # for a producer that was refused a socket, and carried on
 
 
 def run_trial(source: ProducerSource, profile: Profile, show_progress: Callable[[str], None]) -> Trial:
@@ -77,7 +78,7 @@ def run_trial(source: ProducerSource, profile: Profile, show_progress: Callable[
             show_progress(f"running {installation.detail} twice, for the variant {name}")
             variants[name] = _run_twice(installation, profile, variant, catalog)
         has_sdk = venv is not None and any(venv.site_packages.glob("acryl_datahub-*.dist-info"))
-    return Trial(installation.subject, has_sdk, variants)
+        return Trial(installation.subject, has_sdk, variants, installation.suggest_network())
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import platform
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -10,8 +10,10 @@ from pathlib import Path
 from gate.evidence.policy import build_policy
 from gate.evidence.verdict import add_verdict
 from gate.findings import Code, Finding
+from gate.generation.install import Installation
 from gate.host.redaction import Redactor
 from gate.model.client.document import Document
+from gate.profile import Profile, is_token_variable
 from gate.result import (
     FileFacts,
     LineageChange,
@@ -89,6 +91,8 @@ def _collect_notes(runner: Runner) -> list[str]:
     The last are about the files and records of each variant's preloads, previous release and edits.
     """
     notes = [*runner.run.plan.notes, *runner.run.notes]
+    if installation := runner.run.get(producing.install_producer):
+        notes += _describe_environment(installation, runner.run.plan.profile)
     if compose := runner.run.compose.backend_if_used:
         notes += compose.notes
     for run in runner.variants:
@@ -96,6 +100,16 @@ def _collect_notes(runner: Runner) -> list[str]:
             prefix = f"{run.variant.name}: " if len(runner.variants) > 1 else ""
             notes += (prefix + note for note in initial_files.notes)
     return [runner.run.redactor(note) for note in notes]
+
+
+def _describe_environment(installation: Installation, profile: Profile) -> Iterator[str]:
+    """Yield a note for each way in which the producer's environment is not what its profile seems to say."""
+    tables = [profile.producer.environment, *(variant.environment for variant in profile.variants.values())]
+    if tokens := sorted({name for table in tables for name in table if is_token_variable(name)}):
+        yield f"the producer got the gate's dummy as {', '.join(tokens)}"
+    environment = installation.subject.environment
+    if environment and environment.unpinned:
+        yield f"{environment.name} pins no version of {', '.join(environment.unpinned)}"
 
 
 def _get_server_kind(runner: Runner) -> ServerKind:

@@ -120,8 +120,18 @@ def not_toml(name, third_line):
         fault(
             "token",
             "token-refused",
-            HEAD + 'producer.environment.DATAHUB_GMS_TOKEN = "x"',
+            HEAD + 'exact = true\nproducer.environment.DATAHUB_GMS_TOKEN = "x"',
             "DATAHUB_GMS_TOKEN",
+        ),
+        fault(
+            "secret", "token-refused", HEAD + 'producer.environment.DATAHUB_SECRET = "x"', "DATAHUB_SECRET"
+        ),
+        fault("idle-venv", "profile-invalid", HEAD + 'producer.venv = ".venv"', "needs a `command`"),
+        fault(
+            "venv-and-lock",
+            "profile-invalid",
+            HEAD + 'producer = {command = ["go"], venv = ".venv", lockfile = "uv.lock"}',
+            "`venv` or `lockfile`, not both",
         ),
     ],
 )

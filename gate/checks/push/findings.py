@@ -4,12 +4,13 @@ import os
 
 from gate.findings import Code, Finding
 from gate.model.standin.service import Service
+from gate.server import DUMMY_TOKEN, TOKEN_VARIABLE
 from gate.text import plural
 
 
 def build_push_environment(url: str) -> dict[str, str]:
     """Return the environment variables that send the SDK to the stand-in at this URL, past any proxy."""
-    variables = {"DATAHUB_GMS_URL": url, "DATAHUB_TELEMETRY_ENABLED": "false"}
+    variables = {"DATAHUB_GMS_URL": url, TOKEN_VARIABLE: DUMMY_TOKEN, "DATAHUB_TELEMETRY_ENABLED": "false"}
     if "DATAHUB_GMS_PORT" in os.environ:  # The SDK then ignores the URL, and would write to that server.
         host, _, port = url.removeprefix("http://").partition(":")
         variables |= {"DATAHUB_GMS_PROTOCOL": "http", "DATAHUB_GMS_HOST": host, "DATAHUB_GMS_PORT": port}

@@ -26,7 +26,8 @@ from gate.generation.trial import TwoRuns, run_trial
 from gate.host.files import parse_toml, replace_file
 from gate.host.redaction import Redactor
 from gate.model.sdk.schema import load_schema
-from gate.profile import Profile, Volatile
+from gate.profile import Profile, Volatile, with_dummy_tokens
+from gate.server import TOKEN_VARIABLE
 from gate.step import MAX_FINDINGS_PER_STEP, pick_findings_to_show, redact_and_shorten
 from gate.text import compact, decode, plural
 
@@ -62,6 +63,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="or a project to build; with none, give a command",
     )
     add("--python", metavar="VERSION", help="the Python version of its environment; by default 3.10")
+    add_environment = parser.add_mutually_exclusive_group().add_argument
+    add_environment(
+        "--lockfile",
+        type=nonempty_path,
+        metavar="PATH",
+        help="install the versions of this uv.lock, poetry.lock, or requirements or constraints file",
+    )
+    add_environment(
+        "--venv", type=nonempty_path, metavar="DIR", help="or run the command in this virtual environment"
+    )
     add("--executable", metavar="NAME", help="the program to run; by default the package's console script")
     add_repeatable("--input", "PATH", "a file or folder that it reads", type=nonempty_path)
     add_repeatable("--set", "NAME=VALUE", "an environment variable to give it", type=_parse_variable)
@@ -70,8 +81,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_repeatable("--preload", "FILE", "metadata that must be stored first", type=nonempty_path)
     add(
         "--network",
-        choices=["forbidden", "blocked", "allowed"],
-        help="the producer's access to the network; by default blocked",
+        choices=["forbidden", "blocked", "loopback", "allowed"],
+        help="the producer's access to the network; by default blocked, and loopback for its own fakes",
     )
     add("--counts-only", action="store_true", help="expect counts, and list no entities")
     add("--isolated", action="store_true", help="ignore pyproject.toml")
@@ -121,6 +132,9 @@ def _create_profile(args: argparse.Namespace, project: ProjectSettings) -> int:
         file.write(draft_profile(document, runs, entities=not args.counts_only))
 
     status = _report_findings(project.policy.apply(_findings_of_runs(runs, volatile)), Redactor())
+    say(f"note: the gate gives the producer a dummy {TOKEN_VARIABLE}, and never stores or passes on yours")
+    if trial.network_advice:
+        say(f"note: {trial.network_advice}")
     say(f"wrote {args.profile} from {plural(runs.first.analysis.records, 'proposal')}. Review it, then run:")
     wheel = ["--wheel", str(args.wheel)] if args.wheel else []
     say("  ", shlex.join(["gms-gate", "rehearse", *wheel, "--profile", str(args.profile)]))
@@ -227,10 +241,12 @@ def _document_from_flags(args: argparse.Namespace) -> dict[str, Any]:
         "requirement": args.requirement,
         "project": args.project and relative(args.project),
         "python": args.python,
+        "lockfile": args.lockfile and relative(args.lockfile),
+        "venv": args.venv and (str(args.venv) if args.venv.is_absolute() else relative(args.venv)),
         "executable": args.executable,
         "arguments" if is_packaged else "command": args.arguments,
         "inputs": list(map(relative, args.input)),
-        "environment": dict(args.set),
+        "environment": with_dummy_tokens(dict(args.set)),
         "extras": args.extra,
         "requirements": vars(args)["with"],
         "network": args.network or "blocked",

@@ -20,6 +20,7 @@ from gate.run.artifact import Artifact
 from gate.run.context import Run, VariantRun
 from gate.run.deadlines import compute_deadlines
 from gate.run.steps import preparing
+from gate.server import TOKEN_VARIABLE
 from gate.step import Step
 from gate.text import plural, sha256, value_sha256
 
@@ -79,7 +80,12 @@ def install_producer(run: Run, step: Step) -> Installation:
     assert source
     venv = run.producer_environment.get() if source.needs_environment else None
     installation = install(source, run.plan.profile.producer, venv, run.workspace)
-    step.summarise(installation.detail)
+    details = [installation.detail]
+    if environment := installation.subject.environment:
+        details.append(f"from {environment.name}")
+    if not run.plan.profile.exact:
+        details.append(f"with a dummy {TOKEN_VARIABLE}")
+    step.summarise(", ".join(details))
     return installation
 
 
