@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 import gate
+from tests.support.records import as_text
 from tests.support.sample import write_json
+from tests.support.serving import pushing
 
 CASES = Path(__file__).with_name("cases")
 WARNINGS = {
@@ -61,6 +63,22 @@ def test_a_stored_fault_is_one_warning(gms_gate, name):
     assert [(finding.severity, finding.code) for finding in found] == [("warning", WARNINGS[name])]
     flags = [f"--preload={file}" for file in preload(name)]
     gms_gate("check", "--strict", *flags, CASES / f"{name}.json").assert_rejected(WARNINGS[name], 1)
+
+
+def test_a_push_is_warned_of_as_a_file_is(gms_gate):
+    names = [
+        "nested-column-before-parent",
+        "none-in-name",
+        "operation-far-ahead",
+        "owner-listed-twice",
+        "policy-state-unknown",
+        "profile-negative-count",
+        "term-named-not-identified",
+    ]
+    records = [record for name in names for record in json.loads((CASES / f"{name}.json").read_bytes())]
+    outcome = gms_gate("serve", *pushing(*map(as_text, records)))
+    outcome.assert_passed()
+    assert [name for name in names if f"warning[{WARNINGS[name]}]" not in outcome.out + outcome.err] == []
 
 
 @pytest.mark.parametrize("name", ERRORS)
