@@ -219,7 +219,7 @@ def _render_upgrades(result: RunResult) -> Iterator[str]:
     rows = _UPGRADE_ROWS // max(len(upgrades), 1)
     for name, upgrade in upgrades.items():
         yield f"{code(name)}: {summarise_upgrade(upgrade)}."
-        if changes := list_lineage_changes(upgrade):
+        if changes := list_lineage_changes([*upgrade.lineage, *upgrade.column_lineage]):
             yield markdown.table(
                 ("Upstream", "Downstream", "Before", "After"), map(_render_change_row, changes[:rows])
             )

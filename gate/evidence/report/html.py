@@ -17,7 +17,7 @@ from gate.evidence.report.neighbourhood import EdgeSelection, is_highlighted, se
 from gate.evidence.report.provenance import SERVER_DESCRIPTIONS, list_provenance
 from gate.evidence.target import get_target
 from gate.findings import Finding
-from gate.result import Check, EdgeResult, RunResult, VariantResult
+from gate.result import Check, EdgeResult, RunResult, StepResult, VariantResult
 from gate.text import plural, printable, shorten
 
 MAX_ROWS = 200
@@ -31,7 +31,9 @@ class _VariantView:
     """Holds what templates/variant.html shows for one variant."""
 
     result: VariantResult
-    states: Counter[str]
+    states: Counter[tuple[str, str]]  # the number of edges, by their state and what judged it
+    status: str
+    outcome: str  # such as "failed at ingest"
     selection: EdgeSelection
     drawing: Drawing | None
     edges: list[EdgeResult]  # the highlighted ones first
@@ -72,13 +74,15 @@ def report_html(result: RunResult) -> str:
     """Return the HTML page for a run's result."""
     environment = load_templates()
     style = environment.get_template("report.css").render()
+    groups = wording.group_by_code(result.findings)
     return environment.get_template("report.html").render(
         result=result,
         meaning=wording.explain_result(result),
         target=get_target(result.stack),
         server=SERVER_DESCRIPTIONS[result.server],
-        groups=wording.group_by_code(result.findings),
-        variants=[_build_variant_view(variant, result.findings) for variant in result.variants],
+        groups=groups,
+        finding_counts=_count_findings(groups, result.findings_omitted),
+        variants=[_build_variant_view(variant, result) for variant in result.variants],
         span=max([result.seconds, 0.001, *(step.started + step.seconds for step in result.steps)]),
         provenance=list_provenance(result),
         style=Markup(style),
@@ -86,21 +90,43 @@ def report_html(result: RunResult) -> str:
     )
 
 
-def _build_variant_view(variant: VariantResult, findings: list[Finding]) -> _VariantView:
+def _build_variant_view(variant: VariantResult, result: RunResult) -> _VariantView:
     """Build a variant's part of the HTML report: its lineage graph, and sorted edges and checks."""
     finding_urns = dict.fromkeys(
-        finding.urn for finding in findings if finding.urn and finding.variant in (variant.name, None)
+        finding.urn for finding in result.findings if finding.urn and finding.variant in (variant.name, None)
     )
     selection = select_edges(variant.edges, finding_urns)
     return _VariantView(
         variant,
-        Counter(edge.state for edge in variant.edges),
+        Counter((edge.state, edge.judged_by) for edge in variant.edges),
+        *_describe_outcome(variant, result.steps),
         selection,
-        draw(selection.edges) if selection.edges else None,
+        draw(selection.edges, variant.names) if selection.edges else None,
         sorted(variant.edges, key=lambda edge: (not is_highlighted(edge), edge.state == "verified")),
         sorted(variant.checks, key=lambda check: _WORST_FIRST.index(check.status)),
         finding_urns,
     )
+
+
+def _count_findings(groups: Iterable[list[Finding]], omitted: int) -> str:
+    """Count the findings that the page lists, in words such as "2 errors, 1 warning"."""
+    labels = Counter(finding.label for group in groups for finding in group)
+    counts = [plural(labels[label], label) for label in ("error", "warning") if labels[label]]
+    if labels["allowed"]:
+        counts.append(f"{labels['allowed']:,} allowed")
+    if omitted:
+        counts.append(f"{omitted:,} more left out")
+    return ", ".join(counts)
+
+
+def _describe_outcome(variant: VariantResult, steps: Iterable[StepResult]) -> tuple[str, str]:
+    """Return a variant's status, and the words for it, which name the step at which it stopped."""
+    if variant.passed:
+        return "passed", "passed"
+    for step in steps:
+        if step.variant == variant.name and step.status in ("failed", "interrupted"):
+            return step.status, f"{step.status} at {step.name}"
+    return "not-run", "did not finish"
 
 
 def _split_differences(finding: Finding) -> list[tuple[str, tuple[str, str, str]]]:

@@ -21,8 +21,11 @@ class Label:
     lines: list[str]  # the entity's name, wrapped
 
 
-def build_label(urn: str) -> Label:
-    """Return the label for a URN. Any text gets a label, because the page must show malformed URNs too."""
+def build_label(urn: str, name: str | None = None) -> Label:
+    """Return the label for a URN. A given `name` takes the place of the id in the URN, such as a hash.
+
+    Any text gets a label, because the page must show malformed URNs too.
+    """
     prefix = _URN_PREFIX.match(urn)
     kind = prefix[1] if prefix else ""
     parts = [part for part in re.split("[(),]", _URN_PREFIX.sub("", urn)) if part] if prefix else []
@@ -30,14 +33,14 @@ def build_label(urn: str) -> Label:
         return Label("", "", _wrap_name(urn))
     # These keys end in an environment; every other ends in the entity's own name.
     ends_in_environment = kind in ("dataset", "dataFlow", "mlModel", "mlModelGroup") and len(parts) == 3
-    name = parts.pop(-2 if ends_in_environment else -1)
+    own_id = parts.pop(-2 if ends_in_environment else -1)
     if kind == "schemaField" and len(parts) == 3:
         caption = f"column of {parts[1]}"
     elif kind == "dataJob" and len(parts) == 3:
         caption = f"job of {parts[1]}"
     else:
         caption = " · ".join(parts if kind == "dataset" else [kind, *parts[:1]])
-    return Label(kind, _shorten_to_width(caption, COLUMNS), _wrap_name(name))
+    return Label(kind, shorten_to_width(caption, COLUMNS), _wrap_name(name or own_id))
 
 
 def text_width(text: str) -> int:
@@ -61,7 +64,7 @@ def _chop(text: str) -> list[str]:
     return pieces
 
 
-def _shorten_to_width(text: str, columns: int) -> str:
+def shorten_to_width(text: str, columns: int) -> str:
     """Unescape part of a URN, and cut out its middle until it fits in this many columns."""
     text = printable(unescape(text))
     characters = columns
@@ -72,7 +75,7 @@ def _shorten_to_width(text: str, columns: int) -> str:
 
 def _wrap_name(name: str) -> list[str]:
     """Wrap a name into a few lines, after separators where possible. A very long name loses its middle."""
-    name = _shorten_to_width(name, COLUMNS * _MAX_LINES - _MAX_LINES)
+    name = shorten_to_width(name, COLUMNS * _MAX_LINES - _MAX_LINES)
     lines = [""]
     for word in re.split(r"(?<=[._/: -])", name):
         for piece in _chop(word):

@@ -22,15 +22,20 @@ class Layout:
     routes: list[list[Node]]  # for each link: its start, a waypoint in each layer between, its end
 
 
-def lay_out(links: Sequence[Link]) -> Layout:
-    """Place the nodes of these links in layers, and route each link through the layers that it crosses."""
-    layer = _assign_layers(links)
+def lay_out(links: Sequence[Link], label_size: float = _WAYPOINT_SIZE) -> Layout:
+    """Place the nodes of these links in layers, and route each link through the layers that it crosses.
+
+    Nodes take the even layers. The odd ones are for labels: a route's first waypoint has `label_size` node
+    sizes to itself, so that no label can overlap another, or a node.
+    """
+    layer = {node: 2 * index for node, index in _assign_layers(links).items()}
     nodes = set(layer)
     routes: list[list[Node]] = []
     for number, (start, end) in enumerate(links):
         direction = 1 if layer[start] < layer[end] else -1
         between = range(layer[start] + direction, layer[end], direction)
-        waypoints: dict[Node, int] = {(number, index): index for index in between}
+        # A link from a node to itself crosses no layer, and turns round in the next one.
+        waypoints: dict[Node, int] = {(number, index): index for index in between or [layer[start] + 1]}
         layer |= waypoints
         routes.append([start, *waypoints, end])
     neighbours: dict[Node, list[Node]] = defaultdict(list)
@@ -40,6 +45,7 @@ def lay_out(links: Sequence[Link]) -> Layout:
             neighbours[other].append(one)
 
     size = {node: 1.0 if node in nodes else _WAYPOINT_SIZE for node in layer}
+    size |= {route[1]: label_size for route in routes}
     offset: dict[Node, float] = {}
     for component in _find_components(neighbours):
         placed = _arrange_component(component, layer, neighbours, size)

@@ -169,15 +169,26 @@ def summarise_variant(variant: VariantResult) -> str:
 
 
 def summarise_upgrade(upgrade: Upgrade) -> str:
-    """Return one line that counts the lineage edges before and after an upgrade, and each kind of change."""
-    states = Counter(change.state for change in upgrade.lineage)
+    """Return one line that counts the lineage edges before and after an upgrade, and each kind of change.
+
+    The edges between columns are counted apart, if there are any.
+    """
+    summary = _count_changes(upgrade.lineage, "lineage edge")
+    if upgrade.column_lineage:
+        summary += f"; {_count_changes(upgrade.column_lineage, 'column edge')}"
+    return summary
+
+
+def _count_changes(edges: Iterable[LineageChange], noun: str) -> str:
+    """Count some edges before and after an upgrade, and each kind of change to them."""
+    states = Counter(change.state for change in edges)
     before = states.total() - states["added"]
     after = states.total() - states["removed"]
-    totals = f"{plural(before, 'lineage edge')} before and {after:,} after"
+    totals = f"{plural(before, noun)} before and {after:,} after"
     changes = ", ".join(f"{states[state]:,} {state}" for state in _CHANGES_WORST_FIRST if states[state])
     return f"{totals}: {changes}" if changes else totals
 
 
-def list_lineage_changes(upgrade: Upgrade) -> list[LineageChange]:
-    """Return the lineage edges that an upgrade changes: the stale ones, then the removed, then the added."""
-    return [change for state in _CHANGES_WORST_FIRST for change in upgrade.lineage if change.state == state]
+def list_lineage_changes(edges: Sequence[LineageChange]) -> list[LineageChange]:
+    """Return those edges that an upgrade changes: the stale ones, then the removed, then the added."""
+    return [change for state in _CHANGES_WORST_FIRST for change in edges if change.state == state]

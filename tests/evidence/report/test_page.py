@@ -26,17 +26,17 @@ pytestmark = pytest.mark.xdist_group("browser")  # so that one worker starts Chr
 UNFOLD = "document.querySelectorAll('details').forEach(e => e.open = true)"
 
 
-def test_it_leads_with_the_verdict_then_findings_claims_lineage_timeline_and_provenance(browser):
+def test_it_leads_with_the_verdict_then_findings_lineage_claims_timeline_and_provenance(browser):
     browser.show(failing())
     assert browser.each("h1, .meaning") == ["Failed", "The gate did not pass. Nothing is proven."]
-    assert browser.each("section", "e.id") == ["findings", "claims", "variants", "timeline", "provenance"]
+    assert browser.each("section", "e.id") == ["findings", "variants", "claims", "timeline", "provenance"]
     assert "c" * 64 in browser.each("#provenance dd")
     assert browser.each(".step .time") == ["2.0 s"] * 5
 
 
 def test_an_upgrade_shows_the_lineage_before_and_after(browser):
     browser.show(upgraded())
-    assert browser.each("section", "e.id")[:2] == ["upgrade", "claims"]
+    assert browser.each("section", "e.id")[:3] == ["upgrade", "variants", "claims"]
     states = browser.each(".sides figure", "[...e.querySelectorAll('.edge')].map(g => g.classList[1]).sort()")
     assert states == [["kept", "kept", "removed"], ["added", "kept", "stale"]]
     assert browser.each("#upgrade details[open] td") == ["dataset", "globalTags", "1,200"]
@@ -89,10 +89,10 @@ def test_expected_is_beside_stored_with_the_difference_marked(browser):
         ("generate", "none", "generated", False),
     ],
 )
-def test_a_rehearsal_is_announced_above_everything_else(browser, command, server, verdict, banner):
+def test_a_rehearsal_is_announced_beside_the_verdict(browser, command, server, verdict, banner):
     browser.show(replace(passing(), command=command, server=server, verdict=verdict))
-    top = browser.evaluate("document.elementFromPoint(640, 16).closest('body > *').textContent")
-    assert ("Rehearsal" in top) == banner
+    [headline] = browser.each(".headline")
+    assert ("Rehearsal" in headline) == banner
 
 
 def test_edge_states_differ_in_line_and_in_badge_not_only_in_colour(browser):
