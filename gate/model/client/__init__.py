@@ -5,6 +5,6 @@ and groups them into requests. It reads each record with `records.py`, which reb
 `quick_rebuild.py`, or with `rebuild.py` if it is unusual. `recognition.py` tells exports from the other files
 in a folder. `confirmation.py` compares the prediction with the real SDK's answer.
 
-This package may import `gate.model.schema`, `gate.findings`, `gate.finding_policy`, `gate.text` and
-`gate.values`.
+This package may import `gate.model.schema`, `gate.findings`, `gate.finding_policy`, `gate.progress`,
+`gate.text` and `gate.values`.
 """

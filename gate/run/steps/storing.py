@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from gate.findings import Code, Finding
+from gate.progress import doing
 from gate.run.artifact import Artifact
 from gate.run.context import VariantRun
 from gate.run.official_cli import check_cli_report
@@ -23,7 +24,8 @@ def ingest_file(run: VariantRun, step: Step, file: Artifact, log_name: str) -> i
     records = file.analysis.records
     file.require_unchanged()
     require_running(run.server)
-    finished = run.cli.ingest(file.path, run.server, file.deadlines.ingest)
+    with doing(f"the official CLI is sending {plural(records, 'record')}"):
+        finished = run.cli.ingest(file.path, run.server, file.deadlines.ingest)
     step.attach_log(f"{log_name}.stdout.log", finished.stdout)
     step.attach_log(f"{log_name}.stderr.log", finished.stderr)
     if finished.out_of_memory:
