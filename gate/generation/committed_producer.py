@@ -33,6 +33,11 @@ def copy_producer(
         notes.append(
             f"{commit} has no {relative}, so today's is used, with today's inputs where it has none."
         )
+    if old.producer.command and not (old.producer.project or old.producer.requirement):
+        notes.append(
+            f"Of the command, only its `inputs` and what its profile installs are those of {commit}."
+            " Code that it finds elsewhere on this machine is today's; set `project` to have that built."
+        )
     inputs = [old.folder / name for name in old.producer.inputs]
     for path, problem in lacking.items():
         if any(

@@ -239,10 +239,12 @@ def _resolve_previous_release(
     if path is None or (ref is not None and request.file):
         return None
     if ref is not None:
-        if ProducerSource.from_profile(profile).subject.kind == "sample":
+        source = ProducerSource.from_profile(profile)
+        is_installed_already = not (source.needs_environment or profile.producer.inputs)
+        if source.subject.kind == "sample" or is_installed_already:  # It would be compared with itself.
             raise Code.USAGE.error(
                 f"{path} needs a profile that says where the producer is in the repository;"
-                ' set `project = "."` under [producer], or give the previous wheel instead'
+                ' set `project = "."` or `inputs` under [producer], or give the previous wheel instead'
             )
         return Commit.find(ref)
     if not path.is_dir():

@@ -14,7 +14,10 @@ PAGE = "getting-started.md"
 
 
 def assert_prints_what_is_shown(transcript, folder, venv):
-    """A line of three dots stands for any lines. Only a command that shows `FAIL` may fail."""
+    """A line of three dots stands for any lines, and three that end a line for its rest too.
+
+    Only a command that shows `FAIL` may fail.
+    """
     steps = re.findall(r"^\$ (.+)\n((?:(?!\$ ).*\n)*)", transcript, re.M)
     assert steps
     for command, shown in steps:
@@ -24,12 +27,17 @@ def assert_prints_what_is_shown(transcript, folder, venv):
         assert status == (1 if "\nFAIL" in shown else 0), output
 
 
-def test_a_reader_gets_from_a_loss_to_a_rehearsal(venv, tmp_path):
+def test_a_reader_gets_from_a_loss_to_a_pull_requests_check(venv, tmp_path, monkeypatch):
+    (settings := tmp_path / "gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(settings))
     exporter, finding = code_blocks(PAGE, "Find a loss")
     (tmp_path / "export.py").write_text(exporter)
     for transcript in [finding, *code_blocks(PAGE, "Fix it"), *code_blocks(PAGE, "Rehearse")]:
         assert_prints_what_is_shown(transcript, tmp_path, venv)
     assert list(tmp_path.glob("gms-gate-evidence/*/report.html"))
+    project, transcript = code_blocks(PAGE, "Check a pull request")
+    (tmp_path / "pyproject.toml").write_text(project)
+    assert_prints_what_is_shown(transcript, tmp_path, venv)
 
 
 def test_the_workflow_gives_the_action_only_inputs_that_it_has():

@@ -123,6 +123,14 @@ def test_a_command_is_run_as_it_was(saved, gms_gate):
     assert read_tree() == before
 
 
+def test_a_command_that_takes_nothing_from_the_repository_is_refused(saved, gms_gate):
+    saved(COMMAND_PROFILE.replace('inputs = ["export.py"]', ""), "gms-gate.toml")
+    commit_all()
+    outcome = gms_gate("rehearse", "--previous", "git:main")
+    assert outcome.status == 2
+    assert "where the producer is in the repository" in outcome.text
+
+
 def test_a_fault_of_the_commits_producer_names_the_commit(saved, gms_gate):
     saved("schema_version = 1", "gms-gate.toml")
     commit_all()
