@@ -1,11 +1,11 @@
-"""Decides how severe findings are under the user's settings, and how many of each kind are kept."""
+"""Decides how severe findings are under the user's settings, which are folded, and how many are kept."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gate.findings import Code, Exit, Finding, Severity
+from gate.findings import Code, Exit, Finding, FindingKey, Severity
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,46 @@ class SeverityPolicy:
                 yield replace(finding, severity="error")
             else:
                 yield finding
+
+
+def fold(findings: Iterable[Finding], limit: int) -> list[Finding]:
+    """Return the findings with each consequence moved under its cause, which keeps up to `limit` of them.
+
+    Call this last, after the baseline and the policy. A consequence stays a finding of its own unless its
+    cause is among `findings`, and fails whatever it would have failed. So folding changes no verdict.
+    """
+    findings = list(findings)
+    if not any(finding.follows for finding in findings):
+        return findings
+    positions: dict[tuple[str | None, FindingKey], int] = {}
+    for position, finding in enumerate(findings):
+        if not finding.follows and not finding.allowed:
+            positions.setdefault((finding.variant, finding.key), position)
+    folded: dict[int, list[Finding]] = {}
+    standing = {}
+    for position, finding in enumerate(findings):
+        of_cause = positions.get((finding.variant, finding.follows)) if finding.follows else None
+        if of_cause is not None and _may_stand_for(findings[of_cause], finding):
+            folded.setdefault(of_cause, []).append(finding)
+        else:
+            standing[position] = finding
+    for position, consequences in folded.items():
+        cause = standing[position]
+        every = (*cause.consequences, *consequences)
+        omitted = cause.consequences_omitted + len(every[limit:])
+        standing[position] = replace(cause, consequences=every[:limit], consequences_omitted=omitted)
+    return list(standing.values())
+
+
+def _may_stand_for(cause: Finding, consequence: Finding) -> bool:
+    """Return whether a cause is at least as severe as its consequence, and gives the same exit status."""
+    is_as_severe = cause.severity == "error" or consequence.severity == "warning"
+    return is_as_severe and cause.code.status is consequence.code.status and not consequence.allowed
+
+
+def count_with_consequences(findings: Iterable[Finding]) -> int:
+    """Return the number of findings, including those that are folded under them."""
+    return sum(1 + len(finding.consequences) + finding.consequences_omitted for finding in findings)
 
 
 class LimitedFindings:

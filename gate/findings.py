@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from gate.text import did_you_mean
@@ -381,9 +381,10 @@ class Finding:
     allowed: bool = field(default=False, repr=False)  # `--allow` turned it into a warning
     # What to do about this very cause, where the advice of its code would be wrong or vague.
     cure: str | None = field(default=None, repr=False, compare=False)
-    # The finding that this one only follows from. gate/folding.py moves it into that one's `consequences`.
+    # The finding that this one only follows from. `fold` moves it into that one's `consequences`.
     follows: FindingKey | None = field(default=None, repr=False, compare=False)
     consequences: tuple["Finding", ...] = field(default=(), repr=False)
+    consequences_omitted: int = field(default=0, repr=False)  # over the limit, and only counted
 
     @property
     def key(self) -> FindingKey:
@@ -406,11 +407,17 @@ class Finding:
         is_about_machine = self.severity == "warning" and self.code.status is Exit.UNFIT
         return self.cure or (None if is_about_machine else self.code.advice)
 
+    def as_consequence_of(self, cause: "Finding") -> "Finding":
+        """Return this finding, marked as following from `cause`, and with a cure that points there."""
+        cure = f"This only follows from a finding of `{cause.code}`. Mend that one, even if it is accepted."
+        return replace(self, follows=cause.follows or cause.key, cure=cure)
+
     def to_json(self) -> dict[str, Any]:
         """Return the finding as a dict for JSON, with its advice and without the fields that are None."""
         fields = vars(self) | {"code": str(self.code), "advice": self.advice}
         del fields["cure"], fields["follows"]
         fields["consequences"] = [finding.to_json() for finding in self.consequences] or None
+        fields["consequences_omitted"] = self.consequences_omitted or None
         return {name: value for name, value in fields.items() if value is not None}
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
-from gate.finding_policy import SeverityPolicy
+from gate.finding_policy import SeverityPolicy, fold
 from gate.findings import Code, Finding, GateError
 from gate.host.redaction import Redactor
 from gate.host.signals import Interrupted
@@ -30,6 +30,7 @@ _TEXT_LIMITS = {
     "expected": 600,
     "observed": 600,
     "output": 6000,
+    "cure": 600,
 }
 _OUT_OF_MEMORY = "the gate ran out of memory; free some, raise its limit, or give it smaller files"
 _MEMORY_ERROR_PHRASES = "can't start new thread", "failed to map segment", "cannot allocate memory"
@@ -111,15 +112,20 @@ def redact_and_shorten(finding: Finding, redactor: Redactor) -> Finding:
     for name, limit in _TEXT_LIMITS.items():
         if text := getattr(finding, name):
             changes[name] = shorten(redactor(text), limit)
+    if finding.consequences:
+        changes["consequences"] = tuple(redact_and_shorten(other, redactor) for other in finding.consequences)
     return replace(finding, **changes)
 
 
 def pick_findings_to_show(findings: Sequence[Finding]) -> list[Finding]:
     """Return up to `MAX_FINDINGS_PER_STEP` findings, errors first, plus one of each code not among them.
 
-    That way a flood of one code cannot hide another code.
+    That way a flood of one code cannot hide another code. Consequences are folded under their causes.
     """
-    ordered = sorted(findings, key=lambda finding: finding.severity != "error")
+    ordered = sorted(
+        fold(findings, MAX_FINDINGS_PER_STEP),
+        key=lambda finding: (finding.severity != "error", finding.allowed),
+    )
     kept = ordered[:MAX_FINDINGS_PER_STEP]
     shown_codes = {finding.code for finding in kept}
     # Going backwards leaves each code with its earliest finding.

@@ -12,6 +12,7 @@ from gate.checks.lint.linting import load_release_schema
 from gate.checks.lint.report import FINDINGS_LIMIT
 from gate.checks.lint.settings import ProjectSettings, read_project_settings
 from gate.checks.lint.stored_files import PRELOAD, StoredFiles, read_stored_files
+from gate.finding_policy import fold
 from gate.findings import Code, Exit, Finding, GateError, waivable_code
 
 
@@ -66,7 +67,7 @@ def check(
 
     findings = selection.report_empty_paths({result.source.real_path for result in preloaded + checked})
     for result in preloaded + checked:
-        for finding in policy.for_file(result.source.path).apply(result.findings):
+        for finding in fold(policy.for_file(result.source.path).apply(result.findings), FINDINGS_LIMIT):
             if not finding.allowed:
                 findings.append(_without_line_if_in_memory(finding))
     has_errors = any(finding.severity == "error" for finding in findings)
@@ -115,4 +116,7 @@ def _without_line_if_in_memory(finding: Finding) -> Finding:
 
     The line would refer to a text that the caller has never seen.
     """
-    return replace(finding, line=None) if finding.file in (_PRELOAD_NAME, _RECORDS_NAME) else finding
+    if finding.file not in (_PRELOAD_NAME, _RECORDS_NAME):
+        return finding
+    consequences = tuple(map(_without_line_if_in_memory, finding.consequences))
+    return replace(finding, line=None, consequences=consequences)

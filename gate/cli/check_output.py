@@ -8,25 +8,27 @@ from dataclasses import asdict
 from typing import Any, TextIO
 
 from gate.checks.lint.report import FINDINGS_LIMIT, CheckedFile, CheckReport
-from gate.evidence.report.console import MAX_SHOWN_PER_CODE, say, show_findings
-from gate.evidence.report.wording import group_by_code
+from gate.evidence.report.console import say, show_causes
+from gate.evidence.report.wording import describe_consequences, group_by_code
 from gate.findings import Code, Finding, Label
 from gate.text import plural, shorten
 
 _TARGETS_SHOWN = 5
+_SKIPPED_SHOWN = 20
 _STYLES = {"error": "bold red", "warning": "bold yellow", "allowed": "dim"}
-_FILE_KEYS = ("file", "errors", "warnings", "baselined", "records", "proposals", "unverified")
+_FILE_KEYS = ("file", "errors", "warnings", "allowed", "baselined", "records", "proposals", "unverified")
 _FAILED = ("FAIL", "bold red")
 _PASSED = ("  ok", "green")
 
 
 def add_format_flags(parser: argparse.ArgumentParser) -> None:
-    """Add `--format` and its short form `--json`."""
+    """Add `--format`, its short form `--json`, and `--show-allowed`."""
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--format", choices=_WRITERS, help="how to print the findings; by default `full`")
     either.add_argument(
         "--json", dest="format", action="store_const", const="json", help="the same as `--format json`"
     )
+    parser.add_argument("--show-allowed", action="store_true", help="print the allowed findings too")
 
 
 def write_report(report: CheckReport, format_name: str | None, file: TextIO | None = None) -> None:
@@ -39,37 +41,43 @@ def write_report(report: CheckReport, format_name: str | None, file: TextIO | No
 def _write_full(report: CheckReport, file: TextIO) -> None:
     """Write the default format: each file's findings with their details, then totals and notes."""
     for checked in report.files:
-        if checked.named or checked.findings:
-            _show_findings_by_code(checked, file)
+        shown = report.select_shown(checked.findings)
+        if checked.named or shown:
+            _show_findings_by_code(checked, shown, file)
             _show_file_summary(checked, file)
         if checked.named:
             _show_rewrites_and_targets(checked, file)
-    show_findings(report.general, file)
+    show_causes(report.select_shown(report.general), file)
     _show_replaced_aspects(report, file)
     # For a single named file, its own summary has said everything.
     is_one_named_file = len(report.files) == 1 and report.files[0].named
     if report.general or report.skipped or not is_one_named_file:
-        if report.findings or any(checked.named for checked in report.files):
+        if report.select_shown(report.findings) or any(checked.named for checked in report.files):
             say(file=file)
-        _show_skipped_files(report, file, MAX_SHOWN_PER_CODE)
+        _show_skipped_files(report, file, _SKIPPED_SHOWN)
         _show_totals(report, file)
     _show_notes(report, file)
 
 
-def _show_findings_by_code(checked: CheckedFile, file: TextIO) -> None:
-    """Print the first few findings of each code for one checked file, and how many more each code has."""
-    for group in group_by_code(checked.findings):
+def _show_findings_by_code(checked: CheckedFile, findings: list[Finding], file: TextIO) -> None:
+    """Print a block for each cause among one file's findings, and how many of a code were only counted."""
+    for group in group_by_code(findings):
         first = group[0]
-        shown = group[:MAX_SHOWN_PER_CODE]
-        show_findings(shown, file)
-        if more := checked.counts[first.code, first.label] - len(shown):
+        show_causes(group, file)
+        if more := checked.counts[first.code, first.label] - len(group):
             say(f"and {more:,} more of {first.code}, which `--format concise` lists", file=file)
 
 
 def _show_file_summary(checked: CheckedFile, file: TextIO) -> None:
     """Show the line that says whether a file passed, with its counts of records and findings."""
-    counts = {"record": checked.records, "error": checked.errors, "warning": checked.warnings}
+    counts = {
+        "record": checked.records,
+        "error": checked.errors,
+        "warning": checked.warnings - checked.allowed,
+    }
     parts = [plural(count, noun) for noun, count in counts.items() if count]
+    if checked.allowed:
+        parts.append(f"{checked.allowed:,} allowed")
     if checked.baselined:
         parts.append(f"{checked.baselined:,} in the baseline")
     mark = _FAILED if checked.errors else _PASSED
@@ -123,11 +131,14 @@ def _show_totals(report: CheckReport, file: TextIO) -> None:
     for (code, label), count in sorted(totals.items(), key=errors_first_then_commonest):
         say(f"{count:>7,}  ", (f"{label:<7}", _STYLES[label]), f"  {code}", file=file)
     errors = sum(count for (_, label), count in totals.items() if label == "error")
+    allowed = sum(count for (_, label), count in totals.items() if label == "allowed")
     failed_files = sum(checked.errors > 0 for checked in report.files)
     parts = [
         plural(errors, "error") + (f" in {plural(failed_files, 'file')}" if failed_files else ""),
-        plural(totals.total() - errors, "warning"),
+        plural(totals.total() - errors - allowed, "warning"),
     ]
+    if allowed:
+        parts.append(f"{allowed:,} allowed")
     if report.baselined:
         parts.append(f"{report.baselined:,} in the baseline")
     line = f"  {plural(len(report.files), 'file')} checked: {', '.join(parts)}"
@@ -159,7 +170,7 @@ def _show_footer(report: CheckReport, file: TextIO) -> None:
 
 def _write_concise(report: CheckReport, file: TextIO) -> None:
     """Write one line for each finding, beginning with `file:line:` as editors expect."""
-    _show_concisely(report.findings, file)
+    _show_concisely(report.select_shown(report.findings), file)
     _show_footer(report, file)
 
 
@@ -172,9 +183,11 @@ def _show_concisely(findings: list[Finding], file: TextIO) -> None:
 
 
 def message_with_location(finding: Finding) -> str:
-    """Return a finding's message, followed by its URN, aspect and JSON path in parentheses."""
+    """Return a finding's message, its URN, aspect and JSON path in parentheses, and what it leads to."""
     location = " ".join(part for part in (finding.urn, finding.aspect, finding.path) if part)
-    return f"{finding.message} ({location})" if location else finding.message
+    text = f"{finding.message} ({location})" if location else finding.message
+    consequences = describe_consequences(finding)
+    return f"{text}; this leads to {consequences}" if consequences else text
 
 
 def _write_github(report: CheckReport, file: TextIO) -> None:

@@ -14,7 +14,7 @@ def add_check_flags(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=waivable_code,
         metavar="CODE",
-        help="report findings with this code as warnings; `explain CODE` says if a code can be allowed",
+        help="pass and only count findings with this code; `explain CODE` says if a code can be allowed",
     )
     parser.add_argument("--strict", action="store_true", help="treat warnings about the metadata as errors")
     parser.add_argument(

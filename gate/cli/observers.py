@@ -34,5 +34,5 @@ def choose_observer(verbose: bool) -> Observer:
     On GitHub Actions each step is a collapsible group, so all steps are shown even without `verbose`.
     """
     if os.environ.get("GITHUB_ACTIONS") == "true":
-        return GitHubObserver(_ConsoleAndStepSummary(verbose=True))
-    return _ConsoleAndStepSummary(verbose)
+        return GitHubObserver(_ConsoleAndStepSummary(verbose=True, show_allowed=verbose))
+    return _ConsoleAndStepSummary(verbose, show_allowed=verbose)

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeVar
 
+from gate.finding_policy import count_with_consequences
 from gate.findings import Code, Exit, Finding
 from gate.host.signals import Interrupted, interruptible
 from gate.profile import Variant
@@ -183,17 +184,23 @@ class Runner:
         seconds = round(self.elapsed - step.result.started, 3)
         result = replace(step.result, status=_final_status(step), seconds=seconds)
         kept = [
-            redact_and_shorten(replace(finding, variant=result.variant, step=result.name), self.run.redactor)
+            redact_and_shorten(_in_step(finding, result), self.run.redactor)
             for finding in pick_findings_to_show(step.findings)
         ]
         self._results[result.name, result.variant] = result
         self.findings += kept
-        self.findings_omitted += len(step.findings) - len(kept)
+        self.findings_omitted += count_with_consequences(step.findings) - count_with_consequences(kept)
         self.attachments |= step.attachments
         try:
             self._observer.finished(result, kept)
         except Exception as error:
             self.add_findings(findings_from_error(error))
+
+
+def _in_step(finding: Finding, step: StepResult) -> Finding:
+    """Return the finding, and those folded under it, with the name and the variant of their step."""
+    consequences = tuple(_in_step(consequence, step) for consequence in finding.consequences)
+    return replace(finding, variant=step.variant, step=step.name, consequences=consequences)
 
 
 def _final_status(step: Step) -> Literal["interrupted", "failed", "passed"]:

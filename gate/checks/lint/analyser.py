@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from gate.checks.lint.input_files import InputFile
+from gate.checks.lint.report import FINDINGS_LIMIT
 from gate.checks.lint.stored_files import StoredFiles
 from gate.checks.losses.analysis import Analysis, analyse, analyse_previous_release, describe_left_out_records
 from gate.findings import Code, Finding, GateError, Severity
@@ -76,6 +77,8 @@ class FileAnalyser:
             return content
         has_metadata = has_a_record(content)  # asked first, since the analysis may free the records
         analysis = analyse(content, self._schema, after=self._preloaded, limit=self._limit)
+        if self._limit < FINDINGS_LIMIT and _may_have_omitted_consequences(analysis):
+            analysis = analyse(content, self._schema, after=self._preloaded, limit=FINDINGS_LIMIT)
         return _summarise(source, analysis, has_metadata=has_metadata)
 
     @collector_paused()
@@ -190,6 +193,13 @@ class _JointAnalysis:
         for finding in self.findings:
             results_by_name.get(finding.file or "", last).findings.append(finding)
         return results
+
+
+def _may_have_omitted_consequences(analysis: Analysis) -> bool:
+    """Return whether findings over the limit may be consequences, which only a built finding can show."""
+    return any(
+        finding.follows and analysis.omitted[finding.code, finding.severity] for finding in analysis.findings
+    )
 
 
 def _read(source: InputFile) -> Document | FileFindings | None:

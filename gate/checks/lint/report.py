@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from gate.finding_policy import LimitedFindings, SeverityPolicy
+from gate.finding_policy import LimitedFindings, SeverityPolicy, fold
 from gate.findings import Code, Exit, Finding, Label, Severity, exit_status
 from gate.host.redaction import Redactor
 from gate.step import redact_and_shorten
@@ -22,7 +22,7 @@ class CheckedFile:
 
     file: str
     findings: list[Finding]  # up to the limit
-    counts: Counter[tuple[Code, Label]]  # of all findings, also those past the limit
+    counts: Counter[tuple[Code, Label]]  # also of the findings past the limit, but not of the folded ones
     records: int = 0
     proposals: int = 0
     rewrites: Mapping[str, int] = field(default_factory=dict)
@@ -47,7 +47,7 @@ class CheckedFile:
         """
         limited = LimitedFindings(FINDINGS_LIMIT)
         counts: Counter[tuple[Code, Label]] = Counter()
-        for finding in policy.apply(findings):
+        for finding in fold(policy.apply(findings), FINDINGS_LIMIT):
             counts[finding.code, finding.label] += 1
             limited.add(finding)
         for (code, severity), count in (omitted or {}).items():
@@ -68,6 +68,11 @@ class CheckedFile:
         return self.counts.total() - self.errors
 
     @property
+    def allowed(self) -> int:
+        """Return the number of findings whose code is allowed. They count among the `warnings` too."""
+        return sum(count for (_, label), count in self.counts.items() if label == "allowed")
+
+    @property
     def unverified(self) -> int:
         """Count the `unverifiable` findings: writes whose effect reading DataHub cannot confirm."""
         return sum(count for (code, _), count in self.counts.items() if code is Code.UNVERIFIABLE)
@@ -82,6 +87,11 @@ class CheckReport:
     general: list[Finding] = field(default_factory=list)  # of no one file, and ready to show
     notes: list[str] = field(default_factory=list)
     replaced: Sequence["Replaced"] = ()  # with `--previous`: editable aspects that each ingestion replaces
+    show_allowed: bool = False  # `--show-allowed`
+
+    def select_shown(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Return the findings that are to be printed, which are not the allowed ones unless asked for."""
+        return [finding for finding in findings if self.show_allowed or not finding.allowed]
 
     @property
     def findings(self) -> list[Finding]:

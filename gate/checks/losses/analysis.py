@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gate.checks.losses.collector import FindingCollector
+from gate.checks.losses.consequences import mark_consequences
 from gate.checks.losses.ingestion import Ingestion, empty_server
 from gate.checks.losses.sources import SourceFiles
 from gate.finding_policy import LimitedFindings
@@ -23,6 +24,8 @@ from gate.text import plural, shorten
 if TYPE_CHECKING:
     from gate.checks.losses.expected import Expected
     from gate.model.client.confirmation import Sent
+
+_CURE_ALL_REFUSED = "The CLI refuses every record: mend the other findings of this file."
 
 
 @dataclass
@@ -170,7 +173,7 @@ def analyse(
     collector.collect_for_files(replay)
     undefined_targets = collector.collect_advice() if with_advice else []
     return Analysis(
-        findings=sources.place_in_order(findings.kept),
+        findings=sources.place_in_order(mark_consequences(findings.kept, first)),
         omitted=findings.omitted,
         records=sum(sending.written for sending in sendings),
         rewrites=sum((sending.rewrites for sending in sendings), Counter()),
@@ -204,7 +207,7 @@ def analyse_for_other_release(
         findings.add(finding)
     undefined_targets = collector.collect_advice()
     return Analysis(
-        findings=sources.place_in_order(findings.kept),
+        findings=sources.place_in_order(mark_consequences(findings.kept, first)),
         omitted=findings.omitted,
         records=sending.written,
         rewrites=sending.rewrites,
@@ -239,7 +242,13 @@ def _add_client_findings(findings: LimitedFindings, sending: Sending, file: str)
         findings.add(replace(finding, file=file))
     could_pass = not sending.omitted and all(finding.code.waivable for finding in sending.findings)
     if could_pass and not sending.written:
-        findings.add(Code.NO_RECORDS.finding("the file has no record to write", file=file))
+        findings.add(
+            Code.NO_RECORDS.finding(
+                "the file has no record to write",
+                file=file,
+                cure=_CURE_ALL_REFUSED if sending.findings else None,
+            )
+        )
 
 
 def analyse_push(
@@ -259,10 +268,11 @@ def analyse_push(
     """
     sources = SourceFiles()
     findings = LimitedFindings(limit)
-    collector = FindingCollector(Ingestion(proposals, faults, server, Store()), sources, findings)
+    ingestion = Ingestion(proposals, faults, server, Store())
+    collector = FindingCollector(ingestion, sources, findings)
     collector.collect_for_push(after_read, in_sequence)
     collector.collect_advice()
-    return sources.place_in_order(findings.kept)
+    return sources.place_in_order(mark_consequences(findings.kept, ingestion))
 
 
 def analyse_previous_release(

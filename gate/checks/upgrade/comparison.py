@@ -8,6 +8,7 @@ from typing import Literal
 from gate.checks.losses.analysis import Analysis
 from gate.checks.upgrade.catalog import PreviousCatalog
 from gate.checks.upgrade.columns import SCHEMA_METADATA, find_stranded_columns
+from gate.checks.upgrade.consequences import mark_consequences
 from gate.checks.upgrade.drops import DroppedValues
 from gate.checks.upgrade.erasures import find_erased_edits
 from gate.checks.upgrade.leftovers import Leftovers
@@ -100,7 +101,8 @@ class UpgradeComparison:
         for finding in dropped.find_partial_drops(renamed, stranded_columns):
             if (finding.urn, finding.aspect) not in merged_aspects:
                 warnings.append(finding)
-        return [self._place(finding) for finding in errors + warnings]
+        marked = mark_consequences(errors + warnings, self._subject.findings, states)
+        return [self._place(finding) for finding in marked]
 
     def _find_aspects_merged_by_patches(self) -> set[tuple[str | None, str | None]]:
         """Return the URN and name of each aspect that the new release patches with an `overwritten` error.

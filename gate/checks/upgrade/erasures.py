@@ -40,12 +40,13 @@ def find_erased_edits(states: UpgradeStates) -> Iterator[Finding]:
             if not undone:
                 continue
             erased = describe_edits([edit for edit, _ in undone])
-            remedy = _suggest_remedy(states, urn, aspect, edits)
+            remedy, cure = _suggest_remedy(states, urn, aspect, edits)
             yield Code.EDIT_ERASED.finding(
                 f"this release erases what people changed: {erased}; {remedy}",
                 record=states.subject.find_record(urn, name),
                 urn=urn,
                 aspect=name,
+                cure=cure,
                 **_finding_details([change for _, change in undone]),
             )
 
@@ -66,18 +67,26 @@ def _finding_details(changes: Sequence[FieldChange]) -> dict[str, str]:
     return {"expected": "; ".join(f"{path}: {format_value(by_path[path].old)}" for path in sorted(by_path))}
 
 
-def _suggest_remedy(states: UpgradeStates, urn: str, aspect: Aspect, edits: Sequence[FieldChange]) -> str:
-    """Return the part of the message that says how the producer could keep the edits of one aspect."""
+def _suggest_remedy(
+    states: UpgradeStates, urn: str, aspect: Aspect, edits: Sequence[FieldChange]
+) -> tuple[str, str | None]:
+    """Return how the producer could keep the edits of one aspect: a part of the message, and the cure."""
     writes = states.subject.to_entity(urn).get(aspect.name)
     if not writes:
-        return "the server makes this change in response to another write of this release"
+        return (
+            "the server makes this change in response to another write of this release",
+            "Find the write that makes the server change this aspect, and leave it out.",
+        )
     if not replaces_aspect(writes):
-        return "to keep it, leave that path out of the patch"
+        return "to keep it, leave that path out of the patch", "Patch only what the producer owns."
     edited = states.edited.value(urn, aspect.name) or {}
     stated = states.upgraded.value(urn, aspect.name) or {}
     if patch := _find_preserving_patch(aspect, stated, edited, edits):
-        return f"a PATCH would keep it: {_abridge_patch(patch)}"
-    return "to keep it, leave the aspect out, or read the stored value and merge it in"
+        return f"a PATCH would keep it: {_abridge_patch(patch)}", None
+    return (
+        "to keep it, leave the aspect out, or read the stored value and merge it in",
+        "Leave the aspect out, or merge the stored value in: no PATCH would keep this edit.",
+    )
 
 
 def _find_preserving_patch(aspect: Aspect, stated: Value, edited: Value, edits: Sequence[FieldChange]) -> Any:

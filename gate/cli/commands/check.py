@@ -12,10 +12,11 @@ from gate.checks.lint.settings import ProjectSettings, read_project_settings
 from gate.checks.lint.stored_files import parse_git_ref
 from gate.cli.check_output import add_format_flags, write_report
 from gate.cli.flags import StoreOnce, add_check_flags, add_upgrade_flags, nonempty_path
-from gate.evidence.report.console import MAX_SHOWN_PER_CODE
 from gate.evidence.report.status_line import show_progress
 from gate.findings import Code
 from gate.host.garbage_collection import collector_paused
+
+_FINDINGS_FOR_BLOCKS = 100  # of a code in a file; to build more would only slow the default format down
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -76,6 +77,7 @@ def execute(args: argparse.Namespace) -> int:
         report.notes.append(
             f"`check` takes nothing from {DEFAULT_PROFILE}, whose [checks] set {listed} for runs."
         )
+    report.show_allowed = args.show_allowed
     write_report(report, args.format)
     if args.sarif:
         _save_sarif(report, args.sarif)
@@ -111,7 +113,7 @@ def _check(args: argparse.Namespace, project: ProjectSettings) -> CheckReport:
     schema = load_release_schema(project.datahub if args.datahub is None else args.datahub)
     policy = project.policy.extend(args.allow, args.strict)
     lists_all_findings = args.sarif or args.format not in (None, "full")
-    limit = FINDINGS_LIMIT if lists_all_findings else MAX_SHOWN_PER_CODE
+    limit = FINDINGS_LIMIT if lists_all_findings else _FINDINGS_FOR_BLOCKS
     return lint(inputs, schema, policy, baseline, together=together, limit=limit)
 
 

@@ -63,7 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add_path("--lock", help="another image lock, such as a mirror's")
         add_path("--upstream-compose", help="DataHub's Compose file, in place of a download")
     add("--isolated", action="store_true", help="ignore pyproject.toml and ./gms-gate.toml")
-    add("--verbose", action="store_true", help="show every step, not only those with findings")
+    add("--verbose", action="store_true", help="show every step, and the allowed findings")
 
 
 def execute(args: argparse.Namespace, provided: Environments | None = None) -> int:

@@ -119,6 +119,7 @@ def _serve(args: argparse.Namespace) -> int:
     sent = pushed.proposals
     checked = CheckedFile.from_findings("pushed", found, policy, records=sent, proposals=sent)
     report = CheckReport([checked], skipped=stored.skipped, notes=notes)
+    report.show_allowed = args.show_allowed
     write_report(report, args.format)
     return report.exit_status
 

@@ -17,9 +17,11 @@ from typing import TYPE_CHECKING, TextIO
 
 from gate.evidence.report.status_line import is_terminal, show_progress, status_line_hidden
 from gate.evidence.report.wording import (
+    describe_allowed,
     explain_result,
+    group_by_cause,
     group_by_code,
-    render_finding,
+    render_cause,
     summarise_upgrade,
     summarise_variant,
 )
@@ -30,7 +32,8 @@ from gate.text import plural, printable
 if TYPE_CHECKING:  # `check` does not need these, and must start quickly
     from gate.result import RunReport, RunResult, StepResult, Verdict
 
-MAX_SHOWN_PER_CODE = 20
+_MAX_CAUSES_PER_CODE = 20
+_MAX_PLACES = 3  # beside the first
 _PROGRESS_SECONDS = 15
 _ANSI_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _STEP_MARKS = {
@@ -83,19 +86,30 @@ def escape_for_output(text: str, file: TextIO) -> str:
 
 
 def show_findings(findings: Iterable[Finding], file: TextIO | None = None) -> None:
-    """Print findings grouped by code, with a limit for each group and its advice given once."""
-    for group in group_by_code(findings):
-        for finding in group[:MAX_SHOWN_PER_CODE]:
-            _show_finding(finding, file)
-        if len(group) > MAX_SHOWN_PER_CODE:
-            say(f"and {len(group) - MAX_SHOWN_PER_CODE:,} more of {group[0].code}", file=file)
-        if group[0].advice:
-            say(("next: ", "bold"), group[0].advice, file=file)
+    """Print a block for each cause among the findings, and one line that counts the allowed ones."""
+    findings = list(findings)
+    show_causes([finding for finding in findings if not finding.allowed], file)
+    if allowed := describe_allowed(findings):
+        say((f"allowed: {allowed}", "dim"), file=file)
 
 
-def _show_finding(finding: Finding, file: TextIO | None) -> None:
-    style = "bold red" if finding.severity == "error" else "bold yellow"
-    for prefix, rest in render_finding(finding):
+def show_causes(findings: Iterable[Finding], file: TextIO | None = None) -> None:
+    """Print a block for each cause, up to a limit for each code, and their advice where it changes."""
+    for of_code in group_by_code(findings):
+        groups = group_by_cause(of_code)
+        shown = groups[:_MAX_CAUSES_PER_CODE]
+        for advice, with_same_advice in itertools.groupby(shown, lambda group: group[0].advice):
+            for group in with_same_advice:
+                _show_cause(group, file)
+            if advice:
+                say(("next: ", "bold"), advice, file=file)
+        if more := len(of_code) - sum(map(len, shown)):
+            say(f"and {more:,} more of {of_code[0].code}, with other causes", file=file)
+
+
+def _show_cause(group: Sequence[Finding], file: TextIO | None) -> None:
+    style = "bold red" if group[0].severity == "error" else "bold yellow"
+    for prefix, rest in render_cause(group, _MAX_PLACES):
         say((prefix, style), rest, file=file)
         style = "dim"  # for every line after the heading
 
@@ -103,10 +117,12 @@ def _show_finding(finding: Finding, file: TextIO | None) -> None:
 class ConsoleObserver:
     """Prints a run as it happens: the progress of slow steps, the steps with findings, and the result.
 
-    With `verbose`, it also prints the steps that have no findings.
+    With `verbose`, it also prints the steps that have no findings. Allowed findings are only counted,
+    unless `show_allowed` is set.
     """
 
-    def __init__(self, verbose: bool = False) -> None:
+    def __init__(self, verbose: bool = False, show_allowed: bool = False) -> None:
+        self._show_allowed = show_allowed
         self._verbose = verbose
         self._progress_text = ""
         self._activity = Activity("")
@@ -132,11 +148,12 @@ class ConsoleObserver:
     def finished(self, step: StepResult, findings: Sequence[Finding]) -> None:
         """Stop showing progress, and print the step's outcome and findings."""
         self._showing_progress.close()
-        if self._verbose or findings:
+        shown = [finding for finding in findings if self._show_allowed or not finding.allowed]
+        if self._verbose or shown:
             mark, style = _STEP_MARKS[step.status]
             detail = f"  {step.detail}".rstrip()
             say((f"{mark:>4} ", style), f"{step.seconds:6.1f} s  {step.title}", (detail, "dim"))
-            show_findings(findings)
+            show_causes(shown)
             self._has_printed = True
 
     def concluded(self, report: RunReport) -> None:
@@ -175,6 +192,8 @@ def _show_result(result: RunResult, evidence: Path | None) -> None:
                 say("  replaced whole, with any edit that people made: ", ", ".join(replaced))
         if variant.unverified:
             say(f"  not verified: {plural(variant.unverified, 'write')}")
+    if allowed := describe_allowed(result.findings):
+        say((f"allowed: {allowed}; `--verbose` and the evidence show them", "dim"))
     if result.findings_omitted:
         say(f"{plural(result.findings_omitted, 'further finding')} left out")
     for note in result.notes:

@@ -74,7 +74,7 @@ def report_html(result: RunResult) -> str:
     """Return the HTML page for a run's result."""
     environment = load_templates()
     style = environment.get_template("report.css").render()
-    groups = wording.group_by_code(result.findings)
+    groups = wording.group_by_cause(result.findings)
     return environment.get_template("report.html").render(
         result=result,
         meaning=wording.explain_result(result),

@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from gate.findings import Exit, Finding
-from gate.text import plural, printable
+from gate.findings import Code, Exit, Finding
+from gate.text import plural, printable, shorten
 
 if TYPE_CHECKING:  # `check` does not need these, and must start quickly
     from gate.evidence.target import Target
     from gate.result import Change, LineageChange, RunResult, Upgrade, VariantResult, Verdict
 
+# With these codes the fault lies in a URN or a name, whichever aspect and field it stands in.
+_CODES_OF_NAMES = {
+    Code.COLUMN_NOT_IN_SCHEMA,
+    Code.COLUMN_WITHOUT_TABLE_EDGE,
+    Code.NEAR_MISS_TARGET,
+    Code.PROPERTY_UNDEFINED,
+    Code.URN_INVALID,
+    Code.URN_PREFIXED_TWICE,
+}
+_ARRAY_INDEX = re.compile(r"\[\d+\]")
+_URN_OR_NUMBER = re.compile(r"urn:li:\S+|\d[\d,.]*| \(as in .*")
+_QUOTED_NAME = re.compile(r"`[^`]*`")
 _CHANGES_WORST_FIRST: tuple[Change, ...] = ("stale", "removed", "added")
 _VERDICT_MEANINGS = {
     "conformant": "Every variant passed on the official DataHub v1.7.0 images of the reviewed lock.",
@@ -34,7 +47,7 @@ _EXIT_CAUSES = {
 
 
 def group_by_code(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """Group findings by code and label, so that each group shares one piece of advice.
+    """Group findings by code and label.
 
     Groups of errors come first. Otherwise the findings keep their order.
     """
@@ -42,6 +55,49 @@ def group_by_code(findings: Iterable[Finding]) -> list[list[Finding]]:
     for finding in findings:
         groups.setdefault((finding.label, finding.code), []).append(finding)
     return sorted(groups.values(), key=lambda group: group[0].severity != "error")
+
+
+def group_by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Group the findings that repeat one mistake in several places, and so share one piece of advice.
+
+    The order is that of `group_by_code`, and within a code the groups with the same advice are adjacent.
+    """
+    ordered: list[list[Finding]] = []
+    for of_code in group_by_code(findings):
+        by_advice: dict[str | None, dict[object, list[Finding]]] = {}
+        for finding in of_code:
+            groups = by_advice.setdefault(finding.advice, {})
+            groups.setdefault((finding.output, _identify_mistake(finding)), []).append(finding)
+        for groups in by_advice.values():
+            ordered += groups.values()
+    return ordered
+
+
+def _identify_mistake(finding: Finding) -> object:
+    """Return what findings of one code and cure have in common if one line of a producer causes them all."""
+    if finding.urn is None and finding.record is None:  # it has no place in the metadata to be listed by
+        return finding.message, finding.file, finding.path, finding.expected, finding.observed
+    if finding.code is Code.OVERWRITTEN:  # its path is only that of the first lost value
+        return finding.aspect if finding.severity == "error" else None
+    if finding.path and finding.code not in _CODES_OF_NAMES:
+        return finding.aspect, _ARRAY_INDEX.sub("", finding.path)
+    wording = _URN_OR_NUMBER.sub("", finding.message.partition(". ")[0])
+    return _QUOTED_NAME.sub("", wording) if finding.code in _CODES_OF_NAMES else wording
+
+
+def describe_consequences(*findings: Finding) -> str | None:
+    """Return how many findings of which codes are folded under these, or None if there are none."""
+    codes = Counter(str(folded.code) for finding in findings for folded in finding.consequences)
+    count = codes.total() + sum(finding.consequences_omitted for finding in findings)
+    if not count:
+        return None
+    return f"{plural(count, 'more finding')} of {', '.join(codes)}"
+
+
+def describe_allowed(findings: Iterable[Finding]) -> str | None:
+    """Return how many of the findings are allowed, for each code, or None if none is."""
+    codes = Counter(finding.code for finding in findings if finding.allowed)
+    return ", ".join(f"{count:,} {code}" for code, count in codes.items()) or None
 
 
 def list_location(finding: Finding) -> list[tuple[str, str]]:
@@ -64,27 +120,59 @@ def list_output_lines(finding: Finding) -> list[str]:
     return [printable(line.expandtabs(4)) for line in (finding.output or "").splitlines()]
 
 
-def render_finding(finding: Finding) -> Iterator[tuple[str, str]]:
-    """Yield the lines that show a finding, each as a prefix and the rest of the line. The heading is first.
+def render_cause(group: Sequence[Finding], max_places: int | None = None) -> Iterator[tuple[str, str]]:
+    """Yield the lines that show one group of `group_by_cause`, each as a prefix and the rest of the line.
 
+    The first finding is shown in full, from its heading on, and up to `max_places` others get a line each.
     The prefix is always the gate's own text, so no line can start with text from a producer or a server.
     """
-    yield f"{finding.label}[{finding.code}]", f": {printable(finding.message)}"
-    details = [*list_location(finding), ("expected", finding.expected), ("observed", finding.observed)]
+    first, *repeats = group
+    yield f"{first.label}[{first.code}]", f": {printable(first.message)}"
+    details = [*list_location(first), ("expected", first.expected), ("observed", first.observed)]
     for name, value in details:
         if value is not None:
             yield f"  {name:>8}  ", printable(value)
-    for line in list_output_lines(finding):
+    for line in list_output_lines(first):
         yield "         |  ", line
+    if repeats:
+        listed = repeats[:max_places]
+        yield "      also  ", f"{len(repeats):,} more like it{':' if listed == repeats else ', such as:'}"
+        for repeat in listed:
+            yield "         -  ", printable(_describe_repeat(repeat, first))
+    if consequences := describe_consequences(*group):
+        yield "  leads to  ", consequences
+
+
+def _describe_repeat(repeat: Finding, first: Finding) -> str:
+    """Return one line that says where a mistake recurs, and what is different there."""
+    known = set(list_location(first))
+    parts = []
+    for name, value in list_location(repeat):
+        if (name, value) in known or (name == "record" and repeat.line):
+            continue
+        if name == "file" and repeat.file == first.file:
+            parts.append(f"line {repeat.line}")
+        else:
+            parts.append(f"record {value}" if name == "record" else value)
+    if repeat.code is Code.OVERWRITTEN and parts:  # its values are long, and the place says enough
+        return "  ".join(parts)
+    if repeat.expected != first.expected and repeat.expected:
+        parts.append(f"expected {shorten(repeat.expected, 160)}")
+    if repeat.observed != first.observed and repeat.observed:
+        parts.append(f"observed {shorten(repeat.observed, 160)}")
+    first_sentence = repeat.message.partition(". ")[0]
+    if first_sentence != first.message.partition(". ")[0] and not (repeat.expected or repeat.observed):
+        parts.append(shorten(first_sentence, 300))
+    return "  ".join(parts) or "the same place"
 
 
 def format_findings(findings: Iterable[Finding]) -> str:
-    """Return all the findings as plain text, grouped by code, with the advice after each group."""
+    """Return all the findings as plain text: a paragraph for each cause, which ends in its advice."""
     paragraphs = []
-    for group in group_by_code(findings):
-        lines = [prefix + rest for finding in group for prefix, rest in render_finding(finding)]
+    for group in group_by_cause(findings):
+        lines = [prefix + rest for prefix, rest in render_cause(group)]
         if group[0].advice:
-            lines.append(f"next: {group[0].advice}")
+            lines.append(f"next: {printable(group[0].advice)}")
         paragraphs.append("\n".join(lines))
     return "\n\n".join(paragraphs)
 
