@@ -197,7 +197,8 @@ def _write_github(report: CheckReport, file: TextIO) -> None:
     annotator = Annotator()
     others = annotator.annotate(report.findings)
     annotator.announce_rest()
-    _show_concisely([*others, *(finding for finding in report.findings if finding.allowed)], file)
+    allowed = [finding for finding in report.findings if finding.allowed]
+    _show_concisely(report.select_shown(others + allowed), file)
     _show_footer(report, file)
 
 

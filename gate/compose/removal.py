@@ -132,11 +132,18 @@ def clean_dead_runs(report: Callable[[str], None]) -> list[Finding]:
         if docker:
             findings += _remove_dead_projects(docker, report)
     except EngineError as error:
-        findings.append(Code.TEARDOWN.finding(f"cannot prove that the dead runs' projects are gone: {error}"))
+        findings.append(
+            Code.TEARDOWN.finding(
+                f"cannot prove that the dead runs' projects are gone: {error}",
+                cure="Start the Docker engine, then run `gms-gate clean` again.",
+            )
+        )
     for workspace in track(dead, "workspace"):
         workspace.remove()
         if workspace.path.exists():
-            findings.append(Code.TEARDOWN.finding(f"the workspace {workspace.path} remains"))
+            findings.append(
+                Code.TEARDOWN.finding(f"the workspace {workspace.path} remains", cure="Delete that folder.")
+            )
         else:
             report(f"removed the workspace {workspace.path}")
     return findings

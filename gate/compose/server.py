@@ -143,7 +143,9 @@ class ComposeServer:
         try:
             self._project.delete_secrets()
         except OSError as error:
-            findings.append(Code.TEARDOWN.finding(f"the secrets file remains: {error}"))
+            findings.append(
+                Code.TEARDOWN.finding(f"the secrets file remains: {error}", cure="Delete that file.")
+            )
         with suppress(EngineError):
             self._removal.note_anonymous_volumes(self._docker.containers(self._settings.project))
         # The exit status proves nothing: `down` exits with 0 even if a network or a volume is still in use.
@@ -155,7 +157,10 @@ class ComposeServer:
             findings += self._removal.describe_residue(self._residue)
         except EngineError as error:
             findings.append(
-                Code.TEARDOWN.finding(f"cannot prove that {self._settings.project} is gone: {error}")
+                Code.TEARDOWN.finding(
+                    f"cannot prove that {self._settings.project} is gone: {error}",
+                    cure="Start the Docker engine, then run `gms-gate clean`.",
+                )
             )
         self._cleanup += sorted(
             f"swept the {resource.kind} {resource.name}" for resource in self._removal.removed

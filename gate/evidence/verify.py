@@ -137,7 +137,9 @@ def _refuse_outdated_pass(folder: Path, summary: Summary) -> None:
         else:
             continue
         message = f"its verdict is `{summary['verdict']}`, but {problem}; run the gate again"
-        raise Code.BUNDLE_FAILED.error(message, file=str(folder))
+        raise Code.BUNDLE_FAILED.error(
+            message, file=str(folder), cure="Run the gate again, and give the bundle as it was written."
+        )
 
 
 def _check_lock(bundle: Bundle, summary: Summary) -> None:
@@ -240,7 +242,11 @@ def _find_incompatible_bundles(summaries: Mapping[Path, Summary]) -> Iterator[Fi
                 "it calls its images official, but they are not those of this gate's reviewed lock;"
                 f" if the lock has moved since, verify it with gms-gate {summary['gate_version']}"
             )
-            yield Code.BUNDLES_MIXED.finding(message, file=str(folder))
+            yield Code.BUNDLES_MIXED.finding(
+                message,
+                file=str(folder),
+                cure="Verify the bundle with the version of the gate that wrote it.",
+            )
 
 
 def _find_differences(
@@ -261,7 +267,10 @@ def _find_missing_or_repeated_variants(rows: Sequence[MatrixRow]) -> Iterator[Fi
             if cell == "missing":
                 yield Code.VARIANT_MISSING.finding(f"no bundle holds the variant {name}{where}")
             elif cell == "repeated":
-                yield Code.BUNDLES_MIXED.finding(f"several bundles hold the variant {name}{where}; give one")
+                yield Code.BUNDLES_MIXED.finding(
+                    f"several bundles hold the variant {name}{where}; give one",
+                    cure="Give one bundle for each variant.",
+                )
 
 
 def _check_requirement(
@@ -274,10 +283,15 @@ def _check_requirement(
     on a wheel.
     """
     if required == "compatible" and verdict not in VERDICTS_WITH_CLAIMS:
-        yield Code.BUNDLE_FAILED.finding(f"the merged verdict is `{verdict}`, and `compatible` is required")
+        yield Code.BUNDLE_FAILED.finding(
+            f"the merged verdict is `{verdict}`, and `compatible` is required",
+            cure="Gate on DataHub's official images with `gms-gate run`, or require less.",
+        )
     not_conformant = f"the merged verdict is `{verdict}`, and `conformant` is required"
     if required == "conformant" and verdict != "conformant":
-        yield Code.BUNDLE_FAILED.finding(not_conformant)
+        yield Code.BUNDLE_FAILED.finding(
+            not_conformant, cure="Gate every variant on the reviewed images with `gms-gate run`."
+        )
     if required == "specification":
         if verdict != "conformant":
             yield Code.REQUIREMENT_UNMET.finding(not_conformant)

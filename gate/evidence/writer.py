@@ -31,7 +31,8 @@ class BundleWriter:
             (folder / IN_PROGRESS).touch(exist_ok=False)
         except FileExistsError:
             raise Code.USAGE.error(
-                f"{folder} is not a new or empty folder, and evidence is never overwritten"
+                f"{folder} is not a new or empty folder, and evidence is never overwritten",
+                cure="Give `--evidence` a new folder.",
             ) from None
         except OSError as error:
             raise Code.EVIDENCE_UNWRITABLE.error(f"cannot write to {folder}: {error.strerror}") from None

@@ -83,7 +83,9 @@ def check(gms_gate, tmp_path, monkeypatch):
 
 @pytest.fixture
 def findings(check):
-    return lambda records, *flags, **more: json.loads(check(records, "--json", *flags, **more).out)["findings"]
+    return lambda records, *flags, **more: json.loads(check(records, "--json", *flags, **more).out)[
+        "findings"
+    ]
 
 
 PAIRS = {
@@ -93,7 +95,11 @@ PAIRS = {
         "wrong-type",
         ["browse-path-wrong"],
     ),
-    "a refused definition": ([definition(version="1"), assignment()], "write-refused", ["property-undefined"]),
+    "a refused definition": (
+        [definition(version="1"), assignment()],
+        "write-refused",
+        ["property-undefined"],
+    ),
     "an invalid URN": ([status(BAD), lineage(BAD)], "urn-invalid", ["urn-invalid"]),
     "a doubled prefix": (
         [status(DOUBLED), r.tags("urn:li:tag:pii")],
@@ -104,6 +110,11 @@ PAIRS = {
         [status(YIELD), proposal(CRATES, "globalTags", {"tagz": []})],
         "unknown-field",
         ["missing-field"],
+    ),
+    "a chain": (
+        [status(), inside(CRATES, OLD), proposal(CRATES, "browsePathsV2", {"paths": []})],
+        "unknown-field",
+        ["browse-path-wrong", "missing-field"],
     ),
     "a second schema": (
         [r.schema("id"), r.schema("name"), lineage(CRATES, fineGrainedLineages=column_edge(CRATES))],
@@ -143,13 +154,17 @@ def test_the_jobs_of_a_renamed_flow_are_folded_under_it(findings):
 
 
 def test_what_a_refused_record_leaves_behind_is_folded_under_it(findings):
-    found = findings([status(), proposal(CRATES, "globalTags", {"tags": 1})], previous=[status(), r.tags("a")])
+    found = findings(
+        [status(), proposal(CRATES, "globalTags", {"tags": 1})], previous=[status(), r.tags("a")]
+    )
     assert outline(found) == [("wrong-type", ["aspect-left-behind"])]
 
 
 def test_the_entity_of_a_dropped_column_is_folded_under_the_drop(findings):
     previous = [r.schema("id", "name"), r.tags("a", urn=r.column(CRATES, "name"))]
-    assert outline(findings([r.schema("id")], previous=previous)) == [("values-dropped", ["entity-left-behind"])]
+    assert outline(findings([r.schema("id")], previous=previous)) == [
+        ("values-dropped", ["entity-left-behind"])
+    ]
 
 
 def test_an_allowed_cause_does_not_excuse_its_consequence(check):
@@ -185,7 +200,9 @@ def test_one_mistake_in_many_records_is_one_block(check):
     headings = [line for line in lines if line.startswith("error[")]
     assert [heading[-3:] for heading in headings] == ["`x`", "`y`"]
     assert "      also  29 more like it, such as:" in lines
-    assert [line.split()[-1] for line in lines if line.startswith("         -")] == list(map(dataset, (1, 2, 3)))
+    assert [line.split()[-1] for line in lines if line.startswith("         -")] == list(
+        map(dataset, (1, 2, 3))
+    )
 
 
 @pytest.mark.parametrize("form", ["full", "concise", "github"])
@@ -193,7 +210,7 @@ def test_an_allowed_code_is_only_counted(check, form):
     flags = "--allow", "overwritten", "--format", form
     records = [r.tags("a"), r.tags("b")]
     quiet = check(records, *flags).out
-    assert "overwritten" not in quiet
+    assert "[overwritten]" not in quiet
     assert quiet.endswith("1 allowed\n")
     assert "allowed[overwritten]" in check(records, *flags, "--show-allowed").out
 
@@ -204,7 +221,9 @@ def test_json_keeps_what_is_allowed(findings):
 
 
 def operation(kind):
-    return proposal(CRATES, "operation", {"timestampMillis": 0, "lastUpdatedTimestamp": 0, "operationType": kind})
+    return proposal(
+        CRATES, "operation", {"timestampMillis": 0, "lastUpdatedTimestamp": 0, "operationType": kind}
+    )
 
 
 CURES = {
@@ -214,7 +233,7 @@ CURES = {
     "a comma inside a name": [status(dataset("a,b"))],
     "every part of its key": [status("urn:li:dataset:(urn:li:dataPlatform:s3,a)")],
     "Shorten the entity's id": [status(dataset("a" * 600))],
-    "Write the whole URN": [proposal(CRATES, "globalTags", {"tags": [{"tag": "pii"}]})],
+    "Write the whole URN": [inside(CRATES, "sales")],
     "Correct the field's name": [proposal(CRATES, "status", {"remove": False})],
     "Correct the aspect's name": [status(), proposal(CRATES, "statuss", {"removed": False})],
     "without quotes": [status(), proposal(YIELD, "status", {"removed": "false"})],

@@ -98,7 +98,7 @@ def test_allow_waives_only_its_code_and_never_a_broken_file(gms_gate, saved):
     file = saved(FAULTS["overwritten"][0])
     allowed = gms_gate("check", "--strict", "--allow", "overwritten", file)
     assert allowed.status == 0
-    assert allowed.out.count("allowed[overwritten]") == 1
+    assert allowed.out.endswith("2 records, 1 allowed\n")
     assert gms_gate("check", "--allow", "unverifiable", file).status == 1
     assert gms_gate("check", "--allow", "wrong-type", file).status == 2
 

@@ -18,7 +18,7 @@ TOTALS = [
     "      2  error    unknown-field",
     "      1  warning  time-in-seconds",
     "      1  allowed  overwritten",
-    "FAIL  3 files checked: 2 errors in 2 files, 2 warnings; 1 other JSON file skipped",
+    "FAIL  3 files checked: 2 errors in 2 files, 1 warning, 1 allowed; 1 other JSON file skipped",
 ]
 
 
@@ -47,7 +47,7 @@ def test_text_ends_with_totals_and_the_way_to_a_baseline(printed, form):
 
 def test_concise_is_one_line_a_finding(printed):
     lines = printed("--format", "concise").splitlines()
-    assert len(lines) == 4 + 1 + len(TOTALS) + 1  # findings, the skipped file, totals and a note
+    assert len(lines) == 3 + 1 + len(TOTALS) + 1  # findings, the skipped file, totals and a note
     assert lines[0] == (
         "out/a b,c.json:2: error[unknown-field] Status has no field `remove`; did you mean `removed`? "
         f"({CRATES} status $.remove)"
@@ -131,7 +131,7 @@ def test_past_the_limit_findings_are_counted(saved, gms_gate, checked, monkeypat
     assert found["findings_omitted"] == 70
     assert found["files"][0]["errors"] == 101
     assert checked(*flags, "--allow", "unknown-field", flood)["totals"]["unknown-field"] == {"allowed": 100}
-    assert "and 80 more of unknown-field" in gms_gate("check", *flags, flood).out
+    assert "and 70 more of unknown-field" in gms_gate("check", *flags, flood).out
     assert "70 further findings left out" in gms_gate("check", *flags, "--format=concise", flood).out
     (run,) = json.loads(gms_gate("check", *flags, "--format=sarif", flood).out)["runs"]
     assert len(run["results"]) == 31

@@ -129,13 +129,17 @@ class FinalValues:
                     urns_by_write.append((write, [urn for urn in found if type(urn) is str]))
         return urns_by_write
 
-    def warn_about_entity(self, code: Code, urn: str, message: str, observed: str | None = None) -> Finding:
+    def warn_about_entity(
+        self, code: Code, urn: str, message: str, observed: str | None = None, cure: str | None = None
+    ) -> Finding:
         """Build a warning about a whole entity, placed at the entity's first record.
 
         It names no aspect, so that a baseline still accepts it when the entity's records are reordered.
         """
         record = self.entities[urn].record
-        return code.warning(message, record=record, urn=urn, observed=observed and compact(observed))
+        return code.warning(
+            message, record=record, urn=urn, observed=observed and compact(observed), cure=cure
+        )
 
 
 def warn(

@@ -92,7 +92,14 @@ def find_wrong_browse_paths(final: FinalValues) -> Iterator[Finding]:
         repeated = _find_repeated_urn([urn, *folders]) if urn in path_writes else None
         if repeated:
             message = f"the browse path shows {repeated} as a folder inside itself"
-            yield warn(Code.BROWSE_PATH_WRONG, write, message, ("path",), repeated)
+            yield warn(
+                Code.BROWSE_PATH_WRONG,
+                write,
+                message,
+                ("path",),
+                repeated,
+                cure="List only the entity's ancestors in the path, each once.",
+            )
         elif container := _find_misplaced_container(final, urn, folders):
             if urn in path_writes:
                 fault = "is out of order at" if container in folders else "lacks"
@@ -100,7 +107,14 @@ def find_wrong_browse_paths(final: FinalValues) -> Iterator[Finding]:
                 yield warn(Code.BROWSE_PATH_WRONG, write, message, ("path",), container)
             else:
                 message = f"no `browsePathsV2` leads through {container}, so the entity is browsed outside it"
-                yield warn(Code.BROWSE_PATH_WRONG, write, message, ("container",), container)
+                yield warn(
+                    Code.BROWSE_PATH_WRONG,
+                    write,
+                    message,
+                    ("container",),
+                    container,
+                    cure="Emit `container` with the entity's first write, or emit `browsePathsV2` too.",
+                )
 
 
 def _folder_id(entry: object) -> str:

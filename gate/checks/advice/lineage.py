@@ -66,7 +66,7 @@ def find_impossible_targets(final: FinalValues) -> Iterator[Finding]:
             has_other_finding = validator.in_value(urn) or final.find_lookalikes(urn)
             if not has_other_finding:
                 message = f"no entity can have the edge's target URN: {reasons[urn]}"
-                yield warn(Code.URN_INVALID, write, message, steps, urn)
+                yield warn(Code.URN_INVALID, write, message, steps, urn, cure=reasons[urn].cure)
 
 
 def find_column_edges_without_table_edge(final: FinalValues) -> Iterator[Finding]:

@@ -47,7 +47,14 @@ def find_near_miss_references(final: FinalValues) -> Iterator[Finding]:
             if lookalikes and target not in reported:
                 reported.add(target)
                 message = _describe_near_miss("the target", lookalikes[0])
-                yield warn(Code.NEAR_MISS_TARGET, write, message, steps, target)
+                yield warn(
+                    Code.NEAR_MISS_TARGET,
+                    write,
+                    message,
+                    steps,
+                    target,
+                    cure=f"Give the reference the same {lookalikes[0].difference} as the defined entity.",
+                )
 
 
 def _may_be_copy(lookalike: Lookalike, written_urn: str, linked: set[str]) -> bool:
@@ -70,7 +77,13 @@ def find_near_miss_parents(final: FinalValues) -> Iterator[Finding]:
         if near_miss and not final.is_soft_deleted(urn):
             target, lookalikes = near_miss
             message = _describe_near_miss(f"the {urns.entity_type(target)} in this URN", lookalikes[0])
-            yield final.warn_about_entity(Code.NEAR_MISS_TARGET, urn, message, target)
+            yield final.warn_about_entity(
+                Code.NEAR_MISS_TARGET,
+                urn,
+                message,
+                target,
+                "Build this URN on the very URN that its dataset or its flow has.",
+            )
 
 
 def find_near_miss_entities(final: FinalValues) -> Iterator[Finding]:
@@ -111,7 +124,12 @@ def find_near_miss_entities(final: FinalValues) -> Iterator[Finding]:
                 what = "nothing says what this entity is, and it"
             else:
                 continue
-            yield final.warn_about_entity(Code.NEAR_MISS_TARGET, urn, _describe_near_miss(what, lookalike))
+            yield final.warn_about_entity(
+                Code.NEAR_MISS_TARGET,
+                urn,
+                _describe_near_miss(what, lookalike),
+                cure="Write to the defined entity's URN, or this write creates a second entity.",
+            )
             break
 
 

@@ -42,7 +42,9 @@ def export(catalog: ContractCatalog, folder: Path, env: str | None, now: datetim
     """
     datasets = {urn: dataset for urn, dataset in catalog.datasets.items() if not dataset.is_removed}
     if not datasets:
-        raise Code.NO_RECORDS.error("the metadata has no dataset to export")
+        raise Code.NO_RECORDS.error(
+            "the metadata has no dataset to export", cure="Give metadata that has a dataset."
+        )
     if os.path.lexists(folder) and not folder.is_dir():
         raise Code.USAGE.error(f"{folder} is not a folder")
     existing = read_files(find_files(folder) if folder.exists() else [], env)
@@ -142,7 +144,9 @@ def _merge_file(
     except (YAMLError, LookupError):
         pass
     message = "an edit would reach further than it should; write out the anchors and aliases of its columns"
-    finding = Code.CONTRACT_INVALID.finding(message, file=str(file.path))
+    finding = Code.CONTRACT_INVALID.finding(
+        message, file=str(file.path), cure="Replace the YAML aliases in its columns by their values."
+    )
     return ContractDraft("updated", ContractFile(file.path, findings=[finding]))
 
 

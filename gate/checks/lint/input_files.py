@@ -114,7 +114,10 @@ class Selection:
         """
         remark = ", once `exclude` is applied" if self._exclude else ""
         return [
-            Code.NO_RECORDS.finding(f"there is no metadata file in {path}{remark}")
+            Code.NO_RECORDS.finding(
+                f"there is no metadata file in {path}{remark}",
+                cure="Correct the path, or `exclude`, so that it leads to the producer's files.",
+            )
             for path, files in self._files_by_path.items()
             if not any(file.real_path in files_read for file in files)
         ]

@@ -38,8 +38,8 @@ def mark_consequences(findings: Sequence[Finding], ingestion: Ingestion) -> list
     causes = _Causes(findings, ingestion)
     marked = []
     for finding in findings:
-        cause = _FINDERS[finding.code](causes, finding) if finding.code in _FINDERS else None
-        if cause and cause is not finding:
+        cause = causes.find_first_cause(finding)
+        if cause is not finding:
             marked.append(finding.as_consequence_of(cause))
         elif finding.code is Code.PROPERTY_UNDEFINED and causes.is_defined_too_late(finding):
             marked.append(replace(finding, cure=_CURE_LATE_DEFINITION))
@@ -61,6 +61,7 @@ class _Causes:
         self._overwrites: dict[tuple[str, str | None], Finding] = {}
         self._faulty_urns: dict[tuple[Code, str], Finding] = {}  # findings about an entity's own URN
         self._by_write: dict[tuple[Code, int | None, str | None], list[Finding]] = {}
+        sent = {write.record for write in ingestion.proposals}
         dropped = {(write.record, write.aspect) for write in ingestion.dropped}
         for finding in findings:
             self._by_write.setdefault((finding.code, finding.record, finding.aspect), []).append(finding)
@@ -72,11 +73,22 @@ class _Causes:
             if finding.code is Code.OVERWRITTEN:
                 self._overwrites.setdefault((urn, finding.aspect), finding)
             elif finding.severity == "error":
-                was_dropped = (finding.record, finding.aspect) in dropped
-                if was_dropped or not self._store.row(urn, finding.aspect or ""):
+                if finding.record not in sent or (finding.record, finding.aspect) in dropped:
                     self._refusals.setdefault((urn, finding.aspect), finding)
                 if not self._store.rows(urn):
                     self._absent_entities.setdefault(urn, finding)
+
+    def find_first_cause(self, finding: Finding) -> Finding:
+        """Return the finding at the start of the chain that leads to this one, which may be itself."""
+        chain = [finding]
+        while chain[-1].code in _FINDERS:
+            cause = _FINDERS[chain[-1].code](self, chain[-1])
+            if cause is None:
+                break
+            if cause in chain:  # findings that explain each other all stand
+                return finding
+            chain.append(cause)
+        return chain[-1]
 
     def is_defined_too_late(self, finding: Finding) -> bool:
         """Return whether the property of a `property-undefined` finding is defined in the same ingestion."""

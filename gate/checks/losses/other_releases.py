@@ -128,7 +128,12 @@ def find_unexpected_writes(ingestion: Ingestion, expected: Expected) -> Iterator
     for write in ingestion.proposals:
         key = write.urn, write.aspect
         if key not in expected.aspects and key not in expected.series and write not in faulty:
-            yield at_proposal(Code.UNVERIFIABLE.warning(message), write)
+            yield at_proposal(
+                Code.UNVERIFIABLE.warning(
+                    message, cure="Gate this write on v1.7.0 too, or accept the gap by allowing the code."
+                ),
+                write,
+            )
 
 
 def _narrow_to_effective(written: WrittenAspect, ingestion: Ingestion) -> WrittenAspect:

@@ -27,7 +27,12 @@ def review_push(service: Service) -> list[Finding]:
     found = []
     with service.lock:
         if not service.drain():
-            found.append(Code.CONSUMERS_LAGGING.finding("the stand-in's consumers are making no progress"))
+            found.append(
+                Code.CONSUMERS_LAGGING.finding(
+                    "the stand-in's consumers are making no progress",
+                    cure="Run it again with more CPU. If it recurs, please report it.",
+                )
+            )
         traffic = service.traffic
         distinct_mishaps = dict.fromkeys(traffic.mishaps)  # A client that retries repeats them.
         found += distinct_mishaps

@@ -122,6 +122,7 @@ class Leftovers:
             f"it seems renamed to {rename.new_urn}, by {rename.difference}; "
             f"the old entity {fate} with {self._describe_what_stays(urn)}",
             record=self._states.subject.find_record(rename.new_urn),
+            cure="Keep the URN, or copy people's edits to the new entity." if is_soft_deleted else None,
             urn=urn,
         )
 
@@ -227,7 +228,8 @@ class Leftovers:
             value = shorten(compact(self._upgraded.value(urn, name)), 200)
             message = f"this release no longer emits the aspect, so it stays as it is: {value}"
         record = self._states.subject.find_record(urn, name)
-        return Code.ASPECT_LEFT_BEHIND.warning(message, record=record, urn=urn, aspect=name)
+        cure = None if is_whole else "Add a `remove` for each of these edges to the patch."
+        return Code.ASPECT_LEFT_BEHIND.warning(message, record=record, urn=urn, aspect=name, cure=cure)
 
 
 def _describe_edge(edge: Edge, entity: str) -> str:

@@ -179,7 +179,11 @@ def _check_for_empty_push(pushed: PushOutcome, url: str, *, needs_writes: bool) 
         message = f"no write reached {url}; if the command only reads, give `--allow-no-writes`"
     else:
         message = f"no write reached {url}; is that where the producer sends?"
-    return [Code.NO_RECORDS.finding(message)]
+    return [
+        Code.NO_RECORDS.finding(
+            message, cure="Point the producer at that URL, or pass `--allow-no-writes` if it only reads."
+        )
+    ]
 
 
 def _serve_until_signal(server: ServedGms, url: str) -> None:
@@ -225,13 +229,18 @@ def _write_recording(
     from gate.host.files import replace_file
 
     recorded = record_push(pushed.service)
-    found = [Code.UNVERIFIABLE.warning(gap) for gap in recorded.notes]
+    found = [
+        Code.UNVERIFIABLE.warning(
+            gap, cure="Gate the push itself, since the recording is not the whole of it."
+        )
+        for gap in recorded.notes
+    ]
     if not recorded.records:
         return [*found, Code.NO_RECORDS.finding(f"the push left no metadata to record in {file}")], []
     masked = mask_in_json(recorded.file, pushed.credentials)
     if masked != recorded.file:
         message = "a write repeats a token or a cookie of a request, which is masked in the recording"
-        found.append(Code.UNVERIFIABLE.warning(message))
+        found.append(Code.UNVERIFIABLE.warning(message, cure="Keep the credential out of the metadata."))
     try:
         replace_file(file, masked)
         if recorded.first:

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from gate.evidence.report.status_line import is_terminal, show_progress, status_line_hidden
 from gate.evidence.report.wording import (
+    MAX_PLACES,
     describe_allowed,
     explain_result,
     group_by_cause,
@@ -33,7 +34,6 @@ if TYPE_CHECKING:  # `check` does not need these, and must start quickly
     from gate.result import RunReport, RunResult, StepResult, Verdict
 
 _MAX_CAUSES_PER_CODE = 20
-_MAX_PLACES = 3  # beside the first
 _PROGRESS_SECONDS = 15
 _ANSI_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _STEP_MARKS = {
@@ -109,7 +109,7 @@ def show_causes(findings: Iterable[Finding], file: TextIO | None = None) -> None
 
 def _show_cause(group: Sequence[Finding], file: TextIO | None) -> None:
     style = "bold red" if group[0].severity == "error" else "bold yellow"
-    for prefix, rest in render_cause(group, _MAX_PLACES):
+    for prefix, rest in render_cause(group, MAX_PLACES):
         say((prefix, style), rest, file=file)
         style = "dim"  # for every line after the heading
 

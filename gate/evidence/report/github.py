@@ -13,8 +13,10 @@ from gate.evidence.report.markdown import code
 from gate.evidence.report.provenance import list_provenance
 from gate.evidence.report.status_line import status_line_hidden
 from gate.evidence.report.wording import (
+    MAX_PLACES,
     describe_verdict,
     format_findings,
+    group_by_cause,
     group_by_code,
     list_lineage_changes,
     summarise_upgrade,
@@ -109,12 +111,16 @@ class Annotator:
 def rank_findings(findings: Sequence[Finding]) -> list[Finding]:
     """Return the findings that are not allowed, in the order in which they deserve limited room.
 
-    Errors come first. Within a severity one finding of each code leads, so that no code crowds out another.
+    Errors come first. Within a severity one finding of each code leads, then one of each further cause,
+    so that no flood crowds out another fault.
     """
-    groups = group_by_code(finding for finding in findings if not finding.allowed)
-    firsts = [group[0] for group in groups]
-    others = [finding for group in groups for finding in group[1:]]
-    return sorted(firsts + others, key=lambda finding: finding.severity != "error")
+    firsts, of_other_causes, repeats = [], [], []
+    for of_code in group_by_code(finding for finding in findings if not finding.allowed):
+        causes = group_by_cause(of_code)
+        firsts.append(causes[0][0])
+        of_other_causes += [cause[0] for cause in causes[1:]]
+        repeats += [finding for cause in causes for finding in cause[1:]]
+    return sorted(firsts + of_other_causes + repeats, key=lambda finding: finding.severity != "error")
 
 
 def locate_annotation(finding: Finding) -> dict[str, str]:
@@ -196,12 +202,14 @@ def render_findings(findings: Sequence[Finding], *, omitted: int, see: str) -> I
     """Yield a code block for each group of findings that fits the size limit, then a count of the rest.
 
     `omitted` counts those that are not in `findings`, and `see` says where the rest can be read.
+    Allowed findings are among the rest.
     """
     left_out = omitted + len(findings)
     room = _FINDINGS_BYTES
-    for group in group_by_code(findings):
-        shown = group[:_MAX_SHOWN_PER_CODE]
-        text = markdown.block(format_findings(shown))
+    for group in group_by_code(finding for finding in findings if not finding.allowed):
+        causes = group_by_cause(group)[:_MAX_SHOWN_PER_CODE]
+        shown = [finding for cause in causes for finding in cause]
+        text = markdown.block(format_findings(shown, MAX_PLACES))
         size = len(text.encode())
         if size <= room:
             room -= size

@@ -14,6 +14,7 @@ if TYPE_CHECKING:  # `check` does not need these, and must start quickly
     from gate.evidence.target import Target
     from gate.result import Change, LineageChange, RunResult, Upgrade, VariantResult, Verdict
 
+MAX_PLACES = 3  # where room is short, the places that are listed of a mistake beside its first
 # With these codes the fault lies in a URN or a name, whichever aspect and field it stands in.
 _CODES_OF_NAMES = {
     Code.COLUMN_NOT_IN_SCHEMA,
@@ -166,11 +167,11 @@ def _describe_repeat(repeat: Finding, first: Finding) -> str:
     return "  ".join(parts) or "the same place"
 
 
-def format_findings(findings: Iterable[Finding]) -> str:
+def format_findings(findings: Iterable[Finding], max_places: int | None = None) -> str:
     """Return all the findings as plain text: a paragraph for each cause, which ends in its advice."""
     paragraphs = []
     for group in group_by_cause(findings):
-        lines = [prefix + rest for prefix, rest in render_cause(group)]
+        lines = [prefix + rest for prefix, rest in render_cause(group, max_places)]
         if group[0].advice:
             lines.append(f"next: {printable(group[0].advice)}")
         paragraphs.append("\n".join(lines))

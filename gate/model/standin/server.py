@@ -140,10 +140,12 @@ class StandIn(Service):
     def _record_refused_write(self, call: str, error: HttpError) -> None:
         """Add a `write-refused` finding for a write that failed before it reached the model."""
         message = f"{call} was refused with HTTP {error.status}: {error}"
+        cure = "Correct the request, which the server cannot read."
         if isinstance(error, NotModelled):
             message = f"{message}. {USE_REAL_SERVER}"
+            cure = Code.NOT_MODELLED.advice
         with self.lock:
-            self.traffic.mishaps.append(Code.WRITE_REFUSED.finding(message))
+            self.traffic.mishaps.append(Code.WRITE_REFUSED.finding(message, cure=cure))
 
 
 def _build_not_modelled_response(request: Request, message: str) -> Response:

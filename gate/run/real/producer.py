@@ -195,9 +195,16 @@ class ProducerPush:
                 return
             if first.review and first.review.unverified_writes:
                 message = "not one of the command's writes can be read back, so a pass would prove nothing"
-                raise Code.NOTHING_VERIFIED.error(message)
+                raise Code.NOTHING_VERIFIED.error(
+                    message,
+                    cure="Send at least one write as a change proposal, which the gate can read back.",
+                )
             message = "the command sent nothing to {gms} that the server kept"
-            raise Code.NO_RECORDS.error(message, output=first.output.tail)
+            raise Code.NO_RECORDS.error(
+                message,
+                output=first.output.tail,
+                cure="Make the command send to the URL that `{gms}` stands for.",
+            )
         self.recording = recorded.file
         self.production = Production(
             outputs=[self._remove_secrets(recorded.file)],

@@ -60,7 +60,12 @@ class PushReview:
         """Return an error if writes were acknowledged and none could be verified, or else an empty list."""
         if self.verified or not (self.unverified_writes or self.unverified_aspects):
             return []
-        return [Code.UNVERIFIABLE.finding("not one write could be verified, so a pass would prove nothing")]
+        return [
+            Code.UNVERIFIABLE.finding(
+                "not one write could be verified, so a pass would prove nothing",
+                cure="Send at least one write as a change proposal, which the gate can read back.",
+            )
+        ]
 
 
 class _QuietStep(Step):
@@ -266,7 +271,10 @@ def _describe_unverified(replay: PushReplay, verification: PushVerification) -> 
         named = _name_some([f"{call} ({count:,})" for call, count in kinds.most_common()])
         counted = plural(kinds.total(), "write")
         findings.append(
-            Code.UNVERIFIABLE.warning(f"{counted} not verified, which the gate cannot interpret: {named}")
+            Code.UNVERIFIABLE.warning(
+                f"{counted} not verified, which the gate cannot interpret: {named}",
+                cure="Send these as change proposals, or accept the gap by allowing the code.",
+            )
         )
     for reason, keys in (
         ("which a write of unknown effect may have changed", verification.expectations.unverifiable),
@@ -275,7 +283,10 @@ def _describe_unverified(replay: PushReplay, verification: PushVerification) -> 
         if keys:
             named = _name_some([secrecy.name_aspect(*key) for key in sorted(keys)])
             findings.append(
-                Code.UNVERIFIABLE.warning(f"{plural(len(keys), 'aspect')} not verified, {reason}: {named}")
+                Code.UNVERIFIABLE.warning(
+                    f"{plural(len(keys), 'aspect')} not verified, {reason}: {named}",
+                    cure="Write each of these aspects by one change proposal, or allow the code.",
+                )
             )
     return findings
 

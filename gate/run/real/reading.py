@@ -154,7 +154,12 @@ class ServerReader:
                 sent = Request("POST", _INGEST_ROUTE, body=body)
                 reason = secrecy.quote_reason(sent, calls.read_reason(Exchange(sent, status, answer)))
                 message = f"DataHub refused the preload with HTTP {status}"
-                raise Code.WRITE_REFUSED.error(message, file=file, output=reason)
+                raise Code.WRITE_REFUSED.error(
+                    message,
+                    file=file,
+                    output=reason,
+                    cure="Mend the preload by DataHub's own reason, quoted above.",
+                )
 
     @contextmanager
     def reporting_failures(self) -> Iterator[None]:

@@ -47,7 +47,13 @@ class Repetition:
             after = self._get_stable_value(self._second, key)
             differences = list(self._find_differences(name, before, after))
             for difference in differences or self._find_new_repeats(key):
-                yield Code.REPLAY_CHANGED.finding(message, urn=urn, aspect=name, **difference.details)
+                yield Code.REPLAY_CHANGED.finding(
+                    message,
+                    urn=urn,
+                    aspect=name,
+                    **difference.details,
+                    cure="Make a second run send the same value, or list its path as `volatile`.",
+                )
 
     def compute_digest(self) -> str:
         """Return a hash of the aspects and points that are stored at the end, without the volatile paths."""

@@ -328,12 +328,19 @@ def _describe_failure(exchange: Exchange) -> Finding:
     """Return the finding for a refused or unanswered write, with the server's reason if that is safe."""
     call = calls.describe(exchange.request)
     if exchange.refusal:
-        return Code.WRITE_REFUSED.finding(f"{call} did not reach DataHub: {exchange.refusal}")
+        return Code.WRITE_REFUSED.finding(
+            f"{call} did not reach DataHub: {exchange.refusal}",
+            cure="Send the request in a form that can be passed on to DataHub.",
+        )
     if exchange.status is None:
         return Code.WRITE_UNANSWERED.finding(f"{call} got no answer, so DataHub may have stored it or not")
     answer = "`errors`" if exchange.status == 200 else f"HTTP {exchange.status}"
     reason = secrecy.quote_reason(exchange.request, calls.read_reason(exchange))
-    return Code.WRITE_REFUSED.finding(f"{call} was refused with {answer}", output=reason)
+    return Code.WRITE_REFUSED.finding(
+        f"{call} was refused with {answer}",
+        output=reason,
+        cure="Mend the request by the reason that DataHub gives.",
+    )
 
 
 def _add_file_and_line(finding: Finding, document: Document) -> Finding:

@@ -120,6 +120,7 @@ class PushVerification:
                 path="$",
                 expected="absent",
                 observed=compact(stored[key]),
+                cure="Find the write that follows the deletion, or read the GMS log.",
             )
             self._add_loss(key, [finding], stored[key], is_as_modelled=False)
 

@@ -50,7 +50,14 @@ def test_a_flood_of_one_finding_hides_no_other():
     kept = pick_findings_to_show(flood)
     assert len(kept) == MAX_FINDINGS_PER_STEP + 2
     assert {finding.code for finding in kept} == {finding.code for finding in flood}
-    assert "and 180 more of unknown-field" in shown(*kept)
+    assert "199 more like it" in shown(*kept)
+
+
+def test_the_causes_of_one_code_are_limited():
+    causes = [
+        Code.UNKNOWN_FIELD.finding("f", urn="urn:li:tag:a", path=f"$.f{number}") for number in range(25)
+    ]
+    assert "and 5 more of unknown-field" in shown(*causes)
 
 
 def test_a_remark_on_the_machine_asks_for_nothing():

@@ -108,7 +108,9 @@ def test_a_cell_holds_exactly_its_text(text):
 def test_the_summary_stays_under_githubs_limit_and_counts_what_it_left_out():
     details = {"output": "\x00" * 6000, "urn": "雪" * 2000}
     codes = list(Code)[:8]  # five findings of each would take 1.4 MB
-    result = failed_at(passing(), "ingest", *[(code, "雪" * 2000, details) for code in codes * 6])
+    result = failed_at(
+        passing(), "ingest", *[(code, "雪" * 2000 + cause, details) for cause in "abcdef" for code in codes]
+    )
     summary = render_step_summary(result)
     assert len(summary.encode()) < 2**20
     assert f"{len(result.findings) - summary.count('error[')} further findings left out" in summary

@@ -17,7 +17,13 @@ _FIRST_SORT_ID = "AAAAAAAA"
 
 def record_refusal(service: Service, reason: str, urn: str | None = None) -> None:
     """Add a `write-refused` finding for a mutation, whose failure GraphQL reports with HTTP 200."""
-    service.traffic.mishaps.append(Code.WRITE_REFUSED.finding(f"a mutation was refused: {reason}", urn=urn))
+    service.traffic.mishaps.append(
+        Code.WRITE_REFUSED.finding(
+            f"a mutation was refused: {reason}",
+            urn=urn,
+            cure="Correct the mutation's input, or first store the entities that it names.",
+        )
+    )
 
 
 def _refuse(service: Service, urn: str, reason: str) -> NoReturn:

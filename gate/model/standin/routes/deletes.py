@@ -110,7 +110,14 @@ def _delete_latest_point(service: Service, urn: str, aspect: str) -> None:
             message = (
                 f"a DELETE of the latest point of {urn} also deletes this entity's point of the same time"
             )
-            service.traffic.mishaps.append(Code.VALUE_LOST.finding(message, urn=other, aspect=aspect))
+            service.traffic.mishaps.append(
+                Code.VALUE_LOST.finding(
+                    message,
+                    urn=other,
+                    aspect=aspect,
+                    cure="Give the two entities' points different times, or delete by a time range.",
+                )
+            )
 
 
 class _ReferencesBody(Arguments):

@@ -323,5 +323,9 @@ def delete_aspect(service: Service, request: Request, entity_type: str, urn: str
             f"a DELETE of `{aspect}` under `/openapi/v2/entity/{entity_type}` deletes the whole entity, "
             f"with its {', '.join(others)}; use OpenAPI v3"
         )
-        service.traffic.mishaps.append(Code.VALUE_LOST.finding(message, urn=urn, aspect=name))
+        service.traffic.mishaps.append(
+            Code.VALUE_LOST.finding(
+                message, urn=urn, aspect=name, cure="Delete the aspect through OpenAPI v3."
+            )
+        )
     return Response(200)

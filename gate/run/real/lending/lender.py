@@ -213,7 +213,14 @@ class Lender:
         if self._failure:
             return Refused(list(self._failure))
         if self._is_stopping:
-            return Refused([Code.SERVER_DOWN.finding("the process that lends the stack was stopped")])
+            return Refused(
+                [
+                    Code.SERVER_DOWN.finding(
+                        "the process that lends the stack was stopped",
+                        cure="Start `gms-gate serve --real` again, and leave it running.",
+                    )
+                ]
+            )
         if turn.granted:
             return turn.granted
         holder = self._holder.request if self._holder else None
