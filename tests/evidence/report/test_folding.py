@@ -15,7 +15,11 @@ from gate.step import pick_findings_to_show, redact_and_shorten
 
 CAUSE = Code.OVERWRITTEN.finding("the cause", urn="urn:li:tag:a")
 EFFECT = Code.BROWSE_PATH_WRONG.finding("the effect").as_consequence_of(CAUSE)
-LABELS = {"error": {}, "warning": {"severity": "warning"}, "allowed": {"severity": "warning", "allowed": True}}
+LABELS = {
+    "error": {},
+    "warning": {"severity": "warning"},
+    "allowed": {"severity": "warning", "allowed": True},
+}
 
 
 @pytest.mark.parametrize(("of_cause", "of_effect"), list(itertools.product(LABELS, LABELS)))
