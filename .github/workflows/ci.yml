@@ -43,7 +43,7 @@ jobs:
           curl --fail --silent --show-error --retry 4 --output "$RUNNER_TEMP/upstream.yml" \
             "https://raw.githubusercontent.com/$place"
       - name: Lint and test
-        run: nox -s lint types tests review
+        run: nox -s lint types tests review lowest
         env:
           # With these, a test that lacks Docker or Chromium fails where it would otherwise be skipped.
           GMS_GATE_REQUIRE_BROWSER: "1"

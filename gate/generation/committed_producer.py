@@ -29,6 +29,7 @@ def copy_producer(
     if old is None:
         notes.append(f"{commit} does not have this producer yet, so nothing is compared.")
         return None
+    refuse_existing_venv(old)
     if not old_file.is_file():
         notes.append(
             f"{commit} has no {relative}, so today's is used, with today's inputs where it has none."
@@ -53,6 +54,15 @@ def copy_producer(
     return old
 
 
+def refuse_existing_venv(profile: Profile) -> None:
+    """Raise if a profile names a `venv`. That holds today's code, which would be compared with itself."""
+    if profile.producer.venv:
+        raise Code.USAGE.error(
+            "the profile's `venv` holds today's code, so it cannot run another commit",
+            cure="Name a `lockfile` in its place, or give --previous the evidence of that commit's own run.",
+        )
+
+
 def _move_profile(profile: Profile, folder: Path) -> Profile | None:
     """Return today's profile as it applies in a commit's `folder`, or None if the producer is not there."""
     producer = profile.producer
@@ -65,7 +75,9 @@ def _move_profile(profile: Profile, folder: Path) -> Profile | None:
         return None
     folder.mkdir(parents=True, exist_ok=True)
     copy_inputs(profile.folder, missing, folder)
-    return replace(profile, folder=folder)
+    if producer.lockfile and not (folder / producer.lockfile).exists():
+        producer = replace(producer, lockfile=str(profile.folder / producer.lockfile))
+    return replace(profile, folder=folder, producer=producer)
 
 
 @contextmanager

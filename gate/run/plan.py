@@ -12,6 +12,7 @@ from gate.checks.lint.settings import ProjectSettings, read_project_settings
 from gate.checks.lint.stored_files import parse_git_ref
 from gate.finding_policy import SeverityPolicy
 from gate.findings import Code, waivable_code
+from gate.generation.committed_producer import refuse_existing_venv
 from gate.generation.source import ProducerSource
 from gate.host.files import require_readable
 from gate.host.git import Commit

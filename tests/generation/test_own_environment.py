@@ -204,3 +204,9 @@ def test_an_existing_venv_is_guarded_listed_and_left_as_it_was(gms_gate, saved, 
     assert outcome.summary["subject"]["environment"]["packages"] == ["iniconfig==2.0.0"]
     assert not listener.heard()
     assert read_tree(tmp_path) == before
+
+
+def test_an_existing_venv_cannot_stand_for_another_release(gms_gate, saved, tmp_path):
+    write_profile(saved, f'command = ["python", "{{output}}"]\nvenv = "{sys.prefix}"')
+    assert "cannot run another commit" in gms_gate("generate", "--previous", "git:HEAD").text
+    assert "installs no wheel" in gms_gate("generate", "--previous", tides_wheel(tmp_path / "dist")).text
