@@ -240,6 +240,7 @@ def _resolve_previous_release(
     if path is None or (ref is not None and request.file):
         return None
     if ref is not None:
+        refuse_existing_venv(profile)
         source = ProducerSource.from_profile(profile)
         is_installed_already = not (source.needs_environment or profile.producer.inputs)
         if source.subject.kind == "sample" or is_installed_already:  # It would be compared with itself.
