@@ -30,12 +30,13 @@ next: Emit the value in the form that DataHub stores.
 
 Records are counted from 0, as the official CLI counts them; lines from 1. The path is inside the aspect. A
 step of a run reports all its findings; the evidence keeps 200 a step, and at least one of each code. The
-console shows 20 of each code.
+console shows 20 causes of each code, each [once, with what follows from it](../check.md#one-cause-one-finding).
+The tables give a code's general cure; `next:` gives that of the cause at hand.
 
 `gms-gate explain CODE` prints a row of these tables, and for a fault of the metadata a file that has it.
 The status is the [exit status](../troubleshooting.md#whose-fault-is-it) when the code is the first error.
-A code with ✓ goes beyond [the specification](../getting-started.md#terms): `--allow CODE` records it as a
-warning, which the evidence lists under what the run does not claim. `--strict` makes an error of every
+A code with ✓ goes beyond [the specification](../getting-started.md#terms): `--allow CODE` lets it pass with
+only a count, and the evidence lists it under what the run does not claim. `--strict` makes an error of every
 [warning about the metadata](../check.md#settings).
 """
 COMMAND_REFERENCE = """\
