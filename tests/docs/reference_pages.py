@@ -30,7 +30,7 @@ next: Emit the value in the form that DataHub stores.
 
 Records are counted from 0, as the official CLI counts them; lines from 1. The path is inside the aspect. A
 step of a run reports all its findings; the evidence keeps 200 a step, and at least one of each code. The
-console shows 20 causes of each code, each [once, with what follows from it](../check.md#one-cause-one-finding).
+console shows 20 causes of each code, each [with what follows from it](../check.md#one-cause-one-finding).
 The tables give a code's general cure; `next:` gives that of the cause at hand.
 
 `gms-gate explain CODE` prints a row of these tables, and for a fault of the metadata a file that has it.
