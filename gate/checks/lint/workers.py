@@ -43,13 +43,18 @@ def _count_cores() -> int:
 def _map_in_workers(work: Callable[[int], Result], indices: Sequence[int], workers: int) -> list[Result]:
     """Call `work` with each index in a pool of forked processes, and return the results in that order."""
     import multiprocessing  # slow to import, and a small check has no use for it
+    from concurrent.futures import as_completed
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     earlier_children = set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _set_up_worker, (work,)) as pool:
         try:
             futures = [pool.submit(_do_work, index) for index in indices]
-            return [future.result() for future in track(futures, "file")]
+            finishing = as_completed(futures)
+            for _ in track(futures, "file"):
+                if next(finishing).exception():
+                    break
+            return [future.result() for future in futures]
         except BrokenProcessPool:
             message = "a process that checked a file was killed, probably for lack of memory"
             raise Code.MACHINE_ERROR.error(message) from None
