@@ -129,14 +129,7 @@ def read_values(contents: VariantContents, path: Path, volatile: Volatile) -> Va
     """
     schema = load_schema()
     analysis = _analyse_readable_files(path, schema)
-    writes = defaultdict(list)
-    for proposal in analysis.proposals:
-        writes[proposal.urn, proposal.aspect].append(proposal)
-    timeseries = {name for name, aspect in schema.aspects.items() if aspect.timeseries}
-    aspects = {}
-    for (urn, aspect_name), proposals in writes.items():
-        combine = _combine_points if aspect_name in timeseries else _combine_writes
-        aspects[urn, aspect_name] = combine(proposals, volatile)
+    aspects = _combine_by_aspect(analysis.proposals, schema, volatile)
     return replace(contents, aspects=aspects, edges=analysis.find_stated_edges(), unverified=0)
 
 
@@ -173,6 +166,31 @@ def _names_entity_and_aspect(proposal: Proposal, schema: Schema) -> bool:
     return entity is not None and proposal.aspect in entity.aspects and has_valid_urn
 
 
+def _combine_by_aspect(
+    proposals: Sequence[Proposal], schema: Schema, volatile: Volatile
+) -> dict[AspectKey, Any]:
+    """Return one value to compare for each aspect of each entity that the proposals write."""
+    timeseries = {name for name, aspect in schema.aspects.items() if aspect.timeseries}
+    # Most kinds of aspect are only ever sent whole. The last value then stands as it is.
+    to_combine = timeseries | {name for name in schema.aspects if name in volatile}
+    to_combine.update(
+        proposal.aspect
+        for proposal in proposals
+        if proposal.change_type != "UPSERT" or not isinstance(proposal.value, dict)
+    )
+    aspects = {}
+    writes = defaultdict(list)
+    for proposal in proposals:
+        if proposal.aspect in to_combine or proposal.aspect not in schema.aspects:
+            writes[proposal.urn, proposal.aspect].append(proposal)
+        else:
+            aspects[proposal.urn, proposal.aspect] = proposal.value
+    for (urn, aspect_name), own_writes in writes.items():
+        combine = _combine_points if aspect_name in timeseries else _combine_writes
+        aspects[urn, aspect_name] = combine(own_writes, volatile)
+    return aspects
+
+
 def _combine_points(proposals: Sequence[Proposal], volatile: Volatile) -> dict[str, Any]:
     """Return `{"points": [...]}` with each value proposed for a timeseries aspect, volatile fields masked."""
     return {"points": [volatile.masked(proposal.aspect, proposal.value) for proposal in proposals]}
@@ -184,9 +202,6 @@ def _combine_writes(proposals: Sequence[Proposal], volatile: Volatile) -> dict[s
     It is the value of the last proposal that is not a PATCH. The operations of later patches are not applied,
     but listed under the key `patch`.
     """
-    last = proposals[-1]
-    if last.change_type == "UPSERT" and isinstance(last.value, dict) and last.aspect not in volatile:
-        return last.value  # the usual case, which needs no copy
     value: dict[str, Any] = {}
     operations: list[Any] = []
     for proposal in proposals:

@@ -55,7 +55,7 @@ def field_changes(old: Any, new: Any, route: Route = ()) -> Iterator[FieldChange
 
     The comparison is type-exact. A field with an empty array or map is the same as an absent field.
     """
-    types = {type(side) for side in (old, new) if side is not ABSENT}
+    types = {type(old), type(new)} - {type(ABSENT)}
     is_whole_element = bool(route) and isinstance(route[-1], Element) and (old is ABSENT or new is ABSENT)
     if types == {list} and not is_whole_element:
         # Points are matched by time only if the sides share a time. Those of two runs seldom do.
@@ -103,6 +103,8 @@ def _array_changes(old: dict[Element, Any], new: dict[Element, Any], route: Rout
     If the elements that both have are in a different order, one more change says so.
     """
     yield from _member_changes(old, new, route)
+    if len(old) < 2 or len(new) < 2:
+        return
     old_order = [str(step) for step in old if step in new]
     new_order = [str(step) for step in new if step in old]
     if old_order != new_order:
