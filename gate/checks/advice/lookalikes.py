@@ -119,8 +119,11 @@ class LookalikeIndex:
             by_full_name[key].append(urn)
             platform, name, rest = key
             if platform and "." in name:
-                instance = f"{self._declared_instance(urn).lower()}."
-                short_name = name[len(instance) :] if name.startswith(instance) else name.partition(".")[2]
+                short_name = name.partition(".")[2]
+                if "." in short_name:  # only then can an instance with a dot in its name make a difference
+                    instance = f"{self._declared_instance(urn).lower()}."
+                    if name.startswith(instance):
+                        short_name = name[len(instance) :]
                 by_name_without_instance[platform, short_name, rest].append(urn)
         return by_full_name, by_name_without_instance
 

@@ -26,7 +26,7 @@ def find_unset_values_in_names(final: FinalValues) -> Iterator[Finding]:
     A dataset that the producer writes gets one warning. Any other gets one for each write that refers to it.
     """
     datasets = {}  # by each URN that is such a dataset's, or contains one
-    for urn in (*final.entities, *final.referenced_urns):
+    for urn in final.referenced_urns.union(final.entities):
         if "None" in urn or "null" in urn or "undefined" in urn:  # much quicker than a pattern or a loop
             match = _DATASET_URN.search(urn)
             if match and _find_unset_word(match[1]):

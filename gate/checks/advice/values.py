@@ -21,7 +21,10 @@ def find_wrong_time_units(final: FinalValues) -> Iterator[Finding]:
     for aspect in final.aspects:
         if not aspect.times:
             continue
+        fields_with_times = aspect.times.first_steps
         for write in final.writes(aspect.name):
+            if type(write.value) is not dict or fields_with_times.isdisjoint(write.value):
+                continue
             if not any(map(describe_wrong_unit, aspect.times.values(write.value))):
                 continue
             reported_fields = set()  # an array with a wrong time in each element gets one warning
@@ -64,6 +67,8 @@ def find_contradicted_platforms(final: FinalValues) -> Iterator[Finding]:
     """
     for write in final.writes("dataPlatformInstance"):
         platform = write.value.get("platform")
+        if "instance" not in write.value and f":({platform}," in write.urn:  # the common case
+            continue
         if type(platform) is not str or urns.entity_type(write.urn) == "dataJob":
             continue
         for label, urn in (("entity's URN", write.urn), ("`instance`", write.value.get("instance"))):

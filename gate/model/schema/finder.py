@@ -24,6 +24,11 @@ class Finder:
     def __bool__(self) -> bool:
         return bool(self._tree)
 
+    @property
+    def first_steps(self) -> frozenset[str]:
+        """Return the steps with which the paths begin. A record without any of these fields has no match."""
+        return frozenset(self._tree)
+
     def values(self, value: Any) -> list[Any]:
         """Return everything that a JSON value has at the paths which this finder was built with."""
         found: list[Any] = []
