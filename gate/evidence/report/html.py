@@ -3,6 +3,7 @@
 import base64
 import functools
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from gate.text import plural, printable, shorten
 MAX_ROWS = 200
 # Findings with these prefixes compare an emitted value with a stored one.
 _STORED_CODES = ("aspect-", "edge-", "point-", "relationship-", "replay-")
+_SIMPLE_URN = re.compile(r"urn:li:\w+:[\w-]+")
+_MAX_NAMES = 3  # for one finding
 _WORST_FIRST = ("failed", "not-measured", "not-run", "passed")
 
 
@@ -34,6 +37,7 @@ class _VariantView:
     states: Counter[tuple[str, str]]  # the number of edges, by their state and what judged it
     status: str
     outcome: str  # such as "failed at ingest"
+    errors: list[str]  # the distinct codes of its errors
     selection: EdgeSelection
     drawing: Drawing | None
     edges: list[EdgeResult]  # the highlighted ones first
@@ -61,6 +65,7 @@ def load_templates() -> jinja2.Environment:
     environment.globals |= {
         "wording": wording,
         "split_differences": _split_differences,
+        "list_names": _list_names,
         "draw_upgrade": draw_upgrade,
         "MAX_ROWS": MAX_ROWS,
         "MAX_FITTED_WIDTH": MAX_FITTED_WIDTH,
@@ -95,11 +100,14 @@ def _build_variant_view(variant: VariantResult, result: RunResult) -> _VariantVi
     finding_urns = dict.fromkeys(
         finding.urn for finding in result.findings if finding.urn and finding.variant in (variant.name, None)
     )
+    own_findings = (finding for finding in result.findings if finding.variant == variant.name)
+    errors = [finding for finding in own_findings if finding.severity == "error"]
     selection = select_edges(variant.edges, finding_urns)
     return _VariantView(
         variant,
         Counter((edge.state, edge.judged_by) for edge in variant.edges),
         *_describe_outcome(variant, result.steps),
+        list(dict.fromkeys(str(finding.code) for finding in errors)),
         selection,
         draw(selection.edges, variant.names) if selection.edges else None,
         sorted(variant.edges, key=lambda edge: (not is_highlighted(edge), edge.state == "verified")),
@@ -127,6 +135,14 @@ def _describe_outcome(variant: VariantResult, steps: Iterable[StepResult]) -> tu
         if step.variant == variant.name and step.status in ("failed", "interrupted"):
             return step.status, f"{step.status} at {step.name}"
     return "not-run", "did not finish"
+
+
+def _list_names(finding: Finding, variants: Iterable[VariantResult]) -> list[tuple[str, str]]:
+    """Return the URN and the name of the first few containers and the like that a finding mentions."""
+    text = " ".join(filter(None, (finding.message, finding.expected, finding.observed)))
+    mentioned = dict.fromkeys([finding.urn or "", *_SIMPLE_URN.findall(text)])
+    names = next((variant.names for variant in variants if variant.name == finding.variant), {})
+    return [(urn, names[urn]) for urn in mentioned if urn in names][:_MAX_NAMES]
 
 
 def _split_differences(finding: Finding) -> list[tuple[str, tuple[str, str, str]]]:

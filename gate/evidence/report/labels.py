@@ -36,6 +36,8 @@ def build_label(urn: str, name: str | None = None) -> Label:
     own_id = parts.pop(-2 if ends_in_environment else -1)
     if kind == "schemaField" and len(parts) == 3:
         caption = f"column of {parts[1]}"
+        if text_width(caption) > COLUMNS:  # The dataset's name tells more than the word does.
+            caption = f"of {parts[1]}"
     elif kind == "dataJob" and len(parts) == 3:
         caption = f"job of {parts[1]}"
     else:

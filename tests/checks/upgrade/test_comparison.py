@@ -17,7 +17,7 @@ from tests.checks.upgrade.releases import (
     patch,
 )
 from tests.support.contracts import field, schema, tagged
-from tests.support.records import proposal
+from tests.support.records import column, column_edge, proposal
 from tests.support.sample import fault, write_json
 
 CASES = Path(__file__).with_name("cases")
@@ -72,6 +72,21 @@ def test_lineage_before_and_after():
         (dataset("a"), "added"),
         (CRATES, "removed"),
         (TREES, "stale"),
+    ]
+
+
+def test_column_lineage_is_counted_apart():
+    def columns(*names, urn=TREES):
+        pairs = [column_edge([column(CRATES, name)], [column(urn, name)]) for name in names]
+        return lineage(CRATES, urn=urn, fineGrainedLineages=pairs)
+
+    summary = compare([columns("a", "b"), columns("d", urn=dataset("z"))], [], [columns("b", "c")]).summary()
+    assert [link.state for link in summary.lineage] == ["kept", "stale"]
+    assert [(link.upstream, link.state) for link in summary.column_lineage] == [
+        (column(CRATES, "a"), "removed"),
+        (column(CRATES, "b"), "kept"),
+        (column(CRATES, "c"), "added"),
+        (column(CRATES, "d"), "stale"),
     ]
 
 

@@ -110,6 +110,8 @@ def hostile(text=HOSTILE):
     variant.checks.append(Check("contract", text, text, "failed", text))
     variant.previous = variant.edits = [FileFacts(text, text)]
     variant.upgrade = Upgrade([Replaced(text, text, 1)], [LineageChange(text, dataset(text), "stale")])
+    variant.upgrade.column_lineage.append(LineageChange(text, f"urn:li:schemaField:({text},{text})", "added"))
+    variant.names = {text: text, job(text): text}
     variant.relationship_types = variant.rewrites = {text: 1}
     variant.undefined_targets = result.claims = result.not_claimed = result.allowed = [text]
     variant.server = result.host = result.cli = {text: text}

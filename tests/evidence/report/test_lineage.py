@@ -15,7 +15,7 @@ from tests.evidence.report.results import chain, dataset, job
 
 def graphs(entities, edges):
     urns = st.integers(0, entities).map(dataset)
-    types = st.sampled_from(["Consumes", "Produces", "DownstreamOf", "IsPartOf"])
+    types = st.sampled_from(["Consumes", "Produces", "DownstreamOf", "IsPartOf", "雪" * 30])
     states = st.sampled_from(["verified", "verified", "missing", "extra", "unchecked"])
     return st.lists(st.builds(EdgeResult, urns, types, urns, states), min_size=1, max_size=edges, unique=True)
 
@@ -27,6 +27,7 @@ def graphs(entities, edges):
         (job("clean"), "job of payments", ["clean"]),
         ("urn:li:dataFlow:(streamt,payments,PROD)", "dataFlow · streamt", ["payments"]),
         (f"urn:li:schemaField:({dataset('orders')},id)", "column of orders", ["id"]),
+        (f"urn:li:schemaField:({dataset('orchard.weather')},id)", "of orchard.weather", ["id"]),
         ("urn:li:tag:pii", "tag", ["pii"]),
         ("urn:li:dataset:(", "", ["urn:li:dataset:("]),
         ("no urn", "", ["no urn"]),
@@ -63,7 +64,10 @@ def test_any_graph_is_drawn_whole_on_the_canvas_without_overlaps(edges):
     assert {arrow.edge for arrow in drawing.arrows} == set(edges)
     assert len({arrow.path for arrow in drawing.arrows}) == len(edges)
     spans = [(b.corner, (b.corner[0] + b.size[0], b.corner[1] + b.size[1])) for b in drawing.boxes]
-    for x, y in [point for span in spans for point in span] + [arrow.middle for arrow in drawing.arrows]:
+    for arrow in drawing.arrows:
+        x, y = arrow.middle
+        spans.append(((x - arrow.label_width / 2, y - 8), (x + arrow.label_width / 2, y + 8)))
+    for x, y in [point for span in spans for point in span]:
         assert 0 < x < drawing.size[0]
         assert 0 < y < drawing.size[1]
     for (start, end), (other_start, other_end) in combinations(spans, 2):

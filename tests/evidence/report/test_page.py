@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import replace
+from itertools import combinations
 
 import pytest
 
 from gate.evidence.report.html import report_html
 from gate.findings import Code
-from gate.result import RunResult, StepResult
+from gate.result import EdgeResult, LineageChange, RunResult, StepResult
 from gate.text import printable
 from tests.evidence.report.results import (
     HOSTILE,
@@ -40,6 +41,58 @@ def test_an_upgrade_shows_the_lineage_before_and_after(browser):
     states = browser.each(".sides figure", "[...e.querySelectorAll('.edge')].map(g => g.classList[1]).sort()")
     assert states == [["kept", "kept", "removed"], ["added", "kept", "stale"]]
     assert browser.each("#upgrade details[open] td") == ["dataset", "globalTags", "1,200"]
+
+
+def test_an_upgrade_counts_and_draws_its_column_lineage(browser):
+    result = upgraded()
+    columns = [f"urn:li:schemaField:({dataset(name)},id)" for name in ("kept", "orders")]
+    result.variants[0].upgrade.column_lineage.append(LineageChange(*columns, "removed"))
+    browser.show(result)
+    assert "1 column edge before and 0 after: 1 removed" in browser.each(".results li")[0]
+    assert browser.each(".sides h4")[2:] == ["column lineage before", "column lineage after"]
+    assert set(columns) <= set(browser.each(".sides .entity title"))
+
+
+def test_the_result_stands_above_the_limits_and_notes(browser):
+    result = replace(failing(), notes=["A note."], subject=replace(failing().subject, kind="file"))
+    browser.show(result)
+    [outcome] = browser.each(".results li", "e.innerText.trim()")
+    assert outcome == "main failed at read back: aspect-differs, edge-missing"
+    assert browser.each("header a") == ["2 errors"]
+    assert browser.each("header .caveat") == []
+    assert browser.each("#claims .notes li") == [result.subject.caveat, "A note."]
+
+
+def test_that_the_sample_ran_is_said_beside_the_verdict(browser):
+    result = replace(passing(), subject=replace(passing().subject, kind="sample"))
+    browser.show(result)
+    assert browser.each("header .caveat") == [result.subject.caveat]
+
+
+def test_a_container_has_its_name_in_the_graph_the_table_and_a_finding(browser):
+    container = f"urn:li:container:{'7c' * 16}"
+    result = passing(edges=[EdgeResult(dataset("orders"), "IsPartOf", container, "missing")])
+    result.variants[0].names = {container: "Sales"}
+    browser.show(failed_at(result, "read back", (Code.EDGE_MISSING, "no edge", {"expected": container})))
+    assert browser.each(".entity text:not(.caption)") == ["orders", "Sales"]
+    assert set(browser.each("td.urn b")) == {"Sales"}
+    assert browser.each(".finding .name-part b") == ["Sales"]
+
+
+@pytest.mark.parametrize("jobs", [0, 5], ids=["rightwards", "downwards"])
+def test_no_label_covers_another_or_a_box(browser, jobs):
+    crossing = [
+        EdgeResult(dataset(f"topic_{number}"), kind, f"urn:li:tag:{target}", "missing")
+        for number in range(2)
+        for target in "ab"
+        for kind in ("TaggedWith", "AVeryLongRelationshipName")
+    ]
+    browser.show(passing(edges=chain(jobs) + crossing))
+    boxes = browser.each(".entity rect, .edge text, .edge use", "e.getBoundingClientRect().toJSON()")
+    assert len(boxes) >= 20
+    for one, other in combinations(boxes, 2):
+        apart = one["right"] <= other["left"] or other["right"] <= one["left"]
+        assert apart or one["bottom"] <= other["top"] or other["bottom"] <= one["top"]
 
 
 def test_a_failure_that_is_not_the_producers_says_so_at_the_top(browser):
