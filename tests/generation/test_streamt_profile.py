@@ -23,7 +23,9 @@ def mismatches(gms_gate, tmp_path, shared_environments, shared_transit):
         wheel = streamt_wheel(tmp_path, files={"streamt/export.py": EXPORTER.replace(old, new)})
         outcome = gms_gate("generate", "--wheel", wheel, "--variant", VARIANT)
         assert outcome.summary["verdict"] == "failed"
-        return [found for found in outcome.summary["findings"] if found["code"] == "profile-mismatch"]
+        causes = outcome.summary["findings"]
+        findings = [found for cause in causes for found in (cause, *cause.get("consequences", ()))]
+        return [found for found in findings if found["code"] == "profile-mismatch"]
 
     return gate
 
