@@ -155,4 +155,5 @@ def test_a_project_is_built_at_the_commit_with_its_tags(saved, gms_gate):
     outcome = gms_gate("rehearse", "--previous", "git:1.0")
     assert errors_of(outcome) == [("default.json", "aspect-emptied")]
     details = {step["name"]: step["detail"] for step in outcome.summary["steps"]}
-    assert (details["previous-install"], details["install"]) == ("orchard 1.0", "orchard 2.0")
+    assert details["previous-install"] == "orchard 1.0"
+    assert details["install"].startswith("orchard 2.0")

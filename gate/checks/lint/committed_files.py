@@ -159,9 +159,12 @@ def _pair_files(
     unpaired = dict.fromkeys(old)
     pairs: list[tuple[InputFile, Document]] = []
     new: dict[Path, set[str]] = {}
+    unchanged: set[InputFile] = set()
     for path, file in current.items():
         origin = path if path in unpaired else renames.get(path)
-        if origin in unpaired and not file.named and copy.is_same(origin, file):
+        if origin in unpaired and copy.is_same(origin, file):
+            unchanged.add(file)
+        if origin in unpaired and file in unchanged and not file.named:
             del unpaired[origin]
             continue
         entities = _read_entities(file)
@@ -195,9 +198,9 @@ def _pair_files(
         committed.earlier[file.real_path] = StoredFiles(
             {document.name: (file, document)}, must_be_storable=False
         )
+    changed = plural(sum(file not in unchanged for file, _ in pairs), "file")
     committed.notes.append(
-        f"Against {copy.commit}: {plural(len(pairs), 'file')} compared, {len(new):,} new,"
-        f" {len(committed.gone):,} gone."
+        f"Since {copy.commit}: {changed} changed, {len(new):,} new, {len(committed.gone):,} gone."
     )
 
 
