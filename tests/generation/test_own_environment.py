@@ -208,5 +208,5 @@ def test_an_existing_venv_is_guarded_listed_and_left_as_it_was(gms_gate, saved, 
 
 def test_an_existing_venv_cannot_stand_for_another_release(gms_gate, saved, tmp_path):
     write_profile(saved, f'command = ["python", "{{output}}"]\nvenv = "{sys.prefix}"')
-    assert "cannot run another commit" in gms_gate("generate", "--previous", "git:HEAD").text
-    assert "installs no wheel" in gms_gate("generate", "--previous", tides_wheel(tmp_path / "dist")).text
+    assert "cannot run another commit" in gms_gate("rehearse", "--previous", "git:HEAD").text
+    assert "installs no wheel" in gms_gate("rehearse", "--previous", tides_wheel(tmp_path / "dist")).text
