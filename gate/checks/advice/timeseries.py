@@ -13,6 +13,7 @@ from gate.model.schema.types import Aspect
 
 _END_OF_2100 = 4_133_980_800_000  # a fixed limit, so that the clock never changes a verdict
 _ORDERING_TIMES = ("timestampMillis", "lastUpdatedTimestamp")  # by these DataHub picks the latest point
+_LARGEST_FLOAT = 3.4028235e38  # a larger number is lost, and has an error of its own
 _NUMBER_KINDS = ("int", "long", "float", "double")
 
 
@@ -26,7 +27,9 @@ class _Statistic(NamedTuple):
 
     def is_impossible(self, number: object) -> bool:
         """Return whether a value is a number that this statistic cannot have."""
-        return isinstance(number, int | float) and (number < 0 or number > self.maximum)
+        if not isinstance(number, int | float) or abs(number) > _LARGEST_FLOAT:
+            return False
+        return number < 0 or number > self.maximum
 
     def build_finder(self, aspect: Aspect) -> Finder:
         """Build a finder for the numbers of this kind in an aspect, those in arrays included."""
