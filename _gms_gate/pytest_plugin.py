@@ -49,6 +49,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         ("--gms-upstream-compose", "gms_gate_compose", "DataHub's Compose file, in place of a download"),
     ):
         group.addoption(flag, dest=dest, metavar="PATH", help=f"with --gms real: {text}")
+    group.addoption(
+        "--gms-update-baseline",
+        dest="gms_gate_update_baseline",
+        action="store_true",
+        help="accept the findings of the tests that pass into the `baseline` of [tool.gms-gate]",
+    )
 
 
 @pytest.hookimpl(hookwrapper=True)  # An old pluggy does not know `wrapper`.

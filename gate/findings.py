@@ -1,7 +1,7 @@
 """Defines findings: their codes, each with its exit status and its advice."""
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ from gate.text import did_you_mean
 
 Severity = Literal["error", "warning"]
 Label = Literal["error", "warning", "allowed"]
+Place = tuple[str | None, str | None, str | None, str | None]  # an aspect, a path, `expected` and `observed`
 
 
 class Exit(enum.IntEnum):
@@ -385,6 +386,9 @@ class Finding:
     follows: FindingKey | None = field(default=None, repr=False, compare=False)
     consequences: tuple["Finding", ...] = field(default=(), repr=False)
     consequences_omitted: int = field(default=0, repr=False)  # over the limit, and only counted
+    # The next two are for the baseline, which must notice any further loss behind the same finding.
+    further: Sequence[Place] = field(default=(), repr=False, compare=False)  # the other values that it covers
+    lost_with: Sequence[Any] = field(default=(), repr=False, compare=False)  # the proposals of its lost batch
 
     @property
     def key(self) -> FindingKey:
@@ -415,7 +419,7 @@ class Finding:
     def to_json(self) -> dict[str, Any]:
         """Return the finding as a dict for JSON, with its advice and without the fields that are None."""
         fields = vars(self) | {"code": str(self.code), "advice": self.advice}
-        del fields["cure"], fields["follows"]
+        del fields["cure"], fields["follows"], fields["further"], fields["lost_with"]
         fields["consequences"] = [finding.to_json() for finding in self.consequences] or None
         fields["consequences_omitted"] = self.consequences_omitted or None
         return {name: value for name, value in fields.items() if value is not None}

@@ -201,6 +201,27 @@ class Policy:
     contracts: bool
 
 
+@dataclass(frozen=True)
+class Accepted:
+    """Records findings at one place that a baseline has accepted. Times and run ids in it are masked."""
+
+    variant: str  # empty for a file that is gone since the previous release
+    code: str  # a finding's, or `lost-with-batch` for a sound write that is lost with a faulty one
+    urn: str  # This and the next two are empty where the finding has none.
+    aspect: str
+    path: str
+    count: int
+
+
+@dataclass(frozen=True)
+class BaselineFacts:
+    """Records all that a baseline has accepted in a run."""
+
+    name: str
+    accepted: list[Accepted]
+    left_out: int  # the accepted writes that were not sent, because they would have been refused
+
+
 @dataclass
 class RunResult:
     """Records everything that a run did and found."""
@@ -219,6 +240,7 @@ class RunResult:
     cli: dict[str, str] = field(default_factory=dict)  # version, python, lock_sha256
     stack: dict[str, Any] | None = None
     allowed: list[str] = field(default_factory=list)
+    baseline: BaselineFacts | None = None  # None if no baseline has accepted anything
     notes: list[str] = field(default_factory=list)  # about input that was taken by default, or left out
     claims: list[str] = field(default_factory=list)  # only if every variant passed on official images
     not_claimed: list[str] = field(default_factory=list)

@@ -108,12 +108,19 @@ def redact_and_shorten(finding: Finding, redactor: Redactor) -> Finding:
 
     Redaction comes first, so that a cut cannot leave half a secret behind.
     """
-    changes: dict[str, Any] = {}
+    changes: dict[str, Any] = {"further": (), "lost_with": ()}  # Only the baseline needs these.
     for name, limit in _TEXT_LIMITS.items():
         if text := getattr(finding, name):
             changes[name] = shorten(redactor(text), limit)
     if finding.consequences:
         changes["consequences"] = tuple(redact_and_shorten(other, redactor) for other in finding.consequences)
+    return replace(finding, **changes)
+
+
+def redact(finding: Finding, redactor: Redactor) -> Finding:
+    """Return the finding with its secrets hidden, but whole, so that a baseline can still recognise it."""
+    texts = {name: getattr(finding, name) for name in _TEXT_LIMITS}
+    changes: dict[str, Any] = {name: redactor(text) for name, text in texts.items() if text}
     return replace(finding, **changes)
 
 

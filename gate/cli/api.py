@@ -59,6 +59,7 @@ def run_gate(
     previous: _Path | None = None,
     edits: Sequence[_Path] = (),
     together: bool = False,
+    baseline: _Path | None = None,
     isolated: bool = False,
     verbose: bool = False,
 ) -> Outcome:
@@ -93,6 +94,7 @@ def run_gate(
                 contracts=_to_path(contracts),
                 env=env,
                 together=together,
+                baseline=_to_path(baseline),
                 isolated=isolated,
             )
             report = run(request, choose_observer(verbose))

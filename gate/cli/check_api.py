@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from gate.checks.lint.analyser import FileAnalyser
+from gate.checks.lint.analyser import MATCHING_LIMIT, FileAnalyser
+from gate.checks.lint.baseline import is_file_key, open_baseline
+from gate.checks.lint.baseline_entries import match_findings
 from gate.checks.lint.input_files import InputFile, Selection
 from gate.checks.lint.linting import load_release_schema
 from gate.checks.lint.report import FINDINGS_LIMIT
@@ -43,13 +45,14 @@ def check(
     This is `gms-gate check` as a function, so that `assert gate.check(golden) == []` is a test. `metadata`
     and `preload` are paths of files or folders, or records: JSON objects, or the SDK's proposals. Each file
     is checked on its own unless the project sets `together`, and the records as one more file. Findings with
-    an allowed code are left out. Unless `isolated` is set, `[tool.gms-gate]` applies, except for its `paths`
-    and its `baseline`. A wrong argument or setting raises ValueError.
+    an allowed code are left out, and so are those that the baseline accepts. Unless `isolated` is set,
+    `[tool.gms-gate]` applies, except for its `paths`. A wrong argument or setting raises ValueError.
     """
     try:
         project = ProjectSettings() if isolated else read_project_settings()
         allowed_names = [allow] if isinstance(allow, str) else allow
         policy = project.policy.extend(map(waivable_code, allowed_names))
+        baseline = open_baseline(None, project.baseline)
         schema = load_release_schema(project.datahub if datahub is None else datahub)
         preloads = read_preloads(preload, first=project.preload)
         paths, in_memory = _split_paths_and_records(metadata, _RECORDS_NAME)
@@ -57,7 +60,7 @@ def check(
         files = [file for file in selection.files if file.named or file.real_path not in preloads.files]
         files += in_memory
 
-        analyser = FileAnalyser(schema, FINDINGS_LIMIT)
+        analyser = FileAnalyser(schema, MATCHING_LIMIT if baseline else FINDINGS_LIMIT)
         preloaded = analyser.preload(preloads)
         results = analyser.check_together(files) if project.together else map(analyser.check_alone, files)
         checked = [result for result in results if result]
@@ -67,9 +70,13 @@ def check(
 
     findings = selection.report_empty_paths({result.source.real_path for result in preloaded + checked})
     for result in preloaded + checked:
-        for finding in fold(policy.for_file(result.source.path).apply(result.findings), FINDINGS_LIMIT):
+        new = result.findings
+        if baseline:
+            file = result.source.path if is_file_key(result.source.name) else None
+            new = match_findings(new, baseline.entries_that_apply(file)).new
+        for finding in fold(policy.for_file(result.source.path).apply(new), FINDINGS_LIMIT):
             if not finding.allowed:
-                findings.append(_without_line_if_in_memory(finding))
+                findings.append(_without_line_if_in_memory(replace(finding, further=(), lost_with=())))
     has_errors = any(finding.severity == "error" for finding in findings)
     if not has_errors and not any(result.has_metadata for result in checked):
         findings.append(Code.NO_RECORDS.finding("there is no metadata to check"))

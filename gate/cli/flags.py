@@ -27,6 +27,20 @@ def add_check_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_baseline_flags(parser: argparse.ArgumentParser) -> None:
+    """Add `--baseline` and `--update-baseline`."""
+    parser.add_argument(
+        "--baseline",
+        action=StoreOnce,
+        type=nonempty_path,
+        metavar="FILE",
+        help="report only findings that are not in it",
+    )
+    parser.add_argument(
+        "--update-baseline", action="store_true", help="accept today's findings into the baseline"
+    )
+
+
 def add_upgrade_flags(parser: argparse.ArgumentParser, sources: str) -> None:
     """Add `--previous` and `--edits`. `sources` lists, for the help, what the previous release may be."""
     parser.add_argument(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from gate.checks.lint.baseline import Entry
+from gate.checks.lint.baseline_entries import Entry
 from gate.checks.lint.report import CheckReport
 from gate.cli.check_output import message_with_location
 from gate.cli.explanations import EXPLANATIONS
@@ -112,7 +112,7 @@ def _build_result(
     `occurrences` counts the equal findings so far and is updated, so that each gets its own fingerprint.
     `anchor` is the file for a finding that names none.
     """
-    entry = Entry.from_finding(finding)
+    entry = Entry.in_format_1(finding)[:5]  # as in earlier releases, so that open alerts stay open
     occurrences[finding.file, entry] += 1
     fingerprint = f"{value_sha256(entry)[:32]}:{occurrences[finding.file, entry]}"
     properties = {name: getattr(finding, name) for name in _PROPERTIES}

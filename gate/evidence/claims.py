@@ -7,7 +7,13 @@ gate's version with these, word for word, so changing a sentence needs a new ver
 from collections.abc import Iterator, Sequence
 
 from gate.evidence.formats import Summary
-from gate.evidence.policy import get_recorded_policy, get_subject_kind, list_departures, list_raised_deadlines
+from gate.evidence.policy import (
+    count_accepted,
+    get_recorded_policy,
+    get_subject_kind,
+    list_departures,
+    list_raised_deadlines,
+)
 from gate.evidence.target import group_by_target, is_specified
 from gate.text import plural
 
@@ -97,13 +103,14 @@ def _claims_about_stack(summaries: Sequence[Summary], stack: str) -> Iterator[st
     metadata = _SUBJECT_PHRASES[get_subject_kind(summaries[0])].format_map(summaries[0]["subject"])
     via_cli = ", when the official CLI sends it" if any(map(_has_pushed_to_stand_in, summaries)) else ""
     allowed = ", but for the allowed findings" if any(map(_list_allowed_codes, summaries)) else ""
-    yield f"{metadata} is accepted and kept by {stack}{via_cli}{allowed}."
+    accepted = ", but for what its baseline accepts" if any(run["baseline"] for run in summaries) else ""
+    yield f"{metadata} is accepted and kept by {stack}{via_cli}{allowed}{accepted}."
     aspects = sum(variant["aspects"] for variant in variants)
     edges = sum(variant["relationships"] for variant in variants)
     read = f"{plural(aspects, 'aspect')} and {plural(edges, 'edge')} in {plural(len(variants), 'variant')}"
     has_rewrites = any(variant["rewrites"] for variant in variants)
     rewritten = ", but for the known rewrites counted" if has_rewrites else ""
-    yield f"{read} were read back as emitted{rewritten}."
+    yield f"{read} were read back as emitted{rewritten}{accepted}."
 
 
 def _claims_from_policy(summary: Summary) -> Iterator[str]:
@@ -159,6 +166,7 @@ def _not_claimed_by_run(summary: Summary) -> Iterator[str]:
         yield origin
     if allowed := _list_allowed_codes(summary):
         yield f"Whatever these allowed findings concern: {', '.join(allowed)}."
+    yield from _not_claimed_by_baseline(summary)
     if any(finding["code"] == "unverifiable" for finding in summary["findings"]):
         yield "That the writes which could not be verified took effect."
     if any(variant["preload_sha256"] for variant in variants):
@@ -168,6 +176,17 @@ def _not_claimed_by_run(summary: Summary) -> Iterator[str]:
     for signal, gap in _UNOBSERVED_SIGNALS.items():
         if any(variant["signals"].get(signal) == "not observed" for variant in variants):
             yield gap
+
+
+def _not_claimed_by_baseline(summary: Summary) -> Iterator[str]:
+    """Yield a sentence for each thing that a run does not prove because a baseline accepted findings."""
+    if baseline := summary["baseline"]:
+        yield f"Whatever the baseline accepted: {count_accepted(baseline['accepted'])}."
+        if baseline["left_out"] and summary["command"] != "generate":
+            yield (
+                "That DataHub keeps the rest of the file as it was emitted: the accepted writes that it would"
+                " refuse were not sent, and may cost other writes of their batches."
+            )
 
 
 def _not_claimed_by_policy(summary: Summary) -> Iterator[str]:

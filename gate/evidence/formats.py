@@ -167,7 +167,7 @@ def decode_v2_summary(stored: Summary) -> Summary:
             "compose_downloaded": False,
         }
     variants = [variant | {"push": None} for variant in stored["variants"]]
-    return {"notes": [], **stored, "stack": stack, "variants": variants}
+    return {"notes": [], "baseline": None, **stored, "stack": stack, "variants": variants}
 
 
 @dataclass(frozen=True)
@@ -183,5 +183,7 @@ class BundleFormat:
 BUNDLE_FORMATS = {
     1: BundleFormat(decode_v1_summary, _build_v1_statement, ("generate",)),
     2: BundleFormat(decode_v2_summary, _build_v2_statement, ("generate", "rehearse", "run")),
-    3: BundleFormat(lambda stored: stored, build_statement, ("generate", "rehearse", "run")),
+    3: BundleFormat(
+        lambda stored: {"baseline": None, **stored}, build_statement, ("generate", "rehearse", "run")
+    ),
 }

@@ -5,7 +5,8 @@ is a reason why a run is not that run. Departures are stored in bundles and `ver
 word, so changing a sentence here needs a new version of the gate.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from functools import cache
 from typing import Any
@@ -103,7 +104,7 @@ def list_departures(summaries: Collection[Summary]) -> list[str]:
 def _find_departures(summary: Summary) -> Iterator[str]:
     """Yield each way in which a run differs from one of the unaltered built-in `streamt` profile on a wheel.
 
-    Allowed findings, and metadata that was stored on the server beforehand, count too.
+    Allowed or accepted findings, and metadata that was stored on the server beforehand, count too.
     """
     hashes, specified = _load_specification()
     if other := _OTHER_SUBJECTS.get(get_subject_kind(summary)):
@@ -114,11 +115,21 @@ def _find_departures(summary: Summary) -> Iterator[str]:
         yield "the policy is not that of the specification's profile"
     if summary["allowed"]:
         yield f"findings were allowed: {', '.join(summary['allowed'])}"
+    if summary["baseline"]:
+        yield f"a baseline accepted {count_accepted(summary['baseline']['accepted'])}"
     if any(variant[key] for variant in summary["variants"] for key in _EARLIER_FILE_KEYS):
         yield "the server was not empty"
     stack = summary["stack"]
     if summary["server"] == "official-images" and stack and not is_specified(stack):
         yield f"the stack was {get_target(stack)}, not {SPECIFIED_TARGET}"
+
+
+def count_accepted(accepted: Iterable[Mapping[str, Any]]) -> str:
+    """Return how much of each code a baseline has accepted, such as "2 overwritten, 1 unknown-field"."""
+    counts = Counter[str]()
+    for entry in accepted:
+        counts[entry["code"]] += entry["count"]
+    return ", ".join(f"{count:,} {code}" for code, count in sorted(counts.items()))
 
 
 @cache

@@ -144,6 +144,7 @@ def _run_passed(summary: Summary) -> bool:
     return (
         _steps_passed(summary, None, required_run_steps(summary))
         and all(_is_acceptable(finding, summary["allowed"]) for finding in summary["findings"])
+        and not (summary["baseline"] and summary["policy"]["exact"])
         and summary["server"] in _SERVERS_BY_COMMAND[summary["command"]]
         and (summary["stack"] is not None) == (summary["command"] == "run")
         and summary["subject"]["sha256"] is not None

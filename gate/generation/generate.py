@@ -1,6 +1,6 @@
 """Has a producer emit one variant twice, into a file or to a stand-in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -41,10 +41,12 @@ def produce(
     seconds: float,
     catalog: InitialCatalog | None = None,
     runs: Literal[1, 2] = 2,
+    remove_accepted: Callable[[list[Finding]], list[Finding]] = list,
 ) -> Production:
     """Run an installed producer for one variant, and return what each run emitted as a metadata file.
 
     Each run has `seconds` to finish. A variant that pushes to a server needs a `catalog`.
+    `remove_accepted` applies a baseline to the faults of one run's push.
     """
     command = ProducerCommand(installation, profile, variant, seconds)
     seeds = range(1, runs + 1)
@@ -58,7 +60,8 @@ def produce(
     assert catalog
     pushes = [capture_push(command, seed, catalog.schema, catalog.stored) for seed in seeds]
     first, last = pushes[0], pushes[-1]
-    distinct_findings = list(dict.fromkeys([*first.findings, *last.findings]))
+    faults = [finding for push in pushes for finding in remove_accepted(push.findings)]
+    distinct_findings = list(dict.fromkeys(faults))
     if first.definitions != last.definitions:
         distinct_findings.append(Code.NOT_DETERMINISTIC.finding("the two runs sent different definitions"))
     return Production(

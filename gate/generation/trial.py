@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gate.checks.losses.analysis import analyse
 from gate.findings import Code, Finding, GateError
-from gate.generation.determinism import Generation, only_in_second
+from gate.generation.determinism import Generation
 from gate.generation.expectations import describe_entities
 from gate.generation.generate import InitialCatalog, produce
 from gate.generation.install import Installation, install
@@ -29,7 +29,8 @@ class TwoRuns:
 
     first: Generation
     second: Generation
-    findings: list[Finding]  # `--allow` and `--strict` have not been applied yet
+    push_findings: list[Finding]  # the faults of a push that the outputs do not show
+    is_recording: bool  # the outputs record what was pushed to a stand-in
 
     def stable_entities(self) -> dict[str, ExpectedEntity]:
         """Return the entities of a producer's first run, with only the edges that both runs emitted.
@@ -110,5 +111,4 @@ def _run_twice(
         sentinels.refuse_in_values(analysis)
         generations.append(Generation(data, analysis))
     first, second = generations
-    second_only = only_in_second(first.analysis.findings, second.analysis.findings)
-    return TwoRuns(first, second, [*production.findings, *first.analysis.findings, *second_only])
+    return TwoRuns(first, second, production.findings, production.is_recording)

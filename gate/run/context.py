@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from gate.checks.lint.baseline_use import BaselineUse
 from gate.checks.losses.expected import Expected
 from gate.finding_policy import SeverityPolicy
 from gate.host.redaction import Redactor
@@ -65,6 +66,11 @@ class Run:
     def policy(self) -> SeverityPolicy:
         """Return the policy for a finding that names no file."""
         return self.plan.policy
+
+    @cached_property
+    def baseline(self) -> BaselineUse:
+        """Return the use of the baseline for the findings that belong to no variant."""
+        return BaselineUse(self.plan.baseline, self.plan.policy)
 
     def __getitem__(self, step: Callable[[Any, Step], T]) -> T:
         """Return the value of an earlier step, which must have returned one."""
@@ -156,6 +162,12 @@ class VariantRun(Run):
         return self.uses_front and not (self.push and self.push.wrote_file)
 
     @cached_property
+    def baseline(self) -> BaselineUse:
+        """Return this variant's use of the baseline. A step passes it the faults that it may accept."""
+        generated = () if self.plan.file else (f"{self.variant.name}.json",)
+        return BaselineUse(self.plan.baseline, self.plan.policy, unnamed=generated)
+
+    @cached_property
     def artifacts(self) -> ArtifactFactory:
         """Return the factory that makes read-only copies of this variant's files for the official CLI."""
         plan = self.plan
@@ -166,6 +178,7 @@ class VariantRun(Run):
             self.toolkit,
             self.cleanup,
             plan.lock.has_modelled_rules,
+            self.baseline,
         )
 
     @cached_property

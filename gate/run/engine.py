@@ -5,6 +5,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from gate.evidence.writer import REPORT_RENDERERS, BundleWriter
+from gate.findings import exit_status
 from gate.host.inputs import EVIDENCE_ROOT
 from gate.host.redaction import Redactor
 from gate.host.signals import interruptible, time_limit, undelivered_signals
@@ -37,6 +38,7 @@ def run(request: RunRequest, observer: Observer) -> RunReport:
         try:
             with time_limit(compute_deadlines(plan.profile).run), cleanup:
                 runner.take_all_steps()
+            _conclude_baseline(runner)
         except Exception as error:  # from the cleanup, since the runner catches what a step raises
             runner.add_findings(findings_from_error(error))
         with doing("removing the workspace"):
@@ -47,6 +49,20 @@ def run(request: RunRequest, observer: Observer) -> RunReport:
     if runner.exception_to_reraise:
         raise runner.exception_to_reraise
     return report
+
+
+def _conclude_baseline(runner: Runner) -> None:
+    """Update the baseline if that was asked for and the run has passed, or else note its stale entries."""
+    plan = runner.run.plan
+    if plan.baseline is None:
+        return
+    has_passed = not exit_status(runner.findings)
+    notes = runner.run.baseline.conclude(plan.command, has_passed=has_passed)
+    for variant_run in runner.variants:
+        files = variant_run.ready_files
+        subject = plan.baseline.key(files[0]) if files else f"{plan.profile.name}/{variant_run.variant.name}"
+        notes += variant_run.baseline.conclude(f"{plan.command} {subject}", has_passed=has_passed)
+    runner.run.notes += notes[-1:] if plan.baseline.is_updating else notes
 
 
 @doing("writing the evidence")

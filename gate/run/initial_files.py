@@ -38,8 +38,8 @@ class InitialFiles:
 
         Edits need only be storable. The previous release's findings are left out, because they are history.
         """
-        in_preloads = [finding for file in self.preloads for finding in file.analysis.findings]
-        in_edits = [finding for file in self.edits for finding in file.analysis.findings]
+        in_preloads = [finding for file in self.preloads for finding in file.findings]
+        in_edits = [finding for file in self.edits for finding in file.findings]
         return in_preloads + [finding for finding in in_edits if finding.severity == "error"]
 
 
@@ -141,5 +141,7 @@ class InitialFilesLoader:
         """
         created: list[Artifact] = []
         for number, document in enumerate(documents, 1):
-            created.append(self._artifacts.create(f"{label}-{number}", document, created or earlier))
+            before = [*earlier, *created]
+            file = self._artifacts.create(f"{label}-{number}", document, before)
+            created.append(self._artifacts.apply_baseline(file, before, only_errors=label == "edits"))
         return created

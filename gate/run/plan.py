@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
+from gate.checks.lint.baseline import Baseline, open_baseline
 from gate.checks.lint.input_files import find_files
 from gate.checks.lint.misplaced import find_default_profile
 from gate.checks.lint.settings import ProjectSettings, read_project_settings
@@ -48,6 +49,7 @@ class Plan:
     upstream_compose: Path | None
     policy: SeverityPolicy  # for the subject
     policy_by_file: dict[str, SeverityPolicy]  # for each ready file, each preload and each file of edits
+    baseline: Baseline | None  # None under an exact profile
     preload: list[Path]
     previous: Path | ProducerSource | Commit | None  # its files, its wheel, or the commit of its producer
     edits: list[Path]
@@ -121,6 +123,7 @@ def build_plan(request: RunRequest) -> Plan:
         files += [*ready.paths, *(Path(finding.file or "") for finding in ready.gone)]
     previous = _resolve_previous_release(request, profile, has_profile)
     contracts = _load_requested_contracts(request, profile)
+    baseline = _open_baseline(request, profile, settings)
     # This comes last, so that a wrong invocation never waits for the network.
     chosen = choose_release(request, default=None if profile.exact else settings.datahub)
     return Plan(
@@ -137,6 +140,7 @@ def build_plan(request: RunRequest) -> Plan:
         upstream_compose=request.upstream_compose,
         policy=policy.for_file(request.file) if request.file else policy,
         policy_by_file={str(file): policy.for_file(file) for file in files},
+        baseline=baseline,
         preload=preload,
         previous=previous,
         edits=list(request.edits),
@@ -178,6 +182,15 @@ def _collect_preloads(request: RunRequest, profile: Profile, settings: ProjectSe
     return [] if profile.exact else [*settings.preload, *explicit]
 
 
+def _open_baseline(request: RunRequest, profile: Profile, settings: ProjectSettings) -> Baseline | None:
+    """Read the baseline of the flag or of pyproject.toml. An exact profile takes neither."""
+    if not profile.exact:
+        return open_baseline(request.baseline, settings.baseline, update=request.update_baseline)
+    if request.baseline or request.update_baseline:
+        raise Code.USAGE.error(f"the profile `{profile.name}` is exact, so no baseline applies")
+    return None
+
+
 def _expand_paths(paths: Sequence[Path]) -> list[Path]:
     """Return the files that these files, folders and globs lead to. Raise if a named file is unreadable."""
     files = find_files(paths)
@@ -200,6 +213,8 @@ def _describe_implicit_settings(
     applicable = {"strict", "allow", "per-file-allow"}
     if not profile.exact:
         applicable.add("preload")
+    if not profile.exact and not request.baseline:
+        applicable.add("baseline")
     names_release = request.datahub is not None or request.lock is not None
     if not profile.exact and not names_release:
         applicable.add("datahub")
@@ -215,8 +230,8 @@ def _describe_implicit_settings(
         yield f"The `datahub` of {file} was not used: an exact profile takes its release from a flag."
     if request.command == "run" and (settings.lock or settings.upstream_compose):
         yield f"The `lock` and `upstream-compose` of {file} apply only to `serve --real` and pytest."
-    if settings.baseline:
-        yield f"The `baseline` of {file} applies only to `check`: it accepts no finding of a run."
+    if settings.baseline and profile.exact:
+        yield f"The `baseline` of {file} was not used: under an exact profile it accepts nothing."
 
 
 def _select_variants(profile: Profile, names: Sequence[str]) -> list[Variant]:

@@ -99,8 +99,8 @@ def _find_other_roles(
     for path in (request.previous, *request.edits):
         if path and os.path.realpath(path) != os.path.realpath(request.file):
             others += find_files_apart_from(path, [found])
-    if settings.baseline:
-        others.append(InputFile(settings.baseline))
+    if baseline := request.baseline or settings.baseline:
+        others.append(InputFile(baseline))
     return {file.real_path for file in others}
 
 

@@ -66,5 +66,7 @@ class RunRequest:
     contracts: Path | None = None
     env: str | None = None
     together: bool = False
+    baseline: Path | None = None
+    update_baseline: bool = False
     isolated: bool = False
     environments: Environments = field(default_factory=Environments)

@@ -15,6 +15,8 @@ from gate.host.redaction import Redactor
 from gate.model.client.document import Document
 from gate.profile import Profile, is_token_variable
 from gate.result import (
+    Accepted,
+    BaselineFacts,
     FileFacts,
     LineageChange,
     Observation,
@@ -58,6 +60,7 @@ def build_result(runner: Runner, started: datetime) -> RunResult:
         cli=toolkit.cli.facts if toolkit else {},
         stack=compose.facts() if compose else None,
         allowed=sorted(map(str, plan.allowed_anywhere)),
+        baseline=_describe_baseline(runner),
         notes=_collect_notes(runner),
         steps=runner.steps,
         variants=[
@@ -83,6 +86,24 @@ def _describe_subject(run: Run) -> Subject:
     if run.plan.ready and run.plan.ready.is_search:
         return Subject("file", str(run.plan.file), data.sha256 if data else None)
     return Subject("file", run.plan.file.name, sha256(data.by_file[run.plan.file]) if data else None)
+
+
+def _describe_baseline(runner: Runner) -> BaselineFacts | None:
+    """Return what the baseline has accepted in all the variants, or None if it has accepted nothing."""
+    redact = runner.run.redactor
+    accepted: list[Accepted] = []
+    uses = {"": runner.run.baseline} | {run.variant.name: run.baseline for run in runner.variants}
+    for variant, use in uses.items():
+        counts = Counter[tuple[str, str, str, str]]()
+        for entry, count in use.accepted.items():
+            counts[entry.code, redact(entry.urn), redact(entry.aspect), redact(entry.path)] += count
+        accepted += (Accepted(variant, *place, count) for place, count in sorted(counts.items()))
+    left_out = 0
+    for run in runner.variants:
+        if checked := run.get(checking.check_files):
+            left_out += sum(file.acceptance.left_out for file in checked.files if file.acceptance)
+    baseline = runner.run.plan.baseline
+    return BaselineFacts(redact(baseline.path.name), accepted, left_out) if baseline and accepted else None
 
 
 def _collect_notes(runner: Runner) -> list[str]:
@@ -130,9 +151,9 @@ def _build_variant_result(run: VariantRun) -> VariantResult:
     initial = run.initial_files.if_loaded or InitialFiles([], [], [], [], [])
     result = replace(
         result,
-        preload_sha256=[file.sha256 for file in initial.preloads],
+        preload_sha256=[sha256(file.as_emitted.document.data) for file in initial.preloads],
         previous=[_describe_file(document, run.redactor) for document in initial.previous_originals],
-        edits=[_describe_file(file.analysis.document, run.redactor) for file in initial.edits],
+        edits=[_describe_file(file.as_emitted.document, run.redactor) for file in initial.edits],
         upgrade=_get_redacted_upgrade(run),
         records=checked.subject.analysis.records if checked else 0,
         undefined_targets=checked.subject.analysis.undefined_targets if checked else [],

@@ -100,8 +100,7 @@ def test_the_projects_waivers_and_preloads_bind_a_run_and_are_in_its_evidence(gm
     outcome.assert_passed("rehearsed")
     assert outcome.summary["allowed"] == ["time-in-seconds", "unknown-field"]
     assert len(outcome.summary["variants"][0]["preload_sha256"]) == 1
-    assert "`preload`, `datahub`, `per-file-allow`." in " ".join(outcome.out.split())
-    assert "The `baseline` of pyproject.toml applies only to `check`" in outcome.out
+    assert "`preload`, `datahub`, `baseline`, `per-file-allow`." in " ".join(outcome.out.split())
     gms_gate("verify", outcome.evidence).assert_passed()
 
 

@@ -1,97 +1,52 @@
-"""Reads and writes the baseline: the findings that a repository has accepted, so that only new ones fail."""
+"""Reads and writes the baseline: the findings that a repository has accepted, so that only new ones fail.
 
+Its entries stand in sections. A file's section is named by its path. That of a command or a test, whose
+metadata is in no file, has a name in angle brackets. baseline_entries.py says what an entry is.
+"""
+
+import fcntl
 import json
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from gate.checks.lint.baseline_entries import BYSTANDER, Entries, Entry, count_findings
 from gate.checks.lint.input_files import search_scope
-from gate.findings import Code, Exit, Finding, GateError
+from gate.findings import Code, Finding, GateError
 from gate.host.files import read_file, replace_file
-from gate.host.redaction import Redactor
-from gate.text import decode, plural, value_sha256
+from gate.text import decode, plural
 
-FORMAT = 1
+FORMAT = 2
 _FORMAT_KEY = "gms-gate-baseline"
 _STDIN_KEY = "-"
 _MAX_BYTES = 256 * 2**20
-_ARRAY_INDEX = re.compile(r"\[\d+\]")
-_POSITION = re.compile(r"\b(records?|line|column) [\d,]*\d")
-_OF_SEVERAL_RECORDS = re.compile(r"\(here and in [\d,]+ more records?\)$")
-_redact = Redactor()
 
 
-class Entry(NamedTuple):
-    """What identifies a finding in its file. It has no line, record number or array index, as these move."""
-
-    code: str
-    urn: str
-    aspect: str
-    path: str
-    digest: str  # of the values, which may be long or confidential
-
-    @classmethod
-    def from_finding(cls, finding: Finding) -> "Entry":
-        """Return a finding's key in a baseline: its code, URN, aspect, path and a hash of values.
-
-        Line numbers and array indices are left out. Stored baselines depend on every detail of this. A
-        finding with neither `expected` nor `observed` is known by the first sentence of its message. To
-        reword that sentence makes its stored entries stale, and changes its fingerprint in SARIF.
-        """
-        if _OF_SEVERAL_RECORDS.search(finding.message):  # it is placed at whichever record comes first
-            return cls(str(finding.code), "", "", "", value_sha256([finding.message])[:12])
-        values = [finding.expected, finding.observed]
-        if not any(values):  # the first sentence is the cause; the rest depends on the records around it
-            values = [_POSITION.sub(r"\1", finding.message.partition(". ")[0])]
-        if finding.severity == "warning":  # to accept a risk is not to accept the certain loss
-            values.append("warning")
-        urn = _redact(finding.urn or "")
-        path = _ARRAY_INDEX.sub("[*]", finding.path or "")
-        return cls(str(finding.code), urn, finding.aspect or "", path, value_sha256(values)[:12])
+def is_file_key(key: str) -> bool:
+    """Return whether a name is that of a file, and not of standard input, a command or a test."""
+    return key != _STDIN_KEY and not key.startswith("<")
 
 
-Entries = Counter[Entry]
+def open_baseline(flag: Path | None, setting: Path | None, *, update: bool = False) -> "Baseline | None":
+    """Read the baseline that a flag names or else the project's settings, if either does.
 
-
-def entries_for(findings: Iterable[Finding]) -> Entries:
-    """Return a Counter of the baseline entries that would suppress these findings.
-
-    Only faults of the metadata get one. A path that cannot be read is never accepted: nothing was checked.
+    A file that does not exist yet is an empty baseline, unless the flag names it and it is not to be written.
     """
-    return Counter(Entry.from_finding(finding) for finding in findings if finding.code.status is Exit.WRONG)
-
-
-def remove_accepted(findings: Iterable[Finding], accepted: Entries) -> tuple[list[Finding], Entries]:
-    """Match findings to the baseline entries `accepted`; return the unmatched findings and unused entries.
-
-    An entry suppresses only as many findings as its count.
-    """
-    if not accepted:
-        return list(findings), Counter()
-    new = []
-    unused = accepted.copy()
-    for finding in findings:
-        entry = Entry.from_finding(finding)
-        if unused[entry]:
-            unused[entry] -= 1
-        else:
-            new.append(finding)
-    return new, +unused  # the plus sign drops the counts of zero
-
-
-def open_baseline(path: Path | None, *, update: bool) -> "Baseline | None":
-    """Read the baseline at `path`, if one is set. A file that does not exist yet is an empty baseline."""
+    path = flag or setting
     if path is None:
         if update:
             raise Code.USAGE.error("`--update-baseline` needs a file; name one with `--baseline`")
         return None
-    if not path.exists():
-        return Baseline(path, {}, update)
-    return Baseline(path, _read_for_update(path) if update else _read(path), update)
+    if path.exists():
+        return Baseline(path, _read_for_update(path) if update else _read(path), update)
+    if flag and not update:
+        raise Code.BASELINE_INVALID.error(f"there is no baseline at {flag}")
+    return Baseline(path, {}, update)
 
 
 @dataclass
@@ -99,23 +54,37 @@ class Baseline:
     """A baseline file with its entries."""
 
     path: Path
-    files: dict[str, Entries]  # by `key`
-    is_updating: bool  # this check is to accept today's findings and rewrite the file
+    files: dict[str, Entries]  # the sections, by their names
+    is_updating: bool  # this command is to accept today's findings and rewrite the file
+    _merged: dict[bool, Entries] = field(default_factory=dict)  # what `_merge_sections` has returned
 
     def key(self, file: Path) -> str:
         """Return the name under which the baseline lists a file: its path from the baseline's folder."""
         if str(file) == _STDIN_KEY:
             return _STDIN_KEY
         # A link keeps its own name: where it leads may differ from one checkout to the next.
-        return os.path.relpath(file.parent.resolve() / file.name, self.path.parent.resolve())
+        key = os.path.relpath(file.parent.resolve() / file.name, self.path.parent.resolve())
+        return key if is_file_key(key) else f"./{key}"
 
     def entries_of_file(self, file: Path) -> Entries:
-        """Return the entries that accept findings in this file."""
+        """Return the entries in this file's section."""
         return self.files.get(self.key(file), Counter())
+
+    def entries_that_apply(self, file: Path | None) -> Entries:
+        """Return the entries that accept findings in a file or, for None, in metadata that has no file.
+
+        A file has its own, and metadata without one has those of every file. Both have the entries of the
+        commands and tests, except in an update, which must not rely on what it may be about to replace.
+        """
+        if file is None or str(file) == _STDIN_KEY:
+            entries = self._merge_sections(of_files=True) | self.files.get(_STDIN_KEY, Counter())
+        else:
+            entries = self.entries_of_file(file)
+        return entries if self.is_updating else entries | self._merge_sections(of_files=False)
 
     def existing_files(self) -> list[Path]:
         """Return the files that have entries and still exist, relative to the working directory."""
-        files = (self._path_of(key) for key in self.files if key != _STDIN_KEY)
+        files = map(self._path_of, filter(is_file_key, self.files))
         return [Path(os.path.relpath(file)) for file in files if file.exists()]
 
     def find_missing_files(self, checked: Iterable[Path], searched: Iterable[Path]) -> list[str]:
@@ -124,13 +93,15 @@ class Baseline:
         These have usually been deleted or excluded. Each is given by its path from the baseline's folder.
         """
         scopes = [search_scope(path) for path in searched]
-        unchecked = self.files.keys() - map(self.key, checked) - {_STDIN_KEY}
+        unchecked = filter(is_file_key, self.files.keys() - map(self.key, checked))
         return sorted(key for key in unchecked if any(covers(self._path_of(key)) for covers in scopes))
 
-    def warn_of_stale(self, unused: Mapping[str, Entries]) -> Iterator[Finding]:
-        """Yield a `baseline-stale` warning for each entry in `unused`, whose finding no longer occurs."""
+    def warn_of_stale(self, unused: Mapping[str, Entries], *, of_format_1: bool) -> Iterator[Finding]:
+        """Yield a `baseline-stale` warning for each entry of one format in `unused`."""
         for key, entries in unused.items():
             for entry, count in entries.items():
+                if entry.code == BYSTANDER or entry.is_of_format_1 != of_format_1:
+                    continue
                 findings = f"{plural(count, 'finding')} of {entry.code}"
                 yield Code.BASELINE_STALE.warning(
                     f"the baseline accepts {findings} that {key} no longer has",
@@ -140,26 +111,60 @@ class Baseline:
                     path=entry.path or None,
                 )
 
-    def update(self, checked: Mapping[str, Entries]) -> None:
-        """Replace the entries of the checked files, and save the baseline.
+    def update(self, sections: Mapping[str, Entries]) -> None:
+        """Replace these sections, and save the baseline.
 
-        Files that were not checked this time keep their entries for as long as they exist.
+        The others stay as they are on disk, where another process may have changed them meanwhile. Only the
+        section of a file that no longer exists is dropped.
         """
-        kept = {
-            key: entries
-            for key, entries in self.files.items()
-            if key == _STDIN_KEY or self._path_of(key).exists()
-        }
-        self.files = {key: entries for key, entries in (kept | dict(checked)).items() if entries}
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            replace_file(self.path, _serialise(self.files).encode())
+            with _locking_folder(self.path.resolve().parent):
+                stored = _read_for_update(self.path) if self.path.exists() else {}
+                kept = {
+                    key: entries
+                    for key, entries in stored.items()
+                    if not is_file_key(key) or self._path_of(key).exists()
+                }
+                self.files = {key: entries for key, entries in (kept | dict(sections)).items() if entries}
+                self._merged.clear()
+                replace_file(self.path, _serialise(self.files).encode())
         except OSError as error:
             raise Code.USAGE.error(f"cannot write the baseline {self.path}: {error.strerror}") from None
+
+    def describe_size(self) -> str:
+        """Return the note for the end of an update."""
+        return f"{self.path} now accepts {plural(sum(map(count_findings, self.files.values())), 'finding')}."
+
+    def _merge_sections(self, *, of_files: bool) -> Entries:
+        """Return the entries of all files, or of all commands and tests, each with its highest count.
+
+        A sum would let a fault that two files have once occur twice in one ingestion.
+        """
+        if of_files not in self._merged:
+            merged: Entries = Counter()
+            for key, entries in self.files.items():
+                if key != _STDIN_KEY and is_file_key(key) == of_files:
+                    for entry, count in entries.items():
+                        merged[entry] = max(merged[entry], count)
+            self._merged[of_files] = merged
+        return self._merged[of_files]
 
     def _path_of(self, key: str) -> Path:
         """Return the absolute path of the file that the baseline lists under this key."""
         return Path(os.path.normpath(self.path.parent.resolve() / key))
+
+
+@contextmanager
+def _locking_folder(folder: Path) -> Iterator[None]:
+    """Keep other processes, such as the workers of pytest-xdist, from updating a baseline in this folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems cannot lock a folder.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _read(path: Path) -> dict[str, Entries]:
@@ -186,18 +191,18 @@ def _read_for_update(path: Path) -> dict[str, Entries]:
     try:
         return _read(path)
     except GateError:
-        if not re.search(rf'"{_FORMAT_KEY}":\s*{FORMAT}\b'.encode(), data):
-            message = f"{path} is no baseline of format {FORMAT}, and is left as it is; name another file"
+        if not re.search(rf'"{_FORMAT_KEY}":\s*[1-{FORMAT}]\b'.encode(), data):
+            message = f"{path} is no baseline of format 1 or 2, and is left as it is; name another file"
             raise Code.USAGE.error(message) from None
     return {}
 
 
 def _parse_document(document: Any) -> dict[str, Entries]:
-    """Return each file's entries from a baseline's JSON, or raise ValueError if it has the wrong shape."""
+    """Return each section's entries from a baseline's JSON, or raise ValueError if it has the wrong shape."""
     if not isinstance(document, dict) or _FORMAT_KEY not in document:
         raise ValueError("the file is no baseline")
-    if document[_FORMAT_KEY] != FORMAT:
-        raise ValueError(f"its format is {document[_FORMAT_KEY]}, and this release reads format {FORMAT}")
+    if document[_FORMAT_KEY] not in (1, FORMAT):
+        raise ValueError(f"its format is {document[_FORMAT_KEY]}, and this release reads formats 1 and 2")
     files = document.get("files")
     if not isinstance(files, dict):
         raise ValueError("it has no `files`")

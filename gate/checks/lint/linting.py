@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.checks.lint.analyser import MATCHING_LIMIT, FileAnalyser, FileFindings
-from gate.checks.lint.baseline import Baseline, Entries, entries_for, remove_accepted
+from gate.checks.lint.baseline import Baseline
+from gate.checks.lint.baseline_entries import Entries, entries_for, match_findings
 from gate.checks.lint.input_files import (
     STDIN,
     InputFile,
@@ -36,7 +37,6 @@ from gate.model.schema.types import Schema
 from gate.model.sdk.schema import load_schema
 from gate.release import MODELLED, Release
 from gate.step import redact_and_shorten
-from gate.text import plural
 
 _BASELINE_HINT = "`--baseline FILE --update-baseline` accepts today's findings, so that only new ones fail."
 
@@ -272,13 +272,15 @@ def _apply_baseline_and_policy(
     entries = None
     if baseline and baseline.is_updating:
         accepted = entries_for(finding for finding in findings if finding.code not in file_policy.allow)
-        findings, _ = remove_accepted(findings, accepted)
+        findings = match_findings(findings, accepted).new
         if found.was_read or accepted:
             entries = accepted
     elif baseline:
-        findings, unused = remove_accepted(findings, baseline.entries_of_file(source.path))
+        applicable = baseline.entries_that_apply(source.path)
+        match = match_findings(findings, applicable)
+        findings = match.new
         if found.was_read:
-            entries = unused
+            entries = baseline.entries_of_file(source.path) - (applicable - match.unused)
     checked = CheckedFile.from_findings(
         source.name,
         findings,
@@ -311,8 +313,7 @@ def _update_baseline(
         return
     missing = baseline.find_missing_files((result.path for result in results), searched)
     baseline.update({key: Counter() for key in missing} | _entries_by_key(baseline, results))
-    total = sum(entries.total() for entries in baseline.files.values())
-    report.notes.append(f"{baseline.path} now accepts {plural(total, 'finding')}.")
+    report.notes.append(baseline.describe_size())
 
 
 def _report_stale_entries(
@@ -326,8 +327,9 @@ def _report_stale_entries(
     missing = baseline.find_missing_files((result.path for result in results), searched)
     unused = _entries_by_key(baseline, results) | {key: baseline.files[key] for key in missing}
     redactor = Redactor()
-    report.general += (
-        redact_and_shorten(finding, redactor) for finding in policy.apply(baseline.warn_of_stale(unused))
-    )
+    stale = list(policy.apply(baseline.warn_of_stale(unused, of_format_1=False)))
+    # An earlier release wrote these, and may have reported what this one does not. `--strict` spares them.
+    stale += SeverityPolicy(policy.allow).apply(baseline.warn_of_stale(unused, of_format_1=True))
+    report.general += (redact_and_shorten(finding, redactor) for finding in stale)
     if not baseline.path.exists():
         report.notes.append(f"There is no baseline at {baseline.path} yet; `--update-baseline` writes it.")

@@ -13,6 +13,7 @@ ingests them a second time, which is called the replay.
     forecast.py        Works out what reading a real DataHub back must find, with edges.py.
     expected.py        Represents that state, and compares what was read back with it.
     as_stated.py       Works out that state from the writes alone, where the model cannot be relied on.
+    accepted.py        Adjusts what a run sends and expects to the losses that a baseline accepts.
     other_releases.py  Leaves to the read-back, on any release but v1.7.0, what rests on the model's rules.
     rewrites.py        Lists the changes that the server may make to a value without losing anything.
     sources.py         Maps the records of an ingestion to their files and lines.

@@ -68,6 +68,11 @@ class Analysis:
         return self._first.server.store
 
     @property
+    def ingestions(self) -> tuple[Ingestion, Ingestion]:
+        """Return the first ingestion and its replay."""
+        return self._first, self._replay
+
+    @property
     def unverified(self) -> int:
         """Count the writes whose result cannot be verified by reading DataHub back.
 

@@ -8,7 +8,7 @@ from gate.checks.losses.ingestion import Ingestion, applied_writes, is_create_of
 from gate.checks.losses.patch_paths import suggest_path_fix
 from gate.checks.losses.sources import SourceFiles
 from gate.finding_policy import LimitedFindings
-from gate.findings import Code, Finding
+from gate.findings import Code, Finding, Place
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.server.faults import Fault, Reach
@@ -162,6 +162,9 @@ def _reword_patch_fault(fault: Fault, diagnosis: PatchError | str | None) -> Fau
 def _build_finding(fault: Fault, repeats: list[Fault], sources: SourceFiles) -> Finding:
     """Build a fault's finding, which also counts the later records that repeat the fault."""
     record = fault.culprit.record
+    batch = fault.lost_with
+    further = dict.fromkeys(map(_get_place, repeats))
+    further.pop(_get_place(fault), None)
     if others := {repeat.culprit.record for repeat in repeats} - {record}:
         fault = replace(fault, message=f"{fault.message} (as in {plural(len(others), 'later record')})")
     if start := sources.start_of_file(record):
@@ -170,4 +173,9 @@ def _build_finding(fault: Fault, repeats: list[Fault], sources: SourceFiles) -> 
             replace(write, record=write.record - start) for write in fault.lost_with if write.record >= start
         ]
         fault = replace(fault, culprit=replace(fault.culprit, record=record - start), lost_with=lost_with)
-    return replace(fault.finding(), record=record)
+    return replace(fault.finding(), record=record, further=tuple(further), lost_with=batch)
+
+
+def _get_place(fault: Fault) -> Place:
+    """Return where a fault is within its entity, with the values there."""
+    return fault.culprit.aspect, fault.path, fault.expected, fault.observed

@@ -58,9 +58,11 @@ class Loss(NamedTuple):
             listed += f", and {plural(more, 'more value')}"
         victim = f" {sources.describe_record(self.victim)}" if self.victim else ""
         message = f"{sources.describe_record(self.write)} {self.action}{victim}, which {verb} {listed}"
-        return at_proposal(
-            self.code.finding(message, self.severity, cure=self.cure, **vars(values[0])), self.write
+        further = [(self.write.aspect, value.path, value.expected, value.observed) for value in values[1:]]
+        finding = self.code.finding(
+            message, self.severity, cure=self.cure, further=further, **vars(values[0])
         )
+        return at_proposal(finding, self.write)
 
 
 def find_losses(written: WrittenAspect, ingestion: Ingestion) -> Iterator[Loss]:

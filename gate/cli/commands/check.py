@@ -11,7 +11,7 @@ from gate.checks.lint.report import FINDINGS_LIMIT, CheckReport
 from gate.checks.lint.settings import ProjectSettings, read_project_settings
 from gate.checks.lint.stored_files import parse_git_ref
 from gate.cli.check_output import add_format_flags, write_report
-from gate.cli.flags import StoreOnce, add_check_flags, add_upgrade_flags, nonempty_path
+from gate.cli.flags import StoreOnce, add_baseline_flags, add_check_flags, add_upgrade_flags, nonempty_path
 from gate.evidence.report.status_line import show_progress
 from gate.findings import Code
 from gate.host.garbage_collection import collector_paused
@@ -41,14 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         parser, "a file, a folder, an evidence bundle, or `git:REF` for the same paths at that commit"
     )
     add("--variant", action=StoreOnce, metavar="NAME", help="which variant of a `--previous` bundle to take")
-    add(
-        "--baseline",
-        action=StoreOnce,
-        type=nonempty_path,
-        metavar="FILE",
-        help="report only findings that are not in it",
-    )
-    add("--update-baseline", action="store_true", help="accept today's findings into the baseline")
+    add_baseline_flags(parser)
     add_format_flags(parser)
     add(
         "--sarif",
@@ -92,12 +85,10 @@ def _check(args: argparse.Namespace, project: ProjectSettings) -> CheckReport:
     paths = args.paths or project.paths
     if not paths:
         raise Code.USAGE.error("name a file or a folder, or set `paths` in [tool.gms-gate] of pyproject.toml")
-    if args.baseline and not args.update_baseline and not args.baseline.exists():
-        raise Code.BASELINE_INVALID.error(f"there is no baseline at {args.baseline}")
     if args.variant is not None and (not args.previous or parse_git_ref(args.previous) is not None):
         raise Code.USAGE.error("`--variant` picks a file from the bundle that `--previous` names")
 
-    baseline = open_baseline(args.baseline or project.baseline, update=args.update_baseline)
+    baseline = open_baseline(args.baseline, project.baseline, update=args.update_baseline)
     together = args.together or project.together
     inputs = gather_inputs(
         paths,

@@ -8,9 +8,11 @@ from pathlib import Path
 from gate.checks.contracts.catalog import ContractCatalog
 from gate.checks.contracts.export import export, warn_of_broken_rules
 from gate.checks.contracts.loading import read_files, require_files
+from gate.checks.lint.baseline import open_baseline
+from gate.checks.lint.baseline_use import BaselineUse
 from gate.checks.lint.settings import ProjectSettings, read_project_settings
 from gate.checks.lint.stored_files import PRELOAD, read_stored_files
-from gate.checks.losses.analysis import Analysis, analyse
+from gate.checks.losses.analysis import analyse
 from gate.checks.losses.expected import Expected
 from gate.cli.flags import StoreOnce, add_check_flags, nonempty_path
 from gate.evidence.report.console import say, show_findings
@@ -90,7 +92,8 @@ def _export(args: argparse.Namespace) -> int:
     """
     project = ProjectSettings() if args.isolated else read_project_settings()
     policy = project.policy.extend(args.allow, args.strict)
-    catalog = _predict_catalog(args.files, [*project.preload, *args.preload], policy)
+    baseline = BaselineUse(open_baseline(None, project.baseline), policy)
+    catalog = _predict_catalog(args.files, [*project.preload, *args.preload], policy, baseline)
     now = datetime.now(timezone.utc)
     drafts = export(catalog, args.out, args.env, now)
     for draft in drafts:
@@ -101,7 +104,7 @@ def _export(args: argparse.Namespace) -> int:
 
 
 def _predict_catalog(
-    files: Sequence[Path], preload: Sequence[Path], policy: SeverityPolicy
+    files: Sequence[Path], preload: Sequence[Path], policy: SeverityPolicy, baseline: BaselineUse
 ) -> ContractCatalog:
     """Predict offline the aspects that DataHub would hold from `files`, ingested in order after `preload`.
 
@@ -112,19 +115,19 @@ def _predict_catalog(
     analysis = None
     for source, document in read_stored_files(preload, PRELOAD).files.values():
         analysis = analyse(document, schema, after=analysis)
-        _require_passed(analysis, source.path, policy)
+        _require_passed(baseline.remove_accepted(analysis.findings), source.path, policy)
     for file in files:
         document = parse(read_file(file, MAX_BYTES, Code.FILE_TOO_LARGE), str(file))
         analysis = analyse(document, schema, after=analysis)
-        _require_passed(analysis, file, policy)
+        _require_passed(baseline.remove_accepted(analysis.findings), file, policy)
         shown.aspects.update(analysis.expected.aspects)
         shown.series.update(analysis.expected.series)
     return ContractCatalog.foreseen(shown)
 
 
-def _require_passed(analysis: Analysis, file: Path, policy: SeverityPolicy) -> None:
-    """Raise GateError if a file's analysis has an error under `policy`, or else print its warnings."""
-    findings = pick_findings_to_show(list(policy.for_file(file).apply(analysis.findings)))
+def _require_passed(found: Sequence[Finding], file: Path, policy: SeverityPolicy) -> None:
+    """Raise GateError if a file's findings have an error under `policy`, or else print its warnings."""
+    findings = pick_findings_to_show(list(policy.for_file(file).apply(found)))
     if exit_status(findings) is not Exit.PASSED:
         raise GateError(findings)
     _show_redacted(findings)

@@ -3,7 +3,7 @@
 import argparse
 from functools import partial
 
-from gate.cli.flags import StoreOnce, add_check_flags, add_upgrade_flags, nonempty_path
+from gate.cli.flags import StoreOnce, add_baseline_flags, add_check_flags, add_upgrade_flags, nonempty_path
 from gate.cli.observers import choose_observer
 from gate.evidence.report.status_line import show_progress
 from gate.run.engine import run
@@ -40,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--variant", action="append", default=[], metavar="NAME", help="only this variant; may be repeated")
     add_path("--evidence", metavar="DIR", help="a new or empty folder; by default one in gms-gate-evidence/")
     add_check_flags(parser)
+    add_baseline_flags(parser)
     if command != "generate":
         add_upgrade_flags(
             parser, "a file, a folder, an evidence bundle, a wheel, or `git:REF` for that commit"

@@ -4,12 +4,14 @@ import argparse
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from gate.checks.lint.analyser import FileAnalyser
+from gate.checks.lint.baseline import open_baseline
+from gate.checks.lint.baseline_use import BaselineUse
 from gate.checks.lint.settings import ProjectSettings, read_project_settings
 from gate.checks.lint.stored_files import PRELOAD, read_stored_files
 from gate.cli.flags import nonempty_path
@@ -17,7 +19,7 @@ from gate.evidence.report.console import say, show_findings
 from gate.evidence.report.status_line import show_progress
 from gate.finding_policy import SeverityPolicy
 from gate.findings import Code, Exit, Finding, GateError, exit_status, waivable_code
-from gate.generation.determinism import check_determinism, compare_generations
+from gate.generation.determinism import check_determinism, compare_generations, only_in_second
 from gate.generation.draft import draft_profile
 from gate.generation.editing import diff_by_table, edit_profile_text
 from gate.generation.refresh import refresh_expectations
@@ -115,7 +117,7 @@ def _create_profile(args: argparse.Namespace, project: ProjectSettings) -> int:
             " such as --set 'DATAHUB_GMS_URL={gms}'"
         )
     source = ProducerSource.from_profile(profile, [args.wheel] if args.wheel else [])
-    trial = run_trial(source, _with_checked_preloads(profile, project.preload, project.policy), say)
+    trial = run_trial(source, _with_checked_preloads(profile, project, project.policy), say)
     runs = trial.variants["default"]
 
     producer = document["producer"]
@@ -131,7 +133,9 @@ def _create_profile(args: argparse.Namespace, project: ProjectSettings) -> int:
     with args.profile.open("x", encoding="utf-8", errors="backslashreplace") as file:
         file.write(draft_profile(document, runs, entities=not args.counts_only))
 
-    status = _report_findings(project.policy.apply(_findings_of_runs(runs, volatile)), Redactor())
+    status = _report_findings(
+        project.policy.apply(_findings_of_runs(runs, volatile, _use_baseline(profile, project))), Redactor()
+    )
     say(f"note: the gate gives the producer a dummy {TOKEN_VARIABLE}, and never stores or passes on yours")
     if trial.network_advice:
         say(f"note: {trial.network_advice}")
@@ -155,13 +159,13 @@ def _update_profile(args: argparse.Namespace, project: ProjectSettings) -> int:
     redactor = Redactor(profile.producer.sentinels)
     policy = project.policy.extend(map(waivable_code, profile.checks.allow), profile.checks.strict)
     try:
-        variants = run_trial(source, _with_checked_preloads(profile, project.preload, policy), say).variants
+        variants = run_trial(source, _with_checked_preloads(profile, project, policy), say).variants
     except GateError as error:
         raise GateError(redact_and_shorten(finding, redactor) for finding in error.findings) from None
 
     findings = []
     for runs in variants.values():
-        findings += _findings_of_runs(runs, profile.producer.volatile)
+        findings += _findings_of_runs(runs, profile.producer.volatile, _use_baseline(profile, project))
     if status := _report_findings(policy.apply(findings), redactor):
         say(f"{args.profile} is unchanged: fix the producer first")
         return status
@@ -180,29 +184,39 @@ def _update_profile(args: argparse.Namespace, project: ProjectSettings) -> int:
     return Exit.PASSED
 
 
-def _with_checked_preloads(
-    profile: Profile, project_preload: Sequence[Path], policy: SeverityPolicy
-) -> Profile:
+def _with_checked_preloads(profile: Profile, project: ProjectSettings, policy: SeverityPolicy) -> Profile:
     """Check the preload files, and return a copy of the profile whose `preload` lists them all.
 
-    Those are `project_preload`, unless the profile is `exact`, followed by the profile's own. Raise GateError
+    Those are the project's, unless the profile is `exact`, followed by the profile's own. Raise GateError
     if one of them has an error under `policy`.
     """
     own = [profile.folder / name for name in profile.checks.preload]
-    preloads = read_stored_files(own if profile.exact else [*project_preload, *own], PRELOAD)
+    preloads = read_stored_files(own if profile.exact else [*project.preload, *own], PRELOAD)
+    baseline = _use_baseline(profile, project)
     for result in FileAnalyser(load_schema(), MAX_FINDINGS_PER_STEP).preload(preloads):
-        findings = list(policy.for_file(result.source.path).apply(result.findings))
+        findings = list(policy.for_file(result.source.path).apply(baseline.remove_accepted(result.findings)))
         if exit_status(findings):
             raise GateError(pick_findings_to_show(findings))
     return replace(profile, checks=replace(profile.checks, preload=list(preloads.files)))
 
 
-def _findings_of_runs(runs: TwoRuns, volatile: list[str]) -> list[Finding]:
+def _use_baseline(profile: Profile, project: ProjectSettings) -> BaselineUse:
+    """Return the project's baseline for a trial of this profile. Under an exact one it accepts nothing."""
+    baseline = None if profile.exact else open_baseline(None, project.baseline)
+    return BaselineUse(baseline, project.policy, unnamed=[f"{name}.json" for name in profile.variants])
+
+
+def _findings_of_runs(runs: TwoRuns, volatile: list[str], baseline: BaselineUse) -> list[Finding]:
     """Return the findings about a producer's two outputs, plus one for each difference between the two.
 
     The fields that are listed in `volatile` may differ.
     """
-    return [*runs.findings, *check_determinism(runs.first, runs.second, Volatile(volatile))]
+    of_pushes = baseline.remove_accepted(runs.push_findings)
+    if runs.is_recording:
+        baseline.note_recording()
+    first = baseline.remove_accepted(runs.first.analysis.findings)
+    second_only = only_in_second(first, baseline.remove_accepted(runs.second.analysis.findings))
+    return [*of_pushes, *first, *second_only, *check_determinism(runs.first, runs.second, Volatile(volatile))]
 
 
 def _report_findings(findings: Iterable[Finding], redactor: Redactor) -> Exit:

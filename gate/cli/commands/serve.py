@@ -10,11 +10,13 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
+from gate.checks.lint.baseline import open_baseline
+from gate.checks.lint.baseline_use import BaselineUse, pair_with_tolerated_codes
 from gate.checks.lint.report import CheckedFile, CheckReport
 from gate.checks.lint.settings import ProjectSettings, read_project_settings
 from gate.checks.lint.stored_files import PRELOAD, Preload, read_stored_files
 from gate.cli.check_output import add_format_flags, write_report
-from gate.cli.flags import StoreOnce, add_check_flags, nonempty_path
+from gate.cli.flags import StoreOnce, add_baseline_flags, add_check_flags, nonempty_path
 from gate.cli.pushing_command import run_pushing_command
 from gate.cli.served import PushOutcome, ServedGms, ServedStandIn
 from gate.evidence.report.console import say
@@ -24,7 +26,7 @@ from gate.host.garbage_collection import collecting_rarely
 from gate.host.redaction import mask_in_json
 from gate.host.signals import Interrupted, catch_signals, interruptible, undelivered_signals
 from gate.step import findings_from_error
-from gate.text import plural
+from gate.text import plural, value_sha256
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,6 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="write what was sent, for `run --file`",
     )
     add_check_flags(parser)
+    add_baseline_flags(parser)
     parser.add_argument(
         "--allow-no-writes", action="store_true", help="let a command pass that only reads from the server"
     )
@@ -83,13 +86,17 @@ def _serve(args: argparse.Namespace) -> int:
     """
     project = ProjectSettings() if args.isolated else read_project_settings()
     policy = project.policy.extend(args.allow, args.strict)
+    baseline = BaselineUse(
+        open_baseline(args.baseline, project.baseline, update=args.update_baseline), policy
+    )
     if args.record and args.allow_no_writes:
         raise Code.USAGE.error("`--record` needs writes, so it cannot be used with `--allow-no-writes`")
     if args.record:
         _require_writable_recording(args.record, [*project.preload, *args.preload])
     with show_progress("preparing the server"):
         stored = read_stored_files([*project.preload, *args.preload], PRELOAD)
-        server = _choose_server(args, project, stored.pair_with_allowed_codes(policy))
+        preloads = pair_with_tolerated_codes(stored, policy, baseline, args.datahub or project.datahub)
+        server = _choose_server(args, project, preloads)
     try:
         # The process that starts DataHub itself shows its own progress.
         with nullcontext() if args.real else show_progress("storing the preloads"):
@@ -105,7 +112,8 @@ def _serve(args: argparse.Namespace) -> int:
             raise GateError(_join_findings(findings_from_error(error), teardown.findings)) from None
         raise
     teardown = server.stop()
-    found = _join_findings(found + pushed.findings, [*teardown.findings, *undelivered_signals()])
+    new = baseline.remove_accepted(pushed.findings)
+    found = _join_findings(found + new, [*teardown.findings, *undelivered_signals()])
     notes = pushed.notes + teardown.notes
     has_failed = any(finding.severity == "error" and finding.code not in policy.allow for finding in found)
     # An error is the likely reason for an empty push, and says more.
@@ -117,11 +125,19 @@ def _serve(args: argparse.Namespace) -> int:
         found += recording_findings
         notes += recording_notes
     sent = pushed.proposals
-    checked = CheckedFile.from_findings("pushed", found, policy, records=sent, proposals=sent)
+    checked = CheckedFile.from_findings(
+        "pushed", found, policy, records=sent, proposals=sent, baselined=len(pushed.findings) - len(new)
+    )
     report = CheckReport([checked], skipped=stored.skipped, notes=notes)
     report.show_allowed = args.show_allowed
+    report.notes += baseline.conclude(_name_section(args.program), has_passed=not report.exit_status)
     write_report(report, args.format)
     return report.exit_status
+
+
+def _name_section(program: Sequence[str]) -> str:
+    """Return the name of a command's section of the baseline. Its arguments may be secret, and are hashed."""
+    return f"serve {Path(program[0]).name} {value_sha256(program[1:])[:8]}" if program else "serve"
 
 
 def _choose_server(

@@ -2,10 +2,12 @@
 
 from typing import Any, Literal
 
+from gate.checks.lint.baseline_use import BaselineUse, pair_with_tolerated_codes
 from gate.checks.lint.stored_files import PRELOAD, no_metadata_error
 from gate.cli.check_api import Metadata, read_preloads
 from gate.cli.pytest_plugin.servers import FixtureServer, fail_test, failing_on_gate_error
 from gate.evidence.report.wording import format_findings
+from gate.finding_policy import SeverityPolicy
 from gate.findings import Code, Exit, Finding, GateError, exit_status, waivable_code
 from gate.step import pick_findings_to_show
 
@@ -13,8 +15,12 @@ from gate.step import pick_findings_to_show
 class DataHubGms:
     """DataHub's server, or a stand-in for it. Each read first waits for the writes that are still queued."""
 
-    def __init__(self, server: FixtureServer, allowed: set[Code]) -> None:
+    def __init__(
+        self, server: FixtureServer, allowed: set[Code], baseline: BaselineUse, datahub: str | None
+    ) -> None:
         self._server = server
+        self._baseline = baseline
+        self._datahub = datahub
         self._allowed = allowed  # shared with the plugin, which reads it after the test
 
     def __repr__(self) -> str:
@@ -31,11 +37,12 @@ class DataHubGms:
         Raise ValueError if DataHub would lose any of it, or if there is no metadata in it.
         """
         try:
-            documents = read_preloads(metadata).documents
-            if not documents:
+            stored = read_preloads(metadata)
+            if not stored.documents:
                 raise no_metadata_error(PRELOAD)
-            for document in documents:
-                self._server.preload(document, self._allowed)
+            policy = SeverityPolicy(frozenset(self._allowed))
+            for document, codes in pair_with_tolerated_codes(stored, policy, self._baseline, self._datahub):
+                self._server.preload(document, codes)
         except GateError as error:
             if exit_status(error.findings) is Exit.UNFIT:  # The metadata is not at fault.
                 fail_test(error.findings)
@@ -76,5 +83,5 @@ class DataHubGms:
             return self._server.edges(str(urn), direction)
 
     def findings(self) -> list[Finding]:
-        """Return the errors and warnings for what was sent so far, including the allowed ones."""
+        """Return the errors and warnings for what was sent so far, also if allowed or accepted."""
         return self._server.review().findings

@@ -10,6 +10,8 @@ from contextlib import contextmanager, nullcontext
 
 import pytest
 
+from gate.checks.lint.baseline import Baseline, open_baseline
+from gate.checks.lint.baseline_use import BaselineUse, pair_with_tolerated_codes
 from gate.checks.lint.settings import read_project_settings
 from gate.checks.lint.stored_files import PRELOAD, read_stored_files
 from gate.checks.push.findings import build_push_environment
@@ -37,12 +39,19 @@ def start_plugin(config: pytest.Config) -> LostWritePlugin:
     """
     with failing_on_gate_error(), _showing_progress(config):
         settings = read_project_settings(config.rootpath)
-        preloads = read_stored_files(settings.preload, PRELOAD).pair_with_allowed_codes(settings.policy)
+        update = bool(config.getoption("gms_gate_update_baseline", False))
+        if update and not settings.baseline:
+            raise Code.USAGE.error("`--gms-update-baseline` needs a `baseline` in [tool.gms-gate]")
+        baseline = open_baseline(None, settings.baseline, update=update)
         real_session = config.pluginmanager.get_plugin(REAL_SESSION)
         datahub = config.getoption("gms_gate_datahub", None) or settings.datahub
+        use = BaselineUse(baseline, settings.policy)
+        stored = read_stored_files(settings.preload, PRELOAD)
+        preloads = pair_with_tolerated_codes(stored, settings.policy, use, datahub)
+        use.conclude("preloads of the tests", has_passed=True)
         server = real_session.connect(preloads) if real_session else StandInForTests(preloads, datahub)
     config.add_cleanup(server.stop)  # This runs after all fixtures, since any of them may still write.
-    plugin = LostWritePlugin(server, settings.policy)
+    plugin = LostWritePlugin(server, settings.policy, baseline, datahub)
     config.pluginmanager.register(plugin)
     return plugin
 
@@ -66,9 +75,15 @@ class LostWritePlugin:
     It also watches the tests without the fixture, because a client that was made earlier still has the URL.
     """
 
-    def __init__(self, server: FixtureServer, policy: SeverityPolicy) -> None:
+    def __init__(
+        self, server: FixtureServer, policy: SeverityPolicy, baseline: Baseline | None, datahub: str | None
+    ) -> None:
         self._server = server
         self._policy = policy
+        self._baseline = baseline
+        self._datahub = datahub
+        self._baseline_use = BaselineUse(baseline, policy)  # a new one for each test
+        self._has_passed = False
         self._allowed = set(self._policy.allow)
         self._reported: set[Finding] = set()
         self._threads_before: set[threading.Thread] | None = None  # None in a test without the fixture
@@ -87,7 +102,7 @@ class LostWritePlugin:
         with pytest.MonkeyPatch.context() as patch:
             for name, value in build_push_environment(self._server.url).items():
                 patch.setenv(name, value)
-            yield DataHubGms(self._server, self._allowed)
+            yield DataHubGms(self._server, self._allowed, self._baseline_use, self._datahub)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -106,6 +121,7 @@ class LostWritePlugin:
                 item.add_report_section("call", "datahub_gms", _describe(found, review))
             raise
         self._fail_on_lost_writes(self._server.review(), "what this test sent")
+        self._has_passed = True
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -117,7 +133,17 @@ class LostWritePlugin:
             yield
         finally:
             self._wait_for_threads(item.nodeid)
+            self._end_test(item.nodeid)
+
+    def _end_test(self, test: str) -> None:
+        """Check the server a last time and, under `--gms-update-baseline`, save what a passed test needs."""
+        try:
             self._check_and_reset("what this test sent")
+            with failing_on_gate_error():
+                self._baseline_use.conclude(f"pytest {test}", has_passed=self._has_passed)
+        finally:
+            self._baseline_use = BaselineUse(self._baseline, self._policy)
+            self._has_passed = False
 
     def _wait_for_threads(self, test: str) -> None:
         """Wait briefly for the threads that a test using `datahub_gms` started, and note those still running.
@@ -170,14 +196,15 @@ class LostWritePlugin:
             warnings.warn(_describe([finding], review), stacklevel=1)
 
     def _take_new_findings(self, review: Review) -> list[Finding]:
-        """Return the findings that are neither allowed nor reported yet, and mark them as reported.
+        """Return the findings that are not allowed, accepted or reported yet, and mark them as reported.
 
         Under the project's `strict` setting, all of them are errors.
         """
-        new = [finding for finding in review.findings if finding not in self._reported]
+        not_allowed = (finding for finding in review.findings if finding.code not in self._allowed)
+        not_accepted = self._baseline_use.remove_accepted(not_allowed)
+        new = [finding for finding in not_accepted if finding not in self._reported]
         self._reported.update(new)
-        with_policy = self._policy.extend(self._allowed).apply(new)
-        return pick_findings_to_show([finding for finding in with_policy if not finding.allowed])
+        return pick_findings_to_show(list(self._policy.apply(new)))
 
 
 def _describe(findings: list[Finding], review: Review) -> str:

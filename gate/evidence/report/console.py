@@ -22,7 +22,9 @@ from gate.evidence.report.wording import (
     explain_result,
     group_by_cause,
     group_by_code,
+    list_accepted,
     render_cause,
+    summarise_baseline,
     summarise_upgrade,
     summarise_variant,
 )
@@ -31,9 +33,10 @@ from gate.progress import Activity
 from gate.text import plural, printable
 
 if TYPE_CHECKING:  # `check` does not need these, and must start quickly
-    from gate.result import RunReport, RunResult, StepResult, Verdict
+    from gate.result import BaselineFacts, RunReport, RunResult, StepResult, Verdict
 
 _MAX_CAUSES_PER_CODE = 20
+_MAX_ACCEPTED_SHOWN = 5
 _PROGRESS_SECONDS = 15
 _ANSI_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _STEP_MARKS = {
@@ -194,6 +197,7 @@ def _show_result(result: RunResult, evidence: Path | None) -> None:
             say(f"  not verified: {plural(variant.unverified, 'write')}")
     if allowed := describe_allowed(result.findings):
         say((f"allowed: {allowed}; `--verbose` and the evidence show them", "dim"))
+    _show_accepted(result.baseline)
     if result.findings_omitted:
         say(f"{plural(result.findings_omitted, 'further finding')} left out")
     for note in result.notes:
@@ -203,6 +207,15 @@ def _show_result(result: RunResult, evidence: Path | None) -> None:
     if evidence:
         say(f"evidence: {evidence}")
     show_verdict(result.verdict, explain_result(result))
+
+
+def _show_accepted(baseline: BaselineFacts | None) -> None:
+    """Print how much the baseline has accepted, if anything, and the first few places."""
+    if baseline is None:
+        return
+    say(("baseline: ", "bold"), summarise_baseline(baseline))
+    for line in list_accepted(baseline, _MAX_ACCEPTED_SHOWN):
+        say("  - ", (line, "dim"))
 
 
 def show_verdict(verdict: Verdict, meaning: str) -> None:

@@ -18,7 +18,9 @@ from gate.evidence.report.wording import (
     format_findings,
     group_by_cause,
     group_by_code,
+    list_accepted,
     list_lineage_changes,
+    summarise_baseline,
     summarise_upgrade,
     summarise_variant,
 )
@@ -32,6 +34,7 @@ MAX_ANNOTATIONS_PER_SEVERITY = 10  # GitHub drops the rest
 _MAX_SHOWN_PER_CODE = 5
 _FINDINGS_BYTES = 500_000  # GitHub refuses a summary over 1 MiB
 _UPGRADE_ROWS = 100
+_ACCEPTED_ROWS = 50
 _BEFORE_AND_AFTER = {
     "added": ("absent", "added"),
     "removed": ("there", "removed"),
@@ -178,6 +181,7 @@ def render_step_summary(result: RunResult) -> str:
             *render_findings(
                 result.findings, omitted=result.findings_omitted, see="`report.html` in the evidence"
             ),
+            *_render_baseline(result),
             *_render_upgrades(result),
             render_sentences("What this run claims", result.claims),
             render_sentences("What this run does not claim", result.not_claimed),
@@ -217,6 +221,14 @@ def render_findings(findings: Sequence[Finding], *, omitted: int, see: str) -> I
             yield text
     if left_out:
         yield f"{plural(left_out, 'further finding')} left out here; see {see}."
+
+
+def _render_baseline(result: RunResult) -> Iterator[str]:
+    """Yield Markdown on what the baseline has accepted, if anything."""
+    if result.baseline:
+        lines = [summarise_baseline(result.baseline), *list_accepted(result.baseline, _ACCEPTED_ROWS)]
+        yield "### Accepted by the baseline"
+        yield markdown.block("\n".join(map(printable, lines)))
 
 
 def _render_upgrades(result: RunResult) -> Iterator[str]:

@@ -12,7 +12,7 @@ from gate.text import plural, printable, shorten
 
 if TYPE_CHECKING:  # `check` does not need these, and must start quickly
     from gate.evidence.target import Target
-    from gate.result import Change, LineageChange, RunResult, Upgrade, VariantResult, Verdict
+    from gate.result import BaselineFacts, Change, LineageChange, RunResult, Upgrade, VariantResult, Verdict
 
 MAX_PLACES = 3  # where room is short, the places that are listed of a mistake beside its first
 # With these codes the fault lies in a URN or a name, whichever aspect and field it stands in.
@@ -255,6 +255,29 @@ def summarise_variant(variant: VariantResult) -> str:
     types = ", ".join(f"{count:,} {name}" for name, count in sorted(variant.relationship_types.items()))
     edges = plural(variant.relationships, "edge") + (f" ({types})" if types else "")
     return f"{written}; {aspects} and {edges} read back"
+
+
+def summarise_baseline(baseline: BaselineFacts) -> str:
+    """Return a sentence that counts what a baseline has accepted, and the writes that were not sent."""
+    from gate.evidence.policy import count_accepted  # `check` does not need it, and must start quickly
+
+    text = f"{baseline.name} accepted {count_accepted(map(vars, baseline.accepted))}"
+    if baseline.left_out:
+        text += f"; {plural(baseline.left_out, 'write')} that would be refused not sent"
+    return f"{text}."
+
+
+def list_accepted(baseline: BaselineFacts, limit: int) -> list[str]:
+    """Return a line for each of the first places at which a baseline has accepted something."""
+    lines = []
+    for entry in baseline.accepted[:limit]:
+        place = " ".join(filter(None, (entry.code, entry.urn, entry.aspect, entry.path)))
+        place = shorten(place, 600)
+        times = f" ({entry.count:,} times)" if entry.count > 1 else ""
+        lines.append(f"{entry.variant}: {place}{times}" if entry.variant else place + times)
+    if more := len(baseline.accepted) - len(lines):
+        lines.append(f"and {more:,} more, which summary.json lists")
+    return lines
 
 
 def summarise_upgrade(upgrade: Upgrade) -> str:

@@ -23,7 +23,7 @@ from gate.run.real.lending.loan import LenderAddress, Loan, borrow
 from gate.run.real.lending.messages import Borrow, Waiting
 from gate.run.real.push import PushReview, RealPush
 from gate.run.real.replay import PushReplay
-from gate.step import Step, redact_and_shorten
+from gate.step import Step, redact
 
 _PROGRESS_SECONDS = 10
 _BETWEEN_LOANS = "this address is closed between two tests, and while another process has the stack"
@@ -236,7 +236,7 @@ class RealGms:
         if not (review.findings or review.disagreements):
             return review
         redactor = Redactor(self._front.credentials)
-        findings = [redact_and_shorten(finding, redactor) for finding in review.findings]
+        findings = [redact(finding, redactor) for finding in review.findings]
         review = replace(review, findings=findings, notes=list(map(redactor, review.notes)))
         if review.disagreements:
             review = replace(review, disagreements=redactor(review.disagreements.decode()).encode())

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from gate.checks.lint.baseline_use import BaselineUse
 from gate.checks.losses.expected import Expected
 from gate.checks.push.recording import encode_file, record_push
 from gate.findings import Code, Finding, GateError
@@ -38,13 +39,21 @@ class PushRound:
 class ProducerPush:
     """All runs of one variant's producer. They share the front, so that each is given the same URL."""
 
-    def __init__(self, front: Front, push: RealPush, sentinels: Sequence[str], redactor: Redactor) -> None:
+    def __init__(
+        self,
+        front: Front,
+        push: RealPush,
+        sentinels: Sequence[str],
+        redactor: Redactor,
+        baseline: BaselineUse,
+    ) -> None:
         self.front = front
         self.rounds: list[PushRound] = []
         self.production: Production | None = None  # what is gated, once the first run has been read back
         self.recording = b""  # the first run's writes as a metadata file, including what may be secret
         self._push = push
         self._redactor = redactor
+        self._baseline = baseline
         self._leak_watch = LeakWatch(front, sentinels)
         self._repeated_records = range(0)  # the numbers of the proposals of the second run
         self._reported: set[tuple[object, ...]] = set()
@@ -166,6 +175,7 @@ class ProducerPush:
             if _identify(finding) not in self._reported and not self._is_intended_overwrite(finding)
         ]
         self._reported.update(map(_identify, new))
+        new = self._baseline.remove_accepted(new)
         if review.disagreements:
             name = f"variants/{step.result.variant}/disagreements.json"
             step.attachments[name] = self.mask_credentials(review.disagreements)

@@ -72,8 +72,8 @@ def check_files(run: VariantRun, step: Step) -> CheckedVariant:
     earlier = [*initial.in_order, *definitions]
 
     first_output, *other_outputs = distinct_outputs
-    subject = _create_subject(run, parse(first_output, name), earlier)
-    first = Generation(first_output, subject.analysis)
+    subject = run.artifacts.apply_baseline(_create_subject(run, parse(first_output, name), earlier), earlier)
+    first = Generation(first_output, subject.as_emitted)
     others = [
         Generation(data, run.artifacts.analyse_after(parse(data, name), earlier, exact=profile.exact))
         for data in other_outputs
@@ -82,7 +82,7 @@ def check_files(run: VariantRun, step: Step) -> CheckedVariant:
         sentinels.refuse_in_values(generation.analysis)
     step.attachments[artifact_name(run.variant.name)] = first.data
 
-    _report_generations(run, step, first, others)
+    _report_generations(run, step, first, subject.findings, others)
     if profile.exact and not step.failed:  # so that no `--allow` takes a proposal out of the read-back
         step.report(find_unverified_proposals(first.analysis))
     if not step.failed and not (subject.expected.aspects or subject.expected.series):
@@ -109,12 +109,12 @@ def _create_subject(run: VariantRun, document: Document, earlier: list[Artifact]
 def check_upgrade(run: VariantRun, step: Step) -> Upgrade:
     """Report the damage that the file under test would do to the previous release and to people's edits."""
     checked = run[check_files]
-    comparison = _compare_with_initial_files(run, checked.subject.analysis)
-    findings = list(comparison.findings())
+    comparison = _compare_with_initial_files(run, checked.subject.as_emitted)
+    findings = run.baseline.remove_accepted(comparison.findings())
     step.report(findings)
     if checked.second_generation:
         second_comparison = _compare_with_initial_files(run, checked.second_generation)
-        step.report(only_in_second(findings, second_comparison.findings()))
+        step.report(only_in_second(findings, run.baseline.remove_accepted(second_comparison.findings())))
     summary = comparison.summary()
     step.summarise(summarise_upgrade(summary))
     return summary
@@ -178,26 +178,27 @@ def _check_definitions(run: VariantRun, step: Step, initial: InitialFiles) -> li
     if not data:
         return []
     definitions = run.artifacts.create("definitions", parse(data, "<definitions>"), initial.in_order)
-    step.report(definitions.analysis.findings)
+    definitions = run.artifacts.apply_baseline(definitions, initial.in_order)
+    step.report(definitions.findings)
     step.attachments[f"variants/{run.variant.name}/definitions.json"] = data
     return [definitions]
 
 
-def _report_generations(run: VariantRun, step: Step, first: Generation, others: list[Generation]) -> None:
+def _report_generations(
+    run: VariantRun, step: Step, first: Generation, first_faults: list[Finding], others: list[Generation]
+) -> None:
     """Report the faults in the producer's first output, and how its other outputs differ from that one.
 
-    A fault in another output is reported only if the first does not have it too.
+    A fault in another output is reported only if the first does not have it too. `first_faults` are those
+    that the baseline does not accept.
     """
-    findings = _find_faults(run, first)
+    profile = run.plan.profile
+    findings = [*first_faults, *check_expectations(first, profile, run.variant)]
     step.report(findings)
     for other in others:
         step.report(check_determinism(first, other, run.plan.volatile))
-        step.report(only_in_second(findings, _find_faults(run, other)))
-
-
-def _find_faults(run: VariantRun, generation: Generation) -> list[Finding]:
-    """Return the faults in one output of the producer, by DataHub's rules and the profile's expectations."""
-    return [*generation.analysis.findings, *check_expectations(generation, run.plan.profile, run.variant)]
+        faults = run.baseline.remove_accepted(other.analysis.findings)
+        step.report(only_in_second(findings, [*faults, *check_expectations(other, profile, run.variant)]))
 
 
 def _extend_run_deadline(run: VariantRun, files: list[Artifact]) -> None:

@@ -52,7 +52,7 @@ def read_ready_file(run: Run, step: Step) -> ReadyData:
     """Read the files that `--file` leads to, and report those that are gone since the previous release."""
     ready = run.plan.ready
     assert ready
-    step.report(ready.gone)
+    step.report(run.baseline.remove_accepted(ready.gone))
     by_file = {path: read_file(path, MAX_BYTES, Code.FILE_TOO_LARGE) for path in ready.paths}
     by_variant = {}
     for name, paths in ready.by_variant.items():
@@ -164,7 +164,16 @@ def run_producer(run: VariantRun, step: Step) -> Production:
     profile = run.plan.profile
     catalog = _build_catalog(run, run.initial_files.load().in_order) if profile.pushes(run.variant) else None
     seconds = compute_deadlines(profile).generate
-    production = produce(run[install_producer], profile, run.variant, seconds, catalog)
+    production = produce(
+        run[install_producer],
+        profile,
+        run.variant,
+        seconds,
+        catalog,
+        remove_accepted=run.baseline.remove_accepted,
+    )
+    if production.is_recording:
+        run.baseline.note_recording()
     step.report(production.findings)
     step.summarise(production.detail)
     return production

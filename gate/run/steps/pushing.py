@@ -116,7 +116,7 @@ def _prepare_pushes(run: VariantRun, server: Server, cleanup: ExitStack) -> "Pro
     for file in run.initial_files.load().in_order:
         push.note_stored(file.analysis.document)
     front = cleanup.enter_context(Front())
-    return ProducerPush(front, push, plan.profile.producer.sentinels, run.redactor)
+    return ProducerPush(front, push, plan.profile.producer.sentinels, run.redactor, run.baseline)
 
 
 def _extend_run_deadline(run: VariantRun, proposals: int) -> None:

@@ -123,7 +123,7 @@ def verify_untouched(run: VariantRun, step: Step) -> None:
     The earlier files are the preloads, the previous release and people's edits.
     """
     subject = run[checking.check_files].subject
-    expected = subject.analysis.untouched
+    expected = subject.untouched
     reader = run.create_reader(expected, subject.deadlines)
     step.report(reader.read_aspects(step).findings)
     step.report(reader.read_index(step).findings)
@@ -147,7 +147,7 @@ def verify_contracts(run: VariantRun, step: Step) -> list[Check]:
     subject_urns = {proposal.urn for proposal in subject.analysis.proposals}
     catalog = ContractCatalog(stored.aspects, stored.points, bindable=subject_urns)
     findings, checks = check_contracts(run.plan.contracts, catalog, datetime.now(timezone.utc))
-    step.report(findings)
+    step.report(run.baseline.remove_accepted(findings, by_file=False))
     statuses = [check.status for check in checks]
     passed = statuses.count("passed")
     not_measured = statuses.count("not-measured")

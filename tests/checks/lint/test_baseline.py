@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gate.checks.lint import linting
-from gate.checks.lint.baseline import entries_for, remove_accepted
+from gate.checks.lint.baseline_entries import Entry, entries_for, match_findings
 from gate.findings import Code
 from tests.support import records as r
 from tests.support.records import CRATES, WEATHER, YIELD, proposal, status, tags
@@ -72,7 +72,9 @@ def test_one_new_fault_is_reported_alone(accepted, saved, checked, records):
 def test_an_accepted_warning_that_becomes_an_error_is_new():
     risk = Code.PROPERTY_UNDEFINED.warning("it has no definition")
     loss = Code.PROPERTY_UNDEFINED.finding("it has no definition")
-    assert remove_accepted([loss, risk], entries_for([risk]))[0] == [loss]
+    assert match_findings([loss, risk], entries_for([risk])).new == [loss]
+    assert match_findings([risk, loss], entries_for([loss])).new == [risk]
+    assert match_findings([risk], entries_for([loss])).new == []
 
 
 def test_a_new_fault_cannot_hide_past_a_limit(saved, checked, gms_gate, monkeypatch):
@@ -87,12 +89,32 @@ def test_a_new_fault_cannot_hide_past_a_limit(saved, checked, gms_gate, monkeypa
     assert report["exit_status"] == 1
 
 
-def test_entries_do_not_depend_on_the_records_lost_with_them_or_with_the_same_cause(saved, checked):
+def test_entries_do_not_depend_on_the_order_of_records_that_are_lost_together(saved, checked):
     unwrapped = [status(urn) | {"aspect": {"removed": False}} for urn in (CRATES, YIELD, WEATHER)]
     faulty = [proposal(CRATES, "statuses", {}), r.assignment({"string": "top"}), *unwrapped[:2]]
     checked(saved(faulty), *BASELINE, "--update-baseline")
-    assert checked(saved([tags("a"), r.schema("a"), *faulty[::-1]]), *BASELINE)["found"] == []
+    assert checked(saved(faulty[::-1]), *BASELINE)["found"] == []
     assert checked(saved([*faulty, unwrapped[2]]), *BASELINE)["exit_status"] == 1
+
+
+def test_an_accepted_fault_may_not_cost_a_further_write_of_its_batch(saved, checked):
+    batch = [status(WEATHER), r.assignment({"string": "top"})]
+    checked(saved(batch), *BASELINE, "--update-baseline")
+    assert checked(saved(batch[::-1]), *BASELINE, "--strict")["found"] == []
+    assert checked(saved(batch[1:]), *BASELINE, "--strict")["found"] == []
+    [finding] = checked(saved([*batch, tags("a")]), *BASELINE)["findings"]
+    assert finding["severity"] == "error"
+    assert finding["message"].endswith(f"but not the loss of `globalTags` of {CRATES}")
+
+
+def test_a_further_value_behind_the_same_finding_is_new(saved, checked):
+    checked(saved([tags("a", "b"), tags()]), *BASELINE, "--update-baseline")
+    assert checked(saved([tags("b", "a"), tags()]), *BASELINE, "--strict")["found"] == []
+    assert checked(saved([tags("a", "b", "c"), tags()]), *BASELINE)["exit_status"] == 1
+
+
+def test_an_entry_of_one_file_accepts_nothing_in_another(accepted, saved, checked):
+    assert checked(saved([typo(CRATES)], "out/c.json"), *BASELINE)["exit_status"] == 1
 
 
 @pytest.mark.fault("baseline-stale")
@@ -134,7 +156,7 @@ def test_a_path_that_cannot_be_read_is_never_accepted(accepted, checked):
     [
         ('  "files"', '<<<<<<< HEAD\n  "files"', "merge conflict", True),
         ('"count": 1', '"count": "1"', "an entry of out/a.json is damaged", True),
-        ('baseline": 1', 'baseline": 2', "its format is 2", False),
+        ('baseline": 2', 'baseline": 3', "its format is 3", False),
         ("gms-gate-baseline", "name", "no baseline", False),
     ],
 )
@@ -171,6 +193,11 @@ def test_a_repository_of_real_files_turns_green_and_red_again(saved, gms_gate, c
     assert outcome.out.count("error[") == 1
 
 
+def in_format_1(finding):
+    place = {name: finding.get(name) for name in ("urn", "aspect", "path", "expected", "observed")}
+    return Entry.in_format_1(Code(finding["code"]).finding(finding["message"], finding["severity"], **place))
+
+
 def test_digests_that_rest_on_a_message_are_those_of_earlier_releases(saved, checked):
     saved([status(r.dataset("Crates")), status(WEATHER), status(YIELD)], "previous.json")
     records = [
@@ -180,9 +207,8 @@ def test_digests_that_rest_on_a_message_are_those_of_earlier_releases(saved, che
         r.patch("globalTags", {"op": "set", "path": "/a", "value": 1}),
         r.patch("status", r.add("/removed/a", 1)),
     ]
-    checked(saved(records), "--previous", "previous.json", *BASELINE, "--update-baseline")
-    entries = json.loads(Path("accepted.json").read_text())["files"]["metadata.json"]
-    assert [(entry["code"], entry["digest"]) for entry in entries] == [
+    findings = checked(saved(records), "--previous", "previous.json")["findings"]
+    assert [(entry.code, entry.digest) for entry in sorted(map(in_format_1, findings))] == [
         ("entity-left-behind", "fda139357fc1"),
         ("entity-renamed", "8015090c6d32"),
         ("unknown-aspect", "977769629ce1"),
@@ -192,6 +218,7 @@ def test_digests_that_rest_on_a_message_are_those_of_earlier_releases(saved, che
 
 
 def test_an_earlier_releases_entry_accepts_an_unknown_entity_type(saved, checked):
-    checked(saved([status("urn:li:crate:a")]), *BASELINE, "--update-baseline")
-    [entry] = json.loads(Path("accepted.json").read_text())["files"]["metadata.json"]
-    assert entry["digest"] == "6d69c197fbcd"
+    entry = {"code": "unknown-entity-type", "urn": "urn:li:crate:a", "aspect": "status"}
+    files = {"metadata.json": [entry | {"digest": "6d69c197fbcd"}]}
+    saved(json.dumps({"gms-gate-baseline": 1, "files": files}), "accepted.json")
+    assert checked(saved([status("urn:li:crate:a")]), *BASELINE)["found"] == []

@@ -5,6 +5,7 @@ import tempfile
 import pytest
 
 from tests.support.lent_stand_in import lender_variables
+from tests.support.records import proposal
 from tests.support.serving import pushing
 from tests.support.wire import PRESENT, A, wire_proposal
 
@@ -52,3 +53,13 @@ def test_a_wrong_model_is_a_warning_even_under_strict(serve_real):
     outcome.assert_passed()
     assert "warning[model-disagrees]" in outcome.text
     assert "to attach to a report" in outcome.out
+
+
+def test_an_entry_that_check_wrote_accepts_a_loss_that_is_read_back(serve_real, saved, checked):
+    value = {"name": "a\ud800b" + "c" * 700}  # longer than a finding shows
+    checked(saved([proposal(A, "datasetProperties", value)]), "--baseline=accepted.json", "--update-baseline")
+    outcome = serve_real(
+        "", "--baseline=accepted.json", *pushing(wire_proposal(A, "datasetProperties", value))
+    )
+    outcome.assert_passed()
+    assert "1 in the baseline" in outcome.out
