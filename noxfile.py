@@ -101,11 +101,11 @@ def tests(session: nox.Session) -> None:
 # Between them these use every dependency: `check`, `init`, `serve`, the fixture, a rehearsal and its reports,
 # contracts, GraphQL, a project's lock, and slow or broken answers over HTTP.
 TESTS_OF_DEPENDENCIES = """
-    tests/checks/contracts/test_export.py tests/checks/contracts/test_validate.py
+    tests/checks/contracts/test_export.py
     tests/cli/serve/test_fixture.py::test_a_users_suite
     tests/cli/serve/test_serve.py::test_a_process_that_outlasts_the_grace_is_stopped
     tests/cli/test_check_output.py tests/compose/locks/test_protocol.py tests/evidence/report/test_junit.py
-    tests/generation/test_init.py
+    tests/generation/test_init.py::test_any_layout_is_updated
     tests/generation/test_own_environment.py::test_a_wheel_gets_the_versions_of_a_uv_lock
     tests/model/standin/test_searching.py tests/run/readback/test_answers.py
     tests/run/test_isolation.py::test_a_listener_that_every_setting_points_at_hears_nothing
