@@ -243,7 +243,7 @@ def retyped(old, new):
         fault(
             "wrong-urn", "profile-mismatch", retyped("harbour-notices", "harbor-notices"), "harbor-notices"
         ),
-        fault("wrong-count", "profile-mismatch", "records.append(records[0]); save()", "number of proposals"),
+        fault("wrong-count", "profile-mismatch", "records.append(records[0]); save()", "count differs"),
         fault(
             "wrong-edge",
             "profile-mismatch",

@@ -179,7 +179,7 @@ def _build_grid(links: Sequence[Link], labels: dict[str, Label], label_widths: S
 
     breadth = max(widths)
     layout = lay_out(links, label_size=(max(label_widths) + _BETWEEN_NODES) / (breadth + _BETWEEN_NODES))
-    heights = [_BADGE_SIZE if index % 2 else height for index in range(len(widths))]
+    heights: list[float] = [_BADGE_SIZE if index % 2 else height for index in range(len(widths))]
     downwards = _Grid(layout, heights, breadth, downwards=True)
     return rightwards if rightwards.size[0] <= downwards.size[0] else downwards
 

@@ -97,8 +97,9 @@ def report_html(result: RunResult) -> str:
 
 def _build_variant_view(variant: VariantResult, result: RunResult) -> _VariantView:
     """Build a variant's part of the HTML report: its lineage graph, and sorted edges and checks."""
+    findings = (finding for cause in result.findings for finding in (cause, *cause.consequences))
     finding_urns = dict.fromkeys(
-        finding.urn for finding in result.findings if finding.urn and finding.variant in (variant.name, None)
+        finding.urn for finding in findings if finding.urn and finding.variant in (variant.name, None)
     )
     own_findings = (finding for finding in result.findings if finding.variant == variant.name)
     errors = [finding for finding in own_findings if finding.severity == "error"]
