@@ -228,7 +228,10 @@ def test_the_culprit_is_told_from_the_proposals_lost_with_it(rehearse, faulty_se
 
     faulty_server(spoil)
     outcome = rehearse()
-    culprit, *bystanders = outcome.assert_rejected("aspect-missing", 1, "aspects")
+    (culprit,) = outcome.assert_rejected("aspect-missing", 1, "aspects")
+    bystanders = culprit["consequences"]
+    page = (outcome.evidence / "report.html").read_text()
+    assert "This leads to 14 more findings of aspect-missing" in page
     assert culprit["urn"] == BOARDINGS
     assert culprit["aspect"] == "dataPlatformInstance"
     assert culprit["output"].startswith("MCP Processor Error")
