@@ -107,9 +107,11 @@ def build_plan(request: RunRequest) -> Plan:
     preload = _collect_preloads(request, profile, settings)
     if request.upstream_compose:
         require_readable(request.upstream_compose)
+    baseline = _open_baseline(request, profile, settings)
     ready = None
     if request.file:
-        ready = find_ready_files(request, settings, preload, variants[0].name if has_profile else None)
+        variant = variants[0].name if has_profile else None
+        ready = find_ready_files(request, settings, preload, baseline, variant)
         notes += ready.notes
     if ready and not has_profile:
         document = _PROFILE_FOR_A_BARE_FILE | {"variants": {name: {} for name in ready.by_variant}}
@@ -123,7 +125,6 @@ def build_plan(request: RunRequest) -> Plan:
         files += [*ready.paths, *(Path(finding.file or "") for finding in ready.gone)]
     previous = _resolve_previous_release(request, profile, has_profile)
     contracts = _load_requested_contracts(request, profile)
-    baseline = _open_baseline(request, profile, settings)
     # This comes last, so that a wrong invocation never waits for the network.
     chosen = choose_release(request, default=None if profile.exact else settings.datahub)
     return Plan(

@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gate.checks.lint.analyser import MATCHING_LIMIT, FileAnalyser
+from gate.checks.lint.baseline import Baseline
+from gate.checks.lint.baseline_entries import match_findings
 from gate.checks.lint.committed_files import read_committed_files
 from gate.checks.lint.input_files import InputFile, find_files, find_files_apart_from, is_folder
+from gate.checks.lint.linting import load_release_schema
 from gate.checks.lint.settings import ProjectSettings
 from gate.checks.lint.stored_files import StoredFiles, parse_git_ref
 from gate.findings import Code, Finding, GateError
 from gate.host.files import require_readable
+from gate.model.client.recognition import has_a_record
 from gate.run.request import RunRequest
 from gate.text import plural
 
@@ -41,7 +46,11 @@ def is_search(path: Path) -> bool:
 
 
 def find_ready_files(
-    request: RunRequest, settings: ProjectSettings, preload: Sequence[Path], variant: str | None
+    request: RunRequest,
+    settings: ProjectSettings,
+    preload: Sequence[Path],
+    baseline: Baseline | None,
+    variant: str | None,
 ) -> ReadyFiles:
     """Find the files to gate as `check` does, and divide them among variants.
 
@@ -56,7 +65,7 @@ def find_ready_files(
     other_roles = _find_other_roles(request, settings, preload, files)
     notes: list[str] = []
     if searched:
-        files = _keep_metadata([file for file in files if file.real_path not in other_roles], notes)
+        files = _keep_metadata([file for file in files if file.real_path not in other_roles], baseline, notes)
     else:
         require_readable(path)
     if not files:
@@ -104,21 +113,36 @@ def _find_other_roles(
     return {file.real_path for file in others}
 
 
-def _keep_metadata(files: Sequence[InputFile], notes: list[str]) -> list[InputFile]:
-    """Return the files without those that are unrelated JSON, and add a note that names those."""
-    kept, skipped = [], []
+def _keep_metadata(
+    files: Sequence[InputFile], baseline: Baseline | None, notes: list[str]
+) -> list[InputFile]:
+    """Return the files without unrelated JSON and accepted failed exports, and add notes that name those."""
+    kept, unrelated, accepted = [], [], []
     for file in files:
         try:
-            is_metadata = file.read() is not None
+            document = file.read()
+            if document is None:
+                unrelated.append(file.name)
+                continue
+            is_failed_export = not has_a_record(document)
         except GateError:
-            is_metadata = True  # It is a failed export, which a step of the run will report.
-        if is_metadata:
-            kept.append(file)
+            is_failed_export = True
+        if is_failed_export and baseline and _is_accepted(file, baseline):
+            accepted.append(file.name)
         else:
-            skipped.append(file.name)
-    if skipped:
-        notes.append(f"Skipped as not metadata: {', '.join(skipped)}.")
+            kept.append(file)
+    if unrelated:
+        notes.append(f"Skipped as not metadata: {', '.join(unrelated)}.")
+    if accepted:
+        notes.append(f"Not gated, as the baseline accepts that they hold no metadata: {', '.join(accepted)}.")
     return kept
+
+
+def _is_accepted(file: InputFile, baseline: Baseline) -> bool:
+    """Return whether the baseline accepts all that `check` finds in a file without metadata."""
+    entries = baseline.entries_of_file(file.path)
+    result = FileAnalyser(load_release_schema(None), MATCHING_LIMIT).check_alone(file) if entries else None
+    return result is not None and not match_findings(result.findings, entries).new
 
 
 def _name_variants(searched: Path, files: Sequence[InputFile]) -> dict[str, list[InputFile]]:

@@ -87,6 +87,17 @@ def test_a_failed_export_or_no_metadata_fails_a_folder(saved, gms_gate):
     assert errors_of(gms_gate("rehearse", "--file", "golden")) == [("golden/b.json", "file-unreadable")]
 
 
+def test_a_failed_export_that_the_baseline_accepts_is_left_out(saved, gms_gate):
+    saved([status()], "golden/a.json")
+    saved([], "golden/empty.json")
+    saved("[{", "golden/cut.json")
+    gms_gate("check", "golden", "--baseline=known.json", "--update-baseline").assert_passed()
+    newly_failed = saved([], "golden/new.json")
+    plan = build_plan(RunRequest("rehearse", file=Path("golden"), baseline=Path("known.json")))
+    assert plan.ready.paths == [Path("golden/a.json"), newly_failed]
+    assert plan.ready.notes[0].endswith("hold no metadata: golden/cut.json, golden/empty.json.")
+
+
 def test_a_folders_preload_is_no_subject(saved):
     saved([status()], "golden/a.json")
     preload = saved([r.definition()], "golden/definitions.json")
