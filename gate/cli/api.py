@@ -60,6 +60,7 @@ def run_gate(
     edits: Sequence[_Path] = (),
     together: bool = False,
     baseline: _Path | None = None,
+    update_baseline: bool = False,
     isolated: bool = False,
     verbose: bool = False,
 ) -> Outcome:
@@ -95,6 +96,7 @@ def run_gate(
                 env=env,
                 together=together,
                 baseline=_to_path(baseline),
+                update_baseline=update_baseline,
                 isolated=isolated,
             )
             report = run(request, choose_observer(verbose))

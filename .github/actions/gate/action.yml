@@ -35,7 +35,7 @@ inputs:
   upstream-compose:
     description: A copy of DataHub's Compose file, in the place of the download.
   baseline:
-    description: For `check`, the file of findings that are known already.
+    description: The file of findings that are known already.
   sarif:
     description: For `check`, a file to write the findings to as SARIF.
   evidence:

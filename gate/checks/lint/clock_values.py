@@ -90,7 +90,7 @@ def is_mask(value: Any) -> bool:
 
 def _mask_value(value: Any, name: str) -> Any:
     """Return a JSON value with masks for what the clock made. `name` is that of the nearest field."""
-    if isinstance(value, dict):
+    if isinstance(value, dict):  # It becomes a list of pairs, since two masked keys may be equal.
         return sorted(([mask_text(key), _mask_value(item, key)] for key, item in value.items()), key=repr)
     if isinstance(value, list):
         return {"items": [_mask_value(item, name) for item in value]}
