@@ -121,8 +121,6 @@ def cure_unknown_name(kind: str, message: str) -> str | None:
     """
     if "; did you mean" in message:
         return f"Correct the {kind}'s name, or leave it out."
-    if "belongs to DataHub Cloud" in message:
-        return f"Send the {kind} only to DataHub Cloud. If this file is for that, allow the code."
     if "; it is newer than" in message:
         return f"Leave the {kind} out, or name your newer release of DataHub with `--datahub`."
     if "belongs to DataHub Cloud" in message:
