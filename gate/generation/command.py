@@ -88,7 +88,9 @@ class ProducerCommand:
         elif not done.ok:
             limit = f" ({self.seconds:g} s)" if done.ending == "timed out" else ""
             yield _FAILURE_CODES[done.ending].finding(
-                f"`{name}` {done.outcome}{limit}", output=done.tail, cure=self.installation.suggest_network()
+                f"`{name}` {done.outcome}{limit}",
+                output=done.tail,
+                cure=self.installation.suggest_network(done.tail),
             )
         elif left_children:
             yield Code.PRODUCER_LEFT_CHILD.finding(

@@ -81,6 +81,6 @@ def _run_for_file(command: ProducerCommand, seed: int) -> bytes:
         raise Code.ARTIFACT_MISSING.error(
             "the command exited with 0 but wrote no file",
             output=output.tail,
-            cure=command.installation.suggest_network(),
+            cure=command.installation.suggest_network(output.tail),
         )
     return output.file

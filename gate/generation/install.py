@@ -48,8 +48,12 @@ class Installation:
         """Return the path of the file in which the producer's blocked network attempts are logged."""
         return self.workspace.path / "refusals.txt"
 
-    def suggest_network(self) -> str | None:
-        """Return the cure for a producer that was refused a socket which it may need, or else None."""
+    def suggest_network(self, output: str = "") -> str | None:
+        """Return the cure for a producer that was refused a socket which it may need, or else None.
+
+        Another host counts only if the producer's `output` tells of it, because DataHub's CLI looks for
+        updates in every run, and does without.
+        """
         if self.producer.network == "forbidden" or not self.refusals.exists():
             return None
         attempts = self.refusals.read_text(errors="replace").splitlines()
@@ -59,10 +63,11 @@ class Installation:
                 f"The gate refused `{shorten(local[0], 120)}`. If the producer starts a fake of its own,"
                 ' set `network = "loopback"` in the profile, or give `init --network loopback`.'
             )
-        if not attempts:
+        telling = local or [attempt for attempt in attempts if attempt in output]
+        if not telling:
             return None
         return (
-            f"The gate refused `{shorten(attempts[-1], 120)}`. If the producer needs that, have it start a"
+            f"The gate refused `{shorten(telling[-1], 120)}`. If the producer needs that, have it start a"
             ' fake of its own under `network = "loopback"`, or set `network = "allowed"`.'
         )
 

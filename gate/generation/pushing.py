@@ -61,7 +61,7 @@ def capture_push(
         return CapturedPush(output.file, None, findings, detail, deleted, is_recording=False)
     if not recorded.records:
         message = "the command sent nothing to {gms} that the server kept"
-        cure = command.installation.suggest_network()
+        cure = command.installation.suggest_network(output.tail)
         raise GateError([*findings, Code.NO_RECORDS.finding(message, output=output.tail, cure=cure)])
     findings += map(Code.UNVERIFIABLE.warning, recorded.notes)
     sent = sum(proposal.entity_type not in RUN_REPORT_TYPES for proposal in stand_in.traffic.proposals)

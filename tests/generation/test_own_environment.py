@@ -51,6 +51,15 @@ def test_init_suggests_loopback_and_the_fake_then_works(gms_gate, saved):
     assert "only the sockets of its Python code" in str(outcome.summary["not_claimed"])
 
 
+@pytest.mark.parametrize(("on_error", "is_blamed"), [("raise", True), ("sys.exit('bad recipe')", False)])
+def test_a_refused_host_is_blamed_only_if_the_producer_tells_of_it(gms_gate, saved, on_error, is_blamed):
+    lookup = "sys.audit('socket.getaddrinfo', 'updates.invalid', 443, 0, 0, 0)"
+    saved(f"import sys\ntry: {lookup}\nexcept OSError: {on_error}", "export.py")
+    outcome = gms_gate("init", *EXPORT)
+    assert "error[producer-failed]" in outcome.text
+    assert ('network = "allowed"' in outcome.text) is is_blamed
+
+
 def test_the_producer_gets_a_dummy_token_whatever_is_given(gms_gate, saved, monkeypatch):
     saved(f"import os, sys\n{WRITE}\nwrite(os.environ['DATAHUB_GMS_TOKEN'])", "export.py")
     monkeypatch.setenv("DATAHUB_GMS_TOKEN", "real-inherited")

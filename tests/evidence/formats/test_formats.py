@@ -73,6 +73,8 @@ def test_a_version_1_profile():
         "requirement",
         "project",
         "command",
+        "lockfile",
+        "venv",
     ]
     # With another hash, its old bundles would not merge with new ones.
     assert profile.sha256 == "61fce3d8d369bb63b672104ce6f4573eae77297cb6ac79566aa505c9595e3cde"
