@@ -7,11 +7,13 @@ the file with it that only timing decides. Any other accepted loss is sent, and 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from gate.checks.losses.analysis import Analysis
 from gate.checks.losses.expected import Expected, PatchedAspect
 from gate.checks.losses.fault_findings import find_replay_faults
+from gate.checks.losses.ingestion import Ingestion
 from gate.checks.losses.lost_values import find_replay_losses
 from gate.findings import Finding
 from gate.model.schema.proposal import Proposal
@@ -31,7 +33,7 @@ def leave_out_refused(
     """
     refused = set(_find_refused_writes(analysis, accepted))
     staying = {(finding.file, finding.record) for finding in unaccepted if finding.severity == "error"}
-    by_record = {number: list(writes) for number, writes in groupby(analysis.proposals, _get_record_number)}
+    by_record = {number: list(writes) for number, writes in groupby(analysis.proposals, attrgetter("record"))}
     remainders = []
     left_out = 0
     start = 0  # Records are numbered on from one document to the next.
@@ -102,9 +104,12 @@ def _find_refused_writes(analysis: Analysis, accepted: Collection[AspectKey]) ->
     for fault in (*first.faults, *find_replay_faults(first, replay)):
         if fault.culprit.urn in entities and _loses_whole_write(fault):
             yield fault.culprit
-    repeated = (write for write in replay.proposals if (write.urn, write.aspect) in accepted)
+    # The analysis has not replayed every write, and a second ingestion may store what the first has lost.
+    repeated = [write for write in first.proposals if (write.urn, write.aspect) in accepted]
+    requests = [list(writes) for _, writes in groupby(repeated, attrgetter("request"))]
+    second = Ingestion.simulate(requests, first.server)
     for written in first.group_by_aspect(repeated):
-        if not first.refuses_any(written.writes) and any(find_replay_losses(written, first, replay)):
+        if not first.refuses_any(written.writes) and any(find_replay_losses(written, first, second)):
             yield from written.writes
 
 
@@ -124,7 +129,3 @@ def _select_aspects(record: dict[str, Any], is_kept: Sequence[bool]) -> dict[str
             snapshot = snapshot | {"aspects": kept}
         members[name] = snapshot
     return record | {"proposedSnapshot": members}
-
-
-def _get_record_number(write: Proposal) -> int:
-    return write.record
