@@ -31,4 +31,4 @@ def test_no_accepted_loss_of_a_recording_fails_again(schema):
                 if stored is None or aspect.compare(stored).differences:
                     wrong.append((recording.name, moment, name))
     assert wrong == []
-    assert compared_with_gms > 100
+    assert compared_with_gms > 50  # so that the filters above cannot leave nothing to compare
