@@ -8,6 +8,7 @@ from copy import deepcopy
 from typing import Any
 
 from gate.generation.expectations import count_aspects
+from gate.generation.replacements import find_replacements
 from gate.generation.trial import TwoRuns
 from gate.profile import ExpectedEntity, variant_tables
 from gate.text import compact
@@ -29,9 +30,12 @@ def refresh_expectations(document: _Table, emitted: Mapping[str, TwoRuns]) -> _T
             variant["counts"] = dict(sorted(count_aspects(analysis).items()))
         listed = shared | variant.get("entities", {})
         if listed:
+            entities = emitted[name].stable_entities()
+            # An entity whose URN has changed must not lose the fields that the profile pins.
+            replaced = find_replacements(listed.keys() - entities.keys(), entities.keys() - listed.keys())
+            listed |= {new_urn: listed[old_urn] for old_urn, new_urn in replaced.items()}
             entries_by_variant[name] = {
-                urn: _refresh_entry(listed.get(urn, {}), entity)
-                for urn, entity in sorted(emitted[name].stable_entities().items())
+                urn: _refresh_entry(listed.get(urn, {}), entity) for urn, entity in sorted(entities.items())
             }
     if shared and "variants" in document:
         document["entities"] = _refresh_shared_entries(shared, variants, entries_by_variant)

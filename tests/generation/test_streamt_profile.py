@@ -8,7 +8,7 @@ import pytest
 from gate.evidence.bundle import Bundle
 from gate.evidence.policy import get_recorded_policy, list_departures
 from gate.profile import STREAMT, Profile
-from tests.support.sample import FLOW, JOB, PUBLIC, ROOT, SCANS, SINK, VARIANT, streamt_wheel
+from tests.support.sample import FLOW, JOB, PUBLIC, ROOT, SCANS, SINK, VARIANT, streamt_profile, streamt_wheel
 
 EXPORTER = (ROOT / "fixtures/sample-producer/src/sample_producer/export.py").read_text()
 EARLIER_BUNDLE = Path(__file__).parents[1] / "evidence/formats/v1/bundle"
@@ -53,6 +53,17 @@ def test_a_wrong_env_fails_for_every_job(mismatches):
     found = mismatches("model, env=catalog.fabric", 'model, env="DEV"')
     assert {(finding["path"], finding["observed"]) for finding in found} == {("$.env", '"DEV"')}
     assert {finding["urn"] for finding in found} == {JOB, SINK, f"urn:li:dataJob:({FLOW},public_boardings)"}
+
+
+@pytest.mark.usefixtures("shared_environments", "shared_transit")
+def test_updating_a_copy_keeps_the_pinned_fields_of_an_entity_whose_urn_changed(gms_gate, tmp_path):
+    profile = streamt_profile(tmp_path / "copy")
+    exporter = EXPORTER.replace("{_part(name)}", "{_part(name.lower())}")
+    wheel = streamt_wheel(tmp_path, files={"streamt/export.py": exporter})
+    gms_gate("init", "--update", "--profile", profile, "--wheel", wheel).assert_passed()
+    before, after = (Profile.read(path).variants[VARIANT].entities for path in (STREAMT, profile))
+    assert after[SCANS.replace("Raw", "raw")] == before[SCANS]
+    assert after[PUBLIC.replace("Boardings", "boardings")] == before[PUBLIC]
 
 
 def test_the_profile_pins_every_field_but_the_edges_which_it_lists_apart(sample_file):
