@@ -65,7 +65,8 @@ def _show_findings_by_code(checked: CheckedFile, findings: list[Finding], file: 
         first = group[0]
         show_causes(group, file)
         if more := checked.counts[first.code, first.label] - len(group):
-            say(f"and {more:,} more of {first.code}, which `--format concise` lists", file=file)
+            rest = f"and {more:,} more of {first.code} after the {len(group):,} above"
+            say(f"{rest}; `--format concise` lists up to {FINDINGS_LIMIT:,}", file=file)
 
 
 def _show_file_summary(checked: CheckedFile, file: TextIO) -> None:

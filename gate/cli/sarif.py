@@ -121,11 +121,13 @@ def _build_result(
         "region": {"startLine": finding.line or 1},
     }
     message = message_with_location(finding)
+    if finding.advice:
+        message = f"{message.removesuffix('.')}. Next: {finding.advice}"
     return {
         "ruleId": str(finding.code),
         "ruleIndex": rule_index,
         "level": finding.severity,
-        "message": _build_message(f"{message} Next: {finding.advice}" if finding.advice else message),
+        "message": _build_message(message),
         "locations": [{"physicalLocation": location}],
         "partialFingerprints": {"gmsGate/v1": fingerprint},
         "properties": {name: value for name, value in properties.items() if value is not None},

@@ -111,6 +111,7 @@ def test_sarif_places_and_describes_each_finding(printed):
         ("out/a%20b%2Cc.json", 3, "warning"),
     ]
     assert run["properties"]["findingsAllowed"] == 1
+    assert all(". Next: " in result["message"]["text"] for result in run["results"])
     assert all(rule["fullDescription"]["text"] and rule["help"]["text"] for rule in rules)
 
 
@@ -131,7 +132,7 @@ def test_past_the_limit_findings_are_counted(saved, gms_gate, checked, monkeypat
     assert found["findings_omitted"] == 70
     assert found["files"][0]["errors"] == 101
     assert checked(*flags, "--allow", "unknown-field", flood)["totals"]["unknown-field"] == {"allowed": 100}
-    assert "and 70 more of unknown-field" in gms_gate("check", *flags, flood).out
+    assert "and 70 more of unknown-field after the 30 above" in gms_gate("check", *flags, flood).out
     assert "70 further findings left out" in gms_gate("check", *flags, "--format=concise", flood).out
     (run,) = json.loads(gms_gate("check", *flags, "--format=sarif", flood).out)["runs"]
     assert len(run["results"]) == 31
