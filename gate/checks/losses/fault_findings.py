@@ -173,7 +173,7 @@ def _build_finding(fault: Fault, repeats: list[Fault], sources: SourceFiles) -> 
             replace(write, record=write.record - start) for write in fault.lost_with if write.record >= start
         ]
         fault = replace(fault, culprit=replace(fault.culprit, record=record - start), lost_with=lost_with)
-    return replace(fault.finding(), record=record, further=tuple(further), lost_with=batch)
+    return replace(fault.finding(), record=record, further=(*fault.further, *further), lost_with=batch)
 
 
 def _get_place(fault: Fault) -> Place:

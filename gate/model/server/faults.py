@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gate.findings import Code, Finding, Severity
+from gate.findings import Code, Finding, Place, Severity
 from gate.model.schema.proposal import Proposal
 from gate.text import compact, plural, shorten
 from gate.values import ABSENT, PathSteps, json_path
@@ -59,6 +59,8 @@ class RuleViolation(Exception):
         self.warning_only = warning_only
         self.silent = silent
         self.cure = cure
+        self.steps = steps
+        self.further: tuple[Place, ...] = ()
         self.path = None if steps is None else json_path(steps)
         self.expected: str | None = None
         self.observed = None if observed is ABSENT else shorten(compact(observed), _MAX_CHARACTERS_SHOWN)
@@ -94,6 +96,7 @@ class RuleViolation(Exception):
             warning_only=self.warning_only,
             silent=self.silent,
             cure=self.cure,
+            further=self.further,
         )
 
 
@@ -116,6 +119,7 @@ class Fault:
     already_stored: bool = False  # The write is left out, but an equal value is stored already.
     stored_by_patch: bool = False  # The write is rejected, but a later patch of its batch stores its value.
     cure: str | None = None  # what to do, as a sentence without the producer's values; else the code's advice
+    further: tuple[Place, ...] = ()  # the write's other items that break the same rule
 
     @property
     def bystanders(self) -> list[Proposal]:
@@ -167,6 +171,7 @@ class Fault:
             expected=self.expected,
             observed=self.observed,
             cure=self.cure,
+            further=self.further,
         )
 
 

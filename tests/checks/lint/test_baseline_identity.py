@@ -104,6 +104,33 @@ def test_a_regenerated_file_is_accepted_and_any_new_fault_is_not(schema, then, n
         assert new, name
 
 
+def bare_tags(*names):
+    return proposal(CRATES, "globalTags", {"tags": [{"tag": name} for name in names]})
+
+
+def undefined_properties(*names):
+    urns = [f"urn:li:structuredProperty:{name}" for name in names]
+    assignments = [{"propertyUrn": urn, "values": [{"string": "top"}]} for urn in urns]
+    return proposal(CRATES, "structuredProperties", {"properties": assignments})
+
+
+@pytest.mark.parametrize(
+    ("accepted", "changed", "is_new"),
+    [
+        (bare_tags("x"), bare_tags("x", "y"), True),
+        (bare_tags("x"), bare_tags("x", "x"), True),
+        (bare_tags("x", "y"), bare_tags("x", "z"), True),
+        (bare_tags("x", "y"), bare_tags("urn:li:tag:a", "y", "urn:li:tag:b", "x"), False),
+        (r.schema("a", "a"), r.schema("a", "a", "b", "b"), True),
+        (r.schema("a", "a"), r.schema("b", "a", "a", "c"), False),
+        (undefined_properties("a"), undefined_properties("a", "b"), True),
+    ],
+)
+def test_an_accepted_refusal_hides_no_further_item_that_breaks_its_rule(schema, accepted, changed, is_new):
+    entries = entries_for(analyse(r.document([accepted]), schema).findings)
+    assert bool(match_findings(analyse(r.document([changed]), schema).findings, entries).new) == is_new
+
+
 def test_the_wording_counts_only_where_nothing_else_names_the_cause():
     def entry(code, message, **values):
         return Entry.from_finding(code.finding(message, urn=CRATES, aspect="status", **values))
