@@ -186,7 +186,8 @@ def _pair_files(
         # Git does not know of a rename that is not staged, or that came with many changes.
         entities = _list_entities(document)
         shared = {path: len(entities & others) for path, others in new.items()}
-        if any(shared.values()):
+        # Unrelated files share a tag or a platform, which must not pass a deletion off as a rename.
+        if entities and 2 * max(shared.values(), default=0) >= len(entities):
             successor = max(shared, key=shared.__getitem__)
             del new[successor]
             pairs.append((current[successor], document))

@@ -71,6 +71,14 @@ def test_a_renamed_file_is_compared_with_what_it_was(project, saved, checked):
     assert checked(PREVIOUS)["found"] == [("golden/renamed.json", "aspect-emptied")]
 
 
+def test_a_new_file_that_only_shares_a_tag_does_not_replace_a_deleted_one(saved, checked):
+    saved([status(), status(YIELD), status("urn:li:tag:a")], "golden/a.json")
+    commit_all()
+    Path("golden/a.json").unlink()
+    saved([status("urn:li:tag:a")], "golden/new.json")
+    assert checked(PREVIOUS, "golden")["found"] == [("golden/a.json", "catalog-left-behind")]
+
+
 def test_a_folder_that_git_moved_is_followed(project, saved, checked):
     git("mv", "golden", "moved")
     saved(DAMAGED, "moved/a.json")
