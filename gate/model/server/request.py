@@ -7,12 +7,11 @@ dropped, and the answer is still 200.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from gate.findings import Code, Place
+from gate.findings import Code
 from gate.model.schema import urns
 from gate.model.schema.conform import conform
 from gate.model.schema.proposal import JSON, JSON_PATCH, NO_SUCH_NUMBER, NotJson, Proposal
@@ -20,20 +19,20 @@ from gate.model.schema.types import Aspect, EntityType, Schema
 from gate.model.schema.walk import cure_unknown_name
 from gate.model.server import limits
 from gate.model.server.faults import Fault, Reach, RuleViolation
+from gate.model.server.further_items import find_further_items
 from gate.model.server.mode import Mode, Predict, Serve
 from gate.model.server.patch.draft import PatchDraft
 from gate.model.server.patch.operations import PatchError
 from gate.model.server.patch.payload import is_generic
-from gate.model.server.registry import RULES, WHOLE_VALUE_CHANGE_TYPES, Memo, Rule, Write
+from gate.model.server.registry import RULES, WHOLE_VALUE_CHANGE_TYPES, Memo, Write
 from gate.model.server.store import Store
-from gate.values import ABSENT, PathSteps
+from gate.values import ABSENT
 
 _CURE_TOO_LARGE = "Shorten the value, or spread its content over several entities."
 _CHANGE_TYPES = WHOLE_VALUE_CHANGE_TYPES | {"PATCH", "DELETE", "RESTATE"}
 # A privilege check needs the result of a patch of these aspects, so the request tries it on the stored value.
 _DRY_RUN_ASPECTS = ("globalTags", "schemaMetadata", "editableSchemaMetadata", "dataProductProperties")
 _MAX_NAMES_WITH_SUGGESTIONS = 200
-_MAX_FURTHER_ITEMS = 100  # Each costs another pass over the value.
 # What a rule raises by accident when it reads a value of the wrong shape.
 _SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError)
 
@@ -259,41 +258,11 @@ def run_validators(write: Write, reach: Reach, proposals: Sequence[Proposal], mo
                 for error in schema_errors
             ]
         if violation:
-            violation.further = tuple(_find_further_items(write, rule, violation, mode))
+            violation.further = tuple(find_further_items(write, rule, violation, mode))
             faults.append(violation.to_fault(proposal, reach, proposals))
             if violation.certain:
                 break
     return faults
-
-
-def _find_further_items(write: Write, rule: Rule, first: RuleViolation, mode: Mode) -> Iterator[Place]:
-    """Yield the place of each other item of an array that breaks the same rule as the one `first` names.
-
-    A validator stops at the first such item. A baseline that accepts that one must not accept the next too.
-    """
-    rest = copy(write)
-    violation: RuleViolation | None = first
-    for _ in range(_MAX_FURTHER_ITEMS):
-        if not (violation and violation.steps and int in map(type, violation.steps)):
-            return
-        try:
-            rest.value = _without_item(rest.value, violation.steps)
-            violation = rest.run_rule(rule, mode)
-        except _SHAPE_ERRORS:
-            return
-        if violation:
-            yield write.proposal.aspect, violation.path, None, violation.observed or violation.message
-
-
-def _without_item(value: Any, steps: PathSteps) -> Any:
-    """Return a copy of a value without the innermost item of an array that `steps` pass through."""
-    step, *below = steps
-    shortened = copy(value)
-    if int in map(type, below):
-        shortened[step] = _without_item(value[step], tuple(below))
-    else:
-        del shortened[step]
-    return shortened
 
 
 def _run_patch_validators(write: Write, mode: Mode) -> Iterator[RuleViolation]:
