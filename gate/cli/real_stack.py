@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gate.checks.lint.settings import ProjectSettings
 from gate.evidence.target import is_official_repository
-from gate.host.inputs import EVIDENCE_ROOT
+from gate.host.inputs import make_evidence_root
 from gate.lockfile import ImageLock
 from gate.release import MODELLED, Release
 from gate.run.real.lending.loan import LenderAddress, find_shared_lenders
@@ -86,7 +86,7 @@ def save_for_report(what: str, files: Mapping[str, bytes], project: Path) -> str
     `what` names the files, and begins that sentence.
     """
     name = f"real-{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-    folder = project / EVIDENCE_ROOT / name
+    folder = make_evidence_root(project) / name
     try:
         folder.mkdir(parents=True)
         for file_name, data in files.items():

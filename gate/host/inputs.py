@@ -1,8 +1,9 @@
-"""Hashes and copies the input files that a profile hands to its producer."""
+"""Hashes and copies the input files that a profile hands to its producer, and keeps evidence apart."""
 
 import os
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,6 +14,15 @@ MAX_FILES = 10_000
 EVIDENCE_ROOT = "gms-gate-evidence"
 # The evidence is among these because, under `inputs = ["."]`, every run would change the profile's hash.
 _IGNORED_NAMES = {".git", "__pycache__", ".DS_Store", EVIDENCE_ROOT}
+
+
+def make_evidence_root(project: Path) -> Path:
+    """Return a project's default folder of evidence. If it is new, make it so that git ignores it."""
+    root = project / EVIDENCE_ROOT
+    with suppress(OSError):  # it exists already, or the caller will report why it cannot be written
+        root.mkdir()
+        (root / ".gitignore").write_text("*\n")
+    return root
 
 
 def input_hashes(folder: Path, inputs: Sequence[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gate.evidence.writer import REPORT_RENDERERS, BundleWriter
 from gate.findings import exit_status
-from gate.host.inputs import EVIDENCE_ROOT
+from gate.host.inputs import make_evidence_root
 from gate.host.redaction import Redactor
 from gate.host.signals import interruptible, time_limit, undelivered_signals
 from gate.host.workspace import Workspace
@@ -31,8 +31,8 @@ def run(request: RunRequest, observer: Observer) -> RunReport:
     redactor = Redactor(plan.profile.producer.sentinels)
     with interruptible(False), Workspace.new() as workspace:
         started = datetime.now(timezone.utc)
-        default_folder = Path(EVIDENCE_ROOT, f"{started:%Y%m%d-%H%M%S}-{workspace.id}")
-        bundle = BundleWriter(request.evidence or default_folder)
+        default_name = f"{started:%Y%m%d-%H%M%S}-{workspace.id}"
+        bundle = BundleWriter(request.evidence or make_evidence_root(Path()) / default_name)
         cleanup = ExitStack()
         runner = Runner(TABLE, create_run(plan, workspace, redactor, cleanup), plan.variants, observer)
         try:

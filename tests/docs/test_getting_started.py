@@ -38,6 +38,7 @@ def test_a_reader_gets_from_a_loss_to_a_pull_requests_check(venv, tmp_path, monk
     project, transcript = code_blocks(PAGE, "Check a pull request")
     (tmp_path / "pyproject.toml").write_text(project)
     assert_prints_what_is_shown(transcript, tmp_path, venv)
+    assert in_shell("git status --short gms-gate-evidence", tmp_path, venv) == (0, "")
 
 
 def test_the_workflow_gives_the_action_only_inputs_that_it_has():
