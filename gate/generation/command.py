@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gate.findings import Code, Finding, GateError
 from gate.generation.install import Installation
+from gate.generation.missing_module import suggest_module
 from gate.host import process
 from gate.host.files import read_file
 from gate.host.inputs import copy_inputs, input_hashes
@@ -88,14 +89,19 @@ class ProducerCommand:
         elif not done.ok:
             limit = f" ({self.seconds:g} s)" if done.ending == "timed out" else ""
             yield _FAILURE_CODES[done.ending].finding(
-                f"`{name}` {done.outcome}{limit}",
-                output=done.tail,
-                cure=self.installation.suggest_network(done.tail),
+                f"`{name}` {done.outcome}{limit}", output=done.tail, cure=self._suggest_cure(done.tail)
             )
         elif left_children:
             yield Code.PRODUCER_LEFT_CHILD.finding(
                 f"`{name}` left a process running; the gate has stopped it"
             )
+
+    def _suggest_cure(self, output: str) -> str | None:
+        """Return the cure for a failed command whose `output` shows a missing module or refused socket."""
+        installation = self.installation
+        is_package = installation.subject.kind != "command"
+        cure = suggest_module(output, is_package=is_package, is_venv_borrowed=installation.is_venv_borrowed)
+        return cure or installation.suggest_network(output)
 
 
 def _fill_placeholders(text: str, values: dict[str, str]) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gate.findings import Code, Finding, GateError
+from gate.generation.missing_module import suggest_module
 from gate.generation.package import Package
 from gate.host import process
 from gate.host.background import run_in_background
@@ -88,7 +89,9 @@ class ProvenanceChecker:
         done = self._run_python(Path(__file__).with_name("probe.py"), report_file, entry_module, *modules)
         if not done.ok or not report_file.exists():
             raise Code.PRODUCER_FAILED.error(
-                f"importing the package's module {done.outcome}", output=done.tail
+                f"importing the package's module {done.outcome}",
+                output=done.tail,
+                cure=suggest_module(done.tail, is_package=True),
             )
         report: dict[str, Any] = json.loads(report_file.read_bytes())
         return report

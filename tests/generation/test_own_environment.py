@@ -60,6 +60,28 @@ def test_a_refused_host_is_blamed_only_if_the_producer_tells_of_it(gms_gate, sav
     assert ('network = "allowed"' in outcome.text) is is_blamed
 
 
+@pytest.mark.parametrize(
+    ("script", "is_blamed"),
+    [
+        ("import tides.tables", True),
+        ("""raise SystemExit("The source cannot be loaded: No module named 'tides.tables'")""", True),
+        ("""raise SystemExit("No module named 'tides'\\nbad recipe")""", False),
+    ],
+)
+def test_a_module_is_blamed_only_if_its_import_ended_the_producer(gms_gate, saved, script, is_blamed):
+    saved(script, "export.py")
+    outcome = gms_gate("init", *EXPORT)
+    assert "error[producer-failed]" in outcome.text
+    assert ("If `tides` is the producer's own code, add it to `inputs`" in outcome.text) is is_blamed
+
+
+@pytest.mark.usefixtures("shared_environments")
+def test_a_module_that_a_wheel_lacks_is_blamed_on_its_packaging(gms_gate, tmp_path):
+    wheel = build_wheel(tmp_path, "hollow", {"hollow.py": "import tides"}, scripts={"go": "hollow:main"})
+    outcome = gms_gate("init", "--wheel", wheel, "--profile", tmp_path / "gms-gate.toml", "--", "{output}")
+    assert "If `tides` is the producer's own code, its wheel lacks it" in outcome.text
+
+
 def test_the_producer_gets_a_dummy_token_whatever_is_given(gms_gate, saved, monkeypatch):
     saved(f"import os, sys\n{WRITE}\nwrite(os.environ['DATAHUB_GMS_TOKEN'])", "export.py")
     monkeypatch.setenv("DATAHUB_GMS_TOKEN", "real-inherited")
