@@ -88,6 +88,12 @@ class Commit:
         fields = _run_git(self.root, "diff-index", *flags, self.id, "--").stdout.split("\0")
         return {Path(new): Path(old) for old, new in zip(fields[1::3], fields[2::3], strict=False)}
 
+    def find_deleted(self) -> list[Path]:
+        """Return the commit's files that git no longer tracks at their paths, which start at the root."""
+        flags = ("--cached", "--no-renames", "--diff-filter=D", "--name-only", "-z")
+        names = _run_git(self.root, "diff-index", *flags, self.id, "--").stdout.split("\0")
+        return [Path(name) for name in names if name]
+
     def find_ignored(self, paths: Iterable[Path]) -> set[Path]:
         """Return those of these paths, which start at the root, that git ignores and does not track."""
         listed = "".join(f"./{path}\0" for path in paths)

@@ -52,9 +52,14 @@ def read_committed_files(
     renames = {new: old for new, old in commit.find_renames().items() if new in current}
     with tempfile.TemporaryDirectory(prefix="gms-gate-") as folder:
         copy = _CommitCopy(commit, Path(folder).resolve())
+        found = copy.search(paths, exclude, also=list(renames.values()))
+        if set(found) <= set(renames.values()):
+            # The paths are new. If the files were moved here and rewritten, git knows only of their deletion.
+            deleted = [path for path in _list_deleted_exports(commit, exclude) if path not in found]
+            found += copy.search([], exclude, also=deleted) if deleted else []
         old = [
             path
-            for path in copy.search(paths, exclude, also=list(renames.values()))
+            for path in found
             if path in current or os.path.realpath(commit.root / path) not in other_roles
         ]
         _refuse_ignored_files(commit, current.keys() - old)
@@ -133,6 +138,18 @@ class _CommitCopy:
             return None
         document.name = name
         return document.as_description()
+
+
+def _list_deleted_exports(commit: Commit, exclude: Sequence[Pattern]) -> list[Path]:
+    """Return the JSON files below the working directory that were deleted since the commit."""
+    here = Path.cwd().resolve()
+    return [
+        path
+        for path in commit.find_deleted()
+        if path.name.endswith((".json", ".json.gz"))
+        and (commit.root / path).is_relative_to(here)
+        and not any(pattern.matches(commit.root / path) for pattern in exclude)
+    ]
 
 
 def _refuse_ignored_files(commit: Commit, new: Collection[Path]) -> None:

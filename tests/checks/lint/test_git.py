@@ -33,6 +33,20 @@ def test_damage_is_found_and_the_repository_is_left_as_it_was(project, saved, ch
     assert read_tree() == before
 
 
+def test_a_folder_that_is_moved_and_rewritten_is_still_compared(project, saved, checked):
+    saved('{"name": "no metadata"}', "package.json")
+    commit_all()
+    git("rm", "-r", "golden", "package.json")
+    saved('[tool.gms-gate]\npaths = ["expected"]', "pyproject.toml")
+    git("add", "--all")
+    saved(DAMAGED, "expected/first.json")
+    found = checked(PREVIOUS)["found"]
+    assert sorted(found) == [
+        ("expected/first.json", "aspect-emptied"),
+        ("golden/b.json", "catalog-left-behind"),
+    ]
+
+
 def test_independent_files_are_each_compared_with_their_own_past(project, saved, checked):
     saved([status(), tags("b")], "golden/c.json")
     commit_all()
