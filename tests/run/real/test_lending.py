@@ -4,6 +4,7 @@ import os
 import queue
 import shutil
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -94,6 +95,19 @@ def test_a_stack_that_was_not_used_is_not_emptied(lending):
     lending.borrow().give_back([], was_used=False)
     lending.borrow()
     assert lending.stack.calls == ["start"]
+
+
+def test_a_process_can_borrow_again_at_once_although_the_lender_is_slow(lending, monkeypatch):
+    answer_until_returned = Lender._answer_until_returned
+
+    def notice_the_return_late(*arguments):
+        answer_until_returned(*arguments)
+        time.sleep(0.2)
+
+    monkeypatch.setattr(Lender, "_answer_until_returned", notice_the_return_late)
+    lending.run()
+    give_back(lending.borrow(pid=os.getpid()))
+    assert lending.borrow(pid=os.getpid()).url == lending.stack.url
 
 
 def test_a_borrower_that_leaves_the_queue_loses_its_place(lending):

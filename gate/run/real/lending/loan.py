@@ -38,6 +38,7 @@ SHARED_SOCKET = "shared"
 PRIVATE_SOCKET = "private"
 
 _OFFER_SECONDS = 10
+_HANG_UP_SECONDS = 10
 _ANSWER_SECONDS = 180  # longer than the lender may wait for the engine
 _TICK_SECONDS = 0.2  # A signal that lands on another thread would not end a longer wait.
 _SILENT_WAIT_SECONDS = 3  # A reset that takes no longer is not worth a line.
@@ -157,6 +158,10 @@ class Loan:
         """End the loan. The lender empties a stack that was used, and verifies that these URNs are gone."""
         with self._asking, closing(self._channel), suppress(OSError):
             self._channel.send(Return(was_used, touched_urns, idle_seconds))
+            # The lender hangs up once the loan has ended. Until then it would name this process as the
+            # holder, and the next `borrow` would take that for a wait without end.
+            while self._channel.receive(_HANG_UP_SECONDS):
+                pass
 
     def hide(self, credentials: Collection[str]) -> None:
         """Have the lender mask these tokens and cookies in any log of the services that it saves."""
