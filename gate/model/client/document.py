@@ -6,6 +6,7 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -75,6 +76,11 @@ class Document:
         while len(self._lines) <= record:
             self._lines.append(next(self._more_lines))
         return self._lines[record]
+
+    def place(self, finding: Finding) -> Finding:
+        """Return a copy of the finding that names this document, and the line of its record."""
+        line = None if finding.record is None else self.line(finding.record)
+        return replace(finding, file=self.name, line=line)
 
     def as_description(self) -> "Document":
         """Return this document, marked as describing a catalog's contents rather than as a file to ingest.

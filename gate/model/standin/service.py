@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from gate.findings import Code, Finding, GateError
+from gate.findings import Code, GateError
 from gate.model.client.document import Document
 from gate.model.schema import urns
 from gate.model.schema.conform import conform
@@ -97,7 +97,7 @@ class Service:
             findings = sending.findings + [fault.finding() for fault in trial.ingest(sending.requests)]
             errors = [found for found in findings if found.severity == "error" and found.code not in allow]
             if errors:
-                raise GateError(_add_file_and_line(error, document) for error in errors)
+                raise GateError(map(document.place, errors))
             if not any(sending.requests):
                 raise Code.NO_RECORDS.error("there is no metadata to preload", file=document.name)
             self.gms = trial
@@ -273,9 +273,3 @@ def _list_built_in_changes(schema: Schema) -> list[ChangeLogEntry]:
         if urns.entity_type(urn) in built_in.TYPES_WITH_EDGES
         for name, row in store.rows(urn).items()
     ]
-
-
-def _add_file_and_line(finding: Finding, document: Document) -> Finding:
-    """Return a copy of the finding that names the document, and the line of its record."""
-    line = None if finding.record is None else document.line(finding.record)
-    return replace(finding, file=document.name, line=line)

@@ -18,7 +18,7 @@ from gate.values import value_or_none
 Topic = Literal["mcp", "mcl", "mcl-timeseries"]
 TOPICS: tuple[Topic, ...] = "mcp", "mcl", "mcl-timeseries"  # each feeds the next
 
-_RESTLI_2 = {"X-RestLi-Protocol-Version": "2.0.0"}
+RESTLI_2_HEADERS = {"X-RestLi-Protocol-Version": "2.0.0"}
 _VERSION_WITH_OLDER_ROUTES = re.compile(r"v?1\.[56]\.")
 _FIRST_PAGE_SIZE = 100
 _SCROLL_PAGE_SIZE = 5_000
@@ -81,7 +81,7 @@ class GmsClient:
         if stored_only:
             parameters.append("alwaysIncludeKeyAspect=false")
         query = f"?{'&'.join(parameters)}" if parameters else ""
-        entity = self.http.fetch_json(f"{route}/{url_encode(urn)}{query}", _RESTLI_2)
+        entity = self.http.fetch_json(f"{route}/{url_encode(urn)}{query}", RESTLI_2_HEADERS)
         envelopes = value_or_none(entity, "aspects")
         if value_or_none(entity, "urn") != urn or not isinstance(envelopes, dict):
             raise protocol_error(route, "is not the entity that was asked for", urn=urn)
@@ -108,7 +108,7 @@ class GmsClient:
         is_urn = {"field": "urn", "values": [urn], "condition": "EQUAL"}
         query = {"entity": entity_type, "input": "*", "filter": {"or": [{"and": [is_urn]}]}}
         page = self.http.fetch_json(
-            "/entities?action=search", _RESTLI_2, post=query | {"start": 0, "count": 1}
+            "/entities?action=search", RESTLI_2_HEADERS, post=query | {"start": 0, "count": 1}
         )
         count = value_or_none(page, "value", "numEntities")
         if type(count) is not int:
@@ -239,7 +239,9 @@ class GmsClient:
 
     def _get_points_page(self, query: Mapping[str, object]) -> list[StoredAspect]:
         """Return the points that one `getTimeseriesAspectValues` request answers with."""
-        answer = self.http.fetch_json("/aspects?action=getTimeseriesAspectValues", _RESTLI_2, post=query)
+        answer = self.http.fetch_json(
+            "/aspects?action=getTimeseriesAspectValues", RESTLI_2_HEADERS, post=query
+        )
         try:
             return [_parse_point(envelope) for envelope in answer["value"]["values"]]
         except (KeyError, TypeError, AttributeError, ValueError, RecursionError):

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from gate.model.schema import urns
 from gate.model.server import built_in
+from gate.run.readback.gms import RESTLI_2_HEADERS
 from gate.run.readback.http import protocol_error
 from gate.run.real.reading import ServerReader
 from gate.run.real.replay import PushReplay
@@ -17,7 +18,6 @@ Direction = Literal["outgoing", "incoming"]
 _PAGE_SIZE = 5_000
 _MOST_EDGES = 10_000  # in the answers of /relationships
 _TYPES_PER_REQUEST = 40  # so that the URL stays short
-_RESTLI_2 = {"X-RestLi-Protocol-Version": "2.0.0"}
 # Start-up and DataHub's own jobs also create entities of these types, under ids that no list has.
 _SERVERS_OWN_TYPES = ("dataHub", "telemetry", "lifecycleStageType")
 
@@ -102,7 +102,7 @@ def _list_entities_of_type(reader: ServerReader, entity_type: str) -> list[str]:
     while True:
         query = {"entity": entity_type, "start": len(found), "count": _PAGE_SIZE}
         with reader.reporting_failures():
-            page = reader.gms.http.fetch_json(route, _RESTLI_2, post=query)
+            page = reader.gms.http.fetch_json(route, RESTLI_2_HEADERS, post=query)
         total = value_or_none(page, "value", "total")
         if type(total) is not int:
             raise protocol_error(route, "is not a page of URNs")

@@ -17,7 +17,7 @@ from gate.profile import DEADLINES
 from gate.run.readback.aspects import AspectReader, AspectReading
 from gate.run.readback.catalog import CatalogReader
 from gate.run.readback.consumers import Backlog, ConsumerLag, require_running
-from gate.run.readback.gms import GmsClient, StoredAspects, Topic
+from gate.run.readback.gms import RESTLI_2_HEADERS, GmsClient, StoredAspects, Topic
 from gate.run.readback.http import Http, ServerError, Unavailable
 from gate.run.readback.index import IndexReader, IndexReading
 from gate.run.readback.polling import A, K, Poller, PollState, PollTarget
@@ -36,7 +36,6 @@ _BODY_LIMIT = 256 * 2**20
 _POLL_SECONDS = 0.25
 _SHORTEST_GRACE_SECONDS = 1.0
 _INGEST_ROUTE = "/aspects?action=ingestProposalBatch"
-_RESTLI_2 = {"X-RestLi-Protocol-Version": "2.0.0"}
 
 
 class _PromptServer:
@@ -148,7 +147,7 @@ class ServerReader:
             body = json.dumps({"proposals": list(map(to_restli, request)), "async": "false"}).encode()
             require_running(self.server)
             with self.reporting_failures():
-                status, answer = self.gms.http.send(_INGEST_ROUTE, _RESTLI_2, body)
+                status, answer = self.gms.http.send(_INGEST_ROUTE, RESTLI_2_HEADERS, body)
             if status != 200:
                 require_running(self.server)
                 sent = Request("POST", _INGEST_ROUTE, body=body)

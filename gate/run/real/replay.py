@@ -106,7 +106,7 @@ class PushReplay:
         faults = [fault for fault in trial.faults if self.rules_apply or holds_on_any_release(fault)]
         findings = sending.findings + [fault.finding() for fault in faults]
         if errors := [found for found in findings if found.severity == "error" and found.code not in allow]:
-            raise GateError(_add_file_and_line(secrecy.withhold(error), document) for error in errors)
+            raise GateError(document.place(secrecy.withhold(error)) for error in errors)
         if not trial.proposals:
             raise Code.NO_RECORDS.error("there is no metadata to preload", file=document.name)
 
@@ -341,9 +341,3 @@ def _describe_failure(exchange: Exchange) -> Finding:
         output=reason,
         cure="Mend the request by the reason that DataHub gives.",
     )
-
-
-def _add_file_and_line(finding: Finding, document: Document) -> Finding:
-    """Return a copy of the finding that names the document, and the line of its record."""
-    line = None if finding.record is None else document.line(finding.record)
-    return replace(finding, file=document.name, line=line)
