@@ -31,9 +31,8 @@ class Expectations:
     series: dict[AspectKey, ExpectedSeries] = field(default_factory=dict)
     absent: set[AspectKey] = field(default_factory=set)  # hard-deleted
     unverifiable: set[AspectKey] = field(default_factory=set)  # wholly, or for a series in part
-    unforeseeable: set[AspectKey] = field(
-        default_factory=set
-    )  # those of them whose own writes say too little
+    # Those of the unverifiable aspects whose own writes do not determine their value.
+    unforeseeable: set[AspectKey] = field(default_factory=set)
     # For each aspect, the changes that decide what it must hold.
     effective: dict[AspectKey, list[AspectChange]] = field(default_factory=dict)
 
@@ -256,9 +255,8 @@ class Forecaster:
             if change.replaces_all and change.write not in self._skipped:
                 if uninterpreted.may_land_after(change.arrival):
                     self._overtaken_by_unknown.add(key)
-                return change.arrival.number <= uninterpreted.number or _is_overtakeable(
-                    change, uninterpreted
-                )
+                is_earlier = change.arrival.number <= uninterpreted.number
+                return is_earlier or uninterpreted.overlaps(change.arrival)
         return True
 
     def _find_last_unknown_write(self, key: AspectKey, writes: list[Proposal]) -> Arrival | None:
@@ -302,11 +300,6 @@ class Forecaster:
             open_ended=expected.open_ended or is_open,
             repeats=expected.repeats or is_open,
         )
-
-
-def _is_overtakeable(change: AspectChange, uninterpreted: Arrival) -> bool:
-    """Return whether an uninterpreted write that was answered first may have been applied last."""
-    return uninterpreted.overlaps(change.arrival)
 
 
 def _move_to_end(writes: list[Proposal], last: Proposal) -> list[Proposal]:

@@ -88,11 +88,11 @@ class Predictions:
         ]
         if write.change_type != "PATCH":  # A patch's fault may be reported under another code.
             faults = [fault for fault in faults if fault.code is finding.code]
-        is_by_patching = finding.code is Code.OVERWRITTEN and PATCH_MERGES in finding.message
-        is_the_clients_own = not (faults or is_by_patching or finding.code is Code.VALUE_LOST)
-        if finding.code is Code.OVERWRITTEN and not is_by_patching:
-            is_the_clients_own = True
-        if is_the_clients_own:  # an overwrite, or advice
+        if finding.code is Code.OVERWRITTEN:
+            is_caused_by_server = PATCH_MERGES in finding.message
+        else:
+            is_caused_by_server = bool(faults) or finding.code is Code.VALUE_LOST
+        if not is_caused_by_server:  # It is advice, or the client overwrote its own write.
             self.certain.append(finding)
         elif finding.severity == "error" and not any(map(self._is_invisible, faults)):
             groups = [[write], *(fault.lost_with for fault in faults if fault.lost_with)]

@@ -276,10 +276,10 @@ class PushReplay:
             failure.finding = replace(
                 failure.finding, record=first.record, urn=first.urn or None, aspect=first.aspect or None
             )
-            stand_in_fault = Fault(
+            unexplained_fault = Fault(
                 failure.finding.code, failure.finding.message, first, Reach.REQUEST, failure.writes
             )
-            traffic.faults += failure.faults or [stand_in_fault]
+            traffic.faults += failure.faults or [unexplained_fault]
 
     def _note_retry(self, exchange: Exchange, writes: Sequence[Proposal]) -> None:
         """Withdraw the failures of what an acknowledged request has sent again."""
