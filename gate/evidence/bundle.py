@@ -11,8 +11,8 @@ from typing import Any
 from gate.evidence.formats import BUNDLE_FORMATS, BundleFormat, Summary
 from gate.findings import Code, GateError
 from gate.host.files import read_file
-from gate.profile import Volatile
 from gate.text import canonical, plural, sha256
+from gate.volatile import Volatile
 
 SUMMARY = "summary.json"
 RECORDS = "records.jsonl"

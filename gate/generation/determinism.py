@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from gate.checks.losses.analysis import Analysis
 from gate.findings import Code, Finding
-from gate.profile import ENVELOPE_KEYS, ORDER, Volatile, is_field_name, operation_path
 from gate.values import PathSteps, find_mismatches, json_path
+from gate.volatile import ENVELOPE_KEYS, ORDER, Volatile, is_field_name, operation_path
 
 _ANY_INDEX = 0  # stands for an array's element in a path, and is written as `[*]`
 

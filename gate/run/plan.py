@@ -18,13 +18,14 @@ from gate.generation.source import ProducerSource
 from gate.host.files import require_readable
 from gate.host.git import Commit
 from gate.lockfile import ImageLock
-from gate.profile import STREAMT, Profile, Variant, Volatile
+from gate.profile import STREAMT, Profile, Variant
 from gate.release import Release
 from gate.result import Command
 from gate.run.ready_files import ReadyFiles, find_ready_files, is_search
 from gate.run.release_choice import choose_release
 from gate.run.request import Environments, RunRequest
 from gate.text import did_you_mean
+from gate.volatile import Volatile
 
 if TYPE_CHECKING:
     from gate.checks.contracts.loading import Contract

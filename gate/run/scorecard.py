@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from gate.checks.losses.expected import Expected, PatchedAspect
-from gate.profile import Volatile
 from gate.result import Check, EdgeResult
 from gate.run.readback.aspects import AspectReading
 from gate.run.readback.index import IndexReading
 from gate.text import value_sha256
 from gate.values import AspectKey
+from gate.volatile import Volatile
 
 
 @dataclass(frozen=True)

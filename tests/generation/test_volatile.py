@@ -3,8 +3,8 @@
 import pytest
 
 from gate.generation.determinism import volatile_path_for_patch, volatile_path_for_value
-from gate.profile import Volatile
 from gate.values import find_mismatches
+from gate.volatile import Volatile
 
 TIME = "lineage.upstreams[*].auditStamp.time"
 URN = "urn:li:dataset:(urn:li:dataPlatform:s3,a~1b,PROD)"

@@ -8,10 +8,10 @@ from gate.checks.diff.sides import Side, VariantContents, read_values
 from gate.checks.upgrade.fields import FieldChange, field_changes
 from gate.findings import Code, Finding
 from gate.host.garbage_collection import collector_paused
-from gate.profile import Volatile
 from gate.progress import doing, track
 from gate.text import plural
 from gate.values import ABSENT, is_exact_copy
+from gate.volatile import Volatile
 
 
 class Change(NamedTuple):

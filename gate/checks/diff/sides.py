@@ -15,10 +15,10 @@ from gate.findings import Code, GateError, Severity
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.sdk.schema import load_schema
-from gate.profile import Volatile
 from gate.step import pick_findings_to_show
 from gate.text import plural
 from gate.values import AspectKey
+from gate.volatile import Volatile
 
 FILE_VARIANT = "file"
 

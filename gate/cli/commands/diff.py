@@ -10,7 +10,8 @@ from gate.cli.history_output import format_diff, print_json, print_lines
 from gate.evidence.report.console import show_findings
 from gate.evidence.report.status_line import show_progress
 from gate.findings import Exit, exit_status
-from gate.profile import Profile, Volatile
+from gate.profile import Profile
+from gate.volatile import Volatile
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

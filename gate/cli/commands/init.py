@@ -28,10 +28,11 @@ from gate.generation.trial import TwoRuns, run_trial
 from gate.host.files import parse_toml, replace_file
 from gate.host.redaction import Redactor
 from gate.model.sdk.schema import load_schema
-from gate.profile import Profile, Volatile, with_dummy_tokens
+from gate.profile import Profile, with_dummy_tokens
 from gate.server import TOKEN_VARIABLE
 from gate.step import MAX_FINDINGS_PER_STEP, pick_findings_to_show, redact_and_shorten
 from gate.text import compact, decode, plural
+from gate.volatile import Volatile
 
 _ARGUMENTS_OF_UPDATE = {"command", "update", "wheel", "profile", "isolated"}
 _DIFF_STYLES = {"+": "green", "-": "red"}

@@ -16,7 +16,6 @@ from gate.host.redaction import Redactor, mask_in_json
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
 from gate.model.standin.traffic import RUN_REPORT_TYPES
-from gate.profile import Volatile
 from gate.result import PushFacts
 from gate.run.real import secrecy
 from gate.run.real.front import Front
@@ -24,6 +23,7 @@ from gate.run.real.push import PushReview, RealPush
 from gate.run.real.repetition import Repetition
 from gate.run.scorecard import Scorecard
 from gate.step import Step
+from gate.volatile import Volatile
 
 
 @dataclass

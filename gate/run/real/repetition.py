@@ -8,11 +8,11 @@ from gate.checks.losses.rewrites import is_omitted_default, sorted_distinct, wit
 from gate.findings import Code, Finding
 from gate.model.schema.proposal import Proposal
 from gate.model.schema.types import Schema
-from gate.profile import Volatile
 from gate.run.real import secrecy
 from gate.run.real.verification import PushReading
 from gate.text import compact, value_sha256
 from gate.values import ABSENT, AspectKey, Difference, Mismatch, find_mismatches
+from gate.volatile import Volatile
 
 
 class Repetition:

@@ -7,8 +7,8 @@ import pytest
 from gate.checks.losses.analysis import analyse
 from gate.model.client.document import Document
 from gate.model.sdk.schema import load_schema
-from gate.profile import Volatile
 from gate.run.scorecard import Scorecard
+from gate.volatile import Volatile
 from tests.support.contracts import OTHER, URN, field, owned, schema
 from tests.support.records import proposal
 from tests.support.sample import ROOT, VARIANT, write_json
